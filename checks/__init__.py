@@ -1,0 +1,1 @@
+"""Asset checks. Import them as `mmd3_assets.checks`."""

@@ -1,0 +1,1 @@
+"""The mmd3 command."""

@@ -1,0 +1,17 @@
+"""The two ways in which mmd3 stops, each with one message for the user."""
+
+
+class Mmd3Error(Exception):
+    """A failure whose message is complete, so no traceback is shown."""
+
+    exit_code = 1
+
+
+class InputError(Mmd3Error):
+    """Bad input or settings. The message names the file, the row and the cause."""
+
+    exit_code = 2
+
+
+class WorkError(Mmd3Error):
+    """The work stopped. What had finished is kept, and the message says how to resume."""

@@ -1,0 +1,1 @@
+"""Local, hosted and embedding models behind one protocol."""

@@ -1,0 +1,58 @@
+"""The store's root: its format version and its four kinds of content."""
+
+import json
+from pathlib import Path
+
+from upath import UPath
+
+from mmd3_assets.errors import InputError
+from mmd3_assets.storage.answers import AnswerLog
+from mmd3_assets.storage.atomic import AnyPath, file_name, write_atomically
+from mmd3_assets.storage.records import Records
+from mmd3_assets.storage.tables import Tables
+
+FORMAT_VERSION = 1
+
+
+class Store:
+    """Opens a folder or a URL such as `s3://bucket/prefix`, and refuses a newer format."""
+
+    def __init__(self, location: str | Path) -> None:
+        self.root: AnyPath = _root(str(location))
+        self._check_format()
+        self.tables = Tables(self.root / "tables", FORMAT_VERSION)
+
+    def records(self, *kind: str) -> Records:
+        return Records(self._path("records", kind))
+
+    def answers(self, *namespace: str) -> AnswerLog:
+        return AnswerLog(self._path("answers", namespace))
+
+    def file(self, *names: str) -> AnyPath:
+        """A place for content in a format of its own, such as an adapter or a report."""
+        return self._path("files", names)
+
+    def _path(self, area: str, names: tuple[str, ...]) -> AnyPath:
+        return self.root.joinpath(area, *map(file_name, names))
+
+    def _check_format(self) -> None:
+        marker = self.root / "format.json"
+        try:
+            found = int(json.loads(marker.read_bytes())["format"])
+        except FileNotFoundError:
+            write_atomically(marker, json.dumps({"format": FORMAT_VERSION}).encode())
+            return
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{marker} does not hold a format version; restore it.") from error
+        if found > FORMAT_VERSION:
+            raise InputError(
+                f"{self.root} has format {found}, and this mmd3 reads up to {FORMAT_VERSION}. "
+                "Nothing was changed. Upgrade mmd3, or choose another --home."
+            )
+
+
+def _root(location: str) -> AnyPath:
+    if "://" not in location:
+        return Path(location)
+    # Other hosts write too, so a remembered listing would hide their files.
+    return UPath(location, use_listings_cache=False)

@@ -1,0 +1,1 @@
+"""The two tasks: their prompts, and how answers are read and scored."""

@@ -1,0 +1,1 @@
+"""Dagster resources. Import them as `mmd3_assets.resources`."""
