@@ -1,0 +1,1 @@
+"""Models behind OpenAI's API or a compatible one."""
