@@ -1,0 +1,1 @@
+"""Derived subsets: synthetic rewrites that pair with their source, item for item."""

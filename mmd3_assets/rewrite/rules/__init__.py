@@ -1,0 +1,1 @@
+"""Dialect rules, grouped by kind. Each finds the places where its feature can apply."""

@@ -1,0 +1,89 @@
+"""Make a derived subset from its source's masked items."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from mmd3_assets.corpus.matching import holds_target, partly_visible
+from mmd3_assets.corpus.turns import context_of
+from mmd3_assets.models.sentences import Embedder
+from mmd3_assets.rewrite.chat import Ask, normalise_by_chat
+from mmd3_assets.rewrite.inputs import method_label
+from mmd3_assets.rewrite.outcome import Edit, Outcome
+from mmd3_assets.rewrite.supplied import read_rewrites
+from mmd3_assets.settings.rewrite import Rewrite
+
+
+@dataclass(frozen=True)
+class Rewritten:
+    items: pd.DataFrame
+    edits: pd.DataFrame  # clip_id, subset, feature, ewave, turn, before, after
+    lost: pd.DataFrame  # clip_id, reason
+    skipped_turns: int = 0  # Turns left as they were, because the rules failed on them.
+
+
+def rewrite_subset(
+    name: str,
+    rewrite: Rewrite,
+    source_items: pd.DataFrame,
+    *,
+    seed: int,
+    ask: Ask | None,
+    embed: Embedder,
+) -> Rewritten:
+    """`ask` is needed, and `embed` is called, only when the rewrite names a chat model."""
+    texts = dict(zip(source_items["clip_id"], source_items["text"], strict=True))
+    targets = dict(zip(source_items["clip_id"], source_items["target"], strict=True))
+
+    # The rewriters get this test, never the targets.
+    def leaks(clip_id: str, text: str) -> bool:
+        return holds_target(context_of(text), targets[clip_id])
+
+    if rewrite.file:
+        outcomes = read_rewrites(rewrite.file, name, texts)
+    elif rewrite.model:
+        if ask is None:
+            raise ValueError(f"{name} is normalised by {rewrite.model}, so it needs `ask`.")
+        outcomes = normalise_by_chat(texts, ask, embed, leaks, rewrite.min_similarity)
+    else:
+        from mmd3_assets.rewrite.engine import rewrite_by_rules
+
+        outcomes = rewrite_by_rules(texts, rewrite, seed)
+    for clip_id, outcome in outcomes.items():
+        if not outcome.lost and leaks(clip_id, outcome.text):
+            outcomes[clip_id] = Outcome(lost="leaks_target")
+    return _tables(name, rewrite, source_items, outcomes)
+
+
+def _tables(
+    name: str, rewrite: Rewrite, source_items: pd.DataFrame, outcomes: dict[str, Outcome]
+) -> Rewritten:
+    kept = {clip_id: outcome for clip_id, outcome in outcomes.items() if not outcome.lost}
+    items = source_items[source_items["clip_id"].isin(kept)].reset_index(drop=True)
+    texts = [kept[clip_id].text for clip_id in items["clip_id"]]
+    visible = [
+        partly_visible(context_of(text), target)
+        for text, target in zip(texts, items["target"], strict=True)
+    ]
+    items = items.assign(
+        subset=name,
+        text=pd.Series(texts, dtype="str"),
+        source=rewrite.source,
+        method=method_label(rewrite),
+        partly_visible=pd.Series(visible, dtype=bool),
+    )
+    edits = pd.DataFrame(
+        [(clip_id, name, *edit) for clip_id, outcome in kept.items() for edit in outcome.edits],
+        columns=["clip_id", "subset", *Edit._fields],
+    )
+    lost = pd.DataFrame(
+        [(clip_id, outcome.lost) for clip_id, outcome in outcomes.items() if outcome.lost],
+        columns=["clip_id", "reason"],
+        dtype="str",
+    )
+    return Rewritten(
+        items,
+        edits.astype("str").astype({"turn": "int64"}),
+        lost,
+        sum(outcome.skipped_turns for outcome in kept.values()),
+    )
