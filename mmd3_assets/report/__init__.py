@@ -1,0 +1,1 @@
+"""Results for people: self-contained HTML pages, terminal tables and small charts."""

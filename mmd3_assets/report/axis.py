@@ -1,0 +1,30 @@
+"""A linear axis with round ticks, shared by every chart."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from mmd3_assets.report.figures import is_defined
+
+
+@dataclass(frozen=True)
+class Axis:
+    ticks: tuple[float, ...]
+
+    @classmethod
+    def around(cls, values: Iterable[float], most_steps: int = 6) -> "Axis":
+        """The shortest axis with round ticks that holds every defined value."""
+        defined = [value for value in values if is_defined(value)] or [0.0]
+        low, high = min(defined), max(defined)
+        if math.isclose(low, high, abs_tol=1e-9):
+            room = max(abs(low) / 10, 0.05)
+            low, high = low - room, high + room
+        rough = (high - low) / most_steps
+        power = 10.0 ** math.floor(math.log10(rough))
+        step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough * 0.999)
+        first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
+        return cls(tuple(round(index * step, 12) for index in range(first, last + 1)))
+
+    def share(self, value: float) -> float:
+        """Where a value lies: 0 at the first tick and 1 at the last."""
+        return (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
