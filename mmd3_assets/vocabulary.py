@@ -12,6 +12,7 @@ EvaluatedSplit = Literal["test", "all"]
 
 TASKS: tuple[Task, ...] = ("twp", "tws")
 SPLITS = ("train", "valid", "test")
+NAMED_CORPORA = ("sample", "md3", "published")
 MASK = "[MASK]"
 DESCRIBER = "Describer"
 GUESSER = "Guesser"

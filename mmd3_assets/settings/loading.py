@@ -1,0 +1,97 @@
+"""Settings come from flags, then the environment, then mmd3.toml."""
+
+import difflib
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from mmd3_assets.errors import InputError
+from mmd3_assets.settings.fields import setting_names
+from mmd3_assets.settings.root import Settings
+
+FILE_NAME = "mmd3.toml"
+FILE_VARIABLE = "MMD3_SETTINGS"
+VARIABLES = {"home": "MMD3_HOME", "corpus": "MMD3_CORPUS", "store": "MMD3_STORE"}
+_MAX_BYTES = 1 << 20
+
+
+def load_settings(
+    file: str | Path | None = None, *, home: str | Path | None = None, corpus: str | None = None
+) -> Settings:
+    """Read `file`, else $MMD3_SETTINGS, else ./mmd3.toml if it is there.
+
+    Paths in the file are relative to the file; the others to the working directory.
+    """
+    named = file or os.environ.get(FILE_VARIABLE)
+    path = Path(named or FILE_NAME).expanduser().resolve()
+    flags = {"home": home, "corpus": corpus}
+    given = {key: flags.get(key) or os.environ.get(name) for key, name in VARIABLES.items()}
+    chosen = {key: str(value) for key, value in given.items() if value}
+    absolute = Settings.model_validate(chosen).model_dump(include=set(chosen))
+    return _read(path, absolute, required=bool(named))
+
+
+def reloaded(settings: Settings) -> Settings:
+    """The settings as their file has them now, for processes that outlive an edit."""
+    if settings._file is None:
+        return settings
+    return _read(settings._file, settings._overrides, required=False)
+
+
+def settings_file(settings: Settings) -> Path | None:
+    return settings._file if settings._file and settings._file.is_file() else None
+
+
+def _read(path: Path, overrides: dict[str, Any], *, required: bool) -> Settings:
+    text = _text_of(path) if required or path.exists() else ""
+    try:
+        table = {**tomllib.loads(text), **overrides}
+        settings = Settings.model_validate(table, context={"folder": path.parent})
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {error}.") from error
+    except ValidationError as error:
+        # Not chained: pydantic's message repeats the value, which may be a pasted key.
+        raise InputError(_explain(path, text, error.errors()[0])) from None
+    settings._file, settings._overrides = path, overrides
+    return settings
+
+
+def _text_of(path: Path) -> str:
+    try:
+        if path.stat().st_size > _MAX_BYTES:
+            raise InputError(f"{path}: a settings file can be 1 MB at most.")
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}).") from error
+    try:
+        return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content[: error.start].count(b"\n") + 1
+        raise InputError(f"{path}, line {line}: not UTF-8. Save the file as UTF-8.") from error
+
+
+def _explain(path: Path, text: str, error: ErrorDetails) -> str:
+    names = [part for part in error["loc"] if isinstance(part, str) and part != "[key]"]
+    cause = error["msg"].removeprefix("Value error, ")
+    if error["type"] == "extra_forbidden":
+        close = difflib.get_close_matches(names[-1], setting_names(Settings), n=1)
+        cause = "there is no such setting" + (f"; did you mean {close[0]}?" if close else "")
+    line = _line_of(text, names)
+    where = f"{path}, line {line}" if line else str(path)
+    ending = "" if cause.endswith((".", "?")) else "."
+    return f"{where}: {'.'.join(names)}: {cause[:1].lower()}{cause[1:]}{ending}"
+
+
+def _line_of(text: str, names: list[str]) -> int:
+    """The line of the deepest of these nested names that the text holds, or 0."""
+    position = None
+    for name in names:
+        key = re.compile(rf"^[^#\n]*?(?<![\w-]){re.escape(name)}[\"']?\s*[=.\]]", re.MULTILINE)
+        if found := key.search(text, position or 0):
+            position = found.start()
+    return 0 if position is None else text.count("\n", 0, position) + 1

@@ -1,0 +1,62 @@
+"""All settings. None is needed to start."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationInfo
+
+from mmd3_assets.settings.audit import AuditFile, AuditPolicy
+from mmd3_assets.settings.data import DataSettings, Support
+from mmd3_assets.settings.hosted import Budget, Endpoint
+from mmd3_assets.settings.models import ModelEntry
+from mmd3_assets.settings.rewrite import DEFAULT_REWRITES, Rewrite, with_default_rewrites
+from mmd3_assets.settings.section import Section, SettingsPath, SubsetName, folder_or_name
+from mmd3_assets.settings.tuning import TuningSettings
+from mmd3_assets.vocabulary import NAMED_CORPORA
+
+
+def _corpus(text: str, info: ValidationInfo) -> str:
+    return text if text in NAMED_CORPORA else folder_or_name(text, info)
+
+
+def _store(text: str, info: ValidationInfo) -> str:
+    if not text or "://" in text:
+        return text
+    return folder_or_name(text if text.startswith(("/", "~")) else f"./{text}", info)
+
+
+class Settings(Section):
+    """What mmd3.toml holds. `mmd3 init` lists every setting."""
+
+    home: SettingsPath = Field(
+        Path(".mmd3"), validate_default=True, description="The folder that holds all state."
+    )
+    corpus: Annotated[str, AfterValidator(_corpus)] = Field(
+        "", description="sample, md3, published, a folder or a file; empty: the last one used."
+    )
+    store: Annotated[str, AfterValidator(_store)] = Field(
+        "", description="A shared folder or an s3:// URL for results, in place of HOME/store."
+    )
+    data: DataSettings = Field(DataSettings(), description="How games are split.")
+    support: Support = Field(Support(), description="A slice with less is marked as unsupported.")
+    rewrites: Annotated[dict[SubsetName, Rewrite], BeforeValidator(with_default_rewrites)] = Field(
+        dict(DEFAULT_REWRITES), description="A derived subset. en-MV and en-TR exist by default."
+    )
+    models: tuple[ModelEntry, ...] = Field(
+        (), description="A model that `mmd3 run` evaluates when no --model is given."
+    )
+    endpoints: dict[str, Endpoint] = Field({}, description="An OpenAI-compatible server.")
+    budget: Budget = Field(Budget(), description="What hosted models may use.")
+    tuning: TuningSettings = Field(TuningSettings(), description="How --tune trains adapters.")
+    audit: AuditPolicy = Field(AuditPolicy(), description="The policy of `mmd3 audit`.")
+    audits: dict[SubsetName, AuditFile] = Field(
+        {}, description="An audit that runs as an asset, with the keys of [audit] and its files."
+    )
+
+    # Where `load_settings` found them, so that a sensor can see later edits.
+    _file: Path | None = PrivateAttr(None)
+    _overrides: dict[str, Any] = PrivateAttr(default_factory=dict)
+
+    @property
+    def store_location(self) -> str:
+        return self.store or str(self.home / "store")
