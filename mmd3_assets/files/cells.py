@@ -1,0 +1,77 @@
+"""Typed cells become the text that a person would expect to see."""
+
+import json
+import math
+from dataclasses import dataclass
+from datetime import datetime, time
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+TEXT = pa.large_string()
+_LARGEST_WHOLE = 2.0**63
+
+
+@dataclass(frozen=True)
+class Cells:
+    """What a format reader returns: Arrow text columns, and each row's number in the file."""
+
+    columns: dict[str, Any]
+    row_numbers: NDArray[np.int64]
+
+
+def cell_text(value: object) -> str:
+    match value:
+        case str():
+            return value
+        case None:
+            return ""
+        case bool():
+            return "true" if value else "false"
+        case float() if math.isnan(value):
+            return ""
+        case float() if value.is_integer() and abs(value) < _LARGEST_WHOLE:
+            return str(int(value))
+        case datetime() if value.time() == time():
+            return value.date().isoformat()
+        case bytes():
+            return value.decode(errors="replace")
+        case list() | dict():
+            return json.dumps(value, ensure_ascii=False, default=str)
+    return str(value)
+
+
+def text_of_values(values: list[Any]) -> Any:
+    texts = [value if type(value) is str else cell_text(value) for value in values]
+    try:
+        return pa.array(texts, TEXT)
+    except UnicodeEncodeError:  # JSON can hold half an emoji, which is no character.
+        return pa.array([text.encode(errors="replace").decode() for text in texts], TEXT)
+
+
+def text_of_column(column: Any) -> Any:
+    """`cell_text` for an Arrow column, without visiting each cell where the type allows."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if pa.types.is_floating(column.type):
+        return _text_of_floats(column)
+    simple = (
+        pa.types.is_string,
+        pa.types.is_large_string,
+        pa.types.is_integer,
+        pa.types.is_boolean,
+    )
+    if any(is_type(column.type) for is_type in simple):
+        return column.cast(TEXT).fill_null("")
+    return text_of_values(column.to_pylist())
+
+
+def _text_of_floats(column: Any) -> Any:
+    wide = column.cast(pa.float64())
+    whole = pc.and_(pc.equal(pc.floor(wide), wide), pc.less(pc.abs(wide), _LARGEST_WHOLE))
+    integers = pc.if_else(whole, wide, 0.0).cast(pa.int64(), safe=False)
+    text = pc.if_else(whole, integers.cast(TEXT), column.cast(TEXT))
+    return pc.if_else(pc.is_nan(wide), pa.scalar("", TEXT), text).fill_null("")

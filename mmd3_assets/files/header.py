@@ -1,0 +1,90 @@
+"""Finding the header, and in it the columns that the caller wants."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from mmd3_assets.files.problems import FileProblem, listed, shown
+
+HEADER_SEARCH_ROWS = 50
+
+
+def name_key(name: str) -> str:
+    """`Clip ID`, `clip-id` and `clipId` all name the column `clip_id`."""
+    plain = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\W_]+", "", plain) or plain.strip()
+
+
+@dataclass(frozen=True)
+class Wanted:
+    required: Sequence[str]
+    optional: Sequence[str]
+    aliases: Mapping[str, Sequence[str]]
+    keep_others: bool
+
+    def likeness(self, row: Sequence[str]) -> tuple[int, int, int]:
+        """How much a row looks like the header. Its width counts only when no name is known."""
+        keys = set(map(name_key, row)) - {""}
+        required = sum(not keys.isdisjoint(self._keys(name)) for name in self.required)
+        optional = sum(not keys.isdisjoint(self._keys(name)) for name in self.optional)
+        return required, optional, 0 if required or optional else len(keys)
+
+    def header_index(self, rows: Sequence[Sequence[str]]) -> int:
+        return max(range(len(rows)), key=lambda index: self.likeness(rows[index]))
+
+    def is_met_by(self, row: Sequence[str]) -> bool:
+        return any(row) and self.likeness(row)[0] == len(self.required)
+
+    def may_use(self, title: str) -> bool:
+        return self.keep_others or any(self.likeness([title])[:2])
+
+    def title_pattern(self, name: str) -> str:
+        """A regular expression for the titles that this column goes by."""
+        return "|".join("[ _/-]?".join(map(re.escape, key)) for key in sorted(self._keys(name)))
+
+    def positions(self, header: Sequence[str], row: int | None = None) -> dict[str, int]:
+        """Where each wanted column stands, under the caller's name for it."""
+        keys = [name_key(title) for title in header]
+        found: dict[str, int] = {}
+        for name in (*self.required, *self.optional):
+            if places := self._places(name, keys):
+                found[name] = _only(name, places, header, row)
+        if missing := [name for name in self.required if name not in found]:
+            titles = [shown(title.strip()) for title in header if title.strip()]
+            raise FileProblem(
+                f"the column{'s' * (len(missing) > 1)} {', '.join(missing)} "
+                f"{'are' if len(missing) > 1 else 'is'} missing. "
+                f"The file has: {listed(titles, 20) or 'no columns'}.",
+                row,
+            )
+        return found | _others(header, found, row) if self.keep_others else found
+
+    def _keys(self, name: str) -> set[str]:
+        return {name_key(spelling) for spelling in (name, *self.aliases.get(name, ()))}
+
+    def _places(self, name: str, keys: Sequence[str]) -> list[int]:
+        """A column's own name wins over its aliases, and is no other column's alias."""
+        accepted = {name_key(name)}
+        if accepted.isdisjoint(keys):
+            accepted = self._keys(name) - set(map(name_key, (*self.required, *self.optional)))
+        return [place for place, key in enumerate(keys) if key in accepted]
+
+
+def _others(header: Sequence[str], found: Mapping[str, int], row: int | None) -> dict[str, int]:
+    places: dict[str, list[int]] = {}
+    for place, title in enumerate(header):
+        if title.strip() and place not in found.values():
+            places.setdefault(title.strip(), []).append(place)
+    return {title: _only(title, same, header, row) for title, same in places.items()}
+
+
+def _only(name: str, places: Sequence[int], header: Sequence[str], row: int | None) -> int:
+    if len(places) > 1:
+        columns = [f"{place + 1} ({shown(header[place])})" for place in places]
+        raise FileProblem(
+            f"{name} is given more than once, in columns {listed(columns)}. "
+            "Rename or remove all but one.",
+            row,
+        )
+    return places[0]

@@ -1,0 +1,89 @@
+"""JSON Lines, and JSON documents that hold a table."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from mmd3_assets.files.cells import TEXT, Cells, text_of_values
+from mmd3_assets.files.header import Wanted
+from mmd3_assets.files.problems import FileProblem, check_rows
+
+_SPACE = re.compile(r"\s*")
+_BATCH_ROWS = 2_000
+_Numbered = tuple[int, Any]
+
+
+def read_json(content: bytes, wanted: Wanted) -> Cells:
+    records = _records(content.decode(), wanted)
+    numbers: list[int] = []
+    chunks: dict[str, list[Any]] = {}
+    while batch := list(islice(records, _BATCH_ROWS)):
+        for number, record in batch:
+            if not isinstance(record, dict):
+                raise FileProblem('a row must be an object, such as {"id": 1}.', number)
+        for key in dict.fromkeys(chain.from_iterable(record for _, record in batch)):
+            if key not in chunks and wanted.may_use(key):
+                chunks[key] = [pa.repeat(pa.scalar("", TEXT), len(numbers))]
+            chunks.setdefault(key, [])
+        for key, parts in chunks.items():
+            if parts:
+                parts.append(text_of_values([record.get(key) for _, record in batch]))
+        numbers.extend(number for number, _ in batch)
+        check_rows(len(numbers))
+    header = list(chunks)
+    columns = {
+        name: pa.chunked_array(chunks[header[place]], TEXT)
+        for name, place in wanted.positions(header).items()
+    }
+    return Cells(columns, np.array(numbers, dtype=np.int64))
+
+
+def _records(text: str, wanted: Wanted) -> Iterator[_Numbered]:
+    values = _values(text)
+    first = list(islice(values, 2))
+    if len(first) == 1 and (rows := _rows_of_document(first[0][1], wanted)) is not None:
+        return enumerate(rows, start=1)
+    return chain(first, values)
+
+
+def _values(text: str) -> Iterator[_Numbered]:
+    """Each top-level value and the line on which it starts, however it is indented."""
+    decode = json.JSONDecoder(strict=False).raw_decode
+    line, start, end = 1, 0, 0
+    while (space := _SPACE.match(text, end)) and space.end() < len(text):
+        line += text.count("\n", start, space.end())
+        start = space.end()
+        try:
+            value, end = decode(text, start)
+        except json.JSONDecodeError as error:
+            raise _invalid(text, start, line, error) from error
+        except (RecursionError, ValueError) as error:
+            raise FileProblem("a value is too long or too deeply nested.", line) from error
+        yield line, value
+
+
+def _invalid(text: str, start: int, line: int, error: json.JSONDecodeError) -> FileProblem:
+    at_end = error.msg.startswith("Unterminated") or not text[error.pos :].strip()
+    cause = (
+        "the JSON stops before its end. The file looks cut off."
+        if at_end
+        else f"not valid JSON at line {error.lineno}, character {error.colno} ({error.msg})."
+    )
+    return FileProblem(cause, line if text[start] == "{" else None)
+
+
+def _rows_of_document(document: Any, wanted: Wanted) -> list[Any] | None:
+    """The rows of an array, of an array under one key, or of columns as pandas writes them."""
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else None
+    values = list(document.values())
+    if values and all(isinstance(value, dict) for value in values):
+        labels = dict.fromkeys(chain.from_iterable(values))
+        return [{name: column.get(label) for name, column in document.items()} for label in labels]
+    arrays = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict)]
+    return arrays[0] if len(arrays) == 1 and not wanted.is_met_by(list(document)) else None

@@ -1,0 +1,147 @@
+"""The one reader for every table that a user hands in. docs/files.md lists what it accepts."""
+
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mmd3_assets.errors import InputError
+from mmd3_assets.files.cells import Cells
+from mmd3_assets.files.delimited import read_delimited
+from mmd3_assets.files.encoding import as_utf8
+from mmd3_assets.files.formulas import unguard_formulas
+from mmd3_assets.files.header import Wanted
+from mmd3_assets.files.json_records import read_json
+from mmd3_assets.files.parquet import read_parquet
+from mmd3_assets.files.problems import MAX_BYTES, FileProblem, check_rows, check_size
+from mmd3_assets.files.values import parse_booleans, parse_numbers
+
+_JSON_START = re.compile(rb'\s*(?:\{\s*["}]|\[\s*[\[{\]])')
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+# No-break and zero-width spaces come with text that was pasted from a web page.
+_PADDING = " \t\n\r\u00a0\u200b\u202f\u3000\ufeff"
+
+
+@dataclass(frozen=True)
+class Table:
+    """`rows` holds trimmed text, "" for an empty cell, and is indexed by the file's row numbers."""
+
+    path: Path
+    rows: pd.DataFrame
+
+    def error(self, row: int, cause: str) -> InputError:
+        return _error(self.path, row, cause)
+
+    def numbers(self, column: str) -> pd.Series:
+        """Floats, NaN where empty. Reads `0,85` and `85%`, and refuses an ambiguous `1,234`."""
+        try:
+            return parse_numbers(self.rows[column])
+        except FileProblem as problem:
+            raise _error(self.path, problem.row, problem.cause) from problem
+
+    def booleans(self, column: str) -> pd.Series:
+        """Nullable booleans from TRUE, yes, 1 and their like; NA where empty."""
+        try:
+            return parse_booleans(self.rows[column])
+        except FileProblem as problem:
+            raise _error(self.path, problem.row, problem.cause) from problem
+
+
+def read_table(
+    path: Path | str,
+    *,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    aliases: Mapping[str, Sequence[str]] | None = None,
+    keep_others: bool = False,
+) -> Table:
+    """Read CSV, TSV, xlsx, JSON Lines, JSON or Parquet, or raise `InputError`.
+
+    `aliases` gives other names for a column: `{"clip_id": ["id"]}`. An optional column that the
+    file lacks is absent from the result. `keep_others` adds the rest under their own titles.
+    """
+    path = Path(path)
+    wanted = Wanted(tuple(required), tuple(optional), aliases or {}, keep_others)
+    try:
+        return Table(path, _tidy(_read_cells(path, wanted), wanted))
+    except FileProblem as problem:
+        raise _error(path, problem.row, problem.cause) from problem
+
+
+def _error(path: Path, row: int | None, cause: str) -> InputError:
+    return InputError(f"{path}: {cause}" if row is None else f"{path}, row {row}: {cause}")
+
+
+def _read_cells(path: Path, wanted: Wanted) -> Cells:
+    """The content decides the format, because files are often misnamed."""
+    content = _content(path)
+    if content.startswith(b"PAR1"):
+        return read_parquet(content, wanted)
+    if content.startswith(b"PK\x03\x04"):
+        from mmd3_assets.files.workbook import read_workbook  # openpyxl is slow to import.
+
+        return read_workbook(content, wanted)
+    if content.startswith(b"\xd0\xcf\x11\xe0"):
+        raise FileProblem("it is an old .xls workbook, or has a password. Save it as xlsx or CSV.")
+    content = as_utf8(content)
+    if not content or content.isspace():
+        raise FileProblem("it is empty.")
+    if _JSON_START.match(content) or path.suffix.lower() in _JSON_SUFFIXES:
+        return read_json(content, wanted)
+    return read_delimited(content, wanted)
+
+
+def _content(path: Path) -> bytes:
+    try:
+        check_size(path.stat().st_size)
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)  # A pipe has no size to check beforehand.
+        if content.startswith(b"\x1f\x8b"):
+            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_BYTES + 1)
+    except FileNotFoundError as error:
+        raise FileProblem("there is no such file.") from error
+    except IsADirectoryError as error:
+        raise FileProblem("it is a folder, and a file is needed.") from error
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise FileProblem("this gzip file is cut off or damaged.") from error
+    except OSError as error:
+        raise FileProblem(f"it cannot be read ({error.strerror}).") from error
+    check_size(len(content))
+    return content
+
+
+def _tidy(cells: Cells, wanted: Wanted) -> pd.DataFrame:
+    check_rows(len(cells.row_numbers))
+    # Popping frees each raw column as soon as its trimmed copy exists.
+    table = pa.table({name: _trimmed(cells.columns.pop(name)) for name in list(cells.columns)})
+    filled = reduce(pc.or_, (pc.not_equal(c, "") for c in table.columns), pa.scalar(False))
+    if not table.num_rows or not pc.any(filled).as_py():
+        raise FileProblem("it has a header but no rows.")
+    rows = table.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow", float("nan")))
+    rows.index = pd.Index(cells.row_numbers)
+    keep = filled.to_numpy(zero_copy_only=False) & ~rows.index.isin(_header_repeats(rows, wanted))
+    return rows if keep.all() else rows[keep]
+
+
+def _trimmed(column: Any) -> Any:
+    if pc.any(pc.match_substring(column, "\r")).as_py():
+        column = pc.replace_substring_regex(column, "\r\n?", "\n")
+    return pc.utf8_trim(unguard_formulas(pc.utf8_trim(column, _PADDING)), _PADDING)
+
+
+def _header_repeats(rows: pd.DataFrame, wanted: Wanted) -> pd.Index:
+    """Files joined end to end repeat their header."""
+    if len(wanted.required) < 2:
+        return rows.index[:0]
+    for name in wanted.required:
+        rows = rows[rows[name].str.fullmatch(wanted.title_pattern(name), case=False)]
+    return rows.index

@@ -1,0 +1,63 @@
+"""Numbers and booleans from text columns, with the row of the first one that is neither."""
+
+import pandas as pd
+
+from mmd3_assets.files.problems import FileProblem, shown
+
+TRUE_WORDS = ("true", "t", "yes", "y", "1", "1.0", "1,0", "wahr", "vrai", "verdadero")
+FALSE_WORDS = ("false", "f", "no", "n", "0", "0.0", "0,0", "falsch", "faux", "falso")
+
+_NO_NUMBER = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
+_PLAIN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE](?:-[0-9]{1,3}|\+?[0-9]{1,2}))?"
+_POINT_GROUPED = r"[+-]?[1-9][0-9]{0,2}(?:(?:,[0-9]{2})*,[0-9]{3})+(?:\.[0-9]*)?%?"
+_COMMA_GROUPED = r"[+-]?[1-9][0-9]{0,2}(?:\.[0-9]{3})+(?:,[0-9]*)?%?"
+_EITHER = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}%?"
+
+
+def parse_numbers(texts: pd.Series) -> pd.Series:
+    if (texts.str.fullmatch(_PLAIN) | (texts == "")).all():
+        return _floats(texts)
+    compact = texts.str.replace("[ '’\u00a0\u202f]", "", regex=True).str.replace("−", "-")
+    compact = compact.mask(compact.str.lower().isin(_NO_NUMBER), "")
+    plain = _with_decimal_points(compact).str.removesuffix("%")
+    valid = plain.str.fullmatch(_PLAIN) | (compact == "")
+    _refuse(texts, ~valid, "is not a number. Write it like 0.85, 0,85 or 85%.")
+    values = _floats(plain)
+    return values.mask(compact.str.endswith("%"), values / 100)
+
+
+def parse_booleans(texts: pd.Series) -> pd.Series:
+    words = texts.str.lower()
+    known = words.isin((*TRUE_WORDS, *FALSE_WORDS, ""))
+    _refuse(texts, ~known, "is neither true nor false. Write true or false, yes or no, 1 or 0.")
+    return words.isin(TRUE_WORDS).astype("boolean").mask(words == "")
+
+
+def _with_decimal_points(texts: pd.Series) -> pd.Series:
+    """`1,234` is read as the column's other values show, and refused if they do not."""
+    either = texts.str.fullmatch(_EITHER)
+    point_grouped = texts.str.fullmatch(_POINT_GROUPED) & ~either
+    comma_grouped = texts.str.fullmatch(_COMMA_GROUPED) & ~either
+    has_comma = texts.str.contains(",", regex=False)
+    has_point = texts.str.contains(".", regex=False)
+    uses_comma = (comma_grouped | (has_comma & ~either & ~point_grouped)).any()
+    uses_point = (point_grouped | (has_point & ~either & ~comma_grouped)).any()
+    if uses_comma == uses_point:
+        cause = "could have a decimal comma or a thousands separator. Write it without a comma."
+        _refuse(texts, either & has_comma, cause)
+    elif uses_comma:
+        comma_grouped |= either & has_point
+    else:
+        point_grouped |= either & has_comma
+    texts = texts.mask(point_grouped, texts.str.replace(",", ""))
+    return texts.mask(comma_grouped, texts.str.replace(".", "")).str.replace(",", ".")
+
+
+def _floats(texts: pd.Series) -> pd.Series:
+    return texts.mask(texts == "").astype("float64[pyarrow]").astype("float64")
+
+
+def _refuse(texts: pd.Series, bad: pd.Series, cause: str) -> None:
+    if bad.any():
+        row = int(bad.idxmax())
+        raise FileProblem(f"{texts.name} {shown(texts[row])} {cause}", row)
