@@ -1,0 +1,56 @@
+"""Where a local model runs, and how much it takes on at once."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from mmd3_assets.errors import InputError
+from mmd3_assets.settings.section import Section
+
+Device = Literal["cuda", "mps", "cpu"]
+Dtype = Literal["float32", "bfloat16", "float16"]
+
+
+class Hardware(Section):
+    device: Literal["auto"] | Device = "auto"
+    dtype: Literal["auto"] | Dtype = "auto"
+    threads: int | None = Field(default=None, ge=1, le=1024)  # None leaves torch's own choice.
+    batch_tokens: int | None = Field(default=None, ge=1)  # A shared prefix is not counted.
+
+    def chosen_device(self) -> Device:
+        if self.device == "cpu":
+            return "cpu"
+        import torch
+
+        present: dict[Device, bool] = {
+            "cuda": torch.cuda.is_available(),
+            "mps": torch.backends.mps.is_available(),
+            "cpu": True,
+        }
+        if self.device == "auto":
+            return next(device for device, found in present.items() if found)
+        if not present[self.device]:
+            raise InputError(
+                f"The device is set to {self.device}, which torch cannot find on this machine. "
+                'Set it to "auto" or "cpu".'
+            )
+        return self.device
+
+    def chosen_dtype(self) -> Dtype:
+        if self.dtype != "auto":
+            return self.dtype
+        # Half precision is slow on most CPUs, and float16 overflows in some models.
+        if self.chosen_device() != "cuda":
+            return "float32"
+        import torch
+
+        return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
+
+    def chosen_batch_tokens(self) -> int:
+        return self.batch_tokens or (16384 if self.chosen_device() == "cuda" else 4096)
+
+    def apply_threads(self) -> None:
+        if self.threads:
+            import torch
+
+            torch.set_num_threads(self.threads)

@@ -1,0 +1,113 @@
+"""Load a model's pinned files: safetensors only, and never its own code."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from mmd3_assets.errors import InputError, WorkError
+from mmd3_assets.models.hardware import Hardware
+from mmd3_assets.models.local.encoding import Encoding
+from mmd3_assets.models.revisions import model_folder
+from mmd3_assets.models.version import ModelVersion
+
+
+def load_encoding(version: ModelVersion) -> Encoding:
+    from transformers import AutoConfig, AutoTokenizer
+
+    folder = model_folder(version.source, version.revision)
+    with loading_errors(version.source):
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        ends = _special_tokens(folder, config)["eos_token_id"]
+    if not tokenizer("word", add_special_tokens=False)["input_ids"]:
+        raise InputError(f"{version.source} has no tokenizer files.")
+    return Encoding(tokenizer, config, [ends] if isinstance(ends, int) else ends or ())
+
+
+def load_network(version: ModelVersion, hardware: Hardware) -> Any:
+    """A fresh transformers model, quantised as the protocol says, which the caller may change."""
+    import torch
+    from transformers import AutoConfig, GenerationConfig
+
+    folder = model_folder(version.source, version.revision)
+    hardware.apply_threads()
+    device, dtype = hardware.chosen_device(), getattr(torch, hardware.chosen_dtype())
+    options = {"quantization_config": _nf4(dtype)} if version.protocol.quantisation == "nf4" else {}
+    with loading_errors(version.source):
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        network, report = _network_class(version.source, config).from_pretrained(
+            folder,
+            dtype=dtype,
+            device_map="auto" if device == "cuda" else device,
+            use_safetensors=True,
+            trust_remote_code=False,
+            output_loading_info=True,
+            **options,
+        )
+    if missing := sorted(report["missing_keys"]):
+        raise InputError(
+            f"{version.source} lacks {len(missing)} of the weights that it needs to write text, "
+            f"such as {missing[0]}."
+        )
+    # Decoding is greedy for every model, whatever sampling or penalties its authors suggest.
+    network.generation_config = GenerationConfig(**_special_tokens(folder, config))
+    return network.eval()
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """CUDA has an error of its own; on CPU and MPS only the message tells."""
+    signs = ("out of memory", "can't allocate memory", "not enough memory")
+    return isinstance(error, MemoryError) or (
+        isinstance(error, RuntimeError) and any(sign in str(error).lower() for sign in signs)
+    )
+
+
+@contextmanager
+def loading_errors(source: str) -> Iterator[None]:
+    from safetensors import SafetensorError
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    try:
+        yield
+    except (OSError, ValueError, KeyError, RuntimeError, MemoryError, SafetensorError) as error:
+        if is_out_of_memory(error):
+            raise WorkError(
+                f"{source} does not fit in memory. Choose a smaller model, or nf4 quantisation."
+            ) from error
+        if "trust_remote_code" in str(error):
+            raise InputError(f"{source} needs its own code, which mmd3 never runs.") from error
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"{source} could not be loaded: {cause}") from error
+
+
+def _network_class(source: str, config: Any) -> Any:
+    from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
+    from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
+
+    if config.is_encoder_decoder:
+        return AutoModelForSeq2SeqLM
+    reads_only = config.model_type in MODEL_FOR_MASKED_LM_MAPPING_NAMES
+    if reads_only and not getattr(config, "is_decoder", False):
+        raise InputError(f"{source} is an encoder and cannot write text. Try embed:{source}.")
+    return AutoModelForCausalLM
+
+
+def _nf4(dtype: Any) -> Any:
+    from transformers import BitsAndBytesConfig
+
+    return BitsAndBytesConfig(
+        load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype
+    )
+
+
+def _special_tokens(folder: Path, config: Any) -> dict[str, Any]:
+    from transformers import GenerationConfig
+
+    if (folder / "generation_config.json").exists():
+        stated = GenerationConfig.from_pretrained(folder)
+    else:
+        stated = GenerationConfig.from_model_config(config)
+    names = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id")
+    return {name: getattr(stated, name, None) for name in names}
