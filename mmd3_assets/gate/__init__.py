@@ -1,0 +1,1 @@
+"""The release gate: verdicts under a policy, and sign-offs."""

@@ -1,0 +1,1 @@
+"""Intervals, gaps and verdicts, computed from per-cluster sums."""

@@ -1,0 +1,152 @@
+"""Rates and means of clustered rows, with their intervals.
+
+Everything here takes per-cluster sums, with clusters along the last axis and any number of slices
+along the others. A cluster whose total is zero is not in the slice. Undefined results are NaN.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import special
+
+from mmd3_assets.settings.data import Support
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Interval = tuple[Floats, Floats]
+
+# A jackknife of equal clusters gives rounding noise rather than an exact zero.
+_NO_VARIANCE = 1e-24
+
+
+def floats(values: ArrayLike) -> Floats:
+    return np.asarray(values, dtype=np.float64)
+
+
+def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
+    """A quotient that is NaN, and raises no warning, where the divisor is zero."""
+    divisor = floats(bottom)
+    return floats(top) / np.where(divisor == 0, np.nan, divisor)
+
+
+def critical_value(level: float, df: ArrayLike) -> Floats:
+    """Student's t for a two-sided interval; with infinite degrees of freedom, the normal's z."""
+    return special.stdtrit(df, (1 + level) / 2)
+
+
+def jackknife(sums: ArrayLike, totals: ArrayLike) -> tuple[Floats, Floats]:
+    """The leave-one-cluster-out variance of sum / total, and the number of clusters."""
+    sums, totals = np.broadcast_arrays(floats(sums), floats(totals))
+    present = totals > 0
+    clusters = floats(present.sum(-1))
+    rest = totals.sum(-1, keepdims=True) - totals
+    without = np.where(present, ratio(sums.sum(-1, keepdims=True) - sums, rest), 0)
+    centre = ratio(without.sum(-1), clusters)[..., None]
+    squares = (np.where(present, without - centre, 0) ** 2).sum(-1)
+    variance = squares * ratio(clusters - 1, clusters)
+    return np.where(clusters < 2, np.nan, np.where(variance < _NO_VARIANCE, 0, variance)), clusters
+
+
+def effective_n(row_variance: ArrayLike, variance: ArrayLike, n: ArrayLike) -> Floats:
+    """How many independent rows would give an estimate of this variance: at most n."""
+    return np.where(floats(variance) == 0, n, np.minimum(n, ratio(row_variance, variance)))
+
+
+def welch_df(variance: ArrayLike, df: ArrayLike, other: ArrayLike, other_df: ArrayLike) -> Floats:
+    """Welch's degrees of freedom for the sum of two variances."""
+    share = ratio(variance, floats(variance) + floats(other))
+    inverse = ratio(share**2, df) + ratio((1 - share) ** 2, other_df)
+    welch = np.where(inverse == 0, np.inf, ratio(1, inverse))
+    return np.where(floats(variance) + floats(other) == 0, np.minimum(df, other_df), welch)
+
+
+def wilson(rate: ArrayLike, n: ArrayLike, critical: ArrayLike) -> Interval:
+    rate, weight = floats(rate), ratio(floats(critical) ** 2, n)
+    centre = (rate + weight / 2) / (1 + weight)
+    half = np.sqrt(weight * rate * (1 - rate) + weight**2 / 4) / (1 + weight)
+    return np.clip(centre - half, 0, rate), np.clip(centre + half, rate, 1)
+
+
+def is_supported(n: ArrayLike, clusters: ArrayLike, support: Support) -> Flags:
+    """`clusters` is 0 where the rows came without any."""
+    clusters = floats(clusters)
+    return (floats(n) >= support.items) & ((clusters == 0) | (clusters >= support.clusters))
+
+
+@dataclass(frozen=True)
+class Rate:
+    """One rate, or an array of them. Indexing picks slices: `rates[reference]`."""
+
+    value: Floats
+    n: Floats
+    effective_n: Floats
+    clusters: Floats  # 0 for independent rows.
+    df: Floats
+
+    @classmethod
+    def independent(cls, count: ArrayLike, n: ArrayLike) -> Self:
+        count, n = np.broadcast_arrays(floats(count), floats(n))
+        return cls(ratio(count, n), n, n, np.zeros(n.shape), np.full(n.shape, np.inf))
+
+    @classmethod
+    def clustered(cls, counts: ArrayLike, totals: ArrayLike) -> Self:
+        counts, totals = np.broadcast_arrays(floats(counts), floats(totals))
+        variance, clusters = jackknife(counts, totals)
+        return cls.from_variance(counts.sum(-1), totals.sum(-1), variance, clusters)
+
+    @classmethod
+    def from_variance(
+        cls, count: ArrayLike, n: ArrayLike, variance: ArrayLike, clusters: ArrayLike
+    ) -> Self:
+        """For a jackknife variance that was computed elsewhere."""
+        value, clusters = ratio(count, n), floats(clusters)
+        effective = effective_n(value * (1 - value), variance, n)
+        return cls(value, floats(n), effective, clusters, clusters - 1)
+
+    def __getitem__(self, index: Any) -> "Rate":
+        return Rate(*(field[index] for field in vars(self).values()))
+
+    @property
+    def variance(self) -> Floats:
+        return ratio(self.value * (1 - self.value), self.effective_n)
+
+    def interval(self, level: float = 0.95) -> Interval:
+        """Wilson's, on the effective n."""
+        return wilson(self.value, self.effective_n, critical_value(level, self.df))
+
+    def supported(self, support: Support) -> Flags:
+        return is_supported(self.n, self.clusters, support)
+
+
+@dataclass(frozen=True)
+class Mean:
+    """The mean of scores that are at most 1, such as similarities."""
+
+    value: Floats
+    n: Floats
+    variance: Floats
+    clusters: Floats  # 0 for independent rows.
+    df: Floats
+
+    @classmethod
+    def independent(cls, values: ArrayLike) -> Self:
+        mean = cls.clustered(values, 1)
+        return cls(mean.value, mean.n, mean.variance, np.zeros(mean.n.shape), mean.df)
+
+    @classmethod
+    def clustered(cls, sums: ArrayLike, totals: ArrayLike) -> Self:
+        sums, totals = np.broadcast_arrays(floats(sums), floats(totals))
+        n = floats(totals.sum(-1))
+        variance, clusters = jackknife(sums, totals)
+        # Equal scores prove no certainty: allow what one score of 0 among scores of 1 would give.
+        variance = np.where(variance == 0, ratio(1, n**2), variance)
+        return cls(ratio(sums.sum(-1), n), n, variance, clusters, clusters - 1)
+
+    def interval(self, level: float = 0.95) -> Interval:
+        half = critical_value(level, self.df) * np.sqrt(self.variance)
+        return np.maximum(self.value - half, -1), np.minimum(self.value + half, 1)
+
+    def supported(self, support: Support) -> Flags:
+        return is_supported(self.n, self.clusters, support)

@@ -1,0 +1,36 @@
+"""What the evidence can resolve, and how much more of it would settle a review."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from mmd3_assets.stats.intervals import Floats, critical_value, floats, ratio
+from mmd3_assets.stats.verdicts import ALPHA
+
+POWER = 0.80
+
+
+def detectable_gap(standard_error: ArrayLike, df: ArrayLike) -> Floats:
+    """The smallest true gap that a two-sided 5% test finds four times in five."""
+    return (critical_value(1 - ALPHA, df) + special.stdtrit(df, POWER)) * floats(standard_error)
+
+
+def passing_margin(worst_gap: ArrayLike) -> Floats:
+    return np.maximum(-floats(worst_gap), 0)
+
+
+def growth_to_settle(
+    gap: ArrayLike, standard_error: ArrayLike, margin: ArrayLike, *, tests: ArrayLike = 1
+) -> Floats:
+    """By what factor both sides must grow to pass or block, four times in five.
+
+    It assumes that the true gap is the one observed. `tests` is the size of Holm's family.
+    """
+    to_pass = _growth(floats(gap) + floats(margin), standard_error, ALPHA)
+    to_block = _growth(-floats(gap), standard_error, ratio(ALPHA, tests))
+    return np.maximum(np.fmin(to_pass, to_block), 1)
+
+
+def _growth(distance: Floats, standard_error: ArrayLike, alpha: ArrayLike) -> Floats:
+    needed = (special.ndtri(POWER) - special.ndtri(alpha)) * floats(standard_error)
+    return ratio(needed, np.maximum(distance, 0)) ** 2
