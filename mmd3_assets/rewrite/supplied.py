@@ -36,7 +36,9 @@ def read_rewrites(path: Path, name: str, texts: Mapping[str, str]) -> dict[str, 
             f"{path}: none of its clip ids is in the source of {name}, whose ids look like "
             f"{next(iter(texts))}. Was it made from another corpus?"
         )
-    outcomes = {clip_id: _outcome(text, supplied.get(clip_id, "")) for clip_id, text in texts.items()}
+    outcomes = {
+        clip_id: _outcome(text, supplied.get(clip_id, "")) for clip_id, text in texts.items()
+    }
     return outcomes | {key: Outcome(lost=NOT_IN_SOURCE) for key in supplied if key not in texts}
 
 
