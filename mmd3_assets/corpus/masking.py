@@ -1,0 +1,153 @@
+"""Find the guesser's first correct answer, mask it and prune what follows."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from mmd3_assets.corpus.matching import holds_target, misspells_target, spoken_name, words_of
+from mmd3_assets.corpus.roles import (
+    Utterance,
+    content_words,
+    find_describer,
+    main_talker,
+    named_describer,
+)
+from mmd3_assets.corpus.turns import Turn, format_turns
+from mmd3_assets.models.sentences import Embedder
+from mmd3_assets.vocabulary import DESCRIBER, GUESSER, MASK
+
+# At 0.75, "solar panel" passes for "Solar Energy".
+MIN_SIMILARITY = 0.80
+# Some games were transcribed twice, and the copies start this close together.
+REPEAT_WINDOW_MS = 300
+
+_ANY_MASK = re.compile(r"\[\s*mask(?:ed)?\s*\]|<\s*mask\s*>", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Game:
+    target: str
+    utterances: Sequence[Utterance]
+    neighbours: Sequence[str] = ()  # Targets of the games played just before and after.
+
+
+@dataclass(frozen=True)
+class Masked:
+    """A kept game has a text, and one that is set aside has a reason."""
+
+    text: str = ""
+    reason: str = ""
+    describer: str = ""
+    answer_start_ms: int | None = None
+    match: str = ""
+
+
+def mask_all(games: Sequence[Game], embed: Embedder) -> list[Masked]:
+    """One verdict for each game. `embed` is called once, and only if some game needs it."""
+    tidy = [Game(game.target, _tidy(game.utterances), game.neighbours) for game in games]
+    verdicts = [_mask_by_words(game) for game in tidy]
+    guesses = {n: _guesses(tidy[n]) for n, verdict in enumerate(verdicts) if verdict is None}
+    similarities = _similarities([(tidy[n], found) for n, found in guesses.items()], embed)
+    scores = dict(zip(guesses, similarities, strict=True))
+    return [verdict or _mask_by_meaning(tidy[n], scores[n]) for n, verdict in enumerate(verdicts)]
+
+
+def _tidy(utterances: Iterable[Utterance]) -> list[Utterance]:
+    """One line each, without empty rows and second transcriptions."""
+    kept = []
+    last_said: dict[tuple[str, ...], int] = {}
+    for speaker, raw, start in utterances:
+        text = _ANY_MASK.sub(MASK, " ".join(raw.split()))
+        words = words_of(text)
+        if not words:
+            continue
+        if start is not None:
+            earlier = last_said.get((speaker, *words))
+            last_said[(speaker, *words)] = start
+            if earlier is not None and abs(start - earlier) <= REPEAT_WINDOW_MS:
+                continue
+        kept.append(Utterance(speaker, text, start))
+    return kept
+
+
+def _mask_by_words(game: Game) -> Masked | None:
+    """None if nobody says the target, so that only its meaning is left to go by."""
+    speakers = {utterance.speaker for utterance in game.utterances}
+    if not speakers:
+        return Masked(reason="no_transcript")
+    if len(speakers) == 1:
+        return Masked(reason="no_speaker_labels" if speakers == {""} else "one_speaker")
+    answer = _first(game, lambda text: MASK in text or holds_target(text, game.target))
+    if answer is not None:
+        given = MASK in game.utterances[answer].text
+        return _mask_at(game, answer, "given" if given else "exact")
+    answer = _first(game, lambda text: misspells_target(text, game.target))
+    return None if answer is None else _mask_at(game, answer, "spelling")
+
+
+def _first(game: Game, is_answer: Callable[[str], bool]) -> int | None:
+    return next((n for n, said in enumerate(game.utterances) if is_answer(said.text)), None)
+
+
+def _guesses(game: Game) -> list[int]:
+    """Where someone other than the describer says something, once there has been a clue."""
+    describer = named_describer(game.utterances) or main_talker(game.utterances)
+    spoken = [(n, u.speaker) for n, u in enumerate(game.utterances) if content_words(u.text)]
+    first_clue = next((n for n, speaker in spoken if speaker == describer), len(game.utterances))
+    return [n for n, speaker in spoken if n > first_clue and speaker != describer]
+
+
+def _similarities(
+    games: Sequence[tuple[Game, list[int]]], embed: Embedder
+) -> list[dict[int, float]]:
+    """For each game, how close each of its guesses is to its target."""
+    pairs = [
+        {n: (spoken_name(game.target), game.utterances[n].text) for n in guesses}
+        for game, guesses in games
+    ]
+    texts = sorted({text for of_game in pairs for pair in of_game.values() for text in pair})
+    vectors = dict(zip(texts, embed(texts), strict=True)) if texts else {}
+    return [
+        {n: float(vectors[target] @ vectors[guess]) for n, (target, guess) in of_game.items()}
+        for of_game in pairs
+    ]
+
+
+def _mask_by_meaning(game: Game, similarities: Mapping[int, float]) -> Masked:
+    closest = max(similarities, key=similarities.__getitem__, default=None)
+    if closest is not None and similarities[closest] >= MIN_SIMILARITY:
+        return _mask_at(game, closest, "similarity")
+    guesses = "\n".join(game.utterances[n].text for n in similarities)
+    if any(holds_target(guesses, neighbour) for neighbour in game.neighbours):
+        return Masked(reason="wrong_label")
+    return Masked(reason="target_never_guessed")
+
+
+def _mask_at(game: Game, answer: int, match: str) -> Masked:
+    said = game.utterances[answer]
+    describer = find_describer(game.utterances, answer)
+    if describer == said.speaker:
+        return Masked(reason="describer_says_target")
+    turns = _context(game.utterances[:answer], describer)
+    if describer is None or not has_clue(turns):
+        return Masked(reason="no_clue")
+    text = format_turns([*turns, Turn(GUESSER, MASK)])
+    if text.count(MASK) > 1 or holds_target(text, game.target):
+        return Masked(reason="target_in_context")
+    return Masked(text, "", describer, said.start_ms, match)
+
+
+def has_clue(turns: Iterable[Turn]) -> bool:
+    """Whether the describer says anything but fillers."""
+    return any(speaker == DESCRIBER and content_words(text) for speaker, text in turns)
+
+
+def _context(utterances: Sequence[Utterance], describer: str | None) -> list[Turn]:
+    """Turns from the describer's first to their last. The guesser's next turn is the answer."""
+    turns = [
+        Turn(DESCRIBER if describes else GUESSER, " ".join(utterance.text for utterance in run))
+        for describes, run in groupby(utterances, key=lambda u: u.speaker == describer)
+    ]
+    clues = [n for n, turn in enumerate(turns) if turn.speaker == DESCRIBER]
+    return turns[clues[0] : clues[-1] + 1] if clues else []

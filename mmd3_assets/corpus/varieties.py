@@ -1,0 +1,34 @@
+"""From the variety labels that came with the data to names that are safe as partition keys."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from mmd3_assets.hashing import fingerprint
+
+_MAX_LENGTH = 48
+_LOCALE = re.compile(r"([a-z]{2,3})-([a-z]{2})", re.IGNORECASE)
+_ACCENT = re.compile("[\u0300-\u036f]")
+_PUNCTUATION = re.compile(r"[\s_.,:;/|()\[\]'’\"–-]+")
+
+
+def subset_name(label: str) -> str:
+    """`en_us` is `en-US`, and `Scottish English` is `Scottish-English`.
+
+    A label that would lose more than accents and punctuation gets a hash, so two never merge.
+    """
+    plain = _ACCENT.sub("", unicodedata.normalize("NFKD", label))
+    whole = _PUNCTUATION.sub("-", plain).strip("-")
+    if locale := _LOCALE.fullmatch(whole):
+        whole = f"{locale[1].lower()}-{locale[2].upper()}"
+    safe = "-".join(re.findall(r"[A-Za-z0-9]+", whole))[:_MAX_LENGTH].strip("-")
+    if safe and safe == whole:
+        return safe
+    return f"{safe or 'variety'}-{fingerprint(whole.casefold() or label)[:6]}"
+
+
+def subset_names(labels: Iterable[str]) -> dict[str, str]:
+    """Each label's subset. Labels that differ only in case share the first one's spelling."""
+    spellings: dict[str, str] = {}
+    names = {label: subset_name(label) for label in dict.fromkeys(labels)}
+    return {label: spellings.setdefault(name.lower(), name) for label, name in names.items()}
