@@ -20,7 +20,8 @@ TableFormat = Literal["csv", "jsonl", "parquet", "xlsx", "spreadsheet-csv"]
 MAX_SHEET_ROWS = 1_048_575
 MAX_CELL_CHARACTERS = 32_767
 
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
+# Characters that XML cannot hold, and text that looks like the escape for one.
+_XLSX_ESCAPES = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 # Markup anywhere, then what starts a link, then what starts a list or underlines a heading.
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|~&#$!@]|:(?=//)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= |$)")
 
@@ -71,7 +72,9 @@ def write_file(path: Path | str, content: bytes | str) -> None:
 
 
 def _csv(frame: pd.DataFrame) -> str:
-    return frame.to_csv(index=False, lineterminator="\n")
+    text = frame.to_csv(index=False, lineterminator="\n")
+    # The csv module quotes a carriage return only when its line end has one.
+    return frame.to_csv(index=False, lineterminator="\r\n") if "\r" in text else text
 
 
 def _guarded(frame: pd.DataFrame) -> pd.DataFrame:
@@ -144,7 +147,7 @@ def _sheet_cell(sheet: Any, value: object) -> object:
     text = cell_text(value)
     if text.lstrip().startswith("'"):  # The reader takes a guard off, whatever the format.
         text = guard_formulas(pa.array([text]))[0].as_py()
-    cell = WriteOnlyCell(sheet, _NOT_IN_XML.sub(lambda c: f"_x{ord(c[0]):04X}_", text))
+    cell = WriteOnlyCell(sheet, _XLSX_ESCAPES.sub(lambda c: f"_x{ord(c[0]):04X}_", text))
     cell.data_type = "s"
     cell.number_format = "@"  # So that it stays text when someone edits it.
     cell.alignment = Alignment(wrap_text=True, vertical="top")
