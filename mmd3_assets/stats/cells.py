@@ -1,7 +1,7 @@
 """Items and answers as aligned arrays, so that thousands of comparisons need no joins."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -57,16 +57,19 @@ class Scores:
     unanswered: Flags
     partial: bool
 
-    @property
+    @cached_property
     def counted(self) -> Flags:
         return ~np.isnan(self.values)
 
+    def holding(self, values: Floats) -> "Scores":
+        return Scores(self.items, self.metric, values, self.unanswered, self.partial)
+
     def where(self, keep: Flags) -> "Scores":
-        return replace(self, values=np.where(keep, self.values, np.nan))
+        return self.holding(np.where(keep, self.values, np.nan))
 
     def at_best(self) -> "Scores":
         """As if every truncated, refused or failed answer had been right."""
-        return replace(self, values=np.where(self.unanswered & self.counted, 1, self.values))
+        return self.holding(np.where(self.unanswered & self.counted, 1, self.values))
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,8 +49,7 @@ GAPS: Columns = {
     **numbers("gap low high"),
     **text("verdict"),
     # variety: a native subset against the reference (all, shared_targets)
-    # synthetic: a rewritten subset against a native one, unpaired as in the paper (all)
-    # rewrite: against its source; tuning: against untuned; version: against another model (paired)
+    # rewrite: against its source; tuning: against untuned; version: against a model (all paired)
     **text("comparison split method"),
     **counts("reference_n clusters"),
     **numbers("value reference_value"),

@@ -8,6 +8,7 @@ from mmd3_assets.stats.intervals import Floats, critical_value, floats, ratio
 from mmd3_assets.stats.verdicts import ALPHA
 
 POWER = 0.80
+_NO_DISTANCE = 1e-9
 
 
 def detectable_gap(standard_error: ArrayLike, df: ArrayLike) -> Floats:
@@ -20,17 +21,24 @@ def passing_margin(worst_gap: ArrayLike) -> Floats:
 
 
 def growth_to_settle(
-    gap: ArrayLike, standard_error: ArrayLike, margin: ArrayLike, *, tests: ArrayLike = 1
+    gap: ArrayLike,
+    standard_error: ArrayLike,
+    margin: ArrayLike,
+    *,
+    tests: ArrayLike = 1,
+    worst_case: ArrayLike | None = None,
 ) -> Floats:
     """By what factor both sides must grow to pass or block, four times in five.
 
-    It assumes that the true gap is the one observed. `tests` is the size of Holm's family.
+    It assumes that the true gap is the one observed. `tests` is the size of Holm's family, and
+    `worst_case` the gap with missing answers gone the worst way. NaN: no growth would settle it.
     """
-    to_pass = _growth(floats(gap) + floats(margin), standard_error, ALPHA)
+    slack = floats(gap if worst_case is None else worst_case) + floats(margin)
+    to_pass = _growth(slack, standard_error, ALPHA)
     to_block = _growth(-floats(gap), standard_error, ratio(ALPHA, tests))
     return np.maximum(np.fmin(to_pass, to_block), 1)
 
 
 def _growth(distance: Floats, standard_error: ArrayLike, alpha: ArrayLike) -> Floats:
     needed = (special.ndtri(POWER) - special.ndtri(alpha)) * floats(standard_error)
-    return ratio(needed, np.maximum(distance, 0)) ** 2
+    return ratio(needed, np.where(distance < _NO_DISTANCE, 0, distance)) ** 2

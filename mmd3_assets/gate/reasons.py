@@ -1,0 +1,117 @@
+"""Each decision's reason, as one plain sentence."""
+
+import math
+
+from mmd3_assets.settings.data import Support
+from mmd3_assets.stats.cells import CellKey
+from mmd3_assets.stats.designs import Record
+from mmd3_assets.stats.verdicts import LOWEST_REFERENCE_SCORE
+
+
+def reason(row: Record, support: Support) -> str:
+    if row["obstacle"] == "unsupported":
+        return _unsupported(row, support)
+    if row["obstacle"]:
+        return f"{_finding(row)}, but {_obstacle(row)}."
+    margin = f"{100 * row['margin']:g} points"
+    loss = "drop" if _is_regression(row) else "shortfall"
+    if row["verdict"] == "pass":
+        return f"{_finding(row)}, and a {loss} of more than {margin} is ruled out."
+    if row["verdict"] == "block":
+        return f"{_finding(row)}: the {loss} is proven, and may be more than {margin}."
+    doubt = f"which neither proves a {loss} nor rules out one of more than {margin}"
+    if row["pass_low"] >= -row["margin"]:
+        doubt = (
+            f"but {_sides(row)[1]} had {_counted(row['reference_unanswered'], 'answer')} truncated "
+            f"or refused, which could hide a {loss} of more than {margin}"
+        )
+    # Rounded up, so that the margin that is named does pass.
+    passing = math.ceil(round(1000 * row["passing_margin"], 9)) / 10
+    remedies = [f"a margin of {passing:.1f} points would pass", *_data_needed(row)]
+    return f"{_finding(row)}, {doubt}; {', and '.join(remedies)}."
+
+
+def no_answers(key: CellKey) -> str:
+    tuned = f" when tuned on {key.tuned_on}" if key.tuned_on else ""
+    return f"{key.model} has no {key.task.upper()} answers for {key.subset}{tuned}."
+
+
+def _is_regression(row: Record) -> bool:
+    return row["comparison"] == "version"
+
+
+def _sides(row: Record) -> tuple[str, str]:
+    if _is_regression(row):
+        return row["model"], f"the baseline {row['reference_model']}"
+    synthetic = "the synthetic " if row["comparison"] == "rewrite" else ""
+    return synthetic + row["subset"], row["reference"]
+
+
+def _where(row: Record) -> str:
+    subset = f"{row['subset']} " if _is_regression(row) else ""
+    shared = " with shared targets" if row["design"] == "shared_targets" else ""
+    similarity = " similarity" if row["metric"] == "similarity" else ""
+    tuned = f", tuned on {row['tuned_on']}" if row["tuned_on"] else ""
+    return f"On {subset}{row['task'].upper()}{similarity}{shared}{tuned}"
+
+
+def _finding(row: Record) -> str:
+    subset, reference = _sides(row)
+    if math.isnan(row["gap"]):
+        return f"{_where(row)}, {subset} should be compared with {reference}"
+    size = f"{100 * abs(row['gap']):.1f}"
+    direction = "below" if row["gap"] < 0 else "above"
+    distance = "the same as" if size == "0.0" else f"{size} points {direction}"
+    return f"{_where(row)}, {subset} scores {distance} {reference}"
+
+
+def _obstacle(row: Record) -> str:
+    subset, reference = _sides(row)
+    return {
+        "sample": "sample games are no evidence about any variety",
+        "synthetic": "synthetic rewrites alone cannot pass",
+        "partial": (
+            f"{subset if row['subset_partial'] else reference} is partial: some of its "
+            f"{'test ' if row['split'] == 'test' else ''}items failed, or were not asked or scored"
+        ),
+        "protocol": (
+            f"the two ran under different protocols ({', '.join(row['protocol_differences'])})"
+        ),
+        "low_reference": (
+            f"{reference} scores only {row['reference_value']:.1%}, and under "
+            f"{LOWEST_REFERENCE_SCORE:.0%} no shortfall could show"
+        ),
+    }[row["obstacle"]]
+
+
+def _unsupported(row: Record, support: Support) -> str:
+    pairs = max(support.clusters, 2)
+    sides = zip(_sides(row), ("", "reference_"), strict=True)
+    sizes = [(name, row[f"{side}n"], row[f"{side}clusters"]) for name, side in sides]
+    name, n, clusters = max(sizes, key=lambda size: size[1] < support.items or 0 < size[2] < pairs)
+    has, needs = _counted(n, _unit(row)), str(support.items)
+    if clusters:
+        has, needs = f"{has} from {_counted(clusters, 'speaker pair')}", f"{needs} from {pairs}"
+    remedy = "".join(f"; {needed}" for needed in _data_needed(row))
+    return f"{_where(row)}, {name} has only {has}, and a verdict needs {needs}{remedy}."
+
+
+def _data_needed(row: Record) -> list[str]:
+    if not math.isnan(row["pairs_needed"]):
+        needed = (
+            f"{row['pairs_needed']:,.0f} speaker pairs of {row['subset']} (now {row['clusters']:,})"
+        )
+    elif not math.isnan(row["items_needed"]):
+        needed = f"{row['items_needed']:,.0f} {_unit(row)}s of {row['subset']} (now {row['n']:,})"
+    else:
+        return []
+    both = "" if row["design"] == "paired" else f", with {row['reference']} grown in step,"
+    return [f"about {needed}{both} would settle it"]
+
+
+def _unit(row: Record) -> str:
+    return "shared target" if row["design"] == "shared_targets" else "item"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

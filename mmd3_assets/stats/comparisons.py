@@ -1,0 +1,111 @@
+"""Which cells are compared with which."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.settings.gate import GatePolicy, PolicySplit
+from mmd3_assets.stats.cells import Cell, CellKey, Scores
+from mmd3_assets.stats.evidence import Evidence
+from mmd3_assets.vocabulary import Design, EvaluatedSplit, Metric
+
+Kind = Literal["variety", "rewrite", "tuning", "version"]
+
+# A form is a model as it could be shipped: untuned, with one adapter (named by what it was tuned
+# on), or with each subset answered by its own adapter, as in the paper.
+UNTUNED = "untuned"
+OWN = "own"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    kind: Kind
+    design: Design
+    form: str
+    cell: Cell
+    reference: Cell
+    protocol_differences: tuple[str, ...] = ()
+
+    def split(self, wanted: PolicySplit) -> EvaluatedSplit:
+        if self.cell.key.tuned_on or self.reference.key.tuned_on:
+            return "test"
+        if wanted != "evaluated":
+            return wanted
+        return "all" if self.cell.split == self.reference.split == "all" else "test"
+
+    def scores(self, metric: Metric, wanted: PolicySplit) -> tuple[Scores, Scores]:
+        split = self.split(wanted)
+        return self.cell.scores(metric, split), self.reference.scores(metric, split)
+
+    def names(self) -> dict[str, str]:
+        return names_of(self.cell.key, self.reference.key)
+
+
+def names_of(key: CellKey, reference: CellKey) -> dict[str, str]:
+    return {
+        **key._asdict(),
+        "reference": reference.subset,
+        "reference_model": reference.model,
+        "reference_tuned_on": reference.tuned_on,
+    }
+
+
+def key_in_form(model: str, form: str, subset: str, task: str) -> CellKey:
+    return CellKey(model, {UNTUNED: "", OWN: subset}.get(form, form), subset, task)
+
+
+def forms_of(key: CellKey) -> tuple[str, ...]:
+    return (key.tuned_on, OWN) if key.tuned_on == key.subset else (key.tuned_on or UNTUNED,)
+
+
+def variety_comparisons(evidence: Evidence, reference: str, design: Design) -> Iterator[Comparison]:
+    for key, cell in evidence.cells.items():
+        if key.subset in evidence.native and key.subset != reference:
+            for form, other in _in_same_form(evidence, key, reference):
+                yield Comparison("variety", design, form, cell, other)
+
+
+def rewrite_comparisons(evidence: Evidence) -> Iterator[Comparison]:
+    for key, cell in evidence.cells.items():
+        for form, other in _in_same_form(evidence, key, cell.items.source):
+            yield Comparison("rewrite", "paired", form, cell, other)
+
+
+def tuning_comparisons(evidence: Evidence) -> Iterator[Comparison]:
+    for key, cell in evidence.cells.items():
+        if key.tuned_on and (untuned := evidence.cells.get(key._replace(tuned_on=""))):
+            yield Comparison("tuning", "paired", forms_of(key)[-1], cell, untuned)
+
+
+def version_comparisons(evidence: Evidence, policy: GatePolicy) -> Iterator[Comparison]:
+    """Each model against the version before it in its family, and against a named baseline."""
+    latest: dict[str, str] = {}
+    for name, version in evidence.versions.items():
+        others = {latest.get(version.family, ""), policy.baseline} - {name}
+        latest[version.family] = name
+        for other in sorted(others & evidence.versions.keys()):
+            for cell in evidence.cells_of(name):
+                if earlier := evidence.cells.get(cell.key._replace(model=other)):
+                    yield between_versions(evidence, forms_of(cell.key)[-1], cell, earlier)
+
+
+def between_versions(evidence: Evidence, form: str, cell: Cell, baseline: Cell) -> Comparison:
+    versions = (evidence.versions[side.key.model] for side in (cell, baseline))
+    differences = protocol_differences(*versions, tuned=bool(cell.key.tuned_on))
+    return Comparison("version", "paired", form, cell, baseline, differences)
+
+
+def protocol_differences(one: ModelVersion, other: ModelVersion, *, tuned: bool) -> tuple[str, ...]:
+    """A tuning recipe has no bearing on untuned answers."""
+    return tuple(
+        name
+        for name, value in one.protocol
+        if value != getattr(other.protocol, name) and (tuned or name != "tuning")
+    )
+
+
+def _in_same_form(evidence: Evidence, key: CellKey, subset: str) -> Iterator[tuple[str, Cell]]:
+    for form in forms_of(key):
+        if other := evidence.cells.get(key_in_form(key.model, form, subset, key.task)):
+            yield form, other

@@ -1,0 +1,94 @@
+"""What tuning changed: apart for seen and unseen targets, and over training seeds."""
+
+from statistics import fmean, stdev
+
+import numpy as np
+import pandas as pd
+
+from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.settings.data import Support
+from mmd3_assets.stats.cells import Cell
+from mmd3_assets.stats.columns import SEED_SPREAD, TUNING_EFFECTS, table
+from mmd3_assets.stats.comparisons import tuning_comparisons
+from mmd3_assets.stats.designs import Record, contrast, summarise
+from mmd3_assets.stats.evidence import Evidence
+from mmd3_assets.stats.intervals import Flags
+from mmd3_assets.stats.metrics import SCORED
+from mmd3_assets.vocabulary import Metric
+
+
+def tuning_effects_table(evidence: Evidence, support: Support) -> pd.DataFrame:
+    rows, contrasts = [], []
+    for one in tuning_comparisons(evidence):
+        seen = _seen_in_training(evidence, one.cell)
+        for metric in SCORED:
+            tuned, untuned = one.scores(metric, "test")
+            parts = {"all": tuned, "seen": tuned.where(seen), "unseen": tuned.where(~seen)}
+            for targets, part in parts.items():
+                partial = tuned.partial or untuned.partial
+                rows.append(
+                    {**one.names(), "metric": metric, "targets": targets, "partial": partial}
+                )
+                contrasts.append(contrast("paired", part, untuned))
+    for row, figures in zip(rows, summarise(contrasts, support), strict=True):
+        row.update(figures, tuned=figures["value"], untuned=figures["reference_value"])
+    return table(rows, TUNING_EFFECTS)
+
+
+def seed_spread_table(evidence: Evidence) -> pd.DataFrame:
+    """Over the full cells of two or more models that differ in nothing but their training seed."""
+    groups: dict[tuple[str, ...], list[Cell]] = {}
+    for key, cell in evidence.cells.items():
+        if key.tuned_on:
+            version = evidence.versions[key.model]
+            groups.setdefault((version.family, _all_but_seed(version), *key[1:]), []).append(cell)
+    rows = []
+    for (family, *_), cells in groups.items():
+        for metric in SCORED:
+            full = [cell for cell in cells if not np.isnan(_full_score(cell, metric))]
+            if len(full) > 1:
+                rows.append({"family": family, **_spread(evidence, full, metric)})
+    return table(rows, SEED_SPREAD)
+
+
+def _seen_in_training(evidence: Evidence, cell: Cell) -> Flags:
+    recipe = evidence.versions[cell.key.model].protocol.tuning
+    splits = ["train", "valid"] if recipe and recipe.preset == "paper" else ["train"]
+    seen = np.zeros(len(cell.items.targets), dtype=bool)
+    for name in cell.key.tuned_on.split("+"):
+        if trained := evidence.subsets.get(name):
+            in_training = trained.rows["split"].isin(splits).to_numpy(bool)
+            seen |= np.isin(cell.items.targets, trained.targets[in_training])
+    return seen
+
+
+def _all_but_seed(version: ModelVersion) -> str:
+    return version.model_dump_json(
+        exclude={"name": True, "registered_at": True, "protocol": {"tuning": {"seed"}}}
+    )
+
+
+def _full_score(cell: Cell | None, metric: Metric) -> float:
+    if cell is None or (scores := cell.scores(metric, "test")).partial or not scores.counted.any():
+        return np.nan
+    return float(np.nanmean(scores.values))
+
+
+def _spread(evidence: Evidence, cells: list[Cell], metric: Metric) -> Record:
+    tuned = [_full_score(cell, metric) for cell in cells]
+    untuned = [
+        _full_score(evidence.cells.get(cell.key._replace(tuned_on="")), metric) for cell in cells
+    ]
+    # The seeds share one base, so any of its full cells serves them all.
+    untuned = [score for score in untuned if not np.isnan(score)]
+    return {
+        **cells[0].key._asdict(),
+        "models": ", ".join(cell.key.model for cell in cells),
+        "metric": metric,
+        "seeds": len(cells),
+        "mean": fmean(tuned),
+        "sd": stdev(tuned),
+        "lowest": min(tuned),
+        "highest": max(tuned),
+        "mean_gap": fmean(tuned) - fmean(untuned) if untuned else np.nan,
+    }
