@@ -97,20 +97,20 @@ def is_simple_verb(verb: Word, *tags: str) -> bool:
 
 
 def is_singular(subject: Word) -> bool:
-    if subject.tag in ("WDT", "WP") and subject.head.dep == "relcl":
-        return is_singular(subject.head.head)
+    if subject.lower in ("that", "which", "who") and subject.head.dep == "relcl":
+        return subject.before.tag not in ("NNS", "NNPS")
     plural = subject.tag in ("NNS", "NNPS") or subject.child("conj")
     return not plural and subject.lower not in word_set("i you we they these those some many all")
 
 
 def is_common_noun(noun: Word) -> bool:
-    """A noun whose phrase is no name or idiom, and is said whole."""
+    """A noun whose phrase is no name or idiom."""
     phrase = noun.first.through(noun)
     return (
         noun.pos == "NOUN"
         and noun.lower not in FIXED_NOUNS
         and len(noun.text) > 1
-        and not any(word.is_name or word.follows_pause for word in phrase[1:])
+        and not any(word.is_name for word in phrase[1:])
         and not noun.is_name
     )
 

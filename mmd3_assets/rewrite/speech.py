@@ -28,7 +28,9 @@ WORD = re.compile(r"[^\W_]+(?:['’-][^\W_]+)*")
 SENTENCE = re.compile(r"[^.?!]+[.?!]*")
 
 _QUOTED = re.compile(r"\"[^\"]{1,300}\"|“[^”]{1,300}”|(?<!\w)['‘]\w.{0,120}?['’](?!\w)")
-_BLANK = re.compile(r"\b(?:blank|blink|dash|something something|dot dot)\b|_{2,}", re.IGNORECASE)
+_BLANK = re.compile(
+    r"\b(?:blank(?:s|ed|ing|ety)?|blink|dash|something something|dot dot)\b|_{2,}", re.IGNORECASE
+)
 _CITATION = re.compile(
     r"\b(?:say|says|said|saying|phrase|expression|idiom|proverb|quote|slogan|lyrics?|sings?|sang"
     r"|song|called|named|titled|spelled|spelt|rhymes? with|sounds? like)\b"

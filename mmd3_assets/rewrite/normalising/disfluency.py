@@ -17,7 +17,7 @@ from mmd3_assets.rewrite.speech import (
 
 _FILLER = "|".join(sorted({form for word in FILLERS for form in (word, word.capitalize())}))
 _FILLER_RUN = re.compile(rf"(?:(?<![\w'’-])(?:{_FILLER})(?![\w'’-])[ .,!?]*)+")
-_PAUSE = re.compile(r"(?<![\w'’.-])([\w'’]+) ?\.+ +(?=[a-z])")
+_PAUSE = re.compile(r"(?<![\w'’.-])([\w'’]+) ?\.+ +(?=([a-z']+))")
 _CUT_OFF = re.compile(r"(?<![\w'’-])(\w+)- (?=\1)", re.IGNORECASE)
 _OPENING = r"(?:(?:it|that|there)['’]s|(?:it|this|that|there) is|its)"
 _ABANDONED = re.compile(rf"\b{_OPENING} (?:an?|the)\.* (?={_OPENING}\b)", re.IGNORECASE)
@@ -28,6 +28,8 @@ _STUMBLES = (DANGLING | OPENERS | WH_WORDS) - {"very"} | word_set(
     "can do every he he's here his i i'm not other she she's some there these they this those we "
     "will you"
 )
+_END_OR_OPEN = word_set("here it there these this those you")
+_CLAUSE_OPENERS = OPENERS | WH_WORDS | {"if", "because"}
 _QUESTION_OPENERS = WH_WORDS - {"when"} | word_set("am are can did do does is was were what's")
 # After these, "right" and "no" are what the sentence is about.
 _BEFORE_CONTENT = DANGLING | word_set(
@@ -46,6 +48,8 @@ def fillers(text: str) -> Iterator[Change]:
         goes_on = not (is_last or text[end].isupper()) or "".join(previous).lower() in DANGLING
         if start == 0 and is_last:  # The turn stays, so that the pair has the same turns.
             return
+        if previous == ["say"] and run[0].startswith("a"):  # "Open wide and say ah."
+            continue
         if is_open and mark and (mark == "?" or not goes_on):
             yield Change(start - 1, start + len(run[0].rstrip()), mark)
         else:
@@ -55,7 +59,9 @@ def fillers(text: str) -> Iterator[Change]:
 def pauses(text: str) -> Iterator[Change]:
     """made of. wood -> made of wood"""
     for pause in _PAUSE.finditer(text):
-        if pause[1].lower() in DANGLING - {"called", "like"} and pause[1] != "A":
+        # After a gap for the guesser to fill, the speaker starts afresh.
+        restarts = pause[2] in (_STUMBLES | _QUESTION_OPENERS | _END_OR_OPEN) - ARTICLES
+        if pause[1] in DANGLING - {"called", "like"} and not restarts:
             yield Change(pause.end(1), pause.end(), " ")
 
 
@@ -82,10 +88,17 @@ def _is_repeat(text: str, words: Sequence[re.Match[str]]) -> bool:
     if half > 1:  # But not a name, a number or a spelling: "New York New York", "2 0 2 0".
         is_meant = all(not word.islower() or len(word) == 1 for word in second)
         return not is_meant and not _joins_sentences(text, words)
-    # A doubled content word may be the clue ("knock knock"), and "on it it is" is no stumble.
+    return _is_stumble(text, words[0], between) and "A" not in second
+
+
+def _is_stumble(text: str, first: re.Match[str], between: str) -> bool:
+    """A doubled content word may be the clue: "knock knock"."""
     word = first[0].lower()
-    is_letter = word == "a" and "A" in (first[0], second[0])
-    return word in _STUMBLES and not is_letter and (word in OPENERS | ARTICLES or between == " ")
+    if word in _END_OR_OPEN:  # "If it hits you you fall" needs both.
+        previous = text[max(0, first.start() - 30) : first.start()].lower().split()[-1:]
+        opens = all(w in _CLAUSE_OPENERS or not w[-1].isalnum() for w in previous)
+        return opens and between == " "
+    return word in _STUMBLES and (word in OPENERS | ARTICLES or between == " ")
 
 
 def _joins_sentences(text: str, words: Sequence[re.Match[str]]) -> bool:
@@ -110,7 +123,8 @@ def tags(text: str) -> Iterator[Change]:
             words = [word.lower() for word in WORD.findall(sentence[0], 0, tag.start())]
             clause = [word for word in words if word not in OPENERS]
             is_statement = len(clause) > 2 and clause[0] not in _QUESTION_OPENERS
-            if is_statement and words[-1] not in _BEFORE_CONTENT:
+            asks = " ".join(words[-2:]) in ("is it", "is that", "is this")
+            if is_statement and not asks and words[-1] not in _BEFORE_CONTENT:
                 yield Change(sentence.start() + tag.start(), sentence.end(), ".")
 
 

@@ -39,7 +39,7 @@ def _is_bare(noun: Word) -> bool:
         and noun.first.before.pos not in ("DET", "NUM", "NOUN", "PROPN", "ADJ")
         and noun.first.before.lower not in word_set("its of this that")
         and noun.after.pos not in ("NOUN", "PROPN")
-        and not noun.first.follows_pause
+        and noun.before.dep != "advmod"
         and not noun.first.is_name
     )
 
@@ -68,7 +68,9 @@ def missing_indefinite(word: Word) -> Change | None:
 def surplus_article(word: Word) -> Change | None:
     """it is the one of the planets -> it is one of the planets"""
     following = word.after
-    is_doubled = word.text in ("a", "an") and following.text == "another"
+    is_one_word = (following.text, following.after.text) == ("one", "word")
+    is_counted = following.text == "another" or (is_one_word and following.after.after.is_stop)
+    is_doubled = word.text in ("a", "an") and is_counted
     is_partitive = word.text == "the" and (following.text, following.after.text) == ("one", "of")
     return drop(word) if is_doubled or is_partitive else None
 
@@ -81,6 +83,14 @@ def partitive_plural(word: Word) -> Change | None:
     plural = inflect(word.lower, "NNS") if is_common_noun(word) else ""
     is_countable = plural not in ("", word.text) and word.lower not in MASS_NOUNS
     return swap(word, plural) if is_countable and word.after.pos != "NOUN" else None
+
+
+def plural_demonstrative(word: Word) -> Change | None:
+    """we use this things -> we use these things"""
+    noun = word.after
+    is_determiner = word.lower == "this" and word.dep == "det" and word.head is noun
+    is_object = noun.tag == "NNS" and noun.dep in ("dobj", "pobj") and noun.lemma != noun.lower
+    return swap(word, "these") if is_determiner and is_object and is_common_noun(noun) else None
 
 
 def simple_stative(word: Word) -> Change | None:
@@ -132,6 +142,7 @@ RULES = (
     Rule("63", missing_indefinite),
     Rule("64", surplus_article),
     Rule("56", partitive_plural),
+    Rule("71", plural_demonstrative),
     Rule("88", simple_stative),
     Rule("228", question_order),
     Rule("", focus_marker),

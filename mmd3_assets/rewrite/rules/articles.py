@@ -34,9 +34,8 @@ def _is_article(word: Word, *forms: str) -> bool:
 def definite_for_indefinite(word: Word) -> Change | None:
     """this is a fruit -> this is the fruit"""
     noun = word.head
-    if _is_article(word, "a", "an") and noun.dep == "attr" and not noun.head.child("expl", "neg"):
-        return swap(word, "the", noun)
-    return None
+    is_asserted = noun.dep == "attr" and not (noun.head.child("expl", "neg") or word.in_question)
+    return swap(word, "the", noun) if is_asserted and _is_article(word, "a", "an") else None
 
 
 def zero_definite(word: Word) -> Change | None:
@@ -60,7 +59,8 @@ def added_definite(word: Word) -> Change | None:
         return None
     is_place = word.dep == "pobj" and word.head.lower in _PLACE_PREPOSITIONS
     is_object = word.dep == "dobj" and word.head.lemma not in ("have", "call", "get")
-    fits = (is_place or is_object) if word.tag == "NNS" else word.lower in _INSTITUTIONS
+    is_institution = word.dep == "pobj" and word.lower in _INSTITUTIONS
+    fits = (is_place or is_object) if word.tag == "NNS" else is_institution
     return prepend("the", word) if fits and word.head.head.lower not in FIXED_NOUNS else None
 
 
@@ -83,7 +83,7 @@ def double_determiner(word: Word) -> Change | None:
     if any(other.lower in ("this", "these") for other in word.sentence):
         return None
     is_argument = noun.dep in ("nsubj", "dobj") and noun.lower not in ("god", "gosh", "goodness")
-    return prepend("this", word) if is_argument and is_common_noun(noun) else None
+    return prepend("this", word, noun) if is_argument and is_common_noun(noun) else None
 
 
 RULES = (

@@ -66,7 +66,8 @@ def left_dislocation(word: Word) -> Change | None:
     is_followed = word.after.tag in ("VBZ", "VBP", "VBD", "MD") and not word.after.follows_pause
     is_topic = word.first.lower not in word_set("a an any each every few no what which")
     pronoun = "they" if word.tag == "NNS" else _PRONOUNS.get(word.lower)
-    if pronoun and is_main and is_followed and is_topic:
+    is_finished = verb.last is not verb and word.after.after.lower != "and"
+    if pronoun and is_main and is_followed and is_topic and is_finished:
         return append(word, pronoun, word.after)
     return None
 

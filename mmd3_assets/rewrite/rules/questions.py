@@ -17,6 +17,7 @@ _AUXILIARIES = word_set(
     "am are can could did do does had has have is should was were will would 's 're"
 )
 _DO_TAGS = {"do": "VB", "does": "VBZ", "did": "VBD"}
+_REMARKS = word_set("close correct good ok okay right sorry")
 _ASKING_VERBS = word_set("ask forget guess know remember tell wonder")
 
 
@@ -88,25 +89,27 @@ def _statement_verb(sentence: list[Word]) -> Word:
     """The main verb of a finished statement about something other than the speaker."""
     last = sentence[-2] if len(sentence) > 4 else NOTHING
     verbs = [word for word in sentence if word.dep == "ROOT" and word.pos in ("VERB", "AUX")]
-    if len(verbs) != 1 or not ends_statement(last) or last.pos not in ("NOUN", "PROPN", "ADJ"):
+    can_close = last.pos in ("NOUN", "PROPN", "ADJ") or last.dep in ("dobj", "pobj")
+    if len(verbs) != 1 or not ends_statement(last) or not can_close:
         return NOTHING
     subject = verbs[0].child("nsubj", "nsubjpass")
     is_about_other = subject and subject.lower not in WH_WORDS | {"i"}
-    is_whole = last.dep != "amod" and last.lower != "right" and subject.start < verbs[0].start
+    is_whole = last.dep != "amod" and subject.start < verbs[0].start
+    if last.lower in _REMARKS or any(word.lower == "oh" for word in sentence[-5:]):
+        return NOTHING
     return verbs[0] if is_about_other and is_whole else NOTHING
 
 
 def invariant_tag(word: Word) -> Change | None:
-    """They live in caves. So... -> They live in caves isn't it? So..."""
+    """They live in caves. So... -> They live in caves, isn't it? So..."""
     if word.text == "?":
         return _levelled_tag(word)
     if word.text != "." or word is not word.sentence[-1]:
         return None
-    # Speakers tag what they set up, once, before they go on to the point.
     verb = _statement_verb(word.sentence)
-    if not verb or not _has_verb(word.after.sentence) or _statement_verb(_previous(word.sentence)):
+    if not verb or not _is_first_statement(word.sentence):
         return None
-    return Change(word.start, word.end, f" {_tag_for(verb.child('nsubj', 'nsubjpass'), verb)}?")
+    return Change(word.start, word.end, f", {_tag_for(verb.child('nsubj', 'nsubjpass'), verb)}?")
 
 
 def _levelled_tag(mark: Word) -> Change | None:
@@ -119,12 +122,12 @@ def _levelled_tag(mark: Word) -> Change | None:
     return None if is_invariant else replace(auxiliary, pronoun, "isn't it")
 
 
-def _previous(sentence: list[Word]) -> list[Word]:
-    return sentence[0].before.sentence
-
-
-def _has_verb(sentence: list[Word]) -> bool:
-    return any(word.pos in ("VERB", "AUX") for word in sentence)
+def _is_first_statement(sentence: list[Word]) -> bool:
+    """Speakers tag what they set up, and not every sentence after it."""
+    while sentence := sentence[0].before.sentence:
+        if _statement_verb(sentence):
+            return False
+    return True
 
 
 RULES = (

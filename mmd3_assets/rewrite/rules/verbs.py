@@ -34,6 +34,8 @@ def _progressive(verb: Word) -> Change | None:
     singular = verb.tag == "VBZ"
     if not participle or singular != is_singular(subject) or subject.first.before.pos == "AUX":
         return None
+    if verb.after.pos in ("VERB", "AUX") or (subject.tag == "WDT" and verb.after.tag == "NN"):
+        return None  # In "a thing that knights use", the tagger takes "knights" for the verb.
     be = "is" if singular else "am" if subject.text == "I" else "are"
     if verb.before.pos == "ADV":
         return replace(verb.before, verb, f"{be} {verb.before.text} {participle}", subject)
@@ -45,7 +47,8 @@ def stative_progressive(word: Word) -> Change | None:
     if word.lemma not in STATIVE_VERBS or not is_simple_verb(word, "VBP", "VBZ"):
         return None
     # Without an object these are "have to", "you know" and the filler "like".
-    has_object = word.child("dobj").start > word.start or word.child("prep")
+    thing = word.child("dobj", "prep")
+    has_object = thing.start > word.start and thing.pos in ("NOUN", "PRON", "PROPN", "ADP")
     is_filler = word.lower == "like" and word.before.lower not in ("i", "we")
     return _progressive(word) if has_object and word.after.tag != "TO" and not is_filler else None
 
@@ -57,16 +60,16 @@ def habitual_progressive(word: Word) -> Change | None:
     # "When you fall" names an event, and "when you are falling" its middle.
     is_event = word.dep == "advcl" or any(c.tag == "WRB" or c.dep == "mark" for c in word.children)
     is_complete = any(c.start > word.start and c.pos != "PUNCT" for c in word.children)
-    return _progressive(word) if is_complete and not is_event else None
+    return _progressive(word) if is_complete and not (is_event or word.child("xcomp")) else None
 
 
 def perfect_for_past(word: Word) -> Change | None:
     """he wrote it in 1990 -> he has written it in 1990"""
     if not is_simple_verb(word, "VBD") or word.lemma in ("get", "have", "do", "say", "think"):
         return None
-    if word.dep == "advcl" or word.child("mark") or word.after.tag == "TO":
-        return None
     subject, participle = subject_before(word), inflect(word.lemma, "VBN")
+    if word.dep == "advcl" or word.child("mark") or word.after.tag == "TO" or subject.child("conj"):
+        return None
     # "Put" and "read" may be present, whatever the tagger says.
     if not participle or word.lower == word.lemma or subject.last is not word.before:
         return None
@@ -110,7 +113,7 @@ def auxiliary_drop(word: Word) -> Change | None:
         return None
     if verb.tag != "VBG" or word.head is not verb or subject.lower not in SUBJECT_PRONOUNS - {"it"}:
         return None
-    return replace(subject, word, said(subject, subject), verb)
+    return None if verb.after.is_clitic else replace(subject, word, said(subject, subject), verb)
 
 
 def chopped_preposition(word: Word) -> Change | None:
