@@ -33,6 +33,7 @@ class ModelVersion(Section):
     kind: Kind
     source: str  # A hub id, an absolute folder, or the name at an endpoint.
     revision: str = ""  # A commit, a folder's digest, or a hosted alias's date.
+    address: str = ""  # Where a hosted model is served, since one name can mean many models.
     adapter: str = ""  # The folder of the user's own PEFT adapter.
     adapter_revision: str = ""
     protocol: ModelProtocol = ModelProtocol()

@@ -5,8 +5,10 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationInfo
 
+from mmd3_assets.models.hardware import Hardware
 from mmd3_assets.settings.audit import AuditFile, AuditPolicy
-from mmd3_assets.settings.data import DataSettings, Support
+from mmd3_assets.settings.data import DataSettings
+from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.settings.hosted import Budget, Endpoint
 from mmd3_assets.settings.models import ModelEntry
 from mmd3_assets.settings.rewrite import DEFAULT_REWRITES, Rewrite, with_default_rewrites
@@ -38,16 +40,17 @@ class Settings(Section):
         "", description="A shared folder or an s3:// URL for results, in place of HOME/store."
     )
     data: DataSettings = Field(DataSettings(), description="How games are split.")
-    support: Support = Field(Support(), description="A slice with less is marked as unsupported.")
     rewrites: Annotated[dict[SubsetName, Rewrite], BeforeValidator(with_default_rewrites)] = Field(
         dict(DEFAULT_REWRITES), description="A derived subset. en-MV and en-TR exist by default."
     )
     models: tuple[ModelEntry, ...] = Field(
         (), description="A model that `mmd3 run` evaluates when no --model is given."
     )
+    hardware: Hardware = Field(Hardware(), description="Where local models run.")
     endpoints: dict[str, Endpoint] = Field({}, description="An OpenAI-compatible server.")
     budget: Budget = Field(Budget(), description="What hosted models may use.")
     tuning: TuningSettings = Field(TuningSettings(), description="How --tune trains adapters.")
+    gate: GatePolicy = Field(GatePolicy(), description="The release policy.")
     audit: AuditPolicy = Field(AuditPolicy(), description="The policy of `mmd3 audit`.")
     audits: dict[SubsetName, AuditFile] = Field(
         {}, description="An audit that runs as an asset, with the keys of [audit] and its files."

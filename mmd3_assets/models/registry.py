@@ -1,0 +1,118 @@
+"""The models that a home knows. Each version keeps its name for good."""
+
+import re
+from datetime import UTC, datetime
+from pathlib import PurePath
+
+from mmd3_assets.errors import InputError
+from mmd3_assets.hashing import fingerprint, slug
+from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.storage import Store
+
+_PARTITION_KEY = re.compile(r"[A-Za-z0-9][A-Za-z0-9_+-]*(?:\.[A-Za-z0-9_+-]+)*")
+_MAX_NAME_BYTES = 80
+
+
+class Registry:
+    def __init__(self, store: Store) -> None:
+        self._records = store.records("models")
+
+    def all(self) -> dict[str, ModelVersion]:
+        """By name, oldest first."""
+        versions = map(ModelVersion.model_validate, self._records.all().values())
+        return {v.name: v for v in sorted(versions, key=lambda v: (v.registered_at, v.name))}
+
+    def get(self, name: str) -> ModelVersion | None:
+        record = self._records.get(name) if 0 < len(name.encode()) <= _MAX_NAME_BYTES + 7 else None
+        return ModelVersion.model_validate(record) if record else None
+
+    def add(self, version: ModelVersion) -> ModelVersion:
+        """Register a version, or return the one that is the same. Its `name` is only a wish."""
+        known = self.all()
+        identity = _identity(version)
+        if same := next((v for v in known.values() if _identity(v) == identity), None):
+            return same
+        name = self._free_name(version, identity, known)
+        now = datetime.now(UTC).isoformat(timespec="microseconds")
+        family = version.family or version.name or _stem(version)
+        added = version.model_copy(update={"name": name, "family": family, "registered_at": now})
+        self._records.put(name, added.model_dump(mode="json", exclude_defaults=True))
+        return added
+
+    def remove(self, name: str) -> None:
+        self._records.delete(name)
+
+    def find(self, text: str) -> ModelVersion:
+        """By name; else the newest version of a family or a spec; else by a name's beginning."""
+        known = self.all()
+        if text in known:
+            return known[text]
+        wanted = text.casefold()
+        related = [
+            version
+            for version in known.values()
+            if wanted in map(str.casefold, (version.name, version.family, version.spec))
+        ]
+        if len({version.protocol.key for version in related}) == 1:
+            return related[-1]
+        begun = related or [v for v in known.values() if v.name.casefold().startswith(wanted)]
+        if len(begun) == 1:
+            return begun[0]
+        if begun:
+            names = ", ".join(version.name for version in begun)
+            raise InputError(f"{text} could mean several models. Choose one of: {names}.")
+        listed = f"Its models: {', '.join(known)}." if known else "It has no models yet."
+        raise InputError(f"This home has no model {text!r}. {listed}")
+
+    def _free_name(
+        self, version: ModelVersion, identity: str, known: dict[str, ModelVersion]
+    ) -> str:
+        if not version.name:
+            return "-".join([_stem(version), *_protocol_words(version), identity[:6]])
+        _check_name(version.name)
+        if version.name not in known:
+            return version.name
+        if version.kind == "import":
+            raise InputError(
+                f"{version.name} is already the name of {known[version.name].spec}. "
+                "Choose another name for the imported answers."
+            )
+        return f"{version.name}-{identity[:6]}"
+
+
+def partition_key(name: str) -> str:
+    """The name itself, unless Dagster could not use it: an import can be called anything."""
+    return name if _PARTITION_KEY.fullmatch(name) else f"{_short(name)}-{fingerprint(name)[:6]}"
+
+
+def _identity(version: ModelVersion) -> str:
+    pinned = (version.revision, version.address, version.adapter_revision)
+    return fingerprint(version.spec, pinned, version.protocol.key)
+
+
+def _stem(version: ModelVersion) -> str:
+    return _short(PurePath(version.source).name)
+
+
+def _short(text: str) -> str:
+    return re.sub(r"\W*\.\W+|\W+\.", "-", slug(text))[:40].strip("-.") or "model"
+
+
+def _protocol_words(version: ModelVersion) -> list[str]:
+    protocol = version.protocol
+    words = [
+        "embed" if version.kind == "embed" else protocol.prompt,
+        "own" if protocol.candidates == "own" else "",
+        "nf4" if protocol.quantisation == "nf4" else "",
+        "adapter" if version.adapter else "",
+        "tuned" if protocol.tuning else "",
+    ]
+    return [word for word in words if word]
+
+
+def _check_name(name: str) -> None:
+    if not name.isprintable() or name != name.strip() or len(name.encode()) > _MAX_NAME_BYTES:
+        raise InputError(
+            f"{name!r} cannot be a model's name: use one line of at most {_MAX_NAME_BYTES} "
+            "characters, with no space at either end."
+        )
