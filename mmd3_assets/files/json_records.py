@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json as arrow_json
 
-from mmd3_assets.files.cells import TEXT, Cells, text_of_values
+from mmd3_assets.files.cells import TEXT, Cells, text_of_column, text_of_values
 from mmd3_assets.files.header import Wanted
 from mmd3_assets.files.problems import FileProblem, check_rows
 
@@ -19,6 +21,36 @@ _Numbered = tuple[int, Any]
 
 
 def read_json(content: bytes, wanted: Wanted) -> Cells:
+    return _read_regular(content, wanted) or _read_any(content, wanted)
+
+
+def _read_regular(content: bytes, wanted: Wanted) -> Cells | None:
+    """None unless there is an object on each line, and Arrow reads the wanted values exactly."""
+    lines = content.count(b"\n") + (not content.endswith(b"\n"))
+    if lines < 2 or content.count(b"}\n{") != lines - 1:
+        return None
+    try:
+        first = json.loads(content[: content.index(b"\n")])
+        # Left to itself, Arrow turns text that looks like a date into a timestamp.
+        texts = pa.schema([(key, TEXT) for key in first if isinstance(first[key], str)])
+        table = arrow_json.read_json(
+            pa.BufferReader(content), parse_options=arrow_json.ParseOptions(explicit_schema=texts)
+        )
+    except (ValueError, TypeError, RecursionError, pa.ArrowException):
+        return None
+    columns = {name: table[place] for name, place in wanted.positions(table.column_names).items()}
+    if table.num_rows != lines or not all(map(_is_exact, columns.values())):
+        return None
+    return Cells({name: text_of_column(c) for name, c in columns.items()}, np.arange(lines) + 1)
+
+
+def _is_exact(column: Any) -> bool:
+    if pa.types.is_floating(column.type):  # A very long id would have lost its last digits.
+        return not pc.any(pc.greater_equal(pc.abs(column), 2.0**53)).as_py()
+    return not pa.types.is_timestamp(column.type) and not pa.types.is_nested(column.type)
+
+
+def _read_any(content: bytes, wanted: Wanted) -> Cells:
     records = _records(content.decode(), wanted)
     numbers: list[int] = []
     chunks: dict[str, list[Any]] = {}

@@ -128,7 +128,7 @@ def _tidy(cells: Cells, wanted: Wanted) -> pd.DataFrame:
         raise FileProblem("it has a header but no rows.")
     rows = table.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow", float("nan")))
     rows.index = pd.Index(cells.row_numbers)
-    keep = filled.to_numpy(zero_copy_only=False) & ~rows.index.isin(_header_repeats(rows, wanted))
+    keep = filled.to_numpy(zero_copy_only=False) & ~_header_repeats(rows, wanted)
     return rows if keep.all() else rows[keep]
 
 
@@ -138,10 +138,10 @@ def _trimmed(column: Any) -> Any:
     return pc.utf8_trim(unguard_formulas(pc.utf8_trim(column, _PADDING)), _PADDING)
 
 
-def _header_repeats(rows: pd.DataFrame, wanted: Wanted) -> pd.Index:
-    """Files joined end to end repeat their header."""
-    if len(wanted.required) < 2:
-        return rows.index[:0]
+def _header_repeats(rows: pd.DataFrame, wanted: Wanted) -> pd.Series:
+    """Files joined end to end repeat their header. One column alone could match by chance."""
+    repeats = pd.Series(len(wanted.required) > 1, index=rows.index)
     for name in wanted.required:
-        rows = rows[rows[name].str.fullmatch(wanted.title_pattern(name), case=False)]
-    return rows.index
+        if repeats.any():
+            repeats &= rows[name].str.fullmatch(wanted.title_pattern(name), case=False)
+    return repeats

@@ -31,7 +31,8 @@ def workbook(edit=None, **sheets):
 
 
 FORMS = {
-    "lines": "\n\n".join(map(json.dumps, RECORDS)),
+    "lines": "\n".join(map(json.dumps, RECORDS)),
+    "spaced lines": "\n\n".join(map(json.dumps, RECORDS)),
     "indented objects": "\n".join(json.dumps(record, indent=1) for record in RECORDS),
     "array": json.dumps(RECORDS, indent=2).encode("utf-16"),
     "wrapped": json.dumps({"version": 1, "data": RECORDS}),
@@ -58,6 +59,13 @@ def test_json_lines_keep_line_numbers_and_keys_that_appear_late(read):
     rows = read("\n".join(lines)).rows
     assert rows.loc[1].tolist() == ["1", "a", ""]
     assert rows.loc[2502].tolist() == ["2", '["é"]', "x"]
+
+
+@pytest.mark.parametrize("first", [None, "x", 1.5])
+@pytest.mark.parametrize("value", ["2024-05-01T10:00:00Z", 10**20 + 1, 2**60 + 1, {"a": 1}])
+def test_json_values_are_not_changed_by_their_neighbours(read, first, value):
+    rows = read("\n".join(json.dumps({"id": 1, "label": label}) for label in (first, value))).rows
+    assert rows.loc[2, "label"] == json.dumps(value).strip('"')
 
 
 def test_a_sheet_reads_as_it_looks(read):
