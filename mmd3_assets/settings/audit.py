@@ -46,6 +46,9 @@ class AuditPolicy(Section):
     threshold: float = Field(
         0, ge=0, le=1, description="A decision with a lower confidence counts as rejected."
     )
+    review_below: float = Field(
+        0.6, ge=0, le=1, description="A decision with a lower confidence is queued as uncertain."
+    )
     reject_labels: tuple[str, ...] = Field(
         ("abstain", "reject", "rejected"),
         description="Predictions that mean no decision, unless reviewers use them as labels too.",
@@ -64,6 +67,9 @@ class AuditPolicy(Section):
     )
     queue_limit: int = Field(
         10_000, ge=1, le=1_000_000, description="Most rows in the review queue, disputes first."
+    )
+    context_columns: tuple[str, ...] = Field(
+        (), description="Further columns of the decisions to show reviewers in the queue."
     )
     columns: dict[DecisionColumn, str] = Field(
         {}, description='Your names for the decisions\' columns, as in { audit_slice = "locale" }.'

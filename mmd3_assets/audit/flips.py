@@ -1,0 +1,81 @@
+"""Minimal pairs: how often the decision changes when only the wording does."""
+
+import numpy as np
+import pandas as pd
+
+from mmd3_assets.audit.decisions import Decisions
+from mmd3_assets.audit.spelling import NONE, Codes
+from mmd3_assets.audit.tally import named
+from mmd3_assets.stats.columns import counts, flags, numbers, table, text
+from mmd3_assets.stats.intervals import Rate
+
+FLIPS = {
+    **text("audit_slice reference"),
+    **counts("pairs flips"),
+    **numbers("value low high"),
+    **flags("supported"),
+    **counts("lost gained"),  # Flips from a right decision in the reference, and to one.
+    **counts("left_out"),  # Pairs whose reviewed labels differ, so that a flip would be right.
+}
+
+
+def flip_table(decisions: Decisions, reference: int) -> pd.DataFrame:
+    """Each member of a pair is compared with its reference member, else with its first one."""
+    pair, row, base = _pairs(decisions, reference)
+    truth, predicted = decisions.truth, decisions.predicted
+    label = np.where(truth[base] == NONE, truth[row], truth[base])
+    minimal = (truth[row] == NONE) | (truth[row] == label)
+    flipped = minimal & (predicted[row] != predicted[base])
+    scored = flipped & (label != NONE)
+    pairs = pd.DataFrame(
+        {
+            "audit_slice": decisions.slice[row],
+            "reference": decisions.slice[base],
+            "cluster": pair if decisions.cluster is None else decisions.cluster[row],
+            "pairs": minimal,
+            "flips": flipped,
+            "lost": scored & (predicted[base] == label),
+            "gained": scored & (predicted[row] == label),
+            "left_out": ~minimal,
+        }
+    )
+    by_cluster = pairs.groupby(["audit_slice", "reference", "cluster"]).sum()
+    return table(
+        (
+            _summary(decisions, np.array(slices), sums)
+            for slices, sums in by_cluster.groupby(level=["audit_slice", "reference"])
+        ),
+        FLIPS,
+    )
+
+
+def _pairs(decisions: Decisions, reference: int) -> tuple[Codes, Codes, Codes]:
+    """The pair of each compared row, that row, and the row that it is compared with."""
+    ids = decisions.source.rows.get("pair_id", pd.Series(dtype="str"))
+    rows = np.flatnonzero(ids != "")
+    pair = pd.factorize(ids)[0][rows]
+    slices = decisions.slice[rows]
+    order = np.lexsort((np.where(slices == reference, -1, slices), pair))
+    rows, pair = rows[order], pair[order]
+    first = np.diff(pair, prepend=-1) != 0
+    base = rows[first][np.cumsum(first) - 1]
+    return pair[~first], rows[~first], base[~first]
+
+
+def _summary(decisions: Decisions, slices: Codes, sums: pd.DataFrame) -> dict[str, object]:
+    totals = sums.sum()
+    # Several rewrites of one message are not independent, so such a pair counts as a cluster.
+    if decisions.cluster is None and sums["pairs"].max() <= 1:
+        rate = Rate.independent(totals["flips"], totals["pairs"])
+    else:
+        rate = Rate.clustered(sums["flips"], sums["pairs"])
+    supported = bool(rate.supported(decisions.policy.support))
+    estimates = zip(("value", "low", "high"), (rate.value, *rate.interval()), strict=True)
+    audit_slice, reference = named(decisions.slice_names, slices)
+    return {
+        "audit_slice": audit_slice,
+        "reference": reference,
+        "supported": supported,
+        **totals.to_dict(),
+        **{name: float(value) if supported else np.nan for name, value in estimates},
+    }

@@ -1,0 +1,77 @@
+"""What was merged, left out or assumed, so that nothing happens to the data silently."""
+
+import shlex
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from mmd3_assets.audit.decisions import Decisions
+from mmd3_assets.audit.spelling import NONE, Codes, counted_noun
+from mmd3_assets.audit.votes import mixed_versions, under_versions
+from mmd3_assets.files.problems import listed
+
+
+def row_notes(
+    decisions: Decisions, ids_without_slice: tuple[str, ...], queue_reasons: Codes
+) -> Iterator[str]:
+    if ids_without_slice:
+        yield (
+            f"No slice is given for {counted_noun(len(ids_without_slice), 'row')} "
+            f"({listed(ids_without_slice)}). They are shown as (no slice) and are not compared."
+        )
+    if unreviewed := np.count_nonzero((decisions.truth == NONE) & ~decisions.disputed):
+        yield f"Left out of the error rates for want of a label: {counted_noun(unreviewed, 'row')}."
+    if disputed := np.count_nonzero(decisions.disputed):
+        yield f"Left out of the error rates until adjudicated: {counted_noun(disputed, 'dispute')}."
+    if 0 < (unsure := np.count_nonzero(np.isnan(decisions.confidence))) < len(decisions.slice):
+        yield f"No threshold applies to {counted_noun(unsure, 'row')} without a confidence."
+    if (needed := np.count_nonzero(queue_reasons != NONE)) > decisions.policy.queue_limit:
+        yield (
+            f"The review queue holds the first {decisions.policy.queue_limit:,} of {needed:,} "
+            "cases. Raise --queue-limit for more."
+        )
+
+
+def reference_notes(decisions: Decisions, gaps: pd.DataFrame) -> Iterator[str]:
+    """The gate looks for shortfalls only, so it cannot see that the reference itself has one."""
+    accuracy = gaps[gaps["metric"] == "accuracy"]
+    ahead = accuracy[(accuracy["error_low"] > 0) & (accuracy["error"] > decisions.policy.margin)]
+    if len(ahead) and not decisions.policy.reference:
+        best, reference = ahead.iloc[0][["audit_slice", "reference"]]
+        yield (
+            f"{reference} is the reference by default, but the model does better on {best}. "
+            f"To judge {reference} too, pass --reference {shlex.quote(best)}."
+        )
+
+
+def label_notes(decisions: Decisions) -> Iterator[str]:
+    """A label that only one side uses is often a misspelling."""
+    names = decisions.labels.names
+    said = set(pd.unique(decisions.proposed)) - {NONE}
+    meant = {*pd.unique(decisions.truth), *decisions.consensus.options["label"].unique()} - {NONE}
+    for codes, what in (
+        (said - meant, "Only the model uses"),
+        (meant - said, "The model never predicts"),
+    ):
+        if codes:
+            yield f"{what}: {listed([f'“{names[code]}”' for code in sorted(codes)])}."
+
+
+def vote_notes(decisions: Decisions, votes: pd.DataFrame) -> Iterator[str]:
+    chosen = under_versions(votes, decisions.policy.policy_versions)
+    if other := len(votes) - len(chosen):
+        yield f"Kept but not counted: {counted_noun(other, 'vote')} under other policy versions."
+    if strays := len(chosen) - len(decisions.votes):
+        ids = chosen["id"].drop(decisions.votes.index).unique()
+        yield (
+            f"Kept but not counted: {counted_noun(strays, 'vote')} on ids that are not among the "
+            f"decisions ({listed(ids)})."
+        )
+    if len(pooled := decisions.policy.policy_versions) > 1:
+        yield f"Votes under these policy versions are pooled: {listed(pooled)}."
+    if mixed_versions(decisions.votes):
+        yield (
+            "Agreement is given for each policy version apart. An item whose label differs "
+            "between versions counts as disputed."
+        )

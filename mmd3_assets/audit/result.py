@@ -1,0 +1,41 @@
+"""All that an audit finds."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from mmd3_assets.settings.audit import AuditPolicy
+from mmd3_assets.vocabulary import Verdict
+
+NO_SLICE = "(no slice)"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AuditResult:
+    """The gate's verdict, and the tables behind it. docs/audit.md describes their columns."""
+
+    verdict: Verdict
+    reasons: tuple[str, ...]  # Why the gate gave this verdict, the gravest first.
+    notes: tuple[str, ...]  # What was merged, left out or assumed while reading.
+    policy: AuditPolicy
+    reference: str
+    labels: tuple[str, ...]
+    clustered: bool
+    slices: pd.DataFrame
+    rates: pd.DataFrame
+    gaps: pd.DataFrame
+    thresholds: pd.DataFrame
+    flips: pd.DataFrame
+    agreement: pd.DataFrame
+    queue: pd.DataFrame
+    votes: pd.DataFrame
+    ids_without_slice: tuple[str, ...]
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The tables that hold no message text, by the names of their files."""
+        names = ("slices", "rates", "gaps", "thresholds", "flips", "agreement")
+        return {name: getattr(self, name) for name in names}
+
+    def __repr__(self) -> str:
+        return f"<AuditResult {self.verdict}: {' '.join(self.reasons)}>"

@@ -1,0 +1,78 @@
+"""One name for the many ways in which people type a label or a slice."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Codes = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+
+NONE = -1  # The code of an empty cell.
+TRUTH_VALUES = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1"), "true"),
+    **dict.fromkeys(("false", "f", "no", "n", "0"), "false"),
+}
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]00?")
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff"))
+
+
+@dataclass(frozen=True)
+class Spellings:
+    """A column as its distinct texts, so that work on text is done once for each."""
+
+    texts: list[str]
+    positions: Codes  # For each row, where its text is in `texts`.
+
+    @classmethod
+    def of(cls, column: pd.Series) -> "Spellings":
+        positions, texts = pd.factorize(column)
+        return cls([tidy(text) for text in texts.tolist()], positions.astype(np.int64))
+
+    def counted(self) -> list[tuple[str, int]]:
+        counts = np.bincount(self.positions, minlength=len(self.texts)).tolist()
+        return list(zip(self.texts, counts, strict=True))
+
+    def coded(self, codes: Sequence[int]) -> Codes:
+        """Spread one code for each distinct text over the rows."""
+        return np.array(codes, dtype=np.int64)[self.positions]
+
+
+def tidy(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
+
+
+def name_key(text: str) -> str:
+    return tidy(text).casefold()
+
+
+def label_key(text: str, *, boolean: bool = False) -> str:
+    """Ignores case and spaces, and the ".0" that a column with blanks gives whole numbers."""
+    key = name_key(text)
+    if whole := _WHOLE_NUMBER.fullmatch(key):
+        key = whole[1]
+    return TRUTH_VALUES.get(key, key) if boolean else key
+
+
+def usual_spellings(counted: Iterable[tuple[str, str, int]]) -> dict[str, str]:
+    """For (key, text, count) triples, the commonest text of each key."""
+    seen: dict[str, Counter[str]] = {}
+    for key, text, count in counted:
+        seen.setdefault(key, Counter())[text] += count
+    return {key: max(sorted(texts), key=texts.__getitem__) for key, texts in seen.items()}
+
+
+def natural_order(text: str) -> list[tuple[str, int, str]]:
+    """Sort key under which "v2" comes before "v10"."""
+    parts = re.findall(r"([^0-9]*)0*([0-9]*)", text.casefold())
+    return [(words, len(digits), digits) for words, digits in parts]
+
+
+def counted_noun(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")

@@ -1,0 +1,130 @@
+"""The gate: a verdict for each slice, one for the whole audit, and the reasons in words."""
+
+from typing import Any
+
+import pandas as pd
+
+from mmd3_assets.audit import gaps as why
+from mmd3_assets.audit.decisions import Decisions
+from mmd3_assets.audit.rates import could_be_right
+from mmd3_assets.audit.spelling import NONE, counted_noun
+from mmd3_assets.audit.votes import mixed_versions
+from mmd3_assets.files.problems import listed
+from mmd3_assets.stats.verdicts import worst_verdict
+from mmd3_assets.vocabulary import Verdict
+
+_MOST_SLICES_NAMED = 8
+
+
+def slice_table(decisions: Decisions, gaps: pd.DataFrame) -> pd.DataFrame:
+    """Where each slice's rows went, with model errors apart from ambiguous labels."""
+    truth, predicted, disputed = decisions.truth, decisions.predicted, decisions.disputed
+    settled = truth != NONE
+    counts = {
+        "rows": decisions.slice != NONE,
+        "correct": settled & (predicted == truth),
+        "model_errors": settled & (predicted != truth) & (predicted != NONE),
+        "rejected": settled & (predicted == NONE),
+        "disputed": disputed,
+        "unreviewed": ~settled & ~disputed,
+        "disputed_and_wrong": disputed & ~could_be_right(decisions),
+    }
+    table = pd.DataFrame({name: decisions.per_slice(rows) for name, rows in counts.items()})
+    table.insert(0, "audit_slice", decisions.slice_names)
+    judged = gaps[gaps["judged"]].groupby("audit_slice")
+    found = {name: _slice_verdict(rows, decisions) for name, rows in judged}
+    verdicts, reasons = zip(
+        *(found.get(name, ("", "")) for name in table["audit_slice"]), strict=True
+    )
+    return table.assign(verdict=list(verdicts), reason=list(reasons))
+
+
+def gate(decisions: Decisions, slices: pd.DataFrame) -> tuple[Verdict, tuple[str, ...]]:
+    judged = slices[slices["verdict"] != ""]
+    caveats = _caveats(decisions)
+    verdict = worst_verdict([*judged["verdict"], *(["review"] if caveats else [])])
+    if verdict == "pass":
+        margin = _points(decisions.policy.margin)
+        return verdict, (f"No slice falls short by more than the margin of {margin} points.",)
+    open_slices = judged[judged["verdict"] != "pass"].sort_values("verdict", kind="stable")
+    reasons = [f"{row.audit_slice}: {row.reason}" for row in open_slices.itertuples()]
+    if (more := len(reasons) - _MOST_SLICES_NAMED) > 0:
+        reasons[_MOST_SLICES_NAMED:] = [f"Not passed either: {counted_noun(more, 'more slice')}."]
+    return verdict, (*reasons, *caveats)
+
+
+def rate_name(metric: str, label: str) -> str:
+    words = metric.replace("_", " ")
+    return f"{words} for “{label}”" if label else words
+
+
+def _caveats(decisions: Decisions) -> list[str]:
+    """What keeps the gate from passing, whatever the rates are."""
+    policy, caveats = decisions.policy, []
+    if missing := [name for name in policy.slices if decisions.slice_code(name) == NONE]:
+        caveats.append(f"The policy needs slices that have no rows: {listed(missing)}.")
+    if len(decisions.named_slices) < 2:
+        caveats.append("There is only one slice, so nothing can be compared.")
+    if versions := mixed_versions(decisions.votes):
+        caveats.append(
+            f"The votes were cast under different policy versions ({listed(versions)}). Choose "
+            "those that count with --policy-version, or policy_versions in mmd3.toml."
+        )
+    unrecorded = {
+        "where the slice labels came from (--slice-source)": policy.slice_source,
+        "what consent covers the slice labels (--consent)": policy.consent,
+    }
+    if absent := [what for what, text in unrecorded.items() if not text.strip()]:
+        caveats.append(f"The policy does not record {' or '.join(absent)}, so it cannot pass.")
+    return caveats
+
+
+def _slice_verdict(gaps: pd.DataFrame, decisions: Decisions) -> tuple[str, str]:
+    verdict = worst_verdict(gaps["verdict"].unique())
+    deciding = gaps[gaps["verdict"] == verdict]
+    if verdict == "pass":
+        return verdict, f"Within {_points(decisions.policy.margin)} points on every judged rate."
+    if verdict == "block":
+        return verdict, _proven_shortfall(next(deciding.itertuples()))
+    unjudgeable = deciding[~deciding["reason"].isin([why.WIDE, why.DISPUTES, why.LABEL_MIX])]
+    widest = deciding.sort_values("passing_margin", ascending=False, na_position="first")
+    gap = next((widest if unjudgeable.empty else unjudgeable).itertuples())
+    return verdict, _review_reason(gap, decisions)
+
+
+def _proven_shortfall(gap: Any) -> str:
+    size = gap.gap if pd.isna(gap.error) else gap.error
+    mix = " at the same label mix" if abs(size - gap.gap) > 5e-4 else ""
+    return (
+        f"The {rate_name(gap.metric, gap.label)} is {_points(abs(size))} points "
+        f"{'higher' if size > 0 else 'lower'} than in {gap.reference}{mix}, which is beyond chance."
+    )
+
+
+def _review_reason(gap: Any, decisions: Decisions) -> str:
+    name, support = rate_name(gap.metric, gap.label), decisions.policy.support
+    need = f"{support.items:,}" + (
+        f" in {support.clusters} clusters" if decisions.cluster is not None else ""
+    )
+    if gap.reason in (why.UNSUPPORTED, why.REFERENCE_UNSUPPORTED):
+        own = gap.reason == why.UNSUPPORTED
+        rows, where = (gap.n, "") if own else (gap.reference_n, f" in {gap.reference}")
+        too_few = counted_noun(rows, "row") + (" in few clusters" if rows >= support.items else "")
+        return f"The {name} is unsupported{where}: it has {too_few} and needs {need}."
+    if gap.reason == why.REFERENCE_WEAK:
+        return f"The {name} is so poor in {gap.reference} that no shortfall could show."
+    if pd.isna(gap.passing_margin):
+        return f"The {name} rests on labels that {gap.reference} does not have."
+    cause = {
+        why.LABEL_MIX: "The label mix allows",
+        why.DISPUTES: "Disputed items allow",
+        why.WIDE: "The evidence allows",
+    }[gap.reason]
+    return (
+        f"{cause} a shortfall of up to {_points(gap.passing_margin)} points in the {name}, "
+        f"and the margin is {_points(decisions.policy.margin)}."
+    )
+
+
+def _points(fraction: float) -> str:
+    return f"{round(100 * fraction, 1):g}"

@@ -1,0 +1,131 @@
+"""`mmd3 audit`. It needs no model and no home, and imports the core only when it runs."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def _option(help: str, panel: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel=panel, metavar=metavar)
+
+
+def _policy(help: str, metavar: str | None, *names: str) -> Any:
+    return _option(help, "Policy (also [audit] in mmd3.toml)", *names, metavar=metavar)
+
+
+def _column(what: str) -> Any:
+    return _option(f"Your name for {what}.", "Column names", metavar="NAME")
+
+
+Text = str | None
+Texts = list[str] | None
+
+
+def audit(
+    file: Annotated[
+        Path,
+        typer.Argument(
+            help="One decision in each row: id, audit_slice, predicted and reviewed, and optionally"
+            " confidence, text, cluster and pair_id. CSV, TSV, xlsx, JSON Lines or Parquet."
+        ),
+    ],
+    output: Annotated[
+        Path, typer.Option(metavar="DIR", help="Receives the report, the tables and the queue.")
+    ],
+    reviews: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE",
+            help="Votes (id, reviewer, label), or a filled-in queue; repeatable. DIR keeps them.",
+        ),
+    ] = None,
+    reviewer: Annotated[
+        str, typer.Option(metavar="NAME", help="Signs the votes that name no reviewer.")
+    ] = "",
+    gate: Annotated[
+        bool, typer.Option("--gate", help="Exit with 0 for pass, 3 for block and 4 for review.")
+    ] = False,
+    reference: Annotated[Text, _policy("Default: en-US, else the largest slice.", "SLICE")] = None,
+    margin: Annotated[float | None, _policy("The shortfall that may pass; 0.05.", "0-1")] = None,
+    slice_source: Annotated[Text, _policy("Where the slice labels came from.", "TEXT")] = None,
+    consent: Annotated[Text, _policy("The consent that covers them.", "TEXT")] = None,
+    metric: Annotated[Texts, _policy("Judge this rate. Repeatable.", "RATE")] = None,
+    label: Annotated[Texts, _policy("Judge only this label. Repeatable.", "LABEL")] = None,
+    require_slice: Annotated[Texts, _policy("Needed for a pass. Repeatable.", "SLICE")] = None,
+    min_support: Annotated[int | None, _policy("Rows that a rate needs; 30.", "N")] = None,
+    threshold: Annotated[float | None, _policy("Reject below this confidence.", "0-1")] = None,
+    review_below: Annotated[float | None, _policy("Queue below this one; 0.6.", "0-1")] = None,
+    policy_version: Annotated[Texts, _policy("Count only its votes. Repeatable.", "NAME")] = None,
+    queue_limit: Annotated[int | None, _policy("Most rows in the queue; 10,000.", "N")] = None,
+    no_text: Annotated[
+        bool, _policy("Keep messages and rationales out of every output.", None, "--no-text")
+    ] = False,
+    id_column: Annotated[Text, _column("id")] = None,
+    slice_column: Annotated[Text, _column("audit_slice")] = None,
+    predicted_column: Annotated[Text, _column("predicted")] = None,
+    reviewed_column: Annotated[Text, _column("reviewed")] = None,
+    confidence_column: Annotated[Text, _column("confidence")] = None,
+    text_column: Annotated[Text, _column("text")] = None,
+    cluster_column: Annotated[Text, _column("cluster, such as the author")] = None,
+    pair_column: Annotated[Text, _column("pair_id")] = None,
+    reviewer_column: Annotated[Text, _column("the reviews' reviewer")] = None,
+    label_column: Annotated[Text, _column("the reviews' label")] = None,
+    context_column: Annotated[
+        Texts,
+        _option("Show it in the queue too. Repeatable.", "Column names", metavar="NAME"),
+    ] = None,
+) -> None:
+    """Audit your own classifier's decisions by variety, or by any other slice."""
+    from rich.console import Console
+
+    from mmd3_assets.audit.api import with_options
+    from mmd3_assets.report.audit_folder import REPORT, audit_into_folder
+    from mmd3_assets.report.audit_terminal import audit_summary
+    from mmd3_assets.settings.loading import load_settings
+    from mmd3_assets.stats.verdicts import EXIT_CODES
+
+    policy = load_settings().audit
+    columns = _given(
+        id=id_column,
+        audit_slice=slice_column,
+        predicted=predicted_column,
+        reviewed=reviewed_column,
+        confidence=confidence_column,
+        text=text_column,
+        cluster=cluster_column,
+        pair_id=pair_column,
+    )
+    flags = _given(
+        reference=reference,
+        margin=margin,
+        slice_source=slice_source,
+        consent=consent,
+        metrics=metric,
+        labels=label,
+        slices=require_slice,
+        support=policy.support.model_dump() | _given(items=min_support),
+        threshold=threshold,
+        review_below=review_below,
+        policy_versions=policy_version,
+        queue_limit=queue_limit,
+        no_text=no_text or None,
+        context_columns=context_column,
+        columns={**policy.columns, **columns},
+        review_columns={
+            **policy.review_columns,
+            **_given(reviewer=reviewer_column, label=label_column),
+        },
+    )
+    result = audit_into_folder(
+        file, output, with_options(policy, flags), reviews=reviews or (), reviewer=reviewer
+    )
+    Console(highlight=False).print(audit_summary(result))
+    for note in (*result.notes, f"Report: {output / REPORT}"):
+        typer.echo(note, err=True)
+    if gate:
+        raise typer.Exit(EXIT_CODES[result.verdict])
+
+
+def _given(**flags: Any) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None}
