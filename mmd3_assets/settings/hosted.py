@@ -14,7 +14,7 @@ from mmd3_assets.settings.section import Section
 DEFAULT_ENDPOINT = "default"
 _SECRET_NAME = re.compile(r"auth|cookie|secret|password|credential|(key|token)$", re.IGNORECASE)
 _SECRET_FIELD = re.compile(r"(.*api[-_]?key|.*secret.*|password|authorization)", re.IGNORECASE)
-_OWN_FIELDS = ("model", "messages", "stream", "n")
+_OWN_FIELDS = ("model", "messages", "stream", "n", "max_tokens", "max_completion_tokens")
 
 
 def _variable_name(text: str) -> str:
@@ -61,9 +61,9 @@ class Endpoint(Section):
         None, gt=0, description="Rate limit in estimated input tokens plus room for output."
     )
     timeout_seconds: float = Field(300, gt=0, description="How long to wait for one reply.")
-    retries: int = Field(6, ge=0, le=100, description="Further tries after a passing fault.")
+    retries: int = Field(8, ge=0, le=100, description="Further tries after a passing fault.")
     backoff_seconds: float = Field(
-        0.5, ge=0, description="The wait before the first retry, which then doubles."
+        0.5, ge=0, description="The wait before the first retry, which doubles four times."
     )
     batch: bool = Field(False, description="Ask through the Batch API, which can take 24 hours.")
     batch_discount: float = Field(
@@ -73,7 +73,7 @@ class Endpoint(Section):
         30, gt=0, description="How often to look at a batch or a tuning job."
     )
     prices: dict[str, Price] = Field(
-        {}, description="Prices by model name, all in one currency of your choice."
+        {}, description="Prices by model name or pattern, all in one currency of your choice."
     )
 
     @field_validator("base_url")

@@ -1,0 +1,182 @@
+"""The one place that calls the SDK. Whatever goes wrong leaves it as a Fault with no secret."""
+
+import json
+import logging
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Self, TypeVar
+from urllib.parse import quote, urlsplit
+
+from mmd3_assets.models.hosted.address import Address
+from mmd3_assets.models.hosted.faults import Fault, fault_from, one_line
+from mmd3_assets.settings.hosted import Endpoint
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+_CONNECT_SECONDS = 10
+_PAGE_SIZE = 100
+_LIBRARY_LOGS = ("httpx2", "httpcore2.http11", "httpcore2.connection", "openai._base_client")
+
+
+class Api:
+    """Bodies stay plain JSON: the SDK's typed models cost CPU, and servers differ from them."""
+
+    def __init__(
+        self, endpoint: Endpoint, address: Address, headers: Mapping[str, str] | None = None
+    ) -> None:
+        address.require_credentials()
+        self.endpoint = endpoint
+        self.address = address
+        _LOG_SCRUBBER.watch(address)
+        self._client = _client(endpoint, address, {**(headers or {}), **address.secret_headers})
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
+
+    def post(self, path: str, body: Json) -> Json:
+        return self._object(lambda: self._client.post(path, body=body, cast_to=bytes))
+
+    def get(self, path: str, **query: object) -> Json:
+        return self._object(
+            lambda: self._client.get(path, cast_to=bytes, options={"params": query})
+        )
+
+    def listing(self, path: str) -> Iterator[Json]:
+        query: Json = {"limit": _PAGE_SIZE}
+        while True:
+            page = self.get(path, **query)
+            entries = page.get("data") or []
+            yield from entries
+            if not entries or not page.get("has_more") or query.get("after") == entries[-1]["id"]:
+                return
+            query["after"] = entries[-1]["id"]
+
+    def upload(self, content: bytes, purpose: str) -> str:
+        files = self._client.files.with_raw_response
+        file = ("mmd3.jsonl", content)
+        return id_of(self._object(lambda: files.create(file=file, purpose=purpose).content))
+
+    def download(self, file_id: str) -> bytes:
+        path = f"/files/{quote(file_id, safe='')}/content"
+        return self._call(lambda: self._client.get(path, cast_to=bytes))
+
+    def patiently(self, call: Callable[[], T]) -> T:
+        """Repeat a call through passing faults. It must be safe to repeat."""
+        for earlier_faults in range(self.endpoint.retries):
+            try:
+                return call()
+            except Fault as fault:
+                if not fault.may_pass:
+                    raise
+                time.sleep(fault.wait(self.endpoint.backoff_seconds, earlier_faults))
+        return call()
+
+    def _object(self, call: Callable[[], bytes]) -> Json:
+        content = self._call(call)
+        try:
+            parsed = json.loads(content)
+        except ValueError:
+            parsed = None
+        if not isinstance(parsed, dict):
+            raise Fault("passing", "the reply is not a JSON object")
+        return parsed
+
+    def _call(self, call: Callable[[], bytes]) -> bytes:
+        import httpx2
+        import openai
+
+        try:
+            return call()
+        except openai.APIStatusError as error:
+            fault = fault_from(error.status_code, error.body, self.address, error.response.headers)
+        except openai.APIConnectionError as error:
+            cause = error.__cause__ or error
+            refused = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
+            said = one_line(f"{type(cause).__name__}: {cause}", self.address)
+            fault = Fault("unreachable" if refused else "passing", said)
+        raise fault  # Outside the handlers, so that no traceback shows the SDK's own message.
+
+
+def id_of(created: Json) -> str:
+    if not isinstance(created.get("id"), str):
+        raise Fault("passing", "the reply has no id")
+    return str(created["id"])
+
+
+def _client(endpoint: Endpoint, address: Address, headers: Mapping[str, str]) -> Any:
+    import httpx2
+    import openai
+
+    unwanted = _ambient_headers(address)
+
+    def set_headers(request: httpx2.Request) -> None:
+        for name in unwanted:
+            request.headers.pop(name, None)
+        request.headers.update(headers)
+
+    own = {} if address.from_environment else {"Authorization": f"Bearer {address.key}"}
+    options: Json = {
+        "api_key": address.key or "none",  # The SDK insists on one; `unwanted` takes it out.
+        "default_query": address.query,
+        "max_retries": 0,  # The SDK would also retry an empty account.
+        "timeout": httpx2.Timeout(
+            endpoint.timeout_seconds, connect=min(_CONNECT_SECONDS, endpoint.timeout_seconds)
+        ),
+        "http_client": httpx2.Client(
+            auth=address.login if any(address.login) else None,
+            event_hooks={"request": [set_headers]},
+            follow_redirects=False,  # A redirect would take secret headers to another host.
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+            trust_env=not address.is_loopback,
+        ),
+    }
+    if endpoint.azure_api_version:
+        base_url = (
+            address.url if "/openai" in urlsplit(address.url).path else f"{address.url}/openai"
+        )
+        return openai.AzureOpenAI(
+            base_url=base_url, api_version=endpoint.azure_api_version, **options
+        )
+    return openai.OpenAI(
+        base_url=address.url, default_headers=own if address.key else {}, **options
+    )
+
+
+def _ambient_headers(address: Address) -> set[str]:
+    """What the SDK would add that is not meant for this endpoint."""
+    names = set()
+    if not address.from_environment:
+        lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+        names = {line.partition(":")[0].strip().lower() for line in lines if ":" in line}
+        names |= {"openai-organization", "openai-project"}
+    if address.key or any(address.login):
+        return names - {"authorization"}
+    return names | {"authorization"}
+
+
+class _LogScrubber(logging.Filter):
+    """The HTTP libraries log whole addresses and response headers."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._addresses: dict[tuple[str, ...], Address] = {}
+
+    def watch(self, address: Address) -> None:
+        self._addresses[tuple(address.secrets)] = address
+        for name in _LIBRARY_LOGS:
+            logging.getLogger(name).addFilter(self)
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        message = record.getMessage()
+        for address in list(self._addresses.values()):
+            message = address.scrub(message)
+        record.msg, record.args = message, ()
+        return True
+
+
+_LOG_SCRUBBER = _LogScrubber()

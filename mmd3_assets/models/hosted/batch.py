@@ -1,0 +1,181 @@
+"""Ask through the Batch API, in rounds, from records that outlive the process.
+
+A batch's record lists the requests whose final reply is still owed, each with what was sent.
+It is trimmed only after those replies are stored, so a kill at any point loses nothing.
+"""
+
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from mmd3_assets.errors import Mmd3Error, WorkError
+from mmd3_assets.models.hosted.api import Api, Json
+from mmd3_assets.models.hosted.batch_files import CHAT_URL, input_files, read_outcomes
+from mmd3_assets.models.hosted.chat import Attempt, Chat
+from mmd3_assets.models.hosted.completion import Completion
+from mmd3_assets.models.hosted.faults import RESUME, Fault, fault_from
+from mmd3_assets.models.hosted.jobs import Jobs
+from mmd3_assets.models.hosted.ledger import Ledger
+from mmd3_assets.models.hosted.usage import Usage, total
+from mmd3_assets.models.protocol import Arrivals, Reply, Request
+from mmd3_assets.storage.records import Records
+
+_MOST_RETRIES = 2  # Each can take a day.
+_UNFINISHED = Fault("passing", "the batch ended before this request was answered")
+
+
+class BatchAsking:
+    def __init__(
+        self, api: Api, chat: Chat, records: Records, ledger: Ledger, requests: Sequence[Request]
+    ) -> None:
+        self._api, self._chat, self._records, self._ledger = api, chat, records, ledger
+        self._jobs = Jobs(api, "/batches", "input_file_id")
+        self._positions: dict[str, list[int]] = {}
+        for position, request in enumerate(requests):
+            self._positions.setdefault(request.key, []).append(position)
+        self._owed = {key: Attempt(at[0], requests[at[0]]) for key, at in self._positions.items()}
+        self._stop: Mmd3Error | None = None
+
+    def arrivals(self) -> Iterator[Arrivals]:
+        try:
+            batch_of = self._resume()
+            while self._owed and not self._stop:
+                limit = self._submit([key for key in self._owed if key not in batch_of], batch_of)
+                if not batch_of:
+                    raise self._stop or self._ledger.reached(limit, len(self._owed))
+                for name in sorted(set(batch_of.values())):
+                    yield from self._collect(name, [k for k, n in batch_of.items() if n == name])
+                batch_of = {}
+        except Fault as fault:
+            raise fault.stop(self._api.address) from None
+        if self._stop:
+            raise self._stop
+
+    def _resume(self) -> dict[str, str]:
+        """The newest batch of an earlier run that holds each request."""
+        batch_of: dict[str, str] = {}
+        for name, record in self._records.all().items():
+            if not (keys := record["sent"].keys() & self._owed.keys()):
+                continue
+            if "id" not in record:
+                if not (found := self._jobs.find(record["file"])):
+                    self._forget(name, record)
+                    continue
+                self._records.put(name, {**record, "id": found})
+            batch_of |= dict.fromkeys(keys, name)
+        return batch_of
+
+    def _submit(self, keys: list[str], batch_of: dict[str, str]) -> str:
+        """Submit as many as the budget allows. Returns the limit that held others back."""
+        allowance = self._ledger.allowance()
+        bodies: dict[str, Json] = {}
+        held, limit = Usage(), ""
+        for key in keys:
+            body = self._chat.prepare(self._owed[key])
+            held += self._chat.worst_case(self._owed[key])
+            if limit := allowance.exceeded_by(held):
+                break
+            bodies[key] = body
+        for lines in input_files(bodies):
+            name = f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}"
+            if lost_race := self._create(name, lines):
+                return lost_race
+            batch_of |= dict.fromkeys(lines, name)
+        return limit
+
+    def _create(self, name: str, lines: dict[str, bytes]) -> str:
+        file_id = self._api.patiently(partial(self._api.upload, b"".join(lines.values()), "batch"))
+        sent = {key: self._owed[key].sent for key in lines}
+        record: Json = {"file": file_id, "entry": self._ledger.new_entry(), "sent": sent}
+        self._records.put(name, record)
+        held = total(self._chat.worst_case(self._owed[key]) for key in lines)
+        allowance = self._ledger.claim(record["entry"], self._chat.version.name, Usage(), held)
+        if limit := allowance.exceeded_by(held):
+            self._forget(name, record)
+            return limit
+        try:
+            batch_id = self._jobs.create(
+                file_id, {"endpoint": CHAT_URL, "completion_window": "24h"}
+            )
+        except Fault as fault:
+            if not fault.may_pass and not self._jobs.find(file_id):
+                self._forget(name, record)
+            raise
+        self._records.put(name, {**record, "id": batch_id})
+        return ""
+
+    def _collect(self, name: str, keys: list[str]) -> Iterator[Arrivals]:
+        if (record := self._records.get(name)) is None:
+            raise WorkError(f"Another run has collected a batch that this one needs. {RESUME}")
+        batch, outcomes = self._outcomes(name, record)
+        replies: dict[str, Reply] = {}
+        used = {key: self._charge(key, record, outcome) for key, outcome in outcomes.items()}
+        if entry := record.pop("entry", ""):
+            self._ledger.write(entry, self._chat.version.name, total(used.values()))
+            self._records.put(name, record)
+        self._stop = self._stop or self._ended_badly(batch)
+        retries = min(_MOST_RETRIES, self._api.endpoint.retries)
+        for key in keys:
+            try:
+                reply = self._chat.judge(self._owed[key], outcomes.get(key, _UNFINISHED), retries)
+            except Mmd3Error as error:
+                self._stop = self._stop or error
+                continue
+            if reply:
+                replies[key] = reply
+                del self._owed[key]
+        if replies:
+            yield [(at, reply) for key, reply in replies.items() for at in self._positions[key]]
+        # A cut-off reply stays listed until its successor ends, so it is never bought again.
+        faulted = {key for key in record["sent"] if not isinstance(outcomes.get(key), Completion)}
+        self._trim(name, faulted, set(replies))
+
+    def _outcomes(self, name: str, record: Json) -> tuple[Json, dict[str, Completion | Fault]]:
+        outcomes: dict[str, Completion | Fault] = {}
+        try:
+            batch = self._jobs.wait(record["id"])
+            for file_id in filter(None, (batch.get("error_file_id"), batch.get("output_file_id"))):
+                content = self._api.patiently(partial(self._api.download, file_id))
+                outcomes |= read_outcomes(content, self._api.address)
+        except Fault as fault:
+            if fault.kind != "not_found":
+                raise
+            raise WorkError(
+                f"{self._api.address.shown} no longer has batch {record['id']} or its results "
+                f"({fault.message}). Use the key that submitted it, or delete the record {name} "
+                "under records/batches in the store to submit its requests again."
+            ) from None
+        return batch, outcomes
+
+    def _charge(self, key: str, record: Json, outcome: Completion | Fault) -> Usage:
+        if key not in record["sent"]:
+            return Usage()
+        # The batch may also hold requests that this run did not ask for. They were paid for too.
+        attempt = self._owed.get(key) or Attempt(0, Request())
+        attempt.sent = record["sent"][key]
+        return self._chat.charge(attempt, outcome)
+
+    def _ended_badly(self, batch: Json) -> Mmd3Error | None:
+        if batch["status"] == "cancelled":
+            return WorkError(f"Batch {batch.get('id')} was cancelled. {RESUME}")
+        if batch["status"] == "failed":
+            errors = (batch.get("errors") or {}).get("data")
+            fault = fault_from(400, errors or "the batch failed", self._api.address)
+            return fault.stop(self._api.address, self._chat.version.source)
+        return None
+
+    def _trim(self, collected: str, faulted: set[str], finished: set[str]) -> None:
+        for name, record in self._records.all().items():
+            drop = finished | faulted if name == collected else finished
+            sent = {key: value for key, value in record["sent"].items() if key not in drop}
+            if "entry" in record or len(sent) == len(record["sent"]):
+                continue
+            if sent:
+                self._records.put(name, {**record, "sent": sent})
+            else:
+                self._records.delete(name)
+
+    def _forget(self, name: str, record: Json) -> None:
+        self._ledger.write(record["entry"], self._chat.version.name, Usage())
+        self._records.delete(name)

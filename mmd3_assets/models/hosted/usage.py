@@ -1,0 +1,81 @@
+"""Tokens and what they cost."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from math import ceil
+
+from mmd3_assets.models.protocol import Message
+from mmd3_assets.settings.hosted import Endpoint, Price
+
+_BYTES_A_TOKEN = 4
+_TOKENS_AROUND_A_MESSAGE = 8
+
+
+@dataclass(frozen=True)
+class Usage:
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float = 0
+    unpriced_tokens: int = 0  # Those that `cost` leaves out, as their model has no price.
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.requests + other.requests,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cost + other.cost,
+            self.unpriced_tokens + other.unpriced_tokens,
+        )
+
+    def as_metadata(self) -> dict[str, int | float]:
+        """A cost that leaves tokens out is unknown, so it is not shown."""
+        counts: dict[str, int | float] = {
+            "requests": self.requests,
+            "input_tokens": self.input_tokens,
+            "output_tokens": self.output_tokens,
+        }
+        return counts if self.unpriced_tokens else {**counts, "cost": round(float(self.cost), 6)}
+
+
+def total(usages: Iterable[Usage]) -> Usage:
+    return sum(usages, Usage())
+
+
+class Tariff:
+    """One model's prices at one endpoint, less the discount where it is asked in batches."""
+
+    def __init__(self, endpoint: Endpoint, model: str) -> None:
+        self.price = _price(endpoint, model)
+        self._share = 1 - endpoint.batch_discount if endpoint.batch else 1
+
+    def usage(self, input_tokens: int, output_tokens: int, cached_tokens: int = 0) -> Usage:
+        if (price := self.price) is None:
+            return Usage(1, input_tokens, output_tokens, 0, input_tokens + output_tokens)
+        cached = min(cached_tokens, input_tokens) if price.cached_input is not None else 0
+        cost = (
+            (input_tokens - cached) * price.input
+            + cached * (price.cached_input or 0)
+            + output_tokens * price.output
+        )
+        return Usage(1, input_tokens, output_tokens, cost * self._share / 1e6)
+
+
+def text_tokens(text: str) -> int:
+    """An estimate: an endpoint does not say which tokenizer its model has."""
+    return ceil(len(text.encode(errors="replace")) / _BYTES_A_TOKEN)
+
+
+def message_tokens(messages: Iterable[Message]) -> int:
+    return sum(text_tokens(message["content"]) + _TOKENS_AROUND_A_MESSAGE for message in messages)
+
+
+def _price(endpoint: Endpoint, model: str) -> Price | None:
+    """Patterns price the versions that do not exist yet; the longest match wins."""
+    patterns = [pattern for pattern in endpoint.prices if fnmatchcase(model, pattern)]
+    return endpoint.prices.get(model) or endpoint.prices.get(max(patterns, key=len, default=""))
