@@ -6,6 +6,7 @@ from collections import Counter
 from typing import Any
 
 from mmd3_assets.corpus.turns import Turn
+from mmd3_assets.vocabulary import GUESSER
 
 _SPEAKER_KEYS = ("speaker", "speaker_id", "name", "role", "from", "author")
 _TEXT_KEYS = ("text", "content", "utterance", "transcript", "message", "value")
@@ -27,6 +28,7 @@ _STYLES = tuple(
 )
 _INLINE_LABEL = re.compile(r"(?<!\S)([^\W\d_]\w{0,29}(?: (?:\d{1,2}|[A-Z]))?):(?= )")
 _LABEL_POSITION = re.compile(r"(?:[.!?|/;\]\"”…]|^) ?$")
+_ONLY_MASK = re.compile(r"[\[<]mask[\]>]", re.IGNORECASE)
 _SEPARATOR = re.compile(r" (?:\|\|?|//?)$")
 
 
@@ -78,6 +80,8 @@ def _from_lines(lines: list[str]) -> list[Turn]:
     for line, label in zip(lines, labelled, strict=True):
         if label:
             turns.append(Turn(label["name"], label["text"]))
+        elif _ONLY_MASK.fullmatch(line):
+            turns.append(Turn(GUESSER, line))
         elif turns:  # A turn goes on. What stands before the first label is a title.
             turns.append(Turn(turns[-1].speaker, line))
     return turns
@@ -87,9 +91,7 @@ def _from_json(conversation: str) -> list[Turn]:
     try:
         entries = json.loads(conversation, strict=False)
     except (ValueError, RecursionError) as error:
-        raise ValueError(
-            "the conversation starts as a JSON list, but is not valid JSON."
-        ) from error
+        raise ValueError("the conversation starts as a JSON list but is not JSON.") from error
     if all(isinstance(entry, str) for entry in entries):
         return _from_lines(_lines("\n".join(entries)))
     turns = map(_json_turn, entries)

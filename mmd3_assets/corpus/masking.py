@@ -1,17 +1,28 @@
 """Find the guesser's first correct answer, mask it and prune what follows."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from mmd3_assets.corpus.matching import holds_target, misspells_target, spoken_name, words_of
+from mmd3_assets.corpus.matching import (
+    holds_any_target,
+    holds_target,
+    misspells_target,
+    sounds_like_target,
+    spoken_name,
+    target_keys,
+    words_of,
+)
 from mmd3_assets.corpus.roles import (
     Utterance,
+    confirms,
     content_words,
+    denies,
     find_describer,
     main_talker,
     named_describer,
+    reply_to,
 )
 from mmd3_assets.corpus.turns import Turn, format_turns
 from mmd3_assets.models.sentences import Embedder
@@ -19,9 +30,12 @@ from mmd3_assets.vocabulary import DESCRIBER, GUESSER, MASK
 
 # At 0.75, "solar panel" passes for "Solar Energy".
 MIN_SIMILARITY = 0.80
+# An accepted guess that is further than this from the target belongs to another game.
+UNRELATED_SIMILARITY = 0.40
 # Some games were transcribed twice, and the copies start this close together.
 REPEAT_WINDOW_MS = 300
 
+_PUNCTUATION = " .,;?!-…"
 _ANY_MASK = re.compile(r"\[\s*mask(?:ed)?\s*\]|<\s*mask\s*>", re.IGNORECASE)
 
 
@@ -29,7 +43,6 @@ _ANY_MASK = re.compile(r"\[\s*mask(?:ed)?\s*\]|<\s*mask\s*>", re.IGNORECASE)
 class Game:
     target: str
     utterances: Sequence[Utterance]
-    neighbours: Sequence[str] = ()  # Targets of the games played just before and after.
 
 
 @dataclass(frozen=True)
@@ -43,14 +56,19 @@ class Masked:
     match: str = ""
 
 
-def mask_all(games: Sequence[Game], embed: Embedder) -> list[Masked]:
-    """One verdict for each game. `embed` is called once, and only if some game needs it."""
-    tidy = [Game(game.target, _tidy(game.utterances), game.neighbours) for game in games]
+def mask_all(games: Sequence[Game], embed: Embedder, targets: Iterable[str] = ()) -> list[Masked]:
+    """One verdict for each game. `embed` is called once, and only if some game needs it.
+
+    `targets` are those of the whole corpus, by which a clip of the wrong game is recognised.
+    """
+    tidy = [Game(game.target, _tidy(game.utterances)) for game in games]
     verdicts = [_mask_by_words(game) for game in tidy]
-    guesses = {n: _guesses(tidy[n]) for n, verdict in enumerate(verdicts) if verdict is None}
-    similarities = _similarities([(tidy[n], found) for n, found in guesses.items()], embed)
-    scores = dict(zip(guesses, similarities, strict=True))
-    return [verdict or _mask_by_meaning(tidy[n], scores[n]) for n, verdict in enumerate(verdicts)]
+    unsolved = {n: tidy[n] for n, verdict in enumerate(verdicts) if verdict is None}
+    scores = dict(zip(unsolved, _similarities(unsolved.values(), embed), strict=True))
+    keys = target_keys(targets)
+    return [
+        verdict or _mask_by_meaning(tidy[n], scores[n], keys) for n, verdict in enumerate(verdicts)
+    ]
 
 
 def _tidy(utterances: Iterable[Utterance]) -> list[Utterance]:
@@ -60,7 +78,7 @@ def _tidy(utterances: Iterable[Utterance]) -> list[Utterance]:
     for speaker, raw, start in utterances:
         text = _ANY_MASK.sub(MASK, " ".join(raw.split()))
         words = words_of(text)
-        if not words:
+        if not text.strip(_PUNCTUATION):
             continue
         if start is not None:
             earlier = last_said.get((speaker, *words))
@@ -78,16 +96,30 @@ def _mask_by_words(game: Game) -> Masked | None:
         return Masked(reason="no_transcript")
     if len(speakers) == 1:
         return Masked(reason="no_speaker_labels" if speakers == {""} else "one_speaker")
-    answer = _first(game, lambda text: MASK in text or holds_target(text, game.target))
-    if answer is not None:
-        given = MASK in game.utterances[answer].text
-        return _mask_at(game, answer, "given" if given else "exact")
-    answer = _first(game, lambda text: misspells_target(text, game.target))
+    for n, said in enumerate(game.utterances):
+        if MASK in said.text:
+            return _mask_at(game, n, "given")
+        if holds_target(_with_lead_up(game.utterances, n), game.target):
+            return _mask_at(game, n, "exact")
+        if confirms(reply_to(game.utterances, n)) and misspells_target(said.text, game.target):
+            # Left in the context, an accepted misspelling would give the answer away.
+            if (masked := _mask_at(game, n, "spelling")).text:
+                return masked
+    answer = next((n for n in range(len(game.utterances)) if _is_respelled(game, n)), None)
     return None if answer is None else _mask_at(game, answer, "spelling")
 
 
-def _first(game: Game, is_answer: Callable[[str], bool]) -> int | None:
-    return next((n for n, said in enumerate(game.utterances) if is_answer(said.text)), None)
+def _with_lead_up(utterances: Sequence[Utterance], n: int) -> str:
+    """A pause can put the two words of a target in two utterances."""
+    continues = n > 0 and utterances[n - 1].speaker == utterances[n].speaker
+    return f"{utterances[n - 1].text} {utterances[n].text}" if continues else utterances[n].text
+
+
+def _is_respelled(game: Game, n: int) -> bool:
+    text, reply = game.utterances[n].text, reply_to(game.utterances, n)
+    if misspells_target(text, game.target):
+        return not denies(reply)
+    return confirms(reply) and sounds_like_target(text, game.target)
 
 
 def _guesses(game: Game) -> list[int]:
@@ -98,13 +130,15 @@ def _guesses(game: Game) -> list[int]:
     return [n for n, speaker in spoken if n > first_clue and speaker != describer]
 
 
-def _similarities(
-    games: Sequence[tuple[Game, list[int]]], embed: Embedder
-) -> list[dict[int, float]]:
+def _similarities(games: Iterable[Game], embed: Embedder) -> list[dict[int, float]]:
     """For each game, how close each of its guesses is to its target."""
+    # Without fillers, or a speaker who hesitates more would lose more games.
     pairs = [
-        {n: (spoken_name(game.target), game.utterances[n].text) for n in guesses}
-        for game, guesses in games
+        {
+            n: (spoken_name(game.target), " ".join(content_words(game.utterances[n].text)))
+            for n in _guesses(game)
+        }
+        for game in games
     ]
     texts = sorted({text for of_game in pairs for pair in of_game.values() for text in pair})
     vectors = dict(zip(texts, embed(texts), strict=True)) if texts else {}
@@ -114,12 +148,17 @@ def _similarities(
     ]
 
 
-def _mask_by_meaning(game: Game, similarities: Mapping[int, float]) -> Masked:
-    closest = max(similarities, key=similarities.__getitem__, default=None)
-    if closest is not None and similarities[closest] >= MIN_SIMILARITY:
-        return _mask_at(game, closest, "similarity")
-    guesses = "\n".join(game.utterances[n].text for n in similarities)
-    if any(holds_target(guesses, neighbour) for neighbour in game.neighbours):
+def _mask_by_meaning(game: Game, similarities: Mapping[int, float], keys: frozenset[str]) -> Masked:
+    for n, similarity in similarities.items():
+        if similarity >= MIN_SIMILARITY and not denies(reply_to(game.utterances, n)):
+            return _mask_at(game, n, "similarity")
+    last = max(similarities, default=None)
+    if (
+        last is not None
+        and similarities[last] < UNRELATED_SIMILARITY
+        and confirms(reply_to(game.utterances, last))
+        and holds_any_target(game.utterances[last].text, keys)
+    ):
         return Masked(reason="wrong_label")
     return Masked(reason="target_never_guessed")
 
@@ -133,7 +172,7 @@ def _mask_at(game: Game, answer: int, match: str) -> Masked:
     if describer is None or not has_clue(turns):
         return Masked(reason="no_clue")
     text = format_turns([*turns, Turn(GUESSER, MASK)])
-    if text.count(MASK) > 1 or holds_target(text, game.target):
+    if holds_target(text, game.target):
         return Masked(reason="target_in_context")
     return Masked(text, "", describer, said.start_ms, match)
 

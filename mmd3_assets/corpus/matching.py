@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from rapidfuzz import fuzz
@@ -12,6 +12,8 @@ from mmd3_assets.vocabulary import DESCRIBER, GUESSER, MASK
 # Below these, "search" passes for "research" and one short word for another.
 MIN_SPELLING_RATIO = 87
 MIN_SPELLING_LETTERS = 6
+MIN_SOUND_RATIO = 80
+_LONGEST_KEY = 40
 
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)*(?:\+\+|#)?")
 _CONTRACTION = re.compile(r"'(?:ll|re|ve|d|m|t)$")
@@ -20,45 +22,11 @@ _PARENTHETICAL = re.compile(r"\([^()]*\)")
 _SCAFFOLD = re.compile(rf"^(?:{DESCRIBER}|{GUESSER}):|{re.escape(MASK)}")
 
 # Joining one of these to a neighbour finds words that nobody said: "me at", "is land".
-_GRAMMAR_WORDS = frozenset(
-    [
-        "a",
-        "an",
-        "and",
-        "are",
-        "as",
-        "at",
-        "be",
-        "by",
-        "do",
-        "for",
-        "he",
-        "her",
-        "his",
-        "in",
-        "is",
-        "it",
-        "me",
-        "my",
-        "no",
-        "not",
-        "of",
-        "on",
-        "or",
-        "our",
-        "so",
-        "that",
-        "the",
-        "this",
-        "to",
-        "up",
-        "us",
-        "was",
-        "we",
-        "with",
-        "you",
-    ]
-)
+_GRAMMAR_WORDS = frozenset({
+    "a", "an", "and", "are", "as", "at", "be", "by", "do", "for", "he", "her", "his", "in", "is",
+    "it", "me", "my", "no", "not", "of", "on", "or", "our", "so", "that", "the", "this", "to", "up",
+    "us", "was", "we", "with", "you",
+})  # fmt: skip
 _IRREGULAR_PLURALS = {
     "child": "children", "foot": "feet", "goose": "geese", "man": "men", "mouse": "mice",
     "tooth": "teeth",
@@ -94,12 +62,32 @@ def holds_target(text: str, target: str) -> bool:
 
 def misspells_target(text: str, target: str) -> bool:
     """Whether some whole words are nearly the target: `aluminum` for `Aluminium`."""
-    names = [name for name in map("".join, _names(target)) if len(name) >= MIN_SPELLING_LETTERS]
     return any(
-        fuzz.ratio(joined, name) >= MIN_SPELLING_RATIO and _is_one_name(run, target)
-        for name in names
+        fuzz.ratio(said, name) >= MIN_SPELLING_RATIO for said, name in _near_runs(text, target)
+    )
+
+
+def sounds_like_target(text: str, target: str) -> bool:
+    """Whether some words could be the target as it was heard: `Mari Curee` for `Marie Curie`.
+
+    Looser than `misspells_target`, so the length must agree: `search` is not `Research`.
+    """
+    return any(
+        abs(len(said) - len(name)) <= 1 and fuzz.ratio(said, name) >= MIN_SOUND_RATIO
+        for said, name in _near_runs(text, target)
+    )
+
+
+def target_keys(targets: Iterable[str]) -> frozenset[str]:
+    """Many targets in the form that `holds_any_target` looks up."""
+    return frozenset(form for target in targets for form in _forms(target))
+
+
+def holds_any_target(text: str, keys: frozenset[str]) -> bool:
+    return any(
+        joined in keys and _is_one_name(run, "")
         for words in _spoken_lines(text)
-        for joined, run in _runs(words, len(name) * 4 // 3)
+        for joined, run in _runs(words, _LONGEST_KEY)
     )
 
 
@@ -111,6 +99,17 @@ def partly_visible(text: str, target: str) -> bool:
     content = [part for part in parts if len(part) > 1 and part not in _GRAMMAR_WORDS]
     forms = {form for part in content for form in _inflections(part)}
     return any(not forms.isdisjoint(words) for words in _spoken_lines(text))
+
+
+def _near_runs(text: str, target: str) -> Iterator[tuple[str, str]]:
+    """Each run of words of about a name's length, with that name, both joined."""
+    for name in map("".join, _names(target)):
+        if len(name) < MIN_SPELLING_LETTERS:
+            continue
+        for words in _spoken_lines(text):
+            for joined, run in _runs(words, len(name) * 4 // 3):
+                if len(joined) >= len(name) * 3 // 4 and _is_one_name(run, target):
+                    yield joined, name
 
 
 def _spoken_lines(text: str) -> Iterator[list[str]]:

@@ -21,6 +21,7 @@ _MILLISECONDS = re.compile(r"(-?[0-9]{1,3}(?:[,.'\s][0-9]{3}){1,3}|-?[0-9]{1,15}
 
 # MD3 lacks the transcripts of up to 12 games in a row, and of 5% of a locale's games.
 _MIN_LOST_GAMES = 13
+_MIN_LOST_GAMES_OF_FEW = 5
 _MIN_LOST_MATCHES = 2
 _MIN_SHARE_PRESENT = 0.75
 
@@ -97,7 +98,7 @@ def _refuse_cut_off(prompts: Table, transcripts: Table, speakers: Table) -> None
         (prompts, played, transcripts, transcribed),
     ):
         lost = _lost_tail(expected, has)
-        if len(lost) >= _MIN_LOST_GAMES:
+        if len(lost) >= min(_MIN_LOST_GAMES, max(_MIN_LOST_GAMES_OF_FEW, len(expected) / 5)):
             raise _cut_off(table, other, f"the last {len(lost):,} games", lost)
     matches = list(dict.fromkeys(filter(None, map(cluster_of, played))))
     lost = _lost_tail(matches, speakers.rows["match_id"].tolist())

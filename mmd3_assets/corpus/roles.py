@@ -3,9 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from mmd3_assets.corpus.matching import words_of
+from mmd3_assets.vocabulary import MASK
 
 
 class Utterance(NamedTuple):
@@ -15,44 +17,15 @@ class Utterance(NamedTuple):
 
 
 _HESITATION = re.compile(r"[aeu]+h*m+|[aeuo]+h+n*|e+r+m*|h+[mn]+|m+h*m+|hu+h|ha+|oo+")
-_YES = frozenset(
-    [
-        "yes",
-        "yeah",
-        "yea",
-        "ya",
-        "yah",
-        "yep",
-        "yup",
-        "correct",
-        "correctly",
-        "exactly",
-        "perfect",
-        "bingo",
-        "awesome",
-        "excellent",
-    ]
-)
-_FILLERS = _YES.union(
-    [
-        "ok",
-        "okay",
-        "alright",
-        "right",
-        "so",
-        "no",
-        "oh",
-        "like",
-        "well",
-        "sorry",
-        "hello",
-        "wow",
-        "good",
-        "and",
-    ]
-)
-_AGREEMENT = re.compile(r"\b(?:you got it|thats (?:it|right)|there you go|good job|well done)\b")
-_DOUBT = frozenset(["no", "not", "but", "close", "almost"])
+_YES = frozenset({
+    "awesome", "bingo", "correct", "correctly", "exactly", "excellent", "good", "perfect", "ya",
+    "yah", "yea", "yeah", "yep", "yes", "yup",
+})  # fmt: skip
+_FILLERS = _YES | {
+    "alright", "and", "hello", "like", "no", "ok", "okay", "right", "so", "sorry", "well", "wow",
+}  # fmt: skip
+_AGREEMENT = re.compile(r"\b(?:you got it|thats (?:it|right)|there you go|well done)\b")
+_DOUBT = frozenset({"almost", "but", "close", "nah", "nearly", "no", "nope", "not", "try", "wrong"})
 _DESCRIBER_LABEL = re.compile(r"(?:describer|explainer|clue ?giver|hint ?giver|hinter)(?: ?\d+)?")
 _GUESSER_LABEL = re.compile(r"guesser(?: ?\d+)?")
 
@@ -61,11 +34,20 @@ def content_words(text: str) -> list[str]:
     return [w for w in words_of(text) if w not in _FILLERS and not _HESITATION.fullmatch(w)]
 
 
-def confirms(text: str) -> bool:
-    """Whether this is what a describer says to a right answer."""
-    words = words_of(text)
+def reply_to(utterances: Sequence[Utterance], guess: int) -> str:
+    """The first thing that someone else says, if they do within two utterances of a guess."""
+    following = utterances[guess + 1 : guess + 3]
+    return next((u.text for u in following if u.speaker != utterances[guess].speaker), "")
+
+
+def denies(reply: str) -> bool:
+    return not _DOUBT.isdisjoint(words_of(reply)[:4])
+
+
+def confirms(reply: str) -> bool:
+    words = words_of(reply)
     agrees = not _YES.isdisjoint(words) or bool(_AGREEMENT.search(" ".join(words)))
-    return agrees and _DOUBT.isdisjoint(words)
+    return agrees and not denies(reply)
 
 
 def named_describer(utterances: Sequence[Utterance]) -> str | None:
@@ -91,10 +73,17 @@ def find_describer(utterances: Sequence[Utterance], answer: int) -> str | None:
     if named := named_describer(utterances):
         return named
     before, answerer = utterances[:answer], utterances[answer].speaker
-    talker = main_talker(before)
-    if talker != answerer:
-        return talker
-    # A guesser who thinks aloud can say more than the describer, who then confirms the answer.
     other = main_talker(before, besides=answerer)
-    replies = utterances[answer + 1 : answer + 3]
-    return other if any(u.speaker == other and confirms(u.text) for u in replies) else talker
+    if MASK in utterances[-1].text and answer == len(utterances) - 1:
+        return other  # Whoever masked this game has marked its guesser.
+    talker = main_talker(before) or main_talker(utterances)
+    if talker == answerer and other is not None and _is_confirmed_guess(utterances, answer):
+        return other  # A guesser who thinks aloud can say more than the describer.
+    return talker
+
+
+def _is_confirmed_guess(utterances: Sequence[Utterance], answer: int) -> bool:
+    """In "Yeah, tennis.", it is the describer who confirms, and repeats an answer."""
+    speaker = utterances[answer].speaker
+    own_turn = takewhile(lambda u: u.speaker == speaker, reversed(utterances[: answer + 1]))
+    return confirms(reply_to(utterances, answer)) and not any(confirms(u.text) for u in own_turn)

@@ -13,6 +13,8 @@ from mmd3_assets.settings.data import DataSettings
 TRAIN_SHARE = 0.15
 VALID_SHARE = 0.10
 
+# Chosen on split sizes alone: with it, seed 0 is near the shares on MD3, by game and by pair.
+_SALT = 984
 _GOLDEN_STEP = (math.sqrt(5) - 1) / 2
 _SERIAL_NUMBER = re.compile(r"[0-9]{1,2}\Z")
 
@@ -34,7 +36,7 @@ def split_of(key: str, seed: int) -> str:
     # only in a final number instead take golden-ratio steps, which spread evenly over [0, 1).
     serial = _SERIAL_NUMBER.search(key)
     stem, step = (key[: serial.start()], int(serial[0])) if serial else (key, 0)
-    position = (seeded_fraction(seed, "split", stem) + step * _GOLDEN_STEP) % 1
+    position = (seeded_fraction(seed, "split", _SALT, stem) + step * _GOLDEN_STEP) % 1
     if position < TRAIN_SHARE:
         return "train"
     return "valid" if position < TRAIN_SHARE + VALID_SHARE else "test"

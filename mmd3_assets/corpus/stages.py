@@ -22,19 +22,15 @@ def read_raw(corpus: Corpus, subset: str) -> dict[str, pd.DataFrame]:
 
 
 def won_games(raw: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
-    """`prompts` and `utterances` of the word games that were won."""
+    """`prompts` and `utterances` of the word games that were won, and all the `targets` played."""
     words = raw["prompts"][raw["prompts"]["game_type"] == "word"]
-    # Some clips hold the recording of the game next to them, which masking can then tell.
-    targets = words.groupby("cluster")["target"]
-    words = words.assign(
-        previous_target=targets.shift(1, fill_value=""),
-        next_target=targets.shift(-1, fill_value=""),
-    )
-    won = words[words["outcome"] == "win"].drop(columns=["game_type", "outcome"])
-    utterances = raw["utterances"]
-    wanted = set(won["clip_id"])
-    utterances = utterances.loc[[clip_id in wanted for clip_id in utterances["clip_id"].tolist()]]
-    return {"prompts": won.reset_index(drop=True), "utterances": utterances.reset_index(drop=True)}
+    won = words.loc[words["outcome"] == "win", ["clip_id", "target", "cluster"]]
+    tables = {
+        "prompts": won,
+        "utterances": raw["utterances"].merge(won[["clip_id"]], on="clip_id"),
+        "targets": words[["target"]].drop_duplicates(),
+    }
+    return {name: table.reset_index(drop=True) for name, table in tables.items()}
 
 
 def mask_games(
@@ -43,12 +39,10 @@ def mask_games(
     """The verdict on every won game, and the items of those that are kept, without a split."""
     spoken = _utterances_by_clip(won["utterances"])
     prompts = list(won["prompts"].itertuples(index=False))
-    verdicts = mask_all(
-        [Game(p.target, spoken[p.clip_id], (p.previous_target, p.next_target)) for p in prompts],
-        embed,
-    )
+    played = [Game(target, spoken[clip_id]) for clip_id, target, _ in prompts]
+    verdicts = mask_all(played, embed, won["targets"]["target"])
     games, items = [], []
-    for (clip_id, target, cluster, *_), masked in zip(prompts, verdicts, strict=True):
+    for (clip_id, target, cluster), masked in zip(prompts, verdicts, strict=True):
         status = "set_aside" if masked.reason else "kept"
         found = (masked.reason, masked.describer, masked.answer_start_ms, masked.match)
         games.append((clip_id, subset, target, status, *found))
