@@ -7,28 +7,36 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mmd3_assets.errors import WorkError
+from mmd3_assets.models.local.loading import loading_errors
+from mmd3_assets.models.revisions import model_folder
 
 SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+# Pinned, so that masking and similarity mean the same on every machine.
+SENTENCE_REVISION = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 
 Embedder = Callable[[Sequence[str]], NDArray[np.float32]]  # One unit vector for each text.
 
 
 def embed_sentences(texts: Sequence[str]) -> NDArray[np.float32]:
     """The benchmark's own embedder. The model loads on first use."""
-    vectors = load_encoder(SENTENCE_MODEL).encode(
-        list(texts), normalize_embeddings=True, show_progress_bar=False
-    )
+    return encode(load_encoder(SENTENCE_MODEL, SENTENCE_REVISION, "cpu"), texts)
+
+
+def encode(encoder: Any, texts: Sequence[str]) -> NDArray[np.float32]:
+    vectors = encoder.encode(list(texts), normalize_embeddings=True, show_progress_bar=False)
     return np.asarray(vectors, dtype=np.float32)
 
 
 @lru_cache(maxsize=2)
-def load_encoder(source: str, revision: str | None = None, device: str = "cpu") -> Any:
+def load_encoder(source: str, revision: str, device: str) -> Any:
+    folder = model_folder(source, revision)
     from sentence_transformers import SentenceTransformer
 
-    try:
+    with loading_errors(source):
         return SentenceTransformer(
-            source, revision=revision, device=device, model_kwargs={"use_safetensors": True}
+            str(folder),
+            device=device,
+            local_files_only=True,
+            trust_remote_code=False,
+            model_kwargs={"use_safetensors": True, "dtype": "float32"},
         )
-    except OSError as error:
-        raise WorkError(f"The embedding model {source} could not be loaded: {error}") from error

@@ -14,7 +14,7 @@ _NO_STATED_LIMIT = 10**7
 
 
 class Encoding:
-    """A tuning example is `prompt(request)`, followed by `answer(request, target)` as its labels."""
+    """A tuning example is `prompt(request)`, with `answer(request, target)` as its labels."""
 
     def __init__(self, tokenizer: Any, config: Any, end_tokens: Sequence[int] = ()) -> None:
         self.tokenizer = tokenizer
@@ -50,10 +50,13 @@ class Encoding:
             return list(self.tokenizer(text_target=text)["input_ids"])
         if self._is_chat(request):
             return self._tokens(text) + self._end
-        # Encoded after a cue, since many tokenizers treat the start of a text differently.
-        cue, line = self._tokens(_CUE), self._tokens(f"{_CUE} {text}\n")
-        tokens = line[len(cue) :] if line[: len(cue)] == cue else self._tokens(f" {text}\n")
-        return tokens if self.text(tokens).endswith("\n") else tokens + self._end
+        # Encoded between cues, since tokenizers treat the start and the end of a text differently.
+        cue, line = self._tokens(_CUE), self._tokens(f"{_CUE} {text}\n\n{_CUE}")
+        tokens = line[len(cue) :] if line[: len(cue)] == cue else self._tokens(f" {text}\n\n")
+        for length in range(1, len(tokens) + 1):
+            if "\n" in self.text(tokens[:length]):
+                return tokens[:length]
+        return self._tokens(f" {text}") + self._end  # This tokenizer has no line break.
 
     def text(self, tokens: Sequence[int]) -> str:
         return self.tokenizer.decode(

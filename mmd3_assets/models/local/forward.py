@@ -13,7 +13,6 @@ from mmd3_assets.models.local.attention import KeysAndValues, Queries, attend
 PROMPT = 0  # The branch that every other branch of its slot continues.
 _EMPTY = -1
 _PASS_TOKENS = 768  # Enough for full-speed matrix products, and few enough to stay in cache.
-_SPARE_COLUMNS = 20
 _ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3")
 _FIXED_ROTATIONS = ("default", "linear", "llama3", "yarn")  # Others change with the length.
 
@@ -74,6 +73,10 @@ class Batch:
             ends += [is_end for _, is_end in pieces]
         return self._body.norm(torch.cat(states)[ends])
 
+    def forget(self, first_branch: int) -> None:
+        """Free the branches from this number up. They must have been the last to be fed."""
+        self._owners[self._owners >= first_branch] = _EMPTY
+
     def keep(self, slots: list[int]) -> None:
         """Drop every other slot, and number these from 0."""
         self._owners = self._owners[slots]
@@ -119,7 +122,7 @@ class Batch:
             columns.append(used + steps)
             positions.append(offset + ((owners == PROMPT) | (owners == branch)).sum() + steps)
             if used + len(tokens) > len(owners):
-                self._widen(len(tokens) + max(_SPARE_COLUMNS, len(owners) // 4))
+                self._widen(len(tokens) + len(owners) // 4)
             self._owners[slot, used + steps] = branch
         return np.concatenate(slots), np.concatenate(columns), np.concatenate(positions)
 

@@ -52,6 +52,10 @@ def load_network(version: ModelVersion, hardware: Hardware) -> Any:
         )
     # Decoding is greedy for every model, whatever sampling or penalties its authors suggest.
     network.generation_config = GenerationConfig(**_special_tokens(folder, config))
+    for module in network.modules():
+        if hasattr(module, "support_avx512bf16_for_cpu"):
+            # That kernel rounds to bfloat16 on some CPUs only, and leaves the layer untrainable.
+            module.support_avx512bf16_for_cpu = False
     return network.eval()
 
 

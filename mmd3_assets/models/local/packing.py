@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import psutil
 import torch
 
 _TYPICAL_ROWS = 512
@@ -17,13 +18,6 @@ class PackedLinear(torch.nn.Module):
 
     def forward(self, rows: torch.Tensor) -> torch.Tensor:
         return torch.ops.mkldnn._linear_pointwise(rows, self.packed, self.bias, "none", [], "")
-
-    def unpacked(self) -> torch.nn.Linear:
-        weight = self.packed.to_dense()
-        linear = torch.nn.Linear(weight.shape[1], weight.shape[0], bias=False, device="meta")
-        linear.weight = torch.nn.Parameter(weight, requires_grad=False)
-        linear.bias = self.bias
-        return linear
 
 
 def can_pack(weight: torch.Tensor) -> bool:
@@ -50,9 +44,32 @@ def unpack(module: Any) -> None:
     for name in [name for name, _ in module.named_children()]:
         child = getattr(module, name)
         if isinstance(child, PackedLinear):
-            setattr(module, name, child.unpacked())
+            setattr(module, name, _linear(child.packed.to_dense(), child.bias))
         else:
             unpack(child)
+
+
+def expand_4bit(network: Any) -> None:
+    """On a CPU, 4-bit weights are expanded for every product. Do it once, if memory allows."""
+    if network.device.type != "cpu":
+        return
+    from bitsandbytes.functional import dequantize_4bit
+    from bitsandbytes.nn import Linear4bit
+
+    layers = {name: m for name, m in network.named_modules() if isinstance(m, Linear4bit)}
+    size = sum(m.in_features * m.out_features for m in layers.values()) * network.dtype.itemsize
+    if size > psutil.virtual_memory().available / 2:
+        return
+    for name, layer in layers.items():
+        weight = dequantize_4bit(layer.weight.data, layer.weight.quant_state)
+        network.set_submodule(name, _linear(weight.to(network.dtype), layer.bias))
+
+
+def _linear(weight: torch.Tensor, bias: torch.nn.Parameter | None) -> torch.nn.Linear:
+    linear = torch.nn.Linear(weight.shape[1], weight.shape[0], bias=False, device="meta")
+    linear.weight = torch.nn.Parameter(weight, requires_grad=False)
+    linear.bias = bias
+    return linear
 
 
 def _is_plain_lora(layer: Any) -> bool:

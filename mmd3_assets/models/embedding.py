@@ -1,0 +1,66 @@
+"""An `embed:` model: the TWS baseline that picks the candidate nearest to the conversation."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from mmd3_assets.models.hardware import Hardware
+from mmd3_assets.models.protocol import Arrivals, Reply, Request
+from mmd3_assets.models.sentences import encode, load_encoder
+from mmd3_assets.models.version import ModelVersion
+
+_REQUESTS_AT_ONCE = 256
+
+
+class EmbeddingModel:
+    def __init__(self, version: ModelVersion, hardware: Hardware) -> None:
+        self._version = version
+        self._hardware = hardware
+
+    @property
+    def identity(self) -> Mapping[str, object]:
+        return {"kind": "embed", "source": self._version.source, "revision": self._version.revision}
+
+    def answer(self, requests: Sequence[Request]) -> Iterator[Arrivals]:
+        if not requests:
+            return
+        self._hardware.apply_threads()
+        version = self._version
+        encoder = load_encoder(version.source, version.revision, self._hardware.chosen_device())
+        lists = {request.choices for request in requests if request.choices}
+        candidates = {choices: encode(encoder, choices) for choices in lists}
+        for start in range(0, len(requests), _REQUESTS_AT_ONCE):
+            batch = requests[start : start + _REQUESTS_AT_ONCE]
+            read = _embed_whole(encoder, [request.prompt for request in batch])
+            yield [
+                (position, _nearest(request, candidates, *embedded))
+                for position, (request, embedded) in enumerate(zip(batch, read, strict=True), start)
+            ]
+
+
+def _nearest(
+    request: Request, candidates: Mapping[tuple[str, ...], Any], vector: Any, tokens: int
+) -> Reply:
+    if not request.choices:
+        return Reply("", "failed", "An embedding model can only select among candidates.")
+    nearest = int((candidates[request.choices] @ vector).argmax())
+    return Reply(request.choices[nearest], input_tokens=tokens)
+
+
+def _embed_whole(encoder: Any, texts: Sequence[str]) -> list[tuple[Any, int]]:
+    """Each text's vector and tokens. The encoder would cut a long text, so it reads windows."""
+    windows = [_windows(encoder, text) for text in texts]
+    vectors = iter(encode(encoder, [window for parts in windows for window, _ in parts]))
+    return [
+        (sum(next(vectors) * max(size, 1) for _, size in parts), sum(size for _, size in parts))
+        for parts in windows
+    ]
+
+
+def _windows(encoder: Any, text: str) -> list[tuple[str, int]]:
+    """Halve the text, between words where it has any, until each part fits."""
+    size = len(encoder.tokenizer(text, verbose=False)["input_ids"])
+    if size <= encoder.max_seq_length or len(text) < 2:
+        return [(text, size)]
+    middle = len(text) // 2
+    cut = max(text.rfind(" ", middle // 2, middle), 0) or middle
+    return _windows(encoder, text[:cut]) + _windows(encoder, text[cut:])

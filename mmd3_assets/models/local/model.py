@@ -1,0 +1,112 @@
+"""An `hf:` model: causal or encoder-decoder, with or without an adapter."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mmd3_assets.errors import WorkError
+from mmd3_assets.models.hardware import Hardware
+from mmd3_assets.models.local.loading import is_out_of_memory
+from mmd3_assets.models.local.planning import Group, Prompt, encode_requests, group_by_prefix
+from mmd3_assets.models.protocol import Arrivals, Request
+from mmd3_assets.models.revisions import folder_digest, pinned_folder
+from mmd3_assets.models.version import ModelVersion
+
+if TYPE_CHECKING:
+    from mmd3_assets.models.local.resident import Resident
+
+_DECODING = 1  # Raise it when a change to encoding or decoding can change an answer.
+
+
+class LocalModel:
+    """`adapter` is a PEFT folder, used in place of the version's own."""
+
+    def __init__(
+        self,
+        version: ModelVersion,
+        hardware: Hardware,
+        *,
+        adapter: str | Path = "",
+        adapter_revision: str = "",
+    ) -> None:
+        self._version = version
+        self._hardware = hardware
+        self._adapter = adapter or version.adapter
+        self._adapter_revision = adapter_revision if adapter else version.adapter_revision
+        if self._adapter and not self._adapter_revision:
+            self._adapter_revision = folder_digest(Path(self._adapter))
+        self._batch_tokens = 0
+
+    @property
+    def identity(self) -> Mapping[str, object]:
+        return {
+            "kind": "hf",
+            "source": self._version.source,
+            "revision": self._version.revision,
+            "quantisation": self._version.protocol.quantisation,
+            "adapter": self._adapter_revision,
+            "dtype": self._hardware.dtype,
+            "decoding": _DECODING,
+        }
+
+    def answer(self, requests: Sequence[Request]) -> Iterator[Arrivals]:
+        if not requests:
+            return
+        if self._adapter and self._adapter == self._version.adapter:
+            pinned_folder(Path(self._adapter), self._adapter_revision)
+        loaded = self._resident()
+        prompts, failures = encode_requests(requests, loaded.encoding)
+        if failures:
+            yield failures
+        self._batch_tokens = self._hardware.chosen_batch_tokens()
+        details = {"device": self._hardware.chosen_device(), "dtype": self._hardware.chosen_dtype()}
+        for group in group_by_prefix(prompts) if loaded.fast else [Group(0, prompts)]:
+            for arrivals in self._answer_group(group):
+                yield [(at, replace(reply, details=details)) for at, reply in arrivals]
+
+    def _answer_group(self, group: Group) -> Iterator[Arrivals]:
+        from mmd3_assets.models.local.fast import FastEngine
+        from mmd3_assets.models.local.plain import PlainEngine
+        from mmd3_assets.models.local.resident import free_memory
+
+        # Like lengths go together, and the longest first, so that a lack of memory shows early.
+        waiting = sorted(group.prompts, key=lambda prompt: prompt.footprint)
+        engine: FastEngine | PlainEngine | None = None
+        network = None
+        while waiting:
+            loaded = self._resident()  # The caller may have used another model between batches.
+            if engine is None or loaded.network is not network:
+                network, prefix = loaded.network, waiting[0].tokens[: group.shared]
+                engine = (
+                    FastEngine(network, loaded.encoding, prefix)
+                    if loaded.fast
+                    else PlainEngine(network, loaded.encoding)
+                )
+            size = waiting[-1].footprint - group.shared
+            batch = waiting[-max(self._batch_tokens // size, 1) :]
+            try:
+                arrivals = engine.answer(batch)
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                self._halve(batch, size)
+            else:
+                del waiting[-len(batch) :]
+                yield arrivals
+                continue
+            free_memory()  # Only here has the error let go of the failed batch's tensors.
+
+    def _halve(self, batch: Sequence[Prompt], size: int) -> None:
+        if len(batch) == 1:
+            raise WorkError(
+                f"{self._version.name} ran out of memory on one prompt of {len(batch[0].tokens)} "
+                "tokens. Free some memory and run again; the answers so far are kept."
+            )
+        self._batch_tokens = len(batch) // 2 * size
+
+    def _resident(self) -> "Resident":
+        from mmd3_assets.models.local.resident import Adapter, resident
+
+        adapter = Adapter(Path(self._adapter), self._adapter_revision) if self._adapter else None
+        return resident(self._version, self._hardware, adapter)

@@ -1,0 +1,100 @@
+"""The engine for every other model, through transformers' own `generate` and forward pass."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import DynamicCache
+
+from mmd3_assets.models.local.encoding import Encoding
+from mmd3_assets.models.local.planning import Prompt
+from mmd3_assets.models.local.replies import REASONING_TOKENS, Candidates, Choosing, Writing
+from mmd3_assets.models.protocol import Arrivals, Reply, Request
+
+
+class PlainEngine:
+    def __init__(self, network: Any, encoding: Encoding) -> None:
+        self._network = network
+        self._encoding = encoding
+        # A recurrent state takes in padding, and cannot be branched like cached attention.
+        self._recurrent = getattr(network, "_is_stateful", False)
+
+    @torch.inference_mode()
+    def answer(self, prompts: Sequence[Prompt]) -> Arrivals:
+        arrivals: list[tuple[int, Reply]] = []
+        alike: dict[int, list[tuple[int, Request, Sequence[int]]]] = {}
+        for prompt in prompts:
+            for position, candidates in prompt.to_choose.items():
+                arrivals.append((position, self._choose(prompt.tokens, candidates)))
+            for position, request in prompt.to_write.items():
+                key = position if self._recurrent else request.max_tokens
+                alike.setdefault(key, []).append((position, request, prompt.tokens))
+        for rows in alike.values():
+            positions, requests, tokens = zip(*rows, strict=True)
+            arrivals += zip(positions, self._write(requests, tokens), strict=True)
+        return arrivals
+
+    def _write(self, requests: Sequence[Request], prompts: Sequence[Sequence[int]]) -> list[Reply]:
+        encoding = self._encoding
+        writers = [Writing(r, p, encoding) for r, p in zip(requests, prompts, strict=True)]
+
+        def finished(tokens: Tensor, scores: Any, **_: Any) -> Tensor:
+            for writer, token in zip(writers, tokens[:, -1].tolist(), strict=True):
+                if not writer.done:
+                    writer.add(token)
+            return torch.tensor([writer.done for writer in writers], device=tokens.device)
+
+        side = "right" if encoding.encoder_decoder else "left"
+        room = encoding.room(max(map(len, prompts)))
+        self._network.generate(
+            input_ids=self._padded(prompts, encoding.pad_token, side),
+            attention_mask=self._padded([[1] * len(prompt) for prompt in prompts], 0, side),
+            max_new_tokens=min(room, requests[0].max_tokens + REASONING_TOKENS),
+            do_sample=False,
+            pad_token_id=encoding.pad_token,
+            stopping_criteria=[finished],
+        )
+        return [writer.reply() for writer in writers]
+
+    def _choose(self, prompt: Sequence[int], candidates: Candidates) -> Reply:
+        chooser, nodes = Choosing(candidates, prompt), [candidates.root]
+        read = self._read(prompt)
+        while nodes:
+            logits = self._logits(prompt, read, [node.path for node in nodes])
+            for node, row in zip(nodes, logits.float().log_softmax(-1).cpu().numpy(), strict=True):
+                chooser.observe(node, row)
+            nodes = chooser.next_round()
+        return chooser.reply()
+
+    def _read(self, prompt: Sequence[int]) -> Any:
+        """What can be kept of a prompt: the encoder's states, or a cache up to its last token."""
+        tokens = self._padded([prompt])
+        if self._encoding.encoder_decoder:
+            return self._network.get_encoder()(input_ids=tokens)[0]
+        if self._recurrent or len(prompt) == 1:
+            return None
+        output = self._network.base_model(input_ids=tokens[:, :-1], use_cache=True)
+        return next((part for part in output.values() if type(part) is DynamicCache), None)
+
+    def _logits(self, prompt: Sequence[int], read: Any, paths: list[tuple[int, ...]]) -> Tensor:
+        """Padding goes on the right, where no earlier token can see it."""
+        if self._encoding.encoder_decoder:
+            rows = [(self._network.generation_config.decoder_start_token_id, *p) for p in paths]
+            states = read.expand(len(rows), -1, -1)
+            output = self._network(encoder_outputs=(states,), decoder_input_ids=self._padded(rows))
+        elif read is None:
+            rows = [(*prompt, *path) for path in paths]
+            output = self._network(input_ids=self._padded(rows), use_cache=False)
+        else:
+            rows = [(prompt[-1], *path) for path in paths]
+            cache = copy.deepcopy(read)
+            cache.batch_repeat_interleave(len(rows))
+            output = self._network(input_ids=self._padded(rows), cache=cache, use_cache=True)
+        return output.logits[range(len(rows)), [len(row) - 1 for row in rows]]
+
+    def _padded(self, rows: Sequence[Sequence[int]], value: int = 0, side: str = "right") -> Tensor:
+        tensors = [torch.tensor(list(row)) for row in rows]
+        padded = torch.nn.utils.rnn.pad_sequence(tensors, True, value, side)
+        return padded.to(self._network.device)

@@ -1,0 +1,97 @@
+"""Decide which prompts share a prefix, and which are read together."""
+
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+
+from mmd3_assets.models.local.encoding import Encoding
+from mmd3_assets.models.local.replies import ROUND_TOKENS, Candidates
+from mmd3_assets.models.protocol import Reply, Request
+
+_GROUP_COST = 256  # A further group's small passes take about as long as this many tokens.
+_DEEPEST_SPLIT = 16
+
+
+@dataclass
+class Prompt:
+    """Distinct tokens, read once, with each request that they serve by its position."""
+
+    tokens: "array[int]"
+    to_write: dict[int, Request] = field(default_factory=dict)
+    to_choose: dict[int, Candidates] = field(default_factory=dict)
+
+    @property
+    def footprint(self) -> int:
+        """The tokens that it and its replies hold in memory."""
+        written = sum(request.max_tokens for request in self.to_write.values())
+        return len(self.tokens) + written + ROUND_TOKENS * len(self.to_choose)
+
+
+@dataclass(frozen=True)
+class Group:
+    shared: int  # The length of the prefix that these prompts have in common.
+    prompts: list[Prompt]
+
+
+def encode_requests(
+    requests: Sequence[Request], encoding: Encoding
+) -> tuple[list[Prompt], list[tuple[int, Reply]]]:
+    """The prompts to read, and a failed reply for each request that cannot be asked whole."""
+    prompts: dict[bytes, Prompt] = {}
+    lists: dict[tuple[bool, tuple[str, ...]], Candidates] = {}
+    failures = []
+    for position, request in enumerate(requests):
+        tokens = array("i", encoding.prompt(request))
+        key = (bool(request.messages), request.choices)
+        if request.choices and key not in lists:
+            lists[key] = Candidates.of(request, encoding)
+        needed = lists[key].longest if request.choices else request.max_tokens
+        if reason := _obstacle(len(tokens), needed, encoding):
+            failures.append((position, Reply("", "failed", reason, input_tokens=len(tokens))))
+            continue
+        prompt = prompts.setdefault(tokens.tobytes(), Prompt(tokens))
+        if request.choices:
+            prompt.to_choose[position] = lists[key]
+        else:
+            prompt.to_write[position] = request
+    return list(prompts.values()), failures
+
+
+def group_by_prefix(prompts: Sequence[Prompt]) -> list[Group]:
+    """Split the prompts so that about the fewest tokens are read."""
+    ordered = sorted(prompts, key=lambda prompt: prompt.tokens)
+    common = np.array([_common_length(a.tokens, b.tokens) for a, b in pairwise(ordered)])
+
+    def best(start: int, end: int, depth: int) -> tuple[int, list[Group]]:
+        links = common[start : end - 1]
+        shared = int(links.min()) if len(links) else 0
+        saved = shared * len(links) - _GROUP_COST
+        if len(links) and depth < _DEEPEST_SPLIT:
+            cuts = [start, *(start + 1 + np.flatnonzero(links == shared)).tolist(), end]
+            parts = [best(low, high, depth + 1) for low, high in pairwise(cuts)]
+            if (saved_apart := sum(saving for saving, _ in parts)) > saved:
+                return saved_apart, [group for _, groups in parts for group in groups]
+        return saved, [Group(shared, ordered[start:end])]
+
+    return best(0, len(ordered), 0)[1] if ordered else []
+
+
+def _common_length(first: "array[int]", second: "array[int]") -> int:
+    """Never a whole prompt, as each needs a token of its own to predict from."""
+    length = min(len(first), len(second)) - 1
+    differences = np.flatnonzero(np.asarray(first[:length]) != np.asarray(second[:length]))
+    return int(differences[0]) if len(differences) else length
+
+
+def _obstacle(prompt_tokens: int, needed: int, encoding: Encoding) -> str:
+    if not prompt_tokens:
+        return "The prompt is empty."
+    if encoding.room(prompt_tokens) < needed:
+        return (
+            f"The prompt is too long: it has {prompt_tokens} tokens and the answer needs up to "
+            f"{needed}, but the model reads {encoding.context} at most."
+        )
+    return ""

@@ -1,0 +1,111 @@
+"""The one base model that this process keeps loaded, for all its cells and all its adapters."""
+
+import gc
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from mmd3_assets.errors import InputError
+from mmd3_assets.models.hardware import Hardware
+from mmd3_assets.models.local.forward import can_run
+from mmd3_assets.models.local.loading import load_encoding, load_network, loading_errors
+from mmd3_assets.models.local.packing import expand_4bit, pack, unpack
+from mmd3_assets.models.version import ModelVersion
+
+
+@dataclass(frozen=True)
+class Adapter:
+    folder: Path
+    revision: str
+
+
+class Resident:
+    """A network made ready for inference. Training needs a fresh one, from `load_network`."""
+
+    def __init__(self, version: ModelVersion, hardware: Hardware) -> None:
+        self.encoding = load_encoding(version)
+        self.network = load_network(version, hardware)
+        self.fast = can_run(self.network)
+        self.adapter: Adapter | None = None
+        self.reusable = True  # False while an adapter has changed the base's own weights.
+        self._wrapper: Any = None
+        if version.protocol.quantisation == "nf4":
+            expand_4bit(self.network)
+
+    def use(self, adapter: Adapter | None) -> None:
+        """Adapters stay unmerged, since merging into 4-bit weights changes answers."""
+        if adapter != self.adapter:
+            self.reusable = False
+            unpack(self.network)
+            if self._wrapper is not None:
+                self._wrapper.unload()
+                vars(self.network).pop("peft_config", None)
+            self._wrapper = _attach(self.network, adapter.folder) if adapter else None
+            self.adapter = adapter
+            self.reusable = not adapter or _leaves_base_alone(self._wrapper.active_peft_config)
+        if self.fast:
+            pack(self.network)
+
+
+_loaded: dict[tuple[str, ...], Resident] = {}
+
+
+def resident(version: ModelVersion, hardware: Hardware, adapter: Adapter | None) -> Resident:
+    """The loaded model with this adapter on. Another base takes the place of the one before."""
+    key = (version.source, version.revision, version.protocol.quantisation)
+    key += (hardware.chosen_device(), hardware.chosen_dtype())
+    if key not in _loaded or not (_loaded[key].reusable or _loaded[key].adapter == adapter):
+        release()
+        _loaded[key] = Resident(version, hardware)
+    hardware.apply_threads()
+    try:
+        _loaded[key].use(adapter)
+    except BaseException:
+        release()  # It may be left with half an adapter.
+        raise
+    return _loaded[key]
+
+
+def release() -> None:
+    """Give back the loaded model's memory, as before training."""
+    if _loaded:
+        _loaded.clear()
+        free_memory()
+
+
+def free_memory() -> None:
+    gc.collect()
+    if torch.cuda.is_available():
+        torch.cuda.empty_cache()
+    if torch.backends.mps.is_available():
+        torch.mps.empty_cache()
+
+
+def _attach(network: Any, folder: Path) -> Any:
+    from peft import PeftConfig, PeftModel
+
+    for name in ("adapter_config.json", "adapter_model.safetensors"):
+        if not (folder / name).is_file():
+            raise InputError(f"The adapter {folder} has no {name}.")
+    with loading_errors(f"The adapter {folder}"), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        config = PeftConfig.from_pretrained(str(folder))
+        if config.is_prompt_learning or getattr(config, "alora_invocation_tokens", None):
+            raise InputError(f"The adapter {folder} acts on the prompt. Use one such as LoRA.")
+        wrapper = PeftModel.from_pretrained(network, str(folder), config=config)
+    if any("missing adapter keys" in str(warning.message) for warning in caught):
+        raise InputError(f"The adapter {folder} lacks weights for this model; check its base.")
+    return wrapper.eval()
+
+
+def _leaves_base_alone(config: Any) -> bool:
+    extras = ("modules_to_save", "trainable_token_indices", "layer_replication")
+    return (
+        config.peft_type == "LORA"
+        and config.bias == "none"
+        and config.init_lora_weights in (True, False, "gaussian")
+        and not any(getattr(config, name, None) for name in extras)
+    )
