@@ -1,8 +1,9 @@
 """What a named audit promises. Each check warns: a failed audit must still give its report."""
 
+from mmd3_assets.checks.finding import Check, Finding
+
 from mmd3_assets.audit.result import AuditResult
 from mmd3_assets.audit.spelling import counted_noun
-from mmd3_assets.checks.finding import Check, Finding
 from mmd3_assets.files.problems import listed
 
 GATE = Check("audit_gate", "Every slice passes the audit's gate.")
