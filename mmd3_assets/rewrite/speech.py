@@ -12,8 +12,8 @@ def word_set(words: str) -> frozenset[str]:
 
 # Not "mhm" or "uh-huh", which answer a guess, nor "er" and "mm", which can be part of a clue.
 FILLERS = word_set(
-    "aa aah aahh ah ahh ahhh ahm eh ehh ehm erm hh hhh hhn hm hmm hmmm mmm uh uhh uhhh uhm uhmm "
-    "uhn um umm ummm"
+    "aa aah aahh ah ahh ahhh ahm eh ehh ehhh ehm em emm emmm erm hh hhh hhn hm hmm hmmm mmm uh uhh "
+    "uhhh uhm uhmm uhn um umh umm ummm urm urmm"
 )
 OPENERS = word_set("actually alright and but no now oh ok okay so then well ya yeah yep yes")
 ARTICLES = word_set("a an the")

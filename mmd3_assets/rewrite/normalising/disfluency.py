@@ -28,6 +28,9 @@ _STUMBLES = (DANGLING | OPENERS | WH_WORDS) - {"very"} | word_set(
     "can do every he he's here his i i'm not other she she's some there these they this those we "
     "will you"
 )
+_SAID_TWICE = word_set(
+    "bang beep bling boom chop click ding drip honk hush knock meow night quack ring tick very woof"
+)
 _END_OR_OPEN = word_set("here it there these this those you")
 _CLAUSE_OPENERS = OPENERS | WH_WORDS | {"if", "because"}
 _QUESTION_OPENERS = WH_WORDS - {"when"} | word_set("am are can did do does is was were what's")
@@ -88,17 +91,26 @@ def _is_repeat(text: str, words: Sequence[re.Match[str]]) -> bool:
     if half > 1:  # But not a name, a number or a spelling: "New York New York", "2 0 2 0".
         is_meant = all(not word.islower() or len(word) == 1 for word in second)
         return not is_meant and not _joins_sentences(text, words)
-    return _is_stumble(text, words[0], between) and "A" not in second
+    keeps_case = second[0].islower() or first[0].lower() in _STUMBLES | _END_OR_OPEN
+    return keeps_case and "A" not in second and _is_stumble(text, words[0], between)
 
 
 def _is_stumble(text: str, first: re.Match[str], between: str) -> bool:
-    """A doubled content word may be the clue: "knock knock"."""
     word = first[0].lower()
     if word in _END_OR_OPEN:  # "If it hits you you fall" needs both.
         previous = text[max(0, first.start() - 30) : first.start()].lower().split()[-1:]
         opens = all(w in _CLAUSE_OPENERS or not w[-1].isalnum() for w in previous)
-        return opens and between == " "
-    return word in _STUMBLES and (word in OPENERS | ARTICLES or between == " ")
+        return opens and between in (" ", ", ")
+    if word in _STUMBLES:
+        return word in OPENERS | ARTICLES or between in (" ", ", ")
+    return between == " " and first[0].islower() and _is_plain_word(word)
+
+
+def _is_plain_word(word: str) -> bool:
+    """Doubled sounds and nursery words are the clue itself: "choo choo", "knock knock"."""
+    from lemminflect import getAllLemmas
+
+    return len(word) > 3 and word not in _SAID_TWICE and bool(getAllLemmas(word))
 
 
 def _joins_sentences(text: str, words: Sequence[re.Match[str]]) -> bool:

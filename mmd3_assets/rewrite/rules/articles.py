@@ -86,6 +86,14 @@ def double_determiner(word: Word) -> Change | None:
     return prepend("this", word, noun) if is_argument and is_common_noun(noun) else None
 
 
+def singular_demonstrative(word: Word) -> Change | None:
+    """you wear these things -> you wear this things"""
+    noun = word.head
+    if word.lower in ("these", "those") and word.dep == "det" and noun.tag == "NNS":
+        return swap(word, "this" if word.lower == "these" else "that", noun)
+    return None
+
+
 RULES = (
     Rule("59", double_determiner),
     Rule("60", definite_for_indefinite),
@@ -93,4 +101,5 @@ RULES = (
     Rule("63", zero_indefinite),
     Rule("64", added_definite),
     Rule("66", indefinite_one),
+    Rule("71", singular_demonstrative),
 )
