@@ -25,6 +25,11 @@ class Axis:
         first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
         return cls(tuple(round(index * step, 12) for index in range(first, last + 1)))
 
+    @property
+    def digits(self) -> int:
+        """Decimals that tell the ticks apart, when they are written in percent."""
+        return max(0, math.ceil(-math.log10(100 * (self.ticks[1] - self.ticks[0])) - 1e-6))
+
     def share(self, value: float) -> float:
         """Where a value lies: 0 at the first tick and 1 at the last."""
         return (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])

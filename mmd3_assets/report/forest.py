@@ -21,16 +21,21 @@ class ForestRow:
     group: str = ""  # Neighbouring rows of one group share a heading.
     note: str = ""
     higher_is_better: bool = True  # False for an error rate, whose margin lies right of zero.
+    marks: str = ""  # They follow the figure, such as "†".
+    n: int | None = None
+    margin: float | None = None  # In place of the plot's.
+    beside: str = ""  # A second figure, in words.
 
-    def limit(self, margin: float) -> float:
-        return -margin if self.higher_is_better else margin
+    def limit(self, margin: float | None) -> float | None:
+        """Where the margin lies on the axis."""
+        margin = self.margin or margin
+        return -margin if margin is not None and self.higher_is_better else margin
 
 
 def forest_axis(rows: Sequence[ForestRow], margin: float | None) -> Axis:
     values = [0.0] + [value for row in rows for value in (row.gap, row.low, row.high)]
-    if margin is not None:
-        # A little room past the margin, so that the shaded zone always shows.
-        values += [row.limit(margin) * 1.2 for row in rows]
+    # A little room past the margin, so that the shaded zone always shows.
+    values += [(row.limit(margin) or 0) * 1.2 for row in rows]
     return Axis.around(values)
 
 

@@ -1,0 +1,109 @@
+"""Each model's verdict in words, and the slices behind it."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from mmd3_assets.gate.assessment import Assessment
+from mmd3_assets.report.figures import count, interval, is_defined, percent, plural, points
+from mmd3_assets.report.forest import ForestRow
+from mmd3_assets.report.grid import by_model
+from mmd3_assets.report.results import newest_first
+from mmd3_assets.report.slices import Slices
+from mmd3_assets.stats.evidence import Evidence
+from mmd3_assets.vocabulary import SAMPLE_NOTICE
+
+
+@dataclass(frozen=True)
+class JudgedSlice:
+    plotted: ForestRow
+    reason: str
+    details: str  # Both sides' scores, and what this much evidence can show.
+    regression: bool  # Against the baseline model, and not the reference variety.
+
+
+@dataclass(frozen=True, eq=False)
+class ModelVerdict:
+    name: str
+    status: str  # pass, block, review or signed-off
+    reason: str
+    notes: list[str]
+    slices: list[JudgedSlice]
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    models: list[ModelVerdict]  # Newest first.
+    legend: list[str]
+    notice: str
+
+    @property
+    def rows(self) -> list[ForestRow]:
+        return [judged.plotted for model in self.models for judged in model.slices]
+
+
+def verdicts_of(evidence: Evidence, assessment: Assessment, standings: pd.DataFrame) -> Verdicts:
+    """Of the models in `standings`, which `gate.signoffs.apply_sign_offs` makes."""
+    slices = Slices(evidence.items, assessment.metrics)
+    decisions = by_model(assessment.decisions)
+    standing = {row.model: row for row in standings.itertuples()}
+    models = [
+        ModelVerdict(
+            name,
+            standing[name].status,
+            standing[name].reason,
+            [note for note in (standing[name].sign_off_note, standing[name].note) if note],
+            [_judged(decision, slices) for decision in decisions[name]],
+        )
+        for name in (version.name for version in newest_first(evidence, standing))
+    ]
+    rows = [judged.plotted for model in models for judged in model.slices]
+    legend = slices.legend((f"{row.label} {row.note}" for row in rows), (row.marks for row in rows))
+    return Verdicts(models, legend, SAMPLE_NOTICE if evidence.demonstration else "")
+
+
+def _judged(decision: Any, slices: Slices) -> JudgedSlice:
+    regression = decision.kind == "regression"
+    against = decision.reference_model if regression else slices.label(decision.reference)
+    form = {"untuned": "", "own": "each tuned on itself"}.get(
+        decision.form, f"tuned on {slices.label(decision.form)}"
+    )
+    plotted = ForestRow(
+        label=f"{slices.label(decision.subset)} {decision.task.upper()}",
+        gap=decision.gap,
+        low=decision.low,
+        high=decision.high,
+        verdict=decision.verdict,
+        note=", ".join(filter(None, [against and f"against {against}", form])),
+        marks=slices.gap_marks(decision),
+        n=decision.n,
+        margin=decision.margin,
+        beside=_shared_gap(decision),
+    )
+    return JudgedSlice(plotted, decision.reason, _details(decision), regression)
+
+
+def _shared_gap(decision: Any) -> str:
+    if not is_defined(decision.shared_gap):
+        return ""
+    bounds = interval(decision.shared_low, decision.shared_high, signed=True) or "(no interval)"
+    return f"{points(decision.shared_gap)} {bounds} on {plural(decision.shared_n, 'shared target')}"
+
+
+def _details(decision: Any) -> str:
+    sentences = []
+    if is_defined(decision.value) and is_defined(decision.reference_value):
+        pairs = f" from {plural(decision.clusters, 'speaker pair')}" if decision.clusters else ""
+        sentences.append(
+            f"{decision.metric.capitalize()} {percent(decision.value)} against "
+            f"{percent(decision.reference_value)}, n = {count(decision.n)}{pairs}."
+        )
+    if is_defined(decision.detectable_gap):
+        sentences.append(f"Smallest detectable gap: {percent(decision.detectable_gap)} points.")
+    # A review's reason names this margin itself, where a margin would help.
+    if decision.verdict != "review" and is_defined(decision.passing_margin):
+        rounded_up = math.ceil(round(1000 * decision.passing_margin, 9)) / 1000
+        sentences.append(f"Smallest margin that would pass: {percent(rounded_up)} points.")
+    return " ".join(sentences)

@@ -1,0 +1,110 @@
+"""A made-up corpus and answers with known rates, assessed by the real statistics."""
+
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from mmd3_assets.gate.assessment import assess
+from mmd3_assets.models.version import ModelProtocol, ModelVersion
+from mmd3_assets.report.data import ReportData
+from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.stats.evidence import Evidence
+
+TODAY = date(2030, 3, 1)
+NATIVE = ("en-US", "en-IN", "en-NG")
+REWRITES = {"en-MV": ("en-US", "dialect rules: ewave"), "en-TR": ("en-IN", "normalised by rules")}
+RATES = {"en-US": 0.7, "en-IN": 0.5, "en-NG": 0.68, "en-MV": 0.65, "en-TR": 0.55}
+_THINGS = ("kettle", "ladder", "night train", "compass", "paper lantern", "orchard", "anchor")
+_EDITS = {
+    "en-MV": [("zero_article", "62", "a thing", "thing"), ("tag", "165", "home.", "home, no?")],
+    "en-TR": [("filler", "", "um, ", "")],
+}
+
+
+def corpus(size=120):
+    """Items and edits: `size` test items and a tenth as many to train on, in five subsets."""
+    items, edits = [], []
+    for subset in NATIVE:
+        for number in range(size + size // 10):
+            text = (
+                f"Describer: So, um, this is a thing that you find at home. Clue {number}."
+                + "\nGuesser: Is it a chair?\nDescriber: No, try again." * (number % 3)
+                + "\nGuesser: [MASK]"
+            )
+            items.append(
+                {
+                    "clip_id": f"{subset[3:]}-{number:04}",
+                    "subset": subset,
+                    "split": "test" if number < size else "train",
+                    "target": _THINGS[number % 7]
+                    + str(number % 60 + number // size * (number % 2)),
+                    "text": text,
+                    "cluster": f"{subset}-{number % 23}",
+                    "source": "",
+                    "method": "",
+                    "match": "exact",
+                    "partly_visible": number % 11 == 0,
+                }
+            )
+    for subset, (source, method) in REWRITES.items():
+        for number, item in enumerate([item for item in items if item["subset"] == source]):
+            text = item["text"]
+            for feature, ewave, before, after in _EDITS[subset][: 1 + number % 2]:
+                text = text.replace(before, after)
+                edits.append((item["clip_id"], subset, feature, ewave, 0, before, after))
+            items.append(
+                item | {"subset": subset, "source": source, "method": method, "text": text}
+            )
+    columns = ["clip_id", "subset", "feature", "ewave", "turn", "before", "after"]
+    return pd.DataFrame(items), pd.DataFrame(edits, columns=columns)
+
+
+def answers(items, model, rates=RATES, *, tasks=("twp", "tws"), tuned_on="", seed=0):
+    """Each subset in `rates` gets exactly that share of its test items right."""
+    random, cells = np.random.default_rng(seed), []
+    for subset, rate in rates.items():
+        asked = items[(items["subset"] == subset) & (items["split"] == "test")]
+        for task in tasks:
+            correct = random.permutation(len(asked)) < round(rate * len(asked))
+            guesses = [f"guess {number}" for number in random.integers(5000, size=len(asked))]
+            answer = np.where(correct, asked["target"], guesses)
+            cells.append(
+                asked[["subset", "clip_id"]].assign(
+                    model=model,
+                    tuned_on=tuned_on,
+                    task=task,
+                    raw=[f"Answer: {text}" for text in answer],
+                    answer=answer,
+                    status="ok",
+                    reason="",
+                    correct=correct,
+                    similarity=np.where(correct, 1, random.uniform(0, 0.6, len(asked))),
+                )
+            )
+    return pd.concat(cells, ignore_index=True)
+
+
+def version(name, *, family="", kind="hf", day=1, **protocol):
+    return ModelVersion(
+        name=name,
+        family=family or name,
+        kind=kind,
+        source=f"example/{family or name}",
+        revision="0123abcd" * 5,
+        protocol=ModelProtocol(**protocol),
+        registered_at=f"2030-01-{day:02}T00:00:00",
+    )
+
+
+def evidence_of(items, edits, cells, versions=(), demonstration=False):
+    predictions = pd.concat(cells, ignore_index=True) if cells else pd.DataFrame()
+    return Evidence(items, predictions, edits, {v.name: v for v in versions}, demonstration)
+
+
+def report_data(evidence, policy=None, **others):
+    policy = policy or GatePolicy()
+    given = {"corpus": "generated", "layout": "raw", "today": TODAY} | others
+    return ReportData(
+        evidence=evidence, assessment=assess(evidence, policy), policy=policy, **given
+    )
