@@ -101,9 +101,11 @@ def _mask_by_words(game: Game) -> Masked | None:
             return _mask_at(game, n, "given")
         if holds_target(_with_lead_up(game.utterances, n), game.target):
             return _mask_at(game, n, "exact")
-        if confirms(reply_to(game.utterances, n)) and misspells_target(said.text, game.target):
-            # Left in the context, an accepted misspelling would give the answer away.
-            if (masked := _mask_at(game, n, "spelling")).text:
+        # Left in the context, a misspelling that was accepted would give the answer away.
+        accepted = confirms(reply_to(game.utterances, n))
+        if accepted and misspells_target(said.text, game.target):
+            masked = _mask_at(game, n, "spelling")
+            if masked.text:
                 return masked
     answer = next((n for n in range(len(game.utterances)) if _is_respelled(game, n)), None)
     return None if answer is None else _mask_at(game, answer, "spelling")

@@ -1,5 +1,4 @@
 import json
-from contextlib import suppress
 
 import pandas as pd
 import pytest
@@ -111,7 +110,10 @@ def test_any_label_gives_a_safe_name(label):
     assert TypeAdapter(SubsetName).validate_python(name) == name
 
 
-@given(st.text(alphabet='AB :[]"{},|*-\n1', max_size=40))
-def test_any_conversation_gives_one_line_turns_or_a_message(conversation):
-    with suppress(ValueError):
-        assert all("\n" not in turn.speaker for turn in parse_conversation(conversation))
+NAMES = st.sampled_from(["Ada", "Speaker 2", "Chloé", "p_1"])
+SPEECH = st.text("ab1 :,.?-[]", min_size=1, max_size=20).map(lambda text: " ".join(text.split()))
+
+
+@given(st.lists(st.tuples(NAMES, SPEECH.filter(bool)), min_size=2, max_size=6))
+def test_labelled_lines_are_read_back_whatever_is_said(turns):
+    assert parse_conversation("\n".join(f"{name}: {text}" for name, text in turns)) == turns
