@@ -2,7 +2,7 @@
 
     python benchmarks/rewrites.py md3 [--sample 50]
 
-`--sample` also prints that many changed rewrites of each kind beside their sources, to be read.
+`--sample` also prints that many changed test items of each kind beside their sources, to be read.
 """
 
 import argparse
@@ -36,7 +36,8 @@ def by_rules(name: str, rewrite: Rewrite, items: pd.DataFrame) -> Rewritten:
 
 
 def print_sample(rewritten: Rewritten, source: pd.DataFrame, size: int) -> None:
-    pairs = side_by_side(rewritten, source, limit=len(source)).merge(source[["clip_id", "target"]])
+    tested = source.loc[source["split"] == "test", ["clip_id", "target"]]
+    pairs = side_by_side(rewritten, source, limit=len(source)).merge(tested)
     drawn = sorted(pairs.itertuples(), key=lambda row: seeded_fraction(SAMPLE_SEED, row.clip_id))
     for pair in drawn[:size]:
         print(f"\n{pair.clip_id} ({pair.target})\n{pair.source}\n->\n{pair.rewrite}")

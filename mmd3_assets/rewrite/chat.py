@@ -23,8 +23,9 @@ SHORTEST, LONGEST, SLACK_WORDS = 0.4, 1.5, 5
 _INSTRUCTION = """\
 Rewrite this conversation in neutral, standard English. Remove fillers, repeats, false starts \
 and dialect features, and keep every fact and every guess. Add nothing, and do not name the \
-thing that is being described. Reply with exactly {count} line(s), one for each line below, \
-each with the same speaker label, and with nothing else.{reminder}
+thing that is being described. Copy a line that holds only fillers. Reply with exactly {count} \
+line(s), one for each line below, each with the same speaker label, and with nothing \
+else.{reminder}
 
 {conversation}"""
 

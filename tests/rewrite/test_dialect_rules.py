@@ -44,8 +44,8 @@ CASES = {
         "I know where it is.",
     ),
     "resumptive_pronoun": (
-        "It is a coat that you wear in winter.",
-        "It is a coat that you wear it in winter.",
+        "It is something that you wear in winter.",
+        "It is something that you wear it in winter.",
         "It is a coat that keeps you warm.",
     ),
     "mass_plural": (
@@ -125,7 +125,7 @@ CASES = {
         "Farmers grow it in summer.",
         "Farmers are growing it in summer.",
         "I mean the red one.",
-        "It hurts when you fall down.",
+        "It is bad when you fall down.",
     ),
     "perfect_for_past": (
         "He wrote many plays.",
@@ -153,9 +153,9 @@ CASES = {
         "It's raining.",
     ),
     "chopped_preposition": (
-        "It is the house that you live in.",
-        "It is the house that you live.",
-        "It is someone that you look up to.",
+        "It is the house that you live in. Name it.",
+        "It is the house that you live. Name it.",
+        "It is someone that you look up to. Name them.",
     ),
     "bare_infinitive": (
         "It allows you to see stars.",
@@ -182,8 +182,8 @@ CASES = {
         "They live in the",
     ),
     "inverted_indirect_question": (
-        "I know where the key is.",
-        "I know where is the key.",
+        "I know where the key is. Find it.",
+        "I know where is the key. Find it.",
         "I know that the key is lost.",
     ),
     "uninverted_wh_question": (
@@ -250,7 +250,7 @@ def test_fillers_neither_hide_a_place_nor_get_lost():
         '"The cat has a hat"',
         "The early bird gets the blank.",
         "It blanks the eggs in a bowl.",
-        "People say the apple falls from a tree",
+        "We say the apple falls from a tree. Name it",
         "It keeps the doctor",
         "You pay the driver a?",
     ],
