@@ -31,7 +31,7 @@ class GatePolicy(Section):
     )
     tuned_on: tuple[str, ...] = Field(
         (),
-        description='Forms to judge: "untuned", "own" or an adapter\'s subset; empty: all that ran.',
+        description='Forms to judge: "untuned", "own" or an adapter\'s subset; empty: all.',
     )
     margin: float = Field(
         0.10, gt=0, lt=1, description="The largest shortfall that may pass, as a fraction."

@@ -19,7 +19,6 @@ from mmd3_assets.stats.intervals import (
     ratio,
     welch_df,
 )
-from mmd3_assets.stats.verdicts import PASS_LEVEL
 from mmd3_assets.vocabulary import Design
 
 Record = dict[str, Any]
@@ -85,7 +84,7 @@ def _figures(gaps: Gap) -> dict[str, Floats]:
         "gap": gaps.value,
         "low": low,
         "high": high,
-        "pass_low": gaps.interval(PASS_LEVEL)[0],
+        "pass_low": gaps.pass_low(),
         "p": gaps.p_value(),
         "p_below": gaps.p_below(),
         "standard_error": gaps.standard_error(),

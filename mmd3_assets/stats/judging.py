@@ -33,7 +33,7 @@ def _measure(comparisons: Sequence[Comparison], metric: Metric, policy: GatePoli
     for place, one in enumerate(comparisons):
         subset, reference = one.scores(metric, policy.split)
         contrasts.append(contrast(one.design, subset, reference))
-        # The subset's missing answers already count as wrong; the reference's might have been right.
+        # The subset's missing answers already count as wrong; the reference's may have been right.
         if (reference.unanswered & reference.counted).any():
             at_worst[place] = contrast(one.design, subset, reference.at_best())
         records.append(

@@ -1,0 +1,157 @@
+"""Do the intervals cover, and does a true shortfall at the margin pass rarely enough?
+
+Run: python benchmarks/coverage.py [RUNS]. It prints a Markdown table, and exits 1 on a miss.
+"""
+
+import sys
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from mmd3_assets.settings.data import Support
+from mmd3_assets.stats.cells import Scores, SubsetItems, read_subsets
+from mmd3_assets.stats.designs import contrast, summarise
+from mmd3_assets.stats.differences import Gap, PairedRateGap, RateGap
+from mmd3_assets.stats.intervals import Floats, Rate
+from mmd3_assets.stats.verdicts import verdicts
+from mmd3_assets.vocabulary import Design, Metric
+
+# Test items of each speaker pair in the published splits.
+# fmt: off
+CLUSTER_SIZES = {
+    "en-US": [20, 18, 18, 15, 15, 15, 14, 13, 12, 12, 12, 11, 11, 10, 10, 10, 10, 9, 8, 8, 7, 7, 6,
+              6, 6, 5, 5, 5, 5, 5, 2, 1],
+    "en-IN": [13, 11, 11, 11, 10, 9, 8, 8, 7, 7, 7, 7, 6, 6, 5, 5, 5, 4, 4, 4, 3, 3, 3, 2, 1],
+    "en-NG": [13, 12, 9, 9, 8, 8, 8, 8, 7, 7, 7, 6, 6, 6, 6, 6, 6, 6, 5, 5, 5, 5, 4, 4, 4, 3, 3, 3,
+              3, 2, 2, 2, 2, 1, 1, 1, 1],
+}
+# fmt: on
+# Correlation within a pair. At these sizes 0.1 raises the variance 1.6 to 2.1 times.
+CORRELATIONS = (0.0, 0.1)
+MARGIN = 0.10
+WORDS = 420  # Drawn from so many, the two test splits share about as many targets as the real ones.
+LOWEST_COVERAGE, MOST_PASSES = 0.93, 0.07
+
+
+class Outcome(NamedTuple):
+    design: str
+    case: str
+    coverage: float
+    passes: float  # When the margin is exactly the true shortfall.
+
+
+def unpaired(runs: int) -> Iterator[list[Outcome]]:
+    """For each case, its outcome on each variety and at each correlation."""
+    random = np.random.default_rng(1)
+
+    def rate(subset: str, accuracy: float, correlation: float) -> Rate:
+        sizes = CLUSTER_SIZES[subset]
+        chances = _pair_chances(random, accuracy, correlation, (runs, len(sizes)))
+        return Rate.clustered(random.binomial(sizes, chances), sizes)
+
+    for accuracy in (0.3, 0.6, 0.9):
+        gaps = [
+            RateGap.between(rate(subset, accuracy - MARGIN, rho), rate("en-US", accuracy, rho))
+            for subset, rho in product(("en-IN", "en-NG"), CORRELATIONS)
+        ]
+        yield [_of_gaps("all", f"{accuracy:.0%} accuracy", gap, -MARGIN) for gap in gaps]
+
+
+def paired(runs: int) -> Iterator[list[Outcome]]:
+    random = np.random.default_rng(2)
+    directions = {"all lost": 1.0, "three in four lost": 0.75, "half lost": 0.5, "all gained": 0.0}
+    for share, (direction, losing) in product((0.01, 0.05, 0.2), directions.items()):
+        outcomes = []
+        for sizes, correlation in product(CLUSTER_SIZES.values(), CORRELATIONS):
+            shape = (runs, len(sizes))
+            changed = random.binomial(sizes, _pair_chances(random, share, correlation, shape))
+            lost = random.binomial(changed, _pair_chances(random, losing, correlation, shape))
+            gap = PairedRateGap.clustered(changed - lost, lost, sizes)
+            case = f"{share:.0%} changed, {direction}"
+            outcomes.append(_of_gaps("paired", case, gap, share * (1 - 2 * losing)))
+        yield outcomes
+
+
+def item_by_item(runs: int) -> Iterator[list[Outcome]]:
+    """Whole corpora in which words differ in difficulty too, through the code that `gaps` uses."""
+    random = np.random.default_rng(3)
+    corpora = [_corpus(random) for _ in range(10)]
+    metrics: tuple[Metric, ...] = ("accuracy", "similarity")
+    designs: tuple[Design, ...] = ("all", "shared_targets")
+    for design, metric in product(designs, metrics):
+        contrasts = []
+        for run in range(runs):
+            ease = random.normal(size=WORDS)
+            sides = zip(corpora[run % len(corpora)], (0.6 - MARGIN, 0.6), strict=True)
+            scores = (_answers(random, items, metric, accuracy, ease) for items, accuracy in sides)
+            contrasts.append(contrast(design, *scores))
+        found = pd.DataFrame(summarise(contrasts, Support()))
+        truth = -MARGIN if metric == "accuracy" else -MARGIN * 0.7
+        bounds = (found[name].to_numpy() for name in ("low", "high", "pass_low"))
+        yield [_outcome(design, f"{metric}, with word effects", truth, *bounds)]
+
+
+def _pair_chances(
+    random: np.random.Generator, mean: float, correlation: float, shape: tuple[int, int]
+) -> Floats:
+    if correlation == 0 or mean in (0, 1):
+        return np.full(shape, mean)
+    weight = 1 / correlation - 1
+    return random.beta(mean * weight, (1 - mean) * weight, shape)
+
+
+def _corpus(random: np.random.Generator) -> list[SubsetItems]:
+    rows = [
+        (subset, f"{subset}-{pair}-{game}", str(pair), str(random.integers(WORDS)))
+        for subset in ("en-IN", "en-US")
+        for pair, size in enumerate(CLUSTER_SIZES[subset])
+        for game in range(size)
+    ]
+    items = pd.DataFrame(rows, columns=["subset", "clip_id", "cluster", "target"])
+    subsets = read_subsets(items.assign(split="test", source="", method=""))
+    return [subsets["en-IN"], subsets["en-US"]]
+
+
+def _answers(
+    random: np.random.Generator, items: SubsetItems, metric: Metric, accuracy: float, ease: Floats
+) -> Scores:
+    """Of the latent variance, 15% lies with the pair and 35% with the word."""
+    n = len(items.targets)
+    latent = (
+        0.15**0.5 * random.normal(size=n)[items.clusters]
+        + 0.35**0.5 * ease[items.targets]
+        + 0.50**0.5 * random.normal(size=n)
+    )
+    wrong = 0 if metric == "accuracy" else random.uniform(0, 0.6, n)
+    values = np.where(latent < special.ndtri(accuracy), 1.0, wrong)
+    return Scores(items, metric, values, unanswered=np.zeros(n, bool), partial=False)
+
+
+def _of_gaps(design: str, case: str, gaps: Gap, truth: float) -> Outcome:
+    return _outcome(design, case, truth, *gaps.interval(), gaps.pass_low())
+
+
+def _outcome(
+    design: str, case: str, truth: float, low: Floats, high: Floats, pass_low: Floats
+) -> Outcome:
+    passes = verdicts(pass_low, p_shortfall=1, margin=-truth) == "pass"
+    return Outcome(design, case, ((low <= truth) & (truth <= high)).mean(), passes.mean())
+
+
+def main(runs: int) -> int:
+    print("| Design | Case | Lowest coverage | Most passes at the margin |\n|---|---|---|---|")
+    missed = False
+    for outcomes in (*unpaired(runs), *paired(runs), *item_by_item(runs // 4)):
+        coverage = min(outcome.coverage for outcome in outcomes)
+        passes = max(outcome.passes for outcome in outcomes)
+        missed |= coverage < LOWEST_COVERAGE or passes > MOST_PASSES
+        print(f"| `{outcomes[0].design}` | {outcomes[0].case} | {coverage:.1%} | {passes:.1%} |")
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(int(sys.argv[1]) if len(sys.argv) > 1 else 20_000))
