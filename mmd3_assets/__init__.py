@@ -1,1 +1,40 @@
-"""mmd3: does a model understand other English varieties as well as it understands US English?"""
+"""mmd3: does a model understand other English varieties as well as it understands US English?
+
+These names are the public Python interface. Every module below this one is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mmd3_assets.audit.api import audit_decisions
+    from mmd3_assets.audit.result import AuditResult
+    from mmd3_assets.defs.build import build_definitions
+    from mmd3_assets.errors import InputError
+    from mmd3_assets.settings.loading import load_settings
+    from mmd3_assets.settings.root import Settings
+
+__all__ = [
+    "AuditResult",
+    "InputError",
+    "Settings",
+    "audit_decisions",
+    "build_definitions",
+    "load_settings",
+]
+
+# Imported on first use, so that `mmd3 --help` waits for neither pandas nor Dagster.
+_MODULES = {
+    "AuditResult": "audit.result",
+    "InputError": "errors",
+    "Settings": "settings.root",
+    "audit_decisions": "audit.api",
+    "build_definitions": "defs.build",
+    "load_settings": "settings.loading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

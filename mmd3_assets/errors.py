@@ -15,3 +15,11 @@ class InputError(Mmd3Error):
 
 class WorkError(Mmd3Error):
     """The work stopped. What had finished is kept, and the message says how to resume."""
+
+
+def storage_error(error: OSError) -> WorkError:
+    where = f"{error.filename}: " if error.filename else ""
+    return WorkError(
+        f"{where}{error.strerror or error}. What had finished is kept: "
+        "put that right and run the same command again."
+    )

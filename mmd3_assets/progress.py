@@ -15,7 +15,9 @@ class Progress(NamedTuple):
 
 def reporter(label: str) -> Callable[[int, int], None]:
     def report(done: int, total: int) -> None:
-        LOGGER.info("%s: %d of %d", label, done, total, extra={"progress": Progress(label, done, total)})
+        LOGGER.info(
+            "%s: %d of %d", label, done, total, extra={"progress": Progress(label, done, total)}
+        )
 
     return report
 

@@ -1,8 +1,10 @@
 """The corpora that a home knows, and the one that it used last."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from mmd3_assets.corpus.sources import Corpus, resolve_corpus
+from mmd3_assets.errors import InputError
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 from mmd3_assets.vocabulary import NAMED_CORPORA
@@ -43,3 +45,18 @@ def remember(store: Store, corpus: Corpus, *, as_last: bool = True) -> None:
         store.records("corpora").put(corpus.name, record)
     if as_last and store.records("home").get("corpus") != {"name": corpus.name}:
         store.records("home").put("corpus", {"name": corpus.name})
+
+
+def offered_corpora(settings: Settings, store: Store) -> list[Corpus]:
+    """The chosen corpus and those used before. One broken folder must not take down the rest."""
+    corpora = known_corpora(store)
+    for name, corpus in corpora.items():
+        with suppress(InputError):
+            corpora[name] = current(corpus)
+    try:
+        chosen = chosen_corpus(settings, store)
+    except InputError:
+        if not corpora:
+            raise
+        return list(corpora.values())
+    return list({**corpora, chosen.name: chosen}.values())

@@ -12,7 +12,6 @@ from mmd3_assets.models.sentences import embed_sentences
 
 
 class _FromFiles(Stage):
-    group = "corpus"
     axis = "given"
     code = ("corpus", "files")
 
@@ -43,7 +42,6 @@ class WonGames(Stage):
     """The word games that were won, with their utterances."""
 
     name = "won_games"
-    group = "corpus"
     axis = "given"
     after = ("raw_md3",)
     code = ("corpus",)
@@ -65,7 +63,6 @@ class MaskedGames(Stage):
     """
 
     name = "masked_games"
-    group = "corpus"
     axis = "given"
     after = ("won_games",)
     checks = (*ITEM_CHECKS, *GAME_CHECKS)

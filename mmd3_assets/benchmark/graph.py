@@ -1,9 +1,10 @@
 """Every stage, in the order in which they run."""
 
+from mmd3_assets.benchmark.error_analysis import ErrorAnalysis
 from mmd3_assets.benchmark.games import MaskedGames, PublishedGames, RawGames, WonGames
 from mmd3_assets.benchmark.predictions import Predictions
 from mmd3_assets.benchmark.questions import Candidates, Questions
-from mmd3_assets.benchmark.reporting import ErrorAnalysis, Report
+from mmd3_assets.benchmark.reporting import Report
 from mmd3_assets.benchmark.results import Gaps, Gate, Metrics
 from mmd3_assets.benchmark.scores import Scores
 from mmd3_assets.benchmark.stage import Stage

@@ -34,7 +34,7 @@ def import_answers(bench: Bench, path: Path, name: str, family: str = "") -> Imp
         ModelVersion(name=name, family=family, kind="import", source=name)
     )
     hashes = questions[["subset", "task", "clip_id", "question_hash"]]
-    answers = answers.drop(columns="question_hash", errors="ignore").merge(hashes)
+    answers = answers.rename(columns={"answer": "raw"}).assign(reason="").merge(hashes)
     covered = []
     for (task, subset), rows in answers.groupby(["task", "subset"]):
         key = problem_key(task, subset)

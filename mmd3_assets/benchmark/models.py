@@ -1,16 +1,19 @@
 """Choose registered models, and open one so that it can be asked."""
 
-from collections.abc import Iterable
+import json
+import uuid
+from collections.abc import Iterable, Sequence
 
 from mmd3_assets.benchmark.bench import Bench
 from mmd3_assets.benchmark.pinning import is_spec, parse_spec, pin
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.embedding import EmbeddingModel
-from mmd3_assets.models.hosted.address import address_of
+from mmd3_assets.models.hosted.address import Address
 from mmd3_assets.models.hosted.ledger import Ledger
 from mmd3_assets.models.hosted.model import HostedModel
+from mmd3_assets.models.hosted.usage import Tariff
 from mmd3_assets.models.local.model import LocalModel
-from mmd3_assets.models.protocol import Model
+from mmd3_assets.models.protocol import Model, Reply
 from mmd3_assets.models.registry import Registry, partition_key
 from mmd3_assets.models.sentences import SENTENCE_MODEL
 from mmd3_assets.models.version import ModelVersion
@@ -67,7 +70,7 @@ def chat_model(bench: Bench, text: str) -> ModelVersion:
 
 def endpoint_of(settings: Settings, version: ModelVersion) -> Endpoint:
     endpoint = endpoint_named(settings.endpoints, version.protocol.request.endpoint)
-    if (address := address_of(endpoint)) != version.address:
+    if (address := Address(endpoint).shown) != version.address:
         raise InputError(
             f"{version.name} is the model at {version.address}, and its endpoint is now {address}. "
             f"Set OPENAI_BASE_URL or base_url as before, or evaluate --model {version.spec} anew."
@@ -75,11 +78,37 @@ def endpoint_of(settings: Settings, version: ModelVersion) -> Endpoint:
     return endpoint
 
 
+def ledger_of(bench: Bench) -> Ledger:
+    return Ledger(bench.store, bench.order.command or uuid.uuid4().hex, bench.settings.budget)
+
+
+def open_hosted(bench: Bench, version: ModelVersion) -> HostedModel:
+    return HostedModel(version, endpoint_of(bench.settings, version), bench.store, ledger_of(bench))
+
+
 def open_model(bench: Bench, version: ModelVersion) -> Model:
     settings = bench.settings
     if version.kind == "openai":
-        ledger = Ledger(bench.store, settings.budget, bench.order.command)
-        return HostedModel(version, endpoint_of(settings, version), bench.store, ledger)
+        return open_hosted(bench, version)
     if version.kind == "embed":
         return EmbeddingModel(version, settings.hardware)
     return LocalModel(version, settings.hardware)
+
+
+def usage_facts(
+    bench: Bench, version: ModelVersion, replies: Sequence[Reply]
+) -> dict[str, int | float | str]:
+    """What these replies used, whenever they were asked for, and who gave them."""
+    tokens = sum(r.input_tokens for r in replies), sum(r.output_tokens for r in replies)
+    facts: dict[str, int | float | str] = {"input tokens": tokens[0], "output tokens": tokens[1]}
+    if version.kind != "openai":
+        return facts
+    usage = Tariff(endpoint_of(bench.settings, version), version.source).usage(*tokens)
+    if not usage.unpriced_tokens:
+        facts["cost"] = round(usage.cost, 6)
+    for fact, detail in (("answered by", "model"), ("sent", "sent")):
+        found = {
+            json.dumps(r.details[detail], sort_keys=True) for r in replies if detail in r.details
+        }
+        facts[fact] = ", ".join(value.strip('"') for value in sorted(found)[:10])
+    return facts

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mmd3_assets.errors import InputError, Mmd3Error
-from mmd3_assets.models.hosted.address import address_of
+from mmd3_assets.models.hosted.address import Address
 from mmd3_assets.models.revisions import (
     content_fingerprint,
     folder_digest,
@@ -48,8 +48,12 @@ def pin(
     """The entry as it is now. `known`, oldest first, lends a revision that means the same."""
     kind, source, asked = parse_spec(entry.spec)
     _refuse_misplaced(entry, kind)
-    address = address_of(endpoint_named(endpoints, entry.request.endpoint)) if kind == "openai" else ""
-    earlier = [v.revision for v in known if (v.kind, v.source, v.address) == (kind, source, address)]
+    address = ""
+    if kind == "openai":
+        address = Address(endpoint_named(endpoints, entry.request.endpoint)).shown
+    earlier = [
+        v.revision for v in known if (v.kind, v.source, v.address) == (kind, source, address)
+    ]
     return ModelVersion(
         name=entry.name,
         family=entry.family,

@@ -4,7 +4,15 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from mmd3_assets.benchmark.bench import Bench, Partition, problems_of
-from mmd3_assets.benchmark.graph import PREDICTIONS, QUESTIONS, RESULTS, REWRITES, SPLITS, SUMMARIES, corpus_stages
+from mmd3_assets.benchmark.graph import (
+    PREDICTIONS,
+    QUESTIONS,
+    RESULTS,
+    REWRITES,
+    SPLITS,
+    SUMMARIES,
+    corpus_stages,
+)
 from mmd3_assets.benchmark.stage import Stage
 from mmd3_assets.models.registry import partition_key
 
@@ -19,9 +27,11 @@ class Step:
     partitions: list[Partition]
 
 
-def data_steps(bench: Bench, rewrites: Collection[str] = ()) -> Iterator[Step]:
+def data_steps(
+    bench: Bench, rewrites: Collection[str] = (), without: Collection[str] = ()
+) -> Iterator[Step]:
     """All that comes before the models, with these rewrites and those that were built before."""
-    kept = {*bench.built_subsets(), *rewrites}
+    kept = {*bench.built_subsets(), *rewrites}.difference(without)
     subsets = [subset for subset in bench.subsets if subset in kept]
     yield Step(corpus_stages(bench.corpus), [(s,) for s in subsets if s not in bench.rewrites])
     yield Step((REWRITES,), [(s,) for s in subsets if s in bench.rewrites])

@@ -9,10 +9,9 @@ import pandas as pd
 from mmd3_assets.benchmark.answers import answered, answers_output, not_applicable, requests_for
 from mmd3_assets.benchmark.bench import Bench, Partition, Scope, Table, split_problem
 from mmd3_assets.benchmark.imports import IMPORTED, imported_output
-from mmd3_assets.benchmark.models import open_model, version_at
+from mmd3_assets.benchmark.models import open_model, usage_facts, version_at
 from mmd3_assets.benchmark.questions import read_problem
 from mmd3_assets.benchmark.stage import Output, Stage, require_sound
-from mmd3_assets.benchmark.usage import usage_facts
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.asking import ask
 from mmd3_assets.models.protocol import Request
@@ -35,7 +34,6 @@ class Predictions(Stage):
     """Each model's raw answers to one task on one subset. Only missing answers are asked for."""
 
     name = "predictions"
-    group = "evaluation"
     axis = "cell"
     after = ("questions",)
 
@@ -112,12 +110,14 @@ class Predictions(Stage):
             if split_problem(cell[1])[0] in version.tasks
         }
         requests = [request for asking in askings.values() for request in asking.requests]
-        replies = iter(ask(open_model(bench, version), requests, bench.store, reporter(version.name)))
+        replies = iter(
+            ask(open_model(bench, version), requests, bench.store, reporter(version.name))
+        )
         outputs = {}
         for cell, asking in askings.items():
             own = list(islice(replies, len(asking.requests)))
             output = answers_output(answered(asking.items, own), scope=asking.scope)
-            usage = usage_facts(bench.settings, version, own)
+            usage = usage_facts(bench, version, own)
             outputs[cell] = replace(output, facts={**output.facts, **usage})
         cannot = not_applicable("An embedding model can only select a word.")
         return [outputs.get(cell, cannot) for cell in cells]

@@ -17,7 +17,6 @@ class Candidates(Stage):
     """The list that TWS selects from: every target of the corpus, in one seeded order."""
 
     name = "candidates"
-    group = "evaluation"
     after = ("splits",)
 
     def sources(self, bench: Bench, partition: Partition) -> list[Table]:
@@ -39,7 +38,6 @@ class Questions(Stage):
     """A subset's items for one task: predict the masked word (twp) or select it (tws)."""
 
     name = "questions"
-    group = "evaluation"
     axis = "problem"
     after = ("splits", "candidates")
 

@@ -51,7 +51,6 @@ def standings(bench: Bench, verdicts: pd.DataFrame) -> pd.DataFrame:
 class OfEvidence(Stage):
     """A stage that reads the items and the scored answers."""
 
-    group = "results"
     code = ("stats", "gate")
 
     def sources(self, bench: Bench, partition: Partition) -> list[Table]:
@@ -87,7 +86,9 @@ class Gaps(OfEvidence):
         tables = gap_tables(read_evidence(bench), bench.settings.gate)
         rows = tables.pop("gaps")
         shown = rows[rows["metric"] == "accuracy"].loc[:, "model":"verdict"]
-        return Output({"rows": rows, **tables}, previews={"accuracy": preview(shown, _PREVIEW_ROWS)})
+        return Output(
+            {"rows": rows, **tables}, previews={"accuracy": preview(shown, _PREVIEW_ROWS)}
+        )
 
 
 class Gate(OfEvidence):

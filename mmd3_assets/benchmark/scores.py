@@ -30,7 +30,6 @@ class Scores(Stage):
     """Every answer with its exact match and its Sentence-BERT similarity to the target."""
 
     name = "scores"
-    group = "results"
     after = ("predictions",)
     checks = (*ANSWER_CHECKS, ANSWERS_CURRENT)
     code = ("tasks", "checks")

@@ -38,7 +38,6 @@ class Stage(ABC):
     """A subclass's docstring is its description in the Dagster UI."""
 
     name: ClassVar[str]
-    group: ClassVar[str]
     axis: ClassVar[Axis] = "none"
     after: ClassVar[tuple[str, ...]] = ()  # The stages that it reads.
     checks: ClassVar[tuple[Check, ...]] = ()
@@ -81,21 +80,25 @@ class Stage(ABC):
                 self.publish(bench, partition, state, self.make(bench, partition))
 
     def publish(self, bench: Bench, partition: Partition, state: str, output: Output) -> None:
-        rows = output.parts["rows"]
-        info = {
-            "sources": self.sources(bench, partition),
-            "rows": len(rows),
-            "columns": {str(name): str(dtype) for name, dtype in rows.dtypes.items()},
-            "findings": [
-                {**asdict(finding), "offenders": finding.offenders[:_KEPT_OFFENDERS]}
-                for finding in output.findings
-            ],
-            "facts": dict(output.facts),
-            "previews": dict(output.previews),
-            "notes": dict(output.notes),
-        }
+        info = {"sources": self.sources(bench, partition), **describe(output)}
         key = (bench.corpus.name, self.name, *partition)
         bench.store.tables.write(key, output.parts, inputs=state, info=info)
+
+
+def describe(output: Output) -> dict[str, Any]:
+    """What a manifest keeps, so that a fresh table can be reported without being read."""
+    rows = output.parts["rows"]
+    return {
+        "rows": len(rows),
+        "columns": {str(name): str(dtype) for name, dtype in rows.dtypes.items()},
+        "findings": [
+            {**asdict(finding), "offenders": finding.offenders[:_KEPT_OFFENDERS]}
+            for finding in output.findings
+        ],
+        "facts": dict(output.facts),
+        "previews": dict(output.previews),
+        "notes": dict(output.notes),
+    }
 
 
 def findings_of(manifest: Manifest) -> list[Finding]:

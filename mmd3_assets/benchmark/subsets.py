@@ -12,7 +12,7 @@ from mmd3_assets.corpus.summary import stats_table
 from mmd3_assets.models.asking import ask
 from mmd3_assets.models.sentences import embed_sentences
 from mmd3_assets.progress import reporter
-from mmd3_assets.rewrite.feature_rates import feature_rates
+from mmd3_assets.rewrite.feature_rates import feature_rates, rates_by_subset
 from mmd3_assets.rewrite.inputs import method_label, rewrite_inputs
 from mmd3_assets.rewrite.preview import side_by_side
 from mmd3_assets.rewrite.subsets import rewrite_subset
@@ -25,7 +25,6 @@ class RewrittenGames(Stage):
     """
 
     name = "rewritten_games"
-    group = "corpus"
     axis = "derived"
     after = ("masked_games",)
     checks = (*ITEM_CHECKS, *REWRITE_CHECKS)
@@ -57,7 +56,7 @@ class RewrittenGames(Stage):
                 "lost": len(made.lost),
                 "edits": len(made.edits),
             },
-            previews={"source and rewrite": preview(side_by_side(source, made.items))},
+            previews={"source and rewrite": preview(side_by_side(made, source))},
         )
 
 
@@ -65,7 +64,6 @@ class Splits(Stage):
     """Train, valid and test items. A game keeps its split as the corpus grows, and in rewrites."""
 
     name = "splits"
-    group = "corpus"
     axis = "subset"
     after = ("masked_games", "rewritten_games")
     checks = SPLIT_CHECKS
@@ -97,7 +95,6 @@ class Splits(Stage):
 
 
 class _OfAllItems(Stage):
-    group = "corpus"
     after = ("splits",)
 
     def sources(self, bench: Bench, partition: Partition) -> list[Table]:
@@ -123,4 +120,5 @@ class FeatureRates(_OfAllItems):
 
     def make(self, bench: Bench, partition: Partition) -> Output:
         rates = feature_rates(bench.items())
-        return Output({"rows": rates}, previews={"table": preview(rates, len(rates))})
+        shown = rates_by_subset(rates)
+        return Output({"rows": rates}, previews={"per 1,000 words": preview(shown, len(shown))})

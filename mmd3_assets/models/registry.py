@@ -27,7 +27,14 @@ class Registry:
         return ModelVersion.model_validate(record) if record else None
 
     def add(self, version: ModelVersion) -> ModelVersion:
-        """Register a version, or return the one that is the same. Its `name` is only a wish."""
+        """Register a version, or return the one that is the same."""
+        named = self.named(version)
+        if self.get(named.name) is None:
+            self._records.put(named.name, named.model_dump(mode="json", exclude_defaults=True))
+        return named
+
+    def named(self, version: ModelVersion) -> ModelVersion:
+        """The version as it is, or would be, registered. Its `name` is only a wish."""
         known = self.all()
         identity = _identity(version)
         if same := next((v for v in known.values() if _identity(v) == identity), None):
@@ -35,9 +42,7 @@ class Registry:
         name = self._free_name(version, identity, known)
         now = datetime.now(UTC).isoformat(timespec="microseconds")
         family = version.family or version.name or _stem(version)
-        added = version.model_copy(update={"name": name, "family": family, "registered_at": now})
-        self._records.put(name, added.model_dump(mode="json", exclude_defaults=True))
-        return added
+        return version.model_copy(update={"name": name, "family": family, "registered_at": now})
 
     def remove(self, name: str) -> None:
         self._records.delete(name)

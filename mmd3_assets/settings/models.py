@@ -26,6 +26,4 @@ class ModelEntry(Section):
     )
     quantisation: Literal["none", "nf4"] = Field("none", description='"nf4" loads in 4 bits.')
     adapter: SettingsPath | None = Field(None, description="The folder of your own PEFT adapter.")
-    request: RequestSettings = Field(
-        RequestSettings(), description="How a hosted model is asked."
-    )
+    request: RequestSettings = Field(RequestSettings(), description="How a hosted model is asked.")

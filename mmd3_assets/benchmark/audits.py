@@ -1,0 +1,34 @@
+"""Audit files that the settings name, stored like the benchmark's tables."""
+
+from mmd3_assets.audit.api import audit_file, audit_fingerprint
+from mmd3_assets.benchmark.stage import Output, describe, preview
+from mmd3_assets.checks.audit import audit_findings
+from mmd3_assets.report.audit_folder import REPORT, audit_files
+from mmd3_assets.settings.audit import AuditFile
+from mmd3_assets.storage import Manifest, Store
+from mmd3_assets.storage.atomic import write_atomically
+
+AUDITS = "audits"
+
+
+def fresh_audit(name: str, audit: AuditFile, store: Store) -> Manifest | None:
+    manifest = store.tables.manifest((AUDITS, name))
+    is_fresh = manifest and manifest.inputs == audit_fingerprint(name, audit, store)
+    return manifest if is_fresh and store.file(AUDITS, name, REPORT).exists() else None
+
+
+def ensure_audit(name: str, audit: AuditFile, store: Store) -> Manifest:
+    if manifest := fresh_audit(name, audit, store):
+        return manifest
+    result = audit_file(name, audit, store)
+    for file, content in audit_files(result, name).items():
+        write_atomically(store.file(AUDITS, name, file), content)
+    output = Output(
+        {"rows": result.rates, "gaps": result.gaps},
+        findings=audit_findings(result),
+        facts={"verdict": result.verdict, "folder": str(store.file(AUDITS, name))},
+        previews={"slices": preview(result.slices, 40), "gaps": preview(result.gaps, 20)},
+    )
+    # Taken last, since the audit adds the reviews to the votes that it covers.
+    inputs = audit_fingerprint(name, audit, store)
+    return store.tables.write((AUDITS, name), output.parts, inputs=inputs, info=describe(output))

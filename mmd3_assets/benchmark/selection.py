@@ -1,0 +1,87 @@
+"""Which models a command means."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from mmd3_assets.benchmark.models import DEFAULT_MODELS, declared_entry, newest_versions, pinned
+from mmd3_assets.errors import InputError
+from mmd3_assets.models.registry import Registry
+from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.settings.models import ModelEntry
+from mmd3_assets.settings.root import Settings
+from mmd3_assets.storage import Store
+from mmd3_assets.vocabulary import PromptStyle
+
+
+@dataclass(frozen=True)
+class Variation:
+    """What flags change about the models that are named. Each change makes another model."""
+
+    prompt: PromptStyle | None = None
+    candidates: Literal["shared", "own"] | None = None
+    quantisation: Literal["none", "nf4"] | None = None
+    adapter: Path | None = None
+    endpoint: str = ""
+    name: str = ""
+    family: str = ""
+
+
+def select_models(
+    texts: Sequence[str], variation: Variation, settings: Settings, store: Store
+) -> list[ModelVersion]:
+    """The named models; else the declared and the registered ones; else the defaults.
+
+    All are pinned and named, and none is registered yet.
+    """
+    registry = Registry(store)
+    chosen: list[ModelEntry | ModelVersion] = [
+        declared_entry(text, settings) or _registered(registry, text) for text in texts
+    ]
+    if not texts:
+        runnable = [v for v in registry.all().values() if v.kind != "import"]
+        declared = [registry.named(pinned(entry, settings, store)) for entry in settings.models]
+        families = {version.family for version in declared}
+        others = [v for v in runnable if v.family not in families and not v.protocol.tuning]
+        chosen = [*declared, *newest_versions(others)] or list(DEFAULT_MODELS)
+    versions = [registry.named(_varied(choice, variation, settings, store)) for choice in chosen]
+    return list({version.name: version for version in versions}.values())
+
+
+def _registered(registry: Registry, text: str) -> ModelVersion:
+    try:
+        return registry.find(text)
+    except InputError as error:
+        raise InputError(
+            f"{error} A new model is named as hf:ID[@REVISION], hf:FOLDER, embed:ID or openai:NAME."
+        ) from None
+
+
+def _varied(
+    choice: ModelEntry | ModelVersion, variation: Variation, settings: Settings, store: Store
+) -> ModelVersion:
+    if isinstance(choice, ModelEntry):
+        update: dict[str, Any] = _given(variation, "adapter", "name", "family")
+        if variation.endpoint:
+            update["request"] = choice.request.model_copy(update={"endpoint": variation.endpoint})
+        choice = pinned(choice.model_copy(update=update), settings, store)
+    elif _given(variation, "adapter", "endpoint", "name", "family"):
+        raise InputError("--adapter, --endpoint, --name and --family need a spec, such as hf:ID.")
+    applies = {
+        "hf": ("prompt", "candidates", "quantisation"),
+        "openai": ("prompt", "candidates"),
+        "embed": ("candidates",),
+        "import": (),
+    }
+    protocol = choice.protocol.model_copy(update=_given(variation, *applies[choice.kind]))
+    if protocol == choice.protocol:
+        return choice
+    family = choice.family or choice.name
+    return choice.model_copy(
+        update={"protocol": protocol, "name": variation.name, "family": family}
+    )
+
+
+def _given(variation: Variation, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(variation, name))}

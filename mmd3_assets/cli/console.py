@@ -1,0 +1,104 @@
+"""Data goes to standard output; progress and messages go to standard error."""
+
+import logging
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console, RenderableType
+from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
+from rich.progress import Progress as Bars
+from rich.text import Text
+
+from mmd3_assets.progress import LOGGER, Progress, progress_of
+
+_SECONDS_BETWEEN_LINES = 15
+
+
+def show(renderable: RenderableType) -> None:
+    Console(highlight=False, markup=False, emoji=False).print(renderable)
+
+
+def say(message: str, style: str = "") -> None:
+    printable = "".join(c if c.isprintable() or c == "\n" else "?" for c in message)
+    Console(stderr=True).print(Text(printable, style=style), soft_wrap=True)
+
+
+def warn(message: str) -> None:
+    say(f"Warning: {message}", "yellow")
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    handler = _Terminal()
+    LOGGER.setLevel(logging.INFO)
+    LOGGER.addHandler(handler)
+    try:
+        yield
+    finally:
+        LOGGER.removeHandler(handler)
+        handler.close()
+
+
+class _Terminal(logging.Handler):
+    """A bar on a terminal, and a line now and then in a log file."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._bars: Bars | None = None
+        self._last: Progress | None = None
+        self._started = self._printed = 0.0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if progress := progress_of(record):
+            self._advance(progress)
+        elif record.levelno >= logging.WARNING:
+            warn(record.getMessage())
+        else:
+            say(record.getMessage(), "dim")
+
+    def close(self) -> None:
+        if self._bars:
+            self._bars.stop()
+        self._bars = None
+
+    def _advance(self, progress: Progress) -> None:
+        now, last = time.monotonic(), self._last
+        if last is None or last.label != progress.label or progress.done < last.done:
+            self.close()
+            self._started, self._printed = now, 0
+        self._last = progress
+        finished = progress.done >= progress.total
+        timing = _timing(progress, now - self._started)
+        if sys.stderr.isatty():
+            bars = self._bars or self._start_bar(progress.label)
+            bars.update(bars.task_ids[0], completed=progress.done, total=progress.total, eta=timing)
+            if finished:
+                self.close()
+        elif finished or not self._printed or now - self._printed >= _SECONDS_BETWEEN_LINES:
+            self._printed = now
+            say(f"{progress.label}: {progress.done}/{progress.total}, {timing}")
+
+    def _start_bar(self, label: str) -> Bars:
+        self._bars = Bars(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(bar_width=20),
+            MofNCompleteColumn(),
+            TextColumn("{task.fields[eta]}"),
+            console=Console(stderr=True),
+            refresh_per_second=2,
+        )
+        self._bars.add_task(label, eta="")
+        self._bars.start()
+        return self._bars
+
+
+def _timing(progress: Progress, elapsed: float) -> str:
+    if progress.done >= progress.total:
+        return f"done in {timedelta(seconds=round(elapsed))}"
+    if not progress.done:
+        return "starting"
+    left = elapsed / progress.done * (progress.total - progress.done)
+    return f"ETA {timedelta(seconds=round(left))}"

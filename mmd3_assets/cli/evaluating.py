@@ -1,0 +1,84 @@
+"""`mmd3 run`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from mmd3_assets.benchmark.bench import Bench, problems_of
+from mmd3_assets.benchmark.graph import PREDICTIONS
+from mmd3_assets.benchmark.models import ledger_of
+from mmd3_assets.benchmark.plan import Step, prediction_step
+from mmd3_assets.benchmark.reporting import data_findings
+from mmd3_assets.benchmark.selection import Variation, select_models
+from mmd3_assets.cli.choices import chosen_subsets, chosen_tasks
+from mmd3_assets.cli.console import say
+from mmd3_assets.cli.dry_run import show_estimate
+from mmd3_assets.cli.results import show_results
+from mmd3_assets.cli.session import Session, warn_of
+from mmd3_assets.errors import InputError, Mmd3Error, WorkError
+from mmd3_assets.models.registry import Registry, partition_key
+from mmd3_assets.models.version import ModelVersion
+
+
+def evaluate(
+    session: Session,
+    models: Sequence[str],
+    variation: Variation,
+    named_subsets: Sequence[str],
+    named_tasks: Sequence[str],
+    *,
+    dry_run: bool,
+) -> None:
+    bench = session.bench
+    subsets, tasks = chosen_subsets(bench, named_subsets), chosen_tasks(named_tasks)
+    selected = select_models(models, variation, bench.settings, bench.store)
+    versions = [version for version in selected if set(version.tasks) & set(tasks)]
+    if not versions:
+        raise InputError(
+            "An embed: model can only select a word. Use --task tws, or another model."
+        )
+    if dry_run:
+        show_estimate(session, versions, subsets, tasks)
+        return
+    session.build(subsets)
+    warn_of(data_findings(bench))
+    steps = [prediction_step(version.name, problems_of(subsets, tasks)) for version in versions]
+    try:
+        for version, step in zip(versions, steps, strict=True):
+            with _registered(bench, version):
+                session.launcher.complete([step])
+    finally:
+        _say_usage(bench)
+    _say_if_limit_was_ignored(bench, steps)
+    show_results(session, [version.name for version in versions])
+    if failed := sum(PREDICTIONS.can_retry(bench, cell) for s in steps for cell in s.partitions):
+        raise WorkError(
+            f"{failed} requests failed, so their cells are partial. The other answers are kept: "
+            "run the same command again to ask for these alone."
+        )
+
+
+@contextmanager
+def _registered(bench: Bench, version: ModelVersion) -> Iterator[None]:
+    """A new model that cannot be asked, such as a misspelt one, must not stop every later run."""
+    registry = Registry(bench.store)
+    is_new = registry.get(version.name) is None
+    registry.add(version)
+    try:
+        yield
+    except Mmd3Error:
+        if is_new and not bench.manifests(PREDICTIONS.name, partition_key(version.name)):
+            registry.remove(version.name)
+        raise
+
+
+def _say_usage(bench: Bench) -> None:
+    usage = ledger_of(bench).run_usage()
+    if usage.requests:
+        cost = "" if usage.unpriced_tokens else f", which cost {usage.cost:,.4f}"
+        say(f"Hosted models: {usage.requests:,} requests and {usage.tokens:,} tokens{cost}.")
+
+
+def _say_if_limit_was_ignored(bench: Bench, steps: Sequence[Step]) -> None:
+    cells = [cell for step in steps for cell in step.partitions]
+    if any(PREDICTIONS.scope(bench, cell) != bench.order.scope for cell in cells):
+        say("Cells that already had all their answers are shown in full, whatever the limit.")

@@ -1,0 +1,24 @@
+"""`mmd3 import`."""
+
+from pathlib import Path
+
+from mmd3_assets.benchmark.imports import import_answers
+from mmd3_assets.benchmark.plan import prediction_step
+from mmd3_assets.cli.console import warn
+from mmd3_assets.cli.results import show_results
+from mmd3_assets.cli.session import Session
+from mmd3_assets.errors import InputError
+
+
+def import_file(session: Session, file: Path, model: str, family: str) -> None:
+    if not model.strip():
+        raise InputError("--model needs a name for the imported answers.")
+    if not file.is_file():
+        raise InputError(f"{file}: there is no such file.")
+    # A rewrite by a model may cost money, and was built if its questions were ever exported.
+    session.build([name for name, rewrite in session.bench.rewrites.items() if not rewrite.model])
+    imported = import_answers(session.bench, file, model.strip(), family)
+    for notice in imported.notices:
+        warn(notice)
+    session.launcher.complete([prediction_step(imported.version.name, imported.problems)])
+    show_results(session, [imported.version.name])

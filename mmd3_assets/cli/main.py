@@ -1,0 +1,84 @@
+"""The mmd3 command. Heavy imports wait until a command runs, so that --help is quick."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mmd3_assets.cli import audit, commands, error_commands, model_commands, run_command
+from mmd3_assets.errors import Mmd3Error, storage_error
+
+# Libraries read these when they are imported. The user's own values win.
+_QUIET_LIBRARIES = {
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_VERBOSITY": "error",
+    "TRANSFORMERS_VERBOSITY": "error",
+    "DAGSTER_DISABLE_TELEMETRY": "1",
+}
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # Its tracebacks would show local variables, and so keys.
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.command()(commands.init)
+app.command()(commands.build)
+app.command()(run_command.run)
+app.command("import")(commands.import_)
+app.command()(commands.export)
+app.command()(commands.report)
+app.command()(commands.gate)
+app.command()(commands.sign_off)
+app.command()(audit.audit)
+app.command()(commands.ui)
+app.add_typer(model_commands.app, name="models")
+app.add_typer(error_commands.app, name="errors")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"mmd3 {version('mmd3')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    home: Annotated[Path | None, typer.Option(metavar="DIR", help="Holds all state.")] = None,
+    settings: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="In place of ./mmd3.toml.")
+    ] = None,
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Does a model understand other English varieties as well as it understands US English?
+
+    Start with `mmd3 run`. Exit codes: 0 done or pass, 1 the work failed, 2 bad input, 3 the gate
+    blocks, 4 the gate needs review.
+    """
+    for variable, value in (("MMD3_HOME", home), ("MMD3_SETTINGS", settings)):
+        if value:
+            os.environ[variable] = str(value)
+
+
+def main() -> None:
+    for variable, value in _QUIET_LIBRARIES.items():
+        os.environ.setdefault(variable, value)
+    try:
+        app(prog_name="mmd3")
+    except Mmd3Error as error:
+        _stop(error)
+    except OSError as error:
+        _stop(storage_error(error))
+
+
+def _stop(error: Mmd3Error) -> None:
+    shown = "".join(c if c.isprintable() or c == "\n" else "?" for c in str(error))
+    print(f"Error: {shown}", file=sys.stderr)
+    sys.exit(error.exit_code)

@@ -1,0 +1,99 @@
+"""`mmd3 ui`."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from dagster_shared.ipc import send_ipc_shutdown_message
+
+from mmd3_assets.benchmark.corpora import chosen_corpus, remember
+from mmd3_assets.benchmark.selection import Variation, select_models
+from mmd3_assets.cli.console import say, warn
+from mmd3_assets.cli.home import open_home
+from mmd3_assets.defs.instance import instance_folder, open_instance
+from mmd3_assets.defs.partitions import sync_model_partitions
+from mmd3_assets.errors import InputError, Mmd3Error, WorkError
+from mmd3_assets.models.registry import Registry
+from mmd3_assets.settings.loading import VARIABLES
+from mmd3_assets.settings.root import Settings
+from mmd3_assets.storage import Store
+
+_HOST = "127.0.0.1"  # The Dagster UI has no log-in.
+_SECONDS_TO_STOP = 10
+
+
+def serve(home: Path | None, corpus: str | None, port: int) -> None:
+    settings, store = open_home(home, corpus)
+    chosen = chosen_corpus(settings, store)
+    say(f"Corpus: {chosen.location}")
+    _require_free(port)
+    remember(store, chosen)
+    _offer_models(settings, store)
+    with open_instance(settings) as instance:
+        sync_model_partitions(instance, store)
+    environment = {
+        **os.environ,
+        "DAGSTER_HOME": str(instance_folder(settings)),
+        VARIABLES["home"]: str(settings.home),
+    }
+    command = [sys.executable, "-m", "dagster", "dev", "-m", "mmd3_assets.definitions"]
+    say(f"The Dagster UI is starting at http://{_HOST}:{port}. Ctrl-C stops it.")
+    _supervise([*command, "-h", _HOST, "-p", str(port), "--log-level", "warning"], environment)
+
+
+def _offer_models(settings: Settings, store: Store) -> None:
+    """Without a model there would be no cell to materialize."""
+    registry = Registry(store)
+    if settings.models or not registry.all():
+        try:
+            for version in select_models((), Variation(), settings, store):
+                registry.add(version)
+        except Mmd3Error as error:
+            warn(f"The UI starts without some of its models. {error}")
+
+
+def _require_free(port: int) -> None:
+    try:
+        socket.create_server((_HOST, port)).close()
+    except OSError as error:
+        raise InputError(
+            f"Port {port} cannot be used ({error.strerror}). Give another --port."
+        ) from error
+
+
+def _supervise(command: list[str], environment: dict[str, str]) -> None:
+    """Dagster also stops when the pipe closes, which it does however this process ends."""
+    listening, speaking = os.pipe()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    server = subprocess.Popen(
+        [*command, "--shutdown-pipe", str(listening)],
+        env=environment,
+        pass_fds=[listening],
+        start_new_session=True,
+    )
+    os.close(listening)
+    try:
+        server.wait()
+    except KeyboardInterrupt:
+        say("Stopping the UI.")
+        _stop(psutil.Process(server.pid), speaking)
+        return
+    raise WorkError(
+        f"Dagster stopped by itself with status {server.returncode}; see above for why."
+    )
+
+
+def _stop(server: psutil.Process, pipe: int) -> None:
+    family = [server, *server.children(recursive=True)]
+    with suppress(OSError, KeyboardInterrupt):
+        send_ipc_shutdown_message(pipe)
+        psutil.wait_procs(family, timeout=_SECONDS_TO_STOP)
+    for process in family:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()

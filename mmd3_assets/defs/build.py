@@ -1,0 +1,77 @@
+"""Gather assets, resources and automation into Dagster definitions."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import dagster as dg
+
+from mmd3_assets.benchmark.corpora import offered_corpora
+from mmd3_assets.corpus.sources import Corpus
+from mmd3_assets.defs.assets import CorpusAssets
+from mmd3_assets.defs.audits import audit_assets
+from mmd3_assets.defs.running import GPU, OPENAI, STORE
+from mmd3_assets.resources.gpu import GpuResource
+from mmd3_assets.resources.hosted import OpenAIResource
+from mmd3_assets.resources.store import StoreResource
+from mmd3_assets.settings.loading import load_settings
+from mmd3_assets.settings.root import Settings
+
+
+def build_definitions(
+    settings: Settings | None = None,
+    *,
+    resources: Mapping[str, Any] | None = None,
+    executor: dg.ExecutorDefinition | None = None,
+) -> dg.Definitions:
+    """mmd3 as a code location in your own deployment. Its sensors and schedules start stopped.
+
+    `resources` replaces any of `mmd3_store`, `mmd3_gpu` and `mmd3_openai`. Without `executor`,
+    the deployment's default applies.
+    """
+    return _definitions(settings or load_settings(), resources or {}, executor)
+
+
+def own_definitions(settings: Settings) -> dg.Definitions:
+    """For a home's own instance, where automation is on from the start."""
+    return _definitions(settings, {}, dg.in_process_executor)
+
+
+def asset_definitions(
+    settings: Settings,
+    corpora: Sequence[Corpus],
+    resources: Mapping[str, Any] | None = None,
+    executor: dg.ExecutorDefinition | None = None,
+) -> dg.Definitions:
+    with _without_api_stage_warnings():
+        assets = [asset for corpus in corpora for asset in CorpusAssets(corpus, settings).build()]
+        return dg.Definitions(
+            assets=[*assets, *audit_assets(settings)],
+            resources=_resources(settings) | dict(resources or {}),
+            executor=executor,
+        )
+
+
+def _definitions(
+    settings: Settings, resources: Mapping[str, Any], executor: dg.ExecutorDefinition | None
+) -> dg.Definitions:
+    store = (_resources(settings) | dict(resources))[STORE].open()
+    return asset_definitions(settings, offered_corpora(settings, store), resources, executor)
+
+
+def _resources(settings: Settings) -> dict[str, Any]:
+    return {
+        STORE: StoreResource(location=settings.store_location),
+        GPU: GpuResource(),
+        OPENAI: OpenAIResource(),
+    }
+
+
+@contextmanager
+def _without_api_stage_warnings() -> Iterator[None]:
+    """Checks by partition are a preview API, which the exact pin on Dagster makes safe."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", dg.PreviewWarning)
+        warnings.simplefilter("ignore", dg.BetaWarning)
+        yield

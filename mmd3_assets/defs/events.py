@@ -1,0 +1,94 @@
+"""Tell Dagster what a stored table holds and what its checks found."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import dagster as dg
+from dagster._core.definitions.asset_checks.asset_check_evaluation import (
+    AssetCheckEvaluationTargetMaterializationData,
+)
+
+from mmd3_assets.benchmark.stage import findings_of
+from mmd3_assets.checks.finding import Check, Finding
+from mmd3_assets.files.writing import markdown_text
+from mmd3_assets.hashing import fingerprint
+from mmd3_assets.storage import Manifest
+
+OFFENDERS = "offenders"
+
+
+def check_specs(
+    key: dg.AssetKey, checks: Sequence[Check], partitions: dg.PartitionsDefinition[str] | None
+) -> list[dg.AssetCheckSpec]:
+    # Without its own partitions, a check that passes on one partition would hide a failed one.
+    return [
+        dg.AssetCheckSpec(
+            check.name,
+            asset=key,
+            description=check.description,
+            blocking=check.blocking,
+            partitions_def=partitions,
+        )
+        for check in checks
+    ]
+
+
+def announce(
+    context: dg.AssetExecutionContext, manifests: Mapping[str, Manifest], notice: str = ""
+) -> Iterator[Any]:
+    """`manifests` is by partition key, which is empty for an asset without partitions."""
+    for partition, manifest in manifests.items():
+        metadata = {**({"notice": notice} if notice else {}), **_metadata(manifest)}
+        context.add_asset_metadata(metadata, partition_key=partition or None)
+    digests = fingerprint([manifest.digest for manifest in manifests.values()])
+    yield dg.Output(None, data_version=dg.DataVersion(digests))
+    for partition, manifest in manifests.items():
+        findings = findings_of(manifest)
+        target = _latest_materialization(context, partition) if findings else None
+        for finding in findings:
+            yield _evaluation(context.asset_key, partition, finding, target)
+
+
+def _metadata(manifest: Manifest) -> dict[str, Any]:
+    info = manifest.info
+    columns = [dg.TableColumn(name, kind) for name, kind in info["columns"].items()]
+    return {
+        "dagster/row_count": info["rows"],
+        "dagster/column_schema": dg.TableSchema(columns),
+        **info["facts"],
+        **{name: dg.MetadataValue.md(text) for name, text in info["previews"].items() if text},
+        "computed": f"{manifest.written_at} by {manifest.written_by}",
+    }
+
+
+def _evaluation(
+    key: dg.AssetKey,
+    partition: str,
+    finding: Finding,
+    target: AssetCheckEvaluationTargetMaterializationData | None,
+) -> dg.AssetCheckEvaluation:
+    # An AssetCheckResult has no partition in a run over a range, so the evaluation is made here.
+    return dg.AssetCheckEvaluation(
+        asset_key=key,
+        check_name=finding.check,
+        passed=finding.passed,
+        description=markdown_text(finding.message),
+        metadata={"finding": finding.message, OFFENDERS: dg.MetadataValue.json(finding.offenders)},
+        severity=dg.AssetCheckSeverity.ERROR if finding.blocking else dg.AssetCheckSeverity.WARN,
+        blocking=finding.blocking,
+        partition=partition or None,
+        target_materialization_data=target,
+    )
+
+
+def _latest_materialization(
+    context: dg.AssetExecutionContext, partition: str
+) -> AssetCheckEvaluationTargetMaterializationData | None:
+    wanted = dg.AssetRecordsFilter(
+        context.asset_key, asset_partitions=[partition] if partition else None
+    )
+    for record in context.instance.fetch_materializations(wanted, limit=1).records:
+        return AssetCheckEvaluationTargetMaterializationData(
+            record.storage_id, record.run_id, record.timestamp
+        )
+    return None

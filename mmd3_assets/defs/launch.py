@@ -1,0 +1,89 @@
+"""Run what is due as Dagster runs on a home's instance, and wait for them."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+
+import dagster as dg
+
+from mmd3_assets.benchmark.bench import Bench, Partition
+from mmd3_assets.benchmark.plan import Step, due
+from mmd3_assets.benchmark.stage import Stage, require_sound
+from mmd3_assets.defs.assets import asset_key
+from mmd3_assets.defs.build import asset_definitions
+from mmd3_assets.defs.partitions import Partitioning, dagster_key, range_tags, sync_model_partitions
+from mmd3_assets.defs.running import EXIT_CODE
+from mmd3_assets.defs.tags import order_tags
+from mmd3_assets.errors import InputError, Mmd3Error, WorkError
+from mmd3_assets.progress import LOGGER
+
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+class Launcher:
+    def __init__(self, bench: Bench, instance: dg.DagsterInstance) -> None:
+        self._bench, self._instance = bench, instance
+        self._partitioning = Partitioning(bench.corpus, bench.settings)
+
+    def complete(self, steps: Iterable[Step]) -> None:
+        """Launch nothing for a step that is done, and stop at the first that fails."""
+        sync_model_partitions(self._instance, self._bench.store)
+        for step in steps:
+            if wanted := due(step, self._is_done):
+                self._launch(wanted)
+            tables = [(stage.name, *p) for stage in step.stages for p in step.partitions]
+            require_sound(self._bench, tables)
+
+    def _is_done(self, stage: Stage, partition: Partition) -> bool:
+        """A table that a killed run stored, but never reported, is not done."""
+        if not stage.is_fresh(self._bench, partition):
+            return False
+        reported = dg.AssetRecordsFilter(
+            asset_key(self._bench.corpus, stage),
+            asset_partitions=[dagster_key(partition)] if partition else None,
+        )
+        return bool(self._instance.fetch_materializations(reported, limit=1).records)
+
+    def _launch(self, step: Step) -> None:
+        axis = step.stages[0].axis
+        LOGGER.info("Making %s", ", ".join(stage.name for stage in step.stages))
+        together = tuple(p[1] for p in step.partitions) if axis == "cell" else ()
+        for partitions in self._partitioning.ranges(axis, step.partitions):
+            order = replace(self._bench.order, together=together)
+            together = ()
+            result = self._job.execute_in_process(
+                instance=self._instance,
+                asset_selection=[asset_key(self._bench.corpus, stage) for stage in step.stages],
+                tags=range_tags(partitions) | order_tags(order),
+                run_config=_QUIET,
+                raise_on_error=False,
+            )
+            if not result.success:
+                tables = [(stage.name, *p) for stage in step.stages for p in partitions]
+                raise self._error(result, tables)
+
+    @cached_property
+    def _job(self) -> dg.JobDefinition:
+        definitions = asset_definitions(self._bench.settings, [self._bench.corpus])
+        return definitions.resolve_implicit_global_asset_job_def()
+
+    def _error(self, result: dg.ExecuteInProcessResult, tables: list[tuple[str, ...]]) -> Mmd3Error:
+        for event in result.get_step_failure_events():
+            failure, error = (
+                event.step_failure_data.user_failure_data,
+                event.step_failure_data.error,
+            )
+            if failure and EXIT_CODE in failure.metadata:
+                is_input = failure.metadata[EXIT_CODE].value == InputError.exit_code
+                return (InputError if is_input else WorkError)(failure.description)
+            if error and error.cls_name == "DagsterAssetCheckFailedError":
+                require_sound(self._bench, [t for t in tables if self._bench.manifest(*t)])
+            if error and "Interrupt" in str(error.cls_name):
+                raise KeyboardInterrupt
+            if error:
+                cause = (error.cause or error).message.strip()
+                return WorkError(
+                    f"{event.step_key} failed: {cause}\nWhat had finished is kept. "
+                    f"`mmd3 ui` shows the details under run {result.run_id[:8]}."
+                )
+        return WorkError(f"Run {result.run_id[:8]} did not finish. `mmd3 ui` shows why.")

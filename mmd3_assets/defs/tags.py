@@ -1,0 +1,47 @@
+"""A run's tags say what is wanted of the models, so the UI can set the same as the flags."""
+
+from collections.abc import Mapping
+
+from mmd3_assets.benchmark.bench import Order, Scope
+from mmd3_assets.errors import InputError
+
+SPLIT = "mmd3/split"
+LIMIT = "mmd3/limit"
+TEST_ON = "mmd3/test-on"
+TOGETHER = "mmd3/together"
+COMMAND = "mmd3/command"
+_BACKFILL = "dagster/backfill"
+
+
+def order_tags(order: Order) -> dict[str, str]:
+    tags = {
+        SPLIT: order.scope.split if order.scope else "",
+        LIMIT: str(order.scope.limit or "") if order.scope else "",
+        TEST_ON: ",".join(order.test_on),
+        TOGETHER: ",".join(order.together),
+        COMMAND: order.command,
+    }
+    return {name: value for name, value in tags.items() if value}
+
+
+def order_of(tags: Mapping[str, str], run_id: str) -> Order:
+    return Order(
+        scope=_scope(tags.get(SPLIT, "test"), tags.get(LIMIT))
+        if {SPLIT, LIMIT} & {*tags}
+        else None,
+        test_on=_names(tags.get(TEST_ON, "")),
+        together=_names(tags.get(TOGETHER, "")),
+        command=tags.get(COMMAND) or tags.get(_BACKFILL) or run_id,
+    )
+
+
+def _scope(split: str, limit: str | None) -> Scope:
+    if split not in ("test", "all"):
+        raise InputError(f"The tag {SPLIT} is {split!r}. It can be test or all.")
+    if limit is not None and not (limit.isdecimal() and int(limit) > 0):
+        raise InputError(f"The tag {LIMIT} is {limit!r}. It must be a whole number from 1.")
+    return Scope("all" if split == "all" else "test", int(limit) if limit else None)
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, text.split(","))))
