@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from mmd3_assets.errors import Mmd3Error, WorkError
+from mmd3_assets.errors import InputError, Mmd3Error, WorkError
 from mmd3_assets.models.hosted.api import Api, Json
 from mmd3_assets.models.hosted.batch_files import CHAT_URL, input_files, read_outcomes
 from mmd3_assets.models.hosted.chat import Attempt, Chat
@@ -48,7 +48,12 @@ class BatchAsking:
                     yield from self._collect(name, [k for k, n in batch_of.items() if n == name])
                 batch_of = {}
         except Fault as fault:
-            raise fault.stop(self._api.address) from None
+            if fault.kind != "not_found":
+                raise fault.stop(self._api.address) from None
+            raise InputError(
+                f"{self._api.address.shown} has no Batch API ({fault.message}). "
+                "Check the address, or set batch = false."
+            ) from None
         if self._stop:
             raise self._stop
 
@@ -143,8 +148,8 @@ class BatchAsking:
                 raise
             raise WorkError(
                 f"{self._api.address.shown} no longer has batch {record['id']} or its results "
-                f"({fault.message}). Use the key that submitted it, or delete the record {name} "
-                "under records/batches in the store to submit its requests again."
+                f"({fault.message}). Use the key that submitted it, or delete "
+                f"records/batches/*/{name}.json from the store to submit its requests again."
             ) from None
         return batch, outcomes
 

@@ -114,7 +114,7 @@ class Chat:
         return _failed(attempt, fault)
 
     def _judge_completion(self, attempt: Attempt, completion: Completion) -> Reply | None:
-        status, reason = completion.verdict(attempt.request)
+        status, reason = completion.verdict()
         room = room_of(attempt.sent)
         reply = replace(_reply(attempt, completion), status=status, reason=reason)
         if status != "truncated":

@@ -6,7 +6,6 @@ from typing import Any
 
 from mmd3_assets.models.hosted.address import Address
 from mmd3_assets.models.hosted.faults import Fault, fault_from
-from mmd3_assets.models.protocol import Request
 from mmd3_assets.models.reasoning import strip_reasoning
 from mmd3_assets.vocabulary import Status
 
@@ -41,7 +40,7 @@ class Completion:
             bool(hidden or self.reasoning or self.reasoning_tokens) or visible != self.text.strip()
         )
 
-    def verdict(self, request: Request) -> tuple[Status, str]:
+    def verdict(self) -> tuple[Status, str]:
         visible = strip_reasoning(self.text)
         if self.refusal or _REFUSAL.match(visible or ""):
             return "refused", "the model refused"
@@ -51,9 +50,7 @@ class Completion:
             return "truncated", "a think block never closed"
         if not visible:
             return "truncated", "the reply was empty"
-        # A continued text runs on past its answer, which ends with its first line.
-        has_answer = bool(request.prompt) and request.single_line and "\n" in visible
-        if self.finish_reason == "length" and not has_answer:
+        if self.finish_reason == "length":
             return "truncated", "the reply was cut off"
         return "ok", ""
 

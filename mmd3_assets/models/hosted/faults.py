@@ -47,6 +47,7 @@ _TOO_LONG = re.compile(r"context[ _](length|window|size)|too (large|long)|above_
 class Fault(Exception):
     kind: Kind
     message: str  # Holds no secret.
+    status: int = 0  # 0 when no reply came.
     parameter: str = ""
     retry_after: float = 0
 
@@ -103,6 +104,7 @@ def fault_from(
     return Fault(
         _kind(status, f"{codes} {text}".lower()),
         f"HTTP {status}: {one_line(text, address)}",
+        status,
         address.scrub(str(fields.get("param") or "")),
         _retry_after(headers or {}),
     )

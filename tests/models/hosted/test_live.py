@@ -15,7 +15,7 @@ from mmd3_assets.models.hosted.faults import fault_from
 from mmd3_assets.models.hosted.ledger import Ledger
 from mmd3_assets.models.hosted.pacing import Pacer
 from mmd3_assets.models.protocol import Request
-from mmd3_assets.settings.hosted import Endpoint
+from mmd3_assets.settings.hosted import Budget, Endpoint
 from mmd3_assets.storage import Store
 from tests import scripted_openai as scripted
 from tests.models.hosted.making import (
@@ -105,7 +105,7 @@ def test_ctrl_c_does_not_wait_for_replies_in_flight(server, store):
             assert client.wait(60) == -signal.SIGINT
         finally:
             client.kill()
-    assert Ledger(store, "run").run_usage().requests == 3
+    assert Ledger(store, Budget(), "run").run_usage().requests == 3
 
 
 @pytest.mark.parametrize(
@@ -213,8 +213,7 @@ def test_the_rate_limit_holds_in_a_run(run):
     assert time() - started >= 5 * 0.05
 
 
-def test_a_text_to_continue_ends_with_its_first_line(server, store):
-    server.script = lambda call: completion(call, "kettle\n\nGame 5", "length")
+def test_a_plain_prompt_is_sent_as_a_message(server, store):
     [reply] = ask(hosted(server.endpoint(), store), [Request(prompt="Secret word:")], store)
     assert (reply.status, [call.text for call in server.chats]) == ("ok", ["Secret word:"])
 

@@ -1,0 +1,84 @@
+"""Checks on answers that score as wrong without being wrong: truncated, refused or failed."""
+
+import pandas as pd
+from mmd3_assets.checks.finding import Check, Finding
+
+from mmd3_assets.vocabulary import subset_order
+
+# Such answers could all have been right, so their share is how far they can move a subset's
+# accuracy, and any gap with it. This is a fifth of the gate's default margin.
+MOST_UNUSABLE = 0.02
+
+USABLE = Check(
+    "answers_usable",
+    f"Truncated, refused and failed answers are at most {MOST_UNUSABLE:.0%} of each subset's.",
+)
+RECEIVED = Check("answers_received", "No request failed.")
+
+ANSWER_CHECKS = (USABLE, RECEIVED)
+
+_CELL = ["model", "tuned_on", "task", "subset"]
+_UNUSABLE = ["truncated", "refused", "failed"]
+_OUTCOMES = ["correct", "wrong", *_UNUSABLE]
+_NAMED_CELLS = 10
+
+
+def outcome_counts(predictions: pd.DataFrame) -> pd.DataFrame:
+    """For each cell, `n` and the five outcomes that add up to it."""
+    status, correct = predictions["status"], predictions["correct"].astype(bool)
+    flags = predictions[_CELL].assign(
+        n=1,
+        correct=(status == "ok") & correct,
+        wrong=(status == "ok") & ~correct,
+        **{name: status == name for name in _UNUSABLE},
+    )
+    counts = flags.groupby(_CELL, as_index=False)[["n", *_OUTCOMES]].sum()
+    return counts.sort_values(
+        _CELL,
+        key=lambda column: column.map(subset_order) if column.name == "subset" else column,
+        ignore_index=True,
+    )
+
+
+def check_answers(predictions: pd.DataFrame) -> list[Finding]:
+    """One finding for each of `ANSWER_CHECKS`, over one cell or many."""
+    return [_usable(predictions), _received(predictions)]
+
+
+def _usable(predictions: pd.DataFrame) -> Finding:
+    counts = outcome_counts(predictions)
+    shares = counts[_UNUSABLE].sum(axis=1) / counts["n"]
+    distorted = counts[shares > MOST_UNUSABLE]
+    if not (shares > 0).any():
+        message = f"None of {len(predictions):,} answers is truncated, refused or failed."
+        return Finding(USABLE.name, True, message)
+    message = (
+        f"Answers that are unusable, not wrong, could move a gap by up to {100 * shares.max():.1f} "
+        f"points: {_described(distorted if len(distorted) else counts[shares > 0], counts)}."
+    )
+    unusable = predictions[predictions["status"] != "ok"].merge(distorted[_CELL])
+    return Finding(USABLE.name, distorted.empty, message, sorted(set(unusable["clip_id"])))
+
+
+def _received(predictions: pd.DataFrame) -> Finding:
+    failed = predictions[predictions["status"] == "failed"]
+    message = f"{len(failed):,} of {len(predictions):,} requests failed"
+    if len(failed):
+        reason = failed["reason"].mode()[0].rstrip(".")
+        message += f" (most often: {reason})" if reason else ""
+        message += ", and a rerun asks only for those"
+    return Finding(RECEIVED.name, failed.empty, f"{message}.", sorted(set(failed["clip_id"])))
+
+
+def _described(cells: pd.DataFrame, all_cells: pd.DataFrame) -> str:
+    telling = [name for name in _CELL if name == "subset" or all_cells[name].nunique() > 1]
+    texts = [
+        " ".join(filter(None, (cell[name] for name in telling)))
+        + " has "
+        + ", ".join(f"{cell[name]:,} {name}" for name in _UNUSABLE if cell[name])
+        + f" and {cell['wrong']:,} wrong of {cell['n']:,}"
+        for cell in cells.head(_NAMED_CELLS).to_dict("records")
+    ]
+    if len(cells) > _NAMED_CELLS:
+        texts.append(f"and {len(cells) - _NAMED_CELLS} more cells")
+    return "; ".join(texts)

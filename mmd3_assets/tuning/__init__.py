@@ -1,0 +1,1 @@
+"""Fine-tuning: adapters trained here, and jobs on a host."""

@@ -1,0 +1,92 @@
+"""Fine-tuning on a host that still offers it. A job is paid for once, however often it is asked."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+
+from mmd3_assets.errors import WorkError
+from mmd3_assets.hashing import fingerprint
+from mmd3_assets.models.hosted.address import Address
+from mmd3_assets.models.hosted.api import Api, Json
+from mmd3_assets.models.hosted.chat import Chat
+from mmd3_assets.models.hosted.faults import Fault, one_line
+from mmd3_assets.models.hosted.jobs import Jobs
+from mmd3_assets.models.protocol import Request
+from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.settings.hosted import Endpoint
+from mmd3_assets.storage import Store
+from mmd3_assets.storage.records import Records
+
+EPOCHS = 5
+
+
+class TuningRefused(WorkError):
+    """The host does not tune this model for this account. Nothing was paid."""
+
+
+def tune_hosted(
+    version: ModelVersion,
+    endpoint: Endpoint,
+    store: Store,
+    examples: Sequence[tuple[Request, str]],
+    seed: int = 0,
+) -> str:
+    """Tune on requests and their answers, and return the tuned model's name at the endpoint."""
+    settings = version.protocol.request
+    address = Address(endpoint, settings.secret_headers)
+    content = _training_file(Chat(version, endpoint, address), examples)
+    method = {"type": "supervised", "supervised": {"hyperparameters": {"n_epochs": EPOCHS}}}
+    fields = {"model": version.source, "seed": seed, "method": method}
+    # The revision is left out, so that a dated re-evaluation does not buy another tuning.
+    name = fingerprint(address.shown, fields, hashlib.sha256(content).hexdigest())
+    records = store.records("tuning-jobs")
+    record = records.get(name) or {}
+    if "model" not in record:
+        with Api(endpoint, address, settings.headers) as api:
+            jobs = Jobs(api, "/fine_tuning/jobs", "training_file")
+            try:
+                record = record if "id" in record else _submit(jobs, records, name, content, fields)
+                job = jobs.wait(record["id"])
+            except Fault as fault:
+                raise fault.stop(address) from None
+        if not job.get("fine_tuned_model"):
+            records.delete(name)
+            raise _ended_without_a_model(job, address)
+        record["model"] = address.scrub_answer(job["fine_tuned_model"])
+        records.put(name, record)
+    return str(record["model"])
+
+
+def _training_file(chat: Chat, examples: Sequence[tuple[Request, str]]) -> bytes:
+    chats = (
+        [*chat.messages(request), {"role": "assistant", "content": answer}]
+        for request, answer in examples
+    )
+    return "".join(json.dumps({"messages": messages}) + "\n" for messages in chats).encode()
+
+
+def _submit(jobs: Jobs, records: Records, name: str, content: bytes, fields: Json) -> Json:
+    record = records.get(name) or {}
+    if not (record and (job_id := jobs.find(record["file"]))):
+        try:
+            record = {"file": jobs.api.patiently(lambda: jobs.api.upload(content, "fine-tune"))}
+            records.put(name, record)
+            job_id = jobs.create(record["file"], fields)
+        except Fault as fault:
+            if fault.kind not in ("rejected", "not_found") and fault.status != 403:
+                raise
+            records.delete(name)
+            raise TuningRefused(
+                f"{jobs.api.address.shown} will not tune {fields['model']} ({fault.message}). "
+                "OpenAI closed self-serve fine-tuning on 2026-12-15, and few other hosts offer "
+                "it. Tune an open model locally instead: mmd3 run --tune --model hf:ID"
+            ) from None
+    record["id"] = job_id
+    records.put(name, record)
+    return record
+
+
+def _ended_without_a_model(job: Json, address: Address) -> WorkError:
+    cause = (job.get("error") or {}).get("message") or "no cause was given"
+    said = one_line(f"Tuning job {job.get('id')} ended as {job['status']} ({cause})", address)
+    return WorkError(f"{said}. Running again starts a new job.")

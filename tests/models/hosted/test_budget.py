@@ -1,0 +1,115 @@
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+
+import pytest
+
+from mmd3_assets.errors import InputError
+from mmd3_assets.models.asking import ask
+from mmd3_assets.models.hosted.ledger import BudgetReached, Ledger, Tab
+from mmd3_assets.models.hosted.usage import Tariff, Usage
+from mmd3_assets.settings.hosted import Budget, Endpoint
+from tests.models.hosted.making import hosted, questions, raws, stored, texts
+from tests.scripted_openai import completion
+
+PRICES = {"scripted": {"input": 1000, "output": 2000}}
+TOKENS, COST = 3 + 16, 0.035  # Of one request that fills its room.
+
+
+@pytest.fixture(autouse=True)
+def replies_fill_their_room(server):
+    server.script = lambda call: completion(call, call.text, output_tokens=call.room)
+
+
+@pytest.mark.parametrize("budget", [Budget(tokens=30 * TOKENS), Budget(money=30 * COST)])
+def test_a_budget_stops_the_run_without_overshooting_and_the_next_resumes(
+    server, store, run, budget
+):
+    with pytest.raises(BudgetReached, match=r"requests unanswered: budget\..*again to resume"):
+        run(50, budget=budget, prices=PRICES, concurrency=32)
+    assert 28 <= len(stored(server, store)) == len(server.chats) <= 30
+    assert raws(run(50, budget=budget, prices=PRICES, run_id="next")) == texts(50)
+    assert len(server.chats) == 50
+
+
+def test_a_server_that_counts_far_more_than_the_estimate_does_not_overshoot(server, run):
+    server.script = lambda call: completion(call, call.text, output_tokens=997)
+    with pytest.raises(BudgetReached):
+        run(50, budget=Budget(tokens=5500))
+    assert len(server.chats) == 5
+
+
+def test_ledgers_of_one_run_share_its_budget(server, run):
+    budget = Budget(tokens=30 * TOKENS)
+    run(20, budget=budget)
+    with pytest.raises(BudgetReached):
+        run(20, budget=budget, request={"source": "other"})
+    assert 28 <= len(server.chats) <= 30
+
+
+def test_a_monthly_budget_holds_across_runs_at_once(server, run):
+    server.latency = 0.01
+    budget = Budget(monthly_tokens=100 * TOKENS)
+
+    def spend(name):
+        with pytest.raises(BudgetReached, match="monthly_tokens"):
+            run(200, budget=budget, run_id=name, request={"source": name})
+
+    with ThreadPoolExecutor() as hosts:
+        list(hosts.map(spend, "abcd"))
+    assert len(server.chats) <= 100
+    spend("last")
+    assert 98 <= len(server.chats) <= 100
+
+
+def test_a_new_month_renews_the_monthly_budget_but_not_the_runs(store):
+    def ledger(month):
+        budget = Budget(tokens=100, monthly_tokens=100)
+        return Ledger(store, budget, "run", now=lambda: datetime(2027, month, 1, tzinfo=UTC))
+
+    ledger(1).write(ledger(1).new_entry(), "m", Usage(1, 60, 10))
+    assert ledger(1).allowance().left == {"tokens": 30, "monthly_tokens": 30}
+    assert ledger(2).allowance().left == {"tokens": 30, "monthly_tokens": 100}
+
+
+def test_what_a_killed_run_had_in_flight_still_counts(store):
+    budget = Budget(monthly_tokens=100)
+    assert Tab(Ledger(store, budget, "killed"), "m").reserve(0, Usage(1, 50, 20)) == ""
+    assert Tab(Ledger(store, budget, "next"), "m").reserve(0, Usage(1, 50, 20)) == "monthly_tokens"
+
+
+def test_stored_answers_need_no_budget(run):
+    run(3)
+    assert raws(run(3, budget=Budget(tokens=0))) == texts(3)
+
+
+def test_a_budget_in_money_needs_a_price(server, run):
+    with pytest.raises(InputError, match="needs the price of scripted"):
+        run(budget=Budget(monthly_money=5))
+    assert server.calls == []
+
+
+def test_usage_is_totalled_by_run_and_model_and_an_unknown_cost_is_left_out(store, run):
+    run(10, prices=PRICES)
+    run(12, run_id="unpriced")
+    ledger = Ledger(store, Budget(), "run")
+    counts = {"requests": 10, "input_tokens": 30, "output_tokens": 160}
+    assert ledger.run_usage("m").as_metadata() == counts | {"cost": 0.35}
+    assert ledger.run_usage("another") == Usage()
+    assert ledger.month_usage().requests == 12
+    assert "cost" not in ledger.month_usage().as_metadata()
+
+
+def test_prices_know_patterns_cached_input_and_the_batch_discount():
+    prices = {"*": {"input": 9, "output": 9}, "m-*": {"input": 2, "output": 8, "cached_input": 1}}
+    million = 10**6
+    assert Tariff(Endpoint(prices=prices), "m-2").usage(3 * million, million, million).cost == 13
+    assert Tariff(Endpoint(prices=prices, batch=True), "m-2").usage(million, 0).cost == 1
+
+
+def test_an_estimate_counts_only_what_is_missing_and_sends_nothing(server, store):
+    model = hosted(server.endpoint(prices=PRICES), store)
+    ask(model, questions(4), store)
+    estimate = model.estimate(questions(10) * 2)
+    assert (estimate.requests, estimate.input_tokens, estimate.output_tokens) == (6, 66, 96)
+    assert estimate.cost == pytest.approx(0.066 + 0.192)
+    assert len(server.calls) == 4
