@@ -11,7 +11,6 @@ from mmd3_assets.corpus.masking import has_clue
 from mmd3_assets.corpus.matching import holds_target
 from mmd3_assets.corpus.tables import ITEMS, UNSPLIT_ITEMS
 from mmd3_assets.corpus.turns import parse_turns
-from mmd3_assets.errors import WorkError
 from mmd3_assets.files.problems import listed
 from mmd3_assets.settings.data import DataSettings, Support
 from mmd3_assets.vocabulary import DESCRIBER, GUESSER, MASK, MASKED_LINE, SPLITS
@@ -71,25 +70,6 @@ def check_items(items: pd.DataFrame, *, published: bool = False) -> list[Finding
         _finding(check, items, [(rule, next(failing)) for rule in suite], published)
         for check, suite in _SUITES.items()
     ]
-
-
-def require_sound(items: pd.DataFrame, *, published: bool = False) -> None:
-    """Refuse stored items that fail a blocking check, which stops only the run that it is in.
-
-    Holds items to the same rules as `check_items`, without the import of Great Expectations.
-    """
-    remedy = "Correct the corpus and run `mmd3 build`."
-    if wrong := _wrong_columns(items):
-        raise WorkError(f"The stored items have lost the columns {listed(wrong)}. {remedy}")
-    facts = _facts(items)
-    for check, suite in _SUITES.items():
-        outcomes = [(rule, _failing_rows(rule, facts)) for rule in suite]
-        finding = _finding(check, items, outcomes, published)
-        if not finding.passed and finding.blocking:
-            raise WorkError(
-                f"{items['subset'].iloc[0]} fails the check {check.name}, so it cannot be used. "
-                f"{finding.message} Clip ids: {listed(finding.offenders)}. {remedy}"
-            )
 
 
 def check_splits(
@@ -167,12 +147,6 @@ def _facts(items: pd.DataFrame) -> pd.DataFrame:
             "has_clue": [has_clue(parse_turns(text)) for text in texts],
         }
     )
-
-
-def _failing_rows(rule: Expectation, facts: pd.DataFrame) -> list[int]:
-    values = facts[rule.column]
-    allowed = rule.arguments.get("value_set")
-    return list(facts.index[~values.isin(allowed) if allowed else values.duplicated(keep=False)])
 
 
 def _finding(

@@ -96,25 +96,28 @@ def _mask_by_words(game: Game) -> Masked | None:
         return Masked(reason="no_transcript")
     if len(speakers) == 1:
         return Masked(reason="no_speaker_labels" if speakers == {""} else "one_speaker")
-    for n, said in enumerate(game.utterances):
-        if MASK in said.text:
-            return _mask_at(game, n, "given")
-        if holds_target(_with_lead_up(game.utterances, n), game.target):
-            return _mask_at(game, n, "exact")
-        # Left in the context, a misspelling that was accepted would give the answer away.
-        accepted = confirms(reply_to(game.utterances, n))
-        if accepted and misspells_target(said.text, game.target):
-            masked = _mask_at(game, n, "spelling")
-            if masked.text:
-                return masked
-    answer = next((n for n in range(len(game.utterances)) if _is_respelled(game, n)), None)
-    return None if answer is None else _mask_at(game, answer, "spelling")
+    places = range(len(game.utterances))
+    answer = next((n for n in places if _says_target(game, n)), None)
+    if answer is None:
+        answer = next((n for n in places if _is_respelled(game, n)), None)
+        return None if answer is None else _mask_at(game, answer, "spelling")
+    # Left in the context, a misspelling that was accepted would give the answer away.
+    earlier = next((n for n in range(answer) if _is_accepted_misspelling(game, n)), None)
+    if earlier is not None and (masked := _mask_at(game, earlier, "spelling")).text:
+        return masked
+    return _mask_at(game, answer, "given" if MASK in game.utterances[answer].text else "exact")
 
 
-def _with_lead_up(utterances: Sequence[Utterance], n: int) -> str:
-    """A pause can put the two words of a target in two utterances."""
-    continues = n > 0 and utterances[n - 1].speaker == utterances[n].speaker
-    return f"{utterances[n - 1].text} {utterances[n].text}" if continues else utterances[n].text
+def _says_target(game: Game, n: int) -> bool:
+    speaker, text, _ = game.utterances[n]
+    if n > 0 and game.utterances[n - 1].speaker == speaker:  # A pause can split the target.
+        text = f"{game.utterances[n - 1].text} {text}"
+    return MASK in text or holds_target(text, game.target)
+
+
+def _is_accepted_misspelling(game: Game, n: int) -> bool:
+    accepted = confirms(reply_to(game.utterances, n))
+    return accepted and misspells_target(game.utterances[n].text, game.target)
 
 
 def _is_respelled(game: Game, n: int) -> bool:

@@ -16,7 +16,7 @@ class Utterance(NamedTuple):
     start_ms: int | None = None
 
 
-_HESITATION = re.compile(r"[aeu]+h*m+|[aeuo]+h+n*|e+r+m*|h+[mn]+|m+h*m+|hu+h|ha+|oo+")
+_HESITATION = re.compile(r"[aeu]+h*m+|[aeuo]+h+n*|e+r+m*|h+[mn]+|m+hm+|mm+|hu+h|ha+|oo+")
 _YES = frozenset({
     "awesome", "bingo", "correct", "correctly", "exactly", "excellent", "good", "perfect", "ya",
     "yah", "yea", "yeah", "yep", "yes", "yup",

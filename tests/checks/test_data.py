@@ -3,7 +3,6 @@ import pytest
 from mmd3_assets.checks import data
 
 from mmd3_assets.corpus.tables import ITEMS, typed_frame
-from mmd3_assets.errors import WorkError
 from mmd3_assets.settings.data import DataSettings, Support
 
 SOUND = "Describer: It boils water.\nGuesser: [MASK]"
@@ -29,7 +28,6 @@ def failures(findings):
 def test_sound_items_pass_in_silence(items, capfd):
     findings = data.check_items(items)
     assert [(f.check, f.passed) for f in findings] == [(c.name, True) for c in data.ITEM_CHECKS]
-    data.require_sound(items)
     assert capfd.readouterr() == ("", "")
 
 
@@ -53,10 +51,6 @@ def test_a_defect_blocks_and_names_its_clip(change, check, known_defect):
     assert failures(data.check_items(items, published=True)) == {
         check: (offenders, not known_defect)
     }
-    with pytest.raises(WorkError, match=f"{check}.*{offenders[0]}"):
-        data.require_sound(items, published=not known_defect)
-    if known_defect:
-        data.require_sound(items, published=True)
 
 
 def test_a_missing_column_blocks():
@@ -64,8 +58,6 @@ def test_a_missing_column_blocks():
     assert all(
         f.blocking and not f.passed and "target" in f.message for f in data.check_items(items)
     )
-    with pytest.raises(WorkError, match="target"):
-        data.require_sound(items)
 
 
 @pytest.mark.parametrize(

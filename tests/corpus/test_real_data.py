@@ -1,6 +1,6 @@
 import pandas as pd
 import pytest
-from mmd3_assets.checks.data import require_sound
+from mmd3_assets.checks.data import check_items
 
 from mmd3_assets.corpus.published import read_published
 from mmd3_assets.corpus.sources import resolve_corpus
@@ -24,7 +24,7 @@ def test_enough_games_are_kept_and_all_are_sound(built):
         won, kept = WON_AND_KEPT[subset]
         assert len(games) == won
         assert len(items) == (games["reason"] == "").sum() >= kept
-        require_sound(items)
+        assert all(finding.passed for finding in check_items(items))
 
 
 @pytest.mark.model
@@ -47,7 +47,9 @@ def test_published_reproduces_the_papers_tables(real_data):
     corpus = resolve_corpus(str(real_data / "mmd3-published"))
     subsets = [read_published(corpus, subset) for subset in corpus.subsets]
     for items in subsets:
-        require_sound(items, published=True)
+        failed = [finding for finding in check_items(items, published=True) if not finding.passed]
+        assert failed
+        assert not any(finding.blocking for finding in failed)
     stats = stats_table(pd.concat(subsets)).set_index("subset").round(2)
     assert stats.loc["en-US"].tolist()[:7] == [62, 41, 311, 4.05, 42.08, 308, 106]
     assert stats.loc["en-IN"].tolist()[:7] == [31, 21, 160, 6.84, 57.39, 153, 59]
