@@ -1,8 +1,14 @@
+from functools import partial
+
 import pytest
+from mmd3_assets.checks.rewrites import check_rewrites
 
 from mmd3_assets.errors import WorkError
+from mmd3_assets.models.asking import ask
+from mmd3_assets.models.local.model import LocalModel
 from mmd3_assets.models.protocol import Reply
 from mmd3_assets.models.sentences import embed_sentences
+from tests.models.local_models import CPU, SMALL_CHAT_MODEL, version_of
 from tests.rewrite.conversations import conversation, items_of, rewritten
 
 CLUE = "Um you carry this uh light when camping.\nGuesser: A torch?\nDescriber: No, it burns oil."
@@ -20,11 +26,11 @@ def normalise(*replies):
     """A real model cannot be made to fail in each of these ways, so the replies are scripted."""
     asked, waiting = [], [Reply(r) if isinstance(r, str) else r for r in replies]
 
-    def ask(requests):
+    def scripted(requests):
         asked.extend(requests)
         return [waiting.pop(0) for _ in requests]
 
-    return rewritten(items_of(CLUE), ask=ask, embed=embed_sentences, model="chat"), asked
+    return rewritten(items_of(CLUE), ask=scripted, embed=embed_sentences, model="chat"), asked
 
 
 @pytest.mark.parametrize(
@@ -69,3 +75,19 @@ def test_a_bad_rewrite_is_retried_once_and_then_set_aside(reply, reason):
 def test_a_failed_request_stops_the_work_and_loses_no_item():
     with pytest.raises(WorkError, match="run again"):
         normalise(Reply("", status="failed", reason="timed out"))
+
+
+def test_a_real_small_model_gives_pairs_or_reasons_and_is_not_asked_twice(store):
+    model = LocalModel(version_of(SMALL_CHAT_MODEL), CPU)
+    items = items_of("Um you carry this uh light when camping.", "It is uh it is a lamp, right?")
+    progress = []
+    asker = partial(ask, model, store=store, progress=lambda *counts: progress.append(counts))
+    first = rewritten(items, ask=asker, embed=embed_sentences, model="small")
+    assert sorted([*first.items["clip_id"], *first.lost["clip_id"]]) == ["pair_0", "pair_1"]
+    assert check_rewrites(first, items)[0].passed
+    assert progress
+
+    progress.clear()
+    again = rewritten(items, ask=asker, embed=embed_sentences, model="small")
+    assert again.items.equals(first.items)
+    assert not progress

@@ -41,12 +41,14 @@ def _closing_setting(word: Word) -> Word:
 
 def focus_only(word: Word) -> Change | None:
     """he was born in Spain. -> he was born in Spain only."""
+    if not ends_statement(word):
+        return None
     if any(other.lower in ("only", "just", "also") for other in word.sentence):
         return None
     is_deictic = word.text in DEICTICS and word.dep in ("advmod", "npadvmod") and word.head
     # After a common noun, "only" would be heard as "nowhere else", which is a new clue.
     is_named = word.pos == "PROPN" and _closing_setting(word)
-    return append(word, "only") if is_named or (is_deictic and ends_statement(word)) else None
+    return append(word, "only") if is_named or is_deictic else None
 
 
 def focus_itself(word: Word) -> Change | None:
