@@ -27,7 +27,8 @@ def reason(row: Record, support: Support) -> str:
         )
     # Rounded up, so that the margin that is named does pass.
     passing = math.ceil(round(1000 * row["passing_margin"], 9)) / 10
-    remedies = [f"a margin of {passing:.1f} points would pass", *_data_needed(row)]
+    limit = "an allowed regression" if _is_regression(row) else "a margin"
+    remedies = [f"{limit} of {passing:.1f} points would pass", *_data_needed(row)]
     return f"{_finding(row)}, {doubt}; {', and '.join(remedies)}."
 
 

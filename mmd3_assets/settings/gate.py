@@ -13,33 +13,38 @@ PolicySplit = Literal["evaluated", "test", "all"]
 
 class GatePolicy(Section):
     reference: SubsetName | Literal[""] = Field(
-        "", description="The variety that others are compared with; empty: en-US, else the largest."
+        default="",
+        description="The variety that others are compared with; empty: en-US, else the largest.",
     )
     varieties: tuple[SubsetName, ...] = Field(
-        (), description="The varieties that must pass; empty: every native one of the corpus."
+        default=(),
+        description="The varieties that must pass; empty: every native one of the corpus.",
     )
     tasks: tuple[Task, ...] = Field(
-        (), description="The tasks that must pass; empty: every task that the model answered."
+        default=(),
+        description="The tasks that must pass; empty: every task that the model answered.",
     )
-    metric: Metric = Field("accuracy", description='"accuracy" or "similarity".')
+    metric: Metric = Field(default="accuracy", description='"accuracy" or "similarity".')
     design: Design = Field(
-        "all", description='"all", "shared_targets", or "paired" (rewrites; can never pass).'
+        default="all",
+        description='"all", "shared_targets", or "paired" (rewrites; can never pass).',
     )
     split: PolicySplit = Field(
-        "evaluated",
+        default="evaluated",
         description='"test", "all", or "evaluated": all items if both sides answered them.',
     )
     tuned_on: tuple[str, ...] = Field(
-        (),
+        default=(),
         description='Forms to judge: "untuned", "own" or an adapter\'s subset; empty: all.',
     )
     margin: float = Field(
-        0.10, gt=0, lt=1, description="The largest shortfall that may pass, as a fraction."
+        default=0.10, gt=0, lt=1, description="The largest shortfall that may pass, as a fraction."
     )
-    support: Support = Field(Support(), description="What a slice needs to pass or block.")
+    support: Support = Field(default=Support(), description="What a slice needs to pass or block.")
     baseline: str = Field(
-        "", description="The model to compare with; empty: the family's last approved version."
+        default="",
+        description="The model to compare with; empty: the family's last approved version.",
     )
     allowed_regression: float = Field(
-        0.05, gt=0, lt=1, description="The largest drop from the baseline that may pass."
+        default=0.05, gt=0, lt=1, description="The largest drop from the baseline that may pass."
     )

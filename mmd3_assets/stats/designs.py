@@ -141,7 +141,8 @@ def _paired(subset: Scores, reference: Scores) -> Contrast:
 
 def _shared_targets(subset: Scores, reference: Scores) -> Contrast:
     """One difference for each target. Words and speaker pairs cross, so both add variance."""
-    shared = np.intersect1d(*(side.items.targets[side.counted] for side in (subset, reference)))
+    targets = [side.items.targets[side.counted] for side in (subset, reference)]
+    shared = np.intersect1d(targets[0], targets[1])
     first, second = (_ByTarget.of(side, shared) for side in (subset, reference))
     differences, n = first.means - second.means, len(shared)
     variance = jackknife(differences, 1)[0] + np.maximum(first.excess + second.excess, 0)

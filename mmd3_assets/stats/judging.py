@@ -29,7 +29,8 @@ def judge(
 
 
 def _measure(comparisons: Sequence[Comparison], metric: Metric, policy: GatePolicy) -> list[Record]:
-    contrasts, at_worst, records = [], {}, []
+    contrasts, at_worst = [], {}
+    records: list[Record] = []
     for place, one in enumerate(comparisons):
         subset, reference = one.scores(metric, policy.split)
         contrasts.append(contrast(one.design, subset, reference))
