@@ -8,8 +8,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-KeysAndValues = tuple[Tensor, Tensor]  # Each is [slots, key heads, tokens, head size].
-
 
 @dataclass(frozen=True)
 class Queries:
@@ -21,31 +19,32 @@ class Queries:
 
 
 def attend(
-    query: Tensor, layout: Queries, own: KeysAndValues, prefix: KeysAndValues | None, scale: float
+    query: Tensor, layout: Queries, own: Tensor, prefix: Tensor | None, scale: float
 ) -> Tensor:
-    """`query` and the result are [tokens, key heads, query heads for each, head size]."""
+    """`query` and the result are [tokens, key heads, query heads for each, head size].
+
+    `own` and `prefix` stack keys and values, each [slots, key heads, columns, head size].
+    """
     result, weight = _attend_own(query, layout, own, scale)
     if prefix is None:
         return result
     tokens, heads, group, size = query.shape
     rows = query.transpose(0, 1).reshape(1, heads, tokens * group, size)
-    shared, shared_weight = _attention(rows, *prefix, None, scale)
+    shared, shared_weight = _attention(rows, prefix[0], prefix[1], None, scale)
     shared = shared[0].unflatten(1, (tokens, group)).transpose(0, 1)
     shared_weight = shared_weight[0].unflatten(1, (tokens, group)).transpose(0, 1)
     share = torch.sigmoid(shared_weight - weight).unsqueeze(-1)
     return result.lerp_(shared, share.to(result.dtype))
 
 
-def _attend_own(
-    query: Tensor, layout: Queries, own: KeysAndValues, scale: float
-) -> tuple[Tensor, Tensor]:
+def _attend_own(query: Tensor, layout: Queries, own: Tensor, scale: float) -> tuple[Tensor, Tensor]:
     _, heads, group, size = query.shape
     slots, _, rows, columns = layout.mask.shape
     width = rows // group
     slot, rank = layout.places // width, layout.places % width
     grid = query.new_zeros(slots, heads, width, group, size)
     grid[slot, :, rank] = query
-    keys, values = (part[layout.slots, :, :columns] for part in own)
+    keys, values = own[:, layout.slots, :, :columns]
     result, weight = _attention(grid.flatten(2, 3), keys, values, layout.mask, scale)
     return (
         result.unflatten(2, (width, group))[slot, :, rank],

@@ -71,7 +71,7 @@ class Encoding:
 
     def opens_reasoning(self, prompt: Sequence[int]) -> bool:
         """Whether the chat template left the model inside a think block."""
-        return strip_reasoning(self.text(prompt[-4:])) is None
+        return strip_reasoning(self.text(prompt[-8:])) is None
 
     def _is_chat(self, request: Request) -> bool:
         return bool(request.messages and self.tokenizer.chat_template)

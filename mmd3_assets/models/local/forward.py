@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mmd3_assets.models.local.attention import KeysAndValues, Queries, attend
+from mmd3_assets.models.local.attention import Queries, attend
 
 PROMPT = 0  # The branch that every other branch of its slot continues.
 _EMPTY = -1
@@ -50,16 +50,9 @@ class Batch:
         config = network.config
         self._group = config.num_attention_heads // config.num_key_value_heads
         self._owners = np.full((slots, columns), _EMPTY)
-        shape = (
-            slots,
-            config.num_key_value_heads,
-            columns,
-            self._body.layers[0].self_attn.head_dim,
-        )
-        self._cache: list[KeysAndValues] = [
-            (self._weight.new_zeros(shape), self._weight.new_zeros(shape))
-            for _ in self._body.layers
-        ]
+        heads, size = config.num_key_value_heads, self._body.layers[0].self_attn.head_dim
+        # One block, which goes back to the system whole. Its second axis is keys, then values.
+        self._cache = self._weight.new_zeros(len(self._body.layers), 2, slots, heads, columns, size)
 
     @property
     def slots(self) -> int:
@@ -80,8 +73,9 @@ class Batch:
     def keep(self, slots: list[int]) -> None:
         """Drop every other slot, and number these from 0."""
         self._owners = self._owners[slots]
-        for layer, (keys, values) in enumerate(self._cache):
-            self._cache[layer] = (keys[slots], values[slots])
+        for layer in self._cache:
+            layer[:, : len(slots)] = layer[:, slots]
+        self._cache = self._cache[:, :, : len(slots)]
 
     def _run(self, feeds: list[Feed]) -> Tensor:
         slots, columns, positions = self._place(feeds)
@@ -106,7 +100,7 @@ class Batch:
                 1, (-1, self._group)
             )
             shared = self._prefix._cache[index] if self._prefix else None
-            mixed = attend(query, layout, (keys, values), shared, attention.scaling)
+            mixed = attend(query, layout, self._cache[index], shared, attention.scaling)
             hidden += attention.o_proj(mixed.flatten(1))
             hidden += layer.mlp(layer.post_attention_layernorm(hidden))
         return hidden
@@ -128,9 +122,7 @@ class Batch:
 
     def _widen(self, columns: int) -> None:
         self._owners = np.pad(self._owners, ((0, 0), (0, columns)), constant_values=_EMPTY)
-        for layer, parts in enumerate(self._cache):
-            keys, values = (torch.nn.functional.pad(part, (0, 0, 0, columns)) for part in parts)
-            self._cache[layer] = (keys, values)
+        self._cache = torch.nn.functional.pad(self._cache, (0, 0, 0, columns))
 
     def _layout(self, slots: Integers, columns: Integers) -> Queries:
         first, count, span = int(slots[0]), int(slots[-1] - slots[0]) + 1, int(columns.max()) + 1

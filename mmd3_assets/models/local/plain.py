@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import DynamicCache
+from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 
 from mmd3_assets.models.local.encoding import Encoding
 from mmd3_assets.models.local.planning import Prompt
@@ -19,7 +19,7 @@ class PlainEngine:
         self._network = network
         self._encoding = encoding
         # A recurrent state takes in padding, and cannot be branched like cached attention.
-        self._recurrent = getattr(network, "_is_stateful", False)
+        self._recurrent = not encoding.encoder_decoder and not self._caches_attention()
 
     @torch.inference_mode()
     def answer(self, prompts: Sequence[Prompt]) -> Arrivals:
@@ -75,8 +75,17 @@ class PlainEngine:
             return self._network.get_encoder()(input_ids=tokens)[0]
         if self._recurrent or len(prompt) == 1:
             return None
-        output = self._network.base_model(input_ids=tokens[:, :-1], use_cache=True)
+        return self._cache(tokens[:, :-1])
+
+    def _cache(self, tokens: Tensor) -> Any:
+        output = self._network.base_model(input_ids=tokens, use_cache=True)
         return next((part for part in output.values() if type(part) is DynamicCache), None)
+
+    @torch.inference_mode()
+    def _caches_attention(self) -> bool:
+        cache = self._cache(self._padded([[self._encoding.pad_token]]))
+        kinds = (DynamicLayer, DynamicSlidingWindowLayer)
+        return cache is not None and all(type(layer) in kinds for layer in cache.layers)
 
     def _logits(self, prompt: Sequence[int], read: Any, paths: list[tuple[int, ...]]) -> Tensor:
         """Padding goes on the right, where no earlier token can see it."""

@@ -1,6 +1,8 @@
 """The one base model that this process keeps loaded, for all its cells and all its adapters."""
 
+import ctypes
 import gc
+import platform
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,13 +34,14 @@ class Resident:
         self.adapter: Adapter | None = None
         self.reusable = True  # False while an adapter has changed the base's own weights.
         self._wrapper: Any = None
+        self._ready = False
         if version.protocol.quantisation == "nf4":
             expand_4bit(self.network)
 
     def use(self, adapter: Adapter | None) -> None:
         """Adapters stay unmerged, since merging into 4-bit weights changes answers."""
         if adapter != self.adapter:
-            self.reusable = False
+            self._ready = False
             unpack(self.network)
             if self._wrapper is not None:
                 self._wrapper.unload()
@@ -46,8 +49,10 @@ class Resident:
             self._wrapper = _attach(self.network, adapter.folder) if adapter else None
             self.adapter = adapter
             self.reusable = not adapter or _leaves_base_alone(self._wrapper.active_peft_config)
-        if self.fast:
+        if self.fast and not self._ready:
             pack(self.network)
+            free_memory()
+        self._ready = True
 
 
 _loaded: dict[tuple[str, ...], Resident] = {}
@@ -78,6 +83,8 @@ def release() -> None:
 
 def free_memory() -> None:
     gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)  # It otherwise keeps the pages of freed weights.
     if torch.cuda.is_available():
         torch.cuda.empty_cache()
     if torch.backends.mps.is_available():

@@ -1,0 +1,103 @@
+"""Tiny models with random weights, saved as users' folders are, and invented games."""
+
+from benchmarks.race_reference import first_line, plain_answer
+from mmd3_assets.models.hardware import Hardware
+from mmd3_assets.models.local.loading import load_encoding, load_network
+from mmd3_assets.models.revisions import resolve_revision
+from mmd3_assets.models.version import ModelProtocol, ModelVersion
+from mmd3_assets.tasks.prompts import build_request
+
+SMALL_CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+CPU = Hardware(device="cpu")
+CHAT_TEMPLATE = (
+    "{{ bos_token }}{% for m in messages %}{{ m.role }}: {{ m.content }}{{ eos_token }}"
+    "{% endfor %}assistant:"
+)
+CLUES = {
+    "Kite": "Describer: You fly it on a string when it is windy.",
+    "Kettle": "Describer: It boils water.\nGuesser: Pot?\nDescriber: No, it whistles, for tea.",
+    "Penguin": "Describer: A black and white bird in Antarctica that swims and cannot fly.",
+    "Ice Cream": "Describer: Cold dessert.",
+    "Ice Hockey": "Describer: Um, a sport on skates.\nGuesser: Okay.\nDescriber: With a puck.",
+    "C++": "Describer: A programming language with classes, templates and pointers.",
+}
+GAMES = [f"{clues}\nGuesser: [MASK]" for clues in CLUES.values()]
+CANDIDATES = (*CLUES, "C", "Ice", "Café")
+
+_SIZES = {
+    "hidden_size": 32,
+    "intermediate_size": 64,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "head_dim": 8,
+    "max_position_embeddings": 2048,
+}
+_OWN_SIZES = {
+    "gpt2": {"n_embd": 32, "n_layer": 2, "n_head": 4},
+    "t5": {"d_model": 32, "d_kv": 8, "d_ff": 64, "num_layers": 2, "decoder_start_token_id": 0},
+    "mamba": {"hidden_size": 32, "num_hidden_layers": 1, "state_size": 4},
+}
+
+
+def save_tiny_model(folder, architecture="llama", *, chat=True, **settings):
+    import torch
+    from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
+
+    tokenizer = _tokenizer("$A </s>" if architecture == "t5" else "<s> $A")
+    tokenizer.chat_template = CHAT_TEMPLATE if chat else None
+    tokenizer.save_pretrained(folder)
+    tokens = {"vocab_size": len(tokenizer), "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
+    # Large weights, so that an answer depends on the whole prompt and a wrong mask shows.
+    shape = _OWN_SIZES.get(architecture, _SIZES) | {"initializer_range": 0.4}
+    config = AutoConfig.for_model(architecture, **(shape | tokens | settings))
+    torch.manual_seed(0)
+    maker = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
+    maker.from_config(config).save_pretrained(folder)
+    return folder
+
+
+def _tokenizer(frame):
+    from tokenizers import ByteLevelBPETokenizer
+    from tokenizers.processors import TemplateProcessing
+    from transformers import PreTrainedTokenizerFast
+
+    special = {"pad_token": "<pad>", "bos_token": "<s>", "eos_token": "</s>"}
+    trained = ByteLevelBPETokenizer()
+    trained.train_from_iterator(GAMES, 400, 1, False, list(special.values()))
+    trained.post_processor = TemplateProcessing(frame, special_tokens=[("<s>", 1), ("</s>", 2)])
+    return PreTrainedTokenizerFast(tokenizer_object=trained._tokenizer, **special)
+
+
+def version_of(source, prompt="primed", *, kind="hf", **protocol):
+    return ModelVersion(
+        name="model",
+        family="model",
+        kind=kind,
+        source=str(source),
+        revision=resolve_revision(kind, str(source)),
+        protocol=ModelProtocol(prompt=prompt, **protocol),
+    )
+
+
+def requests_for(version, games=GAMES):
+    return [build_request(version, t, game, CANDIDATES) for t in version.tasks for game in games]
+
+
+def replies_of(model, requests):
+    arrivals = [arrival for batch in model.answer(requests) for arrival in batch]
+    assert sorted(position for position, _ in arrivals) == list(range(len(requests)))
+    return [reply for _, reply in sorted(arrivals, key=lambda arrival: arrival[0])]
+
+
+def answers_of(model, requests):
+    return [first_line(reply.raw) for reply in replies_of(model, requests)]
+
+
+def plain_answers(version, requests, adapter=None):
+    network, encoding = load_network(version, CPU), load_encoding(version)
+    if adapter:
+        from peft import PeftModel
+
+        network = PeftModel.from_pretrained(network, adapter)
+    return [plain_answer(network, encoding, request) for request in requests]

@@ -1,0 +1,101 @@
+"""Whichever engine and batch a request lands in, it gets the plain one-at-a-time answer."""
+
+import pytest
+
+from mmd3_assets.models.hardware import Hardware
+from mmd3_assets.models.local.model import LocalModel
+from mmd3_assets.models.protocol import Request
+from tests.models.local_models import (
+    CLUES,
+    CPU,
+    GAMES,
+    SMALL_CHAT_MODEL,
+    answers_of,
+    plain_answers,
+    requests_for,
+    save_tiny_model,
+    version_of,
+)
+
+GROWING_ROTATION = {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 10000.0}
+
+
+@pytest.mark.parametrize(
+    ("architecture", "settings", "fast"),
+    [
+        ("llama", {}, True),
+        ("llama", {"chat": False, "num_key_value_heads": 4, "attention_bias": True}, True),
+        ("qwen2", {}, True),
+        ("qwen3", {}, True),
+        ("mistral", {"sliding_window": None}, True),
+        ("mistral", {"sliding_window": 16}, False),
+        ("gemma2", {"sliding_window": 16}, False),
+        ("llama", {"rope_parameters": GROWING_ROTATION}, False),
+        ("gpt2", {"chat": False}, False),
+        ("t5", {"chat": False}, False),
+        ("mamba", {"chat": False}, False),
+    ],
+)
+def test_architectures_agree_with_plain_generate(tmp_path, architecture, settings, fast):
+    from mmd3_assets.models.local.resident import resident
+
+    folder = save_tiny_model(tmp_path, architecture, **settings)
+    version, games = version_of(folder), GAMES if fast else GAMES[:3]
+    requests = requests_for(version, games) + requests_for(version_of(folder, "zero-shot"), games)
+    assert answers_of(LocalModel(version, CPU), requests) == plain_answers(version, requests)
+    assert resident(version, CPU, None).fast == fast
+
+
+def test_batch_size_changes_no_answer(tmp_path):
+    version = version_of(save_tiny_model(tmp_path))
+    requests = requests_for(version)
+    one_by_one = LocalModel(version, Hardware(device="cpu", batch_tokens=1))
+    expected = answers_of(LocalModel(version, CPU), requests)
+    assert len(set(expected)) > len(GAMES)
+    assert len(list(one_by_one.answer(requests))) == len(GAMES)
+    assert answers_of(one_by_one, requests) == expected
+
+
+def test_prompts_longer_than_a_pass_and_prompts_inside_others(tmp_path):
+    version = version_of(save_tiny_model(tmp_path))
+    long = "0123456789" * 85
+    texts = [long, long + "1", long + "2" + long, long[:400], "x"]
+    requests = [Request(prompt=text, max_tokens=cap) for text in texts for cap in (3, 9)]
+    assert answers_of(LocalModel(version, CPU), requests) == plain_answers(version, requests)
+
+
+def test_a_candidate_longer_than_the_spare_cache(tmp_path):
+    version = version_of(save_tiny_model(tmp_path))
+    choices = tuple("0123456789" * 3 + end for end in "abcdef")
+    requests = [Request(prompt=game, choices=choices) for game in GAMES[:2]]
+    assert answers_of(LocalModel(version, CPU), requests) == plain_answers(version, requests)
+
+
+def test_the_attention_that_gpus_use_gives_the_same_answers(tmp_path, monkeypatch):
+    from mmd3_assets.models.local import attention
+
+    monkeypatch.setattr(attention, "_attention", attention.portable_attention)
+    version = version_of(save_tiny_model(tmp_path))
+    requests = requests_for(version)
+    assert answers_of(LocalModel(version, CPU), requests) == plain_answers(version, requests)
+
+
+@pytest.mark.model
+def test_a_real_model_agrees_and_finds_secret_words():
+    version = version_of(SMALL_CHAT_MODEL)
+    primed = requests_for(version)
+    zero_shot = requests_for(version_of(SMALL_CHAT_MODEL, "zero-shot"), GAMES[:2])
+    answers = answers_of(LocalModel(version, CPU), [*primed, *zero_shot])
+    checked = [*primed[:3], primed[-1], *zero_shot]
+    assert plain_answers(version, checked) == [*answers[:3], *answers[len(primed) - 1 :]]
+    selected = answers[len(GAMES) : len(primed)]
+    assert sum(answer == target for answer, target in zip(selected, CLUES, strict=True)) >= 3
+
+
+@pytest.mark.model
+@pytest.mark.parametrize("source", ["google/flan-t5-small", "distilbert/distilgpt2"])
+def test_real_models_that_fall_back(source):
+    version = version_of(source)
+    requests = requests_for(version_of(source, "zero-shot"), GAMES[:2])
+    requests += requests_for(version, GAMES[:1])
+    assert answers_of(LocalModel(version, CPU), requests) == plain_answers(version, requests)
