@@ -150,8 +150,8 @@ class CorpusAssets:
                 },
                 record.name: {"start": dg.MultiDependencyDefinition(finished)},
             },
-            input_mappings=[dg.InputMapping(s.name, route.name, s.name) for s in upstream],
-            output_mappings=[dg.OutputMapping(out, record.name, out) for out in outputs],
+            input_mappings=[i.mapping_to(route.name, i.name) for i in route.input_defs],
+            output_mappings=[o.mapping_from(record.name, o.name) for o in record.output_defs],
         )
 
     def _announce(
