@@ -38,7 +38,7 @@ def measure(url: str, count: int) -> tuple[float, float]:
     version = ModelVersion(name="scripted", family="scripted", kind="openai", source="scripted")
     with tempfile.TemporaryDirectory() as folder:
         store = Store(folder)
-        ledger = Ledger(store, Budget(monthly_tokens=10**9), "benchmark")
+        ledger = Ledger(store, "benchmark", Budget(monthly_tokens=10**9))
         model = HostedModel(version, Endpoint(base_url=url, concurrency=CONCURRENCY), store, ledger)
         started, cpu_started = time.perf_counter(), time.process_time()
         replies = ask(model, requests, store)

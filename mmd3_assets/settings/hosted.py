@@ -43,37 +43,48 @@ class Price(Section):
     input: float = Field(ge=0, description="Price of a million input tokens.")
     output: float = Field(ge=0, description="Price of a million output tokens, reasoning included.")
     cached_input: float | None = Field(
-        None, ge=0, description="Price of a million cached input tokens, if it is lower."
+        default=None, ge=0, description="Price of a million cached input tokens, if it is lower."
     )
 
 
 class Endpoint(Section):
-    base_url: str = Field("", description="The API's address, such as http://localhost:8000/v1.")
+    base_url: str = Field(
+        default="", description="The API's address, such as http://localhost:8000/v1."
+    )
     api_key_env: VariableName = Field(
-        "", description="The environment variable that holds the key; a local server needs none."
+        default="",
+        description="The environment variable that holds the key; a local server needs none.",
     )
     azure_api_version: str = Field(
-        "", description="For Azure's dated API, its version; the model's name is the deployment."
+        default="",
+        description="For Azure's dated API, its version; the model's name is the deployment.",
     )
-    concurrency: int = Field(16, ge=1, le=1000, description="Requests in flight at once.")
-    requests_per_minute: float | None = Field(None, gt=0, description="Rate limit in requests.")
+    concurrency: int = Field(default=16, ge=1, le=1000, description="Requests in flight at once.")
+    requests_per_minute: float | None = Field(
+        default=None, gt=0, description="Rate limit in requests."
+    )
     tokens_per_minute: float | None = Field(
-        None, gt=0, description="Rate limit in estimated input tokens plus room for output."
+        default=None, gt=0, description="Rate limit in estimated input tokens plus room for output."
     )
-    timeout_seconds: float = Field(300, gt=0, description="How long to wait for one reply.")
-    retries: int = Field(8, ge=0, le=100, description="Further tries after a passing fault.")
+    timeout_seconds: float = Field(default=300, gt=0, description="How long to wait for one reply.")
+    retries: int = Field(
+        default=8, ge=0, le=100, description="Further tries after a passing fault."
+    )
     backoff_seconds: float = Field(
-        0.5, ge=0, description="The wait before the first retry, which doubles four times."
+        default=0.5, ge=0, description="The wait before the first retry, which doubles four times."
     )
-    batch: bool = Field(False, description="Ask through the Batch API, which can take 24 hours.")
+    batch: bool = Field(
+        default=False, description="Ask through the Batch API, which can take 24 hours."
+    )
     batch_discount: float = Field(
-        0.5, ge=0, le=1, description="The share of the price that the Batch API takes off."
+        default=0.5, ge=0, le=1, description="The share of the price that the Batch API takes off."
     )
     poll_seconds: float = Field(
-        30, gt=0, description="How often to look at a batch or a tuning job."
+        default=30, gt=0, description="How often to look at a batch or a tuning job."
     )
     prices: dict[str, Price] = Field(
-        {}, description="Prices by model name or pattern, all in one currency of your choice."
+        default={},
+        description="Prices by model name or pattern, all in one currency of your choice.",
     )
 
     @field_validator("base_url")
@@ -84,30 +95,31 @@ class Endpoint(Section):
 
 class RequestSettings(Section):
     endpoint: str = Field(
-        "", description="An [endpoints.NAME] table; without one, OPENAI_BASE_URL applies."
+        default="", description="An [endpoints.NAME] table; without one, OPENAI_BASE_URL applies."
     )
-    system: str = Field("", description="The system prompt that the model will ship with.")
-    reasoning_effort: str = Field("", description='Sent as it is, such as "none" or "low".')
+    system: str = Field(default="", description="The system prompt that the model will ship with.")
+    reasoning_effort: str = Field(default="", description='Sent as it is, such as "none" or "low".')
     top_p: float | None = Field(
-        0.2, gt=0, le=1, description="Nucleus sampling, sent where the model accepts it."
+        default=0.2, gt=0, le=1, description="Nucleus sampling, sent where the model accepts it."
     )
     temperature: float | None = Field(
-        None, ge=0, le=2, description="Sent only when it is set and the model accepts it."
+        default=None, ge=0, le=2, description="Sent only when it is set and the model accepts it."
     )
     reasoning_tokens: int = Field(
-        0, ge=0, description="Room for reasoning to start with, on top of the answer's."
+        default=0, ge=0, description="Room for reasoning to start with, on top of the answer's."
     )
     max_tokens: int = Field(
-        16384, ge=1, description="The most room that an empty or cut-off reply is given."
+        default=16384, ge=1, description="The most room that an empty or cut-off reply is given."
     )
     extra_body: dict[str, JsonValue] = Field(
-        {}, description="Further fields of each request, such as chat_template_kwargs."
+        default={}, description="Further fields of each request, such as chat_template_kwargs."
     )
     headers: dict[HeaderName, Annotated[str, Field(pattern=r"^[ -~]*$")]] = Field(
-        {}, description="Further headers, which are stored and so must not be secret."
+        default={}, description="Further headers, which are stored and so must not be secret."
     )
     secret_headers: dict[HeaderName, VariableName] = Field(
-        {}, description="Further headers, each with the environment variable that holds its value."
+        default={},
+        description="Further headers, each with the environment variable that holds its value.",
     )
 
     @field_validator("headers")
@@ -129,13 +141,19 @@ class RequestSettings(Section):
 
 
 class Budget(Section):
-    tokens: int | None = Field(None, ge=0, description="Hosted tokens that one run may use.")
-    money: float | None = Field(None, ge=0, description="What one run may cost; it needs prices.")
+    tokens: int | None = Field(
+        default=None, ge=0, description="Hosted tokens that one run may use."
+    )
+    money: float | None = Field(
+        default=None, ge=0, description="What one run may cost; it needs prices."
+    )
     monthly_tokens: int | None = Field(
-        None, ge=0, description="Hosted tokens that all runs may use in a calendar month (UTC)."
+        default=None,
+        ge=0,
+        description="Hosted tokens that all runs may use in a calendar month (UTC).",
     )
     monthly_money: float | None = Field(
-        None, ge=0, description="What all runs may cost in a calendar month (UTC)."
+        default=None, ge=0, description="What all runs may cost in a calendar month (UTC)."
     )
 
 

@@ -43,13 +43,13 @@ class Ledger:
     def __init__(
         self,
         store: Store,
-        budget: Budget,
         run_id: str,
+        budget: Budget | None = None,
         now: Callable[[], datetime] = lambda: datetime.now(UTC),
     ) -> None:
         self._store = store
         self._run_id = run_id
-        self._limits: dict[str, float] = budget.model_dump(exclude_none=True)
+        self._limits: dict[str, float] = (budget or Budget()).model_dump(exclude_none=True)
         self._now = now
         self._closed: dict[str, dict[str, Any]] = {}
 

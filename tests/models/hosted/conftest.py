@@ -23,7 +23,7 @@ def run(server, store):
     """Ask the first `count` questions, as a new process would."""
 
     def run(count=1, *, request=None, budget=None, run_id="run", **endpoint):
-        ledger = Ledger(store, budget or Budget(), run_id)
+        ledger = Ledger(store, run_id, budget)
         model = hosted(server.endpoint(**endpoint), store, ledger, **request or {})
         return ask(model, questions(count), store)
 

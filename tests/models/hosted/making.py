@@ -11,7 +11,7 @@ from mmd3_assets.models.hosted.ledger import Ledger
 from mmd3_assets.models.hosted.model import HostedModel
 from mmd3_assets.models.protocol import Message, Request
 from mmd3_assets.models.version import ModelProtocol, ModelVersion
-from mmd3_assets.settings.hosted import Budget, Endpoint, RequestSettings
+from mmd3_assets.settings.hosted import Endpoint, RequestSettings
 from mmd3_assets.storage import Store
 
 ROOT = Path(__file__).parents[3]
@@ -25,9 +25,7 @@ def version(source="scripted", revision="", **request):
 
 
 def hosted(endpoint, store, ledger=None, /, **settings):
-    return HostedModel(
-        version(**settings), endpoint, store, ledger or Ledger(store, Budget(), "run")
-    )
+    return HostedModel(version(**settings), endpoint, store, ledger or Ledger(store, "run"))
 
 
 def texts(count):

@@ -34,7 +34,7 @@ def test_a_batch_answers_at_the_discount_and_leaves_no_record(server, store, run
     assert raws(replies) == texts(10)
     assert replies[0].details["sent"]["top_p"] == 0.2
     assert (sizes(server), server.chats) == ([10], [])
-    assert Ledger(store, Budget(), "run").run_usage().cost == pytest.approx(0.025)
+    assert Ledger(store, "run").run_usage().cost == pytest.approx(0.025)
     assert list((store.root / "records" / "batches").rglob("*.json")) == []
 
 
@@ -69,7 +69,7 @@ def test_a_restart_with_other_requests_still_uses_the_batch(server, store, run):
     assert raws(run(4, batch=True)) == texts(4)
     assert raws(run(15, batch=True)) == texts(15)
     assert sizes(server) == [10, 5]
-    assert Ledger(store, Budget(), "run").month_usage().requests == 15
+    assert Ledger(store, "run").month_usage().requests == 15
 
 
 def test_an_expired_batch_keeps_what_finished(server, run):

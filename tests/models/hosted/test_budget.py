@@ -64,7 +64,7 @@ def test_a_monthly_budget_holds_across_runs_at_once(server, run):
 def test_a_new_month_renews_the_monthly_budget_but_not_the_runs(store):
     def ledger(month):
         budget = Budget(tokens=100, monthly_tokens=100)
-        return Ledger(store, budget, "run", now=lambda: datetime(2027, month, 1, tzinfo=UTC))
+        return Ledger(store, "run", budget, now=lambda: datetime(2027, month, 1, tzinfo=UTC))
 
     ledger(1).write(ledger(1).new_entry(), "m", Usage(1, 60, 10))
     assert ledger(1).allowance().left == {"tokens": 30, "monthly_tokens": 30}
@@ -73,8 +73,8 @@ def test_a_new_month_renews_the_monthly_budget_but_not_the_runs(store):
 
 def test_what_a_killed_run_had_in_flight_still_counts(store):
     budget = Budget(monthly_tokens=100)
-    assert Tab(Ledger(store, budget, "killed"), "m").reserve(0, Usage(1, 50, 20)) == ""
-    assert Tab(Ledger(store, budget, "next"), "m").reserve(0, Usage(1, 50, 20)) == "monthly_tokens"
+    assert Tab(Ledger(store, "killed", budget), "m").reserve(0, Usage(1, 50, 20)) == ""
+    assert Tab(Ledger(store, "next", budget), "m").reserve(0, Usage(1, 50, 20)) == "monthly_tokens"
 
 
 def test_stored_answers_need_no_budget(run):
@@ -91,7 +91,7 @@ def test_a_budget_in_money_needs_a_price(server, run):
 def test_usage_is_totalled_by_run_and_model_and_an_unknown_cost_is_left_out(store, run):
     run(10, prices=PRICES)
     run(12, run_id="unpriced")
-    ledger = Ledger(store, Budget(), "run")
+    ledger = Ledger(store, "run")
     counts = {"requests": 10, "input_tokens": 30, "output_tokens": 160}
     assert ledger.run_usage("m").as_metadata() == counts | {"cost": 0.35}
     assert ledger.run_usage("another") == Usage()

@@ -15,7 +15,7 @@ from mmd3_assets.models.hosted.faults import fault_from
 from mmd3_assets.models.hosted.ledger import Ledger
 from mmd3_assets.models.hosted.pacing import Pacer
 from mmd3_assets.models.protocol import Request
-from mmd3_assets.settings.hosted import Budget, Endpoint
+from mmd3_assets.settings.hosted import Endpoint
 from mmd3_assets.storage import Store
 from tests import scripted_openai as scripted
 from tests.models.hosted.making import (
@@ -105,7 +105,7 @@ def test_ctrl_c_does_not_wait_for_replies_in_flight(server, store):
             assert client.wait(60) == -signal.SIGINT
         finally:
             client.kill()
-    assert Ledger(store, Budget(), "run").run_usage().requests == 3
+    assert Ledger(store, "run").run_usage().requests == 3
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from mmd3_assets.models.asking import ask
 from mmd3_assets.models.hosted.catalogue import list_models
 from mmd3_assets.models.hosted.ledger import Ledger
 from mmd3_assets.models.protocol import Message, Request
-from mmd3_assets.settings.hosted import Budget, Endpoint
+from mmd3_assets.settings.hosted import Endpoint
 from tests.models.hosted.making import hosted, wait_until
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -56,7 +56,7 @@ def test_a_real_model_answers_through_a_real_server(served, store):
     assert "Rome" in regrown.raw
     assert regrown.details["sent"]["max_completion_tokens"] == 16
     assert whole.details["model"].startswith(MODEL)
-    usage = Ledger(store, Budget(), "run").run_usage()
+    usage = Ledger(store, "run").run_usage()
     assert (usage.requests, usage.input_tokens) == (3, whole.input_tokens + regrown.input_tokens)
     assert [listed.name for listed in list_models(served)] == [MODEL]
     with pytest.raises(InputError, match="does not know the model"):
