@@ -34,21 +34,29 @@ def feature_names() -> list[str]:
 
 class Rewrite(Section):
     source: SubsetName = Field(description="The native subset that is rewritten.")
-    enabled: bool = Field(True, description="false leaves this subset out.")
-    profile: Profile | None = Field(None, description="Adds dialect features at built-in rates.")
+    enabled: bool = Field(default=True, description="false leaves this subset out.")
+    profile: Profile | None = Field(
+        default=None, description="Adds dialect features at built-in rates."
+    )
     features: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(
         default_factory=dict,
         description="Dialect features and their rates from 0 to 1, alone or on top of the profile.",
     )
-    normalise: bool = Field(False, description="Removes fillers, repeats, tags and the like.")
+    normalise: bool = Field(
+        default=False, description="Removes fillers, repeats, tags and the like."
+    )
     model: str = Field(
-        "", description="A chat model (a spec or a registered name) that normalises, not the rules."
+        default="",
+        description="A chat model (a spec or a registered name) that normalises, not the rules.",
     )
     min_similarity: float = Field(
-        0.7, ge=0, le=1, description="The chat model's rewrite must stay this close to its source."
+        default=0.7,
+        ge=0,
+        le=1,
+        description="The chat model's rewrite must stay this close to its source.",
     )
     file: SettingsPath | None = Field(
-        None, description="A table of rewrites made elsewhere, with clip_id and text."
+        default=None, description="A table of rewrites made elsewhere, with clip_id and text."
     )
 
     @field_validator("features", mode="before")
