@@ -32,7 +32,7 @@ from mmd3_assets.vocabulary import subset_order
 __all__ = ["ReportData", "render_report"]
 
 _DESIGNS = {
-    "all": "all items",
+    "all": "every evaluated item",
     "shared_targets": "shared targets",
     "paired": "rewrites paired with their sources",
 }

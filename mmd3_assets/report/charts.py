@@ -28,11 +28,12 @@ def forest_markdown(verdicts: Verdicts) -> str:
         shown += 1
         lines.append(_NOT_IN_XML.sub(" ", f"{model.name}: {VERDICT_WORDS[model.status].lower()}"))
         for row in (judged.plotted for judged in model.slices):
-            lines.append(replace(row, label=_NOT_IN_XML.sub(" ", f"{row.label} {row.note}")))
+            lines.append(replace(row, label=_NOT_IN_XML.sub(" ", f"{row.label} {row.group}")))
     rows = [line for line in lines if isinstance(line, ForestRow)]
     if not rows:
         return ""
     left = 30 + 7 * max(len(row.label) for row in rows)
+    longest_heading = max(len(line) for line in lines if isinstance(line, str))
     svg = render_fragment(
         "forest.svg.j2",
         lines=lines,
@@ -40,7 +41,7 @@ def forest_markdown(verdicts: Verdicts) -> str:
         left=left,
         top=_TOP,
         step=_STEP,
-        width=max(left + 540, 720),
+        width=max(left + 540, 720, 30 + 8 * longest_heading),
         height=_TOP + _STEP * len(lines) + 36,
     )
     left_out = len(verdicts.models) - shown

@@ -23,7 +23,7 @@ def confound_tables(gaps: list[Any], confounds: list[Any], slices: Slices) -> li
         for gap in sorted(rows, key=lambda r: (r.design, r.task, subset_order(r.subset))):
             everything = gap.design == "all"
             n = _both_sizes(gap) if everything else f"{count(gap.n)} targets"
-            note = n + (f"\np {_stated(gap.p_holm)}" if is_defined(gap.p_holm) else "")
+            note = n + (f", p {_stated(gap.p_holm)}" if is_defined(gap.p_holm) else "")
             label = Heading("All items" if everything else "Shared targets")
             grid.put(label, _column(gap), difference(gap, slices.gap_marks(gap), note))
         kinds = grouped(within.get(form, []), lambda row: row.confound)
@@ -76,7 +76,7 @@ def _column(row: Any) -> Heading:
 
 
 def _both_sizes(row: Any) -> str:
-    return f"n = {count(row.n)} and {count(row.reference_n)}"
+    return f"n = {count(row.n)} vs {count(row.reference_n)}"
 
 
 def _stated(p: float) -> str:

@@ -28,7 +28,7 @@ def _table(rows: list[Any], slices: Slices) -> Grid:
     for (kind, stage, subset), cells in grouped(
         rows, lambda row: (row.error_type, _stage(row), row.subset)
     ).items():
-        name = "Total" if kind == TOTAL else kind
+        name = "Total" if kind == TOTAL else f"{ERROR_TYPES[kind].split(':')[0]} ({kind})"
         label = Heading(name, stage if tuned else "", kind == TOTAL and stage == "PT")
         disputed = any(cell.unresolved for cell in cells)
         figure = Figure(

@@ -1,5 +1,6 @@
 """A forest plot: gaps with their intervals, against a margin."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -24,7 +25,8 @@ class ForestRow:
     marks: str = ""  # They follow the figure, such as "†".
     n: int | None = None
     margin: float | None = None  # In place of the plot's.
-    beside: str = ""  # A second figure, in words.
+    beside: str = ""  # A second figure, written out.
+    worst: float = math.nan  # What has to clear the margin, drawn as a tick.
 
     def limit(self, margin: float | None) -> float | None:
         """Where the margin lies on the axis."""
@@ -33,7 +35,7 @@ class ForestRow:
 
 
 def forest_axis(rows: Sequence[ForestRow], margin: float | None) -> Axis:
-    values = [0.0] + [value for row in rows for value in (row.gap, row.low, row.high)]
+    values = [0.0] + [value for row in rows for value in (row.gap, row.low, row.high, row.worst)]
     # A little room past the margin, so that the shaded zone always shows.
     values += [(row.limit(margin) or 0) * 1.2 for row in rows]
     return Axis.around(values)

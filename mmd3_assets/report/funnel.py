@@ -30,8 +30,9 @@ def funnel(games: pd.DataFrame, items: pd.DataFrame, slices: Slices) -> Grid:
         grid.put("Lost in rewriting", slices.label(subset), count(max(sources - kept[subset], 0)))
     for subset, start in (starts | rewritten).items():
         left = kept.get(subset, 0)
-        figure = Figure(count(left), note=f"{percent(left / start, 0)}%", strong=True)
-        grid.put(Heading("Kept", starts_group=True), slices.label(subset), figure)
+        column = slices.label(subset)
+        grid.put(Heading("Kept", starts_group=True), column, Figure(count(left), strong=True))
+        grid.put("Share kept, %", column, percent(left / start))
     return grid
 
 

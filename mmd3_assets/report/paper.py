@@ -46,7 +46,8 @@ def _table(paper: dict[str, Any], results: Results, task: str, metric: str, slic
                 figure = model.figure(row, column)
                 if not row.reference and row.subset in headings:
                     n = row.n([column])
-                    grid.put(label, headings[row.subset], figure._replace(note=n and f"n = {n}"))
+                    note = "" if n in ("", count(paper["n"][row.subset])) else f"n = {n}"
+                    grid.put(label, headings[row.subset], figure._replace(note=note))
                 elif (row.subset, row.reference) == ("en-IN", "en-US"):
                     grid.put(label, _DELTA, figure)
     place = paper["measures"].index([task, metric])
@@ -56,7 +57,7 @@ def _table(paper: dict[str, Any], results: Results, task: str, metric: str, slic
         for subset, values in cells.items():
             grid.put(label, headings[subset], decimal(values[place], 1))
         grid.put(label, _DELTA, points((cells["en-IN"][place] - cells["en-US"][place]) / 100))
-    sizes = Heading("n in the paper", starts_group=True)
+    sizes = Heading("n, unless stated", starts_group=True)
     for subset, heading in headings.items():
         grid.put(sizes, heading, count(paper["n"][subset]))
     grid.put(sizes, _DELTA, Figure(""))

@@ -83,9 +83,10 @@ def _judged_slice(judged: JudgedSlice) -> RenderableType:
     gap = Figure(points(row.gap), row.marks, interval(row.low, row.high, signed=True))
     head = _verdict(row.verdict)
     head.pad_right(8 - len(head))
-    details = [judged.reason, row.beside and f"The gap is {row.beside}.", judged.details]
+    details = [judged.reason, row.beside and f"On shared targets: {row.beside}.", judged.details]
     return Group(
-        Padding(head + _text(f"{row.label} {row.note}: {gap}"), (1, 0, 0, 2), expand=False),
+        "",
+        Padding(head + _text(f"{row.label} {row.group}: {gap}"), (0, 0, 0, 2), expand=False),
         *(Padding(_text(line), (0, 0, 0, 10), expand=False) for line in details if line),
     )
 

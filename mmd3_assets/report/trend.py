@@ -1,5 +1,6 @@
 """How a family's gaps moved from version to version."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,10 +8,10 @@ from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.report.data import ReportData
 from mmd3_assets.report.figures import count
 from mmd3_assets.report.forest import ForestRow
-from mmd3_assets.report.grid import Grid, Heading, by_model, difference, grouped
+from mmd3_assets.report.grid import Grid, Heading, by_model, difference, grouped, legend_of
 from mmd3_assets.report.results import newest_first
 from mmd3_assets.report.slices import Slices
-from mmd3_assets.report.verdicts import Verdicts
+from mmd3_assets.report.verdicts import Verdicts, forest_legend
 from mmd3_assets.stats.comparisons import protocol_differences
 from mmd3_assets.vocabulary import subset_order
 
@@ -23,6 +24,7 @@ class Trend:
     versions: int
     rows: list[ForestRow]
     changes: list[Grid]
+    legend: list[str]
 
 
 def trends(data: ReportData, verdicts: Verdicts) -> list[Trend]:
@@ -41,8 +43,9 @@ def trends(data: ReportData, verdicts: Verdicts) -> list[Trend]:
                 one.plotted,
                 label=version.name,
                 note=_note(version, shown[-1]),
-                group=f"{one.plotted.label} {one.plotted.note}",
+                group=f"{one.plotted.label} {one.plotted.group}",
                 beside="",
+                worst=math.nan,
             )
             for version in shown
             for one in judged[version.name]
@@ -50,7 +53,9 @@ def trends(data: ReportData, verdicts: Verdicts) -> list[Trend]:
         ]
         by_slice = grouped(rows, lambda row: row.group).values()
         changes = _changes([gap for version in shown for gap in gaps[version.name]], data.slices)
-        found.append(Trend(family, len(versions), [r for own in by_slice for r in own], changes))
+        legend = dict.fromkeys(legend_of(changes, data.slices) + forest_legend(rows, data.slices))
+        ordered = [row for own in by_slice for row in own]
+        found.append(Trend(family, len(versions), ordered, changes, list(legend)))
     return found
 
 

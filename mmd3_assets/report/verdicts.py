@@ -11,7 +11,7 @@ from mmd3_assets.report.figures import count, interval, is_defined, percent, plu
 from mmd3_assets.report.forest import ForestRow
 from mmd3_assets.report.grid import by_model
 from mmd3_assets.report.results import newest_first
-from mmd3_assets.report.slices import Slices
+from mmd3_assets.report.slices import Slices, marks_of
 from mmd3_assets.stats.evidence import Evidence
 from mmd3_assets.vocabulary import SAMPLE_NOTICE
 
@@ -49,22 +49,31 @@ def verdicts_of(evidence: Evidence, assessment: Assessment, standings: pd.DataFr
     slices = Slices(evidence.items, assessment.metrics)
     decisions = by_model(assessment.decisions)
     standing = {row.model: row for row in standings.itertuples()}
+    shared = {
+        _compared(gap): marks_of(gap)
+        for gap in assessment.gaps[assessment.gaps["design"] == "shared_targets"].itertuples()
+    }
     models = [
         ModelVerdict(
             name,
             standing[name].status,
             standing[name].reason,
             [note for note in (standing[name].sign_off_note, standing[name].note) if note],
-            [_judged(decision, slices) for decision in decisions[name]],
+            [_judged(row, slices, shared.get(_compared(row), "")) for row in decisions[name]],
         )
         for name in (version.name for version in newest_first(evidence, standing))
     ]
     rows = [judged.plotted for model in models for judged in model.slices]
-    legend = slices.legend((f"{row.label} {row.note}" for row in rows), (row.marks for row in rows))
-    return Verdicts(models, legend, SAMPLE_NOTICE if evidence.demonstration else "")
+    notice = SAMPLE_NOTICE if evidence.demonstration else ""
+    return Verdicts(models, forest_legend(rows, slices), notice)
 
 
-def _judged(decision: Any, slices: Slices) -> JudgedSlice:
+def forest_legend(rows: list[ForestRow], slices: Slices) -> list[str]:
+    labels = (f"{row.label} {row.group}" for row in rows)
+    return slices.legend(labels, (row.marks + row.beside for row in rows))
+
+
+def _judged(decision: Any, slices: Slices, shared_marks: str) -> JudgedSlice:
     regression = decision.kind == "regression"
     against = decision.reference_model if regression else slices.label(decision.reference)
     form = {"untuned": "", "own": "each tuned on itself"}.get(
@@ -76,20 +85,25 @@ def _judged(decision: Any, slices: Slices) -> JudgedSlice:
         low=decision.low,
         high=decision.high,
         verdict=decision.verdict,
-        note=", ".join(filter(None, [against and f"against {against}", form])),
+        group=", ".join(filter(None, [against and f"against {against}", form])),
         marks=slices.gap_marks(decision),
         n=decision.n,
         margin=decision.margin,
-        beside=_shared_gap(decision),
+        beside=_shared_gap(decision, shared_marks),
+        worst=decision.worst_gap,
     )
     return JudgedSlice(plotted, decision.reason, _details(decision), regression)
 
 
-def _shared_gap(decision: Any) -> str:
+def _compared(row: Any) -> tuple[str, ...]:
+    return row.model, row.tuned_on, row.subset, row.task, row.metric, row.reference_tuned_on
+
+
+def _shared_gap(decision: Any, marks: str) -> str:
     if not is_defined(decision.shared_gap):
         return ""
     bounds = interval(decision.shared_low, decision.shared_high, signed=True) or "(no interval)"
-    return f"{points(decision.shared_gap)} {bounds} on {plural(decision.shared_n, 'shared target')}"
+    return f"{points(decision.shared_gap)}{marks} {bounds}, n = {count(decision.shared_n)}"
 
 
 def _details(decision: Any) -> str:

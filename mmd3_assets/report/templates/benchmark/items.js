@@ -2,7 +2,7 @@
 "use strict";
 
 const PAGE_SIZE = 8;
-const ANSWERS_SHOWN = 6;
+const ANSWERS_SHOWN = 4;
 const OUTCOME_SIGNS = { correct: "✓", wrong: "✗" };
 
 function element(tag, className, ...children) {
@@ -97,6 +97,8 @@ function answerLine(data, row) {
   const outcome = data.outcomes[data.outcome[row]];
   const [answer, raw, reason] = ["answer", "raw", "reason"].map((name) => data.strings[data[name][row]]);
   const similarity = data.similarity[row];
+  const by = [task.toUpperCase(), tunedOn ? `${model}, tuned on ${tunedOn}` : model];
+  if (outcome === "wrong" && similarity !== null) by.push(`similarity ${similarity}`);
   const small = (text) => (text ? element("small", "", text) : "");
   return element(
     "li", "answer",
@@ -104,11 +106,10 @@ function answerLine(data, row) {
     element(
       "span", "said",
       answer || element("span", "muted", "no answer"),
-      small(outcome === "wrong" && similarity !== null ? `similarity ${similarity}` : ""),
       small(raw.toLowerCase() !== answer.toLowerCase() && raw && `Raw output: ${raw}`),
       small(reason),
     ),
-    element("span", "by", `${task.toUpperCase()} · ${model}${tunedOn ? `, tuned on ${tunedOn}` : ""}`),
+    element("span", "by", by.join(" · ")),
   );
 }
 

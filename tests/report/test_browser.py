@@ -1,0 +1,115 @@
+import pandas as pd
+import pytest
+
+from mmd3_assets.report.benchmark import render_report
+from tests.browser import PHONE, chromium, visit
+from tests.report.generated import answers, corpus, evidence_of, report_data
+
+SCRIPT = '</script><script>document.title="ran"</script><img src="x.png" onerror="alert(1)">'
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def report(full, tmp_path_factory):
+    return saved(full, tmp_path_factory.mktemp("report"))
+
+
+def saved(data, folder):
+    path = folder / "report.html"
+    path.write_text(render_report(data), encoding="utf-8")
+    return path
+
+
+def status(page):
+    page.wait_for_selector(".item", state="attached")
+    return page.inner_text("#items-status")
+
+
+def test_filters_search_and_pages(browser, report):
+    with visit(browser, report) as seen:
+        page = seen.page
+        assert status(page).startswith("660 conversations")
+        page.select_option("[name=model]", "tiny-v1")
+        page.select_option("[name=subset]", "en-IN")
+        assert status(page) == "120 conversations, 240 answers"
+        page.select_option("[name=task]", "tws")
+        page.select_option("[name=outcome]", "wrong")
+        assert status(page) == "60 conversations, 60 answers"
+        assert set(page.locator(".item .outcome").all_inner_texts()) == {"✗ wrong"}
+
+        first = page.inner_text(".item header")
+        page.click("#items-next")
+        assert page.inner_text("#items-place") == "Page 2 of 8"
+        assert page.inner_text(".item header") != first
+
+        page.select_option("[name=outcome]", "")
+        page.fill("[name=search]", "CLUE 17.")
+        assert status(page) == "1 conversation, 1 answer"
+        page.fill("[name=search]", "answer: guess")  # Only in wrong raw outputs.
+        assert status(page) == "60 conversations, 60 answers"
+        page.fill("[name=search]", "nowhere to be found")
+        assert page.inner_text("#items-status") == "Nothing matches these filters."
+        assert (seen.errors, seen.requests) == ([], [])
+
+
+def test_a_rewrite_stands_beside_its_source(browser, report):
+    with visit(browser, report) as seen:
+        page = seen.page
+        page.select_option("[name=subset]", "en-MV")
+        page.fill("[name=search]", "US-0001")
+        assert status(page) == "1 conversation, 6 answers"
+        assert page.locator(".item del").all_inner_texts() == ["a", "."]
+        assert page.locator(".item ins").all_inner_texts() == [", no?"]
+        assert "synthetic, dialect rules: ewave" in page.inner_text(".item header")
+        assert "zero_article (eWAVE 62)" in page.text_content(".edits")
+        page.click(".more")
+        assert page.locator(".answer").count() == 6
+
+
+def test_markup_in_users_text_stays_text(browser, tmp_path):
+    items, edits = corpus(10)
+    items = items.assign(text=f"Describer: {SCRIPT}\n" + items["text"], target=SCRIPT)
+    cell = answers(items, SCRIPT).assign(answer=SCRIPT, raw=f"{SCRIPT}!")
+    check = dict.fromkeys(["stage", "partition", "check", "message"], SCRIPT)
+    data = report_data(
+        evidence_of(items, edits.assign(after=SCRIPT), [cell]),
+        corpus=SCRIPT,
+        provenance={SCRIPT: SCRIPT},
+        checks=pd.DataFrame([check | {"passed": False, "blocking": True, "offenders": [SCRIPT]}]),
+    )
+    with visit(browser, saved(data, tmp_path)) as seen:
+        page = seen.page
+        page.select_option("[name=model]", SCRIPT)
+        for subset in ("en-US", "en-MV"):
+            page.select_option("[name=subset]", subset)
+            assert status(page) == "10 conversations, 20 answers"
+            for place in (".conversation", ".said", ".by", ".item h3", ".verdict h3", ".checks"):
+                assert SCRIPT in page.inner_text(place)
+        assert page.locator("img").count() == 0
+        assert page.locator("script").count() == 2
+        assert page.title() == f"Dialect robustness on {SCRIPT}"
+        assert (seen.errors, seen.requests) == ([], [])
+
+
+def test_the_first_screen_has_every_verdict_and_a_plot(browser, report):
+    with visit(browser, report) as seen:
+        for part in (".tally", ".verdict"):
+            box = seen.page.locator(part).first.bounding_box()
+            assert box["y"] + box["height"] < seen.page.viewport_size["height"]
+        assert seen.page.locator(".tally a").count() == 4
+
+
+def test_it_fits_a_phone_and_prints_what_is_folded(browser, report):
+    with visit(browser, report, PHONE) as seen:
+        status(seen.page)
+        assert not seen.scrolls_sideways()
+        reason = seen.page.locator(".reasons dd").first
+        assert not reason.evaluate("node => node.checkVisibility()")
+        seen.page.emulate_media(media="print")
+        assert reason.evaluate("node => node.checkVisibility()")
+        assert not seen.page.is_visible("#items")
