@@ -12,10 +12,18 @@ Dtype = Literal["float32", "bfloat16", "float16"]
 
 
 class Hardware(Section):
-    device: Literal["auto"] | Device = "auto"
-    dtype: Literal["auto"] | Dtype = "auto"
-    threads: int | None = Field(default=None, ge=1, le=1024)  # None leaves torch's own choice.
-    batch_tokens: int | None = Field(default=None, ge=1)  # A shared prefix is not counted.
+    device: Literal["auto"] | Device = Field(
+        "auto", description='"cuda", "mps" or "cpu"; "auto" takes the first of them that is there.'
+    )
+    dtype: Literal["auto"] | Dtype = Field(
+        "auto", description='"auto" is half precision on CUDA, and "float32" elsewhere.'
+    )
+    threads: int | None = Field(
+        None, ge=1, le=1024, description="CPU threads; torch chooses unless this is set."
+    )
+    batch_tokens: int | None = Field(
+        None, ge=1, description="Tokens in a batch; 16384 on CUDA and 4096 elsewhere unless set."
+    )
 
     def chosen_device(self) -> Device:
         if self.device == "cpu":

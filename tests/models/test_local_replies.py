@@ -51,6 +51,7 @@ def test_a_base_model_gets_a_chat_as_text_with_a_cue(tmp_path):
     [
         ("Kite</s>more", "Kite", "ok"),
         ("\n Kite\nmore", "\n Kite\n", "ok"),
+        ("A:\nKite\nmore", "A:\nKite\n", "ok"),
         ("</s>", "", "ok"),
         ("7" * 99, "7" * 12, "ok"),
         ("\n" * 99, "\n" * 12, "truncated"),

@@ -33,7 +33,7 @@ class Writing:
         answer = strip_reasoning(self._opening + self._raw() + ".")  # The dot keeps a line break.
         if answer is None:
             self._reasoning_tokens = len(self.tokens)
-        ends_line = self._request.single_line and "\n" in (answer or "")
+        ends_line = self._request.single_line and _has_line_of_text(answer or "")
         self._ended = token in self._encoding.end_tokens or ends_line
         cap = min(self._limit, self._reasoning_tokens + self._request.max_tokens)
         self.done = self._ended or len(self.tokens) >= cap
@@ -53,6 +53,12 @@ class Writing:
 
     def _raw(self) -> str:
         return self._encoding.text([t for t in self.tokens if t not in self._encoding.end_tokens])
+
+
+def _has_line_of_text(text: str) -> bool:
+    """A code fence, or a label such as "Answer:", may stand on a line before the answer."""
+    lines = (line.strip("*_ \t\r") for line in text.split("\n")[:-1])
+    return any(line and not line.startswith("```") and not line.endswith(":") for line in lines)
 
 
 @dataclass
