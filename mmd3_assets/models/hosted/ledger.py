@@ -18,7 +18,8 @@ from mmd3_assets.settings.hosted import Budget
 from mmd3_assets.storage import Store
 
 _SAVE_SECONDS = 2
-_REQUESTS_AHEAD = 32  # Claimed with one write, as long as they fit in this share of what is left:
+# One write claims for many requests, while they are a small share of what is left.
+_REQUESTS_AHEAD = (512, 64, 8)
 _SHARE_AHEAD = 0.02
 
 
@@ -170,9 +171,7 @@ class Tab:
     def _claim(self, held: Usage, request: Usage) -> str:
         if self._reserved and (limit := self._allowance.exceeded_by(self._used + held)):
             return limit  # Replies in flight will free some, so the store need not be asked.
-        ahead = total([request] * _REQUESTS_AHEAD)
-        if not self._claimed.tokens or self._allowance.exceeded_by(ahead, _SHARE_AHEAD):
-            ahead = Usage()
+        ahead = self._ahead(request)
         self._allowance = self._ledger.claim(self._entry, self._model, self._used, held + ahead)
         self._saved_at = time.monotonic()
         for claimed in (self._used + held + ahead, self._used + held):
@@ -181,6 +180,13 @@ class Tab:
                 return ""
         self._hold_only_reserved()
         return limit
+
+    def _ahead(self, request: Usage) -> Usage:
+        for count in _REQUESTS_AHEAD if self._allowance.left else ():
+            ahead = total([request] * count)
+            if not self._allowance.exceeded_by(ahead, _SHARE_AHEAD):
+                return ahead
+        return Usage()
 
     def _hold_only_reserved(self) -> None:
         held = total(self._reserved.values())
