@@ -1,5 +1,7 @@
 """From a corpus's files to masked conversations."""
 
+import pandas as pd
+
 from mmd3_assets.benchmark.bench import Bench, Partition
 from mmd3_assets.benchmark.corpora import files_are_gone
 from mmd3_assets.benchmark.stage import Output, Stage, preview
@@ -32,7 +34,7 @@ class RawGames(_FromFiles):
     def make(self, bench: Bench, partition: Partition) -> Output:
         raw = read_raw(bench.corpus, *partition)
         return Output(
-            {"rows": raw["prompts"], "utterances": raw["utterances"]},
+            _stored(raw),
             facts={"games": len(raw["prompts"]), "utterances": len(raw["utterances"])},
             previews={"preview": preview(raw["prompts"])},
         )
@@ -47,11 +49,11 @@ class WonGames(Stage):
     code = ("corpus",)
 
     def make(self, bench: Bench, partition: Partition) -> Output:
-        raw = bench.parts("raw_md3", *partition)
-        won = won_games({"prompts": raw["rows"], "utterances": raw["utterances"]})
+        raw = _loaded(bench, "raw_md3", *partition)
+        won = won_games(raw)
         return Output(
-            {"rows": won["prompts"], "utterances": won["utterances"]},
-            facts={"games": len(raw["rows"]), "won word games": len(won["prompts"])},
+            _stored(won),
+            facts={"games": len(raw["prompts"]), "won word games": len(won["prompts"])},
             previews={"preview": preview(won["prompts"])},
         )
 
@@ -73,9 +75,7 @@ class MaskedGames(Stage):
 
     def make(self, bench: Bench, partition: Partition) -> Output:
         (subset,) = partition
-        won = bench.parts("won_games", subset)
-        tables = {"prompts": won["rows"], "utterances": won["utterances"]}
-        games, items = mask_games(tables, subset, embed_sentences)
+        games, items = mask_games(_loaded(bench, "won_games", subset), subset, embed_sentences)
         reasons = games.loc[games["status"] == "set_aside", "reason"].value_counts()
         return Output(
             {"rows": items, "games": games},
@@ -100,3 +100,12 @@ class PublishedGames(_FromFiles):
             facts={"kept": len(items)},
             previews={"preview": preview(items[["clip_id", "target", "text"]])},
         )
+
+
+def _stored(tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    return {"rows" if name == "prompts" else name: table for name, table in tables.items()}
+
+
+def _loaded(bench: Bench, *table: str) -> dict[str, pd.DataFrame]:
+    parts = bench.parts(*table)
+    return {"prompts": parts.pop("rows"), **parts}

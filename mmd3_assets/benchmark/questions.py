@@ -18,6 +18,7 @@ class Candidates(Stage):
 
     name = "candidates"
     after = ("splits",)
+    code = ("tasks",)
 
     def sources(self, bench: Bench, partition: Partition) -> list[Table]:
         return [("splits", subset) for subset in bench.corpus.subsets]
@@ -40,6 +41,7 @@ class Questions(Stage):
     name = "questions"
     axis = "problem"
     after = ("splits", "candidates")
+    code = ("tasks",)
 
     def sources(self, bench: Bench, partition: Partition) -> list[Table]:
         task, subset = split_problem(*partition)

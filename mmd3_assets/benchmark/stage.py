@@ -61,7 +61,7 @@ class Stage(ABC):
         """A fingerprint of all that the table depends on now."""
         sources = [bench.manifest(*table) for table in self.sources(bench, partition)]
         digests = [(source.key, source.digest) if source else None for source in sources]
-        return fingerprint(digests, self.inputs(bench, partition), *map(_code_digest, self.code))
+        return fingerprint(digests, self.inputs(bench, partition), _code_digest(type(self)))
 
     def is_fresh(self, bench: Bench, partition: Partition) -> bool:
         manifest = bench.manifest(self.name, *partition)
@@ -144,7 +144,9 @@ def _shortened(value: object) -> object:
 
 
 @cache
-def _code_digest(package: str) -> str:
-    folder = Path(str(files(f"mmd3_assets.{package}")))
-    paths = (p for p in sorted(folder.rglob("*.*")) if p.is_file() and p.suffix != ".pyc")
-    return fingerprint([file_digest(path) for path in paths])
+def _code_digest(stage: type[Stage]) -> str:
+    """A stage that costs model time names no code, so that an upgrade does not repeat it."""
+    folders = [Path(str(files(f"mmd3_assets.{package}"))) for package in stage.code]
+    paths = [path for folder in folders for path in sorted(folder.rglob("*.*"))]
+    paths += [Path(inspect.getfile(stage))] if stage.code else []
+    return fingerprint([file_digest(p) for p in paths if p.is_file() and p.suffix != ".pyc"])

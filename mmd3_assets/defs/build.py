@@ -1,8 +1,6 @@
 """Gather assets, resources and automation into Dagster definitions."""
 
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dagster as dg
@@ -11,6 +9,7 @@ from mmd3_assets.benchmark.corpora import offered_corpora
 from mmd3_assets.corpus.sources import Corpus
 from mmd3_assets.defs.assets import CorpusAssets
 from mmd3_assets.defs.audits import audit_assets
+from mmd3_assets.defs.events import without_api_stage_warnings
 from mmd3_assets.defs.running import GPU, OPENAI, STORE
 from mmd3_assets.resources.gpu import GpuResource
 from mmd3_assets.resources.hosted import OpenAIResource
@@ -44,7 +43,7 @@ def asset_definitions(
     resources: Mapping[str, Any] | None = None,
     executor: dg.ExecutorDefinition | None = None,
 ) -> dg.Definitions:
-    with _without_api_stage_warnings():
+    with without_api_stage_warnings():
         assets = [asset for corpus in corpora for asset in CorpusAssets(corpus, settings).build()]
         return dg.Definitions(
             assets=[*assets, *audit_assets(settings)],
@@ -66,12 +65,3 @@ def _resources(settings: Settings) -> dict[str, Any]:
         GPU: GpuResource(),
         OPENAI: OpenAIResource(),
     }
-
-
-@contextmanager
-def _without_api_stage_warnings() -> Iterator[None]:
-    """Checks by partition are a preview API, which the exact pin on Dagster makes safe."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", dg.PreviewWarning)
-        warnings.simplefilter("ignore", dg.BetaWarning)
-        yield

@@ -1,6 +1,8 @@
 """Tell Dagster what a stored table holds and what its checks found."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import dagster as dg
@@ -40,13 +42,18 @@ def announce(
     for partition, manifest in manifests.items():
         metadata = {**({"notice": notice} if notice else {}), **_metadata(manifest)}
         context.add_asset_metadata(metadata, partition_key=partition or None)
+    # By content, so that the UI does not call later assets stale when nothing has changed.
     digests = fingerprint([manifest.digest for manifest in manifests.values()])
-    yield dg.Output(None, data_version=dg.DataVersion(digests))
+    with without_api_stage_warnings():
+        output = dg.Output(None, data_version=dg.DataVersion(digests))
+    yield output
     for partition, manifest in manifests.items():
         findings = findings_of(manifest)
         target = _latest_materialization(context, partition) if findings else None
         for finding in findings:
             yield _evaluation(context.asset_key, partition, finding, target)
+    for spec in context.assets_def.check_specs:
+        yield dg.Output(None, spec.get_python_identifier())
 
 
 def _metadata(manifest: Manifest) -> dict[str, Any]:
@@ -89,6 +96,15 @@ def _latest_materialization(
     )
     for record in context.instance.fetch_materializations(wanted, limit=1).records:
         return AssetCheckEvaluationTargetMaterializationData(
-            record.storage_id, record.run_id, record.timestamp
+            storage_id=record.storage_id, run_id=record.run_id, timestamp=record.timestamp
         )
     return None
+
+
+@contextmanager
+def without_api_stage_warnings() -> Iterator[None]:
+    """The exact pin on Dagster makes its preview APIs, such as checks by partition, safe."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", dg.PreviewWarning)
+        warnings.simplefilter("ignore", dg.BetaWarning)
+        yield

@@ -8,7 +8,7 @@ from mmd3_assets.settings.section import Section
 
 
 class DataSettings(Section):
-    seed: int = Field(0, description="Seeds splits, candidate order, rewrites and --limit.")
+    seed: int = Field(default=0, description="Seeds splits, candidate order, rewrites and --limit.")
     split_by: Literal["game", "pair"] = Field(
         "game", description='"pair" keeps all games of a speaker pair in one split.'
     )
@@ -18,5 +18,5 @@ class DataSettings(Section):
 
 
 class Support(Section):
-    items: int = Field(30, ge=1, description="Items that a slice needs to be supported.")
-    clusters: int = Field(8, ge=1, description="Speaker pairs that it needs, where there are any.")
+    items: int = Field(default=30, ge=1, description="Items that a slice needs to be supported.")
+    clusters: int = Field(default=8, ge=1, description="Speaker pairs that it needs, where there are any.")
