@@ -55,7 +55,7 @@ def _spanning(columns: list[Column], level: str) -> list[str]:
 
 
 def _model_rows(model: ModelResults, columns: list[Column]) -> list[str]:
-    lines = []
+    lines: list[str] = []
     for row in model.rows:
         figures = [model.figure(row, column) for column in columns]
         labels = ["" if lines else model.name, row.label, row.n(columns)]

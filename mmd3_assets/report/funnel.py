@@ -25,8 +25,8 @@ def funnel(games: pd.DataFrame, items: pd.DataFrame, slices: Slices) -> Grid:
                 label = f"Set aside: {reason.replace('_', ' ')}"
                 grid.put(label, subset, count(totals.get((reason, subset), 0)))
     for subset, sources in rewritten.items():
-        label = Heading("Source conversations", starts_group=bool(starts))
-        grid.put(label, slices.label(subset), count(sources))
+        heading = Heading("Source conversations", starts_group=bool(starts))
+        grid.put(heading, slices.label(subset), count(sources))
         grid.put("Lost in rewriting", slices.label(subset), count(max(sources - kept[subset], 0)))
     for subset, start in (starts | rewritten).items():
         left = kept.get(subset, 0)

@@ -84,6 +84,8 @@ class ModelResults:
 
     def absence(self, task: str) -> str:
         """Why a task has no figures."""
+        if any(grid.caption.startswith(task.upper()) for grid in self.transfer):
+            return "no untuned or same-subset results: see the transfer matrix"
         if task in self.version.tasks:
             return "not run"
         return "n/a, as an embedding model can only select from a list"

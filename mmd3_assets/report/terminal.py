@@ -93,7 +93,7 @@ def _judged_slice(judged: JudgedSlice) -> RenderableType:
 
 def _model_grids(model: ModelResults) -> list[Grid]:
     """Both tasks side by side; with PT, FT and Δ, a table for each task and metric."""
-    if model.stages == (PT,):
+    if model.stages == (PT,) and any(map(model.answered, TASKS)):
         columns = columns_of(model.stages)
         return [results_grid(model, columns, [Heading(c.task.upper(), c.metric) for c in columns])]
     return [

@@ -80,7 +80,7 @@ def _judged(decision: Any, slices: Slices, shared_marks: str) -> JudgedSlice:
         decision.form, f"tuned on {slices.label(decision.form)}"
     )
     plotted = ForestRow(
-        label=f"{slices.label(decision.subset)} {decision.task.upper()}",
+        label=f"{slices.label(decision.subset)} {decision.task.upper()}".strip(),
         gap=decision.gap,
         low=decision.low,
         high=decision.high,

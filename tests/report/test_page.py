@@ -147,3 +147,11 @@ def test_the_funnel_and_the_checks(shown):
     assert "Set aside: one speaker 1 0 0" in shown["data"]
     assert "! warning 2 show the target." in shown["data"]
     assert "IN-0003, IN-0007" in shown["data"]
+
+
+def test_a_model_tuned_only_on_a_pool_points_to_the_matrix():
+    items, edits = corpus(40)
+    cells = [answers(items, "pooled", tuned_on="en-US+en-IN", tasks=["twp"])]
+    found = sections(render_report(report_data(evidence_of(items, edits, cells))))
+    assert "see the transfer matrix TWS: select it from a list not run" in found["results"]
+    assert "en-US + en-IN 70.0" in found["tuning"]
