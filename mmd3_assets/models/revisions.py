@@ -111,7 +111,10 @@ def _is_model_file(name: str) -> bool:
 
 
 def _require_weights(source: str, names: Collection[str]) -> None:
-    if not any(name.endswith(".safetensors") and _is_model_file(name) for name in names):
+    paths = [PurePosixPath(name) for name in names]
+    safe = {p.parent for p in paths if p.suffix == ".safetensors" and _is_model_file(str(p))}
+    pickled = {p.parent for p in paths if p.name == "pytorch_model.bin"}
+    if not safe or any(_EMBEDDING_MODULE.fullmatch(str(folder)) for folder in pickled - safe):
         raise InputError(
             f"{source} has no weights in safetensors format. mmd3 reads no other, since a "
             ".bin or .pt file can run code; `save_pretrained` in transformers converts them."

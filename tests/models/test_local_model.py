@@ -179,6 +179,7 @@ def with_config(**changes):
     [
         (cut_weights, "could not be loaded"),
         (drop_tokenizer, "tokenizer"),
+        (lambda folder: (folder / "adapter_config.json").write_text("{}"), "Give its base"),
         (with_config(num_hidden_layers=3), "lacks 9 of the weights"),
         (with_config(model_type="bert"), "embed:"),
         (with_config(model_type="new", auto_map={"AutoConfig": "new.Config"}), "its own code"),

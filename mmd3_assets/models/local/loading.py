@@ -15,7 +15,7 @@ from mmd3_assets.models.version import ModelVersion
 def load_encoding(version: ModelVersion) -> Encoding:
     from transformers import AutoConfig, AutoTokenizer
 
-    folder = model_folder(version.source, version.revision)
+    folder = _base_folder(version)
     with loading_errors(version.source):
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
         tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
@@ -30,7 +30,7 @@ def load_network(version: ModelVersion, hardware: Hardware) -> Any:
     import torch
     from transformers import AutoConfig, GenerationConfig
 
-    folder = model_folder(version.source, version.revision)
+    folder = _base_folder(version)
     hardware.apply_threads()
     device, dtype = hardware.chosen_device(), getattr(torch, hardware.chosen_dtype())
     options = {"quantization_config": _nf4(dtype)} if version.protocol.quantisation == "nf4" else {}
@@ -84,6 +84,17 @@ def loading_errors(source: str) -> Iterator[None]:
             raise InputError(f"{source} needs its own code, which mmd3 never runs.") from error
         cause = str(error).strip().partition("\n")[0]
         raise InputError(f"{source} could not be loaded: {cause}") from error
+
+
+def _base_folder(version: ModelVersion) -> Path:
+    folder = model_folder(version.source, version.revision)
+    # transformers would fetch the base that an adapter names, at whatever revision it has now.
+    if (folder / "adapter_config.json").exists():
+        raise InputError(
+            f"{version.source} holds a PEFT adapter. Give its base as the model, and the "
+            "adapter's folder as that model's adapter."
+        )
+    return folder
 
 
 def _network_class(source: str, config: Any) -> Any:
