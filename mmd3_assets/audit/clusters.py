@@ -24,7 +24,7 @@ def cluster_spreads(decisions: Decisions, cluster: Codes) -> dict[str, Spread]:
         return np.bincount(units[rows], minlength=len(unit_keys)).astype(np.float64)
 
     def of_slices(counted: Flags, totals: Floats) -> Spread:
-        return _jackknife(unit_slice, per_unit(counted), totals, slices)
+        return sparse_jackknife(unit_slice, per_unit(counted), totals, slices)
 
     truth, predicted = decisions.truth, decisions.predicted
     labelled = truth != NONE
@@ -39,8 +39,8 @@ def cluster_spreads(decisions: Decisions, cluster: Codes) -> dict[str, Spread]:
         units[labelled], truth[labelled], predicted[labelled], labels
     )
     group = unit_slice[unit] * labels + label
-    spreads["precision"] = _jackknife(group, hits, said, slices * labels)
-    spreads["recall"] = _jackknife(group, hits, actual, slices * labels)
+    spreads["precision"] = sparse_jackknife(group, hits, said, slices * labels)
+    spreads["recall"] = sparse_jackknife(group, hits, actual, slices * labels)
     spreads["false_negative_rate"] = spreads["recall"]
 
     # A cluster that never meets a label still counts in that label's false positive rate, with no
@@ -48,7 +48,7 @@ def cluster_spreads(decisions: Decisions, cluster: Codes) -> dict[str, Spread]:
     kinds, kind_keys = pd.factorize(sizes.astype(np.int64) * slices + unit_slice)
     absent = np.bincount(kinds)[:, None] - count_by(kinds[unit], label, (len(kind_keys), labels))
     kind, absent_label = np.nonzero(absent)
-    spreads["false_positive_rate"] = _jackknife(
+    spreads["false_positive_rate"] = sparse_jackknife(
         np.concatenate([group, kind_keys[kind] % slices * labels + absent_label]),
         np.concatenate([said - hits, np.zeros(len(kind))]),
         np.concatenate([sizes[unit] - actual, kind_keys[kind] // slices]),
@@ -73,7 +73,7 @@ def _cells(
     return keys // labels, keys % labels, hits, actual, said
 
 
-def _jackknife(
+def sparse_jackknife(
     group: Codes, counts: Floats, totals: Floats, groups: int, copies: Floats | float = 1.0
 ) -> Spread:
     """Each entry stands for `copies` equal clusters of its group."""

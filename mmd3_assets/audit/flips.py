@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from mmd3_assets.audit.clusters import sparse_jackknife
 from mmd3_assets.audit.decisions import Decisions
 from mmd3_assets.audit.spelling import NONE, Codes
 from mmd3_assets.audit.tally import named
@@ -21,6 +22,8 @@ FLIPS = {
 
 def flip_table(decisions: Decisions, reference: int) -> pd.DataFrame:
     """Each member of a pair is compared with its reference member, else with its first one."""
+    if "pair_id" not in decisions.source.rows:
+        return table([], FLIPS)
     pair, row, base = _pairs(decisions, reference)
     truth, predicted = decisions.truth, decisions.predicted
     label = np.where(truth[base] == NONE, truth[row], truth[base])
@@ -40,18 +43,25 @@ def flip_table(decisions: Decisions, reference: int) -> pd.DataFrame:
         }
     )
     by_cluster = pairs.groupby(["audit_slice", "reference", "cluster"]).sum()
-    return table(
-        (
-            _summary(decisions, np.array(slices), sums)
-            for slices, sums in by_cluster.groupby(level=["audit_slice", "reference"])
-        ),
-        FLIPS,
-    )
+    by_slices = by_cluster.groupby(level=["audit_slice", "reference"])
+    totals = by_slices.sum().reset_index()
+    # Several rewrites of one message are not independent, so such a pair counts as a cluster.
+    if decisions.cluster is None and (by_cluster["pairs"] <= 1).all():
+        rate = Rate.independent(totals["flips"], totals["pairs"])
+    else:
+        flips, sizes = (by_cluster[name].to_numpy(dtype=float) for name in ("flips", "pairs"))
+        spread = sparse_jackknife(by_slices.ngroup().to_numpy(), flips, sizes, len(totals))
+        rate = Rate.from_variance(totals["flips"], totals["pairs"], *spread)
+    supported = rate.supported(decisions.policy.support)
+    value, low, high = (np.where(supported, x, np.nan) for x in (rate.value, *rate.interval()))
+    for side in ("audit_slice", "reference"):
+        totals[side] = named(decisions.slice_names, totals[side].to_numpy())
+    return table(totals.assign(value=value, low=low, high=high, supported=supported), FLIPS)
 
 
 def _pairs(decisions: Decisions, reference: int) -> tuple[Codes, Codes, Codes]:
     """The pair of each compared row, that row, and the row that it is compared with."""
-    ids = decisions.source.rows.get("pair_id", pd.Series(dtype="str"))
+    ids = decisions.source.rows["pair_id"]
     rows = np.flatnonzero(ids != "")
     pair = pd.factorize(ids)[0][rows]
     slices = decisions.slice[rows]
@@ -60,22 +70,3 @@ def _pairs(decisions: Decisions, reference: int) -> tuple[Codes, Codes, Codes]:
     first = np.diff(pair, prepend=-1) != 0
     base = rows[first][np.cumsum(first) - 1]
     return pair[~first], rows[~first], base[~first]
-
-
-def _summary(decisions: Decisions, slices: Codes, sums: pd.DataFrame) -> dict[str, object]:
-    totals = sums.sum()
-    # Several rewrites of one message are not independent, so such a pair counts as a cluster.
-    if decisions.cluster is None and sums["pairs"].max() <= 1:
-        rate = Rate.independent(totals["flips"], totals["pairs"])
-    else:
-        rate = Rate.clustered(sums["flips"], sums["pairs"])
-    supported = bool(rate.supported(decisions.policy.support))
-    estimates = zip(("value", "low", "high"), (rate.value, *rate.interval()), strict=True)
-    audit_slice, reference = named(decisions.slice_names, slices)
-    return {
-        "audit_slice": audit_slice,
-        "reference": reference,
-        "supported": supported,
-        **totals.to_dict(),
-        **{name: float(value) if supported else np.nan for name, value in estimates},
-    }

@@ -18,7 +18,7 @@ from mmd3_assets.audit.spelling import (
 class Labels:
     names: tuple[str, ...]
     codes: dict[str, int]  # By `label_key`.
-    boolean: bool  # Every label is a way to write true or false, so TRUE, yes and 1 are one.
+    boolean: bool  # TRUE, yes and 1 are one label.
 
     @classmethod
     def of(
@@ -28,7 +28,7 @@ class Labels:
         rejects = set(map(label_key, reject_labels)) - {label_key(text) for text, _ in used}
         rejects.add("")
         decided = [pair for pair in predicted.counted() if label_key(pair[0]) not in rejects]
-        boolean = all(label_key(text) in TRUTH_VALUES for text, _ in [*used, *decided])
+        boolean = _is_boolean({label_key(text) for text, _ in [*used, *decided]})
         names = _names(decided, boolean) | _names(used, boolean)  # The reviewers' spelling wins.
         keys = sorted(names, key=lambda key: (natural_order(key), key))
         codes = {key: code for code, key in enumerate(keys)}
@@ -40,6 +40,14 @@ class Labels:
 
     def coded(self, column: Spellings) -> Codes:
         return column.coded([self.code(text) for text in column.texts])
+
+
+def _is_boolean(keys: set[str]) -> bool:
+    """Also beside a word such as "unsure", but not among classes named 0, 1, 2 or E, F, G."""
+    truths = [TRUTH_VALUES[key] for key in keys if key in TRUTH_VALUES]
+    others = keys - set(TRUTH_VALUES)
+    respelled = len(truths) > len(set(truths))
+    return not others or (respelled and all(len(key) > 1 and not key.isdigit() for key in others))
 
 
 def _names(counted: list[tuple[str, int]], boolean: bool) -> dict[str, str]:

@@ -4,18 +4,47 @@ The reference's rows are weighted to the slice's mix (indirect standardisation).
 and, with more than two labels, the false positive rate all move with that mix.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mmd3_assets.audit.decisions import Decisions
 from mmd3_assets.audit.rates import Rates
-from mmd3_assets.audit.spelling import NONE, Floats
-from mmd3_assets.audit.tally import Tally, count_by
+from mmd3_assets.audit.spelling import NONE, Flags, Floats
+from mmd3_assets.audit.tally import WORKLOAD_METRICS, Tally, count_by
+from mmd3_assets.stats.differences import RateGap
 from mmd3_assets.stats.intervals import Rate, ratio
 
 
-def at_equal_mix(decisions: Decisions, rates: Rates, reference: int) -> tuple[Rate, Rate]:
+@dataclass(frozen=True)
+class Comparison:
+    """Every rate of every slice against the reference's."""
+
+    reference: int
+    compared: Flags  # For each slice. The reference and the rows with no slice are not.
+    supported: Flags
+    whole: RateGap
+    error: RateGap  # `own` minus `expected`. The rest of the whole gap is label mix.
+    own: Rate
+    expected: Rate
+
+
+def compare(decisions: Decisions, rates: Rates, reference: int) -> Comparison:
+    compared = np.arange(decisions.shape[0]) < len(decisions.named_slices)
+    compared[reference] = False
+    own, expected = _at_equal_mix(decisions, rates, reference)
+    return Comparison(
+        reference=reference,
+        compared=compared,
+        supported=rates.supported & rates.supported[reference] & compared[:, None],
+        whole=RateGap.between(rates.rate, rates.rate[reference]),
+        error=RateGap.between(own, expected),
+        own=own,
+        expected=expected,
+    )
+
+
+def _at_equal_mix(decisions: Decisions, rates: Rates, reference: int) -> tuple[Rate, Rate]:
     """Each slice's rates, and the reference's at that slice's mix, on the labels that both have.
 
     Reject rate and review burden need no label, and stay as they are.
@@ -38,7 +67,7 @@ def at_equal_mix(decisions: Decisions, rates: Rates, reference: int) -> tuple[Ra
     kish_n = ratio(total**2, weighted(weights**2)[1])  # Unequal weights cost precision.
 
     def restated(rate: Rate, value: Floats, rows: Floats) -> Rate:
-        as_is = layout.is_one_of("reject_rate", "review_burden")
+        as_is = layout.is_one_of(*WORKLOAD_METRICS)
         return replace(
             rate,
             value=np.where(as_is, rate.value, value.clip(0, 1)),

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mmd3_assets.audit.decisions import Decisions
-from mmd3_assets.audit.gaps import judged_labels
+from mmd3_assets.audit.judging import judged_labels
 from mmd3_assets.audit.rates import Rates
 from mmd3_assets.audit.sources import CONTEXT
 from mmd3_assets.audit.spelling import NONE, Codes, Flags

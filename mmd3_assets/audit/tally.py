@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from mmd3_assets.audit.spelling import NONE, Codes, Flags, Floats
 
-SLICE_METRICS = ("accuracy", "reject_rate", "review_burden")
+WORKLOAD_METRICS = ("reject_rate", "review_burden")  # These count rows with no label too.
+SLICE_METRICS = ("accuracy", *WORKLOAD_METRICS)
 LABEL_METRICS = ("precision", "recall", "false_positive_rate", "false_negative_rate")
 HIGHER_IS_BETTER = ("accuracy", "precision", "recall")
 

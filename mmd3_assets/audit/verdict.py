@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from mmd3_assets.audit import gaps as why
+from mmd3_assets.audit import judging as why
 from mmd3_assets.audit.decisions import Decisions
 from mmd3_assets.audit.rates import could_be_right
 from mmd3_assets.audit.spelling import NONE, counted_noun
@@ -31,12 +31,16 @@ def slice_table(decisions: Decisions, gaps: pd.DataFrame) -> pd.DataFrame:
     }
     table = pd.DataFrame({name: decisions.per_slice(rows) for name, rows in counts.items()})
     table.insert(0, "audit_slice", decisions.slice_names)
-    judged = gaps[gaps["judged"]].groupby("audit_slice")
-    found = {name: _slice_verdict(rows, decisions) for name, rows in judged}
-    verdicts, reasons = zip(
-        *(found.get(name, ("", "")) for name in table["audit_slice"]), strict=True
+    deciding = _deciding_gaps(gaps)
+    judged = [deciding.get(row.audit_slice) for row in table.itertuples()]
+    settled_rows = decisions.per_slice(settled).tolist()
+    return table.assign(
+        verdict=[gap.verdict if gap else "" for gap in judged],
+        reason=[
+            _reason(gap, rows, decisions) if gap else ""
+            for gap, rows in zip(judged, settled_rows, strict=True)
+        ],
     )
-    return table.assign(verdict=list(verdicts), reason=list(reasons))
 
 
 def gate(decisions: Decisions, slices: pd.DataFrame) -> tuple[Verdict, tuple[str, ...]]:
@@ -71,25 +75,38 @@ def _caveats(decisions: Decisions) -> list[str]:
             "those that count with --policy-version, or policy_versions in mmd3.toml."
         )
     unrecorded = {
-        "where the slice labels came from (--slice-source)": policy.slice_source,
-        "what consent covers the slice labels (--consent)": policy.consent,
+        "source (--slice-source)": policy.slice_source,
+        "consent (--consent)": policy.consent,
     }
     if absent := [what for what, text in unrecorded.items() if not text.strip()]:
-        caveats.append(f"The policy does not record {' or '.join(absent)}, so it cannot pass.")
+        caveats.append(
+            f"The policy does not record the slice labels' {' or '.join(absent)}, "
+            "so the gate cannot pass."
+        )
     return caveats
 
 
-def _slice_verdict(gaps: pd.DataFrame, decisions: Decisions) -> tuple[str, str]:
-    verdict = worst_verdict(gaps["verdict"].unique())
-    deciding = gaps[gaps["verdict"] == verdict]
-    if verdict == "pass":
-        return verdict, f"Within {_points(decisions.policy.margin)} points on every judged rate."
-    if verdict == "block":
-        return verdict, _proven_shortfall(next(deciding.itertuples()))
-    unjudgeable = deciding[~deciding["reason"].isin([why.WIDE, why.DISPUTES, why.LABEL_MIX])]
-    widest = deciding.sort_values("passing_margin", ascending=False, na_position="first")
-    gap = next((widest if unjudgeable.empty else unjudgeable).itertuples())
-    return verdict, _review_reason(gap, decisions)
+def _deciding_gaps(gaps: pd.DataFrame) -> dict[str, Any]:
+    """Each slice's largest blocking gap, else the one that is furthest from passing."""
+    judged = gaps[gaps["judged"]]
+    unjudgeable = judged["reason"].isin([why.UNSUPPORTED, why.REFERENCE_UNSUPPORTED])
+    distance = judged["passing_margin"].mask(unjudgeable, 2).fillna(1)
+    urgency = distance.mask(judged["verdict"] == "pass", -1).mask(judged["verdict"] == "block", 3)
+    first = judged.loc[urgency.groupby(judged["audit_slice"]).idxmax()]
+    return {gap.audit_slice: gap for gap in first.itertuples()}
+
+
+def _reason(gap: Any, settled_rows: int, decisions: Decisions) -> str:
+    if gap.verdict == "pass":
+        return f"Within {_points(decisions.policy.margin)} points on every judged rate."
+    if gap.verdict == "block":
+        return _proven_shortfall(gap)
+    if settled_rows < (needed := decisions.policy.support.items):
+        return (
+            f"It is unsupported: it has {counted_noun(settled_rows, 'reviewed row')}, and each "
+            f"rate needs {needed:,}."
+        )
+    return _review_reason(gap, decisions)
 
 
 def _proven_shortfall(gap: Any) -> str:
@@ -120,9 +137,12 @@ def _review_reason(gap: Any, decisions: Decisions) -> str:
         why.DISPUTES: "Disputed items allow",
         why.WIDE: "The evidence allows",
     }[gap.reason]
+    more = ""
+    if not pd.isna(gap.rows_needed):
+        more = f" About {gap.rows_needed / gap.n:,.1f} times the rows should settle it."
     return (
         f"{cause} a shortfall of up to {_points(gap.passing_margin)} points in the {name}, "
-        f"and the margin is {_points(decisions.policy.margin)}."
+        f"and the margin is {_points(decisions.policy.margin)}.{more}"
     )
 
 

@@ -48,7 +48,7 @@ def render_audit_report(result: AuditResult, name: str) -> str:
         splits=gaps[(gaps["metric"] == "accuracy") & _among(gaps, names)].dropna(subset="gap"),
         trades=_trades(result, names[:MOST_TRADE_SLICES], labels[:MOST_TRADE_LABELS]),
         flips=result.flips.head(MOST_SLICES),
-        agreement=result.agreement[_among(result.agreement, names)],
+        agreement=result.agreement.set_index("audit_slice").loc[names].reset_index(),
         queued=result.queue["reason"].value_counts(sort=False).to_dict(),
         disputes=result.queue[result.queue["reason"] == "disputed"].head(MOST_DISPUTES),
         rate_name=rate_name,

@@ -45,7 +45,7 @@ def _slices(result: AuditResult) -> Table:
 def _largest_gaps(result: AuditResult) -> list[Table]:
     gaps = result.gaps.dropna(subset="rank").drop_duplicates("rank")
     gaps = gaps[gaps["gap"] != 0].head(_MOST_GAPS)
-    table = _table(f"Largest gaps against {result.reference}", "Points", "Of which mix")
+    table = _table(f"Largest gaps against {result.reference}", "Points", "From mix")
     for gap in gaps.itertuples():
         table.add_row(
             _plain(f"{gap.audit_slice}: {rate_name(gap.metric, gap.label)}"),
