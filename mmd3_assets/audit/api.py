@@ -63,10 +63,11 @@ def audit_file(name: str, audit: AuditFile, store: Store) -> AuditResult:
     return result
 
 
-def audit_fingerprint(audit: AuditFile) -> str:
-    """Changes when the policy or one of the files does, which is when the audit must run again."""
+def audit_fingerprint(name: str, audit: AuditFile, store: Store) -> str:
+    """Changes when the policy, a file or the kept votes do. Take it after `audit_file`."""
     files = [file_digest(p) if p and p.is_file() else "" for p in (audit.file, audit.reviews)]
-    return fingerprint(audit.model_dump(mode="json", exclude={"file", "reviews"}), files)
+    policy = audit.model_dump(mode="json", exclude={"file", "reviews"})
+    return fingerprint(policy, files, VoteLog(store, "audits", name).fingerprint())
 
 
 def with_options(policy: AuditPolicy, options: Mapping[str, Any]) -> AuditPolicy:

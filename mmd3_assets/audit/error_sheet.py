@@ -49,7 +49,7 @@ def write_sheet(sheet: pd.DataFrame, path: Path) -> None:
         raise InputError("There are no wrong test answers to review. Run a model first: mmd3 run")
     if path.suffix.lower() not in (".csv", ".xlsx"):
         raise InputError(f"{path}: the sheet's name must end in .csv or .xlsx.")
-    if path.is_file() and path.stat().st_size and not _is_blank_sheet(path):
+    if path.is_file() and path.stat().st_size and not _is_blank_sheet(path, sheet):
         raise InputError(
             f"{path} holds something other than a blank sheet, so it was left as it is. "
             "Choose another --output."
@@ -79,9 +79,10 @@ def parse_types(text: str) -> str:
     return "+".join(name for name in ERROR_TYPES if name in words)
 
 
-def _is_blank_sheet(path: Path) -> bool:
+def _is_blank_sheet(path: Path, sheet: pd.DataFrame) -> bool:
     try:
         rows = read_table(path, required=SHEET_COLUMNS, keep_others=True).rows
     except InputError:
         return False
-    return len(rows.columns) == len(SHEET_COLUMNS) and (rows[list(_FILLED_IN)] == "").all(axis=None)
+    added = rows.columns.difference([*SHEET_COLUMNS, *sheet.columns])
+    return bool((rows[[*_FILLED_IN, *added]] == "").all(axis=None))

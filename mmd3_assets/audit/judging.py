@@ -63,7 +63,7 @@ def judge(decisions: Decisions, rates: Rates, gaps: Comparison) -> Judgement:
         np.where(higher, error.value, -error.value),
         error.standard_error(),
         margin,
-        tests=max(np.count_nonzero(judgeable[:, np.unique(claims[judged])]), 1),
+        tests=max(int(judgeable[:, np.unique(claims[judged])].sum()), 1),
     )
     reason = np.select(list(causes.values()), list(causes), WIDE)
     return Judgement(judged, claims, verdict, reason, passing_margin(worst), growth)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mmd3_assets.audit.decisions import Decisions
-from mmd3_assets.audit.spelling import NONE, Codes, counted_noun
+from mmd3_assets.audit.spelling import NONE, Codes, Flags, counted_noun
 from mmd3_assets.audit.votes import mixed_versions, under_versions
 from mmd3_assets.files.problems import listed
 
@@ -20,13 +20,13 @@ def row_notes(
             f"No slice is given for {counted_noun(len(ids_without_slice), 'row')} "
             f"({listed(ids_without_slice)}). They are shown as (no slice) and are not compared."
         )
-    if unreviewed := np.count_nonzero((decisions.truth == NONE) & ~decisions.disputed):
+    if unreviewed := _count((decisions.truth == NONE) & ~decisions.disputed):
         yield f"Left out of the error rates for want of a label: {counted_noun(unreviewed, 'row')}."
-    if disputed := np.count_nonzero(decisions.disputed):
+    if disputed := _count(decisions.disputed):
         yield f"Left out of the error rates until adjudicated: {counted_noun(disputed, 'dispute')}."
-    if 0 < (unsure := np.count_nonzero(np.isnan(decisions.confidence))) < len(decisions.slice):
+    if 0 < (unsure := _count(np.isnan(decisions.confidence))) < len(decisions.slice):
         yield f"No threshold applies to {counted_noun(unsure, 'row')} without a confidence."
-    if (needed := np.count_nonzero(queue_reasons != NONE)) > decisions.policy.queue_limit:
+    if (needed := _count(queue_reasons != NONE)) > decisions.policy.queue_limit:
         yield (
             f"The review queue holds the first {decisions.policy.queue_limit:,} of {needed:,} "
             "cases. Raise --queue-limit for more."
@@ -75,3 +75,7 @@ def vote_notes(decisions: Decisions, votes: pd.DataFrame) -> Iterator[str]:
             "Agreement is given for each policy version apart. An item whose label differs "
             "between versions counts as disputed."
         )
+
+
+def _count(rows: Flags) -> int:
+    return int(rows.sum())

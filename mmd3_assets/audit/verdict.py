@@ -1,5 +1,6 @@
 """The gate: a verdict for each slice, one for the whole audit, and the reasons in words."""
 
+import math
 from typing import Any
 
 import pandas as pd
@@ -138,8 +139,10 @@ def _review_reason(gap: Any, decisions: Decisions) -> str:
         why.WIDE: "The evidence allows",
     }[gap.reason]
     more = ""
-    if not pd.isna(gap.rows_needed):
-        more = f" About {gap.rows_needed / gap.n:,.1f} times the rows should settle it."
+    if not pd.isna(gap.rows_needed) and gap.rows_needed > gap.n:
+        more = (
+            f" About {math.ceil(gap.rows_needed / gap.n):,} times the rows should settle this rate."
+        )
     return (
         f"{cause} a shortfall of up to {_points(gap.passing_margin)} points in the {name}, "
         f"and the margin is {_points(decisions.policy.margin)}.{more}"

@@ -18,6 +18,7 @@ from mmd3_assets.files.writing import render_table, write_file
 from mmd3_assets.report.audit import render_audit_report
 from mmd3_assets.settings.audit import AuditPolicy
 from mmd3_assets.storage import Store
+from mmd3_assets.storage.atomic import AnyPath, write_atomically
 
 REPORT = "report.html"
 QUEUE = "review_queue.csv"
@@ -84,17 +85,24 @@ def audit_files(result: AuditResult, name: str) -> dict[str, bytes]:
     }
 
 
-def write_audit(result: AuditResult, folder: Path, *, name: str) -> list[str]:
+def write_audit(result: AuditResult, folder: AnyPath, *, name: str) -> list[str]:
     """Write every output. A queue that someone changed is copied first, and a note says where."""
     files = audit_files(result, name)
     notes = []
     if edited := _edited_queue(folder, files[QUEUE]):
         copy = folder / f"review_queue.edited-{_digest(edited)[:8]}.csv"
-        write_file(copy, edited)
+        _write(copy, edited)
         notes.append(f"{QUEUE} had been edited, so it is kept as {copy}. --reviews imports it.")
     for file_name, content in files.items():
-        write_file(folder / file_name, content)
+        _write(folder / file_name, content)
     return notes
+
+
+def _write(path: AnyPath, content: bytes) -> None:
+    if isinstance(path, Path):
+        write_file(path, content)
+    else:
+        write_atomically(path, content)
 
 
 def _table_file(rows: pd.DataFrame) -> bytes:
@@ -114,7 +122,7 @@ def _votes_that_settle_nothing(fresh: pd.DataFrame, result: AuditResult) -> int:
     return int(disputed.isin(fresh.loc[fresh["from_queue"] & ~fresh["adjudicated"], "id"]).sum())
 
 
-def _edited_queue(folder: Path, fresh: bytes) -> bytes:
+def _edited_queue(folder: AnyPath, fresh: bytes) -> bytes:
     """The folder's queue, unless it is just as the last audit wrote it."""
     try:
         queue = (folder / QUEUE).read_bytes()

@@ -24,61 +24,74 @@ ReviewColumn = Literal["id", "reviewer", "label", "rationale", "policy_version",
 
 class AuditPolicy(Section):
     reference: str = Field(
-        "", description="The slice that others are compared with; empty: en-US, else the largest."
+        default="",
+        description="The slice that others are compared with; empty: en-US, else the largest.",
     )
     margin: float = Field(
-        0.05, gt=0, lt=1, description="The largest shortfall that may pass, as a fraction."
+        default=0.05, gt=0, lt=1, description="The largest shortfall that may pass, as a fraction."
     )
     metrics: tuple[AuditMetric, ...] = Field(
-        ("false_negative_rate", "false_positive_rate"),
+        default=("false_negative_rate", "false_positive_rate"),
         min_length=1,
         description="The rates that the gate judges.",
     )
     labels: tuple[str, ...] = Field(
-        (), description="The labels that the gate judges; empty: all that reviewers used."
+        default=(), description="The labels that the gate judges; empty: all that reviewers used."
     )
     slices: tuple[str, ...] = Field(
-        (), description="Slices that must be in the file for the gate to pass."
+        default=(), description="Slices that must be in the file for the gate to pass."
     )
     support: Support = Field(
-        Support(), description="What the denominator of a rate needs for the rate to be published."
+        default=Support(),
+        description="What the denominator of a rate needs for the rate to be published.",
     )
     threshold: float = Field(
-        0, ge=0, le=1, description="A decision with a lower confidence counts as rejected."
+        default=0, ge=0, le=1, description="A decision with a lower confidence counts as rejected."
     )
     review_below: float = Field(
-        0.6, ge=0, le=1, description="A decision with a lower confidence is queued as uncertain."
+        default=0.6,
+        ge=0,
+        le=1,
+        description="A decision with a lower confidence is queued as uncertain.",
     )
     reject_labels: tuple[str, ...] = Field(
-        ("abstain", "reject", "rejected"),
+        default=("abstain", "reject", "rejected"),
         description="Predictions that mean no decision, unless reviewers use them as labels too.",
     )
     policy_versions: tuple[str, ...] = Field(
-        (), description="Count only the votes under these labelling policies, and pool them."
+        default=(),
+        description="Count only the votes under these labelling policies, and pool them.",
     )
     slice_source: str = Field(
-        "", description="Where the slice labels came from; the gate cannot pass without it."
+        default="", description="Where the slice labels came from; the gate cannot pass without it."
     )
     consent: str = Field(
-        "", description="The consent that covers the slice labels; the gate needs this too."
+        default="", description="The consent that covers the slice labels; the gate needs this too."
     )
     no_text: bool = Field(
-        False, description="Keep messages and reviewers' rationales out of every output."
+        default=False, description="Keep messages and reviewers' rationales out of every output."
     )
     queue_limit: int = Field(
-        10_000, ge=1, le=1_000_000, description="Most rows in the review queue, disputes first."
+        default=10_000,
+        ge=1,
+        le=1_000_000,
+        description="Most rows in the review queue, disputes first.",
     )
     context_columns: tuple[str, ...] = Field(
-        (), description="Further columns of the decisions to show reviewers in the queue."
+        default=(), description="Further columns of the decisions to show reviewers in the queue."
     )
     columns: dict[DecisionColumn, str] = Field(
-        {}, description='Your names for the decisions\' columns, as in { audit_slice = "locale" }.'
+        default={},
+        description='Your names for the decisions\' columns, as in { audit_slice = "locale" }.',
     )
     review_columns: dict[ReviewColumn, str] = Field(
-        {}, description='Your names for the reviews\' columns, as in { reviewer = "annotator" }.'
+        default={},
+        description='Your names for the reviews\' columns, as in { reviewer = "annotator" }.',
     )
 
 
 class AuditFile(AuditPolicy):
     file: SettingsPath = Field(description="The decisions, one in each row.")
-    reviews: SettingsPath | None = Field(None, description="Reviewers' votes, one in each row.")
+    reviews: SettingsPath | None = Field(
+        default=None, description="Reviewers' votes, one in each row."
+    )

@@ -86,8 +86,8 @@ def test_the_sample_depends_on_the_seed_and_not_on_order_or_other_models():
 
 @pytest.mark.parametrize("name", ["sheet.csv", "sheet.xlsx"])
 def test_a_written_sheet_reads_back_and_can_be_written_again(tmp_path, name):
-    write_sheet(SHEET, tmp_path / name)
-    write_sheet(SHEET, tmp_path / name)
+    for _ in range(2):
+        write_sheet(SHEET.assign(notice="a demonstration"), tmp_path / name)
     rows = read_table(tmp_path / name, required=SHEET_COLUMNS).rows
     assert rows.to_numpy().tolist() == SHEET.to_numpy().tolist()
 

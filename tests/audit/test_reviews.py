@@ -158,8 +158,9 @@ def test_a_named_audit_keeps_votes_that_left_its_file(tmp_path, store):
     for vote in ("d0 ann spam", "d0 bo ok", "d0 bo ok"):
         votes(vote).to_csv(audit.reviews, index=False)
         result = audit_file("router", audit, store)
-        fingerprints.add(audit_fingerprint(audit))
+        fingerprints.add(audit_fingerprint("router", audit, store))
     assert result.votes["reviewer"].tolist() == ["ann", "bo"]
     assert len(fingerprints) == 2
-    assert audit_fingerprint(audit.model_copy(update={"margin": 0.2})) not in fingerprints
+    wider = audit.model_copy(update={"margin": 0.2})
+    assert audit_fingerprint("router", wider, store) not in fingerprints
     assert len(audit_file("another", audit, store).votes) == 1
