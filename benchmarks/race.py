@@ -168,12 +168,11 @@ def compare(row: Row, rival: dict[str, Any], sample: int, peak: float) -> dict[s
 
 def check(rows: list[Row], version: ModelVersion, hardware: Hardware, size: int) -> list[str]:
     network, encoding = load_network(version, hardware), load_encoding(version)
-    return [
-        row.agreement(
-            asked := row.sample(size), [plain_answer(network, encoding, r) for r in asked]
-        )
-        for row in rows
-    ]
+    agreements = []
+    for row in rows:
+        asked = row.sample(size)
+        agreements.append(row.agreement(asked, [plain_answer(network, encoding, r) for r in asked]))
+    return agreements
 
 
 def gigabytes(maxrss: int) -> str:

@@ -56,6 +56,14 @@ def test_batch_size_changes_no_answer(tmp_path):
     assert answers_of(one_by_one, requests) == expected
 
 
+def test_half_precision_takes_the_fast_path_and_mostly_agrees(tmp_path):
+    version = version_of(save_tiny_model(tmp_path, initializer_range=0.2))
+    requests = [Request(prompt=GAMES[0] + str(number), max_tokens=2) for number in range(20)]
+    halved = answers_of(LocalModel(version, Hardware(device="cpu", dtype="bfloat16")), requests)
+    exact = plain_answers(version, requests)
+    assert sum(a == b for a, b in zip(halved, exact, strict=True)) >= 14
+
+
 def test_prompts_longer_than_a_pass_and_prompts_inside_others(tmp_path):
     version = version_of(save_tiny_model(tmp_path))
     long = "0123456789" * 85

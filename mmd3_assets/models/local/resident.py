@@ -60,8 +60,8 @@ _loaded: dict[tuple[str, ...], Resident] = {}
 
 def resident(version: ModelVersion, hardware: Hardware, adapter: Adapter | None) -> Resident:
     """The loaded model with this adapter on. Another base takes the place of the one before."""
-    key = (version.source, version.revision, version.protocol.quantisation)
-    key += (hardware.chosen_device(), hardware.chosen_dtype())
+    weights = (version.source, version.revision, version.protocol.quantisation)
+    key = (*weights, hardware.chosen_device(), hardware.chosen_dtype())
     if key not in _loaded or not (_loaded[key].reusable or _loaded[key].adapter == adapter):
         release()
         _loaded[key] = Resident(version, hardware)
