@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 from mmd3_assets.benchmark.bench import Bench, Partition, problems_of
 from mmd3_assets.benchmark.graph import (
+    ADAPTERS,
     PREDICTIONS,
     QUESTIONS,
     RESULTS,
     REWRITES,
     SPLITS,
     SUMMARIES,
+    TUNED_PREDICTIONS,
     corpus_stages,
 )
 from mmd3_assets.benchmark.stage import Stage
@@ -42,6 +44,12 @@ def data_steps(
 
 def prediction_step(model: str, problems: Sequence[str]) -> Step:
     return Step((PREDICTIONS,), [(partition_key(model), problem) for problem in problems])
+
+
+def tuning_steps(model: str, problems: Sequence[str]) -> list[Step]:
+    """All training comes first, so that the base is then loaded once for every adapter."""
+    cells: list[Partition] = [(partition_key(model), problem) for problem in problems]
+    return [Step((ADAPTERS,), cells), Step((TUNED_PREDICTIONS,), cells)]
 
 
 def result_step() -> Step:

@@ -9,6 +9,7 @@ import pandas as pd
 from mmd3_assets.benchmark.bench import Bench, Partition, Table
 from mmd3_assets.benchmark.results import OfEvidence, read_evidence, sign_offs, standings
 from mmd3_assets.benchmark.stage import Output, findings_of
+from mmd3_assets.benchmark.tuned_answers import trained_cells
 from mmd3_assets.checks.finding import Finding
 from mmd3_assets.corpus.tables import GAMES, typed_frame
 from mmd3_assets.gate.assessment import Assessment
@@ -97,7 +98,7 @@ def data_findings(bench: Bench) -> Iterator[tuple[Table, Finding]]:
 
 
 def answer_findings(bench: Bench) -> Iterator[tuple[Table, Finding]]:
-    return _findings(bench, [("scores",)])
+    return _findings(bench, [*trained_cells(bench), ("scores",)])
 
 
 def all_findings(bench: Bench) -> list[tuple[Table, Finding]]:

@@ -9,6 +9,7 @@ from mmd3_assets.benchmark.bench import Bench, Partition, Table, problem_key, pr
 from mmd3_assets.benchmark.models import versions_by_key
 from mmd3_assets.benchmark.questions import read_problem
 from mmd3_assets.benchmark.stage import Output, Stage, preview
+from mmd3_assets.benchmark.tuned_answers import tuned_answers, tuned_cells
 from mmd3_assets.checks.answers import ANSWER_CHECKS, check_answers
 from mmd3_assets.checks.finding import Check, Finding
 from mmd3_assets.models.sentences import embed_sentences
@@ -30,12 +31,12 @@ class Scores(Stage):
     """Every answer with its exact match and its Sentence-BERT similarity to the target."""
 
     name = "scores"
-    after = ("predictions",)
+    after = ("predictions", "tuned_predictions")
     checks = (*ANSWER_CHECKS, ANSWERS_CURRENT)
     code = ("tasks", "checks")
 
     def sources(self, bench: Bench, partition: Partition) -> list[Table]:
-        cells = self._cells(bench)
+        cells = [*self._cells(bench), *tuned_cells(bench)]
         asked = problems_of(bench.built_subsets()) if cells else []
         return [*cells, *(("questions", p) for p in asked if bench.manifest("questions", p))]
 
@@ -74,6 +75,7 @@ class Scores(Stage):
             )
             for cell in self._cells(bench)
         ]
+        frames += tuned_answers(bench, tuned_cells(bench))
         return table(pd.concat(frames) if frames else [], _CELL_COLUMNS)
 
 
@@ -95,6 +97,6 @@ def _check_current(outdated: pd.DataFrame) -> Finding:
         return Finding(ANSWERS_CURRENT.name, True, "Every answer is to a current question.")
     message = (
         f"{len(outdated)} answers of {', '.join(outdated['model'].unique())} are left out, since "
-        "their questions have changed. Run or import these models again."
+        "their questions or their training data have changed. Run or import these models again."
     )
     return Finding(ANSWERS_CURRENT.name, False, message, sorted(set(outdated["clip_id"])))

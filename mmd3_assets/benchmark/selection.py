@@ -12,6 +12,7 @@ from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.models import ModelEntry
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
+from mmd3_assets.tuning.recipes import RecipeChoice, with_recipes
 from mmd3_assets.vocabulary import PromptStyle
 
 
@@ -26,6 +27,7 @@ class Variation:
     endpoint: str = ""
     name: str = ""
     family: str = ""
+    tuning: RecipeChoice | None = None
 
 
 def select_models(
@@ -43,9 +45,16 @@ def select_models(
         runnable = [v for v in registry.all().values() if v.kind != "import"]
         declared = [registry.named(pinned(entry, settings, store)) for entry in settings.models]
         families = {version.family for version in declared}
-        others = [v for v in runnable if v.family not in families and not v.protocol.tuning]
+        others = [v for v in runnable if v.family not in families]
+        untuned = {version.family for version in others if not version.protocol.tuning}
+        others = [v for v in others if not (v.protocol.tuning and v.family in untuned)]
         chosen = [*declared, *newest_versions(others)] or list(DEFAULT_MODELS)
     versions = [registry.named(_varied(choice, variation, settings, store)) for choice in chosen]
+    if tuning := variation.tuning:
+        tuned = (v for version in versions for v in with_recipes(version, tuning, settings))
+        versions = [
+            registry.named(v.model_copy(update={"name": v.name or variation.name})) for v in tuned
+        ]
     return list({version.name: version for version in versions}.values())
 
 

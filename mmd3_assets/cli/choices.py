@@ -6,7 +6,9 @@ from typing import Any
 
 from mmd3_assets.benchmark.bench import Bench
 from mmd3_assets.benchmark.selection import Variation
+from mmd3_assets.cli.tuning_options import Tuning
 from mmd3_assets.errors import InputError
+from mmd3_assets.tuning.recipes import RecipeChoice
 from mmd3_assets.vocabulary import TASKS, EvaluatedSplit, Task
 
 
@@ -33,8 +35,15 @@ def chosen_tasks(texts: Sequence[str]) -> tuple[Task, ...]:
     return tuple(task for task in TASKS if task in named or not named)
 
 
-def variation_of(protocol: str | None, split: EvaluatedSplit = "test", **flags: Any) -> Variation:
+def variation_of(
+    protocol: str | None, split: EvaluatedSplit = "test", tuning: Tuning | None = None, **flags: Any
+) -> Variation:
     variation = Variation(**flags)
+    if tuning and variation.adapter:
+        raise InputError("--tune trains new adapters and --adapter tests yours. Choose one.")
+    if tuning:
+        choice = RecipeChoice(tuning.preset, tuning.seeds, variation.quantisation)
+        variation = replace(variation, tuning=choice)
     if protocol != "paper":
         return variation
     if variation.prompt == "primed" or split != "test":

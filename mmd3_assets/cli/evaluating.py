@@ -14,6 +14,8 @@ from mmd3_assets.cli.console import say
 from mmd3_assets.cli.dry_run import show_estimate
 from mmd3_assets.cli.results import show_results
 from mmd3_assets.cli.session import Session, warn_of
+from mmd3_assets.cli.tuning import plan_tuning, require_test_split, say_trainings, tune
+from mmd3_assets.cli.tuning_options import Tuning
 from mmd3_assets.errors import InputError, Mmd3Error, WorkError
 from mmd3_assets.models.registry import Registry, partition_key
 from mmd3_assets.models.version import ModelVersion
@@ -25,32 +27,39 @@ def evaluate(
     variation: Variation,
     named_subsets: Sequence[str],
     named_tasks: Sequence[str],
+    tuning: Tuning | None = None,
     *,
     dry_run: bool,
 ) -> None:
     bench = session.bench
     subsets, tasks = chosen_subsets(bench, named_subsets), chosen_tasks(named_tasks)
+    plan = plan_tuning(bench, tuning, subsets, tasks) if tuning else None
     selected = select_models(models, variation, bench.settings, bench.store)
     versions = [version for version in selected if set(version.tasks) & set(tasks)]
     if not versions:
         raise InputError(
             "An embed: model can only select a word. Use --task tws, or another model."
         )
+    require_test_split(bench, versions, tuning=plan is not None)
     if dry_run:
         show_estimate(session, versions, subsets, tasks)
+        if plan:
+            say_trainings(session, versions, plan)
         return
-    session.build(subsets)
+    session.build([*subsets, *(plan.subsets if plan else ())])
     warn_of(data_findings(bench))
     steps = [prediction_step(version.name, problems_of(subsets, tasks)) for version in versions]
     try:
         for version, step in zip(versions, steps, strict=True):
             with _registered(bench, version):
                 session.launcher.complete([step])
+        failed = tune(session, versions, plan) if plan else 0
     finally:
         _say_usage(bench)
     _say_if_limit_was_ignored(bench, steps)
     show_results(session, [version.name for version in versions])
-    if failed := sum(PREDICTIONS.can_retry(bench, cell) for s in steps for cell in s.partitions):
+    failed += sum(PREDICTIONS.can_retry(bench, cell) for s in steps for cell in s.partitions)
+    if failed:
         raise WorkError(
             f"{failed} requests failed, so their cells are partial. The other answers are kept: "
             "run the same command again to ask for these alone."

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from mmd3_assets.cli import options
+from mmd3_assets.cli import options, tuning_options
 
 app = typer.Typer(no_args_is_help=True, help="Add, list and remove the home's models.")
 
@@ -20,6 +20,11 @@ def add(
     name: Annotated[str, typer.Option(metavar="TEXT", help="In place of a made-up name.")] = "",
     family: options.Family = "",
     prompt: options.Prompt = None,
+    tune: Annotated[
+        bool, typer.Option("--tune", help="With a recipe, so that the UI can train its adapters.")
+    ] = False,
+    preset: tuning_options.Preset = None,
+    seeds: tuning_options.Seeds = None,
     protocol: options.Protocol = None,
     quantisation: options.Quantisation = None,
     adapter: options.Adapter = None,
@@ -32,7 +37,10 @@ def add(
     from mmd3_assets.cli.registering import add_models
 
     flags = {"prompt": prompt, "quantisation": quantisation, "adapter": adapter}
-    variation = variation_of(protocol, endpoint=endpoint, name=name, family=family, **flags)
+    tuning = tuning_options.tuning_of(tune, protocol, preset, seeds)
+    variation = variation_of(
+        protocol, tuning=tuning, endpoint=endpoint, name=name, family=family, **flags
+    )
     add_models(home, specs, variation)
 
 

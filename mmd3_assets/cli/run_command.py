@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from mmd3_assets.cli import options
+from mmd3_assets.cli import options, tuning_options
 from mmd3_assets.vocabulary import EvaluatedSplit
 
 
@@ -26,6 +26,11 @@ def run(
         int | None,
         typer.Option(min=1, metavar="N", help="The same N items of each subset, as a trial."),
     ] = None,
+    tune: tuning_options.Tune = False,
+    tune_on: tuning_options.TuneOn = None,
+    transfer: tuning_options.Transfer = False,
+    preset: tuning_options.Preset = None,
+    seeds: tuning_options.Seeds = None,
     protocol: options.Protocol = None,
     quantisation: options.Quantisation = None,
     adapter: options.Adapter = None,
@@ -42,13 +47,17 @@ def run(
     from mmd3_assets.cli.evaluating import evaluate
     from mmd3_assets.cli.session import open_session
 
+    tuning = tuning_options.tuning_of(tune, protocol, preset, seeds, tune_on, transfer)
     variation = variation_of(
         protocol,
         split,
+        tuning,
         prompt=prompt,
         quantisation=quantisation,
         adapter=adapter,
         endpoint=endpoint,
     )
     with open_session(home, corpus, Order(Scope(split, limit))) as session:
-        evaluate(session, models or (), variation, subsets or (), tasks or (), dry_run=dry_run)
+        evaluate(
+            session, models or (), variation, subsets or (), tasks or (), tuning, dry_run=dry_run
+        )

@@ -6,6 +6,7 @@ from typing import Any
 import dagster as dg
 
 from mmd3_assets.benchmark.corpora import offered_corpora
+from mmd3_assets.benchmark.pools import with_remembered_pools
 from mmd3_assets.corpus.sources import Corpus
 from mmd3_assets.defs.assets import CorpusAssets
 from mmd3_assets.defs.audits import audit_assets
@@ -56,6 +57,7 @@ def _definitions(
     settings: Settings, resources: Mapping[str, Any], executor: dg.ExecutorDefinition | None
 ) -> dg.Definitions:
     store = (_resources(settings) | dict(resources))[STORE].open()
+    settings = with_remembered_pools(settings, store)
     return asset_definitions(settings, offered_corpora(settings, store), resources, executor)
 
 

@@ -6,8 +6,9 @@ from functools import cached_property
 
 import dagster as dg
 
-from mmd3_assets.benchmark.bench import Bench, Partition
+from mmd3_assets.benchmark.bench import Bench, Order, Partition
 from mmd3_assets.benchmark.plan import Step, due
+from mmd3_assets.benchmark.pools import with_remembered_pools
 from mmd3_assets.benchmark.stage import Stage, require_sound
 from mmd3_assets.defs.assets import asset_key
 from mmd3_assets.defs.build import asset_definitions
@@ -24,6 +25,11 @@ class Launcher:
     def __init__(self, bench: Bench, instance: dg.DagsterInstance) -> None:
         self._bench, self._instance = bench, instance
         self._partitioning = Partitioning(bench.corpus, bench.settings)
+
+    def with_order(self, order: Order) -> "Launcher":
+        """It also has partitions for the pools that are remembered by now."""
+        settings = with_remembered_pools(self._bench.settings, self._bench.store)
+        return Launcher(replace(self._bench, settings=settings, order=order), self._instance)
 
     def complete(self, steps: Iterable[Step]) -> None:
         """Launch nothing for a step that is done, and stop at the first that fails."""
@@ -47,7 +53,7 @@ class Launcher:
     def _launch(self, step: Step) -> None:
         axis = step.stages[0].axis
         LOGGER.info("Making %s", ", ".join(stage.name for stage in step.stages))
-        together = tuple(p[1] for p in step.partitions) if axis == "cell" else ()
+        together = tuple(p[1] for p in step.partitions) if axis.endswith("cell") else ()
         for partitions in self._partitioning.ranges(axis, step.partitions):
             order = replace(self._bench.order, together=together)
             together = ()

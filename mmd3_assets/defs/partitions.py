@@ -8,6 +8,7 @@ from itertools import groupby
 import dagster as dg
 
 from mmd3_assets.benchmark.bench import Partition, problems_of, rewrites_of, subsets_of
+from mmd3_assets.benchmark.pools import tunable
 from mmd3_assets.benchmark.stage import Axis, Stage
 from mmd3_assets.corpus.sources import Corpus
 from mmd3_assets.models.registry import Registry, partition_key
@@ -35,6 +36,7 @@ class Partitioning:
             "subset": subsets,
             "problem": problems_of(subsets),
             "cell": problems_of(subsets),
+            "tuned_cell": problems_of(tunable(subsets, self.settings)),
         }
 
     def definition(self, axis: Axis) -> dg.PartitionsDefinition[str] | None:

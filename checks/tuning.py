@@ -1,0 +1,67 @@
+"""Checks on a training: what it saw, and whether it learned."""
+
+import pandas as pd
+from mmd3_assets.checks.finding import Check, Finding
+from mmd3_assets.tasks.answers import normalise
+
+NO_TEST_LEAK = Check(
+    "no_test_leak", "No test item, and no rewrite of one, was trained on.", blocking=True
+)
+LOSS_FELL = Check("loss_fell", "The loss fell. It also counts the test targets that training saw.")
+TUNING_CHECKS = (NO_TEST_LEAK, LOSS_FELL)
+
+Game = tuple[str, str]  # The subset in which it was played, and its clip id.
+
+
+def games_of(items: pd.DataFrame) -> list[Game]:
+    """A rewrite is the same game as its source."""
+    played_in = items["source"].where(items["source"] != "", items["subset"])
+    return list(zip(played_in, items["clip_id"], strict=True))
+
+
+def games_in_test(items: pd.DataFrame) -> set[Game]:
+    return set(games_of(items[items["split"] == "test"]))
+
+
+def copies_of_tests(items: pd.DataFrame) -> set[Game]:
+    """Games that repeat a test item's text and target under another id."""
+    texts, targets = items["text"].str.casefold(), items["target"].map(normalise)
+    repeats = (items["split"] == "test").groupby([texts, targets]).transform("any")
+    return set(games_of(items[repeats])) - games_in_test(items)
+
+
+def check_leaks(used: pd.DataFrame, items: pd.DataFrame) -> Finding:
+    """`used` is what was trained or stopped on, and `items` is every subset as it is now."""
+    barred = games_in_test(items) | copies_of_tests(items)
+    leaked = sorted({clip for subset, clip in games_of(used) if (subset, clip) in barred})
+    message = (
+        f"{len(leaked) or 'None'} of the {len(used):,} items for training "
+        f"{'are' if len(leaked) > 1 else 'is'} a test item, or a rewrite or copy of one."
+    )
+    return Finding(NO_TEST_LEAK.name, not leaked, message, leaked, blocking=True)
+
+
+def check_loss(
+    losses: pd.DataFrame, kept_epoch: int, trained: pd.DataFrame, tested: pd.DataFrame
+) -> Finding:
+    """The kept epoch against the base, on valid where there is one. A host gives no losses."""
+    seen = set(map(normalise, trained["target"]))
+    targets = list(map(normalise, tested["target"]))
+    overlap = (
+        f"{len(seen.intersection(targets)):,} of {len(set(targets)):,} test targets also occur in "
+        f"training, which is {sum(t in seen for t in targets):,} of {len(targets):,} test items."
+    )
+    if losses.empty:
+        return Finding(LOSS_FELL.name, True, f"No loss was reported. {overlap}")
+    split = "valid" if losses["valid_loss"].notna().any() else "train"
+    curve = losses.set_index("epoch")[f"{split}_loss"]
+    first, kept = curve[0], curve[kept_epoch]
+    fell = bool(kept < first)
+    change = f"fell from {first:.3f} to" if fell else f"did not fall: it went from {first:.3f} to"
+    message = f"The {split} loss {change} {kept:.3f} in epoch {kept_epoch}. {overlap}"
+    return Finding(LOSS_FELL.name, fell, message)
+
+
+def nothing_trained(reason: str) -> list[Finding]:
+    message = f"Not applicable. {reason}"
+    return [Finding(check.name, True, message, blocking=check.blocking) for check in TUNING_CHECKS]

@@ -1,0 +1,192 @@
+"""An adapter for each model, task and subset to tune on."""
+
+from dataclasses import replace
+from importlib.metadata import version as installed
+from typing import Any
+
+import pandas as pd
+
+from mmd3_assets.benchmark.bench import Bench, Partition, Table, problem_key, split_problem
+from mmd3_assets.benchmark.models import endpoint_of, version_at
+from mmd3_assets.benchmark.pools import members
+from mmd3_assets.benchmark.stage import Output, Stage, preview
+from mmd3_assets.benchmark.training_sets import TrainingSet, training_set
+from mmd3_assets.checks.finding import Finding
+from mmd3_assets.checks.tuning import (
+    LOSS_FELL,
+    TUNING_CHECKS,
+    check_leaks,
+    check_loss,
+    nothing_trained,
+)
+from mmd3_assets.hashing import fingerprint
+from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.report.charts import loss_markdown
+from mmd3_assets.settings.tuning import Recipe
+from mmd3_assets.stats.columns import counts, numbers, table, text
+from mmd3_assets.tasks.prompts import build_request
+from mmd3_assets.tuning.adapters import WEIGHTS, StoredAdapter, adapter_key
+from mmd3_assets.tuning.data import CannotTune, TrainingData
+from mmd3_assets.tuning.hosted import TuningRefused, tune_hosted
+from mmd3_assets.tuning.recipes import obstacle, summary
+from mmd3_assets.vocabulary import MASKED_LINE
+
+NOT_APPLICABLE = "not applicable"
+
+_USED_COLUMNS = text("subset source clip_id split use target")
+_LOSS_COLUMNS = {**counts("epoch"), **numbers("train_loss valid_loss")}
+_LIBRARIES = ("mmd3", "torch", "transformers", "peft")
+_NO_RECIPE = (
+    "It has no recipe. `mmd3 run --tune` and `mmd3 models add --tune` add a model with one."
+)
+
+
+class Adapters(Stage):
+    """A QLoRA adapter, or a host's tuned model, for one task on one subset or pool.
+
+    Its rows are the items that training saw.
+    """
+
+    name = "adapters"
+    axis = "tuned_cell"
+    after = ("questions",)
+    checks = TUNING_CHECKS
+    code = ("tuning", "checks")
+
+    def sources(self, bench: Bench, partition: Partition) -> list[Table]:
+        if not version_at(bench.store, partition[0]).protocol.tuning:
+            return []
+        task, tuned_on = split_problem(partition[1])
+        questions = [("questions", problem_key(task, subset)) for subset in members(tuned_on)]
+        return [*questions, *(("splits", subset) for subset in bench.built_subsets())]
+
+    def inputs(self, bench: Bench, partition: Partition) -> object:
+        version = version_at(bench.store, partition[0])
+        if not version.protocol.tuning:
+            return None
+        probe = build_request(version, split_problem(partition[1])[0], MASKED_LINE, ["word"])
+        return version.protocol.key, adapter_key(version, bench.settings.hardware, probe.key)
+
+    def is_fresh(self, bench: Bench, partition: Partition) -> bool:
+        if not super().is_fresh(bench, partition):
+            return False
+        notes = bench.required(self.name, *partition).info["notes"]
+        if "refused_in" in notes:  # The account may have changed by the next command.
+            return bench.order.command in ("", notes["refused_in"])
+        if "files" in notes:
+            record = StoredAdapter(bench.store, notes["key"]).record()
+            return record is not None and record["files"] == notes["files"]
+        return True
+
+    def make(self, bench: Bench, partition: Partition) -> Output:
+        version = version_at(bench.store, partition[0])
+        if (recipe := version.protocol.tuning) is None:
+            return _not_applicable(obstacle(version) or _NO_RECIPE)
+        items, tuned_on = bench.items(), split_problem(partition[1])[1]
+        training = training_set(bench, version, recipe, partition[1], items)
+        if not training.data.train:
+            return _not_applicable(f"{tuned_on} has no items to train on.")
+        if not (leaks := check_leaks(training.items, items)).passed:
+            return _output(training.items, [leaks, Finding(LOSS_FELL.name, True, "Not trained.")])
+        if refusal := self._refusal(bench, partition):
+            return _not_applicable(refusal, refused_in=bench.order.command)
+        try:
+            tune = _tune_on_host if version.kind == "openai" else _tune_here
+            record, notes = tune(bench, version, recipe, training.data, partition[1])
+        except CannotTune as error:
+            return _not_applicable(str(error))
+        except TuningRefused as error:
+            return _not_applicable(str(error), refused_in=bench.order.command)
+        losses = table(record.get("losses", []), _LOSS_COLUMNS)
+        trained = training.items[training.items["use"] == "train"]
+        tested = items[items["subset"].isin(members(tuned_on)) & (items["split"] == "test")]
+        findings = [leaks, check_loss(losses, record.get("kept_epoch", 0), trained, tested)]
+        return replace(
+            _output(training.items, findings, losses),
+            facts={"recipe": summary(version, recipe), **_facts(bench, training, record, notes)},
+            previews={"loss": loss_markdown(losses), "loss by epoch": _loss_table(losses)},
+            notes={**notes, "data": training.data.fingerprint},
+        )
+
+    def _refusal(self, bench: Bench, partition: Partition) -> str:
+        """A host that has refused once in this command is not sent the other cells' data."""
+        earlier = bench.manifest(self.name, *partition)
+        if earlier and "hosted_as" in earlier.info["notes"]:
+            return ""  # Its job may still hold, which takes no request.
+        for manifest in bench.manifests(self.name, partition[0]):
+            if manifest.info["notes"].get("refused_in") == bench.order.command != "":
+                return str(manifest.info["facts"][NOT_APPLICABLE])
+        return ""
+
+
+def stored_adapter(bench: Bench, version: ModelVersion, data: TrainingData) -> StoredAdapter:
+    key = adapter_key(version, bench.settings.hardware, data.fingerprint)
+    return StoredAdapter(bench.store, key)
+
+
+def _tune_here(
+    bench: Bench, version: ModelVersion, recipe: Recipe, data: TrainingData, problem: str
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The adapter's record, and the notes that find it again."""
+    adapter, settings = stored_adapter(bench, version, data), bench.settings
+    if (record := adapter.record()) is None:
+        from mmd3_assets.tuning.training import Job, train
+
+        label, micro_batch = f"Tuning on {problem}", settings.tuning.micro_batch
+        job = Job(version, recipe, data, settings.hardware, adapter.checkpoint, micro_batch, label)
+        files, outcome = train(job)
+        origin = {
+            "base": version.source,
+            "base_revision": version.revision,
+            "quantisation": version.protocol.quantisation,
+            "prompt": version.protocol.prompt,
+            "recipe": recipe.model_dump(),
+            "corpus": bench.corpus.name,
+            "tuned_on": split_problem(problem)[1],
+            "data_fingerprint": data.fingerprint,
+            "libraries": {name: installed(name) for name in _LIBRARIES},
+        }
+        record = adapter.save(files, origin | outcome)
+    revision = fingerprint(adapter.key, record["files"][WEIGHTS])
+    return record, {"key": adapter.key, "files": record["files"], "revision": revision}
+
+
+def _tune_on_host(
+    bench: Bench, version: ModelVersion, recipe: Recipe, data: TrainingData, problem: str
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    endpoint = endpoint_of(bench.settings, version)
+    return {}, {"hosted_as": tune_hosted(version, endpoint, bench.store, data.train, recipe.seed)}
+
+
+def _facts(
+    bench: Bench, training: TrainingSet, record: dict[str, Any], notes: dict[str, Any]
+) -> dict[str, int | float | str]:
+    facts: dict[str, int | float | str] = {
+        "data fingerprint": training.data.fingerprint,
+        "train items": len(training.data.train),
+        "valid items": len(training.data.valid),
+        "copies of test items left out": training.copies,
+    }
+    if "hosted_as" in notes:
+        return {**facts, "tuned model": notes["hosted_as"]}
+    shown = ("base_revision", "kept_epoch", "too_long", "micro_batch", "device", "seconds")
+    return {
+        **facts,
+        "path": str(StoredAdapter(bench.store, notes["key"]).folder),
+        **{name.replace("_", " "): record[name] for name in shown},
+    }
+
+
+def _loss_table(losses: pd.DataFrame) -> str:
+    return "" if losses.empty else preview(losses.round(3), len(losses))
+
+
+def _output(used: Any, findings: list[Finding], losses: Any = ()) -> Output:
+    parts = {"rows": table(used, _USED_COLUMNS), "losses": table(losses, _LOSS_COLUMNS)}
+    return Output(parts, findings=findings)
+
+
+def _not_applicable(reason: str, **notes: str) -> Output:
+    return replace(
+        _output((), nothing_trained(reason)), facts={NOT_APPLICABLE: reason}, notes=notes
+    )

@@ -1,0 +1,50 @@
+"""The items that one adapter learns from, and the requests that they become."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from mmd3_assets.benchmark.bench import Bench, problem_key, split_problem
+from mmd3_assets.benchmark.pools import members
+from mmd3_assets.benchmark.questions import read_problem
+from mmd3_assets.checks.tuning import copies_of_tests, games_of
+from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.settings.tuning import Recipe
+from mmd3_assets.tasks.prompts import build_request
+from mmd3_assets.tuning.data import Example, TrainingData
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    items: pd.DataFrame  # With `use`: "train", or "stop" for those that only choose the epoch.
+    data: TrainingData
+    copies: int  # Items that were left out for repeating a test item.
+
+
+def training_set(
+    bench: Bench, version: ModelVersion, recipe: Recipe, problem: str, items: pd.DataFrame
+) -> TrainingSet:
+    """`items` is the whole corpus. No scope applies: a limit leaves training alone."""
+    task, tuned_on = split_problem(problem)
+    uses = dict.fromkeys(recipe.trained_splits, "train")
+    if version.kind == "hf":
+        uses.setdefault("valid", "stop")
+    offered = items[items["subset"].isin(members(tuned_on)) & items["split"].isin(list(uses))]
+    copies = copies_of_tests(items)
+    is_original = pd.array([game not in copies for game in games_of(offered)], dtype=bool)
+    used = offered[is_original].sort_values(["subset", "clip_id"])
+    used = used.assign(use=used["split"].map(uses))
+    own = version.protocol.candidates == "own"
+    candidates = {
+        subset: read_problem(bench, problem_key(task, subset), own_candidates=own).candidates
+        for subset in members(tuned_on)
+    }
+
+    def examples(use: str) -> list[Example]:
+        return [
+            (build_request(version, task, item.text, candidates[item.subset]), item.target)
+            for item in used[used["use"] == use].itertuples()
+        ]
+
+    data = TrainingData(examples("train"), examples("stop"))
+    return TrainingSet(used, data, copies=len(offered) - len(used))

@@ -1,0 +1,135 @@
+"""The part of `mmd3 run` that trains adapters and tests them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mmd3_assets.benchmark.adapters import NOT_APPLICABLE, stored_adapter
+from mmd3_assets.benchmark.bench import Bench, Partition, problems_of, split_problem
+from mmd3_assets.benchmark.graph import ADAPTERS, TUNED_PREDICTIONS
+from mmd3_assets.benchmark.plan import tuning_steps
+from mmd3_assets.benchmark.pools import members, pool_of, remember_pool
+from mmd3_assets.benchmark.stage import findings_of
+from mmd3_assets.benchmark.training_sets import training_set
+from mmd3_assets.benchmark.tuned_predictions import ONLY_TEST
+from mmd3_assets.cli.choices import subset_named
+from mmd3_assets.cli.console import say, warn
+from mmd3_assets.cli.session import Session
+from mmd3_assets.cli.tuning_options import Tuning
+from mmd3_assets.errors import InputError
+from mmd3_assets.models.hosted.usage import message_tokens, text_tokens
+from mmd3_assets.models.registry import partition_key
+from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.tuning.adapters import RECORD
+from mmd3_assets.tuning.data import TrainingData
+from mmd3_assets.tuning.recipes import obstacle, summary
+from mmd3_assets.vocabulary import Task
+
+
+@dataclass(frozen=True)
+class TuningPlan:
+    tuned_on: list[str]
+    test_on: tuple[str, ...]  # Empty: each adapter answers its own subset.
+    tasks: tuple[Task, ...]
+
+    @property
+    def subsets(self) -> list[str]:
+        return [subset for pool in self.tuned_on for subset in members(pool)]
+
+    @property
+    def problems(self) -> list[str]:
+        return problems_of(self.tuned_on, self.tasks)
+
+
+def plan_tuning(
+    bench: Bench, tuning: Tuning, subsets: list[str], tasks: tuple[Task, ...]
+) -> TuningPlan:
+    named = [
+        pool_of(subset_named(bench, member.strip()) for member in members(pool))
+        for text in tuning.tune_on
+        for pool in text.split(",")
+    ]
+    own = subsets if tuning.transfer or not named else []
+    test_on = tuple(subsets) if named or tuning.transfer else ()
+    return TuningPlan(list(dict.fromkeys([*own, *named])), test_on, tasks)
+
+
+def require_test_split(bench: Bench, versions: Sequence[ModelVersion], *, tuning: bool) -> None:
+    if bench.order.scope is None or bench.order.scope.split == "test":
+        return
+    tuned_here = (
+        v.protocol.tuning or (v.adapter and Path(v.adapter, RECORD).exists()) for v in versions
+    )
+    if tuning or any(tuned_here):
+        raise InputError(f"{ONLY_TEST} Leave out --split all.")
+    if any(version.adapter for version in versions):
+        warn("--split all also asks any items that your adapter was trained on.")
+
+
+def tune(session: Session, versions: Sequence[ModelVersion], plan: TuningPlan) -> int:
+    """Train and test. Returns how many requests failed and can be asked again."""
+    bench = session.bench
+    for pool in plan.tuned_on:
+        remember_pool(bench.store, pool)
+    launcher = session.launcher.with_order(replace(bench.order, test_on=plan.test_on))
+    failed = 0
+    for version in versions:
+        if recipe := version.protocol.tuning:
+            say(f"Tuning {version.name}: {summary(version, recipe)}.")
+        steps = tuning_steps(version.name, plan.problems)
+        launcher.complete(steps)
+        _say_outcome(bench, version, steps[0].partitions)
+        failed += sum(TUNED_PREDICTIONS.can_retry(bench, cell) for cell in steps[0].partitions)
+    return failed
+
+
+def say_trainings(session: Session, versions: Sequence[ModelVersion], plan: TuningPlan) -> None:
+    """For a dry run, which asks no model for a rewrite either."""
+    bench = session.bench
+    session.build(plan.subsets, without=[name for name, r in bench.rewrites.items() if r.model])
+    items, built = bench.items(), set(bench.built_subsets())
+    for version in versions:
+        if (recipe := version.protocol.tuning) is None:
+            say(f"{version.name}: tuning is not applicable. {obstacle(version)}")
+            continue
+        say(f"{version.name} would be tuned: {summary(version, recipe)}.")
+        earlier: dict[str, str] = {}
+        for problem in plan.problems:
+            own = members(split_problem(problem)[1])
+            if not built.issuperset(own):
+                say(f"  {problem}: one training, once its subset is rewritten.")
+                continue
+            data = training_set(bench, version, recipe, problem, items).data
+            first = earlier.setdefault(data.fingerprint, problem)
+            work = _work(bench, version, problem, data) if first == problem else f"as for {first}"
+            say(f"  {problem}: {work}; tested on {', '.join(plan.test_on or own)}.")
+    say("Nothing was trained. The table leaves out training and the tuned models' answers.")
+
+
+def _work(bench: Bench, version: ModelVersion, problem: str, data: TrainingData) -> str:
+    manifest = bench.manifest(ADAPTERS.name, partition_key(version.name), problem)
+    noted = manifest.info["notes"] if manifest else {}
+    on_host = "hosted_as" in noted and noted["data"] == data.fingerprint
+    if on_host or stored_adapter(bench, version, data).record():
+        return "already trained"
+    tokens = sum(
+        message_tokens(request.messages) + text_tokens(request.prompt + answer)
+        for request, answer in data.train
+    )
+    return f"{len(data.train):,} items, about {tokens:,} tokens an epoch"
+
+
+def _say_outcome(bench: Bench, version: ModelVersion, cells: Sequence[Partition]) -> None:
+    """Failed checks are left to the warnings that come with the results."""
+    manifests = [bench.required(ADAPTERS.name, *cell) for cell in cells]
+    reasons = (manifest.info["facts"].get(NOT_APPLICABLE) for manifest in manifests)
+    for reason in dict.fromkeys(filter(None, reasons)):
+        tell = warn if version.protocol.tuning else say
+        tell(f"{version.name}: tuning is not applicable. {reason}")
+    for manifest in (manifest for manifest in manifests if manifest.info["rows"]):
+        passed = [finding.message for finding in findings_of(manifest) if finding.passed]
+        facts = manifest.info["facts"]
+        say(f"{manifest.key[-1]}: {' '.join(passed)}")
+        say(f"  Adapter: {facts.get('path') or facts['tuned model']}", "dim")
+        if too_long := facts.get("too long"):
+            warn(f"{manifest.key[-1]}: {too_long} items are too long for the model, and left out.")

@@ -1,0 +1,78 @@
+"""Adapters in the store: PEFT folders, each named by all that went into its training."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mmd3_assets.errors import WorkError
+from mmd3_assets.hashing import file_digest, fingerprint
+from mmd3_assets.models.hardware import Hardware
+from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.storage import Store
+from mmd3_assets.storage.atomic import AnyPath, write_atomically
+
+CONFIG = "adapter_config.json"
+WEIGHTS = "adapter_model.safetensors"
+RECORD = "mmd3_training.json"
+
+_TRAINING = 1  # Raise it when a change to training should replace stored adapters.
+
+
+def adapter_key(version: ModelVersion, hardware: Hardware, data_fingerprint: str) -> str:
+    protocol = version.protocol.model_dump(
+        mode="json", include={"quantisation", "tuning"}, exclude_defaults=True
+    )
+    base = version.source, version.revision
+    return fingerprint(base, protocol, hardware.dtype, data_fingerprint, _TRAINING)
+
+
+@dataclass(frozen=True)
+class StoredAdapter:
+    store: Store
+    key: str
+
+    @property
+    def folder(self) -> AnyPath:
+        return self.store.file("adapters", self.key)
+
+    @property
+    def checkpoint(self) -> AnyPath:
+        return self.store.file("checkpoints", f"{self.key}.safetensors")
+
+    def record(self) -> dict[str, Any] | None:
+        """None until the adapter is whole."""
+        try:
+            record: dict[str, Any] = json.loads((self.folder / RECORD).read_bytes())
+        except (FileNotFoundError, ValueError):
+            return None
+        return record if all((self.folder / name).exists() for name in record["files"]) else None
+
+    def save(self, files: Mapping[str, bytes], record: Mapping[str, Any]) -> dict[str, Any]:
+        for name, content in files.items():
+            write_atomically(self.folder / name, content)
+        digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+        whole = {**record, "files": digests}
+        write_atomically(self.folder / RECORD, json.dumps(whole, indent=1).encode())
+        self.checkpoint.unlink(missing_ok=True)
+        return whole
+
+    def fetch(self, digests: Mapping[str, str], cache: Path) -> Path:
+        """A local folder that holds exactly these files: the store's own, or a copy in `cache`."""
+        stored = self.folder
+        local = stored if isinstance(stored, Path) else cache / self.key
+        for name, digest in digests.items():
+            if not _holds(local / name, digest) and local != stored and (stored / name).exists():
+                write_atomically(local / name, (stored / name).read_bytes())
+            if not _holds(local / name, digest):
+                (stored / RECORD).unlink(missing_ok=True)
+                raise WorkError(
+                    f"{stored / name} is not as training left it. Run again to train it anew."
+                )
+        return local
+
+
+def _holds(path: Path, digest: str) -> bool:
+    return path.is_file() and file_digest(path) == digest

@@ -1,0 +1,98 @@
+"""A frozen base with LoRA on all its linear layers, ready to train."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import psutil
+import torch
+from peft import LoraConfig, get_peft_model
+from torch import Tensor
+
+from mmd3_assets.models.hardware import Hardware
+from mmd3_assets.models.local.loading import load_network
+from mmd3_assets.models.local.packing import PackedLinear, can_pack, expand_4bit
+from mmd3_assets.models.local.resident import free_memory
+from mmd3_assets.models.revisions import is_folder
+from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.settings.tuning import Recipe
+from mmd3_assets.tuning.adapters import CONFIG, WEIGHTS
+from mmd3_assets.tuning.data import CannotTune
+
+_MOST_BYTES_DOUBLED = 2 * 2**30
+
+
+class Lora:
+    def __init__(self, version: ModelVersion, recipe: Recipe, hardware: Hardware) -> None:
+        self.network = load_network(version, hardware)
+        if version.protocol.quantisation == "nf4":
+            expand_4bit(self.network)
+        config = LoraConfig(
+            r=recipe.rank,
+            lora_alpha=recipe.alpha,
+            lora_dropout=recipe.dropout,
+            target_modules="all-linear",
+            task_type="SEQ_2_SEQ_LM" if self.network.config.is_encoder_decoder else "CAUSAL_LM",
+        )
+        torch.manual_seed(recipe.seed)
+        try:
+            self._wrapper = get_peft_model(self.network, config)
+        except ValueError as error:
+            raise CannotTune(f"PEFT cannot adapt {version.source}: {error}") from error
+        config.base_model_name_or_path = version.source
+        config.revision = None if is_folder(version.source) else version.revision
+        self.parameters = [p for p in self.network.parameters() if p.requires_grad]
+        _freeze_on_onednn(self.network)
+
+    def weights(self) -> list[Tensor]:
+        return [parameter.detach().to("cpu", copy=True) for parameter in self.parameters]
+
+    @torch.no_grad()
+    def set_weights(self, weights: list[Tensor]) -> None:
+        for parameter, weight in zip(self.parameters, weights, strict=True):
+            parameter.copy_(weight)
+
+    def files(self) -> dict[str, bytes]:
+        with tempfile.TemporaryDirectory() as folder:
+            # Left to decide about embeddings, PEFT would ask the hub.
+            self._wrapper.save_pretrained(folder, save_embedding_layers=False)
+            return {name: Path(folder, name).read_bytes() for name in (CONFIG, WEIGHTS)}
+
+
+class _FrozenLinear(torch.nn.Module):
+    """oneDNN's packed product has no gradient, so the transpose is packed for the way back."""
+
+    def __init__(self, linear: torch.nn.Linear) -> None:
+        super().__init__()
+        transposed = torch.nn.Linear(1, 1, bias=False, device="meta")
+        transposed.weight = torch.nn.Parameter(linear.weight.T.contiguous(), requires_grad=False)
+        self.there, self.back = PackedLinear(linear), PackedLinear(transposed)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return _Product.apply(rows, self)
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, rows: Tensor, layer: _FrozenLinear) -> Tensor:
+        context.layer = layer
+        return layer.there(rows)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return context.layer.back(gradient.contiguous()), None
+
+
+def _freeze_on_onednn(network: Any) -> None:
+    """It holds each weight twice, so it is for small models only."""
+    adapted = [
+        module
+        for module in network.modules()
+        if type(base := getattr(module, "base_layer", None)) is torch.nn.Linear
+        and can_pack(base.weight)
+    ]
+    size = sum(module.base_layer.weight.nbytes for module in adapted)
+    if size <= min(_MOST_BYTES_DOUBLED, psutil.virtual_memory().available / 4):
+        for module in adapted:
+            module.base_layer = _FrozenLinear(module.base_layer)
+    free_memory()

@@ -1,0 +1,122 @@
+"""The loss on answers and their end tokens, with what prompts have in common read only once."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, cast
+
+import torch
+from torch import Tensor
+from transformers.cache_utils import DynamicCache, DynamicLayer
+
+from mmd3_assets.models.local.encoding import Encoding
+from mmd3_assets.models.local.planning import Prompt, group_by_prefix
+
+
+@dataclass(kw_only=True)
+class Lesson(Prompt):
+    """An example in tokens."""
+
+    answer: list[int]
+
+
+class AnswerLoss:
+    def __init__(self, network: Any, encoding: Encoding, micro_batch: int) -> None:
+        self._network = network
+        self._encoding = encoding
+        self._recomputes = False
+        self._shares = not encoding.encoder_decoder and self._has_plain_cache()
+        self.micro_batch = micro_batch
+
+    def total(self, lessons: Sequence[Lesson], weight: float = 0) -> float:
+        """Summed over answer tokens. `weight` times its gradient is added to the parameters'."""
+        groups = [(0, list(lessons))]
+        if self._shares:
+            groups = [(g.shared, cast("list[Lesson]", g.prompts)) for g in group_by_prefix(lessons)]
+        with torch.set_grad_enabled(bool(weight)):
+            return sum(self._group_total(shared, group, weight) for shared, group in groups)
+
+    def shrink(self) -> str:
+        """Need less memory for the same result. Says how; empty when nothing is left to try."""
+        if self.micro_batch > 1:
+            self.micro_batch //= 2
+            return f"the micro-batch is now {self.micro_batch}"
+        if self._recomputes or not self._network.supports_gradient_checkpointing:
+            return ""
+        self._network.gradient_checkpointing_enable({"use_reentrant": False})
+        self._recomputes, self._shares = True, False  # transformers has no cache in that mode.
+        return "activations are now recomputed"
+
+    def _group_total(self, shared: int, lessons: list[Lesson], weight: float) -> float:
+        states = self._prefix_states(lessons[0].tokens[:shared]) if shared else []
+        # Cut off from the prefix, so that their gradients add up before one pass back through it.
+        cuts = [state.detach().requires_grad_(state.requires_grad) for state in states]
+        ordered = sorted(lessons, key=lambda lesson: -len(lesson.tokens))
+        total = 0.0
+        for start in range(0, len(ordered), self.micro_batch):
+            loss = self._loss(ordered[start : start + self.micro_batch], shared, cuts)
+            if weight:
+                (loss * weight).backward()
+            total += loss.item()
+        if reached := [
+            (s, c.grad) for s, c in zip(states, cuts, strict=True) if c.grad is not None
+        ]:
+            torch.autograd.backward(*zip(*reached, strict=True))
+        return total
+
+    def _loss(self, lessons: list[Lesson], shared: int, states: list[Tensor]) -> Tensor:
+        """Padding goes on the right and is known by position, as it may equal the end token."""
+        prompts = [list(lesson.tokens[shared:]) for lesson in lessons]
+        inputs: dict[str, Any] = {"use_cache": bool(states)}
+        if self._encoding.encoder_decoder:
+            start = self._network.generation_config.decoder_start_token_id
+            rows = [[start, *lesson.answer[:-1]] for lesson in lessons]
+            inputs["input_ids"] = self._padded(prompts)
+            inputs["attention_mask"] = self._padded([[1] * len(prompt) for prompt in prompts])
+            inputs["decoder_input_ids"] = self._padded(rows)
+        else:
+            rows = [p + lesson.answer[:-1] for p, lesson in zip(prompts, lessons, strict=True)]
+            inputs["input_ids"] = self._padded(rows)
+        if states:
+            wide = [state.expand(len(rows), -1, -1, -1) for state in states]
+            inputs["cache"] = DynamicCache(zip(wide[::2], wide[1::2], strict=True))
+        answering = [
+            [0] * (len(row) - len(lesson.answer)) + [1] * len(lesson.answer)
+            for row, lesson in zip(rows, lessons, strict=True)
+        ]
+        with self._logits_only_at(self._padded(answering).bool()):
+            logits = self._network(**inputs).logits[0].float()
+        labels = torch.tensor([token for lesson in lessons for token in lesson.answer])
+        return torch.nn.functional.cross_entropy(logits, labels.to(logits.device), reduction="sum")
+
+    @contextmanager
+    def _logits_only_at(self, places: Tensor) -> Iterator[None]:
+        """Through a hook, so that a model's own scaling or capping of its logits still applies."""
+        hook = self._network.get_output_embeddings().register_forward_pre_hook(
+            lambda _, inputs: inputs[0][places.to(inputs[0].device)][None]
+        )
+        try:
+            yield
+        finally:
+            hook.remove()
+
+    def _prefix_states(self, tokens: Sequence[int]) -> list[Tensor]:
+        layers = self._cache(tokens).layers
+        return [state for layer in layers for state in (layer.keys, layer.values)]
+
+    def _cache(self, tokens: Sequence[int]) -> Any:
+        output = self._network.base_model(input_ids=self._padded([tokens]), use_cache=True)
+        return output.get("cache")
+
+    @torch.no_grad()
+    def _has_plain_cache(self) -> bool:
+        """A sliding window drops states, and a recurrent layer changes its own in place."""
+        cache = self._cache([self._encoding.pad_token])
+        return type(cache) is DynamicCache and all(
+            type(layer) is DynamicLayer and layer.is_initialized for layer in cache.layers
+        )
+
+    def _padded(self, rows: Sequence[Sequence[int]]) -> Tensor:
+        width = max(map(len, rows))
+        padded = [[*row, *[0] * (width - len(row))] for row in rows]
+        return torch.tensor(padded, device=self._network.device)

@@ -1,0 +1,100 @@
+"""Give a model the recipe that `--tune` means on this machine."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal
+
+from mmd3_assets.models.hardware import Hardware
+from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.progress import LOGGER
+from mmd3_assets.settings.root import Settings
+from mmd3_assets.settings.tuning import Preset, Recipe
+from mmd3_assets.tuning.hosted import EPOCHS
+
+
+@dataclass(frozen=True)
+class RecipeChoice:
+    """What flags say. The settings, and then the hardware, decide the rest."""
+
+    preset: Preset | None = None
+    seeds: Sequence[int] = ()
+    quantisation: Literal["none", "nf4"] | None = None
+
+
+def obstacle(version: ModelVersion) -> str:
+    """Why this model can have no recipe; empty if it can."""
+    if version.kind == "embed":
+        return "An embedding model cannot be tuned."
+    if version.kind == "import":
+        return "Imported answers have no model to tune."
+    return "A model that comes with an adapter is not tuned again." if version.adapter else ""
+
+
+def with_recipes(
+    version: ModelVersion, choice: RecipeChoice, settings: Settings
+) -> list[ModelVersion]:
+    """One unnamed version for each seed; or this one, if it needs or can have no new recipe."""
+    earlier = version.protocol.tuning
+    if obstacle(version) or (earlier and not choice.preset and not choice.seeds):
+        return [version]
+    update: dict[str, Any] = {}
+    if earlier and choice.preset in (None, earlier.preset):
+        recipe = earlier
+    elif version.kind == "openai":  # The host chooses all but the epochs.
+        recipe = Recipe(preset=choice.preset or settings.tuning.preset or "quick", epochs=EPOCHS)
+    else:
+        update["quantisation"] = choice.quantisation or _quantisation(settings)
+        recipe = _local_recipe(choice.preset, settings)
+    protocols = (
+        version.protocol.model_copy(
+            update={**update, "tuning": recipe.model_copy(update={"seed": seed})}
+        )
+        for seed in dict.fromkeys(choice.seeds or settings.tuning.seeds)
+    )
+    return [version.model_copy(update={"protocol": p, "name": ""}) for p in protocols]
+
+
+def summary(version: ModelVersion, recipe: Recipe) -> str:
+    splits = " and ".join(recipe.trained_splits)
+    if version.kind == "openai":
+        return f"a job at {version.address}, {recipe.epochs} epochs on {splits}, seed {recipe.seed}"
+    method = "QLoRA" if version.protocol.quantisation == "nf4" else "LoRA"
+    return (
+        f"{recipe.preset} preset, {method} of rank {recipe.rank}, "
+        f"{'up to ' if recipe.preset == 'quick' else ''}{recipe.epochs} epochs on {splits}, "
+        f"batch {recipe.batch}, learning rate {recipe.learning_rate:g}, seed {recipe.seed}"
+    )
+
+
+def _local_recipe(preset: Preset | None, settings: Settings) -> Recipe:
+    preset = preset or settings.tuning.preset
+    if preset is None:
+        preset = "paper" if settings.hardware.chosen_device() == "cuda" else "quick"
+    recipe = settings.tuning.recipe(preset, seed=0)
+    if recipe.optimiser == "adamw" or bitsandbytes_runs(settings.hardware):
+        return recipe
+    return recipe.model_copy(update={"optimiser": "adamw"})
+
+
+def _quantisation(settings: Settings) -> str:
+    if settings.tuning.quantisation != "auto":
+        return settings.tuning.quantisation
+    return "nf4" if bitsandbytes_runs(settings.hardware) else "none"
+
+
+@cache
+def bitsandbytes_runs(hardware: Hardware) -> bool:
+    """Found by trying, since it imports on machines for which it has no kernels."""
+    import torch
+
+    device = hardware.chosen_device()
+    try:
+        from bitsandbytes.functional import dequantize_4bit, quantize_4bit
+
+        dequantize_4bit(*quantize_4bit(torch.ones(64, 64, device=device), quant_type="nf4"))
+    except (ImportError, OSError, RuntimeError, AttributeError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        LOGGER.warning("bitsandbytes cannot run here (%s), so tuning uses plain LoRA.", cause)
+        return False
+    return True

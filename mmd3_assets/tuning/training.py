@@ -1,0 +1,203 @@
+"""Train one adapter. An epoch depends only on the state before it, so a training can resume."""
+
+import math
+import random
+import time
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+import torch
+
+from mmd3_assets.errors import WorkError
+from mmd3_assets.hashing import fingerprint
+from mmd3_assets.models.hardware import Hardware
+from mmd3_assets.models.local.encoding import Encoding
+from mmd3_assets.models.local.loading import is_out_of_memory, load_encoding
+from mmd3_assets.models.local.resident import free_memory, release
+from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.progress import LOGGER, reporter
+from mmd3_assets.settings.tuning import Recipe
+from mmd3_assets.storage.atomic import AnyPath
+from mmd3_assets.tuning.checkpoints import read_checkpoint, write_checkpoint
+from mmd3_assets.tuning.data import CannotTune, Example, TrainingData
+from mmd3_assets.tuning.lora import Lora
+from mmd3_assets.tuning.loss import AnswerLoss, Lesson
+
+_MAX_GRADIENT_NORM = 0.3  # As in the paper's code.
+
+
+@dataclass(frozen=True)
+class Job:
+    version: ModelVersion
+    recipe: Recipe
+    data: TrainingData
+    hardware: Hardware
+    checkpoint: AnyPath
+    micro_batch: int | None = None
+    label: str = "Tuning"
+
+
+@dataclass
+class _History:
+    losses: list[dict[str, Any]] = field(default_factory=list)  # By epoch; 0 is the base.
+    kept_epoch: int = 0
+    kept_weights: list[torch.Tensor] = field(default_factory=list)
+    seconds: float = 0
+
+
+def train(job: Job) -> tuple[dict[str, bytes], dict[str, Any]]:
+    """The files of a PEFT folder, and how the training went."""
+    release()
+    try:
+        return _Training(job).run()
+    finally:
+        free_memory()
+
+
+class _Training:
+    def __init__(self, job: Job) -> None:
+        self._job, self._recipe, hardware = job, job.recipe, job.hardware
+        encoding = load_encoding(job.version)
+        self._train = _lessons(job.data.train, encoding)
+        self._valid = _lessons(job.data.valid, encoding)
+        if not self._train:
+            raise CannotTune(f"No training item fits in the model's {encoding.context} tokens.")
+        self._lora = Lora(job.version, job.recipe, hardware)
+        device = hardware.chosen_device()
+        micro_batch = job.micro_batch or (1 if device == "cpu" else job.recipe.batch)
+        self._loss = AnswerLoss(self._lora.network, encoding, min(micro_batch, job.recipe.batch))
+        self._optimiser = _optimiser(job.recipe, self._lora.parameters)
+        # Small gradients vanish in float16 unless the loss is scaled up.
+        self._scaler = torch.amp.GradScaler(device, enabled=hardware.chosen_dtype() == "float16")
+        self._steps = math.ceil(len(self._train) / job.recipe.batch)
+        self._report = reporter(job.label)
+        self._history = _History()
+
+    def run(self) -> tuple[dict[str, bytes], dict[str, Any]]:
+        self._resume()
+        history, job = self._history, self._job
+        while not self._is_finished():
+            started = time.monotonic()
+            self._run_epoch(len(history.losses))
+            history.seconds += time.monotonic() - started
+            self._save()
+        if len(history.losses) <= self._recipe.epochs:
+            self._report(*[self._steps * (len(history.losses) - 1)] * 2)
+        self._lora.set_weights(history.kept_weights)
+        offered = len(job.data.train) + len(job.data.valid)
+        return self._lora.files(), {
+            "losses": history.losses,
+            "kept_epoch": history.kept_epoch,
+            "too_long": offered - len(self._train) - len(self._valid),
+            "micro_batch": self._loss.micro_batch,
+            "device": job.hardware.chosen_device(),
+            "dtype": job.hardware.chosen_dtype(),
+            "seconds": round(history.seconds, 1),
+        }
+
+    def _is_finished(self) -> bool:
+        done = len(self._history.losses) - 1
+        waited = done - self._history.kept_epoch
+        return done >= self._recipe.epochs or waited >= self._recipe.patience
+
+    def _run_epoch(self, epoch: int) -> None:
+        history = self._history
+        if epoch:
+            train_loss = self._learn(epoch)
+        else:  # One loss of the base is enough to tell whether training helped.
+            train_loss = None if self._valid else self._measure(self._train)
+        valid_loss = self._measure(self._valid) if self._valid else None
+        if not math.isfinite((train_loss or 0) + (valid_loss or 0)):
+            raise WorkError(
+                f"The loss of {self._job.version.name} is not a number in epoch {epoch}. Lower "
+                "learning_rate under [tuning], or set another dtype under [hardware]."
+            )
+        history.losses.append({"epoch": epoch, "train_loss": train_loss, "valid_loss": valid_loss})
+        lowest = history.losses[history.kept_epoch]["valid_loss"]
+        if epoch <= 1 or valid_loss is None or valid_loss < lowest:
+            history.kept_epoch, history.kept_weights = epoch, self._lora.weights()
+
+    def _learn(self, epoch: int) -> float:
+        seed, size = int(fingerprint(self._recipe.seed, epoch)[:8], 16), self._recipe.batch
+        torch.manual_seed(seed)
+        shuffled = random.Random(seed).sample(self._train, len(self._train))
+        self._lora.network.train()
+        total, steps = 0.0, self._steps * self._recipe.epochs
+        for step, start in zip(count((epoch - 1) * self._steps), range(0, len(shuffled), size)):
+            self._report(step, steps)
+            total += self._step(shuffled[start : start + size])
+        if epoch == self._recipe.epochs:
+            self._report(steps, steps)
+        return total / _answer_tokens(shuffled)
+
+    def _step(self, batch: list[Lesson]) -> float:
+        scale = self._scaler.scale(torch.ones((), device=self._lora.network.device)).item()
+        total = self._total(batch, scale / _answer_tokens(batch))
+        self._scaler.unscale_(self._optimiser)
+        torch.nn.utils.clip_grad_norm_(self._lora.parameters, _MAX_GRADIENT_NORM)
+        self._scaler.step(self._optimiser)
+        self._scaler.update()
+        return total
+
+    def _measure(self, lessons: list[Lesson]) -> float:
+        self._lora.network.eval()
+        return self._total(lessons, 0) / _answer_tokens(lessons)
+
+    def _total(self, lessons: list[Lesson], weight: float) -> float:
+        """When memory runs out the whole batch starts again, so that no part of it counts twice."""
+        while True:
+            self._optimiser.zero_grad()
+            try:
+                return self._loss.total(lessons, weight)
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+            free_memory()
+            if not (change := self._loss.shrink()):
+                raise WorkError(
+                    f"Tuning {self._job.version.name} runs out of memory on a single item. Free "
+                    "some memory and run again, which resumes; or choose a smaller model."
+                )
+            LOGGER.warning("Out of memory, so %s. The batch stays %d.", change, self._recipe.batch)
+
+    def _save(self) -> None:
+        state = {
+            "history": vars(self._history),
+            "weights": self._lora.parameters,
+            "optimiser": self._optimiser.state_dict(),
+            "scaler": self._scaler.state_dict(),
+        }
+        write_checkpoint(self._job.checkpoint, state)
+
+    def _resume(self) -> None:
+        if state := read_checkpoint(self._job.checkpoint):
+            self._history = _History(**state["history"])
+            self._lora.set_weights(state["weights"])
+            self._optimiser.load_state_dict(state["optimiser"])
+            if state["scaler"]:
+                self._scaler.load_state_dict(state["scaler"])
+            LOGGER.info("%s resumes after epoch %d", self._job.label, len(self._history.losses) - 1)
+
+
+def _lessons(examples: Sequence[Example], encoding: Encoding) -> list[Lesson]:
+    """One that does not fit is left out: cutting it would lose clues, or the answer."""
+    lessons = (
+        Lesson(array("i", encoding.prompt(request)), answer=encoding.answer(request, answer))
+        for request, answer in examples
+    )
+    return [one for one in lessons if encoding.room(len(one.tokens)) >= len(one.answer)]
+
+
+def _answer_tokens(lessons: Sequence[Lesson]) -> int:
+    return sum(len(lesson.answer) for lesson in lessons)
+
+
+def _optimiser(recipe: Recipe, parameters: list[torch.Tensor]) -> Any:
+    if recipe.optimiser == "adamw":
+        return torch.optim.AdamW(parameters, recipe.learning_rate, weight_decay=0)
+    from bitsandbytes.optim import PagedAdamW8bit
+
+    return PagedAdamW8bit(parameters, recipe.learning_rate, weight_decay=0)
