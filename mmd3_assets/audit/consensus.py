@@ -28,7 +28,7 @@ def settle(votes: pd.DataFrame, items: Codes, labels: Codes, given: Codes) -> Co
             "item": items,
             "label": labels,
             "reviewer": pd.factorize(reviewer_keys(votes))[0],
-            "version": version_names(votes).astype("category").array,
+            "version": version_names(votes).array,
         }
     )
     adjudicated = votes["adjudicated"].to_numpy(dtype=bool)

@@ -54,4 +54,6 @@ def _names(counted: list[tuple[str, int]], boolean: bool) -> dict[str, str]:
     keyed = [(label_key(text, boolean=boolean), text, count) for text, count in counted]
     names = usual_spellings(keyed)
     # Truth values and whole numbers are named by their keys, however the file wrote them.
-    return {key: text if text.casefold() == key else key for key, text in names.items()}
+    as_typed = {key: text for key, text in names.items() if text.casefold() == key}
+    fixed = ("true", "false") if boolean else ()
+    return {key: key if key in fixed else as_typed.get(key, key) for key in names}

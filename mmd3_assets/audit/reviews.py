@@ -96,7 +96,7 @@ def _vote_summaries(votes: pd.DataFrame, chosen: Codes) -> pd.api.extensions.Ext
     """What an adjudicator needs to see: who said what, under which policy, and why."""
     summaries: dict[int, list[str]] = {item: [] for item in chosen.tolist()}
     mixed = bool(mixed_versions(votes))
-    for vote in votes[votes["item"].isin(chosen)].itertuples():
+    for vote in votes[votes["item"].isin(chosen)].astype(object).itertuples():
         remarks = ["adjudicated" * vote.adjudicated, vote.policy_version * mixed, vote.rationale]
         remark = "; ".join(filter(None, remarks))
         summaries[vote.item].append(f"{vote.reviewer}: {vote.label}" + (remark and f" ({remark})"))

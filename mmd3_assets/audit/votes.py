@@ -50,11 +50,11 @@ def merge_votes(batches: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Each vote once, in order. A vote given again with another rationale keeps both."""
     votes = _stacked(batches)
     keys = _identities(votes)
+    if not keys.duplicated().any():
+        return votes
     repeated = keys.assign(rationale=votes["rationale"]).duplicated()
     bare = votes["rationale"] == ""
-    explained_elsewhere = bare & keys.duplicated(keep=False)
-    if explained_elsewhere.any():
-        explained_elsewhere &= ~bare.groupby([keys[name] for name in keys]).transform("all")
+    explained_elsewhere = bare & ~bare.groupby([keys[name] for name in keys]).transform("all")
     return votes[~repeated & ~explained_elsewhere].reset_index(drop=True)
 
 
@@ -81,7 +81,7 @@ def version_names(votes: pd.DataFrame) -> pd.Series:
     first: dict[str, str] = {}
     return _each_distinct(
         votes["policy_version"], lambda text: first.setdefault(label_key(text), text)
-    ).astype("str")
+    )
 
 
 def mixed_versions(votes: pd.DataFrame) -> list[str]:
@@ -113,9 +113,10 @@ def _identities(votes: pd.DataFrame) -> pd.DataFrame:
 
 
 def _each_distinct(column: pd.Series, change: Callable[[str], object]) -> pd.Series:
+    """A categorical, in which None is missing."""
     positions, texts = pd.factorize(column)
-    changed = np.array([change(text) for text in texts.tolist()], dtype=object)
-    return pd.Series(changed[positions], index=column.index, dtype=object)
+    changed = pd.Categorical([change(text) for text in texts.tolist()])
+    return pd.Series(changed.take(positions), index=column.index)
 
 
 def _restored_ids(ids: pd.Series, known: pd.Series) -> pd.Series:

@@ -14,6 +14,7 @@ RATES = audit_decisions(CLEAN).rates
     "respell",
     [
         lambda truth: truth,
+        lambda truth: truth.astype("str").str.upper(),
         lambda truth: truth.astype("boolean"),
         lambda truth: truth.astype(int),
         lambda truth: truth.astype("float32"),
@@ -25,8 +26,9 @@ RATES = audit_decisions(CLEAN).rates
     ],
 )
 def test_every_way_to_write_a_boolean_gives_the_same_rates(respell):
-    decisions = CLEAN.assign(predicted=respell(CLEAN["predicted"] == "true"))
-    pd.testing.assert_frame_equal(audit_decisions(decisions).rates, RATES)
+    for column in ("predicted", "reviewed"):
+        decisions = CLEAN.assign(**{column: respell(CLEAN[column] == "true")})
+        pd.testing.assert_frame_equal(audit_decisions(decisions).rates, RATES)
 
 
 def test_numbered_classes_stay_numbers_even_beside_missing_values():
