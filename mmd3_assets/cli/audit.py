@@ -81,7 +81,7 @@ def audit(
 
     from mmd3_assets.audit.api import with_options
     from mmd3_assets.report.audit_folder import REPORT, audit_into_folder
-    from mmd3_assets.report.audit_terminal import audit_summary
+    from mmd3_assets.report.audit_terminal import print_audit
     from mmd3_assets.settings.loading import load_settings
     from mmd3_assets.stats.verdicts import EXIT_CODES
 
@@ -120,7 +120,7 @@ def audit(
     result = audit_into_folder(
         file, output, with_options(policy, flags), reviews=reviews or (), reviewer=reviewer
     )
-    Console(highlight=False).print(audit_summary(result))
+    print_audit(result, Console(highlight=False))
     for note in (*result.notes, f"Report: {output / REPORT}"):
         typer.echo(note, err=True)
     if gate:

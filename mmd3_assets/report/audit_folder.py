@@ -54,10 +54,13 @@ def audit_into_folder(
             f"Still disputed after a new vote from the queue: {counted_noun(unruled, 'item')}. "
             "To settle one, write yes in its adjudicated column."
         )
-    notes += write_audit(result, folder, name=file.name)
+    if copy := write_audit(result, folder, name=file.name):
+        imported = (folder / QUEUE).resolve() in {path.resolve() for path in reviews}
+        advice = "" if imported else " Pass it to --reviews to count its votes."
+        notes.append(f"{QUEUE} had been edited, so it is kept as {copy}.{advice}")
     if policy.no_text and ((kept["rationale"] != "").any() or any(folder.glob("*.edited-*.csv"))):
         notes.append(
-            f"{folder} still has text from earlier runs, in {VOTE_STORE} or in an edited queue. "
+            f"{folder} may still have text from earlier runs, in {VOTE_STORE} or in an edited queue. "
             "Use a new folder for one that you can share."
         )
     return replace(result, notes=(*result.notes, *notes))
@@ -85,17 +88,16 @@ def audit_files(result: AuditResult, name: str) -> dict[str, bytes]:
     }
 
 
-def write_audit(result: AuditResult, folder: AnyPath, *, name: str) -> list[str]:
-    """Write every output. A queue that someone changed is copied first, and a note says where."""
+def write_audit(result: AuditResult, folder: AnyPath, *, name: str) -> AnyPath | None:
+    """Write every output. A queue that someone changed is copied first: that copy is returned."""
     files = audit_files(result, name)
-    notes = []
+    copy = None
     if edited := _edited_queue(folder, files[QUEUE]):
         copy = folder / f"review_queue.edited-{_digest(edited)[:8]}.csv"
         _write(copy, edited)
-        notes.append(f"{QUEUE} had been edited, so it is kept as {copy}. --reviews imports it.")
     for file_name, content in files.items():
         _write(folder / file_name, content)
-    return notes
+    return copy
 
 
 def _write(path: AnyPath, content: bytes) -> None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from rich import box
-from rich.console import Group, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -15,10 +15,21 @@ from mmd3_assets.report.audit import shown_slices
 
 _MOST_SLICES = 20
 _MOST_GAPS = 5
+_ASCII = str.maketrans("“”−–", '""--')
 _STYLES = {"pass": "green", "block": "red", "review": "yellow"}
 
 
-def audit_summary(result: AuditResult) -> RenderableType:
+def print_audit(result: AuditResult, console: Console) -> None:
+    """Also where the terminal's encoding lacks some of the characters."""
+    with console.capture() as captured:
+        console.print(_summary(result))
+    text = (
+        captured.get() if console.encoding.startswith("utf") else captured.get().translate(_ASCII)
+    )
+    console.file.write(text.encode(console.encoding, "replace").decode(console.encoding))
+
+
+def _summary(result: AuditResult) -> RenderableType:
     verdict = Text.assemble("Gate: ", (result.verdict, f"bold {_STYLES[result.verdict]}"))
     reasons = [_plain(f"- {reason}") for reason in result.reasons]
     return Group(_slices(result), *_largest_gaps(result), verdict, *reasons)

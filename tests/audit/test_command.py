@@ -181,7 +181,7 @@ def test_no_text_keeps_messages_and_rationales_out_of_every_file():
     run(*options)
     assert "secret" in Path("out/report.html").read_text()
     assert read("kept_votes.csv")["rationale"].tolist() == ["it says secret"] * 2
-    assert "still has text from earlier runs" in run("--no-text").stderr
+    assert "may still have text from earlier runs" in run("--no-text").stderr
 
 
 def test_the_command_loads_nothing_heavy():

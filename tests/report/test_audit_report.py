@@ -1,10 +1,12 @@
+import io
+
 import numpy as np
 import pytest
 from rich.console import Console
 
 from mmd3_assets.audit.api import audit_decisions
 from mmd3_assets.report.audit import render_audit_report
-from mmd3_assets.report.audit_terminal import audit_summary
+from mmd3_assets.report.audit_terminal import print_audit
 from tests.audit.generated import binary, counted, random_decisions, votes
 from tests.browser import LAPTOP, PHONE, chromium, visit
 
@@ -35,10 +37,11 @@ def test_the_report_shows_users_text_as_text_and_fits_a_phone(result, tmp_path):
                     assert seen.page.locator(link.get_attribute("href")).count() == 1
 
 
-def test_the_terminal_shows_users_text_as_text(result):
-    console = Console(width=200, record=True)
-    console.print(audit_summary(result))
-    assert MARKUP in console.export_text()
+@pytest.mark.parametrize("encoding", ["utf-8", "ascii"])
+def test_the_terminal_shows_users_text_as_text(result, encoding):
+    screen = io.TextIOWrapper(io.BytesIO(), encoding, write_through=True)
+    print_audit(result, Console(file=screen, width=200))
+    assert MARKUP.encode() in screen.buffer.getvalue()
 
 
 def test_one_small_slice_still_gives_a_report():
