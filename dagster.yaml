@@ -5,6 +5,8 @@ storage:
     base_dir: .mmd3/dagster
 telemetry:
   enabled: false
+nux:
+  enabled: false
 concurrency:
   pools:
     granularity: op

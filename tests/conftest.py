@@ -1,10 +1,12 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from mmd3_assets.storage import Store
+from tests.commands import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -22,3 +24,32 @@ def real_data():
     if not folder:
         pytest.skip("MMD3_REAL_DATA is not set")
     return Path(folder).resolve()
+
+
+@pytest.fixture(autouse=True)
+def _no_outside_settings(monkeypatch):
+    """A developer's own home, corpus or key must never be what a test uses."""
+    for name in ("HOME", "CORPUS", "STORE", "SETTINGS"):
+        monkeypatch.delenv(f"MMD3_{name}", raising=False)
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "DAGSTER_HOME"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def project(tmp_path):
+    """An empty working folder."""
+    return Project(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def _built_sample(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("sample"))
+    project("--home", project.home, "build", "--corpus", "sample")
+    return project
+
+
+@pytest.fixture
+def sample(_built_sample, tmp_path):
+    """A working folder whose home has the sample's data assets."""
+    shutil.copytree(_built_sample.home, tmp_path / ".mmd3")
+    return Project(tmp_path)

@@ -1,0 +1,68 @@
+"""Asset keys and partitions are promised to later releases."""
+
+import dagster as dg
+import pytest
+
+from mmd3_assets import InputError, Settings, build_definitions
+from mmd3_assets.benchmark.bench import Order, Scope
+from mmd3_assets.corpus.sources import resolve_corpus
+from mmd3_assets.defs.partitions import Partitioning
+from mmd3_assets.defs.tags import order_of, order_tags
+
+GRAPH = {
+    "raw_md3": [],
+    "won_games": ["raw_md3"],
+    "masked_games": ["won_games"],
+    "rewritten_games": ["masked_games"],
+    "splits": ["masked_games", "rewritten_games"],
+    "stats": ["splits"],
+    "feature_rates": ["splits"],
+    "candidates": ["splits"],
+    "questions": ["candidates", "splits"],
+    "predictions": ["questions"],
+    "adapters": ["questions"],
+    "tuned_predictions": ["adapters", "questions"],
+    "scores": ["predictions", "tuned_predictions"],
+    "metrics": ["scores"],
+    "gaps": ["metrics"],
+    "gate": ["gaps"],
+    "error_analysis": ["scores"],
+    "report": ["error_analysis", "feature_rates", "gate", "stats"],
+}
+
+
+def graph_of(tmp_path, **settings):
+    definitions = build_definitions(Settings(home=tmp_path, **settings))
+    dg.Definitions.validate_loadable(definitions)
+    return {node.key.to_user_string(): node for node in definitions.resolve_asset_graph().asset_nodes}
+
+
+def test_the_graph(tmp_path):
+    nodes = graph_of(tmp_path, corpus="md3")
+    parents = {key: sorted(p.path[-1] for p in node.parent_keys) for key, node in nodes.items()}
+    assert parents == {f"mmd3/md3/{name}": after for name, after in GRAPH.items()}
+    assert all(node.description for node in nodes.values())
+
+
+def test_the_published_corpus_starts_masked_and_keeps_its_own_rewrites(tmp_path):
+    nodes = graph_of(tmp_path, corpus="published")
+    assert {"mmd3/published/raw_md3", "mmd3/published/rewritten_games"}.isdisjoint(nodes)
+    assert len(nodes["mmd3/published/masked_games"].partitions_def.get_partition_keys()) == 5
+
+
+def test_a_declared_rewrite_is_a_partition(tmp_path):
+    nodes = graph_of(tmp_path, rewrites={"en-US-plain": {"source": "en-US", "normalise": True}})
+    assert "tws.en-US-plain" in nodes["mmd3/sample/questions"].partitions_def.get_partition_keys()
+
+
+def test_a_range_never_takes_a_cell_that_was_not_wanted():
+    cells = [("m", "tws.en-US"), ("m", "twp.en-US"), ("m", "twp.en-IN"), ("n", "twp.en-NG")]
+    ranges = Partitioning(resolve_corpus("sample"), Settings()).ranges("cell", cells)
+    assert list(ranges) == [cells[1:3], cells[:1], cells[3:]]
+
+
+def test_tags_carry_an_order():
+    order = Order(Scope("all", 5), test_on=("en-US", "en-IN"), command="one")
+    assert order_of(order_tags(order), "run") == order
+    with pytest.raises(InputError, match="mmd3/limit"):
+        order_of({"mmd3/limit": "few"}, "run")
