@@ -1,13 +1,24 @@
 """The mmd3 command. Heavy imports wait until a command runs, so that --help is quick."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from mmd3_assets.cli import audit, commands, error_commands, model_commands, run_command
+from mmd3_assets import interrupts
+from mmd3_assets.cli import (
+    alert_commands,
+    audit,
+    commands,
+    doctor_command,
+    error_commands,
+    model_commands,
+    run_command,
+    worker_command,
+)
 from mmd3_assets.errors import Mmd3Error, storage_error
 
 # Libraries read these when they are imported. The user's own values win.
@@ -17,6 +28,7 @@ _QUIET_LIBRARIES = {
     "TRANSFORMERS_VERBOSITY": "error",
     "DAGSTER_DISABLE_TELEMETRY": "1",
 }
+_INTERRUPTED = 130
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -35,8 +47,11 @@ app.command()(commands.gate)
 app.command()(commands.sign_off)
 app.command()(audit.audit)
 app.command()(commands.ui)
+app.command()(worker_command.worker)
+app.command()(doctor_command.doctor)
 app.add_typer(model_commands.app, name="models")
 app.add_typer(error_commands.app, name="errors")
+app.add_typer(alert_commands.app, name="alerts")
 
 
 def _show_version(wanted: bool) -> None:
@@ -70,12 +85,27 @@ def _before_any_command(
 def main() -> None:
     for variable, value in _QUIET_LIBRARIES.items():
         os.environ.setdefault(variable, value)
+    interrupts.listen()
     try:
-        app(prog_name="mmd3")
+        _run_until_interrupted()
     except Mmd3Error as error:
         _stop(error)
     except OSError as error:
         _stop(storage_error(error))
+
+
+def _run_until_interrupted() -> None:
+    """A library that is interrupted may raise any error, so the signal itself decides."""
+    try:
+        app(prog_name="mmd3")
+    except BaseException as error:
+        for number in interrupts.STOP_SIGNALS:  # From here a further one ends the process quietly.
+            signal.signal(number, signal.SIG_DFL)
+        is_done = isinstance(error, SystemExit) and error.code != _INTERRUPTED
+        if is_done or not interrupts.was_interrupted():
+            raise
+        print("Stopped. What had finished is kept: the same command resumes.", file=sys.stderr)
+        sys.exit(_INTERRUPTED)
 
 
 def _stop(error: Mmd3Error) -> None:

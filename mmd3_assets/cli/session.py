@@ -11,6 +11,7 @@ from mmd3_assets.benchmark.corpora import chosen_corpus, files_are_gone, remembe
 from mmd3_assets.benchmark.plan import data_steps, result_step
 from mmd3_assets.benchmark.stage import explain
 from mmd3_assets.checks.finding import Finding
+from mmd3_assets.cli.alerting import alerting
 from mmd3_assets.cli.console import say, showing_progress, warn
 from mmd3_assets.cli.home import open_home
 from mmd3_assets.defs.instance import open_instance
@@ -45,7 +46,11 @@ def open_session(
         say(SAMPLE_NOTICE, "yellow")
     if files_are_gone(bench.corpus):
         warn(f"{bench.corpus.location} is gone, so the tables that were made from it are used.")
-    with open_instance(settings) as instance, showing_progress():
+    with (
+        open_instance(settings) as instance,
+        alerting(instance, settings, store),
+        showing_progress(),
+    ):
         yield Session(bench, Launcher(bench, instance))
 
 

@@ -9,9 +9,13 @@ from mmd3_assets.benchmark.corpora import offered_corpora
 from mmd3_assets.benchmark.pools import with_remembered_pools
 from mmd3_assets.corpus.sources import Corpus
 from mmd3_assets.defs.assets import CorpusAssets
+from mmd3_assets.defs.attending import local_executor
 from mmd3_assets.defs.audits import audit_assets
+from mmd3_assets.defs.cluster.servers import require_cluster
 from mmd3_assets.defs.events import without_api_stage_warnings
 from mmd3_assets.defs.running import GPU, OPENAI, STORE
+from mmd3_assets.defs.sensors import ALERTS, Automation
+from mmd3_assets.resources.alerts import AlertsResource
 from mmd3_assets.resources.gpu import GpuResource
 from mmd3_assets.resources.hosted import OpenAIResource
 from mmd3_assets.resources.store import StoreResource
@@ -27,15 +31,15 @@ def build_definitions(
 ) -> dg.Definitions:
     """mmd3 as a code location in your own deployment. Its sensors and schedules start stopped.
 
-    `resources` replaces any of `mmd3_store`, `mmd3_gpu` and `mmd3_openai`. Without `executor`,
-    the deployment's default applies.
+    `resources` replaces any of `mmd3_store`, `mmd3_gpu`, `mmd3_openai` and `mmd3_alerts`. Without
+    `executor`, the deployment's default applies.
     """
-    return _definitions(settings or load_settings(), resources or {}, executor)
+    return _definitions(settings or load_settings(), resources or {}, executor, is_own=False)
 
 
 def own_definitions(settings: Settings) -> dg.Definitions:
     """For a home's own instance, where automation is on from the start."""
-    return _definitions(settings, {}, dg.in_process_executor)
+    return _definitions(settings, {}, _own_executor(settings), is_own=True)
 
 
 def asset_definitions(
@@ -54,11 +58,28 @@ def asset_definitions(
 
 
 def _definitions(
-    settings: Settings, resources: Mapping[str, Any], executor: dg.ExecutorDefinition | None
+    settings: Settings,
+    resources: Mapping[str, Any],
+    executor: dg.ExecutorDefinition | None,
+    *,
+    is_own: bool,
 ) -> dg.Definitions:
     store = (_resources(settings) | dict(resources))[STORE].open()
     settings = with_remembered_pools(settings, store)
-    return asset_definitions(settings, offered_corpora(settings, store), resources, executor)
+    corpora = offered_corpora(settings, store)
+    return dg.Definitions.merge(
+        asset_definitions(settings, corpora, resources, executor),
+        Automation(settings, corpora, is_own).definitions(),
+    )
+
+
+def _own_executor(settings: Settings) -> dg.ExecutorDefinition:
+    if not settings.cluster.enabled:
+        return local_executor
+    require_cluster(settings)
+    from mmd3_assets.defs.cluster.executor import cluster_executor
+
+    return cluster_executor(settings)
 
 
 def _resources(settings: Settings) -> dict[str, Any]:
@@ -66,4 +87,5 @@ def _resources(settings: Settings) -> dict[str, Any]:
         STORE: StoreResource(location=settings.store_location),
         GPU: GpuResource(),
         OPENAI: OpenAIResource(),
+        ALERTS: AlertsResource(),
     }

@@ -6,7 +6,9 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationInfo
 
 from mmd3_assets.models.hardware import Hardware
+from mmd3_assets.settings.alerts import AlertSettings
 from mmd3_assets.settings.audit import AuditFile, AuditPolicy
+from mmd3_assets.settings.cluster import Cluster
 from mmd3_assets.settings.data import DataSettings
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.settings.hosted import Budget, Endpoint
@@ -14,6 +16,7 @@ from mmd3_assets.settings.models import ModelEntry
 from mmd3_assets.settings.rewrite import DEFAULT_REWRITES, Rewrite, with_default_rewrites
 from mmd3_assets.settings.section import Section, SettingsPath, SubsetName, folder_or_name
 from mmd3_assets.settings.tuning import TuningSettings
+from mmd3_assets.settings.watch import AutomationSettings, Watch
 from mmd3_assets.vocabulary import NAMED_CORPORA
 
 
@@ -22,6 +25,8 @@ def _corpus(text: str, info: ValidationInfo) -> str:
 
 
 def _store(text: str, info: ValidationInfo) -> str:
+    if "@" in text.partition("://")[2].partition("/")[0]:
+        raise ValueError("must not hold a key; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
     if not text or "://" in text:
         return text
     return folder_or_name(text if text.startswith(("/", "~")) else f"./{text}", info)
@@ -55,6 +60,12 @@ class Settings(Section):
     audits: dict[SubsetName, AuditFile] = Field(
         {}, description="An audit that runs as an asset, with the keys of [audit] and its files."
     )
+    watch: tuple[Watch, ...] = Field(
+        (), description="A model whose new versions are evaluated, with the keys of [[models]]."
+    )
+    automation: AutomationSettings = Field(AutomationSettings(), description="How often to look.")
+    alerts: AlertSettings = Field(AlertSettings(), description="Where alerts are sent.")
+    cluster: Cluster = Field(Cluster(), description="Running on several machines.")
 
     # Where `load_settings` found them, so that a sensor can see later edits.
     _file: Path | None = PrivateAttr(None)

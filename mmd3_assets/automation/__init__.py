@@ -1,0 +1,1 @@
+"""What runs by itself: watches, the choice of what to refresh, and alerts."""

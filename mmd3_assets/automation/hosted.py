@@ -1,0 +1,73 @@
+"""Hosted models change and end without notice to their users."""
+
+from datetime import UTC, datetime
+
+from mmd3_assets.automation.alerts import Problem
+from mmd3_assets.automation.evaluations import order_evaluation, waiting_evaluations
+from mmd3_assets.automation.watches import Outcome, dated, matches
+from mmd3_assets.benchmark.models import endpoint_of, pinned
+from mmd3_assets.errors import Mmd3Error
+from mmd3_assets.hashing import slug
+from mmd3_assets.models.hosted.catalogue import list_models
+from mmd3_assets.models.hosted.ledger import Ledger
+from mmd3_assets.models.registry import Registry
+from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.settings.root import Settings
+from mmd3_assets.storage import Store
+
+_LAST_CALL_DAYS = 7
+
+
+def spending_refusal(settings: Settings, store: Store) -> str:
+    """Why hosted work that repeats itself may not start, or "". Only a monthly limit bounds it."""
+    budget = settings.budget
+    if budget.monthly_tokens is None and budget.monthly_money is None:
+        return "neither budget.monthly_tokens nor budget.monthly_money is set"
+    left = Ledger(store, "", budget).allowance().left
+    spent = [name for name, amount in left.items() if name.startswith("monthly") and amount <= 0]
+    return f"budget.{spent[0]} is used up" if spent else ""
+
+
+def date_aliases(settings: Settings, store: Store) -> list[str]:
+    """Register today's version of each watched alias, and return their names."""
+    registry = Registry(store)
+    waiting = {evaluation.version.name for evaluation in waiting_evaluations(settings, store)}
+    names = []
+    for watch in (watch for watch in settings.watch if watch.alias):
+        for spec in dict.fromkeys(v.spec for v in _hosted(store) if matches(watch, v.source)):
+            last = registry.named(pinned(watch.model_copy(update={"spec": spec}), settings, store))
+            today = dated(last)
+            # While one waits, a second would only put the same questions to the same model.
+            if registry.get(last.name) and last.name not in waiting and today != last:
+                name = f"{slug(watch.name or last.source)[:60]}-{today.revision}"
+                version = today.model_copy(update={"name": name})
+                names.append(order_evaluation(version, watch, settings, store).name)
+    return names
+
+
+def look_for_shutdowns(settings: Settings, store: Store, outcome: Outcome) -> None:
+    """Ask each endpoint of the home's hosted models for its list, once."""
+    by_address: dict[str, dict[str, ModelVersion]] = {}
+    for version in _hosted(store):
+        by_address.setdefault(version.address, {})[version.source] = version
+    for address, versions in by_address.items():
+        newest = list(versions.values())[-1]
+        try:
+            listed = list_models(endpoint_of(settings, newest), newest.protocol.request)
+        except Mmd3Error as error:
+            outcome.notes.append(f"No shutdown dates from {address}. {error}")
+            continue
+        for model in listed:
+            if model.name in versions and model.shutdown_date:
+                is_near = (model.shutdown_date - datetime.now(UTC).date()).days <= _LAST_CALL_DAYS
+                line = (
+                    f"{address} shuts {model.name} down on {model.shutdown_date}. "
+                    f"This home has it as {versions[model.name].name}."
+                )
+                subject, marks = f"shutdown {address} {model.name}", [f"{model.shutdown_date}"]
+                marks += ["near"] if is_near else []
+                outcome.add(Problem(subject, "a hosted model will be shut down", [line], marks))
+
+
+def _hosted(store: Store) -> list[ModelVersion]:
+    return [version for version in Registry(store).all().values() if version.kind == "openai"]

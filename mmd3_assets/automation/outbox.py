@@ -1,0 +1,84 @@
+"""Alerts that have yet to reach a channel."""
+
+import time
+from dataclasses import asdict, dataclass, field
+
+from mmd3_assets.automation.channels import channels_in
+from mmd3_assets.settings.alerts import AlertSettings
+from mmd3_assets.storage import Store
+
+_FIRST_WAIT_SECONDS = 30
+_LONGEST_WAIT_SECONDS = 3600
+_KEPT_SECONDS = 7 * 24 * 3600
+_SECONDS_FOR_ONE_PASS = 25  # A sensor's tick is cut off after a minute.
+
+
+@dataclass
+class Letter:
+    title: str
+    body: str
+    written: float
+    reached: list[str] = field(default_factory=list)  # Channels, which never get it twice.
+    tries: int = 0
+    next_try: float = 0
+
+
+@dataclass
+class Delivery:
+    sent: int = 0
+    problems: dict[str, str] = field(default_factory=dict)  # By channel.
+
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            f"Alerts are waiting for {channel}: {why}. They will be tried again."
+            for channel, why in self.problems.items()
+        ]
+
+
+class Outbox:
+    def __init__(self, store: Store, settings: AlertSettings) -> None:
+        self._records = store.records("alerts", "outbox")
+        self._variables = settings.url_envs
+
+    def __len__(self) -> int:
+        return len(self._records.names())
+
+    def add(self, name: str, title: str, body: str) -> None:
+        if self._variables and self._records.get(name) is None:
+            self._records.put(name, asdict(Letter(title, body, time.time())))
+
+    def deliver(self) -> Delivery:
+        """Oldest first. A channel that fails is left alone for the rest of the pass."""
+        delivery, deadline = Delivery(), time.monotonic() + _SECONDS_FOR_ONE_PASS
+        letters = {name: Letter(**fields) for name, fields in self._records.all().items()}
+        for name, letter in sorted(letters.items(), key=lambda entry: entry[1].written):
+            if time.time() - letter.written > _KEPT_SECONDS:
+                self._records.delete(name)
+            elif letter.next_try <= time.time() and time.monotonic() < deadline:
+                self._send(name, letter, delivery)
+        return delivery
+
+    def _send(self, name: str, letter: Letter, delivery: Delivery) -> None:
+        by_variable = {variable: channels_in(variable) for variable in self._variables}
+        # Another process, such as the daemon, may have these variables.
+        unset = [v for v, found in by_variable.items() if not found and v not in letter.reached]
+        delivery.problems |= dict.fromkeys(unset, "the variable is not set here")
+        failed = False
+        for channel in (channel for found in by_variable.values() for channel in found):
+            if channel.name in letter.reached:
+                continue
+            if why := delivery.problems.get(channel.name) or channel.send(
+                letter.title, letter.body
+            ):
+                delivery.problems[channel.name], failed = why, True
+            else:
+                letter.reached.append(channel.name)
+                delivery.sent += 1
+        if failed:
+            wait = min(_FIRST_WAIT_SECONDS * 2**letter.tries, _LONGEST_WAIT_SECONDS)
+            letter.tries, letter.next_try = letter.tries + 1, time.time() + wait
+        if failed or unset:
+            self._records.put(name, asdict(letter))
+        else:
+            self._records.delete(name)

@@ -1,0 +1,171 @@
+"""Look at what a [[watch]] names, and register each new version once."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path
+
+from mmd3_assets.automation.alerts import Problem
+from mmd3_assets.automation.checkpoints import Checkpoint, checkpoints_in
+from mmd3_assets.automation.evaluations import order_evaluation, watch_key
+from mmd3_assets.benchmark.models import pinned
+from mmd3_assets.benchmark.pinning import parse_spec
+from mmd3_assets.errors import InputError, Mmd3Error, WorkError
+from mmd3_assets.hashing import slug
+from mmd3_assets.models.hosted.catalogue import list_models
+from mmd3_assets.models.revisions import content_fingerprint, is_folder
+from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.settings.hosted import endpoint_named
+from mmd3_assets.settings.root import Settings
+from mmd3_assets.settings.watch import Watch
+from mmd3_assets.storage import Store
+
+_SECONDS_OF_OUTAGE = 6 * 3600  # A shorter one needs nobody.
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """One match of a watch."""
+
+    place: str
+    stamp: str  # Differs when the place may hold another version.
+    version: Callable[[], ModelVersion]
+    checkpoint: Checkpoint | None = None
+
+
+@dataclass
+class Memory:
+    """Kept in the store and not in a cursor, so that a new instance repeats nothing."""
+
+    seen: dict[str, str] | None = None  # Stamps by place; None before the first look.
+    settling: dict[str, tuple[str, float]] = field(default_factory=dict)  # A stamp, and since when.
+    looked: float = 0
+
+
+@dataclass
+class Outcome:
+    notes: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    in_order: list[str] = field(default_factory=list)  # Subjects that have no problem.
+
+    def add(self, problem: Problem) -> None:
+        self.notes += problem.lines
+        self.problems.append(problem)
+
+
+class Watcher:
+    def __init__(self, watch: Watch, settings: Settings, store: Store) -> None:
+        self._watch, self._settings, self._store = watch, settings, store
+        self._key = watch_key(watch)
+        self._memory = Memory(**store.records("watches").get(self._key) or {})
+
+    def look(self, outcome: Outcome) -> None:
+        before, subject = asdict(self._memory), f"watch {self._key}"
+        try:
+            if self._is_due():
+                self._take_new(list(self._sightings()), outcome)
+                outcome.in_order.append(subject)
+        except Mmd3Error as error:
+            patience = 0 if isinstance(error, InputError) else _SECONDS_OF_OUTAGE
+            lines = [f"{self._watch.spec}: {error}"]
+            outcome.add(Problem(subject, "a watch is failing", lines, patience=patience))
+        if asdict(self._memory) != before:
+            self._store.records("watches").put(self._key, asdict(self._memory))
+
+    def _is_due(self) -> bool:
+        if watched_folder(self._watch):
+            return True
+        if 0 <= time.time() - self._memory.looked < self._settings.automation.remote_seconds:
+            return False
+        self._memory.looked = time.time()
+        return True
+
+    def _take_new(self, sightings: list[Sighting], outcome: Outcome) -> None:
+        memory = self._memory
+        if memory.seen is None:
+            whole = [i for i, s in enumerate(sightings) if not _missing(s)]
+            memory.seen = {s.place: s.stamp for s in sightings[: max(whole, default=0)]}
+        if not sightings:
+            outcome.notes.append(f"Nothing matches {self._watch.spec} yet.")
+        new = [s for s in sightings if memory.seen.get(s.place) != s.stamp]
+        memory.settling = {s.place: self._settling(s) for s in new if s.checkpoint}
+        for sighting in new:
+            if sighting.checkpoint and not self._is_finished(sighting, outcome):
+                continue
+            version = order_evaluation(sighting.version(), self._watch, self._settings, self._store)
+            memory.seen[sighting.place] = sighting.stamp
+            outcome.notes.append(f"{sighting.place} is registered as {version.name}.")
+
+    def _settling(self, sighting: Sighting) -> tuple[str, float]:
+        known = self._memory.settling.get(sighting.place)
+        # A stamp that is new has no time yet, so that one look alone never accepts it.
+        return known if known and known[0] == sighting.stamp else (sighting.stamp, 0)
+
+    def _is_finished(self, sighting: Sighting, outcome: Outcome) -> bool:
+        stamp, since = self._memory.settling[sighting.place]
+        subject = f"checkpoint {sighting.place} {stamp}"
+        if not since or time.time() - since < self._settings.automation.settle_seconds:
+            self._memory.settling[sighting.place] = stamp, since or time.time()
+            outcome.notes.append(f"{sighting.place} may still be being written.")
+            return False
+        if missing := _missing(sighting):
+            lines = [f"{sighting.place} is not a whole checkpoint: {missing}."]
+            outcome.add(Problem(subject, "a checkpoint stays unfinished", lines, patience=3600))
+        return not missing
+
+    def _sightings(self) -> Iterator[Sighting]:
+        """Oldest first."""
+        watch = self._watch
+        kind, source, branch = parse_spec(watch.spec)
+        if folder := watched_folder(watch):
+            for found in checkpoints_in(folder):
+                place: dict[str, object] = {"adapter": found.folder}
+                place = place if watch.adapter else {"spec": f"{kind}:{found.folder}"}
+                version = partial(self._pinned, folder.name, **place)
+                yield Sighting(str(found.folder), found.stamp, version, found)
+        elif kind == "openai":
+            endpoint = endpoint_named(self._settings.endpoints, watch.request.endpoint)
+            for model in reversed(list_models(endpoint, watch.request)):
+                if matches(watch, model.name):
+                    yield Sighting(model.name, "", partial(self._hosted, source, model.name))
+        else:
+            # This asks the hub even where a cached commit would do, so an outage shows as one.
+            content = content_fingerprint(source, branch)
+            yield Sighting(source, content, partial(self._on_hub, content))
+
+    def _pinned(self, family: str, **place: object) -> ModelVersion:
+        family = self._watch.family or self._watch.name or slug(family)
+        entry = self._watch.model_copy(update={"family": family, **place})
+        return pinned(entry, self._settings, self._store)
+
+    def _hosted(self, pattern: str, name: str) -> ModelVersion:
+        version = self._pinned("" if pattern == name else pattern, spec=f"openai:{name}")
+        return dated(version) if self._watch.alias and not version.revision else version
+
+    def _on_hub(self, content: str) -> ModelVersion:
+        version = self._pinned("")
+        if content_fingerprint(version.source, version.revision) != content:
+            raise WorkError("The repository changed while it was read. The next look takes it.")
+        return version
+
+
+def watched_folder(watch: Watch) -> Path | None:
+    kind, source, _ = parse_spec(watch.spec)
+    return watch.adapter or (Path(source) if kind != "openai" and is_folder(source) else None)
+
+
+def matches(watch: Watch, hosted_name: str) -> bool:
+    kind, pattern, _ = parse_spec(watch.spec)
+    return kind == "openai" and (hosted_name == pattern or fnmatchcase(hosted_name, pattern))
+
+
+def dated(version: ModelVersion) -> ModelVersion:
+    """Stored answers are keyed by the revision, so a dated version is asked everything anew."""
+    return version.model_copy(update={"revision": f"{datetime.now(UTC):%Y-%m-%d}"})
+
+
+def _missing(sighting: Sighting) -> str:
+    return sighting.checkpoint.missing() if sighting.checkpoint else ""
