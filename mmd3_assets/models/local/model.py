@@ -1,5 +1,6 @@
 """An `hf:` model: causal or encoder-decoder, with or without an adapter."""
 
+from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -70,10 +71,11 @@ class LocalModel:
         from mmd3_assets.models.local.plain import PlainEngine
         from mmd3_assets.models.local.resident import free_memory
 
-        # Like lengths go together, and the longest first, so that a lack of memory shows early.
+        # Like lengths go together. The longest come first, so that a lack of memory shows early,
+        # and then long and short batches take turns, so that the rate so far gives a fair ETA.
         waiting = sorted(group.prompts, key=lambda prompt: prompt.footprint)
         engine: FastEngine | PlainEngine | None = None
-        network = None
+        network, from_longest = None, True
         while waiting:
             loaded = self._resident()  # The caller may have used another model between batches.
             if engine is None or loaded.network is not network:
@@ -83,19 +85,27 @@ class LocalModel:
                     if loaded.fast
                     else PlainEngine(network, loaded.encoding)
                 )
-            size = waiting[-1].footprint - group.shared
-            batch = waiting[-max(self._batch_tokens // size, 1) :]
+            taken = self._next_batch(waiting, group.shared, from_longest=from_longest)
+            batch = waiting[taken]
             try:
                 arrivals = engine.answer(batch)
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):
                     raise
-                self._halve(batch, size)
+                self._halve(batch, batch[-1].footprint - group.shared)
             else:
-                del waiting[-len(batch) :]
+                del waiting[taken]
+                from_longest = not from_longest
                 yield arrivals
                 continue
             free_memory()  # Only here has the error let go of the failed batch's tensors.
+
+    def _next_batch(self, waiting: Sequence[Prompt], shared: int, *, from_longest: bool) -> slice:
+        def tokens(count: int) -> int:
+            return count * (waiting[-1 if from_longest else count - 1].footprint - shared)
+
+        count = max(bisect(range(1, len(waiting) + 1), self._batch_tokens, key=tokens), 1)
+        return slice(-count, None) if from_longest else slice(count)
 
     def _halve(self, batch: Sequence[Prompt], size: int) -> None:
         if len(batch) == 1:
