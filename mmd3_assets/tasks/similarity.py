@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.sentences import SENTENCE_MODEL, Embedder
+from mmd3_assets.models.sentences import SENTENCE_MODEL, SENTENCE_REVISION, Embedder
 from mmd3_assets.storage import Store
 from mmd3_assets.tasks.answers import is_correct
 
@@ -20,7 +20,7 @@ def similarities(pairs: Iterable[Pair], store: Store, embed: Embedder) -> dict[P
             values[answer, target] = 1.0 if answer else 0.0
         else:
             keys[answer, target] = fingerprint(answer, target)
-    log = store.answers("similarity", fingerprint(SENTENCE_MODEL))
+    log = store.answers("similarity", fingerprint(SENTENCE_MODEL, SENTENCE_REVISION))
     known = log.read() if keys else {}
     missing = [pair for pair, key in keys.items() if key not in known]
     for start in range(0, len(missing), _PAIRS_AT_ONCE):
