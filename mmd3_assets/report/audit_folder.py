@@ -60,7 +60,7 @@ def audit_into_folder(
         notes.append(f"{QUEUE} had been edited, so it is kept as {copy}.{advice}")
     if policy.no_text and ((kept["rationale"] != "").any() or any(folder.glob("*.edited-*.csv"))):
         notes.append(
-            f"{folder} may still have text from earlier runs, in {VOTE_STORE} or in an edited queue. "
+            f"{folder} may still have text from earlier runs, in {VOTE_STORE} or an edited queue. "
             "Use a new folder for one that you can share."
         )
     return replace(result, notes=(*result.notes, *notes))
