@@ -17,6 +17,7 @@ from mmd3_assets.cli.console import say, warn
 from mmd3_assets.cli.home import open_home
 from mmd3_assets.defs.instance import instance_folder, open_instance
 from mmd3_assets.defs.partitions import sync_model_partitions
+from mmd3_assets.defs.recovery import BEAT_SECONDS, recover, repeating
 from mmd3_assets.errors import InputError, Mmd3Error, WorkError
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.settings.loading import VARIABLES
@@ -43,7 +44,10 @@ def serve(home: Path | None, corpus: str | None, port: int) -> None:
     }
     command = [sys.executable, "-m", "dagster", "dev", "-m", "mmd3_assets.definitions"]
     say(f"The Dagster UI is starting at http://{_HOST}:{port}. Ctrl-C stops it.")
-    _supervise([*command, "-h", _HOST, "-p", str(port), "--log-level", "warning"], environment)
+    command += ["-h", _HOST, "-p", str(port), "--log-level", "warning"]
+    # A killed command's run would otherwise show as running until the next command.
+    with open_instance(settings) as instance, repeating(lambda: recover(instance), BEAT_SECONDS):
+        _supervise(command, environment)
 
 
 def _offer_models(settings: Settings, store: Store) -> None:

@@ -1,21 +1,29 @@
 """Run what is due as Dagster runs on a home's instance, and wait for them."""
 
+import uuid
 from collections.abc import Iterable
 from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
+from typing import Any
 
 import dagster as dg
+from dagster._core.execution.execution_result import ExecutionResult
 
 from mmd3_assets.benchmark.bench import Bench, Order, Partition
 from mmd3_assets.benchmark.plan import Step, due
 from mmd3_assets.benchmark.pools import with_remembered_pools
 from mmd3_assets.benchmark.stage import Stage, require_sound
 from mmd3_assets.defs.assets import asset_key
+from mmd3_assets.defs.attending import attending, holding_database_faults
 from mmd3_assets.defs.build import asset_definitions
+from mmd3_assets.defs.cluster.jobs import rebuildable_job
 from mmd3_assets.defs.partitions import Partitioning, dagster_key, range_tags, sync_model_partitions
+from mmd3_assets.defs.recovery import process_tag, was_reported
 from mmd3_assets.defs.running import EXIT_CODE
 from mmd3_assets.defs.tags import order_tags
 from mmd3_assets.errors import InputError, Mmd3Error, WorkError
+from mmd3_assets.interrupts import was_interrupted
 from mmd3_assets.progress import LOGGER
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -44,11 +52,9 @@ class Launcher:
         """A table that a killed run stored, but never reported, is not done."""
         if not stage.is_fresh(self._bench, partition):
             return False
-        reported = dg.AssetRecordsFilter(
-            asset_key(self._bench.corpus, stage),
-            asset_partitions=[dagster_key(partition)] if partition else None,
-        )
-        return bool(self._instance.fetch_materializations(reported, limit=1).records)
+        written = datetime.fromisoformat(self._bench.required(stage.name, *partition).written_at)
+        asset = asset_key(self._bench.corpus, stage)
+        return was_reported(self._instance, asset, dagster_key(partition), written.timestamp())
 
     def _launch(self, step: Step) -> None:
         axis = step.stages[0].axis
@@ -57,23 +63,38 @@ class Launcher:
         for partitions in self._partitioning.ranges(axis, step.partitions):
             order = replace(self._bench.order, together=together)
             together = ()
-            result = self._job.execute_in_process(
-                instance=self._instance,
-                asset_selection=[asset_key(self._bench.corpus, stage) for stage in step.stages],
-                tags=range_tags(partitions) | order_tags(order),
-                run_config=_QUIET,
-                raise_on_error=False,
-            )
+            assets = [asset_key(self._bench.corpus, stage) for stage in step.stages]
+            with holding_database_faults(self._instance):
+                result = self._execute(assets, range_tags(partitions) | order_tags(order))
+            if was_interrupted():  # Dagster drops a signal that comes after the run's last step.
+                raise KeyboardInterrupt
             if not result.success:
                 tables = [(stage.name, *p) for stage in step.stages for p in partitions]
                 raise self._error(result, tables)
+
+    def _execute(self, assets: list[dg.AssetKey], tags: dict[str, str]) -> ExecutionResult:
+        settings = self._bench.settings
+        run: dict[str, Any] = {
+            "instance": self._instance,
+            "asset_selection": assets,
+            "tags": tags | process_tag(),
+            "run_config": _QUIET,
+            "raise_on_error": False,
+        }
+        if settings.cluster.enabled:
+            chosen = settings.model_copy(update={"corpus": self._bench.corpus.location})
+            job = rebuildable_job(chosen).get_subset(asset_selection=frozenset(assets))
+            return dg.execute_job(job, **run)
+        run_id = str(uuid.uuid4())
+        with attending(self._instance, run_id):
+            return self._job.execute_in_process(run_id=run_id, **run)
 
     @cached_property
     def _job(self) -> dg.JobDefinition:
         definitions = asset_definitions(self._bench.settings, [self._bench.corpus])
         return definitions.resolve_implicit_global_asset_job_def()
 
-    def _error(self, result: dg.ExecuteInProcessResult, tables: list[tuple[str, ...]]) -> Mmd3Error:
+    def _error(self, result: ExecutionResult, tables: list[tuple[str, ...]]) -> Mmd3Error:
         for event in result.get_step_failure_events():
             failure, error = (
                 event.step_failure_data.user_failure_data,
@@ -92,4 +113,7 @@ class Launcher:
                     f"{event.step_key} failed: {cause}\nWhat had finished is kept. "
                     f"`mmd3 ui` shows the details under run {result.run_id[:8]}."
                 )
+        for event in result.filter_events(lambda event: event.is_job_failure):
+            if (error := event.job_failure_data.error) and error.cls_name == WorkError.__name__:
+                return WorkError(error.message.partition(": ")[2].strip())
         return WorkError(f"Run {result.run_id[:8]} did not finish. `mmd3 ui` shows why.")

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Mapping
 from typing import Any
 
-from mmd3_assets.storage.atomic import AnyPath, children, write_atomically
+from mmd3_assets.storage.atomic import AnyPath, children, contents, write_atomically
 
 
 class AnswerLog:
@@ -23,9 +23,9 @@ class AnswerLog:
     def read(self) -> dict[str, dict[str, Any]]:
         """Every answer by its key. The earliest wins, so racing writers cannot change a result."""
         answers: dict[str, dict[str, Any]] = {}
-        for path in reversed(children(self._folder)):
+        for content in contents(children(self._folder)[::-1]):
             try:
-                answers.update(json.loads(path.read_bytes()))
+                answers.update(json.loads(content))
             except ValueError:
                 continue  # A power cut can leave an empty file; its answers are asked again.
         return answers

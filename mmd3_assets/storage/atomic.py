@@ -1,13 +1,22 @@
 """Whole-file writes: a reader sees all of a file or none of it."""
 
 import os
+import time
 import uuid
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
 from upath import UPath
 
 AnyPath = Path | UPath
+
+# Far longer than any one write or read, and than clocks differ between hosts.
+GRACE_SECONDS = 3600
+_DRAFT = ".draft"
+_READS_AT_ONCE = 16
 
 
 def write_atomically(path: AnyPath, content: bytes, *, durable: bool = True) -> None:
@@ -16,7 +25,7 @@ def write_atomically(path: AnyPath, content: bytes, *, durable: bool = True) -> 
         path.write_bytes(content)  # An object store publishes an object only when it is whole.
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
+    draft = path.with_name(f".{uuid.uuid4().hex}{_DRAFT}")
     try:
         with draft.open("wb") as file:
             file.write(content)
@@ -26,6 +35,24 @@ def write_atomically(path: AnyPath, content: bytes, *, durable: bool = True) -> 
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_old_drafts(folder: AnyPath) -> None:
+    """A killed writer leaves its draft behind. A young one may be a living writer's."""
+    if isinstance(folder, Path):
+        for draft in folder.rglob(f".*{_DRAFT}"):
+            with suppress(OSError):
+                if draft.stat().st_mtime < time.time() - GRACE_SECONDS:
+                    draft.unlink()
+
+
+def contents(paths: Sequence[AnyPath]) -> Iterator[bytes]:
+    """In order. Objects are fetched several at once, as each is a round trip."""
+    if all(isinstance(path, Path) for path in paths):
+        yield from (path.read_bytes() for path in paths)
+        return
+    with ThreadPoolExecutor(_READS_AT_ONCE) as pool:
+        yield from pool.map(lambda path: path.read_bytes(), paths)
 
 
 def children(folder: AnyPath) -> list[AnyPath]:

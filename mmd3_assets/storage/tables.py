@@ -3,7 +3,9 @@
 import hashlib
 import io
 import json
+import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -14,7 +16,7 @@ import pandas as pd
 
 from mmd3_assets.errors import WorkError
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.storage.atomic import AnyPath, children, file_name, write_atomically
+from mmd3_assets.storage.atomic import GRACE_SECONDS, AnyPath, children, file_name, write_atomically
 
 TableKey = tuple[str, ...]
 _MANIFEST = "manifest.json"
@@ -64,7 +66,11 @@ class Tables:
             written_at=datetime.now(UTC).isoformat(timespec="seconds"),
             written_by=f"mmd3 {version('mmd3')}",
         )
+        replaced = self.manifest(key)
         write_atomically(self._path(key) / _MANIFEST, json.dumps(asdict(manifest)).encode())
+        if replaced:
+            with suppress(OSError):  # Another writer may be removing them too.
+                self._remove_old_parts(key, {*digests.values(), *replaced.parts.values()})
         return manifest
 
     def manifest(self, key: TableKey) -> Manifest | None:
@@ -94,6 +100,19 @@ class Tables:
         for path in children(self._path(prefix)):
             if path.suffix != ".parquet":
                 yield from self.under((*prefix, unquote(path.name)))
+
+    def _remove_old_parts(self, key: TableKey, kept: set[str]) -> None:
+        """A reader may hold an earlier manifest, so only parts that were replaced long ago go.
+
+        A part's age does not say when it was replaced, but an old part that is newer does.
+        """
+        names = {self._part_path(key, digest).name for digest in kept}
+        parts = [p for p in children(self._path(key)) if p.suffix == ".parquet"]
+        written = {part: part.stat().st_mtime for part in parts if part.name not in names}
+        old = [moment for moment in written.values() if moment < time.time() - GRACE_SECONDS]
+        for part, moment in written.items():
+            if old and moment < max(old) - GRACE_SECONDS:
+                part.unlink()
 
     def _content(self, manifest: Manifest, part: str) -> bytes | None:
         digest = manifest.parts[part]

@@ -1,0 +1,1 @@
+"""Steps on Celery workers. All but `servers` needs the `cluster` extra."""

@@ -1,0 +1,131 @@
+"""Notice runs whose process has died, and give their pool slots to those that wait."""
+
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import dagster as dg
+import psutil
+
+from mmd3_assets.progress import LOGGER
+
+PROCESS = "mmd3/process"  # A run's tag: host, process id and start time.
+BEAT_SECONDS = 15
+
+_SILENCE_SECONDS = 120
+_START_TOLERANCE_SECONDS = 2
+_UNFINISHED = [
+    dg.DagsterRunStatus.NOT_STARTED,
+    dg.DagsterRunStatus.STARTING,
+    dg.DagsterRunStatus.STARTED,
+    dg.DagsterRunStatus.CANCELING,
+]
+
+
+def process_tag() -> dict[str, str]:
+    process = psutil.Process()
+    return {PROCESS: f"{_host()} {process.pid} {_start(process):.1f}"}
+
+
+def recover(instance: dg.DagsterInstance) -> int:
+    """Fail mmd3's dead runs and free the slots of all ended ones. Returns how many were dead."""
+    unfinished = dg.RunsFilter(statuses=_UNFINISHED)
+    dead = [record.dagster_run for record in instance.get_run_records(unfinished) if _died(record)]
+    for run in dead:
+        # It may have finished and exited since it was listed.
+        if not _has_ended(instance, run.run_id):
+            message = f"Its process ({run.tags[PROCESS]}) ended without finishing it."
+            instance.report_run_failed(run, f"{message} What had finished is kept.")
+    _free_slots(instance)
+    return len(dead)
+
+
+@contextmanager
+def repeating(action: Callable[[], object], seconds: float) -> Iterator[None]:
+    """Repeat in the background. A turn that fails, as on a busy database, is left to the next."""
+    done = threading.Event()
+
+    def repeat() -> None:
+        while not done.wait(seconds):
+            try:
+                action()
+            except Exception as error:
+                LOGGER.debug("A background task failed with %s.", type(error).__name__)
+
+    thread = threading.Thread(target=repeat, name="mmd3-repeating", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+def was_reported(
+    instance: dg.DagsterInstance, asset: dg.AssetKey, partition: str, written_at: float
+) -> bool:
+    """Whether a step reported the table as it is now, and lived to report its checks too."""
+    wanted = dg.AssetRecordsFilter(asset, asset_partitions=[partition] if partition else None)
+    records = instance.fetch_materializations(wanted, limit=1).records
+    if not records or records[0].timestamp < written_at:
+        return False
+    event = records[0].event_log_entry
+    run = instance.get_run_by_id(event.run_id)
+    if run and run.is_success:
+        return True
+    successes = instance.all_logs(event.run_id, of_type=dg.DagsterEventType.STEP_SUCCESS)
+    return any(success.step_key == event.step_key for success in successes)
+
+
+def _died(record: dg.RunRecord) -> bool:
+    """Another host's processes cannot be seen, so its runs are judged by their heartbeat."""
+    match record.dagster_run.tags.get(PROCESS, "").rsplit(" ", 2):
+        case [host, pid, start] if host == _host():
+            return not _is_running(int(pid), float(start))
+        case [_, _, _]:
+            return time.time() - record.update_timestamp.timestamp() > _SILENCE_SECONDS
+    return False
+
+
+def _is_running(pid: int, start: float) -> bool:
+    try:
+        process = psutil.Process(pid)
+        is_same = abs(_start(process) - start) < _START_TOLERANCE_SECONDS
+        return is_same and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+    except psutil.AccessDenied:
+        return True
+
+
+def _start(process: psutil.Process) -> float:
+    """Counted from boot, so that setting the clock does not change it."""
+    return process.create_time() - psutil.boot_time()
+
+
+def _host() -> str:
+    """Containers can share a host name and still number their processes apart."""
+    with suppress(OSError):
+        return f"{socket.gethostname()}/{Path('/proc/self/ns/pid').stat().st_ino}"
+    return socket.gethostname()
+
+
+def _has_ended(instance: dg.DagsterInstance, run_id: str) -> bool:
+    run = instance.get_run_by_id(run_id)
+    return run is None or run.is_finished
+
+
+def _free_slots(instance: dg.DagsterInstance) -> None:
+    pools = instance.event_log_storage
+    for pool in pools.get_concurrency_keys():
+        info = pools.get_concurrency_info(pool)
+        holders = info.active_run_ids | info.assigned_run_ids | info.pending_run_ids
+        ended = [run_id for run_id in holders if _has_ended(instance, run_id)]
+        for run_id in ended:
+            pools.free_concurrency_slots_for_run(run_id)
+        # A kill between freeing a slot and handing it on leaves it free, with steps still waiting.
+        if not ended and info.pending_step_count and info.assigned_step_count < info.slot_count:
+            pools.assign_pending_steps([pool])  # type: ignore[attr-defined]
