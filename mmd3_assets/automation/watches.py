@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
@@ -23,6 +24,7 @@ from mmd3_assets.settings.root import Settings
 from mmd3_assets.settings.watch import Watch
 from mmd3_assets.storage import Store
 
+_WATCHES_AT_ONCE = 16
 _SECONDS_OF_OUTAGE = 6 * 3600  # A shorter one needs nobody.
 
 
@@ -54,6 +56,13 @@ class Outcome:
     def add(self, problem: Problem) -> None:
         self.notes += problem.lines
         self.problems.append(problem)
+
+
+def look_at_watches(settings: Settings, store: Store, outcome: Outcome) -> None:
+    """Side by side, since a service that is down takes long to say so."""
+    watchers = [Watcher(watch, settings, store) for watch in settings.watch]
+    with ThreadPoolExecutor(_WATCHES_AT_ONCE) as pool:
+        list(pool.map(lambda watcher: watcher.look(outcome), watchers))
 
 
 class Watcher:

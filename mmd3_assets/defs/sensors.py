@@ -12,7 +12,7 @@ from dagster._utils.schedules import is_valid_cron_schedule
 
 from mmd3_assets.automation.alerts import Problem, open_alerts
 from mmd3_assets.automation.hosted import date_aliases, look_for_shutdowns, spending_refusal
-from mmd3_assets.automation.watches import Outcome, Watcher
+from mmd3_assets.automation.watches import Outcome, look_at_watches
 from mmd3_assets.benchmark.corpora import offered_corpora
 from mmd3_assets.benchmark.pools import with_remembered_pools
 from mmd3_assets.benchmark.selection import Variation, select_models
@@ -89,8 +89,7 @@ class Automation:
         # Once for each list of models, so that one that was removed stays removed.
         if cursor.get("offered") != declared and _offer_models(settings, store, outcome):
             cursor["offered"] = declared
-        for watch in settings.watch:
-            Watcher(watch, settings, store).look(outcome)
+        look_at_watches(settings, store, outcome)
         sync_model_partitions(context.instance, store)
         period = time.time() // _SECONDS_BETWEEN_SHUTDOWN_LOOKS
         if cursor.get("shutdowns") != (look := fingerprint(period, list(Registry(store).all()))):

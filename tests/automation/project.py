@@ -1,0 +1,135 @@
+"""A folder with a small corpus and a settings file, whose sensors a test ticks by hand."""
+
+import json
+import time
+from contextlib import ExitStack
+
+import dagster as dg
+
+from mmd3_assets.automation.alerts import log_path
+from mmd3_assets.cli.home import open_home
+from mmd3_assets.cli.session import open_session
+from mmd3_assets.defs.build import own_definitions
+from mmd3_assets.defs.instance import open_instance
+from mmd3_assets.models.registry import Registry
+from tests.corpus.builders import raw_tables, write_locale
+from tests.scripted_openai import Response, ScriptedOpenAI
+
+BASE = """
+corpus = "corpus"
+rewrites = { en-MV.enabled = false, en-TR.enabled = false }
+automation = { interval_seconds = 1, remote_seconds = 0, settle_seconds = 0 }
+alerts = { url_envs = ["TEAM_HOOK"], ui_url = "http://127.0.0.1:3999" }
+"""
+QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+class Project(ExitStack):
+    def __init__(self, folder):
+        super().__init__()
+        self.folder, self.cursors, self._repository = folder, {}, None
+        self.write_corpus("en_us")
+        self.write_corpus("en_in")
+        self.configure()
+        self.instance = self.enter_context(open_instance(self.settings))
+
+    def configure(self, text=""):
+        (self.folder / "mmd3.toml").write_text(BASE + text)
+        self.settings, self.store = open_home(None)
+
+    def write_corpus(self, locale, change=lambda tables: None):
+        tables = raw_tables()
+        for table in tables.values():
+            for row in table[1:]:
+                row[0] = locale + row[0]
+        for number, row in enumerate(tables["transcripts"][1::3]):
+            row[1] = f"Clue {number} of {locale}: you might call it handy."
+        change(tables)
+        write_locale(self.folder / "corpus", locale, tables)
+
+    def build(self):
+        with open_session(None, None) as session:
+            session.build()
+
+    def load(self):
+        return own_definitions(open_home(None)[0]).get_repository_def()
+
+    @property
+    def repository(self):
+        self._repository = self._repository or self.load()
+        return self._repository
+
+    def tick(self, name):
+        with dg.build_sensor_context(
+            instance=self.instance,
+            cursor=self.cursors.get(name),
+            repository_def=self.repository,
+            resources=self.repository.get_top_level_resources(),
+        ) as context:
+            result = self.repository.get_sensor_def(f"mmd3_{name}").evaluate_tick(context)
+        self.cursors[name] = result.cursor
+        return result
+
+    def refresh(self):
+        """Launch what the sensor asks for until it rests. Gives each run's last asset."""
+        made = []
+        while requests := self.tick("refresh").run_requests:
+            job = self.load().get_job(requests[0].job_name)  # A run loads the settings anew.
+            for request in requests:
+                selection = list(request.asset_selection)
+                result = job.execute_in_process(
+                    QUIET,
+                    instance=self.instance,
+                    asset_selection=selection,
+                    tags=request.tags,
+                    raise_on_error=False,
+                )
+                made.append(selection[-1].path[-1] + ("" if result.success else " failed"))
+            assert len(made) < 20, made
+        return made
+
+    def models(self):
+        return list(Registry(self.store).all().values())
+
+    def alerts(self):
+        path = log_path(self.settings)
+        return list(map(json.loads, path.read_text().splitlines())) if path.exists() else []
+
+
+class Webhook(ScriptedOpenAI):
+    TOKEN = "t0ken-of-the-team"
+
+    def __init__(self):
+        super().__init__()
+        self.status, self.messages = 200, []
+        self.before = self._receive
+        self.apprise_url = f"{self.url.replace('http', 'json')}/{self.TOKEN}"
+
+    def _receive(self, call):
+        if self.status == 200:
+            self.messages.append(call.body)
+        return Response({}, self.status)
+
+    def titled(self, words):
+        return [message for message in self.messages if words in message["title"]]
+
+
+def endpoint_table(server):
+    return f'[endpoints.default]\nbase_url = "{server.url}"\nretries = 0\n'
+
+
+def listing(*names, **fields):
+    return [{"id": name, "created": number, **fields} for number, name in enumerate(names, 1)]
+
+
+def skip_time(monkeypatch, module, seconds):
+    """Move the clock of one module alone, as Dagster's own must keep running."""
+
+    class Clock:
+        def time(self):
+            return time.time() + seconds
+
+        def __getattr__(self, name):
+            return getattr(time, name)
+
+    monkeypatch.setattr(f"mmd3_assets.{module}.time", Clock())

@@ -1,0 +1,70 @@
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+
+import dagster as dg
+import psutil
+import pytest
+
+from mmd3_assets.benchmark.corpora import chosen_corpus
+from mmd3_assets.defs.instance import instance_folder
+from tests.models.local_models import save_tiny_model
+
+PATIENCE_SECONDS = 400
+
+
+@contextmanager
+def daemon(project):
+    """Gives a function that waits for a condition."""
+    log = project.folder / "daemon.log"
+    command = [sys.executable, "-m", "dagster._daemon", "run", "-m", "mmd3_assets.definitions"]
+    environment = {**os.environ, "DAGSTER_HOME": str(instance_folder(project.settings))}
+    with log.open("w") as output:
+        process = psutil.Popen(command, env=environment, stdout=output, stderr=subprocess.STDOUT)
+
+    def wait_for(condition):
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not (found := condition()):
+            assert process.poll() is None and time.monotonic() < deadline, log.read_text()[-6000:]
+            time.sleep(0.2)
+        return found
+
+    try:
+        yield wait_for
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            for member in [process, *process.children(recursive=True)]:
+                with suppress(psutil.NoSuchProcess):
+                    member.kill()
+        process.wait()
+
+
+@pytest.mark.model
+def test_the_daemon_evaluates_a_new_checkpoint_and_reports_a_broken_corpus(project, webhook):
+    project.configure('[[watch]]\nspec = "hf:./runs"\ntasks = ["tws"]')
+    (project.folder / "runs").mkdir()
+    project.build()
+    corpus = chosen_corpus(project.settings, project.store).name
+    with daemon(project) as wait_for:
+        save_tiny_model(project.folder / "runs" / "checkpoint-100")
+        (verdict,) = wait_for(lambda: webhook.titled(f"(mmd3/{corpus}/gate)"))
+        (model,) = project.models()
+        assert f"Models: {model.name}" in verdict["message"]
+        run = project.instance.get_run_by_id(verdict["message"].rpartition("/runs/")[2])
+        assert run.is_success and run.tags["dagster/sensor_name"] == "mmd3_refresh"
+        assert model.name in project.store.file("reports", f"{corpus}.html").read_text()
+
+        def misplace_a_column(tables):
+            tables["transcripts"][5][2] = "Speaker1"
+
+        project.write_corpus("en_in", misplace_a_column)
+        (broken,) = wait_for(lambda: webhook.titled("bad input"))
+        assert "transcripts_en_in.tsv, row 6" in broken["message"]
+
+    launched = project.instance.get_runs(
+        dg.RunsFilter(tags={"dagster/sensor_name": "mmd3_refresh"})
+    )
+    assert [run.is_success for run in reversed(launched)] == [True, True, False]
+    assert webhook.TOKEN not in (project.folder / "daemon.log").read_text()

@@ -1,0 +1,129 @@
+from datetime import UTC, datetime
+
+import dagster as dg
+import pytest
+
+from mmd3_assets.benchmark.bench import Bench
+from mmd3_assets.benchmark.corpora import chosen_corpus
+from mmd3_assets.cli.session import open_session
+from tests.automation.project import QUIET, endpoint_table, listing, skip_time
+from tests.corpus.builders import write_rows
+from tests.scripted_openai import error
+
+DATA = ["masked_games", "splits", "candidates", "questions"]
+WATCH = '[[watch]]\nspec = "openai:chat*"\ntasks = ["twp"]\nsplit = "all"\n'
+BUDGET = "[budget]\nmonthly_tokens = 1000000\n"
+
+
+def read(project, table):
+    corpus = chosen_corpus(project.settings, project.store)
+    return Bench(project.settings, project.store, corpus).read(table)
+
+
+def reword_one_game(tables):
+    tables["transcripts"][1][1] = "It whistles on a stove."
+
+
+def tick_schedule(project):
+    resources = project.repository.get_top_level_resources()
+    with dg.build_schedule_context(project.instance, resources=resources) as context:
+        return project.repository.get_schedule_def("mmd3_aliases").evaluate_tick(context)
+
+
+@pytest.mark.model
+def test_new_versions_are_evaluated_once_and_a_change_redoes_only_what_follows(
+    project, server, monkeypatch
+):
+    project.configure(WATCH + endpoint_table(server))
+    server.models = listing("chat-1")
+    project.tick("watch")
+    assert project.refresh() == [*DATA, "predictions", "report"]
+    assert len(server.chats) == 80
+
+    # A model that fails holds up no other, and is tried again only later.
+    server.script = lambda call: error(404) if call.body["model"] == "chat-2" else "Kettle"
+    server.models = listing("chat-1", "chat-2", "chat-3")
+    project.tick("watch")
+    assert project.refresh() == ["predictions failed", "predictions", "report"]
+    first, failing, third = (version.name for version in project.models())
+    assert set(read(project, "gaps")["model"]) == {first, third}
+    assert f"{failing} did not finish" in project.tick("refresh").skip_message
+    skip_time(monkeypatch, "defs.refreshing", 130)
+    assert project.refresh() == ["predictions failed"]
+    project.tick("alert")
+    (alert,) = [alert for alert in project.alerts() if failing in alert["body"]]
+    assert "/predictions" in alert["title"]
+
+    # Without the watch, its waiting version is withdrawn. Stale hosted cells need a budget.
+    project.configure(endpoint_table(server))
+    asked = len(server.chats)
+    project.write_corpus("en_in", reword_one_game)
+    assert project.refresh() == [*DATA, "questions", "report"]
+    assert "monthly_tokens" in project.tick("refresh").skip_message
+    assert len(server.chats) == asked
+    project.configure(BUDGET + endpoint_table(server))
+    assert project.refresh() == ["predictions", "predictions", "report"]
+    assert len(server.chats) == asked + 2
+
+
+@pytest.mark.model
+def test_an_alias_is_asked_anew_as_a_dated_version_within_the_monthly_budget(
+    project, server, monkeypatch
+):
+    watch = WATCH + 'alias = true\nsubsets = ["en-US"]\n' + endpoint_table(server)
+    project.configure(watch)
+    server.models = listing("chat")
+    project.tick("watch")
+    project.refresh()
+    assert "monthly_tokens" in tick_schedule(project).skip_message
+
+    class NextCentury(datetime):
+        @classmethod
+        def now(cls, zone):
+            return datetime(2100, 1, 4, tzinfo=zone)
+
+    monkeypatch.setattr("mmd3_assets.automation.watches.datetime", NextCentury)
+    project.configure(watch + BUDGET)
+    assert tick_schedule(project).run_requests
+    for _ in range(2):
+        job = project.repository.get_job("mmd3_alias_versions")
+        job.execute_in_process(QUIET, instance=project.instance)
+    assert project.refresh() == ["predictions", "report"]
+    assert len(server.chats) == 80
+    first, second = project.models()
+    assert (first.revision, second.name) == (f"{datetime.now(UTC):%F}", "chat-2100-01-04")
+    assert first.family == second.family
+    assert set(read(project, "metrics")["model"]) == {first.name, second.name}
+
+    project.configure(watch + "[budget]\nmonthly_tokens = 100\n")
+    assert "used up" in tick_schedule(project).skip_message
+
+
+def test_an_audit_runs_when_its_file_changes_but_not_beside_a_command(project):
+    def write_decisions(predicted):
+        rows = [[n, f"slice {n % 2}", predicted, "ab"[n % 3 % 2]] for n in range(40)]
+        header = ["id", "audit_slice", "predicted", "reviewed"]
+        write_rows(project.folder / "decisions.csv", [header, *rows], delimiter=",")
+
+    write_decisions("a")
+    project.configure('[audits.routing]\nfile = "decisions.csv"')
+    with open_session(None, None):
+        assert "command is at work" in project.tick("refresh").skip_message
+    assert project.refresh() == ["routing"]
+    assert project.refresh() == []
+    write_decisions("b")
+    assert project.refresh() == ["routing"]
+
+
+def test_settings_that_break_or_outgrow_the_loaded_code_skip_with_a_reason(project, monkeypatch):
+    assert "up to date" in project.tick("refresh").skip_message
+    project.write_corpus("en_ng")
+    assert "until the code location is reloaded" in project.tick("refresh").skip_message
+
+    (project.folder / "mmd3.toml").write_text("corpsu = 1")
+    for sensor in ("watch", "refresh", "alert"):
+        assert "did you mean corpus" in project.tick(sensor).skip_message
+    assert not project.alerts()
+    skip_time(monkeypatch, "automation.alerts", 400)
+    project.tick("alert")
+    assert ["line 1: corpsu" in alert["body"] for alert in project.alerts()] == [True]
