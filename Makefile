@@ -3,13 +3,22 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 CORPUS_FLAG := $(if $(CORPUS),--corpus "$(CORPUS)")
 
-.PHONY: run test install ui lint types
+.PHONY: run test install ui lint types cluster-test soak
 
 run: $(INSTALLED)
 	$(BIN)/mmd3 run $(CORPUS_FLAG)
 
 test: $(INSTALLED)
 	$(BIN)/pytest
+
+# SERVERS holds bin/redis-server, bin/postgres and bin/weed. Under root, `nobody` must reach it.
+SERVERS ?= build/servers
+cluster-test: $(INSTALLED)
+	.ci/install-servers "$(SERVERS)"
+	MMD3_SERVERS="$(SERVERS)" $(BIN)/pytest tests/cluster
+
+soak: $(INSTALLED)
+	$(BIN)/python -m benchmarks.soak
 
 install: $(INSTALLED)
 

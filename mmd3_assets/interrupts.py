@@ -2,23 +2,32 @@
 
 import signal
 import socket
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
-def listen() -> None:
-    """Make both signals raise KeyboardInterrupt. Only a program's main function calls this."""
-    for number in STOP_SIGNALS:
-        signal.signal(number, signal.default_int_handler)
+@contextmanager
+def listening() -> Iterator[None]:
+    """For a program's main function: both signals raise KeyboardInterrupt, and are remembered."""
+    forget()
+    handlers = {n: signal.signal(n, signal.default_int_handler) for n in _STOP_SIGNALS}
     # Python writes each signal's number here, whichever handler is in place at the time.
-    signal.set_wakeup_fd(_sockets()[1].fileno(), warn_on_full_buffer=False)
+    wakeup = signal.set_wakeup_fd(_sockets()[1].fileno(), warn_on_full_buffer=False)
+    try:
+        yield
+    finally:
+        signal.set_wakeup_fd(wakeup)
+        for number, handler in handlers.items():
+            # While the process winds down after one signal, a second ends it with no traceback.
+            signal.signal(number, signal.SIG_DFL if was_interrupted() else handler)
 
 
 def was_interrupted() -> bool:
     try:
-        return any(number in STOP_SIGNALS for number in _sockets()[0].recv(4096, socket.MSG_PEEK))
+        return any(number in _STOP_SIGNALS for number in _sockets()[0].recv(4096, socket.MSG_PEEK))
     except BlockingIOError:
         return False
 

@@ -1,7 +1,6 @@
 """The mmd3 command. Heavy imports wait until a command runs, so that --help is quick."""
 
 import os
-import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -85,7 +84,6 @@ def _before_any_command(
 def main() -> None:
     for variable, value in _QUIET_LIBRARIES.items():
         os.environ.setdefault(variable, value)
-    interrupts.listen()
     try:
         _run_until_interrupted()
     except Mmd3Error as error:
@@ -97,10 +95,9 @@ def main() -> None:
 def _run_until_interrupted() -> None:
     """A library that is interrupted may raise any error, so the signal itself decides."""
     try:
-        app(prog_name="mmd3")
+        with interrupts.listening():
+            app(prog_name="mmd3")
     except BaseException as error:
-        for number in interrupts.STOP_SIGNALS:  # From here a further one ends the process quietly.
-            signal.signal(number, signal.SIG_DFL)
         is_done = isinstance(error, SystemExit) and error.code != _INTERRUPTED
         if is_done or not interrupts.was_interrupted():
             raise
