@@ -2,6 +2,7 @@
 
 import pandas as pd
 from mmd3_assets.checks.finding import Check, Finding
+
 from mmd3_assets.tasks.answers import normalise
 
 NO_TEST_LEAK = Check(

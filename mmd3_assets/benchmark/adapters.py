@@ -27,6 +27,7 @@ from mmd3_assets.stats.columns import counts, numbers, table, text
 from mmd3_assets.tasks.prompts import build_request
 from mmd3_assets.tuning.adapters import WEIGHTS, StoredAdapter, adapter_key
 from mmd3_assets.tuning.data import CannotTune, TrainingData
+from mmd3_assets.tuning.four_bit import import_bitsandbytes
 from mmd3_assets.tuning.hosted import TuningRefused, tune_hosted
 from mmd3_assets.tuning.recipes import obstacle, summary
 from mmd3_assets.vocabulary import MASKED_LINE
@@ -130,6 +131,7 @@ def _tune_here(
     """The adapter's record, and the notes that find it again."""
     adapter, settings = stored_adapter(bench, version, data), bench.settings
     if (record := adapter.record()) is None:
+        import_bitsandbytes()  # Before PEFT does.
         from mmd3_assets.tuning.training import Job, train
 
         label, micro_batch = f"Tuning on {problem}", settings.tuning.micro_batch

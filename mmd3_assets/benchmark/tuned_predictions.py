@@ -32,7 +32,7 @@ class TunedPredictions(Stage):
 
     name = "tuned_predictions"
     axis = "tuned_cell"
-    after = (Adapters.name,)
+    after = (Adapters.name, "questions")
 
     def sources(self, bench: Bench, partition: Partition) -> list[Table]:
         task, _ = split_problem(partition[1])

@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, Literal
 
-from mmd3_assets.models.hardware import Hardware
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.progress import LOGGER
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.settings.tuning import Preset, Recipe
+from mmd3_assets.tuning.four_bit import bitsandbytes_runs
 from mmd3_assets.tuning.hosted import EPOCHS
 
 
@@ -46,11 +44,12 @@ def with_recipes(
     else:
         update["quantisation"] = choice.quantisation or _quantisation(settings)
         recipe = _local_recipe(choice.preset, settings)
+    seeds = choice.seeds or ([earlier.seed] if earlier else settings.tuning.seeds)
     protocols = (
         version.protocol.model_copy(
             update={**update, "tuning": recipe.model_copy(update={"seed": seed})}
         )
-        for seed in dict.fromkeys(choice.seeds or settings.tuning.seeds)
+        for seed in dict.fromkeys(seeds)
     )
     return [version.model_copy(update={"protocol": p, "name": ""}) for p in protocols]
 
@@ -81,20 +80,3 @@ def _quantisation(settings: Settings) -> str:
     if settings.tuning.quantisation != "auto":
         return settings.tuning.quantisation
     return "nf4" if bitsandbytes_runs(settings.hardware) else "none"
-
-
-@cache
-def bitsandbytes_runs(hardware: Hardware) -> bool:
-    """Found by trying, since it imports on machines for which it has no kernels."""
-    import torch
-
-    device = hardware.chosen_device()
-    try:
-        from bitsandbytes.functional import dequantize_4bit, quantize_4bit
-
-        dequantize_4bit(*quantize_4bit(torch.ones(64, 64, device=device), quant_type="nf4"))
-    except (ImportError, OSError, RuntimeError, AttributeError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        LOGGER.warning("bitsandbytes cannot run here (%s), so tuning uses plain LoRA.", cause)
-        return False
-    return True

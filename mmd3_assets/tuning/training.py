@@ -61,8 +61,8 @@ class _Training:
     def __init__(self, job: Job) -> None:
         self._job, self._recipe, hardware = job, job.recipe, job.hardware
         encoding = load_encoding(job.version)
-        self._train = _lessons(job.data.train, encoding)
-        self._valid = _lessons(job.data.valid, encoding)
+        self._train = lessons_of(job.data.train, encoding)
+        self._valid = lessons_of(job.data.valid, encoding)
         if not self._train:
             raise CannotTune(f"No training item fits in the model's {encoding.context} tokens.")
         self._lora = Lora(job.version, job.recipe, hardware)
@@ -182,7 +182,7 @@ class _Training:
             LOGGER.info("%s resumes after epoch %d", self._job.label, len(self._history.losses) - 1)
 
 
-def _lessons(examples: Sequence[Example], encoding: Encoding) -> list[Lesson]:
+def lessons_of(examples: Sequence[Example], encoding: Encoding) -> list[Lesson]:
     """One that does not fit is left out: cutting it would lose clues, or the answer."""
     lessons = (
         Lesson(array("i", encoding.prompt(request)), answer=encoding.answer(request, answer))

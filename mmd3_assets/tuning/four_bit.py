@@ -1,0 +1,46 @@
+"""Whether bitsandbytes can run here."""
+
+import importlib
+import logging
+import sys
+from contextlib import suppress
+from functools import cache
+
+from mmd3_assets.models.hardware import Hardware
+from mmd3_assets.progress import LOGGER
+
+_CANNOT_RUN = (ImportError, OSError, RuntimeError, AttributeError)
+
+
+def import_bitsandbytes() -> None:
+    """On some CPUs its import fetches code from the hub through `kernels`, so that is hidden."""
+    if "bitsandbytes" in sys.modules:
+        return
+    logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
+    kernels = sys.modules.get("kernels")
+    sys.modules["kernels"] = None  # type: ignore[assignment]
+    try:
+        with suppress(*_CANNOT_RUN):  # Whoever needs it meets the error again.
+            importlib.import_module("bitsandbytes")
+    finally:
+        del sys.modules["kernels"]
+        if kernels:
+            sys.modules["kernels"] = kernels
+
+
+@cache
+def bitsandbytes_runs(hardware: Hardware) -> bool:
+    """Found by trying, since it also imports on devices for which it has no kernels."""
+    import torch
+
+    device = hardware.chosen_device()
+    import_bitsandbytes()
+    try:
+        from bitsandbytes.functional import dequantize_4bit, quantize_4bit
+
+        dequantize_4bit(*quantize_4bit(torch.ones(64, 64, device=device), quant_type="nf4"))
+    except _CANNOT_RUN as error:
+        cause = str(error).strip().partition("\n")[0]
+        LOGGER.warning("bitsandbytes cannot run here (%s), so tuning uses plain LoRA.", cause)
+        return False
+    return True
