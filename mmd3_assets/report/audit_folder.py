@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
 from mmd3_assets.audit.api import audit_with_kept_votes
 from mmd3_assets.audit.result import AuditResult
@@ -14,6 +15,8 @@ from mmd3_assets.audit.spelling import counted_noun
 from mmd3_assets.audit.vote_log import VoteLog
 from mmd3_assets.audit.votes import merge_votes
 from mmd3_assets.errors import InputError
+from mmd3_assets.files.cells import TEXT
+from mmd3_assets.files.formulas import guard_formulas
 from mmd3_assets.files.writing import render_table, write_file
 from mmd3_assets.report.audit import render_audit_report
 from mmd3_assets.settings.audit import AuditPolicy
@@ -109,7 +112,12 @@ def _write(path: AnyPath, content: bytes) -> None:
 
 def _table_file(rows: pd.DataFrame) -> bytes:
     """Scripts read these, so they have no byte order mark. Spreadsheets open them too."""
-    return render_table(rows, "spreadsheet-csv").decode("utf-8-sig").encode()
+    cells = rows.copy()
+    for name in rows.select_dtypes(["float", "str"]):
+        column = pa.array(rows[name])
+        is_number = rows[name].dtype.kind == "f"  # Arrow writes these far faster than pandas.
+        cells[name] = pd.array(column.cast(TEXT) if is_number else guard_formulas(column), "str")
+    return render_table(cells, "csv")
 
 
 def _vote_log(folder: Path) -> VoteLog:
