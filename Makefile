@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 CORPUS_FLAG := $(if $(CORPUS),--corpus "$(CORPUS)")
 
-.PHONY: run test install ui lint types cluster-test soak
+.PHONY: run test install ui lint types servers cluster-test soak
 
 run: $(INSTALLED)
 	$(BIN)/mmd3 run $(CORPUS_FLAG)
@@ -11,10 +11,12 @@ run: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest
 
-# SERVERS holds bin/redis-server, bin/postgres and bin/weed. Under root, `nobody` must reach it.
-SERVERS ?= build/servers
-cluster-test: $(INSTALLED)
+# Under root the test runs Postgres as `nobody`, who may not be able to read this folder.
+SERVERS ?= $(if $(filter 0,$(shell id -u)),/opt/mmd3-servers,build/servers)
+servers:
 	.ci/install-servers "$(SERVERS)"
+
+cluster-test: $(INSTALLED) servers
 	MMD3_SERVERS="$(SERVERS)" $(BIN)/pytest tests/cluster
 
 soak: $(INSTALLED)
