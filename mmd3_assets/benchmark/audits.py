@@ -3,10 +3,10 @@
 from mmd3_assets.audit.api import audit_file, audit_fingerprint
 from mmd3_assets.benchmark.stage import Output, describe, preview
 from mmd3_assets.checks.audit import audit_findings
-from mmd3_assets.report.audit_folder import REPORT, audit_files
+from mmd3_assets.progress import LOGGER
+from mmd3_assets.report.audit_folder import REPORT, write_audit
 from mmd3_assets.settings.audit import AuditFile
 from mmd3_assets.storage import Manifest, Store
-from mmd3_assets.storage.atomic import write_atomically
 
 AUDITS = "audits"
 
@@ -21,8 +21,8 @@ def ensure_audit(name: str, audit: AuditFile, store: Store) -> Manifest:
     if manifest := fresh_audit(name, audit, store):
         return manifest
     result = audit_file(name, audit, store)
-    for file, content in audit_files(result, name).items():
-        write_atomically(store.file(AUDITS, name, file), content)
+    for note in write_audit(result, store.file(AUDITS, name), name=name):
+        LOGGER.warning("%s", note)
     output = Output(
         {"rows": result.rates, "gaps": result.gaps},
         findings=audit_findings(result),

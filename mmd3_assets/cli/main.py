@@ -1,5 +1,6 @@
 """The mmd3 command. Heavy imports wait until a command runs, so that --help is quick."""
 
+import io
 import os
 import sys
 from pathlib import Path
@@ -84,6 +85,8 @@ def _before_any_command(
 def main() -> None:
     for variable, value in _QUIET_LIBRARIES.items():
         os.environ.setdefault(variable, value)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Tables hold signs that ASCII locales lack.
     try:
         _run_until_interrupted()
     except Mmd3Error as error:

@@ -15,6 +15,7 @@ import pyarrow.csv as arrow_csv
 from mmd3_assets.files.cells import TEXT, Cells
 from mmd3_assets.files.header import HEADER_SEARCH_ROWS, Wanted
 from mmd3_assets.files.problems import MAX_BYTES, FileProblem, check_rows
+from mmd3_assets.storage.buffers import arrow_reader
 
 _DELIMITERS = ",\t;|"
 _SEP_LINE = re.compile(rb'"?sep=([\t -~])"?[,;\t]*\n', re.IGNORECASE)
@@ -97,7 +98,7 @@ def _read_regular(
     names = [str(place) for place in range(len(layout.header))]
     try:
         table = arrow_csv.read_csv(
-            pa.BufferReader(pa.py_buffer(body)),
+            arrow_reader(body),
             arrow_csv.ReadOptions(column_names=names, block_size=2**22),
             arrow_csv.ParseOptions(
                 delimiter=layout.delimiter, newlines_in_values=True, ignore_empty_lines=False

@@ -14,6 +14,7 @@ import pyarrow.json as arrow_json
 from mmd3_assets.files.cells import TEXT, Cells, text_of_column, text_of_values
 from mmd3_assets.files.header import Wanted
 from mmd3_assets.files.problems import FileProblem, check_rows
+from mmd3_assets.storage.buffers import arrow_reader
 
 _SPACE = re.compile(r"\s*")
 _BATCH_ROWS = 2_000
@@ -34,7 +35,7 @@ def _read_regular(content: bytes, wanted: Wanted) -> Cells | None:
         # Left to itself, Arrow turns text that looks like a date into a timestamp.
         texts = pa.schema([(key, TEXT) for key in first if isinstance(first[key], str)])
         table = arrow_json.read_json(
-            pa.BufferReader(content), parse_options=arrow_json.ParseOptions(explicit_schema=texts)
+            arrow_reader(content), parse_options=arrow_json.ParseOptions(explicit_schema=texts)
         )
     except (ValueError, TypeError, RecursionError, pa.ArrowException):
         return None

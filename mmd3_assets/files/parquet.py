@@ -7,11 +7,12 @@ import pyarrow.parquet as pq
 from mmd3_assets.files.cells import Cells, text_of_column
 from mmd3_assets.files.header import Wanted
 from mmd3_assets.files.problems import FileProblem, check_rows
+from mmd3_assets.storage.buffers import arrow_reader
 
 
 def read_parquet(content: bytes, wanted: Wanted) -> Cells:
     try:
-        file = pq.ParquetFile(pa.BufferReader(content))
+        file = pq.ParquetFile(arrow_reader(content))
         check_rows(file.metadata.num_rows)
         header = file.schema_arrow.names
         titles = {name: header[place] for name, place in wanted.positions(header).items()}

@@ -1,7 +1,6 @@
 """Parquet tables, named by their content and published by a manifest that is written last."""
 
 import hashlib
-import io
 import json
 import time
 from collections.abc import Iterator, Mapping
@@ -13,10 +12,12 @@ from typing import Any
 from urllib.parse import unquote
 
 import pandas as pd
+import pyarrow.parquet as pq
 
 from mmd3_assets.errors import WorkError
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.storage.atomic import GRACE_SECONDS, AnyPath, children, file_name, write_atomically
+from mmd3_assets.storage.buffers import arrow_reader
 
 TableKey = tuple[str, ...]
 _MANIFEST = "manifest.json"
@@ -90,7 +91,7 @@ class Tables:
                 f"The stored table {self._path(manifest.key)} is damaged. "
                 "Run the command that made it again; stored answers are reused."
             )
-        return pd.read_parquet(io.BytesIO(content))
+        return pq.ParquetFile(arrow_reader(content)).read().to_pandas()
 
     def under(self, prefix: TableKey) -> Iterator[Manifest]:
         """Every table whose key starts with `prefix`."""

@@ -1,0 +1,10 @@
+"""Bytes that Arrow's readers can safely keep."""
+
+import pyarrow as pa
+
+
+def arrow_reader(content: bytes | memoryview) -> pa.BufferReader:
+    """Over a copy: an Arrow thread that lets go of Python's memory at exit aborts the process."""
+    copy = pa.BufferOutputStream()
+    copy.write(content)
+    return pa.BufferReader(copy.getvalue())
