@@ -75,6 +75,8 @@ def audit(
         Texts,
         _option("Show it in the queue too. Repeatable.", "Column names", metavar="NAME"),
     ] = None,
+    # An audit keeps its state in DIR; scripts may still pass the flag to every command.
+    _: Annotated[Path | None, typer.Option("--home", hidden=True)] = None,
 ) -> None:
     """Audit your own classifier's decisions by variety, or by any other slice."""
     from rich.console import Console
