@@ -145,8 +145,10 @@ def _run_problems(
     if not failures:
         place = next(iter(places.values()), run.job_name)
         for event in _events(instance, run, _Event.RUN_FAILURE):
-            cause = event.message.replace(run.run_id, run.job_name)
-            yield _run_problem(run, place, cause, is_input=False)
+            error = getattr(event.event_specific_data, "error", None)
+            if not (error and "Interrupt" in str(error.cls_name)):
+                cause = f"{event.message} {error.message if error else ''}"
+                yield _run_problem(run, place, cause.replace(run.run_id, ""), is_input=False)
 
 
 def _run_problem(run: dg.DagsterRun, place: str, cause: str, *, is_input: bool) -> Problem:

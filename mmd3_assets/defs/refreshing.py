@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 
 import dagster as dg
@@ -21,6 +22,7 @@ from mmd3_assets.defs.alerting import is_own
 from mmd3_assets.defs.assets import asset_key
 from mmd3_assets.defs.audits import audit_key
 from mmd3_assets.defs.partitions import Partitioning, dagster_key, range_tags, sync_model_partitions
+from mmd3_assets.defs.recovery import was_reported
 from mmd3_assets.defs.tags import order_tags
 from mmd3_assets.errors import Mmd3Error
 from mmd3_assets.hashing import fingerprint
@@ -71,7 +73,7 @@ def owed_launches(
     for corpus in corpora:
         bench = Bench(settings, store, corpus)
         try:
-            for work in Refresh(bench, evaluations, partial(_is_reported, instance, corpus)):
+            for work in Refresh(bench, evaluations, partial(_is_reported, instance, bench)):
                 if isinstance(work, Work):
                     remember(store, corpus, as_last=False)
                     yield Launch(work.title, work.key, _requests(bench, work))
@@ -112,11 +114,10 @@ def _requests(bench: Bench, work: Work) -> list[dg.RunRequest]:
 
 
 def _is_reported(
-    instance: dg.DagsterInstance, corpus: Corpus, stage: Stage, partition: Partition
+    instance: dg.DagsterInstance, bench: Bench, stage: Stage, partition: Partition
 ) -> bool:
-    keys = [dagster_key(partition)] if partition else None
-    records = dg.AssetRecordsFilter(asset_key(corpus, stage), asset_partitions=keys)
-    return bool(instance.fetch_materializations(records, limit=1).records)
+    written = datetime.fromisoformat(bench.required(stage.name, *partition).written_at).timestamp()
+    return was_reported(instance, asset_key(bench.corpus, stage), dagster_key(partition), written)
 
 
 def _audit_launch(name: str, settings: Settings, store: Store) -> Launch | None:

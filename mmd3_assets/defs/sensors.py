@@ -21,6 +21,7 @@ from mmd3_assets.defs.alerting import send_alerts
 from mmd3_assets.defs.assets import PREFIX
 from mmd3_assets.defs.audits import audit_key
 from mmd3_assets.defs.partitions import sync_model_partitions
+from mmd3_assets.defs.recovery import recover
 from mmd3_assets.defs.refreshing import layout_of, next_launch, owed_launches, reason_to_wait
 from mmd3_assets.defs.reloading import ask_for_reload
 from mmd3_assets.defs.running import RESOURCE_KEYS, STORE, reporting_to, with_resources
@@ -36,6 +37,8 @@ ALERTS = "mmd3_alerts"
 _KEYS = {*RESOURCE_KEYS, ALERTS}
 _SECONDS_BETWEEN_SHUTDOWN_LOOKS = 6 * 3600
 _SECONDS_TO_FINISH_EDITING = 300
+_SECONDS_OF_WORK = 26 * 3600  # The Batch API can take a day.
+_WAITING = "refresh waiting"
 
 
 @dataclass(frozen=True)
@@ -105,11 +108,16 @@ class Automation:
             corpora = offered_corpora(settings, store)
         except InputError as error:
             return dg.SensorResult(skip_reason=str(error))
+        if self.is_own_instance:
+            recover(context.instance)
         if reason := reason_to_wait(context.instance, settings):
+            stuck = Problem(_WAITING, "refreshing is held up", [reason], patience=_SECONDS_OF_WORK)
+            _report(settings, store, Outcome(problems=[stuck]))
             return dg.SensorResult(skip_reason=reason)
         loaded, wanted = layout_of(self.loaded, self.corpora), layout_of(settings, corpora)
         changed = {name for name in wanted if loaded.get(name) != wanted[name]}
         outcome = self._reload(context, changed)
+        outcome.in_order.append(_WAITING)
         _report(settings, store, outcome)
         corpora = [corpus for corpus in corpora if corpus.name not in changed]
         audits = [a for a in settings.audits if audit_key(a).to_user_string() not in changed]

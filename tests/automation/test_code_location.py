@@ -1,10 +1,10 @@
 import dagster as dg
 from dagster._core.workspace.context import WorkspaceProcessContext
 from dagster._core.workspace.load_target import WorkspaceFileTarget
+from mmd3_assets.resources.alerts import AlertsResource
 
 from mmd3_assets import build_definitions
-from mmd3_assets.resources.alerts import AlertsResource
-from tests.automation.project import QUIET
+from tests.automation.project import QUIET, skip_time
 
 
 @dg.asset(key=["sales", "gate"], check_specs=[dg.AssetCheckSpec("sums", asset=["sales", "gate"])])
@@ -60,3 +60,6 @@ def test_its_sensors_heed_only_its_own_runs_and_use_the_hosts_resources(
 
     project.instance.add_run(dg.DagsterRun("mmd3_job", status=dg.DagsterRunStatus.STARTED))
     assert "has not finished" in project.tick("refresh").skip_message
+    skip_time(monkeypatch, "automation.alerts", 27 * 3600)
+    project.tick("refresh")
+    assert "held up" in project.alerts()[-1]["title"]

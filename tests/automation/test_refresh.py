@@ -1,3 +1,4 @@
+import os
 from datetime import UTC, datetime
 
 import dagster as dg
@@ -6,6 +7,7 @@ import pytest
 from mmd3_assets.benchmark.bench import Bench
 from mmd3_assets.benchmark.corpora import chosen_corpus
 from mmd3_assets.cli.session import open_session
+from mmd3_assets.defs.recovery import PROCESS, process_tag
 from tests.automation.project import QUIET, endpoint_table, listing, skip_time
 from tests.corpus.builders import write_rows
 from tests.scripted_openai import error
@@ -113,6 +115,22 @@ def test_an_audit_runs_when_its_file_changes_but_not_beside_a_command(project):
     assert project.refresh() == []
     write_decisions("b")
     assert project.refresh() == ["routing"]
+
+
+def test_a_run_whose_process_died_alerts_and_holds_nothing_up(project):
+    host, _, start = process_tag()[PROCESS].rsplit(" ", 2)
+    run = dg.DagsterRun(
+        "__ASSET_JOB",
+        status=dg.DagsterRunStatus.STARTED,
+        asset_selection={dg.AssetKey(["mmd3", "games", "predictions"])},
+        tags={PROCESS: f"{host} {os.getpid()} {float(start) - 60}"},  # An earlier owner of the id.
+    )
+    project.instance.add_run(run)
+    assert "up to date" in project.tick("refresh").skip_message
+    project.tick("alert")
+    (alert,) = project.alerts()
+    assert alert["title"] == "mmd3: a run failed (mmd3/games/predictions)"
+    assert alert["run"] == run.run_id
 
 
 def test_settings_that_break_or_outgrow_the_loaded_code_skip_with_a_reason(project, monkeypatch):
