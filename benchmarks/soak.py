@@ -1,0 +1,47 @@
+"""Kill `mmd3 run` at seeded random moments. Fails if an answer is lost or a result changes.
+
+Run it from the repository's root: python -m benchmarks.soak
+"""
+
+import argparse
+import itertools
+import random
+import tempfile
+import time
+from pathlib import Path
+
+from tests.recovery.killing import kill_and_resume, undisturbed
+from tests.recovery.rig import REQUESTS, open_rig
+
+KILLS_PER_HOME = 4
+
+
+def soak(folder: Path, kills: int, seed: int) -> None:
+    draws, homes, count = random.Random(seed), itertools.count(1), 0
+    with open_rig(folder) as rig:
+        reference = undisturbed(rig)
+        while count < kills:
+            home = f"home-{next(homes)}"
+            wanted = min(KILLS_PER_HOME, kills - count)
+            for kill in kill_and_resume(rig, reference, home, draws, wanted):
+                count += 1
+                moment = f"{kill.share:4.0%} into {kill.phase}"
+                print(f"{count:3} {home:8} {moment:32} {kill.answers:3}/{REQUESTS} answers stored")
+    print(
+        f"{count} kills lost no stored answer and changed none of {len(reference.tables)} tables."
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=20)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    started = time.monotonic()
+    with tempfile.TemporaryDirectory() as folder:
+        soak(Path(folder), arguments.kills, arguments.seed)
+    print(f"Took {time.monotonic() - started:.0f} s.")
+
+
+if __name__ == "__main__":
+    main()
