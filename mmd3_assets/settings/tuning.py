@@ -20,7 +20,7 @@ class Recipe(Section):
     epochs: int = 4
     patience: int = 1  # Epochs without a lower valid loss that end a quick training.
     batch: int = 8
-    learning_rate: float = 2e-4
+    learning_rate: float = 5e-4
     rank: int = 8
     alpha: int = 16
     dropout: float = 0

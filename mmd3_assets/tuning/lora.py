@@ -10,9 +10,9 @@ from peft import LoraConfig, get_peft_model
 from torch import Tensor
 
 from mmd3_assets.models.hardware import Hardware
+from mmd3_assets.models.local.forward import can_run
 from mmd3_assets.models.local.loading import load_network
 from mmd3_assets.models.local.packing import PackedLinear, can_pack, expand_4bit
-from mmd3_assets.models.local.resident import free_memory
 from mmd3_assets.models.revisions import is_folder
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.tuning import Recipe
@@ -42,7 +42,8 @@ class Lora:
         config.base_model_name_or_path = version.source
         config.revision = None if is_folder(version.source) else version.revision
         self.parameters = [p for p in self.network.parameters() if p.requires_grad]
-        _freeze_on_onednn(self.network)
+        if can_run(self.network):  # Other architectures may read a layer's weight themselves.
+            _freeze_on_onednn(self.network)
 
     def weights(self) -> list[Tensor]:
         return [parameter.detach().to("cpu", copy=True) for parameter in self.parameters]
@@ -95,4 +96,3 @@ def _freeze_on_onednn(network: Any) -> None:
     if size <= min(_MOST_BYTES_DOUBLED, psutil.virtual_memory().available / 4):
         for module in adapted:
             module.base_layer = _FrozenLinear(module.base_layer)
-    free_memory()

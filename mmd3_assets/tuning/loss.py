@@ -43,7 +43,7 @@ class AnswerLoss:
             return f"the micro-batch is now {self.micro_batch}"
         if self._recomputes or not self._network.supports_gradient_checkpointing:
             return ""
-        self._network.gradient_checkpointing_enable({"use_reentrant": False})
+        self._network.activation_checkpointing_enable({"use_reentrant": False})
         self._recomputes, self._shares = True, False  # transformers has no cache in that mode.
         return "activations are now recomputed"
 

@@ -12,6 +12,7 @@ from tests.scripted_openai import ScriptedOpenAI, error
 
 TWO_SUBSETS = ("--subset", "en-US", "--subset", "en-IN")
 ONE_CELL = ("--subset", "en-US", "--task", "twp")
+NO_WAITING = "[endpoints.default]\npoll_seconds = 0.01\n"
 HOSTED = ("run", "--model", "openai:chat")
 
 
@@ -21,7 +22,7 @@ def server(sample, monkeypatch):
     knowing = oracle(sample.table("items"))
     with ScriptedOpenAI(lambda c: knowing(c) if c.body["model"] != "chat" else "no") as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-        monkeypatch.setattr("time.sleep", lambda seconds: None)
+        sample.settings(NO_WAITING)
         yield server
 
 
@@ -90,7 +91,7 @@ def test_transfer_and_pools_on_a_host(sample, server):
 
 def test_a_changed_split_takes_tuned_answers_out_of_the_results(sample, server):
     sample(*HOSTED, *ONE_CELL, "--tune")
-    sample.settings('[data]\nsplit_by = "pair"\n')
+    sample.settings(NO_WAITING + '[data]\nsplit_by = "pair"\n')
     assert "training data have changed" in sample(*HOSTED, *ONE_CELL).err
     assert set(sample.table("predictions")["tuned_on"]) == {""}
     sample(*HOSTED, *ONE_CELL, "--tune")

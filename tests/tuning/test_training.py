@@ -109,7 +109,7 @@ def test_out_of_memory_keeps_the_effective_batch(tiny, tmp_path, monkeypatch, ro
     expected, _ = train(job_for(tiny, tmp_path / "roomy", micro_batch=4))
 
     def run_out(loss, lessons):
-        fits = len(lessons) <= room or loss._network.is_gradient_checkpointing
+        fits = len(lessons) <= room or loss._network.is_activation_checkpointing
         if torch.is_grad_enabled() and not fits:
             for parameter in loss._network.parameters():  # What a failed pass leaves behind.
                 parameter.grad = torch.ones_like(parameter) if parameter.requires_grad else None
