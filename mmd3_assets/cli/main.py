@@ -1,6 +1,7 @@
 """The mmd3 command. Heavy imports wait until a command runs, so that --help is quick."""
 
 import io
+import errno
 import os
 import sys
 from pathlib import Path
@@ -87,12 +88,17 @@ def main() -> None:
         os.environ.setdefault(variable, value)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Tables hold signs that ASCII locales lack.
+    sys.unraisablehook = _report_unraisable
     try:
         _run_until_interrupted()
     except Mmd3Error as error:
         _stop(error)
     except OSError as error:
         _stop(storage_error(error))
+    except Exception as error:
+        if not type(error).__module__.startswith("botocore."):  # S3's network errors.
+            raise
+        _stop(storage_error(OSError(str(error))))
 
 
 def _run_until_interrupted() -> None:
@@ -106,6 +112,14 @@ def _run_until_interrupted() -> None:
             raise
         print("Stopped. What had finished is kept: the same command resumes.", file=sys.stderr)
         sys.exit(_INTERRUPTED)
+
+
+def _report_unraisable(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Ctrl-C and a full disk also strike clean-up code, and have their one message already."""
+    error = unraisable.exc_value
+    is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    if not is_full and not isinstance(error, KeyboardInterrupt):
+        sys.__unraisablehook__(unraisable)
 
 
 def _stop(error: Mmd3Error) -> None:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import dagster as dg
@@ -11,9 +11,8 @@ from dagster._core.execution.retries import RetryMode
 from dagster._core.execution.step_dependency_config import StepDependencyConfig
 from dagster._core.executor.in_process import InProcessExecutor
 from dagster._utils.concurrency import ConcurrencyClaimStatus
-from sqlalchemy.exc import DatabaseError
 
-from mmd3_assets.defs.recovery import BEAT_SECONDS, process_tag, recover, repeating
+from mmd3_assets.defs.recovery import BEAT_SECONDS, database_fault, process_tag, recover, repeating
 from mmd3_assets.progress import LOGGER
 
 _SECONDS_BETWEEN_CLAIMS = 0.5
@@ -30,8 +29,11 @@ def attending(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
         ):
             yield
     finally:
-        with suppress(DatabaseError):  # Then the next command frees them.
+        try:
             pools.free_concurrency_slots_for_run(run_id)
+        except Exception as error:
+            if not database_fault(error):  # After one, the next command frees them.
+                raise
 
 
 @contextmanager
@@ -41,13 +43,15 @@ def holding_database_faults(instance: dg.DagsterInstance) -> Iterator[None]:
     No later event is stored, so a step whose checks were lost is not recorded as a success.
     """
     store_event = instance.handle_new_event
-    faults: list[DatabaseError] = []
+    faults: list[Exception] = []
 
     def store_until_fault(*event: Any, **options: Any) -> None:
         try:
             if not faults:
                 store_event(*event, **options)
-        except DatabaseError as error:
+        except Exception as error:
+            if not database_fault(error):
+                raise
             faults.append(error)
 
     with _replacing(instance, "handle_new_event", store_until_fault):
@@ -104,8 +108,9 @@ def _say_waiting(instance: dg.DagsterInstance, pool: str) -> None:
 @contextmanager
 def _replacing(owner: object, method: str, replacement: Callable[..., object]) -> Iterator[None]:
     """On this one object only. Dagster has no hook for these, and its version is pinned."""
+    original = getattr(owner, method)
     setattr(owner, method, replacement)
     try:
         yield
     finally:
-        delattr(owner, method)
+        setattr(owner, method, original)

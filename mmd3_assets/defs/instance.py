@@ -7,10 +7,9 @@ from pathlib import Path
 
 import dagster as dg
 from filelock import FileLock
-from sqlalchemy.exc import DatabaseError
 
 from mmd3_assets.defs.cluster.servers import POSTGRES_CONFIG, preparing_servers
-from mmd3_assets.defs.recovery import recover
+from mmd3_assets.defs.recovery import database_fault, recover
 from mmd3_assets.errors import WorkError
 from mmd3_assets.resources.gpu import GPU_POOL
 from mmd3_assets.resources.hosted import API_POOL
@@ -55,12 +54,14 @@ def open_instance(settings: Settings) -> Iterator[dg.DagsterInstance]:
             if recover(instance):
                 Store(settings.store_location).remove_old_drafts()
             yield instance
-    except DatabaseError as error:
+    except Exception as error:
+        if not (cause := database_fault(error)):
+            raise
         where = "The cluster's Postgres" if settings.cluster.enabled else folder
-        cause = str(error.orig).strip().splitlines()[0]
+        hint = " Is the disk full?" if "disk I/O" in cause or "unable to open" in cause else ""
         raise WorkError(
-            f"{where}: Dagster's database cannot be used ({cause}). Is its disk full? What had "
-            "finished is kept: put that right and run the same command again."
+            f"{where}: Dagster's database cannot be used ({cause}).{hint} What had finished is "
+            "kept: put that right and run the same command again."
         ) from error
 
 

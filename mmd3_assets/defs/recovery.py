@@ -9,6 +9,7 @@ from pathlib import Path
 
 import dagster as dg
 import psutil
+from sqlalchemy.exc import OperationalError
 
 from mmd3_assets.progress import LOGGER
 
@@ -78,6 +79,13 @@ def was_reported(
         return True
     successes = instance.all_logs(event.run_id, of_type=dg.DagsterEventType.STEP_SUCCESS)
     return any(success.step_key == event.step_key for success in successes)
+
+
+def database_fault(error: BaseException | None) -> str:
+    """Why the instance's database could not be used; empty for any other error."""
+    if isinstance(error, OperationalError):
+        return str(error.orig).strip().partition("\n")[0]
+    return database_fault(error.__cause__) if error else ""
 
 
 def _died(record: dg.RunRecord) -> bool:

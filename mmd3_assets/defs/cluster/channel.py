@@ -63,8 +63,10 @@ class Channel:
 
     def send(self, **note: Any) -> None:
         notes = self._key("notes")
-        both = self.redis.pipeline().rpush(notes, json.dumps(note))
-        both.expire(notes, _NOTES_KEPT_SECONDS).execute()
+        both = self.redis.pipeline()
+        both.rpush(notes, json.dumps(note))
+        both.expire(notes, _NOTES_KEPT_SECONDS)
+        both.execute()
 
     def receive(self) -> list[Note]:
         notes: Any = self.redis.lpop(self._key("notes"), _NOTES_AT_ONCE)

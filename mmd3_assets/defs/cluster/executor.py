@@ -46,7 +46,8 @@ class _ClusterExecutor(CeleryExecutor):
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
         cluster = self._settings.cluster
-        core_execution_loop.TICK_SECONDS = _TICK_SECONDS  # Most steps take less than its second.
+        # Most steps take less than the second that it would wait between two looks.
+        core_execution_loop.TICK_SECONDS = _TICK_SECONDS  # type: ignore[assignment]
         with reaching_redis(cluster), open_redis(cluster) as redis:
 
             def submit(app: Celery, _: Any, step: Any, queue: str, __: int, state: Any) -> _Step:
