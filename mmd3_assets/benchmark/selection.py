@@ -51,10 +51,9 @@ def select_models(
         chosen = [*declared, *newest_versions(others)] or list(DEFAULT_MODELS)
     versions = [registry.named(_varied(choice, variation, settings, store)) for choice in chosen]
     if tuning := variation.tuning:
-        tuned = (v for version in versions for v in with_recipes(version, tuning, settings))
-        versions = [
-            registry.named(v.model_copy(update={"name": v.name or variation.name})) for v in tuned
-        ]
+        tuned = [v for version in versions for v in with_recipes(version, tuning, settings)]
+        wish = variation.name if len(tuned) == 1 else ""  # Several seeds share it as their family.
+        versions = [registry.named(v.model_copy(update={"name": v.name or wish})) for v in tuned]
     return list({version.name: version for version in versions}.values())
 
 
