@@ -114,7 +114,7 @@ class Refresh:
         problems = problems_of(list(watch.subsets) or bench.built_subsets(), tasks)
         order = Order(Scope(watch.split))
         step = self._due(prediction_step(version.name, problems), order)
-        return step and self._work(version.name, step, order)
+        return self._work(version.name, step, order) if step else None
 
     def _has_results(self) -> bool:
         keys = (partition_key(evaluation.version.name) for evaluation in self._evaluations)

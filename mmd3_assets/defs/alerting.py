@@ -21,7 +21,7 @@ from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 
 _Event = dg.DagsterEventType
-_ENDINGS = (_Event.RUN_SUCCESS, _Event.RUN_FAILURE, _Event.RUN_CANCELED)
+_ENDINGS: tuple[Any, ...] = (_Event.RUN_SUCCESS, _Event.RUN_FAILURE, _Event.RUN_CANCELED)
 _PAGE = 200
 _FIRST_LOOK_SECONDS = 7 * 24 * 3600  # A host's instance may hold years of other runs.
 _SECONDS_FOR_ONE_PASS = 15

@@ -24,7 +24,7 @@ from mmd3_assets.defs.partitions import sync_model_partitions
 from mmd3_assets.defs.recovery import recover
 from mmd3_assets.defs.refreshing import layout_of, next_launch, owed_launches, reason_to_wait
 from mmd3_assets.defs.reloading import ask_for_reload
-from mmd3_assets.defs.running import RESOURCE_KEYS, STORE, reporting_to, with_resources
+from mmd3_assets.defs.running import RESOURCE_KEYS, STORE, with_resources
 from mmd3_assets.errors import InputError, Mmd3Error
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.registry import Registry
@@ -155,11 +155,10 @@ class Automation:
     def _alias_schedule(self, status: dg.DefaultScheduleStatus) -> dg.ScheduleDefinition:
         @dg.op(required_resource_keys=_KEYS)
         def mmd3_date_aliases(context: dg.OpExecutionContext) -> None:
-            with reporting_to(context):
-                settings, store = self._open(context.resources)
-                if refusal := _alias_refusal(settings, store):
-                    raise InputError(refusal)
-                names = date_aliases(settings, store)
+            settings, store = self._open(context.resources)
+            if refusal := _alias_refusal(settings, store):
+                raise dg.Failure(refusal, allow_retries=False)
+            names = date_aliases(settings, store)
             sync_model_partitions(context.instance, store)
             context.log.info(f"Registered: {', '.join(names) or 'nothing new'}.")
 
