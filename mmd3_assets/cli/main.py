@@ -1,10 +1,10 @@
 """The mmd3 command. Heavy imports wait until a command runs, so that --help is quick."""
 
 import io
-import errno
 import os
 import sys
 from pathlib import Path
+from types import GeneratorType
 from typing import Annotated
 
 import typer
@@ -115,10 +115,9 @@ def _run_until_interrupted() -> None:
 
 
 def _report_unraisable(unraisable: "sys.UnraisableHookArgs") -> None:
-    """Ctrl-C and a full disk also strike clean-up code, and have their one message already."""
-    error = unraisable.exc_value
-    is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-    if not is_full and not isinstance(error, KeyboardInterrupt):
+    """Ctrl-C or a full disk also breaks the clean-up of the generators that it cuts short."""
+    was_cut_short = isinstance(unraisable.object, GeneratorType)
+    if not was_cut_short and not isinstance(unraisable.exc_value, KeyboardInterrupt):
         sys.__unraisablehook__(unraisable)
 
 

@@ -1,17 +1,25 @@
 """Commands and workers, each with a home of its own, as if on separate machines."""
 
 import json
+import logging
 import os
 import signal
 import subprocess
 import urllib.request
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import dagster as dg
 import pytest
+from celery import Celery
 
+from mmd3_assets.defs.cluster.channel import CELERY_SETTINGS, queue_name
+from mmd3_assets.defs.cluster.executor import _Step
+from mmd3_assets.defs.cluster.servers import open_redis, redis_url
 from mmd3_assets.defs.instance import open_instance
+from mmd3_assets.errors import WorkError
+from mmd3_assets.settings.cluster import Cluster
 from mmd3_assets.settings.loading import load_settings
 from mmd3_assets.storage import Store
 from tests.cluster.servers import BUCKET, HOST, free_ports, running_servers
@@ -22,6 +30,7 @@ from tests.recovery.rig import (
     store_of,
     stored_answers,
     tables,
+    wait_until,
 )
 
 STORE = f"s3://{BUCKET}/mmd3"
@@ -118,6 +127,21 @@ def test_ctrl_c_stops_the_step_and_a_stopped_worker_hands_it_back(rig, project, 
     command.wait_to_say("stopped, so ")
     command.wait_to_say("`mmd3 worker --queue api` starts one")
     command.kill()
+
+
+def test_a_step_that_keeps_losing_its_worker_fails(servers):
+    redis, taken = open_redis(Cluster()), []
+    app = Celery(broker=redis_url(Cluster()), changes=dict(CELERY_SETTINGS))
+    context = SimpleNamespace(log=logging.getLogger(__name__))
+    step = _Step(app, redis, context, "gpu", {"step_key": "greedy", "silence_seconds": 0.1})
+
+    def take_and_die():
+        taken.extend(redis.rpop(queue_name("gpu"), 1) or [])
+        return step.ready()
+
+    with pytest.raises(WorkError, match="greedy lost its worker 3 times"):
+        wait_until(take_and_die, lambda: "the third loss")
+    assert len(taken) == 3
 
 
 def test_the_ui_sends_its_runs_to_the_workers(rig, project, general, instance):
