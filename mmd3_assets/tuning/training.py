@@ -198,6 +198,7 @@ def _answer_tokens(lessons: Sequence[Lesson]) -> int:
 def _optimiser(recipe: Recipe, parameters: list[torch.Tensor]) -> Any:
     if recipe.optimiser == "adamw":
         return torch.optim.AdamW(parameters, recipe.learning_rate, weight_decay=0)
-    from bitsandbytes.optim import PagedAdamW8bit
+    from bitsandbytes.optim import AdamW8bit, PagedAdamW8bit
 
-    return PagedAdamW8bit(parameters, recipe.learning_rate, weight_decay=0)
+    eight_bit = PagedAdamW8bit if parameters[0].is_cuda else AdamW8bit  # Only a GPU can page.
+    return eight_bit(parameters, recipe.learning_rate, weight_decay=0)

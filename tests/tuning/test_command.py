@@ -116,6 +116,14 @@ def test_a_refusal_fails_nothing_and_is_tried_again_later(sample, server):
     assert ("en-US", "en-US") in answer_counts(sample)
 
 
+def test_each_seed_is_a_model_of_one_family(project):
+    seeds = ("--seed", 0, "--seed", 1)
+    added = project("models", "add", "openai:chat", "--name", "mine", "--tune", *seeds).out.split()
+    listed = project("models", "list", "--format", "jsonl").out.splitlines()
+    assert len(set(added)) == 2
+    assert [json.loads(line)["family"] for line in listed] == ["mine", "mine"]
+
+
 @pytest.mark.parametrize(
     ("flags", "said"),
     [

@@ -19,6 +19,12 @@ def tiny(tmp_path_factory):
     return version_of(folder, "zero-shot")
 
 
+@pytest.fixture(autouse=True)
+def _without_collections(monkeypatch):
+    """A full garbage collection takes longer than one of these trainings."""
+    monkeypatch.setattr("gc.collect", lambda: 0)
+
+
 def train(job):
     from mmd3_assets.tuning.training import train
 
