@@ -48,29 +48,35 @@ PRESETS: dict[Preset, Recipe] = {
 
 class TuningSettings(Section):
     preset: Preset | None = Field(
-        None, description='"quick" or "paper"; by default paper on a CUDA GPU, else quick.'
+        default=None, description='"quick" or "paper"; by default paper on a CUDA GPU, else quick.'
     )
     seeds: tuple[Annotated[int, Field(ge=0, le=MAX_SEED)], ...] = Field(
-        (0,), min_length=1, description="Each seed is trained as a model of its own."
+        default=(0,), min_length=1, description="Each seed is trained as a model of its own."
     )
     pools: tuple[_Pool, ...] = Field(
-        (), description='Subsets that the UI offers to train on together, as in ["en-US+en-IN"].'
+        default=(), description='Pools that the UI offers to train on, as in ["en-US+en-IN"].'
     )
     quantisation: Literal["auto", "nf4", "none"] = Field(
-        "auto", description='"none" is plain LoRA; "auto" is nf4 where bitsandbytes runs.'
+        default="auto", description='"none" is plain LoRA; "auto" is nf4 where bitsandbytes runs.'
     )
     micro_batch: int | None = Field(
-        None, ge=1, description="Items in one pass; by default 1 on a CPU, else the whole batch."
+        default=None,
+        ge=1,
+        description="Items in one pass; by default 1 on a CPU, else the whole batch.",
     )
-    epochs: int | None = Field(None, ge=1, le=1000, description="In place of the preset's.")
+    epochs: int | None = Field(default=None, ge=1, le=1000, description="In place of the preset's.")
     patience: int | None = Field(
-        None, ge=1, description="Epochs without a lower valid loss that end a quick training."
+        default=None,
+        ge=1,
+        description="Epochs without a lower valid loss that end a quick training.",
     )
-    batch: int | None = Field(None, ge=1, description="Items in one step of the optimiser.")
-    learning_rate: float | None = Field(None, gt=0, le=1, description="In place of the preset's.")
-    rank: int | None = Field(None, ge=1, le=1024, description="LoRA's r.")
-    alpha: int | None = Field(None, ge=1, description="LoRA's scale is alpha / rank.")
-    dropout: float | None = Field(None, ge=0, lt=1, description="On the adapter's input.")
+    batch: int | None = Field(default=None, ge=1, description="Items in one step of the optimiser.")
+    learning_rate: float | None = Field(
+        default=None, gt=0, le=1, description="In place of the preset's."
+    )
+    rank: int | None = Field(default=None, ge=1, le=1024, description="LoRA's r.")
+    alpha: int | None = Field(default=None, ge=1, description="LoRA's scale is alpha / rank.")
+    dropout: float | None = Field(default=None, ge=0, lt=1, description="On the adapter's input.")
 
     def recipe(self, preset: Preset, seed: int) -> Recipe:
         """The preset, with the numbers that are set here."""

@@ -89,8 +89,8 @@ def _freeze_on_onednn(network: Any) -> None:
     adapted = [
         module
         for module in network.modules()
-        if type(base := getattr(module, "base_layer", None)) is torch.nn.Linear
-        and can_pack(base.weight)
+        if type(getattr(module, "base_layer", None)) is torch.nn.Linear
+        and can_pack(module.base_layer.weight)
     ]
     size = sum(module.base_layer.weight.nbytes for module in adapted)
     if size <= min(_MOST_BYTES_DOUBLED, psutil.virtual_memory().available / 4):

@@ -105,6 +105,7 @@ class _Training:
 
     def _run_epoch(self, epoch: int) -> None:
         history = self._history
+        train_loss: float | None
         if epoch:
             train_loss = self._learn(epoch)
         else:  # One loss of the base is enough to tell whether training helped.
