@@ -37,6 +37,7 @@ types: $(INSTALLED)
 	ln -s "$(CURDIR)"/mmd3_assets/* "$(CURDIR)/checks" "$(CURDIR)/resources" build/types/mmd3_assets
 	cd build/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml \
 		--cache-dir ../../.mypy_cache mmd3_assets
+	cd build/types && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
 
 $(INSTALLED): pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -27,7 +27,6 @@ from mmd3_assets.corpus.stages import mask_games, read_raw, won_games
 from mmd3_assets.errors import InputError, Mmd3Error
 from mmd3_assets.files.writing import markdown_table
 from mmd3_assets.hashing import seeded_fraction
-from mmd3_assets.models.hardware import Hardware
 from mmd3_assets.models.local.loading import load_encoding, load_network
 from mmd3_assets.models.local.model import LocalModel
 from mmd3_assets.models.local.resident import release, resident
@@ -36,6 +35,7 @@ from mmd3_assets.models.revisions import model_folder, resolve_revision
 from mmd3_assets.models.sentences import embed_sentences
 from mmd3_assets.models.version import ModelProtocol, ModelVersion
 from mmd3_assets.settings.data import DataSettings
+from mmd3_assets.settings.hardware import Hardware
 from mmd3_assets.tasks.prompts import build_request
 from mmd3_assets.vocabulary import PromptStyle, Task
 

@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from mmd3_assets.models.hardware import Hardware
+from mmd3_assets.settings.hardware import Hardware
 
 GPU_POOL = "gpu"
 

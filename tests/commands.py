@@ -54,7 +54,9 @@ class Project:
         return self.folder / ".mmd3"
 
     def table(self, name, *arguments):
-        return pd.read_parquet(io.BytesIO(self("export", name, "--format=parquet", *arguments).data))
+        return pd.read_parquet(
+            io.BytesIO(self("export", name, "--format=parquet", *arguments).data)
+        )
 
     def settings(self, text):
         (self.folder / "mmd3.toml").write_text(text)

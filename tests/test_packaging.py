@@ -17,7 +17,9 @@ INSTALLED_AS = {
 def test_the_wheel_holds_every_file_under_one_name(tmp_path):
     source = tmp_path / "source"
     for folder in INSTALLED_AS:
-        shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(
+            ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__")
+        )
     expected = {
         f"{package}/{path.relative_to(source / folder).as_posix()}"
         for folder, package in INSTALLED_AS.items()

@@ -20,6 +20,7 @@ from mmd3_assets.checks.tuning import (
     nothing_trained,
 )
 from mmd3_assets.hashing import fingerprint
+from mmd3_assets.models.local.four_bit import import_bitsandbytes
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.report.charts import loss_markdown
 from mmd3_assets.settings.tuning import Recipe
@@ -27,7 +28,6 @@ from mmd3_assets.stats.columns import counts, numbers, table, text
 from mmd3_assets.tasks.prompts import build_request
 from mmd3_assets.tuning.adapters import WEIGHTS, StoredAdapter, adapter_key
 from mmd3_assets.tuning.data import CannotTune, TrainingData
-from mmd3_assets.tuning.four_bit import import_bitsandbytes
 from mmd3_assets.tuning.hosted import TuningRefused, tune_hosted
 from mmd3_assets.tuning.recipes import obstacle, summary
 from mmd3_assets.vocabulary import MASKED_LINE

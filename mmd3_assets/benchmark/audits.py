@@ -21,8 +21,8 @@ def ensure_audit(name: str, audit: AuditFile, store: Store) -> Manifest:
     if manifest := fresh_audit(name, audit, store):
         return manifest
     result = audit_file(name, audit, store)
-    for note in write_audit(result, store.file(AUDITS, name), name=name):
-        LOGGER.warning("%s", note)
+    if copy := write_audit(result, store.file(AUDITS, name), name=name):
+        LOGGER.warning("The review queue had been edited, and is kept as %s.", copy)
     output = Output(
         {"rows": result.rates, "gaps": result.gaps},
         findings=audit_findings(result),

@@ -19,4 +19,6 @@ class DataSettings(Section):
 
 class Support(Section):
     items: int = Field(default=30, ge=1, description="Items that a slice needs to be supported.")
-    clusters: int = Field(default=8, ge=1, description="Speaker pairs that it needs, where there are any.")
+    clusters: int = Field(
+        default=8, ge=1, description="Speaker pairs that it needs, where there are any."
+    )

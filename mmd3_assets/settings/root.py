@@ -5,12 +5,12 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationInfo
 
-from mmd3_assets.models.hardware import Hardware
 from mmd3_assets.settings.alerts import AlertSettings
 from mmd3_assets.settings.audit import AuditFile, AuditPolicy
 from mmd3_assets.settings.cluster import Cluster
 from mmd3_assets.settings.data import DataSettings
 from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.settings.hardware import Hardware
 from mmd3_assets.settings.hosted import Budget, Endpoint
 from mmd3_assets.settings.models import ModelEntry
 from mmd3_assets.settings.rewrite import DEFAULT_REWRITES, Rewrite, with_default_rewrites

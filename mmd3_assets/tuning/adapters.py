@@ -9,8 +9,8 @@ from typing import Any
 
 from mmd3_assets.errors import WorkError
 from mmd3_assets.hashing import file_digest, fingerprint
-from mmd3_assets.models.hardware import Hardware
 from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.settings.hardware import Hardware
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.atomic import AnyPath, write_atomically
 

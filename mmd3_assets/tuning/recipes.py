@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from mmd3_assets.models.local.four_bit import bitsandbytes_runs
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.settings.tuning import Preset, Recipe
-from mmd3_assets.tuning.four_bit import bitsandbytes_runs
 from mmd3_assets.tuning.hosted import EPOCHS
 
 

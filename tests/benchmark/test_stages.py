@@ -92,7 +92,9 @@ def test_data_that_fails_a_check_is_used_by_no_later_run(project, corpus, reques
             partition_key="twp.en-IN",
             raise_on_error=False,
         )
-        check = dg.AssetCheckKey(dg.AssetKey(["mmd3", chosen.name, "masked_games"]), "target_hidden")
+        check = dg.AssetCheckKey(
+            dg.AssetKey(["mmd3", chosen.name, "masked_games"]), "target_hidden"
+        )
         history = instance.event_log_storage.get_asset_check_execution_history(check, limit=10)
     (failure,) = later.get_step_failure_events()
     assert "target_hidden" in failure.step_failure_data.user_failure_data.description

@@ -40,7 +40,10 @@ def test_a_refused_file_stores_nothing(sample):
 def test_answers_to_a_changed_question_are_left_out(project):
     def write_games(first_clue):
         clues = [first_clue, *(f"Clue {n}." for n in range(1, 12))]
-        rows = [(f"g{n}", "en-GB", "Kite", f"Describer: {c}\nGuesser: Kite") for n, c in enumerate(clues)]
+        rows = [
+            (f"g{n}", "en-GB", "Kite", f"Describer: {c}\nGuesser: Kite")
+            for n, c in enumerate(clues)
+        ]
         frame = pd.DataFrame(rows, columns=["id", "variety", "target", "conversation"])
         frame.to_csv(project.folder / "games.csv", index=False)
 

@@ -78,7 +78,9 @@ def test_failed_requests_are_counted_and_asked_again(sample, monkeypatch):
     items = sample.table("items").query("subset == 'en-US' and split == 'test'")
     broken, knows = set(items["text"][:2]), oracle(items)
     sample.settings("[endpoints.default]\nretries = 0")
-    with ScriptedOpenAI(lambda c: error(500) if any(t in c.text for t in broken) else knows(c)) as s:
+    with ScriptedOpenAI(
+        lambda c: error(500) if any(t in c.text for t in broken) else knows(c)
+    ) as s:
         monkeypatch.setenv("OPENAI_BASE_URL", s.url)
         assert "2 requests failed" in sample(*ONE_CELL, expect=1).err
         assert accuracy(sample)[["failed", "partial"]].values.tolist() == [[2, True]]

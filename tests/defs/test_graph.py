@@ -34,7 +34,9 @@ GRAPH = {
 def graph_of(tmp_path, **settings):
     definitions = build_definitions(Settings(home=tmp_path, **settings))
     dg.Definitions.validate_loadable(definitions)
-    return {node.key.to_user_string(): node for node in definitions.resolve_asset_graph().asset_nodes}
+    return {
+        node.key.to_user_string(): node for node in definitions.resolve_asset_graph().asset_nodes
+    }
 
 
 def test_the_graph(tmp_path):

@@ -1,10 +1,10 @@
 """Tiny models with random weights, saved as users' folders are, and invented games."""
 
 from benchmarks.race_reference import first_line, plain_answer
-from mmd3_assets.models.hardware import Hardware
 from mmd3_assets.models.local.loading import load_encoding, load_network
 from mmd3_assets.models.revisions import resolve_revision
 from mmd3_assets.models.version import ModelProtocol, ModelVersion
+from mmd3_assets.settings.hardware import Hardware
 from mmd3_assets.tasks.prompts import build_request
 
 SMALL_CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -2,9 +2,9 @@
 
 import pytest
 
-from mmd3_assets.models.hardware import Hardware
 from mmd3_assets.models.local.model import LocalModel
 from mmd3_assets.models.protocol import Request
+from mmd3_assets.settings.hardware import Hardware
 from tests.models.local_models import (
     CLUES,
     CPU,

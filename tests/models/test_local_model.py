@@ -5,10 +5,10 @@ import sys
 import pytest
 
 from mmd3_assets.errors import InputError, WorkError
-from mmd3_assets.models.hardware import Hardware
 from mmd3_assets.models.local.model import LocalModel
 from mmd3_assets.models.protocol import Request
 from mmd3_assets.models.revisions import folder_digest
+from mmd3_assets.settings.hardware import Hardware
 from tests.models.local_models import (
     CPU,
     GAMES,
@@ -144,7 +144,7 @@ def test_requests_and_identities_need_no_torch():
     script = """
 import sys
 from mmd3_assets.models.embedding import EmbeddingModel
-from mmd3_assets.models.hardware import Hardware
+from mmd3_assets.settings.hardware import Hardware
 from mmd3_assets.models.local.model import LocalModel
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.tasks.prompts import build_request

@@ -1,6 +1,6 @@
 import pytest
 
-from mmd3_assets.tuning.four_bit import import_bitsandbytes
+from mmd3_assets.models.local.four_bit import import_bitsandbytes
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -3,10 +3,10 @@ import sys
 
 import pytest
 
+from mmd3_assets.models.local.four_bit import bitsandbytes_runs
 from mmd3_assets.models.version import ModelProtocol, ModelVersion
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.settings.tuning import PRESETS, Recipe
-from mmd3_assets.tuning.four_bit import bitsandbytes_runs
 from mmd3_assets.tuning.recipes import RecipeChoice, with_recipes
 
 BASE = ModelVersion(name="m", family="m", kind="hf", source="some/model")

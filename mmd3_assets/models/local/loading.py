@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from mmd3_assets.errors import InputError, WorkError
-from mmd3_assets.models.hardware import Hardware
 from mmd3_assets.models.local.encoding import Encoding
+from mmd3_assets.models.local.four_bit import import_bitsandbytes
 from mmd3_assets.models.revisions import model_folder
 from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.settings.hardware import Hardware
 
 
 def load_encoding(version: ModelVersion) -> Encoding:
@@ -30,6 +31,7 @@ def load_network(version: ModelVersion, hardware: Hardware) -> Any:
     import torch
     from transformers import AutoConfig, GenerationConfig
 
+    import_bitsandbytes()  # Before transformers or PEFT does.
     folder = _base_folder(version)
     hardware.apply_threads()
     device, dtype = hardware.chosen_device(), getattr(torch, hardware.chosen_dtype())

@@ -6,8 +6,8 @@ import sys
 from contextlib import suppress
 from functools import cache
 
-from mmd3_assets.models.hardware import Hardware
 from mmd3_assets.progress import LOGGER
+from mmd3_assets.settings.hardware import Hardware
 
 _CANNOT_RUN = (ImportError, OSError, RuntimeError, AttributeError)
 
