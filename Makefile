@@ -3,13 +3,17 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 CORPUS_FLAG := $(if $(CORPUS),--corpus "$(CORPUS)")
 
-.PHONY: run test install ui lint types servers cluster-test soak
+.PHONY: run test install ui lint types bench servers cluster-test soak
 
 run: $(INSTALLED)
 	$(BIN)/mmd3 run $(CORPUS_FLAG)
 
+# More workers than two cores, as the tests of the UI and the daemon mostly wait.
 test: $(INSTALLED)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 4 --dist worksteal
+
+bench: $(INSTALLED)
+	$(BIN)/python benchmarks/race.py $(CORPUS_FLAG)
 
 # Under root the test runs Postgres as `nobody`, who may not be able to read this folder.
 SERVERS ?= $(if $(filter 0,$(shell id -u)),/opt/mmd3-servers,build/servers)
@@ -37,7 +41,7 @@ types: $(INSTALLED)
 	ln -s "$(CURDIR)"/mmd3_assets/* "$(CURDIR)/checks" "$(CURDIR)/resources" build/types/mmd3_assets
 	cd build/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml \
 		--cache-dir ../../.mypy_cache mmd3_assets
-	cd build/types && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+	cd build/types && ../../$(BIN)/lint-imports --no-logo --no-cache ../../pyproject.toml
 
 $(INSTALLED): pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -11,13 +11,21 @@ if TYPE_CHECKING:
     from mmd3_assets.audit.result import AuditResult
     from mmd3_assets.defs.build import build_definitions
     from mmd3_assets.errors import InputError
+    from mmd3_assets.resources.alerts import AlertsResource
+    from mmd3_assets.resources.gpu import GpuResource
+    from mmd3_assets.resources.hosted import OpenAIResource
+    from mmd3_assets.resources.store import StoreResource
     from mmd3_assets.settings.loading import load_settings
     from mmd3_assets.settings.root import Settings
 
 __all__ = [
+    "AlertsResource",
     "AuditResult",
+    "GpuResource",
     "InputError",
+    "OpenAIResource",
     "Settings",
+    "StoreResource",
     "audit_decisions",
     "build_definitions",
     "load_settings",
@@ -25,9 +33,13 @@ __all__ = [
 
 # Imported on first use, so that `mmd3 --help` waits for neither pandas nor Dagster.
 _MODULES = {
+    "AlertsResource": "resources.alerts",
     "AuditResult": "audit.result",
+    "GpuResource": "resources.gpu",
     "InputError": "errors",
+    "OpenAIResource": "resources.hosted",
     "Settings": "settings.root",
+    "StoreResource": "resources.store",
     "audit_decisions": "audit.api",
     "build_definitions": "defs.build",
     "load_settings": "settings.loading",

@@ -53,3 +53,7 @@ def sample(_built_sample, tmp_path):
     """A working folder whose home has the sample's data assets."""
     shutil.copytree(_built_sample.home, tmp_path / ".mmd3")
     return Project(tmp_path)
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.get_closest_marker("slow") is None)

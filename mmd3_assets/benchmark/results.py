@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from datetime import date
+from typing import ClassVar
 
 import pandas as pd
 
@@ -51,7 +52,7 @@ def standings(bench: Bench, verdicts: pd.DataFrame) -> pd.DataFrame:
 class OfEvidence(Stage):
     """A stage that reads the items and the scored answers."""
 
-    code = ("stats", "gate")
+    code: ClassVar[tuple[str, ...]] = ("stats", "gate")
 
     def sources(self, bench: Bench, partition: Partition) -> list[Table]:
         items = [("splits", subset) for subset in bench.built_subsets()]
@@ -62,7 +63,7 @@ class OfEvidence(Stage):
 
 
 class Metrics(OfEvidence):
-    """Accuracy and similarity for each cell, with n and a 95% interval clustered by speaker pair."""
+    """Accuracy and similarity for each cell, with n and a 95% interval clustered by pair."""
 
     name = "metrics"
     after = ("scores",)

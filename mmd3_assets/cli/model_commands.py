@@ -1,6 +1,6 @@
 """`mmd3 models`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -36,7 +36,7 @@ def add(
     from mmd3_assets.cli.choices import variation_of
     from mmd3_assets.cli.registering import add_models
 
-    flags = {"prompt": prompt, "quantisation": quantisation, "adapter": adapter}
+    flags: dict[str, Any] = {"prompt": prompt, "quantisation": quantisation, "adapter": adapter}
     tuning = tuning_options.tuning_of(tune, protocol, preset, seeds)
     variation = variation_of(
         protocol, tuning=tuning, endpoint=endpoint, name=name, family=family, **flags

@@ -12,7 +12,7 @@ from mmd3_assets.benchmark.graph import all_stages
 from mmd3_assets.benchmark.models import version_at
 from mmd3_assets.benchmark.stage import Stage
 from mmd3_assets.corpus.sources import Corpus
-from mmd3_assets.defs.events import announce, check_specs
+from mmd3_assets.defs.events import NOTHING, announce, check_specs
 from mmd3_assets.defs.partitions import Partitioning, dagster_key, partition_of
 from mmd3_assets.defs.running import RESOURCE_KEYS, open_bench
 from mmd3_assets.resources.gpu import GPU_POOL
@@ -80,7 +80,7 @@ class CorpusAssets:
                 dg.AssetDep(asset_key(self.corpus, s), partition_mapping=mappings.get(s.name))
                 for s in upstream
             ],
-            dagster_type=dg.Nothing,
+            dagster_type=NOTHING,
             required_resource_keys=RESOURCE_KEYS,
             **shared,
         )
@@ -140,16 +140,15 @@ class CorpusAssets:
 
         workers = {worker(pool): pool or "none" for pool in pools}
         finished = [dg.DependencyDefinition(op.name) for op in workers]
+        dependencies: dict[str, dict[str, Any]] = {
+            op.name: {"start": dg.DependencyDefinition(route.name, output)}
+            for op, output in workers.items()
+        }
+        dependencies[record.name] = {"start": dg.MultiDependencyDefinition(finished)}
         return dg.GraphDefinition(
             name=name,
             node_defs=[route, *workers, record],
-            dependencies={
-                **{
-                    op.name: {"start": dg.DependencyDefinition(route.name, output)}
-                    for op, output in workers.items()
-                },
-                record.name: {"start": dg.MultiDependencyDefinition(finished)},
-            },
+            dependencies=dependencies,
             input_mappings=[i.mapping_to(route.name, i.name) for i in route.input_defs],
             output_mappings=[o.mapping_from(record.name, o.name) for o in record.output_defs],
         )

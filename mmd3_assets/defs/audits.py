@@ -8,7 +8,7 @@ import dagster as dg
 from mmd3_assets.benchmark.audits import AUDITS, ensure_audit
 from mmd3_assets.checks.audit import AUDIT_CHECKS
 from mmd3_assets.defs.assets import PREFIX
-from mmd3_assets.defs.events import announce, check_specs
+from mmd3_assets.defs.events import NOTHING, announce, check_specs
 from mmd3_assets.defs.running import STORE, reporting_to
 from mmd3_assets.settings.audit import AuditFile
 from mmd3_assets.settings.root import Settings
@@ -28,7 +28,7 @@ def _audit_asset(name: str, audit: AuditFile) -> dg.AssetsDefinition:
         description="A classifier's error rates by slice, with their gaps and the gate's verdict.",
         group_name=f"{PREFIX}_{AUDITS}",
         check_specs=check_specs(audit_key(name), AUDIT_CHECKS, None),
-        dagster_type=dg.Nothing,
+        dagster_type=NOTHING,
         required_resource_keys={STORE},
     )
     def audited(context: dg.AssetExecutionContext) -> Iterator[Any]:

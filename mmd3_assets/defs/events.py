@@ -17,6 +17,7 @@ from mmd3_assets.hashing import fingerprint
 from mmd3_assets.storage import Manifest
 
 OFFENDERS = "offenders"
+NOTHING: Any = dg.Nothing  # Tables go through the store, so no IO manager is needed.
 
 
 def check_specs(

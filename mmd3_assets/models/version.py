@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.settings.hosted import RequestSettings
 from mmd3_assets.settings.section import Section
@@ -15,7 +17,7 @@ class ModelProtocol(Section):
     """All that a comparison of two versions must hold equal."""
 
     prompt: PromptStyle = "zero-shot"
-    templates: dict[Task, str] = {}  # The user's own Jinja text, in place of the built-in.
+    templates: dict[Task, str] = Field(default={})  # The user's own Jinja text.
     candidates: Literal["shared", "own"] = "shared"
     quantisation: Literal["none", "nf4"] = "none"
     request: RequestSettings = RequestSettings()

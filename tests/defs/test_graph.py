@@ -1,12 +1,16 @@
 """Asset keys and partitions are promised to later releases."""
 
+from types import SimpleNamespace
+
 import dagster as dg
 import pytest
 
+import mmd3_assets
 from mmd3_assets import InputError, Settings, build_definitions
 from mmd3_assets.benchmark.bench import Order, Scope
 from mmd3_assets.corpus.sources import resolve_corpus
 from mmd3_assets.defs.partitions import Partitioning
+from mmd3_assets.defs.running import with_resources
 from mmd3_assets.defs.tags import order_of, order_tags
 
 GRAPH = {
@@ -68,3 +72,19 @@ def test_tags_carry_an_order():
     assert order_of(order_tags(order), "run") == order
     with pytest.raises(InputError, match="mmd3/limit"):
         order_of({"mmd3/limit": "few"}, "run")
+
+
+def test_a_hosts_resources_override_the_settings():
+    assert all(getattr(mmd3_assets, name) for name in mmd3_assets.__all__)
+    settings = Settings(
+        hardware={"threads": 3},
+        endpoints={"default": {"base_url": "http://a.test/v1", "api_key_env": "KEY_OF_A"}},
+    )
+    resources = SimpleNamespace(
+        mmd3_gpu=mmd3_assets.GpuResource(device="cpu"),
+        mmd3_openai=mmd3_assets.OpenAIResource(base_url="http://b.test/v1"),
+    )
+    used = with_resources(settings, resources)
+    assert (used.hardware.device, used.hardware.threads) == ("cpu", 3)
+    endpoint = used.endpoints["default"]
+    assert (endpoint.base_url, endpoint.api_key_env) == ("http://b.test/v1", "")
