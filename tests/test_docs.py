@@ -51,6 +51,7 @@ def do_by_hand(project, words):
         shutil.copytree(trained, project.folder / words[words.index("--adapter") + 1])
 
 
+@pytest.mark.slow
 def test_every_command(sample, monkeypatch):
     shutil.copytree(ROOT / "examples/support-routing", sample.folder, dirs_exist_ok=True)
     sample.settings((sample.folder / "mmd3.toml").read_text() + SETTINGS)
@@ -58,7 +59,7 @@ def test_every_command(sample, monkeypatch):
     sample("import", sample.answers({"en-US": 9, "en-IN": 9}), "--model", "my-system")
     with ScriptedOpenAI(lambda call: "AD") as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-        server.models = [{"id": "NAME"}]
+        server.models[0]["id"] = "NAME"
         for words in dict.fromkeys(commands()):
             do_by_hand(sample, words)
             small = ("--subset", "en-US", "--task", "twp", "--limit", 2)

@@ -1,7 +1,7 @@
 """Alerts on the command line."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import dagster as dg
 
@@ -19,17 +19,17 @@ def alerting(instance: dg.DagsterInstance, settings: Settings, store: Store) -> 
         with command_at_work(settings.home):
             yield
     except Exception:  # Not after Ctrl-C, which should not wait for a channel.
-        _send(instance, settings, store)
+        with suppress(Exception):  # A full disk fails both, and is reported once.
+            _send(instance, settings, store)
         raise
-    _send(instance, settings, store)
+    try:
+        _send(instance, settings, store)
+    except Exception as error:  # The command's own outcome must stand.
+        warn(f"Alerts wait for the next command or the daemon ({type(error).__name__}).")
 
 
 def _send(instance: dg.DagsterInstance, settings: Settings, store: Store) -> None:
-    try:
-        delivery = send_alerts(instance, settings, store)
-    except Exception as error:  # Such as a full disk. The command's own outcome must stand.
-        warn(f"Alerts wait for the next command or the daemon ({type(error).__name__}).")
-        return
+    delivery = send_alerts(instance, settings, store)
     if delivery.sent:
         say(f"Alerts sent: {delivery.sent}.")
     for warning in delivery.warnings:

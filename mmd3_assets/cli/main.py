@@ -76,7 +76,7 @@ def _before_any_command(
     """Does a model understand other English varieties as well as it understands US English?
 
     Start with `mmd3 run`. Exit codes: 0 done or pass, 1 the work failed, 2 bad input, 3 the gate
-    blocks, 4 the gate needs review.
+    blocks, 4 the gate needs review, 130 stopped by Ctrl-C.
     """
     for variable, value in (("MMD3_HOME", home), ("MMD3_SETTINGS", settings)):
         if value:

@@ -25,6 +25,8 @@ from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 
 _HOST = "127.0.0.1"  # The Dagster UI has no log-in.
+_DEFINITIONS = "mmd3_assets.definitions"
+_NO_ADVICE = "ignore:Function `dev_command` is superseded"  # Its successor is another package.
 _SECONDS_TO_STOP = 10
 
 
@@ -42,7 +44,7 @@ def serve(home: Path | None, corpus: str | None, port: int) -> None:
         "DAGSTER_HOME": str(instance_folder(settings)),
         VARIABLES["home"]: str(settings.home),
     }
-    command = [sys.executable, "-m", "dagster", "dev", "-m", "mmd3_assets.definitions"]
+    command = [sys.executable, "-W", _NO_ADVICE, "-m", "dagster", "dev", "-m", _DEFINITIONS]
     say(f"The Dagster UI is starting at http://{_HOST}:{port}. Ctrl-C stops it.")
     command += ["-h", _HOST, "-p", str(port), "--log-level", "warning"]
     # A killed command's run would otherwise show as running until the next command.

@@ -19,6 +19,7 @@ from mmd3_assets.benchmark.selection import Variation, select_models
 from mmd3_assets.corpus.sources import Corpus
 from mmd3_assets.defs.alerting import send_alerts
 from mmd3_assets.defs.assets import PREFIX
+from mmd3_assets.defs.attending import local_executor
 from mmd3_assets.defs.audits import audit_key
 from mmd3_assets.defs.partitions import sync_model_partitions
 from mmd3_assets.defs.recovery import recover
@@ -162,7 +163,7 @@ class Automation:
             sync_model_partitions(context.instance, store)
             context.log.info(f"Registered: {', '.join(names) or 'nothing new'}.")
 
-        @dg.job(executor_def=dg.in_process_executor)
+        @dg.job(executor_def=local_executor)
         def mmd3_alias_versions() -> None:
             """Registers today's version of each watched alias, for mmd3_refresh to evaluate."""
             mmd3_date_aliases()

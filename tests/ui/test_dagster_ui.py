@@ -100,6 +100,7 @@ def test_the_whole_graph_and_one_cell_materialize(project, monkeypatch):
             page.goto(f"{asset}/predictions?view=partitions&partition=first|twp.en-IN")
             press(page, "Materialize")
             press(page, "Launch 1 run")
+            page.get_by_text("Launched run").wait_for()
             wait_for((tables / "predictions/first/twp.en-IN/manifest.json").exists)
             assert [path.name for path in tables.glob("predictions/first/*")] == ["twp.en-IN"]
 
