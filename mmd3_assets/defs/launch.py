@@ -3,7 +3,6 @@
 import uuid
 from collections.abc import Iterable
 from dataclasses import replace
-from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -18,8 +17,9 @@ from mmd3_assets.defs.assets import asset_key
 from mmd3_assets.defs.attending import attending, holding_database_faults
 from mmd3_assets.defs.build import asset_definitions
 from mmd3_assets.defs.cluster.jobs import rebuildable_job
-from mmd3_assets.defs.partitions import Partitioning, dagster_key, range_tags, sync_model_partitions
-from mmd3_assets.defs.recovery import process_tag, was_reported
+from mmd3_assets.defs.partitions import Partitioning, range_tags, sync_model_partitions
+from mmd3_assets.defs.recovery import process_tag
+from mmd3_assets.defs.reported import is_reported
 from mmd3_assets.defs.running import EXIT_CODE
 from mmd3_assets.defs.tags import order_tags
 from mmd3_assets.errors import InputError, Mmd3Error, WorkError
@@ -49,12 +49,9 @@ class Launcher:
             require_sound(self._bench, tables)
 
     def _is_done(self, stage: Stage, partition: Partition) -> bool:
-        """A table that a killed run stored, but never reported, is not done."""
-        if not stage.is_fresh(self._bench, partition):
-            return False
-        written = datetime.fromisoformat(self._bench.required(stage.name, *partition).written_at)
-        asset = asset_key(self._bench.corpus, stage)
-        return was_reported(self._instance, asset, dagster_key(partition), written.timestamp())
+        bench = self._bench
+        is_fresh = stage.is_fresh(bench, partition)
+        return is_fresh and is_reported(self._instance, bench, stage, partition)
 
     def _launch(self, step: Step) -> None:
         axis = step.stages[0].axis

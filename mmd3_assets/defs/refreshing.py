@@ -4,7 +4,6 @@ import json
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from functools import partial
 
 import dagster as dg
@@ -14,15 +13,14 @@ from mmd3_assets.automation.commands import is_command_at_work
 from mmd3_assets.automation.evaluations import waiting_evaluations
 from mmd3_assets.automation.refresh import Refresh, Work
 from mmd3_assets.benchmark.audits import fresh_audit
-from mmd3_assets.benchmark.bench import Bench, Partition, rewrites_of
+from mmd3_assets.benchmark.bench import Bench, rewrites_of
 from mmd3_assets.benchmark.corpora import remember
-from mmd3_assets.benchmark.stage import Stage
 from mmd3_assets.corpus.sources import Corpus
 from mmd3_assets.defs.alerting import is_own
 from mmd3_assets.defs.assets import asset_key
 from mmd3_assets.defs.audits import audit_key
-from mmd3_assets.defs.partitions import Partitioning, dagster_key, range_tags, sync_model_partitions
-from mmd3_assets.defs.recovery import was_reported
+from mmd3_assets.defs.partitions import Partitioning, range_tags, sync_model_partitions
+from mmd3_assets.defs.reported import is_reported
 from mmd3_assets.defs.tags import order_tags
 from mmd3_assets.errors import Mmd3Error
 from mmd3_assets.hashing import fingerprint
@@ -73,7 +71,7 @@ def owed_launches(
     for corpus in corpora:
         bench = Bench(settings, store, corpus)
         try:
-            for work in Refresh(bench, evaluations, partial(_is_reported, instance, bench)):
+            for work in Refresh(bench, evaluations, partial(is_reported, instance, bench)):
                 if isinstance(work, Work):
                     remember(store, corpus, as_last=False)
                     yield Launch(work.title, work.key, _requests(bench, work))
@@ -111,13 +109,6 @@ def _requests(bench: Bench, work: Work) -> list[dg.RunRequest]:
         dg.RunRequest(asset_selection=assets, tags=range_tags(partitions) | order_tags(work.order))
         for partitions in ranges
     ]
-
-
-def _is_reported(
-    instance: dg.DagsterInstance, bench: Bench, stage: Stage, partition: Partition
-) -> bool:
-    written = datetime.fromisoformat(bench.required(stage.name, *partition).written_at).timestamp()
-    return was_reported(instance, asset_key(bench.corpus, stage), dagster_key(partition), written)
 
 
 def _audit_launch(name: str, settings: Settings, store: Store) -> Launch | None:
