@@ -83,11 +83,6 @@ class Address:
         return origin + self.scrub_answer("/".join(segments) + (f"?{query}" if query else ""))
 
 
-def address_of(endpoint: Endpoint) -> str:
-    """The endpoint's address, in the form that may be stored."""
-    return Address(endpoint).shown
-
-
 def _url_from_environment() -> str:
     try:
         return checked_base_url(os.environ.get("OPENAI_BASE_URL") or OPENAI_URL)

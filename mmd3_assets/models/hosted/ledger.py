@@ -58,10 +58,8 @@ class Ledger:
     def is_limited(self) -> bool:
         return bool(self._limits)
 
-    def run_usage(self, model: str = "") -> Usage:
-        """What this run has used, in all or for one registered model."""
-        entries = self._run_entries().values()
-        return total(Usage(**e["used"]) for e in entries if model in ("", e["model"]))
+    def run_usage(self) -> Usage:
+        return total(Usage(**entry["used"]) for entry in self._run_entries().values())
 
     def month_usage(self) -> Usage:
         return total(Usage(**entry["used"]) for entry in self._entries(self._now()).values())

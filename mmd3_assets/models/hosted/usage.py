@@ -33,15 +33,6 @@ class Usage:
             self.unpriced_tokens + other.unpriced_tokens,
         )
 
-    def as_metadata(self) -> dict[str, int | float]:
-        """A cost that leaves tokens out is unknown, so it is not shown."""
-        counts: dict[str, int | float] = {
-            "requests": self.requests,
-            "input_tokens": self.input_tokens,
-            "output_tokens": self.output_tokens,
-        }
-        return counts if self.unpriced_tokens else {**counts, "cost": round(float(self.cost), 6)}
-
 
 def total(usages: Iterable[Usage]) -> Usage:
     return sum(usages, Usage())

@@ -88,15 +88,15 @@ def test_a_budget_in_money_needs_a_price(server, run):
     assert server.calls == []
 
 
-def test_usage_is_totalled_by_run_and_model_and_an_unknown_cost_is_left_out(store, run):
+def test_usage_is_totalled_by_run_and_month_and_unpriced_tokens_are_counted(store, run):
     run(10, prices=PRICES)
     run(12, run_id="unpriced")
     ledger = Ledger(store, "run")
-    counts = {"requests": 10, "input_tokens": 30, "output_tokens": 160}
-    assert ledger.run_usage("m").as_metadata() == counts | {"cost": 0.35}
-    assert ledger.run_usage("another") == Usage()
+    usage = ledger.run_usage()
+    assert (usage.requests, usage.input_tokens, usage.output_tokens) == (10, 30, 160)
+    assert (usage.cost, usage.unpriced_tokens) == (pytest.approx(0.35), 0)
     assert ledger.month_usage().requests == 12
-    assert "cost" not in ledger.month_usage().as_metadata()
+    assert ledger.month_usage().unpriced_tokens > 0
 
 
 def test_prices_know_patterns_cached_input_and_the_batch_discount():

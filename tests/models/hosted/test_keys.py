@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from mmd3_assets.errors import InputError, Mmd3Error
 from mmd3_assets.models.asking import ask
-from mmd3_assets.models.hosted.address import Address, address_of
+from mmd3_assets.models.hosted.address import Address
 from mmd3_assets.settings.hosted import Endpoint, RequestSettings
 from tests.models.hosted.making import hosted, questions, raws
 from tests.scripted_openai import Response, ScriptedOpenAI, completion, error
@@ -109,7 +109,7 @@ def test_a_partly_starred_key_is_hidden(server):
 
 def test_the_stored_address_ignores_credentials_and_keeps_accounts_apart():
     def shown(url):
-        return address_of(Endpoint(base_url=url))
+        return Address(Endpoint(base_url=url)).shown
 
     assert shown("http://u:p@LOCALHOST:1/v1/?key=a&zone=b") == "http://localhost:1/v1?zone=b"
     assert shown(f"http://localhost/{'1' * 32}/v1") != shown(f"http://localhost/{'2' * 32}/v1")
