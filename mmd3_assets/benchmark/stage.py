@@ -145,7 +145,7 @@ def _shortened(value: object) -> object:
 
 @cache
 def _code_digest(stage: type[Stage]) -> str:
-    """A stage that costs model time names no code, so that an upgrade does not repeat it."""
+    """A stage that stores models' answers names no code, so that an upgrade leaves it fresh."""
     folders = [Path(str(files(f"mmd3_assets.{package}"))) for package in stage.code]
     paths = [path for folder in folders for path in sorted(folder.rglob("*.*"))]
     paths += [Path(inspect.getfile(stage))] if stage.code else []
