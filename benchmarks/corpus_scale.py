@@ -16,8 +16,8 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import pandas as pd
-from mmd3_assets.checks.data import check_items, check_splits
 
+from mmd3_assets.checks.data import check_items, check_splits
 from mmd3_assets.corpus.sources import resolve_corpus, source_files
 from mmd3_assets.corpus.splits import assign_splits
 from mmd3_assets.corpus.stages import mask_games, read_raw, won_games

@@ -9,8 +9,8 @@ import argparse
 import time
 
 import pandas as pd
-from mmd3_assets.checks.rewrites import check_rewrites
 
+from mmd3_assets.checks.rewrites import check_rewrites
 from mmd3_assets.corpus.sources import resolve_corpus
 from mmd3_assets.corpus.splits import assign_splits
 from mmd3_assets.corpus.stages import mask_games, read_raw, won_games

@@ -1,8 +1,8 @@
 """Checks on answers that score as wrong without being wrong: truncated, refused or failed."""
 
 import pandas as pd
-from mmd3_assets.checks.finding import Check, Finding
 
+from mmd3_assets.checks.finding import Check, Finding
 from mmd3_assets.vocabulary import subset_order
 
 # Such answers could all have been right, so their share is how far they can move a subset's

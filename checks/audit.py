@@ -1,10 +1,9 @@
 """What a named audit promises. Each check warns: a failed audit must still give its report."""
 
-from mmd3_assets.checks.finding import Check, Finding
-
 from mmd3_assets.audit.result import AuditResult
-from mmd3_assets.audit.spelling import counted_noun
+from mmd3_assets.checks.finding import Check, Finding
 from mmd3_assets.files.problems import listed
+from mmd3_assets.files.wording import plural
 
 GATE = Check("audit_gate", "Every slice passes the audit's gate.")
 PROVENANCE = Check("slice_provenance", "The policy records the slice labels' source and consent.")
@@ -54,9 +53,7 @@ def _support(result: AuditResult) -> Finding:
 def _slices(result: AuditResult) -> Finding:
     ids = list(result.ids_without_slice)
     message = (
-        f"No slice is given for {counted_noun(len(ids), 'row')}."
-        if ids
-        else "Every row has a slice."
+        f"No slice is given for {plural(len(ids), 'row')}." if ids else "Every row has a slice."
     )
     return _finding(SLICES, not ids, message, ids)
 
@@ -64,7 +61,7 @@ def _slices(result: AuditResult) -> Finding:
 def _disputes(result: AuditResult) -> Finding:
     disputed = int(result.slices["disputed"].sum())
     message = (
-        f"The review queue has {counted_noun(disputed, 'dispute')} to adjudicate."
+        f"The review queue has {plural(disputed, 'dispute')} to adjudicate."
         if disputed
         else "No label is disputed."
     )

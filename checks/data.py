@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 
 import pandas as pd
+
 from mmd3_assets.checks.finding import Check, Finding
 from mmd3_assets.checks.suites import Expectation, run_suite
-
 from mmd3_assets.corpus.masking import has_clue
 from mmd3_assets.corpus.matching import holds_target
 from mmd3_assets.corpus.tables import ITEMS, UNSPLIT_ITEMS

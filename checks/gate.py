@@ -1,6 +1,7 @@
 """The gate as asset checks. None blocks, since the report must still show why."""
 
 import pandas as pd
+
 from mmd3_assets.checks.finding import Check, Finding
 
 NOT_BLOCKED = Check("not_blocked", "No model has a proven shortfall beyond the margin.")

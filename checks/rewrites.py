@@ -1,8 +1,8 @@
 """Checks on a derived subset against its source. Its items also face the checks of any subset."""
 
 import pandas as pd
-from mmd3_assets.checks.finding import Check, Finding
 
+from mmd3_assets.checks.finding import Check, Finding
 from mmd3_assets.corpus.turns import parse_turns
 from mmd3_assets.rewrite.damage import added_non_words, adds_stranded_clitic
 from mmd3_assets.rewrite.subsets import Rewritten

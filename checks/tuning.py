@@ -1,8 +1,8 @@
 """Checks on a training: what it saw, and whether it learned."""
 
 import pandas as pd
-from mmd3_assets.checks.finding import Check, Finding
 
+from mmd3_assets.checks.finding import Check, Finding
 from mmd3_assets.tasks.answers import normalise
 
 NO_TEST_LEAK = Check(

@@ -37,8 +37,8 @@ def stand_in(word):
 
 
 def expected_code(words):
-    """The sample is no evidence, and the example's router is meant to be blocked."""
-    return {"gate": 4, "sign-off": 2}.get(words[0], 3 if "--gate" in words else 0)
+    """The sample is no evidence, no channel is set, and the example's router is to be blocked."""
+    return {"gate": 4, "sign-off": 2, "alerts": 2}.get(words[0], 3 if "--gate" in words else 0)
 
 
 def do_by_hand(project, words):

@@ -25,11 +25,12 @@ from mmd3_assets.audit.error_types import (
     TOTAL,
 )
 from mmd3_assets.audit.sources import reviews_source
-from mmd3_assets.audit.spelling import NONE, counted_noun
+from mmd3_assets.audit.spelling import NONE
 from mmd3_assets.audit.vote_log import VoteLog
 from mmd3_assets.audit.votes import mixed_versions, read_votes, under_versions
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.problems import listed, shown
+from mmd3_assets.files.wording import plural
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.stats.agreement import agreement
 from mmd3_assets.stats.columns import counts, numbers, table
@@ -95,7 +96,7 @@ def import_sheet(
     new = log.add(votes)
     kept = log.read()
     disputed = tuple(_by_reviewers(kept).in_dispute["id"].unique())
-    message = f"Imported {counted_noun(new, 'new vote')}; {len(votes) - new:,} were kept already."
+    message = f"Imported {plural(new, 'new vote')}; {len(votes) - new:,} were kept already."
     if disputed:
         message += f" Disputed until adjudicated: {listed(disputed, 5)}."
     if versions := mixed_versions(kept):

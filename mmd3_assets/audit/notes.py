@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from mmd3_assets.audit.decisions import Decisions
-from mmd3_assets.audit.spelling import NONE, Codes, Flags, counted_noun
+from mmd3_assets.audit.spelling import NONE, Codes, Flags
 from mmd3_assets.audit.votes import mixed_versions, under_versions
 from mmd3_assets.files.problems import listed
+from mmd3_assets.files.wording import plural
 
 
 def row_notes(
@@ -17,15 +18,15 @@ def row_notes(
 ) -> Iterator[str]:
     if ids_without_slice:
         yield (
-            f"No slice is given for {counted_noun(len(ids_without_slice), 'row')} "
+            f"No slice is given for {plural(len(ids_without_slice), 'row')} "
             f"({listed(ids_without_slice)}). They are shown as (no slice) and are not compared."
         )
     if unreviewed := _count((decisions.truth == NONE) & ~decisions.disputed):
-        yield f"Left out of the error rates for want of a label: {counted_noun(unreviewed, 'row')}."
+        yield f"Left out of the error rates for want of a label: {plural(unreviewed, 'row')}."
     if disputed := _count(decisions.disputed):
-        yield f"Left out of the error rates until adjudicated: {counted_noun(disputed, 'dispute')}."
+        yield f"Left out of the error rates until adjudicated: {plural(disputed, 'dispute')}."
     if 0 < (unsure := _count(np.isnan(decisions.confidence))) < len(decisions.slice):
-        yield f"No threshold applies to {counted_noun(unsure, 'row')} without a confidence."
+        yield f"No threshold applies to {plural(unsure, 'row')} without a confidence."
     if (needed := _count(queue_reasons != NONE)) > decisions.policy.queue_limit:
         yield (
             f"The review queue holds the first {decisions.policy.queue_limit:,} of {needed:,} "
@@ -61,11 +62,11 @@ def label_notes(decisions: Decisions) -> Iterator[str]:
 def vote_notes(decisions: Decisions, votes: pd.DataFrame) -> Iterator[str]:
     chosen = under_versions(votes, decisions.policy.policy_versions)
     if other := len(votes) - len(chosen):
-        yield f"Kept but not counted: {counted_noun(other, 'vote')} under other policy versions."
+        yield f"Kept but not counted: {plural(other, 'vote')} under other policy versions."
     if strays := len(chosen) - len(decisions.votes):
         ids = chosen["id"].drop(decisions.votes.index).unique()
         yield (
-            f"Kept but not counted: {counted_noun(strays, 'vote')} on ids that are not among the "
+            f"Kept but not counted: {plural(strays, 'vote')} on ids that are not among the "
             f"decisions ({listed(ids)})."
         )
     if len(pooled := decisions.policy.policy_versions) > 1:

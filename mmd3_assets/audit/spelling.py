@@ -72,7 +72,3 @@ def natural_order(text: str) -> list[tuple[str, int, str]]:
     """Sort key under which "v2" comes before "v10"."""
     parts = re.findall(r"([^0-9]*)0*([0-9]*)", text.casefold())
     return [(words, len(digits), digits) for words, digits in parts]
-
-
-def counted_noun(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")

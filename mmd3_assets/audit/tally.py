@@ -18,14 +18,11 @@ HIGHER_IS_BETTER = ("accuracy", "precision", "recall")
 Fractions = dict[str, tuple[Floats, Floats]]  # Each metric's count and denominator.
 
 
-def count_by(
-    groups: ArrayLike, labels: ArrayLike, shape: tuple[int, int], weights: ArrayLike | None = None
-) -> Floats:
+def count_by(groups: ArrayLike, labels: ArrayLike, shape: tuple[int, int]) -> Floats:
     """A table of rows by group and label, without those whose label is NONE."""
     kept = np.asarray(labels) != NONE
     cells = np.asarray(groups)[kept] * shape[1] + np.asarray(labels)[kept]
-    weights = None if weights is None else np.asarray(weights, dtype=np.float64)[kept]
-    return np.bincount(cells, weights, shape[0] * shape[1]).reshape(shape).astype(np.float64)
+    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape).astype(np.float64)
 
 
 @dataclass(frozen=True)

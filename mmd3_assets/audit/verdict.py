@@ -8,9 +8,10 @@ import pandas as pd
 from mmd3_assets.audit import judging as why
 from mmd3_assets.audit.decisions import Decisions
 from mmd3_assets.audit.rates import could_be_right
-from mmd3_assets.audit.spelling import NONE, counted_noun
+from mmd3_assets.audit.spelling import NONE
 from mmd3_assets.audit.votes import mixed_versions
 from mmd3_assets.files.problems import listed
+from mmd3_assets.files.wording import plural
 from mmd3_assets.stats.verdicts import worst_verdict
 from mmd3_assets.vocabulary import Verdict
 
@@ -54,7 +55,7 @@ def gate(decisions: Decisions, slices: pd.DataFrame) -> tuple[Verdict, tuple[str
     open_slices = judged[judged["verdict"] != "pass"].sort_values("verdict", kind="stable")
     reasons = [f"{row.audit_slice}: {row.reason}" for row in open_slices.itertuples()]
     if (more := len(reasons) - _MOST_SLICES_NAMED) > 0:
-        reasons[_MOST_SLICES_NAMED:] = [f"Not passed either: {counted_noun(more, 'more slice')}."]
+        reasons[_MOST_SLICES_NAMED:] = [f"Not passed either: {plural(more, 'more slice')}."]
     return verdict, (*reasons, *caveats)
 
 
@@ -104,7 +105,7 @@ def _reason(gap: Any, settled_rows: int, decisions: Decisions) -> str:
         return _proven_shortfall(gap)
     if settled_rows < (needed := decisions.policy.support.items):
         return (
-            f"It is unsupported: it has {counted_noun(settled_rows, 'reviewed row')}, and each "
+            f"It is unsupported: it has {plural(settled_rows, 'reviewed row')}, and each "
             f"rate needs {needed:,}."
         )
     return _review_reason(gap, decisions)
@@ -127,7 +128,7 @@ def _review_reason(gap: Any, decisions: Decisions) -> str:
     if gap.reason in (why.UNSUPPORTED, why.REFERENCE_UNSUPPORTED):
         own = gap.reason == why.UNSUPPORTED
         rows, where = (gap.n, "") if own else (gap.reference_n, f" in {gap.reference}")
-        too_few = counted_noun(rows, "row") + (" in few clusters" if rows >= support.items else "")
+        too_few = plural(rows, "row") + (" in few clusters" if rows >= support.items else "")
         return f"The {name} is unsupported{where}: it has {too_few} and needs {need}."
     if gap.reason == why.REFERENCE_WEAK:
         return f"The {name} is so poor in {gap.reference} that no shortfall could show."

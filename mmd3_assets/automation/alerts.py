@@ -11,6 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from mmd3_assets.automation.outbox import Outbox
+from mmd3_assets.files.wording import printable
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
@@ -102,5 +103,5 @@ def _digests(marks: Collection[str]) -> list[str]:
 
 def _one_line(text: str) -> str:
     """So that an id with a line break cannot pass for a line of the alert."""
-    line = "".join(c if c.isprintable() else " " for c in text[:_LINE_CHARACTERS])
+    line = printable(text[:_LINE_CHARACTERS])
     return f"{line}…" if len(text) > _LINE_CHARACTERS else line

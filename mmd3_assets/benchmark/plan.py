@@ -30,13 +30,17 @@ class Step:
 
 
 def data_steps(
-    bench: Bench, rewrites: Collection[str] = (), without: Collection[str] = ()
+    bench: Bench, rewrites: Collection[str] = (), *, ask_models: bool = True
 ) -> Iterator[Step]:
-    """All that comes before the models, with these rewrites and those that were built before."""
-    kept = {*bench.built_subsets(), *rewrites}.difference(without)
+    """All that comes before the models, with these rewrites and those that were built before.
+
+    Without `ask_models`, a rewrite that a model makes stays as it is, since that can cost money.
+    """
+    held = [name for name, rewrite in bench.rewrites.items() if rewrite.model and not ask_models]
+    kept = {*bench.built_subsets(), *set(rewrites).difference(held)}
     subsets = [subset for subset in bench.subsets if subset in kept]
     yield Step(corpus_stages(bench.corpus), [(s,) for s in subsets if s not in bench.rewrites])
-    yield Step((REWRITES,), [(s,) for s in subsets if s in bench.rewrites])
+    yield Step((REWRITES,), [(s,) for s in subsets if s in bench.rewrites and s not in held])
     yield Step((SPLITS,), [(s,) for s in subsets])
     yield Step(SUMMARIES, [()])
     yield Step((QUESTIONS,), [(problem,) for problem in problems_of(subsets)])

@@ -17,6 +17,7 @@ from mmd3_assets.models.asking import ask
 from mmd3_assets.models.protocol import Request
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.progress import reporter
+from mmd3_assets.storage import Manifest
 from mmd3_assets.tasks.prompts import build_request
 from mmd3_assets.vocabulary import MASKED_LINE
 
@@ -50,7 +51,9 @@ class Predictions(Stage):
         return version.spec, version.revision, version.protocol.key, probe.key
 
     def state(self, bench: Bench, partition: Partition) -> str:
-        return self._state(bench, partition, self.scope(bench, partition))
+        scope = self.scope(bench, partition)
+        drawn_by = bench.settings.data.seed if scope.limit else None
+        return fingerprint(super().state(bench, partition), scope, drawn_by)
 
     def scope(self, bench: Bench, partition: Partition) -> Scope:
         """The one ordered, except that a limited cell never replaces a full one that holds."""
@@ -63,9 +66,7 @@ class Predictions(Stage):
         if wanted is None:
             return stored
         is_full = stored.limit is None and not manifest.info["facts"]["failed"]
-        if wanted.limit and is_full and manifest.inputs == self._state(bench, partition, stored):
-            return stored
-        return wanted
+        return stored if wanted.limit and is_full and _holds(bench, manifest, stored) else wanted
 
     def is_fresh(self, bench: Bench, partition: Partition) -> bool:
         return super().is_fresh(bench, partition) and not self.can_retry(bench, partition)
@@ -96,10 +97,6 @@ class Predictions(Stage):
         items = problem.within(scope, bench.settings.data.seed)
         return Asking(scope, items, requests_for(version, problem, items))
 
-    def _state(self, bench: Bench, partition: Partition, scope: Scope) -> str:
-        drawn_by = bench.settings.data.seed if scope.limit else None
-        return fingerprint(super().state(bench, partition), scope, drawn_by)
-
     def _answer(self, bench: Bench, cells: Sequence[Partition]) -> list[Output]:
         version = version_at(bench.store, cells[0][0])
         if version.kind == "import":
@@ -121,3 +118,10 @@ class Predictions(Stage):
             outputs[cell] = replace(output, facts={**output.facts, **usage})
         cannot = not_applicable("An embedding model can only select a word.")
         return [outputs.get(cell, cannot) for cell in cells]
+
+
+def _holds(bench: Bench, cell: Manifest, scope: Scope) -> bool:
+    """Whether the cell answers every question that its scope has now, with either candidates."""
+    answered = set(bench.store.tables.read(cell)["question_hash"])
+    problems = (read_problem(bench, cell.key[-1], own_candidates=own) for own in (False, True))
+    return any(answered.issuperset(p.within(scope, seed=0)["question_hash"]) for p in problems)

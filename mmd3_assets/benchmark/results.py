@@ -13,6 +13,7 @@ from mmd3_assets.gate.assessment import gap_tables, gate_tables, metric_tables
 from mmd3_assets.gate.signoffs import SignOffs, apply_sign_offs
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.stats.cells import CellKey
 from mmd3_assets.stats.columns import counts, table, text
 from mmd3_assets.stats.evidence import Evidence
 
@@ -33,6 +34,8 @@ def read_evidence(bench: Bench) -> Evidence:
         edits=read_edits(bench),
         models=Registry(bench.store).all(),
         demonstration=bench.corpus.demonstration,
+        varieties=bench.corpus.native,
+        outdated=[CellKey(*row) for row in bench.read("scores", part="outdated").to_numpy()],
     )
 
 
@@ -59,7 +62,11 @@ class OfEvidence(Stage):
         return [*items, *((name,) for name in dict.fromkeys(("scores", *self.after)))]
 
     def inputs(self, bench: Bench, partition: Partition) -> object:
-        return bench.settings.gate.model_dump(mode="json"), bench.corpus.demonstration
+        scores = bench.manifest("scores")
+        answering = scores.info["notes"].get("models", ()) if scores else ()
+        versions = Registry(bench.store).all().values()
+        lineage = [(v.name, v.family) for v in versions if v.name in answering]
+        return bench.settings.gate.model_dump(mode="json"), bench.corpus.demonstration, lineage
 
 
 class Metrics(OfEvidence):

@@ -13,6 +13,7 @@ from mmd3_assets.benchmark.tuned_answers import tuned_answers, tuned_cells
 from mmd3_assets.checks.answers import ANSWER_CHECKS, check_answers
 from mmd3_assets.checks.finding import Check, Finding
 from mmd3_assets.models.sentences import embed_sentences
+from mmd3_assets.stats.cells import CellKey
 from mmd3_assets.stats.columns import flags, numbers, table, text
 from mmd3_assets.tasks.similarity import similarities
 
@@ -50,10 +51,11 @@ class Scores(Stage):
         values = [cosines[pair] if ok else math.nan for pair, ok in zip(pairs, is_ok, strict=True)]
         rows = table(rows.assign(similarity=values), PREDICTION_COLUMNS)
         return Output(
-            {"rows": rows},
+            {"rows": rows, "outdated": outdated[list(CellKey._fields)].drop_duplicates()},
             findings=[*check_answers(rows), _check_current(outdated)],
             facts={"answers": len(rows), "models": rows["model"].nunique()},
             previews={"preview": preview(rows.drop(columns=["raw", "reason"]))},
+            notes={"models": rows["model"].unique().tolist()},
         )
 
     def _cells(self, bench: Bench) -> list[Table]:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from mmd3_assets.benchmark.models import DEFAULT_MODELS, declared_entry, newest_versions, pinned
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.registry import Registry
+from mmd3_assets.models.revisions import folder_digest, is_folder
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.models import ModelEntry
 from mmd3_assets.settings.root import Settings
@@ -43,23 +44,47 @@ def select_models(
     ]
     if not texts:
         runnable = [v for v in registry.all().values() if v.kind != "import"]
-        declared = [registry.named(pinned(entry, settings, store)) for entry in settings.models]
+        declared = _named(registry, [pinned(entry, settings, store) for entry in settings.models])
         families = {version.family for version in declared}
         others = [v for v in runnable if v.family not in families]
         untuned = {version.family for version in others if not version.protocol.tuning}
         others = [v for v in others if not (v.protocol.tuning and v.family in untuned)]
-        chosen = [*declared, *newest_versions(others)] or list(DEFAULT_MODELS)
-    versions = [registry.named(_varied(choice, variation, settings, store)) for choice in chosen]
+        chosen = [*declared, *map(_as_on_disk, newest_versions(others))] or list(DEFAULT_MODELS)
+    versions = _named(registry, [_varied(choice, variation, settings, store) for choice in chosen])
     if tuning := variation.tuning:
         tuned = [v for version in versions for v in with_recipes(version, tuning, settings)]
         wish = variation.name if len(tuned) == 1 else ""  # Several seeds share it as their family.
-        versions = [registry.named(v.model_copy(update={"name": v.name or wish})) for v in tuned]
-    return list({version.name: version for version in versions}.values())
+        versions = _named(registry, [v.model_copy(update={"name": v.name or wish}) for v in tuned])
+    return versions
+
+
+def _named(registry: Registry, versions: Sequence[ModelVersion]) -> list[ModelVersion]:
+    named: dict[str, ModelVersion] = {}
+    for version in versions:
+        version = registry.named(version, named.values())
+        named[version.name] = version
+    return list(named.values())
+
+
+def _as_on_disk(version: ModelVersion) -> ModelVersion:
+    """A folder that was trained further is a new version, and its old results are not shown."""
+    folders = {"revision": version.source, "adapter_revision": version.adapter}
+    now = {
+        field: folder_digest(Path(folder))
+        for field, folder in folders.items()
+        if version.kind != "openai" and is_folder(folder) and Path(folder).is_dir()
+    }
+    current = version.model_copy(update=now)
+    if current == version:
+        return version
+    return current.model_copy(
+        update={"name": version.name if version.name == version.family else ""}
+    )
 
 
 def _registered(registry: Registry, text: str) -> ModelVersion:
     try:
-        return registry.find(text)
+        return registry.newest(text)
     except InputError as error:
         raise InputError(
             f"{error} A new model is named as hf:ID[@REVISION], hf:FOLDER, embed:ID or openai:NAME."

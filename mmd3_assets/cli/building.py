@@ -11,7 +11,7 @@ from mmd3_assets.report.terminal import build_summary
 
 def build_data(session: Session, subsets: Sequence[str]) -> None:
     bench = session.bench
-    session.build(chosen_subsets(bench, subsets))
+    session.build(chosen_subsets(bench, subsets), ask_models=True)
     findings = list(data_findings(bench))
     warn_of(findings)
     say(f"{sum(finding.passed for _, finding in findings)} of {len(findings)} checks passed.")

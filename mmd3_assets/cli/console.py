@@ -12,6 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
 from rich.progress import Progress as Bars
 from rich.text import Text
 
+from mmd3_assets.files.wording import printable_lines
 from mmd3_assets.progress import LOGGER, Progress, progress_of
 
 _SECONDS_BETWEEN_LINES = 15
@@ -22,8 +23,7 @@ def show(renderable: RenderableType) -> None:
 
 
 def say(message: str, style: str = "") -> None:
-    printable = "".join(c if c.isprintable() or c == "\n" else "?" for c in message)
-    Console(stderr=True).print(Text(printable, style=style), soft_wrap=True)
+    Console(stderr=True).print(Text(printable_lines(message), style=style), soft_wrap=True)
 
 
 def warn(message: str) -> None:

@@ -3,6 +3,7 @@
 import typer
 
 from mmd3_assets.cli import options
+from mmd3_assets.files.wording import printable
 
 
 def doctor(corpus: options.Corpus = None, home: options.Home = None) -> None:
@@ -15,7 +16,6 @@ def doctor(corpus: options.Corpus = None, home: options.Home = None) -> None:
 
     is_well = True
     for area, sign in examine(load_settings(home=home, corpus=corpus)):
-        text = "".join(c if c.isprintable() else " " for c in sign.text)
-        print(f"{sign.status:<5} {area:<10} {text}", flush=True)
+        print(f"{sign.status:<5} {area:<10} {printable(sign.text)}", flush=True)
         is_well = is_well and sign.status != "fix"
     raise typer.Exit(0 if is_well else 1)

@@ -25,7 +25,7 @@ def show_estimate(
 ) -> None:
     bench = session.bench
     by_model = [name for name, rewrite in bench.rewrites.items() if rewrite.model]
-    session.build(subsets, without=by_model)
+    session.build(subsets)
     stand_ins = {
         name: bench.rewrites[name].source
         for name in by_model

@@ -46,7 +46,7 @@ def evaluate(
         if plan:
             say_trainings(session, versions, plan)
         return
-    session.build([*subsets, *(plan.subsets if plan else ())])
+    session.build([*subsets, *(plan.subsets if plan else ())], ask_models=True)
     warn_of(data_findings(bench))
     steps = [prediction_step(version.name, problems_of(subsets, tasks)) for version in versions]
     try:
@@ -76,7 +76,7 @@ def _registered(bench: Bench, version: ModelVersion) -> Iterator[None]:
         yield
     except Mmd3Error:
         if is_new and not bench.manifests(PREDICTIONS.name, partition_key(version.name)):
-            registry.remove(version.name)
+            registry.remove(version.name, has_results=False)
         raise
 
 

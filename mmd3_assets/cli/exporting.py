@@ -10,12 +10,17 @@ import pandas as pd
 
 from mmd3_assets.benchmark.bench import Bench, Scope, problems_of
 from mmd3_assets.benchmark.questions import exported_questions, read_problem
-from mmd3_assets.benchmark.reporting import checks_table, read_assessment, read_games
+from mmd3_assets.benchmark.reporting import (
+    answer_findings,
+    checks_table,
+    read_assessment,
+    read_games,
+)
 from mmd3_assets.benchmark.results import read_edits, read_evidence
 from mmd3_assets.cli.choices import chosen_subsets, chosen_tasks
 from mmd3_assets.cli.commands import ExportFormat
 from mmd3_assets.cli.console import say
-from mmd3_assets.cli.session import Session
+from mmd3_assets.cli.session import Session, warn_of
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.writing import markdown_table, render_table, write_file
 from mmd3_assets.models.registry import Registry
@@ -77,15 +82,17 @@ def export_table(
     if format in ("parquet", "xlsx") and output is None and sys.stdout.isatty():
         raise InputError(f"{format} is not text. Give --output FILE.")
     subsets, tasks = chosen_subsets(bench, filters.subsets), chosen_tasks(filters.tasks)
-    models = [Registry(bench.store).find(text).name for text in filters.models]
+    models = [Registry(bench.store).newest(text).name for text in filters.models]
     session.build(subsets if name in (*_OF_ALL_SUBSETS, "questions") else ())
     if name in (*_OF_ANSWERS, "results"):
         session.score()
+        warn_of(answer_findings(bench))
     if name == "results":
         _deliver(_results(bench, models, format), output)
         return
     if name == "questions":
-        problems = (read_problem(bench, key) for key in problems_of(subsets, tasks))
+        built = [subset for subset in subsets if filters.subsets or subset in bench.built_subsets()]
+        problems = (read_problem(bench, key) for key in problems_of(built, tasks))
         frame = pd.concat([exported_questions(p, Scope(filters.split)) for p in problems])
     else:
         frame = _READERS[name](bench)

@@ -6,10 +6,10 @@ from datetime import date
 
 from mmd3_assets.benchmark.bench import Bench
 from mmd3_assets.benchmark.models import newest_versions
-from mmd3_assets.benchmark.reporting import read_assessment
+from mmd3_assets.benchmark.reporting import answer_findings, read_assessment
 from mmd3_assets.benchmark.results import judge, read_evidence, sign_offs, standings
 from mmd3_assets.cli.console import say, show
-from mmd3_assets.cli.session import Session
+from mmd3_assets.cli.session import Session, warn_of
 from mmd3_assets.errors import InputError
 from mmd3_assets.gate.assessment import Assessment
 from mmd3_assets.gate.signoffs import exit_code
@@ -22,21 +22,25 @@ from mmd3_assets.stats.verdicts import EXIT_CODES
 
 def show_gate(session: Session, models: Sequence[str], baseline: str, margin: float | None) -> int:
     bench = session.bench
-    names = [Registry(bench.store).find(text).name for text in models]
+    names = [Registry(bench.store).newest(text).name for text in models]
     policy = _policy(bench, baseline, margin)
     assessment = _assessment(session, policy)
+    warn_of(answer_findings(bench))
     evidence = read_evidence(bench)
-    unjudged = [name for name in names if name not in evidence.versions]
-    if unjudged or not evidence.versions:
-        who = f"{', '.join(unjudged)} has no" if unjudged else "No model has"
-        say(f"Review: {who} results on this corpus. Start with `mmd3 run` or `mmd3 import`.")
-        return EXIT_CODES["review"]
     if not names:
-        newest = [version.name for version in newest_versions(evidence.versions.values())]
+        asked = [version for version in evidence.models.values() if evidence.asked(version.name)]
+        newest = [version.name for version in newest_versions(asked)]
         names = [name for name in newest if name != policy.baseline] or newest
     standing = standings(bench, assessment.verdicts[assessment.verdicts["model"].isin(names)])
-    show(gate_summary(verdicts_of(evidence, assessment, standing)))
-    return exit_code(standing)
+    if len(standing):
+        show(gate_summary(verdicts_of(evidence, assessment, standing)))
+    code = exit_code(standing)
+    unjudged = [name for name in names if name not in evidence.versions]
+    if unjudged or not names:
+        who = f"{', '.join(unjudged)} has no" if unjudged else "no model has"
+        say(f"Review: {who} current results on this corpus. Use `mmd3 run` or `mmd3 import`.")
+        return code or EXIT_CODES["review"]
+    return code
 
 
 def sign(
@@ -50,7 +54,7 @@ def sign(
     expires: date,
 ) -> None:
     bench = session.bench
-    name = Registry(bench.store).find(model).name
+    name = Registry(bench.store).newest(model).name
     verdicts = _assessment(session, _policy(bench, baseline, margin)).verdicts
     sign_offs(bench).sign(verdicts, name, by=by, reason=reason, expires=expires, today=date.today())
     session.score()

@@ -15,8 +15,7 @@ def import_file(session: Session, file: Path, model: str, family: str) -> None:
         raise InputError("--model needs a name for the imported answers.")
     if not file.is_file():
         raise InputError(f"{file}: there is no such file.")
-    # A rewrite by a model may cost money, and was built if its questions were ever exported.
-    session.build([name for name, rewrite in session.bench.rewrites.items() if not rewrite.model])
+    session.build(session.bench.subsets)
     imported = import_answers(session.bench, file, model.strip(), family)
     for notice in imported.notices:
         warn(notice)

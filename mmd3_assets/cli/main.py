@@ -21,6 +21,7 @@ from mmd3_assets.cli import (
     worker_command,
 )
 from mmd3_assets.errors import Mmd3Error, storage_error
+from mmd3_assets.files.wording import printable_lines
 
 # Libraries read these when they are imported. The user's own values win.
 _QUIET_LIBRARIES = {
@@ -122,6 +123,5 @@ def _report_unraisable(unraisable: "sys.UnraisableHookArgs") -> None:
 
 
 def _stop(error: Mmd3Error) -> None:
-    shown = "".join(c if c.isprintable() or c == "\n" else "?" for c in str(error))
-    print(f"Error: {shown}", file=sys.stderr)
+    print(f"Error: {printable_lines(str(error))}", file=sys.stderr)
     sys.exit(error.exit_code)

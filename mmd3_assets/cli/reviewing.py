@@ -23,7 +23,7 @@ _WHERE = "The report and `mmd3 export errors` show the counts."
 
 def write_error_sheet(session: Session, output: Path, models: Sequence[str]) -> None:
     bench = session.bench
-    sheet = _sheet(session, [Registry(bench.store).find(text).name for text in models])
+    sheet = _sheet(session, [Registry(bench.store).newest(text).name for text in models])
     write_sheet(sheet.assign(notice=SAMPLE_NOTICE) if bench.corpus.demonstration else sheet, output)
     say(f"Wrote {len(sheet)} errors to {output}.\n{SHEET_HELP}")
 

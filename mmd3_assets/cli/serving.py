@@ -55,7 +55,7 @@ def serve(home: Path | None, corpus: str | None, port: int) -> None:
 def _offer_models(settings: Settings, store: Store) -> None:
     """Without a model there would be no cell to materialize."""
     registry = Registry(store)
-    if settings.models or not registry.all():
+    if settings.models or not (settings.watch or registry.all()):
         try:
             for version in select_models((), Variation(), settings, store):
                 registry.add(version)

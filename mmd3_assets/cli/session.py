@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mmd3_assets.benchmark.bench import Bench, Order, Table
 from mmd3_assets.benchmark.corpora import chosen_corpus, files_are_gone, remember
+from mmd3_assets.benchmark.graph import REWRITES
 from mmd3_assets.benchmark.plan import data_steps, result_step
 from mmd3_assets.benchmark.stage import explain
 from mmd3_assets.checks.finding import Finding
@@ -24,10 +25,14 @@ class Session:
     bench: Bench
     launcher: Launcher
 
-    def build(self, subsets: Collection[str] = (), without: Collection[str] = ()) -> None:
+    def build(self, subsets: Collection[str] = (), *, ask_models: bool = False) -> None:
         """Bring the data up to date: these subsets, and all that were built before."""
-        self.launcher.complete(data_steps(self.bench, subsets, without))
-        remember(self.bench.store, self.bench.corpus)
+        bench = self.bench
+        self.launcher.complete(data_steps(bench, subsets, ask_models=ask_models))
+        remember(bench.store, bench.corpus)
+        for name in {*subsets, *bench.built_subsets()}.intersection(bench.rewrites):
+            if (model := bench.rewrites[name].model) and not REWRITES.is_fresh(bench, (name,)):
+                warn(f"{name} is not up to date. `mmd3 build` asks {model} to rewrite it.")
 
     def score(self) -> None:
         """Bring the results up to date with the stored answers."""

@@ -86,7 +86,7 @@ def tune(session: Session, versions: Sequence[ModelVersion], plan: TuningPlan) -
 def say_trainings(session: Session, versions: Sequence[ModelVersion], plan: TuningPlan) -> None:
     """For a dry run, which asks no model for a rewrite either."""
     bench = session.bench
-    session.build(plan.subsets, without=[name for name, r in bench.rewrites.items() if r.model])
+    session.build(plan.subsets)
     items, built = bench.items(), set(bench.built_subsets())
     for version in versions:
         if (recipe := version.protocol.tuning) is None:

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from mmd3_assets.corpus import layouts, own_games, upstream
+from mmd3_assets.corpus.sample import sample_folder
 from mmd3_assets.errors import InputError
 from mmd3_assets.hashing import fingerprint, slug
 from mmd3_assets.vocabulary import subset_order
@@ -82,14 +83,8 @@ def source_files(corpus: Corpus, subset: str) -> list[Path]:
     layout = layouts.RAW if corpus.layout == "raw" else layouts.PUBLISHED
     if release := upstream.RELEASES.get(corpus.location):
         return upstream.fetch(release, layout.pick(release.paths, subset))
-    folder = _sample_folder() if corpus.location == "sample" else Path(corpus.location)
+    folder = sample_folder() if corpus.location == "sample" else Path(corpus.location)
     return layout.files(folder, subset)
-
-
-def _sample_folder() -> Path:
-    from mmd3_assets.corpus.sample import sample_folder
-
-    return sample_folder()
 
 
 def _folder_corpus(folder: Path) -> Corpus:
@@ -119,7 +114,7 @@ def _folder_corpus(folder: Path) -> Corpus:
 def _copies_sample(folder: Path, subsets: list[str]) -> bool:
     """The sample's games are no evidence under another path either."""
     for subset in set(subsets).intersection(_MD3_SUBSETS):
-        _, bundled, _ = layouts.RAW.files(_sample_folder(), subset)
+        _, bundled, _ = layouts.RAW.files(sample_folder(), subset)
         _, transcripts, _ = layouts.RAW.files(folder, subset)
         if filecmp.cmp(bundled, transcripts, shallow=False):
             return True

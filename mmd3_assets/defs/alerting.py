@@ -13,6 +13,7 @@ from mmd3_assets.automation.outbox import Delivery
 from mmd3_assets.checks.gate import NO_OPEN_REVIEW, NO_REGRESSION, NOT_BLOCKED
 from mmd3_assets.defs.assets import PREFIX
 from mmd3_assets.defs.events import OFFENDERS
+from mmd3_assets.defs.partitions import RANGE_END, RANGE_START
 from mmd3_assets.defs.running import EXIT_CODE
 from mmd3_assets.errors import InputError
 from mmd3_assets.hashing import fingerprint
@@ -116,8 +117,7 @@ def _check_problem(check: dg.AssetCheckEvaluation, models: Collection[str]) -> P
 
 def _partitions(run: dg.DagsterRun) -> list[str]:
     """The run's only partition, or its first and its last."""
-    ends = (f"dagster/asset_partition_range_{end}" for end in ("start", "end"))
-    keys = (run.tags.get(tag) for tag in ("dagster/partition", *ends))
+    keys = (run.tags.get(tag) for tag in ("dagster/partition", RANGE_START, RANGE_END))
     return list(dict.fromkeys(filter(None, keys)))
 
 

@@ -17,8 +17,8 @@ from mmd3_assets.storage import Store
 from mmd3_assets.vocabulary import subset_order
 
 MODELS = dg.DynamicPartitionsDefinition(name="mmd3_models")
-_RANGE_START = "dagster/asset_partition_range_start"
-_RANGE_END = "dagster/asset_partition_range_end"
+RANGE_START = "dagster/asset_partition_range_start"
+RANGE_END = "dagster/asset_partition_range_end"
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def partition_of(key: str) -> Partition:
 def range_tags(partitions: Sequence[Partition]) -> dict[str, str]:
     if partitions == [()]:
         return {}
-    return {_RANGE_START: dagster_key(partitions[0]), _RANGE_END: dagster_key(partitions[-1])}
+    return {RANGE_START: dagster_key(partitions[0]), RANGE_END: dagster_key(partitions[-1])}
 
 
 def sync_model_partitions(instance: dg.DagsterInstance, store: Store) -> None:

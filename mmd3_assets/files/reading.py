@@ -23,7 +23,7 @@ from mmd3_assets.files.header import Wanted
 from mmd3_assets.files.json_records import read_json
 from mmd3_assets.files.parquet import read_parquet
 from mmd3_assets.files.problems import MAX_BYTES, FileProblem, check_rows, check_size
-from mmd3_assets.files.values import parse_booleans, parse_numbers
+from mmd3_assets.files.values import parse_numbers
 
 _JSON_START = re.compile(rb'\s*(?:\{\s*["}]|\[\s*[\[{\]])')
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -45,13 +45,6 @@ class Table:
         """Floats, NaN where empty. Reads `0,85` and `85%`, and refuses an ambiguous `1,234`."""
         try:
             return parse_numbers(self.rows[column])
-        except FileProblem as problem:
-            raise _error(self.path, problem.row, problem.cause) from problem
-
-    def booleans(self, column: str) -> pd.Series:
-        """Nullable booleans from TRUE, yes, 1 and their like; NA where empty."""
-        try:
-            return parse_booleans(self.rows[column])
         except FileProblem as problem:
             raise _error(self.path, problem.row, problem.cause) from problem
 

@@ -1,11 +1,8 @@
-"""Numbers and booleans from text columns, with the row of the first one that is neither."""
+"""Numbers from text columns, with the row of the first cell that holds none."""
 
 import pandas as pd
 
 from mmd3_assets.files.problems import FileProblem, shown
-
-TRUE_WORDS = ("true", "t", "yes", "y", "1", "1.0", "1,0", "wahr", "vrai", "verdadero")
-FALSE_WORDS = ("false", "f", "no", "n", "0", "0.0", "0,0", "falsch", "faux", "falso")
 
 _NO_NUMBER = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 _PLAIN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE](?:-[0-9]{1,3}|\+?[0-9]{1,2}))?"
@@ -24,13 +21,6 @@ def parse_numbers(texts: pd.Series) -> pd.Series:
     _refuse(texts, ~valid, "is not a number. Write it like 0.85, 0,85 or 85%.")
     values = _floats(plain)
     return values.mask(compact.str.endswith("%"), values / 100)
-
-
-def parse_booleans(texts: pd.Series) -> pd.Series:
-    words = texts.str.lower()
-    known = words.isin((*TRUE_WORDS, *FALSE_WORDS, ""))
-    _refuse(texts, ~known, "is neither true nor false. Write true or false, yes or no, 1 or 0.")
-    return words.isin(TRUE_WORDS).astype("boolean").mask(words == "")
 
 
 def _with_decimal_points(texts: pd.Series) -> pd.Series:

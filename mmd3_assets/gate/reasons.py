@@ -2,6 +2,7 @@
 
 import math
 
+from mmd3_assets.files.wording import plural
 from mmd3_assets.settings.data import Support
 from mmd3_assets.stats.cells import CellKey
 from mmd3_assets.stats.designs import Record
@@ -22,7 +23,7 @@ def reason(row: Record, support: Support) -> str:
     doubt = f"which neither proves a {loss} nor rules out one of more than {margin}"
     if row["pass_low"] >= -row["margin"]:
         doubt = (
-            f"but {_sides(row)[1]} had {_counted(row['reference_unanswered'], 'answer')} truncated "
+            f"but {_sides(row)[1]} had {plural(row['reference_unanswered'], 'answer')} truncated "
             f"or refused, which could hide a {loss} of more than {margin}"
         )
     # Rounded up, so that the margin that is named does pass.
@@ -90,9 +91,9 @@ def _unsupported(row: Record, support: Support) -> str:
     sides = zip(_sides(row), ("", "reference_"), strict=True)
     sizes = [(name, row[f"{side}n"], row[f"{side}clusters"]) for name, side in sides]
     name, n, clusters = max(sizes, key=lambda size: size[1] < support.items or 0 < size[2] < pairs)
-    has, needs = _counted(n, _unit(row)), str(support.items)
+    has, needs = plural(n, _unit(row)), str(support.items)
     if clusters:
-        has, needs = f"{has} from {_counted(clusters, 'speaker pair')}", f"{needs} from {pairs}"
+        has, needs = f"{has} from {plural(clusters, 'speaker pair')}", f"{needs} from {pairs}"
     remedy = "".join(f"; {needed}" for needed in _data_needed(row))
     return f"{_where(row)}, {name} has only {has}, and a verdict needs {needs}{remedy}."
 
@@ -112,7 +113,3 @@ def _data_needed(row: Record) -> list[str]:
 
 def _unit(row: Record) -> str:
     return "shared target" if row["design"] == "shared_targets" else "item"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -47,15 +47,16 @@ def regression_slices(gaps: list[Slice], baseline: str) -> list[Slice]:
 
 def _varieties(evidence: Evidence, policy: GatePolicy, reference: str) -> list[str]:
     rewrites = [name for name in evidence.subsets if name not in evidence.native]
-    wanted = policy.varieties or (rewrites if policy.design == "paired" else evidence.native)
+    native = [*evidence.native, *evidence.varieties]
+    wanted = policy.varieties or (rewrites if policy.design == "paired" else native)
     return [name for name in dict.fromkeys(wanted) if name != reference]
 
 
 def _forms(evidence: Evidence, model: str, reference: str) -> list[str]:
     """An adapter that answered other varieties is judged alone; the rest are judged as OWN."""
     answered: dict[str, set[str]] = {}
-    for cell in evidence.cells_of(model):
-        answered.setdefault(cell.key.tuned_on, set()).add(cell.key.subset)
+    for key in evidence.asked(model):
+        answered.setdefault(key.tuned_on, set()).add(key.subset)
     varieties = {*evidence.native, reference}
     forms = []
     for tuned_on, subsets in answered.items():
@@ -67,6 +68,6 @@ def _forms(evidence: Evidence, model: str, reference: str) -> list[str]:
 
 
 def _tasks(evidence: Evidence, model: str, form: str) -> list[str]:
-    keys = [cell.key for cell in evidence.cells_of(model)]
+    keys = evidence.asked(model)
     answered = {key.task for key in [key for key in keys if form in forms_of(key)] or keys}
     return [task for task in TASKS if task in answered]

@@ -1,6 +1,7 @@
 """The models that a home knows. Each version keeps its name for good."""
 
 import re
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from pathlib import PurePath
 
@@ -16,6 +17,7 @@ _MAX_NAME_BYTES = 80
 class Registry:
     def __init__(self, store: Store) -> None:
         self._records = store.records("models")
+        self._retired = store.records("retired_models")
 
     def all(self) -> dict[str, ModelVersion]:
         """By name, oldest first."""
@@ -27,28 +29,31 @@ class Registry:
         return ModelVersion.model_validate(record) if record else None
 
     def add(self, version: ModelVersion) -> ModelVersion:
-        """Register a version, or return the one that is the same."""
+        """Register a version, or update the family of the one that is the same."""
         named = self.named(version)
-        if self.get(named.name) is None:
+        if self.get(named.name) != named:
             self._records.put(named.name, named.model_dump(mode="json", exclude_defaults=True))
         return named
 
-    def named(self, version: ModelVersion) -> ModelVersion:
-        """The version as it is, or would be, registered. Its `name` is only a wish."""
-        known = self.all()
+    def named(self, version: ModelVersion, beside: Iterable[ModelVersion] = ()) -> ModelVersion:
+        """The version as it is, or would be, registered after `beside`. Its name is only a wish."""
+        known = {**self.all(), **{other.name: other for other in beside}}
         identity = _identity(version)
         if same := next((v for v in known.values() if _identity(v) == identity), None):
-            return same
+            return same.model_copy(update={"family": version.family or same.family})
         name = self._free_name(version, identity, known)
         now = datetime.now(UTC).isoformat(timespec="microseconds")
-        family = version.family or version.name or _stem(version)
+        family = version.family or version.name or _free_family(version, known.values())
         return version.model_copy(update={"name": name, "family": family, "registered_at": now})
 
-    def remove(self, name: str) -> None:
+    def remove(self, name: str, *, has_results: bool = True) -> None:
+        """Results are stored under the name, so it is kept for this same model's return."""
+        if has_results and (version := self.get(name)):
+            self._retired.put(name, {"identity": _identity(version)})
         self._records.delete(name)
 
     def find(self, text: str) -> ModelVersion:
-        """By name; else the newest version of a family or a spec; else by a name's beginning."""
+        """By name; else the newest version of a family or a spec; else by a name's first words."""
         known = self.all()
         if text in known:
             return known[text]
@@ -60,7 +65,11 @@ class Registry:
         ]
         if len({version.protocol.key for version in related}) == 1:
             return related[-1]
-        begun = related or [v for v in known.values() if v.name.casefold().startswith(wanted)]
+        begun = related or [
+            version
+            for version in known.values()
+            if version.kind != "import" and version.name.casefold().startswith(f"{wanted}-")
+        ]
         if len(begun) == 1:
             return begun[0]
         if begun:
@@ -69,17 +78,25 @@ class Registry:
         listed = f"Its models: {', '.join(known)}." if known else "It has no models yet."
         raise InputError(f"This home has no model {text!r}. {listed}")
 
+    def newest(self, text: str) -> ModelVersion:
+        """As `find`, but a name that a user gave means the last version that was given it."""
+        found = self.find(text)
+        later = (v for v in self.all().values() if v.name == f"{text}-{_identity(v)[:6]}")
+        return [found, *(v for v in later if v.family == found.family)][-1]
+
     def _free_name(
         self, version: ModelVersion, identity: str, known: dict[str, ModelVersion]
     ) -> str:
         if not version.name:
             return "-".join([_stem(version), *_protocol_words(version), identity[:6]])
         _check_name(version.name)
-        if version.name not in known:
+        retired = self._retired.get(version.name) or {"identity": identity}
+        if version.name not in known and retired["identity"] == identity:
             return version.name
         if version.kind == "import":
+            owner = known[version.name].spec if version.name in known else "a removed model"
             raise InputError(
-                f"{version.name} is already the name of {known[version.name].spec}. "
+                f"{version.name} is already the name of {owner}. "
                 "Choose another name for the imported answers."
             )
         return f"{version.name}-{identity[:6]}"
@@ -93,6 +110,14 @@ def partition_key(name: str) -> str:
 def _identity(version: ModelVersion) -> str:
     pinned = (version.revision, version.address, version.adapter_revision)
     return fingerprint(version.spec, pinned, version.protocol.key)
+
+
+def _free_family(version: ModelVersion, known: Collection[ModelVersion]) -> str:
+    """runs/a/final and runs/b/final are not versions of each other."""
+    stem = _stem(version)
+    holders = {other.spec for other in known if other.family == stem}
+    is_free = not holders or version.spec in holders
+    return stem if is_free else f"{stem}-{fingerprint(version.spec)[:4]}"
 
 
 def _stem(version: ModelVersion) -> str:

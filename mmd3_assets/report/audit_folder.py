@@ -11,12 +11,12 @@ import pyarrow as pa
 
 from mmd3_assets.audit.api import audit_with_kept_votes
 from mmd3_assets.audit.result import AuditResult
-from mmd3_assets.audit.spelling import counted_noun
 from mmd3_assets.audit.vote_log import VoteLog
 from mmd3_assets.audit.votes import merge_votes
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.cells import TEXT
 from mmd3_assets.files.formulas import guard_formulas
+from mmd3_assets.files.wording import plural
 from mmd3_assets.files.writing import render_table, write_file
 from mmd3_assets.report.audit import render_audit_report
 from mmd3_assets.settings.audit import AuditPolicy
@@ -54,7 +54,7 @@ def audit_into_folder(
         notes.append(f"Votes: {len(fresh):,} new, and {len(kept):,} kept from earlier imports.")
     if unruled := _votes_that_settle_nothing(fresh, result):
         notes.append(
-            f"Still disputed after a new vote from the queue: {counted_noun(unruled, 'item')}. "
+            f"Still disputed after a new vote from the queue: {plural(unruled, 'item')}. "
             "To settle one, write yes in its adjudicated column."
         )
     if copy := write_audit(result, folder, name=file.name):

@@ -10,6 +10,7 @@ from rich.text import Text
 from mmd3_assets.audit.result import AuditResult
 from mmd3_assets.audit.tally import SLICE_METRICS
 from mmd3_assets.audit.verdict import rate_name
+from mmd3_assets.files.wording import printable
 from mmd3_assets.report import figures
 from mmd3_assets.report.audit import shown_slices
 
@@ -86,4 +87,4 @@ def _verdict(word: str) -> Text:
 
 def _plain(text: str) -> Text:
     """Names come from the user's file, so they may hold neither markup nor escape codes."""
-    return Text("".join(letter if letter.isprintable() else " " for letter in text))
+    return Text(printable(text))

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from mmd3_assets.audit.error_types import ERROR_TYPES
+from mmd3_assets.files.wording import plural
 from mmd3_assets.report import confounds, transfer
 from mmd3_assets.report.data import ReportData
 from mmd3_assets.report.error_tables import error_tables
-from mmd3_assets.report.figures import margin_points, plural
+from mmd3_assets.report.figures import margin_points
 from mmd3_assets.report.forest import forest_axis
 from mmd3_assets.report.funnel import construction_tables, funnel
 from mmd3_assets.report.grid import Grid, Heading, by_model, grouped, legend_of

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import pandas as pd
 
+from mmd3_assets.files.wording import plural
 from mmd3_assets.files.writing import markdown_text
 from mmd3_assets.report.axis import Axis
-from mmd3_assets.report.figures import is_defined, plural
+from mmd3_assets.report.figures import is_defined
 from mmd3_assets.report.forest import ForestRow, forest_axis
 from mmd3_assets.report.page import VERDICT_WORDS, render_fragment
 from mmd3_assets.report.verdicts import Verdicts

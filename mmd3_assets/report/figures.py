@@ -46,7 +46,3 @@ def p_value(value: float) -> str:
 def margin_points(margin: float) -> str:
     """0.1 is "10", and 0.025 is "2.5"."""
     return f"{round(100 * margin, 2):g}"
-
-
-def plural(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")

@@ -41,21 +41,10 @@ def forest_axis(rows: Sequence[ForestRow], margin: float | None) -> Axis:
     return Axis.around(values)
 
 
-def forest_plot(
-    rows: Sequence[ForestRow],
-    margin: float | None,
-    *,
-    caption: str = "",
-    interval_name: str = "95% interval",
-) -> Markup:
+def forest_plot(rows: Sequence[ForestRow], margin: float | None) -> Markup:
     """HTML rows with an SVG each, so that labels wrap and keep their size on a phone."""
     if not rows:
         return Markup()
     return render_fragment(
-        "forest.html.j2",
-        rows=rows,
-        margin=margin,
-        axis=forest_axis(rows, margin),
-        caption=caption,
-        interval_name=interval_name,
+        "forest.html.j2", rows=rows, margin=margin, axis=forest_axis(rows, margin)
     )

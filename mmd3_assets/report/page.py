@@ -13,6 +13,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from mmd3_assets.files.wording import plural
 from mmd3_assets.report import figures
 
 _LOADER = PackageLoader("mmd3_assets.report")
@@ -41,7 +42,7 @@ def environment() -> Environment:
         number=figures.count,
         p_value=figures.p_value,
         margin_points=figures.margin_points,
-        plural=figures.plural,
+        plural=plural,
     )
     jinja.tests["finite"] = figures.is_defined
     jinja.globals.update(interval=figures.interval, verdict_words=VERDICT_WORDS)

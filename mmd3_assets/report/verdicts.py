@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from mmd3_assets.files.wording import plural
 from mmd3_assets.gate.assessment import Assessment
-from mmd3_assets.report.figures import count, interval, is_defined, percent, plural, points
+from mmd3_assets.report.figures import count, interval, is_defined, percent, points
 from mmd3_assets.report.forest import ForestRow
 from mmd3_assets.report.grid import by_model
 from mmd3_assets.report.results import newest_first

@@ -1,6 +1,6 @@
 """All that the statistics read about one corpus."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -21,6 +21,9 @@ class Evidence:
     edits: pd.DataFrame
     models: Mapping[str, ModelVersion]
     demonstration: bool = False
+    # What is absent from the tables, and must not be overlooked for that:
+    varieties: Sequence[str] = ()  # The corpus's native subsets, also those without an item.
+    outdated: Sequence[CellKey] = ()  # Cells with answers to questions that have since changed.
 
     @cached_property
     def subsets(self) -> dict[str, SubsetItems]:
@@ -47,6 +50,10 @@ class Evidence:
 
     def cells_of(self, model: str) -> list[Cell]:
         return self._cells_by_model.get(model, [])
+
+    def asked(self, model: str) -> list[CellKey]:
+        outdated = [key for key in self.outdated if key.model == model]
+        return [*(cell.key for cell in self.cells_of(model)), *outdated]
 
     def reference(self, named: str = "") -> str:
         """The named variety; else en-US; else the native one with most items, first by name."""

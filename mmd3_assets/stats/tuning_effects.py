@@ -53,7 +53,7 @@ def seed_spread_table(evidence: Evidence) -> pd.DataFrame:
 
 def _seen_in_training(evidence: Evidence, cell: Cell) -> Flags:
     recipe = evidence.versions[cell.key.model].protocol.tuning
-    splits = ["train", "valid"] if recipe and recipe.preset == "paper" else ["train"]
+    splits = recipe.trained_splits if recipe else ("train",)
     seen = np.zeros(len(cell.items.targets), dtype=bool)
     for name in cell.key.tuned_on.split("+"):
         if trained := evidence.subsets.get(name):

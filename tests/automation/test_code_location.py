@@ -1,9 +1,9 @@
 import dagster as dg
 from dagster._core.workspace.context import WorkspaceProcessContext
 from dagster._core.workspace.load_target import WorkspaceFileTarget
-from mmd3_assets.resources.alerts import AlertsResource
 
 from mmd3_assets import build_definitions
+from mmd3_assets.resources.alerts import AlertsResource
 from tests.automation.project import QUIET, skip_time
 
 

@@ -84,3 +84,30 @@ def test_any_name_has_a_safe_partition_key(name):
     key = partition_key(name)
     assert key == partition_key(key) != partition_key(name + "!")
     assert not set(key) & set("|/ (")
+
+
+def test_a_retrained_folder_is_what_its_name_and_a_bare_run_mean(add, store, checkpoint):
+    (first,) = add(f"hf:{checkpoint}", name="prod")
+    (checkpoint / "model.safetensors").write_text("second")
+    (second,) = add()
+    assert second.revision != first.revision
+    assert (Registry(store).newest("prod"), Registry(store).find("prod")) == (second, first)
+
+
+def test_a_removed_models_name_is_not_given_to_another(add, store):
+    add("openai:a", name="mine")
+    Registry(store).remove("mine")
+    assert add("openai:b", name="mine")[0].name != "mine"
+    assert add("openai:a", name="mine")[0].name == "mine"
+
+
+def test_namesakes_from_two_sources_stay_apart(add):
+    assert len({version.family for version in add("openai:a/final", "openai:b/final")}) == 2
+    assert len(add("openai:c", "openai:d", name="same")) == 2
+
+
+@pytest.mark.parametrize("text", ["v1", ""])
+def test_part_of_a_word_names_no_model(add, store, text):
+    add("openai:chat", name="v10")
+    with pytest.raises(InputError, match="no model"):
+        Registry(store).find(text)

@@ -1,4 +1,5 @@
 import pandas as pd
+
 from mmd3_assets.checks.answers import ANSWER_CHECKS, check_answers, outcome_counts
 
 

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
-from mmd3_assets.checks import data
 
+from mmd3_assets.checks import data
 from mmd3_assets.corpus.tables import ITEMS, typed_frame
 from mmd3_assets.settings.data import DataSettings, Support
 

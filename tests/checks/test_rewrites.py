@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
-from mmd3_assets.checks.rewrites import REWRITE_CHECKS, check_rewrites
 
+from mmd3_assets.checks.rewrites import REWRITE_CHECKS, check_rewrites
 from mmd3_assets.rewrite.subsets import Rewritten
 from tests.rewrite.conversations import items_of
 

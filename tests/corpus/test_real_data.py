@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
-from mmd3_assets.checks.data import check_items
 
+from mmd3_assets.checks.data import check_items
 from mmd3_assets.corpus.published import read_published
 from mmd3_assets.corpus.sources import resolve_corpus
 from mmd3_assets.corpus.splits import assign_splits

@@ -1,6 +1,5 @@
 import math
 
-import pandas as pd
 import pytest
 
 from mmd3_assets.errors import InputError
@@ -28,10 +27,3 @@ def test_numbers(column, cells, numbers):
 def test_what_is_no_clear_number_is_named(column, cell):
     with pytest.raises(InputError, match=f"row 3: label '{cell}'"):
         column("1", cell).numbers("label")
-
-
-def test_booleans(column):
-    found = column("TRUE", "yes", "1", "No", "0", "").booleans("label")
-    assert found.tolist() == [True, True, True, False, False, pd.NA]
-    with pytest.raises(InputError, match="row 3: label 'maybe'"):
-        column("yes", "maybe").booleans("label")

@@ -1,8 +1,8 @@
 from functools import partial
 
 import pytest
-from mmd3_assets.checks.rewrites import check_rewrites
 
+from mmd3_assets.checks.rewrites import check_rewrites
 from mmd3_assets.errors import WorkError
 from mmd3_assets.models.asking import ask
 from mmd3_assets.models.local.model import LocalModel

@@ -1,6 +1,6 @@
 import pytest
-from mmd3_assets.checks.rewrites import check_rewrites
 
+from mmd3_assets.checks.rewrites import check_rewrites
 from mmd3_assets.corpus.sources import resolve_corpus
 from mmd3_assets.corpus.stages import mask_games, read_raw, won_games
 from mmd3_assets.models.sentences import embed_sentences

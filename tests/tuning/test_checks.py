@@ -2,6 +2,7 @@ import math
 
 import pandas as pd
 import pytest
+
 from mmd3_assets.checks.tuning import check_leaks, check_loss, copies_of_tests
 
 ITEMS = pd.DataFrame(

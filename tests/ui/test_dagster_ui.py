@@ -106,6 +106,8 @@ def test_the_whole_graph_and_one_cell_materialize(project, monkeypatch):
 
             page.goto(f"{address}/asset-groups")
             press(page, "Materialize all")
+            # Until every asset has loaded, the dialog shows another one's partitions.
+            page.get_by_role("button", name="Failed and missing").wait_for()
             page.get_by_role("dialog").get_by_role("button", name="All", exact=True).click()
             keep(page, "whole-graph")
             press(page, "Launch backfill")

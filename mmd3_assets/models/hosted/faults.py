@@ -9,6 +9,7 @@ from email.utils import parsedate_to_datetime
 from typing import Literal
 
 from mmd3_assets.errors import InputError, Mmd3Error, WorkError
+from mmd3_assets.files.wording import printable
 from mmd3_assets.models.hosted.address import Address
 
 Kind = Literal[
@@ -112,8 +113,7 @@ def fault_from(
 
 def one_line(text: str, address: Address) -> str:
     # Scrubbed first, because a cut could leave half of a key that no longer matches.
-    printable = "".join(c if c.isprintable() else " " for c in address.scrub(text)[:4000])
-    return " ".join(printable.split())[:_MESSAGE_LENGTH]
+    return " ".join(printable(address.scrub(text)[:4000]).split())[:_MESSAGE_LENGTH]
 
 
 def _kind(status: int, said: str) -> Kind:
