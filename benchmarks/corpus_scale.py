@@ -1,33 +1,23 @@
-"""Time and peak memory of building a raw MD3 folder, at its own size and at ten times that.
+"""Time and peak memory of `mmd3 build` and of scoring, on multiples of a raw MD3 folder.
 
-Usage: python benchmarks/corpus_scale.py FOLDER [--scales 1 10]
+Usage: python benchmarks/corpus_scale.py FOLDER [--scales 1 5 10]
 """
 
 import argparse
-import resource
+import os
+import subprocess
 import sys
 import tempfile
 import time
-from collections import defaultdict
-from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
-from multiprocessing import get_context
 from pathlib import Path
 
 import pandas as pd
 
-from mmd3_assets.checks.data import check_items, check_splits
 from mmd3_assets.corpus.sources import resolve_corpus, source_files
-from mmd3_assets.corpus.splits import assign_splits
-from mmd3_assets.corpus.stages import mask_games, read_raw, won_games
-from mmd3_assets.corpus.tables import ITEMS, typed_frame
-from mmd3_assets.models.sentences import embed_sentences
-from mmd3_assets.settings.data import DataSettings, Support
 
 
 def write_copies(location: str, folder: Path, copies: int) -> None:
-    """Each copy has matches of its own. Their words repeat, so embedding does not grow."""
+    """Each copy has matches of its own. Their words repeat."""
     corpus = resolve_corpus(location)
     for subset in corpus.native:
         for path in source_files(corpus, subset):
@@ -40,52 +30,45 @@ def write_copies(location: str, folder: Path, copies: int) -> None:
             scaled.to_csv(folder / path.name, sep="\t", index=False)
 
 
-def peak_megabytes() -> float:
+def mmd3(folder: Path, *arguments: str) -> tuple[float, float]:
+    """The seconds and the peak megabytes of a whole command, imports included."""
+    command = [sys.executable, "-m", "mmd3_assets", "--home", "home", *arguments]
+    log = folder / "log.txt"
+    start = time.perf_counter()
+    with log.open("w") as output:
+        process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=output)
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(log.read_text())
     unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+    return time.perf_counter() - start, usage.ru_maxrss * unit / 1e6
 
 
-def measure(folder: str) -> dict[str, float]:
-    figures: defaultdict[str, float] = defaultdict(float)
-
-    @contextmanager
-    def timed(step: str) -> Iterator[None]:
-        start = time.perf_counter()
-        yield
-        figures[f"{step} s"] += time.perf_counter() - start
-
-    with timed("imports"):
-        embed_sentences(["warm-up"])
-        check_items(typed_frame([], ITEMS))
-    figures["MB after imports"] = peak_megabytes()
-    corpus = resolve_corpus(folder)
-    for subset in corpus.native:
-        with timed("read"):
-            won = won_games(read_raw(corpus, subset))
-        with timed("mask"):
-            games, items = mask_games(won, subset, embed_sentences)
-            items = assign_splits(items, DataSettings())
-        with timed("check"):
-            check_items(items)
-            check_splits(items, DataSettings(), Support())
-        figures["won games"] += len(games)
-    return {**figures, "peak MB": peak_megabytes()}
+def measure(location: str, folder: Path, copies: int) -> dict[str, float]:
+    (folder / "games").mkdir()
+    write_copies(location, folder / "games", copies)
+    build = mmd3(folder, "build", "--corpus", "games")
+    mmd3(folder, "export", "items", "--output", "items.parquet")
+    items = pd.read_parquet(folder / "items.parquet")
+    tested = items[items["split"] == "test"]
+    answers = pd.concat([tested.assign(task=task) for task in ("twp", "tws")], ignore_index=True)
+    # Every answer is wrong and unlike the others, so each must be embedded.
+    answers["answer"] = "guess " + answers.index.astype(str)
+    answers[["clip_id", "subset", "task", "answer"]].to_csv(folder / "answers.csv", index=False)
+    scoring = mmd3(folder, "import", "answers.csv", "--model", "guesses")
+    names = ("items", "build s", "build MB", "answers", "scoring s", "scoring MB")
+    return dict(zip(names, (len(items), *build, len(answers), *scoring), strict=True))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", help="a folder of raw MD3, or md3 or sample")
-    parser.add_argument("--scales", type=int, nargs="+", default=[1, 10])
+    parser.add_argument("--scales", type=int, nargs="+", default=[1, 5, 10])
     options = parser.parse_args()
     results = {}
     for scale in options.scales:
-        # A process for each scale, since peak memory never falls.
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            ProcessPoolExecutor(1, get_context("spawn")) as process,
-        ):
-            write_copies(options.folder, Path(folder), scale)
-            results[f"{scale}x"] = process.submit(measure, folder).result()
+        with tempfile.TemporaryDirectory() as folder:
+            results[f"{scale}x"] = measure(options.folder, Path(folder), scale)
     print(pd.DataFrame(results).round(1).to_string())
 
 

@@ -10,7 +10,7 @@ from mmd3_assets.benchmark.plan import Step, prediction_step
 from mmd3_assets.benchmark.reporting import data_findings
 from mmd3_assets.benchmark.selection import Variation, select_models
 from mmd3_assets.cli.choices import chosen_subsets, chosen_tasks
-from mmd3_assets.cli.console import say
+from mmd3_assets.cli.console import say, warn
 from mmd3_assets.cli.dry_run import show_estimate
 from mmd3_assets.cli.results import show_results
 from mmd3_assets.cli.session import Session, warn_of
@@ -19,6 +19,8 @@ from mmd3_assets.cli.tuning_options import Tuning
 from mmd3_assets.errors import InputError, Mmd3Error, WorkError
 from mmd3_assets.models.registry import Registry, partition_key
 from mmd3_assets.models.version import ModelVersion
+
+_MOST_WARNINGS = 4
 
 
 def evaluate(
@@ -47,7 +49,7 @@ def evaluate(
             say_trainings(session, versions, plan)
         return
     session.build([*subsets, *(plan.subsets if plan else ())], ask_models=True)
-    warn_of(data_findings(bench))
+    _warn_of_data(bench, subsets)
     steps = [prediction_step(version.name, problems_of(subsets, tasks)) for version in versions]
     try:
         for version, step in zip(versions, steps, strict=True):
@@ -78,6 +80,17 @@ def _registered(bench: Bench, version: ModelVersion) -> Iterator[None]:
         if is_new and not bench.manifests(PREDICTIONS.name, partition_key(version.name)):
             registry.remove(version.name, has_results=False)
         raise
+
+
+def _warn_of_data(bench: Bench, subsets: Sequence[str]) -> None:
+    failed = [
+        (table, f) for table, f in data_findings(bench) if table[1] in subsets and not f.passed
+    ]
+    if len(failed) <= _MOST_WARNINGS:
+        warn_of(failed)
+    else:
+        names = ", ".join(dict.fromkeys(finding.check for _, finding in failed))
+        warn(f"{len(failed)} data checks warn ({names}). `mmd3 build` and the report list them.")
 
 
 def _say_usage(bench: Bench) -> None:

@@ -168,7 +168,7 @@ def _delta_stage(gap: Any) -> str:
 
 
 def _can_be_tuned(version: ModelVersion) -> bool:
-    return version.kind in ("hf", "openai")
+    return version.kind in ("hf", "openai") and not version.adapter
 
 
 def _protocol(version: ModelVersion, metrics: list[Any]) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from mmd3_assets.files.wording import plural
 from mmd3_assets.models.local.four_bit import bitsandbytes_runs
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.root import Settings
@@ -61,7 +62,7 @@ def summary(version: ModelVersion, recipe: Recipe) -> str:
     method = "QLoRA" if version.protocol.quantisation == "nf4" else "LoRA"
     return (
         f"{recipe.preset} preset, {method} of rank {recipe.rank}, "
-        f"{'up to ' if recipe.preset == 'quick' else ''}{recipe.epochs} epochs on {splits}, "
+        f"{'up to ' if recipe.preset == 'quick' else ''}{plural(recipe.epochs, 'epoch')} on {splits}, "
         f"batch {recipe.batch}, learning rate {recipe.learning_rate:g}, seed {recipe.seed}"
     )
 
