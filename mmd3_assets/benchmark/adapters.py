@@ -25,12 +25,11 @@ from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.report.charts import loss_markdown
 from mmd3_assets.settings.tuning import Recipe
 from mmd3_assets.stats.columns import counts, numbers, table, text
-from mmd3_assets.tasks.prompts import build_request
+from mmd3_assets.tasks.prompts import prompt_key
 from mmd3_assets.tuning.adapters import WEIGHTS, StoredAdapter, adapter_key
 from mmd3_assets.tuning.data import CannotTune, TrainingData
 from mmd3_assets.tuning.hosted import TuningRefused, tune_hosted
 from mmd3_assets.tuning.recipes import obstacle, summary
-from mmd3_assets.vocabulary import MASKED_LINE
 
 NOT_APPLICABLE = "not applicable"
 
@@ -65,8 +64,8 @@ class Adapters(Stage):
         version = version_at(bench.store, partition[0])
         if not version.protocol.tuning:
             return None
-        probe = build_request(version, split_problem(partition[1])[0], MASKED_LINE, ["word"])
-        return version.protocol.key, adapter_key(version, bench.settings.hardware, probe.key)
+        prompt = prompt_key(version, split_problem(partition[1])[0])
+        return version.protocol.key, adapter_key(version, bench.settings.hardware, prompt)
 
     def is_fresh(self, bench: Bench, partition: Partition) -> bool:
         if not super().is_fresh(bench, partition):

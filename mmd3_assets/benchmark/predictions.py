@@ -18,8 +18,7 @@ from mmd3_assets.models.protocol import Request
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.progress import reporter
 from mmd3_assets.storage import Manifest
-from mmd3_assets.tasks.prompts import build_request
-from mmd3_assets.vocabulary import MASKED_LINE
+from mmd3_assets.tasks.prompts import prompt_key
 
 
 @dataclass(frozen=True)
@@ -46,9 +45,8 @@ class Predictions(Stage):
         version = version_at(bench.store, partition[0])
         if version.kind == "import":
             return None
-        # A release that rewords a built-in prompt changes this request, and so the cell.
-        probe = build_request(version, split_problem(partition[1])[0], MASKED_LINE, ["word"])
-        return version.spec, version.revision, version.protocol.key, probe.key
+        prompt = prompt_key(version, split_problem(partition[1])[0])
+        return version.spec, version.revision, version.protocol.key, prompt
 
     def state(self, bench: Bench, partition: Partition) -> str:
         scope = self.scope(bench, partition)

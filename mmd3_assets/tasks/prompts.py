@@ -1,5 +1,6 @@
 """Turn a masked conversation into the request that a model is asked."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from importlib.resources import files
@@ -10,10 +11,13 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.protocol import Message, Request
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.vocabulary import MASK, MASKED_LINE, PromptStyle, Task
+from mmd3_assets.vocabulary import DESCRIBER, GUESSER, MASK, MASKED_LINE, PromptStyle, Task
 
 VARIABLES = ("conversation", "clues", "candidates", "mask", "constrained", "chat")
 
+_EXAMPLE = f"Describer: It flies.\n{MASKED_LINE}"
+_EXAMPLE_CANDIDATES = ("Kite", "Kettle")
+_ROLE = re.compile(rf"^(?:{DESCRIBER}|{GUESSER}): ")
 _SANDBOX = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
 
 
@@ -23,7 +27,7 @@ def build_request(
     """The request for one item. TWP never sees the candidates."""
     offered = tuple(candidates) if task == "tws" else ()
     if version.kind == "embed":
-        return Request(prompt=_clues(text), choices=offered)
+        return Request(prompt=_speech(text), choices=offered)
     style = version.protocol.prompt
     source = version.protocol.templates.get(task, built_in_template(style, task))
     completion = style == "primed" and version.kind == "hf"
@@ -31,6 +35,11 @@ def build_request(
     if completion:
         return Request(prompt=content, choices=offered)
     return Request(messages=(Message(role="user", content=content),))
+
+
+def prompt_key(version: ModelVersion, task: Task) -> str:
+    """Changes when a release changes how this model is asked."""
+    return build_request(version, task, _EXAMPLE, _EXAMPLE_CANDIDATES).key
 
 
 def zero_shot_messages(task: Task, text: str, candidates: Sequence[str]) -> tuple[Message, ...]:
@@ -49,8 +58,8 @@ def built_in_template(style: PromptStyle, task: Task) -> str:
 
 def check_template(source: str, task: Task) -> None:
     """Raise InputError for a user's template that cannot make a prompt, before any work starts."""
-    offered = ("Kite", "Kettle") if task == "tws" else ()
-    _render(source, task, f"Describer: It flies.\n{MASKED_LINE}", offered, completion=False)
+    offered = _EXAMPLE_CANDIDATES if task == "tws" else ()
+    _render(source, task, _EXAMPLE, offered, completion=False)
 
 
 def _render(
@@ -93,3 +102,8 @@ def _compile(source: str, task: Task) -> Template:
 def _clues(text: str) -> str:
     lines = (line.strip() for line in text.splitlines())
     return "\n".join(line for line in lines if line and line != MASKED_LINE)
+
+
+def _speech(text: str) -> str:
+    """Without role labels, which say nothing about the target and dilute an embedding."""
+    return " ".join(_ROLE.sub("", line) for line in _clues(text).splitlines())

@@ -60,9 +60,9 @@ def summary(version: ModelVersion, recipe: Recipe) -> str:
     if version.kind == "openai":
         return f"a job at {version.address}, {recipe.epochs} epochs on {splits}, seed {recipe.seed}"
     method = "QLoRA" if version.protocol.quantisation == "nf4" else "LoRA"
+    epochs = ("up to " if recipe.preset == "quick" else "") + plural(recipe.epochs, "epoch")
     return (
-        f"{recipe.preset} preset, {method} of rank {recipe.rank}, "
-        f"{'up to ' if recipe.preset == 'quick' else ''}{plural(recipe.epochs, 'epoch')} on {splits}, "
+        f"{recipe.preset} preset, {method} of rank {recipe.rank}, {epochs} on {splits}, "
         f"batch {recipe.batch}, learning rate {recipe.learning_rate:g}, seed {recipe.seed}"
     )
 

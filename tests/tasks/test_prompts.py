@@ -50,7 +50,7 @@ def test_exported_questions_are_what_a_zero_shot_model_is_asked():
 
 def test_an_embedding_model_gets_the_clues_alone():
     request = ask("tws", "embed")
-    assert (request.prompt, request.choices) == ("Describer: It flies on a string.", CANDIDATES)
+    assert (request.prompt, request.choices) == ("It flies on a string.", CANDIDATES)
 
 
 def test_a_template_replaces_the_prompt_of_its_task_only():

@@ -76,9 +76,8 @@ def resident(version: ModelVersion, hardware: Hardware, adapter: Adapter | None)
 
 def release() -> None:
     """Give back the loaded model's memory, as before training."""
-    if _loaded:
-        _loaded.clear()
-        free_memory()
+    _loaded.clear()
+    free_memory()  # Also what earlier stages left, since loading is when memory peaks.
 
 
 def free_memory() -> None:
