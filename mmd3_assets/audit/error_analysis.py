@@ -31,9 +31,9 @@ from mmd3_assets.audit.votes import mixed_versions, read_votes, under_versions
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.problems import listed, shown
 from mmd3_assets.files.wording import plural
+from mmd3_assets.frames import counts, numbers, table
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.stats.agreement import agreement
-from mmd3_assets.stats.columns import counts, numbers, table
 from mmd3_assets.storage import Store
 
 __all__ = [

@@ -19,12 +19,12 @@ from mmd3_assets.checks.tuning import (
     check_loss,
     nothing_trained,
 )
+from mmd3_assets.frames import counts, numbers, table, text
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.local.four_bit import import_bitsandbytes
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.report.charts import loss_markdown
 from mmd3_assets.settings.tuning import Recipe
-from mmd3_assets.stats.columns import counts, numbers, table, text
 from mmd3_assets.tasks.prompts import prompt_key
 from mmd3_assets.tuning.adapters import WEIGHTS, StoredAdapter, adapter_key
 from mmd3_assets.tuning.data import CannotTune, TrainingData

@@ -6,9 +6,9 @@ import pandas as pd
 
 from mmd3_assets.benchmark.questions import Problem
 from mmd3_assets.benchmark.stage import Output, preview
+from mmd3_assets.frames import table, text
 from mmd3_assets.models.protocol import Reply, Request
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.stats.columns import table, text
 from mmd3_assets.tasks.answers import is_correct, read_answer
 from mmd3_assets.tasks.prompts import build_request
 

@@ -9,10 +9,10 @@ from mmd3_assets.benchmark.answers import ANSWER_COLUMNS, answers_output, not_ap
 from mmd3_assets.benchmark.bench import Bench, Partition, problem_key, problems_of
 from mmd3_assets.benchmark.questions import Problem, read_problem
 from mmd3_assets.benchmark.stage import Output
+from mmd3_assets.frames import table
 from mmd3_assets.hashing import file_digest
 from mmd3_assets.models.registry import Registry, partition_key
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.stats.columns import table
 from mmd3_assets.tasks.imports import read_answers
 
 IMPORTED = "imported_answers"

@@ -11,7 +11,8 @@ from mmd3_assets.benchmark.results import OfEvidence, read_evidence, sign_offs, 
 from mmd3_assets.benchmark.stage import Output, findings_of
 from mmd3_assets.benchmark.tuned_answers import trained_cells
 from mmd3_assets.checks.finding import Finding
-from mmd3_assets.corpus.tables import GAMES, typed_frame
+from mmd3_assets.corpus.tables import GAMES
+from mmd3_assets.frames import typed_frame
 from mmd3_assets.gate.assessment import Assessment
 from mmd3_assets.models.sentences import SENTENCE_MODEL
 from mmd3_assets.report.benchmark import render_report

@@ -9,22 +9,22 @@ import pandas as pd
 from mmd3_assets.benchmark.bench import Bench, Partition, Table
 from mmd3_assets.benchmark.stage import Output, Stage, preview
 from mmd3_assets.checks.gate import GATE_CHECKS, check_gate
+from mmd3_assets.frames import table
 from mmd3_assets.gate.assessment import gap_tables, gate_tables, metric_tables
 from mmd3_assets.gate.signoffs import SignOffs, apply_sign_offs
 from mmd3_assets.models.registry import Registry
+from mmd3_assets.rewrite.outcome import EDIT_COLUMNS
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.stats.cells import CellKey
-from mmd3_assets.stats.columns import counts, table, text
 from mmd3_assets.stats.evidence import Evidence
 
-_EDIT_COLUMNS = {**text("clip_id subset feature ewave"), **counts("turn"), **text("before after")}
 _PREVIEW_ROWS = 60
 
 
 def read_edits(bench: Bench) -> pd.DataFrame:
     rewritten = [subset for subset in bench.built_subsets() if subset in bench.rewrites]
     frames = [bench.read("rewritten_games", subset, part="edits") for subset in rewritten]
-    return table(pd.concat(frames) if frames else [], _EDIT_COLUMNS)
+    return table(pd.concat(frames) if frames else [], EDIT_COLUMNS)
 
 
 def read_evidence(bench: Bench) -> Evidence:

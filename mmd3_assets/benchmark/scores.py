@@ -12,9 +12,9 @@ from mmd3_assets.benchmark.stage import Output, Stage, preview
 from mmd3_assets.benchmark.tuned_answers import tuned_answers, tuned_cells
 from mmd3_assets.checks.answers import ANSWER_CHECKS, check_answers
 from mmd3_assets.checks.finding import Check, Finding
+from mmd3_assets.frames import flags, numbers, table, text
 from mmd3_assets.models.sentences import embed_sentences
 from mmd3_assets.stats.cells import CellKey
-from mmd3_assets.stats.columns import flags, numbers, table, text
 from mmd3_assets.tasks.similarity import similarities
 
 PREDICTION_COLUMNS = {

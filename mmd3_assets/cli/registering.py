@@ -11,10 +11,10 @@ from mmd3_assets.cli.home import open_home
 from mmd3_assets.defs.instance import open_instance
 from mmd3_assets.defs.partitions import sync_model_partitions
 from mmd3_assets.files.writing import render_table
+from mmd3_assets.frames import table, text
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.root import Settings
-from mmd3_assets.stats.columns import table, text
 from mmd3_assets.storage import Store
 
 _COLUMNS = text("name family spec revision prompt candidates quantisation address registered_at")

@@ -7,10 +7,11 @@ import pandas as pd
 
 from mmd3_assets.corpus.conversations import parse_conversation
 from mmd3_assets.corpus.rows import require_filled, require_targets, require_unique
-from mmd3_assets.corpus.tables import PROMPTS, UTTERANCES, typed_frame
+from mmd3_assets.corpus.tables import PROMPTS, UTTERANCES
 from mmd3_assets.corpus.varieties import subset_names
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.reading import Table, read_table
+from mmd3_assets.frames import typed_frame
 
 MAX_VARIETIES = 200
 MAX_CONVERSATION_CHARACTERS = 200_000

@@ -5,8 +5,9 @@ import pandas as pd
 from mmd3_assets.corpus.matching import partly_visible
 from mmd3_assets.corpus.rows import require_filled
 from mmd3_assets.corpus.sources import Corpus, source_files
-from mmd3_assets.corpus.tables import ITEMS, cluster_of, typed_frame
+from mmd3_assets.corpus.tables import ITEMS, cluster_of
 from mmd3_assets.files.reading import Table, read_table
+from mmd3_assets.frames import typed_frame
 from mmd3_assets.vocabulary import SPLITS
 
 _COLUMNS = ["clip_id", "transcript", "target_word"]

@@ -7,10 +7,11 @@ from pathlib import Path
 import pandas as pd
 
 from mmd3_assets.corpus.rows import require_filled, require_targets, require_unique
-from mmd3_assets.corpus.tables import PROMPTS, UTTERANCES, Columns, cluster_of
+from mmd3_assets.corpus.tables import PROMPTS, UTTERANCES, cluster_of
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.problems import listed, shown
 from mmd3_assets.files.reading import Table, read_table
+from mmd3_assets.frames import Columns
 
 _CLIP = "clip_identifier"
 _TARGET = "correct_word/image"

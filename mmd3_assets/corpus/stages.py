@@ -11,7 +11,8 @@ from mmd3_assets.corpus.own_games import read_own_games
 from mmd3_assets.corpus.raw import read_locale
 from mmd3_assets.corpus.roles import Utterance
 from mmd3_assets.corpus.sources import Corpus, source_files
-from mmd3_assets.corpus.tables import GAMES, UNSPLIT_ITEMS, typed_frame
+from mmd3_assets.corpus.tables import GAMES, UNSPLIT_ITEMS
+from mmd3_assets.frames import typed_frame
 from mmd3_assets.models.sentences import Embedder
 
 

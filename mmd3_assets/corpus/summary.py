@@ -4,8 +4,8 @@ from statistics import fmean
 
 import pandas as pd
 
-from mmd3_assets.corpus.tables import typed_frame
 from mmd3_assets.corpus.turns import parse_turns
+from mmd3_assets.frames import typed_frame
 from mmd3_assets.vocabulary import SPLITS, subset_order
 
 _COLUMNS = {

@@ -1,10 +1,6 @@
 """The columns and types of the tables that a corpus becomes."""
 
-from collections.abc import Iterable, Mapping, Sequence
-
-import pandas as pd
-
-Columns = Mapping[str, str]
+from mmd3_assets.frames import Columns
 
 PROMPTS: Columns = dict.fromkeys(["clip_id", "game_type", "outcome", "target", "cluster"], "str")
 UTTERANCES: Columns = {"clip_id": "str", "speaker": "str", "text": "str", "start_ms": "Int64"}
@@ -19,11 +15,6 @@ ITEMS: Columns = {
     "partly_visible": "bool",
 }
 UNSPLIT_ITEMS: Columns = {name: dtype for name, dtype in ITEMS.items() if name != "split"}
-
-
-def typed_frame(rows: Iterable[Sequence[object]], columns: Columns) -> pd.DataFrame:
-    """A table with these types, even when it has no rows."""
-    return pd.DataFrame(list(rows), columns=list(columns), dtype=object).astype(dict(columns))
 
 
 def cluster_of(clip_id: str) -> str:

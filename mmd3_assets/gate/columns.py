@@ -1,6 +1,6 @@
 """The columns of the gate's tables."""
 
-from mmd3_assets.stats.columns import Columns, counts, flags, numbers, text
+from mmd3_assets.frames import Columns, counts, flags, numbers, text
 
 DECISIONS: Columns = {
     **text("model"),

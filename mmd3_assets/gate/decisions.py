@@ -5,13 +5,13 @@ from collections.abc import Collection
 
 import pandas as pd
 
+from mmd3_assets.frames import table
 from mmd3_assets.gate.columns import DECISIONS, VERDICTS
 from mmd3_assets.gate.rulings import rule_on
 from mmd3_assets.gate.slices import Slice, gap_slices, regression_slices
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.gate import GatePolicy
-from mmd3_assets.stats.columns import table
 from mmd3_assets.stats.comparisons import protocol_differences
 from mmd3_assets.stats.designs import Record
 from mmd3_assets.stats.evidence import DEFAULT_REFERENCE, Evidence

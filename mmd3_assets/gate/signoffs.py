@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from mmd3_assets.errors import InputError
+from mmd3_assets.frames import table
 from mmd3_assets.gate.columns import STANDINGS
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.stats.columns import table
 from mmd3_assets.stats.verdicts import EXIT_CODES, worst_verdict
 from mmd3_assets.storage import Store
 

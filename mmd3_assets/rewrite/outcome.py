@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from mmd3_assets.frames import counts, text
+
 
 class Edit(NamedTuple):
     feature: str
@@ -18,3 +20,6 @@ class Outcome:
     edits: tuple[Edit, ...] = ()
     lost: str = ""  # Why there is no rewrite.
     skipped_turns: int = 0  # Turns left as they were, because the rules failed on them.
+
+
+EDIT_COLUMNS = {**text("clip_id subset feature ewave"), **counts("turn"), **text("before after")}

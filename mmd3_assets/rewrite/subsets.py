@@ -6,10 +6,11 @@ import pandas as pd
 
 from mmd3_assets.corpus.matching import holds_target, partly_visible
 from mmd3_assets.corpus.turns import context_of
+from mmd3_assets.frames import typed_frame
 from mmd3_assets.models.sentences import Embedder
 from mmd3_assets.rewrite.chat import Ask, normalise_by_chat
 from mmd3_assets.rewrite.inputs import method_label
-from mmd3_assets.rewrite.outcome import Edit, Outcome
+from mmd3_assets.rewrite.outcome import EDIT_COLUMNS, Outcome
 from mmd3_assets.rewrite.supplied import read_rewrites
 from mmd3_assets.settings.rewrite import Rewrite
 
@@ -72,9 +73,9 @@ def _tables(
         method=method_label(rewrite),
         partly_visible=pd.Series(visible, dtype=bool),
     )
-    edits = pd.DataFrame(
+    edits = typed_frame(
         [(clip_id, name, *edit) for clip_id, outcome in kept.items() for edit in outcome.edits],
-        columns=["clip_id", "subset", *Edit._fields],
+        EDIT_COLUMNS,
     )
     lost = pd.DataFrame(
         [(clip_id, outcome.lost) for clip_id, outcome in outcomes.items() if outcome.lost],
@@ -83,7 +84,7 @@ def _tables(
     )
     return Rewritten(
         items,
-        edits.astype("str").astype({"turn": "int64"}),
+        edits,
         lost,
         sum(outcome.skipped_turns for outcome in kept.values()),
     )

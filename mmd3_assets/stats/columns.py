@@ -1,36 +1,6 @@
 """The columns of each table of statistics. Rates are fractions, and intervals are 95%."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
-
-import pandas as pd
-
-Columns = Mapping[str, str]
-
-
-def text(names: str) -> dict[str, str]:
-    return dict.fromkeys(names.split(), "str")
-
-
-def counts(names: str) -> dict[str, str]:
-    return dict.fromkeys(names.split(), "int64")
-
-
-def numbers(names: str) -> dict[str, str]:
-    return dict.fromkeys(names.split(), "float64")
-
-
-def flags(names: str) -> dict[str, str]:
-    return dict.fromkeys(names.split(), "bool")
-
-
-def table(rows: pd.DataFrame | Iterable[Mapping[str, Any]], columns: Columns) -> pd.DataFrame:
-    """Exactly these columns and types, also when there are no rows."""
-    frame = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(list(rows))
-    if frame.empty:
-        frame = pd.DataFrame(columns=list(columns))
-    return frame[list(columns)].astype(dict(columns)).reset_index(drop=True)
-
+from mmd3_assets.frames import Columns, counts, flags, numbers, text
 
 METRICS: Columns = {
     **text("model tuned_on subset task metric"),

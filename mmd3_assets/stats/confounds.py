@@ -6,8 +6,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from mmd3_assets.frames import table
 from mmd3_assets.settings.gate import GatePolicy
-from mmd3_assets.stats.columns import CONFOUNDS, table
+from mmd3_assets.stats.columns import CONFOUNDS
 from mmd3_assets.stats.comparisons import variety_comparisons
 from mmd3_assets.stats.designs import contrast, summarise
 from mmd3_assets.stats.evidence import Evidence

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from mmd3_assets.frames import table
 from mmd3_assets.settings.gate import GatePolicy
-from mmd3_assets.stats.columns import FEATURE_EFFECTS, table
+from mmd3_assets.stats.columns import FEATURE_EFFECTS
 from mmd3_assets.stats.comparisons import rewrite_comparisons
 from mmd3_assets.stats.designs import contrast, paired_scores, summarise
 from mmd3_assets.stats.evidence import Evidence

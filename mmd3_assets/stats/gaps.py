@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from mmd3_assets.frames import table
 from mmd3_assets.settings.gate import GatePolicy
-from mmd3_assets.stats.columns import GAPS, table
+from mmd3_assets.stats.columns import GAPS
 from mmd3_assets.stats.comparisons import (
     rewrite_comparisons,
     tuning_comparisons,

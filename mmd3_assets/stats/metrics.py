@@ -2,9 +2,10 @@
 
 import pandas as pd
 
+from mmd3_assets.frames import table
 from mmd3_assets.settings.data import Support
 from mmd3_assets.stats.cells import NOT_ASKED, Cell
-from mmd3_assets.stats.columns import METRICS, table
+from mmd3_assets.stats.columns import METRICS
 from mmd3_assets.stats.designs import Record, estimate
 from mmd3_assets.stats.evidence import Evidence
 from mmd3_assets.vocabulary import Metric

@@ -5,10 +5,11 @@ from statistics import fmean, stdev
 import numpy as np
 import pandas as pd
 
+from mmd3_assets.frames import table
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.data import Support
 from mmd3_assets.stats.cells import Cell
-from mmd3_assets.stats.columns import SEED_SPREAD, TUNING_EFFECTS, table
+from mmd3_assets.stats.columns import SEED_SPREAD, TUNING_EFFECTS
 from mmd3_assets.stats.comparisons import tuning_comparisons
 from mmd3_assets.stats.designs import Record, contrast, summarise
 from mmd3_assets.stats.evidence import Evidence

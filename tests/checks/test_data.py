@@ -2,7 +2,8 @@ import pandas as pd
 import pytest
 
 from mmd3_assets.checks import data
-from mmd3_assets.corpus.tables import ITEMS, typed_frame
+from mmd3_assets.corpus.tables import ITEMS
+from mmd3_assets.frames import typed_frame
 from mmd3_assets.settings.data import DataSettings, Support
 
 SOUND = "Describer: It boils water.\nGuesser: [MASK]"

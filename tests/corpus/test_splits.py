@@ -3,8 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmd3_assets.corpus.splits import assign_splits
-from mmd3_assets.corpus.tables import ITEMS, UNSPLIT_ITEMS, typed_frame
+from mmd3_assets.corpus.tables import ITEMS, UNSPLIT_ITEMS
 from mmd3_assets.errors import InputError
+from mmd3_assets.frames import typed_frame
 from mmd3_assets.settings.data import DataSettings
 
 IDS = st.lists(st.text("ab_019", min_size=1, max_size=6), unique=True, max_size=30)
