@@ -90,7 +90,7 @@ def test_aliases_yield_to_the_real_name_and_others_can_be_kept(read):
         ("id,label\n1,привет\n".encode("cp1251"), "line 2 is neither UTF-8 nor Windows-1252"),
         (b"id,label\n1,\0\0\0", "not text"),
         (b"\xd0\xcf\x11\xe0", "old .xls"),
-        (gzip.compress(CLEAN.encode())[:-9], "gzip file is cut off"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "gzip file is cut off"),
     ],
 )
 def test_faults_are_named(read, content, message):
