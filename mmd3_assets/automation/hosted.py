@@ -18,12 +18,16 @@ from mmd3_assets.storage import Store
 _LAST_CALL_DAYS = 7
 
 
+def has_monthly_limit(settings: Settings) -> bool:
+    budget = settings.budget
+    return budget.monthly_tokens is not None or budget.monthly_money is not None
+
+
 def spending_refusal(settings: Settings, store: Store) -> str:
     """Why hosted work that repeats itself may not start, or "". Only a monthly limit bounds it."""
-    budget = settings.budget
-    if budget.monthly_tokens is None and budget.monthly_money is None:
+    if not has_monthly_limit(settings):
         return "neither budget.monthly_tokens nor budget.monthly_money is set"
-    left = Ledger(store, "", budget).allowance().left
+    left = Ledger(store, "", settings.budget).allowance().left
     spent = [name for name, amount in left.items() if name.startswith("monthly") and amount <= 0]
     return f"budget.{spent[0]} is used up" if spent else ""
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from mmd3_assets.benchmark.answers import NOT_APPLICABLE
 from mmd3_assets.benchmark.bench import Bench, Partition, Table, problem_key, split_problem
 from mmd3_assets.benchmark.models import endpoint_of, version_at
 from mmd3_assets.benchmark.pools import members
@@ -30,8 +31,6 @@ from mmd3_assets.tuning.adapters import WEIGHTS, StoredAdapter, adapter_key
 from mmd3_assets.tuning.data import CannotTune, TrainingData
 from mmd3_assets.tuning.hosted import TuningRefused, tune_hosted
 from mmd3_assets.tuning.recipes import obstacle, summary
-
-NOT_APPLICABLE = "not applicable"
 
 _USED_COLUMNS = text("subset source clip_id split use target")
 _LOSS_COLUMNS = {**counts("epoch"), **numbers("train_loss valid_loss")}

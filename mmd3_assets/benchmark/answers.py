@@ -12,6 +12,7 @@ from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.tasks.answers import is_correct, read_answer
 from mmd3_assets.tasks.prompts import build_request
 
+NOT_APPLICABLE = "not applicable"  # The fact that says why a cell is empty.
 # Nothing is scored here, so a corrected target or normalisation needs no model.
 ANSWER_COLUMNS = text("subset task clip_id question_hash raw status reason")
 
@@ -63,4 +64,4 @@ def answers_output(rows: pd.DataFrame, **notes: object) -> Output:
 
 def not_applicable(reason: str) -> Output:
     """An empty cell. Giving no output at all would make Dagster skip all that follows."""
-    return Output({"rows": table([], ANSWER_COLUMNS)}, facts={"not applicable": reason})
+    return Output({"rows": table([], ANSWER_COLUMNS)}, facts={NOT_APPLICABLE: reason})

@@ -58,6 +58,14 @@ def select_models(
     return versions
 
 
+def offer_models(settings: Settings, store: Store) -> None:
+    """Register models for the UI, which otherwise has no cell to materialize. None is evaluated."""
+    registry = Registry(store)
+    if settings.models or not (settings.watch or registry.all()):
+        for version in select_models((), Variation(), settings, store):
+            registry.add(version)
+
+
 def _named(registry: Registry, versions: Sequence[ModelVersion]) -> list[ModelVersion]:
     named: dict[str, ModelVersion] = {}
     for version in versions:

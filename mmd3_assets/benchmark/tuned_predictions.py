@@ -7,8 +7,14 @@ from typing import Any
 
 import pandas as pd
 
-from mmd3_assets.benchmark.adapters import NOT_APPLICABLE, Adapters
-from mmd3_assets.benchmark.answers import answered, answers_output, not_applicable, requests_for
+from mmd3_assets.benchmark.adapters import Adapters
+from mmd3_assets.benchmark.answers import (
+    NOT_APPLICABLE,
+    answered,
+    answers_output,
+    not_applicable,
+    requests_for,
+)
 from mmd3_assets.benchmark.bench import Bench, Partition, Scope, Table, problem_key, split_problem
 from mmd3_assets.benchmark.models import open_hosted, usage_facts, version_at
 from mmd3_assets.benchmark.pools import members

@@ -8,6 +8,7 @@ from mmd3_assets.benchmark.bench import Bench
 from mmd3_assets.benchmark.selection import Variation
 from mmd3_assets.cli.tuning_options import Tuning
 from mmd3_assets.errors import InputError
+from mmd3_assets.models.registry import Registry
 from mmd3_assets.tuning.recipes import RecipeChoice
 from mmd3_assets.vocabulary import TASKS, EvaluatedSplit, Task
 
@@ -33,6 +34,11 @@ def chosen_tasks(texts: Sequence[str]) -> tuple[Task, ...]:
     for unknown in sorted(named.difference(TASKS)):
         raise InputError(f"There is no task {unknown!r}. Choose twp (predict) or tws (select).")
     return tuple(task for task in TASKS if task in named or not named)
+
+
+def chosen_models(bench: Bench, texts: Sequence[str]) -> list[str]:
+    """The registered names that these mean; none when none is named."""
+    return [Registry(bench.store).newest(text).name for text in texts]
 
 
 def variation_of(

@@ -14,7 +14,7 @@ from mmd3_assets.automation.alerts import log_path
 from mmd3_assets.automation.channels import channels_in
 from mmd3_assets.automation.checkpoints import checkpoints_in
 from mmd3_assets.automation.evaluations import waiting_evaluations
-from mmd3_assets.automation.hosted import spending_refusal
+from mmd3_assets.automation.hosted import has_monthly_limit, spending_refusal
 from mmd3_assets.automation.outbox import Outbox
 from mmd3_assets.automation.watches import watched_folder
 from mmd3_assets.benchmark.corpora import DEFAULT_CORPUS, last_corpus
@@ -99,7 +99,7 @@ def _corpus(settings: Settings, store: Store | None) -> Iterator[Sign]:
     corpus = resolve_corpus(settings.corpus or (last.location if last else DEFAULT_CORPUS))
     summary = f"{corpus.location} ({', '.join(corpus.subsets)})"
     if release := upstream.RELEASES.get(corpus.location):
-        downloads = cache_folder() / "corpora" / upstream.COMMIT[:12]
+        downloads = upstream.download_folder()
         if all((downloads / path).is_file() for path in release.paths):
             yield Sign("ok", f"{summary}, downloaded")
         else:
@@ -171,8 +171,7 @@ def _instance(settings: Settings, _: Store | None) -> Iterator[Sign]:
 
 
 def _watches(settings: Settings, store: Store | None) -> Iterator[Sign]:
-    budget = settings.budget
-    is_bounded = budget.monthly_tokens is not None or budget.monthly_money is not None
+    is_bounded = has_monthly_limit(settings)
     for watch in settings.watch:
         if (folder := watched_folder(watch)) and not folder.is_dir():
             yield Sign("fix", f"{folder} is not a folder.")

@@ -17,13 +17,12 @@ from mmd3_assets.benchmark.reporting import (
     read_games,
 )
 from mmd3_assets.benchmark.results import read_edits, read_evidence
-from mmd3_assets.cli.choices import chosen_subsets, chosen_tasks
+from mmd3_assets.cli.choices import chosen_models, chosen_subsets, chosen_tasks
 from mmd3_assets.cli.commands import ExportFormat
 from mmd3_assets.cli.console import say
 from mmd3_assets.cli.session import Session, warn_of
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.writing import markdown_table, render_table, write_file
-from mmd3_assets.models.registry import Registry
 from mmd3_assets.report.exports import results_latex, results_markdown
 from mmd3_assets.report.latex import latex_table
 from mmd3_assets.report.results import results_of
@@ -82,7 +81,7 @@ def export_table(
     if format in ("parquet", "xlsx") and output is None and sys.stdout.isatty():
         raise InputError(f"{format} is not text. Give --output FILE.")
     subsets, tasks = chosen_subsets(bench, filters.subsets), chosen_tasks(filters.tasks)
-    models = [Registry(bench.store).newest(text).name for text in filters.models]
+    models = chosen_models(bench, filters.models)
     session.build(subsets if name in (*_OF_ALL_SUBSETS, "questions") else ())
     if name in (*_OF_ANSWERS, "results"):
         session.score()

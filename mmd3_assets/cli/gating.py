@@ -8,6 +8,7 @@ from mmd3_assets.benchmark.bench import Bench
 from mmd3_assets.benchmark.models import newest_versions
 from mmd3_assets.benchmark.reporting import answer_findings, read_assessment
 from mmd3_assets.benchmark.results import judge, read_evidence, sign_offs, standings
+from mmd3_assets.cli.choices import chosen_models
 from mmd3_assets.cli.console import say, show
 from mmd3_assets.cli.session import Session, warn_of
 from mmd3_assets.errors import InputError
@@ -22,7 +23,7 @@ from mmd3_assets.stats.verdicts import EXIT_CODES
 
 def show_gate(session: Session, models: Sequence[str], baseline: str, margin: float | None) -> int:
     bench = session.bench
-    names = [Registry(bench.store).newest(text).name for text in models]
+    names = chosen_models(bench, models)
     policy = _policy(bench, baseline, margin)
     assessment = _assessment(session, policy)
     warn_of(answer_findings(bench))

@@ -10,11 +10,11 @@ from mmd3_assets.audit.error_analysis import import_sheet
 from mmd3_assets.audit.error_sheet import SHEET_HELP, draw_sheet, write_sheet
 from mmd3_assets.audit.error_suggestions import suggest_types
 from mmd3_assets.benchmark.models import chat_model, open_model
+from mmd3_assets.cli.choices import chosen_models
 from mmd3_assets.cli.console import say
 from mmd3_assets.cli.session import Session
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.asking import ask
-from mmd3_assets.models.registry import Registry
 from mmd3_assets.progress import reporter
 from mmd3_assets.vocabulary import SAMPLE_NOTICE
 
@@ -23,7 +23,7 @@ _WHERE = "The report and `mmd3 export errors` show the counts."
 
 def write_error_sheet(session: Session, output: Path, models: Sequence[str]) -> None:
     bench = session.bench
-    sheet = _sheet(session, [Registry(bench.store).newest(text).name for text in models])
+    sheet = _sheet(session, chosen_models(bench, models))
     write_sheet(sheet.assign(notice=SAMPLE_NOTICE) if bench.corpus.demonstration else sheet, output)
     say(f"Wrote {len(sheet)} errors to {output}.\n{SHEET_HELP}")
 

@@ -12,17 +12,14 @@ import psutil
 from dagster_shared.ipc import send_ipc_shutdown_message
 
 from mmd3_assets.benchmark.corpora import chosen_corpus, remember
-from mmd3_assets.benchmark.selection import Variation, select_models
+from mmd3_assets.benchmark.selection import offer_models
 from mmd3_assets.cli.console import say, warn
 from mmd3_assets.cli.home import open_home
 from mmd3_assets.defs.instance import instance_folder, open_instance
 from mmd3_assets.defs.partitions import sync_model_partitions
 from mmd3_assets.defs.recovery import BEAT_SECONDS, recover, repeating
 from mmd3_assets.errors import InputError, Mmd3Error, WorkError
-from mmd3_assets.models.registry import Registry
 from mmd3_assets.settings.loading import VARIABLES
-from mmd3_assets.settings.root import Settings
-from mmd3_assets.storage import Store
 
 _HOST = "127.0.0.1"  # The Dagster UI has no log-in.
 _DEFINITIONS = "mmd3_assets.definitions"
@@ -36,31 +33,24 @@ def serve(home: Path | None, corpus: str | None, port: int) -> None:
     say(f"Corpus: {chosen.location}")
     _require_free(port)
     remember(store, chosen)
-    _offer_models(settings, store)
+    try:
+        offer_models(settings, store)
+    except Mmd3Error as error:
+        warn(f"The UI starts without some of its models. {error}")
+    command = [sys.executable, "-W", _NO_ADVICE, "-m", "dagster", "dev", "-m", _DEFINITIONS]
+    command += ["-h", _HOST, "-p", str(port), "--log-level", "warning"]
     with open_instance(settings) as instance:
         sync_model_partitions(instance, store)
-    environment = {
-        **os.environ,
-        "DAGSTER_HOME": str(instance_folder(settings)),
-        VARIABLES["home"]: str(settings.home),
-    }
-    command = [sys.executable, "-W", _NO_ADVICE, "-m", "dagster", "dev", "-m", _DEFINITIONS]
-    say(f"The Dagster UI is starting at http://{_HOST}:{port}. Ctrl-C stops it.")
-    command += ["-h", _HOST, "-p", str(port), "--log-level", "warning"]
-    # A killed command's run would otherwise show as running until the next command.
-    with open_instance(settings) as instance, repeating(lambda: recover(instance), BEAT_SECONDS):
-        _supervise(command, environment)
-
-
-def _offer_models(settings: Settings, store: Store) -> None:
-    """Without a model there would be no cell to materialize."""
-    registry = Registry(store)
-    if settings.models or not (settings.watch or registry.all()):
-        try:
-            for version in select_models((), Variation(), settings, store):
-                registry.add(version)
-        except Mmd3Error as error:
-            warn(f"The UI starts without some of its models. {error}")
+        # Copied only now, as opening a cluster's instance adds its database's URL.
+        environment = {
+            **os.environ,
+            "DAGSTER_HOME": str(instance_folder(settings)),
+            VARIABLES["home"]: str(settings.home),
+        }
+        say(f"The Dagster UI is starting at http://{_HOST}:{port}. Ctrl-C stops it.")
+        # A killed command's run would otherwise show as running until the next command.
+        with repeating(lambda: recover(instance), BEAT_SECONDS):
+            _supervise(command, environment)
 
 
 def _require_free(port: int) -> None:

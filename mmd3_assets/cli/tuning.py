@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mmd3_assets.benchmark.adapters import NOT_APPLICABLE, stored_adapter
+from mmd3_assets.benchmark.adapters import stored_adapter
+from mmd3_assets.benchmark.answers import NOT_APPLICABLE
 from mmd3_assets.benchmark.bench import Bench, Partition, problems_of, split_problem
 from mmd3_assets.benchmark.graph import ADAPTERS, TUNED_PREDICTIONS
 from mmd3_assets.benchmark.plan import tuning_steps

@@ -55,11 +55,15 @@ def checksums() -> dict[str, str]:
     return {path: digest for digest, path in map(str.split, lines)}
 
 
-def fetch(release: Release, paths: Sequence[str]) -> list[Path]:
-    """Local copies of these files. Only one that is absent or damaged is downloaded."""
+def download_folder() -> Path:
     from mmd3_assets.downloads import cache_folder
 
-    folder = cache_folder() / "corpora" / COMMIT[:12]
+    return cache_folder() / "corpora" / COMMIT[:12]
+
+
+def fetch(release: Release, paths: Sequence[str]) -> list[Path]:
+    """Local copies of these files. Only one that is absent or damaged is downloaded."""
+    folder = download_folder()
     if wanted := [path for path in paths if not _is_intact(folder / path, checksums()[path])]:
         console = Console(stderr=True, soft_wrap=True, highlight=False)
         console.print(f"Downloading {release.name} to {folder}. {release.credit}", markup=False)

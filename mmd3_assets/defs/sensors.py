@@ -15,7 +15,7 @@ from mmd3_assets.automation.hosted import date_aliases, look_for_shutdowns, spen
 from mmd3_assets.automation.watches import Outcome, look_at_watches
 from mmd3_assets.benchmark.corpora import offered_corpora
 from mmd3_assets.benchmark.pools import with_remembered_pools
-from mmd3_assets.benchmark.selection import Variation, select_models
+from mmd3_assets.benchmark.selection import offer_models
 from mmd3_assets.corpus.sources import Corpus
 from mmd3_assets.defs.alerting import send_alerts
 from mmd3_assets.defs.assets import PREFIX
@@ -195,12 +195,8 @@ def _alias_refusal(settings: Settings, store: Store) -> str:
 
 
 def _offer_models(settings: Settings, store: Store, outcome: Outcome) -> bool:
-    """Without a model there would be no cell to materialize. Nothing is evaluated."""
-    registry = Registry(store)
     try:
-        if settings.models or not (settings.watch or registry.all()):
-            for version in select_models((), Variation(), settings, store):
-                registry.add(version)
+        offer_models(settings, store)
     except Mmd3Error as error:
         outcome.notes.append(str(error))
         return False

@@ -6,6 +6,7 @@ from mmd3_assets.files.wording import plural
 from mmd3_assets.settings.data import Support
 from mmd3_assets.stats.cells import CellKey
 from mmd3_assets.stats.designs import Record
+from mmd3_assets.stats.power import margin_to_show
 from mmd3_assets.stats.verdicts import LOWEST_REFERENCE_SCORE
 
 
@@ -26,8 +27,7 @@ def reason(row: Record, support: Support) -> str:
             f"but {_sides(row)[1]} had {plural(row['reference_unanswered'], 'answer')} truncated "
             f"or refused, which could hide a {loss} of more than {margin}"
         )
-    # Rounded up, so that the margin that is named does pass.
-    passing = math.ceil(round(1000 * row["passing_margin"], 9)) / 10
+    passing = 100 * margin_to_show(row["passing_margin"])
     limit = "an allowed regression" if _is_regression(row) else "a margin"
     remedies = [f"{limit} of {passing:.1f} points would pass", *_data_needed(row)]
     return f"{_finding(row)}, {doubt}; {', and '.join(remedies)}."

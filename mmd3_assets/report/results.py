@@ -21,6 +21,7 @@ from mmd3_assets.report.grid import (
 from mmd3_assets.report.slices import Slices, marks_of
 from mmd3_assets.report.transfer import transfer_matrices
 from mmd3_assets.stats.evidence import Evidence
+from mmd3_assets.tuning.recipes import obstacle
 from mmd3_assets.vocabulary import SAMPLE_NOTICE, TASKS, subset_order
 
 METRICS = ("similarity", "accuracy")
@@ -79,7 +80,7 @@ class ModelResults:
     def figure(self, row: Row, column: Column) -> Figure:
         if column in row.figures:
             return row.figures[column]
-        untunable = column.stage != PT and not _can_be_tuned(self.version)
+        untunable = column.stage != PT and obstacle(self.version)
         return NOT_APPLICABLE if untunable or column.task not in self.version.tasks else NOTHING
 
     def absence(self, task: str) -> str:
@@ -126,11 +127,7 @@ def results_of(evidence: Evidence, assessment: Assessment, models: Collection[st
 
 
 def newest_first(evidence: Evidence, names: Iterable[str]) -> list[ModelVersion]:
-    versions = [
-        evidence.models.get(name)
-        or ModelVersion(name=name, family=name, kind="import", source=name)
-        for name in sorted(names)
-    ]
+    versions = map(evidence.version, sorted(names))
     return sorted(versions, key=lambda version: version.registered_at, reverse=True)
 
 
@@ -167,10 +164,6 @@ def _delta_stage(gap: Any) -> str:
     return forms.get((gap.tuned_on, gap.reference_tuned_on), "")
 
 
-def _can_be_tuned(version: ModelVersion) -> bool:
-    return version.kind in ("hf", "openai") and not version.adapter
-
-
 def _protocol(version: ModelVersion, metrics: list[Any]) -> str:
     asked = {"embed": "nearest embedding", "import": "imported answers"}
     splits = {"test": "test split", "all": "all items"}
@@ -189,7 +182,7 @@ def _notes(version: ModelVersion, metrics: list[Any], any_tuned: bool) -> list[s
         if found := [f"{count(total)} {status}" for status, total in totals.items() if total]:
             notes.append(f"{subset} {', '.join(found)}")
     lines = [f"Without an answer: {'; '.join(notes)}."] if notes else []
-    if any_tuned and not _can_be_tuned(version):
+    if any_tuned and obstacle(version):
         lines.append("FT and Δ: n/a, as this model cannot be tuned here.")
     return lines
 

@@ -1,6 +1,5 @@
 """Each model's verdict in words, and the slices behind it."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +13,7 @@ from mmd3_assets.report.grid import by_model
 from mmd3_assets.report.results import newest_first
 from mmd3_assets.report.slices import Slices, marks_of
 from mmd3_assets.stats.evidence import Evidence
+from mmd3_assets.stats.power import margin_to_show
 from mmd3_assets.vocabulary import SAMPLE_NOTICE
 
 
@@ -119,6 +119,6 @@ def _details(decision: Any) -> str:
         sentences.append(f"Smallest detectable gap: {percent(decision.detectable_gap)} points.")
     # A review's reason names this margin itself, where a margin would help.
     if decision.verdict != "review" and is_defined(decision.passing_margin):
-        rounded_up = math.ceil(round(1000 * decision.passing_margin, 9)) / 1000
+        rounded_up = margin_to_show(decision.passing_margin)
         sentences.append(f"Smallest margin that would pass: {percent(rounded_up)} points.")
     return " ".join(sentences)

@@ -39,14 +39,15 @@ class Evidence:
 
     @cached_property
     def versions(self) -> dict[str, ModelVersion]:
-        """The models that have answers here, oldest first. One not in `models` is an import."""
-        found = [
-            self.models.get(name)
-            or ModelVersion(name=name, family=name, kind="import", source=name)
-            for name in {key.model for key in self.cells}
-        ]
+        """The models that have answers here, oldest first."""
+        found = [self.version(name) for name in {key.model for key in self.cells}]
         found.sort(key=lambda version: (version.registered_at, version.name))
         return {version.name: version for version in found}
+
+    def version(self, name: str) -> ModelVersion:
+        """One that is not in `models` is an import."""
+        known = self.models.get(name)
+        return known or ModelVersion(name=name, family=name, kind="import", source=name)
 
     def cells_of(self, model: str) -> list[Cell]:
         return self._cells_by_model.get(model, [])

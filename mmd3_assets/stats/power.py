@@ -1,5 +1,7 @@
 """What the evidence can resolve, and how much more of it would settle a review."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
@@ -18,6 +20,11 @@ def detectable_gap(standard_error: ArrayLike, df: ArrayLike) -> Floats:
 
 def passing_margin(worst_gap: ArrayLike) -> Floats:
     return np.maximum(-floats(worst_gap), 0)
+
+
+def margin_to_show(margin: float) -> float:
+    """Rounded up to a tenth of a point, so that the margin that is named does pass."""
+    return math.ceil(round(1000 * margin, 9)) / 1000
 
 
 def growth_to_settle(

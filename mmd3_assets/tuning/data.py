@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from mmd3_assets.errors import WorkError
 from mmd3_assets.hashing import fingerprint
@@ -19,7 +20,7 @@ class TrainingData:
     train: Sequence[Example]
     valid: Sequence[Example] = ()  # They only choose the epoch.
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         # Without the choices, which training never sees: tasks with one prompt share an adapter.
         return fingerprint(
