@@ -6,7 +6,6 @@ Neither time includes loading the model. lm-eval is installed in .venv-lm-eval o
 
 import argparse
 import json
-import resource
 import subprocess
 import sys
 import tempfile
@@ -18,6 +17,7 @@ from typing import Any
 import pandas as pd
 import torch
 from race_flops import counting_flops, peak_flops
+from race_memory import peak_bytes
 from race_reference import first_line, plain_answer
 
 from mmd3_assets.corpus.published import read_published
@@ -175,10 +175,6 @@ def check(rows: list[Row], version: ModelVersion, hardware: Hardware, size: int)
     return agreements
 
 
-def gigabytes(maxrss: int) -> str:
-    return f"{maxrss * (1 if sys.platform == 'darwin' else 1024) / 1e9:.2f} GB"
-
-
 def main() -> None:
     options = parse_options()
     if min(options.sample, options.threads, *options.batch_sizes, options.limit or 1) < 1:
@@ -190,7 +186,7 @@ def main() -> None:
     hardware.apply_threads()
     rows, python = make_rows(version, options), lm_eval_python()
     run_mmd3(rows, version, hardware)
-    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    memory = peak_bytes()
     peaks = peak_flops()
     rival = run_lm_eval(python, rows, version, options)
     table = pd.DataFrame(
@@ -204,7 +200,7 @@ def main() -> None:
     print(markdown_table(table))
     rates = ", ".join(f"{rate / 1e9:.0f} GFLOP/s ({name})" for name, rate in peaks.items())
     print(f"\nMatrix-product peak: {rates}")
-    print(f"Peak memory: mmd3 {gigabytes(memory)}, lm-eval {gigabytes(rival['peak_memory'])}")
+    print(f"Peak memory: mmd3 {memory / 1e9:.2f} GB, lm-eval {rival['peak_memory'] / 1e9:.2f} GB")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 import json
 import math
-import resource
 import sys
 import time
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 import torch
 from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
+from race_memory import peak_bytes
 
 
 def generate(model: HFLM, prompts: list[list[Any]], batch_size: int) -> dict[str, Any]:
@@ -42,8 +42,7 @@ def main() -> None:
     model = HFLM(job["folder"], dtype="float32", device="cpu")
     generate(model, [["Warm up:", 2]], 1)
     rows = [at_best_batch_size(model, prompts, job["batch_sizes"]) for prompts in job["rows"]]
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    Path(sys.argv[2]).write_text(json.dumps({"rows": rows, "peak_memory": peak}))
+    Path(sys.argv[2]).write_text(json.dumps({"rows": rows, "peak_memory": peak_bytes()}))
 
 
 if __name__ == "__main__":

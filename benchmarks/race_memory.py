@@ -1,0 +1,16 @@
+"""Peak memory for both sides of the race. Standard library only, as lm-eval's side imports it."""
+
+import re
+import resource
+import sys
+from pathlib import Path
+
+
+def peak_bytes() -> int:
+    """The peak resident size of this process alone."""
+    if sys.platform == "linux":
+        # Here ru_maxrss starts from the parent's peak, which would charge lm-eval with mmd3's.
+        (kilobytes,) = re.findall(r"VmHWM:\s+(\d+) kB", Path("/proc/self/status").read_text())
+        return int(kilobytes) * 1024
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
