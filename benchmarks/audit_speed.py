@@ -5,8 +5,6 @@ python benchmarks/audit_speed.py [--rows 1000000] [--compared-rows 20000] [--res
 
 import argparse
 import multiprocessing
-import resource
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -16,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from peak_memory import peak_bytes
 
 
 def generate(rows: int, slices: int, labels: int, *, everything: bool = False) -> pd.DataFrame:
@@ -62,8 +61,7 @@ def audit_file(path: Path) -> float:
     from mmd3_assets.settings.audit import AuditPolicy
 
     audit_into_folder(path, path.with_suffix(".out"), AuditPolicy())
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak * (1 if sys.platform == "darwin" else 1024) / 1e9
+    return peak_bytes() / 1e9
 
 
 def large_files(rows: int) -> None:

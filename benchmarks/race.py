@@ -16,8 +16,8 @@ from typing import Any
 
 import pandas as pd
 import torch
+from peak_memory import peak_bytes
 from race_flops import counting_flops, peak_flops
-from race_memory import peak_bytes
 from race_reference import first_line, plain_answer
 
 from mmd3_assets.corpus.published import read_published

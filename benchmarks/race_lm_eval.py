@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
-from race_memory import peak_bytes
+from peak_memory import peak_bytes
 
 
 def generate(model: HFLM, prompts: list[list[Any]], batch_size: int) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from benchmarks import race_memory
+from benchmarks import peak_memory
 
 MEGABYTE = 10**6
 
@@ -13,5 +13,5 @@ def test_a_child_is_charged_with_its_own_peak_and_not_its_parents():
         f"len(b'x' * {100 * MEGABYTE})\n"
         "print(runpy.run_path(sys.argv[1])['peak_bytes']())"
     )
-    reported = int(subprocess.check_output([sys.executable, "-c", child, race_memory.__file__]))
-    assert 100 * MEGABYTE < reported < len(held) < race_memory.peak_bytes()
+    reported = int(subprocess.check_output([sys.executable, "-c", child, peak_memory.__file__]))
+    assert 100 * MEGABYTE < reported < len(held) < peak_memory.peak_bytes()
