@@ -13,7 +13,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from mmd3_assets.corpus.sources import resolve_corpus, source_files
+from mmd3_assets.corpora.catalogue import resolve_corpus
+from mmd3_assets.corpora.taboo.layouts import source_files
 
 
 def write_copies(location: str, folder: Path, copies: int) -> None:

@@ -13,12 +13,13 @@ import pandas as pd
 from scipy import special
 
 from mmd3_assets.settings.data import Support
-from mmd3_assets.stats.cells import Scores, SubsetItems, read_subsets
 from mmd3_assets.stats.designs import contrast, summarise
 from mmd3_assets.stats.differences import Gap, PairedRateGap, RateGap
+from mmd3_assets.stats.evidence import Scores, SubsetItems, read_subsets
 from mmd3_assets.stats.intervals import Floats, Rate
-from mmd3_assets.stats.verdicts import verdicts
-from mmd3_assets.vocabulary import Design, Metric
+from mmd3_assets.tasks.metric import Metric
+from mmd3_assets.tasks.taboo import TWP
+from mmd3_assets.vocabulary import Design
 
 # Test items of each speaker pair in the published splits.
 # fmt: off
@@ -80,9 +81,8 @@ def item_by_item(runs: int) -> Iterator[list[Outcome]]:
     """Whole corpora in which words differ in difficulty too, through the code that `gaps` uses."""
     random = np.random.default_rng(3)
     corpora = [_corpus(random) for _ in range(10)]
-    metrics: tuple[Metric, ...] = ("accuracy", "similarity")
     designs: tuple[Design, ...] = ("all", "shared_targets")
-    for design, metric in product(designs, metrics):
+    for design, metric in product(designs, TWP.metrics):
         contrasts = []
         for run in range(runs):
             ease = random.normal(size=WORDS)
@@ -90,9 +90,9 @@ def item_by_item(runs: int) -> Iterator[list[Outcome]]:
             scores = (_answers(random, items, metric, accuracy, ease) for items, accuracy in sides)
             contrasts.append(contrast(design, *scores))
         found = pd.DataFrame(summarise(contrasts, Support()))
-        truth = -MARGIN if metric == "accuracy" else -MARGIN * 0.7
+        truth = -MARGIN if metric.is_rate else -MARGIN * 0.7
         bounds = (found[name].to_numpy() for name in ("low", "high", "pass_low"))
-        yield [_outcome(design, f"{metric}, with word effects", truth, *bounds)]
+        yield [_outcome(design, f"{metric.name}, with word effects", truth, *bounds)]
 
 
 def _pair_chances(
@@ -126,19 +126,19 @@ def _answers(
         + 0.35**0.5 * ease[items.targets]
         + 0.50**0.5 * random.normal(size=n)
     )
-    wrong = 0 if metric == "accuracy" else random.uniform(0, 0.6, n)
+    wrong = 0 if metric.is_rate else random.uniform(0, 0.6, n)
     values = np.where(latent < special.ndtri(accuracy), 1.0, wrong)
     return Scores(items, metric, values, unanswered=np.zeros(n, bool), partial=False)
 
 
 def _of_gaps(design: str, case: str, gaps: Gap, truth: float) -> Outcome:
-    return _outcome(design, case, truth, *gaps.interval(), gaps.pass_low())
+    return _outcome(design, case, truth, *gaps.interval(), gaps.pass_interval()[0])
 
 
 def _outcome(
     design: str, case: str, truth: float, low: Floats, high: Floats, pass_low: Floats
 ) -> Outcome:
-    passes = verdicts(pass_low, p_shortfall=1, margin=-truth) == "pass"
+    passes = pass_low >= truth  # The true gap lies on the margin.
     return Outcome(design, case, ((low <= truth) & (truth <= high)).mean(), passes.mean())
 
 

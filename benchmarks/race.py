@@ -20,27 +20,27 @@ from peak_memory import peak_bytes
 from race_flops import counting_flops, peak_flops
 from race_reference import first_line, plain_answer
 
-from mmd3_assets.corpus.published import read_published
-from mmd3_assets.corpus.sources import Corpus, resolve_corpus
-from mmd3_assets.corpus.splits import assign_splits
-from mmd3_assets.corpus.stages import mask_games, read_raw, won_games
+from mmd3_assets.corpora.catalogue import resolve_corpus
+from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.corpora.taboo.games import mask_games, read_published, read_raw, won_games
+from mmd3_assets.corpora.taboo.splits import assign_splits
 from mmd3_assets.errors import InputError, Mmd3Error
 from mmd3_assets.files.writing import markdown_table
 from mmd3_assets.hashing import seeded_fraction
+from mmd3_assets.models.asking import Request
 from mmd3_assets.models.local.loading import load_encoding, load_network
 from mmd3_assets.models.local.model import LocalModel
 from mmd3_assets.models.local.resident import release, resident
-from mmd3_assets.models.protocol import Request
+from mmd3_assets.models.registry import ModelProtocol, ModelVersion
 from mmd3_assets.models.revisions import model_folder, resolve_revision
 from mmd3_assets.models.sentences import embed_sentences
-from mmd3_assets.models.version import ModelProtocol, ModelVersion
 from mmd3_assets.settings.data import DataSettings
 from mmd3_assets.settings.hardware import Hardware
-from mmd3_assets.tasks.prompts import build_request
-from mmd3_assets.vocabulary import PromptStyle, Task
+from mmd3_assets.tasks.task import TASKS
+from mmd3_assets.vocabulary import PromptStyle
 
 HERE = Path(__file__).resolve().parent
-WORK: dict[str, tuple[PromptStyle, tuple[Task, ...]]] = {
+WORK: dict[str, tuple[PromptStyle, tuple[str, ...]]] = {
     "TWS with the candidates listed": ("zero-shot", ("tws",)),
     "Primed TWP and TWS together": ("primed", ("twp", "tws")),
     "Zero-shot TWP": ("zero-shot", ("twp",)),
@@ -98,7 +98,7 @@ def make_rows(version: ModelVersion, options: argparse.Namespace) -> list[Row]:
     rows = []
     for name, (style, tasks) in WORK.items():
         styled = version.model_copy(update={"protocol": ModelProtocol(prompt=style)})
-        items = [[build_request(styled, t, text, candidates) for t in tasks] for text in texts]
+        items = [[TASKS[t].request(styled, text, candidates) for t in tasks] for text in texts]
         rows.append(Row(name, items))
     return rows
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import torch
 
+from mmd3_assets.models.asking import Request
 from mmd3_assets.models.local.encoding import Encoding
-from mmd3_assets.models.protocol import Request
 
 
 def first_line(text: str) -> str:

@@ -8,12 +8,15 @@ import sys
 import time
 from pathlib import Path
 
+import pandas as pd
+
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from mmd3_assets.gate.assessment import assess
-from mmd3_assets.report.benchmark import ReportData, render_report
+from mmd3_assets.report.benchmark.data import ReportData
+from mmd3_assets.report.benchmark.page import render_report
 from mmd3_assets.settings.gate import GatePolicy
 from tests.report.generated import answers, corpus, evidence_of, version
+from tests.stats.builders import assess
 
 
 def main() -> None:
@@ -36,11 +39,10 @@ def main() -> None:
     assessed = time.perf_counter()
     page = render_report(
         ReportData(
-            corpus="generated",
-            layout="raw",
             evidence=evidence,
             assessment=assessment,
             policy=policy,
+            tables={"items": items, "games": pd.DataFrame(), "stats": pd.DataFrame()},
         )
     )
     rendered = time.perf_counter()

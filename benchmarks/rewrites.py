@@ -10,15 +10,14 @@ import time
 
 import pandas as pd
 
-from mmd3_assets.checks.rewrites import check_rewrites
-from mmd3_assets.corpus.sources import resolve_corpus
-from mmd3_assets.corpus.splits import assign_splits
-from mmd3_assets.corpus.stages import mask_games, read_raw, won_games
+from mmd3_assets.corpora.catalogue import resolve_corpus
+from mmd3_assets.corpora.taboo.games import mask_games, read_raw, won_games
+from mmd3_assets.corpora.taboo.rewrite.checks import check_rewrites
+from mmd3_assets.corpora.taboo.rewrite.feature_rates import feature_rates, rates_by_subset
+from mmd3_assets.corpora.taboo.rewrite.subsets import Rewritten, rewrite_subset, side_by_side
+from mmd3_assets.corpora.taboo.splits import assign_splits
 from mmd3_assets.hashing import seeded_fraction
 from mmd3_assets.models.sentences import embed_sentences
-from mmd3_assets.rewrite.feature_rates import feature_rates, rates_by_subset
-from mmd3_assets.rewrite.preview import side_by_side
-from mmd3_assets.rewrite.subsets import Rewritten, rewrite_subset
 from mmd3_assets.settings.data import DataSettings
 from mmd3_assets.settings.rewrite import DEFAULT_REWRITES, Rewrite
 

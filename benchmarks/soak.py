@@ -10,8 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.recovery.killing import kill_and_resume, undisturbed
-from tests.recovery.rig import REQUESTS, open_rig
+from tests.defs.recovery.killing import kill_and_resume, undisturbed
+from tests.defs.recovery.rig import REQUESTS, open_rig
 
 KILLS_PER_HOME = 4
 

@@ -2,8 +2,7 @@
 
 from mmd3_assets.audit.result import AuditResult
 from mmd3_assets.checks.finding import Check, Finding
-from mmd3_assets.files.problems import listed
-from mmd3_assets.files.wording import plural
+from mmd3_assets.files.wording import listed, plural
 
 GATE = Check("audit_gate", "Every slice passes the audit's gate.")
 PROVENANCE = Check("slice_provenance", "The policy records the slice labels' source and consent.")

@@ -8,6 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from mmd3_assets.checks.finding import Check, Finding
+
 
 @dataclass(frozen=True)
 class Expectation:
@@ -16,6 +18,11 @@ class Expectation:
     column: str
     arguments: Mapping[str, Any] = field(default_factory=dict)
     known_defect: bool = False  # The published splits are known to fail it.
+
+
+def one_of(fault: str, column: str, *values: object, known_defect: bool = False) -> Expectation:
+    arguments = {"value_set": list(values)}
+    return Expectation(fault, "ExpectColumnValuesToBeInSet", column, arguments, known_defect)
 
 
 def run_suite(name: str, suite: Sequence[Expectation], table: pd.DataFrame) -> list[list[int]]:
@@ -36,6 +43,25 @@ def run_suite(name: str, suite: Sequence[Expectation], table: pd.DataFrame) -> l
             raise RuntimeError(f"An expectation could not run: {outcome.exception_info}")
         failing[outcome.expectation_config.meta["n"]] = outcome.result["unexpected_index_list"]
     return failing
+
+
+def suite_finding(
+    check: Check,
+    items: pd.DataFrame,
+    outcomes: Sequence[tuple[Expectation, list[int]]],
+    published: bool = False,
+) -> Finding:
+    failed = [(rule, rows) for rule, rows in outcomes if rows]
+    if not failed:
+        return Finding(check.name, True, check.description, blocking=check.blocking)
+    blocking = not (published and all(rule.known_defect for rule, _ in failed))
+    faults = "; ".join(f"{len(rows):,} with {rule.fault}" for rule, rows in failed)
+    kept = "" if blocking else ", kept as published so that results compare with the paper's"
+    positions = sorted({position for _, rows in failed for position in rows})
+    offenders = list(dict.fromkeys(items["clip_id"].fillna("").iloc[positions]))
+    return Finding(
+        check.name, False, f"Of {len(items):,} items, {faults}{kept}.", offenders, blocking
+    )
 
 
 @cache

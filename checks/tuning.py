@@ -11,30 +11,30 @@ NO_TEST_LEAK = Check(
 LOSS_FELL = Check("loss_fell", "The loss fell. It also counts the test targets that training saw.")
 TUNING_CHECKS = (NO_TEST_LEAK, LOSS_FELL)
 
-Game = tuple[str, str]  # The subset in which it was played, and its clip id.
+Original = tuple[str, str]  # The native subset that an item comes from, and its id.
 
 
-def games_of(items: pd.DataFrame) -> list[Game]:
-    """A rewrite is the same game as its source."""
-    played_in = items["source"].where(items["source"] != "", items["subset"])
-    return list(zip(played_in, items["clip_id"], strict=True))
+def originals_of(items: pd.DataFrame) -> list[Original]:
+    """A rewrite is the same item as its source."""
+    native = items["source"].where(items["source"] != "", items["subset"])
+    return list(zip(native, items["clip_id"], strict=True))
 
 
-def games_in_test(items: pd.DataFrame) -> set[Game]:
-    return set(games_of(items[items["split"] == "test"]))
+def originals_in_test(items: pd.DataFrame) -> set[Original]:
+    return set(originals_of(items[items["split"] == "test"]))
 
 
-def copies_of_tests(items: pd.DataFrame) -> set[Game]:
-    """Games that repeat a test item's text and target under another id."""
+def copies_of_tests(items: pd.DataFrame) -> set[Original]:
+    """Items that repeat a test item's text and target under another id."""
     texts, targets = items["text"].str.casefold(), items["target"].map(normalise)
     repeats = (items["split"] == "test").groupby([texts, targets]).transform("any")
-    return set(games_of(items[repeats])) - games_in_test(items)
+    return set(originals_of(items[repeats])) - originals_in_test(items)
 
 
 def check_leaks(used: pd.DataFrame, items: pd.DataFrame) -> Finding:
     """`used` is what was trained or stopped on, and `items` is every subset as it is now."""
-    barred = games_in_test(items) | copies_of_tests(items)
-    leaked = sorted({clip for subset, clip in games_of(used) if (subset, clip) in barred})
+    barred = originals_in_test(items) | copies_of_tests(items)
+    leaked = sorted({clip for subset, clip in originals_of(used) if (subset, clip) in barred})
     message = (
         f"{len(leaked) or 'None'} of the {len(used):,} items for training "
         f"{'are' if len(leaked) > 1 else 'is'} a test item, or a rewrite or copy of one."

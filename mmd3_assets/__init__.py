@@ -7,29 +7,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mmd3_assets.audit.api import audit_decisions
-    from mmd3_assets.audit.result import AuditResult
-    from mmd3_assets.defs.build import build_definitions
-    from mmd3_assets.errors import InputError
-    from mmd3_assets.resources.alerts import AlertsResource
-    from mmd3_assets.resources.gpu import GpuResource
-    from mmd3_assets.resources.hosted import OpenAIResource
-    from mmd3_assets.resources.store import StoreResource
-    from mmd3_assets.settings.loading import load_settings
-    from mmd3_assets.settings.root import Settings
-
-__all__ = [
-    "AlertsResource",
-    "AuditResult",
-    "GpuResource",
-    "InputError",
-    "OpenAIResource",
-    "Settings",
-    "StoreResource",
-    "audit_decisions",
-    "build_definitions",
-    "load_settings",
-]
+    from mmd3_assets.audit.api import audit_decisions as audit_decisions
+    from mmd3_assets.audit.result import AuditResult as AuditResult
+    from mmd3_assets.defs.definitions import build_definitions as build_definitions
+    from mmd3_assets.errors import InputError as InputError
+    from mmd3_assets.resources.alerts import AlertsResource as AlertsResource
+    from mmd3_assets.resources.gpu import GpuResource as GpuResource
+    from mmd3_assets.resources.hosted import OpenAIResource as OpenAIResource
+    from mmd3_assets.resources.store import StoreResource as StoreResource
+    from mmd3_assets.settings.loading import load_settings as load_settings
+    from mmd3_assets.settings.root import Settings as Settings
 
 # Imported on first use, so that `mmd3 --help` waits for neither pandas nor Dagster.
 _MODULES = {
@@ -41,9 +28,10 @@ _MODULES = {
     "Settings": "settings.root",
     "StoreResource": "resources.store",
     "audit_decisions": "audit.api",
-    "build_definitions": "defs.build",
+    "build_definitions": "defs.definitions",
     "load_settings": "settings.loading",
 }
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:

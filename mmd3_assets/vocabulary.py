@@ -2,26 +2,15 @@
 
 from typing import Literal
 
-Task = Literal["twp", "tws"]
-Metric = Literal["accuracy", "similarity"]
 Design = Literal["all", "shared_targets", "paired"]
 Verdict = Literal["pass", "block", "review"]
 Status = Literal["ok", "truncated", "refused", "failed"]
 PromptStyle = Literal["zero-shot", "primed"]
 EvaluatedSplit = Literal["test", "all"]
 
-TASKS: tuple[Task, ...] = ("twp", "tws")
 SPLITS = ("train", "valid", "test")
 NAMED_CORPORA = ("sample", "md3", "published")
-MASK = "[MASK]"
-DESCRIBER = "Describer"
-GUESSER = "Guesser"
-MASKED_LINE = f"{GUESSER}: {MASK}"
-
-SAMPLE_NOTICE = (
-    "This is a demonstration on model-written sample games, and no evidence about any variety. "
-    "For the real corpus, run: mmd3 run --corpus md3"
-)
+DEFAULT_REFERENCE = "en-US"
 
 _PAPER_ORDER = ("en-US", "en-IN", "en-NG", "en-MV", "en-TR")
 

@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from mmd3_assets.settings.alerts import AlertSettings
+from mmd3_assets.settings.automation import AlertSettings
 
 
 class AlertsResource(dg.ConfigurableResource["AlertsResource"]):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from mmd3_assets.cli.initialising import commented_settings
+from mmd3_assets.cli.init import commented_settings
 from tests.models.local_models import save_tiny_model
 from tests.scripted_openai import ScriptedOpenAI
 

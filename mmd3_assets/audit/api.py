@@ -4,21 +4,28 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
-from mmd3_assets.audit.auditing import run_audit
+from mmd3_assets.audit.decisions import Decisions, code_decisions
+from mmd3_assets.audit.flips import flip_table
+from mmd3_assets.audit.gaps import gap_table
+from mmd3_assets.audit.notes import label_notes, reference_notes, row_notes, vote_notes
+from mmd3_assets.audit.rates import measure_rates
 from mmd3_assets.audit.result import AuditResult
-from mmd3_assets.audit.sources import Source, decisions_source, reviews_source
-from mmd3_assets.audit.vote_log import VoteLog
-from mmd3_assets.audit.votes import merge_votes, new_votes, positions_in, read_votes
+from mmd3_assets.audit.review_queue import agreement_table, queue_reasons, review_queue
+from mmd3_assets.audit.thresholds import threshold_table
+from mmd3_assets.audit.verdict import overall_verdict, slice_table
 from mmd3_assets.errors import InputError
-from mmd3_assets.files.problems import shown
+from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.hashing import file_digest, fingerprint
+from mmd3_assets.reviews.sources import Source, decisions_source, reviews_source
+from mmd3_assets.reviews.spelling import NONE
+from mmd3_assets.reviews.votes import VoteLog, merge_votes, new_votes, positions_in, read_votes
 from mmd3_assets.settings.audit import AuditFile, AuditPolicy
 from mmd3_assets.storage import Store
-
-__all__ = ["AuditPolicy", "AuditResult", "audit_decisions"]
+from mmd3_assets.vocabulary import DEFAULT_REFERENCE
 
 
 def audit_decisions(
@@ -95,3 +102,53 @@ def _votes_on(
             "of any other vote. Are these the reviews of those decisions?",
         )
     return votes
+
+
+def run_audit(source: Source, votes: pd.DataFrame, policy: AuditPolicy) -> AuditResult:
+    if policy.no_text:
+        votes = votes.assign(rationale="")  # Reviewers quote the messages.
+    decisions = code_decisions(source, votes, policy)
+    reference = _reference(decisions)
+    rates = measure_rates(decisions)
+    gaps = gap_table(decisions, rates, reference)
+    slices = slice_table(decisions, gaps)
+    verdict, reasons = overall_verdict(decisions, slices)
+    needs = queue_reasons(decisions, rates)
+    unsliced = tuple(source.rows["id"][decisions.slice == len(decisions.named_slices)].tolist())
+    return AuditResult(
+        verdict=verdict,
+        reasons=reasons,
+        notes=(
+            *reference_notes(decisions, gaps),
+            *row_notes(decisions, unsliced, needs),
+            *label_notes(decisions),
+            *vote_notes(decisions, votes),
+        ),
+        policy=policy,
+        reference=decisions.slice_names[reference],
+        labels=decisions.labels.names,
+        clustered=decisions.cluster is not None,
+        slices=slices,
+        rates=rates.table(),
+        gaps=gaps,
+        thresholds=threshold_table(decisions, rates),
+        flips=flip_table(decisions, reference),
+        agreement=agreement_table(decisions),
+        queue=review_queue(decisions, needs),
+        votes=votes.drop(columns="from_queue"),
+        ids_without_slice=unsliced,
+    )
+
+
+def _reference(decisions: Decisions) -> int:
+    named = decisions.policy.reference
+    code = decisions.slice_code(named or DEFAULT_REFERENCE)
+    if code != NONE:
+        return code
+    if named:
+        raise InputError(
+            f"{decisions.source.path}: the reference {shown(named)} is not one of its slices, "
+            f"which are: {listed(decisions.named_slices, 20)}."
+        )
+    labelled = decisions.per_slice(decisions.truth != NONE)
+    return int(np.argmax(labelled[: len(decisions.named_slices)]))

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from mmd3_assets.audit.decisions import Decisions
-from mmd3_assets.audit.spelling import NONE, Codes, Flags, Floats
 from mmd3_assets.audit.tally import count_by
+from mmd3_assets.reviews.spelling import NONE, Codes, Flags, Floats
 from mmd3_assets.stats.intervals import ratio
 
 Spread = tuple[Floats, Floats]  # The variance of each rate, and its number of clusters.

@@ -1,17 +1,20 @@
 """The decisions as integer codes, one for each row, so that all counting is array work."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from mmd3_assets.audit.consensus import Consensus, settle
-from mmd3_assets.audit.labels import Labels
 from mmd3_assets.audit.result import NO_SLICE
-from mmd3_assets.audit.sources import Source
-from mmd3_assets.audit.spelling import (
+from mmd3_assets.errors import InputError
+from mmd3_assets.files.wording import listed, shown
+from mmd3_assets.reviews.consensus import Consensus, settle
+from mmd3_assets.reviews.sources import Source
+from mmd3_assets.reviews.spelling import (
     NONE,
+    TRUTH_VALUES,
     Codes,
     Flags,
     Floats,
@@ -20,14 +23,59 @@ from mmd3_assets.audit.spelling import (
     natural_order,
     usual_spellings,
 )
-from mmd3_assets.audit.votes import positions_in, under_versions
-from mmd3_assets.errors import InputError
-from mmd3_assets.files.problems import listed, shown
+from mmd3_assets.reviews.votes import positions_in, under_versions
 from mmd3_assets.settings.audit import AuditPolicy
 
 MAX_SLICES = 1_000
 MAX_LABELS = 2_000
 MAX_CELLS = 100_000  # Slices times labels.
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The one set that the model, the reviewed column and the votes share."""
+
+    names: tuple[str, ...]
+    codes: dict[str, int]  # By `label_key`.
+    boolean: bool  # TRUE, yes and 1 are one label.
+
+    @classmethod
+    def of(
+        cls, predicted: Spellings, reviewed: Sequence[Spellings], reject_labels: Sequence[str]
+    ) -> "Labels":
+        used = [pair for column in reviewed for pair in column.counted() if pair[0]]
+        rejects = set(map(label_key, reject_labels)) - {label_key(text) for text, _ in used}
+        rejects.add("")
+        decided = [pair for pair in predicted.counted() if label_key(pair[0]) not in rejects]
+        boolean = _is_boolean({label_key(text) for text, _ in [*used, *decided]})
+        names = _names(decided, boolean) | _names(used, boolean)  # The reviewers' spelling wins.
+        keys = sorted(names, key=lambda key: (natural_order(key), key))
+        codes = {key: code for code, key in enumerate(keys)}
+        return cls(tuple(names[key] for key in keys), codes, boolean)
+
+    def code(self, text: str) -> int:
+        """NONE for an empty cell, a rejection, or any other text that is not a label."""
+        return self.codes.get(label_key(text, boolean=self.boolean), NONE)
+
+    def coded(self, column: Spellings) -> Codes:
+        return column.coded([self.code(text) for text in column.texts])
+
+
+def _is_boolean(keys: set[str]) -> bool:
+    """Also beside a word such as "unsure", but not among classes named 0, 1, 2 or E, F, G."""
+    truths = [TRUTH_VALUES[key] for key in keys if key in TRUTH_VALUES]
+    others = keys - set(TRUTH_VALUES)
+    respelled = len(truths) > len(set(truths))
+    return not others or (respelled and all(len(key) > 1 and not key.isdigit() for key in others))
+
+
+def _names(counted: list[tuple[str, int]], boolean: bool) -> dict[str, str]:
+    keyed = [(label_key(text, boolean=boolean), text, count) for text, count in counted]
+    names = usual_spellings(keyed)
+    # Truth values and whole numbers are named by their keys, however the file wrote them.
+    as_typed = {key: text for key, text in names.items() if text.casefold() == key}
+    fixed = ("true", "false") if boolean else ()
+    return {key: key if key in fixed else as_typed.get(key, key) for key in names}
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ import pandas as pd
 
 from mmd3_assets.audit.clusters import sparse_jackknife
 from mmd3_assets.audit.decisions import Decisions
-from mmd3_assets.audit.spelling import NONE, Codes
 from mmd3_assets.audit.tally import named
 from mmd3_assets.frames import counts, flags, numbers, table, text
+from mmd3_assets.reviews.spelling import NONE, Codes
 from mmd3_assets.stats.intervals import Rate
 
 FLIPS = {

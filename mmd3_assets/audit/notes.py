@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from mmd3_assets.audit.decisions import Decisions
-from mmd3_assets.audit.spelling import NONE, Codes, Flags
-from mmd3_assets.audit.votes import mixed_versions, under_versions
-from mmd3_assets.files.problems import listed
-from mmd3_assets.files.wording import plural
+from mmd3_assets.files.wording import listed, plural
+from mmd3_assets.reviews.spelling import NONE, Codes, Flags
+from mmd3_assets.reviews.votes import mixed_versions, under_versions
 
 
 def row_notes(

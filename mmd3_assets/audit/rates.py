@@ -7,8 +7,8 @@ import pandas as pd
 
 from mmd3_assets.audit.clusters import cluster_spreads
 from mmd3_assets.audit.decisions import Decisions
-from mmd3_assets.audit.spelling import NONE, Flags, Floats
 from mmd3_assets.audit.tally import Fractions, Layout, Tally, count_by
+from mmd3_assets.reviews.spelling import NONE, Flags, Floats
 from mmd3_assets.stats.intervals import Rate, ratio
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from mmd3_assets.audit.spelling import NONE, Codes, Flags, Floats
+from mmd3_assets.reviews.spelling import NONE, Codes, Flags, Floats
 
 WORKLOAD_METRICS = ("reject_rate", "review_burden")  # These count rows with no label too.
 SLICE_METRICS = ("accuracy", *WORKLOAD_METRICS)

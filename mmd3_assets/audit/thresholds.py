@@ -5,8 +5,8 @@ import pandas as pd
 
 from mmd3_assets.audit.decisions import Decisions
 from mmd3_assets.audit.rates import Rates
-from mmd3_assets.audit.spelling import NONE, Codes, Flags, Floats
 from mmd3_assets.audit.tally import count_by, named
+from mmd3_assets.reviews.spelling import NONE, Codes, Flags, Floats
 from mmd3_assets.stats.intervals import ratio
 
 _GRID = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)

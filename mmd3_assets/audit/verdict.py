@@ -1,18 +1,17 @@
-"""The gate: a verdict for each slice, one for the whole audit, and the reasons in words."""
+"""The gate's verdicts gathered for each slice and for the audit, with the reasons in words."""
 
 import math
 from typing import Any
 
 import pandas as pd
 
-from mmd3_assets.audit import judging as why
+from mmd3_assets.audit import gaps as why
 from mmd3_assets.audit.decisions import Decisions
 from mmd3_assets.audit.rates import could_be_right
-from mmd3_assets.audit.spelling import NONE
-from mmd3_assets.audit.votes import mixed_versions
-from mmd3_assets.files.problems import listed
-from mmd3_assets.files.wording import plural
-from mmd3_assets.stats.verdicts import worst_verdict
+from mmd3_assets.files.wording import listed, plural
+from mmd3_assets.gate.verdicts import WEAK_REFERENCE, WIDE, worst_verdict
+from mmd3_assets.reviews.spelling import NONE
+from mmd3_assets.reviews.votes import mixed_versions
 from mmd3_assets.vocabulary import Verdict
 
 _MOST_SLICES_NAMED = 8
@@ -45,7 +44,7 @@ def slice_table(decisions: Decisions, gaps: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def gate(decisions: Decisions, slices: pd.DataFrame) -> tuple[Verdict, tuple[str, ...]]:
+def overall_verdict(decisions: Decisions, slices: pd.DataFrame) -> tuple[Verdict, tuple[str, ...]]:
     judged = slices[slices["verdict"] != ""]
     caveats = _caveats(decisions)
     verdict = worst_verdict([*judged["verdict"], *(["review"] if caveats else [])])
@@ -130,14 +129,14 @@ def _review_reason(gap: Any, decisions: Decisions) -> str:
         rows, where = (gap.n, "") if own else (gap.reference_n, f" in {gap.reference}")
         too_few = plural(rows, "row") + (" in few clusters" if rows >= support.items else "")
         return f"The {name} is unsupported{where}: it has {too_few} and needs {need}."
-    if gap.reason == why.REFERENCE_WEAK:
+    if gap.reason == WEAK_REFERENCE:
         return f"The {name} is so poor in {gap.reference} that no shortfall could show."
     if pd.isna(gap.passing_margin):
         return f"The {name} rests on labels that {gap.reference} does not have."
     cause = {
         why.LABEL_MIX: "The label mix allows",
         why.DISPUTES: "Disputed items allow",
-        why.WIDE: "The evidence allows",
+        WIDE: "The evidence allows",
     }[gap.reason]
     more = ""
     if not pd.isna(gap.rows_needed) and gap.rows_needed > gap.n:

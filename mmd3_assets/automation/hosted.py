@@ -3,15 +3,19 @@
 from datetime import UTC, datetime
 
 from mmd3_assets.automation.alerts import Problem
-from mmd3_assets.automation.evaluations import order_evaluation, waiting_evaluations
-from mmd3_assets.automation.watches import Outcome, dated, matches
-from mmd3_assets.benchmark.models import endpoint_of, pinned
+from mmd3_assets.automation.watches import (
+    Outcome,
+    dated,
+    matches,
+    order_evaluation,
+    waiting_evaluations,
+)
 from mmd3_assets.errors import Mmd3Error
 from mmd3_assets.hashing import slug
 from mmd3_assets.models.hosted.catalogue import list_models
 from mmd3_assets.models.hosted.ledger import Ledger
-from mmd3_assets.models.registry import Registry
-from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.models.registry import ModelVersion, Registry
+from mmd3_assets.pipeline.models import endpoint_of, pinned
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 

@@ -4,24 +4,30 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mmd3_assets.automation.evaluations import Evaluation, close_evaluation
 from mmd3_assets.automation.hosted import spending_refusal
-from mmd3_assets.benchmark.bench import Bench, Order, Partition, Scope, problems_of
-from mmd3_assets.benchmark.graph import PREDICTIONS, REWRITES
-from mmd3_assets.benchmark.models import declared_entry
-from mmd3_assets.benchmark.pinning import parse_spec
-from mmd3_assets.benchmark.plan import IsDone, Step, data_steps, due, prediction_step, result_step
-from mmd3_assets.benchmark.stage import Stage, require_sound
+from mmd3_assets.automation.watches import Evaluation, close_evaluation
 from mmd3_assets.errors import Mmd3Error
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.registry import Registry, partition_key
+from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
 from mmd3_assets.models.revisions import is_folder
-from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.vocabulary import TASKS
+from mmd3_assets.pipeline.model_specs import parse_spec
+from mmd3_assets.pipeline.models import declared_entry
+from mmd3_assets.pipeline.plan import (
+    PREDICTIONS,
+    IsDone,
+    Step,
+    data_steps,
+    due,
+    model_step,
+    result_step,
+)
+from mmd3_assets.pipeline.stage import Stage, require_sound
+from mmd3_assets.pipeline.stages.questions import Candidates
+from mmd3_assets.pipeline.workspace import Order, Partition, Scope, Workspace, problems_of
 
 
 @dataclass(frozen=True)
-class Work:
+class OwedStep:
     title: str
     step: Step
     order: Order
@@ -35,112 +41,113 @@ class Refresh:
     """
 
     def __init__(
-        self, bench: Bench, evaluations: Sequence[Evaluation], is_reported: IsDone
+        self, work: Workspace, evaluations: Sequence[Evaluation], is_reported: IsDone
     ) -> None:
-        self._bench, self._is_reported = bench, is_reported
-        self._evaluations = [e for e in evaluations if e.corpus == bench.corpus.name]
+        self._work, self._is_reported = work, is_reported
+        self._evaluations = [e for e in evaluations if e.corpus == work.corpus.name]
 
-    def __iter__(self) -> Iterator[Work | str]:
-        bench = self._bench
-        if not self._evaluations and not bench.manifest("stats"):
+    def __iter__(self) -> Iterator[OwedStep | str]:
+        work = self._work
+        if not self._evaluations and not work.manifest(Candidates.name):
             return
         if obstacle := self._data():
             yield obstacle
             return
         yield from self._stale_cells()
         # Before the next new version, so that a stream of checkpoints cannot put results off.
-        results = self._due(result_step()) if self._has_results() else None
+        results = self._due(result_step(work.corpus)) if self._has_results() else None
         if results:
-            yield self._work("results", results)
+            yield self._owed("results", results)
         for evaluation in self._evaluations:
-            if work := self._evaluate(evaluation):
-                yield work
+            if owed := self._evaluate(evaluation):
+                yield owed
             elif not results:
-                close_evaluation(evaluation, bench.store)
+                close_evaluation(evaluation, work.store)
 
     def _due(self, step: Step, order: Order | None = None) -> Step | None:
-        bench = replace(self._bench, order=order) if order else self._bench
+        work = replace(self._work, order=order) if order else self._work
 
         def is_done(stage: Stage, partition: Partition) -> bool:
             try:
-                return stage.is_fresh(bench, partition) and self._is_reported(stage, partition)
+                return stage.is_fresh(work, partition) and self._is_reported(stage, partition)
             except (Mmd3Error, OSError):
                 return False  # A run meets the same error, and shows it where people look.
 
         return due(step, is_done)
 
-    def _data(self) -> Work | str | None:
-        bench = self._bench
+    def _data(self) -> OwedStep | str | None:
+        work = self._work
         named = {subset for e in self._evaluations for subset in e.watch.subsets}
-        for step in data_steps(bench, named):
+        for step in data_steps(work, named):
             if wanted := self._due(step):
-                if REWRITES in wanted.stages and (held := self._paid_rewrite(wanted)):
+                if wanted.stages[0].axis == "derived" and (held := self._paid_rewrite(wanted)):
                     return held
-                return self._work(", ".join(stage.name for stage in wanted.stages), wanted)
+                return self._owed(", ".join(stage.name for stage in wanted.stages), wanted)
             try:
-                require_sound(bench, [(s.name, *p) for s in step.stages for p in step.partitions])
+                require_sound(work, [(s.name, *p) for s in step.stages for p in step.partitions])
             except Mmd3Error as error:
                 return str(error)
         return None
 
     def _paid_rewrite(self, step: Step) -> str:
-        bench = self._bench
+        work = self._work
         for (subset,) in step.partitions:
-            if model := bench.rewrites[subset].model:
-                entry = declared_entry(model, bench.settings)
-                spec = (entry or Registry(bench.store).find(model)).spec
+            if model := work.rewrites[subset].model:
+                entry = declared_entry(model, work.settings)
+                spec = (entry or Registry(work.store).find(model)).spec
                 if parse_spec(spec)[0] == "openai" and (held := self._held(subset)):
                     return held
         return ""
 
-    def _stale_cells(self) -> Iterator[Work | str]:
+    def _stale_cells(self) -> Iterator[OwedStep | str]:
         waiting = {evaluation.version.name for evaluation in self._evaluations}
-        problems = problems_of(self._bench.built_subsets())
-        for version in _still_askable(list(Registry(self._bench.store).all().values())):
+        problems = self._work.built_problems()
+        for version in _still_askable(list(Registry(self._work.store).all().values())):
             if version.name in waiting:
                 continue
             asked = [problem for problem in problems if self._has_cell(version, problem)]
-            if step := self._due(prediction_step(version.name, asked)):
+            if step := self._due(model_step(PREDICTIONS, version.name, asked)):
                 held = self._held(version.name) if version.kind == "openai" else ""
-                yield held or self._work(version.name, step)
+                yield held or self._owed(version.name, step)
 
-    def _evaluate(self, evaluation: Evaluation) -> Work | str | None:
-        bench, version, watch = self._bench, evaluation.version, evaluation.watch
-        if unknown := set(watch.subsets).difference(bench.subsets):
-            return f"{version.name} waits: {bench.corpus.location} has no subset {min(unknown)}."
-        if version not in _still_askable(list(Registry(bench.store).all().values())):
+    def _evaluate(self, evaluation: Evaluation) -> OwedStep | str | None:
+        work, version, watch = self._work, evaluation.version, evaluation.watch
+        if unknown := set(watch.subsets).difference(work.subsets):
+            return f"{version.name} waits: {work.corpus.location} has no subset {min(unknown)}."
+        if version not in _still_askable(list(Registry(work.store).all().values())):
             return None
-        tasks = tuple(task for task in watch.tasks or TASKS if task in version.tasks)
-        problems = problems_of(list(watch.subsets) or bench.built_subsets(), tasks)
+        tasks = [task for task in work.corpus.tasks if task.name in watch.tasks or not watch.tasks]
+        tasks = [task for task in tasks if task.suits(version)]
+        problems = problems_of(list(watch.subsets) or work.built_subsets(), tasks)
         order = Order(Scope(watch.split))
-        step = self._due(prediction_step(version.name, problems), order)
-        return self._work(version.name, step, order) if step else None
+        step = self._due(model_step(PREDICTIONS, version.name, problems), order)
+        return self._owed(version.name, step, order) if step else None
 
     def _has_results(self) -> bool:
         keys = (partition_key(evaluation.version.name) for evaluation in self._evaluations)
-        answered = any(self._bench.manifests(PREDICTIONS.name, key) for key in keys)
-        return answered or self._bench.manifest("scores") is not None
+        answered = any(self._work.manifests(PREDICTIONS.name, key) for key in keys)
+        return answered or self._work.manifest("scores") is not None
 
     def _has_cell(self, version: ModelVersion, problem: str) -> bool:
-        return bool(self._bench.manifest(PREDICTIONS.name, partition_key(version.name), problem))
+        return bool(self._work.manifest(PREDICTIONS.name, partition_key(version.name), problem))
 
     def _held(self, name: str) -> str:
-        refusal = spending_refusal(self._bench.settings, self._bench.store)
+        refusal = spending_refusal(self._work.settings, self._work.store)
         return refusal and f"{name} needs a hosted model, and is left to `mmd3 run`: {refusal}."
 
-    def _work(self, title: str, step: Step, order: Order | None = None) -> Work:
-        bench = self._bench
-        title = f"{bench.corpus.name}: {title}"
-        data = bench.manifest("stats")
+    def _owed(self, title: str, step: Step, order: Order | None = None) -> OwedStep:
+        work = self._work
+        title = f"{work.corpus.name}: {title}"
+        data = work.manifest(Candidates.name)
         # Retries share one command, so that together they keep to the budget of one run.
         command = fingerprint(title, data.inputs if data else "")
         states = [self._state(step.stages[0], partition) for partition in step.partitions]
-        key = fingerprint(title, step.partitions, states, bench.settings.model_dump(mode="json"))
-        return Work(title, step, replace(order or Order(), command=command), key)
+        key = fingerprint(title, step.partitions, states, work.settings.model_dump(mode="json"))
+        return OwedStep(title, step, replace(order or Order(), command=command), key)
 
     def _state(self, stage: Stage, partition: Partition) -> str:
         try:
-            return stage.state(self._bench, partition)
+            return stage.state(self._work, partition)
         except (Mmd3Error, OSError) as error:
             return str(error)
 

@@ -72,8 +72,7 @@ def audit(
     reviewer_column: Annotated[Text, _column("the reviews' reviewer")] = None,
     label_column: Annotated[Text, _column("the reviews' label")] = None,
     context_column: Annotated[
-        Texts,
-        _option("Show it in the queue too. Repeatable.", "Column names", metavar="NAME"),
+        Texts, _option("Show it in the queue too. Repeatable.", "Column names", metavar="NAME")
     ] = None,
     # An audit keeps its state in DIR; scripts may still pass the flag to every command.
     _: Annotated[Path | None, typer.Option("--home", hidden=True)] = None,
@@ -82,10 +81,10 @@ def audit(
     from rich.console import Console
 
     from mmd3_assets.audit.api import with_options
-    from mmd3_assets.report.audit_folder import REPORT, audit_into_folder
-    from mmd3_assets.report.audit_terminal import print_audit
+    from mmd3_assets.gate.verdicts import EXIT_CODES
+    from mmd3_assets.report.audit.folder import REPORT, audit_into_folder
+    from mmd3_assets.report.audit.terminal import print_audit
     from mmd3_assets.settings.loading import load_settings
-    from mmd3_assets.stats.verdicts import EXIT_CODES
 
     policy = load_settings().audit
     columns = _given(

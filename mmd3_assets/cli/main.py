@@ -10,16 +10,13 @@ from typing import Annotated
 import typer
 
 from mmd3_assets import interrupts
-from mmd3_assets.cli import (
-    alert_commands,
-    audit,
-    commands,
-    doctor_command,
-    error_commands,
-    model_commands,
-    run_command,
-    worker_command,
-)
+from mmd3_assets.cli import alerts, audit, build, errors, import_, init, models, report, worker
+from mmd3_assets.cli.doctor.command import doctor
+from mmd3_assets.cli.export.command import export
+from mmd3_assets.cli.gate import gate
+from mmd3_assets.cli.run.command import run
+from mmd3_assets.cli.sign_off import sign_off
+from mmd3_assets.cli.ui import ui
 from mmd3_assets.errors import Mmd3Error, storage_error
 from mmd3_assets.files.wording import printable_lines
 
@@ -39,21 +36,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # Its tracebacks would show local variables, and so keys.
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command()(commands.init)
-app.command()(commands.build)
-app.command()(run_command.run)
-app.command("import")(commands.import_)
-app.command()(commands.export)
-app.command()(commands.report)
-app.command()(commands.gate)
-app.command()(commands.sign_off)
+app.command()(init.init)
+app.command()(build.build)
+app.command()(run)
+app.command("import")(import_.import_)
+app.command()(export)
+app.command()(report.report)
+app.command()(gate)
+app.command()(sign_off)
 app.command()(audit.audit)
-app.command()(commands.ui)
-app.command()(worker_command.worker)
-app.command()(doctor_command.doctor)
-app.add_typer(model_commands.app, name="models")
-app.add_typer(error_commands.app, name="errors")
-app.add_typer(alert_commands.app, name="alerts")
+app.command()(ui)
+app.command()(worker.worker)
+app.command()(doctor)
+app.add_typer(models.app, name="models")
+app.add_typer(errors.app, name="errors")
+app.add_typer(alerts.app, name="alerts")
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,24 +1,28 @@
-"""Each stage of the benchmark as an asset, once for each corpus."""
+"""Each stage as an asset, once for each corpus, and each [audits.NAME] table as one."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 import dagster as dg
 
-from mmd3_assets.benchmark.bench import Bench, Partition
-from mmd3_assets.benchmark.graph import all_stages
-from mmd3_assets.benchmark.models import version_at
-from mmd3_assets.benchmark.stage import Stage
-from mmd3_assets.corpus.sources import Corpus
+from mmd3_assets.checks.audit import AUDIT_CHECKS
+from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.defs.events import NOTHING, announce, check_specs
 from mmd3_assets.defs.partitions import Partitioning, dagster_key, partition_of
-from mmd3_assets.defs.running import RESOURCE_KEYS, open_bench
+from mmd3_assets.defs.runtime.op_context import RESOURCE_KEYS, STORE, open_workspace, reporting_to
+from mmd3_assets.defs.runtime.recovery import was_reported
+from mmd3_assets.pipeline.audits import AUDITS, ensure_audit
+from mmd3_assets.pipeline.models import version_at
+from mmd3_assets.pipeline.plan import stages_of
+from mmd3_assets.pipeline.stage import Stage
+from mmd3_assets.pipeline.workspace import CELL_AXES, Partition, Workspace
 from mmd3_assets.resources.gpu import GPU_POOL
 from mmd3_assets.resources.hosted import API_POOL
+from mmd3_assets.settings.audit import AuditFile
 from mmd3_assets.settings.root import Settings
-from mmd3_assets.vocabulary import SAMPLE_NOTICE
 
 PREFIX = "mmd3"
 _QUEUE_TAG = "dagster-celery/queue"
@@ -26,6 +30,14 @@ _QUEUE_TAG = "dagster-celery/queue"
 
 def asset_key(corpus: Corpus, stage: Stage) -> dg.AssetKey:
     return dg.AssetKey([PREFIX, corpus.name, stage.name])
+
+
+def is_reported(
+    instance: dg.DagsterInstance, work: Workspace, stage: Stage, partition: Partition
+) -> bool:
+    """Whether Dagster has heard of a stored table. A killed run can store one and not say so."""
+    written = datetime.fromisoformat(work.required(stage.name, *partition).written_at).timestamp()
+    return was_reported(instance, asset_key(work.corpus, stage), dagster_key(partition), written)
 
 
 @dataclass(frozen=True)
@@ -41,7 +53,7 @@ class CorpusAssets:
     def stages(self) -> dict[str, Stage]:
         """A stage with no partition, such as rewriting when none applies, is left out."""
         keys = self.partitioning.keys
-        return {s.name: s for s in all_stages(self.corpus) if s.axis == "none" or keys[s.axis]}
+        return {s.name: s for s in stages_of(self.corpus) if s.axis == "none" or keys[s.axis]}
 
     def build(self) -> list[dg.AssetsDefinition]:
         return list(map(self._asset, self.stages.values()))
@@ -50,12 +62,10 @@ class CorpusAssets:
         key = asset_key(self.corpus, stage)
         partitions = self.partitioning.definition(stage.axis)
         specs = check_specs(key, stage.checks, partitions)
-        upstream = [self.stages[name] for name in stage.after if name in self.stages]
-        mappings = {
-            before.name: mapping
-            for before in upstream
-            if (mapping := self.partitioning.mapping(before, stage))
-        }
+        assets_read = [reads for reads in stage.reads if reads.stage.name in self.stages]
+        upstream = [self.stages[reads.stage.name] for reads in assets_read]
+        found = {one.stage.name: self.partitioning.mapping(one, stage.axis) for one in assets_read}
+        mappings = {name: mapping for name, mapping in found.items() if mapping is not None}
         shared: dict[str, Any] = {
             "partitions_def": partitions,
             "group_name": f"{PREFIX}_{self.corpus.name}",
@@ -63,7 +73,7 @@ class CorpusAssets:
             # One run for a range of partitions, so that a model or a parser loads once.
             "backfill_policy": dg.BackfillPolicy.single_run() if partitions else None,
         }
-        if stage.axis in ("cell", "tuned_cell"):
+        if stage.axis in CELL_AXES:
             return dg.AssetsDefinition.from_graph(
                 self._routed_graph(stage, upstream, specs),
                 keys_by_input_name={s.name: asset_key(self.corpus, s) for s in upstream},
@@ -85,10 +95,9 @@ class CorpusAssets:
             **shared,
         )
         def table(context: dg.AssetExecutionContext) -> Iterator[Any]:
-            with open_bench(context, self.settings, self.corpus) as bench:
-                partitions = _partitions(context, stage)
-                stage.ensure(bench, partitions)
-                yield from self._announce(context, bench, stage)
+            with open_workspace(context, self.settings, self.corpus) as work:
+                stage.ensure(work, _partitions(context, stage))
+                yield from self._announce(context, work, stage)
 
         return table
 
@@ -108,8 +117,8 @@ class CorpusAssets:
             required_resource_keys=RESOURCE_KEYS,
         )
         def route(context: dg.AssetExecutionContext) -> Iterator[dg.Output[None]]:
-            with open_bench(context, self.settings, self.corpus) as bench:
-                needed = {_pool(bench, cell) for cell in _partitions(context, stage)}
+            with open_workspace(context, self.settings, self.corpus) as work:
+                needed = {_pool(work, cell) for cell in _partitions(context, stage)}
             yield from (dg.Output(None, pool or "none") for pool in sorted(needed))
 
         def worker(pool: str) -> dg.OpDefinition:
@@ -121,12 +130,12 @@ class CorpusAssets:
                 tags={_QUEUE_TAG: pool} if pool else None,
                 required_resource_keys=RESOURCE_KEYS,
             )
-            def work(context: dg.AssetExecutionContext) -> None:
-                with open_bench(context, self.settings, self.corpus) as bench:
+            def ensure(context: dg.AssetExecutionContext) -> None:
+                with open_workspace(context, self.settings, self.corpus) as work:
                     cells = _partitions(context, stage)
-                    stage.ensure(bench, [c for c in cells if _pool(bench, c) == pool])
+                    stage.ensure(work, [c for c in cells if _pool(work, c) == pool])
 
-            return work
+            return ensure
 
         @dg.op(
             name=f"{name}__record",
@@ -135,8 +144,8 @@ class CorpusAssets:
             required_resource_keys=RESOURCE_KEYS,
         )
         def record(context: dg.AssetExecutionContext) -> Iterator[Any]:
-            with open_bench(context, self.settings, self.corpus) as bench:
-                yield from self._announce(context, bench, stage)
+            with open_workspace(context, self.settings, self.corpus) as work:
+                yield from self._announce(context, work, stage)
 
         workers = {worker(pool): pool or "none" for pool in pools}
         finished = [dg.DependencyDefinition(op.name) for op in workers]
@@ -154,19 +163,44 @@ class CorpusAssets:
         )
 
     def _announce(
-        self, context: dg.AssetExecutionContext, bench: Bench, stage: Stage
+        self, context: dg.AssetExecutionContext, work: Workspace, stage: Stage
     ) -> Iterator[Any]:
         manifests = {
-            dagster_key(partition): bench.required(stage.name, *partition)
+            dagster_key(partition): work.required(stage.name, *partition)
             for partition in _partitions(context, stage)
         }
-        return announce(context, manifests, SAMPLE_NOTICE if self.corpus.demonstration else "")
+        return announce(context, manifests, self.corpus.notice)
 
 
 def _partitions(context: dg.AssetExecutionContext, stage: Stage) -> list[Partition]:
     return [()] if stage.axis == "none" else list(map(partition_of, context.partition_keys))
 
 
-def _pool(bench: Bench, cell: Partition) -> str:
-    kind = version_at(bench.store, cell[0]).kind
+def _pool(work: Workspace, cell: Partition) -> str:
+    kind = version_at(work.store, cell[0]).kind
     return "" if kind == "import" else API_POOL if kind == "openai" else GPU_POOL
+
+
+def audit_key(name: str) -> dg.AssetKey:
+    return dg.AssetKey([PREFIX, AUDITS, name.replace("-", "_")])
+
+
+def audit_assets(settings: Settings) -> list[dg.AssetsDefinition]:
+    return [_audit_asset(name, audit) for name, audit in settings.audits.items()]
+
+
+def _audit_asset(name: str, audit: AuditFile) -> dg.AssetsDefinition:
+    @dg.asset(
+        key=audit_key(name),
+        description="A classifier's error rates by slice, with their gaps and the gate's verdict.",
+        group_name=f"{PREFIX}_{AUDITS}",
+        check_specs=check_specs(audit_key(name), AUDIT_CHECKS, None),
+        dagster_type=NOTHING,
+        required_resource_keys={STORE},
+    )
+    def audited(context: dg.AssetExecutionContext) -> Iterator[Any]:
+        with reporting_to(context):
+            store = getattr(context.resources, STORE).open()
+            yield from announce(context, {"": ensure_audit(name, audit, store)})
+
+    return audited

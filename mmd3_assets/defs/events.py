@@ -10,10 +10,10 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import (
     AssetCheckEvaluationTargetMaterializationData,
 )
 
-from mmd3_assets.benchmark.stage import findings_of
 from mmd3_assets.checks.finding import Check, Finding
 from mmd3_assets.files.writing import markdown_text
 from mmd3_assets.hashing import fingerprint
+from mmd3_assets.pipeline.stage import findings_of
 from mmd3_assets.storage import Manifest
 
 OFFENDERS = "offenders"

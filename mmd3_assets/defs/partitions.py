@@ -1,67 +1,47 @@
 """The partitions of each stage, and how they map to those of the stages before it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import groupby
 
 import dagster as dg
 
-from mmd3_assets.benchmark.bench import Partition, problems_of, rewrites_of, subsets_of
-from mmd3_assets.benchmark.pools import tunable
-from mmd3_assets.benchmark.stage import Axis, Stage
-from mmd3_assets.corpus.sources import Corpus
 from mmd3_assets.models.registry import Registry, partition_key
-from mmd3_assets.settings.root import Settings
+from mmd3_assets.pipeline.stage import Reads
+from mmd3_assets.pipeline.workspace import CELL_AXES, Axis, Partition, Partitions
 from mmd3_assets.storage import Store
-from mmd3_assets.vocabulary import subset_order
 
 MODELS = dg.DynamicPartitionsDefinition(name="mmd3_models")
 RANGE_START = "dagster/asset_partition_range_start"
 RANGE_END = "dagster/asset_partition_range_end"
 
 
-@dataclass(frozen=True)
-class Partitioning:
-    corpus: Corpus
-    settings: Settings
-
-    @cached_property
-    def keys(self) -> dict[Axis, list[str]]:
-        """For a cell, the keys of its problem."""
-        subsets = subsets_of(self.corpus, self.settings)
-        return {
-            "given": sorted(self.corpus.subsets, key=subset_order),
-            "derived": list(rewrites_of(self.corpus, self.settings)),
-            "subset": subsets,
-            "problem": problems_of(subsets),
-            "cell": problems_of(subsets),
-            "tuned_cell": problems_of(tunable(subsets, self.settings)),
-        }
-
+class Partitioning(Partitions):
     def definition(self, axis: Axis) -> dg.PartitionsDefinition[str] | None:
         if axis == "none":
             return None
         static = dg.StaticPartitionsDefinition(self.keys[axis])
-        if axis in ("cell", "tuned_cell"):
+        if axis in CELL_AXES:
             return dg.MultiPartitionsDefinition({"model": MODELS, "problem": static})
         return static
 
-    def mapping(self, upstream: Stage, stage: Stage) -> dg.PartitionMapping | None:
-        """None where Dagster's default is right: the same partition, or all of them."""
-        if (upstream.axis, stage.axis) == ("given", "derived"):
-            rewrites = rewrites_of(self.corpus, self.settings).items()
-            pairs = [(rewrite.source, name) for name, rewrite in rewrites]
-        elif stage.axis == "subset":
-            pairs = [(subset, subset) for subset in self.keys[upstream.axis]]
-        elif (upstream.axis, stage.axis) == ("subset", "problem"):
-            pairs = [(s, problem) for s in self.keys["subset"] for problem in problems_of([s])]
-        else:
+    def mapping(self, reads: Reads, axis: Axis) -> dg.PartitionMapping | None:
+        """None where Dagster's default is right: the same partition, or the only one."""
+        upstream = reads.stage.axis
+        if upstream == "none" or (upstream == axis and not reads.keys):
             return None
-        downstream: dict[str, list[str]] = {}
-        for source, target in pairs:
-            downstream.setdefault(source, []).append(target)
-        return dg.StaticPartitionMapping(downstream)
+        if not reads.keys:
+            return dg.AllPartitionMapping()
+        if axis == "none":
+            return dg.SpecificPartitionsPartitionMapping(list(reads.keys(self, "")))
+        readers: dict[str, list[str]] = {}
+        for key in self.keys[axis]:
+            for read in reads.keys(self, key):
+                readers.setdefault(read, []).append(key)
+        if axis not in CELL_AXES:
+            return dg.StaticPartitionMapping(readers)
+        # Dagster maps a cell to its own problem or to all, and to nothing in between.
+        is_own = readers == {key: [key] for key in self.keys[upstream]}
+        return None if is_own else dg.AllPartitionMapping()
 
     def ranges(self, axis: Axis, partitions: Sequence[Partition]) -> Iterator[list[Partition]]:
         """Unbroken ranges, since a run takes every partition between its first and its last."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from mmd3_assets.benchmark.bench import Order, Scope
 from mmd3_assets.errors import InputError
+from mmd3_assets.pipeline.workspace import Order, Scope
 
 SPLIT = "mmd3/split"
 LIMIT = "mmd3/limit"

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 TEXT = pa.large_string()
 _LARGEST_WHOLE = 2.0**63
+# Apostrophes that the text has of its own are guarded too, so that the two steps are inverses.
+_FORMULA = r"['\s]*[=+\-@]"
 
 
 @dataclass(frozen=True)
@@ -75,3 +77,14 @@ def _text_of_floats(column: Any) -> Any:
     integers = pc.if_else(whole, wide, 0.0).cast(pa.int64(), safe=False)
     text = pc.if_else(whole, integers.cast(TEXT), column.cast(TEXT))
     return pc.if_else(pc.is_nan(wide), pa.scalar("", TEXT), text).fill_null("")
+
+
+def guard_formulas(column: Any) -> Any:
+    """Text that a spreadsheet would run as a formula is written behind an apostrophe."""
+    return pc.replace_substring_regex(column, f"^({_FORMULA})", r"'\1")
+
+
+def unguard_formulas(column: Any) -> Any:
+    if not pc.any(pc.starts_with(column, "'")).as_py():
+        return column
+    return pc.replace_substring_regex(column, f"^'({_FORMULA})", r"\1")

@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from mmd3_assets.files.problems import FileProblem, listed, shown
+from mmd3_assets.files.problems import FileProblem
+from mmd3_assets.files.wording import listed, shown
 
 HEADER_SEARCH_ROWS = 50
 

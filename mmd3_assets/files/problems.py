@@ -1,7 +1,4 @@
-"""Why a file cannot be read, and the words that messages about files share."""
-
-from collections.abc import Collection
-from itertools import islice
+"""Why a file cannot be read, and the limits on its size."""
 
 MAX_BYTES = 2**30
 MAX_ROWS = 10_000_000
@@ -27,13 +24,3 @@ def check_size(size: int) -> None:
 def check_rows(count: int) -> None:
     if count > MAX_ROWS:
         raise FileProblem(f"it has more than the limit of {MAX_ROWS:,} rows. Split it.")
-
-
-def shown(value: str, longest: int = 60) -> str:
-    """A user's value in a message: quoted, short, on one line and without control characters."""
-    return repr(value if len(value) <= longest else value[:longest] + "...")
-
-
-def listed(names: Collection[object], most: int = 8) -> str:
-    first = ", ".join(map(str, islice(names, most)))
-    return first if len(names) <= most else f"{first} and {len(names) - most:,} more"

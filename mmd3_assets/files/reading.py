@@ -15,10 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.files.cells import Cells
+from mmd3_assets.files.cells import Cells, unguard_formulas
 from mmd3_assets.files.delimited import read_delimited
 from mmd3_assets.files.encoding import as_utf8
-from mmd3_assets.files.formulas import unguard_formulas
 from mmd3_assets.files.header import Wanted
 from mmd3_assets.files.json_records import read_json
 from mmd3_assets.files.parquet import read_parquet

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from mmd3_assets.files.problems import FileProblem, shown
+from mmd3_assets.files.problems import FileProblem
+from mmd3_assets.files.wording import shown
 
 _NO_NUMBER = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 _PLAIN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE](?:-[0-9]{1,3}|\+?[0-9]{1,2}))?"

@@ -1,5 +1,8 @@
 """Small pieces of messages, shared by every layer that writes one."""
 
+from collections.abc import Collection
+from itertools import islice
+
 
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
@@ -13,3 +16,13 @@ def printable(text: str) -> str:
 def printable_lines(text: str) -> str:
     """Line breaks stay, and every other control character shows as "?"."""
     return "".join(c if c.isprintable() or c == "\n" else "?" for c in text)
+
+
+def shown(value: str, longest: int = 60) -> str:
+    """A user's value in a message: quoted, short, on one line and without control characters."""
+    return repr(value if len(value) <= longest else value[:longest] + "...")
+
+
+def listed(names: Collection[object], most: int = 8) -> str:
+    first = ", ".join(map(str, islice(names, most)))
+    return first if len(names) <= most else f"{first} and {len(names) - most:,} more"

@@ -14,7 +14,8 @@ from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
 
 from mmd3_assets.files.cells import Cells, cell_text, text_of_values
 from mmd3_assets.files.header import HEADER_SEARCH_ROWS, Wanted
-from mmd3_assets.files.problems import FileProblem, check_size, listed, shown
+from mmd3_assets.files.problems import FileProblem, check_size
+from mmd3_assets.files.wording import listed, shown
 
 _MERGED = re.compile(rb'<mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 # A formula with no stored result. One whose result is empty text has t="str".

@@ -11,8 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.files.cells import TEXT, cell_text
-from mmd3_assets.files.formulas import guard_formulas
+from mmd3_assets.files.cells import TEXT, cell_text, guard_formulas
 from mmd3_assets.storage.atomic import write_atomically
 
 TableFormat = Literal["csv", "jsonl", "parquet", "xlsx", "spreadsheet-csv"]

@@ -2,27 +2,33 @@
 
 import math
 from collections.abc import Collection
+from itertools import chain
 
 import pandas as pd
 
-from mmd3_assets.frames import table
-from mmd3_assets.gate.columns import DECISIONS, VERDICTS
-from mmd3_assets.gate.rulings import rule_on
-from mmd3_assets.gate.slices import Slice, gap_slices, regression_slices
+from mmd3_assets.frames import Columns, flags, table, text
+from mmd3_assets.gate.slices import DECISIONS, Slice, gap_slices, regression_slices, rule_on
+from mmd3_assets.gate.verdicts import worst_verdict
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.stats.comparisons import protocol_differences
 from mmd3_assets.stats.designs import Record
-from mmd3_assets.stats.evidence import DEFAULT_REFERENCE, Evidence
-from mmd3_assets.stats.verdicts import worst_verdict
-from mmd3_assets.vocabulary import SAMPLE_NOTICE
+from mmd3_assets.stats.evidence import Evidence
+
+VERDICTS: Columns = {
+    **text("model verdict reason"),  # The worst of the model's decisions, and why.
+    **text("reference baseline"),  # The baseline is empty where there is none.
+    **text("note"),  # A choice that the gate made for lack of a setting, or empty.
+    **flags("regressed demonstration"),  # Regressed: a regression row blocks.
+    **text("fingerprint"),  # Of these exact results and this policy; a sign-off is bound to it.
+}
 
 
-def decide(
+def gate_tables(
     evidence: Evidence, policy: GatePolicy, *, signed_off: Collection[str] = ()
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The DECISIONS and VERDICTS tables. Oldest first, since an approval sets later baselines."""
+) -> dict[str, pd.DataFrame]:
+    """Oldest first, since a pass or a sign-off, even an expired one, sets later baselines."""
     slices = {model: gap_slices(evidence, policy, model) for model in evidence.versions}
     rows: dict[str, list[Record]] = {model: [] for model in slices}
     for row in rule_on(evidence, policy, [one for own in slices.values() for one in own]):
@@ -45,9 +51,8 @@ def decide(
         verdicts.append(verdict)
         if verdict["verdict"] == "pass" or (verdict["verdict"] == "review" and model in signed_off):
             approved.append(version)
-    return table((row for own in rows.values() for row in own), DECISIONS), table(
-        verdicts, VERDICTS
-    )
+    decisions = table(chain(*rows.values()), DECISIONS)
+    return {"decisions": decisions, "verdicts": table(verdicts, VERDICTS)}
 
 
 def _baseline(
@@ -73,19 +78,19 @@ def _verdict(evidence: Evidence, policy: GatePolicy, rows: list[Record]) -> Reco
         share = "All" if len(deciding) == len(rows) else f"{len(deciding)} of"
         reason = f"{share} {len(rows)} slices {outcome}. {reason}"
     reference = evidence.reference(policy.reference)
-    note = ""
-    if not policy.reference and reference != DEFAULT_REFERENCE:
+    usual, note = evidence.corpus.reference, ""
+    if not policy.reference and reference != usual:
         note = (
-            f"This corpus has no native {DEFAULT_REFERENCE}, so the reference is {reference}, its "
+            f"This corpus has no native {usual}, so the reference is {reference}, its "
             "largest variety. To choose another, set reference under [gate] in mmd3.toml."
         )
     return {
         "verdict": verdict,
-        "reason": SAMPLE_NOTICE if evidence.demonstration else reason,
+        "reason": evidence.corpus.notice or reason,
         "reference": reference,
         "note": note,
         "regressed": any(row["kind"] == "regression" and row["verdict"] == "block" for row in rows),
-        "demonstration": evidence.demonstration,
+        "demonstration": evidence.corpus.demonstration,
     }
 
 

@@ -2,19 +2,22 @@
 
 import math
 
+from mmd3_assets.corpora.corpus import Terms
 from mmd3_assets.files.wording import plural
+from mmd3_assets.gate.comparisons import UNANSWERED
+from mmd3_assets.gate.verdicts import LOWEST_REFERENCE_SCORE, WEAK_REFERENCE
 from mmd3_assets.settings.data import Support
-from mmd3_assets.stats.cells import CellKey
 from mmd3_assets.stats.designs import Record
+from mmd3_assets.stats.evidence import CellKey
 from mmd3_assets.stats.power import margin_to_show
-from mmd3_assets.stats.verdicts import LOWEST_REFERENCE_SCORE
+from mmd3_assets.tasks.metric import ACCURACY
 
 
-def reason(row: Record, support: Support) -> str:
+def reason(row: Record, support: Support, terms: Terms) -> str:
     if row["obstacle"] == "unsupported":
-        return _unsupported(row, support)
+        return _unsupported(row, support, terms)
     if row["obstacle"]:
-        return f"{_finding(row)}, but {_obstacle(row)}."
+        return f"{_finding(row)}, but {_obstacle(row, terms)}."
     margin = f"{100 * row['margin']:g} points"
     loss = "drop" if _is_regression(row) else "shortfall"
     if row["verdict"] == "pass":
@@ -22,14 +25,14 @@ def reason(row: Record, support: Support) -> str:
     if row["verdict"] == "block":
         return f"{_finding(row)}: the {loss} is proven, and may be more than {margin}."
     doubt = f"which neither proves a {loss} nor rules out one of more than {margin}"
-    if row["pass_low"] >= -row["margin"]:
+    if row["cause"] == UNANSWERED:
         doubt = (
             f"but {_sides(row)[1]} had {plural(row['reference_unanswered'], 'answer')} truncated "
             f"or refused, which could hide a {loss} of more than {margin}"
         )
     passing = 100 * margin_to_show(row["passing_margin"])
     limit = "an allowed regression" if _is_regression(row) else "a margin"
-    remedies = [f"{limit} of {passing:.1f} points would pass", *_data_needed(row)]
+    remedies = [f"{limit} of {passing:.1f} points would pass", *_data_needed(row, terms)]
     return f"{_finding(row)}, {doubt}; {', and '.join(remedies)}."
 
 
@@ -52,9 +55,9 @@ def _sides(row: Record) -> tuple[str, str]:
 def _where(row: Record) -> str:
     subset = f"{row['subset']} " if _is_regression(row) else ""
     shared = " with shared targets" if row["design"] == "shared_targets" else ""
-    similarity = " similarity" if row["metric"] == "similarity" else ""
+    metric = "" if row["metric"] == ACCURACY.name else f" {row['metric']}"
     tuned = f", tuned on {row['tuned_on']}" if row["tuned_on"] else ""
-    return f"On {subset}{row['task'].upper()}{similarity}{shared}{tuned}"
+    return f"On {subset}{row['task'].upper()}{metric}{shared}{tuned}"
 
 
 def _finding(row: Record) -> str:
@@ -67,10 +70,13 @@ def _finding(row: Record) -> str:
     return f"{_where(row)}, {subset} scores {distance} {reference}"
 
 
-def _obstacle(row: Record) -> str:
+def _obstacle(row: Record, terms: Terms) -> str:
     subset, reference = _sides(row)
+    score, least = row["reference_value"], LOWEST_REFERENCE_SCORE
+    is_low = score < least  # Otherwise a high score is the bad one.
+    weak = f"only {score:.1%}, and under {least:.0%}" if is_low else f"{score:.1%}, so badly that"
     return {
-        "sample": "sample games are no evidence about any variety",
+        "sample": f"sample {terms.item}s are no evidence about any variety",
         "synthetic": "synthetic rewrites alone cannot pass",
         "partial": (
             f"{subset if row['subset_partial'] else reference} is partial: some of its "
@@ -79,36 +85,31 @@ def _obstacle(row: Record) -> str:
         "protocol": (
             f"the two ran under different protocols ({', '.join(row['protocol_differences'])})"
         ),
-        "low_reference": (
-            f"{reference} scores only {row['reference_value']:.1%}, and under "
-            f"{LOWEST_REFERENCE_SCORE:.0%} no shortfall could show"
-        ),
+        WEAK_REFERENCE: f"{reference} scores {weak} no shortfall could show",
     }[row["obstacle"]]
 
 
-def _unsupported(row: Record, support: Support) -> str:
-    pairs = max(support.clusters, 2)
+def _unsupported(row: Record, support: Support, terms: Terms) -> str:
+    least = max(support.clusters, 2)
     sides = zip(_sides(row), ("", "reference_"), strict=True)
     sizes = [(name, row[f"{side}n"], row[f"{side}clusters"]) for name, side in sides]
-    name, n, clusters = max(sizes, key=lambda size: size[1] < support.items or 0 < size[2] < pairs)
+    name, n, clusters = max(sizes, key=lambda size: size[1] < support.items or 0 < size[2] < least)
     has, needs = plural(n, _unit(row)), str(support.items)
     if clusters:
-        has, needs = f"{has} from {plural(clusters, 'speaker pair')}", f"{needs} from {pairs}"
-    remedy = "".join(f"; {needed}" for needed in _data_needed(row))
+        has, needs = f"{has} from {plural(clusters, terms.cluster)}", f"{needs} from {least}"
+    remedy = "".join(f"; {needed}" for needed in _data_needed(row, terms))
     return f"{_where(row)}, {name} has only {has}, and a verdict needs {needs}{remedy}."
 
 
-def _data_needed(row: Record) -> list[str]:
+def _data_needed(row: Record, terms: Terms) -> list[str]:
     if not math.isnan(row["pairs_needed"]):
-        needed = (
-            f"{row['pairs_needed']:,.0f} speaker pairs of {row['subset']} (now {row['clusters']:,})"
-        )
+        unit, count, now = terms.cluster, row["pairs_needed"], row["clusters"]
     elif not math.isnan(row["items_needed"]):
-        needed = f"{row['items_needed']:,.0f} {_unit(row)}s of {row['subset']} (now {row['n']:,})"
+        unit, count, now = _unit(row), row["items_needed"], row["n"]
     else:
         return []
     both = "" if row["design"] == "paired" else f", with {row['reference']} grown in step,"
-    return [f"about {needed}{both} would settle it"]
+    return [f"about {count:,.0f} {unit}s of {row['subset']} (now {now:,}){both} would settle it"]
 
 
 def _unit(row: Record) -> str:

@@ -8,13 +8,20 @@ from typing import Any
 import pandas as pd
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.frames import table
-from mmd3_assets.gate.columns import STANDINGS
+from mmd3_assets.frames import Columns, table, text
+from mmd3_assets.gate.decisions import VERDICTS
+from mmd3_assets.gate.verdicts import EXIT_CODES, worst_verdict
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.stats.verdicts import EXIT_CODES, worst_verdict
 from mmd3_assets.storage import Store
 
 SIGNED_OFF = "signed-off"
+
+STANDINGS: Columns = {
+    **VERDICTS,
+    **text("status"),  # The verdict, or signed-off.
+    **text("signed_by signed_reason signed_on expires"),  # ISO dates; empty unless signed off.
+    **text("sign_off_note"),  # One sentence on a sign-off that holds, expired or no longer fits.
+}
 
 
 @dataclass(frozen=True)

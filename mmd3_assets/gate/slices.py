@@ -1,12 +1,48 @@
-"""The slices that a policy requires of a model, whether or not it has answered them."""
+"""The slices that a policy requires of a model, and a decision on each, answered or not."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from mmd3_assets.frames import Columns, counts, numbers, text
+from mmd3_assets.gate.comparisons import judged_records
+from mmd3_assets.gate.reasons import no_answers, reason
 from mmd3_assets.settings.gate import GatePolicy
-from mmd3_assets.stats.cells import CellKey
-from mmd3_assets.stats.comparisons import OWN, UNTUNED, forms_of, key_in_form
-from mmd3_assets.stats.evidence import Evidence
-from mmd3_assets.vocabulary import TASKS, Design
+from mmd3_assets.stats.comparisons import (
+    OWN,
+    UNTUNED,
+    Comparison,
+    between_versions,
+    forms_of,
+    key_in_form,
+    names_of,
+)
+from mmd3_assets.stats.designs import Record, contrast, summarise
+from mmd3_assets.stats.evidence import CellKey, Evidence
+from mmd3_assets.tasks.metric import Metric
+from mmd3_assets.tasks.task import TASKS
+from mmd3_assets.vocabulary import Design
+
+DECISIONS: Columns = {
+    **text("model"),
+    **text("form"),  # untuned; own (each variety has its own adapter); or one adapter's tuned_on
+    **text("kind"),  # gap: against the reference variety; regression: against the baseline model
+    **text("tuned_on task metric design split"),
+    **text("subset reference reference_model reference_tuned_on"),
+    **counts("n clusters"),
+    **numbers("value reference_value gap low high"),  # The 95% interval.
+    **numbers("worst_gap"),  # What must clear the margin, with missing answers at their worst.
+    **numbers("p_shortfall"),  # One-sided, after Holm.
+    **numbers("margin"),  # For a regression, the allowed regression.
+    **text("verdict reason"),
+    **counts("shared_n"),  # The same gap on shared targets; 0 and NaN where there is none.
+    **numbers("shared_gap shared_low shared_high"),
+    **numbers("detectable_gap passing_margin pairs_needed items_needed"),
+}
+
+
+_NOTHING = {"str": "", "int64": 0, "float64": math.nan}
+_BLANK = {name: _NOTHING[kind] for name, kind in DECISIONS.items()}
 
 
 @dataclass(frozen=True)
@@ -47,7 +83,7 @@ def regression_slices(gaps: list[Slice], baseline: str) -> list[Slice]:
 
 def _varieties(evidence: Evidence, policy: GatePolicy, reference: str) -> list[str]:
     rewrites = [name for name in evidence.subsets if name not in evidence.native]
-    native = [*evidence.native, *evidence.varieties]
+    native = [*evidence.native, *evidence.corpus.native]  # Also one that has no item.
     wanted = policy.varieties or (rewrites if policy.design == "paired" else native)
     return [name for name in dict.fromkeys(wanted) if name != reference]
 
@@ -70,4 +106,89 @@ def _forms(evidence: Evidence, model: str, reference: str) -> list[str]:
 def _tasks(evidence: Evidence, model: str, form: str) -> list[str]:
     keys = evidence.asked(model)
     answered = {key.task for key in [key for key in keys if form in forms_of(key)] or keys}
-    return [task for task in TASKS if task in answered]
+    return [task.name for task in evidence.corpus.tasks if task.name in answered]
+
+
+def rule_on(evidence: Evidence, policy: GatePolicy, slices: Sequence[Slice]) -> list[Record]:
+    corpus, metric = evidence.corpus, evidence.corpus.metrics[policy.metric]
+    absent = {one: why for one in slices if (why := _why_absent(evidence, one, metric))}
+    comparisons = {one: _comparison(evidence, one) for one in slices if one not in absent}
+    records = judged_records(
+        [*comparisons.values()], metric, policy, demonstration=corpus.demonstration
+    )
+    judged = dict(zip(comparisons, records, strict=True))
+    _hold_synthetic_passes(evidence, slices, judged)
+    shared = _shared_target_gaps(comparisons, metric, policy)
+    rows = []
+    for one in slices:
+        row = _unmeasured(one, policy) | judged.get(one, {}) | shared.get(one, {})
+        rows.append(row | {"reason": absent.get(one) or reason(row, policy.support, corpus.terms)})
+    return rows
+
+
+def _why_absent(evidence: Evidence, one: Slice, metric: Metric) -> str:
+    if not TASKS[one.key.task].has(metric):
+        return f"{one.key.task.upper()} has no {metric.name}. Set tasks or metric under [gate]."
+    if not one.key.subset and one.design == "paired":
+        return "The paired design needs a rewritten subset, and this corpus has none."
+    if not one.key.subset:
+        return f"There is no variety to compare with {one.reference.subset}."
+    for role, key in (("reference", one.reference), ("required variety", one.key)):
+        if key.subset not in evidence.subsets:
+            known = ", ".join(evidence.subsets)
+            return f"The {role} {key.subset} is not in this corpus, which has {known}."
+    if one.design == "paired" and not one.is_regression and one.key.subset in evidence.native:
+        return f"{one.key.subset} is no rewrite, so the paired design cannot judge it."
+    return next(
+        (no_answers(key) for key in (one.key, one.reference) if key not in evidence.cells), ""
+    )
+
+
+def _comparison(evidence: Evidence, one: Slice) -> Comparison:
+    cell, reference = evidence.cells[one.key], evidence.cells[one.reference]
+    if one.is_regression:
+        return between_versions(evidence, one.form, cell, reference)
+    return Comparison(
+        "rewrite" if cell.items.source else "variety", one.design, one.form, cell, reference
+    )
+
+
+def _hold_synthetic_passes(
+    evidence: Evidence, slices: Sequence[Slice], judged: dict[Slice, Record]
+) -> None:
+    gaps = [one for one in slices if not one.is_regression]
+    if any({one.key.subset, one.reference.subset} <= {*evidence.native} for one in gaps):
+        return
+    for one, record in judged.items():
+        if not one.is_regression and record["verdict"] != "block" and not record["obstacle"]:
+            unsettled = dict.fromkeys(("passing_margin", "pairs_needed", "items_needed"), math.nan)
+            record.update(unsettled, verdict="review", obstacle="synthetic")
+
+
+def _shared_target_gaps(
+    comparisons: dict[Slice, Comparison], metric: Metric, policy: GatePolicy
+) -> dict[Slice, Record]:
+    contrasts = {
+        one: contrast("shared_targets", *comparison.scores(metric, policy.split))
+        for one, comparison in comparisons.items()
+        if comparison.kind == "variety"
+    }
+    return {
+        one: {f"shared_{name}": figures[name] for name in ("n", "gap", "low", "high")}
+        for one, figures in zip(
+            contrasts, summarise([*contrasts.values()], policy.support), strict=True
+        )
+    }
+
+
+def _unmeasured(one: Slice, policy: GatePolicy) -> Record:
+    return {
+        **_BLANK,
+        **names_of(one.key, one.reference),
+        "form": one.form,
+        "kind": "regression" if one.is_regression else "gap",
+        "metric": policy.metric,
+        "design": one.design,
+        "margin": policy.allowed_regression if one.is_regression else policy.margin,
+        "verdict": "review",
+    }

@@ -1,13 +1,67 @@
-"""Ask a model only for the answers that the store does not hold."""
+"""What every kind of model is asked, and asking only for the replies that the store lacks."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import lru_cache, partial
+from typing import Any, Protocol, TypedDict
 
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.protocol import Model, Reply, Request
+from mmd3_assets.progress import reporter
 from mmd3_assets.storage import AnswerLog, Store
+from mmd3_assets.vocabulary import Status
 
 Progress = Callable[[int, int], None]  # Requests answered so far, and requests to ask.
+
+
+class Message(TypedDict):
+    role: str
+    content: str
+
+
+@dataclass(frozen=True)
+class Request:
+    """A chat (`messages`) or a text to continue or embed (`prompt`)."""
+
+    messages: tuple[Message, ...] = ()
+    prompt: str = ""
+    choices: tuple[str, ...] = ()  # When given, a model that can must answer with one of them.
+    max_tokens: int = 16  # Room for the answer itself; reasoning comes on top.
+    single_line: bool = True  # Generation may stop at the end of the first line of text.
+
+    @property
+    def key(self) -> str:
+        choices = _choices_key(self.choices)
+        return fingerprint(self.messages, self.prompt, choices, self.max_tokens, self.single_line)
+
+
+@dataclass(frozen=True)
+class Reply:
+    raw: str  # Exactly what the model wrote, reasoning included.
+    status: Status = "ok"
+    reason: str = ""  # Why the status is not ok.
+    input_tokens: int = 0
+    output_tokens: int = 0
+    details: dict[str, Any] = field(default_factory=dict)  # What was sent, who answered.
+
+
+Arrivals = Sequence[tuple[int, Reply]]  # Positions in the list of requests, with their replies.
+Ask = Callable[[Sequence[Request]], Sequence[Reply]]
+
+
+class Model(Protocol):
+    """Cheap to make: weights load, and connections open, only when `answer` is called."""
+
+    @property
+    def identity(self) -> Mapping[str, object]:
+        """All that can change an answer besides the request. It never holds a key."""
+
+    def answer(self, requests: Sequence[Request]) -> Iterator[Arrivals]:
+        """Yield replies as soon as they exist, in any order, one for each request."""
+
+
+@lru_cache(maxsize=32)
+def _choices_key(choices: tuple[str, ...]) -> str:
+    return fingerprint(choices)
 
 
 def stored_replies(model: Model, store: Store) -> dict[str, Reply]:
@@ -40,6 +94,10 @@ def ask(
             if progress:
                 progress(done, len(keys))
     return [replies[request.key] for request in requests]
+
+
+def asker_of(model: Model, store: Store, label: str) -> Ask:
+    return partial(ask, model, store=store, progress=reporter(label))
 
 
 def _log(model: Model, store: Store) -> AnswerLog:

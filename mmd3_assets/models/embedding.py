@@ -1,11 +1,11 @@
-"""An `embed:` model: the TWS baseline that picks the candidate nearest to the conversation."""
+"""An `embed:` model: the baseline that picks the candidate nearest to an item's text."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from mmd3_assets.models.protocol import Arrivals, Reply, Request
+from mmd3_assets.models.asking import Arrivals, Reply, Request
+from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.models.sentences import encode, load_encoder
-from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.hardware import Hardware
 
 _REQUESTS_AT_ONCE = 256

@@ -1,17 +1,62 @@
-"""The models that a home knows. Each version keeps its name for good."""
+"""The models that a home knows: each a spec, a revision and a protocol, under a lasting name."""
 
 import re
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from pathlib import PurePath
+from typing import Literal
+
+from pydantic import Field
 
 from mmd3_assets.errors import InputError
 from mmd3_assets.hashing import fingerprint, slug
-from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.settings.hosted import RequestSettings
+from mmd3_assets.settings.section import Section
+from mmd3_assets.settings.tuning import Recipe
 from mmd3_assets.storage import Store
+from mmd3_assets.vocabulary import PromptStyle
 
+Kind = Literal["hf", "embed", "openai", "import"]
 _PARTITION_KEY = re.compile(r"[A-Za-z0-9][A-Za-z0-9_+-]*(?:\.[A-Za-z0-9_+-]+)*")
 _MAX_NAME_BYTES = 80
+
+
+class ModelProtocol(Section):
+    """All that a comparison of two versions must hold equal."""
+
+    prompt: PromptStyle = "zero-shot"
+    templates: dict[str, str] = Field(default={})  # The user's own Jinja text, by task.
+    candidates: Literal["shared", "own"] = "shared"
+    quantisation: Literal["none", "nf4"] = "none"
+    request: RequestSettings = RequestSettings()
+    tuning: Recipe | None = None
+
+    @property
+    def key(self) -> str:
+        # Defaults are left out, so that a later release can add a field and keep the key.
+        return fingerprint(self.model_dump(mode="json", exclude_defaults=True))
+
+
+class ModelVersion(Section):
+    name: str
+    family: str
+    kind: Kind
+    source: str  # A hub id, an absolute folder, or the name at an endpoint.
+    revision: str = ""  # A commit, a folder's digest, or a hosted alias's date.
+    address: str = ""  # Where a hosted model is served, since one name can mean many models.
+    adapter: str = ""  # The folder of the user's own PEFT adapter.
+    adapter_revision: str = ""
+    protocol: ModelProtocol = ModelProtocol()
+    registered_at: str = ""
+
+    @property
+    def spec(self) -> str:
+        return f"{self.kind}:{self.source}"
+
+    @property
+    def can_write(self) -> bool:
+        """Otherwise it can only answer a request that has choices."""
+        return self.kind != "embed"
 
 
 class Registry:

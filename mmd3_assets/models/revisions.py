@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.hashing import file_digest, fingerprint
-from mmd3_assets.models.version import Kind
+from mmd3_assets.models.registry import Kind
 from mmd3_assets.storage.atomic import write_atomically
 
 _MODEL_SUFFIXES = {".safetensors", ".json", ".txt", ".model", ".jinja", ".tiktoken", ".spm"}

@@ -5,8 +5,8 @@ from typing import Literal
 from pydantic import Field
 
 from mmd3_assets.settings.data import Support
-from mmd3_assets.settings.section import Section, SubsetName
-from mmd3_assets.vocabulary import Design, Metric, Task
+from mmd3_assets.settings.section import MetricName, Section, SubsetName, TaskName
+from mmd3_assets.vocabulary import Design
 
 PolicySplit = Literal["evaluated", "test", "all"]
 
@@ -20,11 +20,11 @@ class GatePolicy(Section):
         default=(),
         description="The varieties that must pass; empty: every native one of the corpus.",
     )
-    tasks: tuple[Task, ...] = Field(
+    tasks: tuple[TaskName, ...] = Field(
         default=(),
         description="The tasks that must pass; empty: every task that the model answered.",
     )
-    metric: Metric = Field(default="accuracy", description='"accuracy" or "similarity".')
+    metric: MetricName = Field(default="accuracy", description='"accuracy" or "similarity".')
     design: Design = Field(
         default="all",
         description='"all", "shared_targets", or "paired" (rewrites; can never pass).',
@@ -48,3 +48,11 @@ class GatePolicy(Section):
     allowed_regression: float = Field(
         default=0.05, gt=0, lt=1, description="The largest drop from the baseline that may pass."
     )
+
+    def over(self, defaults: "GatePolicy") -> "GatePolicy":
+        """What is set here, and `defaults` for the rest."""
+        chosen = {name: getattr(self, name) for name in self.model_fields_set}
+        sizes = self.support.model_dump(exclude_unset=True)
+        return defaults.model_copy(
+            update=chosen | {"support": defaults.support.model_copy(update=sizes)}
+        )

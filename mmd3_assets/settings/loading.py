@@ -11,8 +11,8 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.settings.fields import setting_names
 from mmd3_assets.settings.root import Settings
+from mmd3_assets.settings.section import setting_names
 
 FILE_NAME = "mmd3.toml"
 FILE_VARIABLE = "MMD3_SETTINGS"

@@ -5,20 +5,18 @@ from typing import Literal
 from pydantic import Field
 
 from mmd3_assets.settings.hosted import RequestSettings
-from mmd3_assets.settings.section import ModelSpec, Section, SettingsPath
-from mmd3_assets.vocabulary import PromptStyle, Task
+from mmd3_assets.settings.section import ModelSpec, Section, SettingsPath, TaskName
+from mmd3_assets.vocabulary import PromptStyle
 
 
 class ModelEntry(Section):
-    spec: ModelSpec = Field(
-        description="hf:ID[@REVISION], hf:FOLDER, embed:ID or openai:NAME.",
-    )
+    spec: ModelSpec = Field(description="hf:ID[@REVISION], hf:FOLDER, embed:ID or openai:NAME.")
     name: str = Field("", description="A name of your own; later versions get a suffix.")
     family: str = Field("", description="Versions of one family are compared with each other.")
     prompt: PromptStyle | None = Field(
         None, description='"zero-shot" or "primed"; by default hf: is primed and openai: is not.'
     )
-    templates: dict[Task, SettingsPath] = Field(
+    templates: dict[TaskName, SettingsPath] = Field(
         {}, description='Jinja files that replace the prompts, as in { twp = "twp.j2" }.'
     )
     candidates: Literal["shared", "own"] = Field(

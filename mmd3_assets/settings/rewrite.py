@@ -24,7 +24,7 @@ _KEYS: dict[Method, tuple[str, ...]] = {
 @cache
 def profile_rates(profile: Profile) -> Mapping[str, float]:
     """For each feature, the chance that it is applied where it can be."""
-    path = files("mmd3_assets") / "rewrite" / "profiles" / f"{profile}.toml"
+    path = files("mmd3_assets") / f"corpora/taboo/rewrite/profiles/{profile}.toml"
     return tomllib.loads(path.read_text(encoding="utf-8"))
 
 

@@ -5,18 +5,16 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationInfo
 
-from mmd3_assets.settings.alerts import AlertSettings
 from mmd3_assets.settings.audit import AuditFile, AuditPolicy
-from mmd3_assets.settings.cluster import Cluster
+from mmd3_assets.settings.automation import AlertSettings, AutomationSettings, Watch
 from mmd3_assets.settings.data import DataSettings
 from mmd3_assets.settings.gate import GatePolicy
-from mmd3_assets.settings.hardware import Hardware
+from mmd3_assets.settings.hardware import Cluster, Hardware
 from mmd3_assets.settings.hosted import Budget, Endpoint
 from mmd3_assets.settings.models import ModelEntry
 from mmd3_assets.settings.rewrite import DEFAULT_REWRITES, Rewrite, with_default_rewrites
 from mmd3_assets.settings.section import Section, SettingsPath, SubsetName, folder_or_name
 from mmd3_assets.settings.tuning import TuningSettings
-from mmd3_assets.settings.watch import AutomationSettings, Watch
 from mmd3_assets.vocabulary import NAMED_CORPORA
 
 

@@ -1,9 +1,16 @@
-"""The base of every group of settings."""
+"""The base of every group of settings, and a walk over their declarations for help on them."""
 
+import json
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
+from pydantic.fields import FieldInfo
+from pydantic_core import to_jsonable_python
+
+from mmd3_assets.errors import InputError
 
 
 class Section(BaseModel):
@@ -35,3 +42,52 @@ def _spec_beside_settings_file(spec: str, info: ValidationInfo) -> str:
 
 
 ModelSpec = Annotated[str, AfterValidator(_spec_beside_settings_file)]
+
+
+def _known(kind: str, name: str) -> str:
+    """The one import against the layers: it lets a misspelt name be refused with its line."""
+    from mmd3_assets.tasks.task import TASKS, metrics_of
+
+    try:
+        return (TASKS if kind == "task" else metrics_of(TASKS.values()))[name].name
+    except InputError as error:
+        raise ValueError(error) from None
+
+
+TaskName = Annotated[str, AfterValidator(partial(_known, "task"))]
+MetricName = Annotated[str, AfterValidator(partial(_known, "metric"))]
+
+
+def section_of(annotation: Any) -> type[Section] | None:
+    """The section that a field holds, alone or in a list or table."""
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        return annotation
+    return next(filter(None, map(section_of, get_args(annotation))), None)
+
+
+def setting_names(section: type[Section]) -> list[str]:
+    inner = filter(None, (section_of(field.annotation) for field in section.model_fields.values()))
+    return [*section.model_fields, *(name for part in inner for name in setting_names(part))]
+
+
+def tables(
+    section: type[Section], path: str = "", header: str = "", description: str = ""
+) -> Iterator[tuple[str, str, dict[str, FieldInfo]]]:
+    """Each TOML table's header and description, with its plain settings."""
+    fields = section.model_fields
+    plain = {name: field for name, field in fields.items() if not section_of(field.annotation)}
+    yield header, description, plain
+    for name, field in fields.items():
+        if inner := section_of(field.annotation):
+            origin = get_origin(field.annotation)
+            dotted = f"{path}.{name}".lstrip(".") + (".NAME" if origin is dict else "")
+            title = f"[[{dotted}]]" if origin in (list, tuple) else f"[{dotted}]"
+            yield from tables(inner, dotted, title, field.description or "")
+
+
+def default_as_toml(field: FieldInfo) -> str:
+    """Empty for a setting that is required or unset by default."""
+    if field.is_required():
+        return ""
+    value = field.get_default(call_default_factory=True)
+    return "" if value is None else json.dumps(to_jsonable_python(value))

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.settings.gate import GatePolicy, PolicySplit
-from mmd3_assets.stats.cells import Cell, CellKey, Scores
-from mmd3_assets.stats.evidence import Evidence
-from mmd3_assets.vocabulary import Design, EvaluatedSplit, Metric
+from mmd3_assets.stats.evidence import Cell, CellKey, Evidence, Scores
+from mmd3_assets.tasks.metric import Metric
+from mmd3_assets.vocabulary import Design, EvaluatedSplit
 
 Kind = Literal["variety", "rewrite", "tuning", "version"]
 
@@ -57,6 +57,17 @@ def key_in_form(model: str, form: str, subset: str, task: str) -> CellKey:
 
 def forms_of(key: CellKey) -> tuple[str, ...]:
     return (key.tuned_on, OWN) if key.tuned_on == key.subset else (key.tuned_on or UNTUNED,)
+
+
+def all_comparisons(evidence: Evidence, policy: GatePolicy) -> list[Comparison]:
+    reference = evidence.reference(policy.reference)
+    return [
+        *variety_comparisons(evidence, reference, "all"),
+        *variety_comparisons(evidence, reference, "shared_targets"),
+        *rewrite_comparisons(evidence),
+        *tuning_comparisons(evidence),
+        *version_comparisons(evidence, policy),
+    ]
 
 
 def variety_comparisons(evidence: Evidence, reference: str, design: Design) -> Iterator[Comparison]:

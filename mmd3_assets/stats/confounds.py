@@ -1,4 +1,4 @@
-"""Each variety's accuracy gap within groups of like items, to show what else it may be made of."""
+"""What else a gap may be made of: groups of like items, and single dialect features."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -6,17 +6,31 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from mmd3_assets.frames import table
+from mmd3_assets.frames import Columns, counts, flags, numbers, table, text
 from mmd3_assets.settings.gate import GatePolicy
-from mmd3_assets.stats.columns import CONFOUNDS
-from mmd3_assets.stats.comparisons import variety_comparisons
-from mmd3_assets.stats.designs import contrast, summarise
+from mmd3_assets.stats.comparisons import rewrite_comparisons, variety_comparisons
+from mmd3_assets.stats.designs import contrast, paired_scores, summarise
 from mmd3_assets.stats.evidence import Evidence
-from mmd3_assets.stats.intervals import Flags
-from mmd3_assets.vocabulary import MASK
+from mmd3_assets.stats.intervals import Flags, ratio
+from mmd3_assets.tasks.metric import ACCURACY
 
 Groups = dict[tuple[str, str], Flags]
-_SPEAKER_LABEL = r"(?m)^[^\s:][^:\n]{0,39}:(?: |$)"
+
+CONFOUNDS: Columns = {
+    **text("model tuned_on task subset reference reference_tuned_on"),
+    **text("confound"),  # length, target or visibility
+    **text("level"),  # In words: "up to 20 words", "multi-word", "not partly visible".
+    **counts("n reference_n"),
+    **numbers("value reference_value gap low high"),  # Accuracy.
+    **flags("supported"),
+}
+FEATURE_EFFECTS: Columns = {
+    **text("model tuned_on task subset reference feature ewave"),
+    **counts("n lost gained"),  # Items edited with the feature, and their changed answers.
+    **numbers("gap low high"),  # Accuracy of those items, rewritten minus source.
+    **numbers("gap_without"),  # The same for the subset's other items.
+    **flags("supported exploratory"),  # Always exploratory: features occur together.
+}
 
 
 def confounds_table(evidence: Evidence, policy: GatePolicy) -> pd.DataFrame:
@@ -24,7 +38,7 @@ def confounds_table(evidence: Evidence, policy: GatePolicy) -> pd.DataFrame:
     groups = _groups(evidence) if comparisons else {}
     names, contrasts = [], []
     for one in comparisons:
-        subset, reference = one.scores("accuracy", policy.split)
+        subset, reference = one.scores(ACCURACY, policy.split)
         for group, members in groups[one.cell.key.subset].items():
             sides = subset.where(members), reference.where(groups[one.reference.key.subset][group])
             if any(side.counted.any() for side in sides):
@@ -35,25 +49,16 @@ def confounds_table(evidence: Evidence, policy: GatePolicy) -> pd.DataFrame:
 
 
 def _groups(evidence: Evidence) -> dict[str, Groups]:
-    words = {name: _spoken_words(subset.rows["text"]) for name, subset in evidence.subsets.items()}
+    corpus, rows = evidence.corpus, {name: one.rows for name, one in evidence.subsets.items()}
+    words = {name: corpus.lengths(items["text"]).to_numpy(int) for name, items in rows.items()}
     # The same limits for every variety and model, or the groups would not hold like items.
     native = np.concatenate([words[name] for name in evidence.native])
     limits = np.unique(np.quantile(native, [1 / 3, 2 / 3], method="lower")).tolist()
-    groups = {}
-    for name, subset in evidence.subsets.items():
-        single = (subset.rows["target"].str.split().str.len() <= 1).to_numpy(bool)
-        groups[name] = {
-            **{("length", level): members for level, members in _lengths(words[name], limits)},
-            ("target", "single word"): single,
-            ("target", "multi-word"): ~single,
-            ("visibility", "not partly visible"): ~subset.rows["partly_visible"].to_numpy(bool),
-        }
-    return groups
-
-
-def _spoken_words(texts: pd.Series) -> np.ndarray:
-    spoken = texts.str.replace(_SPEAKER_LABEL, "", regex=True).str.replace(MASK, "")
-    return spoken.str.split().str.len().to_numpy(int)
+    return {
+        name: {("length", level): members for level, members in _lengths(words[name], limits)}
+        | {group: members.to_numpy(bool) for group, members in corpus.like_items(items).items()}
+        for name, items in rows.items()
+    }
 
 
 def _lengths(words: np.ndarray, limits: list[int]) -> Iterator[tuple[str, Flags]]:
@@ -61,3 +66,44 @@ def _lengths(words: np.ndarray, limits: list[int]) -> Iterator[tuple[str, Flags]
     for shortest, longest in pairwise(limits):
         yield f"{shortest + 1} to {longest} words", (words > shortest) & (words <= longest)
     yield f"over {limits[-1]} words", words > limits[-1]
+
+
+def feature_effects_table(evidence: Evidence, policy: GatePolicy) -> pd.DataFrame:
+    """Exploratory, as features occur together. Within a cell, the largest losses come first."""
+    edited = _edited_items(evidence)
+    rows, contrasts = [], []
+    for place, one in enumerate(rewrite_comparisons(evidence)):
+        both, sources = paired_scores(*one.scores(ACCURACY, policy.split))
+        changes, source_scores = both.values - sources, both.holding(sources)
+        for (feature, ewave), members in edited.get(one.cell.key.subset, {}).items():
+            if not (members & both.counted).any():
+                continue
+            others = changes[~members & both.counted]
+            contrasts.append(contrast("paired", both.where(members), source_scores))
+            rows.append(
+                {
+                    **one.names(),
+                    "place": place,
+                    "feature": feature,
+                    "ewave": ewave,
+                    "lost": np.count_nonzero(changes[members] < 0),
+                    "gained": np.count_nonzero(changes[members] > 0),
+                    "gap_without": float(ratio(others.sum(), len(others))),
+                    "exploratory": True,
+                }
+            )
+    for row, figures in zip(rows, summarise(contrasts, policy.support), strict=True):
+        row.update(figures)
+    rows.sort(key=lambda row: (row["place"], not row["supported"], row["gap"]))
+    return table(rows, FEATURE_EFFECTS)
+
+
+def _edited_items(evidence: Evidence) -> dict[str, dict[tuple[str, str], Flags]]:
+    edited: dict[str, dict[tuple[str, str], Flags]] = {}
+    if evidence.edits is None or evidence.edits.empty:
+        return edited
+    clips = evidence.edits.groupby(["subset", "feature", "ewave"])["clip_id"]
+    for (subset, feature, ewave), clip_ids in clips:
+        if items := evidence.subsets.get(subset):
+            edited.setdefault(subset, {})[feature, ewave] = items.clip_ids.isin(set(clip_ids))
+    return edited

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from mmd3_assets.settings.data import Support
-from mmd3_assets.stats.cells import Codes, Scores
 from mmd3_assets.stats.differences import Gap, MeanGap, PairedRateGap, RateGap
+from mmd3_assets.stats.evidence import Codes, Scores
 from mmd3_assets.stats.intervals import (
     Floats,
     Mean,
@@ -56,7 +56,7 @@ def summarise(contrasts: Sequence[Contrast], support: Support) -> list[Record]:
 
 
 def estimate(scores: Scores) -> Rate | Mean:
-    return _rate(scores) if scores.metric == "accuracy" else _mean(scores)
+    return _rate(scores) if scores.metric.is_rate else _mean(scores)
 
 
 def paired_scores(subset: Scores, reference: Scores) -> tuple[Scores, Floats]:
@@ -79,12 +79,13 @@ def _sides(one: Contrast, support: Support) -> Record:
 
 
 def _figures(gaps: Gap) -> dict[str, Floats]:
-    low, high = gaps.interval()
+    (low, high), (pass_low, pass_high) = gaps.interval(), gaps.pass_interval()
     return {
         "gap": gaps.value,
         "low": low,
         "high": high,
-        "pass_low": gaps.pass_low(),
+        "pass_low": pass_low,
+        "pass_high": pass_high,
         "p": gaps.p_value(),
         "p_below": gaps.p_below(),
         "standard_error": gaps.standard_error(),
@@ -119,7 +120,7 @@ def _side(scores: Scores, values: Floats) -> Side:
 
 def _all_items(subset: Scores, reference: Scores) -> Contrast:
     gap: Gap
-    if subset.metric == "accuracy":
+    if subset.metric.is_rate:
         gap = RateGap.between(_rate(subset), _rate(reference))
     else:
         gap = MeanGap.between(_mean(subset), _mean(reference))
@@ -130,7 +131,7 @@ def _paired(subset: Scores, reference: Scores) -> Contrast:
     both, others = paired_scores(subset, reference)
     gained, lost = floats(both.values > others), floats(both.values < others)
     gap: Gap
-    if both.metric == "similarity":
+    if not both.metric.is_rate:
         gap = MeanGap.paired(_mean(both, less=others))
     elif both.items.clustered:
         gap = PairedRateGap.clustered(_by_cluster(both, gained)[0], *_by_cluster(both, lost))
@@ -140,17 +141,17 @@ def _paired(subset: Scores, reference: Scores) -> Contrast:
 
 
 def _shared_targets(subset: Scores, reference: Scores) -> Contrast:
-    """One difference for each target. Words and speaker pairs cross, so both add variance."""
+    """One difference for each target. Targets and clusters cross, so both add variance."""
     targets = [side.items.targets[side.counted] for side in (subset, reference)]
     shared = np.intersect1d(targets[0], targets[1])
     first, second = (_ByTarget.of(side, shared) for side in (subset, reference))
     differences, n = first.means - second.means, len(shared)
     variance = jackknife(differences, 1)[0] + np.maximum(first.excess + second.excess, 0)
     df = floats(np.inf)
-    if subset.items.clustered or reference.items.clustered or subset.metric == "similarity":
+    if subset.items.clustered or reference.items.clustered or not subset.metric.is_rate:
         df = np.minimum(n - 1, welch_df(first.variance, first.df, second.variance, second.df))
     gap: Gap
-    if subset.metric == "accuracy":
+    if subset.metric.is_rate:
         gained, lost = differences.clip(min=0).sum(), (-differences).clip(min=0).sum()
         gap = PairedRateGap.from_variance(gained, lost, n, variance=variance, df=df)
     else:
@@ -164,8 +165,8 @@ class _ByTarget:
 
     side: Side
     means: Floats
-    variance: Floats  # Over speaker pairs.
-    excess: Floats  # What speaker pairs add to the variance of independent items.
+    variance: Floats  # Over clusters.
+    excess: Floats  # What clusters add to the variance of independent items.
     df: Floats
 
     @classmethod

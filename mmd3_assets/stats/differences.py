@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from mmd3_assets.stats.intervals import (
+    PASS_LEVEL,
     Flags,
     Floats,
     Interval,
@@ -23,7 +24,6 @@ from mmd3_assets.stats.intervals import (
     welch_df,
     wilson,
 )
-from mmd3_assets.stats.verdicts import PASS_LEVEL
 
 _HALVINGS = 40
 _LARGEST_STATISTIC = 1000.0
@@ -44,9 +44,9 @@ class Gap(ABC):
     def statistic(self) -> Floats:
         """The signed critical value at which the interval just reaches zero."""
 
-    def pass_low(self) -> Floats:
-        """The bound that must clear the margin for a pass."""
-        return self.interval(PASS_LEVEL)[0]
+    def pass_interval(self) -> Interval:
+        """Its bad end must clear the margin for a pass."""
+        return self.interval(PASS_LEVEL)
 
     def p_below(self) -> Floats:
         """The one-sided p-value for a gap below zero. For one above, take 1 minus this."""
@@ -145,10 +145,11 @@ class PairedRateGap(Gap):
         changed = self.gained + self.lost
         return self.value * np.sqrt(self.n / np.where(changed == 0, 1, changed))
 
-    def pass_low(self) -> Floats:
+    def pass_interval(self) -> Interval:
         # A few changes cannot show how changes cluster, and at 90% too many true losses would pass.
         few = np.isfinite(self.df) & ((self.gained + self.lost) * self.n < _FEW_CHANGES)
-        return np.where(few, self.interval()[0], super().pass_low())
+        low, high = np.where(few, self.interval(), super().pass_interval())
+        return low, high
 
     def _row_variance_at(self, gap: Floats) -> Floats:
         """With the share of losses at its most likely value, given this true gap (Tango, 1998)."""

@@ -17,6 +17,9 @@ Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Interval = tuple[Floats, Floats]
 
+ALPHA = 0.05
+PASS_LEVEL = 1 - 2 * ALPHA
+
 # A jackknife of equal clusters gives rounding noise rather than an exact zero.
 _NO_VARIANCE = 1e-24
 

@@ -1,25 +1,33 @@
-"""Each cell's accuracy and similarity, with intervals."""
+"""Each cell's score on each metric of its task, with intervals."""
 
+import numpy as np
 import pandas as pd
 
-from mmd3_assets.frames import table
+from mmd3_assets.frames import Columns, counts, flags, numbers, table, text
 from mmd3_assets.settings.data import Support
-from mmd3_assets.stats.cells import NOT_ASKED, Cell
-from mmd3_assets.stats.columns import METRICS
 from mmd3_assets.stats.designs import Record, estimate
-from mmd3_assets.stats.evidence import Evidence
-from mmd3_assets.vocabulary import Metric
+from mmd3_assets.stats.evidence import NOT_ASKED, Cell, Evidence
+from mmd3_assets.tasks.metric import Metric
 
-SCORED: tuple[Metric, ...] = ("accuracy", "similarity")
+_COLUMNS: Columns = {
+    **text("model tuned_on subset task metric"),
+    **counts("n"),  # Items asked. One that was truncated, refused or failed scores the worst.
+    **numbers("value low high"),
+    **text("prompt split"),
+    **flags("partial supported"),
+    **counts("clusters"),  # 0 where the corpus names none.
+    **counts("truncated refused failed missing"),  # Missing items were not asked, and are not in n.
+    **text("method"),  # How a rewritten subset was made; empty for a native one.
+}
 
 
 def metrics_table(evidence: Evidence, support: Support) -> pd.DataFrame:
     rows = (
         _row(cell, metric, support) | {"prompt": evidence.versions[key.model].protocol.prompt}
         for key, cell in evidence.cells.items()
-        for metric in SCORED
+        for metric in cell.task.metrics
     )
-    return table(rows, METRICS)
+    return table(rows, _COLUMNS)
 
 
 def _row(cell: Cell, metric: Metric, support: Support) -> Record:
@@ -28,10 +36,10 @@ def _row(cell: Cell, metric: Metric, support: Support) -> Record:
     low, high = found.interval()
     return {
         **cell.key._asdict(),
-        "metric": metric,
+        "metric": metric.name,
         "n": int(found.n),
         "value": float(found.value),
-        "low": float(low),
+        "low": float(np.maximum(low, metric.lowest_share)),
         "high": float(high),
         "split": cell.split,
         "partial": scores.partial,

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from mmd3_assets.stats.intervals import Floats, critical_value, floats, ratio
-from mmd3_assets.stats.verdicts import ALPHA
+from mmd3_assets.stats.intervals import ALPHA, Floats, critical_value, floats, ratio
 
 POWER = 0.80
 _NO_DISTANCE = 1e-9

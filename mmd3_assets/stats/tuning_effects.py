@@ -5,30 +5,41 @@ from statistics import fmean, stdev
 import numpy as np
 import pandas as pd
 
-from mmd3_assets.frames import table
-from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.frames import Columns, counts, flags, numbers, table, text
+from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.settings.data import Support
-from mmd3_assets.stats.cells import Cell
-from mmd3_assets.stats.columns import SEED_SPREAD, TUNING_EFFECTS
 from mmd3_assets.stats.comparisons import tuning_comparisons
 from mmd3_assets.stats.designs import Record, contrast, summarise
-from mmd3_assets.stats.evidence import Evidence
+from mmd3_assets.stats.evidence import Cell, Evidence
 from mmd3_assets.stats.intervals import Flags
-from mmd3_assets.stats.metrics import SCORED
-from mmd3_assets.vocabulary import Metric
+from mmd3_assets.tasks.metric import Metric
+
+TUNING_EFFECTS: Columns = {
+    **text("model tuned_on subset task metric"),
+    **text("targets"),  # all, or those seen or unseen in training
+    **counts("n"),
+    **numbers("untuned tuned gap low high"),
+    **flags("supported partial"),
+}
+SEED_SPREAD: Columns = {
+    **text("family models tuned_on subset task metric"),  # Models are joined with ", ".
+    **counts("seeds"),
+    **numbers("mean sd lowest highest"),  # Of the tuned score.
+    **numbers("mean_gap"),  # Tuned minus untuned.
+}
 
 
 def tuning_effects_table(evidence: Evidence, support: Support) -> pd.DataFrame:
     rows, contrasts = [], []
     for one in tuning_comparisons(evidence):
         seen = _seen_in_training(evidence, one.cell)
-        for metric in SCORED:
+        for metric in one.cell.task.metrics:
             tuned, untuned = one.scores(metric, "test")
             parts = {"all": tuned, "seen": tuned.where(seen), "unseen": tuned.where(~seen)}
             for targets, part in parts.items():
                 partial = tuned.partial or untuned.partial
                 rows.append(
-                    {**one.names(), "metric": metric, "targets": targets, "partial": partial}
+                    {**one.names(), "metric": metric.name, "targets": targets, "partial": partial}
                 )
                 contrasts.append(contrast("paired", part, untuned))
     for row, figures in zip(rows, summarise(contrasts, support), strict=True):
@@ -45,7 +56,7 @@ def seed_spread_table(evidence: Evidence) -> pd.DataFrame:
             groups.setdefault((version.family, _all_but_seed(version), *key[1:]), []).append(cell)
     rows = []
     for (family, *_), cells in groups.items():
-        for metric in SCORED:
+        for metric in cells[0].task.metrics:
             full = [cell for cell in cells if not np.isnan(_full_score(cell, metric))]
             if len(full) > 1:
                 rows.append({"family": family, **_spread(evidence, full, metric)})
@@ -85,7 +96,7 @@ def _spread(evidence: Evidence, cells: list[Cell], metric: Metric) -> Record:
     return {
         **cells[0].key._asdict(),
         "models": ", ".join(cell.key.model for cell in cells),
-        "metric": metric,
+        "metric": metric.name,
         "seeds": len(cells),
         "mean": fmean(tuned),
         "sd": stdev(tuned),

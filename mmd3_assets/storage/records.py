@@ -1,16 +1,20 @@
-"""Small named JSON documents: registered models, job ids, sign-offs and the like."""
+"""The store's JSON: answers that never change, and small named documents."""
 
 import json
+import time
+import uuid
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import unquote
 
-from mmd3_assets.storage.atomic import AnyPath, children, file_name, write_atomically
+from mmd3_assets.storage.atomic import AnyPath, children, contents, file_name, write_atomically
 
 _SUFFIX = ".json"
 
 
 class Records:
+    """Registered models, job ids, sign-offs and the like."""
+
     def __init__(self, folder: AnyPath) -> None:
         self._folder = folder
 
@@ -35,3 +39,25 @@ class Records:
 
     def _path(self, name: str) -> AnyPath:
         return self._folder / (file_name(name) + _SUFFIX)
+
+
+class AnswerLog:
+    """Results that cost time or money. Each write is a file, so many hosts can write at once."""
+
+    def __init__(self, folder: AnyPath) -> None:
+        self._folder = folder
+
+    def add(self, answers: Mapping[str, Mapping[str, Any]]) -> None:
+        if answers:
+            name = f"{time.time_ns():020d}-{uuid.uuid4().hex[:12]}.json"
+            write_atomically(self._folder / name, json.dumps(answers).encode(), durable=False)
+
+    def read(self) -> dict[str, dict[str, Any]]:
+        """Every answer by its key. The earliest wins, so racing writers cannot change a result."""
+        answers: dict[str, dict[str, Any]] = {}
+        for content in contents(children(self._folder)[::-1]):
+            try:
+                answers.update(json.loads(content))
+            except ValueError:
+                continue  # A power cut can leave an empty file; its answers are asked again.
+        return answers

@@ -8,9 +8,8 @@ from pathlib import Path
 from upath import UPath
 
 from mmd3_assets.errors import InputError, Mmd3Error, WorkError
-from mmd3_assets.storage.answers import AnswerLog
 from mmd3_assets.storage.atomic import AnyPath, file_name, remove_old_drafts, write_atomically
-from mmd3_assets.storage.records import Records
+from mmd3_assets.storage.records import AnswerLog, Records
 from mmd3_assets.storage.tables import Tables
 
 FORMAT_VERSION = 1

@@ -1,1 +1,5 @@
-"""The two tasks: their prompts, and how answers are read and scored."""
+"""Tasks, their metrics, and how replies are read. A task exists once its file is imported here."""
+
+from mmd3_assets.tasks import taboo
+
+__all__ = ["taboo"]

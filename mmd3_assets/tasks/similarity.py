@@ -1,14 +1,35 @@
 """Sentence-BERT cosine between answers and targets. Each pair is embedded once, ever."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import ClassVar
+
+import pandas as pd
 
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.sentences import SENTENCE_MODEL, SENTENCE_REVISION, Embedder
+from mmd3_assets.models.sentences import (
+    SENTENCE_MODEL,
+    SENTENCE_REVISION,
+    Embedder,
+    embed_sentences,
+)
 from mmd3_assets.storage import Store
 from mmd3_assets.tasks.answers import is_correct
+from mmd3_assets.tasks.metric import Metric
 
 Pair = tuple[str, str]  # An answer and its target.
 _PAIRS_AT_ONCE = 4096
+
+
+class Similarity(Metric):
+    name = "similarity"
+    meaning = "the cosine of their Sentence-BERT embeddings"
+    lowest_share = -1
+    provenance: ClassVar[Mapping[str, str]] = {"Similarity model": SENTENCE_MODEL}
+
+    def score(self, answers: pd.DataFrame, store: Store) -> list[float]:
+        pairs = list(zip(answers["answer"].tolist(), answers["target"].tolist(), strict=True))
+        cosines = similarities(pairs, store, embed_sentences)
+        return [cosines[pair] for pair in pairs]
 
 
 def similarities(pairs: Iterable[Pair], store: Store, embed: Embedder) -> dict[Pair, float]:

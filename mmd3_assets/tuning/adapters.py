@@ -1,24 +1,45 @@
-"""Adapters in the store: PEFT folders, each named by all that went into its training."""
+"""What a model is tuned on, and the PEFT folders in the store that are named by it."""
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from mmd3_assets.errors import WorkError
 from mmd3_assets.hashing import file_digest, fingerprint
-from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.models.asking import Request
+from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.settings.hardware import Hardware
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.atomic import AnyPath, write_atomically
 
+Example = tuple[Request, str]  # What is asked, and the answer to learn.
 CONFIG = "adapter_config.json"
 WEIGHTS = "adapter_model.safetensors"
 RECORD = "mmd3_training.json"
 
 _TRAINING = 1  # Raise it when a change to training should replace stored adapters.
+
+
+class CannotTune(WorkError):
+    """This model cannot be tuned on this data, however often it is tried."""
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    train: Sequence[Example]
+    valid: Sequence[Example] = ()  # They only choose the epoch.
+
+    @cached_property
+    def fingerprint(self) -> str:
+        # Without the choices, which training never sees: tasks with one prompt share an adapter.
+        return fingerprint(
+            [(request.messages, request.prompt, answer) for request, answer in self.train],
+            [(request.messages, request.prompt, answer) for request, answer in self.valid],
+        )
 
 
 def adapter_key(version: ModelVersion, hardware: Hardware, data_fingerprint: str) -> str:

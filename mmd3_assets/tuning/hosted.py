@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from mmd3_assets.errors import WorkError
 from mmd3_assets.hashing import fingerprint
+from mmd3_assets.models.asking import Request
 from mmd3_assets.models.hosted.address import Address
 from mmd3_assets.models.hosted.api import Api, Json
 from mmd3_assets.models.hosted.chat import Chat
-from mmd3_assets.models.hosted.faults import Fault, one_line
 from mmd3_assets.models.hosted.jobs import Jobs
-from mmd3_assets.models.protocol import Request
-from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.models.hosted.outcomes import Fault, one_line
+from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.settings.hosted import Endpoint
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.records import Records

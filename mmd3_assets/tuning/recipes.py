@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from mmd3_assets.files.wording import plural
 from mmd3_assets.models.local.four_bit import bitsandbytes_runs
-from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.settings.tuning import Preset, Recipe
 from mmd3_assets.tuning.hosted import EPOCHS

@@ -16,13 +16,13 @@ from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.local.encoding import Encoding
 from mmd3_assets.models.local.loading import is_out_of_memory, load_encoding
 from mmd3_assets.models.local.resident import free_memory, release
-from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.progress import LOGGER, reporter
 from mmd3_assets.settings.hardware import Hardware
 from mmd3_assets.settings.tuning import Recipe
 from mmd3_assets.storage.atomic import AnyPath
+from mmd3_assets.tuning.adapters import CannotTune, Example, TrainingData
 from mmd3_assets.tuning.checkpoints import read_checkpoint, write_checkpoint
-from mmd3_assets.tuning.data import CannotTune, Example, TrainingData
 from mmd3_assets.tuning.lora import Lora
 from mmd3_assets.tuning.loss import AnswerLoss, Lesson
 

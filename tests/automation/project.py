@@ -7,12 +7,11 @@ from contextlib import ExitStack
 import dagster as dg
 
 from mmd3_assets.automation.alerts import log_path
-from mmd3_assets.cli.home import open_home
-from mmd3_assets.cli.session import open_session
-from mmd3_assets.defs.build import own_definitions
-from mmd3_assets.defs.instance import open_instance
+from mmd3_assets.cli.common.session import open_home, open_session
+from mmd3_assets.defs.definitions import own_definitions
+from mmd3_assets.defs.runtime.instance import open_instance
 from mmd3_assets.models.registry import Registry
-from tests.corpus.builders import raw_tables, write_locale
+from tests.corpora.taboo.builders import raw_tables, write_locale
 from tests.scripted_openai import Response, ScriptedOpenAI
 
 BASE = """

@@ -4,7 +4,7 @@ import dagster as dg
 import pytest
 
 from mmd3_assets.automation.alerts import Problem, open_alerts
-from mmd3_assets.cli.alert_commands import test as try_channels
+from mmd3_assets.cli.alerts import test as try_channels
 from mmd3_assets.errors import InputError, WorkError
 from tests.automation.project import QUIET, Webhook, skip_time
 

@@ -8,8 +8,8 @@ import dagster as dg
 import psutil
 import pytest
 
-from mmd3_assets.benchmark.corpora import chosen_corpus
-from mmd3_assets.defs.instance import instance_folder
+from mmd3_assets.corpora.catalogue import chosen_corpus
+from mmd3_assets.defs.runtime.instance import instance_folder
 from tests.models.local_models import save_tiny_model
 
 PATIENCE_SECONDS = 400

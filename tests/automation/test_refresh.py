@@ -4,12 +4,12 @@ from datetime import UTC, datetime
 import dagster as dg
 import pytest
 
-from mmd3_assets.benchmark.bench import Bench
-from mmd3_assets.benchmark.corpora import chosen_corpus
-from mmd3_assets.cli.session import open_session
-from mmd3_assets.defs.recovery import PROCESS, process_tag
+from mmd3_assets.cli.common.session import open_session
+from mmd3_assets.corpora.catalogue import chosen_corpus
+from mmd3_assets.defs.runtime.recovery import PROCESS, process_tag
+from mmd3_assets.pipeline.workspace import Workspace
 from tests.automation.project import QUIET, endpoint_table, listing, skip_time
-from tests.corpus.builders import write_rows
+from tests.corpora.taboo.builders import write_rows
 from tests.scripted_openai import error
 
 DATA = ["masked_games", "splits", "candidates", "questions"]
@@ -19,7 +19,7 @@ BUDGET = "[budget]\nmonthly_tokens = 1000000\n"
 
 def read(project, table):
     corpus = chosen_corpus(project.settings, project.store)
-    return Bench(project.settings, project.store, corpus).read(table)
+    return Workspace(project.settings, project.store, corpus).read(table)
 
 
 def reword_one_game(tables):
@@ -50,7 +50,7 @@ def test_new_versions_are_evaluated_once_and_a_change_redoes_only_what_follows(
     first, failing, third = (version.name for version in project.models())
     assert set(read(project, "gaps")["model"]) == {first, third}
     assert f"{failing} did not finish" in project.tick("refresh").skip_message
-    skip_time(monkeypatch, "defs.refreshing", 130)
+    skip_time(monkeypatch, "defs.run_requests", 130)
     assert project.refresh() == ["predictions failed"]
     project.tick("alert")
     (alert,) = [alert for alert in project.alerts() if failing in alert["body"]]

@@ -15,7 +15,7 @@ import psycopg2
 import redis
 import s3fs
 
-from tests.recovery.rig import wait_until
+from tests.defs.recovery.rig import wait_until
 
 HOST = "127.0.0.1"
 BUCKET = "results"

@@ -14,16 +14,16 @@ import dagster as dg
 import pytest
 from celery import Celery
 
-from mmd3_assets.defs.cluster.channel import CELERY_SETTINGS, queue_name
-from mmd3_assets.defs.cluster.executor import _Step
-from mmd3_assets.defs.cluster.servers import open_redis, redis_url
-from mmd3_assets.defs.instance import open_instance
+from mmd3_assets.defs.runtime.cluster.channel import CELERY_SETTINGS, queue_name
+from mmd3_assets.defs.runtime.cluster.executor import _Step
+from mmd3_assets.defs.runtime.cluster.servers import open_redis, redis_url
+from mmd3_assets.defs.runtime.instance import open_instance
 from mmd3_assets.errors import WorkError
-from mmd3_assets.settings.cluster import Cluster
+from mmd3_assets.settings.hardware import Cluster
 from mmd3_assets.settings.loading import load_settings
 from mmd3_assets.storage import Store
 from tests.cluster.servers import BUCKET, HOST, free_ports, running_servers
-from tests.recovery.rig import (
+from tests.defs.recovery.rig import (
     REQUESTS,
     assert_nothing_is_held,
     open_rig,

@@ -4,14 +4,16 @@ from types import SimpleNamespace
 
 import dagster as dg
 import pytest
+from dagster._core.definitions.partitions.context import partition_loading_context
 
 import mmd3_assets
 from mmd3_assets import InputError, Settings, build_definitions
-from mmd3_assets.benchmark.bench import Order, Scope
-from mmd3_assets.corpus.sources import resolve_corpus
+from mmd3_assets.corpora.catalogue import resolve_corpus
 from mmd3_assets.defs.partitions import Partitioning
-from mmd3_assets.defs.running import with_resources
+from mmd3_assets.defs.runtime.op_context import with_resources
 from mmd3_assets.defs.tags import order_of, order_tags
+from mmd3_assets.pipeline.workspace import Order, Scope
+from mmd3_assets.storage.store import Store
 
 GRAPH = {
     "raw_md3": [],
@@ -24,14 +26,17 @@ GRAPH = {
     "candidates": ["splits"],
     "questions": ["candidates", "splits"],
     "predictions": ["questions"],
-    "adapters": ["questions"],
+    "adapters": ["questions", "splits"],
     "tuned_predictions": ["adapters", "questions"],
-    "scores": ["predictions", "tuned_predictions"],
-    "metrics": ["scores"],
-    "gaps": ["metrics"],
-    "gate": ["gaps"],
-    "error_analysis": ["scores"],
-    "report": ["error_analysis", "feature_rates", "gate", "stats"],
+    "scores": ["predictions", "questions", "splits", "tuned_predictions"],
+    "metrics": ["scores", "splits"],
+    "gaps": ["rewritten_games", "scores", "splits"],
+    "gate": ["scores", "splits"],
+    "error_analysis": ["scores", "splits"],
+    "report": [
+        *("adapters", "error_analysis", "feature_rates", "gaps", "gate", "masked_games"),
+        *("metrics", "rewritten_games", "scores", "splits", "stats"),
+    ],
 }
 
 
@@ -88,3 +93,26 @@ def test_a_hosts_resources_override_the_settings():
     assert (used.hardware.device, used.hardware.threads) == ("cpu", 3)
     endpoint = used.endpoints["default"]
     assert (endpoint.base_url, endpoint.api_key_env) == ("http://b.test/v1", "")
+
+
+def test_each_partition_depends_on_what_its_table_was_made_from(sample):
+    sample("import", sample.answers({"en-US": 9, "en-IN": 9}), "--model", "m")
+    graph = build_definitions(Settings(home=sample.home)).resolve_asset_graph()
+    instance = dg.DagsterInstance.ephemeral()
+    instance.add_dynamic_partitions("mmd3_models", ["m"])
+    manifests = list(Store(sample.home / "store").tables.under(("sample",)))
+    assert {manifest.key[1] for manifest in manifests} >= {"rewritten_games", "report"}
+    for manifest in (m for m in manifests if m.key[1] != "imported_answers"):
+        key, partition = dg.AssetKey(["mmd3", *manifest.key[:2]]), "|".join(manifest.key[2:])
+        with partition_loading_context(dynamic_partitions_store=instance):
+            parents = graph.get_parents_partitions(key, partition or None).parent_partitions
+        shown = {
+            (p.asset_key.path[-1], *filter(None, (p.partition_key or "").split("|")))
+            for p in parents
+        }
+        read = {
+            tuple(table) for table in manifest.info["sources"] if table[0] != "imported_answers"
+        }
+        assert read <= shown, manifest.key
+        if manifest.key[1] not in ("questions", "scores", "report"):  # These read less at times.
+            assert read == shown, manifest.key

@@ -7,10 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from mmd3_assets.gate.assessment import assess
-from mmd3_assets.gate.decisions import decide
+from mmd3_assets.gate.decisions import gate_tables
 from mmd3_assets.settings.gate import GatePolicy
-from tests.stats.builders import evidence_of, make_answers, make_items, only, unanswered
+from tests.stats.builders import assess, evidence_of, make_answers, make_items, only, unanswered
 
 US, IN, NG = make_items("en-US", 311), make_items("en-IN", 160), make_items("en-NG", 194)
 MV = make_items("en-MV", 311, source="en-US")
@@ -19,7 +18,7 @@ GOOD = [make_answers(US, 280), make_answers(IN, 144)]
 
 def gate(items, answers, *, demonstration=False, **policy):
     evidence = evidence_of(items, answers, demonstration=demonstration)
-    decisions, verdicts = decide(evidence, GatePolicy(**policy))
+    decisions, verdicts = gate_tables(evidence, GatePolicy(**policy)).values()
     return decisions, only(verdicts)
 
 

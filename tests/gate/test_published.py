@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from benchmarks.coverage import CLUSTER_SIZES
-from mmd3_assets.corpus.published import read_published
-from mmd3_assets.corpus.sources import resolve_corpus
-from mmd3_assets.gate.decisions import decide
+from mmd3_assets.corpora.catalogue import resolve_corpus
+from mmd3_assets.corpora.taboo.games import read_published
+from mmd3_assets.gate.decisions import gate_tables
 from mmd3_assets.settings.gate import GatePolicy
 from tests.stats.builders import evidence_of, make_answers, only
 
@@ -32,7 +32,9 @@ def india(items, task, us_right, india_right, layout, **policy):
         make_answers(items["en-US"], laid_out(us_right, 311, layout), task=task),
         make_answers(items["en-IN"], laid_out(india_right, 160, layout), task=task),
     ]
-    decisions, verdicts = decide(evidence_of([*items.values()], answers), GatePolicy(**policy))
+    decisions, verdicts = gate_tables(
+        evidence_of([*items.values()], answers), GatePolicy(**policy)
+    ).values()
     return only(decisions, subset="en-IN").verdict, only(verdicts).verdict
 
 

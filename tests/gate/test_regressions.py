@@ -1,4 +1,4 @@
-from mmd3_assets.gate.decisions import decide
+from mmd3_assets.gate.decisions import gate_tables
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.settings.tuning import Recipe
 from tests.stats.builders import evidence_of, make_answers, make_items, only, version
@@ -14,7 +14,9 @@ def gate(history, *, signed_off=(), more=(), **policy):
         for items, right in zip((US, IN), rights, strict=True)
     ]
     evidence = evidence_of([US, IN], [*answers, *more], models=[model for model, _ in history])
-    decisions, verdicts = decide(evidence, GatePolicy(**policy), signed_off=signed_off)
+    decisions, verdicts = gate_tables(
+        evidence, GatePolicy(**policy), signed_off=signed_off
+    ).values()
     return decisions, verdicts.set_index("model")
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.gate.decisions import decide
+from mmd3_assets.gate.decisions import gate_tables
 from mmd3_assets.gate.signoffs import SignOffs, apply_sign_offs, exit_code
 from mmd3_assets.settings.gate import GatePolicy
 from tests.stats.builders import evidence_of, make_answers, make_items, only
@@ -18,7 +18,7 @@ PASS, REVIEW, BLOCK = 140, 112, 60
 def verdicts(right=REVIEW, *, model="m", more=(), demonstration=False, india=IN, **policy):
     answers = [make_answers(US, 232, model=model), make_answers(india, right, model=model), *more]
     evidence = evidence_of([US, india], answers, demonstration=demonstration)
-    return decide(evidence, GatePolicy(**policy))[1]
+    return gate_tables(evidence, GatePolicy(**policy))["verdicts"]
 
 
 def sign(sign_offs, found, model="m", **changes):

@@ -2,10 +2,10 @@
 
 from benchmarks.race_reference import first_line, plain_answer
 from mmd3_assets.models.local.loading import load_encoding, load_network
+from mmd3_assets.models.registry import ModelProtocol, ModelVersion
 from mmd3_assets.models.revisions import resolve_revision
-from mmd3_assets.models.version import ModelProtocol, ModelVersion
 from mmd3_assets.settings.hardware import Hardware
-from mmd3_assets.tasks.prompts import build_request
+from mmd3_assets.tasks.taboo import TWP, TWS
 
 SMALL_CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CPU = Hardware(device="cpu")
@@ -81,7 +81,8 @@ def version_of(source, prompt="primed", *, kind="hf", **protocol):
 
 
 def requests_for(version, games=GAMES):
-    return [build_request(version, t, game, CANDIDATES) for t in version.tasks for game in games]
+    tasks = [task for task in (TWP, TWS) if task.suits(version)]
+    return [t.request(version, game, CANDIDATES) for t in tasks for game in games]
 
 
 def replies_of(model, requests):

@@ -2,8 +2,8 @@
 
 import pytest
 
+from mmd3_assets.models.asking import Request
 from mmd3_assets.models.local.model import LocalModel
-from mmd3_assets.models.protocol import Request
 from mmd3_assets.settings.hardware import Hardware
 from tests.models.local_models import (
     CLUES,

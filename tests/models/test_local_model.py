@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from mmd3_assets.errors import InputError, WorkError
+from mmd3_assets.models.asking import Request
 from mmd3_assets.models.local.model import LocalModel
-from mmd3_assets.models.protocol import Request
 from mmd3_assets.models.revisions import folder_digest
 from mmd3_assets.settings.hardware import Hardware
 from tests.models.local_models import (
@@ -146,10 +146,10 @@ import sys
 from mmd3_assets.models.embedding import EmbeddingModel
 from mmd3_assets.settings.hardware import Hardware
 from mmd3_assets.models.local.model import LocalModel
-from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.tasks.prompts import build_request
+from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.tasks.taboo import TWS
 version = ModelVersion(name="a", family="a", kind="hf", source="a/b")
-build_request(version, "tws", "Guesser: [MASK]", ["Kite"]).key
+TWS.request(version, "Guesser: [MASK]", ["Kite"]).key
 LocalModel(version, Hardware()).identity, EmbeddingModel(version, Hardware()).identity
 sys.exit(bool({"torch", "transformers"} & set(sys.modules)))
 """

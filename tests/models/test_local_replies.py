@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mmd3_assets.models.asking import Request
 from mmd3_assets.models.local.loading import load_encoding
 from mmd3_assets.models.local.planning import Prompt, group_by_prefix
 from mmd3_assets.models.local.replies import REASONING_TOKENS, Candidates, Choosing, Writing
-from mmd3_assets.models.protocol import Request
 from tests.models.local_models import save_tiny_model, version_of
 
 CHAT = Request(messages=({"role": "user", "content": "Which word?"},), max_tokens=12)

@@ -3,10 +3,10 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from mmd3_assets.audit.error_types import ERROR_TABLE_COLUMNS, ERROR_TYPES, TOTAL
-from mmd3_assets.corpus.summary import stats_table
+from mmd3_assets.corpora.taboo.rewrite.feature_rates import feature_rates
+from mmd3_assets.corpora.taboo.subsets import stats_table
 from mmd3_assets.gate.signoffs import SignOff
-from mmd3_assets.rewrite.feature_rates import feature_rates
+from mmd3_assets.reviews.error_sheet import ERROR_TABLE_COLUMNS, ERROR_TYPES, TOTAL
 from mmd3_assets.settings.tuning import Recipe
 from tests.report.generated import NATIVE, RATES, answers, corpus, evidence_of, report_data, version
 
@@ -57,13 +57,15 @@ def full_report():
         version("tuned", day=5, quantisation="nf4", tuning=Recipe()),
     ]
     data = report_data(
-        evidence_of(items, edits, cells, versions),
-        layout="published",
-        games=games_of(items),
-        stats=stats_table(items),
+        evidence_of(items, edits, cells, versions, layout="published"),
+        tables={
+            "items": items,
+            "games": games_of(items),
+            "stats": stats_table(items),
+            "feature_rates": feature_rates(items),
+            "errors": errors_of("tiny-v1"),
+        },
         checks=CHECKS,
-        feature_rates=feature_rates(items),
-        errors=errors_of("tiny-v1"),
         provenance={"mmd3": "0.1.0", "Similarity model": "example/embedder"},
     )
     results = data.assessment.verdicts.set_index("model").loc["tiny-v2", "fingerprint"]

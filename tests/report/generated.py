@@ -5,11 +5,11 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from mmd3_assets.gate.assessment import assess
-from mmd3_assets.models.version import ModelProtocol, ModelVersion
-from mmd3_assets.report.data import ReportData
+from mmd3_assets.models.registry import ModelProtocol, ModelVersion
+from mmd3_assets.report.benchmark.data import ReportData
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.stats.evidence import Evidence
+from tests.stats.builders import assess, taboo
 
 TODAY = date(2030, 3, 1)
 NATIVE = ("en-US", "en-IN", "en-NG")
@@ -97,14 +97,17 @@ def version(name, *, family="", kind="hf", day=1, **protocol):
     )
 
 
-def evidence_of(items, edits, cells, versions=(), demonstration=False):
+def evidence_of(items, edits, cells, versions=(), demonstration=False, layout="raw"):
     predictions = pd.concat(cells, ignore_index=True) if cells else pd.DataFrame()
-    return Evidence(items, predictions, edits, {v.name: v for v in versions}, demonstration)
+    return Evidence(
+        taboo(demonstration, layout), items, predictions, edits, {v.name: v for v in versions}
+    )
 
 
 def report_data(evidence, policy=None, **others):
     policy = policy or GatePolicy()
-    given = {"corpus": "generated", "layout": "raw", "today": TODAY} | others
+    tables = {"items": evidence.items, "games": pd.DataFrame(), "stats": pd.DataFrame()}
+    given = {"today": TODAY, "tables": tables} | others
     return ReportData(
         evidence=evidence, assessment=assess(evidence, policy), policy=policy, **given
     )

@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import pandas as pd
 import pytest
 
-from mmd3_assets.report.benchmark import render_report
+from mmd3_assets.report.benchmark.page import render_report
 from tests.browser import PHONE, chromium, visit
 from tests.report.generated import answers, corpus, evidence_of, report_data
 
@@ -76,9 +78,9 @@ def test_markup_in_users_text_stays_text(browser, tmp_path):
     items = items.assign(text=f"Describer: {SCRIPT}\n" + items["text"], target=SCRIPT)
     cell = answers(items, SCRIPT).assign(answer=SCRIPT, raw=f"{SCRIPT}!")
     check = dict.fromkeys(["stage", "partition", "check", "message"], SCRIPT)
+    evidence = evidence_of(items, edits.assign(after=SCRIPT), [cell])
     data = report_data(
-        evidence_of(items, edits.assign(after=SCRIPT), [cell]),
-        corpus=SCRIPT,
+        replace(evidence, corpus=evidence.corpus.model_copy(update={"name": SCRIPT})),
         provenance={SCRIPT: SCRIPT},
         checks=pd.DataFrame([check | {"passed": False, "blocking": True, "offenders": [SCRIPT]}]),
     )

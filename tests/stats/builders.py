@@ -3,8 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from mmd3_assets.models.version import ModelProtocol, ModelVersion
+from mmd3_assets.corpora.taboo.corpus import TabooCorpus
+from mmd3_assets.gate.assessment import Assessment, gap_tables
+from mmd3_assets.gate.decisions import gate_tables
+from mmd3_assets.models.registry import ModelProtocol, ModelVersion
 from mmd3_assets.stats.evidence import Evidence
+from mmd3_assets.stats.metrics import metrics_table
 
 
 def make_items(subset, n, *, pairs=25, source="", train=0, targets=10**6):
@@ -62,13 +66,19 @@ def version(name, day=1, *, family="family", **protocol):
     )
 
 
+def taboo(demonstration=False, layout="raw"):
+    return TabooCorpus(
+        name="generated", layout=layout, location="md3", native=(), demonstration=demonstration
+    )
+
+
 def evidence_of(items, answers, *, models=(), edits=None, demonstration=False):
     return Evidence(
+        taboo(demonstration),
         pd.concat(items, ignore_index=True),
         pd.concat(answers, ignore_index=True) if answers else pd.DataFrame(),
         pd.DataFrame() if edits is None else edits,
         {model.name: model for model in models},
-        demonstration,
     )
 
 
@@ -77,3 +87,11 @@ def only(frame, **wanted):
         frame = frame[frame[column] == value]
     assert len(frame) == 1, frame
     return frame.iloc[0]
+
+
+def assess(evidence, policy, signed_off=()):
+    return Assessment(
+        metrics=metrics_table(evidence, policy.support),
+        **gap_tables(evidence, policy),
+        **gate_tables(evidence, policy, signed_off=signed_off),
+    )

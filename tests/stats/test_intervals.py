@@ -131,7 +131,7 @@ def test_a_paired_interval_has_width_and_agrees_with_its_test(sums, losing):
     lost = np.floor(changed * losing)
     gap = PairedRateGap.clustered(changed - lost, lost, totals)
     low, high = gap.interval()
-    assert -1 <= low <= gap.pass_low() <= gap.value <= high <= 1 and high - low > 1e-3
+    assert -1 <= low <= gap.pass_interval()[0] <= gap.value <= high <= 1 and high - low > 1e-3
     assert (gap.p_value() < 0.05) == (low > 0 or high < 0)
 
 

@@ -1,13 +1,13 @@
 """Small trainings on invented games."""
 
 from mmd3_assets.settings.tuning import Recipe
-from mmd3_assets.tasks.prompts import build_request
-from mmd3_assets.tuning.data import TrainingData
+from mmd3_assets.tasks.task import TASKS
+from mmd3_assets.tuning.adapters import TrainingData
 from tests.models.local_models import CANDIDATES, CLUES, CPU, GAMES
 
 
 def examples_for(version, task="twp", answers=tuple(CLUES)):
-    requests = (build_request(version, task, game, CANDIDATES) for game in GAMES)
+    requests = (TASKS[task].request(version, game, CANDIDATES) for game in GAMES)
     return list(zip(requests, answers, strict=False))
 
 

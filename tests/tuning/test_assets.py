@@ -4,10 +4,9 @@ import dagster as dg
 import pytest
 
 from mmd3_assets import Settings, build_definitions
-from mmd3_assets.benchmark.pools import remember_pool
 from mmd3_assets.defs.partitions import range_tags, sync_model_partitions
-from mmd3_assets.models.registry import Registry
-from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.models.registry import ModelVersion, Registry
+from mmd3_assets.pipeline.workspace import remember_pool
 from mmd3_assets.storage import Store
 from tests.models.local_models import save_tiny_model
 

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from mmd3_assets.models.local.four_bit import bitsandbytes_runs
-from mmd3_assets.models.version import ModelProtocol, ModelVersion
+from mmd3_assets.models.registry import ModelProtocol, ModelVersion
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.settings.tuning import PRESETS, Recipe
 from mmd3_assets.tuning.recipes import RecipeChoice, with_recipes
@@ -60,5 +60,5 @@ def test_plain_lora_where_bitsandbytes_cannot_run(monkeypatch, caplog):
 
 
 def test_the_stages_import_no_torch():
-    script = "import sys, mmd3_assets.cli.evaluating; sys.exit('torch' in sys.modules)"
+    script = "import sys, mmd3_assets.cli.run.evaluation; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -4,11 +4,10 @@ from dataclasses import replace
 import pytest
 
 from mmd3_assets.errors import WorkError
+from mmd3_assets.models.asking import Request
 from mmd3_assets.models.local.model import LocalModel
-from mmd3_assets.models.protocol import Request
 from mmd3_assets.storage import Store
-from mmd3_assets.tuning.adapters import CONFIG, WEIGHTS, StoredAdapter
-from mmd3_assets.tuning.data import CannotTune, TrainingData
+from mmd3_assets.tuning.adapters import CONFIG, WEIGHTS, CannotTune, StoredAdapter, TrainingData
 from tests.models.local_models import CPU, SMALL_CHAT_MODEL, replies_of, save_tiny_model, version_of
 from tests.tuning.making import examples_for, job_for, weights_of
 

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 from urllib.parse import quote, urlsplit
 
 from mmd3_assets.models.hosted.address import Address
-from mmd3_assets.models.hosted.faults import Fault, fault_from, one_line
+from mmd3_assets.models.hosted.outcomes import Fault, fault_from, one_line
 from mmd3_assets.settings.hosted import Endpoint
 
 Json = dict[str, Any]

@@ -4,25 +4,34 @@ A batch's record lists the requests whose final reply is still owed, each with w
 It is trimmed only after those replies are stored, so a kill at any point loses nothing.
 """
 
+import json
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from mmd3_assets.errors import InputError, Mmd3Error, WorkError
+from mmd3_assets.models.asking import Arrivals, Reply, Request
+from mmd3_assets.models.hosted.address import Address
 from mmd3_assets.models.hosted.api import Api, Json
-from mmd3_assets.models.hosted.batch_files import CHAT_URL, input_files, read_outcomes
 from mmd3_assets.models.hosted.chat import Attempt, Chat
-from mmd3_assets.models.hosted.completion import Completion
-from mmd3_assets.models.hosted.faults import RESUME, Fault, fault_from
 from mmd3_assets.models.hosted.jobs import Jobs
 from mmd3_assets.models.hosted.ledger import Ledger
+from mmd3_assets.models.hosted.outcomes import (
+    RESUME,
+    Completion,
+    Fault,
+    fault_from,
+    read_completion,
+)
 from mmd3_assets.models.hosted.usage import Usage, total
-from mmd3_assets.models.protocol import Arrivals, Reply, Request
 from mmd3_assets.storage.records import Records
 
 _MOST_RETRIES = 2  # Each can take a day.
 _UNFINISHED = Fault("passing", "the batch ended before this request was answered")
+CHAT_URL = "/v1/chat/completions"
+MOST_REQUESTS = 50_000
+MOST_BYTES = 200_000_000
 
 
 class BatchAsking:
@@ -184,3 +193,36 @@ class BatchAsking:
     def _forget(self, name: str, record: Json) -> None:
         self._ledger.write(record["entry"], self._chat.version.name, Usage())
         self._records.delete(name)
+
+
+def input_files(bodies: Mapping[str, Json]) -> Iterator[dict[str, bytes]]:
+    """Lines by request key, in as few files as the API's limits allow."""
+    lines: dict[str, bytes] = {}
+    size = 0
+    for key, body in bodies.items():
+        fields = {"custom_id": key, "method": "POST", "url": CHAT_URL, "body": body}
+        line = json.dumps(fields).encode() + b"\n"
+        if lines and (len(lines) == MOST_REQUESTS or size + len(line) > MOST_BYTES):
+            yield lines
+            lines, size = {}, 0
+        lines[key] = line
+        size += len(line)
+    if lines:
+        yield lines
+
+
+def read_outcomes(content: bytes, address: Address) -> dict[str, Completion | Fault]:
+    """Outcomes by request key, as lines come back in any order."""
+    outcomes: dict[str, Completion | Fault] = {}
+    for text in content.splitlines():
+        try:
+            line = json.loads(text)
+            key, response = line["custom_id"], line.get("response") or {}
+            status, body = int(response.get("status_code") or 500), response.get("body")
+        except (ValueError, KeyError, TypeError, AttributeError):
+            continue  # Its request has no outcome, and so is asked again.
+        if status == 200:
+            outcomes[key] = read_completion(body, address)
+        else:
+            outcomes[key] = fault_from(status, body or line.get("error"), address)
+    return outcomes

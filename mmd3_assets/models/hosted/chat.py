@@ -4,13 +4,12 @@ from dataclasses import dataclass, field, replace
 from math import ceil
 from typing import Any
 
+from mmd3_assets.models.asking import Message, Reply, Request
 from mmd3_assets.models.hosted.address import Address
-from mmd3_assets.models.hosted.completion import Completion
-from mmd3_assets.models.hosted.faults import Fault
+from mmd3_assets.models.hosted.outcomes import Completion, Fault
 from mmd3_assets.models.hosted.parameters import Parameters, room_of
 from mmd3_assets.models.hosted.usage import Tariff, Usage, message_tokens, text_tokens
-from mmd3_assets.models.protocol import Message, Reply, Request
-from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.settings.hosted import Endpoint
 
 _ROOM_GROWTH = 8

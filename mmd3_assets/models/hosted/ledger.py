@@ -12,7 +12,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from mmd3_assets.errors import InputError, WorkError
-from mmd3_assets.models.hosted.faults import RESUME
+from mmd3_assets.models.hosted.outcomes import RESUME
 from mmd3_assets.models.hosted.usage import Tariff, Usage, total
 from mmd3_assets.settings.hosted import Budget
 from mmd3_assets.storage import Store

@@ -5,16 +5,17 @@ import logging
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from threading import Thread
 
 from mmd3_assets.errors import Mmd3Error
-from mmd3_assets.models.hosted.api import Api
+from mmd3_assets.models.asking import Arrivals, Reply, Request
+from mmd3_assets.models.hosted.api import Api, Json
 from mmd3_assets.models.hosted.chat import Attempt, Chat
-from mmd3_assets.models.hosted.completion import Completion
-from mmd3_assets.models.hosted.faults import Fault
 from mmd3_assets.models.hosted.ledger import Ledger, Tab
-from mmd3_assets.models.hosted.pacing import Pacer
-from mmd3_assets.models.hosted.workers import Workers
-from mmd3_assets.models.protocol import Arrivals, Reply, Request
+from mmd3_assets.models.hosted.outcomes import Completion, Fault, read_completion
+from mmd3_assets.settings.hosted import Endpoint
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +24,67 @@ _RETRIES_IF_NEVER_REACHED = 2
 _FEWEST_FAILURES_TO_STOP = 8
 _LONGEST_SLEEP_SECONDS = 0.5
 _NOTABLE_WAIT_SECONDS = 5
+
+
+class Workers:
+    """Daemon threads, because an executor would make Ctrl-C wait for every reply in flight."""
+
+    def __init__(self, api: Api) -> None:
+        self.in_flight = 0
+        self._api = api
+        self._threads = 0
+        self._calls: SimpleQueue[tuple[Attempt, Json] | None] = SimpleQueue()
+        self._outcomes: SimpleQueue[tuple[Attempt, Completion | Exception]] = SimpleQueue()
+
+    def send(self, attempt: Attempt, body: Json) -> None:
+        self.in_flight += 1
+        self._calls.put((attempt, body))
+        if self._threads < self.in_flight:
+            self._threads += 1
+            Thread(target=self._work, name="mmd3-hosted", daemon=True).start()
+
+    def receive(self, timeout: float) -> list[tuple[Attempt, Completion | Fault]]:
+        """Every outcome that is ready, after waiting this long at most for the first."""
+        ready: list[tuple[Attempt, Completion | Fault]] = []
+        with suppress(Empty):
+            while True:
+                attempt, outcome = self._outcomes.get(timeout=0 if ready else timeout)
+                self.in_flight -= 1
+                if not isinstance(outcome, Completion | Fault):
+                    raise outcome
+                ready.append((attempt, outcome))
+        return ready
+
+    def dismiss(self) -> None:
+        for _ in range(self._threads):
+            self._calls.put(None)
+
+    def _work(self) -> None:
+        while call := self._calls.get():
+            attempt, body = call
+            outcome: Completion | Exception
+            try:
+                reply = self._api.post("/chat/completions", body)
+                outcome = read_completion(reply, self._api.address)
+            except Exception as error:
+                outcome = error
+            self._outcomes.put((attempt, outcome))
+
+
+class Pacer:
+    """Spaces requests evenly, as servers enforce a minute's limit over shorter spans too."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._requests_per_minute = endpoint.requests_per_minute
+        self._tokens_per_minute = endpoint.tokens_per_minute
+        self.next_at = 0.0
+
+    def sent(self, now: float, tokens: int) -> None:
+        shares = ((1, self._requests_per_minute), (tokens, self._tokens_per_minute))
+        self.pause_until(now + max(60 * count / limit if limit else 0 for count, limit in shares))
+
+    def pause_until(self, moment: float) -> None:
+        self.next_at = max(self.next_at, moment)
 
 
 class LiveAsking:

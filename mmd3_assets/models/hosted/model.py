@@ -3,18 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.asking import stored_replies, unanswered
+from mmd3_assets.models.asking import Arrivals, Request, stored_replies, unanswered
 from mmd3_assets.models.hosted.address import Address
 from mmd3_assets.models.hosted.api import Api
 from mmd3_assets.models.hosted.batch import BatchAsking
 from mmd3_assets.models.hosted.chat import Attempt, Chat
 from mmd3_assets.models.hosted.ledger import Ledger
-from mmd3_assets.models.hosted.live import LiveAsking
-from mmd3_assets.models.hosted.pacing import Pacer
+from mmd3_assets.models.hosted.live import LiveAsking, Pacer
 from mmd3_assets.models.hosted.parameters import room_of
 from mmd3_assets.models.hosted.usage import Usage, message_tokens, total
-from mmd3_assets.models.protocol import Arrivals, Request
-from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.settings.hosted import Endpoint
 from mmd3_assets.storage import Store
 

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.models.hosted.faults import Fault
+from mmd3_assets.models.hosted.outcomes import Fault
 from mmd3_assets.settings.hosted import RequestSettings
 
 logger = logging.getLogger(__name__)

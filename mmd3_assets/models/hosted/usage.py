@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from math import ceil
 
-from mmd3_assets.models.protocol import Message
+from mmd3_assets.models.asking import Message
 from mmd3_assets.settings.hosted import Endpoint, Price
 
 _BYTES_A_TOKEN = 4

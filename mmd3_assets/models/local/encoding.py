@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
-from mmd3_assets.models.protocol import Request
+from mmd3_assets.models.asking import Request
 from mmd3_assets.models.reasoning import strip_reasoning
 
 _CUE = "Answer:"

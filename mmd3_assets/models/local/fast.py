@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from mmd3_assets.models.asking import Arrivals
 from mmd3_assets.models.local.encoding import Encoding
 from mmd3_assets.models.local.forward import PROMPT, Batch, Feed
 from mmd3_assets.models.local.planning import Prompt
 from mmd3_assets.models.local.replies import Choosing, Node, Writing
-from mmd3_assets.models.protocol import Arrivals
 
 _FIRST_PROBE = 2**20  # Branches from here up try a candidate's tokens, and last for one pass.
 _LOGIT_ROWS = 128

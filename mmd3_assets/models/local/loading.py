@@ -8,8 +8,8 @@ from typing import Any
 from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.models.local.encoding import Encoding
 from mmd3_assets.models.local.four_bit import import_bitsandbytes
+from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.models.revisions import model_folder
-from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.hardware import Hardware
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mmd3_assets.errors import WorkError
+from mmd3_assets.models.asking import Arrivals, Request
 from mmd3_assets.models.local.loading import is_out_of_memory
 from mmd3_assets.models.local.planning import Group, Prompt, encode_requests, group_by_prefix
-from mmd3_assets.models.protocol import Arrivals, Request
+from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.models.revisions import folder_digest, pinned_folder
-from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.hardware import Hardware
 
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 
+from mmd3_assets.models.asking import Arrivals, Reply, Request
 from mmd3_assets.models.local.encoding import Encoding
 from mmd3_assets.models.local.planning import Prompt
 from mmd3_assets.models.local.replies import REASONING_TOKENS, Candidates, Choosing, Writing
-from mmd3_assets.models.protocol import Arrivals, Reply, Request
 
 
 class PlainEngine:

@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from mmd3_assets.models.asking import Reply, Request
 from mmd3_assets.models.local.encoding import Encoding
 from mmd3_assets.models.local.replies import ROUND_TOKENS, Candidates
-from mmd3_assets.models.protocol import Reply, Request
 
 _GROUP_COST = 256  # A further group's small passes take about as long as this many tokens.
 _DEEPEST_SPLIT = 16

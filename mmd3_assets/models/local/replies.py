@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from mmd3_assets.models.asking import Reply, Request
 from mmd3_assets.models.local.encoding import Encoding
-from mmd3_assets.models.protocol import Reply, Request
 from mmd3_assets.models.reasoning import strip_reasoning
 
 REASONING_TOKENS = 2048

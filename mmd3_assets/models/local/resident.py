@@ -14,7 +14,7 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.models.local.forward import can_run
 from mmd3_assets.models.local.loading import load_encoding, load_network, loading_errors
 from mmd3_assets.models.local.packing import expand_4bit, pack, unpack
-from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.settings.hardware import Hardware
 
 

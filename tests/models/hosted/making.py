@@ -6,11 +6,10 @@ import sys
 import time
 from pathlib import Path
 
-from mmd3_assets.models.asking import ask, stored_replies
+from mmd3_assets.models.asking import Message, Request, ask, stored_replies
 from mmd3_assets.models.hosted.ledger import Ledger
 from mmd3_assets.models.hosted.model import HostedModel
-from mmd3_assets.models.protocol import Message, Request
-from mmd3_assets.models.version import ModelProtocol, ModelVersion
+from mmd3_assets.models.registry import ModelProtocol, ModelVersion
 from mmd3_assets.settings.hosted import Endpoint, RequestSettings
 from mmd3_assets.storage import Store
 

@@ -1,7 +1,7 @@
 import pytest
 
 from mmd3_assets.errors import InputError, WorkError
-from mmd3_assets.models.hosted import batch_files
+from mmd3_assets.models.hosted import batch as batch_module
 from mmd3_assets.models.hosted.ledger import BudgetReached, Ledger
 from mmd3_assets.settings.hosted import Budget
 from tests.models.hosted.making import raws, start_client, stored, texts, wait_until
@@ -108,7 +108,7 @@ def test_an_account_that_runs_dry_in_a_batch_keeps_the_rest(server, store, run):
 
 @pytest.mark.parametrize(("limit", "value"), [("MOST_REQUESTS", 4), ("MOST_BYTES", 1100)])
 def test_a_batch_is_split_at_the_limits(server, run, monkeypatch, limit, value):
-    monkeypatch.setattr(batch_files, limit, value)
+    monkeypatch.setattr(batch_module, limit, value)
     assert raws(run(10, batch=True)) == texts(10)
     assert sizes(server) == [4, 4, 2]
 

@@ -8,10 +8,9 @@ from pathlib import Path
 import pytest
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.models.asking import ask
+from mmd3_assets.models.asking import Message, Request, ask
 from mmd3_assets.models.hosted.catalogue import list_models
 from mmd3_assets.models.hosted.ledger import Ledger
-from mmd3_assets.models.protocol import Message, Request
 from mmd3_assets.settings.hosted import Endpoint
 from tests.models.hosted.making import hosted, wait_until
 

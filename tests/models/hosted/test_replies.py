@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.hosted.address import Address
-from mmd3_assets.models.hosted.completion import Completion, read_completion
-from mmd3_assets.models.hosted.faults import Fault, fault_from
+from mmd3_assets.models.hosted.outcomes import Completion, Fault, fault_from, read_completion
 from mmd3_assets.models.reasoning import strip_reasoning
 from mmd3_assets.settings.hosted import Endpoint
 from tests.models.hosted.making import raws, texts

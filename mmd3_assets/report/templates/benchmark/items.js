@@ -30,7 +30,7 @@ async function unpack(base64) {
   return data;
 }
 
-// The conversations that pass the filters, each with the answers that do.
+// The items that pass the filters, each with the answers that do.
 function select(data, { model, subset, task, outcome, search }) {
   const needle = search.trim().toLowerCase();
   const cellPasses = data.cells.map(
@@ -53,7 +53,7 @@ function select(data, { model, subset, task, outcome, search }) {
 }
 
 // Pieces alternate between unchanged and edited text. Each line becomes a turn.
-function conversation(pieces, editTag) {
+function passage(roles, pieces, editTag) {
   const turns = [element("p")];
   pieces.forEach((piece, index) => {
     piece.split("\n").forEach((part, line) => {
@@ -65,22 +65,23 @@ function conversation(pieces, editTag) {
         if (words) turn.append(element(editTag, "", words));
         return;
       }
-      const speaker = turn.hasChildNodes() ? "" : (/^(Describer|Guesser):/.exec(part)?.[0] ?? "");
-      if (speaker) turn.append(element("span", "speaker", speaker));
-      if (part) turn.append(part.slice(speaker.length));
+      const role = turn.hasChildNodes() ? "" : (roles.find((label) => part.startsWith(label)) ?? "");
+      if (role) turn.append(element("span", "speaker", role));
+      if (part) turn.append(part.slice(role.length));
     });
   });
   return element("div", "conversation", ...turns);
 }
 
-function conversations(item) {
-  if (!item.pair) return conversation([item.text]);
+function passages(data, item) {
+  const roles = data.terms.roles.map((role) => `${role}:`);
+  if (!item.pair) return passage(roles, [item.text]);
   const [source, rewrite] = item.pair;
   const state = source.length + rewrite.length > 2 ? "" : ", unchanged";
   return element(
     "div", "pair",
-    element("div", "", element("h4", "", `Source: ${item.source}`), conversation(source, "del")),
-    element("div", "", element("h4", "", `Rewrite: ${item.subset}${state}`), conversation(rewrite, "ins")),
+    element("div", "", element("h4", "", `Source: ${item.source}`), passage(roles, source, "del")),
+    element("div", "", element("h4", "", `Rewrite: ${item.subset}${state}`), passage(roles, rewrite, "ins")),
   );
 }
 
@@ -96,9 +97,10 @@ function answerLine(data, row) {
   const [model, tunedOn, task] = data.cells[data.cell[row]];
   const outcome = data.outcomes[data.outcome[row]];
   const [answer, raw, reason] = ["answer", "raw", "reason"].map((name) => data.strings[data[name][row]]);
-  const similarity = data.similarity[row];
   const by = [task.toUpperCase(), tunedOn ? `${model}, tuned on ${tunedOn}` : model];
-  if (outcome === "wrong" && similarity !== null) by.push(`similarity ${similarity}`);
+  for (const [metric, scores] of Object.entries(data.scores)) {
+    if (outcome === "wrong" && scores[row] !== null) by.push(`${metric} ${scores[row]}`);
+  }
   const small = (text) => (text ? element("small", "", text) : "");
   return element(
     "li", "answer",
@@ -114,7 +116,7 @@ function answerLine(data, row) {
 }
 
 function answerList(data, rows) {
-  if (!rows.length) return element("p", "note", "No model was asked this conversation.");
+  if (!rows.length) return element("p", "note", `No model was asked this ${data.terms.text}.`);
   const lines = (some) => some.map((row) => answerLine(data, row));
   const list = element("ul", "answers", ...lines(rows.slice(0, ANSWERS_SHOWN)));
   if (rows.length <= ANSWERS_SHOWN) return list;
@@ -132,7 +134,7 @@ function card(data, { item, rows }) {
   return element(
     "article", item.pair ? "item paired" : "item",
     element("header", "", element("h3", "", element("span", "muted", "Target: "), item.target), element("small", "", facts)),
-    element("div", "", conversations(item), item.edits?.length ? editLog(item.edits) : ""),
+    element("div", "", passages(data, item), item.edits?.length ? editLog(item.edits) : ""),
     answerList(data, rows),
   );
 }
@@ -164,7 +166,7 @@ async function startBrowser() {
     page = 0;
     const answers = found.reduce((sum, { rows }) => sum + rows.length, 0);
     status.textContent = found.length
-      ? `${counted(found.length, "conversation")}, ${counted(answers, "answer")}`
+      ? `${counted(found.length, data.terms.text)}, ${counted(answers, "answer")}`
       : "Nothing matches these filters.";
     draw();
   }

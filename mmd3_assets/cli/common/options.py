@@ -1,0 +1,115 @@
+"""Options that several commands share, and what those about tuning ask for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from mmd3_assets.errors import InputError
+from mmd3_assets.vocabulary import PromptStyle
+
+Home = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Holds all state. Default: $MMD3_HOME, else ./.mmd3."),
+]
+Corpus = Annotated[
+    str | None,
+    typer.Option(
+        metavar="C",
+        help="sample, md3, published, a folder in either layout, or a file of your own games. "
+        "Default: the last one used, else sample.",
+    ),
+]
+Subsets = Annotated[
+    list[str] | None,
+    typer.Option("--subset", metavar="S", help="Only this subset, such as en-IN. Repeatable."),
+]
+Tasks = Annotated[
+    list[str] | None,
+    typer.Option("--task", metavar="T", help="Only this task, such as twp or tws. Repeatable."),
+]
+Prompt = Annotated[
+    PromptStyle | None,
+    typer.Option(help="Default: primed for hf: models and zero-shot for openai: models."),
+]
+Protocol = Annotated[
+    Literal["paper"] | None,
+    typer.Option(help="Zero-shot, each subset's own candidates, and the paper's tuning recipe."),
+]
+Quantisation = Annotated[
+    Literal["none", "nf4"] | None, typer.Option(help="nf4 loads an hf: model in 4 bits.")
+]
+Adapter = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", resolve_path=True, help="Your own PEFT adapter for an hf: model."),
+]
+Endpoint = Annotated[
+    str, typer.Option(metavar="NAME", help="The [endpoints.NAME] that serves an openai: model.")
+]
+Family = Annotated[
+    str, typer.Option(metavar="NAME", help="Versions of one family are compared with each other.")
+]
+Baseline = Annotated[
+    str,
+    typer.Option(
+        metavar="NAME", help="Check for a regression from it. Default: the last approved version."
+    ),
+]
+Margin = Annotated[
+    float | None,
+    typer.Option(metavar="0-1", help="The largest shortfall that may pass. Default: 0.10."),
+]
+Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here.")]
+Tune = Annotated[
+    bool,
+    typer.Option("--tune", help="Also train an adapter for each subset and task, and test it."),
+]
+TuneOn = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--tune-on",
+        metavar="S[+S]",
+        help="Train on this subset, or pool such as en-US+en-IN, and test on all. Repeatable.",
+    ),
+]
+Transfer = Annotated[
+    bool, typer.Option("--transfer", help="Train on each subset, and test each adapter on all.")
+]
+Preset = Annotated[
+    Literal["quick", "paper"] | None,
+    typer.Option(help="The tuning recipe. Default: paper on a CUDA GPU, else quick."),
+]
+Seeds = Annotated[
+    list[int] | None,
+    typer.Option("--seed", metavar="N", min=0, max=2**31 - 1, help="A training seed. Repeatable."),
+]
+
+
+@dataclass(frozen=True)
+class Tuning:
+    preset: Literal["quick", "paper"] | None = None
+    seeds: Sequence[int] = ()
+    tune_on: Sequence[str] = ()
+    transfer: bool = False
+
+
+def tuning_of(
+    tune: bool,
+    protocol: str | None,
+    preset: Literal["quick", "paper"] | None,
+    seeds: Sequence[int] | None,
+    tune_on: Sequence[str] | None = None,
+    transfer: bool = False,
+) -> Tuning | None:
+    """None when nothing is to be tuned."""
+    if not (tune or tune_on or transfer):
+        if preset or seeds:
+            raise InputError("--preset and --seed are about training. Add --tune.")
+        return None
+    if protocol == "paper" and preset == "quick":
+        raise InputError(
+            "--protocol paper has the paper's recipe. Leave out either it or --preset."
+        )
+    return Tuning("paper" if protocol == "paper" else preset, seeds or (), tune_on or (), transfer)

@@ -1,0 +1,190 @@
+"""What `mmd3 doctor` looks at. One fault does not hide the next."""
+
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import dagster as dg
+import psutil
+
+from mmd3_assets.automation.alerts import log_path
+from mmd3_assets.automation.checkpoints import checkpoints_in
+from mmd3_assets.automation.hosted import has_monthly_limit, spending_refusal
+from mmd3_assets.automation.outbox import Outbox, channels_in
+from mmd3_assets.automation.watches import waiting_evaluations, watched_folder
+from mmd3_assets.corpora.catalogue import DEFAULT_CORPUS, last_corpus, resolve_corpus
+from mmd3_assets.defs.alerts import is_own
+from mmd3_assets.defs.runtime.instance import instance_folder, open_instance
+from mmd3_assets.downloads import cache_folder
+from mmd3_assets.errors import Mmd3Error
+from mmd3_assets.models.hosted.address import Address
+from mmd3_assets.models.hosted.catalogue import list_models
+from mmd3_assets.models.registry import Registry
+from mmd3_assets.pipeline.model_specs import parse_spec
+from mmd3_assets.settings.hosted import DEFAULT_ENDPOINT, RequestSettings, endpoint_named
+from mmd3_assets.settings.loading import settings_file
+from mmd3_assets.settings.root import Settings
+from mmd3_assets.storage import Store
+
+_GB = 2**30
+_LEAST_FREE_GB, _AMPLE_FREE_GB = 0.5, 5
+_HEARTBEAT_SECONDS = 120
+
+
+class Sign(NamedTuple):
+    status: Literal["ok", "note", "fix"]
+    text: str
+
+
+def examine(settings: Settings) -> Iterator[tuple[str, Sign]]:
+    yield "settings", Sign("ok", str(settings_file(settings) or "No mmd3.toml: the defaults."))
+    store = None
+    try:
+        # Opening a store makes it, and a look at a home should not.
+        if "://" in settings.store_location or Path(settings.store_location).exists():
+            store = Store(settings.store_location)
+        yield "store", Sign("ok", settings.store_location + ("" if store else ", not made yet"))
+    except Exception as error:
+        yield "store", _fault(error)
+        return  # A home that is refused stays untouched.
+    areas: dict[str, Callable[[Settings, Store | None], Iterator[Sign]]] = {
+        "device": _device,
+        "corpus": _corpus,
+        "endpoints": _endpoints,
+        "disk": _disk,
+        "instance": _instance,
+        "watches": _watches,
+        "alerts": _alerts,
+    }
+    for area, look in areas.items():
+        try:
+            yield from ((area, sign) for sign in look(settings, store))
+        except Exception as error:
+            yield area, _fault(error)
+
+
+def _fault(error: Exception) -> Sign:
+    """Another library's message may quote an address with its password."""
+    if isinstance(error, Mmd3Error):
+        return Sign("fix", str(error))
+    cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else ""
+    return Sign("fix", f"It cannot be examined ({cause or type(error).__name__}).")
+
+
+def _device(settings: Settings, _: Store | None) -> Iterator[Sign]:
+    hardware = settings.hardware
+    device = hardware.chosen_device()
+    size = f"{os.cpu_count()} cores, {psutil.virtual_memory().total / _GB:.0f} GB of memory"
+    if device == "cuda":
+        import torch
+
+        card = torch.cuda.get_device_properties(0)
+        size = f"{card.name}, {card.total_memory / _GB:.0f} GB"
+    yield Sign("ok", f"{device} in {hardware.chosen_dtype()} ({size})")
+    if device == "cpu" and hardware.device == "auto" and shutil.which("nvidia-smi"):
+        yield Sign("note", "There is an NVIDIA driver, but torch sees no GPU. Use its CUDA build.")
+
+
+def _corpus(settings: Settings, store: Store | None) -> Iterator[Sign]:
+    last = last_corpus(store) if store else None
+    corpus = resolve_corpus(settings.corpus or (last.location if last else DEFAULT_CORPUS))
+    is_ready, state = corpus.try_files()
+    yield Sign(
+        "ok" if is_ready else "note", f"{corpus.location} ({', '.join(corpus.subsets)}){state}"
+    )
+    if corpus.demonstration:
+        yield Sign("note", "The sample is a demonstration. For evidence, use --corpus md3.")
+
+
+def _endpoints(settings: Settings, store: Store | None) -> Iterator[Sign]:
+    requests = {name: RequestSettings() for name in settings.endpoints}
+    if os.environ.get("OPENAI_BASE_URL"):
+        requests[DEFAULT_ENDPOINT] = RequestSettings()
+    entries = (*settings.models, *settings.watch)
+    used = [entry.request for entry in entries if parse_spec(entry.spec)[0] == "openai"]
+    requests |= {request.endpoint or DEFAULT_ENDPOINT: request for request in used}
+    if not requests:
+        yield Sign("ok", "None is configured; only openai: models need one.")
+    registered = Registry(store).all().values() if store else ()
+    for name, request in requests.items():
+        try:
+            endpoint = endpoint_named(settings.endpoints, name)
+            address, listed = Address(endpoint).shown, list_models(endpoint, request)
+        except Mmd3Error as error:
+            yield Sign("fix", f"{name}: {error}")
+            continue
+        yield Sign("ok", f"{name}: {address} answers; models listed: {len(listed)}")
+        ours = {version.source for version in registered if version.address == address}
+        for model in listed:
+            if model.name in ours and model.shutdown_date:
+                yield Sign("note", f"{model.name} will be shut down on {model.shutdown_date}.")
+
+
+def _disk(settings: Settings, _: Store | None) -> Iterator[Sign]:
+    from huggingface_hub import constants
+
+    folders = [settings.home, cache_folder(), Path(constants.HF_HUB_CACHE)]
+    if settings.store and "://" not in settings.store:
+        folders.append(Path(settings.store))
+    for folder in folders:
+        present = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        free = shutil.disk_usage(present).free / _GB
+        text = f"{folder}: {free:,.1f} GB free"
+        if not present.is_dir() or not os.access(present, os.W_OK):
+            yield Sign("fix", f"{present} is not a folder that you can write to.")
+        elif free < _AMPLE_FREE_GB:
+            yield Sign("fix" if free < _LEAST_FREE_GB else "note", f"{text}. Free some space.")
+        else:
+            yield Sign("ok", text)
+
+
+def _instance(settings: Settings, _: Store | None) -> Iterator[Sign]:
+    if not instance_folder(settings).exists():
+        yield Sign("ok", f"{instance_folder(settings)}, not made yet")
+        return
+    with open_instance(settings) as instance:
+        started = instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED]))
+        running = sum(is_own(instance, run) for run in started)
+        runs = f"{instance.get_runs_count():,} runs, {running} in progress"
+        yield Sign("ok", f"{instance_folder(settings)}: {runs}")
+        beat = instance.get_daemon_heartbeats().get("SENSOR")
+    if beat and time.time() - beat.timestamp < _HEARTBEAT_SECONDS:
+        yield Sign("ok", "The daemon has run in the last two minutes.")
+    elif settings.watch:
+        yield Sign("note", "No daemon runs, so nothing is watched. Start `mmd3 ui`.")
+
+
+def _watches(settings: Settings, store: Store | None) -> Iterator[Sign]:
+    is_bounded = has_monthly_limit(settings)
+    for watch in settings.watch:
+        if (folder := watched_folder(watch)) and not folder.is_dir():
+            yield Sign("fix", f"{folder} is not a folder.")
+        elif folder:
+            yield Sign("ok", f"{watch.spec}; checkpoints: {len(checkpoints_in(folder))}")
+        elif parse_spec(watch.spec)[0] == "openai" and not is_bounded:
+            effect = "is never asked anew" if watch.alias else "can spend without a limit"
+            advice = "Set monthly_tokens or monthly_money under [budget]."
+            yield Sign("fix" if watch.alias else "note", f"{watch.spec} {effect}. {advice}")
+        else:
+            yield Sign("ok", watch.spec)
+    if store and is_bounded and (refusal := spending_refusal(settings, store)):
+        yield Sign("note", f"Hosted models wait: {refusal}.")
+    if store and (waiting := waiting_evaluations(settings, store)):
+        yield Sign("note", f"Not yet evaluated: {', '.join(e.version.name for e in waiting)}.")
+
+
+def _alerts(settings: Settings, store: Store | None) -> Iterator[Sign]:
+    yield Sign("ok", f"Logged in {log_path(settings)}")
+    for variable in settings.alerts.url_envs:
+        if not (channels := channels_in(variable)):
+            yield Sign("fix", f"{variable} is not set. Put an apprise URL in it.")
+        for channel in channels:
+            if channel.is_valid():
+                yield Sign("ok", f"{channel.name} is valid. `mmd3 alerts test` tries it.")
+            else:
+                yield Sign("fix", f"{channel.name} is not a URL that apprise knows.")
+    if store and (waiting := len(Outbox(store, settings.alerts))):
+        yield Sign("note", f"Alerts that have not reached every channel yet: {waiting}.")

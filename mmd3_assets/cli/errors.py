@@ -1,0 +1,90 @@
+"""`mmd3 errors`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from mmd3_assets.cli.common import options
+from mmd3_assets.cli.common.console import say
+from mmd3_assets.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, help="Review a sample of wrong answers, as the paper does.")
+_WHERE = "The report and `mmd3 export errors` show the counts."
+
+
+@app.command()
+def sheet(
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="CSV or xlsx.")],
+    models: Annotated[
+        list[str] | None, typer.Option("--model", metavar="NAME", help="Only its errors.")
+    ] = None,
+    corpus: options.Corpus = None,
+    home: options.Home = None,
+) -> None:
+    """Draw 30 errors for each model and subset, as a sheet to fill in."""
+    from mmd3_assets.cli.common.choices import chosen_models
+    from mmd3_assets.cli.common.session import open_session
+    from mmd3_assets.reviews.error_sheet import SHEET_HELP, write_sheet
+
+    with open_session(home, corpus) as session:
+        drawn = _drawn(session, chosen_models(session.work, models or ()))
+        notice = session.work.corpus.notice
+        write_sheet(drawn.assign(notice=notice) if notice else drawn, output)
+        say(f"Wrote {len(drawn)} errors to {output}.\n{SHEET_HELP}")
+
+
+@app.command("import")
+def import_(
+    file: Annotated[Path, typer.Argument(help="A filled-in sheet.")],
+    reviewer: Annotated[
+        str, typer.Option(metavar="NAME", help="Signs the votes that name no reviewer.")
+    ] = "",
+    corpus: options.Corpus = None,
+    home: options.Home = None,
+) -> None:
+    """Keep a reviewer's votes, for the paper's Table 4."""
+    from mmd3_assets.cli.common.session import open_session
+    from mmd3_assets.reviews.error_analysis import import_sheet
+
+    with open_session(home, corpus) as session:
+        work, answers = session.work, session.scored_answers()
+        imported = import_sheet(file, answers, work.store, work.corpus.name, reviewer=reviewer)
+        session.score()
+        say(f"{imported.message} {_WHERE}")
+
+
+@app.command()
+def suggest(
+    model: Annotated[str, typer.Option(metavar="SPEC", help="The chat model that suggests.")],
+    corpus: options.Corpus = None,
+    home: options.Home = None,
+) -> None:
+    """Have a chat model suggest types. They never count as a reviewer's."""
+    from mmd3_assets.cli.common.session import open_session
+    from mmd3_assets.models.asking import asker_of
+    from mmd3_assets.pipeline.models import chat_model, open_model
+    from mmd3_assets.reviews.error_suggestions import suggest_types
+
+    with open_session(home, corpus) as session:
+        work, version = session.work, chat_model(session.work, model)
+        drawn, asker = (
+            _drawn(session, ()),
+            asker_of(open_model(work, version), work.store, version.name),
+        )
+        made = suggest_types(drawn, asker, work.store, work.corpus.name, labelled_by=version.name)
+        session.score()
+        typed = f"{made.typed} errors are model-labelled; {made.unreadable} replies gave no type."
+        say(f"{typed} {_WHERE}")
+
+
+def _drawn(session: Any, models: Sequence[str]) -> Any:
+    from mmd3_assets.reviews.error_sheet import draw_sheet
+
+    work, answers = session.work, session.scored_answers()
+    answers = answers[answers["model"].isin(models)] if models else answers
+    drawn = draw_sheet(answers, work.items(), seed=work.settings.data.seed)
+    if drawn.empty:
+        raise InputError("There are no wrong answers on this corpus. Start with `mmd3 run`.")
+    return drawn

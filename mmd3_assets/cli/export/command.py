@@ -1,0 +1,43 @@
+"""The arguments and help of `mmd3 export`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from mmd3_assets.cli.common import options
+from mmd3_assets.vocabulary import EvaluatedSplit
+
+ExportFormat = Literal["csv", "jsonl", "parquet", "xlsx", "markdown", "latex"]
+
+
+def export(
+    table: Annotated[
+        str,
+        typer.Argument(
+            help="games, items, stats, edits, feature_rates, candidates, questions, predictions, "
+            "metrics, gaps, confounds, feature_effects, tuning_effects, seed_spread, gate, errors, "
+            "checks, or results (the paper's Table 3, as markdown or latex)."
+        ),
+    ],
+    format: Annotated[
+        ExportFormat | None, typer.Option(help="Default: by the output's suffix, else csv.")
+    ] = None,
+    output: options.Output = None,
+    models: Annotated[
+        list[str] | None, typer.Option("--model", metavar="NAME", help="Only its rows. Repeatable.")
+    ] = None,
+    subsets: options.Subsets = None,
+    tasks: options.Tasks = None,
+    split: Annotated[
+        EvaluatedSplit, typer.Option(help="The items that `questions` holds.")
+    ] = "test",
+    corpus: options.Corpus = None,
+    home: options.Home = None,
+) -> None:
+    """Write a table to standard output or a file."""
+    from mmd3_assets.cli.common.session import open_session
+    from mmd3_assets.cli.export.tables import Filters, export_table
+
+    filters = Filters(models or (), subsets or (), tasks or (), split)
+    with open_session(home, corpus) as session:
+        export_table(session, table, filters, format, output)

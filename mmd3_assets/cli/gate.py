@@ -1,0 +1,26 @@
+"""`mmd3 gate`."""
+
+from typing import Annotated
+
+import typer
+
+from mmd3_assets.cli.common import options
+
+
+def gate(
+    models: Annotated[
+        list[str] | None,
+        typer.Option("--model", metavar="NAME", help="Default: each family's newest. Repeatable."),
+    ] = None,
+    baseline: options.Baseline = "",
+    margin: options.Margin = None,
+    corpus: options.Corpus = None,
+    home: options.Home = None,
+) -> None:
+    """Decide whether models may ship: exit 0 to pass, 3 to block, 4 for review."""
+    from mmd3_assets.cli.common.results import show_gate
+    from mmd3_assets.cli.common.session import open_session
+
+    with open_session(home, corpus) as session:
+        code = show_gate(session, models or (), baseline, margin)
+    raise typer.Exit(code)

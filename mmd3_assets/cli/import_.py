@@ -1,0 +1,42 @@
+"""`mmd3 import`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mmd3_assets.cli.common import options
+from mmd3_assets.errors import InputError
+
+
+def import_(
+    file: Annotated[
+        Path,
+        typer.Argument(
+            help="clip_id, subset, task and answer, as CSV, JSON Lines, Parquet or xlsx."
+        ),
+    ],
+    model: Annotated[str, typer.Option(metavar="NAME", help="What to call the model.")],
+    family: options.Family = "",
+    corpus: options.Corpus = None,
+    home: options.Home = None,
+) -> None:
+    """Score answers that were made elsewhere, from `mmd3 export questions`."""
+    from mmd3_assets.cli.common.console import warn
+    from mmd3_assets.cli.common.results import show_results
+    from mmd3_assets.cli.common.session import open_session
+    from mmd3_assets.pipeline.imports import import_answers
+    from mmd3_assets.pipeline.plan import PREDICTIONS, model_step
+
+    with open_session(home, corpus) as session:
+        if not model.strip():
+            raise InputError("--model needs a name for the imported answers.")
+        if not file.is_file():
+            raise InputError(f"{file}: there is no such file.")
+        session.build(session.work.subsets)
+        imported = import_answers(session.work, file, model.strip(), family)
+        for notice in imported.notices:
+            warn(notice)
+        name = imported.version.name
+        session.launcher.complete([model_step(PREDICTIONS, name, imported.problems)])
+        show_results(session, [name])

@@ -1,0 +1,52 @@
+"""`mmd3 init`."""
+
+import json
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mmd3_assets.cli.common import options
+from mmd3_assets.errors import InputError
+
+_HEAD = """\
+# Settings for mmd3. None is needed: each line shows its default. To change one, remove the "# "
+# before it and before its table's header. NAME is yours to choose, and "..." has no default.
+# Flags and the environment win over this file. Paths are relative to it."""
+
+
+def init(
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
+    home: options.Home = None,
+    corpus: options.Corpus = None,
+) -> None:
+    """Write a commented mmd3.toml that lists every setting."""
+    from mmd3_assets.cli.common.console import say
+    from mmd3_assets.files.writing import write_file
+    from mmd3_assets.settings.loading import FILE_NAME, FILE_VARIABLE
+
+    path = Path(os.environ.get(FILE_VARIABLE) or FILE_NAME)
+    if path.exists() and not force:
+        raise InputError(f"{path} already exists, and was left as it is. --force replaces it.")
+    given = {name: str(value) for name, value in (("home", home), ("corpus", corpus)) if value}
+    write_file(path, commented_settings(given))
+    say(f"Wrote {path}")
+
+
+def commented_settings(given: dict[str, str]) -> str:
+    from mmd3_assets.settings.root import Settings
+    from mmd3_assets.settings.section import default_as_toml, tables
+
+    lines = [_HEAD]
+    for header, description, fields in tables(Settings):
+        lines += ["", f"## {description}", f"# {header}"] if header else [""]
+        for name, field in fields.items():
+            if header.startswith("[audits.") and name not in ("file", "reviews"):
+                continue  # The rest repeats [audit].
+            if not header and name in given:
+                setting = f"{name} = {json.dumps(given[name], ensure_ascii=False)}"
+            else:
+                setting = f"# {name} = {default_as_toml(field) or '...'}"
+            lines.append(f"{setting:<34}  # {field.description}")
+    return "\n".join(lines) + "\n"

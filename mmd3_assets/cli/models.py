@@ -1,0 +1,97 @@
+"""`mmd3 models`."""
+
+import sys
+from typing import Annotated, Any, Literal
+
+import typer
+
+from mmd3_assets.cli.common import options
+from mmd3_assets.cli.common.console import say
+
+app = typer.Typer(no_args_is_help=True, help="Add, list and remove the home's models.")
+
+# Models belong to the home and not to a corpus; scripts may still pass the flag everywhere.
+_AnyCorpus = Annotated[str | None, typer.Option("--corpus", hidden=True)]
+_COLUMNS = "name family spec revision prompt candidates quantisation address registered_at"
+
+
+@app.command()
+def add(
+    specs: Annotated[
+        list[str], typer.Argument(help="hf:ID[@REVISION], hf:FOLDER, embed:ID or openai:NAME.")
+    ],
+    name: Annotated[str, typer.Option(metavar="TEXT", help="In place of a made-up name.")] = "",
+    family: options.Family = "",
+    prompt: options.Prompt = None,
+    tune: Annotated[
+        bool, typer.Option("--tune", help="With a recipe, so that the UI can train its adapters.")
+    ] = False,
+    preset: options.Preset = None,
+    seeds: options.Seeds = None,
+    protocol: options.Protocol = None,
+    quantisation: options.Quantisation = None,
+    adapter: options.Adapter = None,
+    endpoint: options.Endpoint = "",
+    home: options.Home = None,
+    _: _AnyCorpus = None,
+) -> None:
+    """Pin a model to its revision and protocol, and print its name."""
+    from mmd3_assets.cli.common.choices import variation_of
+    from mmd3_assets.cli.common.session import changing_models
+    from mmd3_assets.pipeline.model_selection import select_models
+
+    flags: dict[str, Any] = {"prompt": prompt, "quantisation": quantisation, "adapter": adapter}
+    tuning = options.tuning_of(tune, protocol, preset, seeds)
+    variation = variation_of(
+        protocol, tuning=tuning, endpoint=endpoint, name=name, family=family, **flags
+    )
+    with changing_models(home) as (settings, store, registry):
+        for version in select_models(specs, variation, settings, store):
+            if registry.get(version.name):
+                say(f"{version.spec} is already registered with this revision and protocol.")
+            print(registry.add(version).name)
+
+
+@app.command("list")
+def list_(
+    format: Annotated[Literal["text", "csv", "jsonl"], typer.Option()] = "text",
+    home: options.Home = None,
+    _: _AnyCorpus = None,
+) -> None:
+    """Show every registered version, oldest first."""
+    from mmd3_assets.cli.common.session import open_home
+    from mmd3_assets.files.writing import render_table
+    from mmd3_assets.frames import table, text
+    from mmd3_assets.models.registry import Registry
+
+    rows = table(map(_row, Registry(open_home(home)[1]).all().values()), text(_COLUMNS))
+    if format != "text":
+        sys.stdout.buffer.write(render_table(rows, format))
+    elif rows.empty:
+        say("This home has no models yet. `mmd3 run` and `mmd3 models add SPEC` register them.")
+    else:
+        shown = rows[["name", "spec", "revision", "prompt", "candidates", "family"]]
+        lines = [list(shown), *shown.assign(revision=shown["revision"].str[:12]).to_numpy()]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        for line in lines:
+            print("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+@app.command()
+def remove(
+    names: Annotated[list[str], typer.Argument(help="Registered names.")],
+    home: options.Home = None,
+    _: _AnyCorpus = None,
+) -> None:
+    """Take a model out of the results. Its answers are kept, and return if it is added again."""
+    from mmd3_assets.cli.common.session import changing_models
+
+    with changing_models(home) as (*_opened, registry):
+        for version in [registry.find(name) for name in names]:
+            registry.remove(version.name)
+            say(f"Removed {version.name}. Its stored answers are kept.")
+
+
+def _row(version: Any) -> dict[str, str]:
+    row = {**version.protocol.model_dump(), **version.model_dump(), "spec": version.spec}
+    return row if version.kind in ("hf", "openai") else {**row, "prompt": ""}

@@ -1,0 +1,75 @@
+"""`mmd3 run --dry-run`: what a run would ask, and what that would cost."""
+
+from collections.abc import Sequence
+
+from rich import box
+from rich.table import Column, Table
+
+from mmd3_assets.cli.common.console import say, show
+from mmd3_assets.cli.common.session import Session
+from mmd3_assets.models.asking import Request, stored_replies, unanswered
+from mmd3_assets.models.hosted.usage import Usage, message_tokens, text_tokens, total
+from mmd3_assets.models.registry import ModelVersion, partition_key
+from mmd3_assets.pipeline.models import open_hosted, open_model
+from mmd3_assets.pipeline.plan import PREDICTIONS, stale_rewrites
+from mmd3_assets.pipeline.stage import Items
+from mmd3_assets.pipeline.workspace import Workspace, problems_of
+from mmd3_assets.tasks.task import Task
+
+_HEADINGS = ("Questions", "Requests", "Input tokens", "Output tokens", "Cost")
+
+
+def show_estimate(
+    session: Session, versions: Sequence[ModelVersion], subsets: list[str], tasks: list[Task]
+) -> None:
+    work = session.work
+    session.build(subsets)
+    unbuilt = (name for name in work.rewrites if name not in work.built_subsets())
+    waiting = [*stale_rewrites(work, work.rewrites), *unbuilt]
+    stand_ins = {name: work.rewrites[name].source for name in waiting if work.rewrites[name].model}
+    columns = (Column(heading, justify="right") for heading in _HEADINGS)
+    table = Table(Column("Model", overflow="fold"), *columns, box=box.SIMPLE_HEAD, pad_edge=False)
+    for version in (version for version in versions if version.kind != "import"):
+        able = [task for task in tasks if task.suits(version)]
+        real = _requests(
+            work, version, problems_of([s for s in subsets if s not in stand_ins], able)
+        )
+        like = _requests(
+            work, version, problems_of([stand_ins[s] for s in subsets if s in stand_ins], able)
+        )
+        usages = [_usage(work, version, real), _usage(work, version, like)]
+        table.add_row(version.name, f"{len(real) + len(like):,}", *_cells(version, total(usages)))
+    show(table)
+    for name in (name for name in stand_ins if name in subsets):
+        count = len(work.read(Items.name, stand_ins[name]))
+        say(
+            f"{name} is counted as {stand_ins[name]}, since it is yet to be rewritten. That takes "
+            f"about {count:,} further requests to {work.rewrites[name].model}."
+        )
+    say(
+        "Nothing was asked. Requests leave out stored answers. Tokens are estimates, and a model "
+        "that reasons uses more. A cost needs prices under [endpoints]."
+    )
+
+
+def _requests(work: Workspace, version: ModelVersion, problems: list[str]) -> list[Request]:
+    cells = [(partition_key(version.name), problem) for problem in problems]
+    return [r for cell in cells for r in PREDICTIONS.asking(work, version, cell).requests]
+
+
+def _usage(work: Workspace, version: ModelVersion, requests: list[Request]) -> Usage:
+    if version.kind == "openai":
+        return open_hosted(work, version).estimate(requests)
+    stored = stored_replies(open_model(work, version), work.store)
+    missing = unanswered(requests, stored).values()
+    return Usage(
+        requests=len(missing),
+        input_tokens=sum(message_tokens(r.messages) + text_tokens(r.prompt) for r in missing),
+        output_tokens=sum(r.max_tokens for r in missing) if version.kind == "hf" else 0,
+    )
+
+
+def _cells(version: ModelVersion, usage: Usage) -> list[str]:
+    cost = "no price" if usage.unpriced_tokens else f"{usage.cost:,.4f}"
+    counts = (usage.requests, usage.input_tokens, usage.output_tokens)
+    return [*(f"{count:,}" for count in counts), cost if version.kind == "openai" else "local"]

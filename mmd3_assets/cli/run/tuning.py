@@ -1,0 +1,141 @@
+"""The part of `mmd3 run` that trains adapters and tests them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mmd3_assets.cli.common.choices import subset_named
+from mmd3_assets.cli.common.console import say, warn
+from mmd3_assets.cli.common.options import Tuning
+from mmd3_assets.cli.common.session import Session
+from mmd3_assets.errors import InputError
+from mmd3_assets.models.hosted.usage import message_tokens, text_tokens
+from mmd3_assets.models.registry import ModelVersion, partition_key
+from mmd3_assets.pipeline.answers import NOT_APPLICABLE
+from mmd3_assets.pipeline.plan import ADAPTERS, TUNED_PREDICTIONS, model_step
+from mmd3_assets.pipeline.stage import findings_of
+from mmd3_assets.pipeline.stages.adapters import stored_adapter
+from mmd3_assets.pipeline.stages.tuned_predictions import ONLY_TEST
+from mmd3_assets.pipeline.training_sets import training_set
+from mmd3_assets.pipeline.workspace import (
+    Partition,
+    Workspace,
+    members,
+    pool_of,
+    problems_of,
+    remember_pool,
+    split_problem,
+)
+from mmd3_assets.tasks.task import Task
+from mmd3_assets.tuning.adapters import RECORD, TrainingData
+from mmd3_assets.tuning.recipes import obstacle, summary
+
+
+@dataclass(frozen=True)
+class TuningPlan:
+    tuned_on: list[str]
+    test_on: tuple[str, ...]  # Empty: each adapter answers its own subset.
+    tasks: list[Task]
+
+    @property
+    def subsets(self) -> list[str]:
+        return [subset for pool in self.tuned_on for subset in members(pool)]
+
+    @property
+    def problems(self) -> list[str]:
+        return problems_of(self.tuned_on, self.tasks)
+
+
+def plan_tuning(
+    work: Workspace, tuning: Tuning, subsets: list[str], tasks: list[Task]
+) -> TuningPlan:
+    named = [
+        pool_of(subset_named(work, member.strip()) for member in members(pool))
+        for text in tuning.tune_on
+        for pool in text.split(",")
+    ]
+    own = subsets if tuning.transfer or not named else []
+    test_on = tuple(subsets) if named or tuning.transfer else ()
+    return TuningPlan(list(dict.fromkeys([*own, *named])), test_on, tasks)
+
+
+def require_test_split(work: Workspace, versions: Sequence[ModelVersion], *, tuning: bool) -> None:
+    if work.order.scope is None or work.order.scope.split == "test":
+        return
+    tuned_here = (
+        v.protocol.tuning or (v.adapter and Path(v.adapter, RECORD).exists()) for v in versions
+    )
+    if tuning or any(tuned_here):
+        raise InputError(f"{ONLY_TEST} Leave out --split all.")
+    if any(version.adapter for version in versions):
+        warn("--split all also asks any items that your adapter was trained on.")
+
+
+def tune(session: Session, versions: Sequence[ModelVersion], plan: TuningPlan) -> int:
+    """Train and test. Returns how many requests failed and can be asked again."""
+    work = session.work
+    for pool in plan.tuned_on:
+        remember_pool(work.store, pool)
+    launcher = session.launcher.with_order(replace(work.order, test_on=plan.test_on))
+    failed = 0
+    for version in versions:
+        if recipe := version.protocol.tuning:
+            say(f"Tuning {version.name}: {summary(version, recipe)}.")
+        # All training comes first, so that the base is then loaded once for every adapter.
+        steps = [model_step(s, version.name, plan.problems) for s in (ADAPTERS, TUNED_PREDICTIONS)]
+        launcher.complete(steps)
+        _say_outcome(work, version, steps[0].partitions)
+        failed += sum(TUNED_PREDICTIONS.can_retry(work, cell) for cell in steps[0].partitions)
+    return failed
+
+
+def say_trainings(session: Session, versions: Sequence[ModelVersion], plan: TuningPlan) -> None:
+    """For a dry run, which asks no model for a rewrite either."""
+    work = session.work
+    session.build(plan.subsets)
+    items, built = work.items(), set(work.built_subsets())
+    for version in versions:
+        if (recipe := version.protocol.tuning) is None:
+            say(f"{version.name}: tuning is not applicable. {obstacle(version)}")
+            continue
+        say(f"{version.name} would be tuned: {summary(version, recipe)}.")
+        earlier: dict[str, str] = {}
+        for problem in plan.problems:
+            own = members(split_problem(problem)[1])
+            if not built.issuperset(own):
+                say(f"  {problem}: one training, once its subset is rewritten.")
+                continue
+            data = training_set(work, version, recipe, problem, items).data
+            first = earlier.setdefault(data.fingerprint, problem)
+            size = _size(work, version, problem, data) if first == problem else f"as for {first}"
+            say(f"  {problem}: {size}; tested on {', '.join(plan.test_on or own)}.")
+    say("Nothing was trained. The table leaves out training and the tuned models' answers.")
+
+
+def _size(work: Workspace, version: ModelVersion, problem: str, data: TrainingData) -> str:
+    manifest = work.manifest(ADAPTERS.name, partition_key(version.name), problem)
+    noted = manifest.info["notes"] if manifest else {}
+    on_host = "hosted_as" in noted and noted["data"] == data.fingerprint
+    if on_host or stored_adapter(work, version, data).record():
+        return "already trained"
+    tokens = sum(
+        message_tokens(request.messages) + text_tokens(request.prompt + answer)
+        for request, answer in data.train
+    )
+    return f"{len(data.train):,} items, about {tokens:,} tokens an epoch"
+
+
+def _say_outcome(work: Workspace, version: ModelVersion, cells: Sequence[Partition]) -> None:
+    """Failed checks are left to the warnings that come with the results."""
+    manifests = [work.required(ADAPTERS.name, *cell) for cell in cells]
+    reasons = (manifest.info["facts"].get(NOT_APPLICABLE) for manifest in manifests)
+    for reason in dict.fromkeys(filter(None, reasons)):
+        tell = warn if version.protocol.tuning else say
+        tell(f"{version.name}: tuning is not applicable. {reason}")
+    for manifest in (manifest for manifest in manifests if manifest.info["rows"]):
+        passed = [finding.message for finding in findings_of(manifest) if finding.passed]
+        facts = manifest.info["facts"]
+        say(f"{manifest.key[-1]}: {' '.join(passed)}")
+        say(f"  Adapter: {facts.get('path') or facts['tuned model']}", "dim")
+        if too_long := facts.get("too long"):
+            warn(f"{manifest.key[-1]}: {too_long} items are too long for the model, and left out.")

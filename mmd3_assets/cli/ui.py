@@ -1,0 +1,104 @@
+"""`mmd3 ui`."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from typing import Annotated
+
+import psutil
+import typer
+
+from mmd3_assets.cli.common import options
+from mmd3_assets.cli.common.console import say, warn
+from mmd3_assets.errors import InputError, Mmd3Error, WorkError
+
+_HOST = "127.0.0.1"  # The Dagster UI has no log-in.
+_DEFINITIONS = "mmd3_assets.definitions"
+_NO_ADVICE = "ignore:Function `dev_command` is superseded"  # Its successor is another package.
+_SECONDS_TO_STOP = 10
+
+
+def ui(
+    port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")] = 3000,
+    corpus: options.Corpus = None,
+    home: options.Home = None,
+) -> None:
+    """Start the Dagster UI, with its sensors and schedules."""
+    from mmd3_assets.cli.common.session import open_home
+    from mmd3_assets.corpora.catalogue import chosen_corpus, remember
+    from mmd3_assets.defs.partitions import sync_model_partitions
+    from mmd3_assets.defs.runtime.instance import instance_folder, open_instance
+    from mmd3_assets.defs.runtime.recovery import BEAT_SECONDS, recover, repeating
+    from mmd3_assets.pipeline.model_selection import offer_models
+    from mmd3_assets.settings.loading import VARIABLES
+
+    settings, store = open_home(home, corpus)
+    chosen = chosen_corpus(settings, store)
+    say(f"Corpus: {chosen.location}")
+    _require_free(port)
+    remember(store, chosen)
+    try:
+        offer_models(settings, store)
+    except Mmd3Error as error:
+        warn(f"The UI starts without some of its models. {error}")
+    command = [sys.executable, "-W", _NO_ADVICE, "-m", "dagster", "dev", "-m", _DEFINITIONS]
+    command += ["-h", _HOST, "-p", str(port), "--log-level", "warning"]
+    with open_instance(settings) as instance:
+        sync_model_partitions(instance, store)
+        # Copied only now, as opening a cluster's instance adds its database's URL.
+        environment = {
+            **os.environ,
+            "DAGSTER_HOME": str(instance_folder(settings)),
+            VARIABLES["home"]: str(settings.home),
+        }
+        say(f"The Dagster UI is starting at http://{_HOST}:{port}. Ctrl-C stops it.")
+        # A killed command's run would otherwise show as running until the next command.
+        with repeating(lambda: recover(instance), BEAT_SECONDS):
+            _supervise(command, environment)
+
+
+def _require_free(port: int) -> None:
+    try:
+        socket.create_server((_HOST, port)).close()
+    except OSError as error:
+        raise InputError(
+            f"Port {port} cannot be used ({error.strerror}). Give another --port."
+        ) from error
+
+
+def _supervise(command: list[str], environment: dict[str, str]) -> None:
+    """Dagster also stops when the pipe closes, which it does however this process ends."""
+    listening, speaking = os.pipe()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    server = subprocess.Popen(
+        [*command, "--shutdown-pipe", str(listening)],
+        env=environment,
+        pass_fds=[listening],
+        start_new_session=True,
+    )
+    os.close(listening)
+    try:
+        server.wait()
+    except KeyboardInterrupt:
+        say("Stopping the UI.")
+        _stop(psutil.Process(server.pid), speaking)
+        return
+    raise WorkError(
+        f"Dagster stopped by itself with status {server.returncode}; see above for why."
+    )
+
+
+def _stop(server: psutil.Process, pipe: int) -> None:
+    from dagster_shared.ipc import send_ipc_shutdown_message
+
+    family = [server, *server.children(recursive=True)]
+    with suppress(OSError, KeyboardInterrupt):
+        send_ipc_shutdown_message(pipe)
+        psutil.wait_procs(family, timeout=_SECONDS_TO_STOP)
+    for process in family:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()

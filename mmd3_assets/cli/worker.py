@@ -1,0 +1,45 @@
+"""`mmd3 worker`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from mmd3_assets.cli.common import options
+from mmd3_assets.errors import InputError
+
+
+class Queue(StrEnum):
+    GPU = "gpu"
+    API = "api"
+    DEFAULT = "default"
+
+
+def worker(
+    queues: Annotated[
+        list[Queue] | None,
+        typer.Option(
+            "--queue",
+            help="gpu: local models. api: hosted models. default: all other steps. "
+            "Repeatable. Default: all three.",
+        ),
+    ] = None,
+    home: options.Home = None,
+) -> None:
+    """Run a cluster's steps on this machine, one at a time, until Ctrl-C."""
+    from mmd3_assets.cli.common.console import say, showing_progress
+    from mmd3_assets.cli.common.session import open_home
+    from mmd3_assets.defs.runtime.instance import open_instance
+
+    settings, _ = open_home(home)
+    if not settings.cluster.enabled:
+        raise InputError("A worker needs a cluster. In mmd3.toml, set [cluster] enabled = true.")
+    names = [queue.value for queue in dict.fromkeys(queues or Queue)]
+    with open_instance(settings) as instance, showing_progress():
+        from mmd3_assets.defs.runtime.cluster.worker import (
+            Worker,  # The extra is now known to be there.
+        )
+
+        say(f"Taking steps from: {', '.join(names)}. Ctrl-C stops the worker.")
+        Worker(settings, instance).serve(names)
+    say("The worker has stopped.")

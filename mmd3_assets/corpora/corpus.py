@@ -1,0 +1,104 @@
+"""What a corpus declares. From its items on, nothing else is known about it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+import pandas as pd
+from pydantic import BaseModel, ConfigDict
+
+from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.settings.rewrite import Rewrite
+from mmd3_assets.settings.root import Settings
+from mmd3_assets.tasks.metric import Metric
+from mmd3_assets.tasks.task import ByName, Task, metrics_of
+from mmd3_assets.vocabulary import DEFAULT_REFERENCE
+
+if TYPE_CHECKING:
+    from mmd3_assets.pipeline.stage import Stage
+    from mmd3_assets.report.benchmark.grid import Grid, Slices
+    from mmd3_assets.report.benchmark.results import Results
+
+
+@dataclass(frozen=True)
+class Terms:
+    """A corpus's own words, for messages and the report. Each noun takes an "s" for its plural."""
+
+    item: str = "item"
+    text: str = "text"
+    cluster: str = "cluster"  # Items that are not independent share one.
+    reading: str = "a text"  # Completes "The model reads ...".
+    roles: tuple[str, ...] = ()  # Labels that start a line of a text.
+    sample_notice: str = "This is a demonstration, and no evidence about any variety."
+
+
+class Corpus(BaseModel, ABC):
+    """A subclass is a kind of corpus. Its fields are the record that a home stores."""
+
+    model_config = ConfigDict(frozen=True)
+
+    layouts: ClassVar[tuple[str, ...]]  # A record's layout tells its kind.
+    tasks: ClassVar[tuple[Task, ...]]
+    terms: ClassVar[Terms] = Terms()
+    reference: ClassVar[str] = DEFAULT_REFERENCE
+    policy: ClassVar[GatePolicy] = GatePolicy()  # [gate] in the settings overrides it.
+
+    name: str  # Lower-case letters, digits and underscores, as asset keys need.
+    layout: str
+    location: str  # A built-in name or an absolute path; `find` takes either.
+    demonstration: bool = False
+    native: tuple[str, ...]
+    derived: dict[str, str] = {}  # Each frozen rewrite that comes with the corpus, and its source.
+
+    @classmethod
+    @abstractmethod
+    def find(cls, text: str) -> "Corpus | None":
+        """What `--corpus` means by this, if it is of this kind. It downloads nothing."""
+
+    @property
+    @abstractmethod
+    def stages(self) -> Sequence["Stage"]:
+        """Its own stages, in any order. One is an `Items`."""
+
+    @property
+    def subsets(self) -> tuple[str, ...]:
+        return (*self.native, *self.derived)
+
+    @property
+    def metrics(self) -> ByName[Metric]:
+        return metrics_of(self.tasks)
+
+    @property
+    def notice(self) -> str:
+        return self.terms.sample_notice if self.demonstration else ""
+
+    @property
+    def files_are_gone(self) -> bool:
+        """Its stored tables then stand in for it, so that results stay readable."""
+        return Path(self.location).is_absolute() and not Path(self.location).exists()
+
+    def try_files(self) -> tuple[bool, str]:
+        """For `mmd3 doctor`: whether they are at hand, and a phrase. A bad one raises its error."""
+        return True, " is known"
+
+    def rewrites(self, settings: Settings) -> dict[str, Rewrite]:
+        """The subsets that its stages derive under these settings."""
+        return {}
+
+    def lengths(self, texts: pd.Series) -> pd.Series:
+        """In words, to compare items of like length."""
+        return texts.str.split().str.len()
+
+    def like_items(self, items: pd.DataFrame) -> dict[tuple[str, str], pd.Series]:
+        """Further groups to compare within, by confound and level."""
+        return {}
+
+    def overview(self, tables: Mapping[str, pd.DataFrame], slices: "Slices") -> list["Grid"]:
+        """What `mmd3 build` and the report show of the tables that its stages export."""
+        return []
+
+    def beside_paper(self, results: "Results", slices: "Slices") -> object | None:
+        """For the report's section on the figures that were published with it."""
+        return None

@@ -1,0 +1,167 @@
+"""Games of Taboo as a kind of corpus: raw MD3, the paper's splits, or a file of one's own."""
+
+import filecmp
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.corpora.taboo import layouts, own_games, upstream
+from mmd3_assets.corpora.taboo.games import (
+    MaskedGames,
+    PublishedGames,
+    RawGames,
+    WonGames,
+    read_published,
+    read_raw,
+)
+from mmd3_assets.corpora.taboo.layouts import sample_folder
+from mmd3_assets.corpora.taboo.report import (
+    PaperComparison,
+    compare_with_paper,
+    construction_tables,
+    funnel,
+)
+from mmd3_assets.corpora.taboo.subsets import FeatureRates, RewrittenGames, Splits, SubsetStats
+from mmd3_assets.corpora.taboo.terms import TERMS
+from mmd3_assets.errors import InputError
+from mmd3_assets.hashing import fingerprint, slug
+from mmd3_assets.pipeline.stage import Stage
+from mmd3_assets.pipeline.stages.results import ErrorAnalysis
+from mmd3_assets.report.benchmark.grid import Grid, Slices
+from mmd3_assets.report.benchmark.results import Results
+from mmd3_assets.settings.rewrite import Rewrite
+from mmd3_assets.settings.root import Settings
+from mmd3_assets.tasks.taboo import MASK, TWP, TWS
+from mmd3_assets.vocabulary import subset_order
+
+_MD3_SUBSETS = ("en-US", "en-IN", "en-NG")
+_BUILT_IN: dict[str, dict[str, Any]] = {
+    "sample": {"layout": "raw", "demonstration": True},
+    "md3": {"layout": "raw"},
+    "published": {"layout": "published", "derived": layouts.PUBLISHED_REWRITES},
+}
+_SPEAKER_LABEL = r"(?m)^[^\s:][^:\n]{0,39}:(?: |$)"
+
+
+class TabooCorpus(Corpus):
+    layouts = ("raw", "published", "games")
+    tasks = (TWP, TWS)
+    terms = TERMS
+
+    @classmethod
+    def find(cls, text: str) -> Corpus | None:
+        """A built-in name wins over a folder, which `./md3` still reaches."""
+        if (name := text.strip().lower()) in _BUILT_IN:
+            return cls(name=name, location=name, native=_MD3_SUBSETS, **_BUILT_IN[name])
+        path = Path(text).expanduser().resolve()
+        if name and path.is_dir():
+            return _folder_corpus(path)
+        return _file_corpus(path) if path.is_file() else None
+
+    @property
+    def stages(self) -> Sequence[Stage]:
+        is_masked = self.layout == "published"
+        games = [PublishedGames()] if is_masked else [RawGames(), WonGames(), MaskedGames()]
+        return [*games, RewrittenGames(), Splits(), SubsetStats(), FeatureRates(), ErrorAnalysis()]
+
+    def try_files(self) -> tuple[bool, str]:
+        if release := upstream.RELEASES.get(self.location):
+            whole = all((upstream.download_folder() / path).is_file() for path in release.paths)
+            return whole, ", downloaded" if whole else ": `mmd3 build` downloads what is missing."
+        for subset in self.subsets:
+            (read_published if self.layout == "published" else read_raw)(self, subset)
+        return True, " can be read"
+
+    def rewrites(self, settings: Settings) -> dict[str, Rewrite]:
+        """A subset that comes with the corpus is never replaced."""
+        return {
+            name: rewrite
+            for name, rewrite in sorted(settings.rewrites.items(), key=lambda e: subset_order(e[0]))
+            if rewrite.enabled and rewrite.source in self.native and name not in self.subsets
+        }
+
+    def lengths(self, texts: pd.Series) -> pd.Series:
+        spoken = texts.str.replace(_SPEAKER_LABEL, "", regex=True).str.replace(MASK, "")
+        return super().lengths(spoken)
+
+    def like_items(self, items: pd.DataFrame) -> dict[tuple[str, str], pd.Series]:
+        single = items["target"].str.split().str.len() <= 1
+        return {
+            ("target", "single word"): single,
+            ("target", "multi-word"): ~single,
+            ("visibility", "not partly visible"): ~items["partly_visible"],
+        }
+
+    def overview(self, tables: Mapping[str, pd.DataFrame], slices: Slices) -> list[Grid]:
+        made = funnel(tables["games"], tables["items"], slices)
+        return [made, *construction_tables(tables["stats"], slices)]
+
+    def beside_paper(self, results: Results, slices: Slices) -> PaperComparison | None:
+        return compare_with_paper(results, slices) if self.layout == "published" else None
+
+
+def _folder_corpus(folder: Path) -> TabooCorpus:
+    raw, published = layouts.RAW.subsets(folder), layouts.PUBLISHED.subsets(folder)
+    if raw and published:
+        raise InputError(
+            f"{folder} holds both raw MD3 files and published splits. Give each its own folder."
+        )
+    if not raw and not published:
+        raise InputError(_no_layout_message(folder))
+    for subset in raw or published:  # A missing file is refused now, before any work.
+        (layouts.RAW if raw else layouts.PUBLISHED).files(folder, subset)
+    derived = {name: of for name, of in layouts.PUBLISHED_REWRITES.items() if name in published}
+    for name, source in derived.items():
+        if source not in published:
+            raise InputError(f"{folder} has the rewrite {name} without its source, {source}.")
+    return TabooCorpus(
+        name=_name_of(folder, folder.name),
+        layout="raw" if raw else "published",
+        location=str(folder),
+        demonstration=bool(raw) and _copies_sample(folder, raw),
+        native=tuple(subset for subset in raw or published if subset not in derived),
+        derived=derived,
+    )
+
+
+def _copies_sample(folder: Path, subsets: list[str]) -> bool:
+    """The sample's games are no evidence under another path either."""
+    for subset in set(subsets).intersection(_MD3_SUBSETS):
+        _, bundled, _ = layouts.RAW.files(sample_folder(), subset)
+        _, transcripts, _ = layouts.RAW.files(folder, subset)
+        if filecmp.cmp(bundled, transcripts, shallow=False):
+            return True
+    return False
+
+
+def _no_layout_message(folder: Path) -> str:
+    nearby = [
+        str(inner)
+        for inner in sorted([*folder.glob("*/"), *folder.glob("md3/*/")])[:200]
+        if layouts.RAW.subsets(inner) or layouts.PUBLISHED.subsets(inner)
+    ]
+    hint = f" Did you mean {' or '.join(nearby)}?" if nearby else ""
+    return (
+        f"{folder} holds no corpus. Raw MD3 has files such as prompts_en_us.tsv, "
+        "transcripts_en_us.tsv and speakers_en_us.tsv; the published layout has "
+        f"train/en_us.jsonl, valid/en_us.jsonl and test/en_us.jsonl.{hint}"
+    )
+
+
+def _file_corpus(path: Path) -> TabooCorpus:
+    if layouts.RAW.identify(path):
+        raise InputError(f"{path} is one file of raw MD3. Give its folder: --corpus {path.parent}")
+    return TabooCorpus(
+        name=_name_of(path, path.stem),
+        layout="games",
+        location=str(path),
+        native=tuple(sorted(own_games.subsets_of(path), key=subset_order)),
+    )
+
+
+def _name_of(path: Path, title: str) -> str:
+    readable = slug(title).replace("-", "_").replace(".", "_")[:32].strip("_") or "corpus"
+    return f"{readable}_{fingerprint(str(path))[:8]}"

@@ -1,0 +1,184 @@
+"""From a corpus's files to masked items: in three stages, or as the paper published them."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import pandas as pd
+
+from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.corpora.taboo.checks import GAME_CHECKS, ITEM_CHECKS, check_games, check_items
+from mmd3_assets.corpora.taboo.layouts import source_files
+from mmd3_assets.corpora.taboo.masking import Game, Utterance, mask_all
+from mmd3_assets.corpora.taboo.matching import partly_visible
+from mmd3_assets.corpora.taboo.own_games import read_own_games
+from mmd3_assets.corpora.taboo.raw import read_locale
+from mmd3_assets.corpora.taboo.tables import GAMES, ITEMS, UNSPLIT_ITEMS, cluster_of, require_filled
+from mmd3_assets.files.reading import Table, read_table
+from mmd3_assets.frames import typed_frame
+from mmd3_assets.hashing import file_digest
+from mmd3_assets.models.sentences import Embedder, embed_sentences
+from mmd3_assets.pipeline.stage import Export, Output, Reads, Stage, preview
+from mmd3_assets.pipeline.workspace import Partition, Workspace
+from mmd3_assets.vocabulary import SPLITS
+
+_COLUMNS = ["clip_id", "transcript", "target_word"]
+_ALIASES = {"transcript": ["text"], "target_word": ["target"]}
+
+
+class _FromFiles(Stage):
+    axis = "given"
+
+    def inputs(self, work: Workspace, partition: Partition) -> object:
+        return [file_digest(path) for path in source_files(work.corpus, *partition)]
+
+    def is_fresh(self, work: Workspace, partition: Partition) -> bool:
+        if work.corpus.files_are_gone and work.manifest(self.name, *partition):
+            return True
+        return super().is_fresh(work, partition)
+
+
+class RawGames(_FromFiles):
+    """Every game and utterance in one variety's files, in the order in which they are written."""
+
+    name = "raw_md3"
+
+    def make(self, work: Workspace, partition: Partition) -> Output:
+        raw = read_raw(work.corpus, *partition)
+        return Output(
+            _stored(raw),
+            facts={"games": len(raw["prompts"]), "utterances": len(raw["utterances"])},
+            previews={"preview": preview(raw["prompts"])},
+        )
+
+
+class WonGames(Stage):
+    """The word games that were won, with their utterances."""
+
+    name = "won_games"
+    axis = "given"
+    reads = (Reads(RawGames),)
+
+    def make(self, work: Workspace, partition: Partition) -> Output:
+        raw = _loaded(work, "raw_md3", *partition)
+        won = won_games(raw)
+        return Output(
+            _stored(won),
+            facts={"games": len(raw["prompts"]), "won word games": len(won["prompts"])},
+            previews={"preview": preview(won["prompts"])},
+        )
+
+
+class MaskedGames(Stage):
+    """Each won game up to the guesser's first correct answer, which is masked.
+
+    A game that cannot be masked is set aside with a reason.
+    """
+
+    name = "masked_games"
+    axis = "given"
+    reads = (Reads(WonGames),)
+    checks = (*ITEM_CHECKS, *GAME_CHECKS)
+    exports = (Export("games", "games"),)
+
+    def inputs(self, work: Workspace, partition: Partition) -> object:
+        return work.settings.data.max_set_aside
+
+    def make(self, work: Workspace, partition: Partition) -> Output:
+        (subset,) = partition
+        games, items = mask_games(_loaded(work, "won_games", subset), subset, embed_sentences)
+        reasons = games.loc[games["status"] == "set_aside", "reason"].value_counts()
+        return Output(
+            {"rows": items, "games": games},
+            findings=[*check_items(items), *check_games(games, work.settings.data)],
+            facts={"kept": len(items), **{f"set aside: {r}": int(n) for r, n in reasons.items()}},
+            previews={"preview": preview(items[["clip_id", "target", "text"]])},
+        )
+
+
+class PublishedGames(_FromFiles):
+    """The paper's masked conversations as they were published. Their known defects only warn."""
+
+    name = "masked_games"
+    checks = ITEM_CHECKS
+    exports = (Export("games", "games"),)
+
+    def make(self, work: Workspace, partition: Partition) -> Output:
+        items = read_published(work.corpus, *partition)
+        return Output(
+            {"rows": items, "games": typed_frame([], GAMES)},
+            findings=check_items(items, published=True),
+            facts={"kept": len(items)},
+            previews={"preview": preview(items[["clip_id", "target", "text"]])},
+        )
+
+
+def _stored(tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    return {"rows" if name == "prompts" else name: table for name, table in tables.items()}
+
+
+def _loaded(work: Workspace, *table: str) -> dict[str, pd.DataFrame]:
+    parts = work.parts(*table)
+    return {"prompts": parts.pop("rows"), **parts}
+
+
+def read_raw(corpus: Corpus, subset: str) -> dict[str, pd.DataFrame]:
+    """`prompts`, one row a game, and `utterances` in file order. Not for the published layout."""
+    paths = source_files(corpus, subset)
+    return read_own_games(paths[0], subset) if corpus.layout == "games" else read_locale(*paths)
+
+
+def won_games(raw: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """`prompts` and `utterances` of the word games that were won, and all the `targets` played."""
+    words = raw["prompts"][raw["prompts"]["game_type"] == "word"]
+    won = words.loc[words["outcome"] == "win", ["clip_id", "target", "cluster"]]
+    tables = {
+        "prompts": won,
+        "utterances": raw["utterances"].merge(won[["clip_id"]], on="clip_id"),
+        "targets": words[["target"]].drop_duplicates(),
+    }
+    return {name: table.reset_index(drop=True) for name, table in tables.items()}
+
+
+def mask_games(
+    won: Mapping[str, pd.DataFrame], subset: str, embed: Embedder
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The verdict on every won game, and the items of those that are kept, without a split."""
+    spoken = _utterances_by_clip(won["utterances"])
+    prompts = list(won["prompts"].itertuples(index=False))
+    played = [Game(target, spoken[clip_id]) for clip_id, target, _ in prompts]
+    verdicts = mask_all(played, embed, won["targets"]["target"])
+    games, items = [], []
+    for (clip_id, target, cluster), masked in zip(prompts, verdicts, strict=True):
+        status = "set_aside" if masked.reason else "kept"
+        found = (masked.reason, masked.describer, masked.answer_start_ms, masked.match)
+        games.append((clip_id, subset, target, status, *found))
+        if not masked.reason:
+            visible = partly_visible(masked.text, target)
+            items.append(
+                (clip_id, subset, target, masked.text, cluster, "", "", masked.match, visible)
+            )
+    return typed_frame(games, GAMES), typed_frame(items, UNSPLIT_ITEMS)
+
+
+def _utterances_by_clip(utterances: pd.DataFrame) -> defaultdict[str, list[Utterance]]:
+    # File order is kept: some rows carry another clip's clock.
+    spoken = defaultdict(list)
+    for clip_id, speaker, text, start in utterances.itertuples(index=False):
+        spoken[clip_id].append(Utterance(speaker, text, None if pd.isna(start) else int(start)))
+    return spoken
+
+
+def read_published(corpus: Corpus, subset: str) -> pd.DataFrame:
+    """One subset of the paper's frozen splits as it is, defects included."""
+    source = corpus.derived.get(subset, "")
+    origin = (source, "published" if source else "", "given")
+    rows = []
+    for split, path in zip(SPLITS, source_files(corpus, subset), strict=True):
+        table = read_table(path, required=_COLUMNS, aliases=_ALIASES)
+        if source:  # The rewriter failed on the longest conversations of en-MV, and left nulls.
+            table = Table(path, table.rows[table.rows["transcript"] != ""])
+        require_filled(table, _COLUMNS)
+        for clip_id, text, target in table.rows[_COLUMNS].itertuples(index=False):
+            cluster, visible = cluster_of(clip_id), partly_visible(text, target)
+            rows.append((clip_id, subset, split, target, text, cluster, *origin, visible))
+    return typed_frame(rows, ITEMS)

@@ -1,0 +1,137 @@
+"""Word order in questions, and question tags."""
+
+from mmd3_assets.corpora.taboo.rewrite.grammar import (
+    SUBJECT_PRONOUNS,
+    Change,
+    Rule,
+    ends_statement,
+    full_form,
+    inflect,
+    replace,
+    said,
+)
+from mmd3_assets.corpora.taboo.rewrite.words import NOTHING, WH_WORDS, Word, word_set
+
+_AUXILIARIES = word_set(
+    "am are can could did do does had has have is should was were will would 's 're"
+)
+_DO_TAGS = {"do": "VB", "does": "VBZ", "did": "VBD"}
+_REMARKS = word_set("close correct good ok okay right sorry")
+_ASKING_VERBS = word_set("ask forget guess know remember tell wonder")
+
+
+def _inverted_subject(auxiliary: Word) -> Word:
+    if auxiliary.lower not in _AUXILIARIES:
+        return NOTHING
+    if auxiliary.after.lower in SUBJECT_PRONOUNS:
+        return auxiliary.after
+    clause = auxiliary.head if auxiliary.dep in ("aux", "auxpass") else auxiliary
+    subject = clause.child("nsubj", "nsubjpass")
+    is_short = subject.last is subject and len(subject.first.through(subject)) <= 3
+    return subject if subject.first is auxiliary.after and is_short else NOTHING
+
+
+def _statement_order(auxiliary: Word) -> tuple[Word, str]:
+    """The last word that moves, and the words from the auxiliary on as in a statement."""
+    subject = _inverted_subject(auxiliary)
+    if not subject or subject.after.is_clitic:
+        return NOTHING, ""
+    words = said(auxiliary.after, subject)
+    if auxiliary.lower not in _DO_TAGS:
+        is_has = auxiliary.lower == "'s" and subject.after.tag in ("VBN", "VBD", "VB")
+        return (NOTHING, "") if is_has else (subject, f"{words} {full_form(auxiliary)}")
+    verb = subject.after
+    form = inflect(verb.lower, _DO_TAGS[auxiliary.lower]) if verb is auxiliary.head else ""
+    return (verb, f"{words} {form}") if form and verb.tag in ("VB", "VBP") else (NOTHING, "")
+
+
+def uninverted_wh_question(word: Word) -> Change | None:
+    """where does it live? -> where it lives?"""
+    if word.lower not in WH_WORDS or not word.opens_clause or not word.in_question:
+        return None
+    last, words = _statement_order(word.after)
+    # Before "for" or "of" the subject goes on, whatever the parse says.
+    if not last or (last.pos == "NOUN" and last.after.lower in ("for", "of")):
+        return None
+    return replace(word, last, f"{word.lower} {words}")
+
+
+def uninverted_question(word: Word) -> Change | None:
+    """is it a fruit? -> it is a fruit?"""
+    if not word.opens_clause or not word.in_question or word.is_clitic:
+        return None
+    last, words = _statement_order(word)
+    is_plain = word.after.lower in SUBJECT_PRONOUNS and not last.after.is_stop
+    return replace(word, last, words) if last and is_plain else None
+
+
+def inverted_indirect_question(word: Word) -> Change | None:
+    """I know where the key is -> I know where is the key"""
+    subject = word.child("nsubj")
+    wh_word = subject.first.before
+    if word.text not in ("is", "are", "was", "were") or subject.last is not word.before:
+        return None
+    if wh_word.lower not in WH_WORDS or wh_word.before.lemma not in _ASKING_VERBS | {"i", "me"}:
+        return None
+    if word.dep != "ccomp" or word.last.start > word.after.start or not word.after.is_stop:
+        return None
+    return replace(subject.first, word, f"{word.text} {said(subject.first, subject.last)}")
+
+
+def _tag_for(subject: Word, verb: Word) -> str:
+    """After "it is", "isn't it" would be the standard tag."""
+    agrees = verb.lemma == "be" and subject.lower not in ("he", "she", "we", "you", "they")
+    return "right" if agrees else "isn't it"
+
+
+def _statement_verb(sentence: list[Word]) -> Word:
+    """The main verb of a finished statement about something other than the speaker."""
+    last = sentence[-2] if len(sentence) > 4 else NOTHING
+    verbs = [word for word in sentence if word.dep == "ROOT" and word.pos in ("VERB", "AUX")]
+    can_close = last.pos in ("NOUN", "PROPN", "ADJ") or last.dep in ("dobj", "pobj")
+    if len(verbs) != 1 or not ends_statement(last) or not can_close:
+        return NOTHING
+    subject = verbs[0].child("nsubj", "nsubjpass")
+    is_about_other = subject and subject.lower not in WH_WORDS | {"i"}
+    is_whole = last.dep != "amod" and subject.start < verbs[0].start
+    if last.lower in _REMARKS or any(word.lower == "oh" for word in sentence[-5:]):
+        return NOTHING
+    return verbs[0] if is_about_other and is_whole else NOTHING
+
+
+def invariant_tag(word: Word) -> Change | None:
+    """They live in caves. So... -> They live in caves, isn't it? So..."""
+    if word.text == "?":
+        return _levelled_tag(word)
+    if word.text != "." or word is not word.sentence[-1]:
+        return None
+    verb = _statement_verb(word.sentence)
+    if not verb or not _is_first_statement(word.sentence):
+        return None
+    return Change(word.start, word.end, f", {_tag_for(verb.child('nsubj', 'nsubjpass'), verb)}?")
+
+
+def _levelled_tag(mark: Word) -> Change | None:
+    pronoun, negation = mark.before, mark.before.before
+    auxiliary = negation.before
+    is_tag = pronoun.lower in SUBJECT_PRONOUNS and negation.lower == "n't"
+    if not is_tag or auxiliary.opens_clause or auxiliary.before.lower in WH_WORDS:
+        return None
+    is_invariant = auxiliary.lower == "is" and pronoun.lower == "it"
+    return None if is_invariant else replace(auxiliary, pronoun, "isn't it")
+
+
+def _is_first_statement(sentence: list[Word]) -> bool:
+    """Speakers tag what they set up, and not every sentence after it."""
+    while sentence := sentence[0].before.sentence:
+        if _statement_verb(sentence):
+            return False
+    return True
+
+
+RULES = (
+    Rule("165", invariant_tag),
+    Rule("227", inverted_indirect_question),
+    Rule("228", uninverted_wh_question),
+    Rule("229", uninverted_question),
+)

@@ -1,0 +1,47 @@
+"""Rewrites that were made elsewhere, read from a table."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from mmd3_assets.corpora.taboo.rewrite.outcome import Outcome, pair_with_source, spoken_turns
+from mmd3_assets.errors import InputError
+from mmd3_assets.files.reading import read_table
+
+NOT_IN_SOURCE = "not_in_source"
+
+
+def read_rewrites(path: Path, name: str, texts: Mapping[str, str]) -> dict[str, Outcome]:
+    """One outcome for each source item, and for each row that belongs to none."""
+    table = read_table(
+        path,
+        required=["clip_id", "text"],
+        optional=["subset"],
+        aliases={"text": ["transcript", "conversation"]},
+    )
+    rows = table.rows
+    if "subset" in rows and len(subsets := rows["subset"].str.strip()) and subsets.nunique() > 1:
+        rows = rows[subsets == name]
+        if rows.empty:
+            raise InputError(f"{path}: it holds several subsets, and none of them is {name}.")
+    supplied: dict[str, str] = {}
+    for row, cell, text in zip(rows.index, rows["clip_id"], rows["text"], strict=True):
+        clip_id = cell.strip()
+        if not clip_id:
+            raise table.error(row, "clip_id is empty")
+        if supplied.setdefault(clip_id, text) != text:
+            raise table.error(row, f"{clip_id} already has another rewrite in an earlier row")
+    if texts and supplied.keys().isdisjoint(texts):
+        raise InputError(
+            f"{path}: none of its clip ids is in the source of {name}, whose ids look like "
+            f"{next(iter(texts))}. Was it made from another corpus?"
+        )
+    outcomes = {
+        clip_id: _outcome(text, supplied.get(clip_id, "")) for clip_id, text in texts.items()
+    }
+    return outcomes | {key: Outcome(lost=NOT_IN_SOURCE) for key in supplied if key not in texts}
+
+
+def _outcome(source_text: str, text: str) -> Outcome:
+    if not text.strip():
+        return Outcome(lost="not_in_file")
+    return pair_with_source(source_text, spoken_turns(text), "supplied")

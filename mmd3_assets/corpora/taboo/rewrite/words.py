@@ -1,0 +1,201 @@
+"""Transcribed speech as the rules see it: its words, fillers and protected stretches."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+Span = tuple[int, int]
+_STOPS = frozenset(".?!")
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+# Not "mhm" or "uh-huh", which answer a guess, nor "er" and "mm", which can be part of a clue.
+FILLERS = word_set(
+    "aa aah aahh ah ahh ahhh ahm eh ehh ehhh ehm em emm emmm erm hh hhh hhn hm hmm hmmm mmm uh uhh "
+    "uhhh uhm uhmm uhn um umh umm ummm urm urmm"
+)
+OPENERS = word_set("actually alright and but no now oh ok okay so then well ya yeah yep yes")
+ARTICLES = word_set("a an the")
+# A clause that stops at one of these is unfinished.
+DANGLING = ARTICLES | word_set(
+    "and are as at because but by called for from if in into is it's its like my of on or our "
+    "their to very was were which with your"
+)
+WH_WORDS = word_set("how what when where which who why")
+
+WORD = re.compile(r"[^\W_]+(?:['’-][^\W_]+)*")
+SENTENCE = re.compile(r"[^.?!]+[.?!]*")
+
+_QUOTED = re.compile(r"\"[^\"]{1,300}\"|“[^”]{1,300}”|(?<!\w)['‘]\w.{0,120}?['’](?!\w)")
+_BLANK = re.compile(
+    r"\b(?:blank(?:s|ed|ing|ety)?|blink|dash|something something|dot dot)\b|_{2,}", re.IGNORECASE
+)
+_CITATION = re.compile(
+    r"\b(?:say|says|said|saying|phrase|expression|idiom|proverb|quote|slogan|lyrics?|sings?|sang"
+    r"|song|called|named|titled|spelled|spelt|rhymes? with|sounds? like)\b"
+    r"(?:[^.?!]|\.(?= (?-i:[a-z])))*",
+    re.IGNORECASE,
+)
+_LEAD_IN_WORDS = 4
+
+
+def is_filler(word: str) -> bool:
+    """`UM` and `AH` are names or spellings."""
+    return word.lower() in FILLERS and not word.isupper()
+
+
+def literal_spans(text: str) -> Iterator[Span]:
+    """Quotations and blanks, where even a repeat or a filler is meant."""
+    for pattern in (_QUOTED, _BLANK):
+        yield from (found.span() for found in pattern.finditer(text))
+
+
+def fixed_wording(text: str) -> Iterator[Span]:
+    """Where the exact words are the clue: what is cited, and what leads up to a gap to fill."""
+    yield from literal_spans(text)
+    for sentence in SENTENCE.finditer(text):
+        if _BLANK.search(sentence[0]):
+            yield sentence.span()
+    for citation in _CITATION.finditer(text):
+        yield citation.start() + len(citation[0].split()[0]) + 1, citation.end()
+    yield from _lead_ins(text)
+
+
+def _lead_ins(text: str) -> Iterator[Span]:
+    words = [word for word in WORD.finditer(text) if not is_filler(word[0])]
+    for index, word in enumerate(words):
+        mark = text[word.end() : word.end() + 1]
+        dangles = word[0].lower() in DANGLING
+        trails_off = index == len(words) - 1 and (dangles or mark not in (".", "?", "!"))
+        if trails_off or (dangles and mark == "?"):
+            yield words[max(0, index + 1 - _LEAD_IN_WORDS)].start(), word.end()
+
+
+@dataclass(eq=False, repr=False)
+class Word:
+    """Links that lead nowhere lead to an empty word, which is false, so rules can chain them."""
+
+    text: str = ""
+    lemma: str = ""
+    pos: str = ""
+    tag: str = ""
+    dep: str = ""
+    start: int = 0
+    turn: str = ""
+    follows_pause: bool = False
+    children: list[Word] = field(default_factory=list)
+    sentence: list[Word] = field(default_factory=list)
+    head: Word = field(init=False)
+    before: Word = field(init=False)
+    after: Word = field(init=False)
+    first: Word = field(init=False)  # Of the phrase that this word heads.
+    last: Word = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.head = self.before = self.after = NOTHING if self.text else self
+        self.first = self.last = self
+
+    def __bool__(self) -> bool:
+        return bool(self.text)
+
+    @property
+    def lower(self) -> str:
+        return self.text.lower().replace("’", "'")
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+    @property
+    def is_stop(self) -> bool:
+        return bool(self) and _STOPS.issuperset(self.text)
+
+    @property
+    def is_clitic(self) -> bool:
+        return bool(self.before) and self.before.end == self.start and self.text[-1].isalpha()
+
+    @property
+    def is_name(self) -> bool:
+        capital = self.text[:1].isupper() and self.text != "I" and not self.opens_clause
+        return capital or self.pos == "PROPN"
+
+    @property
+    def opens_clause(self) -> bool:
+        return not self.before or self.before.is_stop or self.before.lower in OPENERS
+
+    @property
+    def in_question(self) -> bool:
+        return bool(self) and "?" in self.sentence[-1].text
+
+    def child(self, *deps: str) -> Word:
+        return next((child for child in self.children if child.dep in deps), NOTHING)
+
+    def through(self, last: Word) -> list[Word]:
+        words = [self]
+        while words[-1].after and words[-1].start < last.start:
+            words.append(words[-1].after)
+        return words
+
+
+NOTHING = Word()
+
+
+def parse_turn(parser: Any, text: str) -> list[Word]:
+    """Each turn is parsed alone, so its parse cannot depend on what shares its batch."""
+    from spacy.tokens import Doc
+
+    spoken = _fluent_tokens(list(parser.make_doc(text)))
+    if not spoken:
+        return []
+    spaces = [left.idx + len(left) < right.idx for left, right in pairwise(spoken)]
+    starts = [(_is_stop(left) and not right.is_punct) or None for left, right in pairwise(spoken)]
+    doc = parser(
+        Doc(parser.vocab, [t.text for t in spoken], [*spaces, False], sent_starts=[True, *starts])
+    )
+    words = [
+        Word(token.text, token.lemma_.lower(), token.pos_, token.tag_, token.dep_, said.idx, text)
+        for token, said in zip(doc, spoken, strict=True)
+    ]
+    for token, word in zip(doc, words, strict=True):
+        word.first, word.last = words[token.left_edge.i], words[token.right_edge.i]
+        if token.head.i != token.i:
+            word.head = words[token.head.i]
+            word.head.children.append(word)
+    _link_neighbours(words)
+    return words
+
+
+def _link_neighbours(words: Sequence[Word]) -> None:
+    words[0].sentence.append(words[0])
+    for left, right in pairwise(words):
+        left.after, right.before = right, left
+        right.follows_pause = bool(right.turn[left.end : right.start].strip())
+        right.sentence = [] if left.is_stop and not right.is_stop else left.sentence
+        right.sentence.append(right)
+
+
+def _fluent_tokens(tokens: Sequence[Any]) -> list[Any]:
+    """Transcribers write a pause as a full stop, and go on in lower case."""
+    said = [token for token in tokens if not token.is_space and not _is_lone_filler(token)]
+    kept: list[Any] = []
+    for token, following in zip(said, [*said[1:], None], strict=False):
+        is_pause = set(token.text) == {"."} and following and following.text[0].islower()
+        is_spare = token.is_punct and (not kept or (_is_stop(token) and _is_stop(kept[-1])))
+        if not is_pause and not is_spare:
+            kept.append(token)
+    return kept
+
+
+def _is_lone_filler(token: Any) -> bool:
+    return is_filler(token.text) and token.doc[token.i + 1 : token.i + 2].text != "-"
+
+
+def _is_stop(token: Any) -> bool:
+    return _STOPS.issuperset(token.text)

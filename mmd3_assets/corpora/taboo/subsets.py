@@ -1,0 +1,154 @@
+"""Rewrites, splits, and the tables that describe the subsets."""
+
+from statistics import fmean
+
+import pandas as pd
+
+from mmd3_assets.checks.splits import check_splits, split_checks
+from mmd3_assets.corpora.taboo.checks import ITEM_CHECKS, check_items
+from mmd3_assets.corpora.taboo.games import MaskedGames
+from mmd3_assets.corpora.taboo.rewrite.checks import REWRITE_CHECKS, check_rewrites
+from mmd3_assets.corpora.taboo.rewrite.feature_rates import feature_rates, rates_by_subset
+from mmd3_assets.corpora.taboo.rewrite.outcome import EDIT_COLUMNS
+from mmd3_assets.corpora.taboo.rewrite.subsets import (
+    method_label,
+    rewrite_inputs,
+    rewrite_subset,
+    side_by_side,
+)
+from mmd3_assets.corpora.taboo.splits import assign_splits
+from mmd3_assets.corpora.taboo.terms import TERMS
+from mmd3_assets.corpora.taboo.turns import parse_turns
+from mmd3_assets.frames import typed_frame
+from mmd3_assets.models.asking import asker_of
+from mmd3_assets.models.sentences import embed_sentences
+from mmd3_assets.pipeline.models import chat_model, open_model
+from mmd3_assets.pipeline.stage import Export, Items, Output, Reads, Stage, preview
+from mmd3_assets.pipeline.workspace import Partition, Partitions, Workspace
+from mmd3_assets.vocabulary import SPLITS, subset_order
+
+_COLUMNS = {
+    "subset": "str",
+    **dict.fromkeys(SPLITS, "int64"),
+    **dict.fromkeys(["turns", "words"], "float64"),
+    **dict.fromkeys(["single", "multiple"], "int64"),
+    "words_without_labels": "float64",
+}
+
+
+class RewrittenGames(Stage):
+    """Synthetic rewrites of masked games, each paired with its source and with its edits logged.
+
+    They are made by rules or by a model, and are no community's speech.
+    """
+
+    name = "rewritten_games"
+    axis = "derived"
+    reads = (Reads(MaskedGames, lambda known, subset: [known.rewrites[subset].source]),)
+    checks = (*ITEM_CHECKS, *REWRITE_CHECKS)
+    exports = (Export("edits", "edits", EDIT_COLUMNS),)
+
+    def inputs(self, work: Workspace, partition: Partition) -> object:
+        return rewrite_inputs(work.rewrites[partition[0]]), work.settings.data.seed
+
+    def make(self, work: Workspace, partition: Partition) -> Output:
+        (subset,) = partition
+        rewrite = work.rewrites[subset]
+        source = work.rows(MaskedGames)
+        model = open_model(work, chat_model(work, rewrite.model)) if rewrite.model else None
+        asker = asker_of(model, work.store, f"Rewriting {subset}") if model else None
+        seed = work.settings.data.seed
+        made = rewrite_subset(subset, rewrite, source, seed=seed, ask=asker, embed=embed_sentences)
+        published = work.corpus.layout == "published"
+        return Output(
+            {"rows": made.items, "edits": made.edits, "lost": made.lost},
+            findings=[*check_items(made.items, published=published), *check_rewrites(made, source)],
+            facts={
+                "method": method_label(rewrite),
+                "changed": made.edits["clip_id"].nunique(),
+                "lost": len(made.lost),
+                "edits": len(made.edits),
+            },
+            previews={"source and rewrite": preview(side_by_side(made, source))},
+        )
+
+
+def _given_and_source(known: Partitions, subset: str) -> list[str]:
+    if rewrite := known.rewrites.get(subset):
+        return [rewrite.source]
+    return [name for name in (subset, known.corpus.derived.get(subset)) if name]
+
+
+class Splits(Items):
+    """Train, valid and test items. A game keeps its split as the corpus grows, and in rewrites."""
+
+    reads = (
+        Reads(RewrittenGames, lambda known, subset: known.rewrites.keys() & {subset}),
+        Reads(MaskedGames, _given_and_source),
+    )
+    checks = split_checks(TERMS)
+
+    def inputs(self, work: Workspace, partition: Partition) -> object:
+        data = work.settings.data
+        return data.seed, data.split_by, work.policy.support.model_dump()
+
+    def make(self, work: Workspace, partition: Partition) -> Output:
+        data = work.settings.data
+        items, *origin = (
+            assign_splits(work.read(*table), data) for table in self.sources(work, partition)
+        )
+        source = origin[0] if origin else None
+        return Output(
+            {"rows": items},
+            findings=check_splits(items, data, work.policy.support, TERMS, source=source),
+            facts={str(split): int(n) for split, n in items["split"].value_counts().items()},
+            previews={"preview": preview(items[["clip_id", "split", "target", "text"]])},
+        )
+
+
+class SubsetStats(Stage):
+    """The paper's Tables 1 and 2: the size of each subset and the length of its conversations."""
+
+    name = "stats"
+    reads = (Reads(Items),)
+    exports = (Export("stats"),)
+
+    def make(self, work: Workspace, partition: Partition) -> Output:
+        stats = stats_table(work.items())
+        return Output({"rows": stats}, previews={"table": preview(stats, len(stats))})
+
+
+class FeatureRates(Stage):
+    """How often dialect features occur, in rule-made subsets and in real speech."""
+
+    name = "feature_rates"
+    reads = (Reads(Items),)
+    exports = (Export("feature_rates"),)
+
+    def make(self, work: Workspace, partition: Partition) -> Output:
+        rates = feature_rates(work.items())
+        shown = rates_by_subset(rates)
+        return Output({"rows": rates}, previews={"per 1,000 words": preview(shown, len(shown))})
+
+
+def stats_table(items: pd.DataFrame) -> pd.DataFrame:
+    """One row for each subset. Turns and words are means for a conversation."""
+    subsets = sorted(items["subset"].unique(), key=subset_order)
+    return typed_frame((_row(name, items[items["subset"] == name]) for name in subsets), _COLUMNS)
+
+
+def _row(subset: str, items: pd.DataFrame) -> tuple[object, ...]:
+    conversations = [parse_turns(text) for text in items["text"]]
+    labels = fmean(sum(len(turn.speaker.split()) for turn in turns) for turns in conversations)
+    # Split on single spaces, labels included, as the paper counts.
+    words = fmean(len(text.replace("\n", " ").split(" ")) for text in items["text"])
+    single = sum(len(target.split()) == 1 for target in items["target"])
+    return (
+        subset,
+        *((items["split"] == split).sum() for split in SPLITS),
+        fmean(map(len, conversations)),
+        words,
+        single,
+        len(items) - single,
+        words - labels,
+    )

@@ -1,0 +1,108 @@
+"""Gather assets, resources and automation into Dagster definitions, also in another process."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import dagster as dg
+from dagster._core.code_pointer import CustomPointer, ModuleCodePointer
+from dagster._core.definitions.reconstruct import ReconstructableJob, ReconstructableRepository
+
+from mmd3_assets.corpora.catalogue import offered_corpora
+from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.defs.assets import CorpusAssets, audit_assets
+from mmd3_assets.defs.events import without_api_stage_warnings
+from mmd3_assets.defs.runtime.cluster.servers import require_cluster
+from mmd3_assets.defs.runtime.executor import local_executor
+from mmd3_assets.defs.runtime.op_context import ALERTS, GPU, OPENAI, STORE
+from mmd3_assets.defs.sensors import Automation
+from mmd3_assets.pipeline.workspace import with_remembered_pools
+from mmd3_assets.resources.alerts import AlertsResource
+from mmd3_assets.resources.gpu import GpuResource
+from mmd3_assets.resources.hosted import OpenAIResource
+from mmd3_assets.resources.store import StoreResource
+from mmd3_assets.settings.loading import load_settings
+from mmd3_assets.settings.root import Settings
+
+ASSET_JOB = "__ASSET_JOB"
+
+
+def build_definitions(
+    settings: Settings | None = None,
+    *,
+    resources: Mapping[str, Any] | None = None,
+    executor: dg.ExecutorDefinition | None = None,
+) -> dg.Definitions:
+    """mmd3 as a code location in your own deployment. Its sensors and schedules start stopped.
+
+    `resources` replaces any of `mmd3_store`, `mmd3_gpu`, `mmd3_openai` and `mmd3_alerts`. Without
+    `executor`, the deployment's default applies.
+    """
+    return _definitions(settings or load_settings(), resources or {}, executor, is_own=False)
+
+
+def own_definitions(settings: Settings) -> dg.Definitions:
+    """For a home's own instance, where automation is on from the start."""
+    return _definitions(settings, {}, _own_executor(settings), is_own=True)
+
+
+def asset_definitions(
+    settings: Settings,
+    corpora: Sequence[Corpus],
+    resources: Mapping[str, Any] | None = None,
+    executor: dg.ExecutorDefinition | None = None,
+) -> dg.Definitions:
+    with without_api_stage_warnings():
+        assets = [asset for corpus in corpora for asset in CorpusAssets(corpus, settings).build()]
+        return dg.Definitions(
+            assets=[*assets, *audit_assets(settings)],
+            resources=_resources(settings) | dict(resources or {}),
+            executor=executor,
+        )
+
+
+def _definitions(
+    settings: Settings,
+    resources: Mapping[str, Any],
+    executor: dg.ExecutorDefinition | None,
+    *,
+    is_own: bool,
+) -> dg.Definitions:
+    store = (_resources(settings) | dict(resources))[STORE].open()
+    settings = with_remembered_pools(settings, store)
+    corpora = offered_corpora(settings, store)
+    return dg.Definitions.merge(
+        asset_definitions(settings, corpora, resources, executor),
+        Automation(settings, corpora, is_own).definitions(),
+    )
+
+
+def _own_executor(settings: Settings) -> dg.ExecutorDefinition:
+    if not settings.cluster.enabled:
+        return local_executor
+    require_cluster(settings)
+    from mmd3_assets.defs.runtime.cluster.executor import cluster_executor
+
+    return cluster_executor(settings)
+
+
+def _resources(settings: Settings) -> dict[str, Any]:
+    return {
+        STORE: StoreResource(location=settings.store_location),
+        GPU: GpuResource(),
+        OPENAI: OpenAIResource(),
+        ALERTS: AlertsResource(),
+    }
+
+
+def rebuildable_job(settings: Settings, name: str = ASSET_JOB) -> ReconstructableJob:
+    builder = ModuleCodePointer(__name__, definitions_from.__name__, None)
+    # A part of the policy that is not set must stay so, for the corpus's default to apply.
+    gate = settings.gate.model_dump(mode="json", exclude_unset=True)
+    text = json.dumps(settings.model_dump(mode="json") | {"gate": gate})
+    pointer = CustomPointer(builder, [text], [])
+    return ReconstructableRepository(pointer).get_reconstructable_job(name)
+
+
+def definitions_from(settings: str) -> dg.Definitions:
+    return own_definitions(Settings.model_validate_json(settings))

@@ -1,0 +1,103 @@
+"""A home's own Dagster instance, which the command line and the UI share."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+import dagster as dg
+from filelock import FileLock
+
+from mmd3_assets.defs.runtime.cluster.servers import POSTGRES_CONFIG, preparing_servers
+from mmd3_assets.defs.runtime.recovery import database_fault, recover
+from mmd3_assets.errors import WorkError
+from mmd3_assets.resources.gpu import GPU_POOL
+from mmd3_assets.resources.hosted import API_POOL
+from mmd3_assets.settings.root import Settings
+from mmd3_assets.storage import Store
+from mmd3_assets.storage.atomic import write_atomically
+
+_CONFIG = """\
+telemetry:
+  enabled: false
+nux:
+  enabled: false
+concurrency:
+  pools:
+    granularity: op
+# Fails a run from the UI whose process died before it started.
+run_monitoring:
+  enabled: true
+  start_timeout_seconds: 600
+# Progress and warnings are in each run's own log; captured output would hide the terminal's.
+compute_logs:
+  module: dagster._core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager
+"""
+_SLOTS = {GPU_POOL: 1, API_POOL: 1}
+_SQLITE_FOLDERS = ("history", "schedules")
+
+
+def instance_folder(settings: Settings) -> Path:
+    return settings.home / ("dagster-cluster" if settings.cluster.enabled else "dagster")
+
+
+@contextmanager
+def open_instance(settings: Settings) -> Iterator[dg.DagsterInstance]:
+    """With the runs of dead processes failed, and their slots free."""
+    folder = instance_folder(settings)
+    try:
+        with _setting_up(settings, folder):
+            instance = dg.DagsterInstance.from_config(str(folder))
+            open_pools(instance)
+        with instance:
+            if recover(instance):
+                Store(settings.store_location).remove_old_drafts()
+            yield instance
+    except Exception as error:
+        if not (cause := database_fault(error)):
+            raise
+        where = "The cluster's Postgres" if settings.cluster.enabled else folder
+        hint = " Is the disk full?" if "disk I/O" in cause or "unable to open" in cause else ""
+        raise WorkError(
+            f"{where}: Dagster's database cannot be used ({cause}).{hint} What had finished is "
+            "kept: put that right and run the same command again."
+        ) from error
+
+
+def open_pools(instance: dg.DagsterInstance) -> None:
+    """Give each pool its slots, unless someone has set them."""
+    pools = instance.event_log_storage
+    for pool in _SLOTS.keys() - pools.get_concurrency_keys():
+        pools.set_concurrency_slots(pool, _SLOTS[pool])
+
+
+@contextmanager
+def _setting_up(settings: Settings, folder: Path) -> Iterator[None]:
+    """Under a lock, as two first commands would race to make the same tables."""
+    cluster = settings.cluster
+    storage: AbstractContextManager[None] = (
+        preparing_servers(settings) if cluster.enabled else _preparing_sqlite(folder)
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "setup.lock"), storage:
+        if not (folder / "dagster.yaml").exists():
+            config = _CONFIG + (POSTGRES_CONFIG if cluster.enabled else "")
+            write_atomically(folder / "dagster.yaml", config.encode())
+        yield
+
+
+@contextmanager
+def _preparing_sqlite(folder: Path) -> Iterator[None]:
+    """Made aside and moved in whole, since Dagster never finishes a half-made database."""
+    draft = folder / ".draft"
+    shutil.rmtree(draft, ignore_errors=True)
+    if missing := [name for name in _SQLITE_FOLDERS if not (folder / name).exists()]:
+        draft.mkdir()
+        (draft / "dagster.yaml").write_text(_CONFIG)
+        with dg.DagsterInstance.from_config(str(draft)) as instance:
+            open_pools(instance)
+        for name in missing:
+            (draft / name).rename(folder / name)
+        shutil.rmtree(draft)
+    yield

@@ -1,0 +1,119 @@
+"""Run what is due as Dagster runs on a home's instance, and wait for them."""
+
+import uuid
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import dagster as dg
+from dagster._core.execution.execution_result import ExecutionResult
+
+from mmd3_assets.defs.assets import asset_key, is_reported
+from mmd3_assets.defs.definitions import asset_definitions, rebuildable_job
+from mmd3_assets.defs.partitions import Partitioning, range_tags, sync_model_partitions
+from mmd3_assets.defs.runtime.executor import attending, holding_database_faults
+from mmd3_assets.defs.runtime.op_context import EXIT_CODE
+from mmd3_assets.defs.runtime.recovery import process_tag
+from mmd3_assets.defs.tags import order_tags
+from mmd3_assets.errors import InputError, Mmd3Error, WorkError
+from mmd3_assets.interrupts import was_interrupted
+from mmd3_assets.pipeline.plan import Step, due
+from mmd3_assets.pipeline.stage import Stage, require_sound
+from mmd3_assets.pipeline.workspace import (
+    CELL_AXES,
+    Order,
+    Partition,
+    Workspace,
+    with_remembered_pools,
+)
+from mmd3_assets.progress import LOGGER
+
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+class Launcher:
+    def __init__(self, work: Workspace, instance: dg.DagsterInstance) -> None:
+        self._work, self._instance = work, instance
+        self._partitioning = Partitioning(work.corpus, work.settings)
+
+    def with_order(self, order: Order) -> "Launcher":
+        """It also has partitions for the pools that are remembered by now."""
+        settings = with_remembered_pools(self._work.settings, self._work.store)
+        return Launcher(replace(self._work, settings=settings, order=order), self._instance)
+
+    def complete(self, steps: Iterable[Step]) -> None:
+        """Launch nothing for a step that is done, and stop at the first that fails."""
+        sync_model_partitions(self._instance, self._work.store)
+        for step in steps:
+            if wanted := due(step, self._is_done):
+                self._launch(wanted)
+            tables = [(stage.name, *p) for stage in step.stages for p in step.partitions]
+            require_sound(self._work, tables)
+
+    def _is_done(self, stage: Stage, partition: Partition) -> bool:
+        work = self._work
+        is_fresh = stage.is_fresh(work, partition)
+        return is_fresh and is_reported(self._instance, work, stage, partition)
+
+    def _launch(self, step: Step) -> None:
+        axis = step.stages[0].axis
+        LOGGER.info("Making %s", ", ".join(stage.name for stage in step.stages))
+        together = tuple(p[1] for p in step.partitions) if axis in CELL_AXES else ()
+        for partitions in self._partitioning.ranges(axis, step.partitions):
+            order = replace(self._work.order, together=together)
+            together = ()
+            assets = [asset_key(self._work.corpus, stage) for stage in step.stages]
+            with holding_database_faults(self._instance):
+                result = self._execute(assets, range_tags(partitions) | order_tags(order))
+            if was_interrupted():  # Dagster drops a signal that comes after the run's last step.
+                raise KeyboardInterrupt
+            if not result.success:
+                tables = [(stage.name, *p) for stage in step.stages for p in partitions]
+                raise self._error(result, tables)
+
+    def _execute(self, assets: list[dg.AssetKey], tags: dict[str, str]) -> ExecutionResult:
+        settings = self._work.settings
+        run: dict[str, Any] = {
+            "instance": self._instance,
+            "asset_selection": assets,
+            "tags": tags | process_tag(),
+            "run_config": _QUIET,
+            "raise_on_error": False,
+        }
+        if settings.cluster.enabled:
+            chosen = settings.model_copy(update={"corpus": self._work.corpus.location})
+            job = rebuildable_job(chosen).get_subset(asset_selection=frozenset(assets))
+            return dg.execute_job(job, **run)
+        run_id = str(uuid.uuid4())
+        with attending(self._instance, run_id):
+            return self._job.execute_in_process(run_id=run_id, **run)
+
+    @cached_property
+    def _job(self) -> dg.JobDefinition:
+        definitions = asset_definitions(self._work.settings, [self._work.corpus])
+        return definitions.resolve_implicit_global_asset_job_def()
+
+    def _error(self, result: ExecutionResult, tables: list[tuple[str, ...]]) -> Mmd3Error:
+        for event in result.get_step_failure_events():
+            failure, error = (
+                event.step_failure_data.user_failure_data,
+                event.step_failure_data.error,
+            )
+            if failure and EXIT_CODE in failure.metadata:
+                is_input = failure.metadata[EXIT_CODE].value == InputError.exit_code
+                return (InputError if is_input else WorkError)(failure.description)
+            if error and error.cls_name == "DagsterAssetCheckFailedError":
+                require_sound(self._work, [t for t in tables if self._work.manifest(*t)])
+            if error and "Interrupt" in str(error.cls_name):
+                raise KeyboardInterrupt
+            if error:
+                cause = (error.cause or error).message.strip()
+                return WorkError(
+                    f"{event.step_key} failed: {cause}\nWhat had finished is kept. "
+                    f"`mmd3 ui` shows the details under run {result.run_id[:8]}."
+                )
+        for event in result.filter_events(lambda event: event.is_job_failure):
+            if (error := event.job_failure_data.error) and error.cls_name == WorkError.__name__:
+                return WorkError(error.message.partition(": ")[2].strip())
+        return WorkError(f"Run {result.run_id[:8]} did not finish. `mmd3 ui` shows why.")

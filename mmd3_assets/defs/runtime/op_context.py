@@ -1,0 +1,92 @@
+"""What every op does around the core's work: resources, logs and failures."""
+
+import errno
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import dagster as dg
+
+from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.defs.tags import order_of
+from mmd3_assets.errors import Mmd3Error, storage_error
+from mmd3_assets.pipeline.workspace import Workspace, with_remembered_pools
+from mmd3_assets.progress import LOGGER, progress_of
+from mmd3_assets.settings.root import Settings
+from mmd3_assets.storage.store import Store
+
+# Prefixed, so that they cannot collide with a host deployment's own resources.
+STORE, GPU, OPENAI, ALERTS = "mmd3_store", "mmd3_gpu", "mmd3_openai", "mmd3_alerts"
+RESOURCE_KEYS = {STORE, GPU, OPENAI}
+AUTOMATION_KEYS = {*RESOURCE_KEYS, ALERTS}
+EXIT_CODE = "exit code"
+
+_SECONDS_BETWEEN_PROGRESS = 30
+
+
+def with_resources(settings: Settings, resources: Any) -> Settings:
+    update = {
+        "hardware": getattr(resources, GPU).hardware(settings.hardware),
+        "endpoints": getattr(resources, OPENAI).endpoints(settings.endpoints),
+    }
+    return settings.model_copy(update=update)
+
+
+def open_with(settings: Settings, resources: Any) -> tuple[Settings, Store]:
+    """For a sensor or a schedule."""
+    store = getattr(resources, STORE).open()
+    settings = with_remembered_pools(with_resources(settings, resources), store)
+    alerts = getattr(resources, ALERTS).settings(settings.alerts)
+    return settings.model_copy(update={"alerts": alerts}), store
+
+
+@contextmanager
+def open_workspace(
+    context: dg.AssetExecutionContext, settings: Settings, corpus: Corpus
+) -> Iterator[Workspace]:
+    with reporting_to(context):
+        yield Workspace(
+            with_resources(settings, context.resources),
+            getattr(context.resources, STORE).open(),
+            corpus,
+            order_of(context.run.tags, context.run.run_id),
+        )
+
+
+@contextmanager
+def reporting_to(context: dg.AssetExecutionContext) -> Iterator[None]:
+    """The core's log goes to the run's, and its errors become failures that keep their message."""
+    handler = _RunLog(context.log)
+    LOGGER.setLevel(logging.INFO)
+    LOGGER.addHandler(handler)
+    try:
+        yield
+    except Mmd3Error as error:
+        raise _failure(error) from None
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS):
+            raise
+        raise _failure(storage_error(error)) from None
+    finally:
+        LOGGER.removeHandler(handler)
+
+
+def _failure(error: Mmd3Error) -> dg.Failure:
+    return dg.Failure(str(error), metadata={EXIT_CODE: error.exit_code}, allow_retries=False)
+
+
+class _RunLog(logging.Handler):
+    def __init__(self, log: logging.Logger) -> None:
+        super().__init__()
+        self._log = log
+        self._last_progress = 0.0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if progress := progress_of(record):
+            recent = time.time() - self._last_progress < _SECONDS_BETWEEN_PROGRESS
+            if recent and progress.done < progress.total:
+                return
+            self._last_progress = time.time()
+        self._log.log(record.levelno, record.getMessage())

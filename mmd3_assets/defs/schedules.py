@@ -1,0 +1,54 @@
+"""The schedule on which hosted aliases are asked anew."""
+
+import dagster as dg
+from dagster._utils.schedules import is_valid_cron_schedule
+
+from mmd3_assets.automation.hosted import date_aliases, spending_refusal
+from mmd3_assets.defs.partitions import sync_model_partitions
+from mmd3_assets.defs.runtime.executor import local_executor
+from mmd3_assets.defs.runtime.op_context import AUTOMATION_KEYS, open_with
+from mmd3_assets.errors import InputError
+from mmd3_assets.settings.loading import reloaded
+from mmd3_assets.settings.root import Settings
+from mmd3_assets.storage.store import Store
+
+
+def alias_schedule(loaded: Settings, status: dg.DefaultScheduleStatus) -> dg.ScheduleDefinition:
+    @dg.op(required_resource_keys=AUTOMATION_KEYS)
+    def mmd3_date_aliases(context: dg.OpExecutionContext) -> None:
+        settings, store = open_with(reloaded(loaded), context.resources)
+        if refusal := _alias_refusal(settings, store):
+            raise dg.Failure(refusal, allow_retries=False)
+        names = date_aliases(settings, store)
+        sync_model_partitions(context.instance, store)
+        context.log.info(f"Registered: {', '.join(names) or 'nothing new'}.")
+
+    @dg.job(executor_def=local_executor)
+    def mmd3_alias_versions() -> None:
+        """Registers today's version of each watched alias, for mmd3_refresh to evaluate."""
+        mmd3_date_aliases()
+
+    def decide(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        refusal = _alias_refusal(*open_with(reloaded(loaded), context.resources))
+        return dg.SkipReason(refusal) if refusal else dg.RunRequest()
+
+    cron = loaded.automation.alias_schedule
+    if not is_valid_cron_schedule(cron):
+        raise InputError(f"mmd3.toml: automation.alias_schedule: {cron!r} is not a cron line.")
+    return dg.ScheduleDefinition(
+        name="mmd3_aliases",
+        description="Asks hosted aliases anew as dated versions, within the monthly budget.",
+        job=mmd3_alias_versions,
+        cron_schedule=cron,
+        execution_timezone="UTC",
+        execution_fn=decide,
+        default_status=status,
+        required_resource_keys=AUTOMATION_KEYS,
+    )
+
+
+def _alias_refusal(settings: Settings, store: Store) -> str:
+    if not any(watch.alias for watch in settings.watch):
+        return "No [[watch]] has alias = true."
+    refusal = spending_refusal(settings, store)
+    return refusal and f"Aliases are not asked anew: {refusal}."

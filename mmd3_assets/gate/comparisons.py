@@ -1,0 +1,154 @@
+"""The benchmark's comparisons, measured and put to the gate: for the gaps table and decisions."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mmd3_assets.frames import Columns, counts, flags, grouped, numbers, table, text
+from mmd3_assets.gate.verdicts import Comparisons, holm, judge
+from mmd3_assets.settings.data import Support
+from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.stats.comparisons import Comparison, all_comparisons
+from mmd3_assets.stats.designs import Record, contrast, summarise
+from mmd3_assets.stats.evidence import Evidence
+from mmd3_assets.stats.intervals import Floats, floats
+from mmd3_assets.stats.power import detectable_gap, growth_to_settle, passing_margin
+from mmd3_assets.tasks.metric import Metric
+
+UNANSWERED = "unanswered"  # The doubt that the reference's missing answers were right.
+
+GAPS: Columns = {
+    **text("model tuned_on task metric subset reference reference_model reference_tuned_on design"),
+    **counts("n"),  # The subset's items; shared targets, or pairs of items, in those designs.
+    **numbers("gap low high"),
+    **text("verdict"),
+    # variety: a native subset against the reference (all, shared_targets)
+    # rewrite: against its source; tuning: against untuned; version: against a model (all paired)
+    **text("comparison split method"),
+    **counts("reference_n clusters"),
+    **numbers("value reference_value"),
+    **numbers("p p_holm"),  # Two-sided.
+    **flags("supported partial"),  # Of both sides together.
+    **numbers("detectable_gap passing_margin"),
+    **numbers("pairs_needed items_needed"),  # The subset's total that would settle a review.
+}
+
+
+def gaps_table(evidence: Evidence, policy: GatePolicy) -> pd.DataFrame:
+    comparisons = all_comparisons(evidence, policy)
+    rows = []
+    for metric in evidence.corpus.metrics.values():
+        scored = [one for one in comparisons if one.cell.task.has(metric)]
+        rows += judged_records(scored, metric, policy, demonstration=evidence.corpus.demonstration)
+    return table(sorted(rows, key=lambda row: row["model"]), GAPS)
+
+
+def judged_records(
+    comparisons: Sequence[Comparison], metric: Metric, policy: GatePolicy, *, demonstration: bool
+) -> list[Record]:
+    """A record for each comparison. Its `obstacle` names what rules out both pass and block."""
+    records, at_worst = _measure(comparisons, metric, policy)
+    names = ("model", "reference_model", "form", "comparison", "design")
+    families = grouped(range(len(records)), lambda n: tuple(records[n][name] for name in names))
+
+    def column(name: str, rows: list[Record] = records) -> Floats:
+        return floats([row[name] for row in rows])
+
+    found = judge(
+        Comparisons(
+            bounds=(column("pass_low"), column("pass_high")),
+            doubts={UNANSWERED: (column("pass_low", at_worst), column("pass_high", at_worst))},
+            p_below=column("p_below"),
+            reference_value=column("reference_value"),
+            higher_is_better=metric.higher_is_better,
+            margin=column("margin"),
+            obstacles={
+                "sample": demonstration,
+                "partial": column("partial"),
+                "protocol": [bool(record["protocol_differences"]) for record in records],
+                "unsupported": (column("supported") == 0) | np.isnan(column("low")),
+            },
+            families=list(families.values()),
+        )
+    )
+    p, p_holm, tests = column("p"), column("p"), column("p")
+    for family in families.values():
+        p_holm[family], tests[family] = holm(p[family]), len(family)
+    sign, errors = 1 if metric.higher_is_better else -1, column("standard_error")
+    figures: dict[str, NDArray[Any]] = {
+        **vars(found),
+        "obstacle": np.where(found.judgeable, "", found.cause),
+        "p_holm": p_holm,
+        "detectable_gap": detectable_gap(errors, column("df")),
+        "passing_margin": np.where(found.judgeable, passing_margin(found.worst_gap), np.nan),
+        "growth": growth_to_settle(
+            sign * column("gap"),
+            errors,
+            column("margin"),
+            tests=tests,
+            worst_case=sign * column("gap", at_worst),
+        ),
+    }
+    for name, values in figures.items():
+        for record, value in zip(records, values.tolist(), strict=True):
+            record[name] = value
+    return [record | _needed(record, policy.support) for record in records]
+
+
+def _measure(
+    comparisons: Sequence[Comparison], metric: Metric, policy: GatePolicy
+) -> tuple[list[Record], list[Record]]:
+    """As measured, and with missing answers gone the worst way."""
+    contrasts, at_worst = [], {}
+    records: list[Record] = []
+    for place, one in enumerate(comparisons):
+        subset, reference = one.scores(metric, policy.split)
+        contrasts.append(contrast(one.design, subset, reference))
+        # The subset's missing answers already count as wrong; the reference's may have been right.
+        if unanswered := int((reference.unanswered & reference.counted).sum()):
+            at_worst[place] = contrast(one.design, subset, reference.at_best())
+        records.append(
+            {
+                **one.names(),
+                "comparison": one.kind,
+                "design": one.design,
+                "form": one.form,
+                "metric": metric.name,
+                "split": one.split(policy.split),
+                "method": one.cell.items.method,
+                "margin": policy.allowed_regression if one.kind == "version" else policy.margin,
+                "protocol_differences": one.protocol_differences,
+                "subset_partial": subset.partial,
+                "partial": subset.partial or reference.partial,
+                "reference_unanswered": unanswered,
+            }
+        )
+    for record, figures in zip(records, summarise(contrasts, policy.support), strict=True):
+        record.update(figures)
+    worst = dict(zip(at_worst, summarise([*at_worst.values()], policy.support), strict=True))
+    return records, [worst.get(place, record) for place, record in enumerate(records)]
+
+
+def _needed(record: Record, support: Support) -> Record:
+    """How large the subset must be to settle a review that more data can settle."""
+    settles = record["obstacle"] in ("", "unsupported") and math.isfinite(record["growth"])
+    if record["verdict"] != "review" or not settles:
+        return {"pairs_needed": math.nan, "items_needed": math.nan}
+    growth = max(
+        record["growth"],
+        support.items / min(record["n"], record["reference_n"]),
+        *(
+            support.clusters / record[name]
+            for name in ("clusters", "reference_clusters")
+            if record[name]
+        ),
+    )
+
+    def grown(count: int) -> float:
+        return max(math.ceil(round(count * growth, 6)), count + 1) if count else math.nan
+
+    return {"pairs_needed": grown(record["clusters"]), "items_needed": grown(record["n"])}

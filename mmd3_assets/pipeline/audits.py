@@ -1,0 +1,34 @@
+"""Audit files that the settings name, stored like the benchmark's tables."""
+
+from mmd3_assets.audit.api import audit_file, audit_fingerprint
+from mmd3_assets.checks.audit import audit_findings
+from mmd3_assets.pipeline.stage import Output, describe, preview
+from mmd3_assets.progress import LOGGER
+from mmd3_assets.report.audit.folder import REPORT, write_audit
+from mmd3_assets.settings.audit import AuditFile
+from mmd3_assets.storage import Manifest, Store
+
+AUDITS = "audits"
+
+
+def fresh_audit(name: str, audit: AuditFile, store: Store) -> Manifest | None:
+    manifest = store.tables.manifest((AUDITS, name))
+    is_fresh = manifest and manifest.inputs == audit_fingerprint(name, audit, store)
+    return manifest if is_fresh and store.file(AUDITS, name, REPORT).exists() else None
+
+
+def ensure_audit(name: str, audit: AuditFile, store: Store) -> Manifest:
+    if manifest := fresh_audit(name, audit, store):
+        return manifest
+    result = audit_file(name, audit, store)
+    if copy := write_audit(result, store.file(AUDITS, name), name=name):
+        LOGGER.warning("The review queue had been edited, and is kept as %s.", copy)
+    output = Output(
+        {"rows": result.rates, "gaps": result.gaps},
+        findings=audit_findings(result),
+        facts={"verdict": result.verdict, "folder": str(store.file(AUDITS, name))},
+        previews={"slices": preview(result.slices, 40), "gaps": preview(result.gaps, 20)},
+    )
+    # Taken last, since the audit adds the reviews to the votes that it covers.
+    inputs = audit_fingerprint(name, audit, store)
+    return store.tables.write((AUDITS, name), output.parts, inputs=inputs, info=describe(output))

@@ -1,0 +1,199 @@
+"""Answers that were made elsewhere are checked against the questions, and become a model."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, get_args
+
+import pandas as pd
+
+from mmd3_assets import frames
+from mmd3_assets.errors import InputError
+from mmd3_assets.files.header import name_key
+from mmd3_assets.files.reading import Table, read_table
+from mmd3_assets.files.wording import listed, shown
+from mmd3_assets.hashing import file_digest
+from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
+from mmd3_assets.pipeline.answers import ANSWER_COLUMNS, answers_output, not_applicable
+from mmd3_assets.pipeline.stage import Output
+from mmd3_assets.pipeline.stages.questions import Problem, read_problem
+from mmd3_assets.pipeline.workspace import Partition, StoredTable, Workspace, problem_key
+from mmd3_assets.tasks.task import TASKS
+from mmd3_assets.vocabulary import Status, subset_order
+
+_CELL = ["subset", "task"]
+_KEY = [*_CELL, "clip_id"]
+_ALIASES = {
+    "clip_id": ["clip_identifier", "id"],
+    "subset": ["variety", "locale"],
+    "answer": ["prediction", "response", "completion", "output"],
+}
+_NAMED_ROWS = 8
+
+
+class ImportedTable(StoredTable):
+    """Only `mmd3 import` writes it, so it is no asset."""
+
+    name = "imported_answers"
+    axis = "cell"
+
+
+@dataclass(frozen=True)
+class Import:
+    version: ModelVersion
+    problems: list[str]
+    notices: list[str]
+
+
+def import_answers(work: Workspace, path: Path, name: str, family: str = "") -> Import:
+    """Nothing is stored unless the whole file can be read."""
+    problems = {key: read_problem(work, key) for key in work.built_problems()}
+    questions = pd.concat([problem.items for problem in problems.values()], ignore_index=True)
+    answers, notices = read_answers(path, questions)
+    version = Registry(work.store).add(
+        ModelVersion(name=name, family=family, kind="import", source=name)
+    )
+    hashes = questions[["subset", "task", "clip_id", "question_hash"]]
+    answers = answers.rename(columns={"answer": "raw"}).assign(reason="").merge(hashes)
+    covered = []
+    for (task, subset), rows in answers.groupby(["task", "subset"]):
+        key = problem_key(TASKS[task], subset)
+        cell = (partition_key(version.name), key)
+        covered.append(key)
+        earlier = _current_rows(work, cell, problems[key])
+        if not _is_full(rows, problems[key]):
+            if _is_full(earlier, problems[key]):
+                notices.append(
+                    f"{subset} {task}: the file has only part of the answers, so the full set "
+                    f"that {name} already has was kept. Import under another name to see both."
+                )
+                continue
+            rows = pd.concat([earlier[~earlier["clip_id"].isin(rows["clip_id"])], rows])
+        work.store.tables.write(
+            (work.corpus.name, ImportedTable.name, *cell),
+            {"rows": frames.table(rows.sort_values("clip_id"), ANSWER_COLUMNS)},
+            inputs=file_digest(path),
+            info={"file": path.name, "sources": [], "findings": []},
+        )
+    return Import(version, covered, notices)
+
+
+def imported_output(work: Workspace, cell: Partition) -> Output:
+    """A test item without an answer counts as failed, so leaving it out cannot raise a score."""
+    if work.manifest(ImportedTable.name, *cell) is None:
+        return not_applicable("No answers were imported for this task and subset.")
+    problem = read_problem(work, cell[1])
+    given = _current_rows(work, cell, problem)[["clip_id", "raw", "status", "reason"]]
+    rows = problem.items.merge(given, on="clip_id", how="left")
+    rows = rows[rows["status"].notna() | (rows["split"] == "test")]
+    return answers_output(rows.fillna({"raw": "", "status": "failed", "reason": "not imported"}))
+
+
+def _current_rows(work: Workspace, cell: Partition, problem: Problem) -> pd.DataFrame:
+    if work.manifest(ImportedTable.name, *cell) is None:
+        return frames.table([], ANSWER_COLUMNS)
+    return work.read(ImportedTable.name, *cell).merge(problem.items[["clip_id", "question_hash"]])
+
+
+def _is_full(rows: pd.DataFrame, problem: Problem) -> bool:
+    tested = problem.items.loc[problem.items["split"] == "test", "clip_id"]
+    return bool(tested.isin(rows.loc[rows["status"] != "failed", "clip_id"]).all())
+
+
+class ImportedAnswers(NamedTuple):
+    answers: pd.DataFrame  # subset, task, clip_id, answer (not normalised), status.
+    notices: list[str]
+
+
+def read_answers(path: Path | str, questions: pd.DataFrame) -> ImportedAnswers:
+    """One answer for each question that the file covers, or `InputError`.
+
+    `questions` has clip_id, subset, task, split and question_hash for every item and task.
+    """
+    table = read_table(
+        path, required=[*_KEY, "answer"], optional=["question_hash", "status"], aliases=_ALIASES
+    )
+    rows = _canonical_rows(table, questions)
+    repeated = rows.duplicated([*_KEY, "answer", "status"])
+    answers = rows[~repeated]
+    if problems := [*_foreign_answers(rows, questions), *_conflicts(answers)]:
+        raise InputError(f"{table.path}: {' '.join(problems)} Nothing was imported.")
+    notices = [
+        *_notice("Rows that repeat an earlier answer, counted once", rows[repeated]),
+        *_notice(
+            "Empty answers, counted as wrong",
+            answers[(answers["answer"] == "") & (answers["status"] == "ok")],
+        ),
+        *_missing(answers, questions),
+    ]
+    return ImportedAnswers(answers[[*_KEY, "answer", "status"]].reset_index(drop=True), notices)
+
+
+def _canonical_rows(table: Table, questions: pd.DataFrame) -> pd.DataFrame:
+    rows = table.rows.assign(**{n: "" for n in ("question_hash", "status") if n not in table.rows})
+    if (nameless := rows["clip_id"] == "").any():
+        raise table.error(nameless.idxmax(), "clip_id is empty.")
+    subsets = sorted(questions["subset"].unique(), key=subset_order)
+    return rows.assign(
+        subset=_one_of(subsets, rows["subset"], table),
+        task=_one_of(sorted(questions["task"].unique()), rows["task"], table),
+        status=_one_of(get_args(Status), rows["status"].replace("", "ok"), table),
+        question_hash=rows["question_hash"].str.lower(),
+    )
+
+
+def _one_of(names: Iterable[str], column: pd.Series, table: Table) -> pd.Series:
+    """The column in the corpus's own spelling: `EN_us` is `en-US`."""
+    exact = {name: name for name in names}
+    loose = {name_key(name): name for name in exact}
+    spelling = {text: exact.get(text) or loose.get(name_key(text)) for text in column.unique()}
+    for text, name in spelling.items():
+        if name is None:
+            cause = f"{column.name} {shown(text)} is not one of {listed(exact, 20)}."
+            raise table.error((column == text).idxmax(), cause)
+    return column.map(spelling).astype("str")
+
+
+def _foreign_answers(rows: pd.DataFrame, questions: pd.DataFrame) -> Iterator[str]:
+    hashes = questions.set_index(_KEY)["question_hash"]
+    keys = pd.MultiIndex.from_frame(rows[_KEY])
+    known = keys.isin(hashes.index)
+    expected = hashes.reindex(keys).to_numpy()
+    changed = known & (rows["question_hash"] != "") & (rows["question_hash"] != expected)
+    yield from _notice("Unknown ids, which this corpus does not have in that subset", rows[~known])
+    yield from _notice(
+        "Answers to another corpus's questions, as question_hash differs", rows[changed]
+    )
+    if changed.any() or not known.all():
+        yield "Use the --corpus and the settings with which the questions were exported."
+
+
+def _conflicts(answers: pd.DataFrame) -> Iterator[str]:
+    conflicting = answers[answers.duplicated(_KEY, keep=False)]
+    if len(conflicting):
+        side_by_side = conflicting.sort_values(_KEY, kind="stable")
+        yield from _notice("Duplicate ids with different answers", side_by_side)
+        yield "Keep one answer for each clip_id, subset and task."
+
+
+def _missing(answers: pd.DataFrame, questions: pd.DataFrame) -> Iterator[str]:
+    """Only cells that the file covers can have missing answers."""
+    tests = questions[questions["split"] == "test"]
+    for (subset, task), cell in answers.groupby(_CELL, sort=False):
+        asked = tests.loc[(tests["subset"] == subset) & (tests["task"] == task), "clip_id"]
+        missing = asked[~asked.isin(cell["clip_id"])].tolist()
+        if missing:
+            yield (
+                f"{subset} {task} is missing {len(missing):,} of {len(asked):,} test answers, "
+                f"so it is partial and cannot pass a gate: {listed(missing)}."
+            )
+
+
+def _notice(title: str, rows: pd.DataFrame) -> Iterator[str]:
+    if len(rows):
+        named = [
+            f"row {row.Index} {shown(row.clip_id)} ({row.subset} {row.task})"
+            for row in rows.head(_NAMED_ROWS).itertuples()
+        ]
+        rest = f" and {len(rows) - len(named):,} more" if len(rows) > len(named) else ""
+        yield f"{title}: {', '.join(named)}{rest}."

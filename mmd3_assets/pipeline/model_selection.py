@@ -1,0 +1,127 @@
+"""Which models a command means."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from mmd3_assets.errors import InputError
+from mmd3_assets.models.registry import ModelVersion, Registry
+from mmd3_assets.models.revisions import folder_digest, is_folder
+from mmd3_assets.pipeline.models import DEFAULT_MODELS, declared_entry, newest_versions, pinned
+from mmd3_assets.settings.models import ModelEntry
+from mmd3_assets.settings.root import Settings
+from mmd3_assets.storage import Store
+from mmd3_assets.tuning.recipes import RecipeChoice, with_recipes
+from mmd3_assets.vocabulary import PromptStyle
+
+
+@dataclass(frozen=True)
+class Variation:
+    """What flags change about the models that are named. Each change makes another model."""
+
+    prompt: PromptStyle | None = None
+    candidates: Literal["shared", "own"] | None = None
+    quantisation: Literal["none", "nf4"] | None = None
+    adapter: Path | None = None
+    endpoint: str = ""
+    name: str = ""
+    family: str = ""
+    tuning: RecipeChoice | None = None
+
+
+def select_models(
+    texts: Sequence[str], variation: Variation, settings: Settings, store: Store
+) -> list[ModelVersion]:
+    """The named models; else the declared and the registered ones; else the defaults.
+
+    All are pinned and named, and none is registered yet.
+    """
+    registry = Registry(store)
+    chosen: list[ModelEntry | ModelVersion] = [
+        declared_entry(text, settings) or _registered(registry, text) for text in texts
+    ]
+    if not texts:
+        runnable = [v for v in registry.all().values() if v.kind != "import"]
+        declared = _named(registry, [pinned(entry, settings, store) for entry in settings.models])
+        families = {version.family for version in declared}
+        others = [v for v in runnable if v.family not in families]
+        untuned = {version.family for version in others if not version.protocol.tuning}
+        others = [v for v in others if not (v.protocol.tuning and v.family in untuned)]
+        chosen = [*declared, *map(_as_on_disk, newest_versions(others))] or list(DEFAULT_MODELS)
+    versions = _named(registry, [_varied(choice, variation, settings, store) for choice in chosen])
+    if tuning := variation.tuning:
+        tuned = [v for version in versions for v in with_recipes(version, tuning, settings)]
+        wish = variation.name if len(tuned) == 1 else ""  # Several seeds share it as their family.
+        versions = _named(registry, [v.model_copy(update={"name": v.name or wish}) for v in tuned])
+    return versions
+
+
+def offer_models(settings: Settings, store: Store) -> None:
+    """Register models for the UI, which otherwise has no cell to materialize. None is evaluated."""
+    registry = Registry(store)
+    if settings.models or not (settings.watch or registry.all()):
+        for version in select_models((), Variation(), settings, store):
+            registry.add(version)
+
+
+def _named(registry: Registry, versions: Sequence[ModelVersion]) -> list[ModelVersion]:
+    named: dict[str, ModelVersion] = {}
+    for version in versions:
+        version = registry.named(version, named.values())
+        named[version.name] = version
+    return list(named.values())
+
+
+def _as_on_disk(version: ModelVersion) -> ModelVersion:
+    """A folder that was trained further is a new version, and its old results are not shown."""
+    folders = {"revision": version.source, "adapter_revision": version.adapter}
+    now = {
+        field: folder_digest(Path(folder))
+        for field, folder in folders.items()
+        if version.kind != "openai" and is_folder(folder) and Path(folder).is_dir()
+    }
+    current = version.model_copy(update=now)
+    if current == version:
+        return version
+    return current.model_copy(
+        update={"name": version.name if version.name == version.family else ""}
+    )
+
+
+def _registered(registry: Registry, text: str) -> ModelVersion:
+    try:
+        return registry.newest(text)
+    except InputError as error:
+        raise InputError(
+            f"{error} A new model is named as hf:ID[@REVISION], hf:FOLDER, embed:ID or openai:NAME."
+        ) from None
+
+
+def _varied(
+    choice: ModelEntry | ModelVersion, variation: Variation, settings: Settings, store: Store
+) -> ModelVersion:
+    if isinstance(choice, ModelEntry):
+        update: dict[str, Any] = _given(variation, "adapter", "name", "family")
+        if variation.endpoint:
+            update["request"] = choice.request.model_copy(update={"endpoint": variation.endpoint})
+        choice = pinned(choice.model_copy(update=update), settings, store)
+    elif _given(variation, "adapter", "endpoint", "name", "family"):
+        raise InputError("--adapter, --endpoint, --name and --family need a spec, such as hf:ID.")
+    applies = {
+        "hf": ("prompt", "candidates", "quantisation"),
+        "openai": ("prompt", "candidates"),
+        "embed": ("candidates",),
+        "import": (),
+    }
+    protocol = choice.protocol.model_copy(update=_given(variation, *applies[choice.kind]))
+    if protocol == choice.protocol:
+        return choice
+    family = choice.family or choice.name
+    return choice.model_copy(
+        update={"protocol": protocol, "name": variation.name, "family": family}
+    )
+
+
+def _given(variation: Variation, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(variation, name))}

@@ -1,0 +1,105 @@
+"""A corpus's stages in order, and which are due. Commands and sensors both work from this."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from itertools import groupby
+
+from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.models.registry import partition_key
+from mmd3_assets.pipeline.stage import Reads, Stage
+from mmd3_assets.pipeline.stages.adapters import Adapters
+from mmd3_assets.pipeline.stages.predictions import Predictions
+from mmd3_assets.pipeline.stages.questions import Candidates, Questions
+from mmd3_assets.pipeline.stages.report import Report
+from mmd3_assets.pipeline.stages.results import EDITS, Gaps, Gate, Metrics
+from mmd3_assets.pipeline.stages.scores import Scores
+from mmd3_assets.pipeline.stages.tuned_predictions import TunedPredictions
+from mmd3_assets.pipeline.workspace import CELL_AXES, Partition, Workspace, problems_of
+
+IsDone = Callable[[Stage, Partition], bool]
+
+PREDICTIONS, ADAPTERS, TUNED_PREDICTIONS = Predictions(), Adapters(), TunedPredictions()
+
+
+@dataclass(frozen=True)
+class Step:
+    """Stages that share their partitions, and so can be one run."""
+
+    stages: tuple[Stage, ...]
+    partitions: list[Partition]
+
+
+def stages_of(corpus: Corpus) -> list[Stage]:
+    """Each comes after all that it reads."""
+    own = corpus.stages
+    gaps = Gaps(*(Reads(type(s)) for s in own if any(e.name == EDITS for e in s.exports)))
+    report = Report(*(Reads(type(s)) for s in own if s.checks or s.exports))
+    asking = (Candidates(), Questions(), PREDICTIONS, ADAPTERS, TUNED_PREDICTIONS)
+    stages = {s.name: s for s in (*own, *asking, Scores(), Metrics(), gaps, Gate(), report)}
+    graph = {name: _read_by(stage) & stages.keys() for name, stage in stages.items()}
+    return [stages[name] for name in TopologicalSorter(graph).static_order()]
+
+
+def data_steps(
+    work: Workspace, rewrites: Collection[str] = (), *, ask_models: bool = True
+) -> Iterator[Step]:
+    """All that comes before the models, with these rewrites and those that were built before.
+
+    Without `ask_models`, a rewrite that a model makes stays as it is, since that can cost money.
+    """
+    held = [name for name, rewrite in work.rewrites.items() if rewrite.model and not ask_models]
+    kept = {*work.built_subsets(), *set(rewrites).difference(held)}
+    subsets = [subset for subset in work.subsets if subset in kept]
+    keys = {
+        "given": [subset for subset in subsets if subset not in work.rewrites],
+        "derived": [subset for subset in subsets if subset in work.rewrites and subset not in held],
+        "subset": subsets,
+        "problem": problems_of(subsets, work.corpus.tasks),
+    }
+    of_answers = resting_on_answers(work.corpus)
+    stages = (stage for stage in stages_of(work.corpus) if stage.name not in of_answers)
+    for axis, alike in groupby(stages, lambda stage: stage.axis):
+        yield Step(tuple(alike), [()] if axis == "none" else [(key,) for key in keys[axis]])
+
+
+def model_step(stage: Stage, model: str, problems: Sequence[str]) -> Step:
+    return Step((stage,), [(partition_key(model), problem) for problem in problems])
+
+
+def result_step(corpus: Corpus) -> Step:
+    of_answers = resting_on_answers(corpus).values()
+    return Step(tuple(stage for stage in of_answers if stage.axis == "none"), [()])
+
+
+def due(step: Step, is_done: IsDone) -> Step | None:
+    """The step's stale stages with those that follow from them. Ask once the last step has run."""
+    names, partitions = set[str](), []
+    for partition in step.partitions:
+        stale: set[str] = set()
+        for stage in step.stages:
+            if stale & _read_by(stage) or not is_done(stage, partition):
+                stale.add(stage.name)
+        names |= stale
+        partitions += [partition] if stale else []
+    ordered = tuple(stage for stage in step.stages if stage.name in names)
+    return Step(ordered, partitions) if partitions else None
+
+
+def stale_rewrites(work: Workspace, subsets: Iterable[str]) -> list[str]:
+    """Of those that a model makes."""
+    stages = [stage for stage in work.corpus.stages if stage.axis == "derived"]
+    by_model = (name for name in subsets if name in work.rewrites and work.rewrites[name].model)
+    return [name for name in by_model if not all(s.is_fresh(work, (name,)) for s in stages)]
+
+
+def _read_by(stage: Stage) -> set[str]:
+    return {reads.stage.name for reads in stage.reads}
+
+
+def resting_on_answers(corpus: Corpus) -> dict[str, Stage]:
+    found: dict[str, Stage] = {}
+    for stage in stages_of(corpus):
+        if stage.axis in CELL_AXES or _read_by(stage) & found.keys():
+            found[stage.name] = stage
+    return found

@@ -1,0 +1,225 @@
+"""A stage makes one stored table for each of its partitions, and only when its inputs change."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cache
+from importlib.resources import files
+from itertools import chain
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+import pandas as pd
+
+from mmd3_assets.checks.finding import Check, Finding
+from mmd3_assets.errors import WorkError
+from mmd3_assets.files.writing import markdown_table
+from mmd3_assets.frames import Columns, table
+from mmd3_assets.hashing import file_digest, fingerprint
+from mmd3_assets.pipeline.workspace import (
+    Axis,
+    ItemsTable,
+    Partition,
+    Partitions,
+    StoredTable,
+    Table,
+    Workspace,
+)
+from mmd3_assets.storage import Manifest
+
+_KEPT_OFFENDERS = 1000
+_NAMED_OFFENDERS = 5
+
+
+@dataclass(frozen=True)
+class Output:
+    parts: Mapping[str, pd.DataFrame]  # The main one is "rows".
+    findings: Sequence[Finding] = ()
+    facts: Mapping[str, int | float | str] = field(default_factory=dict)
+    previews: Mapping[str, str] = field(default_factory=dict)  # Markdown.
+    notes: Mapping[str, Any] = field(default_factory=dict)  # For the stage itself to read back.
+
+
+@dataclass(frozen=True)
+class Reads:
+    """One table that a stage reads. Order, lineage, mappings and fingerprints follow from these.
+
+    Without `keys` it is the same partition if both have one axis, else every partition in use.
+    """
+
+    stage: type[StoredTable]
+    keys: Callable[[Partitions, str], Iterable[str]] | None = None  # Those that a key may read.
+    only: Callable[[Workspace, Partition, Partition], object] | None = None  # Of (own, read) now.
+    even_if_failing: bool = False  # For a reader that shows the checks, and uses no rows.
+
+    def partitions(self, work: Workspace, axis: Axis, own: Partition) -> list[Partition]:
+        found: list[Partition]
+        if self.keys:
+            found = [(key,) for key in self.keys(work.partitions, own[-1] if own else "")]
+        else:
+            found = [own] if self.stage.axis == axis else work.in_use(self.stage)
+        return [read for read in found if self.only is None or self.only(work, own, read)]
+
+
+class Export(NamedTuple):
+    """A table of `mmd3 export`."""
+
+    name: str
+    part: str = "rows"
+    columns: Columns | None = None  # For a stage that may have no partition.
+
+
+class Stage(StoredTable, ABC):
+    """A subclass's docstring is its description in the Dagster UI."""
+
+    reads: tuple[Reads, ...] = ()
+    checks: ClassVar[tuple[Check, ...]] = ()
+    exports: ClassVar[tuple[Export, ...]] = ()
+    outlives_upgrades: ClassVar[bool] = False  # For answers, whose model may be gone by then.
+
+    def __init__(self, *further: Reads) -> None:
+        self.reads = (*self.reads, *further)
+
+    @property
+    def description(self) -> str:
+        return " ".join(inspect.cleandoc(self.__doc__ or "").split())
+
+    def inputs(self, work: Workspace, partition: Partition) -> object:
+        """All that the table depends on besides what it reads, as JSON-like values."""
+        return None
+
+    @abstractmethod
+    def make(self, work: Workspace, partition: Partition) -> Output:
+        """`work` opens the tables that `reads` declares for this partition, and no other."""
+
+    def batches(self, work: Workspace, wanted: Sequence[Partition]) -> Iterable[list[Partition]]:
+        """The partitions that `make_batch` gets together."""
+        return ([partition] for partition in wanted)
+
+    def make_batch(self, work: Workspace, batch: Sequence[Partition]) -> Iterable[Output]:
+        return (self.make(work, partition) for partition in batch)
+
+    def exported(self, work: Workspace, export: Export) -> pd.DataFrame:
+        rows = work.rows(type(self), export.part)
+        return table(rows, export.columns) if export.columns else rows
+
+    def sources(self, work: Workspace, partition: Partition, *, sound: bool = False) -> list[Table]:
+        """With `sound`, only those that must pass their checks."""
+        return [
+            (reads.stage.name, *read)
+            for reads in self.reads
+            if not (sound and reads.even_if_failing)
+            for read in reads.partitions(work, self.axis, partition)
+        ]
+
+    def state(self, work: Workspace, partition: Partition) -> str:
+        """A fingerprint of all that the table depends on now."""
+        sources = [work.manifest(*read) for read in self.sources(work, partition)]
+        digests = [(source.key, source.digest) if source else None for source in sources]
+        corpus = work.corpus
+        makers = (self, corpus, *corpus.tasks, *corpus.metrics.values())
+        code = fingerprint([]) if self.outlives_upgrades else _code_digest(*map(type, makers))
+        return fingerprint(digests, self.inputs(work, partition), code)
+
+    def is_fresh(self, work: Workspace, partition: Partition) -> bool:
+        manifest = work.manifest(self.name, *partition)
+        return (
+            manifest is not None
+            and manifest.inputs == self.state(work, partition)
+            and work.store.tables.is_whole(manifest)
+        )
+
+    def ensure(self, work: Workspace, partitions: Sequence[Partition]) -> None:
+        for batch in self.batches(work, partitions):
+            sources = {one: self.sources(work, one, sound=True) for one in batch}
+            require_sound(work, chain(*sources.values()))
+            # Taken first, so that a source that changes meanwhile leaves the table stale.
+            states = {one: self.state(work, one) for one in batch if not self.is_fresh(work, one)}
+            outputs = self.make_batch(self._handed(work, states), list(states)) if states else ()
+            for (partition, state), output in zip(states.items(), outputs, strict=True):
+                info = {"sources": sources[partition], **describe(output)}
+                key = (work.corpus.name, self.name, *partition)
+                work.store.tables.write(key, output.parts, inputs=state, info=info)
+
+    def _handed(self, work: Workspace, batch: Iterable[Partition]) -> Workspace:
+        handed: dict[str, dict[Partition, Manifest]] = {one.stage.name: {} for one in self.reads}
+        for name, *read in chain(*(self.sources(work, one) for one in batch)):
+            handed[name][tuple(read)] = work.required(name, *read)
+        return replace(work, handed=handed)
+
+
+class Items(ItemsTable, Stage):
+    """The last step in preparing a corpus, and all that later stages know of its content.
+
+    Its rows have clip_id, subset, split, target, text, cluster, and a rewrite's source and method.
+    """
+
+    exports = (Export("items"),)
+
+
+def describe(output: Output) -> dict[str, Any]:
+    """What a manifest keeps, so that a fresh table can be reported without being read."""
+    rows = output.parts["rows"]
+    return {
+        "rows": len(rows),
+        "columns": {str(name): str(dtype) for name, dtype in rows.dtypes.items()},
+        "findings": [
+            {**asdict(finding), "offenders": finding.offenders[:_KEPT_OFFENDERS]}
+            for finding in output.findings
+        ],
+        "facts": dict(output.facts),
+        "previews": dict(output.previews),
+        "notes": dict(output.notes),
+    }
+
+
+def findings_of(manifest: Manifest) -> list[Finding]:
+    return [Finding(**fields) for fields in manifest.info["findings"]]
+
+
+def require_sound(work: Workspace, tables: Iterable[Table]) -> None:
+    """Refuse tables that are missing, or that rest on one that fails a blocking check.
+
+    Dagster stops only the run in which a check fails, so every later reader looks again.
+    """
+    waiting = [work.required(*table) for table in tables]
+    seen = {manifest.key[1:] for manifest in waiting}
+    while waiting:
+        manifest = waiting.pop()
+        for finding in findings_of(manifest):
+            if finding.blocking and not finding.passed:
+                raise WorkError(
+                    f"{work.title(manifest.key[1:])} fails the check {finding.check}, so nothing "
+                    f"may use it. {explain(finding)}"
+                )
+        sources = set(map(tuple, manifest.info["sources"])) - seen
+        seen |= sources
+        waiting.extend(filter(None, (work.manifest(*table) for table in sorted(sources))))
+
+
+def explain(finding: Finding) -> str:
+    """The finding's sentence, with the first offenders if it does not name them itself."""
+    named = finding.offenders[:_NAMED_OFFENDERS]
+    if not named or named[0] in finding.message:
+        return finding.message
+    more = " and more" if len(finding.offenders) > len(named) else ""
+    return f"{finding.message} See {', '.join(named)}{more}."
+
+
+def preview(frame: pd.DataFrame, rows: int = 8) -> str:
+    """The first rows as Markdown, with long texts shortened."""
+    return markdown_table(frame.head(rows).map(_shortened))
+
+
+def _shortened(value: object) -> object:
+    return f"{value[:400]}…" if isinstance(value, str) and len(value) > 400 else value
+
+
+@cache
+def _code_digest(*makers: type) -> str:
+    """All of mmd3, since a list of the parts that a stage uses would drift from the truth."""
+    folders = (Path(str(files(package))) for package in ("mmd3_assets", "mmd3_assets.checks"))
+    paths = {path for folder in folders for path in folder.rglob("*.*") if path.suffix != ".pyc"}
+    paths.update(Path(inspect.getfile(maker)) for maker in makers)
+    return fingerprint(sorted({file_digest(path) for path in paths if path.is_file()}))

@@ -1,0 +1,1 @@
+"""The stages from the items to the report, which every corpus shares."""

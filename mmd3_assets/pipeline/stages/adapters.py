@@ -1,0 +1,204 @@
+"""An adapter for each model, task and subset to tune on."""
+
+from dataclasses import replace
+from importlib.metadata import version as installed
+from typing import Any
+
+import pandas as pd
+
+from mmd3_assets.checks.finding import Finding
+from mmd3_assets.checks.tuning import (
+    LOSS_FELL,
+    TUNING_CHECKS,
+    check_leaks,
+    check_loss,
+    nothing_trained,
+)
+from mmd3_assets.frames import counts, numbers, table, text
+from mmd3_assets.hashing import fingerprint
+from mmd3_assets.models.local.four_bit import import_bitsandbytes
+from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.pipeline.answers import NOT_APPLICABLE
+from mmd3_assets.pipeline.models import endpoint_of, version_at
+from mmd3_assets.pipeline.stage import Items, Output, Reads, Stage, preview
+from mmd3_assets.pipeline.stages.questions import Questions
+from mmd3_assets.pipeline.training_sets import TrainingSet, training_set
+from mmd3_assets.pipeline.workspace import (
+    Partition,
+    Partitions,
+    Workspace,
+    members,
+    problems_of,
+    split_problem,
+)
+from mmd3_assets.report.benchmark.charts import loss_markdown
+from mmd3_assets.settings.tuning import Recipe
+from mmd3_assets.tuning.adapters import (
+    WEIGHTS,
+    CannotTune,
+    StoredAdapter,
+    TrainingData,
+    adapter_key,
+)
+from mmd3_assets.tuning.hosted import TuningRefused, tune_hosted
+from mmd3_assets.tuning.recipes import obstacle, summary
+
+_USED_COLUMNS = text("subset source clip_id split use target")
+_LOSS_COLUMNS = {**counts("epoch"), **numbers("train_loss valid_loss")}
+_LIBRARIES = ("mmd3", "torch", "transformers", "peft")
+_NO_RECIPE = (
+    "It has no recipe. `mmd3 run --tune` and `mmd3 models add --tune` add a model with one."
+)
+
+
+def _trained_on(_: Partitions, problem: str) -> list[str]:
+    task, tuned_on = split_problem(problem)
+    return problems_of(members(tuned_on), [task])
+
+
+def _has_recipe(work: Workspace, cell: Partition, _: Partition) -> bool:
+    return version_at(work.store, cell[0]).protocol.tuning is not None
+
+
+class Adapters(Stage):
+    """A QLoRA adapter, or a host's tuned model, for one task on one subset or pool.
+
+    Its rows are the items that training saw.
+    """
+
+    name = "adapters"
+    axis = "tuned_cell"
+    reads = (Reads(Questions, _trained_on, only=_has_recipe), Reads(Items, only=_has_recipe))
+    checks = TUNING_CHECKS
+
+    def inputs(self, work: Workspace, partition: Partition) -> object:
+        version = version_at(work.store, partition[0])
+        if not version.protocol.tuning:
+            return None
+        prompt = split_problem(partition[1])[0].prompt_key(version)
+        return version.protocol.key, adapter_key(version, work.settings.hardware, prompt)
+
+    def is_fresh(self, work: Workspace, partition: Partition) -> bool:
+        if not super().is_fresh(work, partition):
+            return False
+        notes = work.required(self.name, *partition).info["notes"]
+        if "refused_in" in notes:  # The account may have changed by the next command.
+            return work.order.command in ("", notes["refused_in"])
+        if "files" in notes:
+            record = StoredAdapter(work.store, notes["key"]).record()
+            return record is not None and record["files"] == notes["files"]
+        return True
+
+    def make(self, work: Workspace, partition: Partition) -> Output:
+        version = version_at(work.store, partition[0])
+        if (recipe := version.protocol.tuning) is None:
+            return _not_applicable(obstacle(version) or _NO_RECIPE)
+        items, tuned_on = work.items(), split_problem(partition[1])[1]
+        training = training_set(work, version, recipe, partition[1], items)
+        if not training.data.train:
+            return _not_applicable(f"{tuned_on} has no items to train on.")
+        if not (leaks := check_leaks(training.items, items)).passed:
+            return _output(training.items, [leaks, Finding(LOSS_FELL.name, True, "Not trained.")])
+        if refusal := self._refusal(work, partition):
+            return _not_applicable(refusal, refused_in=work.order.command)
+        try:
+            tune = _tune_on_host if version.kind == "openai" else _tune_here
+            record, notes = tune(work, version, recipe, training.data, partition[1])
+        except CannotTune as error:
+            return _not_applicable(str(error))
+        except TuningRefused as error:
+            return _not_applicable(str(error), refused_in=work.order.command)
+        losses = table(record.get("losses", []), _LOSS_COLUMNS)
+        trained = training.items[training.items["use"] == "train"]
+        tested = items[items["subset"].isin(members(tuned_on)) & (items["split"] == "test")]
+        findings = [leaks, check_loss(losses, record.get("kept_epoch", 0), trained, tested)]
+        return replace(
+            _output(training.items, findings, losses),
+            facts={"recipe": summary(version, recipe), **_facts(work, training, record, notes)},
+            previews={"loss": loss_markdown(losses), "loss by epoch": _loss_table(losses)},
+            notes={**notes, "data": training.data.fingerprint},
+        )
+
+    def _refusal(self, work: Workspace, partition: Partition) -> str:
+        """A host that has refused once in this command is not sent the other cells' data."""
+        earlier = work.manifest(self.name, *partition)
+        if earlier and "hosted_as" in earlier.info["notes"]:
+            return ""  # Its job may still hold, which takes no request.
+        for manifest in work.manifests(self.name, partition[0]):
+            if manifest.info["notes"].get("refused_in") == work.order.command != "":
+                return str(manifest.info["facts"][NOT_APPLICABLE])
+        return ""
+
+
+def stored_adapter(work: Workspace, version: ModelVersion, data: TrainingData) -> StoredAdapter:
+    key = adapter_key(version, work.settings.hardware, data.fingerprint)
+    return StoredAdapter(work.store, key)
+
+
+def _tune_here(
+    work: Workspace, version: ModelVersion, recipe: Recipe, data: TrainingData, problem: str
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The adapter's record, and the notes that find it again."""
+    adapter, settings = stored_adapter(work, version, data), work.settings
+    if (record := adapter.record()) is None:
+        import_bitsandbytes()  # Before PEFT does.
+        from mmd3_assets.tuning.training import Job, train
+
+        label, micro_batch = f"Tuning on {problem}", settings.tuning.micro_batch
+        job = Job(version, recipe, data, settings.hardware, adapter.checkpoint, micro_batch, label)
+        files, outcome = train(job)
+        origin = {
+            "base": version.source,
+            "base_revision": version.revision,
+            "quantisation": version.protocol.quantisation,
+            "prompt": version.protocol.prompt,
+            "recipe": recipe.model_dump(),
+            "corpus": work.corpus.name,
+            "tuned_on": split_problem(problem)[1],
+            "data_fingerprint": data.fingerprint,
+            "libraries": {name: installed(name) for name in _LIBRARIES},
+        }
+        record = adapter.save(files, origin | outcome)
+    revision = fingerprint(adapter.key, record["files"][WEIGHTS])
+    return record, {"key": adapter.key, "files": record["files"], "revision": revision}
+
+
+def _tune_on_host(
+    work: Workspace, version: ModelVersion, recipe: Recipe, data: TrainingData, problem: str
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    endpoint = endpoint_of(work.settings, version)
+    return {}, {"hosted_as": tune_hosted(version, endpoint, work.store, data.train, recipe.seed)}
+
+
+def _facts(
+    work: Workspace, training: TrainingSet, record: dict[str, Any], notes: dict[str, Any]
+) -> dict[str, int | float | str]:
+    facts: dict[str, int | float | str] = {
+        "data fingerprint": training.data.fingerprint,
+        "train items": len(training.data.train),
+        "valid items": len(training.data.valid),
+        "copies of test items left out": training.copies,
+    }
+    if "hosted_as" in notes:
+        return {**facts, "tuned model": notes["hosted_as"]}
+    shown = ("base_revision", "kept_epoch", "too_long", "micro_batch", "device", "seconds")
+    return {
+        **facts,
+        "path": str(StoredAdapter(work.store, notes["key"]).folder),
+        **{name.replace("_", " "): record[name] for name in shown},
+    }
+
+
+def _loss_table(losses: pd.DataFrame) -> str:
+    return "" if losses.empty else preview(losses.round(3), len(losses))
+
+
+def _output(used: Any, findings: list[Finding], losses: Any = ()) -> Output:
+    parts = {"rows": table(used, _USED_COLUMNS), "losses": table(losses, _LOSS_COLUMNS)}
+    return Output(parts, findings=findings)
+
+
+def _not_applicable(reason: str, **notes: str) -> Output:
+    return replace(
+        _output((), nothing_trained(reason)), facts={NOT_APPLICABLE: reason}, notes=notes
+    )

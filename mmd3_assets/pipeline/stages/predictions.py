@@ -1,0 +1,76 @@
+"""A model's answers, one cell for each task and subset."""
+
+from collections.abc import Sequence
+
+from mmd3_assets.hashing import fingerprint
+from mmd3_assets.models.asking import asker_of
+from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.pipeline.answers import AnswerStage, Asking, answer, asking, not_applicable
+from mmd3_assets.pipeline.imports import ImportedTable, imported_output
+from mmd3_assets.pipeline.models import open_model, version_at
+from mmd3_assets.pipeline.stage import Output, Reads
+from mmd3_assets.pipeline.stages.questions import Questions, read_problem
+from mmd3_assets.pipeline.workspace import Partition, Scope, Workspace, split_problem
+from mmd3_assets.storage import Manifest
+
+
+class Predictions(AnswerStage):
+    """Each model's raw answers to one task on one subset. Only missing answers are asked for."""
+
+    name = "predictions"
+    axis = "cell"
+    reads = (
+        Reads(Questions, lambda _, problem: [problem]),
+        Reads(ImportedTable, only=lambda work, own, _: work.manifest(ImportedTable.name, *own)),
+    )
+
+    def inputs(self, work: Workspace, partition: Partition) -> object:
+        version = version_at(work.store, partition[0])
+        if version.kind == "import":
+            return None
+        prompt = split_problem(partition[1])[0].prompt_key(version)
+        return version.spec, version.revision, version.protocol.key, prompt
+
+    def state(self, work: Workspace, partition: Partition) -> str:
+        scope = self.scope(work, partition)
+        drawn_by = work.settings.data.seed if scope.limit else None
+        return fingerprint(super().state(work, partition), scope, drawn_by)
+
+    def scope(self, work: Workspace, partition: Partition) -> Scope:
+        """The one ordered, except that a limited cell never replaces a full one that holds."""
+        manifest = work.manifest(self.name, *partition)
+        noted = manifest.info["notes"].get("scope") if manifest else None
+        wanted = work.order.scope
+        if manifest is None or noted is None:
+            return wanted or Scope()
+        stored = Scope(*noted)
+        if wanted is None:
+            return stored
+        is_full = stored.limit is None and not manifest.info["facts"]["failed"]
+        return stored if wanted.limit and is_full and _holds(work, manifest, stored) else wanted
+
+    def can_retry(self, work: Workspace, partition: Partition) -> int:
+        failed = work.required(self.name, *partition).info["facts"].get("failed", 0)
+        return failed if failed and version_at(work.store, partition[0]).kind == "openai" else 0
+
+    def asking(self, work: Workspace, version: ModelVersion, partition: Partition) -> Asking:
+        scope = self.scope(work, partition)
+        return asking(work, version, {partition[1]: scope}, scope=scope)
+
+    def make_batch(self, work: Workspace, cells: Sequence[Partition]) -> list[Output]:
+        version = version_at(work.store, cells[0][0])
+        if version.kind == "import":
+            return [imported_output(work, cell) for cell in cells]
+        able = [cell for cell in cells if split_problem(cell[1])[0].suits(version)]
+        askings = [self.asking(work, version, cell) for cell in able]
+        asker = asker_of(open_model(work, version), work.store, version.name)
+        outputs = dict(zip(able, answer(work, version, asker, askings), strict=True))
+        cannot = not_applicable("An embedding model can only select from a list.")
+        return [outputs.get(cell, cannot) for cell in cells]
+
+
+def _holds(work: Workspace, cell: Manifest, scope: Scope) -> bool:
+    """Whether the cell answers every question that its scope has now, with either candidates."""
+    answered = set(work.store.tables.read(cell)["question_hash"])
+    problems = (read_problem(work, cell.key[-1], own_candidates=own) for own in (False, True))
+    return any(answered.issuperset(p.within(scope, seed=0)["question_hash"]) for p in problems)

@@ -1,0 +1,123 @@
+"""The report, and the stored tables that it gathers."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from importlib.metadata import version
+
+import pandas as pd
+
+from mmd3_assets.checks.finding import Finding
+from mmd3_assets.gate.assessment import Assessment
+from mmd3_assets.pipeline.stage import Output, Reads, Stage, findings_of
+from mmd3_assets.pipeline.stages.adapters import Adapters
+from mmd3_assets.pipeline.stages.results import (
+    Gaps,
+    Gate,
+    Metrics,
+    corpus_tables,
+    read_evidence,
+    sign_offs,
+    standings,
+)
+from mmd3_assets.pipeline.stages.scores import Scores
+from mmd3_assets.pipeline.workspace import Partition, Table, Workspace
+from mmd3_assets.report.benchmark.charts import forest_markdown
+from mmd3_assets.report.benchmark.data import ReportData
+from mmd3_assets.report.benchmark.page import render_report
+from mmd3_assets.report.benchmark.verdicts import verdicts_of
+from mmd3_assets.storage import FORMAT_VERSION
+from mmd3_assets.storage.atomic import AnyPath, write_atomically
+from mmd3_assets.vocabulary import subset_order
+
+_LIBRARIES = ("dagster", "torch", "transformers", "sentence-transformers", "spacy")
+
+
+class Report(Stage):
+    """One HTML page that opens offline: verdicts, gaps, the paper's tables and every item."""
+
+    name = "report"
+    # The corpus adds each of its own stages that has checks or exports, the items among them.
+    reads = (*map(Reads, (Scores, Metrics, Gaps, Gate)), Reads(Adapters, even_if_failing=True))
+
+    def inputs(self, work: Workspace, partition: Partition) -> object:
+        found = [(table, asdict(finding)) for table, finding in all_findings(work)]
+        gate = work.manifest("gate")
+        return found, gate.inputs if gate else None, _provenance(work)
+
+    def is_fresh(self, work: Workspace, partition: Partition) -> bool:
+        return super().is_fresh(work, partition) and report_path(work).exists()
+
+    def make(self, work: Workspace, partition: Partition) -> Output:
+        evidence, assessment = read_evidence(work, with_edits=True), read_assessment(work)
+        data = ReportData(
+            evidence=evidence,
+            assessment=assessment,
+            policy=work.policy,
+            sign_offs=sign_offs(work).all(),
+            tables=corpus_tables(work),
+            checks=checks_table(work),
+            provenance=_provenance(work),
+        )
+        page = render_report(data).encode()
+        write_atomically(report_path(work), page)
+        verdicts = verdicts_of(evidence, assessment, standings(work, assessment.verdicts))
+        return Output(
+            {"rows": assessment.verdicts[["model", "verdict"]]},
+            facts={"path": str(report_path(work)), "bytes": len(page)},
+            previews={"gaps": forest_markdown(verdicts)},
+        )
+
+
+def report_path(work: Workspace) -> AnyPath:
+    return work.store.file("reports", f"{work.corpus.name}.html")
+
+
+def read_assessment(work: Workspace) -> Assessment:
+    gaps, gate = work.parts("gaps"), work.parts("gate")
+    return Assessment(
+        metrics=work.read("metrics"),
+        gaps=gaps.pop("rows"),
+        decisions=gate.pop("rows"),
+        **gaps,
+        **gate,
+    )
+
+
+def data_findings(work: Workspace) -> Iterator[tuple[Table, Finding]]:
+    """Subset by subset."""
+    stages = [type(stage) for stage in work.corpus.stages if stage.checks]
+    tables = [(stage.name, *one) for stage in stages for one in work.in_use(stage)]
+    return _findings(work, sorted(tables, key=lambda table: subset_order(table[-1])))
+
+
+def answer_findings(work: Workspace) -> Iterator[tuple[Table, Finding]]:
+    trained = [(Adapters.name, *cell) for cell in work.in_use(Adapters)]
+    return _findings(work, [*trained, (Scores.name,)])
+
+
+def all_findings(work: Workspace) -> list[tuple[Table, Finding]]:
+    return [*data_findings(work), *answer_findings(work)]
+
+
+def checks_table(work: Workspace) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"stage": table[0], "partition": " ".join(table[1:]), **asdict(finding)}
+        for table, finding in all_findings(work)
+    )
+
+
+def _findings(work: Workspace, tables: list[Table]) -> Iterator[tuple[Table, Finding]]:
+    for table in tables:
+        if manifest := work.manifest(*table):
+            yield from ((table, finding) for finding in findings_of(manifest))
+
+
+def _provenance(work: Workspace) -> dict[str, str]:
+    data = work.settings.data
+    return {
+        "mmd3": f"{version('mmd3')}, store format {FORMAT_VERSION}",
+        "Seed": str(data.seed),
+        "Split by": "pair" if data.split_by == "pair" else work.corpus.terms.item,
+        **{k: v for metric in work.corpus.metrics.values() for k, v in metric.provenance.items()},
+        "Libraries": ", ".join(f"{name} {version(name)}" for name in _LIBRARIES),
+    }

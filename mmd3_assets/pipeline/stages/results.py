@@ -1,0 +1,146 @@
+"""From scored answers to metrics, gaps, the gate's verdicts and the paper's error analysis."""
+
+from dataclasses import asdict
+from datetime import date
+
+import pandas as pd
+
+from mmd3_assets.checks.gate import GATE_CHECKS, check_gate
+from mmd3_assets.gate.assessment import gap_tables
+from mmd3_assets.gate.decisions import gate_tables
+from mmd3_assets.gate.signoffs import SignOffs, apply_sign_offs
+from mmd3_assets.models.registry import Registry
+from mmd3_assets.pipeline.stage import Export, Items, Output, Reads, Stage, preview
+from mmd3_assets.pipeline.stages.scores import Scores
+from mmd3_assets.pipeline.workspace import Partition, Workspace
+from mmd3_assets.reviews.error_analysis import error_fingerprint, error_table
+from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.stats.evidence import CellKey, Evidence
+from mmd3_assets.stats.metrics import metrics_table
+
+EDITS = "edits"  # The export in which a corpus logs what its rewrites changed.
+
+_PREVIEW_ROWS = 60
+_BESIDE_GAPS = ("confounds", "feature_effects", "tuning_effects", "seed_spread")
+
+
+def corpus_tables(work: Workspace, *names: str) -> dict[str, pd.DataFrame]:
+    """What the corpus's own stages export: the named tables, or all."""
+    return {
+        export.name: stage.exported(work, export)
+        for stage in work.corpus.stages
+        for export in stage.exports
+        if export.name in names or not names
+    }
+
+
+def read_evidence(work: Workspace, *, with_edits: bool = False) -> Evidence:
+    return Evidence(
+        corpus=work.corpus,
+        items=work.items(),
+        predictions=work.read("scores"),
+        edits=corpus_tables(work, EDITS).get(EDITS) if with_edits else None,
+        models=Registry(work.store).all(),
+        outdated=[CellKey(*row) for row in work.read("scores", part="outdated").to_numpy()],
+    )
+
+
+def sign_offs(work: Workspace) -> SignOffs:
+    return SignOffs(work.store, work.corpus.name)
+
+
+def gate_under(work: Workspace, policy: GatePolicy) -> dict[str, pd.DataFrame]:
+    """`decisions` and `verdicts` under any policy."""
+    return gate_tables(read_evidence(work), policy, signed_off=sign_offs(work).models())
+
+
+def standings(work: Workspace, verdicts: pd.DataFrame) -> pd.DataFrame:
+    return apply_sign_offs(verdicts, sign_offs(work).all(), date.today())
+
+
+class OfEvidence(Stage):
+    """A stage that reads the items and the scored answers."""
+
+    reads = (Reads(Items), Reads(Scores))
+
+    def inputs(self, work: Workspace, partition: Partition) -> object:
+        scores = work.manifest("scores")
+        answering = scores.info["notes"].get("models", ()) if scores else ()
+        versions = Registry(work.store).all().values()
+        lineage = [(v.name, v.family) for v in versions if v.name in answering]
+        return work.policy.model_dump(mode="json"), work.corpus.demonstration, lineage
+
+
+class Metrics(OfEvidence):
+    """Each cell's scores, with n and a 95% interval that allows for clusters."""
+
+    name = "metrics"
+    exports = (Export("metrics"),)
+
+    def inputs(self, work: Workspace, partition: Partition) -> object:
+        return work.policy.support.model_dump()
+
+    def make(self, work: Workspace, partition: Partition) -> Output:
+        rows = metrics_table(read_evidence(work), work.policy.support)
+        shown = rows[rows["metric"] == "accuracy"].loc[:, "model":"supported"]
+        return Output({"rows": rows}, previews={"accuracy": preview(shown, _PREVIEW_ROWS)})
+
+
+class Gaps(OfEvidence):
+    """Each variety against the reference, the same on shared targets, and paired comparisons."""
+
+    name = "gaps"
+    exports = (Export("gaps"), *(Export(part, part) for part in _BESIDE_GAPS))
+
+    def make(self, work: Workspace, partition: Partition) -> Output:
+        tables = gap_tables(read_evidence(work, with_edits=True), work.policy)
+        rows = tables["rows"] = tables.pop("gaps")
+        shown = rows[rows["metric"] == "accuracy"].loc[:, "model":"verdict"]
+        return Output(tables, previews={"accuracy": preview(shown, _PREVIEW_ROWS)})
+
+
+class Gate(OfEvidence):
+    """Pass, block or review for each model and slice, under the policy in the settings."""
+
+    name = "gate"
+    exports = (Export("gate"),)
+    checks = GATE_CHECKS
+
+    def inputs(self, work: Workspace, partition: Partition) -> object:
+        today = date.today().isoformat()
+        signed = [(asdict(given), given.expires >= today) for given in sign_offs(work).all()]
+        return super().inputs(work, partition), signed
+
+    def make(self, work: Workspace, partition: Partition) -> Output:
+        tables = gate_under(work, work.policy)
+        standing = standings(work, tables["verdicts"])
+        return Output(
+            {"rows": tables["decisions"], "verdicts": tables["verdicts"]},
+            findings=check_gate(standing),
+            facts={str(status): int(n) for status, n in standing["status"].value_counts().items()},
+            previews={"verdicts": preview(standing[["model", "status", "reason"]], _PREVIEW_ROWS)},
+        )
+
+
+class ErrorAnalysis(OfEvidence):
+    """The paper's Table 4: kinds of error in a sample of wrong answers, from imported reviews."""
+
+    name = "error_analysis"
+    exports = (Export("errors"),)
+
+    def inputs(self, work: Workspace, partition: Partition) -> object:
+        settings = work.settings
+        votes = error_fingerprint(work.store, work.corpus.name)
+        return votes, settings.data.seed, settings.audit.policy_versions
+
+    def make(self, work: Workspace, partition: Partition) -> Output:
+        rows = error_table(
+            work.read("scores"),
+            work.items(),
+            work.store,
+            work.corpus.name,
+            seed=work.settings.data.seed,
+            policy_versions=work.settings.audit.policy_versions,
+        )
+        hint = "No reviews yet. `mmd3 errors sheet --output FILE` draws a sample to review."
+        return Output({"rows": rows}, previews={"table": preview(rows, 56) if len(rows) else hint})

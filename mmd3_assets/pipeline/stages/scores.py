@@ -1,0 +1,142 @@
+"""Every model's answers in one table, scored against the targets."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from mmd3_assets.checks.answers import ANSWER_CHECKS, check_answers
+from mmd3_assets.checks.finding import Check, Finding
+from mmd3_assets.checks.tuning import check_leaks
+from mmd3_assets.frames import flags, table, text
+from mmd3_assets.pipeline.answers import ANSWER_COLUMNS, with_answers
+from mmd3_assets.pipeline.models import versions_by_key
+from mmd3_assets.pipeline.stage import Export, Items, Output, Reads, Stage, findings_of, preview
+from mmd3_assets.pipeline.stages.adapters import Adapters
+from mmd3_assets.pipeline.stages.predictions import Predictions
+from mmd3_assets.pipeline.stages.questions import Questions, read_problem
+from mmd3_assets.pipeline.stages.tuned_predictions import TunedPredictions
+from mmd3_assets.pipeline.training_sets import training_set
+from mmd3_assets.pipeline.workspace import Partition, Workspace, problem_key, split_problem
+from mmd3_assets.stats.evidence import CellKey
+from mmd3_assets.tasks.metric import ACCURACY
+from mmd3_assets.tasks.task import TASKS
+
+ANSWERS_CURRENT = Check("answers_current", "Every answer is to a question as it stands now.")
+
+_CELL_COLUMNS = {**text("model tuned_on"), **flags("own"), **ANSWER_COLUMNS}
+_SCORED_COLUMNS = {
+    **text("model tuned_on subset task clip_id raw answer status"),
+    **flags("correct"),
+    **text("reason"),
+}
+
+
+def _has_sound_adapter(work: Workspace, _: Partition, cell: Partition) -> bool:
+    """One whose training leaked is left out, so that it cannot stop every other model's results."""
+    adapter = work.manifest(Adapters.name, *cell)
+    if adapter is None or not adapter.info["rows"]:
+        return False
+    return all(finding.passed or not finding.blocking for finding in findings_of(adapter))
+
+
+class Scores(Stage):
+    """Every answer, with its score on each of its task's metrics."""
+
+    name = "scores"
+    reads = (
+        Reads(Predictions),
+        Reads(TunedPredictions, only=_has_sound_adapter),
+        Reads(Questions),
+        Reads(Items),
+    )
+    checks = (*ANSWER_CHECKS, ANSWERS_CURRENT)
+    exports = (Export("predictions"),)
+
+    def make(self, work: Workspace, partition: Partition) -> Output:
+        current, outdated = _with_targets(work, _answers(work))
+        rows = _scored(work, with_answers(current))
+        return Output(
+            {"rows": rows, "outdated": outdated[list(CellKey._fields)].drop_duplicates()},
+            findings=[*check_answers(rows), _check_current(outdated)],
+            facts={"answers": len(rows), "models": rows["model"].nunique()},
+            previews={"preview": preview(rows.drop(columns=["raw", "reason"]))},
+            notes={"models": rows["model"].unique().tolist()},
+        )
+
+
+def _answers(work: Workspace) -> pd.DataFrame:
+    models = versions_by_key(work.store)
+    frames = [
+        work.read(Predictions.name, key, problem).assign(
+            model=models[key].name, tuned_on="", own=models[key].protocol.candidates == "own"
+        )
+        for key, problem in work.in_use(Predictions)
+    ]
+    frames += _tuned_answers(work)
+    return table(pd.concat(frames) if frames else [], _CELL_COLUMNS)
+
+
+def _scored(work: Workspace, answers: pd.DataFrame) -> pd.DataFrame:
+    """A further metric has no score where there is no answer, or where the task lacks it."""
+    rows = table(answers, _SCORED_COLUMNS)
+    for metric in (metric for metric in work.corpus.metrics.values() if metric is not ACCURACY):
+        tasks = [task.name for task in work.corpus.tasks if task.has(metric)]
+        applies = (answers["task"].isin(tasks) & (answers["status"] == "ok")).to_numpy(bool)
+        scores = np.full(len(rows), np.nan)
+        scores[applies] = metric.score(answers[applies], work.store)
+        rows.insert(rows.columns.get_loc("reason"), metric.column, scores)
+    return rows
+
+
+def _with_targets(work: Workspace, answers: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The answers whose question is unchanged, with its target, and the others."""
+    keys = ["subset", "task", "own", "clip_id", "question_hash"]
+    problems = answers[keys[:3]].drop_duplicates().itertuples(index=False)
+    frames = [
+        read_problem(work, problem_key(TASKS[task], subset), own_candidates=own).items.assign(
+            own=own
+        )
+        for subset, task, own in problems
+    ]
+    questions = pd.concat(frames) if frames else answers.assign(target="")
+    joined = answers.merge(questions[[*keys, "target"]], on=keys, how="left")
+    return joined[joined["target"].notna()], joined[joined["target"].isna()]
+
+
+def _check_current(outdated: pd.DataFrame) -> Finding:
+    if outdated.empty:
+        return Finding(ANSWERS_CURRENT.name, True, "Every answer is to a current question.")
+    message = (
+        f"{len(outdated)} answers of {', '.join(outdated['model'].unique())} are left out, since "
+        "their questions or their training data have changed. Run or import these models again."
+    )
+    return Finding(ANSWERS_CURRENT.name, False, message, sorted(set(outdated["clip_id"])))
+
+
+def _tuned_answers(work: Workspace) -> Iterator[pd.DataFrame]:
+    """An answer that no longer counts loses its question hash, and so is reported as outdated.
+
+    It counts while its item is a test item and its adapter's data is what training would use now.
+    """
+    if not (cells := work.in_use(TunedPredictions)):
+        return
+    models, items = versions_by_key(work.store), work.items()
+    test = items[items["split"] == "test"]
+    tested = set(zip(test["subset"], test["clip_id"], strict=True))
+    for model, problem in cells:
+        version, manifest = models[model], work.required(TunedPredictions.name, model, problem)
+        if recipe := version.protocol.tuning:
+            now = training_set(work, version, recipe, problem, items)
+            holds = now.data.fingerprint == manifest.info["notes"]["adapter"]["data"]
+            holds = holds and check_leaks(now.items, items).passed
+            rows = work.read(TunedPredictions.name, model, problem)
+            rows = rows[rows["subset"].isin(work.built_subsets())]
+            keys = zip(rows["subset"], rows["clip_id"], strict=True)
+            counts = pd.array([holds and key in tested for key in keys], dtype=bool)
+            yield rows.assign(
+                model=version.name,
+                tuned_on=split_problem(problem)[1],
+                own=version.protocol.candidates == "own",
+                question_hash=rows["question_hash"].where(counts, ""),
+            )

@@ -1,0 +1,116 @@
+"""An adapter's answers on the test split of its own subset, and of others."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from mmd3_assets.errors import InputError
+from mmd3_assets.models.asking import Model, asker_of
+from mmd3_assets.models.local.model import LocalModel
+from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.pipeline.answers import NOT_APPLICABLE, AnswerStage, answer, asking, not_applicable
+from mmd3_assets.pipeline.models import open_hosted, version_at
+from mmd3_assets.pipeline.stage import Output, Reads
+from mmd3_assets.pipeline.stages.adapters import Adapters
+from mmd3_assets.pipeline.stages.questions import Questions
+from mmd3_assets.pipeline.workspace import (
+    Partition,
+    Scope,
+    Workspace,
+    members,
+    problem_key,
+    problems_of,
+    split_problem,
+)
+from mmd3_assets.tuning.adapters import StoredAdapter
+
+ONLY_TEST = "A tuned model has seen the train and valid splits, so only test can be asked."
+
+Limits = dict[str, int | None]  # The subsets that a cell answers, each with its limit.
+
+
+class TunedPredictions(AnswerStage):
+    """An adapter's raw answers on test splits: its own, and those in the tag mmd3/test-on."""
+
+    name = "tuned_predictions"
+    axis = "tuned_cell"
+    reads = (
+        Reads(Adapters),
+        Reads(
+            Questions,
+            lambda known, own: problems_of(known.keys["subset"], [split_problem(own)[0]]),
+            only=lambda work, own, read: split_problem(*read)[1] in _limits(work, own),
+        ),
+    )
+
+    def inputs(self, work: Workspace, partition: Partition) -> object:
+        limits = _limits(work, partition)
+        drawn_by = work.settings.data.seed if any(limits.values()) else None
+        return _adapter(work, partition), _why_untuned(work, partition), limits, drawn_by
+
+    def can_retry(self, work: Workspace, partition: Partition) -> int:
+        info = work.required(self.name, *partition).info
+        return info["facts"]["failed"] if "hosted_as" in info["notes"].get("adapter", {}) else 0
+
+    def answerer(self, work: Workspace, cell: Partition) -> Hashable:
+        """Tasks that share an adapter are asked together, so that each prompt is read once."""
+        return cell[0], str(_adapter(work, cell))
+
+    def make_batch(self, work: Workspace, cells: Sequence[Partition]) -> Iterator[Output]:
+        if not (adapter := _adapter(work, cells[0])):
+            yield from (not_applicable(_why_untuned(work, cell)) for cell in cells)
+            return
+        version = version_at(work.store, cells[0][0])
+        askings = []
+        for cell in cells:
+            (task, tuned_on), limits = split_problem(cell[1]), _limits(work, cell)
+            scopes = {problem_key(task, s): Scope("test", limit) for s, limit in limits.items()}
+            askings.append(asking(work, version, scopes, adapter=adapter, limits=limits))
+        label = f"{version.name}, tuned on {tuned_on}"
+        if "hosted_as" in adapter:
+            version = version.model_copy(update={"source": adapter["hosted_as"], "revision": ""})
+        asker = asker_of(_open(work, version, adapter), work.store, label)
+        for output in answer(work, version, asker, askings):
+            tested_on = ", ".join(output.notes["limits"])
+            yield replace(output, facts={**output.facts, "tested on": tested_on})
+
+
+def _limits(work: Workspace, partition: Partition) -> Limits:
+    """What is ordered, on top of what this adapter has answered; a full subset stays full."""
+    if not (adapter := _adapter(work, partition)):
+        return {}
+    manifest, scope = work.manifest(TunedPredictions.name, *partition), work.order.scope
+    if scope and scope.split != "test":
+        raise InputError(ONLY_TEST)
+    notes = manifest.info["notes"] if manifest else {}
+    holds = scope is None or notes.get("adapter") == adapter
+    limits: Limits = dict(notes.get("limits", {})) if holds else {}
+    own = members(split_problem(partition[1])[1])
+    for subset in work.order.test_on or own:
+        if subset not in work.subsets:
+            raise InputError(f"There is no subset {subset!r} to test on.")
+        if subset not in limits or (scope and limits[subset]):
+            limits[subset] = scope.limit if scope else None
+    return {subset: limits[subset] for subset in work.subsets if subset in limits}
+
+
+def _adapter(work: Workspace, partition: Partition) -> dict[str, Any]:
+    """What tells this adapter from all others; empty if none was trained."""
+    manifest = work.manifest(Adapters.name, *partition)
+    return manifest.info["notes"] if manifest and "data" in manifest.info["notes"] else {}
+
+
+def _why_untuned(work: Workspace, partition: Partition) -> str:
+    manifest = work.manifest(Adapters.name, *partition)
+    return str(manifest.info["facts"].get(NOT_APPLICABLE, "")) if manifest else ""
+
+
+def _open(work: Workspace, version: ModelVersion, adapter: dict[str, Any]) -> Model:
+    if version.kind == "openai":
+        return open_hosted(work, version)
+    settings = work.settings
+    stored = StoredAdapter(work.store, adapter["key"])
+    folder = stored.fetch(adapter["files"], settings.home / "adapters")
+    return LocalModel(
+        version, settings.hardware, adapter=folder, adapter_revision=adapter["revision"]
+    )

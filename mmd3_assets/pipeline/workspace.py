@@ -1,0 +1,217 @@
+"""One corpus in one store: its partitions, its tables, and the scope of the work at hand."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Literal, NamedTuple
+
+import pandas as pd
+
+from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.errors import WorkError
+from mmd3_assets.models.registry import Registry, partition_key
+from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.settings.rewrite import Rewrite
+from mmd3_assets.settings.root import Settings
+from mmd3_assets.storage import Manifest, Store
+from mmd3_assets.tasks.task import TASKS, Task
+from mmd3_assets.vocabulary import EvaluatedSplit, subset_order
+
+# What a stage is partitioned by. "given" is the subsets that come with the corpus.
+Axis = Literal["none", "given", "derived", "subset", "problem", "cell", "tuned_cell"]
+CELL_AXES: tuple[Axis, ...] = ("cell", "tuned_cell")
+
+Partition = tuple[str, ...]  # Empty, a subset, a problem, or a model and a problem.
+Table = tuple[str, ...]  # A stage's name, then one of its partitions.
+
+
+@dataclass(frozen=True)
+class Partitions:
+    """The keys of each axis. They follow from the settings alone, so Dagster can list them."""
+
+    corpus: Corpus
+    settings: Settings
+
+    @cached_property
+    def rewrites(self) -> dict[str, Rewrite]:
+        return self.corpus.rewrites(self.settings)
+
+    @cached_property
+    def keys(self) -> dict[Axis, list[str]]:
+        """For a cell, the keys of its problem."""
+        subsets = sorted([*self.corpus.subsets, *self.rewrites], key=subset_order)
+        pools = (members(pool) for pool in self.settings.tuning.pools)
+        filled = sorted(pool_of(pool) for pool in pools if set(pool).issubset(subsets))
+        problems = problems_of(subsets, self.corpus.tasks)
+        return {
+            "given": sorted(self.corpus.subsets, key=subset_order),
+            "derived": list(self.rewrites),
+            "subset": subsets,
+            "problem": problems,
+            "cell": problems,
+            "tuned_cell": problems_of(dict.fromkeys([*subsets, *filled]), self.corpus.tasks),
+        }
+
+
+class StoredTable:
+    """A table of a corpus, with a manifest for each partition."""
+
+    name: ClassVar[str]
+    axis: ClassVar[Axis] = "none"
+
+
+class ItemsTable(StoredTable):
+    name = "splits"
+    axis = "subset"
+
+
+class Scope(NamedTuple):
+    """The items of a subset that a model is asked."""
+
+    split: EvaluatedSplit = "test"
+    limit: int | None = None
+
+
+@dataclass(frozen=True)
+class Order:
+    """What a command wants of the models, beyond which cells."""
+
+    scope: Scope | None = None  # None: as the cell was last asked, else the test split.
+    test_on: tuple[str, ...] = ()  # The subsets that adapters answer; empty: as last time.
+    together: tuple[str, ...] = ()  # Further problems to ask in the same pass over a model.
+    command: str = ""  # Runs with the same value share one budget.
+
+
+@dataclass(frozen=True)
+class Workspace:
+    settings: Settings
+    store: Store
+    corpus: Corpus
+    order: Order = Order()
+    # While a stage makes a table: all that it may read, by the stage that made it.
+    handed: Mapping[str, Mapping[Partition, Manifest]] | None = None
+
+    def __post_init__(self) -> None:
+        self.corpus.metrics[self.policy.metric]  # One that it lacks is refused before any work.
+
+    @cached_property
+    def partitions(self) -> Partitions:
+        return Partitions(self.corpus, self.settings)
+
+    @cached_property
+    def policy(self) -> GatePolicy:
+        return self.settings.gate.over(self.corpus.policy)
+
+    @property
+    def rewrites(self) -> dict[str, Rewrite]:
+        return self.partitions.rewrites
+
+    @property
+    def subsets(self) -> list[str]:
+        return self.partitions.keys["subset"]
+
+    def built_subsets(self) -> list[str]:
+        """A rewrite that nobody asked for is not built, and later stages go without it."""
+        name = ItemsTable.name
+        return [s for s in self.subsets if s not in self.rewrites or self.manifest(name, s)]
+
+    def built_problems(self) -> list[str]:
+        return problems_of(self.built_subsets(), self.corpus.tasks)
+
+    def in_use(self, stage: type[StoredTable]) -> list[Partition]:
+        """Cells of a removed model or subset stay in the store, and out of the results."""
+        if self.handed is not None:
+            return list(self._handed_by(stage.name))
+        if stage.axis == "none":
+            return [()]
+        if stage.axis == "problem":
+            return [(p,) for p in self.built_problems() if self.manifest(stage.name, p)]
+        built = set(self.built_subsets())
+        if stage.axis not in CELL_AXES:
+            return [(subset,) for subset in self.partitions.keys[stage.axis] if subset in built]
+        models = set(map(partition_key, Registry(self.store).all()))
+        tasks = {task.name for task in self.corpus.tasks}
+        cells = []
+        for manifest in self.manifests(stage.name):
+            model, (task, _, pool) = manifest.key[2], manifest.key[3].partition(".")
+            is_current = model in models and task in tasks and built.issuperset(members(pool))
+            cells += [manifest.key[2:]] if is_current and manifest.info["rows"] else []
+        return cells
+
+    def manifest(self, *table: str) -> Manifest | None:
+        return self.store.tables.manifest((self.corpus.name, *table))
+
+    def manifests(self, *prefix: str) -> list[Manifest]:
+        return list(self.store.tables.under((self.corpus.name, *prefix)))
+
+    def required(self, *table: str) -> Manifest:
+        if manifest := self.manifest(*table):
+            return manifest
+        raise WorkError(
+            f"{self.title(table)} has not been made yet. Materialize it first, or run `mmd3 build`."
+        )
+
+    def read(self, *table: str, part: str = "rows") -> pd.DataFrame:
+        return self.store.tables.read(self._readable(table), part)
+
+    def parts(self, *table: str) -> dict[str, pd.DataFrame]:
+        manifest = self._readable(table)
+        return {part: self.store.tables.read(manifest, part) for part in manifest.parts}
+
+    def rows(self, stage: type[StoredTable], part: str = "rows") -> pd.DataFrame:
+        """Of every partition that is in use, or that was handed over."""
+        frames = [self.read(stage.name, *one, part=part) for one in self.in_use(stage)]
+        return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+
+    def items(self) -> pd.DataFrame:
+        return self.rows(ItemsTable)
+
+    def title(self, table: Table) -> str:
+        stage, *partition = table
+        where = f" ({', '.join(partition)})" if partition else ""
+        return f"mmd3/{self.corpus.name}/{stage}{where}"
+
+    def _readable(self, table: Table) -> Manifest:
+        return (
+            self.required(*table) if self.handed is None else self._handed_by(table[0])[table[1:]]
+        )
+
+    def _handed_by(self, stage: str) -> Mapping[Partition, Manifest]:
+        if self.handed is None or stage not in self.handed:
+            raise LookupError(f"A stage reads {stage} without declaring it in `reads`.")
+        return self.handed[stage]
+
+
+def problem_key(task: Task, subset: str) -> str:
+    return f"{task.name}.{subset}"
+
+
+def split_problem(problem: str) -> tuple[Task, str]:
+    name, _, subset = problem.partition(".")
+    return TASKS[name], subset
+
+
+def problems_of(subsets: Collection[str], tasks: Iterable[Task]) -> list[str]:
+    """Task first, so that one task's cells are an unbroken range of partitions."""
+    return [problem_key(task, subset) for task in tasks for subset in subsets]
+
+
+def pool_of(subsets: Iterable[str]) -> str:
+    """What an adapter is tuned on: one subset, or a pool such as en-US+en-IN."""
+    return "+".join(sorted(set(subsets), key=subset_order))
+
+
+def members(tuned_on: str) -> list[str]:
+    return tuned_on.split("+")
+
+
+def remember_pool(store: Store, tuned_on: str) -> None:
+    """So that the UI has a partition for a pool that only a flag named."""
+    if len(members(tuned_on)) > 1:
+        store.records("pools").put(tuned_on, {})
+
+
+def with_remembered_pools(settings: Settings, store: Store) -> Settings:
+    pools = (*settings.tuning.pools, *store.records("pools").names())
+    tuning = settings.tuning.model_copy(update={"pools": pools})
+    return settings.model_copy(update={"tuning": tuning})

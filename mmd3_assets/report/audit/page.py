@@ -1,0 +1,108 @@
+"""An audit as one HTML page. The page shows the head of long tables; the CSV files hold all."""
+
+from typing import Any
+
+import pandas as pd
+
+from mmd3_assets.audit.result import AuditResult
+from mmd3_assets.audit.tally import HIGHER_IS_BETTER, LABEL_METRICS
+from mmd3_assets.audit.verdict import rate_name
+from mmd3_assets.report.common.forest import ForestRow, forest_plot
+from mmd3_assets.report.common.page import render_page
+from mmd3_assets.reviews.spelling import TRUTH_VALUES, label_key
+
+MOST_SLICES = 40
+MOST_PLOTTED = 24
+MOST_RANKED = 10
+MOST_LABEL_ROWS = 400
+MOST_TRADE_SLICES = 6
+MOST_TRADE_LABELS = 6
+MOST_DISPUTES = 10
+
+_VERDICT_ORDER = {"block": 0, "review": 1, "pass": 2, "": 3}
+
+
+def render_audit_report(result: AuditResult, name: str) -> str:
+    slices = shown_slices(result, MOST_SLICES)
+    names = slices["audit_slice"].tolist()
+    labels = _labels(result)[: max(1, MOST_LABEL_ROWS // len(names))]
+    rates = result.rates[_among(result.rates, names) & result.rates["label"].isin(["", *labels])]
+    gaps = result.gaps
+    judged = gaps[gaps["judged"]]
+    plotted = judged.dropna(subset="rank").drop_duplicates("rank")
+    ranked = gaps.dropna(subset="rank").drop_duplicates("rank")
+    return render_page(
+        "audit/page.html.j2",
+        title=f"Slice audit: {name}",
+        styles=["audit/page.css"],
+        result=result,
+        policy=result.policy,
+        slices=list(slices.itertuples()),
+        labels=labels,
+        label_metrics=LABEL_METRICS,
+        rates={(r.audit_slice, r.label, r.metric): r for r in rates.itertuples()},
+        plot=_plot(plotted, result),
+        unplotted=max(len(plotted) - MOST_PLOTTED, 0),
+        unsupported=judged[judged["rank"].isna()],
+        ranked=ranked[ranked["gap"] != 0].head(MOST_RANKED),
+        splits=gaps[(gaps["metric"] == "accuracy") & _among(gaps, names)].dropna(subset="gap"),
+        trades=_trades(result, names[:MOST_TRADE_SLICES], labels[:MOST_TRADE_LABELS]),
+        flips=result.flips.head(MOST_SLICES),
+        agreement=result.agreement.set_index("audit_slice").loc[names].reset_index(),
+        queued=result.queue["reason"].value_counts(sort=False).to_dict(),
+        disputes=result.queue[result.queue["reason"] == "disputed"].head(MOST_DISPUTES),
+        rate_name=rate_name,
+        higher_is_better=HIGHER_IS_BETTER,
+    )
+
+
+def shown_slices(result: AuditResult, most: int) -> pd.DataFrame:
+    """The reference first, then the slices that are furthest from passing."""
+    order = result.slices["verdict"].map(_VERDICT_ORDER)
+    order[result.slices["audit_slice"] == result.reference] = -1
+    return result.slices.loc[order.sort_values(kind="stable").index[:most]]
+
+
+def _among(table: pd.DataFrame, slices: list[str]) -> pd.Series:
+    return table["audit_slice"].isin(slices)
+
+
+def _labels(result: AuditResult) -> list[str]:
+    """Those that the policy names, then the commonest."""
+    named = {TRUTH_VALUES.get(key, key) for key in map(label_key, result.policy.labels)}
+    rows = result.rates[result.rates["metric"] == "recall"].groupby("label")["n"].sum()
+    return sorted(result.labels, key=lambda label: (label_key(label) not in named, -rows[label]))
+
+
+def _plot(gaps: pd.DataFrame, result: AuditResult) -> str:
+    ordered = gaps.assign(order=gaps["verdict"].map(_VERDICT_ORDER)).sort_values(["order", "rank"])
+    by_slice = ordered.head(MOST_PLOTTED).groupby("audit_slice", sort=False)
+    rows = [_forest_row(gap) for _, group in by_slice for gap in group.itertuples()]
+    return forest_plot(rows, result.policy.margin)
+
+
+def _forest_row(gap: Any) -> ForestRow:
+    unsplit = pd.isna(gap.error)
+    values = (gap.gap, gap.low, gap.high) if unsplit else (gap.error, gap.error_low, gap.error_high)
+    name = rate_name(gap.metric, gap.label)
+    return ForestRow(
+        name[:1].upper() + name[1:],
+        *values,
+        verdict=gap.verdict,
+        group=f"{gap.audit_slice} minus {gap.reference}",
+        higher_is_better=gap.metric in HIGHER_IS_BETTER,
+    )
+
+
+def _trades(
+    result: AuditResult, slices: list[str], labels: list[str]
+) -> dict[str, dict[float, dict[str, Any]]]:
+    """By label ("" for all), threshold and slice."""
+    table = result.thresholds
+    table = table[_among(table, slices)]
+    trades: dict[str, dict[float, dict[str, Any]]] = {}
+    for label in ("", *labels):
+        for name in slices:
+            for row in table[(table["label"] == label) & _among(table, [name])].itertuples():
+                trades.setdefault(label, {}).setdefault(row.threshold, {})[name] = row
+    return trades

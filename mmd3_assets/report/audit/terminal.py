@@ -1,0 +1,90 @@
+"""An audit's summary for the terminal."""
+
+from typing import Any
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from mmd3_assets.audit.result import AuditResult
+from mmd3_assets.audit.tally import SLICE_METRICS
+from mmd3_assets.audit.verdict import rate_name
+from mmd3_assets.files.wording import printable
+from mmd3_assets.report.audit.page import shown_slices
+from mmd3_assets.report.common import figures
+
+_MOST_SLICES = 20
+_MOST_GAPS = 5
+_ASCII = str.maketrans("“”−–", '""--')
+_STYLES = {"pass": "green", "block": "red", "review": "yellow"}
+
+
+def print_audit(result: AuditResult, console: Console) -> None:
+    """Also where the terminal's encoding lacks some of the characters."""
+    with console.capture() as captured:
+        console.print(_summary(result))
+    text = (
+        captured.get() if console.encoding.startswith("utf") else captured.get().translate(_ASCII)
+    )
+    console.file.write(text.encode(console.encoding, "replace").decode(console.encoding))
+
+
+def _summary(result: AuditResult) -> RenderableType:
+    verdict = Text.assemble("Gate: ", (result.verdict, f"bold {_STYLES[result.verdict]}"))
+    reasons = [_plain(f"- {reason}") for reason in result.reasons]
+    return Group(_slices(result), *_largest_gaps(result), verdict, *reasons)
+
+
+def _slices(result: AuditResult) -> Table:
+    table = _table("Slice", "Rows", "Accuracy %", "Rejected %", "To review %", "Verdict")
+    whole = result.rates[result.rates["label"] == ""]
+    rates = {(rate.audit_slice, rate.metric): rate for rate in whole.itertuples()}
+    for row in shown_slices(result, _MOST_SLICES).itertuples():
+        accuracy, *workload = (rates[row.audit_slice, metric] for metric in SLICE_METRICS)
+        table.add_row(
+            _plain(row.audit_slice),
+            figures.count(row.rows),
+            _rate(accuracy),
+            *(figures.percent(rate.value) for rate in workload),
+            _verdict("reference" if row.audit_slice == result.reference else row.verdict),
+        )
+    if (more := len(result.slices) - _MOST_SLICES) > 0:
+        table.caption = f"slices.csv has {more:,} more."
+    return table
+
+
+def _largest_gaps(result: AuditResult) -> list[Table]:
+    gaps = result.gaps.dropna(subset="rank").drop_duplicates("rank")
+    gaps = gaps[gaps["gap"] != 0].head(_MOST_GAPS)
+    table = _table(f"Largest gaps against {result.reference}", "Points", "From mix")
+    for gap in gaps.itertuples():
+        table.add_row(
+            _plain(f"{gap.audit_slice}: {rate_name(gap.metric, gap.label)}"),
+            Text(f"{figures.points(gap.gap)} {figures.interval(gap.low, gap.high, signed=True)}"),
+            figures.points(gap.mix),
+        )
+    return [table] if len(gaps) else []
+
+
+def _table(first: str, *others: str) -> Table:
+    table = Table(box=box.SIMPLE, pad_edge=False)
+    table.add_column(_plain(first), overflow="fold")
+    for heading in others:
+        table.add_column(heading, justify="right", overflow="fold")
+    return table
+
+
+def _rate(rate: Any) -> Text:
+    if not rate.supported:
+        return Text("unsupported")
+    return Text(f"{figures.percent(rate.value)} {figures.interval(rate.low, rate.high)}")
+
+
+def _verdict(word: str) -> Text:
+    return Text(word, _STYLES.get(word, "dim"))
+
+
+def _plain(text: str) -> Text:
+    """Names come from the user's file, so they may hold neither markup nor escape codes."""
+    return Text(printable(text))

@@ -1,0 +1,1 @@
+"""A corpus's results as a page, in the terminal and as exports."""

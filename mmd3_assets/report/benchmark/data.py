@@ -1,0 +1,45 @@
+"""Everything that the benchmark's report is made from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+
+import pandas as pd
+
+from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.gate.assessment import Assessment
+from mmd3_assets.gate.signoffs import SignOff, apply_sign_offs
+from mmd3_assets.report.benchmark.grid import Slices
+from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.stats.evidence import Evidence
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ReportData:
+    """A table that is left empty leaves its section out."""
+
+    evidence: Evidence
+    assessment: Assessment
+    policy: GatePolicy
+    sign_offs: Sequence[SignOff] = ()
+    today: date = field(default_factory=date.today)  # Decides which sign-offs still hold.
+    tables: Mapping[str, pd.DataFrame]  # The corpus's own exports.
+    # stage, partition, check, passed, blocking, message, offenders (a list of clip ids)
+    checks: pd.DataFrame = field(default_factory=pd.DataFrame)
+    provenance: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def corpus(self) -> Corpus:
+        return self.evidence.corpus
+
+    def table(self, name: str) -> pd.DataFrame:
+        return self.tables.get(name, pd.DataFrame())
+
+    @cached_property
+    def standings(self) -> pd.DataFrame:
+        return apply_sign_offs(self.assessment.verdicts, self.sign_offs, self.today)
+
+    @cached_property
+    def slices(self) -> Slices:
+        return Slices(self.corpus, self.evidence.items, self.assessment.metrics)

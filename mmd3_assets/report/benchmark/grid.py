@@ -1,0 +1,139 @@
+"""A table whose numbers are written out, with the marks that a reader must see beside them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.frames import grouped
+from mmd3_assets.report.common.figures import UNDEFINED, interval, percent, points
+
+SYNTHETIC, UNSUPPORTED, PARTIAL = "*", "†", "‡"
+
+
+class Slices:
+    def __init__(
+        self, corpus: Corpus, items: pd.DataFrame, metrics: pd.DataFrame | None = None
+    ) -> None:
+        self.corpus = corpus
+        self.sources: dict[str, str] = {}
+        self._methods: dict[str, str] = {}
+        for item in () if items.empty else items.drop_duplicates("subset").itertuples():
+            if item.source:
+                self.sources[item.subset], self._methods[item.subset] = item.source, item.method
+        rows = () if metrics is None else metrics[metrics["metric"] == "accuracy"].itertuples()
+        self._marks = {(r.model, r.tuned_on, r.subset, r.task): marks_of(r) for r in rows}
+
+    def label(self, subset: str) -> str:
+        return subset + SYNTHETIC * (subset in self.sources)
+
+    def origin(self, subset: str) -> str:
+        """How a synthetic subset was made."""
+        method = self._methods[subset]
+        return f"rewritten from {self.sources[subset]}" + (f" ({method})" if method else "")
+
+    def cell_marks(self, *rows: Any) -> str:
+        cells = ((row.model, row.tuned_on, row.subset, row.task) for row in rows)
+        return _once_each(*(self._marks.get(cell, "") for cell in cells))
+
+    def gap_marks(self, row: Any) -> str:
+        """The marks of both cells that a row compares, and the row's own."""
+        other = (
+            getattr(row, "reference_model", row.model),
+            getattr(row, "reference_tuned_on", row.tuned_on),
+            row.reference,
+            row.task,
+        )
+        return _once_each(marks_of(row), self.cell_marks(row), self._marks.get(other, ""))
+
+    def seed_marks(self, row: Any) -> str:
+        cells = ((model, row.tuned_on, row.subset, row.task) for model in row.models.split(", "))
+        return _once_each(*(self._marks.get(cell, "") for cell in cells))
+
+    def legend(self, labels: Iterable[str], marks: Iterable[str] = ()) -> list[str]:
+        """A line for each synthetic subset named in these labels, and for each mark in use."""
+        words, used = set(" ".join(labels).replace(",", " ").split()), "".join(marks)
+        lines = [
+            f"{SYNTHETIC} {subset} is synthetic, {self.origin(subset)}."
+            for subset in self.sources
+            if self.label(subset) in words
+        ]
+        meanings = {
+            UNSUPPORTED: f"Unsupported: too few items or {self.corpus.terms.cluster}s to rely on.",
+            PARTIAL: "Partial: some items have no answer.",
+        }
+        return lines + [f"{mark} {text}" for mark, text in meanings.items() if mark in used]
+
+
+def marks_of(row: Any) -> str:
+    supported, partial = getattr(row, "supported", True), getattr(row, "partial", False)
+    return UNSUPPORTED * (not supported) + PARTIAL * bool(partial)
+
+
+def _once_each(*marks: str) -> str:
+    return "".join(mark for mark in (UNSUPPORTED, PARTIAL) if mark in "".join(marks))
+
+
+class Figure(NamedTuple):
+    text: str
+    marks: str = ""
+    interval: str = ""
+    note: str = ""
+    strong: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.text}{self.marks} {self.interval}".strip()
+
+
+NOTHING = Figure(UNDEFINED)
+NOT_APPLICABLE = Figure("n/a")
+
+
+def score(row: Any, marks: str, note: str = "") -> Figure:
+    return Figure(percent(row.value), marks, interval(row.low, row.high), note)
+
+
+def difference(row: Any, marks: str, note: str = "") -> Figure:
+    return Figure(points(row.gap), marks, interval(row.low, row.high, signed=True), note)
+
+
+class Heading(NamedTuple):
+    text: str
+    note: str = ""
+    starts_group: bool = False  # A rule is drawn above such a row.
+
+
+@dataclass
+class Grid:
+    """Rows and columns stand in the order in which they were first given a figure."""
+
+    caption: str
+    corner: str
+    rows: dict[Heading, dict[Heading, Figure]] = field(default_factory=dict)
+    columns: dict[Heading, None] = field(default_factory=dict)
+
+    def put(self, row: Heading | str, column: Heading | str, figure: Figure | str) -> None:
+        row, column = (Heading(h) if isinstance(h, str) else h for h in (row, column))
+        self.columns.setdefault(column)
+        self.rows.setdefault(row, {})[column] = (
+            Figure(figure) if isinstance(figure, str) else figure
+        )
+
+    def figures(self, row: Heading) -> list[Figure]:
+        return [self.rows[row].get(column, NOTHING) for column in self.columns]
+
+
+def legend_of(grids: Iterable[Grid], slices: Slices) -> list[str]:
+    labels, marks = set[str](), set[str]()
+    for grid in grids:
+        labels.add(grid.caption)
+        labels.update(f"{heading.text} {heading.note}" for heading in (*grid.rows, *grid.columns))
+        marks.update(figure.marks for row in grid.rows.values() for figure in row.values())
+    return slices.legend(labels, marks)
+
+
+def by_model(rows: pd.DataFrame) -> Mapping[str, list[Any]]:
+    return defaultdict(list, grouped(rows, lambda row: row.model))

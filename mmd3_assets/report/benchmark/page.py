@@ -1,0 +1,138 @@
+"""The benchmark's report: one HTML page that opens offline."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from mmd3_assets.files.wording import plural
+from mmd3_assets.frames import grouped
+from mmd3_assets.report.benchmark import confounds, transfer
+from mmd3_assets.report.benchmark.data import ReportData
+from mmd3_assets.report.benchmark.error_tables import error_tables
+from mmd3_assets.report.benchmark.grid import Grid, Heading, by_model, legend_of
+from mmd3_assets.report.benchmark.items import OUTCOMES, packed_items
+from mmd3_assets.report.benchmark.results import (
+    ModelResults,
+    Results,
+    columns_of,
+    results_grid,
+    results_of,
+)
+from mmd3_assets.report.benchmark.trend import VERSIONS_SHOWN, trends
+from mmd3_assets.report.benchmark.verdicts import verdicts_of
+from mmd3_assets.report.common.figures import margin_points
+from mmd3_assets.report.common.forest import forest_axis
+from mmd3_assets.report.common.page import VERDICT_WORDS, render_page
+from mmd3_assets.reviews.error_sheet import ERROR_TYPES
+from mmd3_assets.tasks.task import Task
+from mmd3_assets.vocabulary import subset_order
+
+_DESIGNS = {
+    "all": "every evaluated item",
+    "shared_targets": "shared targets",
+    "paired": "rewrites paired with their sources",
+}
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One model's tables within a section."""
+
+    name: str
+    grids: list[Grid]
+
+
+def render_report(data: ReportData) -> str:
+    results = results_of(data.evidence, data.assessment)
+    verdicts = verdicts_of(data.evidence, data.assessment, data.standings)
+    by_status = grouped(verdicts.models, lambda model: model.status)
+    return render_page(
+        "benchmark/page.html.j2",
+        title=f"Dialect robustness on {data.corpus.name}",
+        styles=["benchmark/page.css"],
+        scripts=["benchmark/items.js"],
+        data=data,
+        results=results,
+        verdicts=verdicts,
+        tally={status: by_status[status] for status in VERDICT_WORDS if status in by_status},
+        forest_axis=forest_axis,
+        design=_DESIGNS[data.policy.design],
+        task_grid=_task_grid,
+        terms=data.corpus.terms,
+        metric=data.corpus.metrics[data.policy.metric],
+        paper=data.corpus.beside_paper(results, data.slices) if results.models else None,
+        trends=trends(data, verdicts),
+        versions_shown=VERSIONS_SHOWN,
+        features_shown=confounds.FEATURES_SHOWN,
+        error_types=ERROR_TYPES,
+        policy=_policy_facts(data),
+        legend=lambda grids: legend_of(grids, data.slices),
+        **_model_panels(data, results),
+        **_corpus_tables(data),
+        **_item_browser(data),
+    )
+
+
+def _task_grid(model: ModelResults, task: Task) -> Grid:
+    columns = columns_of(model.stages, [task])
+    if len(model.stages) == 1:
+        headings = [Heading(column.metric.capitalize()) for column in columns]
+    else:
+        headings = [Heading(column.stage, column.metric) for column in columns]
+    return results_grid(model, columns, headings, f"{task.name.upper()}: {task.summary}")
+
+
+def _model_panels(data: ReportData, results: Results) -> dict[str, Any]:
+    assessment, slices = data.assessment, data.slices
+    gaps, within = by_model(assessment.gaps), by_model(assessment.confounds)
+    features, tuning = by_model(assessment.feature_effects), by_model(assessment.tuning_effects)
+    errors = by_model(data.table("errors"))
+    matrices = {model.name: model.transfer for model in results.models}
+
+    def panels(tables: Callable[[str], list[Grid]], names: Iterable[str] = matrices) -> list[Panel]:
+        return [Panel(name, grids) for name in names if (grids := tables(name))]
+
+    return {
+        "confounds": panels(lambda m: confounds.confound_tables(gaps[m], within[m], slices)),
+        "features": panels(lambda m: confounds.feature_tables(features[m], slices)),
+        "tuning": panels(lambda m: matrices[m] + transfer.seen_and_unseen(tuning[m], slices)),
+        "seeds": transfer.seed_spreads(assessment.seed_spread, slices),
+        "errors": panels(lambda m: error_tables(errors[m], slices), list(errors)),
+    }
+
+
+def _corpus_tables(data: ReportData) -> dict[str, Any]:
+    checks = list(data.checks.itertuples())
+    failed = [check for check in checks if not check.passed]
+    tables = data.corpus.overview(data.tables, data.slices)
+    return {
+        "corpus_tables": [grid for grid in tables if grid.rows],
+        "feature_rates": confounds.feature_rate_table(data.table("feature_rates"), data.slices),
+        "failed_checks": sorted(failed, key=lambda check: not check.blocking),
+        "passed_checks": [check for check in checks if check.passed],
+    }
+
+
+def _item_browser(data: ReportData) -> dict[str, Any]:
+    items = data.evidence.items
+    return {
+        "subsets": [] if items.empty else sorted(items["subset"].unique(), key=subset_order),
+        "outcomes": OUTCOMES,
+        "packed": "" if items.empty else packed_items(data.evidence),
+    }
+
+
+def _policy_facts(data: ReportData) -> dict[str, str]:
+    policy, support, cluster = data.policy, data.policy.support, data.corpus.terms.cluster
+    return {
+        "Reference": data.evidence.reference(policy.reference),
+        "Varieties": ", ".join(policy.varieties) or "every native variety",
+        "Tasks": ", ".join(policy.tasks).upper() or "every task that a model answered",
+        "Judged": f"{policy.metric}, on {_DESIGNS[policy.design]}",
+        "Split": "as evaluated" if policy.split == "evaluated" else policy.split,
+        "Forms": ", ".join(policy.tuned_on) or "untuned and tuned, as they ran",
+        "Margin": f"{margin_points(policy.margin)} points",
+        "Support": f"{plural(support.items, 'item')}, {plural(support.clusters, cluster)}",
+        "Baseline": policy.baseline or "the family's last approved version",
+        "Allowed regression": f"{margin_points(policy.allowed_regression)} points",
+    }

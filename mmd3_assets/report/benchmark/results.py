@@ -1,0 +1,217 @@
+"""The layout of the paper's Table 3, which the page, the terminal and the exports share."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from mmd3_assets.frames import grouped
+from mmd3_assets.gate.assessment import Assessment
+from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.report.benchmark.grid import (
+    NOT_APPLICABLE,
+    NOTHING,
+    Figure,
+    Grid,
+    Heading,
+    Slices,
+    by_model,
+    difference,
+    marks_of,
+    score,
+)
+from mmd3_assets.report.benchmark.transfer import transfer_matrices
+from mmd3_assets.report.common.figures import count
+from mmd3_assets.stats.evidence import Evidence
+from mmd3_assets.tasks.task import TASKS, Task
+from mmd3_assets.tuning.recipes import obstacle
+from mmd3_assets.vocabulary import subset_order
+
+STAGES = PT, FT, CHANGE = ("PT", "FT", "Δ")
+_UNANSWERED = ("truncated", "refused", "failed", "missing")
+
+
+class Column(NamedTuple):
+    task: str
+    metric: str
+    stage: str
+
+
+def columns_of(stages: Sequence[str], tasks: Iterable[Task]) -> list[Column]:
+    """Accuracy comes last, as in the paper."""
+    pairs = ((task.name, metric.name) for task in tasks for metric in reversed(task.metrics))
+    return [Column(task, metric, stage) for task, metric in pairs for stage in stages]
+
+
+@dataclass
+class Row:
+    subset: str
+    label: str
+    reference: str = ""  # Set on a δ row.
+    paired: bool = False
+    figures: dict[Column, Figure] = field(default_factory=dict)
+    counts: dict[Column, int] = field(default_factory=dict)
+
+    def n(self, columns: Iterable[Column]) -> str:
+        """One number, unless the columns rest on different numbers of items."""
+        found = (count(self.counts[column]) for column in columns if column in self.counts)
+        return "/".join(dict.fromkeys(found))
+
+
+@dataclass(frozen=True)
+class ModelResults:
+    version: ModelVersion
+    rows: list[Row]
+    protocol: str
+    notes: list[str]
+    transfer: list[Grid]
+
+    @property
+    def name(self) -> str:
+        return self.version.name
+
+    @property
+    def stages(self) -> tuple[str, ...]:
+        tuned = any(column.stage == FT for row in self.rows for column in row.figures)
+        return STAGES if tuned else (PT,)
+
+    def answered(self, task: Task) -> bool:
+        return any(column.task == task.name for row in self.rows for column in row.figures)
+
+    def figure(self, row: Row, column: Column) -> Figure:
+        if column in row.figures:
+            return row.figures[column]
+        untunable = column.stage != PT and obstacle(self.version)
+        return (
+            NOT_APPLICABLE if untunable or not TASKS[column.task].suits(self.version) else NOTHING
+        )
+
+    def absence(self, task: Task) -> str:
+        """Why a task has no figures."""
+        if any(grid.caption.startswith(task.name.upper()) for grid in self.transfer):
+            return "no untuned or same-subset results: see the transfer matrix"
+        if task.suits(self.version):
+            return "not run"
+        return "n/a, as an embedding model can only select from a list"
+
+
+@dataclass(frozen=True)
+class Results:
+    models: list[ModelResults]  # Newest first.
+    legend: list[str]
+    notice: str  # Set for sample data.
+    tasks: Sequence[Task]
+
+    @property
+    def stages(self) -> tuple[str, ...]:
+        return max((model.stages for model in self.models), key=len, default=(PT,))
+
+
+def results_of(evidence: Evidence, assessment: Assessment, models: Collection[str] = ()) -> Results:
+    """Of the named models, or of all. The evidence's predictions and edits are not read."""
+    slices = Slices(evidence.corpus, evidence.items)
+    metrics, gaps = by_model(assessment.metrics), by_model(assessment.gaps)
+    names = [name for name in metrics if not models or name in models]
+    any_tuned = any(row.tuned_on for name in names for row in metrics[name])
+    shown = [
+        ModelResults(
+            version,
+            _rows(metrics[version.name], gaps[version.name], slices),
+            _protocol(version, metrics[version.name]),
+            _notes(version, metrics[version.name], any_tuned),
+            transfer_matrices(metrics[version.name], slices),
+        )
+        for version in newest_first(evidence, names)
+    ]
+    marks = (marks_of(row) for name in names for row in metrics[name])
+    rows = [row for model in shown for row in model.rows]
+    gap_marks = (figure.marks for row in rows for figure in row.figures.values())
+    legend = _reading(rows) + slices.legend((row.label for row in rows), (*marks, *gap_marks))
+    return Results(shown, legend, evidence.corpus.notice, evidence.corpus.tasks)
+
+
+def newest_first(evidence: Evidence, names: Iterable[str]) -> list[ModelVersion]:
+    versions = map(evidence.version, sorted(names))
+    return sorted(versions, key=lambda version: version.registered_at, reverse=True)
+
+
+def _rows(metrics: list[Any], gaps: list[Any], slices: Slices) -> list[Row]:
+    scores: dict[str, Row] = {}
+    for cell in metrics:
+        row = scores.setdefault(cell.subset, Row(cell.subset, slices.label(cell.subset)))
+        if cell.tuned_on in ("", cell.subset):
+            column = Column(cell.task, cell.metric, FT if cell.tuned_on else PT)
+            row.figures[column], row.counts[column] = score(cell, marks_of(cell)), cell.n
+    deltas: dict[str, Row] = {}
+    for gap in gaps:
+        if gap.comparison == "tuning" and gap.tuned_on == gap.subset:
+            column = Column(gap.task, gap.metric, CHANGE)
+            scores[gap.subset].figures[column] = difference(gap, marks_of(gap))
+        elif stage := _delta_stage(gap):
+            label, paired = f"δ {slices.label(gap.subset)}", gap.design == "paired"
+            row = deltas.setdefault(gap.subset, Row(gap.subset, label, gap.reference, paired))
+            column = Column(gap.task, gap.metric, stage)
+            row.figures[column] = difference(gap, marks_of(gap))
+            if paired:
+                row.counts[column] = gap.n
+    return sorted(
+        (*scores.values(), *deltas.values()),
+        key=lambda row: (bool(row.reference), row.paired, subset_order(row.subset)),
+    )
+
+
+def _delta_stage(gap: Any) -> str:
+    """FT compares each subset under its own adapter, as the paper does."""
+    if (gap.comparison, gap.design) not in (("variety", "all"), ("rewrite", "paired")):
+        return ""
+    forms = {("", ""): PT, (gap.subset, gap.reference): FT}
+    return forms.get((gap.tuned_on, gap.reference_tuned_on), "")
+
+
+def _protocol(version: ModelVersion, metrics: list[Any]) -> str:
+    asked = {"embed": "nearest embedding", "import": "imported answers"}
+    splits = {"test": "test split", "all": "all items"}
+    parts = [
+        asked.get(version.kind, f"{version.protocol.prompt} prompt"),
+        " and ".join(dict.fromkeys(splits[row.split] for row in metrics)),
+    ]
+    return ", ".join(parts + ["4-bit"] * (version.protocol.quantisation == "nf4"))
+
+
+def _notes(version: ModelVersion, metrics: list[Any], any_tuned: bool) -> list[str]:
+    notes = []
+    accuracy = (row for row in metrics if row.metric == "accuracy")
+    for subset, cells in grouped(accuracy, lambda row: row.subset).items():
+        totals = {status: sum(getattr(cell, status) for cell in cells) for status in _UNANSWERED}
+        if found := [f"{count(total)} {status}" for status, total in totals.items() if total]:
+            notes.append(f"{subset} {', '.join(found)}")
+    lines = [f"Without an answer: {'; '.join(notes)}."] if notes else []
+    if any_tuned and obstacle(version):
+        lines.append("FT and Δ: n/a, as this model cannot be tuned here.")
+    return lines
+
+
+def _reading(rows: list[Row]) -> list[str]:
+    lines = ["Scores are in percent and differences in points, with 95% intervals."]
+    deltas = {(row.subset, row.reference, row.paired): None for row in rows if row.reference}
+    if deltas:
+        named = (f"{a} minus {b}" + ", paired" * paired for a, b, paired in deltas)
+        lines.append(f"δ is {'; '.join(named)}.")
+    if any(column.stage == FT for row in rows for column in row.figures):
+        lines.append("PT is untuned, FT is tuned on that same subset, and Δ is FT minus PT.")
+    return lines
+
+
+def results_grid(
+    model: ModelResults, columns: Sequence[Column], headings: Sequence[Heading], caption: str = ""
+) -> Grid:
+    """Some of a model's columns, after one for n."""
+    grid = Grid(caption, "Subset")
+    first_delta = next((row for row in model.rows if row.reference), None)
+    for row in model.rows:
+        note = f"minus {row.reference}" if row.reference else ""
+        label = Heading(row.label, note, starts_group=row is first_delta)
+        grid.put(label, "n", row.n(columns))
+        for column, heading in zip(columns, headings, strict=True):
+            blank = bool(row.reference) and column.stage == CHANGE
+            grid.put(label, heading, "" if blank else model.figure(row, column))
+    return grid

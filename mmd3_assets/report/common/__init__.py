@@ -1,0 +1,1 @@
+"""The page, figures and plots that both reports share."""

@@ -1,0 +1,77 @@
+"""The look that every report shares: one HTML file that loads nothing.
+
+A page's template extends `base.html.j2` and imports `macros.html.j2`. The content security policy
+admits only the bundled style sheets and scripts, by their digests, so `style=` and `onclick=`
+attributes do nothing: use classes.
+"""
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from mmd3_assets.files.wording import plural
+from mmd3_assets.report.common import figures
+
+_LOADER = PackageLoader("mmd3_assets.report")
+
+VERDICT_WORDS = {"pass": "Pass", "block": "Block", "review": "Review", "signed-off": "Signed off"}
+
+
+@cache
+def environment() -> Environment:
+    jinja = Environment(
+        loader=_LOADER,
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    jinja.filters.update(
+        percent=figures.percent,
+        points=figures.points,
+        decimal=figures.decimal,
+        number=figures.count,
+        p_value=figures.p_value,
+        margin_points=figures.margin_points,
+        plural=plural,
+    )
+    jinja.tests["finite"] = figures.is_defined
+    jinja.globals.update(interval=figures.interval, verdict_words=VERDICT_WORDS)
+    jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    return jinja
+
+
+def render_fragment(template: str, **context: object) -> Markup:
+    return Markup(environment().get_template(template).render(**context))
+
+
+def render_page(
+    template: str,
+    *,
+    title: str,
+    styles: Sequence[str] = (),
+    scripts: Sequence[str] = (),
+    **context: object,
+) -> str:
+    """`styles` and `scripts` name files in templates/; `page.css` is always included."""
+    style, script = _bundle(["page.css", *styles]), _bundle(scripts)
+    policy = (
+        f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
+        "img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    page = {"style": style, "script": script, "policy": policy}
+    return str(render_fragment(template, title=title, page=page, **context))
+
+
+def _bundle(names: Sequence[str]) -> Markup:
+    return Markup("\n".join(_LOADER.get_source(environment(), name)[0] for name in names))
+
+
+def _digest(source: str) -> str:
+    if not source:
+        return "'none'"
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

@@ -1,0 +1,1 @@
+"""Reviewers' votes, their consensus, and the paper's error analysis."""

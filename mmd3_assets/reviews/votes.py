@@ -1,0 +1,170 @@
+"""Reviewers' votes as a table: reading them, and merging imports without loss or repeats."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+
+import numpy as np
+import pandas as pd
+
+from mmd3_assets.hashing import fingerprint
+from mmd3_assets.reviews.sources import Source
+from mmd3_assets.reviews.spelling import TRUTH_VALUES, label_key, name_key, natural_order
+from mmd3_assets.storage import Manifest, Store
+
+VOTE_TYPES = {
+    "id": "str",
+    "reviewer": "str",
+    "label": "str",
+    "rationale": "str",
+    "policy_version": "str",
+    "adjudicated": "bool",
+    "from_queue": "bool",  # The vote answers a review queue, so the item need not be queued again.
+    "imported_at": "str",
+}
+FILLED_IN = ("label", "reviewer", "rationale", "policy_version", "adjudicated")  # In a queue.
+_TICKS = {"x": True, "adjudicated": True, "": False} | {
+    text: truth == "true" for text, truth in TRUTH_VALUES.items()
+}
+
+
+def read_votes(
+    source: Source, known_ids: pd.Series, *, reviewer: str = "", keep_rationales: bool = True
+) -> pd.DataFrame:
+    """The rows that have a label. `reviewer` signs those that nobody signed."""
+    rows = source.rows[source.rows["label"] != ""]
+    votes = rows.reindex(columns=list(VOTE_TYPES), fill_value="")
+    votes["reviewer"] = votes["reviewer"].replace("", reviewer.strip())
+    source.refuse(votes["id"] == "", "this vote has no id")
+    source.refuse(
+        votes["reviewer"] == "",
+        "this vote has no reviewer. Fill in the reviewer column, or pass --reviewer NAME",
+    )
+    ticks = _each_distinct(votes["adjudicated"], lambda text: _TICKS.get(label_key(text)))
+    source.refuse(ticks.isna(), 'adjudicated must be "yes", "no" or empty', votes["adjudicated"])
+    return votes.assign(
+        id=_restored_ids(votes["id"], known_ids),
+        rationale=votes["rationale"] if keep_rationales else "",
+        adjudicated=ticks,
+        from_queue=source.is_queue,
+    ).astype(VOTE_TYPES)
+
+
+def merge_votes(batches: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Each vote once, in order. A vote given again with another rationale keeps both."""
+    votes = _stacked(batches)
+    keys = _identities(votes)
+    if not keys.duplicated().any():
+        return votes
+    repeated = keys.assign(rationale=votes["rationale"]).duplicated()
+    bare = votes["rationale"] == ""
+    explained_elsewhere = bare & ~bare.groupby([keys[name] for name in keys]).transform("all")
+    return votes[~repeated & ~explained_elsewhere].reset_index(drop=True)
+
+
+def new_votes(votes: pd.DataFrame, kept: pd.DataFrame) -> pd.DataFrame:
+    """The votes that tell something which `kept` does not."""
+    both = _stacked([kept, votes])
+    keys = _identities(both)
+    repeated = keys.assign(rationale=both["rationale"]).duplicated()
+    repeated |= keys.duplicated() & (both["rationale"] == "")
+    return both[~repeated].loc[len(kept) :].reset_index(drop=True)
+
+
+def under_versions(votes: pd.DataFrame, versions: Sequence[str]) -> pd.DataFrame:
+    """The votes under these policy versions, renamed to one pool; all votes if none is named."""
+    if not versions:
+        return votes
+    wanted = set(map(label_key, versions))
+    chosen = _each_distinct(votes["policy_version"], lambda text: label_key(text) in wanted)
+    return votes[chosen.astype(bool)].assign(policy_version=" + ".join(versions))
+
+
+def version_names(votes: pd.DataFrame) -> pd.Series:
+    """Each vote's policy version, under the first spelling that it was given."""
+    first: dict[str, str] = {}
+    return _each_distinct(
+        votes["policy_version"], lambda text: first.setdefault(label_key(text), text)
+    )
+
+
+def mixed_versions(votes: pd.DataFrame) -> list[str]:
+    """The policy versions of the votes, if there is more than one."""
+    names = sorted(version_names(votes).unique(), key=natural_order)
+    return [name or "none given" for name in names] if len(names) > 1 else []
+
+
+def reviewer_keys(votes: pd.DataFrame) -> pd.Series:
+    return _each_distinct(votes["reviewer"], name_key)
+
+
+def _stacked(batches: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    empty = pd.DataFrame(columns=list(VOTE_TYPES)).astype(VOTE_TYPES)
+    return pd.concat([empty, *batches], ignore_index=True)
+
+
+def _identities(votes: pd.DataFrame) -> pd.DataFrame:
+    """What makes two votes the same one, even after a spreadsheet turned "true" into "TRUE"."""
+    columns = {
+        "id": votes["id"],
+        "reviewer": reviewer_keys(votes),
+        "label": _each_distinct(votes["label"], lambda text: label_key(text, boolean=True)),
+        "policy_version": version_names(votes),
+        "adjudicated": votes["adjudicated"],
+    }
+    codes = {name: pd.factorize(column)[0] for name, column in columns.items()}
+    return pd.DataFrame(codes, index=votes.index)
+
+
+def _each_distinct(column: pd.Series, change: Callable[[str], object]) -> pd.Series:
+    """A categorical, in which None is missing."""
+    positions, texts = pd.factorize(column)
+    changed = pd.Categorical([change(text) for text in texts.tolist()])
+    return pd.Series(changed.take(positions), index=column.index)
+
+
+def _restored_ids(ids: pd.Series, known: pd.Series) -> pd.Series:
+    """Undo what a spreadsheet does to an id ("007" becomes "7"), where only one id fits."""
+    lost = positions_in(known, ids) < 0
+    if not lost.any():
+        return ids
+    by_stem = pd.Series(known.array, index=_stems(known))
+    by_stem = by_stem[~by_stem.index.duplicated(keep=False)]
+    return ids.mask(lost, _stems(ids[lost]).map(by_stem)).fillna(ids)
+
+
+def _stems(ids: pd.Series) -> pd.Series:
+    return ids.str.lstrip("'0").str.removesuffix(".0")
+
+
+def positions_in(known: pd.Series, ids: pd.Series) -> np.ndarray:
+    """Where each id is among the distinct `known` ones, or -1."""
+    codes = pd.factorize(pd.concat([known, ids], ignore_index=True))[0][len(known) :]
+    return np.where(codes < len(known), codes, -1)
+
+
+class VoteLog:
+    def __init__(self, store: Store, *name: str) -> None:
+        self._tables = store.tables
+        self._prefix = ("votes", *name)
+
+    def read(self) -> pd.DataFrame:
+        """Every vote, in the order of its arrival."""
+        return merge_votes([self._tables.read(batch) for batch in self._batches()])
+
+    def add(self, votes: pd.DataFrame) -> int:
+        """Keep the votes that are not kept yet, and count them."""
+        fresh = new_votes(votes, self.read())
+        if len(fresh):
+            digest = fingerprint(fresh.to_json(orient="values"))
+            # The number orders imports whatever the clocks say. The digest keeps two writers apart.
+            key = (*self._prefix, f"{len(self._batches()):06}-{digest[:16]}")
+            stamped = fresh.assign(imported_at=datetime.now(UTC).isoformat(timespec="seconds"))
+            self._tables.write(key, {"rows": stamped}, inputs=digest)
+        return len(fresh)
+
+    def fingerprint(self) -> str:
+        """Changes when a vote is added. It reads manifests only."""
+        return fingerprint([batch.inputs for batch in self._batches()])
+
+    def _batches(self) -> Sequence[Manifest]:
+        return list(self._tables.under(self._prefix))

@@ -1,0 +1,21 @@
+import pytest
+
+from mmd3_assets.corpora.catalogue import resolve_corpus
+from mmd3_assets.corpora.taboo.games import mask_games, read_raw, won_games
+from mmd3_assets.corpora.taboo.rewrite.checks import check_rewrites
+from mmd3_assets.corpora.taboo.rewrite.subsets import rewrite_subset
+from mmd3_assets.models.sentences import embed_sentences
+from mmd3_assets.settings.rewrite import DEFAULT_REWRITES
+
+
+@pytest.mark.model
+@pytest.mark.parametrize("name", DEFAULT_REWRITES)
+def test_default_rewrites_of_md3_are_kept_changed_and_well_formed(real_data, name):
+    rewrite = DEFAULT_REWRITES[name]
+    won = won_games(read_raw(resolve_corpus(str(real_data / "md3")), rewrite.source))
+    _, source = mask_games(won, rewrite.source, embed_sentences)
+    result = rewrite_subset(name, rewrite, source, seed=0, ask=None, embed=embed_sentences)
+    assert len(result.items) >= 0.99 * len(source)
+    assert result.edits["clip_id"].nunique() >= 0.8 * len(source)
+    assert result.skipped_turns == 0
+    assert [finding for finding in check_rewrites(result, source) if not finding.passed] == []

@@ -1,0 +1,102 @@
+import shutil
+import socket
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from mmd3_assets.corpora.catalogue import resolve_corpus
+from mmd3_assets.corpora.taboo import upstream
+from mmd3_assets.corpora.taboo.games import read_published
+from mmd3_assets.corpora.taboo.layouts import source_files
+from mmd3_assets.errors import InputError, WorkError
+from mmd3_assets.hashing import file_digest
+from tests.corpora.taboo.builders import build, write_locale
+
+MD3 = resolve_corpus("md3")
+
+
+@pytest.fixture
+def mirror(tmp_path, monkeypatch):
+    """A loopback server of `mirror.root`, which notes what it is asked in `mirror.requests`."""
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            server.requests.append(self.path)
+
+    root = tmp_path / "mirror"
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=root)) as server:
+        server.root, server.requests = root, []
+        monkeypatch.setenv("MMD3_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setenv("MMD3_MIRROR", f"http://me:secret@127.0.0.1:{server.server_port}/")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def pinned(mirror, monkeypatch):
+    """Invented files on the mirror, pinned in place of MD3's."""
+    folder = write_locale(mirror.root / "md3" / "raw_data")
+    digests = {f"md3/raw_data/{path.name}": file_digest(path) for path in folder.iterdir()}
+    monkeypatch.setattr(upstream, "checksums", lambda: digests)
+    return folder
+
+
+def test_files_download_once_with_progress_and_credit(mirror, pinned, capsys):
+    assert len(build("md3")[1]) == 40
+    printed = capsys.readouterr()
+    assert printed.out == ""
+    assert all(part in printed.err for part in ("Eisenstein", "transcripts_en_us.tsv", "kB"))
+    assert "secret" not in printed.err
+    build("md3")
+    assert len(mirror.requests) == 3
+    assert capsys.readouterr().err == ""
+
+
+def test_a_damaged_copy_is_downloaded_again(mirror, pinned):
+    prompts = source_files(MD3, "en-US")[0]
+    prompts.write_text("damaged")
+    source_files(MD3, "en-US")
+    assert prompts.read_bytes() == (pinned / prompts.name).read_bytes()
+    assert len(mirror.requests) == 4
+
+
+def test_other_content_is_refused_and_not_kept(pinned, tmp_path):
+    (pinned / "prompts_en_us.tsv").write_text("something else")
+    with pytest.raises(WorkError, match="pinned checksum"):
+        source_files(MD3, "en-US")
+    assert not [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
+
+
+def test_a_file_that_the_mirror_lacks_is_named_without_the_password(mirror):
+    with pytest.raises(WorkError, match=r"prompts_en_in\.tsv .* answered 404") as caught:
+        source_files(MD3, "en-IN")
+    assert "secret" not in str(caught.value)
+
+
+def test_offline_the_message_points_to_a_local_copy(mirror, monkeypatch):
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("MMD3_MIRROR", f"http://127.0.0.1:{not_listening.getsockname()[1]}")
+        with pytest.raises(WorkError, match=r"connection failed.*local copy with --corpus FOLDER"):
+            source_files(MD3, "en-US")
+
+
+def test_a_mirror_must_be_a_url(mirror, monkeypatch):
+    monkeypatch.setenv("MMD3_MIRROR", "some/folder")
+    with pytest.raises(InputError, match="MMD3_MIRROR must start with"):
+        source_files(MD3, "en-US")
+
+
+def test_the_pins_are_those_of_the_real_files(mirror, real_data):
+    shutil.copytree(real_data / "md3", mirror.root / "md3" / "raw_data")
+    shutil.copytree(real_data / "mmd3-published", mirror.root / "data")
+    published = resolve_corpus("published")
+    for corpus in (MD3, published):
+        for subset in corpus.subsets:
+            source_files(corpus, subset)
+    assert sorted(mirror.requests) == sorted(f"/{path}" for path in upstream.checksums())
+    assert len(read_published(published, "en-NG")) == 257

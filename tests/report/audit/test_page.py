@@ -1,0 +1,58 @@
+import io
+
+import numpy as np
+import pytest
+from rich.console import Console
+
+from mmd3_assets.audit.api import audit_decisions
+from mmd3_assets.report.audit.page import render_audit_report
+from mmd3_assets.report.audit.terminal import print_audit
+from tests.audit.generated import binary, counted, random_decisions, votes
+from tests.browser import LAPTOP, PHONE, chromium, visit
+
+MARKUP = "<img src=x onerror=alert(1)>[bold]"
+
+
+@pytest.fixture(scope="module")
+def result():
+    decisions = random_decisions(labels=("a", "b", MARKUP), slices=("en-US", MARKUP))
+    decisions = decisions.assign(text=MARKUP, pair_id=decisions.index // 2)
+    decisions.loc[:4, "audit_slice"] = "tiny"
+    return audit_decisions(decisions, reviews=votes("d9 ann a", "d9 bo b", rationale=MARKUP))
+
+
+def test_the_report_shows_users_text_as_text_and_fits_a_phone(result, tmp_path):
+    path = tmp_path / "report.html"
+    path.write_text(render_audit_report(result, MARKUP), encoding="utf-8")
+    with chromium() as browser:
+        for viewport in (LAPTOP, PHONE):
+            with visit(browser, path, viewport) as seen:
+                assert (seen.errors, seen.requests) == ([], [])
+                assert not seen.scrolls_sideways()
+                assert seen.page.locator("img").count() == 0
+                assert MARKUP in seen.page.inner_text("#reviews")
+                assert "so the gate cannot pass" in seen.page.inner_text("#gate")
+                assert "unsupported" in seen.page.inner_text("#gate tr:has-text('tiny')")
+                for link in seen.page.locator("nav a").all():
+                    assert seen.page.locator(link.get_attribute("href")).count() == 1
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "ascii"])
+def test_the_terminal_shows_users_text_as_text(result, encoding):
+    screen = io.TextIOWrapper(io.BytesIO(), encoding, write_through=True)
+    print_audit(result, Console(file=screen, width=200))
+    assert MARKUP.encode() in screen.buffer.getvalue()
+
+
+def test_one_small_slice_still_gives_a_report():
+    page = render_audit_report(audit_decisions(counted({"en-US": binary(5)})), "small")
+    assert "There is no other slice to compare." in page
+    assert ">nan<" not in page
+
+
+def test_many_slices_and_labels_keep_the_page_small():
+    decisions = random_decisions(20_000, labels=np.arange(40), slices=np.arange(60))
+    page = render_audit_report(audit_decisions(decisions), "wide")
+    assert "slices.csv has all 60 slices" in page
+    assert "rates.csv has all 40 labels" in page
+    assert len(page) < 1_000_000
