@@ -118,7 +118,7 @@ class Stage(StoredTable, ABC):
         sources = [work.manifest(*read) for read in self.sources(work, partition)]
         digests = [(source.key, source.digest) if source else None for source in sources]
         corpus = work.corpus
-        makers = (self, corpus, *corpus.tasks, *corpus.metrics.values())
+        makers = (corpus, *corpus.stages, *corpus.tasks, *corpus.metrics.values())
         code = fingerprint([]) if self.outlives_upgrades else _code_digest(*map(type, makers))
         return fingerprint(digests, self.inputs(work, partition), code)
 
