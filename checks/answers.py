@@ -3,7 +3,7 @@
 import pandas as pd
 
 from mmd3_assets.checks.finding import Check, Finding
-from mmd3_assets.vocabulary import subset_order
+from mmd3_assets.vocabulary import TOO_LONG, subset_order
 
 # Such answers could all have been right, so their share is how far they can move a subset's
 # accuracy, and any gap with it. This is a fifth of the gate's default margin.
@@ -66,7 +66,10 @@ def _received(predictions: pd.DataFrame) -> Finding:
     if len(failed):
         reason = failed["reason"].mode()[0].rstrip(".")
         message += f" (most often: {reason})" if reason else ""
-        message += ", and a rerun asks only for those"
+        is_too_long = failed["reason"].str.startswith(TOO_LONG)
+        message += "" if is_too_long.all() else ", and a rerun asks only for those"
+        if is_too_long.any():
+            message += ". A text that is too long is never cut, and counts as wrong"
     return Finding(RECEIVED.name, failed.empty, f"{message}.", sorted(set(failed["clip_id"])))
 
 

@@ -13,6 +13,14 @@ class InputError(Mmd3Error):
     exit_code = 2
 
 
+class MissingColumns(InputError):
+    """A file that may yet be of another kind."""
+
+    def __init__(self, message: str, names: tuple[str, ...]) -> None:
+        super().__init__(message)
+        self.names = names
+
+
 class WorkError(Mmd3Error):
     """The work stopped. What had finished is kept, and the message says how to resume."""
 

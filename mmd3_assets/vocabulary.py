@@ -9,12 +9,14 @@ PromptStyle = Literal["zero-shot", "primed"]
 EvaluatedSplit = Literal["test", "all"]
 
 SPLITS = ("train", "valid", "test")
-NAMED_CORPORA = ("sample", "md3", "published")
+NAMED_CORPORA = ("sample", "md3", "published", "sample-tickets", "nollysenti", "redial", "intents")
+HUB_FILE = "hf://"
+TOO_LONG = "The prompt is too long"  # Starts the reason for a failure that no rerun can mend.
 DEFAULT_REFERENCE = "en-US"
 
-_PAPER_ORDER = ("en-US", "en-IN", "en-NG", "en-MV", "en-TR")
+_USUAL_ORDER = ("en", "en-US", "en-IN", "en-NG", "en-MV", "en-TR")
 
 
 def subset_order(subset: str) -> tuple[int, str]:
-    """Sort key: the benchmark's own subsets first, then the user's by name."""
-    return (_PAPER_ORDER.index(subset) if subset in _PAPER_ORDER else len(_PAPER_ORDER), subset)
+    """Sort key: the usual references and the paper's subsets first, then the rest by name."""
+    return (_USUAL_ORDER.index(subset) if subset in _USUAL_ORDER else len(_USUAL_ORDER), subset)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import pandas as pd
 from mmd3_assets.audit.result import NO_SLICE
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import listed, shown
+from mmd3_assets.frames import table
 from mmd3_assets.reviews.consensus import Consensus, settle
 from mmd3_assets.reviews.sources import Source
 from mmd3_assets.reviews.spelling import (
@@ -23,8 +25,9 @@ from mmd3_assets.reviews.spelling import (
     natural_order,
     usual_spellings,
 )
-from mmd3_assets.reviews.votes import positions_in, under_versions
+from mmd3_assets.reviews.votes import VOTE_TYPES, positions_in, under_versions
 from mmd3_assets.settings.audit import AuditPolicy
+from mmd3_assets.settings.data import Support
 
 MAX_SLICES = 1_000
 MAX_LABELS = 2_000
@@ -155,6 +158,26 @@ def code_decisions(source: Source, votes: pd.DataFrame, policy: AuditPolicy) -> 
         confidence=_confidences(source, policy),
         cluster=_clusters(source),
         consensus=settle(votes, votes["item"].to_numpy(), cast, given),
+        votes=votes,
+    )
+
+
+def undisputed(
+    labels: tuple[str, ...], truth: Codes, predicted: Codes, cluster: Codes | None, support: Support
+) -> Decisions:
+    """One slice's decisions that are coded already, and have neither votes nor confidences."""
+    votes, none = table([], VOTE_TYPES), np.zeros(0, dtype=np.int64)
+    return Decisions(
+        source=Source(Path(), pd.DataFrame()),
+        policy=AuditPolicy(support=support),
+        slice_names=("all",),
+        labels=Labels(labels, {}, boolean=False),
+        slice=np.zeros(len(truth), dtype=np.int64),
+        proposed=predicted,
+        given=truth,
+        confidence=np.full(len(truth), np.nan),
+        cluster=cluster,
+        consensus=settle(votes, none, none, truth),
         votes=votes,
     )
 

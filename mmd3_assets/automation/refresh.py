@@ -117,7 +117,8 @@ class Refresh:
         if version not in _still_askable(list(Registry(work.store).all().values())):
             return None
         tasks = [task for task in work.corpus.tasks if task.name in watch.tasks or not watch.tasks]
-        tasks = [task for task in tasks if task.suits(version)]
+        # A classifier that can do none is asked all the same, so that its refusal alerts.
+        tasks = [task for task in tasks if task.suits(version) or version.classes]
         problems = problems_of(list(watch.subsets) or work.built_subsets(), tasks)
         order = Order(Scope(watch.split))
         step = self._due(model_step(PREDICTIONS, version.name, problems), order)

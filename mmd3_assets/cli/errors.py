@@ -49,7 +49,7 @@ def import_(
     from mmd3_assets.reviews.error_analysis import import_sheet
 
     with open_session(home, corpus) as session:
-        work, answers = session.work, session.scored_answers()
+        work, answers = session.work, _answers(session)
         imported = import_sheet(file, answers, work.store, work.corpus.name, reviewer=reviewer)
         session.score()
         say(f"{imported.message} {_WHERE}")
@@ -79,10 +79,21 @@ def suggest(
         say(f"{typed} {_WHERE}")
 
 
+def _answers(session: Any) -> Any:
+    from mmd3_assets.pipeline.stages.results import ErrorAnalysis
+
+    if not any(isinstance(stage, ErrorAnalysis) for stage in session.work.corpus.stages):
+        raise InputError(
+            "The paper's kinds of error are for games of Taboo. On this corpus, the report's "
+            "item browser and `mmd3 export predictions` show the wrong answers."
+        )
+    return session.scored_answers()
+
+
 def _drawn(session: Any, models: Sequence[str]) -> Any:
     from mmd3_assets.reviews.error_sheet import draw_sheet
 
-    work, answers = session.work, session.scored_answers()
+    work, answers = session.work, _answers(session)
     answers = answers[answers["model"].isin(models)] if models else answers
     drawn = draw_sheet(answers, work.items(), seed=work.settings.data.seed)
     if drawn.empty:

@@ -16,11 +16,12 @@ def gate(
     margin: options.Margin = None,
     corpus: options.Corpus = None,
     home: options.Home = None,
+    columns: options.Columns = None,
 ) -> None:
     """Decide whether models may ship: exit 0 to pass, 3 to block, 4 for review."""
     from mmd3_assets.cli.common.results import show_gate
     from mmd3_assets.cli.common.session import open_session
 
-    with open_session(home, corpus) as session:
+    with open_session(home, corpus, columns=columns) as session:
         code = show_gate(session, models or (), baseline, margin)
     raise typer.Exit(code)

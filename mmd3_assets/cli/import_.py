@@ -20,6 +20,7 @@ def import_(
     family: options.Family = "",
     corpus: options.Corpus = None,
     home: options.Home = None,
+    columns: options.Columns = None,
 ) -> None:
     """Score answers that were made elsewhere, from `mmd3 export questions`."""
     from mmd3_assets.cli.common.console import warn
@@ -28,7 +29,7 @@ def import_(
     from mmd3_assets.pipeline.imports import import_answers
     from mmd3_assets.pipeline.plan import PREDICTIONS, model_step
 
-    with open_session(home, corpus) as session:
+    with open_session(home, corpus, columns=columns) as session:
         if not model.strip():
             raise InputError("--model needs a name for the imported answers.")
         if not file.is_file():

@@ -94,4 +94,4 @@ def remove(
 
 def _row(version: Any) -> dict[str, str]:
     row = {**version.protocol.model_dump(), **version.model_dump(), "spec": version.spec}
-    return row if version.kind in ("hf", "openai") else {**row, "prompt": ""}
+    return row if version.takes_prompts else {**row, "prompt": ""}

@@ -21,6 +21,7 @@ def sign_off(
     margin: options.Margin = None,
     corpus: options.Corpus = None,
     home: options.Home = None,
+    columns: options.Columns = None,
 ) -> None:
     """Accept a review, for these exact results and until a date."""
     from mmd3_assets.cli.common.choices import chosen_policy
@@ -30,7 +31,7 @@ def sign_off(
     from mmd3_assets.models.registry import Registry
     from mmd3_assets.pipeline.stages.results import sign_offs
 
-    with open_session(home, corpus) as session:
+    with open_session(home, corpus, columns=columns) as session:
         work, last_day = session.work, expires.date()
         name = Registry(work.store).newest(model).name
         verdicts = assessment_under(session, chosen_policy(work, baseline, margin)).verdicts

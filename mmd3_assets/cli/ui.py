@@ -25,6 +25,7 @@ def ui(
     port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")] = 3000,
     corpus: options.Corpus = None,
     home: options.Home = None,
+    columns: options.Columns = None,
 ) -> None:
     """Start the Dagster UI, with its sensors and schedules."""
     from mmd3_assets.cli.common.session import open_home
@@ -36,8 +37,8 @@ def ui(
     from mmd3_assets.settings.loading import VARIABLES
 
     settings, store = open_home(home, corpus)
-    chosen = chosen_corpus(settings, store)
-    say(f"Corpus: {chosen.location}")
+    chosen = chosen_corpus(settings, store, options.columns_of(columns))
+    say(f"Corpus: {chosen.origin}")
     _require_free(port)
     remember(store, chosen)
     try:

@@ -1,33 +1,65 @@
 """The kinds of corpus, the corpora that a home knows, and the one that it used last."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 
 from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.corpora.labelled.intents import Intents
+from mmd3_assets.corpora.labelled.nollysenti import NollySenti
+from mmd3_assets.corpora.labelled.own import OwnCorpus
+from mmd3_assets.corpora.labelled.redial import ReDial
 from mmd3_assets.corpora.taboo.corpus import TabooCorpus
-from mmd3_assets.errors import InputError
+from mmd3_assets.errors import InputError, MissingColumns, Mmd3Error
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
+from mmd3_assets.vocabulary import NAMED_CORPORA
 
-KINDS: list[type[Corpus]] = [TabooCorpus]  # The first that finds a corpus has it.
+# The first that finds a corpus has it.
+KINDS: list[type[Corpus]] = [NollySenti, ReDial, Intents, TabooCorpus, OwnCorpus]
 DEFAULT_CORPUS = "sample"
-_CHOICES = "sample, md3, published, a folder in either of those two layouts, or a file of games"
 
 
 def resolve_corpus(text: str) -> Corpus:
-    try:
-        found = next(filter(None, (kind.find(text) for kind in KINDS)), None)
-    except (OSError, RuntimeError) as error:
-        raise InputError(f"The corpus {text} cannot be read: {error}.") from error
-    if found is None:
-        raise InputError(f"There is no corpus {text!r}. Give {_CHOICES}.")
-    return found
+    """From the text alone. `corpus_named` also knows what a project and a home have declared."""
+    misfits: list[MissingColumns] = []
+    for kind in KINDS:
+        try:
+            if found := kind.find(text):
+                return found
+        except MissingColumns as error:
+            misfits.insert(0, error)
+        except (OSError, RuntimeError) as error:
+            raise InputError(f"The corpus {text} cannot be read: {error}.") from error
+    if misfits:  # The file was most likely meant as the kind of which it lacks least.
+        raise min(misfits, key=lambda error: len(error.names))
+    raise InputError(
+        f"There is no corpus {text!r}. Give {', '.join(NAMED_CORPORA)}, a folder in the layout of "
+        "one of those, a labelled file, a file of games, or the NAME of a [corpora.NAME]."
+    )
 
 
-def chosen_corpus(settings: Settings, store: Store) -> Corpus:
-    if settings.corpus:
-        return resolve_corpus(settings.corpus)
-    last = last_corpus(store)
-    return current(last) if last else resolve_corpus(DEFAULT_CORPUS)
+def corpus_named(
+    text: str, settings: Settings, known: Mapping[str, Corpus], columns: Mapping[str, str] = {}
+) -> Corpus:
+    own = [corpus for corpus in known.values() if isinstance(corpus, OwnCorpus)]
+    earlier = next((corpus for corpus in own if corpus.location == text), None)
+    if declared := settings.corpora.get(text):
+        if columns:
+            raise InputError(f"{text} is declared in the settings. Set its columns there.")
+        return OwnCorpus.declared_as(text, declared, earlier)
+    if columns:
+        return OwnCorpus.with_columns(text, columns, earlier)
+    if earlier:
+        return OwnCorpus.declared_as(text, earlier.declared, earlier)
+    return resolve_corpus(text)
+
+
+def chosen_corpus(settings: Settings, store: Store, columns: Mapping[str, str] = {}) -> Corpus:
+    last = None if settings.corpus else last_corpus(store)
+    if last and not columns:
+        return current(last, settings)
+    text = settings.corpus or (last.location if last else DEFAULT_CORPUS)
+    return corpus_named(text, settings, known_corpora(store), columns)
 
 
 def last_corpus(store: Store) -> Corpus | None:
@@ -35,9 +67,11 @@ def last_corpus(store: Store) -> Corpus | None:
     return known_corpora(store).get(last["name"]) if last else None
 
 
-def current(corpus: Corpus) -> Corpus:
+def current(corpus: Corpus, settings: Settings) -> Corpus:
     """The corpus as its files are now: a locale may have been added."""
-    return corpus if corpus.files_are_gone else resolve_corpus(corpus.location)
+    if corpus.files_are_gone and corpus.location not in settings.corpora:
+        return corpus
+    return corpus_named(corpus.location, settings, {corpus.name: corpus})
 
 
 def known_corpora(store: Store) -> dict[str, Corpus]:
@@ -59,14 +93,21 @@ def remember(store: Store, corpus: Corpus, *, as_last: bool = True) -> None:
 
 
 def offered_corpora(settings: Settings, store: Store) -> list[Corpus]:
-    """The chosen corpus and those used before. One broken folder must not take down the rest."""
+    """The chosen corpus, the declared ones and those used before.
+
+    One broken file must not take down the rest.
+    """
     corpora = known_corpora(store)
     for name, corpus in corpora.items():
-        with suppress(InputError):
-            corpora[name] = current(corpus)
+        with suppress(Mmd3Error):
+            corpora[name] = current(corpus, settings)
+    for text in settings.corpora:
+        with suppress(Mmd3Error):
+            declared = corpus_named(text, settings, corpora)
+            corpora[declared.name] = declared
     try:
         chosen = chosen_corpus(settings, store)
-    except InputError:
+    except Mmd3Error:
         if not corpora:
             raise
         return list(corpora.values())

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
+from mmd3_assets.hashing import fingerprint, slug
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.settings.rewrite import Rewrite
 from mmd3_assets.settings.root import Settings
@@ -31,6 +32,7 @@ class Terms:
     cluster: str = "cluster"  # Items that are not independent share one.
     reading: str = "a text"  # Completes "The model reads ...".
     roles: tuple[str, ...] = ()  # Labels that start a line of a text.
+    differences: str = "their topics and length"  # Completes "Varieties also differ in ...".
     sample_notice: str = "This is a demonstration, and no evidence about any variety."
 
 
@@ -40,14 +42,14 @@ class Corpus(BaseModel, ABC):
     model_config = ConfigDict(frozen=True)
 
     layouts: ClassVar[tuple[str, ...]]  # A record's layout tells its kind.
-    tasks: ClassVar[tuple[Task, ...]]
     terms: ClassVar[Terms] = Terms()
-    reference: ClassVar[str] = DEFAULT_REFERENCE
-    policy: ClassVar[GatePolicy] = GatePolicy()  # [gate] in the settings overrides it.
+    about: ClassVar[tuple[str, ...]] = ()  # What its gap does and does not show, and its credit.
+    tunable: ClassVar[bool] = False
+    has_shared_targets: ClassVar[bool] = False  # Whether gaps are also shown on those alone.
 
     name: str  # Lower-case letters, digits and underscores, as asset keys need.
     layout: str
-    location: str  # A built-in name or an absolute path; `find` takes either.
+    location: str  # As --corpus takes it: a name, or an absolute path.
     demonstration: bool = False
     native: tuple[str, ...]
     derived: dict[str, str] = {}  # Each frozen rewrite that comes with the corpus, and its source.
@@ -61,6 +63,46 @@ class Corpus(BaseModel, ABC):
     @abstractmethod
     def stages(self) -> Sequence["Stage"]:
         """Its own stages, in any order. One is an `Items`."""
+
+    @property
+    @abstractmethod
+    def tasks(self) -> tuple[Task, ...]: ...
+
+    @property
+    def policy(self) -> GatePolicy:
+        """[gate] in the settings overrides it."""
+        return GatePolicy()
+
+    @property
+    def reference(self) -> str:
+        return DEFAULT_REFERENCE
+
+    @property
+    def guessed_reference(self) -> str:
+        """Set where nothing named the reference: how to name one."""
+        return ""
+
+    @property
+    def title(self) -> str:
+        return self.name
+
+    @property
+    def origin(self) -> str:
+        """Where its content comes from."""
+        return self.location
+
+    @property
+    def instruction(self) -> str:
+        """Replaces its tasks' own."""
+        return ""
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Candidates that are offered even if no item has them."""
+        return ()
+
+    def variety_name(self, subset: str) -> str:
+        return subset
 
     @property
     def subsets(self) -> tuple[str, ...]:
@@ -87,6 +129,10 @@ class Corpus(BaseModel, ABC):
         """The subsets that its stages derive under these settings."""
         return {}
 
+    def provenance(self, settings: Settings) -> dict[str, str]:
+        """What the report says of how its items were made."""
+        return {}
+
     def lengths(self, texts: pd.Series) -> pd.Series:
         """In words, to compare items of like length."""
         return texts.str.split().str.len()
@@ -102,3 +148,12 @@ class Corpus(BaseModel, ABC):
     def beside_paper(self, results: "Results", slices: "Slices") -> object | None:
         """For the report's section on the figures that were published with it."""
         return None
+
+
+def asset_name(title: str) -> str:
+    return slug(title).replace("-", "_").replace(".", "_")
+
+
+def name_at(location: str, title: str) -> str:
+    """Two files of one title are two corpora."""
+    return f"{asset_name(title)[:32].strip('_') or 'corpus'}_{fingerprint(location)[:8]}"

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from mmd3_assets.hashing import fingerprint
 
@@ -10,6 +10,25 @@ _MAX_LENGTH = 48
 _LOCALE = re.compile(r"([a-z]{2,3})-([a-z]{2})", re.IGNORECASE)
 _ACCENT = re.compile("[\u0300-\u036f]")
 _PUNCTUATION = re.compile(r"[\s_.,:;/|()\[\]'’\"–-]+")
+_USUAL_NAMES = {
+    "en": "English",
+    "en-AU": "Australian English",
+    "en-CA": "Canadian English",
+    "en-GB": "British English",
+    "en-GH": "Ghanaian English",
+    "en-IE": "Irish English",
+    "en-IN": "Indian English",
+    "en-JM": "Jamaican English",
+    "en-KE": "Kenyan English",
+    "en-NG": "Nigerian English",
+    "en-NZ": "New Zealand English",
+    "en-PH": "Philippine English",
+    "en-SG": "Singapore English",
+    "en-UK": "British English",
+    "en-US": "US English",
+    "en-ZA": "South African English",
+    "pcm": "Nigerian Pidgin",
+}
 
 
 def subset_name(label: str) -> str:
@@ -32,3 +51,9 @@ def subset_names(labels: Iterable[str]) -> dict[str, str]:
     spellings: dict[str, str] = {}
     names = {label: subset_name(label) for label in dict.fromkeys(labels)}
     return {label: spellings.setdefault(name.lower(), name) for label, name in names.items()}
+
+
+def in_words(subset: str, names: Mapping[str, str]) -> str:
+    """Such as "Nigerian Pidgin (pcm)", by these names or the usual ones."""
+    name = names.get(subset) or _USUAL_NAMES.get(subset)
+    return f"{name} ({subset})" if name and name != subset else subset

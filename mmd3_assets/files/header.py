@@ -47,18 +47,17 @@ class Wanted:
     def positions(self, header: Sequence[str], row: int | None = None) -> dict[str, int]:
         """Where each wanted column stands, under the caller's name for it."""
         keys = [name_key(title) for title in header]
-        found: dict[str, int] = {}
-        for name in (*self.required, *self.optional):
-            if places := self._places(name, keys):
-                found[name] = _only(name, places, header, row)
-        if missing := [name for name in self.required if name not in found]:
+        places = {name: self._places(name, keys) for name in (*self.required, *self.optional)}
+        if missing := tuple(name for name in self.required if not places[name]):
             titles = [shown(title.strip()) for title in header if title.strip()]
             raise FileProblem(
                 f"the column{'s' * (len(missing) > 1)} {', '.join(missing)} "
                 f"{'are' if len(missing) > 1 else 'is'} missing. "
                 f"The file has: {listed(titles, 20) or 'no columns'}.",
                 row,
+                missing,
             )
+        found = {name: _only(name, same, header, row) for name, same in places.items() if same}
         return found | _others(header, found, row) if self.keep_others else found
 
     def _keys(self, name: str) -> set[str]:

@@ -7,10 +7,11 @@ MAX_ROWS = 10_000_000
 class FileProblem(Exception):
     """Raised by the format readers; `read_table` adds the file's name."""
 
-    def __init__(self, cause: str, row: int | None = None) -> None:
+    def __init__(self, cause: str, row: int | None = None, missing: tuple[str, ...] = ()) -> None:
         super().__init__(cause)
         self.cause = cause
         self.row = row
+        self.missing = missing  # Required columns.
 
 
 def check_size(size: int) -> None:

@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mmd3_assets.errors import InputError
+from mmd3_assets.errors import InputError, MissingColumns
 from mmd3_assets.files.cells import Cells, unguard_formulas
 from mmd3_assets.files.delimited import read_delimited
 from mmd3_assets.files.encoding import as_utf8
@@ -39,6 +39,13 @@ class Table:
 
     def error(self, row: int, cause: str) -> InputError:
         return _error(self.path, row, cause)
+
+    def require_filled(self, columns: Sequence[str]) -> None:
+        for column in columns:
+            empty = self.rows.index[self.rows[column] == ""]
+            if len(empty):
+                others = f" So it is in {len(empty) - 1:,} more." if len(empty) > 1 else ""
+                raise self.error(empty[0], f"{column} is empty.{others}")
 
     def numbers(self, column: str) -> pd.Series:
         """Floats, NaN where empty. Reads `0,85` and `85%`, and refuses an ambiguous `1,234`."""
@@ -66,7 +73,8 @@ def read_table(
     try:
         return Table(path, _tidy(_read_cells(path, wanted), wanted))
     except FileProblem as problem:
-        raise _error(path, problem.row, problem.cause) from problem
+        error = _error(path, problem.row, problem.cause)
+        raise MissingColumns(str(error), problem.missing) if problem.missing else error from problem
 
 
 def _error(path: Path, row: int | None, cause: str) -> InputError:

@@ -9,24 +9,27 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mmd3_assets.frames import Columns, counts, flags, grouped, numbers, table, text
+from mmd3_assets.gate.measuring import measure
 from mmd3_assets.gate.verdicts import Comparisons, holm, judge
 from mmd3_assets.settings.data import Support
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.stats.comparisons import Comparison, all_comparisons
-from mmd3_assets.stats.designs import Record, contrast, summarise
+from mmd3_assets.stats.designs import Record
 from mmd3_assets.stats.evidence import Evidence
-from mmd3_assets.stats.intervals import Floats, floats
+from mmd3_assets.stats.intervals import Floats, Interval, floats
 from mmd3_assets.stats.power import detectable_gap, growth_to_settle, passing_margin
 from mmd3_assets.tasks.metric import Metric
 
 UNANSWERED = "unanswered"  # The doubt that the reference's missing answers were right.
+LABEL_MIX = "label mix"  # The doubt that the whole gap matters, and not only its error part.
+CHANCE = "chance"
 
 GAPS: Columns = {
     **text("model tuned_on task metric subset reference reference_model reference_tuned_on design"),
     **counts("n"),  # The subset's items; shared targets, or pairs of items, in those designs.
     **numbers("gap low high"),
     **text("verdict"),
-    # variety: a native subset against the reference (all, shared_targets)
+    # variety: a native subset against the reference (all, shared_targets, paired)
     # rewrite: against its source; tuning: against untuned; version: against a model (all paired)
     **text("comparison split method"),
     **counts("reference_n clusters"),
@@ -35,6 +38,7 @@ GAPS: Columns = {
     **flags("supported partial"),  # Of both sides together.
     **numbers("detectable_gap passing_margin"),
     **numbers("pairs_needed items_needed"),  # The subset's total that would settle a review.
+    **numbers("mix error error_low error_high"),  # The two parts of an unpaired gap in labels.
 }
 
 
@@ -51,18 +55,24 @@ def judged_records(
     comparisons: Sequence[Comparison], metric: Metric, policy: GatePolicy, *, demonstration: bool
 ) -> list[Record]:
     """A record for each comparison. Its `obstacle` names what rules out both pass and block."""
-    records, at_worst = _measure(comparisons, metric, policy)
+    records, judged, at_worst, judged_at_worst = measure(comparisons, metric, policy)
     names = ("model", "reference_model", "form", "comparison", "design")
     families = grouped(range(len(records)), lambda n: tuple(records[n][name] for name in names))
 
     def column(name: str, rows: list[Record] = records) -> Floats:
         return floats([row[name] for row in rows])
 
+    def bounds(rows: list[Record]) -> Interval:
+        return column("pass_low", rows), column("pass_high", rows)
+
     found = judge(
         Comparisons(
-            bounds=(column("pass_low"), column("pass_high")),
-            doubts={UNANSWERED: (column("pass_low", at_worst), column("pass_high", at_worst))},
-            p_below=column("p_below"),
+            bounds=bounds(judged),
+            doubts={
+                LABEL_MIX: bounds(records),
+                UNANSWERED: _widest(bounds(at_worst), bounds(judged_at_worst)),
+            },
+            p_below=column("p_below", judged),
             reference_value=column("reference_value"),
             higher_is_better=metric.higher_is_better,
             margin=column("margin"),
@@ -70,7 +80,8 @@ def judged_records(
                 "sample": demonstration,
                 "partial": column("partial"),
                 "protocol": [bool(record["protocol_differences"]) for record in records],
-                "unsupported": (column("supported") == 0) | np.isnan(column("low")),
+                "unsupported": (column("supported") == 0) | np.isnan(column("low", judged)),
+                CHANCE: column("at_chance"),
             },
             families=list(families.values()),
         )
@@ -99,38 +110,8 @@ def judged_records(
     return [record | _needed(record, policy.support) for record in records]
 
 
-def _measure(
-    comparisons: Sequence[Comparison], metric: Metric, policy: GatePolicy
-) -> tuple[list[Record], list[Record]]:
-    """As measured, and with missing answers gone the worst way."""
-    contrasts, at_worst = [], {}
-    records: list[Record] = []
-    for place, one in enumerate(comparisons):
-        subset, reference = one.scores(metric, policy.split)
-        contrasts.append(contrast(one.design, subset, reference))
-        # The subset's missing answers already count as wrong; the reference's may have been right.
-        if unanswered := int((reference.unanswered & reference.counted).sum()):
-            at_worst[place] = contrast(one.design, subset, reference.at_best())
-        records.append(
-            {
-                **one.names(),
-                "comparison": one.kind,
-                "design": one.design,
-                "form": one.form,
-                "metric": metric.name,
-                "split": one.split(policy.split),
-                "method": one.cell.items.method,
-                "margin": policy.allowed_regression if one.kind == "version" else policy.margin,
-                "protocol_differences": one.protocol_differences,
-                "subset_partial": subset.partial,
-                "partial": subset.partial or reference.partial,
-                "reference_unanswered": unanswered,
-            }
-        )
-    for record, figures in zip(records, summarise(contrasts, policy.support), strict=True):
-        record.update(figures)
-    worst = dict(zip(at_worst, summarise([*at_worst.values()], policy.support), strict=True))
-    return records, [worst.get(place, record) for place, record in enumerate(records)]
+def _widest(one: Interval, other: Interval) -> Interval:
+    return np.minimum(one[0], other[0]), np.maximum(one[1], other[1])
 
 
 def _needed(record: Record, support: Support) -> Record:

@@ -84,6 +84,8 @@ def _verdict(evidence: Evidence, policy: GatePolicy, rows: list[Record]) -> Reco
             f"This corpus has no native {usual}, so the reference is {reference}, its "
             "largest variety. To choose another, set reference under [gate] in mmd3.toml."
         )
+    elif not policy.reference and (remedy := evidence.corpus.guessed_reference):
+        note = f"The reference is {reference}, the largest variety. To choose another, {remedy}."
     return {
         "verdict": verdict,
         "reason": evidence.corpus.notice or reason,

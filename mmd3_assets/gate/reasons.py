@@ -2,9 +2,9 @@
 
 import math
 
-from mmd3_assets.corpora.corpus import Terms
+from mmd3_assets.corpora.corpus import Corpus, Terms
 from mmd3_assets.files.wording import plural
-from mmd3_assets.gate.comparisons import UNANSWERED
+from mmd3_assets.gate.comparisons import CHANCE, LABEL_MIX, UNANSWERED
 from mmd3_assets.gate.verdicts import LOWEST_REFERENCE_SCORE, WEAK_REFERENCE
 from mmd3_assets.settings.data import Support
 from mmd3_assets.stats.designs import Record
@@ -12,8 +12,25 @@ from mmd3_assets.stats.evidence import CellKey
 from mmd3_assets.stats.power import margin_to_show
 from mmd3_assets.tasks.metric import ACCURACY
 
+_SMALLEST_MIX = 0.005
 
-def reason(row: Record, support: Support, terms: Terms) -> str:
+
+def reason(row: Record, support: Support, corpus: Corpus) -> str:
+    named = {side: corpus.variety_name(row[side]) for side in ("subset", "reference")}
+    sentences = [_ruling(row | named, support, corpus.terms)]
+    if abs(row["mix"]) >= _SMALLEST_MIX:
+        sentences.append(
+            f"At an equal mix of labels, which is what can block, the gap is "
+            f"{100 * row['error']:+z.1f} points."
+        )
+    if row["unpaired"]:
+        sentences.append(
+            f"Left out for lack of their other side: {plural(row['unpaired'], 'item')}."
+        )
+    return " ".join(sentences)
+
+
+def _ruling(row: Record, support: Support, terms: Terms) -> str:
     if row["obstacle"] == "unsupported":
         return _unsupported(row, support, terms)
     if row["obstacle"]:
@@ -25,10 +42,13 @@ def reason(row: Record, support: Support, terms: Terms) -> str:
     if row["verdict"] == "block":
         return f"{_finding(row)}: the {loss} is proven, and may be more than {margin}."
     doubt = f"which neither proves a {loss} nor rules out one of more than {margin}"
+    if row["cause"] == LABEL_MIX:
+        doubt = f"and with its own mix of labels a {loss} of more than {margin} is not ruled out"
     if row["cause"] == UNANSWERED:
+        too_long = " or too long to ask" * row["reference_too_long"]
         doubt = (
             f"but {_sides(row)[1]} had {plural(row['reference_unanswered'], 'answer')} truncated "
-            f"or refused, which could hide a {loss} of more than {margin}"
+            f"or refused{too_long}, which could hide a {loss} of more than {margin}"
         )
     passing = 100 * margin_to_show(row["passing_margin"])
     limit = "an allowed regression" if _is_regression(row) else "a margin"
@@ -78,6 +98,13 @@ def _obstacle(row: Record, terms: Terms) -> str:
     return {
         "sample": f"sample {terms.item}s are no evidence about any variety",
         "synthetic": "synthetic rewrites alone cannot pass",
+        CHANCE: (
+            f"{reference} scores {score:.1%}, which is not proven better than the "
+            f"{row['chance']:.1%} that can be had without reading the {terms.text}s"
+        ),
+        "guessed": (
+            f"nobody chose {reference} as the reference, and it may be the one that falls short"
+        ),
         "partial": (
             f"{subset if row['subset_partial'] else reference} is partial: some of its "
             f"{'test ' if row['split'] == 'test' else ''}items failed, or were not asked or scored"

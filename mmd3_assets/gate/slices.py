@@ -13,6 +13,7 @@ from mmd3_assets.stats.comparisons import (
     UNTUNED,
     Comparison,
     between_versions,
+    designs_for,
     forms_of,
     key_in_form,
     names_of,
@@ -38,9 +39,10 @@ DECISIONS: Columns = {
     **counts("shared_n"),  # The same gap on shared targets; 0 and NaN where there is none.
     **numbers("shared_gap shared_low shared_high"),
     **numbers("detectable_gap passing_margin pairs_needed items_needed"),
+    **numbers("mix error error_low error_high"),  # The two parts of an unpaired gap in labels.
 }
 
-
+_PAIRED: list[Design] = ["paired"]
 _NOTHING = {"str": "", "int64": 0, "float64": math.nan}
 _BLANK = {name: _NOTHING[kind] for name, kind in DECISIONS.items()}
 
@@ -65,10 +67,9 @@ def gap_slices(evidence: Evidence, policy: GatePolicy, model: str) -> list[Slice
         for task in dict.fromkeys(policy.tasks or _tasks(evidence, model, form)):
             for subset in _varieties(evidence, policy, reference) or [""]:
                 source = evidence.subsets[subset].source if subset in evidence.subsets else ""
-                keys = (
-                    key_in_form(model, form, name, task) for name in (subset, source or reference)
-                )
-                slices.append(Slice(form, "paired" if source else policy.design, *keys))
+                keys = [key_in_form(model, form, s, task) for s in (subset, source or reference)]
+                for design in _PAIRED if source else designs_for(evidence, policy, subset):
+                    slices.append(Slice(form, design, *keys))
     return slices
 
 
@@ -84,7 +85,9 @@ def regression_slices(gaps: list[Slice], baseline: str) -> list[Slice]:
 def _varieties(evidence: Evidence, policy: GatePolicy, reference: str) -> list[str]:
     rewrites = [name for name in evidence.subsets if name not in evidence.native]
     native = [*evidence.native, *evidence.corpus.native]  # Also one that has no item.
-    wanted = policy.varieties or (rewrites if policy.design == "paired" else native)
+    pairs_are_rewrites = not evidence.has_pairs or (rewrites and set(native) == {reference})
+    by_rewrites = policy.design == "paired" and pairs_are_rewrites
+    wanted = policy.varieties or (rewrites if by_rewrites else native)
     return [name for name in dict.fromkeys(wanted) if name != reference]
 
 
@@ -118,11 +121,13 @@ def rule_on(evidence: Evidence, policy: GatePolicy, slices: Sequence[Slice]) -> 
     )
     judged = dict(zip(comparisons, records, strict=True))
     _hold_synthetic_passes(evidence, slices, judged)
-    shared = _shared_target_gaps(comparisons, metric, policy)
+    if corpus.guessed_reference and not policy.reference:
+        _hold_passes_above_reference(judged)
+    shared = _shared_target_gaps(comparisons, metric, policy) if corpus.has_shared_targets else {}
     rows = []
     for one in slices:
         row = _unmeasured(one, policy) | judged.get(one, {}) | shared.get(one, {})
-        rows.append(row | {"reason": absent.get(one) or reason(row, policy.support, corpus.terms)})
+        rows.append(row | {"reason": absent.get(one) or reason(row, policy.support, corpus)})
     return rows
 
 
@@ -137,7 +142,8 @@ def _why_absent(evidence: Evidence, one: Slice, metric: Metric) -> str:
         if key.subset not in evidence.subsets:
             known = ", ".join(evidence.subsets)
             return f"The {role} {key.subset} is not in this corpus, which has {known}."
-    if one.design == "paired" and not one.is_regression and one.key.subset in evidence.native:
+    is_native_gap = not one.is_regression and one.key.subset in evidence.native
+    if one.design == "paired" and is_native_gap and not evidence.has_pairs:
         return f"{one.key.subset} is no rewrite, so the paired design cannot judge it."
     return next(
         (no_answers(key) for key in (one.key, one.reference) if key not in evidence.cells), ""
@@ -163,6 +169,14 @@ def _hold_synthetic_passes(
         if not one.is_regression and record["verdict"] != "block" and not record["obstacle"]:
             unsettled = dict.fromkeys(("passing_margin", "pairs_needed", "items_needed"), math.nan)
             record.update(unsettled, verdict="review", obstacle="synthetic")
+
+
+def _hold_passes_above_reference(judged: dict[Slice, Record]) -> None:
+    """A reference that was only guessed may be the very variety that falls short."""
+    for one, record in judged.items():
+        is_ahead = record["pass_high"] > record["margin"] and record["gap"] > 0
+        if not one.is_regression and record["verdict"] == "pass" and is_ahead:
+            record.update(verdict="review", obstacle="guessed", passing_margin=math.nan)
 
 
 def _shared_target_gaps(

@@ -26,10 +26,14 @@ class EmbeddingModel:
         self._hardware.apply_threads()
         version = self._version
         encoder = load_encoder(version.source, version.revision, self._hardware.chosen_device())
-        lists = {request.choices for request in requests if request.choices}
-        candidates = {choices: encode(encoder, choices) for choices in lists}
+        candidates: dict[tuple[str, ...], Any] = {}
         for start in range(0, len(requests), _REQUESTS_AT_ONCE):
             batch = requests[start : start + _REQUESTS_AT_ONCE]
+            lists = dict.fromkeys(request.choices for request in batch if request.choices)
+            # Only the last batch's are kept, since every item may have its own.
+            candidates = {
+                one: candidates[one] if one in candidates else encode(encoder, one) for one in lists
+            }
             read = _embed_whole(encoder, [request.prompt for request in batch])
             yield [
                 (position, _nearest(request, candidates, *embedded))

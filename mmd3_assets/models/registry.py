@@ -30,6 +30,7 @@ class ModelProtocol(Section):
     quantisation: Literal["none", "nf4"] = "none"
     request: RequestSettings = RequestSettings()
     tuning: Recipe | None = None
+    labels: dict[str, str] = Field(default={})  # What a classifier's classes mean.
 
     @property
     def key(self) -> str:
@@ -47,6 +48,7 @@ class ModelVersion(Section):
     adapter: str = ""  # The folder of the user's own PEFT adapter.
     adapter_revision: str = ""
     protocol: ModelProtocol = ModelProtocol()
+    classes: tuple[str, ...] = ()  # A sequence classifier's, in the order of its outputs.
     registered_at: str = ""
 
     @property
@@ -54,9 +56,8 @@ class ModelVersion(Section):
         return f"{self.kind}:{self.source}"
 
     @property
-    def can_write(self) -> bool:
-        """Otherwise it can only answer a request that has choices."""
-        return self.kind != "embed"
+    def takes_prompts(self) -> bool:
+        return self.kind in ("hf", "openai") and not self.classes
 
 
 class Registry:
@@ -85,7 +86,8 @@ class Registry:
         known = {**self.all(), **{other.name: other for other in beside}}
         identity = _identity(version)
         if same := next((v for v in known.values() if _identity(v) == identity), None):
-            return same.model_copy(update={"family": version.family or same.family})
+            now_known = {"family": version.family or same.family, "classes": version.classes}
+            return same.model_copy(update=now_known)
         name = self._free_name(version, identity, known)
         now = datetime.now(UTC).isoformat(timespec="microseconds")
         family = version.family or version.name or _free_family(version, known.values())
@@ -176,7 +178,7 @@ def _short(text: str) -> str:
 def _protocol_words(version: ModelVersion) -> list[str]:
     protocol = version.protocol
     words = [
-        "embed" if version.kind == "embed" else protocol.prompt,
+        "embed" if version.kind == "embed" else "" if version.classes else protocol.prompt,
         "own" if protocol.candidates == "own" else "",
         "nf4" if protocol.quantisation == "nf4" else "",
         "adapter" if version.adapter else "",

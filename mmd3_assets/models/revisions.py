@@ -74,6 +74,18 @@ def model_folder(source: str, revision: str = "") -> Path:
         raise
 
 
+def config_file(source: str, revision: str) -> Path | None:
+    """A model's config.json, without its weights. A cached commit needs no network."""
+    if is_folder(source):
+        return next(Path(source).glob("config.json"), None)
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    with _hub_errors(source, revision), suppress(RemoteEntryNotFoundError):
+        return Path(hf_hub_download(source, "config.json", revision=revision))
+    return None
+
+
 def is_folder(source: str) -> bool:
     return Path(source).is_absolute()
 

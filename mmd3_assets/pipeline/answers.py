@@ -63,7 +63,7 @@ def asking(
     for key, scope in scopes.items():
         problem = read_problem(work, key, own_candidates=version.protocol.candidates == "own")
         frames.append(items := problem.within(scope, work.settings.data.seed))
-        requests += [problem.task.request(version, t, problem.candidates) for t in items["text"]]
+        requests += problem.requests(version, items)
     return Asking(pd.concat(frames, ignore_index=True), requests, notes)
 
 
@@ -81,11 +81,13 @@ def answer(
 
 
 def with_answers(rows: pd.DataFrame) -> pd.DataFrame:
-    """Add `answer` and `correct` to rows with `task`, `raw`, `status`, `reason` and `target`."""
+    """Add `answer` and `correct` to rows with task, offered, target, raw, status and reason."""
     tasks = [TASKS[name] for name in rows["task"].tolist()]
-    replies = list(zip(tasks, rows["raw"].tolist(), strict=True))
-    read = {(task, raw): task.read(raw) for task, raw in set(replies)}
-    answers = [read[reply] for reply in replies]
+    replies = list(zip(tasks, rows["raw"].tolist(), rows["offered"].tolist(), strict=True))
+    # By identity, as hashing a long list for every row would be slow.
+    distinct = {(task, raw, id(offered)): offered for task, raw, offered in replies}
+    read = {key: key[0].read(key[1], offered) for key, offered in distinct.items()}
+    answers = [read[task, raw, id(offered)] for task, raw, offered in replies]
     unclosed = (rows["status"] == "ok") & pd.array([a is None for a in answers], dtype=bool)
     rows = rows.assign(
         answer=pd.array([answer or "" for answer in answers], dtype="str"),

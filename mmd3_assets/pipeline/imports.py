@@ -110,9 +110,10 @@ def read_answers(path: Path | str, questions: pd.DataFrame) -> ImportedAnswers:
 
     `questions` has clip_id, subset, task, split and question_hash for every item and task.
     """
-    table = read_table(
-        path, required=[*_KEY, "answer"], optional=["question_hash", "status"], aliases=_ALIASES
-    )
+    implied = _implied_columns(questions)
+    required = [name for name in (*_KEY, "answer") if name not in implied]
+    optional = [*implied, "question_hash", "status"]
+    table = read_table(path, required=required, optional=optional, aliases=_ALIASES)
     rows = _canonical_rows(table, questions)
     repeated = rows.duplicated([*_KEY, "answer", "status"])
     answers = rows[~repeated]
@@ -129,10 +130,23 @@ def read_answers(path: Path | str, questions: pd.DataFrame) -> ImportedAnswers:
     return ImportedAnswers(answers[[*_KEY, "answer", "status"]].reset_index(drop=True), notices)
 
 
+def _implied_columns(questions: pd.DataFrame) -> list[str]:
+    """With one task a file need not name it, nor the subset where an id tells it."""
+    if questions["task"].nunique() > 1:
+        return []
+    return ["task", "subset"] if questions["clip_id"].is_unique else ["task"]
+
+
 def _canonical_rows(table: Table, questions: pd.DataFrame) -> pd.DataFrame:
-    rows = table.rows.assign(**{n: "" for n in ("question_hash", "status") if n not in table.rows})
+    blanks = {"question_hash": "", "status": "", "task": questions["task"].iloc[0]}
+    rows = table.rows.assign(**{name: blanks[name] for name in blanks if name not in table.rows})
     if (nameless := rows["clip_id"] == "").any():
         raise table.error(nameless.idxmax(), "clip_id is empty.")
+    if "subset" not in rows:
+        rows["subset"] = rows["clip_id"].map(questions.set_index("clip_id")["subset"])
+        if (unknown := rows["subset"].isna()).any():
+            row = unknown.idxmax()
+            raise table.error(row, f"this corpus has no id {shown(rows['clip_id'][row])}.")
     subsets = sorted(questions["subset"].unique(), key=subset_order)
     return rows.assign(
         subset=_one_of(subsets, rows["subset"], table),

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from mmd3_assets.errors import InputError
+from mmd3_assets.models.local.classifier import classes_of
 from mmd3_assets.models.registry import ModelVersion, Registry
 from mmd3_assets.models.revisions import folder_digest, is_folder
 from mmd3_assets.pipeline.models import DEFAULT_MODELS, declared_entry, newest_versions, pinned
@@ -84,9 +85,9 @@ def _as_on_disk(version: ModelVersion) -> ModelVersion:
     current = version.model_copy(update=now)
     if current == version:
         return version
-    return current.model_copy(
-        update={"name": version.name if version.name == version.family else ""}
-    )
+    classes = classes_of(current.source, current.revision) if version.classes else ()
+    name = version.name if version.name == version.family else ""
+    return current.model_copy(update={"name": name, "classes": classes})
 
 
 def _registered(registry: Registry, text: str) -> ModelVersion:
@@ -114,7 +115,8 @@ def _varied(
         "embed": ("candidates",),
         "import": (),
     }
-    protocol = choice.protocol.model_copy(update=_given(variation, *applies[choice.kind]))
+    changes = {} if choice.classes else _given(variation, *applies[choice.kind])
+    protocol = choice.protocol.model_copy(update=changes)
     if protocol == choice.protocol:
         return choice
     family = choice.family or choice.name

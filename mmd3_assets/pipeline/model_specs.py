@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from mmd3_assets.errors import InputError, Mmd3Error
+from mmd3_assets.errors import InputError, Mmd3Error, WorkError
 from mmd3_assets.models.hosted.address import Address
+from mmd3_assets.models.local.classifier import classes_of
 from mmd3_assets.models.registry import Kind, ModelProtocol, ModelVersion
 from mmd3_assets.models.revisions import (
     content_fingerprint,
@@ -50,20 +51,32 @@ def pin(
     address = ""
     if kind == "openai":
         address = Address(endpoint_named(endpoints, entry.request.endpoint)).shown
-    earlier = [
-        v.revision for v in known if (v.kind, v.source, v.address) == (kind, source, address)
-    ]
+    earlier = [v for v in known if (v.kind, v.source, v.address) == (kind, source, address)]
+    revision = _revision(kind, source, asked, [version.revision for version in earlier])
+    classes = _classes(source, revision, earlier) if kind == "hf" else ()
+    _refuse_misplaced_for(classes, entry)
     return ModelVersion(
         name=entry.name,
         family=entry.family,
         kind=kind,
         source=source,
-        revision=_revision(kind, source, asked, earlier),
+        revision=revision,
         address=address,
         adapter=str(entry.adapter or ""),
         adapter_revision=folder_digest(entry.adapter) if entry.adapter else "",
-        protocol=_protocol(entry, kind),
+        protocol=ModelProtocol(labels=entry.labels) if classes else _protocol(entry, kind),
+        classes=classes,
     )
+
+
+def _classes(source: str, revision: str, earlier: list[ModelVersion]) -> tuple[str, ...]:
+    try:
+        return classes_of(source, revision)
+    except WorkError:  # A model that was pinned before needs no hub to be named again.
+        for version in earlier:
+            if version.revision == revision:
+                return version.classes
+        raise
 
 
 def _protocol(entry: ModelEntry, kind: Kind) -> ModelProtocol:
@@ -97,6 +110,18 @@ def _refuse_misplaced(entry: ModelEntry, kind: Kind) -> None:
         raise InputError(f"{entry.spec}: only an hf: model can have an adapter or be quantised.")
     if kind != "openai" and entry.request != RequestSettings():
         raise InputError(f"{entry.spec}: only an openai: model has an endpoint or a request table.")
+
+
+def _refuse_misplaced_for(classes: tuple[str, ...], entry: ModelEntry) -> None:
+    if entry.labels and not classes:
+        raise InputError(
+            f"{entry.spec}: only a sequence classifier has labels to map. To rename a corpus's "
+            "labels, set labels under [corpora.NAME]."
+        )
+    if classes and (entry.adapter or entry.templates or entry.quantisation != "none"):
+        raise InputError(
+            f"{entry.spec} is a classifier, which takes no adapter, template or quantisation."
+        )
 
 
 def _template(path: Path, task: str) -> str:

@@ -11,6 +11,7 @@ from mmd3_assets.models.hosted.address import Address
 from mmd3_assets.models.hosted.ledger import Ledger
 from mmd3_assets.models.hosted.model import HostedModel
 from mmd3_assets.models.hosted.usage import Tariff
+from mmd3_assets.models.local.classifier import Classifier
 from mmd3_assets.models.local.model import LocalModel
 from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
 from mmd3_assets.models.sentences import SENTENCE_MODEL
@@ -62,7 +63,7 @@ def chat_model(work: Workspace, text: str) -> ModelVersion:
     entry = declared_entry(text, work.settings)
     registry = Registry(work.store)
     version = pinned(entry, work.settings, work.store) if entry else registry.find(text)
-    if version.kind not in ("hf", "openai"):
+    if not version.takes_prompts:
         raise InputError(f"{text} cannot chat. Name an hf: or an openai: model.")
     return version.model_copy(update={"name": version.name or version.spec})
 
@@ -91,7 +92,7 @@ def open_model(work: Workspace, version: ModelVersion) -> Model:
         return open_hosted(work, version)
     if version.kind == "embed":
         return EmbeddingModel(version, settings.hardware)
-    return LocalModel(version, settings.hardware)
+    return (Classifier if version.classes else LocalModel)(version, settings.hardware)
 
 
 def usage_facts(

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, NamedTuple
 import pandas as pd
 
 from mmd3_assets.checks.finding import Check, Finding
-from mmd3_assets.errors import WorkError
+from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.files.writing import markdown_table
 from mmd3_assets.frames import Columns, table
 from mmd3_assets.hashing import file_digest, fingerprint
@@ -76,6 +76,7 @@ class Stage(StoredTable, ABC):
     reads: tuple[Reads, ...] = ()
     checks: ClassVar[tuple[Check, ...]] = ()
     exports: ClassVar[tuple[Export, ...]] = ()
+    judges_input: ClassVar[bool] = False  # A check that blocks then means bad input.
     outlives_upgrades: ClassVar[bool] = False  # For answers, whose model may be gone by then.
 
     def __init__(self, *further: Reads) -> None:
@@ -149,13 +150,28 @@ class Stage(StoredTable, ABC):
         return replace(work, handed=handed)
 
 
+class FromFiles(Stage):
+    """A corpus's first stage. Its table stands in for files that are gone."""
+
+    def is_fresh(self, work: Workspace, partition: Partition) -> bool:
+        if work.corpus.files_are_gone and work.manifest(self.name, *partition):
+            return True
+        return super().is_fresh(work, partition)
+
+
 class Items(ItemsTable, Stage):
     """The last step in preparing a corpus, and all that later stages know of its content.
 
     Its rows have clip_id, subset, split, target, text, cluster, and a rewrite's source and method.
+    They may have pair_id, category, choices (a JSON list) and the one task that they are for.
     """
 
     exports = (Export("items"),)
+
+    def exported(self, work: Workspace, export: Export) -> pd.DataFrame:
+        rows = super().exported(work, export)
+        optional = ("task", "pair_id", "category", "choices") if export.name == "items" else ()
+        return rows.assign(**{name: "" for name in optional if name not in rows})
 
 
 def describe(output: Output) -> dict[str, Any]:
@@ -185,11 +201,12 @@ def require_sound(work: Workspace, tables: Iterable[Table]) -> None:
     """
     waiting = [work.required(*table) for table in tables]
     seen = {manifest.key[1:] for manifest in waiting}
+    of_input = {stage.name for stage in work.corpus.stages if stage.judges_input}
     while waiting:
         manifest = waiting.pop()
         for finding in findings_of(manifest):
             if finding.blocking and not finding.passed:
-                raise WorkError(
+                raise (InputError if manifest.key[1] in of_input else WorkError)(
                     f"{work.title(manifest.key[1:])} fails the check {finding.check}, so nothing "
                     f"may use it. {explain(finding)}"
                 )

@@ -17,7 +17,7 @@ class Watch(ModelEntry):
     subsets: tuple[SubsetName, ...] = Field(
         (), description="Empty: the corpus's own subsets and the rewrites that are built."
     )
-    tasks: tuple[TaskName, ...] = Field((), description='"twp" or "tws"; empty: both.')
+    tasks: tuple[TaskName, ...] = Field((), description="Empty: every task of the corpus.")
     split: EvaluatedSplit = Field("test", description='The items that are asked: "test" or "all".')
     alias: bool = Field(
         False, description="A hosted model that changes silently: ask it anew on the schedule."

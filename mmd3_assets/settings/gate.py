@@ -27,7 +27,7 @@ class GatePolicy(Section):
     metric: MetricName = Field(default="accuracy", description='"accuracy" or "similarity".')
     design: Design = Field(
         default="all",
-        description='"all", "shared_targets", or "paired" (rewrites; can never pass).',
+        description='"all", "shared_targets" or "paired"; a corpus with pairs uses "paired".',
     )
     split: PolicySplit = Field(
         default="evaluated",
@@ -38,7 +38,10 @@ class GatePolicy(Section):
         description='Forms to judge: "untuned", "own" or an adapter\'s subset; empty: all.',
     )
     margin: float = Field(
-        default=0.10, gt=0, lt=1, description="The largest shortfall that may pass, as a fraction."
+        default=0.10,
+        gt=0,
+        lt=1,
+        description="The largest shortfall that may pass; 0.05 on most labelled corpora.",
     )
     support: Support = Field(default=Support(), description="What a slice needs to pass or block.")
     baseline: str = Field(

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from mmd3_assets.settings.hosted import RequestSettings
-from mmd3_assets.settings.section import ModelSpec, Section, SettingsPath, TaskName
+from mmd3_assets.settings.section import LabelText, ModelSpec, Section, SettingsPath, TaskName
 from mmd3_assets.vocabulary import PromptStyle
 
 
@@ -24,4 +24,7 @@ class ModelEntry(Section):
     )
     quantisation: Literal["none", "nf4"] = Field("none", description='"nf4" loads in 4 bits.')
     adapter: SettingsPath | None = Field(None, description="The folder of your own PEFT adapter.")
+    labels: dict[str, LabelText] = Field(
+        {}, description="A classifier's labels as the corpus's, as in { LABEL_0 = \"spam\" }."
+    )
     request: RequestSettings = Field(RequestSettings(), description="How a hosted model is asked.")

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, Valida
 
 from mmd3_assets.settings.audit import AuditFile, AuditPolicy
 from mmd3_assets.settings.automation import AlertSettings, AutomationSettings, Watch
+from mmd3_assets.settings.corpora import LabelledFile, distinct_names
 from mmd3_assets.settings.data import DataSettings
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.settings.hardware import Cluster, Hardware
@@ -19,7 +20,8 @@ from mmd3_assets.vocabulary import NAMED_CORPORA
 
 
 def _corpus(text: str, info: ValidationInfo) -> str:
-    return text if text in NAMED_CORPORA else folder_or_name(text, info)
+    is_name = text in NAMED_CORPORA or text in info.data.get("corpora", ())
+    return text if is_name else folder_or_name(text, info)
 
 
 def _store(text: str, info: ValidationInfo) -> str:
@@ -36,8 +38,12 @@ class Settings(Section):
     home: SettingsPath = Field(
         Path(".mmd3"), validate_default=True, description="The folder that holds all state."
     )
+    # Before `corpus`, which may name one.
+    corpora: Annotated[dict[SubsetName, LabelledFile], AfterValidator(distinct_names)] = Field(
+        {}, description="A labelled file of your own, for --corpus NAME."
+    )
     corpus: Annotated[str, AfterValidator(_corpus)] = Field(
-        "", description="sample, md3, published, a folder or a file; empty: the last one used."
+        "", description="A corpus's name, a folder or a file; empty: the last one used."
     )
     store: Annotated[str, AfterValidator(_store)] = Field(
         "", description="A shared folder or an s3:// URL for results, in place of HOME/store."

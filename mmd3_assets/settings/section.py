@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
@@ -19,20 +19,28 @@ class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-def _beside_settings_file(path: Path, info: ValidationInfo) -> Path:
+def beside_settings_file(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path.cwd())
     return (folder / path.expanduser()).resolve()
 
 
-SettingsPath = Annotated[Path, AfterValidator(_beside_settings_file)]
+SettingsPath = Annotated[Path, AfterValidator(beside_settings_file)]
 
 # A subset's name is part of partition keys, where "." and "|" separate the other parts.
 SubsetName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
 
 
+def _as_cell(value: object) -> object:
+    return json.dumps(value) if isinstance(value, int | float) else value
+
+
+# A value in a table, which TOML lets one write as 1 or true.
+LabelText = Annotated[str, BeforeValidator(_as_cell), Field(min_length=1)]
+
+
 def folder_or_name(text: str, info: ValidationInfo) -> str:
     """A path that exists beside the settings file becomes absolute; other text is a name."""
-    path = _beside_settings_file(Path(text), info)
+    path = beside_settings_file(Path(text), info)
     return str(path) if text.startswith((".", "~")) or (text and path.exists()) else text
 
 

@@ -16,6 +16,7 @@ Kind = Literal["variety", "rewrite", "tuning", "version"]
 # on), or with each subset answered by its own adapter, as in the paper.
 UNTUNED = "untuned"
 OWN = "own"
+MOST_UNPAIRED = 0.10
 
 
 @dataclass(frozen=True)
@@ -60,21 +61,41 @@ def forms_of(key: CellKey) -> tuple[str, ...]:
 
 
 def all_comparisons(evidence: Evidence, policy: GatePolicy) -> list[Comparison]:
-    reference = evidence.reference(policy.reference)
+    designs: tuple[Design, ...] = ("all", "shared_targets")
+    if evidence.corpus.has_shared_targets:
+        varieties = [c for design in designs for c in variety_comparisons(evidence, policy, design)]
+    else:
+        varieties = list(variety_comparisons(evidence, policy))
     return [
-        *variety_comparisons(evidence, reference, "all"),
-        *variety_comparisons(evidence, reference, "shared_targets"),
+        *varieties,
         *rewrite_comparisons(evidence),
         *tuning_comparisons(evidence),
         *version_comparisons(evidence, policy),
     ]
 
 
-def variety_comparisons(evidence: Evidence, reference: str, design: Design) -> Iterator[Comparison]:
+def designs_for(evidence: Evidence, policy: GatePolicy, subset: str) -> list[Design]:
+    """How a native variety is judged. Pairs alone cannot speak for many items that have none."""
+    items, reference = map(evidence.subsets.get, (subset, evidence.reference(policy.reference)))
+    if policy.design != "paired" or not evidence.has_pairs or not items or not reference:
+        return [policy.design]
+    is_paired = (items.places_in(reference) >= 0)[items.in_test | ~items.in_test.any()]
+    if is_paired.mean() >= 1 - MOST_UNPAIRED:
+        return ["paired"]
+    return ["paired", "all"] if is_paired.sum() >= policy.support.items else ["all"]
+
+
+def variety_comparisons(
+    evidence: Evidence, policy: GatePolicy, design: Design | None = None
+) -> Iterator[Comparison]:
+    """In this design, or in those that the gate judges."""
+    reference = evidence.reference(policy.reference)
     for key, cell in evidence.cells.items():
         if key.subset in evidence.native and key.subset != reference:
-            for form, other in _in_same_form(evidence, key, reference):
-                yield Comparison("variety", design, form, cell, other)
+            for own in [design] if design else designs_for(evidence, policy, key.subset):
+                for form, other in _in_same_form(evidence, key, reference):
+                    is_possible = own != "paired" or evidence.has_pairs
+                    yield Comparison("variety", own if is_possible else "all", form, cell, other)
 
 
 def rewrite_comparisons(evidence: Evidence) -> Iterator[Comparison]:

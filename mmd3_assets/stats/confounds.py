@@ -13,12 +13,13 @@ from mmd3_assets.stats.designs import contrast, paired_scores, summarise
 from mmd3_assets.stats.evidence import Evidence
 from mmd3_assets.stats.intervals import Flags, ratio
 from mmd3_assets.tasks.metric import ACCURACY
+from mmd3_assets.vocabulary import Design
 
 Groups = dict[tuple[str, str], Flags]
 
 CONFOUNDS: Columns = {
     **text("model tuned_on task subset reference reference_tuned_on"),
-    **text("confound"),  # length, target or visibility
+    **text("confound"),  # length, category, target or visibility
     **text("level"),  # In words: "up to 20 words", "multi-word", "not partly visible".
     **counts("n reference_n"),
     **numbers("value reference_value gap low high"),  # Accuracy.
@@ -34,16 +35,21 @@ FEATURE_EFFECTS: Columns = {
 
 
 def confounds_table(evidence: Evidence, policy: GatePolicy) -> pd.DataFrame:
-    comparisons = list(variety_comparisons(evidence, evidence.reference(policy.reference), "all"))
+    design: Design | None = None if evidence.has_pairs else "all"
+    # Where a variety is judged in two designs, the last is the one with all of its items.
+    compared = variety_comparisons(evidence, policy, design)
+    comparisons = {(one.cell.key, one.form): one for one in compared}.values()
     groups = _groups(evidence) if comparisons else {}
     names, contrasts = [], []
     for one in comparisons:
         subset, reference = one.scores(ACCURACY, policy.split)
+        theirs, is_paired = groups[one.reference.key.subset], one.design == "paired"
         for group, members in groups[one.cell.key.subset].items():
-            sides = subset.where(members), reference.where(groups[one.reference.key.subset][group])
-            if any(side.counted.any() for side in sides):
+            others = theirs.get(group, np.zeros_like(reference.counted))
+            sides = subset.where(members), reference if is_paired else reference.where(others)
+            if any(side.counted.any() for side in sides[: 1 if is_paired else 2]):
                 names.append(one.names() | {"confound": group[0], "level": group[1]})
-                contrasts.append(contrast("all", *sides))
+                contrasts.append(contrast("paired" if is_paired else "all", *sides))
     figures = summarise(contrasts, policy.support)
     return table((name | found for name, found in zip(names, figures, strict=True)), CONFOUNDS)
 

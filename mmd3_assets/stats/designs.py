@@ -1,7 +1,7 @@
 """The three designs, each of which reduces two cells' scores to one gap."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -60,13 +60,30 @@ def estimate(scores: Scores) -> Rate | Mean:
 
 
 def paired_scores(subset: Scores, reference: Scores) -> tuple[Scores, Floats]:
-    """The subset's scores on the clips that both have, and the reference's in the same places."""
+    """The subset's scores on the items that both have, and the reference's in the same places."""
     others = reference.values
     if reference.items is not subset.items:
-        places = reference.items.clip_ids.get_indexer(subset.items.clip_ids)
+        places = subset.items.places_in(reference.items)
         others = np.where(places >= 0, others[places], np.nan)
     both = subset.where(~np.isnan(others))
     return both, np.where(both.counted, others, np.nan)
+
+
+def at_equal_mix(subset: Scores, reference: Scores) -> Contrast:
+    """The gap in errors alone: on the labels that both have, in the subset's mix of them."""
+    theirs, ours = (side.items.targets[side.counted] for side in (reference, subset))
+    own = subset.where(np.isin(subset.items.targets, theirs))
+    size = 1 + max(theirs.max(initial=0), ours.max(initial=0))
+    weights = ratio(*(np.bincount(labels, minlength=size) for labels in (ours, theirs)))[theirs]
+    plain, total = _rate(reference), weights.sum()
+    kish_n = ratio(total**2, (weights**2).sum())  # Unequal weights cost precision.
+    expected = replace(
+        plain,
+        value=ratio(weights @ reference.values[reference.counted], total).clip(0, 1),
+        effective_n=plain.effective_n * ratio(kish_n, plain.n),
+    )
+    sides = (_side(side, side.values[side.counted]) for side in (own, reference))
+    return Contrast(RateGap.between(_rate(own), expected), *sides)
 
 
 def _sides(one: Contrast, support: Support) -> Record:

@@ -16,7 +16,7 @@ from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.stats.intervals import Flags, Floats
 from mmd3_assets.tasks.metric import ACCURACY, Metric
 from mmd3_assets.tasks.task import TASKS, Task
-from mmd3_assets.vocabulary import EvaluatedSplit, subset_order
+from mmd3_assets.vocabulary import TOO_LONG, EvaluatedSplit, subset_order
 
 Codes = NDArray[np.intp]
 NOT_ASKED = ""
@@ -37,6 +37,7 @@ class SubsetItems:
     source: str
     method: str
     clip_ids: pd.Index
+    pair_keys: pd.Index  # Equal for an item and its other side, in another subset.
     in_test: Flags
     targets: Codes  # The same word has the same code in every subset.
     clusters: Codes  # An item whose cluster is unknown is a cluster of its own.
@@ -44,9 +45,12 @@ class SubsetItems:
 
     @cached_property
     def digest(self) -> str:
-        return fingerprint(
-            self.rows[["clip_id", "split", "target", "text", "cluster"]].values.tolist()
-        )
+        columns = ["clip_id", "split", "target", "text", "cluster", "pair_id", "choices"]
+        return fingerprint(self.rows.filter(columns).values.tolist())
+
+    def places_in(self, other: "SubsetItems") -> Codes:
+        """Where each item's other side is, or -1."""
+        return other.pair_keys.get_indexer(self.pair_keys)
 
     def in_split(self, split: EvaluatedSplit) -> Flags:
         return self.in_test | (split == "all")
@@ -85,10 +89,15 @@ class Cell:
     status: NDArray[np.str_]
     answers: NDArray[np.object_]
     values: Mapping[str, Floats]  # By metric, as shares of its range.
+    lacking: Flags  # Failed for a cause that asking again could mend, so not for their length.
 
     @property
     def task(self) -> Task:
         return TASKS[self.key.task]
+
+    @cached_property
+    def too_long(self) -> Flags:
+        return (self.status == "failed") & ~self.lacking
 
     @cached_property
     def split(self) -> EvaluatedSplit:
@@ -96,7 +105,7 @@ class Cell:
         asked, test = self.status != NOT_ASKED, self.items.in_test
         if self.key.tuned_on or not asked[~test].any():
             return "test"
-        complete = asked & (self.status != "failed")
+        complete = asked & ~self.lacking
         for done in (complete, asked):
             if test.any() and done[test].all():
                 return "all" if done.all() else "test"
@@ -119,7 +128,7 @@ class Cell:
         values = np.where(unanswered, metric.shares(metric.worst), scored)
         if answered.any() and np.isnan(scored[answered]).all():
             values = np.full(len(values), np.nan)  # Never scored on this metric, which is not 0.
-        partial = bool((np.isnan(values) | (self.status == "failed"))[wanted].any())
+        partial = bool((np.isnan(values) | self.lacking)[wanted].any())
         return Scores(self.items, metric, np.where(wanted, values, np.nan), unanswered, partial)
 
 
@@ -142,6 +151,7 @@ def read_cells(
     columns = (
         (predictions["status"].to_numpy(object).astype(str), NOT_ASKED),
         (predictions["answer"].fillna("").to_numpy(object), ""),
+        (_lacking(predictions), False),
         *(
             (one.shares(predictions[one.column].to_numpy(float)), np.nan)
             for one in metrics.values()
@@ -159,10 +169,24 @@ def read_cells(
         for values, absent in columns:
             arrays.append(np.full(len(items.clip_ids), absent, dtype=values.dtype))
             arrays[-1][places[known]] = values[rows[known]]
-        status, answers, *scores = arrays
-        cells.append(Cell(key, items, status, answers, dict(zip(metrics, scores, strict=True))))
+        status, answers, lacking, *scores = arrays
+        by_metric = dict(zip(metrics, scores, strict=True))
+        cells.append(Cell(key, items, status, answers, by_metric, lacking))
     cells.sort(key=lambda cell: (*cell.key[:2], cell.key.task, subset_order(cell.key.subset)))
     return {cell.key: cell for cell in cells}
+
+
+def pair_keys(items: pd.DataFrame) -> pd.Series:
+    """Where a corpus has no pair_id, only rewrites are paired, and they keep their source's id."""
+    if "pair_id" not in items:
+        return items["clip_id"]
+    alone = items["subset"] + " " + items["clip_id"]
+    return ("=" + items["pair_id"]).where(items["pair_id"] != "", alone)
+
+
+def _lacking(predictions: pd.DataFrame) -> Flags:
+    failed = (predictions["status"] == "failed").to_numpy(bool)
+    return failed & ~predictions["reason"].str.startswith(TOO_LONG).to_numpy(bool)
 
 
 def _subset_items(rows: pd.DataFrame) -> SubsetItems:
@@ -173,6 +197,7 @@ def _subset_items(rows: pd.DataFrame) -> SubsetItems:
         source=rows["source"].iloc[0],
         method=rows["method"].iloc[0],
         clip_ids=pd.Index(rows["clip_id"].to_numpy(object), dtype=object),
+        pair_keys=pd.Index(pair_keys(rows).to_numpy(object), dtype=object),
         in_test=(rows["split"] == "test").to_numpy(bool),
         targets=rows["target_code"].to_numpy(),
         clusters=pd.factorize(codes)[0],
@@ -203,6 +228,11 @@ class Evidence:
     @cached_property
     def native(self) -> list[str]:
         return [name for name, subset in self.subsets.items() if not subset.source]
+
+    @cached_property
+    def has_pairs(self) -> bool:
+        """Whether its corpus gives the same item in several varieties."""
+        return "pair_id" in self.items and bool((self.items["pair_id"] != "").any())
 
     @cached_property
     def versions(self) -> dict[str, ModelVersion]:

@@ -16,6 +16,17 @@ _QUALIFIER = re.compile(r"(?<=\S)\s+\([^()]*\)\s*$")
 _WORD = re.compile(r"(?:[^\W_]|[^\x00-\x7f\s])+[+#]*")
 _APOSTROPHES = str.maketrans("", "", "'’‘`.")
 _MAX_LINE = 1000
+_MARKED = (
+    re.compile(r"<answer>((?:(?!<answer>).){0,1000}?)</answer>", re.IGNORECASE | re.DOTALL),
+    re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]{0,200}\}){0,200})\}"),
+    re.compile(
+        r"^[*_#> \t]{0,8}(?:the )?(?:final |correct )?(?:answer|label)[*_ ]{0,4}(?: is:?|:)"
+        r"[*_]{0,4}\s{0,4}(.+)",
+        re.IGNORECASE | re.MULTILINE,
+    ),
+)
+# A sign or a decimal point before a digit is part of the answer.
+_AROUND = re.compile(r"""^(?:[\s*_`"'“”‘’«»•]|-\s)+|(?<![\s*_`"'“”‘’«».!])[\s*_`"'“”‘’«».!]+$""")
 
 
 def read_answer(raw: str) -> str | None:
@@ -28,6 +39,23 @@ def read_answer(raw: str) -> str | None:
         if normalise(answer):
             return answer
     return ""
+
+
+def marked_answer(text: str) -> str:
+    """The last answer in tags, in a box or on an "Answer:" line. Empty if there is none."""
+    for pattern in _MARKED:
+        if found := [answer for answer in map(unwrapped, pattern.findall(text)) if answer]:
+            return found[-1]
+    return ""
+
+
+def lines_of(text: str) -> list[str]:
+    """Those that say something, without their markup."""
+    return [line for line in map(unwrapped, _TAG.sub("", text).splitlines()) if line]
+
+
+def unwrapped(text: str) -> str:
+    return " ".join(_AROUND.sub("", text.strip()[:_MAX_LINE]).split())
 
 
 @lru_cache(maxsize=1 << 16)

@@ -1,12 +1,10 @@
 """The two tasks on a masked game of Taboo: predict the word, or select it."""
 
 import re
-from functools import cache
-from importlib.resources import files
 
 from mmd3_assets.tasks.metric import ACCURACY
 from mmd3_assets.tasks.similarity import Similarity
-from mmd3_assets.tasks.task import TASKS, Task
+from mmd3_assets.tasks.task import TASKS, Task, built_in_template
 from mmd3_assets.vocabulary import PromptStyle
 
 MASK = "[MASK]"
@@ -26,7 +24,7 @@ class PredictWord(Task):
 
     def template(self, style: PromptStyle) -> str:
         # The tasks share the primed text, so that a local model reads each conversation once.
-        return _template("primed.j2" if style == "primed" else f"zero-shot-{self.name}.j2")
+        return built_in_template("primed" if style == "primed" else f"zero-shot-{self.name}")
 
     def variables(self, text: str) -> dict[str, str]:
         return {"conversation": text.strip(), "clues": _clues(text), "mask": MASK}
@@ -43,11 +41,6 @@ class SelectWord(PredictWord):
 
 
 TWP, TWS = TASKS.add(PredictWord()), TASKS.add(SelectWord())
-
-
-@cache
-def _template(name: str) -> str:
-    return (files("mmd3_assets.tasks") / "templates" / name).read_text(encoding="utf-8")
 
 
 def _clues(text: str) -> str:

@@ -2,16 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib.resources import files
 from typing import ClassVar, TypeVar
 
+import pandas as pd
 from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from mmd3_assets.errors import InputError
+from mmd3_assets.hashing import seeded_fraction
 from mmd3_assets.models.asking import Message, Request
 from mmd3_assets.models.registry import ModelVersion
-from mmd3_assets.tasks.answers import is_correct, read_answer
+from mmd3_assets.tasks.answers import is_correct, normalise, read_answer
 from mmd3_assets.tasks.metric import ACCURACY, Metric
 from mmd3_assets.vocabulary import PromptStyle
 
@@ -23,6 +26,10 @@ class Task(ABC):
     name: ClassVar[str]  # Lower-case letters, digits and underscores, as it is in partition keys.
     summary: ClassVar[str]  # Completes "The model must ...".
     selects: ClassVar[bool] = False  # Whether it offers the corpus's targets as candidates.
+    has_options: ClassVar[bool] = False  # Whether each item brings its own candidates.
+    has_labels: ClassVar[bool] = False  # Whether its targets are classes, as a classifier gives.
+    is_always_chat: ClassVar[bool] = False  # Otherwise a primed local model continues a text.
+    instruction: ClassVar[str] = ""  # A corpus may give its own. Empty: the task takes none.
     metrics: ClassVar[tuple[Metric, ...]] = (ACCURACY,)  # Accuracy comes first.
     example: ClassVar[str] = "An example."  # An item's text, to try templates on.
     item_variables: ClassVar[tuple[str, ...]] = ("text",)  # A template needs one of them.
@@ -37,7 +44,13 @@ class Task(ABC):
     def text_to_embed(self, text: str) -> str:
         return text
 
-    def read(self, raw: str) -> str | None:
+    def candidates(self, targets: Iterable[str], seed: int) -> list[str]:
+        """The list to select from: one spelling of each target, in a seeded order."""
+        spellings = {normalise(target): target for target in sorted(targets, reverse=True)}
+        order = sorted(spellings, key=lambda word: seeded_fraction(seed, "candidate", word))
+        return [spellings[word] for word in order]
+
+    def read(self, raw: str, candidates: tuple[str, ...] = ()) -> str | None:
         """The answer in a reply. None if it was cut off."""
         return read_answer(raw)
 
@@ -47,26 +60,39 @@ class Task(ABC):
     def has(self, metric: Metric) -> bool:
         return any(own.name == metric.name for own in self.metrics)
 
-    def suits(self, version: ModelVersion) -> bool:
-        return self.selects or version.can_write
+    def chance(self, items: pd.DataFrame) -> float:
+        """The accuracy that can be had on these items without reading them."""
+        return 0
 
-    def request(self, version: ModelVersion, text: str, candidates: Sequence[str]) -> Request:
-        offered = tuple(candidates) if self.selects else ()
+    def obstacle(self, version: ModelVersion) -> str:
+        """Why this kind of model cannot do the task; empty if it can."""
+        if version.classes and not self.has_labels:
+            return "A classifier can only give its own labels."
+        if version.kind == "embed" and not (self.selects or self.has_options):
+            return "An embedding model can only select from a list."
+        return ""
+
+    def suits(self, version: ModelVersion) -> bool:
+        return not self.obstacle(version)
+
+    def request(
+        self, version: ModelVersion, text: str, candidates: Sequence[str], instruction: str = ""
+    ) -> Request:
+        offered = self._offered(candidates)
         if version.kind == "embed":
             return Request(prompt=self.text_to_embed(text), choices=offered)
         style = version.protocol.prompt
         source = version.protocol.templates.get(self.name, self.template(style))
-        if style == "primed" and version.kind == "hf":
-            return Request(prompt=self._render(source, text, offered, chat=False), choices=offered)
-        return Request(messages=self.messages(text, offered, source))
+        if style == "primed" and version.kind == "hf" and not self.is_always_chat:
+            prompt = self._render(source, text, offered, instruction, constrained=bool(offered))
+            return Request(prompt=prompt, choices=offered)
+        return self._chat(version, source, text, offered, instruction)
 
     def messages(
-        self, text: str, candidates: Sequence[str], source: str = ""
+        self, text: str, candidates: Sequence[str], instruction: str = ""
     ) -> tuple[Message, ...]:
-        """A chat; by default the built-in zero-shot one, as the `questions` table holds it."""
-        offered = tuple(candidates) if self.selects else ()
-        content = self._render(source or self.template("zero-shot"), text, offered, chat=True)
-        return (Message(role="user", content=content),)
+        """The built-in zero-shot chat, as the `questions` table holds it."""
+        return self._said(self.template("zero-shot"), text, self._offered(candidates), instruction)
 
     def prompt_key(self, version: ModelVersion) -> str:
         """Changes when a release changes how this model is asked."""
@@ -74,12 +100,53 @@ class Task(ABC):
 
     def check_template(self, source: str) -> None:
         """Raise InputError for a template that cannot make a prompt, before any work starts."""
-        self._render(source, self.example, _EXAMPLE_CANDIDATES * self.selects, chat=True)
+        self._said(source, self.example, self._offered(_EXAMPLE_CANDIDATES), "")
 
-    def _render(self, source: str, text: str, candidates: tuple[str, ...], *, chat: bool) -> str:
-        constrained = bool(candidates) and not chat
+    def _listing(self, candidates: tuple[str, ...]) -> dict[str, object]:
+        """Further variables, about the candidates."""
+        return {}
+
+    def _offered(self, candidates: Sequence[str]) -> tuple[str, ...]:
+        return tuple(candidates) if self.selects or self.has_options else ()
+
+    def _chat(
+        self,
+        version: ModelVersion,
+        source: str,
+        text: str,
+        offered: tuple[str, ...],
+        instruction: str,
+    ) -> Request:
+        return Request(messages=self._said(source, text, offered, instruction))
+
+    def _said(
+        self,
+        source: str,
+        text: str,
+        offered: tuple[str, ...],
+        instruction: str,
+        *,
+        constrained: bool = False,
+    ) -> tuple[Message, ...]:
+        content = self._render(
+            source, text, offered, instruction, chat=True, constrained=constrained
+        )
+        return (Message(role="user", content=content),)
+
+    def _render(
+        self,
+        source: str,
+        text: str,
+        candidates: tuple[str, ...],
+        instruction: str,
+        *,
+        chat: bool = False,
+        constrained: bool = False,
+    ) -> str:
         shared = {"candidates": candidates, "constrained": constrained, "chat": chat}
-        values = {**self.variables(text), **shared}
+        values = {**self.variables(text), **shared, **self._listing(candidates)}
+        if self.instruction:
+            values["instruction"] = instruction or self.instruction
         template = _compile(source, self, tuple(values))
         try:
             return template.render(values).strip()
@@ -112,6 +179,11 @@ TASKS = ByName[Task]("task")
 
 def metrics_of(tasks: Iterable[Task]) -> ByName[Metric]:
     return ByName("metric", (metric for task in tasks for metric in task.metrics))
+
+
+@cache
+def built_in_template(name: str) -> str:
+    return (files("mmd3_assets.tasks") / "templates" / f"{name}.j2").read_text(encoding="utf-8")
 
 
 @lru_cache(maxsize=64)

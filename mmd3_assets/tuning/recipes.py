@@ -25,6 +25,8 @@ def obstacle(version: ModelVersion) -> str:
     """Why this model can have no recipe; empty if it can."""
     if version.kind == "embed":
         return "An embedding model cannot be tuned."
+    if version.classes:
+        return "A classifier cannot be tuned."
     if version.kind == "import":
         return "Imported answers have no model to tune."
     return "A model that comes with an adapter is not tuned again." if version.adapter else ""

@@ -3,6 +3,7 @@
 import html
 import re
 from pathlib import Path
+from typing import ClassVar
 
 import pandas as pd
 import pytest
@@ -70,10 +71,10 @@ class Refusals(Stage):
 
 class TicketCorpus(Corpus):
     layouts = ("tickets",)
-    tasks = (SPELL,)
+    tasks: ClassVar = (SPELL,)
     terms = Terms(item="ticket", text="message", cluster="author", reading="a support ticket")
-    reference = "en"
-    policy = GatePolicy(metric="wordiness", margin=0.05)
+    reference: ClassVar = "en"
+    policy: ClassVar = GatePolicy(metric="wordiness", margin=0.05)
 
     @classmethod
     def find(cls, text):

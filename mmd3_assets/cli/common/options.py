@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.vocabulary import PromptStyle
+from mmd3_assets.vocabulary import NAMED_CORPORA, PromptStyle
 
 Home = Annotated[
     Path | None,
@@ -18,8 +18,16 @@ Corpus = Annotated[
     str | None,
     typer.Option(
         metavar="C",
-        help="sample, md3, published, a folder in either layout, or a file of your own games. "
-        "Default: the last one used, else sample.",
+        help=f"{', '.join(NAMED_CORPORA)}, a folder of one of those, your own labelled file or "
+        "games, or the NAME of a [corpora.NAME]. Default: the last one used, else sample.",
+    ),
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        metavar="FIELD=COLUMN",
+        help="A labelled file's own name for a column, such as text=body. Repeatable; remembered.",
     ),
 ]
 Subsets = Annotated[
@@ -28,7 +36,7 @@ Subsets = Annotated[
 ]
 Tasks = Annotated[
     list[str] | None,
-    typer.Option("--task", metavar="T", help="Only this task, such as twp or tws. Repeatable."),
+    typer.Option("--task", metavar="T", help="Only this task, such as twp. Repeatable."),
 ]
 Prompt = Annotated[
     PromptStyle | None,
@@ -59,7 +67,7 @@ Baseline = Annotated[
 ]
 Margin = Annotated[
     float | None,
-    typer.Option(metavar="0-1", help="The largest shortfall that may pass. Default: 0.10."),
+    typer.Option(metavar="0-1", help="The largest shortfall that may pass. Default: the corpus's."),
 ]
 Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here.")]
 Tune = Annotated[
@@ -93,6 +101,15 @@ class Tuning:
     seeds: Sequence[int] = ()
     tune_on: Sequence[str] = ()
     transfer: bool = False
+
+
+def columns_of(flags: Sequence[str] | None) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for flag in flags or ():
+        field, equals, column = (part.strip() for part in flag.partition("="))
+        if not equals or columns.setdefault(field.lower(), column) != column:
+            raise InputError(f"--column {flag}: give each field once, as in --column text=body.")
+    return columns
 
 
 def tuning_of(

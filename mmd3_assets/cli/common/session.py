@@ -1,7 +1,7 @@
 """What every benchmark command starts with: a home, a corpus and a way to launch runs."""
 
 import uuid
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +12,7 @@ import pandas as pd
 from mmd3_assets.automation.commands import command_at_work
 from mmd3_assets.checks.finding import Finding
 from mmd3_assets.cli.common.console import say, showing_progress, warn
+from mmd3_assets.cli.common.options import columns_of
 from mmd3_assets.corpora.catalogue import chosen_corpus, remember
 from mmd3_assets.defs.alerts import send_alerts
 from mmd3_assets.defs.partitions import sync_model_partitions
@@ -53,16 +54,23 @@ class Session:
 
 @contextmanager
 def open_session(
-    home: Path | None, corpus: str | None, order: Order | None = None
+    home: Path | None,
+    corpus: str | None,
+    order: Order | None = None,
+    columns: Sequence[str] | None = None,
 ) -> Iterator[Session]:
     settings, store = open_home(home, corpus)
     order = replace(order or Order(), command=uuid.uuid4().hex)
-    work = Workspace(settings, store, chosen_corpus(settings, store), order)
-    say(f"Corpus: {work.corpus.location}")
+    work = Workspace(settings, store, chosen_corpus(settings, store, columns_of(columns)), order)
+    if columns:  # Now, since a worker in another process finds the mapping in the store.
+        remember(store, work.corpus, as_last=False)
+    say(f"Corpus: {work.corpus.origin}")
+    for paragraph in work.corpus.about:
+        say(paragraph, "dim")
     if work.corpus.notice:
         say(work.corpus.notice, "yellow")
     if work.corpus.files_are_gone:
-        warn(f"{work.corpus.location} is gone, so the tables that were made from it are used.")
+        warn(f"{work.corpus.origin} is gone, so the tables that were made from it are used.")
     with (
         open_instance(settings) as instance,
         _alerting(instance, settings, store),

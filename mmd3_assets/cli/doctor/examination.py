@@ -15,7 +15,7 @@ from mmd3_assets.automation.checkpoints import checkpoints_in
 from mmd3_assets.automation.hosted import has_monthly_limit, spending_refusal
 from mmd3_assets.automation.outbox import Outbox, channels_in
 from mmd3_assets.automation.watches import waiting_evaluations, watched_folder
-from mmd3_assets.corpora.catalogue import DEFAULT_CORPUS, last_corpus, resolve_corpus
+from mmd3_assets.corpora.catalogue import DEFAULT_CORPUS, corpus_named, known_corpora, last_corpus
 from mmd3_assets.defs.alerts import is_own
 from mmd3_assets.defs.runtime.instance import instance_folder, open_instance
 from mmd3_assets.downloads import cache_folder
@@ -90,7 +90,8 @@ def _device(settings: Settings, _: Store | None) -> Iterator[Sign]:
 
 def _corpus(settings: Settings, store: Store | None) -> Iterator[Sign]:
     last = last_corpus(store) if store else None
-    corpus = resolve_corpus(settings.corpus or (last.location if last else DEFAULT_CORPUS))
+    text = settings.corpus or (last.location if last else DEFAULT_CORPUS)
+    corpus = corpus_named(text, settings, known_corpora(store) if store else {})
     is_ready, state = corpus.try_files()
     yield Sign(
         "ok" if is_ready else "note", f"{corpus.location} ({', '.join(corpus.subsets)}){state}"

@@ -16,7 +16,7 @@ def export(
         typer.Argument(
             help="games, items, stats, edits, feature_rates, candidates, questions, predictions, "
             "metrics, gaps, confounds, feature_effects, tuning_effects, seed_spread, gate, errors, "
-            "checks, or results (the paper's Table 3, as markdown or latex)."
+            "set_aside, label_rates, checks, or results (as markdown or latex)."
         ),
     ],
     format: Annotated[
@@ -33,11 +33,12 @@ def export(
     ] = "test",
     corpus: options.Corpus = None,
     home: options.Home = None,
+    columns: options.Columns = None,
 ) -> None:
     """Write a table to standard output or a file."""
     from mmd3_assets.cli.common.session import open_session
     from mmd3_assets.cli.export.tables import Filters, export_table
 
     filters = Filters(models or (), subsets or (), tasks or (), split)
-    with open_session(home, corpus) as session:
+    with open_session(home, corpus, columns=columns) as session:
         export_table(session, table, filters, format, output)

@@ -84,7 +84,10 @@ def export_table(
     }
     for column, values in wanted.items():
         if values and column in frame:
-            frame = frame[frame[column].isin(values)]
+            is_for_all_tasks = (frame[column] == "") & (name == "items")
+            frame = frame[frame[column].isin(values) | is_for_all_tasks]
+    if of_answers:
+        frame = frame.assign(corpus=work.corpus.name)
     if frame.empty:
         say(f"The {name} table has no rows.")
     _deliver(_render(frame, format, work.corpus.notice), output)

@@ -40,6 +40,7 @@ def run(
     ] = False,
     corpus: options.Corpus = None,
     home: options.Home = None,
+    columns: options.Columns = None,
 ) -> None:
     """Build the data, evaluate models, and show the gaps between varieties."""
     from mmd3_assets.cli.common.choices import variation_of
@@ -57,7 +58,7 @@ def run(
         adapter=adapter,
         endpoint=endpoint,
     )
-    with open_session(home, corpus, Order(Scope(split, limit))) as session:
+    with open_session(home, corpus, Order(Scope(split, limit)), columns) as session:
         evaluate(
             session, models or (), variation, subsets or (), tasks or (), tuning, dry_run=dry_run
         )

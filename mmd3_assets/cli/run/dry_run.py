@@ -65,7 +65,7 @@ def _usage(work: Workspace, version: ModelVersion, requests: list[Request]) -> U
     return Usage(
         requests=len(missing),
         input_tokens=sum(message_tokens(r.messages) + text_tokens(r.prompt) for r in missing),
-        output_tokens=sum(r.max_tokens for r in missing) if version.kind == "hf" else 0,
+        output_tokens=sum(r.max_tokens for r in missing) if version.takes_prompts else 0,
     )
 
 

@@ -8,15 +8,16 @@ from mmd3_assets.cli.common.console import say, warn
 from mmd3_assets.cli.common.options import Tuning
 from mmd3_assets.cli.common.results import show_results
 from mmd3_assets.cli.common.session import Session, warn_of
+from mmd3_assets.cli.run.ability import able_models
 from mmd3_assets.cli.run.dry_run import show_estimate
 from mmd3_assets.cli.run.tuning import plan_tuning, require_test_split, say_trainings, tune
-from mmd3_assets.errors import InputError, Mmd3Error, WorkError
+from mmd3_assets.errors import Mmd3Error, WorkError
 from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
 from mmd3_assets.pipeline.model_selection import Variation, select_models
 from mmd3_assets.pipeline.models import ledger_of
 from mmd3_assets.pipeline.plan import PREDICTIONS, Step, model_step
 from mmd3_assets.pipeline.stages.report import data_findings
-from mmd3_assets.pipeline.workspace import Workspace, problems_of
+from mmd3_assets.pipeline.workspace import Order, Workspace, problems_of
 
 _MOST_WARNINGS = 4
 
@@ -35,11 +36,8 @@ def evaluate(
     subsets, tasks = chosen_subsets(work, named_subsets), chosen_tasks(work, named_tasks)
     plan = plan_tuning(work, tuning, subsets, tasks) if tuning else None
     selected = select_models(models, variation, work.settings, work.store)
-    versions = [version for version in selected if any(task.suits(version) for task in tasks)]
-    if not versions:
-        able = "".join(f"--task {task.name}, or " for task in work.corpus.tasks if task.selects)
-        raise InputError(f"An embed: model can only select from a list. Use {able}another model.")
-    require_test_split(work, versions, tuning=plan is not None)
+    require_test_split(work, selected, tuning=plan is not None)
+    versions, unfit = able_models(session, selected, tasks, are_named=bool(models))
     if dry_run:
         show_estimate(session, versions, subsets, tasks)
         if plan:
@@ -54,6 +52,7 @@ def evaluate(
         for version, step in zip(versions, steps, strict=True):
             with _registered(work, version):
                 session.launcher.complete([step])
+        _record_as_not_applicable(session, unfit, problems_of(subsets, tasks))
         failed = tune(session, versions, plan) if plan else 0
     finally:
         _say_usage(work)
@@ -79,6 +78,16 @@ def _registered(work: Workspace, version: ModelVersion) -> Iterator[None]:
         if is_new and not work.manifests(PREDICTIONS.name, partition_key(version.name)):
             registry.remove(version.name, has_results=False)
         raise
+
+
+def _record_as_not_applicable(
+    session: Session, versions: Sequence[ModelVersion], problems: list[str]
+) -> None:
+    """So that the report and the UI say why these models have no results."""
+    for version in versions:
+        Registry(session.work.store).add(version)
+        step = model_step(PREDICTIONS, version.name, problems)
+        session.launcher.with_order(Order()).complete([step])
 
 
 def _warn_of_data(work: Workspace, subsets: Sequence[str]) -> None:

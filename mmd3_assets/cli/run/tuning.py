@@ -14,7 +14,7 @@ from mmd3_assets.models.registry import ModelVersion, partition_key
 from mmd3_assets.pipeline.answers import NOT_APPLICABLE
 from mmd3_assets.pipeline.plan import ADAPTERS, TUNED_PREDICTIONS, model_step
 from mmd3_assets.pipeline.stage import findings_of
-from mmd3_assets.pipeline.stages.adapters import stored_adapter
+from mmd3_assets.pipeline.stages.adapters import NOT_TUNABLE, stored_adapter
 from mmd3_assets.pipeline.stages.tuned_predictions import ONLY_TEST
 from mmd3_assets.pipeline.training_sets import training_set
 from mmd3_assets.pipeline.workspace import (
@@ -49,6 +49,8 @@ class TuningPlan:
 def plan_tuning(
     work: Workspace, tuning: Tuning, subsets: list[str], tasks: list[Task]
 ) -> TuningPlan:
+    if not work.corpus.tunable:
+        raise InputError(f"{NOT_TUNABLE} Leave out --tune, --tune-on and --transfer.")
     named = [
         pool_of(subset_named(work, member.strip()) for member in members(pool))
         for text in tuning.tune_on

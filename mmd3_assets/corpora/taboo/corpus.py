@@ -3,12 +3,12 @@
 import filecmp
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 
-from mmd3_assets.corpora.corpus import Corpus
-from mmd3_assets.corpora.taboo import layouts, own_games, upstream
+from mmd3_assets.corpora.corpus import Corpus, name_at
+from mmd3_assets.corpora.taboo import layouts, own_games
 from mmd3_assets.corpora.taboo.games import (
     MaskedGames,
     PublishedGames,
@@ -26,8 +26,8 @@ from mmd3_assets.corpora.taboo.report import (
 )
 from mmd3_assets.corpora.taboo.subsets import FeatureRates, RewrittenGames, Splits, SubsetStats
 from mmd3_assets.corpora.taboo.terms import TERMS
+from mmd3_assets.corpora.upstream import download_state
 from mmd3_assets.errors import InputError
-from mmd3_assets.hashing import fingerprint, slug
 from mmd3_assets.pipeline.stage import Stage
 from mmd3_assets.pipeline.stages.results import ErrorAnalysis
 from mmd3_assets.report.benchmark.grid import Grid, Slices
@@ -35,6 +35,7 @@ from mmd3_assets.report.benchmark.results import Results
 from mmd3_assets.settings.rewrite import Rewrite
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.tasks.taboo import MASK, TWP, TWS
+from mmd3_assets.tasks.task import Task
 from mmd3_assets.vocabulary import subset_order
 
 _MD3_SUBSETS = ("en-US", "en-IN", "en-NG")
@@ -48,8 +49,10 @@ _SPEAKER_LABEL = r"(?m)^[^\s:][^:\n]{0,39}:(?: |$)"
 
 class TabooCorpus(Corpus):
     layouts = ("raw", "published", "games")
-    tasks = (TWP, TWS)
+    tasks: ClassVar[tuple[Task, ...]] = (TWP, TWS)
     terms = TERMS
+    tunable = True
+    has_shared_targets = True
 
     @classmethod
     def find(cls, text: str) -> Corpus | None:
@@ -68,9 +71,8 @@ class TabooCorpus(Corpus):
         return [*games, RewrittenGames(), Splits(), SubsetStats(), FeatureRates(), ErrorAnalysis()]
 
     def try_files(self) -> tuple[bool, str]:
-        if release := upstream.RELEASES.get(self.location):
-            whole = all((upstream.download_folder() / path).is_file() for path in release.paths)
-            return whole, ", downloaded" if whole else ": `mmd3 build` downloads what is missing."
+        if release := layouts.RELEASES.get(self.location):
+            return download_state(release)
         for subset in self.subsets:
             (read_published if self.layout == "published" else read_raw)(self, subset)
         return True, " can be read"
@@ -82,6 +84,9 @@ class TabooCorpus(Corpus):
             for name, rewrite in sorted(settings.rewrites.items(), key=lambda e: subset_order(e[0]))
             if rewrite.enabled and rewrite.source in self.native and name not in self.subsets
         }
+
+    def provenance(self, settings: Settings) -> dict[str, str]:
+        return {"Split by": settings.data.split_by}
 
     def lengths(self, texts: pd.Series) -> pd.Series:
         spoken = texts.str.replace(_SPEAKER_LABEL, "", regex=True).str.replace(MASK, "")
@@ -118,7 +123,7 @@ def _folder_corpus(folder: Path) -> TabooCorpus:
         if source not in published:
             raise InputError(f"{folder} has the rewrite {name} without its source, {source}.")
     return TabooCorpus(
-        name=_name_of(folder, folder.name),
+        name=name_at(str(folder), folder.name),
         layout="raw" if raw else "published",
         location=str(folder),
         demonstration=bool(raw) and _copies_sample(folder, raw),
@@ -155,13 +160,8 @@ def _file_corpus(path: Path) -> TabooCorpus:
     if layouts.RAW.identify(path):
         raise InputError(f"{path} is one file of raw MD3. Give its folder: --corpus {path.parent}")
     return TabooCorpus(
-        name=_name_of(path, path.stem),
+        name=name_at(str(path), path.stem),
         layout="games",
         location=str(path),
         native=tuple(sorted(own_games.subsets_of(path), key=subset_order)),
     )
-
-
-def _name_of(path: Path, title: str) -> str:
-    readable = slug(title).replace("-", "_").replace(".", "_")[:32].strip("_") or "corpus"
-    return f"{readable}_{fingerprint(str(path))[:8]}"

@@ -12,12 +12,12 @@ from mmd3_assets.corpora.taboo.masking import Game, Utterance, mask_all
 from mmd3_assets.corpora.taboo.matching import partly_visible
 from mmd3_assets.corpora.taboo.own_games import read_own_games
 from mmd3_assets.corpora.taboo.raw import read_locale
-from mmd3_assets.corpora.taboo.tables import GAMES, ITEMS, UNSPLIT_ITEMS, cluster_of, require_filled
+from mmd3_assets.corpora.taboo.tables import GAMES, ITEMS, UNSPLIT_ITEMS, cluster_of
 from mmd3_assets.files.reading import Table, read_table
 from mmd3_assets.frames import typed_frame
 from mmd3_assets.hashing import file_digest
 from mmd3_assets.models.sentences import Embedder, embed_sentences
-from mmd3_assets.pipeline.stage import Export, Output, Reads, Stage, preview
+from mmd3_assets.pipeline.stage import Export, FromFiles, Output, Reads, Stage, preview
 from mmd3_assets.pipeline.workspace import Partition, Workspace
 from mmd3_assets.vocabulary import SPLITS
 
@@ -25,16 +25,11 @@ _COLUMNS = ["clip_id", "transcript", "target_word"]
 _ALIASES = {"transcript": ["text"], "target_word": ["target"]}
 
 
-class _FromFiles(Stage):
+class _FromFiles(FromFiles):
     axis = "given"
 
     def inputs(self, work: Workspace, partition: Partition) -> object:
         return [file_digest(path) for path in source_files(work.corpus, *partition)]
-
-    def is_fresh(self, work: Workspace, partition: Partition) -> bool:
-        if work.corpus.files_are_gone and work.manifest(self.name, *partition):
-            return True
-        return super().is_fresh(work, partition)
 
 
 class RawGames(_FromFiles):
@@ -177,7 +172,7 @@ def read_published(corpus: Corpus, subset: str) -> pd.DataFrame:
         table = read_table(path, required=_COLUMNS, aliases=_ALIASES)
         if source:  # The rewriter failed on the longest conversations of en-MV, and left nulls.
             table = Table(path, table.rows[table.rows["transcript"] != ""])
-        require_filled(table, _COLUMNS)
+        table.require_filled(_COLUMNS)
         for clip_id, text, target in table.rows[_COLUMNS].itertuples(index=False):
             cluster, visible = cluster_of(clip_id), partly_visible(text, target)
             rows.append((clip_id, subset, split, target, text, cluster, *origin, visible))

@@ -6,11 +6,28 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from mmd3_assets.corpora.corpus import Corpus
-from mmd3_assets.corpora.taboo import upstream
+from mmd3_assets.corpora.upstream import Release, fetch
 from mmd3_assets.corpora.varieties import subset_name
 from mmd3_assets.errors import InputError
 from mmd3_assets.vocabulary import SPLITS, subset_order
 
+_UPSTREAM = ("dipankarsrirag/eval-dialect-robust", "cce9ac2f64a635c94ca77a1ff468813cc9abc8f4")
+RELEASES = {
+    "md3": Release(
+        "md3",
+        *_UPSTREAM,
+        "md3/raw_data",
+        "MD3 is the work of Eisenstein, Prabhakaran, Rivera, Demszky and Sharma (2023), "
+        "arXiv 2305.11355. It is reported to be licensed CC BY-SA 4.0.",
+    ),
+    "published": Release(
+        "published",
+        *_UPSTREAM,
+        "data",
+        "The M-MD3 splits are the work of Srirag, Sahoo and Joshi (2024), who state no licence. "
+        "They derive from MD3, by Eisenstein, Prabhakaran, Rivera, Demszky and Sharma (2023).",
+    ),
+}
 PUBLISHED_REWRITES = {"en-MV": "en-US", "en-TR": "en-IN"}
 
 _OTHER_SPELLINGS = {"ng_eng": "en_ng"}  # The published Nigerian files go by both.
@@ -95,7 +112,7 @@ def source_files(corpus: Corpus, subset: str) -> list[Path]:
     if corpus.layout == "games":
         return [Path(corpus.location)]
     layout = RAW if corpus.layout == "raw" else PUBLISHED
-    if release := upstream.RELEASES.get(corpus.location):
-        return upstream.fetch(release, layout.pick(release.paths, subset))
+    if release := RELEASES.get(corpus.location):
+        return fetch(release, layout.pick(list(release.digests), subset))
     folder = sample_folder() if corpus.location == "sample" else Path(corpus.location)
     return layout.files(folder, subset)

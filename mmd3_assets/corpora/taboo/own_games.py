@@ -12,7 +12,6 @@ import pandas as pd
 from mmd3_assets.corpora.taboo.tables import (
     PROMPTS,
     UTTERANCES,
-    require_filled,
     require_targets,
     require_unique,
 )
@@ -103,7 +102,7 @@ def _read(path: Path, _version: tuple[int, ...]) -> Table:
         optional=["cluster"],
         aliases=_ALIASES,
     )
-    require_filled(table, ["id", "variety"])
+    table.require_filled(["id", "variety"])
     require_targets(table, "target")
     rows = table.rows
     too_long = rows.index[rows["conversation"].str.len() > MAX_CONVERSATION_CHARACTERS]

@@ -10,7 +10,6 @@ from mmd3_assets.corpora.taboo.tables import (
     PROMPTS,
     UTTERANCES,
     cluster_of,
-    require_filled,
     require_targets,
     require_unique,
 )
@@ -52,7 +51,7 @@ def read_locale(
 
 
 def _prompts(table: Table) -> pd.DataFrame:
-    require_filled(table, [_CLIP, "game_type", "prompt_status"])
+    table.require_filled([_CLIP, "game_type", "prompt_status"])
     require_unique(table, _CLIP)
     rows = table.rows
     game_type, outcome = rows["game_type"].str.lower(), rows["prompt_status"].str.lower()
@@ -68,7 +67,7 @@ def _prompts(table: Table) -> pd.DataFrame:
 
 def _utterances(table: Table) -> pd.DataFrame:
     rows = table.rows
-    require_filled(Table(table.path, rows[rows["transcript"] != ""]), [_CLIP, "speaker_id"])
+    Table(table.path, rows[rows["transcript"] != ""]).require_filled([_CLIP, "speaker_id"])
     starts = pd.Series(
         [_milliseconds(table, row, text) for row, text in rows[_START].items()],
         index=rows.index,

@@ -30,14 +30,6 @@ def cluster_of(clip_id: str) -> str:
     return match if separator else ""
 
 
-def require_filled(table: Table, columns: Iterable[str]) -> None:
-    for column in columns:
-        empty = table.rows.index[table.rows[column] == ""]
-        if len(empty):
-            others = f" So it is in {len(empty) - 1:,} more." if len(empty) > 1 else ""
-            raise table.error(empty[0], f"{column} is empty.{others}")
-
-
 def require_unique(table: Table, column: str, within: Iterable[str] = ()) -> None:
     keys = table.rows[[column, *within]]
     repeats = keys[keys.duplicated()]
@@ -50,7 +42,7 @@ def require_unique(table: Table, column: str, within: Iterable[str] = ()) -> Non
 
 
 def require_targets(table: Table, column: str) -> None:
-    require_filled(table, [column])
+    table.require_filled([column])
     for row, target in table.rows[column].drop_duplicates().items():
         if len(target) > MAX_TARGET_CHARACTERS:
             limit = f"the limit of {MAX_TARGET_CHARACTERS} characters"

@@ -13,5 +13,6 @@ TERMS = Terms(
     cluster="speaker pair",
     reading="a game of Taboo",
     roles=(DESCRIBER, GUESSER),
+    differences="their targets, length and strategy",
     sample_notice=SAMPLE_NOTICE,
 )

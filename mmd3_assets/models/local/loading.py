@@ -14,44 +14,27 @@ from mmd3_assets.settings.hardware import Hardware
 
 
 def load_encoding(version: ModelVersion) -> Encoding:
-    from transformers import AutoConfig, AutoTokenizer
+    from transformers import AutoConfig
 
     folder = _base_folder(version)
     with loading_errors(version.source):
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         ends = _special_tokens(folder, config)["eos_token_id"]
-    if not tokenizer("word", add_special_tokens=False)["input_ids"]:
-        raise InputError(f"{version.source} has no tokenizer files.")
+    tokenizer = _load_tokenizer(version)
     return Encoding(tokenizer, config, [ends] if isinstance(ends, int) else ends or ())
 
 
 def load_network(version: ModelVersion, hardware: Hardware) -> Any:
     """A fresh transformers model, quantised as the protocol says, which the caller may change."""
-    import torch
     from transformers import AutoConfig, GenerationConfig
 
     import_bitsandbytes()  # Before transformers or PEFT does.
     folder = _base_folder(version)
     hardware.apply_threads()
-    device, dtype = hardware.chosen_device(), getattr(torch, hardware.chosen_dtype())
-    options = {"quantization_config": _nf4(dtype)} if version.protocol.quantisation == "nf4" else {}
     with loading_errors(version.source):
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-        network, report = _network_class(version.source, config).from_pretrained(
-            folder,
-            dtype=dtype,
-            device_map="auto" if device == "cuda" else device,
-            use_safetensors=True,
-            trust_remote_code=False,
-            output_loading_info=True,
-            **options,
-        )
-    if missing := sorted(report["missing_keys"]):
-        raise InputError(
-            f"{version.source} lacks {len(missing)} of the weights that it needs to write text, "
-            f"such as {missing[0]}."
-        )
+        kind = _network_class(version.source, config)
+        network = _load_weights(kind, version, hardware, "write text")
     # Decoding is greedy for every model, whatever sampling or penalties its authors suggest.
     network.generation_config = GenerationConfig(**_special_tokens(folder, config))
     for module in network.modules():
@@ -59,6 +42,17 @@ def load_network(version: ModelVersion, hardware: Hardware) -> Any:
             # That kernel rounds to bfloat16 on some CPUs only, and leaves the layer untrainable.
             module.support_avx512bf16_for_cpu = False
     return network.eval()
+
+
+def load_classifier(version: ModelVersion, hardware: Hardware) -> tuple[Any, Any]:
+    """Its tokenizer and its network."""
+    from transformers import AutoModelForSequenceClassification
+
+    tokenizer = _load_tokenizer(version)
+    hardware.apply_threads()
+    with loading_errors(version.source):
+        network = _load_weights(AutoModelForSequenceClassification, version, hardware, "classify")
+    return tokenizer, network.eval()
 
 
 def is_out_of_memory(error: BaseException) -> bool:
@@ -86,6 +80,40 @@ def loading_errors(source: str) -> Iterator[None]:
             raise InputError(f"{source} needs its own code, which mmd3 never runs.") from error
         cause = str(error).strip().partition("\n")[0]
         raise InputError(f"{source} could not be loaded: {cause}") from error
+
+
+def _load_tokenizer(version: ModelVersion) -> Any:
+    from transformers import AutoTokenizer
+
+    with loading_errors(version.source):
+        tokenizer = AutoTokenizer.from_pretrained(_base_folder(version), trust_remote_code=False)
+    # Without its files, a tokenizer is made all the same, and knows only its special tokens.
+    is_empty = len(tokenizer) <= len(tokenizer.all_special_ids)
+    if is_empty or not tokenizer("word", add_special_tokens=False)["input_ids"]:
+        raise InputError(f"{version.source} has no tokenizer files.")
+    return tokenizer
+
+
+def _load_weights(kind: Any, version: ModelVersion, hardware: Hardware, purpose: str) -> Any:
+    import torch
+
+    device, dtype = hardware.chosen_device(), getattr(torch, hardware.chosen_dtype())
+    options = {"quantization_config": _nf4(dtype)} if version.protocol.quantisation == "nf4" else {}
+    network, report = kind.from_pretrained(
+        _base_folder(version),
+        dtype=dtype,
+        device_map="auto" if device == "cuda" else device,
+        use_safetensors=True,
+        trust_remote_code=False,
+        output_loading_info=True,
+        **options,
+    )
+    if missing := sorted(report["missing_keys"]):
+        raise InputError(
+            f"{version.source} lacks {len(missing)} of the weights that it needs to {purpose}, "
+            f"such as {missing[0]}."
+        )
+    return network
 
 
 def _base_folder(version: ModelVersion) -> Path:

@@ -10,6 +10,7 @@ import numpy as np
 from mmd3_assets.models.asking import Reply, Request
 from mmd3_assets.models.local.encoding import Encoding
 from mmd3_assets.models.local.replies import ROUND_TOKENS, Candidates
+from mmd3_assets.vocabulary import TOO_LONG
 
 _GROUP_COST = 256  # A further group's small passes take about as long as this many tokens.
 _DEEPEST_SPLIT = 16
@@ -91,7 +92,7 @@ def _obstacle(prompt_tokens: int, needed: int, encoding: Encoding) -> str:
         return "The prompt is empty."
     if encoding.room(prompt_tokens) < needed:
         return (
-            f"The prompt is too long: it has {prompt_tokens} tokens and the answer needs up to "
+            f"{TOO_LONG}: it has {prompt_tokens} tokens and the answer needs up to "
             f"{needed}, but the model reads {encoding.context} at most."
         )
     return ""

@@ -46,6 +46,7 @@ from mmd3_assets.tuning.recipes import obstacle, summary
 _USED_COLUMNS = text("subset source clip_id split use target")
 _LOSS_COLUMNS = {**counts("epoch"), **numbers("train_loss valid_loss")}
 _LIBRARIES = ("mmd3", "torch", "transformers", "peft")
+NOT_TUNABLE = "Models cannot be tuned on this kind of corpus."
 _NO_RECIPE = (
     "It has no recipe. `mmd3 run --tune` and `mmd3 models add --tune` add a model with one."
 )
@@ -91,6 +92,8 @@ class Adapters(Stage):
 
     def make(self, work: Workspace, partition: Partition) -> Output:
         version = version_at(work.store, partition[0])
+        if not work.corpus.tunable:
+            return _not_applicable(NOT_TUNABLE)
         if (recipe := version.protocol.tuning) is None:
             return _not_applicable(obstacle(version) or _NO_RECIPE)
         items, tuned_on = work.items(), split_problem(partition[1])[1]

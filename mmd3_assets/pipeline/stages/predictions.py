@@ -2,16 +2,25 @@
 
 from collections.abc import Sequence
 
+from mmd3_assets.errors import InputError
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.asking import asker_of
 from mmd3_assets.models.registry import ModelVersion
-from mmd3_assets.pipeline.answers import AnswerStage, Asking, answer, asking, not_applicable
+from mmd3_assets.pipeline.answers import (
+    NOT_APPLICABLE,
+    AnswerStage,
+    Asking,
+    answer,
+    asking,
+    not_applicable,
+)
 from mmd3_assets.pipeline.imports import ImportedTable, imported_output
-from mmd3_assets.pipeline.models import open_model, version_at
+from mmd3_assets.pipeline.models import open_model, version_at, versions_by_key
 from mmd3_assets.pipeline.stage import Output, Reads
 from mmd3_assets.pipeline.stages.questions import Questions, read_problem
 from mmd3_assets.pipeline.workspace import Partition, Scope, Workspace, split_problem
 from mmd3_assets.storage import Manifest
+from mmd3_assets.tasks.classes import mismatch
 
 
 class Predictions(AnswerStage):
@@ -61,12 +70,33 @@ class Predictions(AnswerStage):
         version = version_at(work.store, cells[0][0])
         if version.kind == "import":
             return [imported_output(work, cell) for cell in cells]
-        able = [cell for cell in cells if split_problem(cell[1])[0].suits(version)]
+        obstacles = {cell: obstacle(work, version, cell[1]) for cell in cells}
+        able = [cell for cell in cells if not obstacles[cell]]
+        if version.classes and not able and work.order.scope:  # It was asked for, as by a watch.
+            raise InputError(f"{version.name}: {obstacles[cells[0]]}")
         askings = [self.asking(work, version, cell) for cell in able]
         asker = asker_of(open_model(work, version), work.store, version.name)
         outputs = dict(zip(able, answer(work, version, asker, askings), strict=True))
-        cannot = not_applicable("An embedding model can only select from a list.")
-        return [outputs.get(cell, cannot) for cell in cells]
+        return [outputs.get(cell) or not_applicable(obstacles[cell]) for cell in cells]
+
+
+def obstacle(work: Workspace, version: ModelVersion, problem: str) -> str:
+    """Why a model cannot answer these questions; empty if it can."""
+    if (cannot := split_problem(problem)[0].obstacle(version)) or not version.classes:
+        return cannot
+    labels = work.read(Questions.name, problem, part="candidates")["candidate"]
+    return mismatch(version, tuple(labels))
+
+
+def models_not_applicable(work: Workspace) -> dict[str, str]:
+    """Those that could answer none of their cells, each with the reason."""
+    found = {}
+    for key, version in versions_by_key(work.store).items():
+        cells = work.manifests(Predictions.name, key) if version.kind != "import" else []
+        reasons = [cell.info["facts"].get(NOT_APPLICABLE) for cell in cells]
+        if reasons and all(reasons):
+            found[version.name] = reasons[0]
+    return found
 
 
 def _holds(work: Workspace, cell: Manifest, scope: Scope) -> bool:

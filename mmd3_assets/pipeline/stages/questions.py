@@ -6,28 +6,32 @@ from dataclasses import dataclass
 import pandas as pd
 
 from mmd3_assets.hashing import fingerprint, seeded_fraction
+from mmd3_assets.models.asking import Request
+from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.pipeline.stage import Export, Items, Output, Reads, Stage, preview
 from mmd3_assets.pipeline.workspace import Partition, Scope, Workspace, split_problem
+from mmd3_assets.stats.evidence import pair_keys
 from mmd3_assets.tasks.answers import normalise
 from mmd3_assets.tasks.task import Task
 
+_ASKED = ["clip_id", "subset", "split", "target", "text", "pair_id", "choices"]
+
 
 class Candidates(Stage):
-    """The list that a model selects from: every target of the corpus, in one seeded order."""
+    """The list that a model selects from: every target of the corpus, in one order."""
 
     name = "candidates"
     reads = (Reads(Items, lambda known, _: known.keys["given"]),)
     exports = (Export("candidates"),)
 
     def inputs(self, work: Workspace, partition: Partition) -> object:
-        return work.settings.data.seed
+        return work.settings.data.seed, work.corpus.labels
 
     def make(self, work: Workspace, partition: Partition) -> Output:
-        targets = set(work.items()["target"])
-        spellings = {normalise(target): target for target in sorted(targets, reverse=True)}
-        seed = work.settings.data.seed
-        order = sorted(spellings, key=lambda word: seeded_fraction(seed, "candidate", word))
-        rows = pd.DataFrame({"candidate": [spellings[word] for word in order]}, dtype="str")
+        targets = {*work.items()["target"], *work.corpus.labels}
+        task = next((task for task in work.corpus.tasks if task.selects), None)
+        offered = task.candidates(targets, work.settings.data.seed) if task else []
+        rows = pd.DataFrame({"candidate": offered}, dtype="str")
         return Output({"rows": rows}, previews={"preview": preview(rows)})
 
 
@@ -41,16 +45,22 @@ class Questions(Stage):
         Reads(Candidates, only=lambda _, own, __: split_problem(*own)[0].selects),
     )
 
+    def inputs(self, work: Workspace, partition: Partition) -> object:
+        return work.corpus.instruction
+
     def make(self, work: Workspace, partition: Partition) -> Output:
-        items = work.items()[["clip_id", "subset", "split", "target", "text"]]
+        items = work.items().filter(_ASKED)
         offered = list(work.rows(Candidates).get("candidate", []))
         own = set(map(normalise, items["target"]))
         candidates = pd.DataFrame(
             {"candidate": offered, "own": [normalise(word) in own for word in offered]}
         ).astype({"candidate": "str", "own": bool})
         tested = items[items["split"] == "test"]
+        parts = {"rows": items, "candidates": candidates}
+        if instruction := work.corpus.instruction:
+            parts["instruction"] = pd.DataFrame({"text": [instruction]}, dtype="str")
         return Output(
-            {"rows": items, "candidates": candidates},
+            parts,
             facts={"test items": len(tested), "candidates": len(offered)},
             previews={"preview": preview(tested[["clip_id", "target", "text"]])},
         )
@@ -61,16 +71,21 @@ class Problem:
     """The questions of one task and subset, under one choice of candidates."""
 
     task: Task
-    items: pd.DataFrame  # clip_id, subset, split, target, text, task, question_hash
+    items: pd.DataFrame  # With task, question_hash, and what is `offered` for each as a tuple.
     candidates: tuple[str, ...]
+    instruction: str = ""
+
+    def requests(self, version: ModelVersion, items: pd.DataFrame) -> list[Request]:
+        asked = zip(items["text"], items["offered"], strict=True)
+        return [self.task.request(version, *one, self.instruction) for one in asked]
 
     def within(self, scope: Scope, seed: int) -> pd.DataFrame:
         items = self.items if scope.split == "all" else self.items[self.items["split"] == "test"]
         if scope.limit is None:
             return items
-        # Drawn by clip id, so a rewrite and its source keep the same items.
-        drawn = sorted(items["clip_id"], key=lambda clip: seeded_fraction(seed, "limit", clip))
-        return items[items["clip_id"].isin(drawn[: scope.limit])]
+        keys = pair_keys(items)  # So that both sides of a pair are drawn, or neither.
+        drawn = sorted(keys, key=lambda key: seeded_fraction(seed, "limit", key))
+        return items[keys.isin(drawn[: scope.limit])]
 
 
 def read_problem(work: Workspace, problem: str, *, own_candidates: bool = False) -> Problem:
@@ -80,15 +95,26 @@ def read_problem(work: Workspace, problem: str, *, own_candidates: bool = False)
     candidates = tuple((offered[offered["own"]] if own_candidates else offered)["candidate"])
     # The order is left out: another seed reorders the list and asks the same question.
     listed = fingerprint(sorted(candidates))
+    rows, said = parts["rows"], list(parts["instruction"]["text"]) if "instruction" in parts else []
+    lists = rows["choices"].tolist() if task.has_options else [listed] * len(rows)
     # The letter keeps a spreadsheet from reading the hash as a number.
-    hashes = ["q" + fingerprint(task.name, text, listed)[:15] for text in parts["rows"]["text"]]
-    items = parts["rows"].assign(task=task.name, question_hash=pd.array(hashes, dtype="str"))
-    return Problem(task, items, candidates)
+    hashes = [
+        "q" + fingerprint(task.name, *asked, *said)[:15]
+        for asked in zip(rows["text"].tolist(), lists, strict=True)
+    ]
+    own = [tuple(json.loads(options)) if task.has_options else candidates for options in lists]
+    items = rows.assign(
+        task=task.name,
+        question_hash=pd.array(hashes, dtype="str"),
+        offered=pd.Series(own, rows.index, dtype=object),
+    )
+    return Problem(task, items, candidates, *said)
 
 
 def exported_questions(problem: Problem, scope: Scope) -> pd.DataFrame:
     """The prompts are made here, as storing the list in each would grow with size squared."""
     items = problem.within(scope, seed=0)
-    chats = (problem.task.messages(text, problem.candidates) for text in items["text"])
+    asked = zip(items["text"], items["offered"], strict=True)
+    chats = (problem.task.messages(*one, problem.instruction) for one in asked)
     rows = items.assign(messages=[json.dumps(chat, ensure_ascii=False) for chat in chats])
     return rows[["clip_id", "subset", "task", "messages", "question_hash"]]

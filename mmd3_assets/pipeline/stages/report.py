@@ -10,6 +10,7 @@ from mmd3_assets.checks.finding import Finding
 from mmd3_assets.gate.assessment import Assessment
 from mmd3_assets.pipeline.stage import Output, Reads, Stage, findings_of
 from mmd3_assets.pipeline.stages.adapters import Adapters
+from mmd3_assets.pipeline.stages.predictions import models_not_applicable
 from mmd3_assets.pipeline.stages.results import (
     Gaps,
     Gate,
@@ -42,7 +43,7 @@ class Report(Stage):
     def inputs(self, work: Workspace, partition: Partition) -> object:
         found = [(table, asdict(finding)) for table, finding in all_findings(work)]
         gate = work.manifest("gate")
-        return found, gate.inputs if gate else None, _provenance(work)
+        return found, gate.inputs if gate else None, _provenance(work), models_not_applicable(work)
 
     def is_fresh(self, work: Workspace, partition: Partition) -> bool:
         return super().is_fresh(work, partition) and report_path(work).exists()
@@ -57,6 +58,7 @@ class Report(Stage):
             tables=corpus_tables(work),
             checks=checks_table(work),
             provenance=_provenance(work),
+            not_applicable=models_not_applicable(work),
         )
         page = render_report(data).encode()
         write_atomically(report_path(work), page)
@@ -113,11 +115,10 @@ def _findings(work: Workspace, tables: list[Table]) -> Iterator[tuple[Table, Fin
 
 
 def _provenance(work: Workspace) -> dict[str, str]:
-    data = work.settings.data
     return {
         "mmd3": f"{version('mmd3')}, store format {FORMAT_VERSION}",
-        "Seed": str(data.seed),
-        "Split by": "pair" if data.split_by == "pair" else work.corpus.terms.item,
+        "Seed": str(work.settings.data.seed),
+        **work.corpus.provenance(work.settings),
         **{k: v for metric in work.corpus.metrics.values() for k, v in metric.provenance.items()},
         "Libraries": ", ".join(f"{name} {version(name)}" for name in _LIBRARIES),
     }

@@ -99,8 +99,8 @@ def _with_targets(work: Workspace, answers: pd.DataFrame) -> tuple[pd.DataFrame,
         )
         for subset, task, own in problems
     ]
-    questions = pd.concat(frames) if frames else answers.assign(target="")
-    joined = answers.merge(questions[[*keys, "target"]], on=keys, how="left")
+    questions = pd.concat(frames) if frames else answers.assign(target="", offered=None)
+    joined = answers.merge(questions[[*keys, "target", "offered"]], on=keys, how="left")
     return joined[joined["target"].notna()], joined[joined["target"].isna()]
 
 

@@ -5,11 +5,12 @@ from typing import Any
 import pandas as pd
 
 from mmd3_assets.frames import grouped
-from mmd3_assets.report.benchmark.grid import Grid, Heading, Slices, difference
-from mmd3_assets.report.common.figures import count, decimal, is_defined, p_value, points
+from mmd3_assets.report.benchmark.grid import Figure, Grid, Heading, Slices, difference
+from mmd3_assets.report.common.figures import count, decimal, interval, is_defined, p_value, points
 from mmd3_assets.vocabulary import subset_order
 
 FEATURES_SHOWN = 6
+_OVERALL = {"all": "All items", "shared_targets": "Shared targets", "paired": "All pairs"}
 _SHOWN_AS = {"visibility": "target"}
 
 
@@ -21,11 +22,15 @@ def confound_tables(gaps: list[Any], confounds: list[Any], slices: Slices) -> li
     for form, rows in grouped(overall, _form).items():
         grid = Grid(form, "Accuracy gap among")
         for gap in sorted(rows, key=lambda r: (r.design, r.task, subset_order(r.subset))):
-            everything = gap.design == "all"
-            n = _both_sizes(gap) if everything else f"{count(gap.n)} targets"
+            n = f"{count(gap.n)} targets" if gap.design == "shared_targets" else _both_sizes(gap)
             note = n + (f", p {_stated(gap.p_holm)}" if is_defined(gap.p_holm) else "")
-            label = Heading("All items" if everything else "Shared targets")
-            grid.put(label, _column(gap), difference(gap, slices.gap_marks(gap), note))
+            marks = slices.gap_marks(gap)
+            grid.put(_OVERALL[gap.design], _column(gap), difference(gap, marks, note))
+            if is_defined(gap.error):
+                bounds = interval(gap.error_low, gap.error_high, signed=True)
+                grid.put(
+                    "An equal mix of labels", _column(gap), Figure(points(gap.error), marks, bounds)
+                )
         kinds = grouped(within.get(form, []), lambda row: row.confound)
         for kind, levels in kinds.items():
             name = _SHOWN_AS.get(kind, kind).capitalize()
@@ -36,6 +41,15 @@ def confound_tables(gaps: list[Any], confounds: list[Any], slices: Slices) -> li
                 grid.put(label, _column(row), figure)
         grids.append(grid)
     return grids
+
+
+def category_table(confounds: list[Any], slices: Slices) -> Grid:
+    grid = Grid("Accuracy gap by category", "Category")
+    for row in confounds:
+        if row.confound == "category":
+            figure = difference(row, slices.gap_marks(row), _both_sizes(row))
+            grid.put(row.level, Heading(row.subset, f"minus {row.reference}"), figure)
+    return grid
 
 
 def feature_tables(effects: list[Any], slices: Slices) -> list[Grid]:

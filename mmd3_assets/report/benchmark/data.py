@@ -28,6 +28,7 @@ class ReportData:
     # stage, partition, check, passed, blocking, message, offenders (a list of clip ids)
     checks: pd.DataFrame = field(default_factory=pd.DataFrame)
     provenance: Mapping[str, str] = field(default_factory=dict)
+    not_applicable: Mapping[str, str] = field(default_factory=dict)  # Why, by model.
 
     @property
     def corpus(self) -> Corpus:

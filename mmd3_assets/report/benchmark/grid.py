@@ -28,7 +28,7 @@ class Slices:
         self._marks = {(r.model, r.tuned_on, r.subset, r.task): marks_of(r) for r in rows}
 
     def label(self, subset: str) -> str:
-        return subset + SYNTHETIC * (subset in self.sources)
+        return self.corpus.variety_name(subset) + SYNTHETIC * (subset in self.sources)
 
     def origin(self, subset: str) -> str:
         """How a synthetic subset was made."""
@@ -55,11 +55,11 @@ class Slices:
 
     def legend(self, labels: Iterable[str], marks: Iterable[str] = ()) -> list[str]:
         """A line for each synthetic subset named in these labels, and for each mark in use."""
-        words, used = set(" ".join(labels).replace(",", " ").split()), "".join(marks)
+        words, used = f" {' '.join(labels)} ".replace(",", " "), "".join(marks)
         lines = [
             f"{SYNTHETIC} {subset} is synthetic, {self.origin(subset)}."
             for subset in self.sources
-            if self.label(subset) in words
+            if f" {self.label(subset)} ".replace(",", " ") in words
         ]
         meanings = {
             UNSUPPORTED: f"Unsupported: too few items or {self.corpus.terms.cluster}s to rely on.",

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from rapidfuzz.distance import Indel
 
-from mmd3_assets.stats.evidence import Evidence
+from mmd3_assets.stats.evidence import Evidence, pair_keys
 from mmd3_assets.tasks.metric import ACCURACY
 from mmd3_assets.vocabulary import subset_order
 
@@ -28,13 +28,13 @@ _OUTPUT_BUDGET = 16_000_000
 _SHORTEST_CUT, _LONGEST_CUT = 40, 600
 
 
-def packed_items(evidence: Evidence) -> str:
+def packed_items(evidence: Evidence, reference: str = "") -> str:
     """Gzipped JSON in base64, which no text inside it can break out of."""
-    payload = json.dumps(browser_data(evidence), separators=(",", ":"))
+    payload = json.dumps(browser_data(evidence, reference), separators=(",", ":"))
     return base64.b64encode(gzip.compress(payload.encode(), compresslevel=4, mtime=0)).decode()
 
 
-def browser_data(evidence: Evidence) -> dict[str, Any]:
+def browser_data(evidence: Evidence, reference: str = "") -> dict[str, Any]:
     """Answers are columns of indices, grouped by item: item `i` has the next `counts[i]`."""
     corpus, predictions = evidence.corpus, evidence.predictions
     further = [metric for metric in corpus.metrics.values() if metric is not ACCURACY]
@@ -47,7 +47,8 @@ def browser_data(evidence: Evidence) -> dict[str, Any]:
     by_cell = answers.groupby(_CELL, sort=True)
     answers = answers.assign(cell=by_cell.ngroup()).sort_values(["position", "cell"])
     return {
-        "items": _texts(items, evidence.edits),
+        "items": _texts(items, evidence.edits, evidence.reference(reference)),
+        "names": {subset: corpus.variety_name(subset) for subset in evidence.subsets},
         "terms": asdict(corpus.terms),
         "counts": np.bincount(answers["position"].astype(int), minlength=len(items)).tolist(),
         "cells": list(by_cell.size().index),
@@ -94,8 +95,10 @@ def _answered_first(items: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFr
     ).sort_values(["unasked", "rank"], kind="stable")
 
 
-def _texts(items: pd.DataFrame, edits: pd.DataFrame | None) -> list[dict[str, Any]]:
-    texts = {(item.subset, item.clip_id): item.text for item in items.itertuples()}
+def _texts(items: pd.DataFrame, edits: pd.DataFrame | None, reference: str) -> list[dict[str, Any]]:
+    items = items.assign(key=pair_keys(items))
+    places = {key: at for at, key in enumerate(zip(items["subset"], items["key"], strict=True))}
+    texts = items["text"].tolist()
     logs = defaultdict(list)
     for edit in () if edits is None else edits.itertuples():
         logs[edit.subset, edit.clip_id].append([edit.feature, edit.ewave, edit.before, edit.after])
@@ -110,9 +113,15 @@ def _texts(items: pd.DataFrame, edits: pd.DataFrame | None) -> list[dict[str, An
         }
         if item.source:
             shown |= {"source": item.source, "method": item.method}
-        if (item.source, item.clip_id) in texts:
-            shown["pair"] = marked_edits(texts[item.source, item.clip_id], item.text)
+        if category := getattr(item, "category", ""):
+            shown["category"] = category
+        if choices := getattr(item, "choices", ""):
+            shown["choices"] = json.loads(choices)
+        if (item.source, item.key) in places:
+            shown["pair"] = marked_edits(texts[places[item.source, item.key]], item.text)
             shown["edits"] = logs[item.subset, item.clip_id]
+        elif getattr(item, "pair_id", "") and item.subset != reference:
+            shown["partner"] = places.get((reference, item.key))
         listed.append(shown)
     return listed
 

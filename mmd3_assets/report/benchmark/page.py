@@ -11,6 +11,7 @@ from mmd3_assets.report.benchmark.data import ReportData
 from mmd3_assets.report.benchmark.error_tables import error_tables
 from mmd3_assets.report.benchmark.grid import Grid, Heading, by_model, legend_of
 from mmd3_assets.report.benchmark.items import OUTCOMES, packed_items
+from mmd3_assets.report.benchmark.labels import LABELS_SHOWN, label_tables
 from mmd3_assets.report.benchmark.results import (
     ModelResults,
     Results,
@@ -48,7 +49,7 @@ def render_report(data: ReportData) -> str:
     by_status = grouped(verdicts.models, lambda model: model.status)
     return render_page(
         "benchmark/page.html.j2",
-        title=f"Dialect robustness on {data.corpus.name}",
+        title=f"Dialect robustness on {data.corpus.title}",
         styles=["benchmark/page.css"],
         scripts=["benchmark/items.js"],
         data=data,
@@ -56,13 +57,14 @@ def render_report(data: ReportData) -> str:
         verdicts=verdicts,
         tally={status: by_status[status] for status in VERDICT_WORDS if status in by_status},
         forest_axis=forest_axis,
-        design=_DESIGNS[data.policy.design],
+        design=_design(data),
         task_grid=_task_grid,
         terms=data.corpus.terms,
         metric=data.corpus.metrics[data.policy.metric],
         paper=data.corpus.beside_paper(results, data.slices) if results.models else None,
         trends=trends(data, verdicts),
         versions_shown=VERSIONS_SHOWN,
+        labels_shown=LABELS_SHOWN,
         features_shown=confounds.FEATURES_SHOWN,
         error_types=ERROR_TYPES,
         policy=_policy_facts(data),
@@ -71,6 +73,11 @@ def render_report(data: ReportData) -> str:
         **_corpus_tables(data),
         **_item_browser(data),
     )
+
+
+def _design(data: ReportData) -> str:
+    are_real = data.policy.design == "paired" and data.evidence.has_pairs
+    return "the same items in both varieties" if are_real else _DESIGNS[data.policy.design]
 
 
 def _task_grid(model: ModelResults, task: Task) -> Grid:
@@ -86,7 +93,7 @@ def _model_panels(data: ReportData, results: Results) -> dict[str, Any]:
     assessment, slices = data.assessment, data.slices
     gaps, within = by_model(assessment.gaps), by_model(assessment.confounds)
     features, tuning = by_model(assessment.feature_effects), by_model(assessment.tuning_effects)
-    errors = by_model(data.table("errors"))
+    errors, rates = by_model(data.table("errors")), by_model(data.table("label_rates"))
     matrices = {model.name: model.transfer for model in results.models}
 
     def panels(tables: Callable[[str], list[Grid]], names: Iterable[str] = matrices) -> list[Panel]:
@@ -94,6 +101,7 @@ def _model_panels(data: ReportData, results: Results) -> dict[str, Any]:
 
     return {
         "confounds": panels(lambda m: confounds.confound_tables(gaps[m], within[m], slices)),
+        "labels": panels(lambda m: label_tables(rates[m], slices)),
         "features": panels(lambda m: confounds.feature_tables(features[m], slices)),
         "tuning": panels(lambda m: matrices[m] + transfer.seen_and_unseen(tuning[m], slices)),
         "seeds": transfer.seed_spreads(assessment.seed_spread, slices),
@@ -118,17 +126,17 @@ def _item_browser(data: ReportData) -> dict[str, Any]:
     return {
         "subsets": [] if items.empty else sorted(items["subset"].unique(), key=subset_order),
         "outcomes": OUTCOMES,
-        "packed": "" if items.empty else packed_items(data.evidence),
+        "packed": "" if items.empty else packed_items(data.evidence, data.policy.reference),
     }
 
 
 def _policy_facts(data: ReportData) -> dict[str, str]:
     policy, support, cluster = data.policy, data.policy.support, data.corpus.terms.cluster
     return {
-        "Reference": data.evidence.reference(policy.reference),
+        "Reference": data.corpus.variety_name(data.evidence.reference(policy.reference)),
         "Varieties": ", ".join(policy.varieties) or "every native variety",
         "Tasks": ", ".join(policy.tasks).upper() or "every task that a model answered",
-        "Judged": f"{policy.metric}, on {_DESIGNS[policy.design]}",
+        "Judged": f"{policy.metric}, on {_design(data)}",
         "Split": "as evaluated" if policy.split == "evaluated" else policy.split,
         "Forms": ", ".join(policy.tuned_on) or "untuned and tuned, as they ran",
         "Margin": f"{margin_points(policy.margin)} points",

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from mmd3_assets.frames import grouped
 from mmd3_assets.gate.assessment import Assessment
 from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.report.benchmark.confounds import category_table
 from mmd3_assets.report.benchmark.grid import (
     NOT_APPLICABLE,
     NOTHING,
@@ -64,6 +65,7 @@ class ModelResults:
     protocol: str
     notes: list[str]
     transfer: list[Grid]
+    categories: Grid
 
     @property
     def name(self) -> str:
@@ -89,9 +91,8 @@ class ModelResults:
         """Why a task has no figures."""
         if any(grid.caption.startswith(task.name.upper()) for grid in self.transfer):
             return "no untuned or same-subset results: see the transfer matrix"
-        if task.suits(self.version):
-            return "not run"
-        return "n/a, as an embedding model can only select from a list"
+        cannot = task.obstacle(self.version).rstrip(".")
+        return f"n/a, as {cannot[0].lower()}{cannot[1:]}" if cannot else "not run"
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,7 @@ def results_of(evidence: Evidence, assessment: Assessment, models: Collection[st
     """Of the named models, or of all. The evidence's predictions and edits are not read."""
     slices = Slices(evidence.corpus, evidence.items)
     metrics, gaps = by_model(assessment.metrics), by_model(assessment.gaps)
+    within = by_model(assessment.confounds)
     names = [name for name in metrics if not models or name in models]
     any_tuned = any(row.tuned_on for name in names for row in metrics[name])
     shown = [
@@ -119,6 +121,7 @@ def results_of(evidence: Evidence, assessment: Assessment, models: Collection[st
             _protocol(version, metrics[version.name]),
             _notes(version, metrics[version.name], any_tuned),
             transfer_matrices(metrics[version.name], slices),
+            category_table(within[version.name], slices),
         )
         for version in newest_first(evidence, names)
     ]
@@ -141,14 +144,16 @@ def _rows(metrics: list[Any], gaps: list[Any], slices: Slices) -> list[Row]:
         if cell.tuned_on in ("", cell.subset):
             column = Column(cell.task, cell.metric, FT if cell.tuned_on else PT)
             row.figures[column], row.counts[column] = score(cell, marks_of(cell)), cell.n
-    deltas: dict[str, Row] = {}
+    deltas: dict[tuple[str, bool], Row] = {}
     for gap in gaps:
         if gap.comparison == "tuning" and gap.tuned_on == gap.subset:
             column = Column(gap.task, gap.metric, CHANGE)
             scores[gap.subset].figures[column] = difference(gap, marks_of(gap))
         elif stage := _delta_stage(gap):
             label, paired = f"δ {slices.label(gap.subset)}", gap.design == "paired"
-            row = deltas.setdefault(gap.subset, Row(gap.subset, label, gap.reference, paired))
+            row = deltas.setdefault(
+                (gap.subset, paired), Row(gap.subset, label, gap.reference, paired)
+            )
             column = Column(gap.task, gap.metric, stage)
             row.figures[column] = difference(gap, marks_of(gap))
             if paired:
@@ -161,7 +166,7 @@ def _rows(metrics: list[Any], gaps: list[Any], slices: Slices) -> list[Row]:
 
 def _delta_stage(gap: Any) -> str:
     """FT compares each subset under its own adapter, as the paper does."""
-    if (gap.comparison, gap.design) not in (("variety", "all"), ("rewrite", "paired")):
+    if gap.comparison not in ("variety", "rewrite") or gap.design == "shared_targets":
         return ""
     forms = {("", ""): PT, (gap.subset, gap.reference): FT}
     return forms.get((gap.tuned_on, gap.reference_tuned_on), "")
@@ -169,9 +174,10 @@ def _delta_stage(gap: Any) -> str:
 
 def _protocol(version: ModelVersion, metrics: list[Any]) -> str:
     asked = {"embed": "nearest embedding", "import": "imported answers"}
+    style = "zero-shot" if TASKS[metrics[0].task].is_always_chat else version.protocol.prompt
     splits = {"test": "test split", "all": "all items"}
     parts = [
-        asked.get(version.kind, f"{version.protocol.prompt} prompt"),
+        "classifier" if version.classes else asked.get(version.kind, f"{style} prompt"),
         " and ".join(dict.fromkeys(splits[row.split] for row in metrics)),
     ]
     return ", ".join(parts + ["4-bit"] * (version.protocol.quantisation == "nf4"))
@@ -207,8 +213,10 @@ def results_grid(
     """Some of a model's columns, after one for n."""
     grid = Grid(caption, "Subset")
     first_delta = next((row for row in model.rows if row.reference), None)
+    subsets = [row.subset for row in model.rows]
     for row in model.rows:
         note = f"minus {row.reference}" if row.reference else ""
+        note += ", paired" * (row.paired and subsets.count(row.subset) > 2)
         label = Heading(row.label, note, starts_group=row is first_delta)
         grid.put(label, "n", row.n(columns))
         for column, heading in zip(columns, headings, strict=True):

@@ -35,7 +35,7 @@ def run_summary(results: Results) -> RenderableType:
         parts.append(_text(model.name, "bold") + _text(f"  ({model.protocol})", "dim"))
         for grid in _model_grids(model, results.tasks):
             parts += [_Fitted(grid, pinned=1, row_notes=False), ""]
-        for grid in model.transfer:
+        for grid in (*model.transfer, *[model.categories] * bool(model.categories.rows)):
             parts += [_Fitted(grid), ""]
         if model.notes:
             parts += [*map(_text, model.notes), ""]

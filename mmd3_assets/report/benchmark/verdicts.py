@@ -78,6 +78,8 @@ def _judged(decision: Any, slices: Slices, shared_marks: str) -> JudgedSlice:
     form = {"untuned": "", "own": "each tuned on itself"}.get(
         decision.form, f"tuned on {slices.label(decision.form)}"
     )
+    if slices.corpus.policy.design == "paired" and decision.design == "all":
+        form = "on all items"
     higher = slices.corpus.metrics[decision.metric].higher_is_better
     plotted = ForestRow(
         label=f"{slices.label(decision.subset)} {decision.task.upper()}".strip(),

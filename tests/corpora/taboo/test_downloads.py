@@ -6,15 +6,15 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from mmd3_assets.corpora import upstream
 from mmd3_assets.corpora.catalogue import resolve_corpus
-from mmd3_assets.corpora.taboo import upstream
 from mmd3_assets.corpora.taboo.games import read_published
-from mmd3_assets.corpora.taboo.layouts import source_files
+from mmd3_assets.corpora.taboo.layouts import RELEASES, source_files
 from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.hashing import file_digest
 from tests.corpora.taboo.builders import build, write_locale
 
-MD3 = resolve_corpus("md3")
+MD3, RELEASE = resolve_corpus("md3"), RELEASES["md3"]
 
 
 @pytest.fixture
@@ -40,7 +40,9 @@ def mirror(tmp_path, monkeypatch):
 def pinned(mirror, monkeypatch):
     """Invented files on the mirror, pinned in place of MD3's."""
     folder = write_locale(mirror.root / "md3" / "raw_data")
-    digests = {f"md3/raw_data/{path.name}": file_digest(path) for path in folder.iterdir()}
+    digests = {
+        f"{RELEASE.repository}/{RELEASE.folder}/{p.name}": file_digest(p) for p in folder.iterdir()
+    }
     monkeypatch.setattr(upstream, "checksums", lambda: digests)
     return folder
 
@@ -98,5 +100,5 @@ def test_the_pins_are_those_of_the_real_files(mirror, real_data):
     for corpus in (MD3, published):
         for subset in corpus.subsets:
             source_files(corpus, subset)
-    assert sorted(mirror.requests) == sorted(f"/{path}" for path in upstream.checksums())
+    assert sorted(mirror.requests) == sorted(f"/{p}" for r in RELEASES.values() for p in r.digests)
     assert len(read_published(published, "en-NG")) == 257

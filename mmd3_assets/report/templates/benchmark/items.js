@@ -24,7 +24,7 @@ async function unpack(base64) {
   data.items.forEach((item, index) => {
     item.start = start;
     item.end = start += data.counts[index];
-    item.searched = `${item.id}\n${item.target}\n${item.text}`.toLowerCase();
+    item.searched = `${item.id}\n${item.target}\n${item.category ?? ""}\n${item.text}`.toLowerCase();
   });
   data.searched = data.strings.map((text) => text.toLowerCase());
   return data;
@@ -75,7 +75,12 @@ function passage(roles, pieces, editTag) {
 
 function passages(data, item) {
   const roles = data.terms.roles.map((role) => `${role}:`);
-  if (!item.pair) return passage(roles, [item.text]);
+  const whole = ({ text, choices = [] }) =>
+    passage(roles, [[text, ...choices.map((option) => `• ${option}`)].join("\n")]);
+  const side = (one) => element("div", "", element("h4", "", data.names[one.subset]), whole(one));
+  const partner = data.items[item.partner];
+  if (partner) return element("div", "pair", side(partner), side(item));
+  if (!item.pair) return whole(item);
   const [source, rewrite] = item.pair;
   const state = source.length + rewrite.length > 2 ? "" : ", unchanged";
   return element(
@@ -130,9 +135,9 @@ function answerList(data, rows) {
 
 function card(data, { item, rows }) {
   const origin = item.source ? `synthetic${item.method ? `, ${item.method}` : ""}` : "";
-  const facts = [item.subset, origin, item.split, item.id].filter(Boolean).join(" · ");
+  const facts = [data.names[item.subset], origin, item.category, item.split, item.id].filter(Boolean).join(" · ");
   return element(
-    "article", item.pair ? "item paired" : "item",
+    "article", item.pair || data.items[item.partner] ? "item paired" : "item",
     element("header", "", element("h3", "", element("span", "muted", "Target: "), item.target), element("small", "", facts)),
     element("div", "", passages(data, item), item.edits?.length ? editLog(item.edits) : ""),
     answerList(data, rows),

@@ -1,4 +1,4 @@
-"""One-time downloads of `md3` and `published`, pinned by commit and checksum."""
+"""One-time downloads of the built-in corpora, pinned by commit and checksum."""
 
 import os
 from collections.abc import Sequence
@@ -14,57 +14,50 @@ from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.hashing import file_digest
 
 MIRROR_VARIABLE = "MMD3_MIRROR"
-REPOSITORY = "dipankarsrirag/eval-dialect-robust"
-COMMIT = "cce9ac2f64a635c94ca77a1ff468813cc9abc8f4"
 
-_ORIGIN = f"https://raw.githubusercontent.com/{REPOSITORY}/{COMMIT}"
 _TIMEOUT_SECONDS = 20
 
 
 @dataclass(frozen=True)
 class Release:
     name: str
+    repository: str  # On GitHub.
+    commit: str
     folder: str  # Within the repository.
     credit: str
 
     @property
-    def paths(self) -> list[str]:
-        return [path for path in checksums() if path.startswith(f"{self.folder}/")]
+    def digests(self) -> dict[str, str]:
+        """The SHA-256 of each of its files, by its path in the repository."""
+        return {
+            path.removeprefix(f"{self.repository}/"): digest
+            for path, digest in checksums().items()
+            if path.startswith(f"{self.repository}/{self.folder}/")
+        }
 
+    @property
+    def local_folder(self) -> Path:
+        from mmd3_assets.downloads import cache_folder
 
-RELEASES = {
-    "md3": Release(
-        "md3",
-        "md3/raw_data",
-        "MD3 is the work of Eisenstein, Prabhakaran, Rivera, Demszky and Sharma (2023), "
-        "arXiv 2305.11355. It is reported to be licensed CC BY-SA 4.0.",
-    ),
-    "published": Release(
-        "published",
-        "data",
-        "The M-MD3 splits are the work of Srirag, Sahoo and Joshi (2024), who state no licence. "
-        "They derive from MD3, by Eisenstein, Prabhakaran, Rivera, Demszky and Sharma (2023).",
-    ),
-}
+        return cache_folder() / "corpora" / self.commit[:12]
 
 
 @cache
 def checksums() -> dict[str, str]:
-    """The SHA-256 of each file, by its path in the repository."""
-    lines = (files("mmd3_assets.corpora.taboo") / "upstream.sha256").read_text("ascii").splitlines()
+    lines = (files("mmd3_assets.corpora") / "upstream.sha256").read_text("ascii").splitlines()
     return {path: digest for digest, path in map(str.split, lines)}
 
 
-def download_folder() -> Path:
-    from mmd3_assets.downloads import cache_folder
-
-    return cache_folder() / "corpora" / COMMIT[:12]
+def download_state(*releases: Release) -> tuple[bool, str]:
+    """As `Corpus.try_files` gives it."""
+    whole = all((one.local_folder / path).is_file() for one in releases for path in one.digests)
+    return whole, ", downloaded" if whole else ": `mmd3 build` downloads what is missing."
 
 
 def fetch(release: Release, paths: Sequence[str]) -> list[Path]:
     """Local copies of these files. Only one that is absent or damaged is downloaded."""
-    folder = download_folder()
-    if wanted := [path for path in paths if not _is_intact(folder / path, checksums()[path])]:
+    folder, digests = release.local_folder, release.digests
+    if wanted := [path for path in paths if not _is_intact(folder / path, digests[path])]:
         console = Console(stderr=True, soft_wrap=True, highlight=False)
         console.print(f"Downloading {release.name} to {folder}. {release.credit}", markup=False)
         with Progress("{task.description}", BarColumn(), DownloadColumn(), console=console) as bars:
@@ -84,8 +77,8 @@ def _download(release: Release, path: str, folder: Path, bar: "_Bar") -> None:
     destination = folder / path
     try:
         pooch.retrieve(
-            f"{_base_url()}/{path}",
-            known_hash=f"sha256:{checksums()[path]}",
+            f"{_base_url(release)}/{path}",
+            known_hash=f"sha256:{release.digests[path]}",
             fname=destination.name,
             path=destination.parent,
             downloader=pooch.HTTPDownloader(progressbar=bar, timeout=_TIMEOUT_SECONDS),
@@ -94,14 +87,15 @@ def _download(release: Release, path: str, folder: Path, bar: "_Bar") -> None:
         origin = f"the mirror in {MIRROR_VARIABLE}" if os.environ.get(MIRROR_VARIABLE) else "GitHub"
         raise WorkError(
             f"{path} could not be downloaded from {origin}: {_cause(error)}. Run the command "
-            f"again, or copy the folder {release.folder} of https://github.com/{REPOSITORY} "
-            "to this machine and point at that local copy with --corpus FOLDER. "
-            f"{MIRROR_VARIABLE} can name a mirror of the repository."
+            f"again, or copy the folder {release.folder} of "
+            f"https://github.com/{release.repository} to this machine and point at that local "
+            f"copy with --corpus FOLDER. {MIRROR_VARIABLE} can name a mirror of the repository."
         ) from None
 
 
-def _base_url() -> str:
-    url = os.environ.get(MIRROR_VARIABLE, "").strip() or _ORIGIN
+def _base_url(release: Release) -> str:
+    origin = f"https://raw.githubusercontent.com/{release.repository}/{release.commit}"
+    url = os.environ.get(MIRROR_VARIABLE, "").strip() or origin
     if not url.startswith(("http://", "https://")):
         raise InputError(
             f"{MIRROR_VARIABLE} must start with http:// or https://. "

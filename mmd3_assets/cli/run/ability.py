@@ -1,0 +1,48 @@
+"""Which of the chosen models can answer this corpus at all."""
+
+from collections.abc import Sequence
+
+from mmd3_assets.cli.common.console import say, warn
+from mmd3_assets.cli.common.session import Session
+from mmd3_assets.errors import InputError
+from mmd3_assets.files.wording import listed, shown
+from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.pipeline.stages.questions import Candidates
+from mmd3_assets.tasks.classes import labels_of_classes, mismatch
+from mmd3_assets.tasks.task import Task
+
+
+def able_models(
+    session: Session, versions: Sequence[ModelVersion], tasks: Sequence[Task], *, are_named: bool
+) -> tuple[list[ModelVersion], list[ModelVersion]]:
+    """Those that can do one of these tasks, and those that can do none of the corpus's."""
+    able, unfit, reasons = [], [], []
+    for version in versions:
+        other = [task for task in session.work.corpus.tasks if task.suits(version)]
+        if not any(task in other for task in tasks):
+            hint = "".join(f"--task {task.name}, or " for task in other)
+            cannot = f"{tasks[0].obstacle(version)} Use {hint}another model."
+        elif (cannot := _label_mismatch(session, version)) and are_named:
+            raise InputError(f"{version.spec}: {cannot}")
+        if cannot:
+            reasons.append(f"{version.name} is not applicable. {cannot}")
+            unfit += [version] if version.classes or not other else []
+        else:
+            able.append(version)
+    if not able:
+        raise InputError(" ".join(reasons))
+    for reason in reasons:
+        say(reason)
+    return able, unfit
+
+
+def _label_mismatch(session: Session, version: ModelVersion) -> str:
+    if not version.classes:
+        return ""
+    session.build()
+    labels = tuple(session.work.read(Candidates.name)["candidate"])
+    if cannot := mismatch(version, labels):
+        return cannot
+    if spare := [shown(name) for name in labels_of_classes(version, labels) if name not in labels]:
+        warn(f"{version.name} can also answer {listed(spare)}, which is always wrong here.")
+    return ""

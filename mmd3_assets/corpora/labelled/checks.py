@@ -1,0 +1,197 @@
+"""Checks on labelled rows. Each is worked out for all varieties at once, and told for one."""
+
+import json
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import pandas as pd
+
+from mmd3_assets.checks.finding import Check, Finding
+from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.corpora.labelled.rows import REPEATED, count_clusters, text_codes
+from mmd3_assets.files.wording import listed, plural, printable, shown
+from mmd3_assets.settings.data import Support
+from mmd3_assets.vocabulary import SPLITS
+
+SCHEMA = Check("schema", "Every row has a text, a label, a split and its own id.", blocking=True)
+LABELS = Check("known_labels", "Every label is a known one.", blocking=True)
+COMPLETE = Check("pairs_complete", "Every pair has both of its sides.")
+AGREE = Check("pairs_agree", "Both sides of every pair have the same label.", blocking=True)
+DISJOINT = Check("splits_disjoint", "No text, pair or cluster is in two splits.", blocking=True)
+SUPPORT = Check("slice_support", "The test split has enough items and clusters.")
+ROW_CHECKS = (SCHEMA, LABELS, COMPLETE, AGREE, DISJOINT, SUPPORT)
+
+_NAMED_ROWS = 5
+
+
+class Fault(NamedTuple):
+    what: str  # Follows "3 rows with".
+    rows: pd.Series  # Whether each has it.
+    blocks: bool = True
+    values: str = ""  # The column to quote beside a row's number.
+
+
+class RowChecker:
+    def __init__(
+        self, rows: pd.DataFrame, corpus: Corpus, reference: str, support: Support
+    ) -> None:
+        self._rows, self._corpus, self._support = rows, corpus, support
+        self._reference = reference
+        self._is_reference = rows["subset"] == reference
+        self._in_pair = rows["pair_id"] != ""
+        self._places = rows.groupby("subset").indices
+        self._has_one_file = rows["file"].nunique() == 1
+
+    def findings(self, subset: str) -> list[Finding]:
+        places = self._places.get(subset, [])
+        rows = self._rows.iloc[places]
+        found = []
+        for check, faults in self._faults.items():
+            own = [(fault, rows[fault.rows.iloc[places]]) for fault in faults]
+            found.append(self._finding(check, [(fault, bad) for fault, bad in own if len(bad)]))
+        return [*found, self._supported(rows[rows["split"] == "test"])]
+
+    @cached_property
+    def _faults(self) -> dict[Check, list[Fault]]:
+        return {
+            SCHEMA: self._schema(),
+            LABELS: self._labels(),
+            COMPLETE: self._missing_sides(),
+            AGREE: self._disagreements(),
+            DISJOINT: self._leaks(),
+        }
+
+    def _schema(self) -> list[Fault]:
+        rows = self._rows
+        ids, pairs = (
+            rows.duplicated(["subset", key], keep=False) for key in ("clip_id", "pair_id")
+        )
+        return [
+            Fault("no text", rows["text"] == ""),
+            Fault("no label", rows["target"] == ""),
+            Fault("no id", rows["clip_id"] == ""),
+            Fault("the same id", ids & (rows["clip_id"] != ""), values="clip_id"),
+            Fault("the same pair_id in one variety", pairs & self._in_pair, values="pair_id"),
+            Fault(
+                "a split other than train, valid and test",
+                ~rows["split"].isin(SPLITS),
+                values="split",
+            ),
+            *(Fault(what, rows["fault"] == what) for what in rows["fault"].unique() if what),
+        ]
+
+    def _labels(self) -> list[Fault]:
+        rows, (task,) = self._rows, self._corpus.tasks
+        labels, given = rows["target"], rows["target"] != ""
+        if task.has_options:
+            is_foreign = given & (rows["fault"] == "") & (self._positions < 0)
+            return [Fault("a label that is none of its choices", is_foreign, values="target")]
+        if not task.has_labels:
+            return []
+        declared = self._corpus.labels
+        is_shared = labels.isin(set(labels[self._is_reference]))
+        is_apart = ~is_shared.groupby(rows["subset"]).transform("any")
+        faults = [Fault(f"no label in common with {self._reference}", is_apart, values="target")]
+        if declared:
+            what = f"a label other than {listed([shown(label) for label in declared])}"
+            return [Fault(what, given & ~labels.isin(declared), values="target"), *faults]
+        is_alone = rows["subset"].groupby(labels).transform("nunique") == 1
+        is_alone &= given & ~is_apart & (len(self._places) > 1)
+        return [*faults, Fault("a label that no other variety has", is_alone, False, "target")]
+
+    def _missing_sides(self) -> list[Fault]:
+        pairs = self._rows["pair_id"]
+        is_lone = self._in_pair & ~pairs.duplicated(keep=False) & self._is_reference
+        lacks_reference = self._in_pair & self._partners.isna()
+        return [
+            Fault("no other side, so left out of the pairs", is_lone, False, "pair_id"),
+            Fault(
+                f"no side in {self._reference}, so left out of the pairs",
+                lacks_reference,
+                False,
+                "pair_id",
+            ),
+        ]
+
+    def _disagreements(self) -> list[Fault]:
+        rows, (task,), partners = self._rows, self._corpus.tasks, self._partners.dropna()
+        theirs = rows["target"][partners].set_axis(partners.index)
+        ours = rows["target"][partners.index]
+        differs = pd.Series(False, rows.index)
+        for at in partners.index[(ours != theirs) & (ours != "") & (theirs != "")]:
+            # Options may be rewritten with their question, and then keep their places.
+            is_reworded = (
+                task.has_options
+                and self._positions[at] == self._positions[partners[at]] >= 0
+                and theirs[at] not in json.loads(rows["choices"][at])
+            )
+            differs[at] = not (is_reworded or task.is_correct(ours[at], theirs[at]))
+        return [
+            Fault(f"another label than its side in {self._reference}", differs, True, "pair_id")
+        ]
+
+    def _leaks(self) -> list[Fault]:
+        """A repeated text or cluster only warns: it leaks nothing until a model is tuned."""
+        rows = self._rows
+        splits = rows["split"].where(rows["split"].isin(SPLITS))
+
+        def is_divided(*keys: pd.Series) -> pd.Series:
+            return splits.groupby(list(keys)).transform("nunique") > 1
+
+        texts = is_divided(text_codes(rows)) & (rows["text"] != "")
+        is_named = (rows["cluster"] != "") & ~rows["cluster"].str.startswith(REPEATED)
+        clusters = is_divided(rows["subset"], rows["cluster"]) & is_named
+        pairs = is_divided(rows["pair_id"]) & self._in_pair
+        return [
+            Fault("its pair's other side in another split", pairs, values="pair_id"),
+            Fault("a text that is also in another split", texts, False),
+            Fault("a cluster that is also in another split", clusters, False, "cluster"),
+        ]
+
+    @cached_property
+    def _partners(self) -> pd.Series:
+        """For each row, the index of its pair's row in the reference."""
+        own = self._rows["pair_id"][self._is_reference & self._in_pair].drop_duplicates()
+        return self._rows["pair_id"].map(pd.Series(own.index, own, dtype="Int64"))
+
+    @cached_property
+    def _positions(self) -> pd.Series:
+        """Of each label among its row's choices, or -1."""
+        lists = (json.loads(choices or "[]") for choices in self._rows["choices"])
+        labelled = zip(lists, self._rows["target"], strict=True)
+        found = [options.index(label) if label in options else -1 for options, label in labelled]
+        return pd.Series(found, self._rows.index)
+
+    def _finding(self, check: Check, failed: Sequence[tuple[Fault, pd.DataFrame]]) -> Finding:
+        if not failed:
+            return Finding(check.name, True, check.description, blocking=check.blocking)
+        told = [
+            f"{plural(len(bad), 'row')} with {fault.what}: {self._named(bad, fault.values)}"
+            for fault, bad in failed
+        ]
+        where = printable(self._rows["file"].iloc[0]) if self._has_one_file else "The corpus"
+        offenders = [place for _, bad in failed for place in self._where(bad)]
+        blocks = any(fault.blocks for fault, _ in failed)
+        message = f"{where} has {'; '.join(told)}."
+        return Finding(check.name, False, message, list(dict.fromkeys(offenders)), blocks)
+
+    def _named(self, bad: pd.DataFrame, values: str) -> str:
+        first = bad.head(_NAMED_ROWS)
+        notes = [f" ({shown(value)})" for value in first[values]] if values else [""] * len(first)
+        named = ", ".join(map(str.__add__, self._where(first), notes))
+        return named + (f" and {len(bad) - len(first):,} more" if len(bad) > len(first) else "")
+
+    def _where(self, rows: pd.DataFrame) -> list[str]:
+        places = "row " + rows["row"].astype("str")
+        return (places if self._has_one_file else rows["file"] + " " + places).tolist()
+
+    def _supported(self, test: pd.DataFrame) -> Finding:
+        support, clusters = self._support, count_clusters(test["cluster"])
+        passed = len(test) >= support.items and not 0 < clusters < support.clusters
+        has, needs = plural(len(test), "item"), plural(support.items, "item")
+        if clusters:
+            has += f" from {plural(clusters, self._corpus.terms.cluster)}"
+            needs += f" from {support.clusters:,}"
+        verdict = "" if passed else f", and is unsupported: it needs {needs}"
+        return Finding(SUPPORT.name, passed, f"The test split has {has}{verdict}.")

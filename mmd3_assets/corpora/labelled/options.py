@@ -1,0 +1,91 @@
+"""The `choices` column as people fill it, and which option a label names."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from string import ascii_uppercase
+
+from mmd3_assets.files.cells import cell_text
+from mmd3_assets.reviews.spelling import label_key, tidy
+
+MOST_OPTIONS = 200
+
+Options = list[str]
+Reading = Callable[[str, Options], int | None]  # Where a label points among its options.
+
+_SEPARATORS = ("\n", "|", ";")
+_MARKED = re.compile(r"\(?([A-Za-z])[.):] (.+)")
+_LONGEST_CELL = 100_000
+
+
+def parse_options(cell: str) -> Options:
+    """Empty unless the cell holds two or more, none of them blank."""
+    if len(cell) > _LONGEST_CELL:
+        return []
+    parts = _listed(cell) if cell.startswith(("[", "{")) and cell.endswith(("]", "}")) else None
+    if parts is None:
+        separator = next((mark for mark in _SEPARATORS if mark in cell), "\n")
+        parts = [part for part in cell.split(separator) if part.strip()]
+    options = [tidy(cell_text(part)) for part in parts]
+    marks = [found for option in options if (found := _MARKED.fullmatch(option))]
+    if "".join(found[1] for found in marks).upper() == ascii_uppercase[: len(options)]:
+        options = [found[2] for found in marks]
+    return options if 2 <= len(options) <= MOST_OPTIONS and all(options) else []
+
+
+def right_options(labels: Sequence[str], options: Sequence[Options]) -> list[str]:
+    """Each label as its option's text; as it was where it names none. One reading fits a file.
+
+    Raises ValueError where the labels could count from 0 or from 1.
+    """
+    rows = list(zip(labels, options, strict=True))
+    readings: list[Reading] = [_by_text, _by_letter, _counted_from(0), _counted_from(1)]
+    places = [[reading(*row) for row in rows] for reading in readings]
+    fits = [sum(place is not None for place in found) for found in places]
+    best = fits.index(max(fits))
+    if best == 2 and fits[2] == fits[3]:
+        raise ValueError(
+            "its labels are numbers that could count the choices from 0 or from 1. "
+            "Give each label as the option's letter or text."
+        )
+    chosen = zip(rows, places[best], strict=True)
+    return [label if place is None else own[place] for (label, own), place in chosen]
+
+
+def _listed(cell: str) -> list[object] | None:
+    """From JSON, or from a list as Python prints it. Neither is run."""
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            with warnings.catch_warnings(action="ignore"):
+                value = parse(cell)
+            if isinstance(value, dict) and not isinstance(value.get("text"), list):
+                return [value[key] for key in sorted(value, key=lambda k: (len(str(k)), str(k)))]
+            value = value["text"] if isinstance(value, dict) else value
+            is_flat = isinstance(value, list) and not any(isinstance(v, list | dict) for v in value)
+            return value if is_flat else []
+    return None
+
+
+def _by_text(label: str, options: Options) -> int | None:
+    if label in options:
+        return options.index(label)
+    alike = [at for at, option in enumerate(options) if label_key(option) == label_key(label)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _by_letter(label: str, options: Options) -> int | None:
+    letter = label.strip("().").upper()
+    place = ascii_uppercase.find(letter, 0, len(options)) if len(letter) == 1 else -1
+    return None if place < 0 else place
+
+
+def _counted_from(first: int) -> Reading:
+    def place(label: str, options: Options) -> int | None:
+        digits = label_key(label)
+        at = int(digits) - first if re.fullmatch("[0-9]{1,3}", digits) else -1
+        return at if 0 <= at < len(options) else None
+
+    return place

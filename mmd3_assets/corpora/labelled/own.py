@@ -1,0 +1,184 @@
+"""A labelled file of the user's own as a corpus, with or without a [corpora.NAME] table."""
+
+import filecmp
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path, PurePosixPath
+from typing import Self, get_args
+
+import pandas as pd
+
+from mmd3_assets.corpora.corpus import Corpus, Terms, asset_name, name_at
+from mmd3_assets.corpora.labelled.corpus import USUAL_MARGIN, LabelledCorpus
+from mmd3_assets.corpora.labelled.hub import hub_file
+from mmd3_assets.corpora.labelled.own_file import read_own_file
+from mmd3_assets.corpora.varieties import subset_name
+from mmd3_assets.errors import InputError
+from mmd3_assets.files.wording import listed, shown
+from mmd3_assets.reviews.spelling import tidy
+from mmd3_assets.settings.corpora import LabelledColumn, LabelledFile
+from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.settings.root import Settings
+from mmd3_assets.tasks.task import TASKS, Task
+from mmd3_assets.vocabulary import DEFAULT_REFERENCE, HUB_FILE, subset_order
+
+SAMPLE = "sample-tickets"
+
+_USUAL_REFERENCES = (DEFAULT_REFERENCE, "en")
+
+
+class OwnCorpus(LabelledCorpus):
+    layouts = ("labelled",)
+    terms = Terms(
+        sample_notice="The sample tickets are model-written. They are a demonstration, and no "
+        "evidence about any variety."
+    )
+
+    declared: LabelledFile
+    commit: str = ""  # Of a file on the hub, as it was when it was first used.
+    task: str
+    has_pairs: bool
+    reference_subset: str
+
+    @classmethod
+    def find(cls, text: str) -> Corpus | None:
+        if text.strip().lower() == SAMPLE:
+            instruction = "Which team should handle this message from a customer?"
+            sample = LabelledFile(file=str(_sample_file()), instruction=instruction)
+            return cls.declared_as(SAMPLE, sample)
+        return cls.with_columns(text, {}) if _is_file(text) else None
+
+    @classmethod
+    def with_columns(
+        cls, text: str, columns: Mapping[str, str], earlier: Self | None = None
+    ) -> Self:
+        if not _is_file(text):
+            raise InputError(f"--column is for a labelled file, and {text} is no file.")
+        if unknown := set(columns).difference(get_args(LabelledColumn)):
+            fields = ", ".join(get_args(LabelledColumn))
+            raise InputError(f"--column has no field {shown(min(unknown))}. Choose from {fields}.")
+        declared = LabelledFile.model_validate({"file": text, "columns": columns})
+        return cls.declared_as(declared.file, declared, earlier)
+
+    @classmethod
+    def declared_as(
+        cls, location: str, declared: LabelledFile, earlier: Self | None = None
+    ) -> Self:
+        """`earlier` is the home's record of it, which holds the commit of a file on the hub."""
+        if earlier and earlier.declared == declared and earlier.files_are_gone:
+            return earlier
+        is_same_file = earlier is not None and earlier.declared.file == declared.file
+        path, commit = _local(declared.file, earlier.commit if earlier and is_same_file else "")
+        rows, task = read_own_file(path, declared)
+        sizes = rows["subset"].value_counts(sort=False)
+        for variety in declared.names:
+            _subset(variety, sizes, path)
+        synthetic = [_subset(variety, sizes, path) for variety in declared.synthetic]
+        reference = _reference(declared.reference, sizes.drop(synthetic), path)
+        paired = rows[rows["pair_id"] != ""].groupby("pair_id")["subset"].nunique()
+        if synthetic and not (paired > 1).any():
+            raise InputError(f"{path}: a synthetic variety needs a pair_id, to find its source by.")
+        is_named = location != declared.file
+        return cls(
+            name=asset_name(location) if is_named else name_at(location, PurePosixPath(path).stem),
+            layout="labelled",
+            location=location,
+            demonstration=filecmp.cmp(path, _sample_file(), shallow=False),
+            native=tuple(sorted(sizes.index.difference(synthetic), key=subset_order)),
+            derived=dict.fromkeys(synthetic, reference),
+            declared=declared,
+            commit=commit,
+            task=task,
+            has_pairs=bool((paired > 1).any()),
+            reference_subset=reference,
+        )
+
+    def files(self) -> list[Path]:
+        return [_local(self.declared.file, self.commit)[0]]
+
+    def read(self) -> pd.DataFrame:
+        return read_own_file(self.files()[0], self.declared).rows
+
+    def provenance(self, settings: Settings) -> dict[str, str]:
+        kept = (
+            f"{column} is {' or '.join(values)}" for column, values in self.declared.where.items()
+        )
+        facts = {
+            "File": PurePosixPath(self.declared.file).name if not self.commit else self.origin,
+            "Rows where": ", and ".join(kept),
+            "Instruction": self.instruction or self.tasks[0].instruction,
+        }
+        return {name: fact for name, fact in facts.items() if fact}
+
+    @property
+    def files_are_gone(self) -> bool:
+        return not self.commit and not Path(self.declared.file).exists()
+
+    @property
+    def tasks(self) -> tuple[Task, ...]:
+        return (TASKS[self.task],)
+
+    @property
+    def policy(self) -> GatePolicy:
+        return GatePolicy(design="paired" if self.has_pairs else "all", margin=USUAL_MARGIN)
+
+    @property
+    def reference(self) -> str:
+        return self.reference_subset
+
+    @property
+    def guessed_reference(self) -> str:
+        is_named = self.declared.reference or self.reference in _USUAL_REFERENCES
+        return "" if is_named else "set reference under [corpora.NAME] or [gate] in mmd3.toml"
+
+    @property
+    def title(self) -> str:
+        return PurePosixPath(self.location).name
+
+    @property
+    def origin(self) -> str:
+        return self.declared.file + (f", at commit {self.commit}" if self.commit else "")
+
+    @property
+    def instruction(self) -> str:
+        return self.declared.instruction
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(tidy, self.declared.labels.values())))
+
+    @property
+    def names(self) -> Mapping[str, str]:
+        subsets = {subset.lower(): subset for subset in self.subsets}
+        return {subsets[subset_name(v).lower()]: tidy(n) for v, n in self.declared.names.items()}
+
+
+def _is_file(text: str) -> bool:
+    return text.startswith(HUB_FILE) or Path(text).expanduser().is_file()
+
+
+def _local(file: str, commit: str) -> tuple[Path, str]:
+    return hub_file(file, commit) if file.startswith(HUB_FILE) else (Path(file), "")
+
+
+def _sample_file() -> Path:
+    return Path(str(files("mmd3_assets.corpora.labelled") / f"{SAMPLE}.csv"))
+
+
+def _reference(named: str, sizes: pd.Series, path: Path) -> str:
+    """Of equally large varieties, the first in the file."""
+    if sizes.empty:
+        raise InputError(f"{path}: every variety is declared synthetic, so none is the reference.")
+    if named:
+        return _subset(named, sizes, path)
+    return next((usual for usual in _USUAL_REFERENCES if usual in sizes), sizes.idxmax())
+
+
+def _subset(variety: str, sizes: pd.Series, path: Path) -> str:
+    for subset in sizes.index:
+        if subset.lower() == subset_name(variety).lower():
+            return subset
+    raise InputError(
+        f"{path}: the settings name the variety {shown(variety)}, which is not one of "
+        f"{listed(sizes.index.tolist(), 20)}."
+    )

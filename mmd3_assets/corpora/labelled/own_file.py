@@ -1,0 +1,164 @@
+"""Read a labelled file of the user's own into rows."""
+
+import json
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple, get_args
+
+import pandas as pd
+
+from mmd3_assets.corpora.labelled.options import MOST_OPTIONS, parse_options, right_options
+from mmd3_assets.corpora.labelled.rows import as_rows
+from mmd3_assets.corpora.varieties import subset_names
+from mmd3_assets.errors import InputError, MissingColumns
+from mmd3_assets.files.header import name_key
+from mmd3_assets.files.reading import Table, read_table
+from mmd3_assets.files.wording import listed, shown
+from mmd3_assets.reviews.spelling import Spellings, label_key, tidy, usual_spellings
+from mmd3_assets.settings.corpora import LabelledColumn, LabelledFile
+
+MOST_VALUES = {"variety": 100, "category": 200, "label": 1000}
+MOST_CHARACTERS = {"text": 200_000, "label": 1000}
+
+_REQUIRED = ("text", "label", "variety")
+_ALIASES = {"variety": ["locale", "dialect"], "id": ["clip_id"], "choices": ["options"]}
+_SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("valid", "validation", "val", "dev", "development"), "valid"),
+    **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),
+}
+_NO_OPTIONS = f'choices that are no list of 2 to {MOST_OPTIONS}, such as ["a", "b"] or a|b'
+
+
+class OwnRows(NamedTuple):
+    rows: pd.DataFrame
+    task: str
+
+
+def read_own_file(path: Path, declared: LabelledFile) -> OwnRows:
+    try:
+        stat = path.stat()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read ({error.strerror}).") from error
+    version = (stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size)
+    return _read(path, declared.model_dump_json(), version)
+
+
+@lru_cache(maxsize=4)  # Finding a corpus reads it, and a sensor does that on every tick.
+def _read(path: Path, settings: str, _version: tuple[int, ...]) -> OwnRows:
+    declared = LabelledFile.model_validate_json(settings)
+    table = _chosen_rows(path, declared)
+    given = table.rows
+    task = declared.task or ("choose" if "choices" in given else "classify")
+    _refuse_oversized(table, task)
+    table.require_filled(["variety"])
+    rows = pd.DataFrame(
+        {
+            "clip_id": given.get("id", given.index.astype("str")),
+            "subset": given["variety"].map(subset_names(given["variety"].unique())),
+            "split": _splits(table),
+            "text": given["text"],
+            **{name: given[name] for name in ("cluster", "pair_id") if name in given},
+            "category": _folded(given["category"]) if "category" in given else "",
+            "file": path.name,
+            "row": given.index,
+            **_targets(table, declared.labels, task),
+        }
+    )
+    return OwnRows(as_rows(rows), task)
+
+
+def _chosen_rows(path: Path, declared: LabelledFile) -> Table:
+    """Under our names, and only those that `where` keeps. A column that is all empty is absent."""
+    titles = {name: name for name in _REQUIRED} | {str(k): v for k, v in declared.columns.items()}
+    taken = {name_key(title) for title in titles.values()}
+    titles |= {
+        n: n for n in get_args(LabelledColumn) if n not in titles and name_key(n) not in taken
+    }
+    needed = [titles[name] for name in (*_REQUIRED, *declared.columns) if titles[name]]
+    if unnamed := [name for name in _REQUIRED if not titles[name]]:
+        raise InputError(f"{path}: {unnamed[0]} needs a column.")
+    required = {name_key(title): title for title in (*declared.where, *needed)}
+    optional = {name_key(t): t for t in titles.values() if t and name_key(t) not in required}
+    try:
+        rows = read_table(
+            path, required=[*required.values()], optional=[*optional.values()], aliases=_ALIASES
+        ).rows.rename(columns=name_key)
+    except MissingColumns as error:
+        lacking = [name for name in _REQUIRED if name in error.names]
+        flags = " ".join(f"--column {name}=COLUMN" for name in lacking)
+        hint = flags and f" Name yours with {flags}, or with columns under [corpora.NAME]."
+        raise MissingColumns(f"{error}{hint}", error.names) from error
+    for title, values in declared.where.items():
+        column = rows[name_key(title)]
+        present = {text: label_key(text) for text in column.unique()}
+        for value in values:
+            if label_key(value) not in present.values():
+                has = listed([shown(text) for text in present])
+                raise InputError(f"{path}: no row has {shown(value)} in {title}, only {has}.")
+        rows = rows[column.map(present).isin(set(map(label_key, values)))]
+    found = {name: rows[name_key(t)] for name, t in titles.items() if t and name_key(t) in rows}
+    used = {n: column for n, column in found.items() if n in _REQUIRED or (column != "").any()}
+    return Table(path, pd.DataFrame(used))
+
+
+def _refuse_oversized(table: Table, task: str) -> None:
+    for name, most in MOST_CHARACTERS.items():
+        if (too_long := table.rows[name].str.len() > most).any():
+            limit = f"the limit of {most:,} characters"
+            raise table.error(too_long.idxmax(), f"{name} is longer than {limit}.")
+    for name, most in MOST_VALUES.items():
+        is_open = name == "label" and task != "classify"
+        if name in table.rows and not is_open and (count := table.rows[name].nunique()) > most:
+            hint = ' For short answers, set task = "answer" under [corpora.NAME].'
+            raise InputError(
+                f"{table.path}: {name} has {count:,} different values, and the limit is {most:,}. "
+                f"Is it the right column?{hint * (name == 'label')}"
+            )
+
+
+def _splits(table: Table) -> pd.Series | str:
+    if "split" not in table.rows:
+        return "test"
+    given = table.rows["split"]
+    splits = given.str.lower().map(_SPLITS).fillna(given)
+    if not (splits == "test").any():
+        raise InputError(
+            f"{table.path}: no row is in the test split, only in "
+            f"{listed([shown(name) for name in given.unique()])}. To test on every row, leave the "
+            'column out with --column split= or columns = { split = "" }.'
+        )
+    return splits
+
+
+def _targets(table: Table, names: Mapping[str, str], task: str) -> dict[str, object]:
+    given = table.rows["label"]
+    # A label's name is also accepted in place of the value that it names.
+    named = {label_key(name): tidy(name) for name in names.values()}
+    named |= {label_key(value): tidy(name) for value, name in names.items()}
+    labels = _folded(given) if task == "classify" else given
+    labels = labels.map({text: named.get(label_key(text), tidy(text)) for text in labels.unique()})
+    if task != "choose":
+        return {"target": labels}
+    if "choices" not in table.rows:
+        raise InputError(f"{table.path}: the task is choose, and no row has choices.")
+    parsed = {cell: parse_options(cell) for cell in table.rows["choices"].unique()}
+    options = [parsed[cell] for cell in table.rows["choices"]]
+    try:
+        targets = right_options(labels.tolist(), options)
+    except ValueError as error:
+        raise InputError(f"{table.path}: {error}") from error
+    return {
+        "target": targets,
+        "choices": [json.dumps(own, ensure_ascii=False) for own in options],
+        "fault": ["" if own else _NO_OPTIONS for own in options],
+    }
+
+
+def _folded(column: pd.Series) -> pd.Series:
+    """Values that differ only in case or spacing take their commonest spelling."""
+    spellings = Spellings.of(column)
+    usual = usual_spellings((label_key(text), text, n) for text, n in spellings.counted())
+    texts = pd.array([usual[label_key(text)] for text in spellings.texts], dtype="str")
+    return pd.Series(texts.take(spellings.positions), column.index)

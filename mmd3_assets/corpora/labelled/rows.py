@@ -1,0 +1,66 @@
+"""The rows that every labelled corpus is read into, before any is checked or set aside."""
+
+import numpy as np
+import pandas as pd
+
+from mmd3_assets.frames import Columns, counts, table, text
+
+ROWS: Columns = {
+    **text("clip_id subset split target text cluster pair_id category choices"),
+    **text("file"),
+    **counts("row"),
+    **text("fault"),  # What the reader found wrong with it.
+    **text("set_aside"),  # Why it is no item.
+}
+ITEMS: Columns = text(
+    "clip_id subset split target text cluster source method task pair_id category choices"
+)
+REPEATED = "same text as "  # Starts the name of a cluster that the corpus did not give.
+
+
+def as_rows(read: pd.DataFrame) -> pd.DataFrame:
+    """A reader leaves out the columns that its corpus lacks."""
+    rows = table(read.assign(**{name: "" for name in ROWS if name not in read}), ROWS)
+    is_missing_side = (rows["text"] == "") & (rows["pair_id"] != "") & (rows["set_aside"] == "")
+    rows["set_aside"] = rows["set_aside"].mask(is_missing_side, "Its text is empty.")
+    return rows.assign(cluster=_clusters(rows))
+
+
+def text_codes(rows: pd.DataFrame) -> pd.Series:
+    """The same for rows that ask the same thing, whatever their case and spacing."""
+    plain = rows["text"].str.lower().str.replace(r"\s+", " ", regex=True) + "\n" + rows["choices"]
+    return pd.Series(pd.factorize(plain)[0], rows.index)
+
+
+def count_clusters(names: pd.Series) -> int:
+    """An item with none is a cluster of its own, unless no item has one."""
+    named = names[names != ""]
+    return named.nunique() + len(names) - len(named) if len(named) else 0
+
+
+def _clusters(rows: pd.DataFrame) -> pd.Series:
+    """The given one; else the partner's; else one for each text that is repeated.
+
+    A model gives a repeated text the same answer, so its copies are no further evidence.
+    """
+    named = rows[(rows["cluster"] != "") & (rows["pair_id"] != "")].drop_duplicates("pair_id")
+    of_partner = rows["pair_id"].map(named.set_index("pair_id")["cluster"]).fillna("")
+    given = rows["cluster"].where(rows["cluster"] != "", of_partner).astype("str")
+    alike = rows["clip_id"].groupby([rows["subset"], _linked(rows)])
+    is_repeated = (given == "") & (alike.transform("size") > 1)
+    return given.mask(is_repeated, REPEATED + alike.transform("first"))
+
+
+def _linked(rows: pd.DataFrame) -> np.ndarray:
+    """One code for all rows that are joined by their text or their pair, however indirectly."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    count = len(rows)
+    own = np.arange(count)
+    texts = np.where(rows["text"] != "", text_codes(rows), -1 - own)
+    pairs = np.where(rows["pair_id"] != "", pd.factorize(rows["pair_id"])[0], -1 - own)
+    firsts = [pd.Series(own).groupby(codes).transform("first") for codes in (texts, pairs)]
+    ends = (np.tile(own, 2), np.concatenate(firsts))
+    links = coo_array((np.ones(2 * count, dtype=bool), ends), shape=(count, count))
+    return connected_components(links, directed=False)[1]

@@ -1,0 +1,100 @@
+"""The figures of the benchmark's comparisons, before any is judged."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.stats.comparisons import Comparison
+from mmd3_assets.stats.designs import (
+    Contrast,
+    Record,
+    at_equal_mix,
+    contrast,
+    estimate,
+    paired_scores,
+    summarise,
+)
+from mmd3_assets.stats.evidence import Scores
+from mmd3_assets.tasks.metric import ACCURACY, Metric
+
+
+class Measured(NamedTuple):
+    """Each has a record for every comparison."""
+
+    whole: list[Record]
+    judged: list[Record]  # Where the sides differ in their mix of labels, the error part alone.
+    at_worst: list[Record]  # The whole gap, with missing answers gone the worst way.
+    judged_at_worst: list[Record]
+
+
+def measure(comparisons: Sequence[Comparison], metric: Metric, policy: GatePolicy) -> Measured:
+    wholes, errors, at_worst, errors_at_worst = [], {}, {}, {}
+    records: list[Record] = []
+    for place, one in enumerate(comparisons):
+        subset, reference = one.scores(metric, policy.split)
+        wholes.append(contrast(one.design, subset, reference))
+        has_mix = one.design == "all" and one.cell.task.has_labels and metric is ACCURACY
+        if has_mix:
+            errors[place] = at_equal_mix(subset, reference)
+        # The subset's missing answers already count as wrong; the reference's may have been right.
+        if unanswered := int((reference.unanswered & reference.counted).sum()):
+            at_worst[place] = contrast(one.design, subset, reference.at_best())
+        if unanswered and has_mix:
+            errors_at_worst[place] = at_equal_mix(subset, reference.at_best())
+        records.append(
+            {
+                **one.names(),
+                "comparison": one.kind,
+                "design": one.design,
+                "form": one.form,
+                "metric": metric.name,
+                "split": one.split(policy.split),
+                "method": one.cell.items.method,
+                "margin": policy.allowed_regression if one.kind == "version" else policy.margin,
+                "protocol_differences": one.protocol_differences,
+                "subset_partial": subset.partial,
+                "partial": subset.partial or reference.partial,
+                "reference_unanswered": unanswered,
+                "reference_too_long": bool(one.reference.too_long[reference.counted].any()),
+                "unpaired": _unpaired(one, subset, reference),
+                **_floor(one, subset, reference, policy),
+            }
+        )
+
+    def summarised(contrasts: Mapping[int, Contrast], others: Sequence[Record]) -> list[Record]:
+        found = dict(zip(contrasts, summarise([*contrasts.values()], policy.support), strict=True))
+        return [found.get(place, other) for place, other in enumerate(others)]
+
+    for record, figures in zip(records, summarise(wholes, policy.support), strict=True):
+        record.update(figures)
+    judged, worst = summarised(errors, records), summarised(at_worst, records)
+    for place, (record, error) in enumerate(zip(records, judged, strict=True)):
+        part = error if place in errors else dict.fromkeys(("gap", "low", "high"), math.nan)
+        record.update(error=part["gap"], error_low=part["low"], error_high=part["high"])
+        record["mix"] = record["gap"] - part["gap"]
+    otherwise = [judged[at] if at in errors else worst[at] for at in range(len(records))]
+    return Measured(records, judged, worst, summarised(errors_at_worst, otherwise))
+
+
+def _unpaired(one: Comparison, subset: Scores, reference: Scores) -> int:
+    """Items on either side that are left out, as they lack their other side."""
+    if one.design != "paired" or one.kind != "variety" or subset.partial or reference.partial:
+        return 0
+    both = paired_scores(subset, reference)[0].counted.sum()
+    return int(subset.counted.sum() + reference.counted.sum() - 2 * both)
+
+
+def _floor(one: Comparison, subset: Scores, reference: Scores, policy: GatePolicy) -> Record:
+    """A model that reads nothing has no gap, so the reference must be proven better than one."""
+    if one.kind not in ("variety", "rewrite"):
+        return {"chance": 0, "at_chance": False}
+    accuracy = one.scores(ACCURACY, policy.split)[1]
+    if one.design == "paired":
+        accuracy = accuracy.where(paired_scores(reference, subset)[0].counted)
+    items = accuracy.items.rows[accuracy.counted]
+    chance = one.cell.task.chance(items) if len(items) else 0
+    is_above = not chance or np.all(estimate(accuracy).interval()[0] > chance)
+    return {"chance": chance, "at_chance": not is_above}

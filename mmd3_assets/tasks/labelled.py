@@ -1,0 +1,164 @@
+"""The tasks on labelled data: give a label, choose an option, or write a short answer."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+import pandas as pd
+
+from mmd3_assets.models.asking import Request
+from mmd3_assets.models.reasoning import strip_reasoning
+from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.tasks.answers import lines_of, marked_answer, normalise
+from mmd3_assets.tasks.choices import letters_of, read_choice, spoken
+from mmd3_assets.tasks.classes import labels_of_classes
+from mmd3_assets.tasks.quantities import as_duration, as_number
+from mmd3_assets.tasks.short_answers import form_of, is_right
+from mmd3_assets.tasks.task import TASKS, Task, built_in_template
+from mmd3_assets.vocabulary import PromptStyle
+
+_TOKENS_TO_CHOOSE = 64  # Room for a sentence around the choice, on top of the choice itself.
+_TOKENS_IN_A_LINE = 32
+
+
+class _AmongCandidates(Task):
+    def is_correct(self, answer: str, target: str) -> bool:
+        return answer == target
+
+    def _chat(
+        self,
+        version: ModelVersion,
+        source: str,
+        text: str,
+        offered: tuple[str, ...],
+        instruction: str,
+    ) -> Request:
+        """A local model's candidates are scored, so it cannot give anything else."""
+        is_local = version.kind == "hf"
+        messages = self._said(source, text, offered, instruction, constrained=is_local)
+        if is_local:
+            return Request(messages=messages, choices=offered)
+        room = _TOKENS_TO_CHOOSE + max(map(len, offered)) // 2
+        return Request(messages=messages, max_tokens=room)
+
+
+class Classify(_AmongCandidates):
+    name = "classify"
+    summary = "give its label"
+    selects = True
+    has_labels = True
+    instruction = "Which label fits the text?"
+
+    def template(self, style: PromptStyle) -> str:
+        return built_in_template("classify")
+
+    def candidates(self, targets: Iterable[str], seed: int) -> list[str]:
+        return sorted(targets, key=lambda label: (as_number(label) or 0, label.casefold(), label))
+
+    def read(self, raw: str, candidates: tuple[str, ...] = ()) -> str | None:
+        return read_choice(raw, candidates)
+
+    def chance(self, items: pd.DataFrame) -> float:
+        return float(items["target"].value_counts(normalize=True).max())
+
+    def request(
+        self, version: ModelVersion, text: str, candidates: Sequence[str], instruction: str = ""
+    ) -> Request:
+        if version.classes:
+            return Request(prompt=text, choices=labels_of_classes(version, tuple(candidates)))
+        return super().request(version, text, candidates, instruction)
+
+    def _offered(self, candidates: Sequence[str]) -> tuple[str, ...]:
+        return spoken(tuple(candidates))
+
+
+class Sentiment(Classify):
+    name = "sentiment"
+    summary = "say whether it is positive or negative"
+    instruction = "Is the film review positive or negative?"
+
+    def template(self, style: PromptStyle) -> str:
+        return built_in_template("primed-sentiment" if style == "primed" else "classify")
+
+
+class Intent(Classify):
+    name = "intent"
+    summary = "name its intent"
+    instruction = "The text is a request to an assistant. Which label names its intent?"
+
+
+class Choose(_AmongCandidates):
+    name = "choose"
+    summary = "choose among its options"
+    has_options = True
+    instruction = "Choose the option that answers the question."
+
+    def template(self, style: PromptStyle) -> str:
+        return built_in_template("choose")
+
+    def read(self, raw: str, candidates: tuple[str, ...] = ()) -> str | None:
+        return read_choice(raw, candidates, letters_of(candidates))
+
+    def chance(self, items: pd.DataFrame) -> float:
+        """The best of a blind choice, one place in the list, and one answer."""
+        lists = list(map(json.loads, items["choices"]))
+        places = Counter(map(list.index, lists, items["target"]))
+        blind = sum(1 / len(options) for options in lists)
+        return max(blind, *places.values(), items["target"].value_counts().max()) / len(items)
+
+    def _listing(self, candidates: tuple[str, ...]) -> dict[str, object]:
+        return {"letters": letters_of(candidates)}
+
+
+class Answer(Task):
+    name = "answer"
+    summary = "give a short answer"
+    instruction = "Answer the question."
+    room: ClassVar[int] = 512  # Tokens, for the working and the answer.
+
+    def template(self, style: PromptStyle) -> str:
+        return built_in_template("answer")
+
+    def read(self, raw: str, candidates: tuple[str, ...] = ()) -> str | None:
+        """Where no answer is marked, the last line is the conclusion."""
+        text = strip_reasoning(raw)
+        return None if text is None else marked_answer(text) or "".join(lines_of(text)[-1:])
+
+    def is_correct(self, answer: str, target: str) -> bool:
+        return is_right(answer, target)
+
+    def chance(self, items: pd.DataFrame) -> float:
+        """A question gives away the form of its answer, so each form's commonest one counts."""
+        uses = Counter[tuple[str, object]]()
+        for target, count in items["target"].value_counts().items():
+            value = as_number(target) or as_duration(target) or normalise(target)
+            uses[form_of(target), value] += count
+        commonest = {form: count for (form, _), count in reversed(uses.most_common())}
+        return sum(commonest.values()) / len(items)
+
+    def request(
+        self, version: ModelVersion, text: str, candidates: Sequence[str], instruction: str = ""
+    ) -> Request:
+        request = super().request(version, text, candidates, instruction)
+        if request.messages:
+            return replace(request, max_tokens=self.room, single_line=False)
+        return replace(request, max_tokens=_TOKENS_IN_A_LINE)
+
+
+class Reasoning(Answer):
+    """Each text is a whole prompt, with its own instruction."""
+
+    name = "reasoning"
+    summary = "work out its answer"
+    instruction = ""
+    is_always_chat = True
+    room = 1024
+
+    def template(self, style: PromptStyle) -> str:
+        return "{{ text }}"
+
+
+CLASSIFY, CHOOSE, ANSWER = TASKS.add(Classify()), TASKS.add(Choose()), TASKS.add(Answer())
+SENTIMENT, INTENT, REASONING = TASKS.add(Sentiment()), TASKS.add(Intent()), TASKS.add(Reasoning())

@@ -1,0 +1,101 @@
+"""Numbers and durations as people write them, read without evaluating anything."""
+
+import re
+from fractions import Fraction
+
+Span = tuple[Fraction, Fraction]  # The least and the most seconds that a duration can mean.
+
+_DIGITS = r"(?:\d{1,3}(?:,\d{3}){1,9}(?!\d)|\d{1,30})(?:\.\d{1,30})?|\.\d{1,30}"
+_AMOUNT = rf"(?:\d{{1,9}} )?\d{{1,9}}/[1-9]\d{{0,8}}|{_DIGITS}"
+_NUMBER = re.compile(rf"(?<![\w.])(?P<minus>[-−])?[$£€₦₹]?(?P<amount>{_AMOUNT})(?!\d)")
+_ALONE = re.compile(rf"\+?{_NUMBER.pattern} ?%?")
+_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
+_SMALL = {word: str(value) for value, word in enumerate(_WORDS.split())}
+_LATEX_FRACTION = re.compile(r"\\d?frac\{(\d+)\}\{(\d+)\}")
+_LATEX = re.compile(r"\\(?:text|mathrm|boxed)|\\[()\[\],!]|[\\{}]")
+# With one of these, a number is no longer the answer's own.
+_QUALIFIED = re.compile(
+    r"\b(?:not|or|than|over|under|least|most|minus|negative|half|hundred|thousand|[mb]illion)\b"
+    r"|[<>≤≥^√π]|\b(?:sqrt|pi)\b|\d[kK]\b",
+    re.IGNORECASE,
+)
+
+_DAY = 86_400
+_UNITS = {
+    r"s|secs?|seconds?": (1, 1),
+    r"m|mins?|minutes?": (60, 60),
+    r"h|hrs?|hours?": (3600, 3600),
+    r"d|days?": (_DAY, _DAY),
+    r"w|wks?|weeks?": (7 * _DAY, 7 * _DAY),
+    r"mos?|months?": (28 * _DAY, 31 * _DAY),
+    r"y|yrs?|years?": (365 * _DAY, 366 * _DAY),
+}
+_ANY_UNIT = rf"(?:{'|'.join(_UNITS)})(?![a-z])"
+_PART = re.compile(rf"({_AMOUNT})[ -]?({_ANY_UNIT})")
+_DURATION = re.compile(rf"{_PART.pattern}(?:(?:\.?,? (?:and )?)?{_PART.pattern})*")
+_SHARED_UNIT = re.compile(rf"(?<![\d.])({_AMOUNT}) ?(?:-|–|to) ?(?=(?:{_AMOUNT}) ?({_ANY_UNIT}))")
+_CLOCK = re.compile(r"\b(\d{1,6}):([0-5]\d):([0-5]\d)\b")
+_WHOLE = re.compile(rf"{_DURATION.pattern}(?: ?(?:to|-|–) ?{_DURATION.pattern})?")
+_WRITTEN_UNITS = (("day", _DAY), ("hour", 3600), ("minute", 60), ("second", 1))
+
+
+def as_number(text: str) -> Fraction | None:
+    """The value of a text that is one number and nothing else."""
+    found = _ALONE.fullmatch(text.strip())
+    return _value(found) if found else None
+
+
+def stated_number(text: str) -> Fraction | None:
+    """The one number in an answer such as "$1,200" or "12 apples". None if it hedges."""
+    plain = _LATEX.sub("", _LATEX_FRACTION.sub(r"\1/\2", text)).rpartition("=")[2].strip()
+    plain = _SMALL.get(plain.lower(), plain)
+    values = set(map(_value, _NUMBER.finditer(plain)))
+    return values.pop() if len(values) == 1 and not _QUALIFIED.search(plain) else None
+
+
+def as_duration(text: str) -> Span | None:
+    """The span of a text that is a duration, or a range of two, and nothing else."""
+    if not _WHOLE.fullmatch(_in_units(text)):
+        return None
+    spans = stated_durations(text)
+    return min(low for low, _ in spans), max(high for _, high in spans)
+
+
+def stated_durations(text: str) -> list[Span]:
+    """Each duration in an answer: "1 hour 20 minutes" is one, and "10 to 15 min" is two."""
+    plain = _in_units(text)
+    rest = _DURATION.sub(" ", plain)
+    if _QUALIFIED.search(rest.replace(" or ", " ")) or re.search(r"\d", rest):
+        return []
+    return [_span(found[0]) for found in _DURATION.finditer(plain)]
+
+
+def duration_text(seconds: int) -> str:
+    parts = []
+    for unit, size in _WRITTEN_UNITS:
+        count, seconds = divmod(seconds, size)
+        parts += [f"{count} {unit}{'s' * (count > 1)}"] if count else []
+    return " ".join(parts) or "0 seconds"
+
+
+def _in_units(text: str) -> str:
+    words = _LATEX.sub("", text).lower().rpartition("=")[2].split()
+    plain = " ".join(_SMALL.get(word, word) for word in words)
+    plain = re.sub(r"\ban? (?=second|minute|hour|day|week|month|year)", "1 ", plain)
+    return _SHARED_UNIT.sub(r"\1 \2 to ", _CLOCK.sub(r"\1 h \2 m \3 s", plain))
+
+
+def _span(duration: str) -> Span:
+    low = high = Fraction(0)
+    for amount, unit in _PART.findall(duration):
+        least, most = next(size for names, size in _UNITS.items() if re.fullmatch(names, unit))
+        low, high = low + _amount(amount) * least, high + _amount(amount) * most
+    return low, high
+
+
+def _value(found: re.Match[str]) -> Fraction:
+    return _amount(found["amount"]) * (-1 if found["minus"] else 1)
+
+
+def _amount(text: str) -> Fraction:
+    return sum(map(Fraction, text.replace(",", "").split()), Fraction(0))
