@@ -12,12 +12,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from mmd3_assets.corpora.labelled.corpus import USUAL_MARGIN
 from mmd3_assets.settings.data import Support
-from mmd3_assets.stats.designs import contrast, summarise
+from mmd3_assets.stats.designs import at_equal_mix, contrast, summarise
 from mmd3_assets.stats.differences import Gap, PairedRateGap, RateGap
 from mmd3_assets.stats.evidence import Scores, SubsetItems, read_subsets
 from mmd3_assets.stats.intervals import Floats, Rate
-from mmd3_assets.tasks.metric import Metric
+from mmd3_assets.tasks.metric import ACCURACY, Metric
 from mmd3_assets.tasks.taboo import TWP
 from mmd3_assets.vocabulary import Design
 
@@ -35,7 +36,13 @@ CLUSTER_SIZES = {
 CORRELATIONS = (0.0, 0.1)
 MARGIN = 0.10
 WORDS = 420  # Drawn from so many, the two test splits share about as many targets as the real ones.
-LOWEST_COVERAGE, MOST_PASSES = 0.93, 0.07
+LOWEST_COVERAGE, MOST_PASSES, FEWEST_FAIR_PASSES = 0.93, 0.07, 0.90
+# Each test split's clusters, counted by their size, and the share of pairs answered differently.
+PARALLEL = {
+    "nollysenti": ({1: 492, 2: 4}, 0.12),
+    "redial": ({1: 576, 2: 50, 3: 17, 4: 20, 5: 12, 6: 4, 8: 1}, 0.20),
+}
+PARALLEL_CORRELATIONS = (0.0, 0.2)
 
 
 class Outcome(NamedTuple):
@@ -77,6 +84,44 @@ def paired(runs: int) -> Iterator[list[Outcome]]:
         yield outcomes
 
 
+def parallel(runs: int) -> Iterator[list[Outcome]]:
+    """Real pairs with a true shortfall at their margin."""
+    for name in PARALLEL:
+        gaps = _parallel_gaps(name, -USUAL_MARGIN, runs)
+        yield [_of_gaps("paired", f"`{name}`", gap, -USUAL_MARGIN) for gap in gaps]
+
+
+def fair_passes(name: str, runs: int) -> float:
+    """How often a model with no true gap passes, at the worse correlation."""
+    gaps = _parallel_gaps(name, 0, runs)
+    return min((gap.pass_interval()[0] >= -USUAL_MARGIN).mean() for gap in gaps)
+
+
+def label_mix(runs: int) -> Iterator[list[Outcome]]:
+    """The error part of a gap, where the variety has far more of the harder label."""
+    random = np.random.default_rng(5)
+    counts = {"en-US": (640, 160), "en-IN": (120, 280)}
+    rows = [
+        (subset, f"{subset}-{label}-{n}", str(label))
+        for subset, sizes in counts.items()
+        for label, size in enumerate(sizes)
+        for n in range(size)
+    ]
+    items = pd.DataFrame(rows, columns=["subset", "clip_id", "target"])
+    subsets = read_subsets(items.assign(split="test", cluster="", source="", method=""))
+
+    def answers(items: SubsetItems, shortfall: float) -> Scores:
+        chances = np.array([0.9, 0.7])[items.targets] - shortfall
+        values = (random.random(len(chances)) < chances).astype(float)
+        return Scores(items, ACCURACY, values, np.zeros(len(values), bool), partial=False)
+
+    sides = ((subsets["en-IN"], USUAL_MARGIN), (subsets["en-US"], 0.0))
+    contrasts = [at_equal_mix(*(answers(*side) for side in sides)) for _ in range(runs)]
+    found = pd.DataFrame(summarise(contrasts, Support()))
+    bounds = (found[name].to_numpy() for name in ("low", "high", "pass_low"))
+    yield [_outcome("all", "error part, with another mix of labels", -USUAL_MARGIN, *bounds)]
+
+
 def item_by_item(runs: int) -> Iterator[list[Outcome]]:
     """Whole corpora in which words differ in difficulty too, through the code that `gaps` uses."""
     random = np.random.default_rng(3)
@@ -93,6 +138,18 @@ def item_by_item(runs: int) -> Iterator[list[Outcome]]:
         truth = -MARGIN if metric.is_rate else -MARGIN * 0.7
         bounds = (found[name].to_numpy() for name in ("low", "high", "pass_low"))
         yield [_outcome(design, f"{metric.name}, with word effects", truth, *bounds)]
+
+
+def _parallel_gaps(name: str, truth: float, runs: int) -> Iterator[Gap]:
+    random = np.random.default_rng(4)
+    clusters, share = PARALLEL[name]
+    sizes = np.repeat(list(clusters), list(clusters.values()))
+    for correlation in PARALLEL_CORRELATIONS:
+        shape = (runs, len(sizes))
+        changed = random.binomial(sizes, _pair_chances(random, share, correlation, shape))
+        losing = _pair_chances(random, (1 - truth / share) / 2, correlation, shape)
+        lost = random.binomial(changed, losing)
+        yield PairedRateGap.clustered(changed - lost, lost, sizes)
 
 
 def _pair_chances(
@@ -145,11 +202,16 @@ def _outcome(
 def main(runs: int) -> int:
     print("| Design | Case | Lowest coverage | Most passes at the margin |\n|---|---|---|---|")
     missed = False
-    for outcomes in (*unpaired(runs), *paired(runs), *item_by_item(runs // 4)):
+    slower = (*item_by_item(runs // 4), *parallel(runs // 4), *label_mix(runs // 4))
+    for outcomes in (*unpaired(runs), *paired(runs), *slower):
         coverage = min(outcome.coverage for outcome in outcomes)
         passes = max(outcome.passes for outcome in outcomes)
         missed |= coverage < LOWEST_COVERAGE or passes > MOST_PASSES
         print(f"| `{outcomes[0].design}` | {outcomes[0].case} | {coverage:.1%} | {passes:.1%} |")
+    for name in PARALLEL:
+        passes = fair_passes(name, runs // 4)
+        missed |= passes < FEWEST_FAIR_PASSES
+        print(f"\nOn {name}, a model with no true gap passes {passes:.1%} of the time.")
     return int(missed)
 
 

@@ -17,7 +17,8 @@ _NEGATIONS = frozenset(
 )
 _NEGATION_REACH = 3  # Words.
 _CLAUSE_END = re.compile(r"[,;!?\n]|\.\s")
-_SHORTEST_MENTION = 4  # "No", "a" and "1" turn up in sentences that mean nothing by them.
+# These turn up in sentences that mean nothing by them, so they count only as a whole clause.
+_EVERYDAY = re.compile(r".|yes|no|other|none")
 _LONGEST_SEARCHED = 4000
 
 
@@ -54,9 +55,10 @@ def read_choice(raw: str, choices: tuple[str, ...], letters: str = "") -> str | 
     if (found := by_key.get(loose_key(said))) is not None:
         return found
     if (lettered := _LETTER.fullmatch(said)) and (letter := lettered[1].upper()) in letters:
-        meant = choices[letters.index(letter)]
-        quoted = by_key.get(loose_key(lettered[2] or lettered[3] or ""), meant)
-        return meant if quoted == meant else said
+        meant, rest = choices[letters.index(letter)], lettered[2] or lettered[3] or ""
+        quoted = by_key.get(loose_key(rest))
+        hedges = re.match(r"(?:or|and)\b", rest, re.I) or set(_mentions(rest, by_key)) - {meant}
+        return meant if quoted == meant or not (quoted or hedges) else said
     mentioned = set(_mentions(marked or text, by_key))
     return mentioned.pop() if len(mentioned) == 1 else said
 
@@ -74,13 +76,13 @@ def _mentions(text: str, by_key: dict[str, str]) -> Iterator[str]:
     if len(text) > _LONGEST_SEARCHED:
         return
     longest = max((key.count(" ") + 1 for key in by_key), default=0)
-    for number, clause in enumerate(_CLAUSE_END.split(text)):
+    for clause in _CLAUSE_END.split(text):
         words, at = normalise(clause.replace("_", " ")).split(), 0
         while at < len(words):
             phrases = (" ".join(words[at : at + size]) for size in range(longest, 0, -1))
             key = next((phrase for phrase in phrases if phrase in by_key), "")
-            opens_reply = number == 0 and len(words) == 1
+            is_meant = not _EVERYDAY.fullmatch(key) or {key, "or"}.issuperset(words)
             is_denied = not _NEGATIONS.isdisjoint(words[max(at - _NEGATION_REACH, 0) : at])
-            if key and not is_denied and (len(key) >= _SHORTEST_MENTION or opens_reply):
+            if key and not is_denied and is_meant:
                 yield by_key[key]
             at += key.count(" ") + 1

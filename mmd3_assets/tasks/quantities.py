@@ -65,7 +65,7 @@ def stated_durations(text: str) -> list[Span]:
     """Each duration in an answer: "1 hour 20 minutes" is one, and "10 to 15 min" is two."""
     plain = _in_units(text)
     rest = _DURATION.sub(" ", plain)
-    if _QUALIFIED.search(rest.replace(" or ", " ")) or re.search(r"\d", rest):
+    if _QUALIFIED.search(rest.replace(" or ", " ")) or re.search(r"\d|^[-−]", rest):
         return []
     return [_span(found[0]) for found in _DURATION.finditer(plain)]
 

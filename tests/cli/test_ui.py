@@ -14,6 +14,7 @@ import pytest
 
 from tests.browser import chromium
 from tests.commands import NO_REWRITES
+from tests.corpora.labelled.builders import tickets
 from tests.corpora.taboo.builders import write_locale
 from tests.scripted_openai import ScriptedOpenAI
 
@@ -78,7 +79,8 @@ def backfill_status(page, address):
 
 @pytest.mark.slow
 def test_the_whole_graph_and_one_cell_materialize(project, monkeypatch):
-    project.settings(NO_REWRITES)
+    tickets().to_csv(project.folder / "tickets.csv")
+    project.settings(NO_REWRITES + '[corpora.tickets]\nfile = "tickets.csv"\n')
     for locale in ("en_us", "en_in"):
         folder = write_locale(project.folder / "games", locale)
     with ScriptedOpenAI(lambda call: "Kettle") as model:
@@ -118,4 +120,10 @@ def test_the_whole_graph_and_one_cell_materialize(project, monkeypatch):
             page.get_by_text("Show Markdown").first.click()
             assert chart.evaluate("image => image.decode().then(() => image.naturalWidth)") > 0
             keep(page, "chart")
+            page.goto(f"{address}/assets/mmd3/tickets/splits?view=checks")
+            page.get_by_text("pairs_agree").first.click()
+            page.get_by_text("Both sides of every pair have the same label.").first.wait_for()
+            keep(page, "labelled-checks")
     assert len(project.table("metrics").query("metric == 'accuracy' and model == 'first'")) == 4
+    assert (tables.parent / "tickets/report/manifest.json").exists()
+    assert project.table("gaps", "--corpus", "tickets")["n"].tolist() == [40]

@@ -57,6 +57,20 @@ def save_tiny_model(folder, architecture="llama", *, chat=True, **settings):
     return folder
 
 
+def save_tiny_classifier(folder, classes, architecture="bert", **settings):
+    import torch
+    from transformers import AutoConfig, AutoModelForSequenceClassification
+
+    tokenizer = _tokenizer("<s> $A </s>")
+    tokenizer.save_pretrained(folder)
+    shape = _OWN_SIZES.get(architecture, _SIZES) | {"initializer_range": 0.4, "pad_token_id": 0}
+    shape |= {"vocab_size": len(tokenizer), "id2label": dict(enumerate(classes))}
+    torch.manual_seed(0)
+    config = AutoConfig.for_model(architecture, **(shape | settings))
+    AutoModelForSequenceClassification.from_config(config).save_pretrained(folder)
+    return folder
+
+
 def _tokenizer(frame):
     from tokenizers import ByteLevelBPETokenizer
     from tokenizers.processors import TemplateProcessing

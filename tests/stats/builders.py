@@ -43,6 +43,7 @@ def make_answers(items, right, *, model="m", task="twp", tuned_on="", split="tes
             "clip_id": asked["clip_id"].to_numpy(),
             "answer": np.where(correct, asked["target"], "other"),
             "status": "ok",
+            "reason": "",
             "correct": correct,
             "similarity": np.where(correct, 1.0, 0.25),
         }

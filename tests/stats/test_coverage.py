@@ -7,7 +7,13 @@ from benchmarks import coverage
 
 @pytest.mark.parametrize(
     ("simulate", "runs", "cases"),
-    [(coverage.unpaired, 4000, 3), (coverage.paired, 4000, 12), (coverage.item_by_item, 1000, 4)],
+    [
+        (coverage.unpaired, 4000, 3),
+        (coverage.paired, 4000, 12),
+        (coverage.item_by_item, 1000, 4),
+        (coverage.parallel, 2000, 2),
+        (coverage.label_mix, 2000, 1),
+    ],
 )
 def test_intervals_cover_and_a_shortfall_at_the_margin_rarely_passes(simulate, runs, cases):
     outcomes = list(simulate(runs))
@@ -15,6 +21,11 @@ def test_intervals_cover_and_a_shortfall_at_the_margin_rarely_passes(simulate, r
     for outcome in (outcome for case in outcomes for outcome in case):
         assert outcome.coverage >= coverage.LOWEST_COVERAGE, outcome
         assert outcome.passes <= coverage.MOST_PASSES, outcome
+
+
+@pytest.mark.parametrize("corpus", coverage.PARALLEL)
+def test_a_model_with_no_gap_usually_passes_on_real_pairs(corpus):
+    assert coverage.fair_passes(corpus, 2000) >= coverage.FEWEST_FAIR_PASSES
 
 
 def test_the_simulation_catches_intervals_that_ignore_clusters(monkeypatch):

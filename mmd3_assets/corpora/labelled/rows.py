@@ -44,7 +44,7 @@ def _clusters(rows: pd.DataFrame) -> pd.Series:
     A model gives a repeated text the same answer, so its copies are no further evidence.
     """
     named = rows[(rows["cluster"] != "") & (rows["pair_id"] != "")].drop_duplicates("pair_id")
-    of_partner = rows["pair_id"].map(named.set_index("pair_id")["cluster"]).fillna("")
+    of_partner = rows["pair_id"].map(named.set_index("pair_id")["cluster"]).astype("str").fillna("")
     given = rows["cluster"].where(rows["cluster"] != "", of_partner).astype("str")
     alike = rows["clip_id"].groupby([rows["subset"], _linked(rows)])
     is_repeated = (given == "") & (alike.transform("size") > 1)

@@ -1,0 +1,63 @@
+import pytest
+
+from mmd3_assets.errors import InputError
+from mmd3_assets.models.asking import ask
+from mmd3_assets.models.local.classifier import Classifier
+from mmd3_assets.pipeline.model_specs import pin
+from mmd3_assets.settings.models import ModelEntry
+from mmd3_assets.tasks.labelled import CLASSIFY
+from tests.models.local_models import CPU, GAMES, save_tiny_classifier, save_tiny_model
+
+pytestmark = pytest.mark.model
+CLASSES = ("a", "b", "c", "d")
+TEXTS = [game[start:] for game in GAMES for start in (0, 11, 25)]
+
+
+def replies(folder, texts, store):
+    version = pin(ModelEntry(spec=f"hf:{folder}"), {})
+    return ask(
+        Classifier(version, CPU), [CLASSIFY.request(version, t, CLASSES) for t in texts], store
+    )
+
+
+@pytest.mark.parametrize(
+    ("architecture", "settings"), [("bert", {}), ("llama", {}), ("gpt2", {"pad_token_id": None})]
+)
+def test_batches_give_what_the_pipeline_gives_one_at_a_time(
+    tmp_path, store, architecture, settings
+):
+    from transformers import pipeline
+
+    folder = save_tiny_classifier(tmp_path / "model", CLASSES, architecture, **settings)
+    expected = [one["label"] for one in pipeline("text-classification", str(folder))(TEXTS)]
+    assert [reply.raw for reply in replies(folder, TEXTS, store)] == expected
+    assert len(set(expected)) > 1
+
+
+@pytest.mark.parametrize(("architecture", "longest"), [("bert", 20), ("roberta", 19)])
+def test_a_text_that_does_not_fit_is_reported_and_not_cut(tmp_path, store, architecture, longest):
+    folder = save_tiny_classifier(tmp_path / "m", CLASSES, architecture, max_position_embeddings=20)
+    fits, too_long = replies(folder, ["#" * (longest - 2), "#" * (longest - 1)], store)
+    assert (fits.status, too_long.status) == ("ok", "failed")
+    assert f"has {longest + 1} tokens, but the model reads {longest} at most" in too_long.reason
+
+
+@pytest.mark.parametrize(
+    ("classes", "settings"),
+    [(["score"], {}), (CLASSES, {"problem_type": "multi_label_classification"})],
+)
+def test_a_model_that_gives_no_single_label_is_refused(tmp_path, classes, settings):
+    with pytest.raises(InputError, match="not one label for each text"):
+        pin(ModelEntry(spec=f"hf:{save_tiny_classifier(tmp_path, classes, **settings)}"), {})
+
+
+def test_a_classifier_without_its_tokenizer_is_refused(tmp_path, store):
+    for path in save_tiny_classifier(tmp_path / "model", CLASSES).glob("tokenizer*"):
+        path.unlink()
+    with pytest.raises(InputError, match="no tokenizer files"):
+        replies(tmp_path / "model", TEXTS, store)
+
+
+def test_only_a_classifier_has_labels_to_map(tmp_path):
+    with pytest.raises(InputError, match="only a sequence classifier"):
+        pin(ModelEntry(spec=f"hf:{save_tiny_model(tmp_path)}", labels={"a": "b"}), {})
