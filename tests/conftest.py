@@ -19,7 +19,7 @@ def store(tmp_path):
 
 @pytest.fixture(scope="session")
 def real_data():
-    """The folder that holds md3/, mmd3-published/, audit/ and expected/."""
+    """The folder that holds the real corpora, as docs/architecture.md lists them."""
     folder = os.environ.get("MMD3_REAL_DATA")
     if not folder:
         pytest.skip("MMD3_REAL_DATA is not set")

@@ -17,6 +17,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("exampl
 SETTINGS = '[[models]]\nspec = "openai:NAME"\nname = "NAME"\n[tuning]\nepochs = 1\n'
 STAND_INS = {
     "md3|published": "sample",
+    "nollysenti|redial|intents|tickets.csv": "sample-tickets",
     "(hf|embed):.*": "hf:./tiny",
     "SPEC": "openai:NAME",
     "OLD_NAME": "my-system",
@@ -59,10 +60,12 @@ def test_every_command(sample, monkeypatch):
     sample("import", sample.answers({"en-US": 9, "en-IN": 9}), "--model", "my-system")
     with ScriptedOpenAI(lambda call: "AD") as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("MMD3_CORPUS", "sample")  # Whichever one the page before used.
         server.models[0]["id"] = "NAME"
         for words in dict.fromkeys(commands()):
             do_by_hand(sample, words)
-            small = ("--subset", "en-US", "--task", "twp", "--limit", 2)
+            task = () if "sample-tickets" in words else ("--task", "twp")
+            small = ("--subset", "en-US", *task, "--limit", 2)
             extra = ("--help",) if words[0] in SERVERS else small if "hf:./tiny" in words else ()
             sample(*words, *(extra if words[0] != "models" else ()), expect=expected_code(words))
 
