@@ -244,9 +244,9 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in (standard | response.headers).items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(response.body)
+        self.wfile.write(b"" if self.command == "HEAD" else response.body)
 
-    do_GET = do_POST
+    do_GET = do_HEAD = do_POST
 
     def _body(self):
         content = self.rfile.read(int(self.headers.get("content-length", 0)))

@@ -105,6 +105,8 @@ def offered_corpora(settings: Settings, store: Store) -> list[Corpus]:
         with suppress(Mmd3Error):
             declared = corpus_named(text, settings, corpora)
             corpora[declared.name] = declared
+            # This pins a file on the hub, and keeps a corpus in the graph if its file breaks.
+            remember(store, declared, as_last=False)
     try:
         chosen = chosen_corpus(settings, store)
     except Mmd3Error:

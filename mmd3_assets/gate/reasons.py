@@ -19,10 +19,8 @@ def reason(row: Record, support: Support, corpus: Corpus) -> str:
     named = {side: corpus.variety_name(row[side]) for side in ("subset", "reference")}
     sentences = [_ruling(row | named, support, corpus.terms)]
     if abs(row["mix"]) >= _SMALLEST_MIX:
-        sentences.append(
-            f"At an equal mix of labels, which is what can block, the gap is "
-            f"{100 * row['error']:+z.1f} points."
-        )
+        error = f"{100 * row['error']:+z.1f}".replace("-", "−")
+        sentences.append(f"At an equal mix of labels, the gap is {error} points.")
     if row["unpaired"]:
         sentences.append(
             f"Left out for lack of their other side: {plural(row['unpaired'], 'item')}."

@@ -52,7 +52,12 @@ class Classify(_AmongCandidates):
     instruction = "Which label fits the text?"
 
     def template(self, style: PromptStyle) -> str:
-        return built_in_template("classify")
+        plain = built_in_template("classify")
+        if style != "primed":
+            return plain
+        # The examples' labels are invented, so they suit only a model that is held to the list.
+        primed = built_in_template(f"primed-{self.name}")
+        return f"{{% if constrained %}}{primed}{{% else %}}{plain}{{% endif %}}"
 
     def candidates(self, targets: Iterable[str], seed: int) -> list[str]:
         return sorted(targets, key=lambda label: (as_number(label) or 0, label.casefold(), label))
@@ -78,9 +83,6 @@ class Sentiment(Classify):
     name = "sentiment"
     summary = "say whether it is positive or negative"
     instruction = "Is the film review positive or negative?"
-
-    def template(self, style: PromptStyle) -> str:
-        return built_in_template("primed-sentiment" if style == "primed" else "classify")
 
 
 class Intent(Classify):

@@ -9,6 +9,7 @@ from mmd3_assets.automation.checkpoints import checkpoints_in
 from mmd3_assets.automation.watches import waiting_evaluations
 from mmd3_assets.models.registry import Registry
 from tests.automation.project import endpoint_table, listing, skip_time
+from tests.models.local_models import use_hub_at
 from tests.scripted_openai import DROPPED, Response, error
 
 
@@ -151,11 +152,12 @@ def test_a_hub_commit_is_a_version_only_if_it_changes_the_model(project, server,
         if "/tree/" in call.path:
             rows = [{"type": "file", "path": n, "oid": o, "size": 1} for n, o in files.items()]
             return Response(rows)
+        if "/resolve/" in call.path:
+            return Response({}, headers={"x-repo-commit": commit, "etag": "config"})
         siblings = [{"rfilename": name} for name in files]
         return Response({"id": "team/model", "sha": commit, "siblings": siblings})
 
-    monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", server.url.removesuffix("/v1"))
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+    use_hub_at(server.url.removesuffix("/v1"), project.folder, monkeypatch)
     project.configure('[[watch]]\nspec = "hf:team/model"')
     server.before = hub
     project.tick("watch")

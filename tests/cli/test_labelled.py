@@ -44,10 +44,10 @@ def test_a_hosted_model_is_estimated_asked_once_and_passes(project, server):
     assert "Indian English (en-IN)" in project(*run).out
     assert len(server.chats) == 200
     project("gate")
+    assert "cannot be tuned" in project(*run, "--tune", expect=2).err
 
     (project.folder / "tickets.csv").rename(project.folder / "moved.csv")
     assert "tickets.csv is gone" in project("gate").err
-    assert "cannot be tuned" in project(*run, "--tune", expect=2).err
 
 
 def test_a_new_instruction_asks_again_and_a_corrected_label_does_not(project, server):
@@ -61,7 +61,7 @@ def test_a_new_instruction_asks_again_and_a_corrected_label_does_not(project, se
     project("run")
     assert (len(server.chats), project.table("predictions")["correct"].sum()) == (80, 78)
     project.settings(declared + 'instruction = "Route it."')
-    assert "no model has current results" in project("gate", expect=4).err
+    assert "has no current results" in project("gate", expect=4).err
     project("run")
     assert len(server.chats) == 160
     assert server.chats[-1].text.startswith("Route it.")

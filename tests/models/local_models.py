@@ -116,3 +116,16 @@ def plain_answers(version, requests, adapter=None):
 
         network = PeftModel.from_pretrained(network, adapter)
     return [plain_answer(network, encoding, request) for request in requests]
+
+
+def use_hub_at(url, folder, monkeypatch):
+    """A scripted hub on loopback, with a cache of its own."""
+    from huggingface_hub import constants
+
+    template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, url)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    monkeypatch.setattr(constants, "ENDPOINT", url)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(folder / "hub"))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")

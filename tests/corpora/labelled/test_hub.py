@@ -4,9 +4,12 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from huggingface_hub import constants
 
+from mmd3_assets.corpora.catalogue import offered_corpora
+from mmd3_assets.settings.loading import load_settings
+from mmd3_assets.storage import Store
 from tests.corpora.labelled.builders import tickets
+from tests.models.local_models import use_hub_at
 
 ADDRESS = "hf://datasets/team/tickets/data/all.csv"
 FIRST, SECOND = "a" * 40, "b" * 40
@@ -37,13 +40,7 @@ def hub(tmp_path, monkeypatch):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.commits, server.requests = {FIRST: tickets(40).to_csv().encode()}, []
-        url = f"http://127.0.0.1:{server.server_port}"
-        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, url)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "ENDPOINT", url)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        use_hub_at(f"http://127.0.0.1:{server.server_port}", tmp_path, monkeypatch)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -58,6 +55,15 @@ def test_a_file_stays_at_its_first_commit_until_another_is_named(project, hub):
     assert len(hub.requests) == asked
     project.settings(f'[corpora.tickets]\nfile = "{ADDRESS.replace("/data/", f"@{SECOND}/data/")}"')
     assert len(project.table("items")) == 100
+
+
+def test_the_ui_alone_pins_a_file_too(project, hub):
+    project.settings(f'[corpora.tickets]\nfile = "{ADDRESS}"')
+    settings = load_settings(project.folder / "mmd3.toml")
+    store = Store(settings.store_location)
+    offered_corpora(settings, store)
+    hub.commits[SECOND] = tickets(50).to_csv().encode()
+    assert offered_corpora(settings, store)[0].commit == FIRST
 
 
 @pytest.mark.parametrize(
