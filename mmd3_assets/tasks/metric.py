@@ -41,7 +41,7 @@ class Metric(ABC):
 
 class Accuracy(Metric):
     name = "accuracy"
-    meaning = "an exact match with the target"
+    meaning = "the share of answers that match the target"
     is_rate = True
     column = "correct"
 

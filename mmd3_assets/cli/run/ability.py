@@ -20,8 +20,7 @@ def able_models(
     for version in versions:
         other = [task for task in session.work.corpus.tasks if task.suits(version)]
         if not any(task in other for task in tasks):
-            hint = "".join(f"--task {task.name}, or " for task in other)
-            cannot = f"{tasks[0].obstacle(version)} Use {hint}another model."
+            cannot = tasks[0].obstacle(version) + "".join(f" Use --task {t.name}." for t in other)
         elif (cannot := _label_mismatch(session, version)) and are_named:
             raise InputError(f"{version.spec}: {cannot}")
         if cannot:

@@ -1,6 +1,7 @@
 """Read a labelled file of the user's own into rows."""
 
 import json
+import unicodedata
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -135,10 +136,10 @@ def _splits(table: Table) -> pd.Series | str:
 def _targets(table: Table, names: Mapping[str, str], task: str) -> dict[str, object]:
     given = table.rows["label"]
     # A label's name is also accepted in place of the value that it names.
-    named = {label_key(name): tidy(name) for name in names.values()}
-    named |= {label_key(value): tidy(name) for value, name in names.items()}
+    named = {_key(name): tidy(name) for name in names.values()}
+    named |= {_key(value): tidy(name) for value, name in names.items()}
     labels = _folded(given) if task == "classify" else given
-    labels = labels.map({text: named.get(label_key(text), tidy(text)) for text in labels.unique()})
+    labels = labels.map({text: named.get(_key(text), tidy(text)) for text in labels.unique()})
     if task != "choose":
         return {"target": labels}
     if "choices" not in table.rows:
@@ -157,8 +158,13 @@ def _targets(table: Table, names: Mapping[str, str], task: str) -> dict[str, obj
 
 
 def _folded(column: pd.Series) -> pd.Series:
-    """Values that differ only in case or spacing take their commonest spelling."""
+    """Values that differ only in case, spacing or a last full stop take the commonest spelling."""
     spellings = Spellings.of(column)
-    usual = usual_spellings((label_key(text), text, n) for text, n in spellings.counted())
-    texts = pd.array([usual[label_key(text)] for text in spellings.texts], dtype="str")
+    usual = usual_spellings((_key(text), text, n) for text, n in spellings.counted())
+    texts = pd.array([usual[_key(text)] for text in spellings.texts], dtype="str")
     return pd.Series(texts.take(spellings.positions), column.index)
+
+
+def _key(text: str) -> str:
+    plain = unicodedata.normalize("NFKC", text).replace("_", " ").removesuffix(".")
+    return label_key(plain) or text

@@ -21,7 +21,11 @@ REPEATED = "same text as "  # Starts the name of a cluster that the corpus did n
 def as_rows(read: pd.DataFrame) -> pd.DataFrame:
     """A reader leaves out the columns that its corpus lacks."""
     rows = table(read.assign(**{name: "" for name in ROWS if name not in read}), ROWS)
-    is_missing_side = (rows["text"] == "") & (rows["pair_id"] != "") & (rows["set_aside"] == "")
+    is_empty = rows["text"] == ""
+    # An empty side of a pair is a missing one. Any other empty text fails the schema.
+    has_other_side = rows["pair_id"].isin(set(rows["pair_id"][~is_empty]) - {""})
+    is_among_texts = rows["subset"].isin(set(rows["subset"][~is_empty]))
+    is_missing_side = is_empty & has_other_side & is_among_texts & (rows["set_aside"] == "")
     rows["set_aside"] = rows["set_aside"].mask(is_missing_side, "Its text is empty.")
     return rows.assign(cluster=_clusters(rows))
 

@@ -47,7 +47,8 @@ def category_table(confounds: list[Any], slices: Slices) -> Grid:
     grid = Grid("Accuracy gap by category", "Category")
     for row in confounds:
         if row.confound == "category":
-            figure = difference(row, slices.gap_marks(row), _both_sizes(row))
+            n = f"n = {count(row.n)}" if row.n == row.reference_n else _both_sizes(row)
+            figure = difference(row, slices.gap_marks(row), n)
             grid.put(row.level, Heading(row.subset, f"minus {row.reference}"), figure)
     return grid
 

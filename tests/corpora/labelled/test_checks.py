@@ -58,6 +58,12 @@ def test_an_empty_side_is_set_aside_and_its_partner_named(tmp_path):
     )
 
 
+def test_a_variety_without_any_text_blocks(tmp_path):
+    rows = tickets()
+    rows.loc[40:, "text"] = ""
+    assert "40 rows with no text" in failures(corpus_of(tmp_path, rows))["en-IN", "schema"].message
+
+
 def test_too_few_items_or_clusters_are_unsupported(tmp_path):
     assert (
         "needs 30 items"

@@ -49,7 +49,7 @@ def test_three_columns_are_enough(tmp_path):
 
 def test_spellings_of_labels_varieties_and_splits_are_folded(tmp_path):
     rows = tickets(3).assign(split=["Dev", "TEST", "training"] * 2)
-    rows.loc[0, ["label", "variety"]] = [" Billing", "EN_us"]
+    rows.loc[0, ["label", "variety"]] = [" Billing.", "EN_us"]
     read = corpus_of(tmp_path, rows).read()
     assert read.loc[0, ["target", "subset"]].tolist() == ["billing", "en-US"]
     assert read["split"].tolist()[:3] == ["valid", "test", "train"]
