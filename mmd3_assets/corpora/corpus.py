@@ -129,6 +129,10 @@ class Corpus(BaseModel, ABC):
         """The subsets that its stages derive under these settings."""
         return {}
 
+    def decoded(self, answers: pd.Series, offered: pd.Series) -> pd.Series:
+        """Imported answers may be coded as its own file codes the right ones."""
+        return answers
+
     def provenance(self, settings: Settings) -> dict[str, str]:
         """What the report says of how its items were made."""
         return {}

@@ -22,6 +22,7 @@ from mmd3_assets.tasks.metric import Metric
 
 UNANSWERED = "unanswered"  # The doubt that the reference's missing answers were right.
 LABEL_MIX = "label mix"  # The doubt that the whole gap matters, and not only its error part.
+UNPAIRED = "unpaired"  # The doubt that the items without a pair are the ones that go wrong.
 CHANCE = "chance"
 
 GAPS: Columns = {
@@ -65,12 +66,14 @@ def judged_records(
     def bounds(rows: list[Record]) -> Interval:
         return column("pass_low", rows), column("pass_high", rows)
 
+    low, high = _widest(bounds(at_worst), bounds(judged_at_worst))
     found = judge(
         Comparisons(
             bounds=bounds(judged),
             doubts={
                 LABEL_MIX: bounds(records),
-                UNANSWERED: _widest(bounds(at_worst), bounds(judged_at_worst)),
+                UNANSWERED: (low, high),
+                UNPAIRED: (low - column("unpaired_loss"), high),
             },
             p_below=column("p_below", judged),
             reference_value=column("reference_value"),
@@ -101,7 +104,7 @@ def judged_records(
             errors,
             column("margin"),
             tests=tests,
-            worst_case=sign * column("gap", at_worst),
+            worst_case=sign * column("gap", at_worst) - column("unpaired_loss"),
         ),
     }
     for name, values in figures.items():

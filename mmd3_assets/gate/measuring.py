@@ -59,7 +59,7 @@ def measure(comparisons: Sequence[Comparison], metric: Metric, policy: GatePolic
                 "partial": subset.partial or reference.partial,
                 "reference_unanswered": unanswered,
                 "reference_too_long": bool(one.reference.too_long[reference.counted].any()),
-                "unpaired": _unpaired(one, subset, reference),
+                **_unpaired(one, subset, reference),
                 **_floor(one, subset, reference, policy),
             }
         )
@@ -79,12 +79,14 @@ def measure(comparisons: Sequence[Comparison], metric: Metric, policy: GatePolic
     return Measured(records, judged, worst, summarised(errors_at_worst, otherwise))
 
 
-def _unpaired(one: Comparison, subset: Scores, reference: Scores) -> int:
-    """Items on either side that are left out, as they lack their other side."""
+def _unpaired(one: Comparison, subset: Scores, reference: Scores) -> Record:
+    """Items that lack their other side, and how far the variety's own would lower its score."""
     if one.design != "paired" or one.kind != "variety" or subset.partial or reference.partial:
-        return 0
-    both = paired_scores(subset, reference)[0].counted.sum()
-    return int(subset.counted.sum() + reference.counted.sum() - 2 * both)
+        return {"unpaired": 0, "unpaired_loss": 0}
+    both = paired_scores(subset, reference)[0]
+    loss = estimate(both).value - estimate(subset).value if both.counted.any() else 0
+    left_out = subset.counted.sum() + reference.counted.sum() - 2 * both.counted.sum()
+    return {"unpaired": int(left_out), "unpaired_loss": max(float(loss), 0)}
 
 
 def _floor(one: Comparison, subset: Scores, reference: Scores, policy: GatePolicy) -> Record:

@@ -4,7 +4,7 @@ import math
 
 from mmd3_assets.corpora.corpus import Corpus, Terms
 from mmd3_assets.files.wording import plural
-from mmd3_assets.gate.comparisons import CHANCE, LABEL_MIX, UNANSWERED
+from mmd3_assets.gate.comparisons import CHANCE, LABEL_MIX, UNANSWERED, UNPAIRED
 from mmd3_assets.gate.verdicts import LOWEST_REFERENCE_SCORE, WEAK_REFERENCE
 from mmd3_assets.settings.data import Support
 from mmd3_assets.stats.designs import Record
@@ -42,6 +42,10 @@ def _ruling(row: Record, support: Support, terms: Terms) -> str:
     doubt = f"which neither proves a {loss} nor rules out one of more than {margin}"
     if row["cause"] == LABEL_MIX:
         doubt = f"and with its own mix of labels a {loss} of more than {margin} is not ruled out"
+    if row["cause"] == UNPAIRED:
+        doubt = (
+            f"but its items without a pair score lower, and could make a {loss} of over {margin}"
+        )
     if row["cause"] == UNANSWERED:
         too_long = " or too long to ask" * row["reference_too_long"]
         doubt = (

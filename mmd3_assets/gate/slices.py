@@ -68,7 +68,7 @@ def gap_slices(evidence: Evidence, policy: GatePolicy, model: str) -> list[Slice
             for subset in _varieties(evidence, policy, reference) or [""]:
                 source = evidence.subsets[subset].source if subset in evidence.subsets else ""
                 keys = [key_in_form(model, form, s, task) for s in (subset, source or reference)]
-                for design in _PAIRED if source else designs_for(evidence, policy, subset):
+                for design in _PAIRED if source else designs_for(evidence, policy, *keys):
                     slices.append(Slice(form, design, *keys))
     return slices
 
@@ -85,9 +85,8 @@ def regression_slices(gaps: list[Slice], baseline: str) -> list[Slice]:
 def _varieties(evidence: Evidence, policy: GatePolicy, reference: str) -> list[str]:
     rewrites = [name for name in evidence.subsets if name not in evidence.native]
     native = [*evidence.native, *evidence.corpus.native]  # Also one that has no item.
-    pairs_are_rewrites = not evidence.has_pairs or (rewrites and set(native) == {reference})
-    by_rewrites = policy.design == "paired" and pairs_are_rewrites
-    wanted = policy.varieties or (rewrites if by_rewrites else native)
+    usual = rewrites if policy.design == "paired" else native
+    wanted = policy.varieties or ([*native, *rewrites] if evidence.has_pairs else usual)
     return [name for name in dict.fromkeys(wanted) if name != reference]
 
 

@@ -14,7 +14,12 @@ from mmd3_assets.files.reading import Table, read_table
 from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.hashing import file_digest
 from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
-from mmd3_assets.pipeline.answers import ANSWER_COLUMNS, answers_output, not_applicable
+from mmd3_assets.pipeline.answers import (
+    ANSWER_COLUMNS,
+    answers_output,
+    not_applicable,
+    with_answers,
+)
 from mmd3_assets.pipeline.stage import Output
 from mmd3_assets.pipeline.stages.questions import Problem, read_problem
 from mmd3_assets.pipeline.workspace import Partition, StoredTable, Workspace, problem_key
@@ -53,8 +58,10 @@ def import_answers(work: Workspace, path: Path, name: str, family: str = "") -> 
     version = Registry(work.store).add(
         ModelVersion(name=name, family=family, kind="import", source=name)
     )
-    hashes = questions[["subset", "task", "clip_id", "question_hash"]]
-    answers = answers.rename(columns={"answer": "raw"}).assign(reason="").merge(hashes)
+    answers = answers.merge(questions[[*_KEY, "question_hash", "offered"]])
+    answers["raw"] = work.corpus.decoded(answers["answer"], answers["offered"])
+    answers["reason"] = ""
+    notices += _no_choice(answers)
     covered = []
     for (task, subset), rows in answers.groupby(["task", "subset"]):
         key = problem_key(TASKS[task], subset)
@@ -87,6 +94,20 @@ def imported_output(work: Workspace, cell: Partition) -> Output:
     rows = problem.items.merge(given, on="clip_id", how="left")
     rows = rows[rows["status"].notna() | (rows["split"] == "test")]
     return answers_output(rows.fillna({"raw": "", "status": "failed", "reason": "not imported"}))
+
+
+def _no_choice(answers: pd.DataFrame) -> Iterator[str]:
+    """Another coding of the labels would otherwise just look like a very bad model."""
+    tasks = [name for name, task in TASKS.items() if task.has_labels or task.has_options]
+    said = answers[answers["task"].isin(tasks) & (answers["raw"] != "")].assign(target="")
+    read = with_answers(said)
+    is_foreign = [a not in own for a, own in zip(read["answer"], read["offered"], strict=True)]
+    if any(is_foreign):
+        commonest = [shown(raw) for raw in read["raw"][is_foreign].value_counts().index[:5]]
+        yield (
+            f"{sum(is_foreign):,} of {len(answers):,} answers are none of the labels or options, "
+            f"and count as wrong. The commonest are {', '.join(commonest)}."
+        )
 
 
 def _current_rows(work: Workspace, cell: Partition, problem: Problem) -> pd.DataFrame:

@@ -74,13 +74,16 @@ def all_comparisons(evidence: Evidence, policy: GatePolicy) -> list[Comparison]:
     ]
 
 
-def designs_for(evidence: Evidence, policy: GatePolicy, subset: str) -> list[Design]:
+def designs_for(
+    evidence: Evidence, policy: GatePolicy, key: CellKey, other: CellKey
+) -> list[Design]:
     """How a native variety is judged. Pairs alone cannot speak for many items that have none."""
-    items, reference = map(evidence.subsets.get, (subset, evidence.reference(policy.reference)))
-    if policy.design != "paired" or not evidence.has_pairs or not items or not reference:
+    cell, reference = evidence.cells.get(key), evidence.cells.get(other)
+    if policy.design != "paired" or not evidence.has_pairs or not cell or not reference:
         return [policy.design]
-    is_paired = (items.places_in(reference) >= 0)[items.in_test | ~items.in_test.any()]
-    if is_paired.mean() >= 1 - MOST_UNPAIRED:
+    split = Comparison("variety", "paired", "", cell, reference).split(policy.split)
+    is_paired = (cell.items.places_in(reference.items) >= 0)[cell.items.in_split(split)]
+    if (~is_paired).sum() <= MOST_UNPAIRED * len(is_paired):
         return ["paired"]
     return ["paired", "all"] if is_paired.sum() >= policy.support.items else ["all"]
 
@@ -92,8 +95,8 @@ def variety_comparisons(
     reference = evidence.reference(policy.reference)
     for key, cell in evidence.cells.items():
         if key.subset in evidence.native and key.subset != reference:
-            for own in [design] if design else designs_for(evidence, policy, key.subset):
-                for form, other in _in_same_form(evidence, key, reference):
+            for form, other in _in_same_form(evidence, key, reference):
+                for own in [design] if design else designs_for(evidence, policy, key, other.key):
                     is_possible = own != "paired" or evidence.has_pairs
                     yield Comparison("variety", own if is_possible else "all", form, cell, other)
 

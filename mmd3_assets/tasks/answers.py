@@ -16,15 +16,16 @@ _QUALIFIER = re.compile(r"(?<=\S)\s+\([^()]*\)\s*$")
 _WORD = re.compile(r"(?:[^\W_]|[^\x00-\x7f\s])+[+#]*")
 _APOSTROPHES = str.maketrans("", "", "'’‘`.")
 _MAX_LINE = 1000
-_MARKED = (
-    re.compile(r"<answer>((?:(?!<answer>).){0,1000}?)</answer>", re.IGNORECASE | re.DOTALL),
-    re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]{0,200}\}){0,200})\}"),
-    re.compile(
-        r"^[*_#> \t]{0,8}(?:the )?(?:final |correct )?(?:answer|label)[*_ ]{0,4}(?: is:?|:)"
-        r"[*_]{0,4}\s{0,4}(.+)",
-        re.IGNORECASE | re.MULTILINE,
-    ),
+_TAGGED = re.compile(r"<answer>((?:(?!<answer>).){0,1000}?)</answer>", re.IGNORECASE | re.DOTALL)
+_BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]{0,200}\}){0,200})\}")
+_ANSWER_LINE = re.compile(
+    r"^[*_#> \t]{0,8}(?:the )?(?:final |correct )?(?:answer|label)[*_ ]{0,4}(?: is:?|:)"
+    r"[*_]{0,4}\s{0,4}(.+)",
+    re.IGNORECASE | re.MULTILINE,
 )
+_IN_A_SENTENCE = re.compile(r"(?<!if the )(?<!whether the )\banswer is:? (.+)", re.IGNORECASE)
+_LATEX_TEXT = re.compile(r"\\(?:text|textbf|mathrm)\{([^{}]*)\}")
+_MATH_MARKS = re.compile(r"\$\$|\\[()\[\]]")
 # A sign or a decimal point before a digit is part of the answer.
 _AROUND = re.compile(r"""^(?:[\s*_`"'“”‘’«»•]|-\s)+|(?<![\s*_`"'“”‘’«».!])[\s*_`"'“”‘’«».!]+$""")
 
@@ -42,10 +43,12 @@ def read_answer(raw: str) -> str | None:
 
 
 def marked_answer(text: str) -> str:
-    """The last answer in tags, in a box or on an "Answer:" line. Empty if there is none."""
-    for pattern in _MARKED:
-        if found := [answer for answer in map(unwrapped, pattern.findall(text)) if answer]:
-            return found[-1]
+    """The last answer that is marked in the clearest way. Empty if there is none."""
+    for alike in ((_TAGGED,), (_BOXED, _ANSWER_LINE), (_IN_A_SENTENCE,)):
+        marks = (found for pattern in alike for found in pattern.finditer(text))
+        answers = [(found.start(), answer) for found in marks if (answer := unwrapped(found[1]))]
+        if answers:
+            return max(answers)[1]
     return ""
 
 
@@ -55,7 +58,8 @@ def lines_of(text: str) -> list[str]:
 
 
 def unwrapped(text: str) -> str:
-    return " ".join(_AROUND.sub("", text.strip()[:_MAX_LINE]).split())
+    plain = _MATH_MARKS.sub("", _LATEX_TEXT.sub(r"\1", text.strip()[:_MAX_LINE]))
+    return " ".join(_AROUND.sub("", plain).split())
 
 
 @lru_cache(maxsize=1 << 16)

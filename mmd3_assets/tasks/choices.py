@@ -3,23 +3,28 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from fractions import Fraction
 from functools import lru_cache
 from string import ascii_uppercase
 
 from mmd3_assets.models.reasoning import strip_reasoning
 from mmd3_assets.tasks.answers import lines_of, marked_answer, normalise
-from mmd3_assets.tasks.quantities import as_number
+from mmd3_assets.tasks.quantities import as_number, stated_number
 
-_LETTER = re.compile(r"(?:option |choice )?[(\[]?([A-Z])(?:[.:)\]]+(?:\s+(.*))?| - (.*))?", re.I)
-_NEGATIONS = frozenset(
-    {"not", "no", "non", "never", "neither", "nor", "than", "cannot", "cant", "dont", "doesnt"}
-    | {"isnt", "wasnt", "arent", "wouldnt"}
+_LETTER = re.compile(
+    r"(?:^|\b(?i:answer|option|choice)(?: is)?:? )[(\[]?([A-Z])"
+    r"(?:[.:,)\]]*$|[.:,)\]]+ | (?:- )| (?=(?:is|because|since|as)\b))(.*)"
 )
-_NEGATION_REACH = 3  # Words.
-_CLAUSE_END = re.compile(r"[,;!?\n]|\.\s")
+_ANOTHER_LETTER = re.compile(r"(?:or|and)\b|\W*[A-Z]\W*$|is (?:not|wrong|incorrect)\b")
+_DOUBTS = frozenset(
+    {"not", "no", "non", "never", "neither", "nor", "nothing", "than", "if", "whether"}
+    | {"cannot", "cant", "dont", "doesnt", "isnt", "wasnt", "arent", "wouldnt"}
+)
+_FILLERS = frozenset({"well", "sure", "ok", "okay", "hmm", "so", "overall", "clearly", "certainly"})
+_CLAUSE_END = re.compile(r"[,;!?(]|\.\s| [-–\u2014] |\bbut\b")
 # These turn up in sentences that mean nothing by them, so they count only as a whole clause.
 _EVERYDAY = re.compile(r".|yes|no|other|none")
-_LONGEST_SEARCHED = 4000
+_WORDS_IN_A_BARE_ANSWER = 2
 
 
 @lru_cache(maxsize=32)
@@ -47,20 +52,44 @@ def read_choice(raw: str, choices: tuple[str, ...], letters: str = "") -> str | 
     text = strip_reasoning(raw)
     if text is None or text in choices:
         return text
-    marked = marked_answer(text)
-    said = marked or next(iter(lines_of(text)), "")
-    if said in choices:
-        return said
+    lines = [marked] if (marked := marked_answer(text)) else lines_of(text) or [""]
+    # The last line counts only if the first leads up to it, and does not answer by itself.
+    for line in dict.fromkeys((lines[0], lines[-1])):
+        if (given := _given(line, choices, letters)) is not None:
+            return given.pop() if len(given) == 1 else line
+    return lines[0]
+
+
+def _given(line: str, choices: tuple[str, ...], letters: str) -> set[str] | None:
+    """The choices that a line gives: none if it answers otherwise, and None if it does not."""
     by_key = _by_key(choices)
-    if (found := by_key.get(loose_key(said))) is not None:
-        return found
-    if (lettered := _LETTER.fullmatch(said)) and (letter := lettered[1].upper()) in letters:
-        meant, rest = choices[letters.index(letter)], lettered[2] or lettered[3] or ""
-        quoted = by_key.get(loose_key(rest))
-        hedges = re.match(r"(?:or|and)\b", rest, re.I) or set(_mentions(rest, by_key)) - {meant}
-        return meant if quoted == meant or not (quoted or hedges) else said
-    mentioned = set(_mentions(marked or text, by_key))
-    return mentioned.pop() if len(mentioned) == 1 else said
+    if line in choices:
+        return {line}
+    if by_key and all(key.startswith("#") for key in by_key):
+        top = re.escape(by_key[max(by_key, key=lambda key: Fraction(key[1:]))])
+        number = stated_number(re.sub(rf"(?<=\d) ?(?:/|out of) ?{top}\b", "", line))
+        return None if number is None else {by_key.get(f"#{number}", line)}
+    if (key := loose_key(line)) in by_key:
+        return {by_key[key]}
+    if lettered := _by_letter(line, choices, letters):
+        return lettered
+    clauses = [normalise(part.replace("_", " ")).split() for part in _CLAUSE_END.split(line)]
+    named = [set(_mentions(words, by_key)) for words in clauses]
+    is_bare = 0 < len(clauses[0]) <= _WORDS_IN_A_BARE_ANSWER and not line.endswith(":")
+    if is_bare and not named[0] and (_FILLERS | _DOUBTS).isdisjoint(clauses[0]):
+        return set()  # Such as "Neutral, with a few positive words".
+    return set().union(*named) or None
+
+
+def _by_letter(line: str, choices: tuple[str, ...], letters: str) -> set[str]:
+    found = _LETTER.search(line.upper() if len(line.strip("()[]")) == 1 else line)
+    if not found or found[1] not in letters:
+        return set()
+    meant, before = choices[letters.index(found[1])], normalise(line[: found.start()]).split()
+    if quoted := _by_key(choices).get(loose_key(found[2])):
+        return {meant, quoted}
+    is_unsure = _ANOTHER_LETTER.match(found[2]) or not _DOUBTS.isdisjoint(before)
+    return {meant, line} if is_unsure else {meant}
 
 
 @lru_cache(maxsize=32)
@@ -71,18 +100,14 @@ def _by_key(choices: tuple[str, ...]) -> dict[str, str]:
     return {key: choice for choice, key in keys.items() if key and uses[key] == 1}
 
 
-def _mentions(text: str, by_key: dict[str, str]) -> Iterator[str]:
-    """The choices that a sentence names and does not deny. The longest at each place counts."""
-    if len(text) > _LONGEST_SEARCHED:
-        return
-    longest = max((key.count(" ") + 1 for key in by_key), default=0)
-    for clause in _CLAUSE_END.split(text):
-        words, at = normalise(clause.replace("_", " ")).split(), 0
-        while at < len(words):
-            phrases = (" ".join(words[at : at + size]) for size in range(longest, 0, -1))
-            key = next((phrase for phrase in phrases if phrase in by_key), "")
-            is_meant = not _EVERYDAY.fullmatch(key) or {key, "or"}.issuperset(words)
-            is_denied = not _NEGATIONS.isdisjoint(words[max(at - _NEGATION_REACH, 0) : at])
-            if key and not is_denied and is_meant:
-                yield by_key[key]
-            at += key.count(" ") + 1
+def _mentions(words: list[str], by_key: dict[str, str]) -> Iterator[str]:
+    """The choices that a clause names before it denies or doubts. The longest at a place counts."""
+    longest, at = max((key.count(" ") + 1 for key in by_key), default=0), 0
+    while at < len(words):
+        phrases = (" ".join(words[at : at + size]) for size in range(longest, 0, -1))
+        key = next((phrase for phrase in phrases if phrase in by_key), "")
+        if key and (not _EVERYDAY.fullmatch(key) or {key, "or"}.issuperset(words)):
+            yield by_key[key]
+        elif words[at] in _DOUBTS:
+            return
+        at += key.count(" ") + 1

@@ -26,7 +26,7 @@ def mismatch(version: ModelVersion, labels: tuple[str, ...]) -> str:
         return ""
     cause = f"no class means {_named(lacking)}" if lacking else f"{_named(unclear)} is no label"
     spare = next((c for c, n in zip(version.classes, given, strict=True) if n not in labels), "")
-    example = f'{{ "{spare or "CLASS"}" = "{(lacking or labels)[0]}" }}'
+    example = f'{{ "{spare or "CLASS"}" = "LABEL" }}'
     return (
         f"Its labels do not match the corpus's: {cause}. The model has {_named(version.classes)}, "
         f"and the corpus has {_named(labels)}. If they mean the same, map the model's to the "

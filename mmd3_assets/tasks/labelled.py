@@ -15,7 +15,7 @@ from mmd3_assets.tasks.answers import lines_of, marked_answer, normalise
 from mmd3_assets.tasks.choices import letters_of, read_choice, spoken
 from mmd3_assets.tasks.classes import labels_of_classes
 from mmd3_assets.tasks.quantities import as_duration, as_number
-from mmd3_assets.tasks.short_answers import form_of, is_right
+from mmd3_assets.tasks.short_answers import YES_OR_NO, form_of, is_right
 from mmd3_assets.tasks.task import TASKS, Task, built_in_template
 from mmd3_assets.vocabulary import PromptStyle
 
@@ -124,9 +124,12 @@ class Answer(Task):
         return built_in_template("answer")
 
     def read(self, raw: str, candidates: tuple[str, ...] = ()) -> str | None:
-        """Where no answer is marked, the last line is the conclusion."""
-        text = strip_reasoning(raw)
-        return None if text is None else marked_answer(text) or "".join(lines_of(text)[-1:])
+        """Where no answer is marked, it is an opening yes or no, and else the last line."""
+        if (text := strip_reasoning(raw)) is None:
+            return None
+        lines = lines_of(text) or [""]
+        opens = YES_OR_NO.fullmatch(lines[0]) and not YES_OR_NO.fullmatch(lines[-1])
+        return marked_answer(text) or lines[0 if opens else -1]
 
     def is_correct(self, answer: str, target: str) -> bool:
         return is_right(answer, target)

@@ -5,18 +5,21 @@ from fractions import Fraction
 
 Span = tuple[Fraction, Fraction]  # The least and the most seconds that a duration can mean.
 
-_DIGITS = r"(?:\d{1,3}(?:,\d{3}){1,9}(?!\d)|\d{1,30})(?:\.\d{1,30})?|\.\d{1,30}"
+# Digits may be grouped in threes, or in the Indian way, as in 1,00,000.
+_DIGITS = r"(?:\d{1,3}(?:,\d{2,3}){0,9},\d{3}(?!\d)|\d{1,30})(?:\.\d{1,30})?|\.\d{1,30}"
 _AMOUNT = rf"(?:\d{{1,9}} )?\d{{1,9}}/[1-9]\d{{0,8}}|{_DIGITS}"
-_NUMBER = re.compile(rf"(?<![\w.])(?P<minus>[-−])?[$£€₦₹]?(?P<amount>{_AMOUNT})(?!\d)")
+_CURRENCY = r"(?:[$£€₦₹₵]|(?:Rs\.?|INR|NGN|KS[hH]s?|USD|N|R) ?)"
+_NUMBER = re.compile(rf"(?<![\w.])(?P<minus>[-−–])?{_CURRENCY}?(?P<amount>{_AMOUNT})(?!\d)")
 _ALONE = re.compile(rf"\+?{_NUMBER.pattern} ?%?")
 _WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
 _SMALL = {word: str(value) for value, word in enumerate(_WORDS.split())}
 _LATEX_FRACTION = re.compile(r"\\d?frac\{(\d+)\}\{(\d+)\}")
+_SQUARED_UNIT = re.compile(r"(?<=[a-z]{2}| m)\^[23]\b")
 _LATEX = re.compile(r"\\(?:text|mathrm|boxed)|\\[()\[\],!]|[\\{}]")
 # With one of these, a number is no longer the answer's own.
 _QUALIFIED = re.compile(
-    r"\b(?:not|or|than|over|under|least|most|minus|negative|half|hundred|thousand|[mb]illion)\b"
-    r"|[<>≤≥^√π]|\b(?:sqrt|pi)\b|\d[kK]\b",
+    r"\b(?:not|or|than|least|most|minus|negative|half|sqrt|pi)\b|n['’]t\b|\b(?:over|under) \S"
+    r"|\b(?:dozen|hundred|thousand|lakh|crore|[mb]illion)s?\b|[<>≤≥^√π]|\d(?:k|bn|(?-i:[MB]))\b",
     re.IGNORECASE,
 )
 
@@ -47,7 +50,8 @@ def as_number(text: str) -> Fraction | None:
 
 def stated_number(text: str) -> Fraction | None:
     """The one number in an answer such as "$1,200" or "12 apples". None if it hedges."""
-    plain = _LATEX.sub("", _LATEX_FRACTION.sub(r"\1/\2", text)).rpartition("=")[2].strip()
+    plain = _LATEX.sub("", _LATEX_FRACTION.sub(_as_fraction, text)).rpartition("=")[2].strip()
+    plain = _SQUARED_UNIT.sub("", plain)
     plain = _SMALL.get(plain.lower(), plain)
     values = set(map(_value, _NUMBER.finditer(plain)))
     return values.pop() if len(values) == 1 and not _QUALIFIED.search(plain) else None
@@ -65,7 +69,7 @@ def stated_durations(text: str) -> list[Span]:
     """Each duration in an answer: "1 hour 20 minutes" is one, and "10 to 15 min" is two."""
     plain = _in_units(text)
     rest = _DURATION.sub(" ", plain)
-    if _QUALIFIED.search(rest.replace(" or ", " ")) or re.search(r"\d|^[-−]", rest):
+    if _QUALIFIED.search(rest.replace(" or ", " ")) or re.search(r"\d|^[-−–]", rest):
         return []
     return [_span(found[0]) for found in _DURATION.finditer(plain)]
 
@@ -76,6 +80,11 @@ def duration_text(seconds: int) -> str:
         count, seconds = divmod(seconds, size)
         parts += [f"{count} {unit}{'s' * (count > 1)}"] if count else []
     return " ".join(parts) or "0 seconds"
+
+
+def _as_fraction(found: re.Match[str]) -> str:
+    is_mixed = found.string[: found.start()][-1:].isdigit()
+    return f"{' ' * is_mixed}{found[1]}/{found[2]}"
 
 
 def _in_units(text: str) -> str:

@@ -10,7 +10,12 @@ from mmd3_assets.tasks.quantities import as_duration, as_number, stated_duration
 Form = Literal["number", "duration", "yes or no", "letter", "text"]
 
 _LETTER = re.compile(r"(?:[Oo]ption )?\(?([A-Za-z])(?:\)|[.:)] (?!or\b|and\b).{3,})?")
-_YES_OR_NO = re.compile(r"(yes|no)(?:[,.:!] (?!(?:or |and )?(?:yes|no)\b).*)?", re.IGNORECASE)
+# "No one knows" is no answer, and nor is one that goes on to the other word.
+YES_OR_NO = re.compile(
+    r"(yes|no)(?!.*\b(?:or|and) (?:yes|no)\b)(?!.*(?:\b(?:yes|no)(?:[,.!]|$)))"
+    r"(?:(?:[,.:;!]| [-–]| (?=(?:s?he|it|they|we|you|I|there|that|because)\b)).*)?",
+    re.IGNORECASE,
+)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -34,10 +39,10 @@ def is_right(answer: str, target: str) -> bool:
         return bool(spans) and all(low <= allowed[1] and high >= allowed[0] for low, high in spans)
     if form == "text":
         return answer == target or (is_correct(answer, target) and _signs(answer) == _signs(target))
-    opening = (_LETTER if form == "letter" else _YES_OR_NO).fullmatch(answer)
+    opening = (_LETTER if form == "letter" else YES_OR_NO).fullmatch(answer)
     return opening is not None and opening[1].casefold() == normalise(target)
 
 
 def _signs(text: str) -> list[str]:
-    """Punctuation counts where it is part of a figure: -5 degrees is not 5 degrees."""
-    return re.findall(r"(?<!\w)-\d|\d\.\d", text.replace("−", "-"))
+    """Punctuation counts where it is a sign: "x - 2" is not "x + 2", and O- is not O."""
+    return re.findall(r"[<>=+*^]|(?<!\w)-|-(?!\w)|\d\.\d", text.replace("−", "-"))

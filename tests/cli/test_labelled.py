@@ -91,6 +91,21 @@ def test_questions_go_out_and_answers_come_back_by_id_alone(project):
         assert (seen.errors, seen.scrolls_sideways()) == ([], False)
 
 
+@pytest.mark.parametrize(
+    ("columns", "declared"),
+    [({}, 'labels = { 0 = "ham", 1 = "spam" }'), ({"choices": "1|7"}, "")],
+)
+def test_answers_may_be_coded_as_the_file_codes_its_labels(project, columns, declared):
+    rows = tickets().assign(label=[0, 1] * 40, **columns)
+    save(project, rows)
+    project.settings(f'corpus = "own"\n[corpora.own]\nfile = "tickets.csv"\n{declared}')
+    for name, answers in (("coded", rows["label"]), ("foreign", "LABEL_X")):
+        rows[["id"]].assign(answer=answers).to_csv(project.folder / "answers.csv")
+        said = project("import", "answers.csv", "--model", name).err
+        assert ("80 of 80 answers are none of the labels" in said) == (name == "foreign")
+    assert project.table("predictions").groupby("model")["correct"].sum().tolist() == [80, 0]
+
+
 def test_a_bad_row_stops_the_run_before_any_request_until_it_is_mended(project, server):
     rows = tickets()
     rows.loc[43, "label"] = "billing"

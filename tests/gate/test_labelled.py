@@ -19,7 +19,9 @@ def judged(tmp_path):
         read = corpus.read()
         sources = read["subset"].map(lambda subset: corpus.derived.get(subset, ""))
         items = table(read.assign(source=sources, method="", task=corpus.task), ITEMS)
-        answers = make_answers(items, ~items.index.isin([*wrong, *failed]), task=corpus.task)
+        answers = make_answers(
+            items, ~items.index.isin([*wrong, *failed]), task=corpus.task, split="all"
+        )
         answers.loc[list(failed), ["status", "reason"]] = ["failed", reason]
         return assess(Evidence(corpus, items, answers, None, {}), corpus.policy)
 
@@ -56,8 +58,29 @@ def test_a_few_pairs_cannot_pass_for_many_items_that_have_none(judged):
     rows = tickets(400)
     rows.loc[600:, "pair_id"] = ""
     found = judged(rows, range(600, 700))
-    assert dict(found.decisions[["design", "verdict"]].values) == {"paired": "pass", "all": "block"}
+    assert dict(found.decisions[["design", "verdict"]].values) == {"paired": "review", "all": "block"}
     assert only(found.verdicts)["verdict"] == "block"
+
+
+def test_a_few_items_without_a_pair_hold_a_pass_only_if_they_go_wrong(judged):
+    rows = tickets(1000)
+    rows.loc[1905:, "pair_id"] = ""
+    assert only(judged(rows, []).decisions)["verdict"] == "pass"
+    decision = only(judged(rows, range(1905, 2000)).decisions)
+    assert decision["verdict"] == "review"
+    assert "items without a pair score lower" in decision["reason"]
+
+
+def test_unpaired_items_count_in_the_split_that_is_judged(judged):
+    rows = tickets(1000).assign(split=np.resize(["test"] * 300 + ["train"] * 700, 2000))
+    rows.loc[rows["split"] == "train", "pair_id"] = ""
+    assert only(judged(rows, range(1300, 1650)).verdicts)["verdict"] == "block"
+
+
+def test_a_synthetic_variety_is_judged_beside_real_ones(judged):
+    rows = tickets(300, ("en-US", "en-IN", "mv"))
+    assert only(judged(rows, [], synthetic=["mv"]).verdicts)["verdict"] == "pass"
+    assert only(judged(rows, range(600, 750), synthetic=["mv"]).verdicts)["verdict"] == "block"
 
 
 @pytest.mark.parametrize("paired", [True, False])

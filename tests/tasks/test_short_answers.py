@@ -9,6 +9,11 @@ from mmd3_assets.tasks.quantities import as_duration, duration_text
 RIGHT = {
     "1200": ["1,200", "$1200.00", "1200 dollars", r"So \boxed{1,200}.", "40 * 30 = 1200"],
     "-3": ["-3", "−3", "Answer: -3.", "**-3**", "<answer>-3</answer>"],
+    "100000": ["1,00,000", "Rs.1,00,000", "N100,000", "₦100000"],
+    "42": ["**Final Answer:**\n$$\n42\n$$", "So it is\n\\[\n42\n\\]", "42 left over", "42 cm^2"],
+    "2.5": [r"2\frac{1}{2}", "\\boxed{5}\nWait, no.\nAnswer: 2.5"],
+    "Paris": [r"\boxed{\text{Paris}}", "Therefore, the answer is Paris."],
+    "no": ["No, that is so.\n\nThe passage says as much.", "No she cannot", "No - she cannot"],
     "0.5": [".5", "1/2", r"\boxed{\frac{1}{2}}"],
     "7": ["seven", "3 and 4 make 7.\nSo she has 7 left.", "<answer>1</answer> <answer>7</answer>"],
     "1 hour 20 minutes": ["80 min", "1h20m", "1:20:00", "4,800 seconds", "an hour and 20 minutes"],
@@ -21,6 +26,11 @@ RIGHT = {
 WRONG = {
     "1200": ["120", "1.200", "-1200", "1200 or 1300", "not 1200", "more than 1200", "1200k", ""],
     "-3": ["3"],
+    "5": ["–5", "5 dozen", "5 lakh", "5M", "It isn't 5", "over 5", "5^2"],
+    "no": ["No, wait, yes", "No one knows"],
+    "x - 2": ["x + 2"],
+    "x < 2": ["x > 2"],
+    "O-": ["O"],
     "7": ["She starts with 7.\nSo she has 4 left.", "<answer>7</answer> <answer>1</answer>", "7/2"],
     "1 hour 20 minutes": ["80", "80 hours", "1 hour", "1 to 1000 minutes", "80 or 90 minutes"],
     "90 minutes": ["90 or 80 minutes", "at least 90 minutes", "-90 minutes"],

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from string import ascii_uppercase
+from typing import NamedTuple
 
 from mmd3_assets.files.cells import cell_text
 from mmd3_assets.reviews.spelling import label_key, tidy
@@ -21,6 +22,11 @@ _MARKED = re.compile(r"\(?([A-Za-z])[.):] (.+)")
 _LONGEST_CELL = 100_000
 
 
+class AnswerKey(NamedTuple):
+    targets: list[str]  # Each option's text, or the label as it was where it names none.
+    first_place: int | None  # 0 or 1, where the labels count the options.
+
+
 def parse_options(cell: str) -> Options:
     """Empty unless the cell holds two or more, none of them blank."""
     if len(cell) > _LONGEST_CELL:
@@ -28,7 +34,9 @@ def parse_options(cell: str) -> Options:
     parts = _listed(cell) if cell.startswith(("[", "{")) and cell.endswith(("]", "}")) else None
     if parts is None:
         separator = next((mark for mark in _SEPARATORS if mark in cell), "\n")
-        parts = [part for part in cell.split(separator) if part.strip()]
+        # A blank between two bars is a missing option, and dropping it would shift the letters.
+        pieces = cell.removesuffix(separator).split(separator)
+        parts = [part for part in pieces if part.strip() or separator != "\n"]
     options = [tidy(cell_text(part)) for part in parts]
     marks = [found for option in options if (found := _MARKED.fullmatch(option))]
     if "".join(found[1] for found in marks).upper() == ascii_uppercase[: len(options)]:
@@ -36,8 +44,8 @@ def parse_options(cell: str) -> Options:
     return options if 2 <= len(options) <= MOST_OPTIONS and all(options) else []
 
 
-def right_options(labels: Sequence[str], options: Sequence[Options]) -> list[str]:
-    """Each label as its option's text; as it was where it names none. One reading fits a file.
+def right_options(labels: Sequence[str], options: Sequence[Options]) -> AnswerKey:
+    """One reading must fit a whole file.
 
     Raises ValueError where the labels could count from 0 or from 1.
     """
@@ -52,7 +60,18 @@ def right_options(labels: Sequence[str], options: Sequence[Options]) -> list[str
             "Give each label as the option's letter or text."
         )
     chosen = zip(rows, places[best], strict=True)
-    return [label if place is None else own[place] for (label, own), place in chosen]
+    targets = [label if place is None else own[place] for (label, own), place in chosen]
+    return AnswerKey(targets, best - 2 if best >= 2 else None)
+
+
+def by_place(answers: Sequence[str], options: Sequence[Options], first: int) -> list[str]:
+    """Answers as their options' texts, if all of them are places and not all are options."""
+    rows = list(zip(answers, options, strict=True))
+    places = [_counted_from(first)(*row) for row in rows]
+    are_places = all(at is not None or not said for at, said in zip(places, answers, strict=True))
+    if not are_places or all(said in own or not said for said, own in rows):
+        return list(answers)
+    return ["" if at is None else own[at] for at, own in zip(places, options, strict=True)]
 
 
 def _listed(cell: str) -> list[object] | None:
@@ -72,6 +91,8 @@ def _listed(cell: str) -> list[object] | None:
 def _by_text(label: str, options: Options) -> int | None:
     if label in options:
         return options.index(label)
+    if (marked := _MARKED.fullmatch(label)) and marked[2] in options:
+        return options.index(marked[2])
     alike = [at for at, option in enumerate(options) if label_key(option) == label_key(label)]
     return alike[0] if len(alike) == 1 else None
 

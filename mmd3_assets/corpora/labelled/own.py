@@ -11,7 +11,8 @@ import pandas as pd
 from mmd3_assets.corpora.corpus import Corpus, Terms, asset_name, name_at
 from mmd3_assets.corpora.labelled.corpus import USUAL_MARGIN, LabelledCorpus
 from mmd3_assets.corpora.labelled.hub import hub_file
-from mmd3_assets.corpora.labelled.own_file import read_own_file
+from mmd3_assets.corpora.labelled.options import by_place
+from mmd3_assets.corpora.labelled.own_file import named, read_own_file
 from mmd3_assets.corpora.varieties import subset_name
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import listed, shown
@@ -69,7 +70,7 @@ class OwnCorpus(LabelledCorpus):
             return earlier
         is_same_file = earlier is not None and earlier.declared.file == declared.file
         path, commit = _local(declared.file, earlier.commit if earlier and is_same_file else "")
-        rows, task = read_own_file(path, declared)
+        rows, task, _ = read_own_file(path, declared)
         sizes = rows["subset"].value_counts(sort=False)
         for variety in declared.names:
             _subset(variety, sizes, path)
@@ -98,6 +99,14 @@ class OwnCorpus(LabelledCorpus):
 
     def read(self) -> pd.DataFrame:
         return read_own_file(self.files()[0], self.declared).rows
+
+    def decoded(self, answers: pd.Series, offered: pd.Series) -> pd.Series:
+        if self.task == "choose" and not self.files_are_gone:
+            first = read_own_file(self.files()[0], self.declared).first_place
+            if first is not None:
+                texts = by_place(answers.tolist(), list(map(list, offered)), first)
+                return pd.Series(texts, answers.index, dtype="str")
+        return named(answers, self.declared.labels) if self.declared.labels else answers
 
     def provenance(self, settings: Settings) -> dict[str, str]:
         kept = (
@@ -137,6 +146,8 @@ class OwnCorpus(LabelledCorpus):
 
     @property
     def origin(self) -> str:
+        if self.location == SAMPLE:
+            return SAMPLE
         return self.declared.file + (f", at commit {self.commit}" if self.commit else "")
 
     @property
@@ -165,12 +176,12 @@ def _sample_file() -> Path:
     return Path(str(files("mmd3_assets.corpora.labelled") / f"{SAMPLE}.csv"))
 
 
-def _reference(named: str, sizes: pd.Series, path: Path) -> str:
+def _reference(chosen: str, sizes: pd.Series, path: Path) -> str:
     """Of equally large varieties, the first in the file."""
     if sizes.empty:
         raise InputError(f"{path}: every variety is declared synthetic, so none is the reference.")
-    if named:
-        return _subset(named, sizes, path)
+    if chosen:
+        return _subset(chosen, sizes, path)
     return next((usual for usual in _USUAL_REFERENCES if usual in sizes), sizes.idxmax())
 
 

@@ -30,11 +30,14 @@ _SPLITS = {
     **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),
 }
 _NO_OPTIONS = f'choices that are no list of 2 to {MOST_OPTIONS}, such as ["a", "b"] or a|b'
+_LIST_OF_TEXTS = r"""\[["'].*["']\]"""
+_SEVERAL = "a list in place of one label"
 
 
 class OwnRows(NamedTuple):
     rows: pd.DataFrame
     task: str
+    first_place: int | None = None  # Where its labels count the options.
 
 
 def read_own_file(path: Path, declared: LabelledFile) -> OwnRows:
@@ -54,6 +57,7 @@ def _read(path: Path, settings: str, _version: tuple[int, ...]) -> OwnRows:
     task = declared.task or ("choose" if "choices" in given else "classify")
     _refuse_oversized(table, task)
     table.require_filled(["variety"])
+    labels = _folded(given["label"]) if task == "classify" else given["label"].map(tidy)
     rows = pd.DataFrame(
         {
             "clip_id": given.get("id", given.index.astype("str")),
@@ -64,10 +68,11 @@ def _read(path: Path, settings: str, _version: tuple[int, ...]) -> OwnRows:
             "category": _folded(given["category"]) if "category" in given else "",
             "file": path.name,
             "row": given.index,
-            **_targets(table, declared.labels, task),
+            "target": named(labels, declared.labels),
+            "fault": labels.str.fullmatch(_LIST_OF_TEXTS).map({True: _SEVERAL, False: ""}),
         }
     )
-    return OwnRows(as_rows(rows), task)
+    return _with_options(rows, table) if task == "choose" else OwnRows(as_rows(rows), task)
 
 
 def _chosen_rows(path: Path, declared: LabelledFile) -> Table:
@@ -88,6 +93,11 @@ def _chosen_rows(path: Path, declared: LabelledFile) -> Table:
         ).rows.rename(columns=name_key)
     except MissingColumns as error:
         lacking = [name for name in _REQUIRED if name in error.names]
+        # A column that `where` names is taken, so it was not tried as the variety.
+        stand_ins = [title for title in declared.where if name_key(title) in _ALIASES["variety"]]
+        if "variety" in lacking and stand_ins and "variety" not in declared.columns:
+            columns = declared.columns | {"variety": stand_ins[0]}
+            return _chosen_rows(path, declared.model_copy(update={"columns": columns}))
         flags = " ".join(f"--column {name}=COLUMN" for name in lacking)
         hint = flags and f" Name yours with {flags}, or with columns under [corpora.NAME]."
         raise MissingColumns(f"{error}{hint}", error.names) from error
@@ -133,28 +143,28 @@ def _splits(table: Table) -> pd.Series | str:
     return splits
 
 
-def _targets(table: Table, names: Mapping[str, str], task: str) -> dict[str, object]:
-    given = table.rows["label"]
-    # A label's name is also accepted in place of the value that it names.
-    named = {_key(name): tidy(name) for name in names.values()}
-    named |= {_key(value): tidy(name) for value, name in names.items()}
-    labels = _folded(given) if task == "classify" else given
-    labels = labels.map({text: named.get(_key(text), tidy(text)) for text in labels.unique()})
-    if task != "choose":
-        return {"target": labels}
+def named(labels: pd.Series, names: Mapping[str, str]) -> pd.Series:
+    """Under the names that the settings give. A name is accepted in place of its value too."""
+    by_key = {_key(name): tidy(name) for name in names.values()}
+    by_key |= {_key(value): tidy(name) for value, name in names.items()}
+    return labels.map({text: by_key.get(_key(text), text) for text in labels.unique()})
+
+
+def _with_options(rows: pd.DataFrame, table: Table) -> OwnRows:
     if "choices" not in table.rows:
         raise InputError(f"{table.path}: the task is choose, and no row has choices.")
     parsed = {cell: parse_options(cell) for cell in table.rows["choices"].unique()}
     options = [parsed[cell] for cell in table.rows["choices"]]
     try:
-        targets = right_options(labels.tolist(), options)
+        targets, first_place = right_options(rows["target"].tolist(), options)
     except ValueError as error:
         raise InputError(f"{table.path}: {error}") from error
-    return {
-        "target": targets,
-        "choices": [json.dumps(own, ensure_ascii=False) for own in options],
-        "fault": ["" if own else _NO_OPTIONS for own in options],
-    }
+    rows = rows.assign(
+        target=targets,
+        choices=[json.dumps(own, ensure_ascii=False) for own in options],
+        fault=rows["fault"].where([bool(own) for own in options], _NO_OPTIONS),
+    )
+    return OwnRows(as_rows(rows), "choose", first_place)
 
 
 def _folded(column: pd.Series) -> pd.Series:

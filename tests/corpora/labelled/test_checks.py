@@ -12,6 +12,7 @@ def test_clean_rows_pass_every_check(tmp_path):
     [
         ({"label": ""}, "schema", True, "1 row with no label: row 45"),
         ({"text": "", "pair_id": ""}, "schema", True, "no text: row 45"),
+        ({"label": '["a", "b"]'}, "schema", True, "a list in place of one label: row 45"),
         ({"id": "en-IN/0"}, "schema", True, "same id: row 42 ('en-IN/0'), row 45"),
         ({"pair_id": "p1"}, "schema", True, "same pair_id in one variety: row 43 ('p1'), row 45"),
         ({"split": "tset"}, "schema", True, "row 45 ('tset')"),

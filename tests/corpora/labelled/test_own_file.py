@@ -149,7 +149,9 @@ def test_choices_as_people_write_them(cell):
     assert parse_options(cell) == ["red", "light blue"]
 
 
-@pytest.mark.parametrize("cell", ["", "red", "['a' 'b']", '["a", ""]', "[" * 5000 + "]" * 5000])
+@pytest.mark.parametrize(
+    "cell", ["", "red", "x||z", "['a' 'b']", '["a", ""]', "[" * 5000 + "]" * 5000]
+)
 def test_what_is_no_list_of_choices(cell):
     assert parse_options(cell) == []
 
@@ -161,10 +163,18 @@ def test_a_json_list_of_choices_is_kept_whole(options):
     assert parse_options(json.dumps(options)) == options
 
 
-@pytest.mark.parametrize("labels", [["X", "z"], ["a", "(C)"], ["0", "2"], ["1", "3.0"]])
+@pytest.mark.parametrize(
+    "labels", [["X", "z"], ["A. x", "C. z"], ["a", "(C)"], ["0", "2"], ["1", "3.0"]]
+)
 def test_a_label_names_its_option_by_text_letter_or_place(labels):
-    assert right_options(labels, [["x", "y", "z"]] * 2) == ["x", "z"]
+    assert right_options(labels, [["x", "y", "z"]] * 2).targets == ["x", "z"]
 
 
 def test_one_reading_of_labels_holds_for_the_whole_file():
-    assert right_options(["0", "1"], [["5", "6"], ["1", "9"]]) == ["5", "9"]
+    assert right_options(["0", "1"], [["5", "6"], ["1", "9"]]).targets == ["5", "9"]
+
+
+def test_rows_can_be_chosen_by_a_column_that_stands_for_the_variety(tmp_path):
+    rows = tickets(2, ("en-US", "en-IN", "fr")).rename(columns={"variety": "Locale"})
+    corpus = corpus_of(tmp_path, rows, where={"locale": ["en-US", "en-IN"]})
+    assert corpus.native == ("en-US", "en-IN")
