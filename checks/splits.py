@@ -46,20 +46,19 @@ def check_splits(
         one_of("another split than the source's", "follows_source", True),
     ]
     outcomes = list(zip(suite, run_suite("splits", suite, facts), strict=True))
-    disjoint, supported = split_checks(terms)
+    tested = items.loc[items["split"] == "test", "cluster"]
     return [
-        suite_finding(disjoint, items, outcomes),
-        Finding(supported.name, *_support(items, support, terms)),
+        suite_finding(split_checks(terms)[0], items, outcomes),
+        check_support(len(tested), tested[tested != ""].nunique(), support, terms),
     ]
 
 
-def _support(items: pd.DataFrame, support: Support, terms: Terms) -> tuple[bool, str]:
-    test = items[items["split"] == "test"]
-    clusters = test["cluster"][test["cluster"] != ""].nunique()
-    passed = len(test) >= support.items and not 0 < clusters < support.clusters
-    has, needs = f"{len(test):,} items", f"{support.items:,} items"
+def check_support(items: int, clusters: int, support: Support, terms: Terms) -> Finding:
+    """Of a test split. `clusters` is 0 where it names none."""
+    passed = items >= support.items and not 0 < clusters < support.clusters
+    has, needs = f"{items:,} items", f"{support.items:,} items"
     if clusters:
         has += f" from {clusters:,} {terms.cluster}s"
         needs += f" from {support.clusters:,}"
     verdict = "" if passed else f", and is unsupported: it needs {needs}"
-    return passed, f"The test split has {has}{verdict}."
+    return Finding(split_checks(terms)[1].name, passed, f"The test split has {has}{verdict}.")

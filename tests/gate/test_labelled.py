@@ -58,7 +58,10 @@ def test_a_few_pairs_cannot_pass_for_many_items_that_have_none(judged):
     rows = tickets(400)
     rows.loc[600:, "pair_id"] = ""
     found = judged(rows, range(600, 700))
-    assert dict(found.decisions[["design", "verdict"]].values) == {"paired": "review", "all": "block"}
+    assert dict(found.decisions[["design", "verdict"]].values) == {
+        "paired": "review",
+        "all": "block",
+    }
     assert only(found.verdicts)["verdict"] == "block"
 
 

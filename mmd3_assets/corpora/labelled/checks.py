@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from mmd3_assets.checks.finding import Check, Finding
+from mmd3_assets.checks.splits import check_support
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.corpora.labelled.rows import REPEATED, count_clusters, text_codes
 from mmd3_assets.files.wording import listed, plural, printable, shown
@@ -50,7 +51,9 @@ class RowChecker:
         for check, faults in self._faults.items():
             own = [(fault, rows[fault.rows.iloc[places]]) for fault in faults]
             found.append(self._finding(check, [(fault, bad) for fault, bad in own if len(bad)]))
-        return [*found, self._supported(rows[rows["split"] == "test"])]
+        tested = rows.loc[rows["split"] == "test", "cluster"]
+        sizes = len(tested), count_clusters(tested)
+        return [*found, check_support(*sizes, self._support, self._corpus.terms)]
 
     @cached_property
     def _faults(self) -> dict[Check, list[Fault]]:
@@ -185,13 +188,3 @@ class RowChecker:
     def _where(self, rows: pd.DataFrame) -> list[str]:
         places = "row " + rows["row"].astype("str")
         return (places if self._has_one_file else rows["file"] + " " + places).tolist()
-
-    def _supported(self, test: pd.DataFrame) -> Finding:
-        support, clusters = self._support, count_clusters(test["cluster"])
-        passed = len(test) >= support.items and not 0 < clusters < support.clusters
-        has, needs = plural(len(test), "item"), plural(support.items, "item")
-        if clusters:
-            has += f" from {plural(clusters, self._corpus.terms.cluster)}"
-            needs += f" from {support.clusters:,}"
-        verdict = "" if passed else f", and is unsupported: it needs {needs}"
-        return Finding(SUPPORT.name, passed, f"The test split has {has}{verdict}.")
