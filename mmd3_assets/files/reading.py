@@ -77,6 +77,15 @@ def read_table(
         raise MissingColumns(str(error), problem.missing) if problem.missing else error from problem
 
 
+def file_version(path: Path) -> tuple[int, ...]:
+    """Changes when the file does, so that a reader can remember what it made of it."""
+    try:
+        stat = path.stat()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read ({error.strerror}).") from error
+    return stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size
+
+
 def _error(path: Path, row: int | None, cause: str) -> InputError:
     return InputError(f"{path}: {cause}" if row is None else f"{path}, row {row}: {cause}")
 

@@ -14,7 +14,7 @@ from mmd3_assets.corpora.labelled.rows import as_rows
 from mmd3_assets.corpora.varieties import subset_names
 from mmd3_assets.errors import InputError, MissingColumns
 from mmd3_assets.files.header import name_key
-from mmd3_assets.files.reading import Table, read_table
+from mmd3_assets.files.reading import Table, file_version, read_table
 from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.reviews.spelling import Spellings, label_key, tidy, usual_spellings
 from mmd3_assets.settings.corpora import LabelledColumn, LabelledFile
@@ -41,12 +41,7 @@ class OwnRows(NamedTuple):
 
 
 def read_own_file(path: Path, declared: LabelledFile) -> OwnRows:
-    try:
-        stat = path.stat()
-    except OSError as error:
-        raise InputError(f"{path} cannot be read ({error.strerror}).") from error
-    version = (stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size)
-    return _read(path, declared.model_dump_json(), version)
+    return _read(path, declared.model_dump_json(), file_version(path))
 
 
 @lru_cache(maxsize=4)  # Finding a corpus reads it, and a sensor does that on every tick.

@@ -18,7 +18,7 @@ from mmd3_assets.corpora.taboo.tables import (
 from mmd3_assets.corpora.taboo.turns import Turn
 from mmd3_assets.corpora.varieties import subset_names
 from mmd3_assets.errors import InputError
-from mmd3_assets.files.reading import Table, read_table
+from mmd3_assets.files.reading import Table, file_version, read_table
 from mmd3_assets.frames import typed_frame
 from mmd3_assets.tasks.taboo import GUESSER
 
@@ -87,11 +87,7 @@ def read_own_games(path: Path, subset: str) -> dict[str, pd.DataFrame]:
 
 
 def _games(path: Path) -> Table:
-    try:
-        stat = path.stat()
-    except OSError as error:
-        raise InputError(f"{path} cannot be read ({error.strerror}).") from error
-    return _read(path, (stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size))
+    return _read(path, file_version(path))
 
 
 @lru_cache(maxsize=1)  # Each variety asks for the same file.
