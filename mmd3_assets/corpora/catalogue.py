@@ -49,7 +49,7 @@ def corpus_named(
         return OwnCorpus.declared_as(text, declared, earlier)
     if columns:
         return OwnCorpus.with_columns(text, columns, earlier)
-    if earlier:
+    if earlier and text not in NAMED_CORPORA:  # The sample moves with the installation.
         return OwnCorpus.declared_as(text, earlier.declared, earlier)
     return resolve_corpus(text)
 

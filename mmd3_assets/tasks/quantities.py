@@ -10,7 +10,8 @@ _DIGITS = r"(?:\d{1,3}(?:,\d{2,3}){0,9},\d{3}(?!\d)|\d{1,30})(?:\.\d{1,30})?|\.\
 _AMOUNT = rf"(?:\d{{1,9}} )?\d{{1,9}}/[1-9]\d{{0,8}}|{_DIGITS}"
 _CURRENCY = r"(?:[$£€₦₹₵]|(?:Rs\.?|INR|NGN|KS[hH]s?|USD|N|R) ?)"
 _NUMBER = re.compile(rf"(?<![\w.])(?P<minus>[-−–])?{_CURRENCY}?(?P<amount>{_AMOUNT})(?!\d)")
-_ALONE = re.compile(rf"\+?{_NUMBER.pattern} ?%?")
+# In a target or a label, N95 and R2 are codes, and not naira and rand.
+_ALONE = re.compile(rf"(?![NR] ?\d)\+?{_NUMBER.pattern} ?%?")
 _WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
 _SMALL = {word: str(value) for value, word in enumerate(_WORDS.split())}
 _LATEX_FRACTION = re.compile(r"\\d?frac\{(\d+)\}\{(\d+)\}")

@@ -63,6 +63,8 @@ def test_a_reply_gives_one_label_or_none(reply, label):
         (tuple("12345"), "I would say 2 out of 5.", "2"),
         (tuple("12345"), "3 or 4", None),
         (("0", "1"), "1 (spam)", "1"),
+        (("N1", "R1"), "r1.", "R1"),
+        (("N1", "N2"), "2", None),
         (("0", "1"), "-1", None),
         (("0", "1"), "0.1", None),
         (("yes", "no"), "No, it does not.", "no"),

@@ -31,6 +31,7 @@ WRONG = {
     "x - 2": ["x + 2"],
     "x < 2": ["x > 2"],
     "O-": ["O"],
+    "N95": ["95", "R95"],
     "7": ["She starts with 7.\nSo she has 4 left.", "<answer>7</answer> <answer>1</answer>", "7/2"],
     "1 hour 20 minutes": ["80", "80 hours", "1 hour", "1 to 1000 minutes", "80 or 90 minutes"],
     "90 minutes": ["90 or 80 minutes", "at least 90 minutes", "-90 minutes"],

@@ -121,7 +121,8 @@ class OwnCorpus(LabelledCorpus):
 
     @property
     def files_are_gone(self) -> bool:
-        return not self.commit and not Path(self.declared.file).exists()
+        is_own_copy = not self.commit and self.location != SAMPLE
+        return is_own_copy and not Path(self.declared.file).exists()
 
     @property
     def tasks(self) -> tuple[Task, ...]:

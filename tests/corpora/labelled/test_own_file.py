@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmd3_assets.corpora.catalogue import resolve_corpus
+from mmd3_assets.corpora.catalogue import current, resolve_corpus
 from mmd3_assets.corpora.labelled.options import parse_options, right_options
 from mmd3_assets.errors import InputError
 from mmd3_assets.reviews.spelling import tidy
 from mmd3_assets.settings.loading import load_settings
+from mmd3_assets.settings.root import Settings
 from tests.corpora.labelled.builders import corpus_of, tickets
 
 WRITERS = {
@@ -121,6 +122,12 @@ def test_a_copy_of_the_sample_is_no_evidence_either(tmp_path):
     sample = resolve_corpus("sample-tickets")
     assert sample.demonstration
     assert resolve_corpus(shutil.copy(sample.declared.file, str(tmp_path))).demonstration
+
+
+def test_a_home_finds_the_sample_again_in_another_installation(tmp_path):
+    sample = resolve_corpus("sample-tickets")
+    elsewhere = sample.declared.model_copy(update={"file": str(tmp_path / "gone.csv")})
+    assert current(sample.model_copy(update={"declared": elsewhere}), Settings()) == sample
 
 
 def test_a_declared_name_wins_over_a_folder_and_cannot_be_a_built_in_one(tmp_path, monkeypatch):
