@@ -1,16 +1,18 @@
 """What a named audit promises. Each check warns: a failed audit must still give its report."""
 
 from mmd3_assets.audit.result import AuditResult
+from mmd3_assets.audit.verdict import worst_first
 from mmd3_assets.checks.finding import Check, Finding
 from mmd3_assets.files.wording import listed, plural
 
-GATE = Check("audit_gate", "Every slice passes the audit's gate.")
+GATE = Check("audit_gate", "Every slice passes the audit's gate, or it is signed off.")
+NOT_BLOCKED = Check("audit_not_blocked", "No slice has a proven shortfall or regression.")
 PROVENANCE = Check("slice_provenance", "The policy records the slice labels' source and consent.")
 SUPPORT = Check("slice_support", "Every judged rate has enough rows to be an estimate.")
 SLICES = Check("rows_have_slices", "Every decision has a slice.")
 DISPUTES = Check("disputes_settled", "No label waits for an adjudicator.")
 AGREEMENT = Check("reviewers_agree", "Reviewers agree well enough in each slice to be relied on.")
-AUDIT_CHECKS = (GATE, PROVENANCE, SUPPORT, SLICES, DISPUTES, AGREEMENT)
+AUDIT_CHECKS = (GATE, NOT_BLOCKED, PROVENANCE, SUPPORT, SLICES, DISPUTES, AGREEMENT)
 
 LOWEST_ALPHA = 0.667  # Krippendorff's usual floor, even for tentative conclusions.
 _MOST_OFFENDERS = 100
@@ -18,14 +20,23 @@ _MOST_OFFENDERS = 100
 
 def audit_findings(result: AuditResult) -> list[Finding]:
     """One finding for each of AUDIT_CHECKS, in their order."""
-    checks = (_gate, _provenance, _support, _slices, _disputes, _agreement)
+    checks = (_gate, _not_blocked, _provenance, _support, _slices, _disputes, _agreement)
     return [check(result) for check in checks]
 
 
 def _gate(result: AuditResult) -> Finding:
-    message = f"The verdict is {result.verdict}. {result.reasons[0]}"
-    slices = result.slices[result.slices["verdict"].isin(["block", "review"])]
-    return _finding(GATE, result.verdict == "pass", message, slices["audit_slice"].tolist())
+    said = (f"The verdict is {result.status}.", result.reasons[0], result.compared)
+    message = " ".join([*said, result.sign_off_note]).strip()
+    slices = worst_first(result.slices[result.slices["verdict"].isin(["block", "review"])])
+    passed = result.verdict == "pass" or result.signed_off
+    return _finding(GATE, passed, message, [] if passed else slices["audit_slice"].tolist())
+
+
+def _not_blocked(result: AuditResult) -> Finding:
+    """Apart from the gate's own check, so that a review that turns into a block is news."""
+    blocked = worst_first(result.slices[result.slices["verdict"] == "block"])
+    message = result.reasons[0] if len(blocked) else "No slice blocks."
+    return _finding(NOT_BLOCKED, blocked.empty, message, blocked["audit_slice"].tolist())
 
 
 def _provenance(result: AuditResult) -> Finding:

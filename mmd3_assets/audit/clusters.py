@@ -4,39 +4,48 @@ A table of clusters by labels would be too large, and nearly all of it is zero: 
 labels. So only the cells that occur are visited.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from mmd3_assets.audit.decisions import Decisions
 from mmd3_assets.audit.tally import count_by
-from mmd3_assets.reviews.spelling import NONE, Codes, Flags, Floats
+from mmd3_assets.reviews.spelling import NONE, Codes, Floats
 from mmd3_assets.stats.intervals import ratio
 
 Spread = tuple[Floats, Floats]  # The variance of each rate, and its number of clusters.
 
 
-def cluster_spreads(decisions: Decisions, cluster: Codes) -> dict[str, Spread]:
+def cluster_spreads(
+    decisions: Decisions, cluster: Codes, less: Codes | None = None
+) -> dict[str, Spread]:
+    """With `less`, the other side's predictions, these are the spreads of paired differences."""
     slices, labels = decisions.shape
     units, unit_keys = pd.factorize(cluster * slices + decisions.slice)
     unit_slice = unit_keys % slices
 
-    def per_unit(rows: Flags) -> Floats:
-        return np.bincount(units[rows], minlength=len(unit_keys)).astype(np.float64)
+    def per_unit(rows: ArrayLike) -> Floats:
+        return np.bincount(units, np.asarray(rows, np.float64), len(unit_keys)).astype(np.float64)
 
-    def of_slices(counted: Flags, totals: Floats) -> Spread:
+    def of_slices(counted: ArrayLike, totals: Floats) -> Spread:
         return sparse_jackknife(unit_slice, per_unit(counted), totals, slices)
 
     truth, predicted = decisions.truth, decisions.predicted
+    signed = [(1, predicted)] if less is None else [(1, predicted), (-1, less)]
     labelled = truth != NONE
-    sizes, all_rows = per_unit(labelled), per_unit(np.ones(len(units), dtype=bool))
+    sizes, all_rows = per_unit(labelled), per_unit(np.ones(len(units)))
     spreads = {
-        "accuracy": of_slices(labelled & (truth == predicted), sizes),
+        "accuracy": of_slices(
+            sum(sign * (truth == said) for sign, said in signed) * labelled, sizes
+        ),
         "reject_rate": of_slices(predicted == NONE, all_rows),
         "review_burden": of_slices(decisions.uncertain | decisions.disputed, all_rows),
     }
 
     unit, label, hits, actual, said = _cells(
-        units[labelled], truth[labelled], predicted[labelled], labels
+        units[labelled], truth[labelled], [(sign, said[labelled]) for sign, said in signed], labels
     )
     group = unit_slice[unit] * labels + label
     spreads["precision"] = sparse_jackknife(group, hits, said, slices * labels)
@@ -59,17 +68,17 @@ def cluster_spreads(decisions: Decisions, cluster: Codes) -> dict[str, Spread]:
 
 
 def _cells(
-    units: Codes, truth: Codes, predicted: Codes, labels: int
+    units: Codes, truth: Codes, signed: Sequence[tuple[int, Codes]], labels: int
 ) -> tuple[Codes, Codes, Floats, Floats, Floats]:
     """Each unit and label that meet, with their hits, actual rows and predicted rows."""
-    decided = predicted != NONE
-    meetings = np.concatenate([units * labels + truth, (units * labels + predicted)[decided]])
-    cells, keys = pd.factorize(meetings)
-    of_truth, of_predicted = cells[: len(units)], cells[len(units) :]
-    hits, actual, said = (
-        np.bincount(rows, minlength=len(keys)).astype(np.float64)
-        for rows in (of_truth[truth == predicted], of_truth, of_predicted)
-    )
+    met = [truth, *(np.where(said == NONE, truth, said) for _, said in signed)]
+    cells, keys = pd.factorize(np.concatenate([units * labels + label for label in met]))
+    of_truth, *of_said = np.split(cells, len(met))
+    hits, said = np.zeros(len(keys)), np.zeros(len(keys))
+    for (sign, predicted), own in zip(signed, of_said, strict=True):
+        hits += sign * np.bincount(own[predicted == truth], minlength=len(keys))
+        said += sign * np.bincount(own[predicted != NONE], minlength=len(keys))
+    actual = np.bincount(of_truth, minlength=len(keys)).astype(np.float64)
     return keys // labels, keys % labels, hits, actual, said
 
 

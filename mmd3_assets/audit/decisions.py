@@ -92,6 +92,7 @@ class Decisions:
     given: Codes  # The reviewed column, before any vote.
     confidence: Floats  # NaN where none is given.
     cluster: Codes | None
+    pair: Codes | None  # NONE for a row with no pair_id.
     consensus: Consensus
     votes: pd.DataFrame  # Those that count, with the position of their decision as `item`.
 
@@ -107,6 +108,11 @@ class Decisions:
     def predicted(self) -> Codes:
         """NONE for a rejected decision."""
         return np.where(self.confidence < self.policy.threshold, NONE, self.proposed)
+
+    @cached_property
+    def is_empty(self) -> Flags:
+        """A rejection, or an answer that went missing: the file cannot tell."""
+        return (self.source.rows["predicted"] == "").to_numpy()
 
     @cached_property
     def uncertain(self) -> Flags:
@@ -156,7 +162,8 @@ def code_decisions(source: Source, votes: pd.DataFrame, policy: AuditPolicy) -> 
         proposed=proposed,
         given=given,
         confidence=_confidences(source, policy),
-        cluster=_clusters(source),
+        cluster=cluster_codes(rows["cluster"]) if "cluster" in rows else None,
+        pair=_pairs(source),
         consensus=settle(votes, votes["item"].to_numpy(), cast, given),
         votes=votes,
     )
@@ -177,6 +184,7 @@ def undisputed(
         given=truth,
         confidence=np.full(len(truth), np.nan),
         cluster=cluster,
+        pair=None,
         consensus=settle(votes, none, none, truth),
         votes=votes,
     )
@@ -245,13 +253,17 @@ def _confidences(source: Source, policy: AuditPolicy) -> Floats:
     return values.to_numpy(dtype=np.float64)
 
 
-def _clusters(source: Source) -> Codes | None:
-    """A row with no cluster is a cluster of its own."""
-    if "cluster" not in source.rows:
+def _pairs(source: Source) -> Codes | None:
+    if "pair_id" not in source.rows or (alone := source.rows["pair_id"] == "").all():
         return None
-    alone = (source.rows["cluster"] == "").to_numpy()
+    return np.where(alone, NONE, pd.factorize(source.rows["pair_id"])[0])
+
+
+def cluster_codes(clusters: pd.Series) -> Codes | None:
+    """A row with no cluster is a cluster of its own."""
+    alone = (clusters == "").to_numpy()
     if alone.all():
         return None
-    codes = pd.factorize(source.rows["cluster"])[0].astype(np.int64)
+    codes = pd.factorize(clusters)[0].astype(np.int64)
     codes[alone] = codes.max() + 1 + np.arange(alone.sum())
     return codes

@@ -21,10 +21,10 @@ FLIPS = {
 
 
 def flip_table(decisions: Decisions, reference: int) -> pd.DataFrame:
-    """Each member of a pair is compared with its reference member, else with its first one."""
-    if "pair_id" not in decisions.source.rows:
+    """Each member of a pair is compared with its reference member, else with its first by id."""
+    if decisions.pair is None:
         return table([], FLIPS)
-    pair, row, base = _pairs(decisions, reference)
+    pair, row, base = _pairs(decisions, decisions.pair, reference)
     truth, predicted = decisions.truth, decisions.predicted
     label = np.where(truth[base] == NONE, truth[row], truth[base])
     minimal = (truth[row] == NONE) | (truth[row] == label)
@@ -59,13 +59,12 @@ def flip_table(decisions: Decisions, reference: int) -> pd.DataFrame:
     return table(totals.assign(value=value, low=low, high=high, supported=supported), FLIPS)
 
 
-def _pairs(decisions: Decisions, reference: int) -> tuple[Codes, Codes, Codes]:
+def _pairs(decisions: Decisions, pairs: Codes, reference: int) -> tuple[Codes, Codes, Codes]:
     """The pair of each compared row, that row, and the row that it is compared with."""
-    ids = decisions.source.rows["pair_id"]
-    rows = np.flatnonzero(ids != "")
-    pair = pd.factorize(ids)[0][rows]
-    slices = decisions.slice[rows]
-    order = np.lexsort((np.where(slices == reference, -1, slices), pair))
+    rows = np.flatnonzero(pairs != NONE)
+    pair, slices = pairs[rows], decisions.slice[rows]
+    by_id = pd.factorize(decisions.source.rows["id"].iloc[rows], sort=True)[0]
+    order = np.lexsort((by_id, np.where(slices == reference, -1, slices), pair))
     rows, pair = rows[order], pair[order]
     first = np.diff(pair, prepend=-1) != 0
     base = rows[first][np.cumsum(first) - 1]

@@ -1,15 +1,17 @@
 """What was merged, left out or assumed, so that nothing happens to the data silently."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from mmd3_assets.audit.decisions import Decisions
+from mmd3_assets.audit.pairs import matched_rows
+from mmd3_assets.audit.regressions import Baseline
 from mmd3_assets.files.wording import listed, plural
-from mmd3_assets.reviews.spelling import NONE, Codes, Flags
-from mmd3_assets.reviews.votes import mixed_versions, under_versions
+from mmd3_assets.reviews.spelling import NONE, Codes, Flags, Spellings
+from mmd3_assets.reviews.votes import mixed_versions, reviewer_keys, under_versions
 
 
 def row_notes(
@@ -45,6 +47,29 @@ def reference_notes(decisions: Decisions, gaps: pd.DataFrame) -> Iterator[str]:
         )
 
 
+def pair_notes(decisions: Decisions, reference: int) -> Iterator[str]:
+    if decisions.pair is None:
+        return
+    compared = (decisions.slice != reference) & (decisions.slice < len(decisions.named_slices))
+    compared &= decisions.truth != NONE
+    rows, others = matched_rows(decisions, reference)
+    name = decisions.slice_names[reference]
+    if alone := _count(compared) - _count(compared[rows]):
+        yield (
+            f"Left out of the pairs: {plural(alone, 'row')} without exactly one row of the same "
+            f"pair_id and label in {name}. A rate is judged on all rows if over a tenth are."
+        )
+    members = (decisions.slice == reference) & (decisions.pair != NONE) & (decisions.truth != NONE)
+    if unused := _count(members) - len(np.unique(others)):
+        yield f"Left out of the pairs: {plural(unused, 'row')} of {name} with no other side."
+
+
+def baseline_notes(baselines: Sequence[Baseline]) -> Iterator[str]:
+    for one in baselines:
+        if one.lost_slices and not one.is_named:
+            yield f"In {one.name}, and with no rows now: {listed(one.lost_slices)}."
+
+
 def label_notes(decisions: Decisions) -> Iterator[str]:
     """A label that only one side uses is often a misspelling."""
     names = decisions.labels.names
@@ -56,6 +81,24 @@ def label_notes(decisions: Decisions) -> Iterator[str]:
     ):
         if codes:
             yield f"{what}: {listed([f'“{names[code]}”' for code in sorted(codes)])}."
+
+
+def ruling_notes(decisions: Decisions) -> Iterator[str]:
+    """Nothing outvotes an adjudicator, so a slip of theirs would become a class."""
+    votes, labels = decisions.votes, decisions.labels
+    votes = votes.assign(code=labels.coded(Spellings.of(votes["label"])), who=reviewer_keys(votes))
+    users = votes.groupby("code")["who"].nunique()
+    lone = set(users.index[users == 1]) - {
+        *pd.unique(decisions.proposed),
+        *pd.unique(decisions.given),
+    }
+    rulings = votes[votes["adjudicated"]].drop_duplicates(["item", "who"], keep="last")
+    named = [
+        f"“{vote.label}” by {vote.reviewer} on id {vote.id}"
+        for vote in rulings[rulings["code"].isin(lone)].itertuples()
+    ]
+    if named:
+        yield f"Adjudicated with a label that nobody else used: {listed(named)}. Is it misspelt?"
 
 
 def vote_notes(decisions: Decisions, votes: pd.DataFrame) -> Iterator[str]:

@@ -1,9 +1,10 @@
 """All that an audit finds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
+from mmd3_assets.gate.signoffs import SIGNED_OFF
 from mmd3_assets.settings.audit import AuditPolicy
 from mmd3_assets.vocabulary import Verdict
 
@@ -30,11 +31,21 @@ class AuditResult:
     queue: pd.DataFrame
     votes: pd.DataFrame
     ids_without_slice: tuple[str, ...]
+    regressions: pd.DataFrame = field(default_factory=pd.DataFrame)
+    baseline: str = ""  # Empty where nothing was compared.
+    compared: str = ""  # One sentence on every baseline, or on why there is none.
+    signed_off: bool = False
+    sign_off_note: str = ""  # On a sign-off that holds, has expired or no longer fits.
+
+    @property
+    def status(self) -> str:
+        """The verdict, or signed-off."""
+        return SIGNED_OFF if self.signed_off else self.verdict
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         """The tables that hold no message text, by the names of their files."""
-        names = ("slices", "rates", "gaps", "thresholds", "flips", "agreement")
+        names = ("slices", "rates", "gaps", "regressions", "thresholds", "flips", "agreement")
         return {name: getattr(self, name) for name in names}
 
     def __repr__(self) -> str:

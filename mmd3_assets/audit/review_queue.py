@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from mmd3_assets.audit.decisions import Decisions
-from mmd3_assets.audit.gaps import judged_labels
 from mmd3_assets.audit.rates import Rates
+from mmd3_assets.audit.scope import judged_labels
 from mmd3_assets.audit.tally import named
 from mmd3_assets.reviews.sources import CONTEXT
 from mmd3_assets.reviews.spelling import NONE, Codes, Flags

@@ -48,6 +48,15 @@ def audit(
     ] = False,
     reference: Annotated[Text, _policy("Default: en-US, else the largest slice.", "SLICE")] = None,
     margin: Annotated[float | None, _policy("The shortfall that may pass; 0.05.", "0-1")] = None,
+    min_score: Annotated[float | None, _policy("The accuracy each slice needs.", "0-1")] = None,
+    baseline: Annotated[Path | None, _policy("An earlier audit's output.", "DIR")] = None,
+    allowed_regression: Annotated[
+        float | None, _policy("The drop that may pass; 0.05.", "0-1")
+    ] = None,
+    synthetic_pairs: Annotated[
+        bool | None,
+        _policy("Rewrites can block and never pass.", None, "--synthetic-pairs/--real-pairs"),
+    ] = None,
     slice_source: Annotated[Text, _policy("Where the slice labels came from.", "TEXT")] = None,
     consent: Annotated[Text, _policy("The consent that covers them.", "TEXT")] = None,
     metric: Annotated[Texts, _policy("Judge this rate. Repeatable.", "RATE")] = None,
@@ -59,7 +68,11 @@ def audit(
     policy_version: Annotated[Texts, _policy("Count only its votes. Repeatable.", "NAME")] = None,
     queue_limit: Annotated[int | None, _policy("Most rows in the queue; 10,000.", "N")] = None,
     no_text: Annotated[
-        bool, _policy("Keep messages and rationales out of every output.", None, "--no-text")
+        bool | None,
+        _policy("Keep messages and rationales out of every output.", None, "--no-text/--with-text"),
+    ] = None,
+    reset_policy: Annotated[
+        bool, _policy("Forget the policy that the output folder has kept.", None, "--reset-policy")
     ] = False,
     id_column: Annotated[Text, _column("id")] = None,
     slice_column: Annotated[Text, _column("audit_slice")] = None,
@@ -80,13 +93,14 @@ def audit(
     """Audit your own classifier's decisions by variety, or by any other slice."""
     from rich.console import Console
 
-    from mmd3_assets.audit.api import with_options
+    from mmd3_assets.errors import InputError
+    from mmd3_assets.files.wording import printable
     from mmd3_assets.gate.verdicts import EXIT_CODES
     from mmd3_assets.report.audit.folder import REPORT, audit_into_folder
+    from mmd3_assets.report.audit.remembered import choose_policy
     from mmd3_assets.report.audit.terminal import print_audit
     from mmd3_assets.settings.loading import load_settings
 
-    policy = load_settings().audit
     columns = _given(
         id=id_column,
         audit_slice=slice_column,
@@ -100,32 +114,44 @@ def audit(
     flags = _given(
         reference=reference,
         margin=margin,
+        min_score=min_score,
+        baseline=baseline,
+        allowed_regression=allowed_regression,
+        synthetic_pairs=synthetic_pairs,
         slice_source=slice_source,
         consent=consent,
         metrics=metric,
         labels=label,
         slices=require_slice,
-        support=policy.support.model_dump() | _given(items=min_support),
+        support=_given(items=min_support),
         threshold=threshold,
         review_below=review_below,
         policy_versions=policy_version,
         queue_limit=queue_limit,
-        no_text=no_text or None,
+        no_text=no_text,
         context_columns=context_column,
-        columns={**policy.columns, **columns},
-        review_columns={
-            **policy.review_columns,
-            **_given(reviewer=reviewer_column, label=label_column),
-        },
+        columns=columns,
+        review_columns=_given(reviewer=reviewer_column, label=label_column),
     )
-    result = audit_into_folder(
-        file, output, with_options(policy, flags), reviews=reviews or (), reviewer=reviewer
-    )
+    chosen = choose_policy(output, load_settings().audit, flags, reset=reset_policy)
+    try:
+        result = audit_into_folder(
+            file,
+            output,
+            chosen.policy,
+            reviews=reviews or (),
+            reviewer=reviewer,
+            settings=chosen.settings,
+        )
+    except InputError as error:
+        raise InputError(f"{error} {chosen.kept}".strip()) from error
     print_audit(result, Console(highlight=False))
-    for note in (*result.notes, f"Report: {output / REPORT}"):
-        typer.echo(note, err=True)
+    for note in filter(
+        None, (chosen.kept, chosen.changed, *result.notes, f"Report: {output / REPORT}")
+    ):
+        typer.echo(printable(note), err=True)
     if gate:
-        raise typer.Exit(EXIT_CODES[result.verdict])
+        raise typer.Exit(0 if result.signed_off else EXIT_CODES[result.verdict])
 
 
 def _given(**flags: Any) -> dict[str, Any]:

@@ -18,6 +18,12 @@ def import_(
     ],
     model: Annotated[str, typer.Option(metavar="NAME", help="What to call the model.")],
     family: options.Family = "",
+    replace: Annotated[
+        bool,
+        typer.Option(
+            "--replace", help="Discard the answers that the name has, and make no new version."
+        ),
+    ] = False,
     corpus: options.Corpus = None,
     home: options.Home = None,
     columns: options.Columns = None,
@@ -35,9 +41,9 @@ def import_(
         if not file.is_file():
             raise InputError(f"{file}: there is no such file.")
         session.build(session.work.subsets)
-        imported = import_answers(session.work, file, model.strip(), family)
+        imported = import_answers(session.work, file, model.strip(), family, replace=replace)
         for notice in imported.notices:
             warn(notice)
-        name = imported.version.name
-        session.launcher.complete([model_step(PREDICTIONS, name, imported.problems)])
-        show_results(session, [name])
+        steps = (model_step(PREDICTIONS, *one) for one in imported.problems.items())
+        session.launcher.complete(steps)
+        show_results(session, [imported.version.name])

@@ -6,37 +6,46 @@ from typing import Annotated
 import typer
 
 from mmd3_assets.cli.common import options
+from mmd3_assets.errors import InputError
 
 
 def sign_off(
-    model: Annotated[
-        str, typer.Option(metavar="NAME", help="A model that the gate sent to review.")
-    ],
     by: Annotated[str, typer.Option(metavar="NAME", help="The person who takes the decision.")],
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why it may ship all the same.")],
     expires: Annotated[
         datetime, typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="Its last day.")
     ],
+    model: Annotated[
+        str, typer.Option(metavar="NAME", help="A model that the gate sent to review.")
+    ] = "",
+    audit: Annotated[
+        str,
+        typer.Option(
+            metavar="DIR|NAME", help="In place of a model: an audit's folder, or an [audits.NAME]."
+        ),
+    ] = "",
     baseline: options.Baseline = "",
     margin: options.Margin = None,
+    min_score: options.MinScore = None,
     corpus: options.Corpus = None,
     home: options.Home = None,
     columns: options.Columns = None,
 ) -> None:
     """Accept a review, for these exact results and until a date."""
-    from mmd3_assets.cli.common.choices import chosen_policy
     from mmd3_assets.cli.common.console import say
-    from mmd3_assets.cli.common.results import assessment_under
     from mmd3_assets.cli.common.session import open_session
-    from mmd3_assets.models.registry import Registry
-    from mmd3_assets.pipeline.stages.results import sign_offs
+    from mmd3_assets.cli.common.signing import sign_audit, sign_model
+    from mmd3_assets.gate.signoffs import Signature
 
-    with open_session(home, corpus, columns=columns) as session:
-        work, last_day = session.work, expires.date()
-        name = Registry(work.store).newest(model).name
-        verdicts = assessment_under(session, chosen_policy(work, baseline, margin)).verdicts
-        sign_offs(work).sign(
-            verdicts, name, by=by, reason=reason, expires=last_day, today=date.today()
-        )
-        session.score()
-        say(f"{name} is signed off until {last_day}, for these results under this policy.")
+    flags = options.PolicyFlags(baseline, margin, min_score)
+    if bool(model) == bool(audit):
+        raise InputError("Say what to sign off, with either --model NAME or --audit DIR.")
+    signature = Signature(by, reason, expires.date(), date.today())
+    if audit and flags.given:
+        raise InputError(f"An audit is signed as it last ran. Give {flags} to `mmd3 audit` first.")
+    if audit:
+        name = sign_audit(audit, signature, home)
+    else:
+        with open_session(home, corpus, columns=columns) as session:
+            name = sign_model(session, model, signature, flags)
+    say(f"{name} is signed off until {signature.expires}, for these results under this policy.")

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import dagster as dg
@@ -17,10 +17,11 @@ from mmd3_assets.defs.partitions import RANGE_END, RANGE_START
 from mmd3_assets.defs.runtime.op_context import EXIT_CODE
 from mmd3_assets.errors import InputError
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.registry import Registry
+from mmd3_assets.models.registry import ModelVersion, Registry
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 
+_Models = Mapping[str, ModelVersion]
 _Event = dg.DagsterEventType
 _ENDINGS: tuple[Any, ...] = (_Event.RUN_SUCCESS, _Event.RUN_FAILURE, _Event.RUN_CANCELED)
 _PAGE = 200
@@ -78,7 +79,7 @@ def _events(instance: dg.DagsterInstance, run: dg.DagsterRun, kind: _Event) -> l
 
 
 def _review(
-    instance: dg.DagsterInstance, run: dg.DagsterRun, alerts: Alerts, models: Collection[str]
+    instance: dg.DagsterInstance, run: dg.DagsterRun, alerts: Alerts, models: _Models
 ) -> None:
     assets = _own_assets(instance, run)
     checks = [e.event_specific_data for e in _events(instance, run, _Event.ASSET_CHECK_EVALUATION)]
@@ -97,7 +98,7 @@ def _check_subject(check: dg.AssetCheckEvaluation) -> str:
     return f"check {check.asset_key.to_user_string()} {check.check_name} {check.partition or ''}"
 
 
-def _check_problem(check: dg.AssetCheckEvaluation, models: Collection[str]) -> Problem:
+def _check_problem(check: dg.AssetCheckEvaluation, models: _Models) -> Problem:
     noted: dict[str, Any] = {name: value.value for name, value in check.metadata.items()}
     finding, offenders = noted.get("finding", ""), noted.get(OFFENDERS) or []
     is_gate = check.asset_key.path[-1] == "gate" and check.check_name in _GATE_TITLES
@@ -111,6 +112,8 @@ def _check_problem(check: dg.AssetCheckEvaluation, models: Collection[str]) -> P
         lines.append(f"{'Models' if is_gate else 'Items'}: {', '.join(named)}{more}")
     # Another model that fails on the same items is news too.
     marks = [*offenders, *(model for model in models if not is_gate and model in finding)]
+    # So is a new import under a known name, which shows in the versions that gave that name up.
+    marks += [name for name, one in models.items() if name != one.first_name in marks]
     title = f"{what} ({check.asset_key.to_user_string()})"
     return Problem(_check_subject(check), title, lines, marks)
 

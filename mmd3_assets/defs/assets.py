@@ -8,13 +8,14 @@ from typing import Any
 
 import dagster as dg
 
+from mmd3_assets.audit.api import AUDITS
 from mmd3_assets.checks.audit import AUDIT_CHECKS
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.defs.events import NOTHING, announce, check_specs
 from mmd3_assets.defs.partitions import Partitioning, dagster_key, partition_of
 from mmd3_assets.defs.runtime.op_context import RESOURCE_KEYS, STORE, open_workspace, reporting_to
 from mmd3_assets.defs.runtime.recovery import was_reported
-from mmd3_assets.pipeline.audits import AUDITS, ensure_audit
+from mmd3_assets.pipeline.audits import ensure_audit
 from mmd3_assets.pipeline.models import version_at
 from mmd3_assets.pipeline.plan import stages_of
 from mmd3_assets.pipeline.stage import Stage

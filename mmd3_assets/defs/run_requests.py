@@ -9,6 +9,7 @@ from functools import partial
 import dagster as dg
 from dagster._core.storage.dagster_run import NOT_FINISHED_STATUSES
 
+from mmd3_assets.audit.api import audit_fingerprint
 from mmd3_assets.automation.commands import is_command_at_work
 from mmd3_assets.automation.refresh import OwedStep, Refresh
 from mmd3_assets.automation.watches import waiting_evaluations
@@ -115,7 +116,8 @@ def _audit_launch(name: str, settings: Settings, store: Store) -> Launch | None:
         if fresh_audit(name, audit, store):
             return None
         files = [path.stat().st_mtime_ns for path in (audit.file, audit.reviews) if path]
+        inputs = [files, audit_fingerprint(name, audit, store)]
     except (Mmd3Error, OSError):
-        files = []  # The run says what is wrong with them.
-    key = fingerprint(name, audit.model_dump(mode="json"), files)
+        inputs = []  # The run says what is wrong with them.
+    key = fingerprint(name, audit.model_dump(mode="json"), inputs)
     return Launch(f"The audit {name}", key, [dg.RunRequest(asset_selection=[audit_key(name)])])

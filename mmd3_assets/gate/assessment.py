@@ -25,9 +25,11 @@ class Assessment:
     verdicts: pd.DataFrame  # A row for each model.
 
 
-def gap_tables(evidence: Evidence, policy: GatePolicy) -> dict[str, pd.DataFrame]:
+def gap_tables(
+    evidence: Evidence, policy: GatePolicy, decisions: pd.DataFrame
+) -> dict[str, pd.DataFrame]:
     return {
-        "gaps": gaps_table(evidence, policy),
+        "gaps": gaps_table(evidence, policy, decisions),
         "confounds": confounds_table(evidence, policy),
         "feature_effects": feature_effects_table(evidence, policy),
         "tuning_effects": tuning_effects_table(evidence, policy.support),

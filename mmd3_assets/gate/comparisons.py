@@ -1,7 +1,7 @@
 """The benchmark's comparisons, measured and put to the gate: for the gaps table and decisions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mmd3_assets.frames import Columns, counts, flags, grouped, numbers, table, text
 from mmd3_assets.gate.measuring import measure
-from mmd3_assets.gate.verdicts import Comparisons, holm, judge
+from mmd3_assets.gate.verdicts import CHANCE, Comparisons, holm, judge, worst_verdict
 from mmd3_assets.settings.data import Support
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.stats.comparisons import Comparison, all_comparisons
@@ -23,7 +23,6 @@ from mmd3_assets.tasks.metric import Metric
 UNANSWERED = "unanswered"  # The doubt that the reference's missing answers were right.
 LABEL_MIX = "label mix"  # The doubt that the whole gap matters, and not only its error part.
 UNPAIRED = "unpaired"  # The doubt that the items without a pair are the ones that go wrong.
-CHANCE = "chance"
 
 GAPS: Columns = {
     **text("model tuned_on task metric subset reference reference_model reference_tuned_on design"),
@@ -41,15 +40,32 @@ GAPS: Columns = {
     **numbers("pairs_needed items_needed"),  # The subset's total that would settle a review.
     **numbers("mix error error_low error_high"),  # The two parts of an unpaired gap in labels.
 }
+_COMPARED = text(
+    "model tuned_on task metric subset reference reference_model reference_tuned_on design"
+)
+_DECIDED = ("verdict", "passing_margin", "pairs_needed", "items_needed")
 
 
-def gaps_table(evidence: Evidence, policy: GatePolicy) -> pd.DataFrame:
-    comparisons = all_comparisons(evidence, policy)
+def gaps_table(evidence: Evidence, policy: GatePolicy, decisions: pd.DataFrame) -> pd.DataFrame:
+    """Where the gate has judged the same comparison, its decision stands here too."""
+    regressions = decisions[decisions["kind"] == "regression"]
+    baselines = set(zip(regressions["model"], regressions["reference_model"], strict=True))
+    comparisons = all_comparisons(evidence, policy, baselines)
+    decided = grouped(decisions.to_dict("records"), _compared)
     rows = []
     for metric in evidence.corpus.metrics.values():
         scored = [one for one in comparisons if one.cell.task.has(metric)]
         rows += judged_records(scored, metric, policy, demonstration=evidence.corpus.demonstration)
+    for row in rows:
+        if same := decided.get(_compared(row)):
+            verdict = worst_verdict(one["verdict"] for one in same)
+            decision = next(one for one in same if one["verdict"] == verdict)
+            row.update({name: decision[name] for name in _DECIDED})
     return table(sorted(rows, key=lambda row: row["model"]), GAPS)
+
+
+def _compared(row: Mapping[Any, Any]) -> tuple[str, ...]:
+    return tuple(row[name] for name in _COMPARED)
 
 
 def judged_records(
@@ -66,6 +82,7 @@ def judged_records(
     def bounds(rows: list[Record]) -> Interval:
         return column("pass_low", rows), column("pass_high", rows)
 
+    provisional = column("provisional") > 0
     low, high = _widest(bounds(at_worst), bounds(judged_at_worst))
     found = judge(
         Comparisons(
@@ -75,14 +92,15 @@ def judged_records(
                 UNANSWERED: (low, high),
                 UNPAIRED: (low - column("unpaired_loss"), high),
             },
-            p_below=column("p_below", judged),
+            p_below=np.where(provisional, column("p_below_limit"), column("p_below", judged)),
+            provisional=provisional,
             reference_value=column("reference_value"),
             higher_is_better=metric.higher_is_better,
             margin=column("margin"),
             obstacles={
                 "sample": demonstration,
                 "partial": column("partial"),
-                "protocol": [bool(record["protocol_differences"]) for record in records],
+                "candidates": column("other_candidates"),
                 "unsupported": (column("supported") == 0) | np.isnan(column("low", judged)),
                 CHANCE: column("at_chance"),
             },
@@ -97,8 +115,11 @@ def judged_records(
         **vars(found),
         "obstacle": np.where(found.judgeable, "", found.cause),
         "p_holm": p_holm,
+        "tests": tests,
         "detectable_gap": detectable_gap(errors, column("df")),
-        "passing_margin": np.where(found.judgeable, passing_margin(found.worst_gap), np.nan),
+        "passing_margin": np.where(
+            found.judgeable & ~provisional, passing_margin(found.worst_gap), np.nan
+        ),
         "growth": growth_to_settle(
             sign * column("gap"),
             errors,

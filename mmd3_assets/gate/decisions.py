@@ -1,4 +1,4 @@
-"""Each model's verdict: the worst of its gaps, and of its changes from a baseline."""
+"""Each model's verdict: the worst of its gaps, its changes from a baseline, and its floors."""
 
 import math
 from collections.abc import Collection
@@ -7,18 +7,20 @@ from itertools import chain
 import pandas as pd
 
 from mmd3_assets.frames import Columns, flags, table, text
-from mmd3_assets.gate.slices import DECISIONS, Slice, gap_slices, regression_slices, rule_on
+from mmd3_assets.gate.baselines import Earlier
+from mmd3_assets.gate.floors import rule_on_floors
+from mmd3_assets.gate.regressions import describe_baselines, rule_on_regressions
+from mmd3_assets.gate.slices import DECISIONS, Slice, gap_slices, rule_on
 from mmd3_assets.gate.verdicts import worst_verdict
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.settings.gate import GatePolicy
-from mmd3_assets.stats.comparisons import protocol_differences
 from mmd3_assets.stats.designs import Record
 from mmd3_assets.stats.evidence import Evidence
 
 VERDICTS: Columns = {
     **text("model verdict reason"),  # The worst of the model's decisions, and why.
     **text("reference baseline"),  # The baseline is empty where there is none.
+    **text("compared"),  # One sentence on every baseline, or on why there is none.
     **text("note"),  # A choice that the gate made for lack of a setting, or empty.
     **flags("regressed demonstration"),  # Regressed: a regression row blocks.
     **text("fingerprint"),  # Of these exact results and this policy; a sign-off is bound to it.
@@ -28,45 +30,29 @@ VERDICTS: Columns = {
 def gate_tables(
     evidence: Evidence, policy: GatePolicy, *, signed_off: Collection[str] = ()
 ) -> dict[str, pd.DataFrame]:
-    """Oldest first, since a pass or a sign-off, even an expired one, sets later baselines."""
+    """Oldest first, since each verdict and sign-off sets the baselines of later versions."""
     slices = {model: gap_slices(evidence, policy, model) for model in evidence.versions}
     rows: dict[str, list[Record]] = {model: [] for model in slices}
     for row in rule_on(evidence, policy, [one for own in slices.values() for one in own]):
         rows[row["model"]].append(row)
 
-    approved: list[ModelVersion] = []
+    families: dict[str, list[Earlier]] = {}
     verdicts = []
     for model, version in evidence.versions.items():
-        baseline = _baseline(evidence, policy, version, approved)
-        regressions = regression_slices(slices[model], baseline) if baseline else []
-        if not policy.baseline:
-            # Nobody asked for this baseline, so a task that it never ran holds nothing back.
-            regressions = [one for one in regressions if one.reference in evidence.cells]
-        rows[model] += rule_on(evidence, policy, regressions)
-        verdict = _verdict(evidence, policy, rows[model]) | {
-            "model": model,
-            "baseline": baseline,
-            "fingerprint": _fingerprint(evidence, policy, slices[model] + regressions, rows[model]),
+        family = families.setdefault(version.family, [])
+        regressions = rule_on_regressions(evidence, policy, slices[model], family)
+        signed_for = _fingerprint(
+            evidence, policy, [*zip(slices[model], rows[model], strict=True), *regressions.items()]
+        )
+        rows[model] += [*regressions.values(), *rule_on_floors(evidence, policy, slices[model])]
+        verdict = {
+            **_verdict(evidence, policy, rows[model]),
+            **describe_baselines(policy, model, regressions, family),
         }
-        verdicts.append(verdict)
-        if verdict["verdict"] == "pass" or (verdict["verdict"] == "review" and model in signed_off):
-            approved.append(version)
+        verdicts.append(verdict | {"model": model, "fingerprint": signed_for})
+        family.append(Earlier(model, verdict["verdict"], verdict["regressed"], model in signed_off))
     decisions = table(chain(*rows.values()), DECISIONS)
     return {"decisions": decisions, "verdicts": table(verdicts, VERDICTS)}
-
-
-def _baseline(
-    evidence: Evidence, policy: GatePolicy, version: ModelVersion, approved: list[ModelVersion]
-) -> str:
-    if policy.baseline:
-        return "" if policy.baseline == version.name else policy.baseline
-    tuned = any(cell.key.tuned_on for cell in evidence.cells_of(version.name))
-    for earlier in reversed(approved):
-        if earlier.family == version.family and not protocol_differences(
-            version, earlier, tuned=tuned
-        ):
-            return earlier.name
-    return ""
 
 
 def _verdict(evidence: Evidence, policy: GatePolicy, rows: list[Record]) -> Record:
@@ -98,14 +84,27 @@ def _verdict(evidence: Evidence, policy: GatePolicy, rows: list[Record]) -> Reco
 
 def _headroom(row: Record) -> float:
     """Lowest for the slice that says most: one that was not measured, or else the worst."""
+    if row.get("provisional") and row["verdict"] == "pass":
+        return math.inf
     return -math.inf if math.isnan(row["worst_gap"]) else row["worst_gap"] + row["margin"]
 
 
-def _fingerprint(
-    evidence: Evidence, policy: GatePolicy, slices: list[Slice], rows: list[Record]
-) -> str:
-    keys = [key for one in slices for key in (one.key, one.reference)]
-    answers = [(key, cell.digest if (cell := evidence.cells.get(key)) else "") for key in keys]
+def _fingerprint(evidence: Evidence, policy: GatePolicy, judged: list[tuple[Slice, Record]]) -> str:
+    """Stored sign-offs hold these, so whatever leaves a review as it was must leave this too."""
+    judged = [
+        (one, row)
+        for one, row in judged
+        if not one.provisional and not (row.get("changes") and row["verdict"] == "pass")
+    ]
+    answers = [
+        (
+            key._replace(model=evidence.version(key.model).first_name),
+            cell.digest if (cell := evidence.cells.get(key)) else "",
+        )
+        for one, _ in judged
+        for key in (one.key, one.reference)
+    ]
     # Similarities differ in their last digits between machines, so they enter through the gaps.
-    outcomes = [(row["verdict"], f"{row['gap']:.4f}") for row in rows]
-    return fingerprint(policy.model_dump(mode="json"), answers, outcomes)
+    outcomes = [(row["verdict"], f"{row['gap']:.4f}") for _, row in judged]
+    terms = policy.model_dump(mode="json", exclude=None if policy.min_score else {"min_score"})
+    return fingerprint(terms, answers, outcomes)

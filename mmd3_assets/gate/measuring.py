@@ -4,8 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
+from mmd3_assets.gate.verdicts import is_at_chance
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.stats.comparisons import Comparison
 from mmd3_assets.stats.designs import (
@@ -54,7 +53,9 @@ def measure(comparisons: Sequence[Comparison], metric: Metric, policy: GatePolic
                 "split": one.split(policy.split),
                 "method": one.cell.items.method,
                 "margin": policy.allowed_regression if one.kind == "version" else policy.margin,
-                "protocol_differences": one.protocol_differences,
+                "changes": one.changes,
+                "other_candidates": one.has_other_candidates,
+                "provisional": one.provisional,
                 "subset_partial": subset.partial,
                 "partial": subset.partial or reference.partial,
                 "reference_unanswered": unanswered,
@@ -68,7 +69,9 @@ def measure(comparisons: Sequence[Comparison], metric: Metric, policy: GatePolic
         found = dict(zip(contrasts, summarise([*contrasts.values()], policy.support), strict=True))
         return [found.get(place, other) for place, other in enumerate(others)]
 
-    for record, figures in zip(records, summarise(wholes, policy.support), strict=True):
+    allowed = -policy.allowed_regression if metric.higher_is_better else policy.allowed_regression
+    limit = allowed if any(one.provisional for one in comparisons) else 0
+    for record, figures in zip(records, summarise(wholes, policy.support, limit), strict=True):
         record.update(figures)
     judged, worst = summarised(errors, records), summarised(at_worst, records)
     for place, (record, error) in enumerate(zip(records, judged, strict=True)):
@@ -90,7 +93,6 @@ def _unpaired(one: Comparison, subset: Scores, reference: Scores) -> Record:
 
 
 def _floor(one: Comparison, subset: Scores, reference: Scores, policy: GatePolicy) -> Record:
-    """A model that reads nothing has no gap, so the reference must be proven better than one."""
     if one.kind not in ("variety", "rewrite"):
         return {"chance": 0, "at_chance": False}
     accuracy = one.scores(ACCURACY, policy.split)[1]
@@ -98,5 +100,4 @@ def _floor(one: Comparison, subset: Scores, reference: Scores, policy: GatePolic
         accuracy = accuracy.where(paired_scores(reference, subset)[0].counted)
     items = accuracy.items.rows[accuracy.counted]
     chance = one.cell.task.chance(items) if len(items) else 0
-    is_above = not chance or np.all(estimate(accuracy).interval()[0] > chance)
-    return {"chance": chance, "at_chance": not is_above}
+    return {"chance": chance, "at_chance": is_at_chance(estimate(accuracy), chance)}

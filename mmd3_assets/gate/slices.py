@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mmd3_assets.frames import Columns, counts, numbers, text
+from mmd3_assets.frames import Columns, counts, flags, numbers, text
 from mmd3_assets.gate.comparisons import judged_records
 from mmd3_assets.gate.reasons import no_answers, reason
 from mmd3_assets.settings.gate import GatePolicy
@@ -27,7 +27,7 @@ from mmd3_assets.vocabulary import Design
 DECISIONS: Columns = {
     **text("model"),
     **text("form"),  # untuned; own (each variety has its own adapter); or one adapter's tuned_on
-    **text("kind"),  # gap: against the reference variety; regression: against the baseline model
+    **text("kind"),  # Against the reference (gap), a baseline (regression) or min_score (floor).
     **text("tuned_on task metric design split"),
     **text("subset reference reference_model reference_tuned_on"),
     **counts("n clusters"),
@@ -40,11 +40,12 @@ DECISIONS: Columns = {
     **numbers("shared_gap shared_low shared_high"),
     **numbers("detectable_gap passing_margin pairs_needed items_needed"),
     **numbers("mix error error_low error_high"),  # The two parts of an unpaired gap in labels.
+    **flags("provisional"),  # Its baseline was never approved, so only a proven drop counts.
 }
 
 _PAIRED: list[Design] = ["paired"]
-_NOTHING = {"str": "", "int64": 0, "float64": math.nan}
-_BLANK = {name: _NOTHING[kind] for name, kind in DECISIONS.items()}
+_NOTHING = {"str": "", "int64": 0, "float64": math.nan, "bool": False}
+BLANK = {name: _NOTHING[kind] for name, kind in DECISIONS.items()}
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class Slice:
     design: Design
     key: CellKey
     reference: CellKey
+    provisional: bool = False  # Against a baseline that was never approved.
 
     @property
     def is_regression(self) -> bool:
@@ -69,17 +71,14 @@ def gap_slices(evidence: Evidence, policy: GatePolicy, model: str) -> list[Slice
                 source = evidence.subsets[subset].source if subset in evidence.subsets else ""
                 keys = [key_in_form(model, form, s, task) for s in (subset, source or reference)]
                 for design in _PAIRED if source else designs_for(evidence, policy, *keys):
-                    slices.append(Slice(form, design, *keys))
+                    slices.append(Slice(form, design, keys[0], keys[1]))
     return slices
 
 
-def regression_slices(gaps: list[Slice], baseline: str) -> list[Slice]:
-    """Both sides of every gap: a model must not close one by getting worse on the reference."""
+def judged_cells(gaps: list[Slice]) -> list[tuple[str, CellKey]]:
+    """Both sides of every gap, by form: a model must not close one by spoiling the reference."""
     cells = [(one.form, key) for one in gaps for key in (one.reference, one.key) if key.subset]
-    return [
-        Slice(form, "paired", key, key._replace(model=baseline))
-        for form, key in dict.fromkeys(cells)
-    ]
+    return list(dict.fromkeys(cells))
 
 
 def _varieties(evidence: Evidence, policy: GatePolicy, reference: str) -> list[str]:
@@ -114,7 +113,7 @@ def _tasks(evidence: Evidence, model: str, form: str) -> list[str]:
 def rule_on(evidence: Evidence, policy: GatePolicy, slices: Sequence[Slice]) -> list[Record]:
     corpus, metric = evidence.corpus, evidence.corpus.metrics[policy.metric]
     absent = {one: why for one in slices if (why := _why_absent(evidence, one, metric))}
-    comparisons = {one: _comparison(evidence, one) for one in slices if one not in absent}
+    comparisons = {one: comparison_of(evidence, one) for one in slices if one not in absent}
     records = judged_records(
         [*comparisons.values()], metric, policy, demonstration=corpus.demonstration
     )
@@ -149,10 +148,10 @@ def _why_absent(evidence: Evidence, one: Slice, metric: Metric) -> str:
     )
 
 
-def _comparison(evidence: Evidence, one: Slice) -> Comparison:
+def comparison_of(evidence: Evidence, one: Slice) -> Comparison:
     cell, reference = evidence.cells[one.key], evidence.cells[one.reference]
     if one.is_regression:
-        return between_versions(evidence, one.form, cell, reference)
+        return between_versions(evidence, one.form, cell, reference, provisional=one.provisional)
     return Comparison(
         "rewrite" if cell.items.source else "variety", one.design, one.form, cell, reference
     )
@@ -196,7 +195,7 @@ def _shared_target_gaps(
 
 def _unmeasured(one: Slice, policy: GatePolicy) -> Record:
     return {
-        **_BLANK,
+        **BLANK,
         **names_of(one.key, one.reference),
         "form": one.form,
         "kind": "regression" if one.is_regression else "gap",

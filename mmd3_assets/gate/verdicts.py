@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mmd3_assets.stats.evidence import Codes
-from mmd3_assets.stats.intervals import ALPHA, Flags, Floats, Interval, floats
+from mmd3_assets.stats.intervals import ALPHA, Flags, Floats, Interval, Mean, Rate, floats
 from mmd3_assets.vocabulary import Verdict
 
 LOWEST_REFERENCE_SCORE = 0.10
@@ -16,6 +16,7 @@ EXIT_CODES: dict[Verdict, int] = {"pass": 0, "block": 3, "review": 4}
 # The gate's own causes of a review. The audit's tables show them.
 WEAK_REFERENCE = "reference under 10%"
 WIDE = "interval too wide"
+CHANCE = "chance"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,9 +27,12 @@ class Comparisons:
     # The bounds again, with something unknown gone the worst way. A pass must survive each.
     doubts: Mapping[str, Interval] = field(default_factory=dict)
     p_below: Floats  # One-sided.
-    reference_value: ArrayLike
+    reference_value: ArrayLike | None  # None against a floor, which may be as low as one likes.
     higher_is_better: ArrayLike
     margin: ArrayLike
+    # Where set, `p_below` tests the margin itself, and whatever it does not prove passes.
+    provisional: ArrayLike = False
+    holds: Mapping[str, ArrayLike] = field(default_factory=dict)  # Obstacles to a pass alone.
     obstacles: Mapping[str, ArrayLike] = field(default_factory=dict)  # To both pass and block.
     families: Sequence[list[int] | Codes]  # Holm's, as places along the last axis.
     claims: Codes | None = None  # For each place, the one whose test it shares.
@@ -47,8 +51,10 @@ class Judgement:
 def judge(gaps: Comparisons) -> Judgement:
     """Pass where a shortfall beyond the margin is ruled out, and else block where one is proven."""
     higher, limit = np.asarray(gaps.higher_is_better), -floats(gaps.margin)
-    room = np.where(higher, gaps.reference_value, 1 - floats(gaps.reference_value))
-    obstacles = {**gaps.obstacles, WEAK_REFERENCE: ~(room >= LOWEST_REFERENCE_SCORE)}
+    obstacles = dict(gaps.obstacles)
+    if gaps.reference_value is not None:
+        room = np.where(higher, gaps.reference_value, 1 - floats(gaps.reference_value))
+        obstacles[WEAK_REFERENCE] = ~(room >= LOWEST_REFERENCE_SCORE)
     judgeable = ~np.any(np.broadcast_arrays(gaps.bounds[0], *obstacles.values())[1:], axis=0)
 
     measured = np.where(higher, gaps.bounds[0], -gaps.bounds[1])
@@ -63,13 +69,22 @@ def judge(gaps: Comparisons) -> Judgement:
     if gaps.claims is not None:
         p_shortfall = p_shortfall[..., gaps.claims]
 
+    proven = p_shortfall < ALPHA
+    clears = np.where(gaps.provisional, ~proven, worst >= limit)
+    held = np.any(np.broadcast_arrays(False, *gaps.holds.values()), axis=0)
     verdict = np.select(
-        [~judgeable, worst >= limit, p_shortfall < ALPHA], ["review", "pass", "block"], "review"
+        [~judgeable, clears & ~held, ~clears & proven], ["review", "pass", "block"], "review"
     )
     causes = {"": verdict != "review", **obstacles}
     causes |= {name: (measured >= limit) & ~(bound >= limit) for name, bound in doubted.items()}
+    causes |= {name: clears & np.asarray(flags, bool) for name, flags in gaps.holds.items()}
     cause = np.select([np.asarray(flags, bool) for flags in causes.values()], list(causes), WIDE)
     return Judgement(verdict, judgeable, cause, worst, p_shortfall)
+
+
+def is_at_chance(accuracy: Rate | Mean, chance: float) -> bool:
+    """A model that reads nothing has no gap. Under the lowest score, that floor does this job."""
+    return chance >= LOWEST_REFERENCE_SCORE and not accuracy.interval()[0] > chance
 
 
 def holm(p_values: ArrayLike) -> Floats:

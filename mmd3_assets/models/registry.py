@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
+from itertools import count
 from pathlib import PurePath
 from typing import Literal
 
@@ -22,7 +23,7 @@ _MAX_NAME_BYTES = 80
 
 
 class ModelProtocol(Section):
-    """All that a comparison of two versions must hold equal."""
+    """How a model is asked."""
 
     prompt: PromptStyle = "zero-shot"
     templates: dict[str, str] = Field(default={})  # The user's own Jinja text, by task.
@@ -43,7 +44,7 @@ class ModelVersion(Section):
     family: str
     kind: Kind
     source: str  # A hub id, an absolute folder, or the name at an endpoint.
-    revision: str = ""  # A commit, a folder's digest, or a hosted alias's date.
+    revision: str = ""  # A commit, a folder's digest, a hosted alias's date, or an import's number.
     address: str = ""  # Where a hosted model is served, since one name can mean many models.
     adapter: str = ""  # The folder of the user's own PEFT adapter.
     adapter_revision: str = ""
@@ -54,6 +55,11 @@ class ModelVersion(Section):
     @property
     def spec(self) -> str:
         return f"{self.kind}:{self.source}"
+
+    @property
+    def first_name(self) -> str:
+        """An import gives its name up to a later version, and sign-offs must outlast that."""
+        return self.source if self.kind == "import" else self.name
 
     @property
     def takes_prompts(self) -> bool:
@@ -78,8 +84,22 @@ class Registry:
         """Register a version, or update the family of the one that is the same."""
         named = self.named(version)
         if self.get(named.name) != named:
-            self._records.put(named.name, named.model_dump(mode="json", exclude_defaults=True))
+            self.put(named)
         return named
+
+    def put(self, version: ModelVersion) -> None:
+        self._records.put(version.name, version.model_dump(mode="json", exclude_defaults=True))
+
+    def as_earlier(self, imported: ModelVersion) -> ModelVersion:
+        """What an import is called once newer answers have taken its name."""
+        taken = {*self._records.names(), *self._retired.names()}
+        number = next(n for n in count(1) if f"{imported.name}@{n}" not in taken)
+        changes = {"name": f"{imported.name}@{number}", "revision": str(number)}
+        return imported.model_copy(update=changes)
+
+    def renew(self, version: ModelVersion) -> None:
+        """Make it the newest of its family."""
+        self.put(version.model_copy(update={"registered_at": _now()}))
 
     def named(self, version: ModelVersion, beside: Iterable[ModelVersion] = ()) -> ModelVersion:
         """The version as it is, or would be, registered after `beside`. Its name is only a wish."""
@@ -89,9 +109,8 @@ class Registry:
             now_known = {"family": version.family or same.family, "classes": version.classes}
             return same.model_copy(update=now_known)
         name = self._free_name(version, identity, known)
-        now = datetime.now(UTC).isoformat(timespec="microseconds")
         family = version.family or version.name or _free_family(version, known.values())
-        return version.model_copy(update={"name": name, "family": family, "registered_at": now})
+        return version.model_copy(update={"name": name, "family": family, "registered_at": _now()})
 
     def remove(self, name: str, *, has_results: bool = True) -> None:
         """Results are stored under the name, so it is kept for this same model's return."""
@@ -152,6 +171,10 @@ class Registry:
 def partition_key(name: str) -> str:
     """The name itself, unless Dagster could not use it: an import can be called anything."""
     return name if _PARTITION_KEY.fullmatch(name) else f"{_short(name)}-{fingerprint(name)[:6]}"
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
 def _identity(version: ModelVersion) -> str:

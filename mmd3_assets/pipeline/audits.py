@@ -1,14 +1,13 @@
 """Audit files that the settings name, stored like the benchmark's tables."""
 
-from mmd3_assets.audit.api import audit_file, audit_fingerprint
+from mmd3_assets.audit.api import AUDITS, audit_file, audit_fingerprint
+from mmd3_assets.audit.verdict import worst_first
 from mmd3_assets.checks.audit import audit_findings
 from mmd3_assets.pipeline.stage import Output, describe, preview
 from mmd3_assets.progress import LOGGER
 from mmd3_assets.report.audit.folder import REPORT, write_audit
 from mmd3_assets.settings.audit import AuditFile
 from mmd3_assets.storage import Manifest, Store
-
-AUDITS = "audits"
 
 
 def fresh_audit(name: str, audit: AuditFile, store: Store) -> Manifest | None:
@@ -26,8 +25,15 @@ def ensure_audit(name: str, audit: AuditFile, store: Store) -> Manifest:
     output = Output(
         {"rows": result.rates, "gaps": result.gaps},
         findings=audit_findings(result),
-        facts={"verdict": result.verdict, "folder": str(store.file(AUDITS, name))},
-        previews={"slices": preview(result.slices, 40), "gaps": preview(result.gaps, 20)},
+        facts={
+            "verdict": result.verdict,
+            "status": result.status,
+            "folder": str(store.file(AUDITS, name)),
+        },
+        previews={
+            "slices": preview(worst_first(result.slices), 40),
+            "gaps": preview(result.gaps, 20),
+        },
     )
     # Taken last, since the audit adds the reviews to the votes that it covers.
     inputs = audit_fingerprint(name, audit, store)

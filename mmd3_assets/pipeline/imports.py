@@ -1,99 +1,105 @@
-"""Answers that were made elsewhere are checked against the questions, and become a model."""
+"""Answers that were made elsewhere become a model, or a new version of one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, get_args
 
 import pandas as pd
 
 from mmd3_assets import frames
-from mmd3_assets.errors import InputError
-from mmd3_assets.files.header import name_key
-from mmd3_assets.files.reading import Table, read_table
-from mmd3_assets.files.wording import listed, shown
+from mmd3_assets.files.wording import listed, plural, shown
 from mmd3_assets.hashing import file_digest
 from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
+from mmd3_assets.pipeline.answer_files import read_answers
 from mmd3_assets.pipeline.answers import (
     ANSWER_COLUMNS,
     answers_output,
     not_applicable,
     with_answers,
 )
+from mmd3_assets.pipeline.import_versions import ImportedTable, finish_keeping, keep_as_earlier
 from mmd3_assets.pipeline.stage import Output
 from mmd3_assets.pipeline.stages.questions import Problem, read_problem
-from mmd3_assets.pipeline.workspace import Partition, StoredTable, Workspace, problem_key
+from mmd3_assets.pipeline.workspace import Partition, Workspace, problem_key
 from mmd3_assets.tasks.task import TASKS
-from mmd3_assets.vocabulary import Status, subset_order
 
-_CELL = ["subset", "task"]
-_KEY = [*_CELL, "clip_id"]
-_ALIASES = {
-    "clip_id": ["clip_identifier", "id"],
-    "subset": ["variety", "locale"],
-    "answer": ["prediction", "response", "completion", "output"],
-}
-_NAMED_ROWS = 8
-
-
-class ImportedTable(StoredTable):
-    """Only `mmd3 import` writes it, so it is no asset."""
-
-    name = "imported_answers"
-    axis = "cell"
+_QUESTION = ["clip_id", "question_hash"]
 
 
 @dataclass(frozen=True)
 class Import:
     version: ModelVersion
-    problems: list[str]
+    problems: dict[str, list[str]]  # Those that have changed, by model.
     notices: list[str]
 
 
-def import_answers(work: Workspace, path: Path, name: str, family: str = "") -> Import:
+def import_answers(
+    work: Workspace, path: Path, name: str, family: str = "", *, replace: bool = False
+) -> Import:
     """Nothing is stored unless the whole file can be read."""
     problems = {key: read_problem(work, key) for key in work.built_problems()}
-    questions = pd.concat([problem.items for problem in problems.values()], ignore_index=True)
-    answers, notices = read_answers(path, questions)
-    version = Registry(work.store).add(
-        ModelVersion(name=name, family=family, kind="import", source=name)
-    )
-    answers = answers.merge(questions[[*_KEY, "question_hash", "offered"]])
-    answers["raw"] = work.corpus.decoded(answers["answer"], answers["offered"])
-    answers["reason"] = ""
-    notices += _no_choice(answers)
-    covered = []
-    for (task, subset), rows in answers.groupby(["task", "subset"]):
-        key = problem_key(TASKS[task], subset)
-        cell = (partition_key(version.name), key)
-        covered.append(key)
-        earlier = _current_rows(work, cell, problems[key])
-        if not _is_full(rows, problems[key]):
-            if _is_full(earlier, problems[key]):
+    given, notices = _read(work, path, problems)
+    registry, model = Registry(work.store), partition_key(name)
+    wanted = ModelVersion(name=name, family="", kind="import", source=name)
+    version = registry.named(wanted)
+    finish_keeping(work.store, version)
+    had = [key for key in problems if work.manifest(ImportedTable.name, model, key)]
+    changed = sum(_changed(rows, _stored(work, (model, key))) for key, rows in given.items())
+    others = listed([key.replace(".", " on ", 1) for key in had if key not in given])
+    made = {name: list(given)}
+    if replace and had:
+        notices.append(f"The earlier answers of {name} are discarded where this file has a cell.")
+        notices += [f"It keeps those to {others}."] if others else []
+    elif changed:
+        earlier = keep_as_earlier(work.store, version)
+        made |= {earlier.name: had} if registry.get(earlier.name) else {}
+        notices.append(
+            f"The file differs from what {name} said before in {plural(changed, 'answer')}, so it "
+            f"is a new version. The earlier one is kept as {earlier.name}. To correct answers and "
+            "make no version, import with --replace."
+        )
+        notices += [f"The new version has no answers yet to {others}."] if others else []
+    version = registry.add(wanted.model_copy(update={"family": family}))
+    for key, rows in given.items():
+        if not replace:
+            was_full = _is_full(earlier_rows := _stored(work, (model, key)), problems[key])
+            if was_full and not _is_full(rows, problems[key]):
                 notices.append(
-                    f"{subset} {task}: the file has only part of the answers, so the full set "
-                    f"that {name} already has was kept. Import under another name to see both."
+                    f"{key.replace('.', ' on ', 1)}: the file repeats part of the answers that "
+                    f"{name} already has, so the full set was kept."
                 )
-                continue
-            rows = pd.concat([earlier[~earlier["clip_id"].isin(rows["clip_id"])], rows])
+            rows = _merged(earlier_rows, rows)
         work.store.tables.write(
-            (work.corpus.name, ImportedTable.name, *cell),
-            {"rows": frames.table(rows.sort_values("clip_id"), ANSWER_COLUMNS)},
+            (work.corpus.name, ImportedTable.name, model, key),
+            {"rows": frames.table(rows.sort_values(_QUESTION), ANSWER_COLUMNS)},
             inputs=file_digest(path),
             info={"file": path.name, "sources": [], "findings": []},
         )
-    return Import(version, covered, notices)
+    return Import(version, made, notices)
 
 
 def imported_output(work: Workspace, cell: Partition) -> Output:
     """A test item without an answer counts as failed, so leaving it out cannot raise a score."""
     if work.manifest(ImportedTable.name, *cell) is None:
         return not_applicable("No answers were imported for this task and subset.")
-    problem = read_problem(work, cell[1])
-    given = _current_rows(work, cell, problem)[["clip_id", "raw", "status", "reason"]]
-    rows = problem.items.merge(given, on="clip_id", how="left")
+    given = _stored(work, cell)[[*_QUESTION, "raw", "status", "reason"]]
+    rows = read_problem(work, cell[1]).items.merge(given, on=_QUESTION, how="left")
     rows = rows[rows["status"].notna() | (rows["split"] == "test")]
     return answers_output(rows.fillna({"raw": "", "status": "failed", "reason": "not imported"}))
+
+
+def _read(
+    work: Workspace, path: Path, problems: Mapping[str, Problem]
+) -> tuple[dict[str, pd.DataFrame], list[str]]:
+    """The file's answers by problem, and what to say about them."""
+    questions = pd.concat([problem.items for problem in problems.values()], ignore_index=True)
+    answers, notices = read_answers(path, questions)
+    answers = answers.merge(questions[["subset", "task", *_QUESTION, "offered"]])
+    answers["raw"] = work.corpus.decoded(answers["answer"], answers["offered"])
+    answers["reason"] = ""
+    cells = answers.groupby(["task", "subset"])
+    by_problem = {problem_key(TASKS[task], subset): rows for (task, subset), rows in cells}
+    return by_problem, [*notices, *_no_choice(answers)]
 
 
 def _no_choice(answers: pd.DataFrame) -> Iterator[str]:
@@ -110,125 +116,29 @@ def _no_choice(answers: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def _current_rows(work: Workspace, cell: Partition, problem: Problem) -> pd.DataFrame:
+def _stored(work: Workspace, cell: Partition) -> pd.DataFrame:
+    """Also the answers to questions that have since changed."""
     if work.manifest(ImportedTable.name, *cell) is None:
         return frames.table([], ANSWER_COLUMNS)
-    return work.read(ImportedTable.name, *cell).merge(problem.items[["clip_id", "question_hash"]])
+    return work.read(ImportedTable.name, *cell)
+
+
+def _changed(rows: pd.DataFrame, stored: pd.DataFrame) -> int:
+    """Answers are compared as they are read, since a spreadsheet may have respelt them."""
+    both = rows.merge(stored[[*_QUESTION, "raw", "status"]], on=_QUESTION, suffixes=("", "_was"))
+    both = both[(both["status"] != "failed") & (both["status_was"] != "failed")].assign(target="")
+    now = with_answers(both)
+    was = with_answers(both.assign(raw=both["raw_was"], status=both["status_was"]))
+    return int(((now["answer"] != was["answer"]) | (now["status"] != was["status"])).sum())
+
+
+def _merged(stored: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """A failure never displaces an answer."""
+    both = pd.concat([stored, rows], ignore_index=True)
+    both = both.sort_values("status", key=lambda status: status != "failed", kind="stable")
+    return both.drop_duplicates(_QUESTION, keep="last")
 
 
 def _is_full(rows: pd.DataFrame, problem: Problem) -> bool:
-    tested = problem.items.loc[problem.items["split"] == "test", "clip_id"]
-    return bool(tested.isin(rows.loc[rows["status"] != "failed", "clip_id"]).all())
-
-
-class ImportedAnswers(NamedTuple):
-    answers: pd.DataFrame  # subset, task, clip_id, answer (not normalised), status.
-    notices: list[str]
-
-
-def read_answers(path: Path | str, questions: pd.DataFrame) -> ImportedAnswers:
-    """One answer for each question that the file covers, or `InputError`.
-
-    `questions` has clip_id, subset, task, split and question_hash for every item and task.
-    """
-    implied = _implied_columns(questions)
-    required = [name for name in (*_KEY, "answer") if name not in implied]
-    optional = [*implied, "question_hash", "status"]
-    table = read_table(path, required=required, optional=optional, aliases=_ALIASES)
-    rows = _canonical_rows(table, questions)
-    repeated = rows.duplicated([*_KEY, "answer", "status"])
-    answers = rows[~repeated]
-    if problems := [*_foreign_answers(rows, questions), *_conflicts(answers)]:
-        raise InputError(f"{table.path}: {' '.join(problems)} Nothing was imported.")
-    notices = [
-        *_notice("Rows that repeat an earlier answer, counted once", rows[repeated]),
-        *_notice(
-            "Empty answers, counted as wrong",
-            answers[(answers["answer"] == "") & (answers["status"] == "ok")],
-        ),
-        *_missing(answers, questions),
-    ]
-    return ImportedAnswers(answers[[*_KEY, "answer", "status"]].reset_index(drop=True), notices)
-
-
-def _implied_columns(questions: pd.DataFrame) -> list[str]:
-    """With one task a file need not name it, nor the subset where an id tells it."""
-    if questions["task"].nunique() > 1:
-        return []
-    return ["task", "subset"] if questions["clip_id"].is_unique else ["task"]
-
-
-def _canonical_rows(table: Table, questions: pd.DataFrame) -> pd.DataFrame:
-    blanks = {"question_hash": "", "status": "", "task": questions["task"].iloc[0]}
-    rows = table.rows.assign(**{name: blanks[name] for name in blanks if name not in table.rows})
-    if (nameless := rows["clip_id"] == "").any():
-        raise table.error(nameless.idxmax(), "clip_id is empty.")
-    if "subset" not in rows:
-        rows["subset"] = rows["clip_id"].map(questions.set_index("clip_id")["subset"])
-        if (unknown := rows["subset"].isna()).any():
-            row = unknown.idxmax()
-            raise table.error(row, f"this corpus has no id {shown(rows['clip_id'][row])}.")
-    subsets = sorted(questions["subset"].unique(), key=subset_order)
-    return rows.assign(
-        subset=_one_of(subsets, rows["subset"], table),
-        task=_one_of(sorted(questions["task"].unique()), rows["task"], table),
-        status=_one_of(get_args(Status), rows["status"].replace("", "ok"), table),
-        question_hash=rows["question_hash"].str.lower(),
-    )
-
-
-def _one_of(names: Iterable[str], column: pd.Series, table: Table) -> pd.Series:
-    """The column in the corpus's own spelling: `EN_us` is `en-US`."""
-    exact = {name: name for name in names}
-    loose = {name_key(name): name for name in exact}
-    spelling = {text: exact.get(text) or loose.get(name_key(text)) for text in column.unique()}
-    for text, name in spelling.items():
-        if name is None:
-            cause = f"{column.name} {shown(text)} is not one of {listed(exact, 20)}."
-            raise table.error((column == text).idxmax(), cause)
-    return column.map(spelling).astype("str")
-
-
-def _foreign_answers(rows: pd.DataFrame, questions: pd.DataFrame) -> Iterator[str]:
-    hashes = questions.set_index(_KEY)["question_hash"]
-    keys = pd.MultiIndex.from_frame(rows[_KEY])
-    known = keys.isin(hashes.index)
-    expected = hashes.reindex(keys).to_numpy()
-    changed = known & (rows["question_hash"] != "") & (rows["question_hash"] != expected)
-    yield from _notice("Unknown ids, which this corpus does not have in that subset", rows[~known])
-    yield from _notice(
-        "Answers to another corpus's questions, as question_hash differs", rows[changed]
-    )
-    if changed.any() or not known.all():
-        yield "Use the --corpus and the settings with which the questions were exported."
-
-
-def _conflicts(answers: pd.DataFrame) -> Iterator[str]:
-    conflicting = answers[answers.duplicated(_KEY, keep=False)]
-    if len(conflicting):
-        side_by_side = conflicting.sort_values(_KEY, kind="stable")
-        yield from _notice("Duplicate ids with different answers", side_by_side)
-        yield "Keep one answer for each clip_id, subset and task."
-
-
-def _missing(answers: pd.DataFrame, questions: pd.DataFrame) -> Iterator[str]:
-    """Only cells that the file covers can have missing answers."""
-    tests = questions[questions["split"] == "test"]
-    for (subset, task), cell in answers.groupby(_CELL, sort=False):
-        asked = tests.loc[(tests["subset"] == subset) & (tests["task"] == task), "clip_id"]
-        missing = asked[~asked.isin(cell["clip_id"])].tolist()
-        if missing:
-            yield (
-                f"{subset} {task} is missing {len(missing):,} of {len(asked):,} test answers, "
-                f"so it is partial and cannot pass a gate: {listed(missing)}."
-            )
-
-
-def _notice(title: str, rows: pd.DataFrame) -> Iterator[str]:
-    if len(rows):
-        named = [
-            f"row {row.Index} {shown(row.clip_id)} ({row.subset} {row.task})"
-            for row in rows.head(_NAMED_ROWS).itertuples()
-        ]
-        rest = f" and {len(rows) - len(named):,} more" if len(rows) > len(named) else ""
-        yield f"{title}: {', '.join(named)}{rest}."
+    tested = problem.items.loc[problem.items["split"] == "test", _QUESTION]
+    return len(tested.merge(rows.loc[rows["status"] != "failed", _QUESTION])) == len(tested)

@@ -27,7 +27,8 @@ from mmd3_assets.reviews.error_sheet import (
 from mmd3_assets.reviews.error_suggestions import suggestion_tables
 from mmd3_assets.reviews.sources import reviews_source
 from mmd3_assets.reviews.spelling import NONE
-from mmd3_assets.reviews.votes import VoteLog, mixed_versions, read_votes, under_versions
+from mmd3_assets.reviews.vote_log import VoteLog
+from mmd3_assets.reviews.votes import mixed_versions, read_votes, under_versions, unlabelled_notes
 from mmd3_assets.stats.agreement import agreement
 from mmd3_assets.storage import Store
 
@@ -78,8 +79,9 @@ def import_sheet(
         except ValueError as error:
             raise source.error(row, f"the label {shown(label)} {error}.") from error
     log = VoteLog(store, "errors", corpus)
-    new = log.add(votes)
-    kept = log.read()
+    arrival = log.receive([(path, votes)])
+    log.keep(arrival)
+    new, kept = len(arrival.fresh), arrival.votes
     disputed = tuple(_by_reviewers(kept).in_dispute["id"].unique())
     message = f"Imported {plural(new, 'new vote')}; {len(votes) - new:,} were kept already."
     if disputed:
@@ -89,6 +91,7 @@ def import_sheet(
             f" The votes fall under different policy versions ({listed(versions)}): agreement is "
             "counted within each, and types that differ between them are disputed."
         )
+    message = " ".join([message, *arrival.notes, *unlabelled_notes(source)])
     return Imported(new, len(votes) - new, disputed, message)
 
 
@@ -113,6 +116,13 @@ def error_table(
     answers = predictions.assign(id=error_ids(predictions), wrong=is_error(predictions))
     drawn = draw_sheet(predictions, items, seed=seed)["id"]
     return table((row for one in labellings for row in _rows(one, answers, drawn)), _COLUMNS)
+
+
+def copy_votes(store: Store, corpus: str, model: str, to_model: str) -> None:
+    log = VoteLog(store, "errors", corpus)
+    votes = log.read()
+    own = votes[votes["id"].str.startswith(f"{model}|")]
+    log.append(own.assign(id=to_model + own["id"].str.removeprefix(model)))
 
 
 def error_fingerprint(store: Store, corpus: str) -> str:

@@ -1,15 +1,13 @@
 """Reviewers' votes as a table: reading them, and merging imports without loss or repeats."""
 
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
 
 import numpy as np
 import pandas as pd
 
-from mmd3_assets.hashing import fingerprint
+from mmd3_assets.files.wording import listed, plural
 from mmd3_assets.reviews.sources import Source
 from mmd3_assets.reviews.spelling import TRUTH_VALUES, label_key, name_key, natural_order
-from mmd3_assets.storage import Manifest, Store
 
 VOTE_TYPES = {
     "id": "str",
@@ -21,6 +19,7 @@ VOTE_TYPES = {
     "from_queue": "bool",  # The vote answers a review queue, so the item need not be queued again.
     "imported_at": "str",
 }
+VOTER = ["id", "reviewer", "policy_version", "adjudicated"]  # Whose last vote is the one heard.
 FILLED_IN = ("label", "reviewer", "rationale", "policy_version", "adjudicated")  # In a queue.
 _TICKS = {"x": True, "adjudicated": True, "": False} | {
     text: truth == "true" for text, truth in TRUTH_VALUES.items()
@@ -49,12 +48,30 @@ def read_votes(
     ).astype(VOTE_TYPES)
 
 
+def unlabelled_notes(source: Source) -> list[str]:
+    """Someone who signed a row meant to vote on it."""
+    rows = source.rows.reindex(columns=["label", "reviewer", "adjudicated"], fill_value="")
+    is_ticked = _each_distinct(rows["adjudicated"], lambda text: bool(_TICKS.get(label_key(text))))
+    signed = (rows["label"] == "") & ((rows["reviewer"] != "") | is_ticked.astype(bool))
+    if not signed.any():
+        return []
+    named = [f"row {row} (id {id_})" for row, id_ in source.rows["id"][signed].items()]
+    return [
+        f"{source.path}: no vote is counted for {plural(len(named), 'signed row')} with no label: "
+        f"{listed(named)}."
+    ]
+
+
 def merge_votes(batches: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """Each vote once, in order. A vote given again with another rationale keeps both."""
+    """Each vote once, in order. Another rationale, or a return to an earlier label, keeps both."""
     votes = _stacked(batches)
     keys = _identities(votes)
     if not keys.duplicated().any():
         return votes
+    voters = [keys[name] for name in VOTER]
+    keys["changes"] = (
+        (keys["label"] != keys["label"].groupby(voters).shift()).groupby(voters).cumsum()
+    )
     repeated = keys.assign(rationale=votes["rationale"]).duplicated()
     bare = votes["rationale"] == ""
     explained_elsewhere = bare & ~bare.groupby([keys[name] for name in keys]).transform("all")
@@ -68,6 +85,13 @@ def new_votes(votes: pd.DataFrame, kept: pd.DataFrame) -> pd.DataFrame:
     repeated = keys.assign(rationale=both["rationale"]).duplicated()
     repeated |= keys.duplicated() & (both["rationale"] == "")
     return both[~repeated].loc[len(kept) :].reset_index(drop=True)
+
+
+def last_words(votes: pd.DataFrame) -> pd.DataFrame:
+    """Each voter's last label, in a spelling that can be compared, and how often they voted."""
+    keys = _keys(votes).astype("str")
+    times = keys.groupby(VOTER)["label"].transform("size")
+    return keys.assign(times=times).drop_duplicates(VOTER, keep="last")
 
 
 def under_versions(votes: pd.DataFrame, versions: Sequence[str]) -> pd.DataFrame:
@@ -103,16 +127,20 @@ def _stacked(batches: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 
 def _identities(votes: pd.DataFrame) -> pd.DataFrame:
+    codes = {name: pd.factorize(column)[0] for name, column in _keys(votes).items()}
+    return pd.DataFrame(codes, index=votes.index)
+
+
+def _keys(votes: pd.DataFrame) -> pd.DataFrame:
     """What makes two votes the same one, even after a spreadsheet turned "true" into "TRUE"."""
     columns = {
         "id": votes["id"],
         "reviewer": reviewer_keys(votes),
         "label": _each_distinct(votes["label"], lambda text: label_key(text, boolean=True)),
-        "policy_version": version_names(votes),
+        "policy_version": _each_distinct(votes["policy_version"], label_key),
         "adjudicated": votes["adjudicated"],
     }
-    codes = {name: pd.factorize(column)[0] for name, column in columns.items()}
-    return pd.DataFrame(codes, index=votes.index)
+    return pd.DataFrame(columns, index=votes.index)
 
 
 def _each_distinct(column: pd.Series, change: Callable[[str], object]) -> pd.Series:
@@ -140,31 +168,3 @@ def positions_in(known: pd.Series, ids: pd.Series) -> np.ndarray:
     """Where each id is among the distinct `known` ones, or -1."""
     codes = pd.factorize(pd.concat([known, ids], ignore_index=True))[0][len(known) :]
     return np.where(codes < len(known), codes, -1)
-
-
-class VoteLog:
-    def __init__(self, store: Store, *name: str) -> None:
-        self._tables = store.tables
-        self._prefix = ("votes", *name)
-
-    def read(self) -> pd.DataFrame:
-        """Every vote, in the order of its arrival."""
-        return merge_votes([self._tables.read(batch) for batch in self._batches()])
-
-    def add(self, votes: pd.DataFrame) -> int:
-        """Keep the votes that are not kept yet, and count them."""
-        fresh = new_votes(votes, self.read())
-        if len(fresh):
-            digest = fingerprint(fresh.to_json(orient="values"))
-            # The number orders imports whatever the clocks say. The digest keeps two writers apart.
-            key = (*self._prefix, f"{len(self._batches()):06}-{digest[:16]}")
-            stamped = fresh.assign(imported_at=datetime.now(UTC).isoformat(timespec="seconds"))
-            self._tables.write(key, {"rows": stamped}, inputs=digest)
-        return len(fresh)
-
-    def fingerprint(self) -> str:
-        """Changes when a vote is added. It reads manifests only."""
-        return fingerprint([batch.inputs for batch in self._batches()])
-
-    def _batches(self) -> Sequence[Manifest]:
-        return list(self._tables.under(self._prefix))

@@ -30,6 +30,19 @@ class AuditPolicy(Section):
     margin: float = Field(
         default=0.05, gt=0, lt=1, description="The largest shortfall that may pass, as a fraction."
     )
+    min_score: float = Field(
+        default=0, ge=0, lt=1, description="The accuracy that every slice must reach; 0: none."
+    )
+    baseline: SettingsPath | None = Field(
+        default=None,
+        description="The output folder of an audit to compare with; unset: earlier decisions.",
+    )
+    allowed_regression: float = Field(
+        default=0.05, gt=0, lt=1, description="The largest drop from the baseline that may pass."
+    )
+    synthetic_pairs: bool = Field(
+        default=False, description="Rows with a pair_id are rewrites, which can block and not pass."
+    )
     metrics: tuple[AuditMetric, ...] = Field(
         default=("false_negative_rate", "false_positive_rate"),
         min_length=1,

@@ -43,10 +43,13 @@ class GatePolicy(Section):
         lt=1,
         description="The largest shortfall that may pass; 0.05 on most labelled corpora.",
     )
+    min_score: float = Field(
+        default=0, ge=0, lt=1, description="The score that every judged subset must reach; 0: none."
+    )
     support: Support = Field(default=Support(), description="What a slice needs to pass or block.")
     baseline: str = Field(
         default="",
-        description="The model to compare with; empty: the family's last approved version.",
+        description="The model to compare with; empty: the family's earlier versions.",
     )
     allowed_regression: float = Field(
         default=0.05, gt=0, lt=1, description="The largest drop from the baseline that may pass."

@@ -1,8 +1,10 @@
 """Which cells are compared with which."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Literal
+
+import numpy as np
 
 from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.settings.gate import GatePolicy, PolicySplit
@@ -17,6 +19,8 @@ Kind = Literal["variety", "rewrite", "tuning", "version"]
 UNTUNED = "untuned"
 OWN = "own"
 MOST_UNPAIRED = 0.10
+CANDIDATES = "candidates"
+_PROTOCOL_WORDS = {"templates": "prompt", "tuning": "tuning recipe", "labels": "label mapping"}
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,12 @@ class Comparison:
     form: str
     cell: Cell
     reference: Cell
-    protocol_differences: tuple[str, ...] = ()
+    changes: tuple[str, ...] = ()  # What else differs between two versions, in words.
+    provisional: bool = False  # The baseline was never approved, so only a proven drop counts.
+
+    @property
+    def has_other_candidates(self) -> bool:
+        return CANDIDATES in self.changes
 
     def split(self, wanted: PolicySplit) -> EvaluatedSplit:
         if self.cell.key.tuned_on or self.reference.key.tuned_on:
@@ -37,7 +46,9 @@ class Comparison:
 
     def scores(self, metric: Metric, wanted: PolicySplit) -> tuple[Scores, Scores]:
         split = self.split(wanted)
-        return self.cell.scores(metric, split), self.reference.scores(metric, split)
+        subset, reference = self.cell.scores(metric, split), self.reference.scores(metric, split)
+        # A baseline's failed requests count as wrong, which would hide a drop.
+        return subset, reference.without(self.reference.lacking) if self.provisional else reference
 
     def names(self) -> dict[str, str]:
         return names_of(self.cell.key, self.reference.key)
@@ -60,7 +71,9 @@ def forms_of(key: CellKey) -> tuple[str, ...]:
     return (key.tuned_on, OWN) if key.tuned_on == key.subset else (key.tuned_on or UNTUNED,)
 
 
-def all_comparisons(evidence: Evidence, policy: GatePolicy) -> list[Comparison]:
+def all_comparisons(
+    evidence: Evidence, policy: GatePolicy, baselines: Collection[tuple[str, str]]
+) -> list[Comparison]:
     designs: tuple[Design, ...] = ("all", "shared_targets")
     if evidence.corpus.has_shared_targets:
         varieties = [c for design in designs for c in variety_comparisons(evidence, policy, design)]
@@ -70,7 +83,7 @@ def all_comparisons(evidence: Evidence, policy: GatePolicy) -> list[Comparison]:
         *varieties,
         *rewrite_comparisons(evidence),
         *tuning_comparisons(evidence),
-        *version_comparisons(evidence, policy),
+        *version_comparisons(evidence, baselines),
     ]
 
 
@@ -113,11 +126,13 @@ def tuning_comparisons(evidence: Evidence) -> Iterator[Comparison]:
             yield Comparison("tuning", "paired", forms_of(key)[-1], cell, untuned)
 
 
-def version_comparisons(evidence: Evidence, policy: GatePolicy) -> Iterator[Comparison]:
-    """Each model against the version before it in its family, and against a named baseline."""
+def version_comparisons(
+    evidence: Evidence, baselines: Collection[tuple[str, str]]
+) -> Iterator[Comparison]:
+    """Each model against the version before it in its family, and each (model, baseline)."""
     latest: dict[str, str] = {}
     for name, version in evidence.versions.items():
-        others = {latest.get(version.family, ""), policy.baseline} - {name}
+        others = {latest.get(version.family, ""), *(b for model, b in baselines if model == name)}
         latest[version.family] = name
         for other in sorted(others & evidence.versions.keys()):
             for cell in evidence.cells_of(name):
@@ -125,18 +140,37 @@ def version_comparisons(evidence: Evidence, policy: GatePolicy) -> Iterator[Comp
                     yield between_versions(evidence, forms_of(cell.key)[-1], cell, earlier)
 
 
-def between_versions(evidence: Evidence, form: str, cell: Cell, baseline: Cell) -> Comparison:
-    versions = (evidence.versions[side.key.model] for side in (cell, baseline))
-    differences = protocol_differences(*versions, tuned=bool(cell.key.tuned_on))
-    return Comparison("version", "paired", form, cell, baseline, differences)
+def between_versions(
+    evidence: Evidence, form: str, cell: Cell, baseline: Cell, *, provisional: bool = False
+) -> Comparison:
+    one, other = (evidence.versions[side.key.model] for side in (cell, baseline))
+    changes = protocol_differences(one, other, tuned=bool(cell.key.tuned_on))
+    felt = tuple(
+        name for name in changes if name != CANDIDATES or _narrows_candidates(evidence, cell)
+    )
+    return Comparison("version", "paired", form, cell, baseline, felt, provisional)
 
 
 def protocol_differences(one: ModelVersion, other: ModelVersion, *, tuned: bool) -> tuple[str, ...]:
     """A tuning recipe has no bearing on untuned answers."""
-    return tuple(
-        name
+    words = [
+        _PROTOCOL_WORDS.get(name, name)
         for name, value in one.protocol
-        if value != getattr(other.protocol, name) and (tuned or name != "tuning")
+        if value != getattr(other.protocol, name) and name != "request"
+        if tuned or name != "tuning"
+    ]
+    words += [
+        "system prompt" if name == "system" else "request settings"
+        for name, value in one.protocol.request
+        if value != getattr(other.protocol.request, name)
+    ]
+    return tuple(dict.fromkeys(words))
+
+
+def _narrows_candidates(evidence: Evidence, cell: Cell) -> bool:
+    """Whether a subset's own candidates are fewer than the corpus's."""
+    return cell.task.selects and not all(
+        np.isin(other.targets, cell.items.targets).all() for other in evidence.subsets.values()
     )
 
 

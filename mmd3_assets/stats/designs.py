@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mmd3_assets.settings.data import Support
-from mmd3_assets.stats.differences import Gap, MeanGap, PairedRateGap, RateGap
+from mmd3_assets.stats.differences import Gap, MeanGap, PairedRateGap, RateAboveFloor, RateGap
 from mmd3_assets.stats.evidence import Codes, Scores
 from mmd3_assets.stats.intervals import (
     Floats,
@@ -43,13 +43,26 @@ def contrast(design: Design, subset: Scores, reference: Scores) -> Contrast:
     return compare(subset, reference)
 
 
-def summarise(contrasts: Sequence[Contrast], support: Support) -> list[Record]:
-    """Intervals and tests for each contrast. Solving them together is many times faster."""
+def above_floor(scores: Scores, floor: float) -> Contrast:
+    found, side = estimate(scores), _side(scores, scores.values[scores.counted])
+    gap: Gap
+    if isinstance(found, Rate):
+        gap = RateAboveFloor.of(found, floor)
+    else:
+        gap = MeanGap(found.value - floor, found.df, found.variance)
+    return Contrast(gap, side, replace(side, value=floor))
+
+
+def summarise(contrasts: Sequence[Contrast], support: Support, limit: float = 0) -> list[Record]:
+    """Intervals and tests for each contrast. Solving them together is many times faster.
+
+    `p_below` tests for a gap below zero, and `p_below_limit` for one below the limit.
+    """
     records = [_sides(one, support) for one in contrasts]
     for kind in {type(one.gap) for one in contrasts}:
         places = [place for place, one in enumerate(contrasts) if type(one.gap) is kind]
         fields = zip(*(vars(contrasts[place].gap).values() for place in places), strict=True)
-        for name, values in _figures(kind(*map(floats, fields))).items():
+        for name, values in _figures(kind(*map(floats, fields)), limit).items():
             for place, value in zip(places, values.tolist(), strict=True):
                 records[place][name] = value
     return records
@@ -95,7 +108,7 @@ def _sides(one: Contrast, support: Support) -> Record:
     }
 
 
-def _figures(gaps: Gap) -> dict[str, Floats]:
+def _figures(gaps: Gap, limit: float) -> dict[str, Floats]:
     (low, high), (pass_low, pass_high) = gaps.interval(), gaps.pass_interval()
     return {
         "gap": gaps.value,
@@ -104,7 +117,8 @@ def _figures(gaps: Gap) -> dict[str, Floats]:
         "pass_low": pass_low,
         "pass_high": pass_high,
         "p": gaps.p_value(),
-        "p_below": gaps.p_below(),
+        "p_below": (p_below := gaps.p_below()),
+        "p_below_limit": gaps.p_below(limit) if limit else p_below,
         "standard_error": gaps.standard_error(),
         "df": gaps.df,
     }

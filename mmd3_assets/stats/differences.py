@@ -41,16 +41,16 @@ class Gap(ABC):
     def interval(self, level: float = 0.95) -> Interval: ...
 
     @abstractmethod
-    def statistic(self) -> Floats:
-        """The signed critical value at which the interval just reaches zero."""
+    def statistic(self, limit: ArrayLike = 0) -> Floats:
+        """The signed critical value at which the interval just reaches the limit."""
 
     def pass_interval(self) -> Interval:
         """Its bad end must clear the margin for a pass."""
         return self.interval(PASS_LEVEL)
 
-    def p_below(self) -> Floats:
-        """The one-sided p-value for a gap below zero. For one above, take 1 minus this."""
-        return special.stdtr(self.df, self.statistic())
+    def p_below(self, limit: ArrayLike = 0) -> Floats:
+        """The one-sided p-value for a gap below the limit. For one above, take 1 minus this."""
+        return special.stdtr(self.df, self.statistic(limit))
 
     def p_value(self) -> Floats:
         return 2 * special.stdtr(self.df, -np.abs(self.statistic()))
@@ -84,14 +84,15 @@ class RateGap(Gap):
     def interval(self, level: float = 0.95) -> Interval:
         return self._interval_at(critical_value(level, self.df))
 
-    def statistic(self) -> Floats:
-        def excludes_zero(critical: Floats) -> Flags:
+    def statistic(self, limit: ArrayLike = 0) -> Floats:
+        def excludes_limit(critical: Floats) -> Flags:
             low, high = self._interval_at(critical)
-            return (low > 0) | (high < 0)
+            return (low > floats(limit)) | (high < floats(limit))
 
         start = np.zeros_like(self.value + self.n + self.reference_n)
-        size = _last_true(excludes_zero, start, start + _LARGEST_STATISTIC)
-        return np.where(np.isnan(self.n + self.reference_n), np.nan, size * np.sign(self.value))
+        size = _last_true(excludes_limit, start, start + _LARGEST_STATISTIC)
+        sign = np.sign(self.value - floats(limit))
+        return np.where(np.isnan(self.n + self.reference_n), np.nan, size * sign)
 
     def _interval_at(self, critical: Floats) -> Interval:
         low, high = wilson(self.rate, self.n, critical)
@@ -141,9 +142,9 @@ class PairedRateGap(Gap):
         low, high = (_last_true(is_plausible, start, np.full_like(start, end)) for end in (-1, 1))
         return low, high
 
-    def statistic(self) -> Floats:
-        changed = self.gained + self.lost
-        return self.value * np.sqrt(self.n / np.where(changed == 0, 1, changed))
+    def statistic(self, limit: ArrayLike = 0) -> Floats:
+        variance = self._row_variance_at(floats(limit))
+        return (self.value - floats(limit)) * np.sqrt(self.n / np.where(variance > 0, variance, 1))
 
     def pass_interval(self) -> Interval:
         # A few changes cannot show how changes cluster, and at 90% too many true losses would pass.
@@ -179,8 +180,28 @@ class MeanGap(Gap):
         half = critical_value(level, self.df) * np.sqrt(self.variance)
         return self.value - half, self.value + half
 
-    def statistic(self) -> Floats:
-        return self.value / np.sqrt(self.variance)
+    def statistic(self, limit: ArrayLike = 0) -> Floats:
+        return (self.value - floats(limit)) / np.sqrt(self.variance)
+
+
+@dataclass(frozen=True)
+class RateAboveFloor(Gap):
+    """A rate minus a fixed one: Wilson's interval on the effective n."""
+
+    floor: Floats
+    n: Floats
+
+    @classmethod
+    def of(cls, rate: Rate, floor: float) -> Self:
+        return cls(rate.value - floor, rate.df, floats(floor), rate.effective_n)
+
+    def interval(self, level: float = 0.95) -> Interval:
+        low, high = wilson(self.value + self.floor, self.n, critical_value(level, self.df))
+        return low - self.floor, high - self.floor
+
+    def statistic(self, limit: ArrayLike = 0) -> Floats:
+        tested = self.floor + floats(limit)
+        return (self.value - floats(limit)) * np.sqrt(ratio(self.n, tested * (1 - tested)))
 
 
 def _last_true(holds: Callable[[Floats], Flags], inside: Floats, outside: Floats) -> Floats:

@@ -76,6 +76,11 @@ class Scores:
     def where(self, keep: Flags) -> "Scores":
         return self.holding(np.where(keep, self.values, np.nan))
 
+    def without(self, items: Flags) -> "Scores":
+        """As if these items had never been wanted."""
+        kept = self.where(~items)
+        return Scores(self.items, self.metric, kept.values, self.unanswered, partial=False)
+
     def at_best(self) -> "Scores":
         """As if every truncated, refused or failed answer had been right."""
         best = self.metric.shares(self.metric.best)

@@ -18,10 +18,11 @@ FORMAT_VERSION = 1
 class Store:
     """Opens a folder or a URL such as `s3://bucket/prefix`, and refuses a newer format."""
 
-    def __init__(self, location: str | Path) -> None:
+    def __init__(self, location: str | Path, *, create: bool = True) -> None:
+        """Without `create`, one that does not exist reads as empty and leaves no trace."""
         with _reaching(str(location)):
             self.root: AnyPath = _root(str(location))
-            self._check_format()
+            self._check_format(create)
         self.tables = Tables(self.root / "tables", FORMAT_VERSION)
 
     def records(self, *kind: str) -> Records:
@@ -40,12 +41,13 @@ class Store:
     def _path(self, area: str, names: tuple[str, ...]) -> AnyPath:
         return self.root.joinpath(area, *map(file_name, names))
 
-    def _check_format(self) -> None:
+    def _check_format(self, create: bool) -> None:
         marker = self.root / "format.json"
         try:
             content = marker.read_bytes()
         except FileNotFoundError:
-            write_atomically(marker, json.dumps({"format": FORMAT_VERSION}).encode())
+            if create:
+                write_atomically(marker, json.dumps({"format": FORMAT_VERSION}).encode())
             return
         try:
             found = int(json.loads(content)["format"])

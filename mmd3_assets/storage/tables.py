@@ -102,6 +102,15 @@ class Tables:
             if path.suffix != ".parquet":
                 yield from self.under((*prefix, unquote(path.name)))
 
+    def roots(self) -> list[str]:
+        """The first word of every key, such as each corpus."""
+        return [unquote(path.name) for path in children(self._folder)]
+
+    def remove(self, key: TableKey) -> None:
+        (self._path(key) / _MANIFEST).unlink(missing_ok=True)
+        for part in children(self._path(key)):
+            part.unlink(missing_ok=True)
+
     def _remove_old_parts(self, key: TableKey, kept: set[str]) -> None:
         """A reader may hold an earlier manifest, so only parts that were replaced long ago go.
 

@@ -62,7 +62,9 @@ class Task(ABC):
 
     def chance(self, items: pd.DataFrame) -> float:
         """The accuracy that can be had on these items without reading them."""
-        return 0
+        shares = items["target"].str.casefold().value_counts(normalize=True)
+        # With one target there is nothing to tell apart, as in an audit of passes and failures.
+        return float(shares.max()) if len(shares) > 1 else 0
 
     def obstacle(self, version: ModelVersion) -> str:
         """Why this kind of model cannot do the task; empty if it can."""

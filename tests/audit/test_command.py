@@ -179,6 +179,8 @@ def test_no_text_keeps_messages_and_rationales_out_of_every_file():
         stored = pd.read_parquet(path).to_csv() if path.suffix == ".parquet" else path.read_text()
         assert "secret" not in stored
     run(*options)
+    assert "secret" not in Path("out/report.html").read_text()
+    run(*options, "--with-text")
     assert "secret" in Path("out/report.html").read_text()
     assert read("kept_votes.csv")["rationale"].tolist() == ["it says secret"] * 2
     assert "may still have text from earlier runs" in run("--no-text").stderr

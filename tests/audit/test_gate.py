@@ -73,7 +73,8 @@ def test_a_lack_of_evidence_is_never_parity(slices, options, reason):
 
 
 def test_a_model_that_fails_everyone_does_not_pass():
-    decisions = counted({name: binary(missed=0.97) for name in ("en-US", "en-IN")})
+    failing = binary(missed=0.97) | {"ok>ok": 4000, "ok>spam": 0}
+    decisions = counted(dict.fromkeys(("en-US", "en-IN"), failing))
     result = audit_decisions(decisions, **RECORDED)
     assert result.verdict == "review"
     assert "no shortfall could show" in result.reasons[0]
@@ -125,7 +126,8 @@ def test_disputes_that_could_hide_a_shortfall_prevent_a_pass():
 
 
 def test_the_policy_chooses_what_is_judged():
-    decisions = counted({"en-US": binary(), "en-IN": binary(missed=0.25)})
+    decisions = counted({"en-US": binary(), "en-IN": binary(missed=0.16)})
+    assert audit_decisions(decisions, **RECORDED).verdict == "block"
     only_alarms = {"labels": ["Spam"], "metrics": ["false_positive_rate"]}
     assert audit_decisions(decisions, **only_alarms, **RECORDED).verdict == "pass"
     with pytest.raises(InputError, match=r"judges the label 'ham'.*ok, spam"):

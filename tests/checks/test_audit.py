@@ -16,7 +16,7 @@ def failures(slices, reviews=None, options=RECORDED):
     ("slices", "expected"),
     [
         ({}, {}),
-        ({"en-IN": binary(missed=0.3)}, {"audit_gate": ["en-IN"]}),
+        ({"en-IN": binary(missed=0.3)}, {"audit_gate": ["en-IN"], "audit_not_blocked": ["en-IN"]}),
         ({"en-NG": binary(10)}, {"audit_gate": ["en-NG"], "slice_support": ["en-NG"]}),
         ({"": {"ok>ok": 1}}, {"rows_have_slices": ["d8000"]}),
     ],

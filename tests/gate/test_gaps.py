@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mmd3_assets.gate.comparisons import gaps_table
 from mmd3_assets.gate.verdicts import holm
 from mmd3_assets.settings.data import Support
 from mmd3_assets.settings.gate import GatePolicy
@@ -10,14 +9,14 @@ from mmd3_assets.settings.tuning import Recipe
 from mmd3_assets.stats.confounds import confounds_table, feature_effects_table
 from mmd3_assets.stats.differences import PairedRateGap
 from mmd3_assets.stats.tuning_effects import seed_spread_table, tuning_effects_table
-from tests.stats.builders import evidence_of, make_answers, make_items, only, version
+from tests.stats.builders import assess, evidence_of, make_answers, make_items, only, version
 
 US, IN = make_items("en-US", 311), make_items("en-IN", 160)
 MV = make_items("en-MV", 200, source="en-US")
 
 
 def gaps(items, answers, policy=None, metric="accuracy", **more):
-    found = gaps_table(evidence_of(items, answers, **more), policy or GatePolicy())
+    found = assess(evidence_of(items, answers, **more), policy or GatePolicy()).gaps
     return found[found["metric"] == metric]
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from mmd3_assets.errors import InputError
 from mmd3_assets.gate.decisions import gate_tables
-from mmd3_assets.gate.signoffs import SignOffs, apply_sign_offs, exit_code
+from mmd3_assets.gate.signoffs import Signature, SignOffs, apply_sign_offs, exit_code
 from mmd3_assets.settings.gate import GatePolicy
 from tests.stats.builders import evidence_of, make_answers, make_items, only
 
@@ -23,7 +23,7 @@ def verdicts(right=REVIEW, *, model="m", more=(), demonstration=False, india=IN,
 
 def sign(sign_offs, found, model="m", **changes):
     given = {"by": "Asha Rao", "reason": "Pilot only", "expires": EXPIRY, "today": TODAY}
-    return sign_offs.sign(found, model, **given | changes)
+    return sign_offs.sign(found, model, Signature(**given | changes))
 
 
 @pytest.fixture

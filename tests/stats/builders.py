@@ -91,8 +91,9 @@ def only(frame, **wanted):
 
 
 def assess(evidence, policy, signed_off=()):
+    decided = gate_tables(evidence, policy, signed_off=signed_off)
     return Assessment(
         metrics=metrics_table(evidence, policy.support),
-        **gap_tables(evidence, policy),
-        **gate_tables(evidence, policy, signed_off=signed_off),
+        **gap_tables(evidence, policy, decided["decisions"]),
+        **decided,
     )

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from mmd3_assets.cli.common.options import Tuning
+from mmd3_assets.cli.common.options import PolicyFlags, Tuning
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.model_selection import Variation
 from mmd3_assets.pipeline.workspace import Workspace
-from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.tasks.task import ByName, Task
 from mmd3_assets.tuning.recipes import RecipeChoice
 from mmd3_assets.vocabulary import EvaluatedSplit
@@ -43,13 +42,13 @@ def chosen_models(work: Workspace, texts: Sequence[str]) -> list[str]:
     return [Registry(work.store).newest(text).name for text in texts]
 
 
-def chosen_policy(work: Workspace, baseline: str, margin: float | None) -> GatePolicy:
-    if margin is not None and not 0 < margin < 1:
-        raise InputError(f"--margin {margin:g} must lie between 0 and 1: 0.10 is ten points.")
-    policy = work.policy
-    if baseline:
-        policy = policy.model_copy(update={"baseline": Registry(work.store).find(baseline).name})
-    return policy.model_copy(update={"margin": margin}) if margin else policy
+def under_flags(work: Workspace, flags: PolicyFlags) -> Workspace:
+    """The same workspace, under the policy that the flags ask for."""
+    changes = flags.given
+    if flags.baseline:
+        changes["baseline"] = Registry(work.store).find(flags.baseline).name
+    gate = work.settings.gate.model_copy(update=changes)
+    return replace(work, settings=work.settings.model_copy(update={"gate": gate}))
 
 
 def variation_of(

@@ -1,5 +1,6 @@
 """Options that several commands share, and what those about tuning ask for."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,12 +63,16 @@ Family = Annotated[
 Baseline = Annotated[
     str,
     typer.Option(
-        metavar="NAME", help="Check for a regression from it. Default: the last approved version."
+        metavar="NAME", help="Check for a regression from it. Default: its earlier versions."
     ),
 ]
 Margin = Annotated[
     float | None,
     typer.Option(metavar="0-1", help="The largest shortfall that may pass. Default: the corpus's."),
+]
+MinScore = Annotated[
+    float | None,
+    typer.Option(metavar="0-1", help="The score that every judged subset must reach."),
 ]
 Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here.")]
 Tune = Annotated[
@@ -101,6 +106,33 @@ class Tuning:
     seeds: Sequence[int] = ()
     tune_on: Sequence[str] = ()
     transfer: bool = False
+
+
+@dataclass(frozen=True)
+class PolicyFlags:
+    """Every command that gives a verdict takes these, so that all can give the same one."""
+
+    baseline: str = ""
+    margin: float | None = None
+    min_score: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.margin is not None and not 0 < self.margin < 1:
+            raise InputError(
+                f"--margin {self.margin:g} must lie between 0 and 1: 0.10 is ten points."
+            )
+        if self.min_score is not None and not 0 <= self.min_score < 1:
+            raise InputError(
+                f"--min-score {self.min_score:g} must be from 0 to under 1: 0.80 is 80%."
+            )
+
+    @property
+    def given(self) -> dict[str, str | float]:
+        return {name: value for name, value in vars(self).items() if value not in (None, "")}
+
+    def __str__(self) -> str:
+        pairs = ((f"--{name.replace('_', '-')}", str(value)) for name, value in self.given.items())
+        return " ".join(map(shlex.join, pairs))
 
 
 def columns_of(flags: Sequence[str] | None) -> dict[str, str]:

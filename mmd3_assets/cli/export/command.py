@@ -31,6 +31,9 @@ def export(
     split: Annotated[
         EvaluatedSplit, typer.Option(help="The items that `questions` holds.")
     ] = "test",
+    baseline: options.Baseline = "",
+    margin: options.Margin = None,
+    min_score: options.MinScore = None,
     corpus: options.Corpus = None,
     home: options.Home = None,
     columns: options.Columns = None,
@@ -39,6 +42,7 @@ def export(
     from mmd3_assets.cli.common.session import open_session
     from mmd3_assets.cli.export.tables import Filters, export_table
 
-    filters = Filters(models or (), subsets or (), tasks or (), split)
+    flags = options.PolicyFlags(baseline, margin, min_score)
+    filters = Filters(models or (), subsets or (), tasks or (), split, flags)
     with open_session(home, corpus, columns=columns) as session:
         export_table(session, table, filters, format, output)

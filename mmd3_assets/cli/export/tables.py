@@ -9,7 +9,9 @@ import pandas as pd
 
 from mmd3_assets.cli.common.choices import chosen_models, chosen_subsets, chosen_tasks
 from mmd3_assets.cli.common.console import say
+from mmd3_assets.cli.common.options import PolicyFlags
 from mmd3_assets.cli.common.session import Session, warn_of
+from mmd3_assets.cli.common.verdicts import judged_under
 from mmd3_assets.cli.export.command import ExportFormat
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.writing import markdown_table, render_table, write_file
@@ -37,6 +39,7 @@ _BY_SUFFIX: dict[str, ExportFormat] = {
     ".md": "markdown",
     ".tex": "latex",
 }
+_UNDER_POLICY = {"gate": "decisions", "gaps": "gaps"}
 
 
 class Filters(NamedTuple):
@@ -44,6 +47,7 @@ class Filters(NamedTuple):
     subsets: Sequence[str]
     tasks: Sequence[str]
     split: EvaluatedSplit
+    policy: PolicyFlags
 
 
 def export_table(
@@ -51,8 +55,7 @@ def export_table(
 ) -> None:
     work = session.work
     stored = {one.name: (stage, one) for stage in stages_of(work.corpus) for one in stage.exports}
-    if name not in (known := [*stored, "checks", "questions", "results"]):
-        raise InputError(f"There is no table {name!r}. Choose from {', '.join(known)}.")
+    _check_name(name, [*stored, "checks", "questions", "results"], filters.policy)
     default: ExportFormat = "markdown" if name == "results" else "csv"
     format = format or _BY_SUFFIX.get(output.suffix.lower() if output else "", default)
     if format in ("parquet", "xlsx") and output is None and sys.stdout.isatty():
@@ -65,7 +68,7 @@ def export_table(
     session.build(subsets if needs_rewrites else ())
     if of_answers:
         session.score()
-        warn_of(answer_findings(work))
+        warn_of(answer_findings(work, models))
     if name == "results":
         _deliver(_results(work, models, format), output)
         return
@@ -75,6 +78,8 @@ def export_table(
         frame = pd.concat([exported_questions(p, Scope(filters.split)) for p in problems])
     elif name == "checks":
         frame = checks_table(work).assign(offenders=lambda rows: rows["offenders"].map(" ".join))
+    elif filters.policy.given:
+        frame = getattr(judged_under(session, filters.policy).assessment, _UNDER_POLICY[name])
     else:
         frame = stage.exported(work, stored[name][1])
     wanted = {
@@ -91,6 +96,13 @@ def export_table(
     if frame.empty:
         say(f"The {name} table has no rows.")
     _deliver(_render(frame, format, work.corpus.notice), output)
+
+
+def _check_name(name: str, known: Sequence[str], flags: PolicyFlags) -> None:
+    if name not in known:
+        raise InputError(f"There is no table {name!r}. Choose from {', '.join(known)}.")
+    if flags.given and name not in _UNDER_POLICY:
+        raise InputError(f"{flags} applies only to the tables gate and gaps.")
 
 
 def _results(work: Workspace, models: Sequence[str], format: ExportFormat) -> bytes:

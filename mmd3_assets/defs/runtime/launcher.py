@@ -29,7 +29,7 @@ from mmd3_assets.pipeline.workspace import (
 )
 from mmd3_assets.progress import LOGGER
 
-_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 class Launcher:
@@ -78,7 +78,7 @@ class Launcher:
             "instance": self._instance,
             "asset_selection": assets,
             "tags": tags | process_tag(),
-            "run_config": _QUIET,
+            "run_config": QUIET,
             "raise_on_error": False,
         }
         if settings.cluster.enabled:

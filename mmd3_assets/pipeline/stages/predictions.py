@@ -14,7 +14,8 @@ from mmd3_assets.pipeline.answers import (
     asking,
     not_applicable,
 )
-from mmd3_assets.pipeline.imports import ImportedTable, imported_output
+from mmd3_assets.pipeline.import_versions import ImportedTable
+from mmd3_assets.pipeline.imports import imported_output
 from mmd3_assets.pipeline.models import open_model, version_at, versions_by_key
 from mmd3_assets.pipeline.stage import Output, Reads
 from mmd3_assets.pipeline.stages.questions import Questions, read_problem

@@ -1,6 +1,6 @@
 """The report, and the stored tables that it gathers."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import asdict
 from importlib.metadata import version
 
@@ -8,6 +8,7 @@ import pandas as pd
 
 from mmd3_assets.checks.finding import Finding
 from mmd3_assets.gate.assessment import Assessment
+from mmd3_assets.models.registry import partition_key
 from mmd3_assets.pipeline.stage import Output, Reads, Stage, findings_of
 from mmd3_assets.pipeline.stages.adapters import Adapters
 from mmd3_assets.pipeline.stages.predictions import models_not_applicable
@@ -20,12 +21,13 @@ from mmd3_assets.pipeline.stages.results import (
     sign_offs,
     standings,
 )
-from mmd3_assets.pipeline.stages.scores import Scores
+from mmd3_assets.pipeline.stages.scores import Scores, check_scores
 from mmd3_assets.pipeline.workspace import Partition, Table, Workspace
 from mmd3_assets.report.benchmark.charts import forest_markdown
 from mmd3_assets.report.benchmark.data import ReportData
 from mmd3_assets.report.benchmark.page import render_report
 from mmd3_assets.report.benchmark.verdicts import verdicts_of
+from mmd3_assets.stats.evidence import Evidence
 from mmd3_assets.storage import FORMAT_VERSION
 from mmd3_assets.storage.atomic import AnyPath, write_atomically
 from mmd3_assets.vocabulary import subset_order
@@ -50,17 +52,7 @@ class Report(Stage):
 
     def make(self, work: Workspace, partition: Partition) -> Output:
         evidence, assessment = read_evidence(work, with_edits=True), read_assessment(work)
-        data = ReportData(
-            evidence=evidence,
-            assessment=assessment,
-            policy=work.policy,
-            sign_offs=sign_offs(work).all(),
-            tables=corpus_tables(work),
-            checks=checks_table(work),
-            provenance=_provenance(work),
-            not_applicable=models_not_applicable(work),
-        )
-        page = render_report(data).encode()
+        page = report_page(work, evidence, assessment)
         write_atomically(report_path(work), page)
         verdicts = verdicts_of(evidence, assessment, standings(work, assessment.verdicts))
         return Output(
@@ -68,6 +60,20 @@ class Report(Stage):
             facts={"path": str(report_path(work)), "bytes": len(page)},
             previews={"gaps": forest_markdown(verdicts)},
         )
+
+
+def report_page(work: Workspace, evidence: Evidence, assessment: Assessment) -> bytes:
+    data = ReportData(
+        evidence=evidence,
+        assessment=assessment,
+        policy=work.policy,
+        sign_offs=sign_offs(work).all(),
+        tables=corpus_tables(work),
+        checks=checks_table(work),
+        provenance=_provenance(work),
+        not_applicable=models_not_applicable(work),
+    )
+    return render_report(data).encode()
 
 
 def report_path(work: Workspace) -> AnyPath:
@@ -92,9 +98,18 @@ def data_findings(work: Workspace) -> Iterator[tuple[Table, Finding]]:
     return _findings(work, sorted(tables, key=lambda table: subset_order(table[-1])))
 
 
-def answer_findings(work: Workspace) -> Iterator[tuple[Table, Finding]]:
-    trained = [(Adapters.name, *cell) for cell in work.in_use(Adapters)]
-    return _findings(work, [*trained, (Scores.name,)])
+def answer_findings(
+    work: Workspace, models: Collection[str] = ()
+) -> Iterator[tuple[Table, Finding]]:
+    """Of the named models, or of all."""
+    keys = set(map(partition_key, models))
+    trained = [cell for cell in work.in_use(Adapters) if cell[0] in keys or not models]
+    yield from _findings(work, [(Adapters.name, *cell) for cell in trained])
+    findings = findings_of(scores) if (scores := work.manifest(Scores.name)) else []
+    if models and not all(finding.passed for finding in findings):
+        parts = (work.read(Scores.name, part=part) for part in ("rows", "outdated"))
+        findings = check_scores(*(rows[rows["model"].isin(models)] for rows in parts))
+    yield from (((Scores.name,), finding) for finding in findings)
 
 
 def all_findings(work: Workspace) -> list[tuple[Table, Finding]]:

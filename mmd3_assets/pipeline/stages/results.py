@@ -1,5 +1,6 @@
 """From scored answers to metrics, gaps, the gate's verdicts and the paper's error analysis."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from datetime import date
 
@@ -8,8 +9,9 @@ import pandas as pd
 from mmd3_assets.checks.gate import GATE_CHECKS, check_gate
 from mmd3_assets.gate.assessment import gap_tables
 from mmd3_assets.gate.decisions import gate_tables
-from mmd3_assets.gate.signoffs import SignOffs, apply_sign_offs
+from mmd3_assets.gate.signoffs import SignOffs, apply_sign_offs, with_standings
 from mmd3_assets.models.registry import Registry
+from mmd3_assets.pipeline.models import newest_versions
 from mmd3_assets.pipeline.stage import Export, Items, Output, Reads, Stage, preview
 from mmd3_assets.pipeline.stages.scores import Scores
 from mmd3_assets.pipeline.workspace import Partition, Workspace
@@ -35,13 +37,14 @@ def corpus_tables(work: Workspace, *names: str) -> dict[str, pd.DataFrame]:
 
 
 def read_evidence(work: Workspace, *, with_edits: bool = False) -> Evidence:
+    outdated = work.read("scores", part="outdated")[list(CellKey._fields)]
     return Evidence(
         corpus=work.corpus,
         items=work.items(),
         predictions=work.read("scores"),
         edits=corpus_tables(work, EDITS).get(EDITS) if with_edits else None,
         models=Registry(work.store).all(),
-        outdated=[CellKey(*row) for row in work.read("scores", part="outdated").to_numpy()],
+        outdated=[CellKey(*row) for row in outdated.drop_duplicates().to_numpy()],
     )
 
 
@@ -49,9 +52,21 @@ def sign_offs(work: Workspace) -> SignOffs:
     return SignOffs(work.store, work.corpus.name)
 
 
-def gate_under(work: Workspace, policy: GatePolicy) -> dict[str, pd.DataFrame]:
-    """`decisions` and `verdicts` under any policy."""
-    return gate_tables(read_evidence(work), policy, signed_off=sign_offs(work).models())
+def decide(work: Workspace, evidence: Evidence) -> dict[str, pd.DataFrame]:
+    """`decisions` and `verdicts` under the workspace's policy."""
+    return gate_tables(evidence, work.policy, signed_off=sign_offs(work).models())
+
+
+def models_to_judge(evidence: Evidence, policy: GatePolicy) -> list[str]:
+    """Each family's newest, also where its answers are outdated, and not a named baseline."""
+    asked = [version for version in evidence.models.values() if evidence.asked(version.name)]
+    newest = [version.name for version in newest_versions(asked)]
+    moved = {one.first_name for one in asked if one.first_name != one.name}
+    return [name for name in newest if name != policy.baseline or name in moved] or newest
+
+
+def unjudged(evidence: Evidence, models: Iterable[str]) -> list[str]:
+    return [name for name in models if name not in evidence.versions]
 
 
 def standings(work: Workspace, verdicts: pd.DataFrame) -> pd.DataFrame:
@@ -67,7 +82,7 @@ class OfEvidence(Stage):
         scores = work.manifest("scores")
         answering = scores.info["notes"].get("models", ()) if scores else ()
         versions = Registry(work.store).all().values()
-        lineage = [(v.name, v.family) for v in versions if v.name in answering]
+        lineage = [(v.name, v.family, v.registered_at) for v in versions if v.name in answering]
         return work.policy.model_dump(mode="json"), work.corpus.demonstration, lineage
 
 
@@ -92,8 +107,12 @@ class Gaps(OfEvidence):
     name = "gaps"
     exports = (Export("gaps"), *(Export(part, part) for part in _BESIDE_GAPS))
 
+    def inputs(self, work: Workspace, partition: Partition) -> object:
+        return super().inputs(work, partition), sign_offs(work).models()
+
     def make(self, work: Workspace, partition: Partition) -> Output:
-        tables = gap_tables(read_evidence(work, with_edits=True), work.policy)
+        evidence = read_evidence(work, with_edits=True)
+        tables = gap_tables(evidence, work.policy, decide(work, evidence)["decisions"])
         rows = tables["rows"] = tables.pop("gaps")
         shown = rows[rows["metric"] == "accuracy"].loc[:, "model":"verdict"]
         return Output(tables, previews={"accuracy": preview(shown, _PREVIEW_ROWS)})
@@ -112,11 +131,15 @@ class Gate(OfEvidence):
         return super().inputs(work, partition), signed
 
     def make(self, work: Workspace, partition: Partition) -> Output:
-        tables = gate_under(work, work.policy)
+        evidence = read_evidence(work)
+        tables = decide(work, evidence)
         standing = standings(work, tables["verdicts"])
+        judged = models_to_judge(evidence, work.policy)
         return Output(
-            {"rows": tables["decisions"], "verdicts": tables["verdicts"]},
-            findings=check_gate(standing),
+            {"rows": with_standings(tables["decisions"], standing), "verdicts": tables["verdicts"]},
+            findings=check_gate(
+                standing[standing["model"].isin(judged)], unjudged(evidence, judged)
+            ),
             facts={str(status): int(n) for status, n in standing["status"].value_counts().items()},
             previews={"verdicts": preview(standing[["model", "status", "reason"]], _PREVIEW_ROWS)},
         )

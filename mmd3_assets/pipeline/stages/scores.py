@@ -57,12 +57,16 @@ class Scores(Stage):
         current, outdated = _with_targets(work, _answers(work))
         rows = _scored(work, with_answers(current))
         return Output(
-            {"rows": rows, "outdated": outdated[list(CellKey._fields)].drop_duplicates()},
-            findings=[*check_answers(rows), _check_current(outdated)],
+            {"rows": rows, "outdated": outdated[[*CellKey._fields, "clip_id"]]},
+            findings=check_scores(rows, outdated),
             facts={"answers": len(rows), "models": rows["model"].nunique()},
             previews={"preview": preview(rows.drop(columns=["raw", "reason"]))},
             notes={"models": rows["model"].unique().tolist()},
         )
+
+
+def check_scores(rows: pd.DataFrame, outdated: pd.DataFrame) -> list[Finding]:
+    return [*check_answers(rows), _check_current(outdated)]
 
 
 def _answers(work: Workspace) -> pd.DataFrame:

@@ -1,29 +1,34 @@
-"""The folder that `mmd3 audit` writes, and the votes that add up in it."""
+"""The folder that `mmd3 audit` writes, and all that adds up in it."""
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-from mmd3_assets.audit.api import audit_with_kept_votes
+from mmd3_assets.audit.api import audit_with_memory
+from mmd3_assets.audit.history import FOLDER as HISTORY
+from mmd3_assets.audit.history import History
 from mmd3_assets.audit.result import AuditResult
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.cells import TEXT, guard_formulas
 from mmd3_assets.files.wording import plural
 from mmd3_assets.files.writing import render_table, write_file
+from mmd3_assets.gate.signoffs import Signature
 from mmd3_assets.report.audit.page import render_audit_report
-from mmd3_assets.reviews.votes import VoteLog, merge_votes
+from mmd3_assets.report.audit.remembered import SUMMARY, Origin, remembered_run, run_record
+from mmd3_assets.reviews.vote_log import VoteLog
 from mmd3_assets.settings.audit import AuditPolicy
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.atomic import AnyPath, write_atomically
 
 REPORT = "report.html"
 QUEUE = "review_queue.csv"
-SUMMARY = "audit.json"
 KEPT_VOTES = "kept_votes.csv"
 VOTE_STORE = "vote_store"
 _SUMMARY_FORMAT = 1
@@ -36,26 +41,31 @@ def audit_into_folder(
     *,
     reviews: Sequence[Path] = (),
     reviewer: str = "",
+    settings: Mapping[str, Any] | None = None,
 ) -> AuditResult:
-    """Audit with the folder's earlier votes and these reviews. The result's notes tell of both."""
-    log = _vote_log(folder) if (folder / VOTE_STORE).is_dir() else None
-    kept = log.read() if log else merge_votes([])
-    result, fresh = audit_with_kept_votes(file, reviews, kept, policy, reviewer=reviewer)
+    """Audit with all that the folder has kept, and these reviews. `settings` are mmd3.toml's."""
+    log, history = _memory(folder)
+    audited, arrival = audit_with_memory(file, reviews, policy, (log, history), reviewer=reviewer)
+    result, kept, fresh = audited.result, arrival.kept, arrival.fresh
     _refuse_to_overwrite(file, reviews, folder, result)
+    try:
+        for name in (HISTORY, *[VOTE_STORE] * bool(len(fresh))):
+            Store(folder / name)
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
+    log.keep(arrival)
+    audited.keep()
     notes = []
-    if len(fresh):
-        log = log or _vote_log(folder)
-        log.add(fresh)
-    if log and not policy.no_text:
+    if len(result.votes) and not policy.no_text:
         result = replace(result, votes=log.read()[result.votes.columns])  # With times of import.
-    if reviews or log:
+    if reviews or len(kept):
         notes.append(f"Votes: {len(fresh):,} new, and {len(kept):,} kept from earlier imports.")
     if unruled := _votes_that_settle_nothing(fresh, result):
         notes.append(
             f"Still disputed after a new vote from the queue: {plural(unruled, 'item')}. "
             "To settle one, write yes in its adjudicated column."
         )
-    if copy := write_audit(result, folder, name=file.name):
+    if copy := write_audit(result, folder, name=file.name, origin=Origin(file, settings or {})):
         imported = (folder / QUEUE).resolve() in {path.resolve() for path in reviews}
         advice = "" if imported else " Pass it to --reviews to count its votes."
         notes.append(f"{QUEUE} had been edited, so it is kept as {copy}.{advice}")
@@ -67,16 +77,36 @@ def audit_into_folder(
     return replace(result, notes=(*result.notes, *notes))
 
 
-def audit_files(result: AuditResult, name: str) -> dict[str, bytes]:
+def sign_folder(folder: Path, signature: Signature) -> None:
+    """The audit runs again before and after, so that what is signed is what the folder shows."""
+    seen, last = _memory(folder)[1].latest(), remembered_run(folder)
+    if seen is None or last is None or last.origin.file is None:
+        raise InputError(
+            f"{folder} is neither an [audits.NAME] nor a folder with an audit to sign. "
+            "Run `mmd3 audit` with it as --output first."
+        )
+    again = partial(
+        audit_into_folder, last.origin.file, folder, last.policy, settings=last.origin.settings
+    )
+    again()
+    History.in_folder(folder).sign(seen, signature)
+    again()
+
+
+def audit_files(result: AuditResult, name: str, run: Mapping[str, Any]) -> dict[str, bytes]:
     """Every output by its file name. `name` is the audit's title in the report."""
     queue = render_table(result.queue, "spreadsheet-csv")
     summary = {
         "format": _SUMMARY_FORMAT,
         "verdict": result.verdict,
+        "status": result.status,
         "reasons": result.reasons,
+        "baseline": result.baseline or None,
+        "compared": result.compared,
+        "sign_off_note": result.sign_off_note,
         "notes": result.notes,
         "reference": result.reference,
-        "policy": result.policy.model_dump(mode="json", include=set(AuditPolicy.model_fields)),
+        **run,
         "ids_without_slice": result.ids_without_slice,
         "queue_sha256": _digest(queue),
     }
@@ -89,9 +119,11 @@ def audit_files(result: AuditResult, name: str) -> dict[str, bytes]:
     }
 
 
-def write_audit(result: AuditResult, folder: AnyPath, *, name: str) -> AnyPath | None:
+def write_audit(
+    result: AuditResult, folder: AnyPath, *, name: str, origin: Origin | None = None
+) -> AnyPath | None:
     """Write every output. A queue that someone changed is copied first: that copy is returned."""
-    files = audit_files(result, name)
+    files = audit_files(result, name, run_record(result.policy, folder, origin))
     copy = None
     if edited := _edited_queue(folder, files[QUEUE]):
         copy = folder / f"review_queue.edited-{_digest(edited)[:8]}.csv"
@@ -118,11 +150,11 @@ def _table_file(rows: pd.DataFrame) -> bytes:
     return render_table(cells, "csv")
 
 
-def _vote_log(folder: Path) -> VoteLog:
+def _memory(folder: Path) -> tuple[VoteLog, History]:
     try:
-        return VoteLog(Store(folder / VOTE_STORE))
+        return VoteLog(Store(folder / VOTE_STORE, create=False)), History.in_folder(folder)
     except OSError as error:
-        raise InputError(f"Cannot keep votes in {folder}: {error.strerror}.") from error
+        raise InputError(f"Cannot keep an audit in {folder}: {error.strerror}.") from error
 
 
 def _votes_that_settle_nothing(fresh: pd.DataFrame, result: AuditResult) -> int:

@@ -4,10 +4,11 @@ from typing import Any
 
 import pandas as pd
 
+from mmd3_assets.audit.reasons import rate_name
 from mmd3_assets.audit.result import AuditResult
 from mmd3_assets.audit.tally import HIGHER_IS_BETTER, LABEL_METRICS
-from mmd3_assets.audit.verdict import rate_name
-from mmd3_assets.report.common.forest import ForestRow, forest_plot
+from mmd3_assets.audit.verdict import worst_first
+from mmd3_assets.report.common.forest import ForestRow, forest_plot, shown_verdict
 from mmd3_assets.report.common.page import render_page
 from mmd3_assets.reviews.spelling import TRUTH_VALUES, label_key
 
@@ -29,7 +30,7 @@ def render_audit_report(result: AuditResult, name: str) -> str:
     rates = result.rates[_among(result.rates, names) & result.rates["label"].isin(["", *labels])]
     gaps = result.gaps
     judged = gaps[gaps["judged"]]
-    plotted = judged.dropna(subset="rank").drop_duplicates("rank")
+    plotted = _plotted(gaps)
     ranked = gaps.dropna(subset="rank").drop_duplicates("rank")
     return render_page(
         "audit/page.html.j2",
@@ -41,7 +42,9 @@ def render_audit_report(result: AuditResult, name: str) -> str:
         labels=labels,
         label_metrics=LABEL_METRICS,
         rates={(r.audit_slice, r.label, r.metric): r for r in rates.itertuples()},
-        plot=_plot(plotted, result),
+        plot=_plot(plotted, result.policy.margin),
+        regressions=_plot(_plotted(result.regressions), result.policy.allowed_regression),
+        has_pairs=(judged["design"] == "paired").any(),
         unplotted=max(len(plotted) - MOST_PLOTTED, 0),
         unsupported=judged[judged["rank"].isna()],
         ranked=ranked[ranked["gap"] != 0].head(MOST_RANKED),
@@ -58,9 +61,9 @@ def render_audit_report(result: AuditResult, name: str) -> str:
 
 def shown_slices(result: AuditResult, most: int) -> pd.DataFrame:
     """The reference first, then the slices that are furthest from passing."""
-    order = result.slices["verdict"].map(_VERDICT_ORDER)
-    order[result.slices["audit_slice"] == result.reference] = -1
-    return result.slices.loc[order.sort_values(kind="stable").index[:most]]
+    ordered = worst_first(result.slices)
+    is_other = ordered["audit_slice"] != result.reference
+    return ordered.loc[is_other.sort_values(kind="stable").index[:most]]
 
 
 def _among(table: pd.DataFrame, slices: list[str]) -> pd.Series:
@@ -74,11 +77,15 @@ def _labels(result: AuditResult) -> list[str]:
     return sorted(result.labels, key=lambda label: (label_key(label) not in named, -rows[label]))
 
 
-def _plot(gaps: pd.DataFrame, result: AuditResult) -> str:
+def _plotted(gaps: pd.DataFrame) -> pd.DataFrame:
+    return gaps[gaps["judged"]].dropna(subset="rank").drop_duplicates(["reference", "rank"])
+
+
+def _plot(gaps: pd.DataFrame, margin: float) -> str:
     ordered = gaps.assign(order=gaps["verdict"].map(_VERDICT_ORDER)).sort_values(["order", "rank"])
-    by_slice = ordered.head(MOST_PLOTTED).groupby("audit_slice", sort=False)
+    by_slice = ordered.head(MOST_PLOTTED).groupby(["audit_slice", "reference"], sort=False)
     rows = [_forest_row(gap) for _, group in by_slice for gap in group.itertuples()]
-    return forest_plot(rows, result.policy.margin)
+    return forest_plot(rows, margin)
 
 
 def _forest_row(gap: Any) -> ForestRow:
@@ -88,8 +95,8 @@ def _forest_row(gap: Any) -> ForestRow:
     return ForestRow(
         name[:1].upper() + name[1:],
         *values,
-        verdict=gap.verdict,
-        group=f"{gap.audit_slice} minus {gap.reference}",
+        verdict=shown_verdict(gap.verdict, provisional=getattr(gap, "provisional", False)),
+        group=f"{gap.audit_slice} minus {gap.reference}" + ", paired" * (gap.design == "paired"),
         higher_is_better=gap.metric in HIGHER_IS_BETTER,
     )
 

@@ -7,9 +7,9 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from mmd3_assets.audit.reasons import rate_name
 from mmd3_assets.audit.result import AuditResult
 from mmd3_assets.audit.tally import SLICE_METRICS
-from mmd3_assets.audit.verdict import rate_name
 from mmd3_assets.files.wording import printable
 from mmd3_assets.report.audit.page import shown_slices
 from mmd3_assets.report.common import figures
@@ -17,7 +17,7 @@ from mmd3_assets.report.common import figures
 _MOST_SLICES = 20
 _MOST_GAPS = 5
 _ASCII = str.maketrans("“”−–", '""--')
-_STYLES = {"pass": "green", "block": "red", "review": "yellow"}
+_STYLES = {"pass": "green", "block": "red", "review": "yellow", "signed-off": "magenta"}
 
 
 def print_audit(result: AuditResult, console: Console) -> None:
@@ -31,9 +31,10 @@ def print_audit(result: AuditResult, console: Console) -> None:
 
 
 def _summary(result: AuditResult) -> RenderableType:
-    verdict = Text.assemble("Gate: ", (result.verdict, f"bold {_STYLES[result.verdict]}"))
+    verdict = Text.assemble("Gate: ", (result.status, f"bold {_STYLES[result.status]}"))
     reasons = [_plain(f"- {reason}") for reason in result.reasons]
-    return Group(_slices(result), *_largest_gaps(result), verdict, *reasons)
+    closing = filter(None, (result.sign_off_note, result.compared))
+    return Group(_slices(result), *_largest_gaps(result), verdict, *reasons, *map(_plain, closing))
 
 
 def _slices(result: AuditResult) -> Table:
@@ -47,7 +48,7 @@ def _slices(result: AuditResult) -> Table:
             figures.count(row.rows),
             _rate(accuracy),
             *(figures.percent(rate.value) for rate in workload),
-            _verdict("reference" if row.audit_slice == result.reference else row.verdict),
+            _verdict(row.verdict or "reference" * (row.audit_slice == result.reference)),
         )
     if (more := len(result.slices) - _MOST_SLICES) > 0:
         table.caption = f"slices.csv has {more:,} more."

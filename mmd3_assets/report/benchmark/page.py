@@ -140,7 +140,8 @@ def _policy_facts(data: ReportData) -> dict[str, str]:
         "Split": "as evaluated" if policy.split == "evaluated" else policy.split,
         "Forms": ", ".join(policy.tuned_on) or "untuned and tuned, as they ran",
         "Margin": f"{margin_points(policy.margin)} points",
+        "Minimum score": f"{margin_points(policy.min_score)}%" if policy.min_score else "none",
         "Support": f"{plural(support.items, 'item')}, {plural(support.clusters, cluster)}",
-        "Baseline": policy.baseline or "the family's last approved version",
+        "Baseline": policy.baseline or "the family's last approved version, else its previous one",
         "Allowed regression": f"{margin_points(policy.allowed_regression)} points",
     }

@@ -46,7 +46,7 @@ def gate_summary(verdicts: Verdicts) -> RenderableType:
     parts: list[RenderableType] = []
     for model in verdicts.models:
         parts.append(_text(f"{model.name}: ", "bold") + _verdict(model.status))
-        parts += map(_text, model.notes)
+        parts += map(_text, [*model.notes, model.compared])
         parts += [_judged_slice(judged) for judged in model.slices]
         parts.append("")
     legend = ["Gaps are in points, with 95% intervals.", *verdicts.legend]
@@ -78,7 +78,7 @@ def _footnotes(legend: Sequence[str], notice: str) -> list[Text]:
 def _judged_slice(judged: JudgedSlice) -> RenderableType:
     row = judged.plotted
     gap = Figure(points(row.gap), row.marks, interval(row.low, row.high, signed=True))
-    head = _verdict(row.verdict)
+    head = _verdict(row.verdict) if row.verdict else _text("")
     head.pad_right(8 - len(head))
     details = [judged.reason, row.beside and f"On shared targets: {row.beside}.", judged.details]
     return Group(

@@ -9,7 +9,7 @@ from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.report.benchmark.data import ReportData
 from mmd3_assets.report.benchmark.grid import Grid, Heading, Slices, by_model, difference, legend_of
 from mmd3_assets.report.benchmark.results import newest_first
-from mmd3_assets.report.benchmark.verdicts import Verdicts, forest_legend
+from mmd3_assets.report.benchmark.verdicts import ModelVerdict, Verdicts, forest_legend
 from mmd3_assets.report.common.figures import count
 from mmd3_assets.report.common.forest import ForestRow
 from mmd3_assets.stats.comparisons import protocol_differences
@@ -22,6 +22,7 @@ VERSIONS_SHOWN = 8
 class Trend:
     name: str  # The family's.
     versions: int
+    verdicts: list[ModelVerdict]
     rows: list[ForestRow]
     changes: list[Grid]
     legend: list[str]
@@ -29,7 +30,7 @@ class Trend:
 
 def trends(data: ReportData, verdicts: Verdicts) -> list[Trend]:
     """For each family with several versions, the latest ones, oldest first."""
-    judged = {model.name: model.slices for model in verdicts.models}
+    judged = {model.name: model for model in verdicts.models}
     gaps = by_model(data.assessment.gaps)
     found = []
     for family, versions in grouped(
@@ -44,18 +45,21 @@ def trends(data: ReportData, verdicts: Verdicts) -> list[Trend]:
                 label=version.name,
                 note=_note(version, shown[-1]),
                 group=f"{one.plotted.label} {one.plotted.group}",
+                # A version that lost on every variety has no gap, and must not look like a pass.
+                verdict=judged[version.name].status,
                 beside="",
                 worst=math.nan,
             )
             for version in shown
-            for one in judged[version.name]
-            if not one.regression
+            for one in judged[version.name].slices
+            if one.kind == "gap"
         ]
         by_slice = grouped(rows, lambda row: row.group).values()
         changes = _changes([gap for version in shown for gap in gaps[version.name]], data.slices)
         legend = dict.fromkeys(legend_of(changes, data.slices) + forest_legend(rows, data.slices))
         ordered = [row for own in by_slice for row in own]
-        found.append(Trend(family, len(versions), ordered, changes, list(legend)))
+        standing = [judged[version.name] for version in shown]
+        found.append(Trend(family, len(versions), standing, ordered, changes, list(legend)))
     return found
 
 

@@ -1,5 +1,6 @@
 """Each model's verdict in words, and the slices behind it."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from mmd3_assets.gate.assessment import Assessment
 from mmd3_assets.report.benchmark.grid import Slices, by_model, marks_of
 from mmd3_assets.report.benchmark.results import newest_first
 from mmd3_assets.report.common.figures import count, interval, is_defined, percent, points
-from mmd3_assets.report.common.forest import ForestRow
+from mmd3_assets.report.common.forest import ForestRow, shown_verdict
 from mmd3_assets.stats.evidence import Evidence
 from mmd3_assets.stats.power import margin_to_show
 
@@ -21,7 +22,7 @@ class JudgedSlice:
     plotted: ForestRow
     reason: str
     details: str  # Both sides' scores, and what this much evidence can show.
-    regression: bool  # Against the baseline model, and not the reference variety.
+    kind: str  # gap, regression or floor
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,7 @@ class ModelVerdict:
     name: str
     status: str  # pass, block, review or signed-off
     reason: str
+    compared: str
     notes: list[str]
     slices: list[JudgedSlice]
 
@@ -58,6 +60,7 @@ def verdicts_of(evidence: Evidence, assessment: Assessment, standings: pd.DataFr
             name,
             standing[name].status,
             standing[name].reason,
+            standing[name].compared,
             [note for note in (standing[name].sign_off_note, standing[name].note) if note],
             [_judged(row, slices, shared.get(_compared(row), "")) for row in decisions[name]],
         )
@@ -73,12 +76,18 @@ def forest_legend(rows: list[ForestRow], slices: Slices) -> list[str]:
 
 
 def _judged(decision: Any, slices: Slices, shared_marks: str) -> JudgedSlice:
-    regression = decision.kind == "regression"
-    against = decision.reference_model if regression else slices.label(decision.reference)
+    against = {
+        "gap": slices.label(decision.reference),
+        "regression": decision.reference_model,
+        "floor": "the minimum score",
+    }[decision.kind]
     form = {"untuned": "", "own": "each tuned on itself"}.get(
         decision.form, f"tuned on {slices.label(decision.form)}"
     )
-    if slices.corpus.policy.design == "paired" and decision.design == "all":
+    if slices.corpus.policy.design == "paired" and (decision.kind, decision.design) == (
+        "gap",
+        "all",
+    ):
         form = "on all items"
     higher = slices.corpus.metrics[decision.metric].higher_is_better
     plotted = ForestRow(
@@ -86,18 +95,25 @@ def _judged(decision: Any, slices: Slices, shared_marks: str) -> JudgedSlice:
         gap=decision.gap,
         low=decision.low,
         high=decision.high,
-        verdict=decision.verdict,
+        verdict=shown_verdict(decision.verdict, provisional=decision.provisional),
         group=", ".join(filter(None, [against and f"against {against}", form])),
         marks=slices.gap_marks(decision),
         n=decision.n,
         margin=decision.margin,
         beside=_shared_gap(decision, shared_marks),
-        worst=decision.worst_gap if higher else -decision.worst_gap,
+        worst=_tick(decision, higher),
         higher_is_better=higher,
     )
     return JudgedSlice(
-        plotted, decision.reason, _details(decision, slices.corpus.terms), regression
+        plotted, decision.reason, _details(decision, slices.corpus.terms), decision.kind
     )
+
+
+def _tick(decision: Any, higher_is_better: bool) -> float:
+    """None where it did not decide: against a baseline that was never approved."""
+    if decision.provisional:
+        return math.nan
+    return decision.worst_gap if higher_is_better else -decision.worst_gap
 
 
 def _compared(row: Any) -> tuple[str, ...]:

@@ -58,8 +58,13 @@ class ForestRow:
 
     def limit(self, margin: float | None) -> float | None:
         """Where the margin lies on the axis."""
-        margin = self.margin or margin
+        margin = margin if self.margin is None else self.margin
         return -margin if margin is not None and self.higher_is_better else margin
+
+
+def shown_verdict(verdict: str, *, provisional: bool) -> str:
+    """A drop that is merely unproven holds nothing up, and has earned no green."""
+    return "" if provisional and verdict == "pass" else verdict
 
 
 def forest_axis(rows: Sequence[ForestRow], margin: float | None) -> Axis:

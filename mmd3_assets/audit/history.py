@@ -1,0 +1,114 @@
+"""What an audit has seen before: earlier decisions to compare with, and sign-offs."""
+
+import hashlib
+import io
+from collections.abc import Collection
+from dataclasses import asdict, dataclass
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from mmd3_assets.audit.decisions import Decisions
+from mmd3_assets.audit.tally import named
+from mmd3_assets.errors import InputError
+from mmd3_assets.gate.baselines import Earlier
+from mmd3_assets.gate.signoffs import Signature, SignOffs, require_review, standing
+from mmd3_assets.storage import Store
+
+FOLDER = "history"  # In an audit's output folder.
+_KEPT = 4  # Versions, beside those that serve as baselines.
+_KIND = "audit_history"
+
+
+@dataclass(frozen=True)
+class Version:
+    """One model's decisions, as they were last audited."""
+
+    key: str  # Of its ids and predictions, so that new votes or flags make no new version.
+    name: str
+    verdict: str
+    reason: str
+    regressed: bool
+    fingerprint: str  # Of the results and the policy; a sign-off is bound to it.
+
+
+def outcomes_of(decisions: Decisions) -> pd.DataFrame:
+    """All that a later comparison needs, by id. It holds no message."""
+    rows, labels = decisions.source.rows, decisions.labels.names
+    outcomes = rows.reindex(columns=["id", "cluster", "pair_id"], fill_value="").assign(
+        audit_slice=named(decisions.slice_names, decisions.slice),
+        reviewed=named(labels, decisions.truth),
+        proposed=named(labels, decisions.proposed),
+        predicted=named(labels, decisions.predicted),
+        confidence=decisions.confidence,
+    )
+    return outcomes.sort_values("id", ignore_index=True)
+
+
+def digest_of(rows: pd.DataFrame) -> str:
+    written = io.BytesIO()
+    pyarrow.csv.write_csv(pa.Table.from_pandas(rows, preserve_index=False), written)
+    return hashlib.sha256(written.getbuffer()).hexdigest()
+
+
+class History:
+    def __init__(self, store: Store, *name: str) -> None:
+        self._tables, self._name = store.tables, name
+        self._records = store.records(_KIND, *name)
+        self.sign_offs = SignOffs(store, _KIND, *name)
+        self.location = store.root
+
+    @classmethod
+    def in_folder(cls, folder: Path) -> "History":
+        return cls(Store(folder / FOLDER, create=False))
+
+    def versions(self) -> list[Version]:
+        """Oldest first."""
+        return [Version(**one) for one in (self._records.get("versions") or {}).get("all", [])]
+
+    def latest(self) -> Version | None:
+        return next(reversed(self.versions()), None)
+
+    def earlier(self, key: str) -> list[tuple[Version, Earlier]]:
+        """All but these very decisions, newest first."""
+        signed = self.sign_offs.models()
+        return [
+            (one, Earlier(one.name, one.verdict, one.regressed, one.key in signed))
+            for one in reversed(self.versions())
+            if one.key != key
+        ]
+
+    def name_for(self, key: str, file_name: str) -> str:
+        known = next((one.name for one in self.versions() if one.key == key), "")
+        return known or f"{file_name} of {datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+    def outcomes(self, version: Version) -> pd.DataFrame:
+        manifest = self._tables.manifest((_KIND, *self._name, version.key))
+        if manifest is None:
+            raise InputError(f"{self.location} has lost {version.name}. Use a new output folder.")
+        return self._tables.read(manifest)
+
+    def record(self, version: Version, outcomes: pd.DataFrame, needed: Collection[str]) -> None:
+        self._tables.write((_KIND, *self._name, version.key), {"rows": outcomes}, inputs="")
+        versions = [*(one for one in self.versions() if one.key != version.key), version]
+        dropped = [one for one in versions[:-_KEPT] if one.key not in needed]
+        self._records.put("versions", {"all": [asdict(v) for v in versions if v not in dropped]})
+        for one in dropped:
+            self._tables.remove((_KIND, *self._name, one.key))
+
+    def standing(self, version: Version) -> dict[str, str]:
+        return standing(version.verdict, version.fingerprint, self.sign_offs.all(), date.today())
+
+    def sign(self, seen: Version | None, signature: Signature) -> None:
+        """`seen` is what the audit showed before it was brought up to date for this."""
+        latest = self.latest()
+        if seen is None or latest is None or seen.fingerprint != latest.fingerprint:
+            raise InputError(
+                "The audit's results are not those that it last showed. Read its new report, and "
+                "sign again."
+            )
+        require_review("The audit", latest.verdict, latest.reason)
+        self.sign_offs.add(latest.key, latest.fingerprint, signature)

@@ -1,0 +1,47 @@
+"""Record a sign-off, and bring all that shows the verdict up to date."""
+
+from pathlib import Path
+
+from mmd3_assets.audit.api import AUDITS
+from mmd3_assets.audit.history import History
+from mmd3_assets.cli.common.options import PolicyFlags
+from mmd3_assets.cli.common.session import Session, open_home
+from mmd3_assets.cli.common.verdicts import judged_under, say_where_flags_hold
+from mmd3_assets.defs.assets import audit_key
+from mmd3_assets.defs.definitions import build_definitions
+from mmd3_assets.defs.runtime.instance import open_instance
+from mmd3_assets.defs.runtime.launcher import QUIET
+from mmd3_assets.gate.signoffs import Signature
+from mmd3_assets.models.registry import Registry
+from mmd3_assets.pipeline.audits import ensure_audit
+from mmd3_assets.pipeline.stages.results import sign_offs
+from mmd3_assets.report.audit.folder import sign_folder
+from mmd3_assets.settings.loading import load_settings
+
+
+def sign_model(session: Session, model: str, signature: Signature, flags: PolicyFlags) -> str:
+    name = Registry(session.work.store).newest(model).name
+    judged = judged_under(session, flags)
+    under = "" if judged.is_stored else str(flags)
+    sign_offs(session.work).sign(judged.assessment.verdicts, name, signature, flags=under)
+    session.score()
+    if under:
+        say_where_flags_hold(flags)
+    return name
+
+
+def sign_audit(text: str, signature: Signature, home: Path | None) -> str:
+    if text not in load_settings(home=home).audits:
+        sign_folder(Path(text), signature)
+        return f"The audit in {text}"
+    settings, store = open_home(home)
+    history = History(store, AUDITS, text)
+    seen = history.latest()
+    ensure_audit(text, settings.audits[text], store)
+    history.sign(seen, signature)
+    with open_instance(settings) as instance:  # As a run, so that the UI's checks follow.
+        job = build_definitions(settings).resolve_implicit_global_asset_job_def()
+        job.execute_in_process(
+            instance=instance, asset_selection=[audit_key(text)], run_config=QUIET
+        )
+    return f"The audit {text}"

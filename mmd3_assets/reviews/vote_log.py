@@ -1,0 +1,93 @@
+"""Votes add up in a store. A file that comes again adds nothing, and a change of mind is heard."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pandas as pd
+
+from mmd3_assets.files.wording import listed, plural
+from mmd3_assets.hashing import fingerprint
+from mmd3_assets.reviews.votes import VOTER, last_words, merge_votes, new_votes
+from mmd3_assets.storage import Manifest, Store
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """What some files would add. Nothing is stored yet, so that their audit may still fail."""
+
+    kept: pd.DataFrame
+    fresh: pd.DataFrame
+    last_words: dict[Path, pd.DataFrame]
+    notes: list[str]
+
+    @property
+    def votes(self) -> pd.DataFrame:
+        return merge_votes([self.kept, self.fresh])
+
+
+class VoteLog:
+    def __init__(self, store: Store, *name: str) -> None:
+        self._tables = store.tables
+        self._name = name
+
+    def read(self) -> pd.DataFrame:
+        """Every vote, in the order of its arrival."""
+        return merge_votes([self._tables.read(batch) for batch in self._batches()])
+
+    def receive(self, files: Sequence[tuple[Path, pd.DataFrame]]) -> Arrival:
+        """A known vote counts again if its voter has since said otherwise.
+
+        That is a return to an earlier label, unless this very file said so at its last import.
+        """
+        kept, files = self.read(), [(path, votes) for path, votes in files if len(votes)]
+        fresh = new_votes(merge_votes([votes for _, votes in files]), kept)
+        said = {path: last_words(votes) for path, votes in files}
+        if not files:
+            return Arrival(kept, fresh, said, [])
+        words = pd.concat(
+            said[path].assign(file=place, is_replayed=self._is_replayed(path, said[path]))
+            for place, (path, _) in enumerate(files)
+        ).drop_duplicates(VOTER, keep="last")
+        heard = last_words(merge_votes([kept, fresh]))
+        unheard = words[~words["is_replayed"] & ~_is_among(words, heard, [*VOTER, "label"])]
+        returns = merge_votes(
+            [files[at][1].loc[rows.index] for at, rows in unheard.groupby("file")]
+        )
+        ids = listed(returns["id"].unique())
+        notes = [f"Back to an earlier label: {plural(len(returns), 'vote')} ({ids})."]
+        fresh = pd.concat([fresh, returns], ignore_index=True)
+        return Arrival(kept, fresh, said, notes if len(returns) else [])
+
+    def keep(self, arrival: Arrival) -> None:
+        self.append(arrival.fresh)
+        for path, words in arrival.last_words.items():
+            self._tables.write(self._memory_of(path), {"rows": words}, inputs="")
+
+    def append(self, votes: pd.DataFrame) -> None:
+        if len(votes):
+            digest = fingerprint(votes.to_json(orient="values"))
+            # The number orders imports whatever the clocks say. The digest keeps two writers apart.
+            key = ("votes", *self._name, f"{len(self._batches()):06}-{digest[:16]}")
+            stamped = votes.assign(imported_at=datetime.now(UTC).isoformat(timespec="seconds"))
+            self._tables.write(key, {"rows": stamped}, inputs=digest)
+
+    def fingerprint(self) -> str:
+        """Changes when a vote is added. It reads manifests only."""
+        return fingerprint([batch.inputs for batch in self._batches()])
+
+    def _is_replayed(self, path: Path, words: pd.DataFrame) -> pd.Series:
+        memory = self._tables.manifest(self._memory_of(path))
+        return _is_among(words, self._tables.read(memory) if memory else words[:0], list(words))
+
+    def _memory_of(self, path: Path) -> tuple[str, ...]:
+        return ("vote_files", *self._name, fingerprint(str(path.resolve())))
+
+    def _batches(self) -> Sequence[Manifest]:
+        return list(self._tables.under(("votes", *self._name)))
+
+
+def _is_among(rows: pd.DataFrame, others: pd.DataFrame, columns: list[str]) -> pd.Series:
+    """Neither has the same row twice."""
+    return pd.concat([others[columns], rows[columns]]).duplicated().iloc[len(others) :]

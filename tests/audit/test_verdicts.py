@@ -1,0 +1,250 @@
+"""Audits that once misled, through the command."""
+
+import json
+from itertools import count
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mmd3_assets.stats.differences import PairedRateGap
+from tests.audit.generated import binary, counted, row, votes
+
+RECORDED = ("--slice-source", "profile", "--consent", "terms")
+SIGNED = ("--by", "Release owner", "--reason", "A small pilot.", "--expires", "2999-01-01")
+CODES = {"pass": 0, "signed-off": 0, "block": 3, "review": 4}
+
+
+@pytest.fixture
+def audit(project):
+    """Audits rows into a new folder, or a named one, and requires a status."""
+    numbers = count()
+
+    def run(rows, status, *flags, output=None):
+        rows.to_csv(project.folder / "decisions.csv", index=False)
+        output = output or f"out{next(numbers)}"
+        flags = (*flags, *RECORDED * (not (project.folder / output).exists()))
+        ended = project(
+            "audit", "decisions.csv", "--output", output, "--gate", *flags, expect=CODES[status]
+        )
+        run.folder = project.folder / output
+        assert json.loads((run.folder / "audit.json").read_text())["status"] == status
+        return " ".join((ended.out + ended.err).split())
+
+    return run
+
+
+def table(audit, name):
+    return pd.read_csv(audit.folder / f"{name}.csv").fillna({"label": ""})
+
+
+def parallel(n=400, *, wrong=(), lost=(), gained=()):
+    """Pairs by number: wrong on both sides, only in en-IN, and only in en-US."""
+    return pd.DataFrame(
+        {
+            "id": f"{side}/{number}",
+            "pair_id": number,
+            "audit_slice": side,
+            "reviewed": "ab"[number % 2],
+            "predicted": "ab"[(number + (number in wrong or number in own)) % 2],
+        }
+        for side, own in (("en-US", gained), ("en-IN", lost))
+        for number in range(n)
+    )
+
+
+def alike(cells):
+    return counted(dict.fromkeys(("en-US", "en-IN"), cells))
+
+
+def test_a_model_must_beat_chance_or_find_a_rare_label(audit):
+    coin = dict.fromkeys(("a>a", "a>b", "b>a", "b>b"), 2000)
+    assert "commonest label" in audit(alike(coin), "review")
+    audit(alike({"ok>ok": 6300, "ok>spam": 2700, "spam>ok": 700, "spam>spam": 300}), "review")
+    audit(alike({"ok>ok": 8000, "ok>spam": 1000, "spam>ok": 200, "spam>spam": 800}), "pass")
+
+
+def test_every_slice_must_reach_the_minimum_score(audit):
+    rows = counted({"en-US": binary(missed=0.3), "en-IN": binary()})
+    audit(rows, "pass", "--min-score", "0.7")
+    audit(rows, "review", "--min-score", "0.8")
+    assert "- en-US: The accuracy is 80.0%" in audit(rows, "block", "--min-score", "0.85")
+
+
+def test_pairs_are_judged_as_pairs_unless_they_are_synthetic(audit):
+    same = parallel(wrong=range(90))
+    audit(same.drop(columns="pair_id"), "review")
+    audit(same, "pass")
+    assert "synthetic" in audit(same, "review", "--synthetic-pairs")
+    worse = parallel(wrong=range(120), lost=range(120, 140))
+    audit(worse.drop(columns="pair_id"), "review")
+    audit(worse, "block", "--synthetic-pairs")
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+def test_every_paired_rate_has_tangos_interval(audit, clustered):
+    random, n = np.random.default_rng(1), 600
+    truth, cluster = random.choice(list("abc"), n), random.integers(0, 20, n)
+    said = [
+        np.where(random.random(n) < 0.6 + slope * cluster, truth, random.choice([*"abc", ""], n))
+        for slope in (0.015, -0.015)
+    ]
+    rows = parallel(n).assign(reviewed=np.tile(truth, 2), predicted=np.concatenate(said))
+    audit(rows.assign(cluster=np.tile(cluster, 2) if clustered else ""), "block")
+    for metric, label, among, counts in (
+        ("accuracy", "", truth != "", lambda side: side == truth),
+        ("recall", "a", truth == "a", lambda side: side == "a"),
+        ("false_negative_rate", "b", truth == "b", lambda side: side != "b"),
+        ("false_positive_rate", "c", truth != "c", lambda side: side == "c"),
+    ):
+        other, own = map(counts, said)
+        parts = [np.bincount(cluster, f & among) for f in (own & ~other, other & ~own, among)]
+        plain = PairedRateGap.independent(*(part.sum() for part in parts))
+        expected = (PairedRateGap.clustered(*parts) if clustered else plain).interval()
+        found = row(table(audit, "gaps"), "en-IN", metric, label)
+        assert found["design"] == "paired"
+        assert (found["low"], found["high"]) == pytest.approx(np.array(expected))
+
+
+def test_rows_without_a_pair_are_counted_and_hide_nothing(audit):
+    def with_lone(n, predicted):
+        lone = counted({"en-IN": {f"a>{predicted}": n}})
+        return pd.concat([parallel(wrong=range(40)), lone])
+
+    assert "Left out of the pairs: 15 rows" in audit(with_lone(15, "a"), "pass")
+    assert "rows without a pair" in audit(with_lone(15, "b"), "review")
+    audit(with_lone(100, "b"), "block")
+    many = counted({"en-US": binary(), "en-IN": binary()})
+    audit(pd.concat([parallel(80, lost=range(30)), many]), "block")
+
+
+def test_many_wordings_of_a_few_requests_are_a_few_pairs(audit):
+    rows = parallel(6)
+    copies = [rows[6:].assign(id=rows["id"][6:] + f"/{copy}") for copy in range(100)]
+    audit(pd.concat([rows, *copies]), "review")
+
+
+def test_thin_labels_do_not_hide_a_gap_in_accuracy(audit):
+    def thin(missed):
+        cells = ({f"l{n}>l{n}": 12 - missed, f"l{n}>l{(n + 1) % 30}": missed} for n in range(30))
+        return {cell: rows for part in cells for cell, rows in part.items()}
+
+    assert "The accuracy is 25 points" in audit(
+        counted({"en-US": thin(1), "en-IN": thin(4)}), "block"
+    )
+    audit(alike(thin(1)), "review")
+
+
+def test_pass_or_fail_data_can_pass_and_block(audit):
+    fair = {"true>true": 1600, "true>false": 400}
+    audit(alike(fair), "pass")
+    audit(alike(fair), "review", "--metric", "false_positive_rate", "--label", "true")
+    audit(counted({"en-US": fair, "en-IN": fair | {"true>false": 700}}), "block")
+    silent = {"true>true": 1600, "true>": 700}
+    assert "empty decisions" in audit(
+        counted({"en-US": silent, "en-IN": fair | {"true>false": 700}}), "review"
+    )
+
+
+def test_withheld_answers_close_no_gap_and_equal_rejections_open_none(audit):
+    rows = parallel(lost=range(60))
+    assert "write abstain" in audit(
+        rows.assign(predicted=rows["predicted"].mask(rows["pair_id"] < 60, "")), "review"
+    )
+    audit(rows.assign(predicted=rows["predicted"].mask(rows["pair_id"] < 60, "abstain")), "pass")
+    audit(rows.assign(predicted=rows["predicted"].mask(rows.index < 60, "abstain")), "block")
+
+
+def test_the_headline_leads_with_the_worst_slice(audit):
+    slices = {f"en-A{n}": binary(300, missed=0.3) for n in range(9)}
+    said = audit(counted({"en-US": binary(300), **slices, "en-ZA": binary(300, 0.8)}), "block")
+    assert "Gate: block - en-ZA" in said
+
+
+def test_a_folder_keeps_its_policy_and_says_what_changes_it(project, audit):
+    rows = counted({"en-US": binary(), "en-IN": binary(missed=0.125)})
+    audit(rows, "block", "--margin", "0.02", output="out")
+    votes("d0 ann spam").to_csv(project.folder / "votes.csv", index=False)
+    assert "margin = 0.02" in audit(rows, "block", "--reviews", "votes.csv", output="out")
+    assert "margin from 0.02 to 0.1." in audit(rows, "pass", "--margin", "0.1", output="out")
+    project.settings("[audit]\nmargin = 0.03")
+    assert "to 0.03 (in mmd3.toml)" in audit(rows, "block", output="out")
+    audit(rows, "pass", "--margin", "0.1", output="out")
+    audit(rows, "pass", output="out")
+    (project.folder / "out/audit.json").write_text("{")
+    assert "--reset-policy" in project("audit", "decisions.csv", "--output", "out", expect=2).err
+    audit(rows, "block", "--reset-policy", output="out")
+
+
+def test_a_named_baseline_blocks_an_even_fall_on_the_same_rows_or_on_others(project, audit):
+    good, poor = parallel(2000, wrong=range(100)), parallel(2000, wrong=range(500))
+    audit(good, "pass", output="v1")
+    audit(poor, "pass")
+    assert "than in the audit in v1 on the same" in audit(poor, "block", "--baseline", "v1")
+    audit(poor.assign(id=poor["id"] + "x"), "block", "--baseline", "v1")
+    assert "Compared with the audit in v1" in audit(good, "pass", "--baseline", "v1")
+    renamed = good.replace({"en-IN": "en-NG"})
+    assert "no rows now: en-IN" in audit(renamed, "review", "--baseline", "v1")
+    absent = project("audit", "decisions.csv", "--output", "v2", "--baseline", "v0", expect=2)
+    assert "holds no decisions" in absent.err and not (project.folder / "v2").exists()
+
+
+def test_a_fall_in_a_rare_label_is_a_regression_though_accuracy_barely_moves(audit):
+    def missing(n):
+        return alike({"ok>ok": 9000, "spam>spam": 300 - n, "spam>ok": n})
+
+    audit(missing(3), "pass", output="v1")
+    assert "for “spam”" in audit(missing(150), "block", "--baseline", "v1")
+
+
+def test_a_folder_compares_new_decisions_with_its_earlier_ones(audit):
+    assert "No baseline" in audit(
+        parallel(lost=range(24), gained=range(24, 44)), "review", output="out"
+    )
+    for wrong in (140, 140, 141, 142, 143, 144, 145):
+        assert "never approved" in audit(parallel(wrong=range(wrong)), "block", output="out")
+    audit(parallel(), "pass", output="out")
+    assert len(list(audit.folder.glob("history/tables/*/*/manifest.json"))) == 5
+    assert "No baseline" in audit(alike(binary(missed=0.3)), "pass", output="out")
+
+
+def test_a_sign_off_holds_for_these_results_and_this_policy(project, audit):
+    unsure = parallel(lost=range(24), gained=range(24, 44))
+    audit(unsure, "review", output="out")
+    project("sign-off", "--audit", "out", *SIGNED)
+    assert "The review is signed off" in (audit.folder / "report.html").read_text()
+    assert "A small pilot." in audit(unsure[::-1], "signed-off", output="out")
+    assert "another policy" in audit(unsure, "review", "--margin", "0.04", output="out")
+    audit(unsure, "signed-off", "--margin", "0.05", output="out")
+
+    parallel(lost=range(25), gained=range(25, 44)).to_csv(project.folder / "decisions.csv")
+    assert "Read its new report" in project("sign-off", "--audit", "out", *SIGNED, expect=2).err
+    audit(parallel(lost=range(90)), "block", output="out")
+    assert "only a review" in project("sign-off", "--audit", "out", *SIGNED, expect=2).err
+    assert "nowhere is neither" in project("sign-off", "--audit", "nowhere", *SIGNED, expect=2).err
+
+
+def test_an_adjudicator_who_returns_to_a_ruling_is_heard_and_a_file_twice_adds_nothing(
+    project, audit
+):
+    def rule(name, *labels):
+        votes(*(f"en-US/0 judge {label}!" for label in labels)).to_csv(project.folder / name)
+        audit(parallel(), "pass", "--reviews", name, output="out")
+        kept = "".join(table(audit, "kept_votes")["label"])
+        assert table(audit, "slices")["model_errors"].sum() == kept.endswith("b")
+        return kept
+
+    assert [rule("1.csv", "a"), rule("2.csv", "b"), rule("1.csv", "a")] == ["a", "ab", "ab"]
+    assert [rule("3.csv", "a"), rule("3.csv", "a"), rule("2.csv", "b")] == ["aba"] * 3
+    assert [rule("3.csv", "b"), rule("3.csv", "a")] == ["abab", "ababa"]
+    assert rule("all.csv", "a", "b", "a") == "ababa"
+
+
+def test_a_lone_ruling_and_a_signed_row_with_no_label_are_named(project, audit):
+    cast = votes("en-US/0 judge aa!", "en-US/1 ann x", "en-US/2 judge b!").replace({"x": ""})
+    cast.to_csv(project.folder / "votes.csv", index=False)
+    said = audit(parallel(), "review", "--reviews", "votes.csv")
+    assert "nobody else used: “aa” by judge on id en-US/0. " in said
+    assert (
+        "votes.csv: no vote is counted for 1 signed row with no label: row 3 (id en-US/1)" in said
+    )
