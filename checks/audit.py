@@ -1,5 +1,6 @@
 """What a named audit promises. Each check warns: a failed audit must still give its report."""
 
+from mmd3_assets.audit.reasons import points, rate_name
 from mmd3_assets.audit.result import AuditResult
 from mmd3_assets.audit.verdict import worst_first
 from mmd3_assets.checks.finding import Check, Finding
@@ -7,12 +8,13 @@ from mmd3_assets.files.wording import listed, plural
 
 GATE = Check("audit_gate", "Every slice passes the audit's gate, or it is signed off.")
 NOT_BLOCKED = Check("audit_not_blocked", "No slice has a proven shortfall or regression.")
+REGRESSION = Check("audit_no_regression", "No slice is proven worse than in the baseline.")
 PROVENANCE = Check("slice_provenance", "The policy records the slice labels' source and consent.")
 SUPPORT = Check("slice_support", "Every judged rate has enough rows to be an estimate.")
 SLICES = Check("rows_have_slices", "Every decision has a slice.")
 DISPUTES = Check("disputes_settled", "No label waits for an adjudicator.")
 AGREEMENT = Check("reviewers_agree", "Reviewers agree well enough in each slice to be relied on.")
-AUDIT_CHECKS = (GATE, NOT_BLOCKED, PROVENANCE, SUPPORT, SLICES, DISPUTES, AGREEMENT)
+AUDIT_CHECKS = (GATE, NOT_BLOCKED, REGRESSION, PROVENANCE, SUPPORT, SLICES, DISPUTES, AGREEMENT)
 
 LOWEST_ALPHA = 0.667  # Krippendorff's usual floor, even for tentative conclusions.
 _MOST_OFFENDERS = 100
@@ -20,7 +22,16 @@ _MOST_OFFENDERS = 100
 
 def audit_findings(result: AuditResult) -> list[Finding]:
     """One finding for each of AUDIT_CHECKS, in their order."""
-    checks = (_gate, _not_blocked, _provenance, _support, _slices, _disputes, _agreement)
+    checks = (
+        _gate,
+        _not_blocked,
+        _regression,
+        _provenance,
+        _support,
+        _slices,
+        _disputes,
+        _agreement,
+    )
     return [check(result) for check in checks]
 
 
@@ -37,6 +48,18 @@ def _not_blocked(result: AuditResult) -> Finding:
     blocked = worst_first(result.slices[result.slices["verdict"] == "block"])
     message = result.reasons[0] if len(blocked) else "No slice blocks."
     return _finding(NOT_BLOCKED, blocked.empty, message, blocked["audit_slice"].tolist())
+
+
+def _regression(result: AuditResult) -> Finding:
+    rates = result.regressions
+    worse = rates[rates["judged"] & (rates["verdict"] == "block")].drop_duplicates("audit_slice")
+    named = [
+        f"{row.audit_slice} by {points(abs(row.gap))} points in {rate_name(row.metric, row.label)}"
+        for row in worse.itertuples()
+    ]
+    found = f"Worse: {listed(named)}." if named else "No slice is proven worse."
+    message = f"{found} {result.compared}"
+    return _finding(REGRESSION, not named, message, worse["audit_slice"].tolist())
 
 
 def _provenance(result: AuditResult) -> Finding:

@@ -10,6 +10,7 @@ from dagster._core.event_api import RunStatusChangeRecordsFilter
 
 from mmd3_assets.automation.alerts import Alerts, Problem, open_alerts
 from mmd3_assets.automation.outbox import Delivery
+from mmd3_assets.checks.audit import REGRESSION as AUDIT_REGRESSION
 from mmd3_assets.checks.gate import NO_OPEN_REVIEW, NO_REGRESSION, NOT_BLOCKED
 from mmd3_assets.defs.assets import PREFIX
 from mmd3_assets.defs.events import OFFENDERS
@@ -114,6 +115,8 @@ def _check_problem(check: dg.AssetCheckEvaluation, models: _Models) -> Problem:
     marks = [*offenders, *(model for model in models if not is_gate and model in finding)]
     # So is a new import under a known name, which shows in the versions that gave that name up.
     marks += [name for name, one in models.items() if name != one.first_name in marks]
+    if check.check_name == AUDIT_REGRESSION.name:  # And so is another fall in the same slices.
+        marks.append(finding)
     title = f"{what} ({check.asset_key.to_user_string()})"
     return Problem(_check_subject(check), title, lines, marks)
 

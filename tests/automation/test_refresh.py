@@ -8,7 +8,9 @@ from mmd3_assets.cli.common.session import open_session
 from mmd3_assets.corpora.catalogue import chosen_corpus
 from mmd3_assets.defs.runtime.recovery import PROCESS, process_tag
 from mmd3_assets.pipeline.workspace import Workspace
+from tests.audit.test_verdicts import SIGNED, parallel
 from tests.automation.project import QUIET, endpoint_table, listing, skip_time
+from tests.commands import Project as Command
 from tests.corpora.taboo.builders import write_rows
 from tests.scripted_openai import error
 
@@ -115,6 +117,26 @@ def test_an_audit_runs_when_its_file_changes_but_not_beside_a_command(project):
     assert project.refresh() == []
     write_decisions("b")
     assert project.refresh() == ["routing"]
+
+
+def test_a_named_audit_is_signed_off_and_each_worse_file_alerts(project):
+    def replace_decisions(**errors):
+        parallel(**errors).to_csv(project.folder / "decisions.csv")
+        assert project.refresh() == ["routing"]
+        project.tick("alert")
+        return sum("audit_no_regression" in alert["title"] for alert in project.alerts())
+
+    def gate_passes():
+        key = dg.AssetCheckKey(dg.AssetKey(["mmd3", "audits", "routing"]), "audit_gate")
+        (last,) = project.instance.event_log_storage.get_asset_check_execution_history(key, 1)
+        return last.evaluation.passed
+
+    project.configure('[audits.routing]\nfile = "decisions.csv"')
+    assert (replace_decisions(), gate_passes()) == (0, False)
+    Command(project.folder)("sign-off", "--audit", "routing", *SIGNED)
+    assert gate_passes() and project.refresh() == []
+    assert [replace_decisions(wrong=range(n)) for n in (120, 130)] == [1, 2]
+    assert not gate_passes()
 
 
 def test_a_run_whose_process_died_alerts_and_holds_nothing_up(project):
