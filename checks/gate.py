@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from mmd3_assets.checks.finding import Check, Finding
+from mmd3_assets.gate.suites import Entry
 
 NOT_BLOCKED = Check("not_blocked", "The gate blocks none of the newest versions.")
 NO_OPEN_REVIEW = Check(
@@ -12,6 +13,8 @@ NO_OPEN_REVIEW = Check(
 )
 NO_REGRESSION = Check("no_regression", "No newest version is proven worse than its baseline.")
 GATE_CHECKS = (NOT_BLOCKED, NO_OPEN_REVIEW, NO_REGRESSION)
+CORPORA_READY = Check("corpora_ready", "Every corpus of the suite is built and up to date.")
+SUITE_CHECKS = (*GATE_CHECKS, CORPORA_READY)
 
 _QUOTED_MODELS = 3
 
@@ -30,6 +33,12 @@ def check_gate(standings: pd.DataFrame, unjudged: Sequence[str] = ()) -> list[Fi
         _finding(NO_OPEN_REVIEW, waiting),
         _finding(NO_REGRESSION, standings[standings["regressed"]]),
     ]
+
+
+def check_suite(missing: Sequence[Entry]) -> Finding:
+    message = " ".join(f"{one.title}: {one.problem}" for one in missing)
+    titles = [one.title for one in missing]
+    return Finding(CORPORA_READY.name, not missing, message or CORPORA_READY.description, titles)
 
 
 def _finding(check: Check, failing: pd.DataFrame) -> Finding:

@@ -73,14 +73,20 @@ def audit_fingerprint(name: str, audit: AuditFile, store: Store) -> str:
     """Changes when all that the audit reads does. Take it after `audit_file`."""
     files = [file_digest(p) if p and p.is_file() else "" for p in (audit.file, audit.reviews)]
     policy = audit.model_dump(mode="json", exclude={"file", "reviews"})
-    baseline = History.in_folder(audit.baseline).latest() if audit.baseline else None
     today = date.today().isoformat()
     signed = [
         (vars(given), given.expires >= today)
         for given in History(store, AUDITS, name).sign_offs.all()
     ]
     votes = VoteLog(store, AUDITS, name).fingerprint()
-    return fingerprint(policy, files, votes, baseline and baseline.fingerprint, signed)
+    return fingerprint(policy, files, votes, _baseline_state(audit.baseline), signed)
+
+
+def _baseline_state(path: Path | None) -> str | None:
+    if path and path.is_file():
+        return file_digest(path)
+    latest = History.in_folder(path).latest() if path else None
+    return latest.fingerprint if latest else None
 
 
 def with_options(policy: AuditPolicy, options: Mapping[str, Any]) -> AuditPolicy:

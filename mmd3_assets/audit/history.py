@@ -16,6 +16,8 @@ from mmd3_assets.audit.tally import named
 from mmd3_assets.errors import InputError
 from mmd3_assets.gate.baselines import Earlier
 from mmd3_assets.gate.signoffs import Signature, SignOffs, require_review, standing
+from mmd3_assets.hashing import fingerprint
+from mmd3_assets.settings.audit import AuditPolicy
 from mmd3_assets.storage import Store
 
 FOLDER = "history"  # In an audit's output folder.
@@ -27,12 +29,14 @@ _KIND = "audit_history"
 class Version:
     """One model's decisions, as they were last audited."""
 
-    key: str  # Of its ids and predictions, so that new votes or flags make no new version.
+    key: str  # Of its rows and what the model said, so that new votes make no new version.
     name: str
     verdict: str
     reason: str
     regressed: bool
     fingerprint: str  # Of the results and the policy; a sign-off is bound to it.
+    terms: str  # Of the settings under which it was checked for a regression.
+    labelled: int
 
 
 def outcomes_of(decisions: Decisions) -> pd.DataFrame:
@@ -46,6 +50,11 @@ def outcomes_of(decisions: Decisions) -> pd.DataFrame:
         confidence=decisions.confidence,
     )
     return outcomes.sort_values("id", ignore_index=True)
+
+
+def regression_terms(policy: AuditPolicy) -> str:
+    terms = {"allowed_regression", "metrics", "labels", "support"}
+    return fingerprint(policy.model_dump(mode="json", include=terms), bool(policy.baseline))
 
 
 def digest_of(rows: pd.DataFrame) -> str:
@@ -94,7 +103,9 @@ class History:
     def record(self, version: Version, outcomes: pd.DataFrame, needed: Collection[str]) -> None:
         self._tables.write((_KIND, *self._name, version.key), {"rows": outcomes}, inputs="")
         versions = [*(one for one in self.versions() if one.key != version.key), version]
-        dropped = [one for one in versions[:-_KEPT] if one.key not in needed]
+        # The largest stays, so that a run of small trials cannot push it out.
+        largest = max(reversed(versions), key=lambda one: (not one.regressed, one.labelled))
+        dropped = [one for one in versions[:-_KEPT] if one.key not in needed and one != largest]
         self._records.put("versions", {"all": [asdict(v) for v in versions if v not in dropped]})
         for one in dropped:
             self._tables.remove((_KIND, *self._name, one.key))

@@ -1,23 +1,26 @@
 """Each slice's rates against the same slice's in earlier decisions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
 
+from mmd3_assets.audit.baseline_file import named_outcomes
 from mmd3_assets.audit.decisions import Decisions, cluster_codes, undisputed
 from mmd3_assets.audit.gaps import Terms, judged_table
-from mmd3_assets.audit.history import FOLDER, History, Version
+from mmd3_assets.audit.history import FOLDER, History, regression_terms
 from mmd3_assets.audit.measuring import Designs, measure
 from mmd3_assets.audit.rates import Rates, measure_rates
 from mmd3_assets.audit.result import NO_SLICE
 from mmd3_assets.audit.scope import Scope
-from mmd3_assets.errors import InputError
 from mmd3_assets.gate.baselines import Earlier, baselines_among
 from mmd3_assets.gate.verdicts import WIDE
 from mmd3_assets.reviews.spelling import NONE, Codes, Spellings
 from mmd3_assets.reviews.votes import positions_in
+
+_FEW = 0.05  # A share of rows too small to hide more than the default allowance.
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,13 +28,13 @@ class Baseline:
     """Earlier decisions, in the codes of today's."""
 
     name: str
-    version: Version
     outcomes: pd.DataFrame
     slice: Codes
     truth: Codes
     predicted: Codes
     place: Codes  # Today's row with the same id, slice and label, or NONE.
     lost_slices: list[str]  # Those that have no rows today.
+    key: str = ""  # In the history.
     is_named: bool = False
     provisional: bool = False
 
@@ -42,14 +45,7 @@ def baselines_of(
     """The one that the policy names, or else earlier decisions on mostly the same rows."""
     folder = decisions.policy.baseline
     if folder and not (history and folder / FOLDER == history.location.resolve()):
-        named = History.in_folder(folder)
-        if (version := named.latest()) is None:
-            raise InputError(
-                f"The baseline {folder} holds no decisions. It must be the --output folder of an "
-                "audit; if an older release wrote it, run that audit again."
-            )
-        found = _coded(decisions, version, named.outcomes(version))
-        return [replace(found, name=f"the audit in {folder.name}", is_named=True)]
+        return [replace(_coded(decisions, *named_outcomes(folder)), is_named=True)]
     return _earlier(decisions, history, key) if history else []
 
 
@@ -59,13 +55,41 @@ def _earlier(decisions: Decisions, history: History, key: str) -> list[Baseline]
     def comparable() -> Iterator[tuple[Earlier, bool]]:
         labelled = (decisions.truth != NONE).sum()
         for version, earlier in history.earlier(key):
-            found = read[earlier] = _coded(decisions, version, history.outcomes(version))
+            found = read[earlier] = replace(
+                _coded(decisions, version.name, history.outcomes(version)), key=version.key
+            )
             matches = (found.place != NONE).sum()
             if 2 * matches > min(labelled, (found.outcomes["reviewed"] != "").sum()):
-                yield earlier, bool(2 * matches > labelled)
+                # One that other terms let through cannot vouch for the versions before it.
+                is_alike = version.terms == regression_terms(decisions.policy)
+                yield earlier, is_alike and bool(matches >= (1 - _FEW) * labelled)
 
     chosen = list(baselines_among(comparable()))
     return [replace(read[one], provisional=not one.approved) for one in chosen]
+
+
+def withheld_rows(
+    decisions: Decisions, baselines: Sequence[Baseline], history: History | None, key: str
+) -> list[str]:
+    """Leaving out the rows that a model gets wrong must not bring a pass.
+
+    They are looked for in a named baseline, and in what was blocked since the last approval.
+    """
+    watched = [(one.name, one.outcomes) for one in baselines if one.is_named]
+    if history:
+        unapproved = takewhile(lambda one: not one[1].approved, history.earlier(key))
+        watched += [
+            (one.name, history.outcomes(one)) for one, _ in unapproved if one.verdict == "block"
+        ]
+    judged = decisions.source.rows["id"][(decisions.truth != NONE) | decisions.disputed]
+    for name, outcomes in watched:
+        then = outcomes["id"][outcomes["reviewed"] != ""]
+        kept = int((positions_in(judged, then) != NONE).sum())
+        if kept >= (1 - _FEW) * len(judged) and kept < (1 - _FEW) * len(then):
+            return [
+                f"{len(then) - kept:,} of the {len(then):,} reviewed rows of {name} are left out."
+            ]
+    return []
 
 
 def regression_table(decisions: Decisions, rates: Rates, baseline: Baseline) -> pd.DataFrame:
@@ -95,7 +119,7 @@ def regression_table(decisions: Decisions, rates: Rates, baseline: Baseline) -> 
     return table
 
 
-def _coded(decisions: Decisions, version: Version, outcomes: pd.DataFrame) -> Baseline:
+def _coded(decisions: Decisions, name: str, outcomes: pd.DataFrame) -> Baseline:
     names = Spellings.of(outcomes["audit_slice"])
     codes = [decisions.slice_code(name) for name in names.texts]
     slices = names.coded(codes)
@@ -105,10 +129,8 @@ def _coded(decisions: Decisions, version: Version, outcomes: pd.DataFrame) -> Ba
     place = positions_in(decisions.source.rows["id"], outcomes["id"])
     is_same = (decisions.slice[place] == slices) & (decisions.truth[place] == truth)
     place = np.where(is_same & (truth != NONE), place, NONE)
-    lost = {name for name, code in zip(names.texts, codes, strict=True) if code == NONE}
-    return Baseline(
-        version.name, version, outcomes, slices, truth, predicted, place, sorted(lost - {NO_SLICE})
-    )
+    lost = {text for text, code in zip(names.texts, codes, strict=True) if code == NONE}
+    return Baseline(name, outcomes, slices, truth, predicted, place, sorted(lost - {NO_SLICE}))
 
 
 def _by_slice(slices: Codes, wanted: np.ndarray) -> Callable[[int], Codes]:

@@ -1,11 +1,13 @@
 """All that an audit finds."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import pandas as pd
 
 from mmd3_assets.gate.signoffs import SIGNED_OFF
 from mmd3_assets.settings.audit import AuditPolicy
+from mmd3_assets.stats.failures import Failures
 from mmd3_assets.vocabulary import Verdict
 
 NO_SLICE = "(no slice)"
@@ -36,6 +38,9 @@ class AuditResult:
     compared: str = ""  # One sentence on every baseline, or on why there is none.
     signed_off: bool = False
     sign_off_note: str = ""  # On a sign-off that holds, has expired or no longer fits.
+    # For the report: the reasons that are about no slice, and where the worst slices go wrong.
+    _caveats: tuple[str, ...] = ()
+    _failures: Callable[[], Mapping[str, Failures]] = dict
 
     @property
     def status(self) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,16 +10,17 @@ import pandas as pd
 
 from mmd3_assets.audit import notes as noting
 from mmd3_assets.audit.decisions import Decisions, code_decisions
+from mmd3_assets.audit.failures import failures_by_slice
 from mmd3_assets.audit.flips import flip_table
 from mmd3_assets.audit.floors import chance_in, floor_table
 from mmd3_assets.audit.gaps import gap_table
-from mmd3_assets.audit.history import History, Version, digest_of, outcomes_of
+from mmd3_assets.audit.history import History, Version, digest_of, outcomes_of, regression_terms
 from mmd3_assets.audit.rates import measure_rates
-from mmd3_assets.audit.regressions import Baseline, baselines_of, regression_table
+from mmd3_assets.audit.regressions import Baseline, baselines_of, regression_table, withheld_rows
 from mmd3_assets.audit.result import AuditResult
 from mmd3_assets.audit.review_queue import agreement_table, queue_reasons, review_queue
 from mmd3_assets.audit.thresholds import threshold_table
-from mmd3_assets.audit.verdict import overall_verdict, rulings, slice_table
+from mmd3_assets.audit.verdict import caveats_of, overall_verdict, rulings, slice_table
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.gate.baselines import compared_with
@@ -49,11 +51,15 @@ def run_audit(
         votes = votes.assign(rationale="")  # Reviewers quote the messages.
     decisions = code_decisions(source, votes, policy)
     if history is None:
-        return Audited(_result(decisions, votes, baselines_of(decisions), notes), lambda: None)
+        named = baselines_of(decisions)
+        withheld = withheld_rows(decisions, named, None, "")
+        return Audited(_result(decisions, votes, named, withheld, notes), lambda: None)
     outcomes = outcomes_of(decisions)
-    key = digest_of(outcomes[["id", "proposed"]])
+    key = digest_of(outcomes[["id", "audit_slice", "proposed", "confidence"]])
     baselines = baselines_of(decisions, history, key)
-    result = _result(decisions, votes, baselines, notes)
+    result = _result(
+        decisions, votes, baselines, withheld_rows(decisions, baselines, history, key), notes
+    )
     regressions = result.regressions
     version = Version(
         key=key,
@@ -62,17 +68,23 @@ def run_audit(
         reason=result.reasons[0],
         regressed=bool((regressions["judged"] & (regressions["verdict"] == "block")).any()),
         fingerprint=_fingerprint(result, outcomes, baselines),
+        terms=regression_terms(policy),
+        labelled=int((decisions.truth != NONE).sum()),
     )
     stands = history.standing(version)
     result = replace(
         result, signed_off=stands["status"] == SIGNED_OFF, sign_off_note=stands["sign_off_note"]
     )
-    needed = [one.version.key for one in baselines]
+    needed = [one.key for one in baselines]
     return Audited(result, lambda: history.record(version, outcomes, needed))
 
 
 def _result(
-    decisions: Decisions, votes: pd.DataFrame, baselines: Sequence[Baseline], notes: Sequence[str]
+    decisions: Decisions,
+    votes: pd.DataFrame,
+    baselines: Sequence[Baseline],
+    withheld: Sequence[str],
+    notes: Sequence[str],
 ) -> AuditResult:
     reference = _reference(decisions)
     rates = measure_rates(decisions)
@@ -82,7 +94,8 @@ def _result(
     regressions = pd.concat(changes or [gaps[:0].assign(provisional=False)], ignore_index=True)
     found = rulings(decisions, chance, gaps, regressions, floor_table(decisions, rates))
     slices = slice_table(decisions, list(found))
-    verdict, reasons = overall_verdict(decisions, slices, baselines)
+    caveats = (*caveats_of(decisions, baselines), *withheld)
+    verdict, reasons = overall_verdict(decisions, slices, caveats)
     needs = queue_reasons(decisions, rates)
     ids = decisions.source.rows["id"]
     unsliced = tuple(ids[decisions.slice == len(decisions.named_slices)].tolist())
@@ -118,6 +131,8 @@ def _result(
         regressions=regressions,
         baseline=next(iter(firm + provisional), ""),
         compared=compared_with(firm, provisional, "there are no earlier decisions on these rows"),
+        _caveats=caveats,
+        _failures=partial(failures_by_slice, decisions, reference, slices),
     )
 
 

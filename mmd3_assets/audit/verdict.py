@@ -88,10 +88,9 @@ def worst_first(slices: pd.DataFrame) -> pd.DataFrame:
 
 
 def overall_verdict(
-    decisions: Decisions, slices: pd.DataFrame, baselines: Sequence[Baseline]
+    decisions: Decisions, slices: pd.DataFrame, caveats: Sequence[str]
 ) -> tuple[Verdict, tuple[str, ...]]:
     policy, judged = decisions.policy, slices[slices["verdict"] != ""]
-    caveats = _caveats(decisions, baselines)
     verdict = worst_verdict([*judged["verdict"], *(["review"] if caveats else [])])
     if verdict == "pass":
         reasons = [
@@ -115,7 +114,7 @@ def _worst(name: str, found: Sequence[Ruling]) -> Ruling:
     return deciding[0]._replace(reason=" ".join(dict.fromkeys(one.reason for one in deciding)))
 
 
-def _caveats(decisions: Decisions, baselines: Sequence[Baseline]) -> list[str]:
+def caveats_of(decisions: Decisions, baselines: Sequence[Baseline]) -> list[str]:
     """What keeps the gate from passing, whatever the rates are."""
     policy, caveats = decisions.policy, []
     if missing := [name for name in policy.slices if decisions.slice_code(name) == NONE]:

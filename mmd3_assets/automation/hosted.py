@@ -3,13 +3,8 @@
 from datetime import UTC, datetime
 
 from mmd3_assets.automation.alerts import Problem
-from mmd3_assets.automation.watches import (
-    Outcome,
-    dated,
-    matches,
-    order_evaluation,
-    waiting_evaluations,
-)
+from mmd3_assets.automation.evaluations import order_evaluation, waiting_evaluations
+from mmd3_assets.automation.watches import Outcome, dated, matches
 from mmd3_assets.errors import Mmd3Error
 from mmd3_assets.hashing import slug
 from mmd3_assets.models.hosted.catalogue import list_models
@@ -39,7 +34,7 @@ def spending_refusal(settings: Settings, store: Store) -> str:
 def date_aliases(settings: Settings, store: Store) -> list[str]:
     """Register today's version of each watched alias, and return their names."""
     registry = Registry(store)
-    waiting = {evaluation.version.name for evaluation in waiting_evaluations(settings, store)}
+    waiting = {one.version.name for one in waiting_evaluations(settings, store) if one.corpus}
     names = []
     for watch in (watch for watch in settings.watch if watch.alias):
         for spec in dict.fromkeys(v.spec for v in _hosted(store) if matches(watch, v.source)):

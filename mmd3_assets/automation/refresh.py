@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from mmd3_assets.automation.evaluations import Evaluation, close_evaluation
 from mmd3_assets.automation.hosted import spending_refusal
-from mmd3_assets.automation.watches import Evaluation, close_evaluation
 from mmd3_assets.errors import Mmd3Error
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
@@ -62,7 +62,7 @@ class Refresh:
             if owed := self._evaluate(evaluation):
                 yield owed
             elif not results:
-                close_evaluation(evaluation, work.store)
+                close_evaluation(evaluation, work.settings, work.store)
 
     def _due(self, step: Step, order: Order | None = None) -> Step | None:
         work = replace(self._work, order=order) if order else self._work
@@ -118,7 +118,8 @@ class Refresh:
             return None
         tasks = [task for task in work.corpus.tasks if task.name in watch.tasks or not watch.tasks]
         # A classifier that can do none is asked all the same, so that its refusal alerts.
-        tasks = [task for task in tasks if task.suits(version) or version.classes]
+        must_ask = version.classes and not evaluation.suite
+        tasks = [task for task in tasks if task.suits(version) or must_ask]
         problems = problems_of(list(watch.subsets) or work.built_subsets(), tasks)
         order = Order(Scope(watch.split))
         step = self._due(model_step(PREDICTIONS, version.name, problems), order)

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from mmd3_assets.cli.common.options import VerdictFormat
+
 
 def _option(help: str, panel: str, *names: str, metavar: str | None = None) -> Any:
     return typer.Option(*names, help=help, rich_help_panel=panel, metavar=metavar)
@@ -46,10 +48,17 @@ def audit(
     gate: Annotated[
         bool, typer.Option("--gate", help="Exit with 0 for pass, 3 for block and 4 for review.")
     ] = False,
+    format: Annotated[VerdictFormat, typer.Option(help="What standard output gets.")] = "text",
+    save_baseline: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Keep these decisions for --baseline. It holds no text."),
+    ] = None,
     reference: Annotated[Text, _policy("Default: en-US, else the largest slice.", "SLICE")] = None,
     margin: Annotated[float | None, _policy("The shortfall that may pass; 0.05.", "0-1")] = None,
     min_score: Annotated[float | None, _policy("The accuracy each slice needs.", "0-1")] = None,
-    baseline: Annotated[Path | None, _policy("An earlier audit's output.", "DIR")] = None,
+    baseline: Annotated[
+        Path | None, _policy("An earlier audit's output or saved baseline.", "DIR|FILE")
+    ] = None,
     allowed_regression: Annotated[
         float | None, _policy("The drop that may pass; 0.05.", "0-1")
     ] = None,
@@ -68,9 +77,9 @@ def audit(
     policy_version: Annotated[Texts, _policy("Count only its votes. Repeatable.", "NAME")] = None,
     queue_limit: Annotated[int | None, _policy("Most rows in the queue; 10,000.", "N")] = None,
     no_text: Annotated[
-        bool | None,
-        _policy("Keep messages and rationales out of every output.", None, "--no-text/--with-text"),
-    ] = None,
+        bool, _policy("Keep messages and rationales out of every output.", None, "--no-text")
+    ] = False,
+    with_text: Annotated[bool, _policy("Undo an earlier --no-text.", None, "--with-text")] = False,
     reset_policy: Annotated[
         bool, _policy("Forget the policy that the output folder has kept.", None, "--reset-policy")
     ] = False,
@@ -93,10 +102,12 @@ def audit(
     """Audit your own classifier's decisions by variety, or by any other slice."""
     from rich.console import Console
 
+    from mmd3_assets.cli.common.console import deliver
     from mmd3_assets.errors import InputError
     from mmd3_assets.files.wording import printable
-    from mmd3_assets.gate.verdicts import EXIT_CODES
-    from mmd3_assets.report.audit.folder import REPORT, audit_into_folder
+    from mmd3_assets.gate.signoffs import exit_code
+    from mmd3_assets.report.audit.folder import REPORT, audit_into_folder, save_folder_baseline
+    from mmd3_assets.report.audit.formats import WRITERS
     from mmd3_assets.report.audit.remembered import choose_policy
     from mmd3_assets.report.audit.terminal import print_audit
     from mmd3_assets.settings.loading import load_settings
@@ -128,12 +139,12 @@ def audit(
         review_below=review_below,
         policy_versions=policy_version,
         queue_limit=queue_limit,
-        no_text=no_text,
+        no_text=True if no_text else False if with_text else None,
         context_columns=context_column,
         columns=columns,
         review_columns=_given(reviewer=reviewer_column, label=label_column),
     )
-    chosen = choose_policy(output, load_settings().audit, flags, reset=reset_policy)
+    chosen = choose_policy(output, load_settings(), flags, reset=reset_policy)
     try:
         result = audit_into_folder(
             file,
@@ -145,13 +156,18 @@ def audit(
         )
     except InputError as error:
         raise InputError(f"{error} {chosen.kept}".strip()) from error
-    print_audit(result, Console(highlight=False))
+    if format == "text":
+        print_audit(result, file.name, Console(highlight=False))
+    else:
+        deliver(WRITERS[format](result, file.name), None)
+    if save_baseline:
+        typer.echo(printable(save_folder_baseline(output, save_baseline)), err=True)
     for note in filter(
         None, (chosen.kept, chosen.changed, *result.notes, f"Report: {output / REPORT}")
     ):
         typer.echo(printable(note), err=True)
     if gate:
-        raise typer.Exit(0 if result.signed_off else EXIT_CODES[result.verdict])
+        raise typer.Exit(exit_code(result.status))
 
 
 def _given(**flags: Any) -> dict[str, Any]:

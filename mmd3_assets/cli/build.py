@@ -6,14 +6,25 @@ from mmd3_assets.cli.common import options
 def build(
     subsets: options.Subsets = None,
     corpus: options.Corpus = None,
+    suite: options.Suite = "",
     home: options.Home = None,
     columns: options.Columns = None,
 ) -> None:
     """Make the data assets and run their checks. No model is evaluated."""
-    from mmd3_assets.cli.common.choices import chosen_subsets
+    from mmd3_assets.cli.common.choices import narrowed
     from mmd3_assets.cli.common.results import show_data
-    from mmd3_assets.cli.common.session import open_session
+    from mmd3_assets.cli.common.session import Session, introduce
+    from mmd3_assets.cli.common.target import open_target
 
-    with open_session(home, corpus, columns=columns) as session:
-        session.build(chosen_subsets(session.work, subsets or ()), ask_models=True)
-        show_data(session.work)
+    with open_target(home, corpus, suite, columns) as target:
+        chosen = narrowed([session.work for session in target.sessions], subsets or (), ())
+
+        def build_one(session: Session) -> None:
+            if (work := session.work).corpus.name in chosen:
+                if session.in_suite:
+                    introduce(work.corpus)
+                session.build(chosen[work.corpus.name][0], ask_models=True)
+                show_data(work)
+
+        target.each(build_one, is_building=True)
+        target.require_whole()

@@ -1,6 +1,7 @@
 """`mmd3 errors`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,15 +22,15 @@ def sheet(
         list[str] | None, typer.Option("--model", metavar="NAME", help="Only its errors.")
     ] = None,
     corpus: options.Corpus = None,
+    suite: options.Suite = "",
     home: options.Home = None,
 ) -> None:
     """Draw 30 errors for each model and subset, as a sheet to fill in."""
     from mmd3_assets.cli.common.choices import chosen_models
-    from mmd3_assets.cli.common.session import open_session
     from mmd3_assets.reviews.error_sheet import SHEET_HELP, write_sheet
 
-    with open_session(home, corpus) as session:
-        drawn = _drawn(session, chosen_models(session.work, models or ()))
+    with _open_games(home, corpus, suite) as session:
+        drawn = _drawn(session, chosen_models(session.work.store, models or ()))
         notice = session.work.corpus.notice
         write_sheet(drawn.assign(notice=notice) if notice else drawn, output)
         say(f"Wrote {len(drawn)} errors to {output}.\n{SHEET_HELP}")
@@ -42,14 +43,14 @@ def import_(
         str, typer.Option(metavar="NAME", help="Signs the votes that name no reviewer.")
     ] = "",
     corpus: options.Corpus = None,
+    suite: options.Suite = "",
     home: options.Home = None,
 ) -> None:
     """Keep a reviewer's votes, for the paper's Table 4."""
-    from mmd3_assets.cli.common.session import open_session
     from mmd3_assets.reviews.error_analysis import import_sheet
 
-    with open_session(home, corpus) as session:
-        work, answers = session.work, _answers(session)
+    with _open_games(home, corpus, suite) as session:
+        work, answers = session.work, session.scored_answers()
         imported = import_sheet(file, answers, work.store, work.corpus.name, reviewer=reviewer)
         session.score()
         say(f"{imported.message} {_WHERE}")
@@ -59,15 +60,15 @@ def import_(
 def suggest(
     model: Annotated[str, typer.Option(metavar="SPEC", help="The chat model that suggests.")],
     corpus: options.Corpus = None,
+    suite: options.Suite = "",
     home: options.Home = None,
 ) -> None:
     """Have a chat model suggest types. They never count as a reviewer's."""
-    from mmd3_assets.cli.common.session import open_session
     from mmd3_assets.models.asking import asker_of
     from mmd3_assets.pipeline.models import chat_model, open_model
     from mmd3_assets.reviews.error_suggestions import suggest_types
 
-    with open_session(home, corpus) as session:
+    with _open_games(home, corpus, suite) as session:
         work, version = session.work, chat_model(session.work, model)
         drawn, asker = (
             _drawn(session, ()),
@@ -79,21 +80,32 @@ def suggest(
         say(f"{typed} {_WHERE}")
 
 
-def _answers(session: Any) -> Any:
+@contextmanager
+def _open_games(home: Path | None, corpus: str | None, suite: str) -> Iterator[Any]:
+    """The corpus, or the one in the suite, that has the paper's kinds of error."""
+    from mmd3_assets.cli.common.target import open_target
     from mmd3_assets.pipeline.stages.results import ErrorAnalysis
 
-    if not any(isinstance(stage, ErrorAnalysis) for stage in session.work.corpus.stages):
-        raise InputError(
-            "The paper's kinds of error are for games of Taboo. On this corpus, the report's "
-            "item browser and `mmd3 export predictions` show the wrong answers."
-        )
-    return session.scored_answers()
+    with open_target(home, corpus, suite) as target:
+        fitting = [
+            session
+            for session in target.sessions
+            if any(isinstance(stage, ErrorAnalysis) for stage in session.work.corpus.stages)
+        ]
+        if len(fitting) > 1:
+            raise InputError("The suite has several corpora of games. Choose one with --corpus.")
+        if not fitting:
+            raise InputError(
+                "The paper's kinds of error are for games of Taboo. On this corpus, the report's "
+                "item browser and `mmd3 export predictions` show the wrong answers."
+            )
+        yield fitting[0]
 
 
 def _drawn(session: Any, models: Sequence[str]) -> Any:
     from mmd3_assets.reviews.error_sheet import draw_sheet
 
-    work, answers = session.work, _answers(session)
+    work, answers = session.work, session.scored_answers()
     answers = answers[answers["model"].isin(models)] if models else answers
     drawn = draw_sheet(answers, work.items(), seed=work.settings.data.seed)
     if drawn.empty:

@@ -1,5 +1,6 @@
 """`mmd3 gate`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,15 +16,30 @@ def gate(
     baseline: options.Baseline = "",
     margin: options.Margin = None,
     min_score: options.MinScore = None,
+    format: Annotated[
+        options.VerdictFormat | None,
+        typer.Option(help="Default: by the output's suffix, else text."),
+    ] = None,
+    output: options.Output = None,
+    save_baseline: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Keep this model's results for --baseline. It holds no text."
+        ),
+    ] = None,
     corpus: options.Corpus = None,
+    suite: options.Suite = "",
     home: options.Home = None,
     columns: options.Columns = None,
 ) -> None:
     """Decide whether models may ship: exit 0 to pass, 3 to block, 4 for review."""
-    from mmd3_assets.cli.common.session import open_session
-    from mmd3_assets.cli.common.verdicts import show_gate
+    from mmd3_assets.cli.common import verdicts
+    from mmd3_assets.cli.common.target import open_target
 
     flags = options.PolicyFlags(baseline, margin, min_score)
-    with open_session(home, corpus, columns=columns) as session:
-        code = show_gate(session, models or (), flags)
+    with open_target(home, corpus, suite, columns) as target:
+        release = verdicts.gated(target, models or (), flags)
+        if save_baseline:
+            verdicts.save_baseline(release, save_baseline)
+        code = verdicts.show_gate(release, options.format_of(format, output), output)
     raise typer.Exit(code)

@@ -25,25 +25,32 @@ def import_(
         ),
     ] = False,
     corpus: options.Corpus = None,
+    suite: options.Suite = "",
     home: options.Home = None,
     columns: options.Columns = None,
 ) -> None:
     """Score answers that were made elsewhere, from `mmd3 export questions`."""
     from mmd3_assets.cli.common.console import warn
     from mmd3_assets.cli.common.results import show_results
-    from mmd3_assets.cli.common.session import open_session
+    from mmd3_assets.cli.common.session import Session
+    from mmd3_assets.cli.common.target import open_target
     from mmd3_assets.pipeline.imports import import_answers
     from mmd3_assets.pipeline.plan import PREDICTIONS, model_step
 
-    with open_session(home, corpus, columns=columns) as session:
+    with open_target(home, corpus, suite, columns) as target:
         if not model.strip():
             raise InputError("--model needs a name for the imported answers.")
         if not file.is_file():
             raise InputError(f"{file}: there is no such file.")
-        session.build(session.work.subsets)
-        imported = import_answers(session.work, file, model.strip(), family, replace=replace)
+        target.each(lambda session: session.build(session.work.subsets), is_building=True)
+        works = target.each(lambda session: session.work)
+        imported = import_answers(works, file, model.strip(), family, replace=replace)
         for notice in imported.notices:
             warn(notice)
-        steps = (model_step(PREDICTIONS, *one) for one in imported.problems.items())
-        session.launcher.complete(steps)
-        show_results(session, [imported.version.name])
+
+        def keep(session: Session) -> None:
+            problems = imported.problems[session.work.corpus.name]
+            session.launcher.complete(model_step(PREDICTIONS, *one) for one in problems.items())
+
+        target.each(keep)
+        show_results(target, [imported.version.name])

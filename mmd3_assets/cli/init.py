@@ -20,6 +20,7 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
     home: options.Home = None,
     corpus: options.Corpus = None,
+    suite: options.Suite = "",
 ) -> None:
     """Write a commented mmd3.toml that lists every setting."""
     from mmd3_assets.cli.common.console import say
@@ -29,7 +30,9 @@ def init(
     path = Path(os.environ.get(FILE_VARIABLE) or FILE_NAME)
     if path.exists() and not force:
         raise InputError(f"{path} already exists, and was left as it is. --force replaces it.")
-    given = {name: str(value) for name, value in (("home", home), ("corpus", corpus)) if value}
+    options.refuse_both(corpus, suite)
+    flags = {"home": home, "corpus": corpus, "suite": suite}
+    given = {name: str(value) for name, value in flags.items() if value}
     write_file(path, commented_settings(given))
     say(f"Wrote {path}")
 

@@ -11,6 +11,7 @@ import typer
 
 from mmd3_assets import interrupts
 from mmd3_assets.cli import alerts, audit, build, errors, import_, init, models, report, worker
+from mmd3_assets.cli.compare import compare
 from mmd3_assets.cli.doctor.command import doctor
 from mmd3_assets.cli.export.command import export
 from mmd3_assets.cli.gate import gate
@@ -43,6 +44,7 @@ app.command("import")(import_.import_)
 app.command()(export)
 app.command()(report.report)
 app.command()(gate)
+app.command()(compare)
 app.command()(sign_off)
 app.command()(audit.audit)
 app.command()(ui)

@@ -9,13 +9,14 @@ def report(
     margin: options.Margin = None,
     min_score: options.MinScore = None,
     corpus: options.Corpus = None,
+    suite: options.Suite = "",
     home: options.Home = None,
     columns: options.Columns = None,
 ) -> None:
     """Make the HTML report from the stored answers, and print its path."""
-    from mmd3_assets.cli.common.session import open_session
+    from mmd3_assets.cli.common.target import open_target
     from mmd3_assets.cli.common.verdicts import report_under
 
     flags = options.PolicyFlags(baseline, margin, min_score)
-    with open_session(home, corpus, columns=columns) as session:
-        print(report_under(session, flags, output))
+    with open_target(home, corpus, suite, columns) as target:
+        print(report_under(target, flags, output))

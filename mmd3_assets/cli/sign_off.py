@@ -28,13 +28,14 @@ def sign_off(
     margin: options.Margin = None,
     min_score: options.MinScore = None,
     corpus: options.Corpus = None,
+    suite: options.Suite = "",
     home: options.Home = None,
     columns: options.Columns = None,
 ) -> None:
     """Accept a review, for these exact results and until a date."""
     from mmd3_assets.cli.common.console import say
-    from mmd3_assets.cli.common.session import open_session
     from mmd3_assets.cli.common.signing import sign_audit, sign_model
+    from mmd3_assets.cli.common.target import open_target
     from mmd3_assets.gate.signoffs import Signature
 
     flags = options.PolicyFlags(baseline, margin, min_score)
@@ -46,6 +47,6 @@ def sign_off(
     if audit:
         name = sign_audit(audit, signature, home)
     else:
-        with open_session(home, corpus, columns=columns) as session:
-            name = sign_model(session, model, signature, flags)
+        with open_target(home, corpus, suite, columns) as target:
+            name = sign_model(target, model, signature, flags)
     say(f"{name} is signed off until {signature.expires}, for these results under this policy.")

@@ -24,23 +24,30 @@ _SECONDS_TO_STOP = 10
 def ui(
     port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")] = 3000,
     corpus: options.Corpus = None,
+    suite: options.Suite = "",
     home: options.Home = None,
     columns: options.Columns = None,
 ) -> None:
     """Start the Dagster UI, with its sensors and schedules."""
     from mmd3_assets.cli.common.session import open_home
     from mmd3_assets.corpora.catalogue import chosen_corpus, remember
+    from mmd3_assets.corpora.suites import chosen_suite, remember_suite, suite_named
     from mmd3_assets.defs.partitions import sync_model_partitions
     from mmd3_assets.defs.runtime.instance import instance_folder, open_instance
     from mmd3_assets.defs.runtime.recovery import BEAT_SECONDS, recover, repeating
     from mmd3_assets.pipeline.model_selection import offer_models
     from mmd3_assets.settings.loading import VARIABLES
 
+    options.refuse_both(corpus or columns, suite)
     settings, store = open_home(home, corpus)
-    chosen = chosen_corpus(settings, store, options.columns_of(columns))
-    say(f"Corpus: {chosen.origin}")
     _require_free(port)
-    remember(store, chosen)
+    if suite := suite or ("" if columns else chosen_suite(settings, store)):
+        remember_suite(suite_named(suite, settings, store))
+        say(f"Suite: {suite}")
+    else:
+        chosen = chosen_corpus(settings, store, options.columns_of(columns))
+        say(f"Corpus: {chosen.origin}")
+        remember(store, chosen)
     try:
         offer_models(settings, store)
     except Mmd3Error as error:

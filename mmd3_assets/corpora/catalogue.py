@@ -90,6 +90,8 @@ def remember(store: Store, corpus: Corpus, *, as_last: bool = True) -> None:
         store.records("corpora").put(corpus.name, record)
     if as_last and store.records("home").get("corpus") != {"name": corpus.name}:
         store.records("home").put("corpus", {"name": corpus.name})
+    if as_last:
+        store.records("home").delete("suite")
 
 
 def offered_corpora(settings: Settings, store: Store) -> list[Corpus]:

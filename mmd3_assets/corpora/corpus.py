@@ -44,6 +44,7 @@ class Corpus(BaseModel, ABC):
     layouts: ClassVar[tuple[str, ...]]  # A record's layout tells its kind.
     terms: ClassVar[Terms] = Terms()
     about: ClassVar[tuple[str, ...]] = ()  # What its gap does and does not show, and its credit.
+    larger: ClassVar[Mapping[str, str]] = {}  # For a variety, where to find more evidence on it.
     tunable: ClassVar[bool] = False
     has_shared_targets: ClassVar[bool] = False  # Whether gaps are also shown on those alone.
 
@@ -100,6 +101,11 @@ class Corpus(BaseModel, ABC):
     def labels(self) -> tuple[str, ...]:
         """Candidates that are offered even if no item has them."""
         return ()
+
+    @property
+    def names(self) -> Mapping[str, str]:
+        """Its varieties in words, where the usual names will not do."""
+        return {}
 
     def variety_name(self, subset: str) -> str:
         return subset

@@ -53,7 +53,12 @@ def subset_names(labels: Iterable[str]) -> dict[str, str]:
     return {label: spellings.setdefault(name.lower(), name) for label, name in names.items()}
 
 
+def plain_name(subset: str, names: Mapping[str, str] = {}) -> str:
+    """Such as "Nigerian Pidgin", by these names or the usual ones."""
+    return names.get(subset) or _USUAL_NAMES.get(subset, subset)
+
+
 def in_words(subset: str, names: Mapping[str, str]) -> str:
-    """Such as "Nigerian Pidgin (pcm)", by these names or the usual ones."""
-    name = names.get(subset) or _USUAL_NAMES.get(subset)
-    return f"{name} ({subset})" if name and name != subset else subset
+    """Such as "Nigerian Pidgin (pcm)"."""
+    name = plain_name(subset, names)
+    return subset if name == subset else f"{name} ({subset})"

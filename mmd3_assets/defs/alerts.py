@@ -11,7 +11,7 @@ from dagster._core.event_api import RunStatusChangeRecordsFilter
 from mmd3_assets.automation.alerts import Alerts, Problem, open_alerts
 from mmd3_assets.automation.outbox import Delivery
 from mmd3_assets.checks.audit import REGRESSION as AUDIT_REGRESSION
-from mmd3_assets.checks.gate import NO_OPEN_REVIEW, NO_REGRESSION, NOT_BLOCKED
+from mmd3_assets.checks.gate import CORPORA_READY, NO_OPEN_REVIEW, NO_REGRESSION, NOT_BLOCKED
 from mmd3_assets.defs.assets import PREFIX
 from mmd3_assets.defs.events import OFFENDERS
 from mmd3_assets.defs.partitions import RANGE_END, RANGE_START
@@ -102,7 +102,7 @@ def _check_subject(check: dg.AssetCheckEvaluation) -> str:
 def _check_problem(check: dg.AssetCheckEvaluation, models: _Models) -> Problem:
     noted: dict[str, Any] = {name: value.value for name, value in check.metadata.items()}
     finding, offenders = noted.get("finding", ""), noted.get(OFFENDERS) or []
-    is_gate = check.asset_key.path[-1] == "gate" and check.check_name in _GATE_TITLES
+    is_gate = check.check_name in _GATE_TITLES
     outcome = "fails" if check.severity == dg.AssetCheckSeverity.ERROR else "warns"
     what = _GATE_TITLES[check.check_name] if is_gate else f"the check {check.check_name} {outcome}"
     lines = [f"{check.partition}: {finding}" if check.partition else finding]
@@ -110,7 +110,8 @@ def _check_problem(check: dg.AssetCheckEvaluation, models: _Models) -> Problem:
         # The newest models come last, and are the news.
         named = offenders[-_NAMED_OFFENDERS:] if is_gate else offenders[:_NAMED_OFFENDERS]
         more = " and more" if len(offenders) > len(named) else ""
-        lines.append(f"{'Models' if is_gate else 'Items'}: {', '.join(named)}{more}")
+        kind = "Corpora" if check.check_name == CORPORA_READY.name else "Items"
+        lines.append(f"{'Models' if is_gate else kind}: {', '.join(named)}{more}")
     # Another model that fails on the same items is news too.
     marks = [*offenders, *(model for model in models if not is_gate and model in finding)]
     # So is a new import under a known name, which shows in the versions that gave that name up.

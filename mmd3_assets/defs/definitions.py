@@ -10,12 +10,15 @@ from dagster._core.definitions.reconstruct import ReconstructableJob, Reconstruc
 
 from mmd3_assets.corpora.catalogue import offered_corpora
 from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.corpora.suites import offered_suites
 from mmd3_assets.defs.assets import CorpusAssets, audit_assets
 from mmd3_assets.defs.events import without_api_stage_warnings
 from mmd3_assets.defs.runtime.cluster.servers import require_cluster
 from mmd3_assets.defs.runtime.executor import local_executor
 from mmd3_assets.defs.runtime.op_context import ALERTS, GPU, OPENAI, STORE
 from mmd3_assets.defs.sensors import Automation
+from mmd3_assets.defs.suites import suite_asset
+from mmd3_assets.pipeline.suites import Suite
 from mmd3_assets.pipeline.workspace import with_remembered_pools
 from mmd3_assets.resources.alerts import AlertsResource
 from mmd3_assets.resources.gpu import GpuResource
@@ -51,11 +54,12 @@ def asset_definitions(
     corpora: Sequence[Corpus],
     resources: Mapping[str, Any] | None = None,
     executor: dg.ExecutorDefinition | None = None,
+    suites: Sequence[Suite] = (),
 ) -> dg.Definitions:
     with without_api_stage_warnings():
         assets = [asset for corpus in corpora for asset in CorpusAssets(corpus, settings).build()]
         return dg.Definitions(
-            assets=[*assets, *audit_assets(settings)],
+            assets=[*assets, *audit_assets(settings), *map(suite_asset, suites)],
             resources=_resources(settings) | dict(resources or {}),
             executor=executor,
         )
@@ -70,10 +74,11 @@ def _definitions(
 ) -> dg.Definitions:
     store = (_resources(settings) | dict(resources))[STORE].open()
     settings = with_remembered_pools(settings, store)
+    suites = offered_suites(settings, store)
     corpora = offered_corpora(settings, store)
     return dg.Definitions.merge(
-        asset_definitions(settings, corpora, resources, executor),
-        Automation(settings, corpora, is_own).definitions(),
+        asset_definitions(settings, corpora, resources, executor, suites),
+        Automation(settings, corpora, suites, is_own).definitions(),
     )
 
 

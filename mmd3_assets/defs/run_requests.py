@@ -11,17 +11,20 @@ from dagster._core.storage.dagster_run import NOT_FINISHED_STATUSES
 
 from mmd3_assets.audit.api import audit_fingerprint
 from mmd3_assets.automation.commands import is_command_at_work
+from mmd3_assets.automation.evaluations import waiting_evaluations
 from mmd3_assets.automation.refresh import OwedStep, Refresh
-from mmd3_assets.automation.watches import waiting_evaluations
 from mmd3_assets.corpora.catalogue import remember
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.defs.alerts import is_own
 from mmd3_assets.defs.assets import asset_key, audit_key, is_reported
 from mmd3_assets.defs.partitions import Partitioning, range_tags, sync_model_partitions
+from mmd3_assets.defs.suites import is_suite_done, suite_key
 from mmd3_assets.defs.tags import order_tags
 from mmd3_assets.errors import Mmd3Error
+from mmd3_assets.gate.signoffs import SUITES
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.pipeline.audits import fresh_audit
+from mmd3_assets.pipeline.suites import Suite, suite_state
 from mmd3_assets.pipeline.workspace import Workspace
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
@@ -36,9 +39,13 @@ class Launch:
     requests: list[dg.RunRequest]
 
 
-def layout_of(settings: Settings, corpora: Sequence[Corpus]) -> dict[str, str]:
+def layout_of(
+    settings: Settings, corpora: Sequence[Corpus], suites: Sequence[Suite]
+) -> dict[str, str]:
     """What loaded definitions fix, by asset prefix. Every run reads the other settings anew."""
     layout = {audit_key(name).to_user_string(): "" for name in settings.audits}
+    # Not its corpora: one that breaks must not hold up the verdict that says so.
+    layout |= {suite_key(suite.name).to_user_string(): "" for suite in suites}
     for corpus in corpora:
         sources = {name: rewrite.source for name, rewrite in corpus.rewrites(settings).items()}
         layout[corpus.name] = fingerprint(
@@ -62,6 +69,7 @@ def owed_launches(
     store: Store,
     corpora: Sequence[Corpus],
     audits: Sequence[str],
+    suites: Sequence[Suite],
 ) -> Iterator[Launch | str]:
     """Launches in the order of their turn, and the reasons why others are held back."""
     sync_model_partitions(instance, store)
@@ -78,6 +86,7 @@ def owed_launches(
                     yield owed
         except Mmd3Error as error:
             yield f"{corpus.name}: {error}"
+    yield from filter(None, (_suite_launch(instance, suite) for suite in suites))
 
 
 def next_launch(owed: Iterator[Launch | str], cursor: str | None) -> dg.SensorResult:
@@ -108,6 +117,17 @@ def _requests(work: Workspace, owed: OwedStep) -> list[dg.RunRequest]:
         dg.RunRequest(asset_selection=assets, tags=range_tags(partitions) | order_tags(owed.order))
         for partitions in ranges
     ]
+
+
+def _suite_launch(instance: dg.DagsterInstance, suite: Suite) -> Launch | None:
+    standing = suite.as_it_stands()
+    was_made = suite.store.tables.manifest((SUITES, suite.name))
+    if not (was_made or standing.corpora) or is_suite_done(instance, standing):
+        return None
+    request = dg.RunRequest(asset_selection=[suite_key(suite.name)])
+    return Launch(
+        f"The suite {suite.name}", fingerprint(suite.name, suite_state(standing)), [request]
+    )
 
 
 def _audit_launch(name: str, settings: Settings, store: Store) -> Launch | None:

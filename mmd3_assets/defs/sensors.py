@@ -18,6 +18,7 @@ from mmd3_assets.automation.hosted import look_for_shutdowns
 from mmd3_assets.automation.watches import Outcome, look_at_watches
 from mmd3_assets.corpora.catalogue import offered_corpora
 from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.corpora.suites import offered_suites
 from mmd3_assets.defs.alerts import send_alerts
 from mmd3_assets.defs.assets import PREFIX, audit_key
 from mmd3_assets.defs.partitions import sync_model_partitions
@@ -25,10 +26,12 @@ from mmd3_assets.defs.run_requests import layout_of, next_launch, owed_launches,
 from mmd3_assets.defs.runtime.op_context import AUTOMATION_KEYS, open_with
 from mmd3_assets.defs.runtime.recovery import recover
 from mmd3_assets.defs.schedules import alias_schedule
+from mmd3_assets.defs.suites import suite_key
 from mmd3_assets.errors import InputError, Mmd3Error
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.model_selection import offer_models
+from mmd3_assets.pipeline.suites import Suite
 from mmd3_assets.settings.loading import reloaded
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
@@ -45,6 +48,7 @@ _ASKED = threading.Lock()  # Never released: a reload replaces this process.
 class Automation:
     loaded: Settings
     corpora: Sequence[Corpus]
+    suites: Sequence[Suite]
     is_own_instance: bool  # In a host's deployment, nothing starts or reloads by itself.
 
     def definitions(self) -> dg.Definitions:
@@ -98,6 +102,7 @@ class Automation:
     def _refresh(self, context: dg.SensorEvaluationContext) -> dg.SensorResult:
         try:
             settings, store = open_with(reloaded(self.loaded), context.resources)
+            suites = offered_suites(settings, store)
             corpora = offered_corpora(settings, store)
         except InputError as error:
             return dg.SensorResult(skip_reason=str(error))
@@ -107,14 +112,16 @@ class Automation:
             stuck = Problem(_WAITING, "refreshing is held up", [reason], patience=_SECONDS_OF_WORK)
             _report(settings, store, Outcome(problems=[stuck]))
             return dg.SensorResult(skip_reason=reason)
-        loaded, wanted = layout_of(self.loaded, self.corpora), layout_of(settings, corpora)
+        loaded = layout_of(self.loaded, self.corpora, self.suites)
+        wanted = layout_of(settings, corpora, suites)
         changed = {name for name in wanted if loaded.get(name) != wanted[name]}
         outcome = self._reload(context, changed)
         outcome.in_order.append(_WAITING)
         _report(settings, store, outcome)
         corpora = [corpus for corpus in corpora if corpus.name not in changed]
         audits = [a for a in settings.audits if audit_key(a).to_user_string() not in changed]
-        owed = owed_launches(context.instance, settings, store, corpora, audits)
+        suites = [one for one in suites if suite_key(one.name).to_user_string() not in changed]
+        owed = owed_launches(context.instance, settings, store, corpora, audits, suites)
         return next_launch(chain(outcome.notes, owed), context.cursor)
 
     def _reload(self, context: dg.SensorEvaluationContext, changed: set[str]) -> Outcome:
@@ -135,6 +142,7 @@ class Automation:
         subject, outcome = "settings", Outcome()
         try:
             settings, store = open_with(reloaded(self.loaded), context.resources)
+            offered_suites(settings, store)
             offered_corpora(settings, store)
             outcome.in_order.append(subject)
         except InputError as error:

@@ -26,17 +26,18 @@ def baselines_among(history: Iterable[tuple[Earlier, bool]]) -> Iterator[Earlier
     would let a second bad version pass. One that lacks answers cannot stand in for those before it.
     """
     previous: list[Earlier] = []
-    has_whole = False
+    has_whole = has_approved = False
     for earlier, is_whole in history:
         if earlier.approved:
+            has_approved = True
             yield earlier
-            # Going back from a blocked version to an approved one is no regression.
-            yield from (one for one in previous if one.verdict != "block")
-            return
-        if not earlier.regressed and not has_whole:
+            if is_whole:
+                break
+        elif not earlier.regressed and not has_whole:
             previous.append(earlier)
             has_whole = is_whole
-    yield from previous
+    # Going back from a blocked version to an approved one is no regression.
+    yield from (one for one in previous if not (has_approved and one.verdict == "block"))
 
 
 def compared_with(firm: Sequence[str], provisional: Sequence[str], otherwise: str) -> str:

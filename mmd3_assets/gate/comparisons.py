@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mmd3_assets.frames import Columns, counts, flags, grouped, numbers, table, text
 from mmd3_assets.gate.measuring import measure
-from mmd3_assets.gate.verdicts import CHANCE, Comparisons, holm, judge, worst_verdict
+from mmd3_assets.gate.verdicts import ALONE, CHANCE, Beside, Comparisons, holm, judge, worst_verdict
 from mmd3_assets.settings.data import Support
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.stats.comparisons import Comparison, all_comparisons
@@ -21,6 +21,7 @@ from mmd3_assets.stats.power import detectable_gap, growth_to_settle, passing_ma
 from mmd3_assets.tasks.metric import Metric
 
 UNANSWERED = "unanswered"  # The doubt that the reference's missing answers were right.
+PARTIAL = "partial"
 LABEL_MIX = "label mix"  # The doubt that the whole gap matters, and not only its error part.
 UNPAIRED = "unpaired"  # The doubt that the items without a pair are the ones that go wrong.
 
@@ -69,12 +70,21 @@ def _compared(row: Mapping[Any, Any]) -> tuple[str, ...]:
 
 
 def judged_records(
-    comparisons: Sequence[Comparison], metric: Metric, policy: GatePolicy, *, demonstration: bool
+    comparisons: Sequence[Comparison],
+    metric: Metric,
+    policy: GatePolicy,
+    *,
+    demonstration: bool,
+    beside: Beside = ALONE,
 ) -> list[Record]:
     """A record for each comparison. Its `obstacle` names what rules out both pass and block."""
-    records, judged, at_worst, judged_at_worst = measure(comparisons, metric, policy)
+    records, judged, at_worst, judged_at_worst, tested = measure(comparisons, metric, policy)
     names = ("model", "reference_model", "form", "comparison", "design")
     families = grouped(range(len(records)), lambda n: tuple(records[n][name] for name in names))
+    further = [
+        beside.get((model, form, "regression" if kind == "version" else "gap"), ())
+        for model, _, form, kind, _ in families
+    ]
 
     def column(name: str, rows: list[Record] = records) -> Floats:
         return floats([row[name] for row in rows])
@@ -83,6 +93,9 @@ def judged_records(
         return column("pass_low", rows), column("pass_high", rows)
 
     provisional = column("provisional") > 0
+    is_partial = column("partial") > 0
+    # Missing answers must not shelter a drop that would be proven even if all of them were right.
+    is_version = np.array([record["comparison"] == "version" for record in records], bool)
     low, high = _widest(bounds(at_worst), bounds(judged_at_worst))
     found = judge(
         Comparisons(
@@ -92,33 +105,42 @@ def judged_records(
                 UNANSWERED: (low, high),
                 UNPAIRED: (low - column("unpaired_loss"), high),
             },
-            p_below=np.where(provisional, column("p_below_limit"), column("p_below", judged)),
+            p_below=np.where(
+                provisional, column("p_below_limit", tested), column("p_below", tested)
+            ),
             provisional=provisional,
             reference_value=column("reference_value"),
             higher_is_better=metric.higher_is_better,
             margin=column("margin"),
+            holds={PARTIAL: is_partial},
             obstacles={
                 "sample": demonstration,
-                "partial": column("partial"),
+                PARTIAL: is_partial & ~is_version,
                 "candidates": column("other_candidates"),
                 "unsupported": (column("supported") == 0) | np.isnan(column("low", judged)),
                 CHANCE: column("at_chance"),
             },
             families=list(families.values()),
+            beside=further,
         )
     )
     p, p_holm, tests = column("p"), column("p"), column("p")
-    for family in families.values():
-        p_holm[family], tests[family] = holm(p[family]), len(family)
+    for family, others in zip(families.values(), further, strict=True):
+        p_holm[family], tests[family] = holm(p[family]), len(family) + len(others)
     sign, errors = 1 if metric.higher_is_better else -1, column("standard_error")
+    is_held = (
+        is_partial
+        & (found.verdict == "review")
+        & (found.judgeable | (found.cause == "unsupported"))
+    )
     figures: dict[str, NDArray[Any]] = {
         **vars(found),
-        "obstacle": np.where(found.judgeable, "", found.cause),
+        "obstacle": np.select([is_held, found.judgeable], [PARTIAL, ""], found.cause),
         "p_holm": p_holm,
         "tests": tests,
         "detectable_gap": detectable_gap(errors, column("df")),
         "passing_margin": np.where(
-            found.judgeable & ~provisional, passing_margin(found.worst_gap), np.nan
+            found.judgeable & ~provisional & ~is_partial, passing_margin(found.worst_gap), np.nan
         ),
         "growth": growth_to_settle(
             sign * column("gap"),

@@ -1,7 +1,7 @@
 """Each model's verdict: the worst of its gaps, its changes from a baseline, and its floors."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import chain
 
 import pandas as pd
@@ -11,8 +11,9 @@ from mmd3_assets.gate.baselines import Earlier
 from mmd3_assets.gate.floors import rule_on_floors
 from mmd3_assets.gate.regressions import describe_baselines, rule_on_regressions
 from mmd3_assets.gate.slices import DECISIONS, Slice, gap_slices, rule_on
-from mmd3_assets.gate.verdicts import worst_verdict
+from mmd3_assets.gate.verdicts import ALONE, Beside, worst_verdict
 from mmd3_assets.hashing import fingerprint
+from mmd3_assets.models.registry import newest_versions
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.stats.designs import Record
 from mmd3_assets.stats.evidence import Evidence
@@ -28,23 +29,30 @@ VERDICTS: Columns = {
 
 
 def gate_tables(
-    evidence: Evidence, policy: GatePolicy, *, signed_off: Collection[str] = ()
+    evidence: Evidence,
+    policy: GatePolicy,
+    *,
+    signed_off: Collection[str] = (),
+    beside: Beside = ALONE,
 ) -> dict[str, pd.DataFrame]:
     """Oldest first, since each verdict and sign-off sets the baselines of later versions."""
     slices = {model: gap_slices(evidence, policy, model) for model in evidence.versions}
     rows: dict[str, list[Record]] = {model: [] for model in slices}
-    for row in rule_on(evidence, policy, [one for own in slices.values() for one in own]):
+    for row in rule_on(evidence, policy, [one for own in slices.values() for one in own], beside):
         rows[row["model"]].append(row)
 
     families: dict[str, list[Earlier]] = {}
     verdicts = []
     for model, version in evidence.versions.items():
         family = families.setdefault(version.family, [])
-        regressions = rule_on_regressions(evidence, policy, slices[model], family)
+        regressions = rule_on_regressions(evidence, policy, slices[model], family, beside)
         signed_for = _fingerprint(
             evidence, policy, [*zip(slices[model], rows[model], strict=True), *regressions.items()]
         )
-        rows[model] += [*regressions.values(), *rule_on_floors(evidence, policy, slices[model])]
+        rows[model] += [
+            *regressions.values(),
+            *rule_on_floors(evidence, policy, slices[model], beside),
+        ]
         verdict = {
             **_verdict(evidence, policy, rows[model]),
             **describe_baselines(policy, model, regressions, family),
@@ -53,6 +61,23 @@ def gate_tables(
         family.append(Earlier(model, verdict["verdict"], verdict["regressed"], model in signed_off))
     decisions = table(chain(*rows.values()), DECISIONS)
     return {"decisions": decisions, "verdicts": table(verdicts, VERDICTS)}
+
+
+def models_to_judge(evidence: Evidence, policy: GatePolicy) -> list[str]:
+    return newest_asked([evidence], policy.baseline)
+
+
+def newest_asked(corpora: Sequence[Evidence], baseline: str) -> list[str]:
+    """Each family's newest, also where its answers are outdated, and not a named baseline.
+
+    Once newer answers have taken an import's name, they are what is asked about on every corpus.
+    """
+    known = corpora[0].models if corpora else {}
+    asked = {one.first_name for one in known.values() if any(e.asked(one.name) for e in corpora)}
+    versions = [one for one in known.values() if one.first_name in asked]
+    newest = [version.name for version in newest_versions(versions)]
+    moved = {one.first_name for one in versions if one.first_name != one.name}
+    return [name for name in newest if name != baseline or name in moved] or newest
 
 
 def _verdict(evidence: Evidence, policy: GatePolicy, rows: list[Record]) -> Record:
@@ -99,7 +124,7 @@ def _fingerprint(evidence: Evidence, policy: GatePolicy, judged: list[tuple[Slic
     answers = [
         (
             key._replace(model=evidence.version(key.model).first_name),
-            cell.digest if (cell := evidence.cells.get(key)) else "",
+            cell.digest if (cell := evidence.comparable.get(key)) else "",
         )
         for one, _ in judged
         for key in (one.key, one.reference)

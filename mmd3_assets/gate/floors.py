@@ -7,7 +7,7 @@ import numpy as np
 from mmd3_assets.frames import grouped
 from mmd3_assets.gate.reasons import floor_reason
 from mmd3_assets.gate.slices import BLANK, Slice, comparison_of, judged_cells
-from mmd3_assets.gate.verdicts import Comparisons, judge
+from mmd3_assets.gate.verdicts import Beside, Comparisons, judge
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.stats.designs import Record, above_floor, summarise
 from mmd3_assets.stats.evidence import CellKey, Evidence
@@ -15,7 +15,9 @@ from mmd3_assets.stats.intervals import Floats, floats
 from mmd3_assets.vocabulary import EvaluatedSplit
 
 
-def rule_on_floors(evidence: Evidence, policy: GatePolicy, gaps: list[Slice]) -> list[Record]:
+def rule_on_floors(
+    evidence: Evidence, policy: GatePolicy, gaps: list[Slice], beside: Beside
+) -> list[Record]:
     """A cell with no answers has no row here, since its gap already needs review."""
     corpus, metric = evidence.corpus, evidence.corpus.metrics[policy.metric]
     if not policy.min_score:
@@ -34,7 +36,7 @@ def rule_on_floors(evidence: Evidence, policy: GatePolicy, gaps: list[Slice]) ->
             cells, summarise(contrasts, policy.support), strict=True
         )
     ]
-    for row, outcome in zip(rows, _judged(rows, evidence, policy), strict=True):
+    for row, outcome in zip(rows, _judged(rows, evidence, policy, beside), strict=True):
         row.update(outcome)
         row["reason"] = floor_reason(row, policy.support, corpus)
     return rows
@@ -54,11 +56,14 @@ def _splits(
     }
 
 
-def _judged(rows: Sequence[Record], evidence: Evidence, policy: GatePolicy) -> list[Record]:
+def _judged(
+    rows: Sequence[Record], evidence: Evidence, policy: GatePolicy, beside: Beside
+) -> list[Record]:
     def column(name: str) -> Floats:
         return floats([row[name] for row in rows])
 
     families = grouped(range(len(rows)), lambda place: rows[place]["form"])
+    further = {row["form"]: beside.get((row["model"], row["form"], "floor"), ()) for row in rows}
     found = judge(
         Comparisons(
             bounds=(column("pass_low"), column("pass_high")),
@@ -72,10 +77,11 @@ def _judged(rows: Sequence[Record], evidence: Evidence, policy: GatePolicy) -> l
                 "unsupported": (column("supported") == 0) | np.isnan(column("low")),
             },
             families=list(families.values()),
+            beside=list(further.values()),
         )
     )
     return [
         {name: values[place].item() for name, values in vars(found).items()}
-        | {"margin": 0, "tests": len(families[row["form"]])}
+        | {"margin": 0, "tests": len(families[row["form"]]) + len(further[row["form"]])}
         for place, row in enumerate(rows)
     ]

@@ -27,10 +27,11 @@ class Measured(NamedTuple):
     judged: list[Record]  # Where the sides differ in their mix of labels, the error part alone.
     at_worst: list[Record]  # The whole gap, with missing answers gone the worst way.
     judged_at_worst: list[Record]
+    tested: list[Record]  # What a block must prove: `judged`, with a new version at its best.
 
 
 def measure(comparisons: Sequence[Comparison], metric: Metric, policy: GatePolicy) -> Measured:
-    wholes, errors, at_worst, errors_at_worst = [], {}, {}, {}
+    wholes, errors, at_worst, errors_at_worst, at_best = [], {}, {}, {}, {}
     records: list[Record] = []
     for place, one in enumerate(comparisons):
         subset, reference = one.scores(metric, policy.split)
@@ -39,8 +40,21 @@ def measure(comparisons: Sequence[Comparison], metric: Metric, policy: GatePolic
         if has_mix:
             errors[place] = at_equal_mix(subset, reference)
         # The subset's missing answers already count as wrong; the reference's may have been right.
-        if unanswered := int((reference.unanswered & reference.counted).sum()):
-            at_worst[place] = contrast(one.design, subset, reference.at_best())
+        unanswered, split = (
+            int((reference.unanswered & reference.counted).sum()),
+            one.split(policy.split),
+        )
+        if one.kind == "version":
+            unanswered = int((one.reference.status != "ok")[subset.counted].sum())
+        if unanswered:
+            best = (
+                one.reference.at_best(metric, split)
+                if one.kind == "version"
+                else reference.at_best()
+            )
+            at_worst[place] = contrast(one.design, subset, best)
+        if one.kind == "version" and subset.partial:
+            at_best[place] = contrast(one.design, one.cell.at_best(metric, split), reference)
         if unanswered and has_mix:
             errors_at_worst[place] = at_equal_mix(subset, reference.at_best())
         records.append(
@@ -50,7 +64,7 @@ def measure(comparisons: Sequence[Comparison], metric: Metric, policy: GatePolic
                 "design": one.design,
                 "form": one.form,
                 "metric": metric.name,
-                "split": one.split(policy.split),
+                "split": split,
                 "method": one.cell.items.method,
                 "margin": policy.allowed_regression if one.kind == "version" else policy.margin,
                 "changes": one.changes,
@@ -66,7 +80,8 @@ def measure(comparisons: Sequence[Comparison], metric: Metric, policy: GatePolic
         )
 
     def summarised(contrasts: Mapping[int, Contrast], others: Sequence[Record]) -> list[Record]:
-        found = dict(zip(contrasts, summarise([*contrasts.values()], policy.support), strict=True))
+        figures = summarise([*contrasts.values()], policy.support, limit)
+        found = dict(zip(contrasts, figures, strict=True))
         return [found.get(place, other) for place, other in enumerate(others)]
 
     allowed = -policy.allowed_regression if metric.higher_is_better else policy.allowed_regression
@@ -79,7 +94,9 @@ def measure(comparisons: Sequence[Comparison], metric: Metric, policy: GatePolic
         record.update(error=part["gap"], error_low=part["low"], error_high=part["high"])
         record["mix"] = record["gap"] - part["gap"]
     otherwise = [judged[at] if at in errors else worst[at] for at in range(len(records))]
-    return Measured(records, judged, worst, summarised(errors_at_worst, otherwise))
+    return Measured(
+        records, judged, worst, summarised(errors_at_worst, otherwise), summarised(at_best, judged)
+    )
 
 
 def _unpaired(one: Comparison, subset: Scores, reference: Scores) -> Record:

@@ -91,6 +91,8 @@ def _block(row: Record, loss: str) -> str:
         found = proof("a shortfall", row["p_shortfall"], row["error_high"] < 0)
         return f", but at an equal mix of labels the interval is {bounds}: {found}"
     found = proof(f"{'the' if best < 0 else 'a'} {loss}", row["p_shortfall"], best < 0)
+    if best < -row["margin"]:
+        return f": {found}, and is more than {margin}"
     if worst < -row["margin"]:
         return f": {found}, and {'' if best < 0 else 'it '}may be more than {margin}"
     unknown = "the mix of labels"
@@ -108,6 +110,7 @@ def _doubt(row: Record, loss: str) -> str:
         return f"but its items without a pair score lower, and could make a {loss} of over {margin}"
     if row["cause"] == UNANSWERED:
         too_long = " or too long to ask" * row["reference_too_long"]
+        too_long += " or missing" * _is_regression(row)
         return (
             f"but {_sides(row)[1]} had {plural(row['reference_unanswered'], 'answer')} truncated "
             f"or refused{too_long}, which could hide a {loss} of more than {margin}"

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from mmd3_assets.files.wording import listed
 from mmd3_assets.gate.baselines import Earlier, baselines_among, compared_with
 from mmd3_assets.gate.slices import Slice, comparison_of, judged_cells, rule_on
+from mmd3_assets.gate.verdicts import Beside
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.stats.designs import Record
 from mmd3_assets.stats.evidence import CellKey, Evidence
@@ -12,7 +13,11 @@ from mmd3_assets.tasks.metric import ACCURACY
 
 
 def rule_on_regressions(
-    evidence: Evidence, policy: GatePolicy, gaps: list[Slice], family: Sequence[Earlier]
+    evidence: Evidence,
+    policy: GatePolicy,
+    gaps: list[Slice],
+    family: Sequence[Earlier],
+    beside: Beside,
 ) -> dict[Slice, Record]:
     """`family` has the model's earlier versions, oldest first."""
     slices = [
@@ -22,7 +27,7 @@ def rule_on_regressions(
     ]
     return {
         one: row
-        for one, row in zip(slices, rule_on(evidence, policy, slices), strict=True)
+        for one, row in zip(slices, rule_on(evidence, policy, slices, beside), strict=True)
         if not (one.provisional and _shows_nothing(row))
     }
 
@@ -58,7 +63,8 @@ def _against_baselines(
             if one.key in evidence.cells and one.reference in evidence.cells:
                 comparison = comparison_of(evidence, one)
                 if not comparison.has_other_candidates:
-                    yield earlier, not comparison.scores(ACCURACY, policy.split)[1].partial
+                    split = comparison.split(policy.split)
+                    yield earlier, not comparison.reference.scores(ACCURACY, split).partial
 
     if policy.baseline and policy.baseline != key.model:
         yield against(policy.baseline)

@@ -14,6 +14,7 @@ from mmd3_assets.hashing import fingerprint
 from mmd3_assets.storage import Store
 
 SIGNED_OFF = "signed-off"
+SUITES = "_suites"  # Where a corpus's name would stand in the store. None starts like this.
 
 STANDINGS: Columns = {
     **VERDICTS,
@@ -51,7 +52,7 @@ class SignOff:
 
 
 class SignOffs:
-    """The sign-offs of one corpus or audit. None is ever overwritten or removed."""
+    """The sign-offs of one corpus, suite or audit. None is ever overwritten or removed."""
 
     def __init__(self, store: Store, *name: str) -> None:
         self._records = store.records("sign-offs", *name)
@@ -120,9 +121,8 @@ def with_standings(decisions: pd.DataFrame, standings: pd.DataFrame) -> pd.DataF
     )
 
 
-def exit_code(standings: pd.DataFrame) -> int:
-    """0, 3 or 4 for these models together. With no model, nothing passes."""
-    return EXIT_CODES[worst_verdict(standings["status"].replace(SIGNED_OFF, "pass"))]
+def exit_code(status: str) -> int:
+    return EXIT_CODES[worst_verdict(["pass" if status == SIGNED_OFF else status])]
 
 
 def require_review(name: str, verdict: str, reason: str) -> None:

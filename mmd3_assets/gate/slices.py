@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from mmd3_assets.frames import Columns, counts, flags, numbers, text
 from mmd3_assets.gate.comparisons import judged_records
 from mmd3_assets.gate.reasons import no_answers, reason
+from mmd3_assets.gate.verdicts import Beside
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.stats.comparisons import (
     OWN,
@@ -41,7 +42,10 @@ DECISIONS: Columns = {
     **numbers("detectable_gap passing_margin pairs_needed items_needed"),
     **numbers("mix error error_low error_high"),  # The two parts of an unpaired gap in labels.
     **flags("provisional"),  # Its baseline was never approved, so only a proven drop counts.
+    **text("cause"),  # Of a review, in a word or two.
+    **numbers("p_alone"),  # p_shortfall before Holm.
 }
+ABSENT = "no answers"  # The cause where nothing could be measured.
 
 _PAIRED: list[Design] = ["paired"]
 _NOTHING = {"str": "", "int64": 0, "float64": math.nan, "bool": False}
@@ -110,12 +114,14 @@ def _tasks(evidence: Evidence, model: str, form: str) -> list[str]:
     return [task.name for task in evidence.corpus.tasks if task.name in answered]
 
 
-def rule_on(evidence: Evidence, policy: GatePolicy, slices: Sequence[Slice]) -> list[Record]:
+def rule_on(
+    evidence: Evidence, policy: GatePolicy, slices: Sequence[Slice], beside: Beside
+) -> list[Record]:
     corpus, metric = evidence.corpus, evidence.corpus.metrics[policy.metric]
     absent = {one: why for one in slices if (why := _why_absent(evidence, one, metric))}
     comparisons = {one: comparison_of(evidence, one) for one in slices if one not in absent}
     records = judged_records(
-        [*comparisons.values()], metric, policy, demonstration=corpus.demonstration
+        [*comparisons.values()], metric, policy, demonstration=corpus.demonstration, beside=beside
     )
     judged = dict(zip(comparisons, records, strict=True))
     _hold_synthetic_passes(evidence, slices, judged)
@@ -125,6 +131,7 @@ def rule_on(evidence: Evidence, policy: GatePolicy, slices: Sequence[Slice]) -> 
     rows = []
     for one in slices:
         row = _unmeasured(one, policy) | judged.get(one, {}) | shared.get(one, {})
+        row["cause"] = row.get("obstacle") or row["cause"]
         rows.append(row | {"reason": absent.get(one) or reason(row, policy.support, corpus)})
     return rows
 
@@ -144,12 +151,12 @@ def _why_absent(evidence: Evidence, one: Slice, metric: Metric) -> str:
     if one.design == "paired" and is_native_gap and not evidence.has_pairs:
         return f"{one.key.subset} is no rewrite, so the paired design cannot judge it."
     return next(
-        (no_answers(key) for key in (one.key, one.reference) if key not in evidence.cells), ""
+        (no_answers(key) for key in (one.key, one.reference) if key not in evidence.comparable), ""
     )
 
 
 def comparison_of(evidence: Evidence, one: Slice) -> Comparison:
-    cell, reference = evidence.cells[one.key], evidence.cells[one.reference]
+    cell, reference = evidence.cells[one.key], evidence.comparable[one.reference]
     if one.is_regression:
         return between_versions(evidence, one.form, cell, reference, provisional=one.provisional)
     return Comparison(
@@ -203,4 +210,5 @@ def _unmeasured(one: Slice, policy: GatePolicy) -> Record:
         "design": one.design,
         "margin": policy.allowed_regression if one.is_regression else policy.margin,
         "verdict": "review",
+        "cause": ABSENT,
     }

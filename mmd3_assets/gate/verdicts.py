@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,6 +18,10 @@ EXIT_CODES: dict[Verdict, int] = {"pass": 0, "block": 3, "review": 4}
 WEAK_REFERENCE = "reference under 10%"
 WIDE = "interval too wide"
 CHANCE = "chance"
+
+# One-sided p-values from a suite's other corpora, by model, form and kind of decision.
+Beside = Mapping[tuple[str, str, str], Sequence[float]]
+ALONE: Beside = {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +40,8 @@ class Comparisons:
     holds: Mapping[str, ArrayLike] = field(default_factory=dict)  # Obstacles to a pass alone.
     obstacles: Mapping[str, ArrayLike] = field(default_factory=dict)  # To both pass and block.
     families: Sequence[list[int] | Codes]  # Holm's, as places along the last axis.
+    # For each family, further tests that count in it: the p-values of a suite's other corpora.
+    beside: Sequence[Sequence[float]] = ()
     claims: Codes | None = None  # For each place, the one whose test it shares.
     tests_unjudgeable: bool = True  # Whether a gap with an obstacle still counts in its family.
 
@@ -46,6 +53,7 @@ class Judgement:
     cause: NDArray[np.str_]  # Of a review: the first obstacle or doubt that applies, else WIDE.
     worst_gap: Floats  # What must clear the margin, signed so that a shortfall is negative.
     p_shortfall: Floats  # After Holm.
+    p_alone: Floats  # Before it.
 
 
 def judge(gaps: Comparisons) -> Judgement:
@@ -64,8 +72,9 @@ def judge(gaps: Comparisons) -> Judgement:
     p = np.where(higher, gaps.p_below, 1 - gaps.p_below)
     p = np.where(judgeable | gaps.tests_unjudgeable, p, np.nan)
     p_shortfall = np.full(p.shape, np.nan)
-    for family in gaps.families:
-        p_shortfall[..., family] = holm(p[..., family])
+    for family, further in zip(gaps.families, chain(gaps.beside, repeat(())), strict=False):
+        own = p[..., family]
+        p_shortfall[..., family] = holm(np.append(own, further))[: own.size].reshape(own.shape)
     if gaps.claims is not None:
         p_shortfall = p_shortfall[..., gaps.claims]
 
@@ -79,7 +88,7 @@ def judge(gaps: Comparisons) -> Judgement:
     causes |= {name: (measured >= limit) & ~(bound >= limit) for name, bound in doubted.items()}
     causes |= {name: clears & np.asarray(flags, bool) for name, flags in gaps.holds.items()}
     cause = np.select([np.asarray(flags, bool) for flags in causes.values()], list(causes), WIDE)
-    return Judgement(verdict, judgeable, cause, worst, p_shortfall)
+    return Judgement(verdict, judgeable, cause, worst, p_shortfall, p)
 
 
 def is_at_chance(accuracy: Rate | Mean, chance: float) -> bool:

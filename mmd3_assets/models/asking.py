@@ -1,7 +1,8 @@
 """What every kind of model is asked, and asking only for the replies that the store lacks."""
 
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Any, Protocol, TypedDict
 
@@ -10,6 +11,7 @@ from mmd3_assets.progress import reporter
 from mmd3_assets.storage import AnswerLog, Store
 from mmd3_assets.vocabulary import Status
 
+SECONDS = "seconds"  # The detail that says how long a reply took.
 Progress = Callable[[int, int], None]  # Requests answered so far, and requests to ask.
 
 
@@ -86,7 +88,7 @@ def ask(
         done = 0
         if progress:
             progress(done, len(keys))
-        for arrivals in model.answer(list(missing.values())):
+        for arrivals in _timed(model.answer(list(missing.values()))):
             arrived = {keys[position]: reply for position, reply in arrivals}
             log.add({key: asdict(r) for key, r in arrived.items() if r.status != "failed"})
             replies.update(arrived)
@@ -98,6 +100,20 @@ def ask(
 
 def asker_of(model: Model, store: Store, label: str) -> Ask:
     return partial(ask, model, store=store, progress=reporter(label))
+
+
+def timed(reply: Reply, seconds: float) -> Reply:
+    """One that already has a time keeps it."""
+    return replace(reply, details={SECONDS: round(seconds, 5)} | reply.details)
+
+
+def _timed(groups: Iterator[Arrivals]) -> Iterator[Arrivals]:
+    """Replies that are made together share their time."""
+    started = time.monotonic()
+    for arrivals in groups:
+        share = (time.monotonic() - started) / max(len(arrivals), 1)
+        yield [(position, timed(reply, share)) for position, reply in arrivals]
+        started = time.monotonic()
 
 
 def _log(model: Model, store: Store) -> AnswerLog:

@@ -168,6 +168,11 @@ class Registry:
         return f"{version.name}-{identity[:6]}"
 
 
+def newest_versions(versions: Iterable[ModelVersion]) -> list[ModelVersion]:
+    """Of versions in the order of their registration, each family's last under each protocol."""
+    return list({(v.family, v.protocol.key, v.adapter): v for v in versions}.values())
+
+
 def partition_key(name: str) -> str:
     """The name itself, unless Dagster could not use it: an import can be called anything."""
     return name if _PARTITION_KEY.fullmatch(name) else f"{_short(name)}-{fingerprint(name)[:6]}"

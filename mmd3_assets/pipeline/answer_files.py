@@ -1,6 +1,7 @@
 """Read a file of answers that were made elsewhere, and check it against the questions."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, get_args
 
@@ -10,6 +11,7 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.files.header import name_key
 from mmd3_assets.files.reading import Table, read_table
 from mmd3_assets.files.wording import listed, shown
+from mmd3_assets.frames import grouped
 from mmd3_assets.vocabulary import Status, subset_order
 
 _CELL = ["subset", "task"]
@@ -36,6 +38,35 @@ def read_answers(path: Path | str, questions: pd.DataFrame) -> ImportedAnswers:
     required = [name for name in (*_KEY, "answer") if name not in implied]
     optional = [*implied, "question_hash", "status"]
     table = read_table(path, required=required, optional=optional, aliases=_ALIASES)
+    return _checked(table, questions)
+
+
+def read_suite_answers(
+    path: Path, questions: Mapping[str, pd.DataFrame]
+) -> dict[str, ImportedAnswers]:
+    """By corpus. A row's task tells its corpus, and where several have that task, its `corpus`."""
+    optional = ["corpus", "question_hash", "status"]
+    table = read_table(path, required=[*_KEY, "answer"], optional=optional, aliases=_ALIASES)
+    asked = [(task, name) for name, own in questions.items() for task in own["task"].unique()]
+    corpora = {
+        task: [name for _, name in own] for task, own in grouped(asked, lambda one: one[0]).items()
+    }
+    tasks = _one_of(sorted(corpora), table.rows["task"], table)
+    owners = tasks.map({task: names[0] for task, names in corpora.items()})
+    for task, names in corpora.items():
+        if len(names) > 1 and (own := tasks == task).any():
+            if "corpus" not in table.rows:
+                raise table.error(
+                    own.idxmax(), f"{listed(names)} share the task {task}. Add a corpus column."
+                )
+            owners[own] = _one_of(names, table.rows["corpus"][own], table)
+    return {
+        str(name): _checked(replace(table, rows=rows), questions[name])
+        for name, rows in table.rows.groupby(owners)
+    }
+
+
+def _checked(table: Table, questions: pd.DataFrame) -> ImportedAnswers:
     rows = _canonical_rows(table, questions)
     repeated = rows.duplicated([*_KEY, "answer", "status"])
     answers = rows[~repeated]

@@ -6,7 +6,7 @@ copied before anything is removed, and the next import finishes a move that was 
 
 from collections.abc import Iterator
 
-from mmd3_assets.gate.signoffs import SignOffs
+from mmd3_assets.gate.signoffs import SUITES, SignOffs
 from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
 from mmd3_assets.pipeline.workspace import StoredTable
 from mmd3_assets.reviews.error_analysis import copy_votes
@@ -53,6 +53,8 @@ def finish_keeping(store: Store, version: ModelVersion) -> None:
         if is_same and earlier.name != version.name:
             for corpus in {cell.key[0] for cell in _cells(store, earlier)}:
                 SignOffs(store, corpus).follow(version.name, earlier.name)
+            for suite in store.records("suites").names():
+                SignOffs(store, SUITES, suite).follow(version.name, earlier.name)
             for cell in _cells(store, version):
                 store.tables.remove(cell.key)
             registry.renew(version)

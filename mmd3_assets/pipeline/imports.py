@@ -1,16 +1,18 @@
 """Answers that were made elsewhere become a model, or a new version of one."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
 from mmd3_assets import frames
+from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import listed, plural, shown
 from mmd3_assets.hashing import file_digest
 from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
-from mmd3_assets.pipeline.answer_files import read_answers
+from mmd3_assets.pipeline.answer_files import read_answers, read_suite_answers
 from mmd3_assets.pipeline.answers import (
     ANSWER_COLUMNS,
     answers_output,
@@ -29,29 +31,43 @@ _QUESTION = ["clip_id", "question_hash"]
 @dataclass(frozen=True)
 class Import:
     version: ModelVersion
-    problems: dict[str, list[str]]  # Those that have changed, by model.
+    problems: dict[str, dict[str, list[str]]]  # Those that have changed, by corpus and model.
     notices: list[str]
 
 
+class _Cell(NamedTuple):
+    work: Workspace
+    key: str
+    problem: Problem
+    given: pd.DataFrame | None
+
+    def __str__(self) -> str:
+        return self.key.replace(".", " on ", 1)
+
+
 def import_answers(
-    work: Workspace, path: Path, name: str, family: str = "", *, replace: bool = False
+    works: Sequence[Workspace], path: Path, name: str, family: str = "", *, replace: bool = False
 ) -> Import:
     """Nothing is stored unless the whole file can be read."""
-    problems = {key: read_problem(work, key) for key in work.built_problems()}
-    given, notices = _read(work, path, problems)
-    registry, model = Registry(work.store), partition_key(name)
-    wanted = ModelVersion(name=name, family="", kind="import", source=name)
+    if not works:
+        raise InputError("No corpus of the suite can be used, so nothing was imported.")
+    cells, notices = _read(works, path)
+    store, model = works[0].store, partition_key(name)
+    registry, wanted = (
+        Registry(store),
+        ModelVersion(name=name, family="", kind="import", source=name),
+    )
     version = registry.named(wanted)
-    finish_keeping(work.store, version)
-    had = [key for key in problems if work.manifest(ImportedTable.name, model, key)]
-    changed = sum(_changed(rows, _stored(work, (model, key))) for key, rows in given.items())
-    others = listed([key.replace(".", " on ", 1) for key in had if key not in given])
-    made = {name: list(given)}
+    finish_keeping(store, version)
+    had = [one for one in cells if one.work.manifest(ImportedTable.name, model, one.key)]
+    changed = sum(_changed(one, model) for one in had)
+    others = listed([one for one in had if one.given is None])
+    made = {name: [one for one in cells if one.given is not None]}
     if replace and had:
         notices.append(f"The earlier answers of {name} are discarded where this file has a cell.")
         notices += [f"It keeps those to {others}."] if others else []
     elif changed:
-        earlier = keep_as_earlier(work.store, version)
+        earlier = keep_as_earlier(store, version)
         made |= {earlier.name: had} if registry.get(earlier.name) else {}
         notices.append(
             f"The file differs from what {name} said before in {plural(changed, 'answer')}, so it "
@@ -60,22 +76,36 @@ def import_answers(
         )
         notices += [f"The new version has no answers yet to {others}."] if others else []
     version = registry.add(wanted.model_copy(update={"family": family}))
-    for key, rows in given.items():
-        if not replace:
-            was_full = _is_full(earlier_rows := _stored(work, (model, key)), problems[key])
-            if was_full and not _is_full(rows, problems[key]):
-                notices.append(
-                    f"{key.replace('.', ' on ', 1)}: the file repeats part of the answers that "
-                    f"{name} already has, so the full set was kept."
-                )
-            rows = _merged(earlier_rows, rows)
-        work.store.tables.write(
-            (work.corpus.name, ImportedTable.name, model, key),
-            {"rows": frames.table(rows.sort_values(_QUESTION), ANSWER_COLUMNS)},
-            inputs=file_digest(path),
-            info={"file": path.name, "sources": [], "findings": []},
-        )
-    return Import(version, made, notices)
+    for kin in registry.all().values():  # Or a new family would leave its baselines behind.
+        if kin.spec == version.spec and kin.family != version.family:
+            registry.put(kin.model_copy(update={"family": version.family}))
+    for one in made[name]:
+        notices += _keep(one, name, path, replace=replace)
+    problems = {
+        work.corpus.name: {
+            who: [one.key for one in own if one.work is work] for who, own in made.items()
+        }
+        for work in works
+    }
+    return Import(version, problems, notices)
+
+
+def _keep(cell: _Cell, name: str, path: Path, *, replace: bool) -> list[str]:
+    work, place, rows = cell.work, (partition_key(name), cell.key), cell.given
+    assert rows is not None
+    is_part = False
+    if not replace:
+        stored = _stored(work, place)
+        is_part = _is_full(stored, cell.problem) and not _is_full(rows, cell.problem)
+        rows = pd.concat([stored, rows]).drop_duplicates(_QUESTION, keep="last")
+    work.store.tables.write(
+        (work.corpus.name, ImportedTable.name, *place),
+        {"rows": frames.table(rows.sort_values(_QUESTION), ANSWER_COLUMNS)},
+        inputs=file_digest(path),
+        info={"file": path.name, "sources": [], "findings": []},
+    )
+    repeats = f"{cell}: the file repeats part of the answers that {name} already has"
+    return [f"{repeats}, so the full set was kept."] * is_part
 
 
 def imported_output(work: Workspace, cell: Partition) -> Output:
@@ -88,18 +118,35 @@ def imported_output(work: Workspace, cell: Partition) -> Output:
     return answers_output(rows.fillna({"raw": "", "status": "failed", "reason": "not imported"}))
 
 
-def _read(
-    work: Workspace, path: Path, problems: Mapping[str, Problem]
-) -> tuple[dict[str, pd.DataFrame], list[str]]:
-    """The file's answers by problem, and what to say about them."""
-    questions = pd.concat([problem.items for problem in problems.values()], ignore_index=True)
-    answers, notices = read_answers(path, questions)
-    answers = answers.merge(questions[["subset", "task", *_QUESTION, "offered"]])
-    answers["raw"] = work.corpus.decoded(answers["answer"], answers["offered"])
-    answers["reason"] = ""
-    cells = answers.groupby(["task", "subset"])
-    by_problem = {problem_key(TASKS[task], subset): rows for (task, subset), rows in cells}
-    return by_problem, [*notices, *_no_choice(answers)]
+def _read(works: Sequence[Workspace], path: Path) -> tuple[list[_Cell], list[str]]:
+    """Every cell with the file's answers to it, and what to say about them."""
+    problems = {
+        w.corpus.name: {key: read_problem(w, key) for key in w.built_problems()} for w in works
+    }
+    questions = {
+        name: pd.concat([problem.items for problem in own.values()], ignore_index=True)
+        for name, own in problems.items()
+    }
+    if len(works) == 1:
+        read = {name: read_answers(path, own) for name, own in questions.items()}
+    else:
+        read = read_suite_answers(path, questions)
+    cells, notices = [], []
+    for work in works:
+        name, given = work.corpus.name, {}
+        if name in read:
+            answers = read[name].answers.merge(
+                questions[name][["subset", "task", *_QUESTION, "offered"]]
+            )
+            answers["raw"] = work.corpus.decoded(answers["answer"], answers["offered"])
+            answers["reason"] = ""
+            by_cell = answers.groupby(["task", "subset"])
+            given = {problem_key(TASKS[task], subset): rows for (task, subset), rows in by_cell}
+            notices += [*read[name].notices, *_no_choice(answers)]
+        cells += [
+            _Cell(work, key, problem, given.get(key)) for key, problem in problems[name].items()
+        ]
+    return cells, notices
 
 
 def _no_choice(answers: pd.DataFrame) -> Iterator[str]:
@@ -123,20 +170,19 @@ def _stored(work: Workspace, cell: Partition) -> pd.DataFrame:
     return work.read(ImportedTable.name, *cell)
 
 
-def _changed(rows: pd.DataFrame, stored: pd.DataFrame) -> int:
-    """Answers are compared as they are read, since a spreadsheet may have respelt them."""
-    both = rows.merge(stored[[*_QUESTION, "raw", "status"]], on=_QUESTION, suffixes=("", "_was"))
-    both = both[(both["status"] != "failed") & (both["status_was"] != "failed")].assign(target="")
+def _changed(cell: _Cell, model: str) -> int:
+    """Answers are compared as they are read, since a spreadsheet may have respelt them.
+
+    An answer in place of a failure completes a version. A failure in place of an answer does not.
+    """
+    if cell.given is None:
+        return 0
+    stored = _stored(cell.work, (model, cell.key))[[*_QUESTION, "raw", "status"]]
+    both = cell.given.merge(stored, on=_QUESTION, suffixes=("", "_was"))
+    both = both[both["status_was"] != "failed"].assign(target="")
     now = with_answers(both)
     was = with_answers(both.assign(raw=both["raw_was"], status=both["status_was"]))
     return int(((now["answer"] != was["answer"]) | (now["status"] != was["status"])).sum())
-
-
-def _merged(stored: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
-    """A failure never displaces an answer."""
-    both = pd.concat([stored, rows], ignore_index=True)
-    both = both.sort_values("status", key=lambda status: status != "failed", kind="stable")
-    return both.drop_duplicates(_QUESTION, keep="last")
 
 
 def _is_full(rows: pd.DataFrame, problem: Problem) -> bool:

@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.local.classifier import classes_of
-from mmd3_assets.models.registry import ModelVersion, Registry
+from mmd3_assets.models.registry import ModelVersion, Registry, newest_versions
 from mmd3_assets.models.revisions import folder_digest, is_folder
-from mmd3_assets.pipeline.models import DEFAULT_MODELS, declared_entry, newest_versions, pinned
+from mmd3_assets.pipeline.models import DEFAULT_MODELS, declared_entry, pinned
 from mmd3_assets.settings.models import ModelEntry
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store

@@ -2,10 +2,11 @@
 
 import json
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from statistics import median
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.models.asking import Model, Reply
+from mmd3_assets.models.asking import SECONDS, Model, Reply
 from mmd3_assets.models.embedding import EmbeddingModel
 from mmd3_assets.models.hosted.address import Address
 from mmd3_assets.models.hosted.ledger import Ledger
@@ -22,6 +23,7 @@ from mmd3_assets.settings.models import ModelEntry
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 
+REPLY_SECONDS = "seconds a reply"
 DEFAULT_MODELS = (
     ModelEntry(spec="hf:HuggingFaceTB/SmolLM2-360M-Instruct"),
     ModelEntry(spec=f"embed:{SENTENCE_MODEL}"),
@@ -40,11 +42,6 @@ def declared_entry(text: str, settings: Settings) -> ModelEntry | None:
 
 def pinned(entry: ModelEntry, settings: Settings, store: Store) -> ModelVersion:
     return pin(entry, settings.endpoints, Registry(store).all().values())
-
-
-def newest_versions(versions: Iterable[ModelVersion]) -> list[ModelVersion]:
-    """Of versions in the order of their registration, each family's last under each protocol."""
-    return list({(v.family, v.protocol.key, v.adapter): v for v in versions}.values())
 
 
 def versions_by_key(store: Store) -> dict[str, ModelVersion]:
@@ -101,6 +98,10 @@ def usage_facts(
     """What these replies used, whenever they were asked for, and who gave them."""
     tokens = sum(r.input_tokens for r in replies), sum(r.output_tokens for r in replies)
     facts: dict[str, int | float | str] = {"input tokens": tokens[0], "output tokens": tokens[1]}
+    if times := [r.details[SECONDS] for r in replies if SECONDS in r.details]:
+        facts[REPLY_SECONDS] = median(
+            times
+        )  # Not the mean, as the first waits for a model to load.
     if version.kind != "openai":
         return facts
     usage = Tariff(endpoint_of(work.settings, version), version.source).usage(*tokens)

@@ -1,5 +1,6 @@
 """Votes add up in a store. A file that comes again adds nothing, and a change of mind is heard."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -29,7 +30,7 @@ class Arrival:
 
 class VoteLog:
     def __init__(self, store: Store, *name: str) -> None:
-        self._tables = store.tables
+        self._tables, self._root = store.tables, store.root
         self._name = name
 
     def read(self) -> pd.DataFrame:
@@ -51,14 +52,20 @@ class VoteLog:
             for place, (path, _) in enumerate(files)
         ).drop_duplicates(VOTER, keep="last")
         heard = last_words(merge_votes([kept, fresh]))
-        unheard = words[~words["is_replayed"] & ~_is_among(words, heard, [*VOTER, "label"])]
+        overruled = words[~_is_among(words, heard, [*VOTER, "label"])]
+        unheard, stale = (overruled[overruled["is_replayed"] == was] for was in (False, True))
         returns = merge_votes(
             [files[at][1].loc[rows.index] for at, rows in unheard.groupby("file")]
         )
         ids = listed(returns["id"].unique())
-        notes = [f"Back to an earlier label: {plural(len(returns), 'vote')} ({ids})."]
+        notes = [f"Back to an earlier label: {plural(len(returns), 'vote')} ({ids})."] * bool(ids)
+        if len(stale):
+            notes.append(
+                f"Imported before and changed since, so not in force: {plural(len(stale), 'vote')} "
+                f"({listed(stale['id'].unique())}). To return to a label, give it in a new file."
+            )
         fresh = pd.concat([fresh, returns], ignore_index=True)
-        return Arrival(kept, fresh, said, notes if len(returns) else [])
+        return Arrival(kept, fresh, said, notes)
 
     def keep(self, arrival: Arrival) -> None:
         self.append(arrival.fresh)
@@ -82,7 +89,9 @@ class VoteLog:
         return _is_among(words, self._tables.read(memory) if memory else words[:0], list(words))
 
     def _memory_of(self, path: Path) -> tuple[str, ...]:
-        return ("vote_files", *self._name, fingerprint(str(path.resolve())))
+        """By its path from the store, so that a project can be moved."""
+        start = self._root.resolve() if isinstance(self._root, Path) else Path.cwd().anchor
+        return ("vote_files", *self._name, fingerprint(os.path.relpath(path.resolve(), start)))
 
     def _batches(self) -> Sequence[Manifest]:
         return list(self._tables.under(("votes", *self._name)))

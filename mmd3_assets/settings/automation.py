@@ -14,6 +14,7 @@ class Watch(ModelEntry):
     spec: ModelSpec = Field(
         description="hf:ID[@BRANCH], hf:FOLDER of one checkpoint or many, or openai:PATTERN."
     )
+    suite: str = Field("", description="Evaluate on this suite; empty: as `mmd3 run` would.")
     subsets: tuple[SubsetName, ...] = Field(
         (), description="Empty: the corpus's own subsets and the rewrites that are built."
     )

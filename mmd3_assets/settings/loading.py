@@ -33,6 +33,8 @@ def load_settings(
     given = {key: flags.get(key) or os.environ.get(name) for key, name in VARIABLES.items()}
     chosen = {key: str(value) for key, value in given.items() if value}
     absolute = Settings.model_validate(chosen).model_dump(include=set(chosen))
+    if "corpus" in chosen:
+        absolute["suite"] = ""
     settings = _read(path, absolute, required=bool(named))
     if chosen.get("corpus") in settings.corpora:  # Its name wins over a folder of that name.
         return _read(path, absolute | {"corpus": chosen["corpus"]}, required=bool(named))

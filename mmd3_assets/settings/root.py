@@ -15,6 +15,7 @@ from mmd3_assets.settings.hosted import Budget, Endpoint
 from mmd3_assets.settings.models import ModelEntry
 from mmd3_assets.settings.rewrite import DEFAULT_REWRITES, Rewrite, with_default_rewrites
 from mmd3_assets.settings.section import Section, SettingsPath, SubsetName, folder_or_name
+from mmd3_assets.settings.suites import BUILT_IN_SUITES, SuiteSettings, located
 from mmd3_assets.settings.tuning import TuningSettings
 from mmd3_assets.vocabulary import NAMED_CORPORA
 
@@ -22,6 +23,23 @@ from mmd3_assets.vocabulary import NAMED_CORPORA
 def _corpus(text: str, info: ValidationInfo) -> str:
     is_name = text in NAMED_CORPORA or text in info.data.get("corpora", ())
     return text if is_name else folder_or_name(text, info)
+
+
+def _suites(suites: dict[str, SuiteSettings], info: ValidationInfo) -> dict[str, SuiteSettings]:
+    return located(suites, lambda text: _corpus(text, info))
+
+
+def _suite(name: str, info: ValidationInfo) -> str:
+    known = {**BUILT_IN_SUITES, **info.data.get("suites", {})}
+    if name and name not in known:
+        raise ValueError(f"there is no suite {name!r}; choose from {', '.join(known)}")
+    return name
+
+
+def _watches(watches: tuple[Watch, ...], info: ValidationInfo) -> tuple[Watch, ...]:
+    for watch in watches:
+        _suite(watch.suite, info)
+    return watches
 
 
 def _store(text: str, info: ValidationInfo) -> str:
@@ -45,6 +63,12 @@ class Settings(Section):
     corpus: Annotated[str, AfterValidator(_corpus)] = Field(
         "", description="A corpus's name, a folder or a file; empty: the last one used."
     )
+    suites: Annotated[dict[SubsetName, SuiteSettings], AfterValidator(_suites)] = Field(
+        {}, description="Corpora that get one verdict together, for --suite NAME."
+    )
+    suite: Annotated[str, AfterValidator(_suite)] = Field(
+        "", description="A suite to use in place of one corpus."
+    )
     store: Annotated[str, AfterValidator(_store)] = Field(
         "", description="A shared folder or an s3:// URL for results, in place of HOME/store."
     )
@@ -64,7 +88,7 @@ class Settings(Section):
     audits: dict[SubsetName, AuditFile] = Field(
         {}, description="An audit that runs as an asset, with the keys of [audit] and its files."
     )
-    watch: tuple[Watch, ...] = Field(
+    watch: Annotated[tuple[Watch, ...], AfterValidator(_watches)] = Field(
         (), description="A model whose new versions are evaluated, with the keys of [[models]]."
     )
     automation: AutomationSettings = Field(AutomationSettings(), description="How often to look.")

@@ -1,11 +1,12 @@
 """Which cells are compared with which."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
+from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.settings.gate import GatePolicy, PolicySplit
 from mmd3_assets.stats.evidence import Cell, CellKey, Evidence, Scores
@@ -20,7 +21,8 @@ UNTUNED = "untuned"
 OWN = "own"
 MOST_UNPAIRED = 0.10
 CANDIDATES = "candidates"
-_PROTOCOL_WORDS = {"templates": "prompt", "tuning": "tuning recipe", "labels": "label mapping"}
+_RECIPE = "tuning recipe"
+_PROTOCOL_WORDS = {"templates": "prompt", "tuning": _RECIPE, "labels": "label mapping"}
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,8 @@ class Comparison:
         split = self.split(wanted)
         subset, reference = self.cell.scores(metric, split), self.reference.scores(metric, split)
         # A baseline's failed requests count as wrong, which would hide a drop.
-        return subset, reference.without(self.reference.lacking) if self.provisional else reference
+        is_baseline = self.kind == "version"
+        return subset, reference.without(self.reference.lacking) if is_baseline else reference
 
     def names(self) -> dict[str, str]:
         return names_of(self.cell.key, self.reference.key)
@@ -143,31 +146,40 @@ def version_comparisons(
 def between_versions(
     evidence: Evidence, form: str, cell: Cell, baseline: Cell, *, provisional: bool = False
 ) -> Comparison:
-    one, other = (evidence.versions[side.key.model] for side in (cell, baseline))
-    changes = protocol_differences(one, other, tuned=bool(cell.key.tuned_on))
+    ours, theirs = (protocol_terms(evidence.version(side.key.model)) for side in (cell, baseline))
+    if evidence.saved and evidence.saved.name == baseline.key.model:
+        theirs = dict(evidence.saved.protocol)
+    changes = _changes(ours, theirs, tuned=bool(cell.key.tuned_on))
     felt = tuple(
-        name for name in changes if name != CANDIDATES or _narrows_candidates(evidence, cell)
+        name for name in changes if name != CANDIDATES or narrows_candidates(evidence, cell)
     )
     return Comparison("version", "paired", form, cell, baseline, felt, provisional)
 
 
 def protocol_differences(one: ModelVersion, other: ModelVersion, *, tuned: bool) -> tuple[str, ...]:
+    return _changes(protocol_terms(one), protocol_terms(other), tuned=tuned)
+
+
+def protocol_terms(version: ModelVersion) -> dict[str, str]:
+    """A digest of each part of the protocol that is not the default, under its name in words."""
+    chosen = version.protocol.model_dump(mode="json", exclude_defaults=True)
+    request, parts = chosen.pop("request", {}), dict[str, dict[str, object]]()
+    for name, value in chosen.items():
+        parts.setdefault(_PROTOCOL_WORDS.get(name, name), {})[name] = value
+    for name, value in request.items():
+        parts.setdefault("system prompt" if name == "system" else "request settings", {})[name] = (
+            value
+        )
+    return {word: fingerprint(values)[:12] for word, values in parts.items()}
+
+
+def _changes(one: Mapping[str, str], other: Mapping[str, str], *, tuned: bool) -> tuple[str, ...]:
     """A tuning recipe has no bearing on untuned answers."""
-    words = [
-        _PROTOCOL_WORDS.get(name, name)
-        for name, value in one.protocol
-        if value != getattr(other.protocol, name) and name != "request"
-        if tuned or name != "tuning"
-    ]
-    words += [
-        "system prompt" if name == "system" else "request settings"
-        for name, value in one.protocol.request
-        if value != getattr(other.protocol.request, name)
-    ]
-    return tuple(dict.fromkeys(words))
+    differing = (word for word in {**one, **other} if one.get(word) != other.get(word))
+    return tuple(sorted(word for word in differing if tuned or word != _RECIPE))
 
 
-def _narrows_candidates(evidence: Evidence, cell: Cell) -> bool:
+def narrows_candidates(evidence: Evidence, cell: Cell) -> bool:
     """Whether a subset's own candidates are fewer than the corpus's."""
     return cell.task.selects and not all(
         np.isin(other.targets, cell.items.targets).all() for other in evidence.subsets.values()

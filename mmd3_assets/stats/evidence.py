@@ -125,6 +125,12 @@ class Cell:
     def count(self, status: str) -> int:
         return int(np.count_nonzero(self.status[self.items.in_split(self.split)] == status))
 
+    def at_best(self, metric: Metric, split: EvaluatedSplit) -> Scores:
+        """As if every item without an answer, asked or not, had been right."""
+        scores = self.scores(metric, split)
+        is_open = (self.status != "ok") & self.items.in_split(split)
+        return scores.holding(np.where(is_open, metric.shares(metric.best), scores.values))
+
     def scores(self, metric: Metric, split: EvaluatedSplit) -> Scores:
         wanted = self.items.in_split(split)
         answered = self.status == "ok"
@@ -210,6 +216,14 @@ def _subset_items(rows: pd.DataFrame) -> SubsetItems:
     )
 
 
+class Saved(NamedTuple):
+    """A baseline from a file. Models are compared with it, and it is not judged or shown."""
+
+    name: str
+    protocol: Mapping[str, str]  # As `protocol_terms` gives it.
+    cells: Mapping[CellKey, Cell]
+
+
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """Answers are arranged once, when first used, so pass one object to every step."""
@@ -221,6 +235,7 @@ class Evidence:
     models: Mapping[str, ModelVersion]
     # Cells whose questions have since changed. They have no rows, and must not be overlooked.
     outdated: Sequence[CellKey] = ()
+    saved: Saved | None = None
 
     @cached_property
     def subsets(self) -> dict[str, SubsetItems]:
@@ -229,6 +244,10 @@ class Evidence:
     @cached_property
     def cells(self) -> dict[CellKey, Cell]:
         return read_cells(self.predictions, self.subsets, self.corpus.metrics)
+
+    @cached_property
+    def comparable(self) -> Mapping[CellKey, Cell]:
+        return {**self.cells, **self.saved.cells} if self.saved else self.cells
 
     @cached_property
     def native(self) -> list[str]:

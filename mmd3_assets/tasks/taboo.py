@@ -37,6 +37,7 @@ class PredictWord(Task):
 class SelectWord(PredictWord):
     name = "tws"
     summary = "select it from a list"
+    goal = "select the word from a list"
     selects = True
 
 

@@ -38,6 +38,11 @@ class Task(ABC):
     def template(self, style: PromptStyle) -> str:
         """The built-in Jinja text."""
 
+    @property
+    def goal(self) -> str:
+        """Tells it from its corpus's other tasks, in a phrase that stands alone."""
+        return self.summary
+
     def variables(self, text: str) -> dict[str, str]:
         return {"text": text.strip()}
 

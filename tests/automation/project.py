@@ -7,7 +7,8 @@ from contextlib import ExitStack
 import dagster as dg
 
 from mmd3_assets.automation.alerts import log_path
-from mmd3_assets.cli.common.session import open_home, open_session
+from mmd3_assets.cli.common.session import open_home
+from mmd3_assets.cli.common.target import open_target
 from mmd3_assets.defs.definitions import own_definitions
 from mmd3_assets.defs.runtime.instance import open_instance
 from mmd3_assets.models.registry import Registry
@@ -47,8 +48,8 @@ class Project(ExitStack):
         write_locale(self.folder / "corpus", locale, tables)
 
     def build(self):
-        with open_session(None, None) as session:
-            session.build()
+        with open_target(None, None) as target:
+            target.build()
 
     def load(self):
         return own_definitions(open_home(None)[0]).get_repository_def()

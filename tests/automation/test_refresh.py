@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import dagster as dg
 import pytest
 
-from mmd3_assets.cli.common.session import open_session
+from mmd3_assets.cli.common.target import open_target
 from mmd3_assets.corpora.catalogue import chosen_corpus
 from mmd3_assets.defs.runtime.recovery import PROCESS, process_tag
 from mmd3_assets.pipeline.workspace import Workspace
@@ -111,7 +111,7 @@ def test_an_audit_runs_when_its_file_changes_but_not_beside_a_command(project):
 
     write_decisions("a")
     project.configure('[audits.routing]\nfile = "decisions.csv"')
-    with open_session(None, None):
+    with open_target(None, None):
         assert "command is at work" in project.tick("refresh").skip_message
     assert project.refresh() == ["routing"]
     assert project.refresh() == []

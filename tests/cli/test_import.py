@@ -26,7 +26,7 @@ def test_missing_answers_never_raise_a_score_or_replace_a_full_cell(sample):
     assert whole["clip_id"][20] in sample("import", "part.csv", "--model", "m").err
     assert accuracy(sample).loc["en-US", ["value", "partial"]].tolist() == [20 / len(whole), True]
     sample("import", file, "--model", "m")
-    whole[:5].assign(answer="").to_csv(sample.folder / "part.csv", index=False)
+    whole[:5].to_csv(sample.folder / "part.csv", index=False)
     assert "was kept" in sample("import", "part.csv", "--model", "m").err
     assert accuracy(sample).loc["en-US", ["value", "partial"]].tolist() == [20 / len(whole), False]
 

@@ -6,7 +6,8 @@ import pytest
 
 from mmd3_assets.errors import InputError
 from mmd3_assets.gate.decisions import gate_tables
-from mmd3_assets.gate.signoffs import Signature, SignOffs, apply_sign_offs, exit_code
+from mmd3_assets.gate.signoffs import Signature, SignOffs, apply_sign_offs
+from mmd3_assets.report.release.data import Release
 from mmd3_assets.settings.gate import GatePolicy
 from tests.stats.builders import evidence_of, make_answers, make_items, only
 
@@ -30,6 +31,10 @@ def sign(sign_offs, found, model="m", **changes):
 def signed(store):
     sign(SignOffs(store, "md3"), verdicts())
     return SignOffs(store, "md3")
+
+
+def exit_code(standings):
+    return Release("", [], standings, list(standings["model"])).exit_code
 
 
 def test_exit_codes():

@@ -45,6 +45,12 @@ def assert_same(table, project, name):
     then = pd.read_parquet(expected(project, f"{name}.parquet"))
     if name == "checks":  # Their sentences may be reworded.
         then = then.drop(columns="message")
+    if name == "audit_slices":
+        then = then.drop(columns="reason")
+    if name == "audit_gaps":  # Pairs were taken as independent, which gave them wrong intervals.
+        keys, is_kept = ["audit_slice", "label", "metric", "gap"], table["design"] == "all"
+        pd.testing.assert_frame_equal(table[keys], then[keys], atol=1e-6)
+        table, then = table[is_kept], then[is_kept]
     pd.testing.assert_frame_equal(table[then.columns], then, obj=name, atol=1e-6)
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from mmd3_assets.report.benchmark.page import render_report
+from mmd3_assets.report.release.page import render_report
 from tests.browser import PHONE, chromium, visit
 from tests.report.generated import answers, corpus, evidence_of, report_data
 

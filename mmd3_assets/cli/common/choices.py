@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from mmd3_assets.cli.common.options import PolicyFlags, Tuning
 from mmd3_assets.errors import InputError
+from mmd3_assets.gate.baseline_file import read_baseline
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.model_selection import Variation
+from mmd3_assets.pipeline.trials import Trial
 from mmd3_assets.pipeline.workspace import Workspace
+from mmd3_assets.storage import Store
 from mmd3_assets.tasks.task import ByName, Task
 from mmd3_assets.tuning.recipes import RecipeChoice
 from mmd3_assets.vocabulary import EvaluatedSplit
@@ -37,18 +41,52 @@ def chosen_tasks(work: Workspace, texts: Sequence[str]) -> list[Task]:
     return [task for task in known.values() if task in named or not named]
 
 
-def chosen_models(work: Workspace, texts: Sequence[str]) -> list[str]:
+def narrowed(
+    works: Sequence[Workspace], subsets: Sequence[str], tasks: Sequence[str]
+) -> dict[str, tuple[list[str], list[Task]]]:
+    """By corpus, the subsets and tasks to work on. One that has none of them is left out."""
+    if len(works) == 1:
+        return {
+            works[0].corpus.name: (chosen_subsets(works[0], subsets), chosen_tasks(works[0], tasks))
+        }
+    wanted = [set(map(_loosely, _split(texts))) for texts in (subsets, tasks)]
+    chosen, known = {}, set()
+    for work in works:
+        own = [name for name in work.subsets if _loosely(name) in wanted[0] or not subsets]
+        able = [task for task in work.corpus.tasks if _loosely(task.name) in wanted[1] or not tasks]
+        known |= {*work.subsets, *(task.name for task in work.corpus.tasks)}
+        if own and able:
+            chosen[work.corpus.name] = own, able
+    if unknown := (wanted[0] | wanted[1]) - set(map(_loosely, known)):
+        raise InputError(
+            f"No corpus of the suite has {min(unknown)!r}. They have {', '.join(sorted(known))}."
+        )
+    if works and not chosen:
+        raise InputError("No corpus of the suite has both these subsets and these tasks.")
+    return chosen
+
+
+def chosen_models(store: Store, texts: Sequence[str]) -> list[str]:
     """The registered names that these mean; none when none is named."""
-    return [Registry(work.store).newest(text).name for text in texts]
+    return [Registry(store).newest(text).name for text in texts]
 
 
-def under_flags(work: Workspace, flags: PolicyFlags) -> Workspace:
-    """The same workspace, under the policy that the flags ask for."""
-    changes = flags.given
-    if flags.baseline:
-        changes["baseline"] = Registry(work.store).find(flags.baseline).name
-    gate = work.settings.gate.model_copy(update=changes)
-    return replace(work, settings=work.settings.model_copy(update={"gate": gate}))
+def trial_of(store: Store, flags: PolicyFlags) -> Trial:
+    """A model's exact name wins over a file."""
+    changes, saved, registry, path = flags.given, None, Registry(store), Path(flags.baseline)
+    known = registry.all()
+    if (
+        flags.baseline
+        and flags.baseline not in known
+        and (path.is_file() or path.suffix == ".json")
+    ):
+        saved = read_baseline(path)
+        changes["baseline"] = (
+            f"{saved.model} in {path.name}" if saved.model in known else saved.model
+        )
+    elif flags.baseline:
+        changes["baseline"] = registry.find(flags.baseline).name
+    return Trial(changes, saved, str(flags))
 
 
 def variation_of(

@@ -1,11 +1,13 @@
 """Data goes to standard output; progress and messages go to standard error."""
 
+import io
 import logging
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
 
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
@@ -13,13 +15,37 @@ from rich.progress import Progress as Bars
 from rich.text import Text
 
 from mmd3_assets.files.wording import printable_lines
+from mmd3_assets.files.writing import write_file
 from mmd3_assets.progress import LOGGER, Progress, progress_of
 
 _SECONDS_BETWEEN_LINES = 15
 
 
 def show(renderable: RenderableType) -> None:
-    Console(highlight=False, markup=False, emoji=False).print(renderable)
+    Console(highlight=False, markup=False, emoji=False).print(renderable, crop=False)
+
+
+def as_text(renderable: RenderableType) -> bytes:
+    """For a file."""
+    console = Console(
+        file=(written := io.StringIO()),
+        width=100,
+        highlight=False,
+        markup=False,
+        emoji=False,
+        color_system=None,
+    )
+    console.print(renderable, crop=False)
+    return written.getvalue().encode()
+
+
+def deliver(content: bytes, output: Path | None) -> None:
+    if output is None or str(output) == "-":
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+    else:
+        write_file(output, content)
+        say(f"Wrote {output}")
 
 
 def say(message: str, style: str = "") -> None:

@@ -23,6 +23,10 @@ Corpus = Annotated[
         "games, or the NAME of a [corpora.NAME]. Default: the last one used, else sample.",
     ),
 ]
+Suite = Annotated[
+    str,
+    typer.Option(metavar="NAME", help="In place of one corpus: english, or a [suites.NAME]."),
+]
 Columns = Annotated[
     list[str] | None,
     typer.Option(
@@ -63,7 +67,7 @@ Family = Annotated[
 Baseline = Annotated[
     str,
     typer.Option(
-        metavar="NAME", help="Check for a regression from it. Default: its earlier versions."
+        metavar="NAME|FILE", help="Check for a regression from it. Default: its earlier versions."
     ),
 ]
 Margin = Annotated[
@@ -75,6 +79,7 @@ MinScore = Annotated[
     typer.Option(metavar="0-1", help="The score that every judged subset must reach."),
 ]
 Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here.")]
+VerdictFormat = Literal["text", "json", "markdown", "junit"]
 Tune = Annotated[
     bool,
     typer.Option("--tune", help="Also train an adapter for each subset and task, and test it."),
@@ -133,6 +138,16 @@ class PolicyFlags:
     def __str__(self) -> str:
         pairs = ((f"--{name.replace('_', '-')}", str(value)) for name, value in self.given.items())
         return " ".join(map(shlex.join, pairs))
+
+
+def refuse_both(corpus: object, suite: str) -> None:
+    if corpus and suite:
+        raise InputError("--suite names its own corpora. Leave out --corpus and --column.")
+
+
+def format_of(given: str | None, output: Path | None) -> str:
+    by_suffix = {".json": "json", ".md": "markdown", ".xml": "junit"}
+    return given or by_suffix.get(output.suffix.lower() if output else "", "text")
 
 
 def columns_of(flags: Sequence[str] | None) -> dict[str, str]:

@@ -1,9 +1,8 @@
 """What every benchmark command starts with: a home, a corpus and a way to launch runs."""
 
-import uuid
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import dagster as dg
@@ -12,8 +11,8 @@ import pandas as pd
 from mmd3_assets.automation.commands import command_at_work
 from mmd3_assets.checks.finding import Finding
 from mmd3_assets.cli.common.console import say, showing_progress, warn
-from mmd3_assets.cli.common.options import columns_of
-from mmd3_assets.corpora.catalogue import chosen_corpus, remember
+from mmd3_assets.corpora.catalogue import remember
+from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.defs.alerts import send_alerts
 from mmd3_assets.defs.partitions import sync_model_partitions
 from mmd3_assets.defs.runtime.instance import open_instance
@@ -22,7 +21,7 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.plan import data_steps, result_step, stale_rewrites
 from mmd3_assets.pipeline.stage import explain
-from mmd3_assets.pipeline.workspace import Order, Table, Workspace
+from mmd3_assets.pipeline.workspace import Table, Workspace
 from mmd3_assets.settings.loading import load_settings
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
@@ -32,12 +31,13 @@ from mmd3_assets.storage import Store
 class Session:
     work: Workspace
     launcher: Launcher
+    in_suite: bool = False
 
     def build(self, subsets: Collection[str] = (), *, ask_models: bool = False) -> None:
         """Bring the data up to date: these subsets, and all that were built before."""
         work = self.work
         self.launcher.complete(data_steps(work, subsets, ask_models=ask_models))
-        remember(work.store, work.corpus)
+        remember(work.store, work.corpus, as_last=not self.in_suite)
         for name in stale_rewrites(work, {*subsets, *work.built_subsets()}):
             model = work.rewrites[name].model
             warn(f"{name} is not up to date. `mmd3 build` asks {model} to rewrite it.")
@@ -52,31 +52,24 @@ class Session:
         return self.work.read("scores")
 
 
-@contextmanager
-def open_session(
-    home: Path | None,
-    corpus: str | None,
-    order: Order | None = None,
-    columns: Sequence[str] | None = None,
-) -> Iterator[Session]:
-    settings, store = open_home(home, corpus)
-    order = replace(order or Order(), command=uuid.uuid4().hex)
-    work = Workspace(settings, store, chosen_corpus(settings, store, columns_of(columns)), order)
-    if columns:  # Now, since a worker in another process finds the mapping in the store.
-        remember(store, work.corpus, as_last=False)
-    say(f"Corpus: {work.corpus.origin}")
-    for paragraph in work.corpus.about:
+def introduce(corpus: Corpus) -> None:
+    say(f"Corpus: {corpus.origin}")
+    for paragraph in corpus.about:
         say(paragraph, "dim")
-    if work.corpus.notice:
-        say(work.corpus.notice, "yellow")
-    if work.corpus.files_are_gone:
-        warn(f"{work.corpus.origin} is gone, so the tables that were made from it are used.")
+    if corpus.notice:
+        say(corpus.notice, "yellow")
+    if corpus.files_are_gone:
+        warn(f"{corpus.origin} is gone, so the tables that were made from it are used.")
+
+
+@contextmanager
+def at_work(settings: Settings, store: Store) -> Iterator[dg.DagsterInstance]:
     with (
         open_instance(settings) as instance,
         _alerting(instance, settings, store),
         showing_progress(),
     ):
-        yield Session(work, Launcher(work, instance))
+        yield instance
 
 
 @contextmanager
@@ -88,10 +81,10 @@ def changing_models(home: Path | None) -> Iterator[tuple[Settings, Store, Regist
         sync_model_partitions(instance, store)
 
 
-def warn_of(findings: Iterable[tuple[Table, Finding]]) -> None:
+def warn_of(findings: Iterable[tuple[Table, Finding]], corpus: str = "") -> None:
     for table, finding in findings:
         if not finding.passed:
-            warn(f"{' '.join([*table[1:], finding.check])}: {explain(finding)}")
+            warn(f"{' '.join([corpus, *table[1:], finding.check]).strip()}: {explain(finding)}")
 
 
 @contextmanager

@@ -5,28 +5,32 @@ from pathlib import Path
 from mmd3_assets.audit.api import AUDITS
 from mmd3_assets.audit.history import History
 from mmd3_assets.cli.common.options import PolicyFlags
-from mmd3_assets.cli.common.session import Session, open_home
-from mmd3_assets.cli.common.verdicts import judged_under, say_where_flags_hold
+from mmd3_assets.cli.common.session import open_home
+from mmd3_assets.cli.common.target import Target
+from mmd3_assets.cli.common.verdicts import say_where_flags_hold
 from mmd3_assets.defs.assets import audit_key
 from mmd3_assets.defs.definitions import build_definitions
 from mmd3_assets.defs.runtime.instance import open_instance
 from mmd3_assets.defs.runtime.launcher import QUIET
+from mmd3_assets.errors import InputError
+from mmd3_assets.files.wording import listed
 from mmd3_assets.gate.signoffs import Signature
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.audits import ensure_audit
-from mmd3_assets.pipeline.stages.results import sign_offs
 from mmd3_assets.report.audit.folder import sign_folder
 from mmd3_assets.settings.loading import load_settings
 
 
-def sign_model(session: Session, model: str, signature: Signature, flags: PolicyFlags) -> str:
-    name = Registry(session.work.store).newest(model).name
-    judged = judged_under(session, flags)
-    under = "" if judged.is_stored else str(flags)
-    sign_offs(session.work).sign(judged.assessment.verdicts, name, signature, flags=under)
-    session.score()
-    if under:
-        say_where_flags_hold(flags)
+def sign_model(target: Target, model: str, signature: Signature, flags: PolicyFlags) -> str:
+    name = Registry(target.store).newest(model).name
+    release = target.release(flags)
+    if lost := [one.title for one in release.missing if not one.advisory]:
+        raise InputError(
+            f"The suite cannot be signed off without {listed(lost)}. Put that right first."
+        )
+    target.sign_offs.sign(release.standings, name, signature, flags=release.flags)
+    target.score()
+    say_where_flags_hold(release)
     return name
 
 

@@ -1,91 +1,112 @@
-"""The gate's answer under a command's flags. Every command that shows a verdict starts here."""
+"""The gate's answer under a command's flags, in each form that a command gives it."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from mmd3_assets.cli.common.choices import chosen_models, under_flags
-from mmd3_assets.cli.common.console import say, show
+from rich.console import Group, RenderableType
+
+from mmd3_assets.cli.common.choices import chosen_models
+from mmd3_assets.cli.common.console import as_text, deliver, say, show, warn
 from mmd3_assets.cli.common.options import PolicyFlags
-from mmd3_assets.cli.common.results import local_report
-from mmd3_assets.cli.common.session import Session, warn_of
+from mmd3_assets.cli.common.results import local_report, suite_line, warn_of_answers
+from mmd3_assets.cli.common.target import Target
+from mmd3_assets.errors import InputError
+from mmd3_assets.files.wording import listed
 from mmd3_assets.files.writing import write_file
-from mmd3_assets.gate.assessment import Assessment
-from mmd3_assets.gate.comparisons import gaps_table
-from mmd3_assets.gate.signoffs import exit_code, with_standings
-from mmd3_assets.gate.verdicts import EXIT_CODES
+from mmd3_assets.gate.baseline_file import baseline_of
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.pipeline.stages.report import answer_findings, read_assessment, report_page
-from mmd3_assets.pipeline.stages.results import (
-    decide,
-    models_to_judge,
-    read_evidence,
-    standings,
-    unjudged,
-)
-from mmd3_assets.pipeline.workspace import Workspace
 from mmd3_assets.report.benchmark.terminal import gate_summary
 from mmd3_assets.report.benchmark.verdicts import verdicts_of
-from mmd3_assets.stats.evidence import Evidence
+from mmd3_assets.report.common.terminal import first_screen, plain
+from mmd3_assets.report.release.data import Release
+from mmd3_assets.report.release.formats import gate_json, gate_junit, gate_markdown
+from mmd3_assets.report.release.overview import overview_of
+from mmd3_assets.report.release.page import render_release
+
+_WRITERS = {"json": gate_json, "markdown": gate_markdown, "junit": gate_junit}
 
 
-class Judged(NamedTuple):
-    work: Workspace  # Under the flags' policy.
-    evidence: Evidence
-    assessment: Assessment
-    is_stored: bool  # Whether that is the policy of the settings, which the assets follow.
+def say_where_flags_hold(release: Release) -> None:
+    if release.flags:
+        say(
+            f"This is under {release.flags}. `mmd3 gate`, `export gate` and `report` give the same "
+            "verdict with the same flags. The Dagster UI and alerts follow [gate] in mmd3.toml."
+        )
 
 
-def judged_under(session: Session, flags: PolicyFlags) -> Judged:
-    """Flags ask a question of the results. They change nothing that is stored."""
-    work = under_flags(session.work, flags)
-    session.build()
-    session.score()
-    evidence, stored = read_evidence(work, with_edits=True), read_assessment(work)
-    if work.policy.model_dump() == session.work.policy.model_dump():
-        return Judged(work, evidence, stored, is_stored=True)
-    decisions, verdicts = decide(work, evidence).values()
-    assessment = replace(
-        stored,
-        gaps=gaps_table(evidence, work.policy, decisions),
-        decisions=with_standings(decisions, standings(work, verdicts)),
-        verdicts=verdicts,
-    )
-    return Judged(work, evidence, assessment, is_stored=False)
+def gated(target: Target, models: Sequence[str], flags: PolicyFlags) -> Release:
+    named = chosen_models(target.store, models)
+    release = target.release(flags).about(named)
+    warn_of_answers(target, release.models)
+    return release
 
 
-def say_where_flags_hold(flags: PolicyFlags) -> None:
-    say(
-        f"This is under {flags}. `mmd3 gate`, `export gate` and `report` give the same verdict "
-        "with the same flags. The Dagster UI and alerts follow [gate] in mmd3.toml."
-    )
-
-
-def show_gate(session: Session, models: Sequence[str], flags: PolicyFlags) -> int:
-    named = chosen_models(session.work, models)
-    work, evidence, assessment, is_stored = judged_under(session, flags)
-    names = named or models_to_judge(evidence, work.policy)
-    warn_of(answer_findings(work, names))
-    standing = standings(work, assessment.verdicts[assessment.verdicts["model"].isin(names)])
-    if len(standing):
-        show(gate_summary(verdicts_of(evidence, assessment, standing)))
-    if not is_stored:
-        say_where_flags_hold(flags)
-    code, absent = exit_code(standing), unjudged(evidence, names)
-    if absent or not names:
+def show_gate(release: Release, format: str, output: Path | None) -> int:
+    """With a file to write, the text is still shown."""
+    if format == "text" or (output and str(output) != "-"):
+        show(Group(*_text(release)))
+    if format != "text":
+        deliver(_WRITERS[format](release), output)
+    elif output and str(output) != "-":
+        deliver(as_text(Group(*_text(release))), output)
+    say_where_flags_hold(release)
+    absent = [name for name in release.models if name not in release.standing]
+    if absent or not release.models:
         who = f"{', '.join(absent)} has no" if absent else "no model has"
-        say(f"Review: {who} current results on this corpus. Use `mmd3 run` or `mmd3 import`.")
-        return code or EXIT_CODES["review"]
-    return code
+        where = "suite" if release.suite else "corpus"
+        say(f"Review: {who} current results on this {where}. Use `mmd3 run` or `mmd3 import`.")
+    return release.exit_code
 
 
-def report_under(session: Session, flags: PolicyFlags, output: Path | None) -> Path:
+def baseline_model(release: Release) -> str:
+    if len(release.models) != 1 or release.models[0] not in release.standing:
+        raise InputError(
+            "A baseline is one model's results. Name one with --model. Those that have results: "
+            f"{listed(release.standing) or 'none'}."
+        )
+    return release.models[0]
+
+
+def save_baseline(release: Release, path: Path) -> None:
+    model = baseline_model(release)
+    if release.standing[model].regressed:
+        warn(
+            f"{path} was not written, since {model} has regressed and would lower the bar. "
+            "To accept the drop, raise allowed_regression under [gate] for this run."
+        )
+    elif lost := [one.title for one in release.missing if not one.advisory]:
+        warn(f"{path} was not written, since it would lack {listed(lost)}.")
+    else:
+        deliver(baseline_of(model, [part.data.evidence for part in release.parts]).as_bytes(), path)
+
+
+def report_under(target: Target, flags: PolicyFlags, output: Path | None) -> Path:
     """Under other flags than the settings, it is a page of its own."""
-    work, evidence, assessment, is_stored = judged_under(session, flags)
-    if is_stored:
-        return local_report(work, output)
-    policy = fingerprint(work.policy.model_dump(mode="json"))[:8]
-    path = output or work.settings.home / "reports" / f"{work.corpus.name}-{policy}.html"
-    write_file(path, report_page(work, evidence, assessment))
-    return path.resolve()
+    if not flags.given:
+        target.score()
+    elif (release := target.release(flags)).flags:
+        name = f"{target.report_path.stem}-{fingerprint(release.flags)[:8]}.html"
+        write_file(
+            path := output or target.settings.home / "reports" / name, render_release(release)
+        )
+        return path.resolve()
+    return local_report(target, output)
+
+
+def _text(release: Release) -> Iterator[RenderableType]:
+    for part in release.parts:
+        data = part.data
+        standing = data.standings[data.standings["model"].isin(release.models)]
+        if len(standing):
+            yield from [plain(part.title + " (advisory)" * part.advisory, "bold underline")] * bool(
+                release.suite
+            )
+            yield gate_summary(verdicts_of(data.evidence, data.assessment, standing))
+            yield ""
+    yield first_screen(overview_of(release), with_table=bool(release.suite))
+    if release.suite:
+        notes = (
+            row.sign_off_note for name, row in release.standing.items() if name in release.models
+        )
+        yield from map(plain, filter(None, notes))
+        yield suite_line(release)

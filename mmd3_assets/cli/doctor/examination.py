@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -12,10 +12,12 @@ import psutil
 
 from mmd3_assets.automation.alerts import log_path
 from mmd3_assets.automation.checkpoints import checkpoints_in
+from mmd3_assets.automation.evaluations import waiting_evaluations
 from mmd3_assets.automation.hosted import has_monthly_limit, spending_refusal
 from mmd3_assets.automation.outbox import Outbox, channels_in
-from mmd3_assets.automation.watches import waiting_evaluations, watched_folder
+from mmd3_assets.automation.watches import watched_folder
 from mmd3_assets.corpora.catalogue import DEFAULT_CORPUS, corpus_named, known_corpora, last_corpus
+from mmd3_assets.corpora.suites import chosen_suite, declared_suite
 from mmd3_assets.defs.alerts import is_own
 from mmd3_assets.defs.runtime.instance import instance_folder, open_instance
 from mmd3_assets.downloads import cache_folder
@@ -90,7 +92,17 @@ def _device(settings: Settings, _: Store | None) -> Iterator[Sign]:
 
 def _corpus(settings: Settings, store: Store | None) -> Iterator[Sign]:
     last = last_corpus(store) if store else None
-    text = settings.corpus or (last.location if last else DEFAULT_CORPUS)
+    texts: Sequence[str] = [settings.corpus or (last.location if last else DEFAULT_CORPUS)]
+    if suite := chosen_suite(settings, store):
+        texts = declared_suite(suite, settings).corpora
+    for text in texts:
+        try:
+            yield from _one_corpus(text, settings, store)
+        except Mmd3Error as error:
+            yield _fault(error)
+
+
+def _one_corpus(text: str, settings: Settings, store: Store | None) -> Iterator[Sign]:
     corpus = corpus_named(text, settings, known_corpora(store) if store else {})
     is_ready, state = corpus.try_files()
     yield Sign(
@@ -174,7 +186,7 @@ def _watches(settings: Settings, store: Store | None) -> Iterator[Sign]:
     if store and is_bounded and (refusal := spending_refusal(settings, store)):
         yield Sign("note", f"Hosted models wait: {refusal}.")
     if store and (waiting := waiting_evaluations(settings, store)):
-        yield Sign("note", f"Not yet evaluated: {', '.join(e.version.name for e in waiting)}.")
+        yield Sign("note", f"Not yet evaluated: {', '.join({e.version.name: e for e in waiting})}.")
 
 
 def _alerts(settings: Settings, store: Store | None) -> Iterator[Sign]:

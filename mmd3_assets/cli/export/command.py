@@ -16,7 +16,7 @@ def export(
         typer.Argument(
             help="games, items, stats, edits, feature_rates, candidates, questions, predictions, "
             "metrics, gaps, confounds, feature_effects, tuning_effects, seed_spread, gate, errors, "
-            "set_aside, label_rates, checks, or results (as markdown or latex)."
+            "comparisons, set_aside, label_rates, checks, or results (as markdown or latex)."
         ),
     ],
     format: Annotated[
@@ -35,14 +35,15 @@ def export(
     margin: options.Margin = None,
     min_score: options.MinScore = None,
     corpus: options.Corpus = None,
+    suite: options.Suite = "",
     home: options.Home = None,
     columns: options.Columns = None,
 ) -> None:
     """Write a table to standard output or a file."""
-    from mmd3_assets.cli.common.session import open_session
+    from mmd3_assets.cli.common.target import open_target
     from mmd3_assets.cli.export.tables import Filters, export_table
 
     flags = options.PolicyFlags(baseline, margin, min_score)
     filters = Filters(models or (), subsets or (), tasks or (), split, flags)
-    with open_session(home, corpus, columns=columns) as session:
-        export_table(session, table, filters, format, output)
+    with open_target(home, corpus, suite, columns) as target:
+        export_table(target, table, filters, format, output)

@@ -7,15 +7,20 @@ from typing import NamedTuple, get_args
 
 import pandas as pd
 
-from mmd3_assets.cli.common.choices import chosen_models, chosen_subsets, chosen_tasks
-from mmd3_assets.cli.common.console import say
+from mmd3_assets.cli.common.choices import chosen_models, narrowed
+from mmd3_assets.cli.common.comparing import compared
+from mmd3_assets.cli.common.console import deliver, say
 from mmd3_assets.cli.common.options import PolicyFlags
+from mmd3_assets.cli.common.results import warn_of_answers
 from mmd3_assets.cli.common.session import Session, warn_of
-from mmd3_assets.cli.common.verdicts import judged_under
+from mmd3_assets.cli.common.target import Target
+from mmd3_assets.cli.common.verdicts import gated
 from mmd3_assets.cli.export.command import ExportFormat
 from mmd3_assets.errors import InputError
-from mmd3_assets.files.writing import markdown_table, render_table, write_file
+from mmd3_assets.files.wording import printable
+from mmd3_assets.files.writing import markdown_table, markdown_text, render_table
 from mmd3_assets.pipeline.plan import resting_on_answers, stages_of
+from mmd3_assets.pipeline.stage import Export, Stage
 from mmd3_assets.pipeline.stages.questions import (
     Candidates,
     Questions,
@@ -26,12 +31,11 @@ from mmd3_assets.pipeline.stages.report import (
     Report,
     answer_findings,
     checks_table,
-    read_assessment,
 )
-from mmd3_assets.pipeline.stages.results import read_evidence
 from mmd3_assets.pipeline.workspace import Scope, Workspace, problems_of
 from mmd3_assets.report.benchmark.exports import latex_table, results_latex, results_markdown
 from mmd3_assets.report.benchmark.results import results_of
+from mmd3_assets.tasks.task import Task
 from mmd3_assets.vocabulary import EvaluatedSplit
 
 _BY_SUFFIX: dict[str, ExportFormat] = {
@@ -39,7 +43,7 @@ _BY_SUFFIX: dict[str, ExportFormat] = {
     ".md": "markdown",
     ".tex": "latex",
 }
-_UNDER_POLICY = {"gate": "decisions", "gaps": "gaps"}
+_UNDER_POLICY = ("gate", "gaps")
 
 
 class Filters(NamedTuple):
@@ -51,67 +55,119 @@ class Filters(NamedTuple):
 
 
 def export_table(
-    session: Session, name: str, filters: Filters, format: ExportFormat | None, output: Path | None
+    target: Target, name: str, filters: Filters, format: ExportFormat | None, output: Path | None
 ) -> None:
-    work = session.work
-    stored = {one.name: (stage, one) for stage in stages_of(work.corpus) for one in stage.exports}
-    _check_name(name, [*stored, "checks", "questions", "results"], filters.policy)
+    works = [session.work for session in target.sessions]
+    _check_name(name, works, filters.policy)
     default: ExportFormat = "markdown" if name == "results" else "csv"
     format = format or _BY_SUFFIX.get(output.suffix.lower() if output else "", default)
     if format in ("parquet", "xlsx") and output is None and sys.stdout.isatty():
         raise InputError(f"{format} is not text. Give --output FILE.")
-    subsets, tasks = chosen_subsets(work, filters.subsets), chosen_tasks(work, filters.tasks)
-    models = chosen_models(work, filters.models)
-    stage = stored[name][0] if name in stored else Questions() if name == "questions" else Report()
-    of_answers = stage.name in resting_on_answers(work.corpus)
-    needs_rewrites = not (of_answers or stage.axis == "given" or isinstance(stage, Candidates))
-    session.build(subsets if needs_rewrites else ())
-    if of_answers:
-        session.score()
-        warn_of(answer_findings(work, models))
+    chosen = narrowed(works, filters.subsets, filters.tasks)
+    models = chosen_models(target.store, filters.models)
     if name == "results":
-        _deliver(_results(work, models, format), output)
+        deliver(_results(target, models, format), output)
         return
-    if name == "questions":
-        built = [subset for subset in subsets if filters.subsets or subset in work.built_subsets()]
-        problems = (read_problem(work, key) for key in problems_of(built, tasks))
-        frame = pd.concat([exported_questions(p, Scope(filters.split)) for p in problems])
-    elif name == "checks":
-        frame = checks_table(work).assign(offenders=lambda rows: rows["offenders"].map(" ".join))
-    elif filters.policy.given:
-        frame = getattr(judged_under(session, filters.policy).assessment, _UNDER_POLICY[name])
-    else:
-        frame = stage.exported(work, stored[name][1])
-    wanted = {
-        "model": models,
-        "subset": filters.subsets and subsets,
-        "task": filters.tasks and [task.name for task in tasks],
-    }
-    for column, values in wanted.items():
-        if values and column in frame:
-            is_for_all_tasks = (frame[column] == "") & (name == "items")
-            frame = frame[frame[column].isin(values) | is_for_all_tasks]
-    if of_answers:
-        frame = frame.assign(corpus=work.corpus.name)
+    judged = _judged(target, name, filters)
+
+    def rows_of(session: Session) -> list[pd.DataFrame]:
+        corpus = session.work.corpus
+        if corpus.name not in chosen or name not in _tables_of(session.work):
+            return []
+        subsets, tasks = chosen[corpus.name]
+        if judged is None:
+            frame = _rows(session, name, filters, subsets, tasks)
+        else:
+            frame = judged[judged["corpus"] == corpus.name]
+        wanted = {
+            "model": models,
+            "subset": filters.subsets and subsets,
+            "task": filters.tasks and [task.name for task in tasks],
+        }
+        for column, values in wanted.items():
+            if values and column in frame:
+                is_for_all_tasks = (frame[column] == "") & (name == "items")
+                frame = frame[frame[column].isin(values) | is_for_all_tasks]
+        return [frame.assign(corpus=corpus.name) if session.in_suite else frame]
+
+    frames = [frame for own in target.each(rows_of) for frame in own]
+    frame = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
     if frame.empty:
         say(f"The {name} table has no rows.")
-    _deliver(_render(frame, format, work.corpus.notice), output)
+    notice = " ".join(dict.fromkeys(work.corpus.notice for work in works if work.corpus.notice))
+    deliver(_render(frame, format, notice), output)
+    target.require_whole()
 
 
-def _check_name(name: str, known: Sequence[str], flags: PolicyFlags) -> None:
-    if name not in known:
+def _tables_of(work: Workspace) -> dict[str, tuple[Stage, Export | None]]:
+    stored = {one.name: (stage, one) for stage in stages_of(work.corpus) for one in stage.exports}
+    made = {
+        "checks": Report(),
+        "comparisons": Report(),
+        "questions": Questions(),
+        "results": Report(),
+    }
+    return {**stored, **{name: (stage, None) for name, stage in made.items()}}
+
+
+def _check_name(name: str, works: Sequence[Workspace], flags: PolicyFlags) -> None:
+    known = dict.fromkeys(table for work in works for table in _tables_of(work))
+    if works and name not in known:
         raise InputError(f"There is no table {name!r}. Choose from {', '.join(known)}.")
     if flags.given and name not in _UNDER_POLICY:
         raise InputError(f"{flags} applies only to the tables gate and gaps.")
 
 
-def _results(work: Workspace, models: Sequence[str], format: ExportFormat) -> bytes:
+def _judged(target: Target, name: str, filters: Filters) -> pd.DataFrame | None:
+    """A table that is not stored as it is asked for."""
+    if name == "comparisons":
+        return compared(target, filters.models, filters.policy).rows
+    if name not in _UNDER_POLICY or not (target.suite or filters.policy.given):
+        return None
+    release = gated(target, filters.models, filters.policy)
+    if name == "gate" or not release.parts:
+        return release.decisions()
+    return pd.concat(
+        part.data.assessment.gaps.assign(corpus=part.data.corpus.name) for part in release.parts
+    )
+
+
+def _rows(
+    session: Session, name: str, filters: Filters, subsets: list[str], tasks: list[Task]
+) -> pd.DataFrame:
+    work = session.work
+    stage, export = _tables_of(work)[name]
+    of_answers = stage.name in resting_on_answers(work.corpus)
+    needs_rewrites = not (of_answers or stage.axis == "given" or isinstance(stage, Candidates))
+    session.build(subsets if needs_rewrites else ())
+    if of_answers:
+        session.score()
+        warn_of(answer_findings(work, chosen_models(work.store, filters.models)))
+    if export:
+        frame = stage.exported(work, export)
+    elif name == "checks":
+        frame = checks_table(work).assign(offenders=lambda rows: rows["offenders"].map(" ".join))
+    else:
+        built = [subset for subset in subsets if filters.subsets or subset in work.built_subsets()]
+        problems = (read_problem(work, key) for key in problems_of(built, tasks))
+        frame = pd.concat([exported_questions(p, Scope(filters.split)) for p in problems])
+    return frame.assign(corpus=work.corpus.name) if of_answers else frame
+
+
+def _results(target: Target, models: Sequence[str], format: ExportFormat) -> bytes:
     if format not in ("markdown", "latex"):
         raise InputError(
             "results is laid out as markdown or latex. Its data is in metrics and gaps."
         )
-    results = results_of(read_evidence(work), read_assessment(work), models)
-    return (results_markdown if format == "markdown" else results_latex)(results).encode()
+    release, texts = target.release(), []
+    warn_of_answers(target, models)
+    for data in (part.data for part in release.parts):
+        results = results_of(data.evidence, data.assessment, models)
+        title = data.corpus.title
+        heading = f"## {markdown_text(title)}" if format == "markdown" else f"% {printable(title)}"
+        texts += [heading + "\n"] * bool(release.suite)
+        texts.append((results_markdown if format == "markdown" else results_latex)(results))
+    return "\n".join(texts).encode()
 
 
 def _render(frame: pd.DataFrame, format: ExportFormat, notice: str) -> bytes:
@@ -122,12 +178,3 @@ def _render(frame: pd.DataFrame, format: ExportFormat, notice: str) -> bytes:
         return f"{head}{latex_table(frame)}".encode()
     # A file travels without the messages of the command that wrote it.
     return render_table(frame.assign(notice=notice) if notice else frame, format)
-
-
-def _deliver(content: bytes, output: Path | None) -> None:
-    if output is None or str(output) == "-":
-        sys.stdout.buffer.write(content)
-        sys.stdout.buffer.flush()
-    else:
-        write_file(output, content)
-        say(f"Wrote {output}")

@@ -15,20 +15,23 @@ from mmd3_assets.tasks.task import Task
 def able_models(
     session: Session, versions: Sequence[ModelVersion], tasks: Sequence[Task], *, are_named: bool
 ) -> tuple[list[ModelVersion], list[ModelVersion]]:
-    """Those that can do one of these tasks, and those that can do none of the corpus's."""
+    """Those that can do one of these tasks, and those that can do none of the corpus's.
+
+    In a suite that is no error, since a model may well answer the other corpora.
+    """
     able, unfit, reasons = [], [], []
     for version in versions:
         other = [task for task in session.work.corpus.tasks if task.suits(version)]
         if not any(task in other for task in tasks):
             cannot = tasks[0].obstacle(version) + "".join(f" Use --task {t.name}." for t in other)
-        elif (cannot := _label_mismatch(session, version)) and are_named:
+        elif (cannot := _label_mismatch(session, version)) and are_named and not session.in_suite:
             raise InputError(f"{version.spec}: {cannot}")
         if cannot:
             reasons.append(f"{version.name} is not applicable. {cannot}")
             unfit += [version] if version.classes or not other else []
         else:
             able.append(version)
-    if not able:
+    if not able and not session.in_suite:
         raise InputError(" ".join(reasons))
     for reason in reasons:
         say(reason)

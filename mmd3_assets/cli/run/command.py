@@ -39,12 +39,13 @@ def run(
         bool, typer.Option("--dry-run", help="Show requests, tokens and cost, and ask nothing.")
     ] = False,
     corpus: options.Corpus = None,
+    suite: options.Suite = "",
     home: options.Home = None,
     columns: options.Columns = None,
 ) -> None:
     """Build the data, evaluate models, and show the gaps between varieties."""
     from mmd3_assets.cli.common.choices import variation_of
-    from mmd3_assets.cli.common.session import open_session
+    from mmd3_assets.cli.common.target import open_target
     from mmd3_assets.cli.run.evaluation import evaluate
     from mmd3_assets.pipeline.workspace import Order, Scope
 
@@ -58,7 +59,7 @@ def run(
         adapter=adapter,
         endpoint=endpoint,
     )
-    with open_session(home, corpus, Order(Scope(split, limit)), columns) as session:
+    with open_target(home, corpus, suite, columns, Order(Scope(split, limit))) as target:
         evaluate(
-            session, models or (), variation, subsets or (), tasks or (), tuning, dry_run=dry_run
+            target, models or (), variation, subsets or (), tasks or (), tuning, dry_run=dry_run
         )

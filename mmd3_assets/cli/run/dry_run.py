@@ -16,19 +16,19 @@ from mmd3_assets.pipeline.stage import Items
 from mmd3_assets.pipeline.workspace import Workspace, problems_of
 from mmd3_assets.tasks.task import Task
 
+Estimates = dict[str, tuple[int, Usage]]  # By model: its questions, and what they would use.
 _HEADINGS = ("Questions", "Requests", "Input tokens", "Output tokens", "Cost")
 
 
 def show_estimate(
     session: Session, versions: Sequence[ModelVersion], subsets: list[str], tasks: list[Task]
-) -> None:
+) -> Estimates:
     work = session.work
     session.build(subsets)
     unbuilt = (name for name in work.rewrites if name not in work.built_subsets())
     waiting = [*stale_rewrites(work, work.rewrites), *unbuilt]
     stand_ins = {name: work.rewrites[name].source for name in waiting if work.rewrites[name].model}
-    columns = (Column(heading, justify="right") for heading in _HEADINGS)
-    table = Table(Column("Model", overflow="fold"), *columns, box=box.SIMPLE_HEAD, pad_edge=False)
+    estimates = {}
     for version in (version for version in versions if version.kind != "import"):
         able = [task for task in tasks if task.suits(version)]
         real = _requests(
@@ -38,18 +38,35 @@ def show_estimate(
             work, version, problems_of([stand_ins[s] for s in subsets if s in stand_ins], able)
         )
         usages = [_usage(work, version, real), _usage(work, version, like)]
-        table.add_row(version.name, f"{len(real) + len(like):,}", *_cells(version, total(usages)))
-    show(table)
+        estimates[version.name] = len(real) + len(like), total(usages)
+    _show([estimates], versions)
     for name in (name for name in stand_ins if name in subsets):
         count = len(work.read(Items.name, stand_ins[name]))
         say(
             f"{name} is counted as {stand_ins[name]}, since it is yet to be rewritten. That takes "
             f"about {count:,} further requests to {work.rewrites[name].model}."
         )
+    return estimates
+
+
+def end_estimates(corpora: Sequence[Estimates], versions: Sequence[ModelVersion]) -> None:
+    if len(corpora) > 1:
+        print("The whole suite:")
+        _show(corpora, versions)
     say(
         "Nothing was asked. Requests leave out stored answers. Tokens are estimates, and a model "
         "that reasons uses more. A cost needs prices under [endpoints]."
     )
+
+
+def _show(corpora: Sequence[Estimates], versions: Sequence[ModelVersion]) -> None:
+    columns = (Column(heading, justify="right") for heading in _HEADINGS)
+    table = Table(Column("Model", overflow="fold"), *columns, box=box.SIMPLE_HEAD, pad_edge=False)
+    for version in versions:
+        if own := [one[version.name] for one in corpora if version.name in one]:
+            questions, usages = zip(*own, strict=True)
+            table.add_row(version.name, f"{sum(questions):,}", *_cells(version, total(usages)))
+    show(table)
 
 
 def _requests(work: Workspace, version: ModelVersion, problems: list[str]) -> list[Request]:

@@ -1,16 +1,24 @@
 """Evaluate the models that `mmd3 run` names."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 
-from mmd3_assets.cli.common.choices import chosen_subsets, chosen_tasks
+from mmd3_assets.cli.common.choices import narrowed
 from mmd3_assets.cli.common.console import say, warn
 from mmd3_assets.cli.common.options import Tuning
 from mmd3_assets.cli.common.results import show_results
-from mmd3_assets.cli.common.session import Session, warn_of
+from mmd3_assets.cli.common.session import Session, introduce, warn_of
+from mmd3_assets.cli.common.target import Made, Target
 from mmd3_assets.cli.run.ability import able_models
-from mmd3_assets.cli.run.dry_run import show_estimate
-from mmd3_assets.cli.run.tuning import plan_tuning, require_test_split, say_trainings, tune
+from mmd3_assets.cli.run.dry_run import Estimates, end_estimates, show_estimate
+from mmd3_assets.cli.run.tuning import (
+    TuningPlan,
+    plan_tuning,
+    require_test_split,
+    say_trainings,
+    tune,
+)
 from mmd3_assets.errors import Mmd3Error, WorkError
 from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
 from mmd3_assets.pipeline.model_selection import Variation, select_models
@@ -18,12 +26,23 @@ from mmd3_assets.pipeline.models import ledger_of
 from mmd3_assets.pipeline.plan import PREDICTIONS, Step, model_step
 from mmd3_assets.pipeline.stages.report import data_findings
 from mmd3_assets.pipeline.workspace import Order, Workspace, problems_of
+from mmd3_assets.tasks.task import Task
 
 _MOST_WARNINGS = 4
+_Versions = Sequence[ModelVersion]
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """What is asked on one corpus."""
+
+    subsets: list[str]
+    tasks: list[Task]
+    tuning: TuningPlan | None
 
 
 def evaluate(
-    session: Session,
+    target: Target,
     models: Sequence[str],
     variation: Variation,
     named_subsets: Sequence[str],
@@ -32,38 +51,90 @@ def evaluate(
     *,
     dry_run: bool,
 ) -> None:
-    work = session.work
-    subsets, tasks = chosen_subsets(work, named_subsets), chosen_tasks(work, named_tasks)
-    plan = plan_tuning(work, tuning, subsets, tasks) if tuning else None
-    selected = select_models(models, variation, work.settings, work.store)
-    require_test_split(work, selected, tuning=plan is not None)
-    versions, unfit = able_models(session, selected, tasks, are_named=bool(models))
+    works = [session.work for session in target.sessions]
+    plans = _plans(works, named_subsets, named_tasks, tuning)
+    selected = select_models(models, variation, target.settings, target.store)
+    for work in works[:1]:
+        require_test_split(work, selected, tuning=tuning is not None)
+    if target.suite:
+        target.build()  # First, so that a corpus that is broken shows before any model is asked.
+
+    def on_each(action: Callable[[Session, _Plan, _Versions, _Versions], Made]) -> list[Made]:
+        def on(session: Session) -> list[Made]:
+            if (plan := plans.get(session.work.corpus.name)) is None:
+                return []
+            if session.in_suite:
+                introduce(session.work.corpus)
+            return [
+                action(
+                    session,
+                    plan,
+                    *able_models(session, selected, plan.tasks, are_named=bool(models)),
+                )
+            ]
+
+        return [made for own in target.each(on) for made in own]
+
     if dry_run:
-        show_estimate(session, versions, subsets, tasks)
-        if plan:
-            say_trainings(session, versions, plan)
+        end_estimates(on_each(_estimate), selected)
+        target.require_whole()
         return
-    session.build([*subsets, *(plan.subsets if plan else ())], ask_models=True)
-    _warn_of_data(work, subsets)
-    steps = [
-        model_step(PREDICTIONS, version.name, problems_of(subsets, tasks)) for version in versions
-    ]
     try:
-        for version, step in zip(versions, steps, strict=True):
-            with _registered(work, version):
-                session.launcher.complete([step])
-        _record_as_not_applicable(session, unfit, problems_of(subsets, tasks))
-        failed = tune(session, versions, plan) if plan else 0
+        outcomes = on_each(_ask)
     finally:
-        _say_usage(work)
-    _say_if_limit_was_ignored(work, steps)
-    show_results(session, [version.name for version in versions])
-    failed += sum(PREDICTIONS.can_retry(work, cell) for s in steps for cell in s.partitions)
-    if failed:
+        for work in works[:1]:
+            _say_usage(work)
+    asked = {name for names, _ in outcomes for name in names}
+    registered = Registry(target.store).all()
+    shown = (v.name for v in selected if v.name in asked or (target.suite and v.name in registered))
+    if names := list(shown):
+        show_results(target, names)
+    target.require_whole()
+    if failed := sum(count for _, count in outcomes):
         raise WorkError(
             f"{failed} requests failed, so their cells are partial. The other answers are kept: "
             "run the same command again to ask for these alone."
         )
+
+
+def _plans(
+    works: Sequence[Workspace], subsets: Sequence[str], tasks: Sequence[str], tuning: Tuning | None
+) -> dict[str, _Plan]:
+    """In a suite, the corpora that can be tuned on are, and the others ask the untuned model."""
+    chosen, plans = narrowed(works, subsets, tasks), {}
+    can_tune = any(work.corpus.tunable for work in works if work.corpus.name in chosen)
+    for work in (work for work in works if work.corpus.name in chosen):
+        own = chosen[work.corpus.name]
+        is_tuned = work.corpus.tunable or not can_tune
+        plans[work.corpus.name] = _Plan(
+            *own, plan_tuning(work, tuning, *own) if tuning and is_tuned else None
+        )
+    return plans
+
+
+def _estimate(session: Session, plan: _Plan, versions: _Versions, _: _Versions) -> Estimates:
+    estimates = show_estimate(session, versions, plan.subsets, plan.tasks)
+    if plan.tuning:
+        say_trainings(session, versions, plan.tuning)
+    return estimates
+
+
+def _ask(
+    session: Session, plan: _Plan, versions: _Versions, unfit: _Versions
+) -> tuple[list[str], int]:
+    """The models that were asked, and how many requests failed for a cause that may pass."""
+    work, problems = session.work, problems_of(plan.subsets, plan.tasks)
+    session.build([*plan.subsets, *(plan.tuning.subsets if plan.tuning else ())], ask_models=True)
+    _warn_of_data(work, plan.subsets)
+    steps = [model_step(PREDICTIONS, version.name, problems) for version in versions]
+    for version, step in zip(versions, steps, strict=True):
+        with _registered(work, version):
+            session.launcher.complete([step])
+    _record_as_not_applicable(session, unfit, problems)
+    failed = tune(session, versions, plan.tuning) if plan.tuning else 0
+    _say_if_limit_was_ignored(work, steps)
+    failed += sum(PREDICTIONS.can_retry(work, cell) for s in steps for cell in s.partitions)
+    return [version.name for version in versions], failed
 
 
 @contextmanager

@@ -36,10 +36,6 @@ class LabelledCorpus(Corpus):
         """Its `rows.ROWS`."""
 
     @property
-    def names(self) -> Mapping[str, str]:
-        return {}
-
-    @property
     def stages(self) -> Sequence[Stage]:
         of_labels = [LabelRates()] if self.tasks[0].has_labels else []
         return [LabelledRows(), Splits(), Sizes(), *of_labels]

@@ -51,6 +51,10 @@ class TabooCorpus(Corpus):
     layouts = ("raw", "published", "games")
     tasks: ClassVar[tuple[Task, ...]] = (TWP, TWS)
     terms = TERMS
+    larger: ClassVar[Mapping[str, str]] = {
+        "en-NG": "intents has requests by Nigerian and other African writers",
+        "en-IN": "BESSTIE has Indian English reviews, and can be read as a labelled file",
+    }
     tunable = True
     has_shared_targets = True
 
@@ -69,6 +73,11 @@ class TabooCorpus(Corpus):
         is_masked = self.layout == "published"
         games = [PublishedGames()] if is_masked else [RawGames(), WonGames(), MaskedGames()]
         return [*games, RewrittenGames(), Splits(), SubsetStats(), FeatureRates(), ErrorAnalysis()]
+
+    @property
+    def title(self) -> str:
+        named = {"md3": "MD3", "published": "M-MD3 as published", "sample": "the sample games"}
+        return named.get(self.location) or Path(self.location).name
 
     def try_files(self) -> tuple[bool, str]:
         if release := layouts.RELEASES.get(self.location):

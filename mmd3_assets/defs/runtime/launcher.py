@@ -15,11 +15,13 @@ from mmd3_assets.defs.partitions import Partitioning, range_tags, sync_model_par
 from mmd3_assets.defs.runtime.executor import attending, holding_database_faults
 from mmd3_assets.defs.runtime.op_context import EXIT_CODE
 from mmd3_assets.defs.runtime.recovery import process_tag
+from mmd3_assets.defs.suites import is_suite_done, suite_key
 from mmd3_assets.defs.tags import order_tags
 from mmd3_assets.errors import InputError, Mmd3Error, WorkError
 from mmd3_assets.interrupts import was_interrupted
 from mmd3_assets.pipeline.plan import Step, due
 from mmd3_assets.pipeline.stage import Stage, require_sound
+from mmd3_assets.pipeline.suites import Suite
 from mmd3_assets.pipeline.workspace import (
     CELL_AXES,
     Order,
@@ -68,9 +70,11 @@ class Launcher:
                 result = self._execute(assets, range_tags(partitions) | order_tags(order))
             if was_interrupted():  # Dagster drops a signal that comes after the run's last step.
                 raise KeyboardInterrupt
-            if not result.success:
+            if _failed_a_check(result):
                 tables = [(stage.name, *p) for stage in step.stages for p in partitions]
-                raise self._error(result, tables)
+                require_sound(self._work, [t for t in tables if self._work.manifest(*t)])
+            if not result.success:
+                raise _error(result)
 
     def _execute(self, assets: list[dg.AssetKey], tags: dict[str, str]) -> ExecutionResult:
         settings = self._work.settings
@@ -94,26 +98,52 @@ class Launcher:
         definitions = asset_definitions(self._work.settings, [self._work.corpus])
         return definitions.resolve_implicit_global_asset_job_def()
 
-    def _error(self, result: ExecutionResult, tables: list[tuple[str, ...]]) -> Mmd3Error:
-        for event in result.get_step_failure_events():
-            failure, error = (
-                event.step_failure_data.user_failure_data,
-                event.step_failure_data.error,
+
+def complete_suite(instance: dg.DagsterInstance, standing: Suite) -> None:
+    """In this process even beside a cluster, since it asks no model."""
+    if is_suite_done(instance, standing):
+        return
+    LOGGER.info("Making the suite's verdict and report")
+    definitions = asset_definitions(standing.settings, standing.corpora, suites=[standing])
+    run_id = str(uuid.uuid4())
+    with holding_database_faults(instance), attending(instance, run_id):
+        result = definitions.resolve_implicit_global_asset_job_def().execute_in_process(
+            QUIET,
+            instance=instance,
+            asset_selection=[suite_key(standing.name)],
+            tags=process_tag(),
+            raise_on_error=False,
+            run_id=run_id,
+        )
+    if was_interrupted():
+        raise KeyboardInterrupt
+    if not result.success:
+        raise _error(result)
+
+
+def _failed_a_check(result: ExecutionResult) -> bool:
+    errors = (event.step_failure_data.error for event in result.get_step_failure_events())
+    return any(error and error.cls_name == "DagsterAssetCheckFailedError" for error in errors)
+
+
+def _error(result: ExecutionResult) -> Mmd3Error:
+    for event in result.get_step_failure_events():
+        failure, error = (
+            event.step_failure_data.user_failure_data,
+            event.step_failure_data.error,
+        )
+        if failure and EXIT_CODE in failure.metadata:
+            is_input = failure.metadata[EXIT_CODE].value == InputError.exit_code
+            return (InputError if is_input else WorkError)(failure.description)
+        if error and "Interrupt" in str(error.cls_name):
+            raise KeyboardInterrupt
+        if error:
+            cause = (error.cause or error).message.strip()
+            return WorkError(
+                f"{event.step_key} failed: {cause}\nWhat had finished is kept. "
+                f"`mmd3 ui` shows the details under run {result.run_id[:8]}."
             )
-            if failure and EXIT_CODE in failure.metadata:
-                is_input = failure.metadata[EXIT_CODE].value == InputError.exit_code
-                return (InputError if is_input else WorkError)(failure.description)
-            if error and error.cls_name == "DagsterAssetCheckFailedError":
-                require_sound(self._work, [t for t in tables if self._work.manifest(*t)])
-            if error and "Interrupt" in str(error.cls_name):
-                raise KeyboardInterrupt
-            if error:
-                cause = (error.cause or error).message.strip()
-                return WorkError(
-                    f"{event.step_key} failed: {cause}\nWhat had finished is kept. "
-                    f"`mmd3 ui` shows the details under run {result.run_id[:8]}."
-                )
-        for event in result.filter_events(lambda event: event.is_job_failure):
-            if (error := event.job_failure_data.error) and error.cls_name == WorkError.__name__:
-                return WorkError(error.message.partition(": ")[2].strip())
-        return WorkError(f"Run {result.run_id[:8]} did not finish. `mmd3 ui` shows why.")
+    for event in result.filter_events(lambda event: event.is_job_failure):
+        if (error := event.job_failure_data.error) and error.cls_name == WorkError.__name__:
+            return WorkError(error.message.partition(": ")[2].strip())
+    return WorkError(f"Run {result.run_id[:8]} did not finish. `mmd3 ui` shows why.")

@@ -26,6 +26,7 @@ class Attempt:
     room: int = 0  # Output tokens to allow; 0 leaves the choice to the chat.
     sent: dict[str, Any] = field(default_factory=dict)  # The last call's body, less the messages.
     faults: int = 0
+    seconds: float = 0  # Of its last live call.
     used: Usage = field(default_factory=Usage)
     cut_off: Reply | None = None  # The answer to keep if more room is refused.
     reasoned: bool = False  # Whether reasoning is what cut it off.

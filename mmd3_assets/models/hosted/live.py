@@ -10,7 +10,7 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 
 from mmd3_assets.errors import Mmd3Error
-from mmd3_assets.models.asking import Arrivals, Reply, Request
+from mmd3_assets.models.asking import Arrivals, Reply, Request, timed
 from mmd3_assets.models.hosted.api import Api, Json
 from mmd3_assets.models.hosted.chat import Attempt, Chat
 from mmd3_assets.models.hosted.ledger import Ledger, Tab
@@ -63,11 +63,13 @@ class Workers:
         while call := self._calls.get():
             attempt, body = call
             outcome: Completion | Exception
+            started = time.monotonic()
             try:
                 reply = self._api.post("/chat/completions", body)
                 outcome = read_completion(reply, self._api.address)
             except Exception as error:
                 outcome = error
+            attempt.seconds = time.monotonic() - started
             self._outcomes.put((attempt, outcome))
 
 
@@ -177,7 +179,7 @@ class LiveAsking:
         self._probe_until = 0
         if isinstance(outcome, Fault) and reply.status == "failed":
             self._count_failure(outcome)
-        return reply
+        return timed(reply, attempt.seconds)
 
     def _back_off(self, attempt: Attempt, fault: Fault) -> float:
         wait = fault.wait(self._api.endpoint.backoff_seconds, attempt.faults)

@@ -22,11 +22,12 @@ from mmd3_assets.pipeline.stages.results import (
     standings,
 )
 from mmd3_assets.pipeline.stages.scores import Scores, check_scores
+from mmd3_assets.pipeline.usage import usage_by_model
 from mmd3_assets.pipeline.workspace import Partition, Table, Workspace
 from mmd3_assets.report.benchmark.charts import forest_markdown
 from mmd3_assets.report.benchmark.data import ReportData
-from mmd3_assets.report.benchmark.page import render_report
 from mmd3_assets.report.benchmark.verdicts import verdicts_of
+from mmd3_assets.report.release.page import render_report
 from mmd3_assets.stats.evidence import Evidence
 from mmd3_assets.storage import FORMAT_VERSION
 from mmd3_assets.storage.atomic import AnyPath, write_atomically
@@ -36,7 +37,7 @@ _LIBRARIES = ("dagster", "torch", "transformers", "sentence-transformers", "spac
 
 
 class Report(Stage):
-    """One HTML page that opens offline: verdicts, gaps, the paper's tables and every item."""
+    """One HTML page that opens offline: who can ship, why not, the statistics and every item."""
 
     name = "report"
     # The corpus adds each of its own stages that has checks or exports, the items among them.
@@ -45,14 +46,15 @@ class Report(Stage):
     def inputs(self, work: Workspace, partition: Partition) -> object:
         found = [(table, asdict(finding)) for table, finding in all_findings(work)]
         gate = work.manifest("gate")
-        return found, gate.inputs if gate else None, _provenance(work), models_not_applicable(work)
+        about_models = models_not_applicable(work), usage_by_model(work)
+        return found, gate.inputs if gate else None, _provenance(work), about_models
 
     def is_fresh(self, work: Workspace, partition: Partition) -> bool:
         return super().is_fresh(work, partition) and report_path(work).exists()
 
     def make(self, work: Workspace, partition: Partition) -> Output:
         evidence, assessment = read_evidence(work, with_edits=True), read_assessment(work)
-        page = report_page(work, evidence, assessment)
+        page = render_report(report_data(work, evidence, assessment)).encode()
         write_atomically(report_path(work), page)
         verdicts = verdicts_of(evidence, assessment, standings(work, assessment.verdicts))
         return Output(
@@ -62,8 +64,8 @@ class Report(Stage):
         )
 
 
-def report_page(work: Workspace, evidence: Evidence, assessment: Assessment) -> bytes:
-    data = ReportData(
+def report_data(work: Workspace, evidence: Evidence, assessment: Assessment) -> ReportData:
+    return ReportData(
         evidence=evidence,
         assessment=assessment,
         policy=work.policy,
@@ -72,8 +74,8 @@ def report_page(work: Workspace, evidence: Evidence, assessment: Assessment) -> 
         checks=checks_table(work),
         provenance=_provenance(work),
         not_applicable=models_not_applicable(work),
+        usage=usage_by_model(work),
     )
-    return render_report(data).encode()
 
 
 def report_path(work: Workspace) -> AnyPath:

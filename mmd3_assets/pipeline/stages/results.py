@@ -8,15 +8,13 @@ import pandas as pd
 
 from mmd3_assets.checks.gate import GATE_CHECKS, check_gate
 from mmd3_assets.gate.assessment import gap_tables
-from mmd3_assets.gate.decisions import gate_tables
+from mmd3_assets.gate.decisions import gate_tables, models_to_judge
 from mmd3_assets.gate.signoffs import SignOffs, apply_sign_offs, with_standings
 from mmd3_assets.models.registry import Registry
-from mmd3_assets.pipeline.models import newest_versions
 from mmd3_assets.pipeline.stage import Export, Items, Output, Reads, Stage, preview
 from mmd3_assets.pipeline.stages.scores import Scores
 from mmd3_assets.pipeline.workspace import Partition, Workspace
 from mmd3_assets.reviews.error_analysis import error_fingerprint, error_table
-from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.stats.evidence import CellKey, Evidence
 from mmd3_assets.stats.metrics import metrics_table
 
@@ -55,14 +53,6 @@ def sign_offs(work: Workspace) -> SignOffs:
 def decide(work: Workspace, evidence: Evidence) -> dict[str, pd.DataFrame]:
     """`decisions` and `verdicts` under the workspace's policy."""
     return gate_tables(evidence, work.policy, signed_off=sign_offs(work).models())
-
-
-def models_to_judge(evidence: Evidence, policy: GatePolicy) -> list[str]:
-    """Each family's newest, also where its answers are outdated, and not a named baseline."""
-    asked = [version for version in evidence.models.values() if evidence.asked(version.name)]
-    newest = [version.name for version in newest_versions(asked)]
-    moved = {one.first_name for one in asked if one.first_name != one.name}
-    return [name for name in newest if name != policy.baseline or name in moved] or newest
 
 
 def unjudged(evidence: Evidence, models: Iterable[str]) -> list[str]:

@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from mmd3_assets.audit.api import audit_with_memory
+from mmd3_assets.audit.baseline_file import saved_baseline
 from mmd3_assets.audit.history import FOLDER as HISTORY
 from mmd3_assets.audit.history import History
 from mmd3_assets.audit.result import AuditResult
@@ -91,6 +92,18 @@ def sign_folder(folder: Path, signature: Signature) -> None:
     again()
     History.in_folder(folder).sign(seen, signature)
     again()
+
+
+def save_folder_baseline(folder: Path, path: Path) -> str:
+    """Gives what to tell the user."""
+    history = History.in_folder(folder)
+    if history.versions()[-1].regressed:
+        return (
+            f"Warning: {path} was not written, since these decisions have regressed and would "
+            "lower the bar. To accept the drop, raise --allowed-regression for this run."
+        )
+    write_file(path, saved_baseline(history))
+    return f"Wrote {path}"
 
 
 def audit_files(result: AuditResult, name: str, run: Mapping[str, Any]) -> dict[str, bytes]:

@@ -7,7 +7,9 @@ import pandas as pd
 from mmd3_assets.audit.reasons import rate_name
 from mmd3_assets.audit.result import AuditResult
 from mmd3_assets.audit.tally import HIGHER_IS_BETTER, LABEL_METRICS
-from mmd3_assets.audit.verdict import worst_first
+from mmd3_assets.corpora.varieties import plain_name
+from mmd3_assets.report.audit.overview import audit_overview, shown_slices
+from mmd3_assets.report.common.failures import Explained
 from mmd3_assets.report.common.forest import ForestRow, forest_plot, shown_verdict
 from mmd3_assets.report.common.page import render_page
 from mmd3_assets.reviews.spelling import TRUTH_VALUES, label_key
@@ -37,6 +39,8 @@ def render_audit_report(result: AuditResult, name: str) -> str:
         title=f"Slice audit: {name}",
         styles=["audit/page.css"],
         result=result,
+        overview=audit_overview(result, name),
+        explanations=_explanations(result),
         policy=result.policy,
         slices=list(slices.itertuples()),
         labels=labels,
@@ -59,11 +63,21 @@ def render_audit_report(result: AuditResult, name: str) -> str:
     )
 
 
-def shown_slices(result: AuditResult, most: int) -> pd.DataFrame:
-    """The reference first, then the slices that are furthest from passing."""
-    ordered = worst_first(result.slices)
-    is_other = ordered["audit_slice"] != result.reference
-    return ordered.loc[is_other.sort_values(kind="stable").index[:most]]
+def _explanations(result: AuditResult) -> list[Explained]:
+    verdicts, reference = (
+        result.slices.set_index("audit_slice")["verdict"],
+        plain_name(result.reference),
+    )
+    return [
+        Explained(
+            f"{plain_name(name)} against {reference}",
+            verdicts[name],
+            plain_name(name),
+            reference,
+            found,
+        )
+        for name, found in result._failures().items()
+    ]
 
 
 def _among(table: pd.DataFrame, slices: list[str]) -> pd.Series:

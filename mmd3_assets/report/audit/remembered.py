@@ -12,9 +12,11 @@ from typing import Any, NamedTuple
 from mmd3_assets.audit.api import with_options
 from mmd3_assets.errors import InputError
 from mmd3_assets.settings.audit import AuditPolicy
+from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage.atomic import AnyPath
 
 SUMMARY = "audit.json"
+_SOURCE = "(file)"  # Among the remembered settings: where they came from.
 
 
 class Origin(NamedTuple):
@@ -59,15 +61,20 @@ def remembered_run(folder: Path) -> Run | None:
 
 
 def choose_policy(
-    folder: Path, settings: AuditPolicy, flags: Mapping[str, Any], *, reset: bool = False
+    folder: Path, project: Settings, flags: Mapping[str, Any], *, reset: bool = False
 ) -> Chosen:
+    settings, source = project.audit, {_SOURCE: _relative(project._file or Path(), folder)}
     now = {k: v for k, v in _values(settings, folder).items() if k in settings.model_fields_set}
     fresh = _overridden(settings, flags)
     if reset or (last := remembered_run(folder)) is None:
-        return Chosen(fresh, now, "", "")
+        return Chosen(fresh, now | source, "", "")
     edited = {name for name in now if last.origin.settings.get(name) != now[name]}
+    # A line that was deleted is an edit too. A run from another folder just does not see it.
+    is_same_file = last.origin.settings.get(_SOURCE) == source[_SOURCE]
+    then, gone = _values(last.policy, folder), last.origin.settings.keys() - now.keys()
+    edited |= {k for k in gone if is_same_file and k in then and then[k] == last.origin.settings[k]}
     policy = _overridden(with_options(last.policy, settings.model_dump(include=edited)), flags)
-    then, chosen, unaided = (_values(one, folder) for one in (last.policy, policy, fresh))
+    chosen, unaided = (_values(one, folder) for one in (policy, fresh))
     kept = [f"{name} = {_shown(value)}" for name, value in chosen.items() if value != unaided[name]]
     changed = [
         f"{name} from {_shown(then[name])} to {_shown(value)}"
@@ -77,7 +84,9 @@ def choose_policy(
     ]
     return Chosen(
         policy,
-        {**last.origin.settings, **now},
+        now | source
+        if is_same_file
+        else {**last.origin.settings, **now, **(source if now else {})},
         f"Policy kept from the last run in {folder}: {', '.join(kept)}. "
         "Pass --reset-policy to forget it." * bool(kept),
         f"This run changes the policy of {folder}: {', '.join(changed)}." * bool(changed),

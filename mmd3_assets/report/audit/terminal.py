@@ -11,19 +11,21 @@ from mmd3_assets.audit.reasons import rate_name
 from mmd3_assets.audit.result import AuditResult
 from mmd3_assets.audit.tally import SLICE_METRICS
 from mmd3_assets.files.wording import printable
-from mmd3_assets.report.audit.page import shown_slices
+from mmd3_assets.report.audit.overview import audit_overview, shown_slices
 from mmd3_assets.report.common import figures
+from mmd3_assets.report.common.terminal import first_screen
 
 _MOST_SLICES = 20
 _MOST_GAPS = 5
-_ASCII = str.maketrans("“”−–", '""--')
+_ASCII = str.maketrans("“”−–—", '""---')
 _STYLES = {"pass": "green", "block": "red", "review": "yellow", "signed-off": "magenta"}
 
 
-def print_audit(result: AuditResult, console: Console) -> None:
+def print_audit(result: AuditResult, name: str, console: Console) -> None:
     """Also where the terminal's encoding lacks some of the characters."""
     with console.capture() as captured:
-        console.print(_summary(result))
+        console.print(Group(_summary(result), ""))
+        console.print(first_screen(audit_overview(result, name), with_table=False), crop=False)
     text = (
         captured.get() if console.encoding.startswith("utf") else captured.get().translate(_ASCII)
     )

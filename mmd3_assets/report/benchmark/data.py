@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -13,6 +14,16 @@ from mmd3_assets.gate.signoffs import SignOff, apply_sign_offs
 from mmd3_assets.report.benchmark.grid import Slices
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.stats.evidence import Evidence
+
+
+class Used(NamedTuple):
+    """What a model's answers took, whenever they were asked for."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float = 0  # NaN where a hosted model has no price.
+    timed_replies: int = 0
+    seconds: float = 0  # Of the timed replies together.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -29,6 +40,7 @@ class ReportData:
     checks: pd.DataFrame = field(default_factory=pd.DataFrame)
     provenance: Mapping[str, str] = field(default_factory=dict)
     not_applicable: Mapping[str, str] = field(default_factory=dict)  # Why, by model.
+    usage: Mapping[str, Sequence[Used]] = field(default_factory=dict)  # By model, for each cell.
 
     @property
     def corpus(self) -> Corpus:

@@ -49,6 +49,9 @@ def browser_data(evidence: Evidence, reference: str = "") -> dict[str, Any]:
     return {
         "items": _texts(items, evidence.edits, evidence.reference(reference)),
         "names": {subset: corpus.variety_name(subset) for subset in evidence.subsets},
+        "synthetic": [name for name, subset in evidence.subsets.items() if subset.source],
+        "models": list(evidence.versions)[::-1],
+        "tasks": [task.name for task in corpus.tasks],
         "terms": asdict(corpus.terms),
         "counts": np.bincount(answers["position"].astype(int), minlength=len(items)).tolist(),
         "cells": list(by_cell.size().index),
@@ -119,6 +122,7 @@ def _texts(items: pd.DataFrame, edits: pd.DataFrame | None, reference: str) -> l
             shown["choices"] = json.loads(choices)
         if (item.source, item.key) in places:
             shown["pair"] = marked_edits(texts[places[item.source, item.key]], item.text)
+            shown["partner"] = places[item.source, item.key]
             shown["edits"] = logs[item.subset, item.clip_id]
         elif getattr(item, "pair_id", "") and item.subset != reference:
             shown["partner"] = places.get((reference, item.key))

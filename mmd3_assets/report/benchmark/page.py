@@ -1,8 +1,11 @@
-"""The benchmark's report: one HTML page that opens offline."""
+"""One corpus's statistics, as sections of a report."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
+
+from markupsafe import Markup
 
 from mmd3_assets.files.wording import plural
 from mmd3_assets.frames import grouped
@@ -10,7 +13,6 @@ from mmd3_assets.report.benchmark import confounds, transfer
 from mmd3_assets.report.benchmark.data import ReportData
 from mmd3_assets.report.benchmark.error_tables import error_tables
 from mmd3_assets.report.benchmark.grid import Grid, Heading, by_model, legend_of
-from mmd3_assets.report.benchmark.items import OUTCOMES, packed_items
 from mmd3_assets.report.benchmark.labels import LABELS_SHOWN, label_tables
 from mmd3_assets.report.benchmark.results import (
     ModelResults,
@@ -23,10 +25,9 @@ from mmd3_assets.report.benchmark.trend import VERSIONS_SHOWN, trends
 from mmd3_assets.report.benchmark.verdicts import verdicts_of
 from mmd3_assets.report.common.figures import margin_points
 from mmd3_assets.report.common.forest import forest_axis
-from mmd3_assets.report.common.page import VERDICT_WORDS, render_page
+from mmd3_assets.report.common.page import VERDICT_WORDS, render_fragment
 from mmd3_assets.reviews.error_sheet import ERROR_TYPES
 from mmd3_assets.tasks.task import Task
-from mmd3_assets.vocabulary import subset_order
 
 _DESIGNS = {
     "all": "every evaluated item",
@@ -43,36 +44,58 @@ class Panel:
     grids: list[Grid]
 
 
-def render_report(data: ReportData) -> str:
+class Sections(NamedTuple):
+    links: list[tuple[str, str]]  # Each section's id and name.
+    html: Markup
+    provenance: Markup
+
+
+def sections_of(data: ReportData, prefix: str = "") -> Sections:
+    """A section without data is left out. `prefix` keeps the ids of a suite's corpora apart."""
     results = results_of(data.evidence, data.assessment)
     verdicts = verdicts_of(data.evidence, data.assessment, data.standings)
     by_status = grouped(verdicts.models, lambda model: model.status)
-    return render_page(
-        "benchmark/page.html.j2",
-        title=f"Dialect robustness on {data.corpus.title}",
-        styles=["benchmark/page.css"],
-        scripts=["benchmark/items.js"],
+    shown: dict[str, Any] = {
+        "verdicts": verdicts,
+        "results": results,
+        "paper": data.corpus.beside_paper(results, data.slices) if results.models else None,
+        "trends": trends(data, verdicts),
+        **_model_panels(data, results),
+        **_corpus_tables(data),
+    }
+    of_data = ("corpus_tables", "failed_checks", "passed_checks")
+    sections = [
+        ("verdicts", "Verdicts", verdicts.models),
+        ("results", "Results", results.models),
+        ("paper", "The paper", shown["paper"]),
+        ("labels", "Labels", shown["labels"]),
+        ("confounds", "Confounds", shown["confounds"] or shown["features"]),
+        ("tuning", "Tuning", shown["tuning"] or shown["seeds"]),
+        ("trend", "Trend", shown["trends"]),
+        ("errors", "Errors", shown["errors"]),
+        ("data", "Data and checks", shown["feature_rates"].rows or any(map(shown.get, of_data))),
+    ]
+    render = partial(
+        render_fragment,
+        prefix=prefix,
         data=data,
-        results=results,
-        verdicts=verdicts,
         tally={status: by_status[status] for status in VERDICT_WORDS if status in by_status},
         forest_axis=forest_axis,
         design=_design(data),
         task_grid=_task_grid,
         terms=data.corpus.terms,
         metric=data.corpus.metrics[data.policy.metric],
-        paper=data.corpus.beside_paper(results, data.slices) if results.models else None,
-        trends=trends(data, verdicts),
         versions_shown=VERSIONS_SHOWN,
         labels_shown=LABELS_SHOWN,
         features_shown=confounds.FEATURES_SHOWN,
         error_types=ERROR_TYPES,
         policy=_policy_facts(data),
         legend=lambda grids: legend_of(grids, data.slices),
-        **_model_panels(data, results),
-        **_corpus_tables(data),
-        **_item_browser(data),
+        **shown,
     )
+    links = [(name, title) for name, title, content in sections if content]
+    html = Markup("").join(render(f"benchmark/{name}.html.j2") for name, _ in links)
+    return Sections(links, html, render("benchmark/provenance.html.j2"))
 
 
 def _design(data: ReportData) -> str:
@@ -118,15 +141,6 @@ def _corpus_tables(data: ReportData) -> dict[str, Any]:
         "feature_rates": confounds.feature_rate_table(data.table("feature_rates"), data.slices),
         "failed_checks": sorted(failed, key=lambda check: not check.blocking),
         "passed_checks": [check for check in checks if check.passed],
-    }
-
-
-def _item_browser(data: ReportData) -> dict[str, Any]:
-    items = data.evidence.items
-    return {
-        "subsets": [] if items.empty else sorted(items["subset"].unique(), key=subset_order),
-        "outcomes": OUTCOMES,
-        "packed": "" if items.empty else packed_items(data.evidence, data.policy.reference),
     }
 
 

@@ -1,14 +1,12 @@
 """What `mmd3 run`, `gate` and `build` print. No figure or name is ever cut off.
 
-Every string goes through `_text`, so none is read as markup or can steer the terminal.
+Every string goes through `plain`, so none is read as markup or can steer the terminal.
 """
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import pandas as pd
-from rich import box
 from rich.console import Console, ConsoleOptions, Group, RenderableType
 from rich.padding import Padding
 from rich.table import Table
@@ -20,33 +18,30 @@ from mmd3_assets.report.benchmark.grid import NOTHING, Figure, Grid, Heading, Sl
 from mmd3_assets.report.benchmark.results import PT, ModelResults, Results, columns_of, results_grid
 from mmd3_assets.report.benchmark.verdicts import JudgedSlice, Verdicts
 from mmd3_assets.report.common.figures import interval, points
-from mmd3_assets.report.common.page import VERDICT_WORDS
+from mmd3_assets.report.common.terminal import RULES, plain, verdict_word
 from mmd3_assets.tasks.task import Task
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_COLOURS = {"pass": "green", "block": "red", "review": "yellow", "signed-off": "magenta"}
-_RULES = box.Box("    \n    \n ── \n    \n ── \n    \n    \n    \n")
 _UNLIMITED = 10_000
 
 
 def run_summary(results: Results) -> RenderableType:
     parts: list[RenderableType] = []
     for model in results.models:
-        parts.append(_text(model.name, "bold") + _text(f"  ({model.protocol})", "dim"))
+        parts.append(plain(model.name, "bold") + plain(f"  ({model.protocol})", "dim"))
         for grid in _model_grids(model, results.tasks):
-            parts += [_Fitted(grid, pinned=1, row_notes=False), ""]
+            parts += [Fitted(grid, pinned=1, row_notes=False), ""]
         for grid in (*model.transfer, *[model.categories] * bool(model.categories.rows)):
-            parts += [_Fitted(grid), ""]
+            parts += [Fitted(grid), ""]
         if model.notes:
-            parts += [*map(_text, model.notes), ""]
+            parts += [*map(plain, model.notes), ""]
     return Group(*parts, *_footnotes(results.legend, results.notice))
 
 
 def gate_summary(verdicts: Verdicts) -> RenderableType:
     parts: list[RenderableType] = []
     for model in verdicts.models:
-        parts.append(_text(f"{model.name}: ", "bold") + _verdict(model.status))
-        parts += map(_text, [*model.notes, model.compared])
+        parts.append(plain(f"{model.name}: ", "bold") + verdict_word(model.status))
+        parts += map(plain, [*model.notes, model.compared])
         parts += [_judged_slice(judged) for judged in model.slices]
         parts.append("")
     legend = ["Gaps are in points, with 95% intervals.", *verdicts.legend]
@@ -58,33 +53,24 @@ def build_summary(corpus: Corpus, exports: Mapping[str, pd.DataFrame]) -> Render
     grids = corpus.overview(exports, slices)
     tables: list[RenderableType] = []
     for grid in grids:
-        tables += [_Fitted(grid), ""] if grid.rows else []
+        tables += [Fitted(grid), ""] if grid.rows else []
     return Group(*tables, *_footnotes(legend_of(grids, slices), corpus.notice))
 
 
-def _text(text: str, style: str = "") -> Text:
-    line = Text(overflow="fold")
-    return line.append(_CONTROL.sub("�", text), style)
-
-
-def _verdict(status: str) -> Text:
-    return _text(VERDICT_WORDS[status].lower(), f"bold {_COLOURS[status]}")
-
-
 def _footnotes(legend: Sequence[str], notice: str) -> list[Text]:
-    return [_text(line, "dim") for line in legend] + [_text(notice, "bold yellow")] * bool(notice)
+    return [plain(line, "dim") for line in legend] + [plain(notice, "bold yellow")] * bool(notice)
 
 
 def _judged_slice(judged: JudgedSlice) -> RenderableType:
     row = judged.plotted
     gap = Figure(points(row.gap), row.marks, interval(row.low, row.high, signed=True))
-    head = _verdict(row.verdict) if row.verdict else _text("")
+    head = verdict_word(row.verdict) if row.verdict else plain("")
     head.pad_right(8 - len(head))
     details = [judged.reason, row.beside and f"On shared targets: {row.beside}.", judged.details]
     return Group(
         "",
-        Padding(head + _text(f"{row.label} {row.group}: {gap}"), (0, 0, 0, 2), expand=False),
-        *(Padding(_text(line), (0, 0, 0, 10), expand=False) for line in details if line),
+        Padding(head + plain(f"{row.label} {row.group}: {gap}"), (0, 0, 0, 2), expand=False),
+        *(Padding(plain(line), (0, 0, 0, 10), expand=False) for line in details if line),
     )
 
 
@@ -101,7 +87,7 @@ def _model_grids(model: ModelResults, tasks: Sequence[Task]) -> list[Grid]:
 
 
 @dataclass(frozen=True)
-class _Fitted:
+class Fitted:
     """A row on one line where it fits; else intervals go beneath, and then columns wrap over."""
 
     grid: Grid
@@ -110,7 +96,7 @@ class _Fitted:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text | Table]:
         if self.grid.caption:
-            yield _text(self.grid.caption, "bold")
+            yield plain(self.grid.caption, "bold")
         yield from self._tables(console, options)
 
     def _tables(self, console: Console, options: ConsoleOptions) -> Iterator[Text | Table]:
@@ -132,11 +118,11 @@ class _Fitted:
             yield from replace(self, grid=grid)._tables(console, options)
 
     def _table(self, stacked: bool) -> Table:
-        table = Table(box=_RULES, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
-        table.add_column(_text(self.grid.corner), overflow="fold")
+        table = Table(box=RULES, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
+        table.add_column(plain(self.grid.corner), overflow="fold")
         cells = []
         for column in self.grid.columns:
-            heading = _text(f"{column.text}\n{column.note}".strip())
+            heading = plain(f"{column.text}\n{column.note}".strip())
             table.add_column(heading, justify="right", overflow="fold")
             figures = [row.get(column, NOTHING) for row in self.grid.rows.values()]
             widest = max(column.text, column.note, key=len)
@@ -145,13 +131,13 @@ class _Fitted:
             if row.starts_group:
                 table.add_section()
             note = f"\n{row.note}" if row.note and (stacked or self.row_notes) else ""
-            table.add_row(_text(row.text) + _text(note, "dim"), *line)
+            table.add_row(plain(row.text) + plain(note, "dim"), *line)
         return table
 
 
 def _stacked(figure: Figure) -> Text:
     below = "".join(f"\n{line}" for line in (figure.interval, figure.note) if line)
-    return _text(figure.text + figure.marks) + _text(below, "dim")
+    return plain(figure.text + figure.marks) + plain(below, "dim")
 
 
 def _aligned(figures: Sequence[Figure], heading: str) -> list[Text]:
@@ -162,7 +148,7 @@ def _aligned(figures: Sequence[Figure], heading: str) -> list[Text]:
     values = max(len(heading) - marks - room, *(len(figure.text) for figure in figures))
     cells = []
     for figure, tail in zip(figures, tails, strict=True):
-        cell = _text(figure.text.rjust(values) + figure.marks.ljust(marks))
+        cell = plain(figure.text.rjust(values) + figure.marks.ljust(marks))
         cell.justify = "left"  # Justifying to the right would drop the padding at the end.
-        cells.append(cell + _text(f" {tail}"[:room].ljust(room), "dim"))
+        cells.append(cell + plain(f" {tail}"[:room].ljust(room), "dim"))
     return cells

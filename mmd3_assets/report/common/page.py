@@ -45,7 +45,7 @@ def environment() -> Environment:
     return jinja
 
 
-def render_fragment(template: str, **context: object) -> Markup:
+def render_fragment(template: str, /, **context: object) -> Markup:
     return Markup(environment().get_template(template).render(**context))
 
 
@@ -57,8 +57,8 @@ def render_page(
     scripts: Sequence[str] = (),
     **context: object,
 ) -> str:
-    """`styles` and `scripts` name files in templates/; `page.css` is always included."""
-    style, script = _bundle(["page.css", *styles]), _bundle(scripts)
+    """`styles` and `scripts` name files in templates/; the shared styles are always included."""
+    style, script = _bundle(["page.css", "overview.css", *styles]), _bundle(scripts)
     policy = (
         f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
         "img-src data:; base-uri 'none'; form-action 'none'"

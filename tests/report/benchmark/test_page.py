@@ -8,7 +8,7 @@ import pytest
 
 from mmd3_assets.corpora.taboo.report import paper_figures
 from mmd3_assets.corpora.taboo.terms import SAMPLE_NOTICE
-from mmd3_assets.report.benchmark.page import render_report
+from mmd3_assets.report.release.page import render_report
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.settings.tuning import Recipe
 from tests.report.generated import answers, corpus, evidence_of, report_data, version

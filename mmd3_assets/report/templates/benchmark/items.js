@@ -3,6 +3,8 @@
 
 const PAGE_SIZE = 8;
 const ANSWERS_SHOWN = 4;
+const LOST = "lost";
+const SEARCHED = ".item header h3, .item header small, .conversation p, .said";
 const OUTCOME_SIGNS = { correct: "✓", wrong: "✗" };
 
 function element(tag, className, ...children) {
@@ -10,6 +12,33 @@ function element(tag, className, ...children) {
   if (className) node.className = className;
   node.append(...children.filter((child) => child !== ""));
   return node;
+}
+
+// Of the same length as the text, so that a match found here can be marked there.
+const folded = (text) =>
+  text.replaceAll("İ", "i").toLowerCase().replace(/[‘’‚‛ʼ′ς]/g, (c) => (c === "ς" ? "σ" : "'")).replace(/[“”„‟″]/g, '"');
+
+function markMatches(root, needle) {
+  const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
+  const nodes = [];
+  while (walker.nextNode()) nodes.push(walker.currentNode);
+  const text = folded(nodes.map((node) => node.data).join(""));
+  const isMatched = new Uint8Array(text.length);
+  for (let at = text.indexOf(needle); at >= 0; at = text.indexOf(needle, at + needle.length)) {
+    isMatched.fill(1, at, at + needle.length);
+  }
+  let start = 0;
+  for (const node of nodes) {
+    const pieces = [];
+    for (let from = 0, to = 1; from < node.data.length; to++) {
+      if (to < node.data.length && isMatched[start + to] === isMatched[start + from]) continue;
+      const piece = node.data.slice(from, to);
+      pieces.push(isMatched[start + from] ? element("mark", "", piece) : piece);
+      from = to;
+    }
+    start += node.data.length;
+    node.replaceWith(...pieces);
+  }
 }
 
 const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
@@ -24,27 +53,40 @@ async function unpack(base64) {
   data.items.forEach((item, index) => {
     item.start = start;
     item.end = start += data.counts[index];
-    item.searched = `${item.id}\n${item.target}\n${item.category ?? ""}\n${item.text}`.toLowerCase();
+    item.searched = folded(`${item.id}\n${item.target}\n${item.category ?? ""}\n${item.text}`);
   });
-  data.searched = data.strings.map((text) => text.toLowerCase());
+  data.searched = data.strings.map(folded);
   return data;
+}
+
+// The same model's answer to the item's other side, or -1.
+function partnerRow(data, item, row) {
+  const partner = data.items[item.partner];
+  if (!partner) return -1;
+  const place = data.cell.slice(partner.start, partner.end).indexOf(data.cell[row]);
+  return place < 0 ? -1 : partner.start + place;
+}
+
+function hasOutcome(data, item, row, outcome) {
+  const isRight = (at) => data.outcomes[data.outcome[at]] === "correct";
+  if (outcome === LOST) return !isRight(row) && isRight(partnerRow(data, item, row));
+  return !outcome || data.outcomes[data.outcome[row]] === outcome;
 }
 
 // The items that pass the filters, each with the answers that do.
 function select(data, { model, subset, task, outcome, search }) {
-  const needle = search.trim().toLowerCase();
+  const needle = folded(search.trim());
   const cellPasses = data.cells.map(
     ([name, , cellTask]) => (!model || name === model) && (!task || cellTask === task),
   );
   const holdsNeedle = needle ? data.searched.map((text) => text.includes(needle)) : [];
-  const wanted = data.outcomes.indexOf(outcome);
   const found = [];
   for (const item of data.items) {
     if (subset && item.subset !== subset) continue;
     const itemMatches = item.searched.includes(needle);
     const rows = [];
     for (let row = item.start; row < item.end; row++) {
-      if (!cellPasses[data.cell[row]] || (outcome && data.outcome[row] !== wanted)) continue;
+      if (!cellPasses[data.cell[row]] || !hasOutcome(data, item, row, outcome)) continue;
       if (itemMatches || holdsNeedle[data.answer[row]] || holdsNeedle[data.raw[row]]) rows.push(row);
     }
     if (rows.length || (itemMatches && !model && !task && !outcome)) found.push({ item, rows });
@@ -79,8 +121,7 @@ function passages(data, item) {
     passage(roles, [[text, ...choices.map((option) => `• ${option}`)].join("\n")]);
   const side = (one) => element("div", "", element("h4", "", data.names[one.subset]), whole(one));
   const partner = data.items[item.partner];
-  if (partner) return element("div", "pair", side(partner), side(item));
-  if (!item.pair) return whole(item);
+  if (!item.pair) return partner ? element("div", "pair", side(partner), side(item)) : whole(item);
   const [source, rewrite] = item.pair;
   const state = source.length + rewrite.length > 2 ? "" : ", unchanged";
   return element(
@@ -98,7 +139,7 @@ function editLog(edits) {
   return element("details", "edits", element("summary", "", counted(edits.length, "edit")), element("ul", "", ...lines));
 }
 
-function answerLine(data, row) {
+function answerLine(data, item, row) {
   const [model, tunedOn, task] = data.cells[data.cell[row]];
   const outcome = data.outcomes[data.outcome[row]];
   const [answer, raw, reason] = ["answer", "raw", "reason"].map((name) => data.strings[data[name][row]]);
@@ -107,6 +148,10 @@ function answerLine(data, row) {
     if (outcome === "wrong" && scores[row] !== null) by.push(`${metric} ${scores[row]}`);
   }
   const small = (text) => (text ? element("small", "", text) : "");
+  const other = partnerRow(data, item, row);
+  const otherSide = () =>
+    `In ${data.names[data.items[item.partner].subset]}: ${data.strings[data.answer[other]] || "no answer"}` +
+    ` (${data.outcomes[data.outcome[other]]})`;
   return element(
     "li", "answer",
     element("span", `outcome ${outcome}`, `${OUTCOME_SIGNS[outcome] ?? "!"} ${outcome}`),
@@ -115,33 +160,51 @@ function answerLine(data, row) {
       answer || element("span", "muted", "no answer"),
       small(raw.toLowerCase() !== answer.toLowerCase() && raw && `Raw output: ${raw}`),
       small(reason),
+      small(other >= 0 && otherSide()),
     ),
     element("span", "by", by.join(" · ")),
   );
 }
 
-function answerList(data, rows) {
+function answerList(data, item, rows, mark) {
   if (!rows.length) return element("p", "note", `No model was asked this ${data.terms.text}.`);
-  const lines = (some) => some.map((row) => answerLine(data, row));
+  const lines = (some) => some.map((row) => answerLine(data, item, row));
   const list = element("ul", "answers", ...lines(rows.slice(0, ANSWERS_SHOWN)));
   if (rows.length <= ANSWERS_SHOWN) return list;
   const more = element("button", "more", `Show all ${counted(rows.length, "answer")}`);
   more.addEventListener("click", () => {
-    list.append(...lines(rows.slice(ANSWERS_SHOWN)));
+    const further = lines(rows.slice(ANSWERS_SHOWN));
+    list.append(...further);
+    further.forEach(mark);
     more.remove();
   });
   return element("div", "", list, more);
 }
 
-function card(data, { item, rows }) {
+function card(data, { item, rows }, mark) {
   const origin = item.source ? `synthetic${item.method ? `, ${item.method}` : ""}` : "";
   const facts = [data.names[item.subset], origin, item.category, item.split, item.id].filter(Boolean).join(" · ");
   return element(
     "article", item.pair || data.items[item.partner] ? "item paired" : "item",
     element("header", "", element("h3", "", element("span", "muted", "Target: "), item.target), element("small", "", facts)),
     element("div", "", passages(data, item), item.edits?.length ? editLog(item.edits) : ""),
-    answerList(data, rows),
+    answerList(data, item, rows, mark),
   );
+}
+
+function offerChoices(filters, data) {
+  const hasPairs = data.items.some((item) => data.items[item.partner]);
+  const choices = {
+    model: data.models.map((name) => [name, name]),
+    subset: Object.entries(data.names).map(([subset, name]) => [
+      subset, data.synthetic.includes(subset) ? `${name} (synthetic)` : name,
+    ]),
+    task: data.tasks.map((name) => [name, name.toUpperCase()]),
+    outcome: [...data.outcomes.map((name) => [name, name]), ...(hasPairs ? [[LOST, "lost: right only on its other side"]] : [])],
+  };
+  for (const [name, options] of Object.entries(choices)) {
+    filters.elements[name].replaceChildren(...[["", "All"], ...options].map(([value, text]) => new Option(text, value)));
+  }
 }
 
 async function startBrowser() {
@@ -152,23 +215,45 @@ async function startBrowser() {
     status.textContent = "This browser is too old to show the items.";
     return;
   }
-  const data = await unpack(document.getElementById("items-data").textContent);
+  const blobs = [...document.querySelectorAll(".items-data")];
+  const unpacked = new Map();
+  let data;
   let found = [];
   let page = 0;
+  let turn = 0;
+
+  function mark(root) {
+    const needle = folded(filters.elements.search.value.trim());
+    if (needle) root.querySelectorAll(SEARCHED).forEach((node) => markMatches(node, needle));
+  }
 
   function draw() {
     const pages = Math.ceil(found.length / PAGE_SIZE);
+    page = Math.max(0, Math.min(page, pages - 1));
     const shown = found.slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE);
-    list.replaceChildren(...shown.map((match) => card(data, match)));
+    list.replaceChildren(...shown.map((match) => card(data, match, mark)));
+    mark(list);
     pager.hidden = pages < 2;
     place.textContent = `Page ${page + 1} of ${pages.toLocaleString("en")}`;
     previous.disabled = page === 0;
     next.disabled = page + 1 >= pages;
   }
 
-  function filter() {
+  // A corpus is unpacked when it is first chosen. A value that it lacks means all.
+  async function show(wanted) {
+    const blob = blobs.find((one) => one.dataset.corpus === wanted.get("corpus")) ?? blobs[0];
+    const ownTurn = ++turn;
+    if (!unpacked.has(blob)) unpacked.set(blob, unpack(blob.textContent));
+    const chosen = await unpacked.get(blob);
+    if (ownTurn !== turn) return;
+    if (chosen !== data) offerChoices(filters, (data = chosen));
+    for (const field of filters.elements) {
+      const value = wanted.get(field.name) ?? "";
+      if (field.value !== value) field.value = value;
+      if (field.selectedIndex < 0) field.selectedIndex = 0;
+    }
     found = select(data, Object.fromEntries(new FormData(filters)));
-    page = 0;
+    page = (Number.parseInt(wanted.get("page"), 10) || 1) - 1;
     const answers = found.reduce((sum, { rows }) => sum + rows.length, 0);
     status.textContent = found.length
       ? `${counted(found.length, data.terms.text)}, ${counted(answers, "answer")}`
@@ -176,17 +261,32 @@ async function startBrowser() {
     draw();
   }
 
+  function keepInAddress() {
+    const chosen = new URLSearchParams([...new FormData(filters)].filter(([, value]) => value));
+    if (page) chosen.set("page", page + 1);
+    history.replaceState(null, "", `#items${chosen.size ? "?" : ""}${chosen}`);
+  }
+
+  async function followAddress() {
+    const [section, query] = location.hash.split(/\?(.*)/);
+    const hasFilters = section === "#items" && query;
+    if (hasFilters || !data) await show(new URLSearchParams(hasFilters ? query : ""));
+    if (hasFilters) document.getElementById("items").scrollIntoView();
+  }
+
   function turnPage(step) {
     page += step;
     draw();
+    keepInAddress();
     filters.scrollIntoView();
   }
 
-  filters.addEventListener("input", filter);
+  filters.addEventListener("input", () => show(new FormData(filters)).then(keepInAddress));
   filters.addEventListener("submit", (event) => event.preventDefault());
   previous.addEventListener("click", () => turnPage(-1));
   next.addEventListener("click", () => turnPage(1));
-  filter();
+  window.addEventListener("hashchange", followAddress);
+  await followAddress();
 }
 
-if (document.getElementById("items-data")) startBrowser();
+if (document.querySelector(".items-data")) startBrowser();

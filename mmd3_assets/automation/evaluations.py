@@ -1,0 +1,100 @@
+"""The evaluations that watches have ordered, and that are not done yet."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from mmd3_assets.corpora.catalogue import DEFAULT_CORPUS, chosen_corpus, last_corpus
+from mmd3_assets.corpora.suites import chosen_suite, declared_suite, suite_named
+from mmd3_assets.errors import InputError
+from mmd3_assets.hashing import fingerprint
+from mmd3_assets.models.registry import ModelVersion, Registry
+from mmd3_assets.settings.automation import Watch
+from mmd3_assets.settings.root import Settings
+from mmd3_assets.storage import Store
+
+_RECORDS = "evaluations"
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    version: ModelVersion
+    watch: Watch  # In a suite, with those of its subsets and tasks that the corpus has.
+    corpus: str  # Empty for a suite's corpus that cannot be read now.
+    suite: str = ""
+
+
+def watch_key(watch: Watch) -> str:
+    """The same for as long as the watch finds the same versions under the same protocol."""
+    scope = {"suite", "subsets", "tasks", "split", "alias", "name", "family"}
+    return fingerprint(watch.model_dump(mode="json", exclude=scope, exclude_defaults=True))
+
+
+def order_evaluation(
+    version: ModelVersion, watch: Watch, settings: Settings, store: Store
+) -> ModelVersion:
+    order: dict[str, Any] = {"watch": watch_key(watch), "corpus": ""}
+    if suite := watch.suite or chosen_suite(settings, store):
+        declared_suite(suite, settings)
+        order |= {"suite": suite, "done": []}
+    else:
+        order["corpus"] = _corpus_name(settings, store)
+    registered = Registry(store).add(version)
+    store.records(_RECORDS).put(registered.name, order)
+    return registered
+
+
+def waiting_evaluations(settings: Settings, store: Store) -> list[Evaluation]:
+    """Oldest first. Removing the model, its watch or its suite withdraws one."""
+    orders = store.records(_RECORDS).all()
+    watches = {watch_key(watch): watch for watch in settings.watch}
+    return [
+        evaluation
+        for name, version in (Registry(store).all() if orders else {}).items()
+        if name in orders and (watch := watches.get(orders[name]["watch"]))
+        for evaluation in _evaluations(version, watch, orders[name], settings, store)
+    ]
+
+
+def close_evaluation(evaluation: Evaluation, settings: Settings, store: Store) -> None:
+    records, name = store.records(_RECORDS), evaluation.version.name
+    if evaluation.suite and (order := records.get(name)):
+        records.put(name, order | {"done": [*order["done"], evaluation.corpus]})
+        if any(one.version.name == name for one in waiting_evaluations(settings, store)):
+            return
+    records.delete(name)
+
+
+def _evaluations(
+    version: ModelVersion, watch: Watch, order: Mapping[str, Any], settings: Settings, store: Store
+) -> list[Evaluation]:
+    if "suite" not in order:
+        return [Evaluation(version, watch, order["corpus"])]
+    try:
+        suite = suite_named(order["suite"], settings, store)
+    except InputError:
+        return []
+    names = {
+        corpus.name: {*suite.work(corpus).subsets, *(task.name for task in corpus.tasks)}
+        for corpus in suite.corpora
+    }
+    found = [Evaluation(version, watch, "", suite.name) for one in suite.members if not one.corpus]
+    for corpus, own in names.items():
+        elsewhere = set[str]().union(*names.values()) - own
+        chosen = {
+            field: tuple(name for name in getattr(watch, field) if name not in elsewhere)
+            for field in ("subsets", "tasks")
+        }
+        if corpus not in order["done"]:
+            found.append(Evaluation(version, watch.model_copy(update=chosen), corpus, suite.name))
+    return found
+
+
+def _corpus_name(settings: Settings, store: Store) -> str:
+    if settings.corpus:
+        try:
+            return chosen_corpus(settings, store).name
+        except InputError as error:
+            raise InputError(f"Its new version has to wait for the corpus. {error}") from None
+    last = last_corpus(store)
+    return last.name if last else DEFAULT_CORPUS

@@ -1,0 +1,141 @@
+"""One model's right and wrong answers as a file that can be committed.
+
+An item is known by a digest of its content, so the file holds no text, and fits the same corpus
+under another path or in another order.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, model_validator
+
+from mmd3_assets.files.documents import Document, read_document
+from mmd3_assets.hashing import fingerprint
+from mmd3_assets.settings.section import Section
+from mmd3_assets.stats.comparisons import protocol_terms
+from mmd3_assets.stats.evidence import NOT_ASKED, Cell, CellKey, Evidence, Saved, SubsetItems
+from mmd3_assets.tasks.metric import ACCURACY
+
+_RIGHT, _WRONG, _LACKING = "1", "0", "f"
+_UNANSWERED = {"truncated": "t", "refused": "r", "failed": "l"}  # The last was too long to ask.
+_STATUSES = {
+    **{letter: status for status, letter in _UNANSWERED.items()},
+    _RIGHT: "ok",
+    _WRONG: "ok",
+    _LACKING: "failed",
+    " ": NOT_ASKED,
+}
+
+
+class SavedCell(Section):
+    task: str
+    subset: str
+    tuned_on: str
+    items: str  # Digests, with a space between two.
+    outcomes: Annotated[str, Field(pattern="^[01ftrl]+$")]  # A letter for each item.
+    scores: dict[str, list[Annotated[float, Field(ge=-1, le=1)] | None]]  # Of further metrics.
+
+    @model_validator(mode="after")
+    def _has_one_of_each(self) -> Self:
+        digests = self.items.split()
+        if len({len(set(digests)), *map(len, (digests, self.outcomes, *self.scores.values()))}) > 1:
+            raise ValueError("its items and outcomes differ in number")
+        return self
+
+
+class SavedCorpus(Section):
+    title: str
+    cells: list[SavedCell]
+
+
+class BaselineFile(Document):
+    kind: Literal["mmd3 baseline"] = "mmd3 baseline"
+    model: Annotated[str, Field(min_length=1)]
+    protocol: dict[str, str]
+    corpora: list[SavedCorpus]
+
+
+def baseline_of(model: str, corpora: Sequence[Evidence]) -> BaselineFile:
+    saved = [
+        SavedCorpus(title=one.corpus.title, cells=list(map(_saved_cell, one.cells_of(model))))
+        for one in corpora
+    ]
+    protocol = protocol_terms(corpora[0].version(model))
+    return BaselineFile(model=model, protocol=protocol, corpora=saved)
+
+
+def read_baseline(path: Path) -> BaselineFile:
+    return read_document(path, BaselineFile, "a baseline from `mmd3 gate --save-baseline`")
+
+
+def with_baseline(evidence: Evidence, file: BaselineFile, name: str) -> Evidence:
+    """Of the file's corpora, the one that shares most items stands for this one."""
+    digests = {subset: _digests(items) for subset, items in evidence.subsets.items()}
+    found = [(_cells(evidence, one, digests, name), one.title) for one in file.corpora]
+
+    def fit(one: tuple[dict[CellKey, Cell], str]) -> tuple[int, bool]:
+        shared = sum(int((cell.status != NOT_ASKED).sum()) for cell in one[0].values())
+        return shared, one[1] == evidence.corpus.title
+
+    cells = max(found, key=fit, default=({}, ""))[0]
+    return replace(evidence, saved=Saved(name, file.protocol, cells))
+
+
+def _digests(items: SubsetItems) -> pd.Index:
+    """Items of equal content are numbered, so that each digest is there once."""
+    content = items.rows.reindex(columns=["text", "target", "choices"], fill_value="")
+    numbered = content.assign(number=content.groupby(list(content)).cumcount())
+    return pd.Index([fingerprint(*row)[:12] for row in numbered.values.tolist()], dtype=object)
+
+
+def _saved_cell(cell: Cell) -> SavedCell:
+    digests = _digests(cell.items)
+    order = np.array([at for at in digests.argsort() if cell.status[at] != NOT_ASKED])
+    letters = np.select(
+        [cell.lacking, *(cell.status == status for status in _UNANSWERED)],
+        [_LACKING, *_UNANSWERED.values()],
+        np.where(cell.values[ACCURACY.name] > 0, _RIGHT, _WRONG),
+    )
+    return SavedCell(
+        task=cell.key.task,
+        subset=cell.key.subset,
+        tuned_on=cell.key.tuned_on,
+        items=" ".join(digests[order]),
+        outcomes="".join(letters[order]),
+        scores={
+            metric.name: [
+                None if np.isnan(share) else round(share, 4)
+                for share in cell.values[metric.name][order].tolist()
+            ]
+            for metric in cell.task.metrics
+            if metric is not ACCURACY
+        },
+    )
+
+
+def _cells(
+    evidence: Evidence, saved: SavedCorpus, digests: Mapping[str, pd.Index], name: str
+) -> dict[CellKey, Cell]:
+    cells, tasks = {}, {task.name for task in evidence.corpus.tasks}
+    for one in (one for one in saved.cells if one.subset in digests and one.task in tasks):
+        # An item that the file lacks has the place -1, and so takes the last, blank value.
+        places = pd.Index(one.items.split(), dtype=object).get_indexer(digests[one.subset])
+        if (places < 0).all():
+            continue
+        letters = np.array([*one.outcomes, " "])[places]
+        blank = [None] * len(one.outcomes)
+        values = {
+            metric: np.array([*one.scores.get(metric, blank), None], float)[places]
+            for metric in evidence.corpus.metrics
+        }
+        values[ACCURACY.name] = np.where(places < 0, np.nan, letters == _RIGHT)
+        key = CellKey(name, one.tuned_on, one.subset, one.task)
+        status = np.array([_STATUSES[letter] for letter in letters])
+        answers = np.full(len(places), "", object)
+        items = evidence.subsets[one.subset]
+        cells[key] = Cell(key, items, status, answers, values, letters == _LACKING)
+    return cells

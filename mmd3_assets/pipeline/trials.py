@@ -1,0 +1,69 @@
+"""One corpus's stored results, judged under the settings or under a command's flags."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import pandas as pd
+
+from mmd3_assets.gate.assessment import Assessment
+from mmd3_assets.gate.baseline_file import BaselineFile, with_baseline
+from mmd3_assets.gate.comparisons import gaps_table
+from mmd3_assets.gate.signoffs import with_standings
+from mmd3_assets.pipeline.stages.report import read_assessment, report_data
+from mmd3_assets.pipeline.stages.results import decide, read_evidence, standings
+from mmd3_assets.pipeline.workspace import Workspace
+from mmd3_assets.report.release.data import Release
+from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.stats.evidence import Evidence
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Flags ask a question of the results. They change nothing that is stored."""
+
+    changes: Mapping[str, str | float] = field(default_factory=dict)  # To the gate's policy.
+    saved: BaselineFile | None = None  # What the baseline among them names.
+    flags: str = ""
+
+    def policy(self, work: Workspace) -> GatePolicy:
+        return work.policy.model_copy(update=self.changes)
+
+    def alters(self, work: Workspace) -> bool:
+        return bool(self.saved) or self.policy(work).model_dump() != work.policy.model_dump()
+
+    def evidence(self, work: Workspace) -> Evidence:
+        found = read_evidence(work, with_edits=True)
+        return (
+            with_baseline(found, self.saved, str(self.changes["baseline"])) if self.saved else found
+        )
+
+
+AS_STORED = Trial()
+
+
+def under(work: Workspace, policy: GatePolicy) -> Workspace:
+    gate = GatePolicy.model_construct(
+        **dict(policy)
+    )  # All is set, so no default of a corpus applies.
+    return replace(work, settings=work.settings.model_copy(update={"gate": gate}))
+
+
+def corpus_release(work: Workspace, trial: Trial = AS_STORED) -> Release:
+    evidence = trial.evidence(work)
+    if not trial.alters(work):
+        return Release.of(report_data(work, evidence, read_assessment(work)))
+    tried = under(work, trial.policy(work))
+    assessment = reassessed(tried, evidence, decide(tried, evidence))
+    return replace(Release.of(report_data(tried, evidence, assessment)), flags=trial.flags)
+
+
+def reassessed(
+    work: Workspace, evidence: Evidence, decided: Mapping[str, pd.DataFrame]
+) -> Assessment:
+    """The stored statistics, with these decisions in place of the stored ones."""
+    return replace(
+        read_assessment(work),
+        gaps=gaps_table(evidence, work.policy, decided["decisions"]),
+        decisions=with_standings(decided["decisions"], standings(work, decided["verdicts"])),
+        verdicts=decided["verdicts"],
+    )

@@ -1,0 +1,36 @@
+"""What each model's stored answers took in tokens, money and time."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from mmd3_assets.pipeline.models import REPLY_SECONDS, versions_by_key
+from mmd3_assets.pipeline.stages.predictions import Predictions
+from mmd3_assets.pipeline.stages.tuned_predictions import TunedPredictions
+from mmd3_assets.pipeline.workspace import Workspace
+from mmd3_assets.report.benchmark.data import Used
+
+
+def usage_by_model(work: Workspace) -> dict[str, list[Used]]:
+    """For each cell. An import has none."""
+    return {
+        version.name: [
+            _used(cell.info["facts"], is_hosted=version.kind == "openai")
+            for stage in (Predictions, TunedPredictions)
+            for cell in work.manifests(stage.name, key)
+            if "input tokens" in cell.info["facts"]
+        ]
+        for key, version in versions_by_key(work.store).items()
+        if version.kind != "import"
+    }
+
+
+def _used(facts: Mapping[str, Any], *, is_hosted: bool) -> Used:
+    timed = facts["answers"] if REPLY_SECONDS in facts else 0
+    return Used(
+        input_tokens=facts["input tokens"],
+        output_tokens=facts["output tokens"],
+        cost=facts.get("cost", math.nan if is_hosted else 0),
+        timed_replies=timed,
+        seconds=timed * facts.get(REPLY_SECONDS, 0),
+    )

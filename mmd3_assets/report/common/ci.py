@@ -1,0 +1,99 @@
+"""A verdict for CI: as JUnit, as JSON, and as Markdown that is short enough for a pull request."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
+
+import pandas as pd
+
+from mmd3_assets.files.wording import plural, printable
+from mmd3_assets.files.writing import markdown_table, markdown_text, render_table
+from mmd3_assets.report.common.overview import Advice, Overview, Score
+from mmd3_assets.report.common.page import VERDICT_WORDS
+
+_MOST_MODELS, _MOST_LINES = 5, 24
+
+
+class Case(NamedTuple):
+    name: str
+    verdict: str
+    reason: str
+    excuse: str = ""  # Why its review holds nothing up.
+
+
+def junit(title: str, groups: Mapping[str, Sequence[Case]]) -> bytes:
+    """A case fails exactly where it makes the command's exit code other than 0."""
+    root = ElementTree.Element("testsuites", name=printable(title))
+    for name, cases in groups.items():
+        group = ElementTree.SubElement(root, "testsuite", name=printable(name))
+        for case in cases:
+            test = ElementTree.SubElement(
+                group, "testcase", classname=printable(name), name=printable(case.name)
+            )
+            reason = printable(case.reason)
+            if case.verdict == "pass":
+                ElementTree.SubElement(test, "system-out").text = reason
+            elif case.verdict == "review" and case.excuse:
+                ElementTree.SubElement(
+                    test, "skipped", message=f"{printable(case.excuse)} {reason}"
+                )
+            else:
+                ElementTree.SubElement(
+                    test, "failure", type=case.verdict, message=reason
+                ).text = reason
+    for element in (root, *root):
+        for count, tag in (("tests", "testcase"), ("failures", "failure"), ("skipped", "skipped")):
+            element.set(count, str(len(element.findall(f".//{tag}"))))
+        element.set("errors", "0")
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n"
+
+
+def json_document(content: Mapping[str, Any]) -> bytes:
+    return f"{json.dumps(content, indent=1, allow_nan=False)}\n".encode()
+
+
+def json_rows(rows: pd.DataFrame) -> list[dict[str, Any]]:
+    """What is undefined is null."""
+    return list(map(json.loads, render_table(rows, "jsonl").splitlines()))
+
+
+def markdown_summary(title: str, status: str, overview: Overview) -> bytes:
+    """The worst models come first, so that what is left out is never the bad news."""
+    advice = overview.advice[::-1]
+    parts = [f"## {VERDICT_WORDS[status]}: {markdown_text(title)}"]
+    parts += [markdown_text(line) for line in (overview.headline, *overview.warnings) if line]
+    parts += map(_advice, advice[:_MOST_MODELS])
+    columns = dict([*overview.columns.items()][::-1][:_MOST_MODELS])
+    if overview.lines:
+        parts += [_table(replace(overview, columns=columns)), markdown_text(overview.legend)]
+    left_out = {
+        "model": max(len(advice), len(overview.columns)) - _MOST_MODELS,
+        "row": len(overview.lines) - _MOST_LINES,
+    }
+    parts += [
+        f"The report has {plural(n, f'more {what}')}." for what, n in left_out.items() if n > 0
+    ]
+    return ("\n\n".join(parts) + "\n").encode()
+
+
+def _advice(advice: Advice) -> str:
+    steps = "".join(f"\n- {markdown_text(step.words)}" for step in advice.steps)
+    return f"**{markdown_text(advice.name)}** — {markdown_text(advice.sentence)}\n{steps}"
+
+
+def _table(overview: Overview) -> str:
+    def cell(score: Score) -> str:
+        details = ", ".join(filter(None, (score.gap, score.verdict, score.note)))
+        return f"{score.text} ({details})" if details else score.text
+
+    rows = [
+        [line.group, line.variety + f" ({line.note})" * bool(line.note)]
+        + [cell(line.score(name)) for name in overview.columns]
+        for line in overview.lines[:_MOST_LINES]
+    ]
+    frame = pd.DataFrame(rows, columns=["Corpus", "Variety", *overview.columns])
+    is_one_group = len({line.group for line in overview.lines}) == 1
+    return markdown_table(frame.iloc[:, 1:] if is_one_group else frame)

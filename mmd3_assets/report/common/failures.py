@@ -1,0 +1,14 @@
+"""A variety's errors, with the words that the page needs to show them."""
+
+from typing import NamedTuple
+
+from mmd3_assets.stats.failures import Failures
+
+
+class Explained(NamedTuple):
+    title: str
+    verdict: str
+    own: str
+    reference: str
+    failures: Failures
+    link: str = ""  # To the same pairs in the item browser.

@@ -1,0 +1,76 @@
+"""The first screen of every report: who can ship, what to do next, and one table of scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from mmd3_assets.files.wording import listed
+from mmd3_assets.gate.signoffs import SIGNED_OFF
+
+BEST_FIRST = ("pass", SIGNED_OFF, "review", "block")
+
+
+class Step(NamedTuple):
+    words: str
+    command: str = ""
+
+
+class Advice(NamedTuple):
+    name: str
+    status: str
+    lead: str  # Such as "Do not ship".
+    because: str
+    steps: Sequence[Step]
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.lead}: {self.because}."
+
+
+class Score(NamedTuple):
+    text: str = "–"
+    gap: str = ""
+    verdict: str = ""
+    note: str = ""  # What decided, where the gap did not.
+
+
+class Line(NamedTuple):
+    group: str  # The corpus and task.
+    variety: str
+    note: str
+    scores: dict[str, Score]  # By column.
+
+    def score(self, column: str) -> Score:
+        return self.scores.get(column, Score())
+
+
+@dataclass(frozen=True)
+class Overview:
+    advice: list[Advice]  # For each model, the best first.
+    columns: dict[str, str]  # Each model, or form of one, with the model's status.
+    lines: list[Line]
+    legend: str
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def headline(self) -> str:
+        """Empty for one model, whose own sentence says it."""
+        ready = [one.name for one in self.advice if one.status in ("pass", SIGNED_OFF)]
+        if len(self.advice) < 2:
+            return ""
+        if not ready:
+            return f"None of the {len(self.advice)} models is ready to ship."
+        return f"{len(ready)} of {len(self.advice)} models can ship: {listed(ready, 4)}."
+
+
+def in_100(share: float) -> str:
+    """0.068 is "7". A share that would round to nothing keeps a decimal."""
+    size = 100 * abs(share)
+    return f"{size:.0f}" if size >= 0.95 or size < 0.05 else f"{size:.1f}"
+
+
+def in_a_row(names: Sequence[str], most: int = 3) -> str:
+    distinct = list(dict.fromkeys(names))
+    if not 1 < len(distinct) <= most:
+        return listed(distinct, most)
+    return f"{', '.join(distinct[:-1])} and {distinct[-1]}"

@@ -1,0 +1,1 @@
+"""What a release is decided from, for one corpus or a whole suite."""

@@ -1,0 +1,195 @@
+"""One plain sentence on a model, and what to do next. It needs no statistics to read."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from mmd3_assets.frames import grouped
+from mmd3_assets.gate.comparisons import LABEL_MIX, UNANSWERED, UNPAIRED
+from mmd3_assets.gate.signoffs import SIGNED_OFF
+from mmd3_assets.gate.slices import ABSENT
+from mmd3_assets.gate.verdicts import CHANCE, WEAK_REFERENCE, WIDE
+from mmd3_assets.report.common.figures import count, margin_points
+from mmd3_assets.report.common.overview import Advice, Step, in_100, in_a_row
+from mmd3_assets.report.release.data import Release, Ruling
+from mmd3_assets.report.release.findings import finding, score_of, shortfall
+from mmd3_assets.stats.power import margin_to_show
+
+USELESS = (CHANCE, WEAK_REFERENCE)
+
+_MORE_DATA_SETTLES = (WIDE, "unsupported", LABEL_MIX, UNPAIRED)
+_DOUBTS = {
+    UNANSWERED: "answers that are missing on the other side could hide a larger shortfall",
+    UNPAIRED: "the items that have no pair could hide a larger shortfall",
+    "unsupported": "there are too few of them to tell",
+    "partial": "some answers are missing",
+    "candidates": "the two versions chose from different lists",
+    "synthetic": "synthetic rewrites alone cannot show that it serves real speakers",
+    "guessed": "nobody has said which variety is the reference",
+}
+_REMEDIES = {
+    UNANSWERED: "Give the model more room to answer (max_tokens), or find out why it refuses.",
+    "candidates": "Evaluate both versions under the same protocol.",
+    "synthetic": "Judge a variety that people wrote: see varieties and design under [gate].",
+    "guessed": "Name the best-served variety as reference under [gate] in mmd3.toml.",
+}
+
+
+def advice_on(release: Release, model: str) -> Advice:
+    status, rulings = release.status(model), release.rulings(model)
+    binding = [one for one in rulings if not one.part.advisory]
+    if status == "block":
+        lead, because, steps = _blocked([one for one in rulings if one.row.verdict == "block"])
+    elif status == "pass":
+        lead, because, steps = _passed(release, model, binding)
+    else:
+        lead, because, steps = _open(
+            release, model, [r for r in binding if r.row.verdict == "review"]
+        )
+    standing = release.standing.get(model)
+    if standing and status == SIGNED_OFF:
+        lead = f"Signed off by {standing.signed_by} until {standing.expires}"
+        steps = [Step(f"It may ship until then. The reason given: {standing.signed_reason}")]
+    if status in ("pass", SIGNED_OFF) and (unsettled := _unsettled(release, model)):
+        because += f"; left unsettled, as advisory: {in_a_row(unsettled, 8)}"
+    return Advice(model, status, lead, because, steps)
+
+
+def _blocked(blocking: Sequence[Ruling]) -> tuple[str, str, list[Step]]:
+    worst = max(blocking, key=lambda one: (one.row.kind == "regression", shortfall(one)))
+    own = worst.part.variety(worst.row.subset)
+    others = [name for one in blocking if (name := one.part.variety(one.row.subset)) != own]
+    too = f"; it falls short in {in_a_row(others)} too" if others else ""
+    step = {
+        "gap": f"See which {worst.part.data.corpus.terms.item}s it fails in the report, improve "
+        f"its training data or prompt for {own}, and evaluate it again.",
+        "regression": f"Keep {worst.row.reference_model}, and find out what changed since.",
+        "floor": "Use a stronger model or prompt, and evaluate it again.",
+    }[worst.row.kind]
+    return "Do not ship", finding(worst) + too, [Step(step)]
+
+
+def _passed(release: Release, model: str, binding: Sequence[Ruling]) -> tuple[str, str, list[Step]]:
+    gaps = [one for one in binding if one.row.kind == "gap"]
+    margins = "–".join(map(margin_points, _ends([one.row.margin for one in gaps])))
+    references = {one.part.variety(one.row.reference) for one in gaps}
+    behind = references.pop() if len(references) == 1 else "its reference"
+    values = [value for one in gaps for value in (one.row.value, one.row.reference_value)]
+    scores = " to ".join(dict.fromkeys(map(in_100, _ends(values))))
+    metric = gaps[0].row.metric
+    level = (
+        f"it gets {scores} in 100 right" if metric == "accuracy" else f"its {metric} is {scores}"
+    )
+    steps = []
+    if not any(one.row.kind == "floor" for one in binding):
+        steps.append(Step("Check that this is good enough: no minimum score (--min-score) is set."))
+    saving = release.command("gate", "--model", model, "--save-baseline", "baseline.json")
+    steps.append(Step("Keep it as the baseline that later versions must match.", saving))
+    return "Ready to ship", f"{level}, and no variety is more than {margins} behind {behind}", steps
+
+
+def _open(release: Release, model: str, reviews: Sequence[Ruling]) -> tuple[str, str, list[Step]]:
+    by_cause = grouped(reviews, lambda one: one.row.cause)
+    if "sample" in by_cause:
+        real = Step("Evaluate it on real data.", "mmd3 run --corpus nollysenti")
+        return "No verdict", "a bundled sample is a demonstration, and no evidence", [real]
+    if useless := [one for one in reviews if one.row.cause in USELESS]:
+        return _useless(useless)
+    if lacking := _lacking(release, model):
+        return lacking
+    if absent := by_cause.get(ABSENT):
+        steps = [_evaluate(release, model, absent[0]), Step("Or check what [gate] asks for.")]
+        return "Not judged yet", absent[0].row.reason.rstrip("."), steps
+    worst = max(by_cause.get("partial") or reviews, key=_distance)
+    steps = list(_ways_to_settle(release, model, worst))
+    own = worst.part.variety(worst.row.subset)
+    others = [name for one in reviews if (name := one.part.variety(one.row.subset)) != own]
+    too = f"; that leaves {in_a_row([own, *others])} open" if others else ""
+    return "Not settled yet", f"{finding(worst)}, but {_doubt(worst)}{too}", steps
+
+
+def _useless(useless: Sequence[Ruling]) -> tuple[str, str, list[Step]]:
+    worst = max(useless, key=lambda one: (one.row.cause == CHANCE, one.row.n))
+    why = "which guessing could do too" if worst.row.cause == CHANCE else "too few to show a gap"
+    because = f"{score_of(worst, of_reference=True)}, {why}"
+    if others := [one.part.title for one in useless if one.part is not worst.part]:
+        because += f"; it is as poor on {in_a_row(others)}"
+    steps = [Step("Read its answers in the report, then mend its prompt or labels, or drop it.")]
+    if worst.part.task_words(worst.row.task):
+        steps.append(Step("If you do not need this task, name the others as tasks under [gate]."))
+    return "Not ready", because, steps
+
+
+def _lacking(release: Release, model: str) -> tuple[str, str, list[Step]] | None:
+    if broken := [one.title for one in release.missing if not one.advisory]:
+        again = Step("Put that right, and run it again.", release.command("run", "--model", model))
+        return "Not judged yet", f"{in_a_row(broken)} could not be used", [again]
+    unasked = [one for one in release.parts if not one.advisory and model not in one.decisions]
+    if not unasked:
+        return None
+    because = f"it has no current results on {in_a_row([one.title for one in unasked])}"
+    if why := unasked[0].data.not_applicable.get(model):
+        return "Not judged yet", because, [Step(f"{why} Choose corpora that it can answer.")]
+    return "Not judged yet", because, [_evaluate(release, model, Ruling(unasked[0], None))]
+
+
+def _unsettled(release: Release, model: str) -> list[str]:
+    names = [one.title for one in release.missing]
+    for part in (part for part in release.parts if part.advisory):
+        rows = part.decisions.get(model, [])
+        names += [part.variety(row.subset) for row in rows if row.verdict == "review"]
+        names += [] if rows else [part.title]
+    return names
+
+
+def _distance(one: Ruling) -> float:
+    return math.inf if math.isnan(one.row.worst_gap) else -one.row.worst_gap - one.row.margin
+
+
+def _doubt(one: Ruling) -> str:
+    row = one.row
+    if row.cause in _DOUBTS:
+        return _DOUBTS[row.cause]
+    few = f"{count(row.n)} {one.part.data.corpus.terms.item}s are too few"
+    if row.kind == "floor":
+        return f"{few} to be sure"
+    most, allowed = 100 * margin_to_show(row.passing_margin), margin_points(row.margin)
+    return (
+        f"{few} to rule out a shortfall of {math.ceil(round(most, 6))}, and {allowed} is the limit"
+    )
+
+
+def _ways_to_settle(release: Release, model: str, worst: Ruling) -> Iterator[Step]:
+    part, row = worst
+    corpus, variety = part.data.corpus, part.variety(row.subset)
+    if row.cause == "partial":
+        yield _evaluate(release, model, worst)
+        return
+    if (row.kind, row.cause) == ("regression", UNANSWERED):
+        yield Step(f"Evaluate {row.reference_model} in full, and save it again if it is a file.")
+    elif row.cause in _REMEDIES:
+        yield Step(_REMEDIES[row.cause])
+    if row.cause in _MORE_DATA_SETTLES:
+        items = part.data.evidence.subsets[row.subset]
+        if row.split == "test" and not row.tuned_on and not items.in_test.all():
+            words = f"Ask all {len(items.in_test):,} {corpus.terms.item}s, not only the test split."
+            yield _evaluate(release, model, worst, "--split", "all")._replace(words=words)
+        if larger := corpus.larger.get(row.subset):
+            yield Step(f"Use a larger corpus: {larger}.")
+        needed = f": about {count(row.items_needed)} would do" * (row.items_needed > row.n)
+        own = f"Bring your own {variety} examples{needed}."
+        yield Step(own, "mmd3 run --corpus YOUR_FILE.csv")
+    signature = ("--by", "NAME", "--reason", "WHY", "--expires", "YYYY-MM-DD")
+    signing = f"{release.command('sign-off', '--model', model, *signature)} {release.flags}"
+    yield Step("Or accept the risk with a sign-off.", signing.strip())
+
+
+def _evaluate(release: Release, model: str, at: Ruling, *flags: str) -> Step:
+    if at.part.data.evidence.version(model).kind == "import":
+        questions = release.command("export questions", *flags, part=at.part)
+        return Step("Answer the missing questions, and import them.", questions)
+    command = release.command("run", "--model", model, *flags, part=at.part)
+    return Step("Evaluate it in full.", command)
+
+
+def _ends(values: Sequence[float]) -> list[float]:
+    return list(dict.fromkeys((min(values), max(values))))

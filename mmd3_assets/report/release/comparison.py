@@ -1,0 +1,140 @@
+"""Which model is best for each variety and which is fairest, as far as the data can tell."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from mmd3_assets.frames import table
+from mmd3_assets.gate.verdicts import holm
+from mmd3_assets.report.benchmark.data import Used
+from mmd3_assets.report.release.advice import USELESS
+from mmd3_assets.report.release.data import Release
+from mmd3_assets.report.release.overview import Entry, Place, best_first, entries_of
+from mmd3_assets.stats.intervals import ALPHA
+from mmd3_assets.stats.rivals import RIVALS, Entrant, rivals_table
+
+_TURNED = {"model": "other", "other": "model", "form": "other_form", "other_form": "form"}
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    release: Release
+
+    @classmethod
+    def of(cls, release: Release, named: Sequence[str] = ()) -> "Comparison":
+        """One named model meets the newest of the others, and one family its earlier versions."""
+        models = list(dict.fromkeys(named))
+        for further in (release.models, release.standing):
+            if len(models) < 2:
+                models += [
+                    name for name in further if name not in models and name in release.standing
+                ]
+        return cls(release.about(models))
+
+    @cached_property
+    def entrants(self) -> list[Entrant]:
+        return [one for model in best_first(self.release) for one in self.release.entrants(model)]
+
+    @cached_property
+    def entries(self) -> Mapping[Place, Mapping[Entrant, Entry]]:
+        return entries_of(self.release, self.entrants)
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """The comparisons table, with each pair both ways round."""
+        frames = []
+        for part in self.release.parts:
+            found = rivals_table(part.data.evidence, part.data.policy, self.entrants)
+            metrics = part.data.corpus.metrics
+            signs = found["metric"].map(
+                lambda name, known=metrics: 1 if known[name].higher_is_better else -1
+            )
+            frames.append(found.assign(corpus=part.data.corpus.name, sign=signs))
+        rows = pd.concat(frames or [table([], RIVALS).assign(corpus="", sign=1)], ignore_index=True)
+        rows["p_holm"] = rows["p"].where(rows["comparable"]).groupby(rows["kind"]).transform(holm)
+        turned = rows.rename(columns=_TURNED).assign(
+            difference=0 - rows["difference"], low=-rows["high"], high=-rows["low"]
+        )
+        both = pd.concat([rows, turned], ignore_index=True)
+        both["ahead"] = (both["p_holm"] < ALPHA) & (both["difference"] * both["sign"] > 0)
+        return both[["corpus", *RIVALS, "p_holm", "ahead"]]
+
+    def between(self, place: Place, kind: str, one: Entrant, other: Entrant) -> Any:
+        corpus = place.part.data.corpus.name
+        return self._index.get((corpus, place.task, place.subset, kind, *one, *other))
+
+    def best(self, place: Place) -> list[Entrant]:
+        """Those that nobody is proven ahead of. With one, it is proven ahead of all the rest."""
+        scored = [one for one, entry in self.entries[place].items() if not math.isnan(entry.value)]
+        beats = {(a, b) for a in scored for b in scored if self._is_ahead(place, "score", a, b)}
+        return _leaders(scored, beats)
+
+    @cached_property
+    def useless(self) -> list[Entrant]:
+        """No better than guessing on every task, so their small gaps show nothing."""
+        causes: dict[Entrant, set[bool]] = {}
+        for entries in self.entries.values():
+            for one, entry in entries.items():
+                if entry.gap:
+                    causes.setdefault(one, set()).add(entry.gap.cause in USELESS)
+        return [one for one, found in causes.items() if found == {True}]
+
+    @cached_property
+    def fairest(self) -> list[Entrant]:
+        """One is fairer if its shortfall is proven smaller somewhere, and larger nowhere."""
+        smaller = set()
+        for place, entries in self.entries.items():
+            gaps = {
+                one: e.gap for one, e in entries.items() if e.gap and e.gap.cause not in USELESS
+            }
+            sign = (
+                1
+                if place.part.data.corpus.metrics[place.part.data.policy.metric].higher_is_better
+                else -1
+            )
+            behind = [one for one, gap in gaps.items() if sign * gap.gap < 0]
+            smaller |= {(a, b) for a in gaps for b in behind if self._is_ahead(place, "gap", a, b)}
+        contenders = [one for one in self.entrants if one not in self.useless]
+        return _leaders(contenders, {(a, b) for a, b in smaller if (b, a) not in smaller})
+
+    def worst_variety(self, one: Entrant) -> tuple[Place, float] | None:
+        """Where its gap is worst."""
+        gaps = [
+            (
+                place,
+                entry.gap.gap,
+                place.part.data.corpus.metrics[entry.gap.metric].higher_is_better,
+            )
+            for place, entries in self.entries.items()
+            if (entry := entries.get(one)) and entry.gap and not math.isnan(entry.gap.gap)
+        ]
+        return min(gaps, key=lambda gap: gap[1] if gap[2] else -gap[1])[:2] if gaps else None
+
+    def used(self, model: str) -> Used | None:
+        """None for imported answers."""
+        cells = [cell for part in self.release.parts for cell in part.data.usage.get(model, ())]
+        return Used(*map(sum, zip(*cells, strict=True))) if cells else None
+
+    def _is_ahead(self, place: Place, kind: str, one: Entrant, other: Entrant) -> bool:
+        return bool((row := self.between(place, kind, one, other)) and row.ahead)
+
+    @cached_property
+    def _index(self) -> Mapping[tuple[str, ...], Any]:
+        return {
+            (r.corpus, r.task, r.subset, r.kind, r.model, r.form, r.other, r.other_form): r
+            for r in self.rows.itertuples(index=False)
+        }
+
+
+def _leaders(
+    entrants: Sequence[Entrant], beats: Collection[tuple[Entrant, Entrant]]
+) -> list[Entrant]:
+    """The unbeaten. One that is alone in that keeps the company of those it has not beaten."""
+    unbeaten = [b for b in entrants if not any((a, b) in beats for a in entrants)]
+    if len(unbeaten) != 1:
+        return unbeaten or list(entrants)
+    return [*unbeaten, *(b for b in entrants if b != unbeaten[0] and (unbeaten[0], b) not in beats)]

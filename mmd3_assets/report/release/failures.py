@@ -1,0 +1,100 @@
+"""Why a model fails: the errors behind its worst gaps and drops."""
+
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import urlencode
+
+import numpy as np
+import pandas as pd
+
+from mmd3_assets.report.common.failures import Explained
+from mmd3_assets.report.common.overview import BEST_FIRST
+from mmd3_assets.report.release.data import Part, Release
+from mmd3_assets.report.release.overview import best_first
+from mmd3_assets.stats.evidence import Cell, CellKey
+from mmd3_assets.stats.failures import failures_of
+from mmd3_assets.tasks.metric import ACCURACY
+from mmd3_assets.vocabulary import EvaluatedSplit
+
+MODELS_SHOWN = 6
+_MOST = {"variety": 4, "version": 2, "rewrite": 2}  # For each model, in the order of the page.
+
+
+def explanations(release: Release) -> dict[str, list[Explained]]:
+    """By model, the worst first."""
+    models = best_first(release)[::-1][:MODELS_SHOWN]
+    found = {model: list(_of_model(release, model)) for model in models}
+    return {model: own for model, own in found.items() if own}
+
+
+def _of_model(release: Release, model: str) -> Iterator[Explained]:
+    losses = [(part, row) for part in release.parts for row in _losses(part, model)]
+    losses.sort(key=lambda loss: (-BEST_FIRST.index(loss[1].verdict), loss[1].gap))
+    shown = [
+        [loss for loss in losses if loss[1].comparison == kind][:most]
+        for kind, most in _MOST.items()
+    ]
+    chosen = [loss for own in shown for loss in own]
+    for part, row in sorted(chosen, key=lambda loss: loss[1].verdict != "block"):
+        if (found := _explained(release, part, row)).failures:
+            yield found
+
+
+def _losses(part: Part, model: str) -> Iterator[Any]:
+    gaps = part.data.assessment.gaps
+    gaps = gaps[(gaps["model"] == model) & (gaps["metric"] == ACCURACY.name)]
+    gaps = gaps[(gaps["design"] != "shared_targets") & ((gaps["gap"] < 0) | (gaps["error"] < 0))]
+    gaps = gaps[(gaps["comparison"] != "version") | (gaps["verdict"] == "block")]
+    return gaps.drop_duplicates(["tuned_on", "task", "subset", "comparison"]).itertuples()
+
+
+def _explained(release: Release, part: Part, row: Any) -> Explained:
+    cells = part.data.evidence.cells
+    own = cells[CellKey(row.model, row.tuned_on, row.subset, row.task)]
+    other = cells[CellKey(row.reference_model, row.reference_tuned_on, row.reference, row.task)]
+    ours, theirs = _answers(own, row.split), _answers(other, row.split)
+    partners = theirs.index.get_indexer(own.items.places_in(other.items)[ours.index])
+    if row.design != "paired" and not part.data.evidence.has_pairs:
+        partners = np.full(len(ours), -1)  # Equal ids alone make no pair.
+    groupings = {"Label": "target"} if own.task.has_labels else {}
+    failures = failures_of(ours, theirs, partners, groupings | {"Category": "category"})
+    names = part.variety(row.subset), part.variety(row.reference)
+    title, link = f"{names[0]} against {names[1]}", ""
+    if row.comparison == "version":
+        title, names = (
+            f"{names[0]} against the version {row.reference_model}",
+            (row.model, row.reference_model),
+        )
+    elif row.tuned_on == row.reference_tuned_on:
+        filters = {"model": row.model, "subset": row.subset, "task": row.task}
+        corpus = {"corpus": part.data.corpus.name} if release.suite else {}
+        link = "#items?" + urlencode(
+            corpus | filters | {"outcome": "lost" if failures.lost else "wrong"}
+        )
+    where = [
+        part.title * bool(release.suite),
+        part.task_words(row.task),
+        row.tuned_on and f"tuned on {row.tuned_on}",
+    ]
+    context = ", ".join(filter(None, where))
+    title = title[:1].upper() + title[1:] if row.comparison == "rewrite" else title
+    verdict = "" if row.comparison == "rewrite" and not _is_judged(part, row) else row.verdict
+    return Explained(title + f" ({context})" * bool(context), verdict, *names, failures, link)
+
+
+def _is_judged(part: Part, row: Any) -> bool:
+    return any(
+        (one.subset, one.task) == (row.subset, row.task) for one in part.decisions[row.model]
+    )
+
+
+def _answers(cell: Cell, split: EvaluatedSplit) -> pd.DataFrame:
+    """Indexed by each item's place in its subset."""
+    scores, rows = cell.scores(ACCURACY, split), cell.items.rows.reset_index(drop=True)
+    said = np.where(
+        cell.status == "ok", cell.answers, np.char.add(np.char.add("(", cell.status), ")")
+    )
+    answers = rows.reindex(columns=["text", "target", "category"], fill_value="").assign(
+        id=rows["clip_id"], answer=said, correct=scores.values > 0
+    )
+    return answers[scores.counted]

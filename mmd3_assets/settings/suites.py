@@ -1,0 +1,36 @@
+"""Corpora that are evaluated and judged together: the [suites.NAME] tables."""
+
+from collections.abc import Callable
+
+from pydantic import Field
+
+from mmd3_assets.settings.section import Section
+
+
+class SuiteSettings(Section):
+    corpora: tuple[str, ...] = Field(min_length=1, description="Each as --corpus takes it.")
+    advisory: tuple[str, ...] = Field(
+        default=(), description="Those of them that can block, but whose review holds nothing up."
+    )
+
+
+BUILT_IN_SUITES = {"english": SuiteSettings(corpora=("md3", "nollysenti", "redial", "intents"))}
+
+
+def located(
+    suites: dict[str, SuiteSettings], locate: Callable[[str], str]
+) -> dict[str, SuiteSettings]:
+    """With each path made absolute, so that two spellings of one corpus are the same."""
+    if len({name.lower().replace("-", "_") for name in suites}) < len(suites):
+        raise ValueError('two names differ only in case, or in "-" and "_"')
+    found = {}
+    for name, suite in suites.items():
+        corpora, advisory = (tuple(map(locate, texts)) for texts in (suite.corpora, suite.advisory))
+        if not all(corpora) or len(set(corpora)) < len(corpora):
+            raise ValueError(f"{name} must name each of its corpora once")
+        if strangers := [text for text in advisory if text not in corpora]:
+            raise ValueError(f"{name} has {strangers[0]} as advisory, but not among its corpora")
+        if set(advisory) == set(corpora):
+            raise ValueError(f"{name} needs a corpus that is not advisory, or nothing could pass")
+        found[name] = SuiteSettings(corpora=corpora, advisory=advisory)
+    return found

@@ -1,0 +1,168 @@
+"""Paired differences between models that answered the same items: in score, and in gap."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from mmd3_assets.frames import Columns, counts, flags, numbers, table, text
+from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.stats.comparisons import OWN, UNTUNED, key_in_form, narrows_candidates
+from mmd3_assets.stats.differences import Gap, MeanGap, PairedRateGap
+from mmd3_assets.stats.evidence import Evidence, SubsetItems
+from mmd3_assets.stats.intervals import Flags, Floats, Mean, floats, is_supported
+from mmd3_assets.tasks.metric import ACCURACY, Metric
+from mmd3_assets.tasks.task import Task
+
+RIVALS: Columns = {
+    **text("task subset model other"),
+    **text("kind"),  # score, or gap: the subset's gap to its reference
+    **numbers("difference low high"),  # The model minus the other, with its 95% interval.
+    **counts("n"),
+    **text("metric form other_form"),
+    **numbers("p"),
+    **flags("comparable"),  # Both are whole and supported, and had the same candidates.
+}
+
+
+class Entrant(NamedTuple):
+    """A model in one form in which it could be shipped."""
+
+    model: str
+    form: str = UNTUNED
+
+    @property
+    def tuning(self) -> str:
+        return {UNTUNED: "", OWN: "tuned on each variety"}.get(self.form, f"tuned on {self.form}")
+
+    def __str__(self) -> str:
+        return f"{self.model} ({self.tuning})" if self.tuning else self.model
+
+
+@dataclass(frozen=True)
+class _Field:
+    """Every entrant's scores on one subset, one in each row. NaN does not count."""
+
+    items: SubsetItems
+    values: Floats
+    whole: Flags
+    narrowed: Flags  # It chose from the subset's own candidates.
+
+    def against(self, one: int) -> Floats:
+        """This entrant minus each later one, item by item."""
+        return self.values[one] - self.values[one + 1 :]
+
+    def is_fair(self, one: int) -> Flags:
+        alike = self.narrowed[one] == self.narrowed[one + 1 :]
+        return self.whole[one] & self.whole[one + 1 :] & alike
+
+    def by_cluster(self, values: Floats | Flags) -> Floats:
+        clusters = self.items.clusters
+        members = sparse.csr_array((np.ones(len(clusters)), (np.arange(len(clusters)), clusters)))
+        return np.nan_to_num(floats(values)) @ members
+
+    def mean(self, differences: Floats) -> Mean:
+        return Mean.clustered(self.by_cluster(differences), self.by_cluster(~np.isnan(differences)))
+
+    def supports(self, differences: Floats, policy: GatePolicy) -> Flags:
+        counted = ~np.isnan(differences)
+        clusters = (self.by_cluster(counted) > 0).sum(-1) if self.items.clustered else 0
+        return is_supported(counted.sum(-1), clusters, policy.support)
+
+
+def rivals_table(
+    evidence: Evidence, policy: GatePolicy, entrants: Sequence[Entrant]
+) -> pd.DataFrame:
+    """Each two entrants once, the earlier as `model`."""
+    frames, reference = [], evidence.reference(policy.reference)
+    for task in evidence.corpus.tasks:
+        metric = evidence.corpus.metrics[policy.metric]
+        metric = metric if task.has(metric) else ACCURACY
+        fields = {
+            subset: _field(evidence, policy, entrants, task, subset, metric)
+            for subset in evidence.subsets
+        }
+        for subset, own in fields.items():
+            against = own.items.source or reference
+            other = fields.get(against) if against != subset else None
+            is_paired = bool(own.items.source) or (policy.design == "paired" and evidence.has_pairs)
+            for one, entrant in enumerate(entrants[:-1]):
+                names = {"task": task.name, "subset": subset, "metric": metric.name}
+                names |= {"model": entrant.model, "form": entrant.form}
+                others, forms = zip(*entrants[one + 1 :], strict=True)
+                for figures in _differences(own, other, one, metric, policy, is_paired=is_paired):
+                    frames.append(
+                        pd.DataFrame(figures | names | {"other": others, "other_form": forms})
+                    )
+    rows = pd.concat(frames).dropna(subset="difference") if frames else []
+    return table(rows, RIVALS)
+
+
+def _field(
+    evidence: Evidence,
+    policy: GatePolicy,
+    entrants: Sequence[Entrant],
+    task: Task,
+    subset: str,
+    metric: Metric,
+) -> _Field:
+    items = evidence.subsets[subset]
+    values = np.full((len(entrants), len(items.clip_ids)), np.nan)
+    whole, narrowed = np.zeros((2, len(entrants)), bool)
+    for at, entrant in enumerate(entrants):
+        if cell := evidence.cells.get(key_in_form(*entrant, subset, task.name)):
+            split = cell.split if policy.split == "evaluated" or cell.key.tuned_on else policy.split
+            scores = cell.scores(metric, split)
+            values[at], whole[at] = scores.values, not scores.partial
+            has_own = evidence.version(entrant.model).protocol.candidates == "own"
+            narrowed[at] = has_own and narrows_candidates(evidence, cell)
+    return _Field(items, values, whole, narrowed)
+
+
+def _differences(
+    own: _Field,
+    reference: _Field | None,
+    one: int,
+    metric: Metric,
+    policy: GatePolicy,
+    *,
+    is_paired: bool,
+) -> Iterator[dict[str, object]]:
+    """The difference between two gaps is the gap in the paired differences."""
+    here = own.against(one)
+    if np.isnan(here).all():
+        return
+    gap: Gap
+    if not metric.is_rate:
+        gap = MeanGap.paired(own.mean(here))
+    elif own.items.clustered:
+        gap = PairedRateGap.clustered(*map(own.by_cluster, (here > 0, here < 0, ~np.isnan(here))))
+    else:
+        gap = PairedRateGap.independent(*(f.sum(-1) for f in (here > 0, here < 0, ~np.isnan(here))))
+    yield _figures("score", gap, here, own.is_fair(one) & own.supports(here, policy))
+    if reference is None:
+        return
+    there, places = reference.against(one), own.items.places_in(reference.items)
+    is_fair = own.is_fair(one) & reference.is_fair(one) & reference.supports(there, policy)
+    if is_paired and (places >= 0).sum() >= min(policy.support.items, len(places)):
+        here = np.where(places >= 0, here - there[:, places], np.nan)
+        gap = MeanGap.paired(own.mean(here))
+    else:
+        gap = MeanGap.between(own.mean(here), reference.mean(there))
+    yield _figures("gap", gap, here, is_fair & own.supports(here, policy))
+
+
+def _figures(kind: str, gap: Gap, differences: Floats, comparable: Flags) -> dict[str, object]:
+    low, high = gap.interval()
+    return {
+        "kind": kind,
+        "difference": gap.value,
+        "low": low,
+        "high": high,
+        "n": (~np.isnan(differences)).sum(-1),
+        "p": gap.p_value(),
+        "comparable": comparable,
+    }
