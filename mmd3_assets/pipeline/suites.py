@@ -105,9 +105,10 @@ def suite_release(suite: Suite, trial: Trial = AS_STORED) -> Release:
     versions = Registry(suite.store).all()
     answering = [name for name in versions if any(name in one.versions for one in evidence)]
     verdicts = suite_verdicts(entries, answering)
+    binding_first = sorted(suite.members, key=lambda member: member.advisory)
     return Release(
-        title=f"the suite {suite.name}",
-        parts=[Part(data[one.corpus.name], one.advisory) for one in suite.members if one.corpus],
+        title=f"the {suite.name} suite",
+        parts=[Part(data[one.corpus.name], one.advisory) for one in binding_first if one.corpus],
         standings=apply_sign_offs(verdicts, suite.sign_offs.all(), date.today()),
         models=newest_asked(evidence, policies[0].baseline if policies else ""),
         suite=suite.name,

@@ -37,7 +37,7 @@ class PredictWord(Task):
 class SelectWord(PredictWord):
     name = "tws"
     summary = "select it from a list"
-    goal = "select the word from a list"
+    goal = "select the word"
     selects = True
 
 

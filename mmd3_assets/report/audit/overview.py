@@ -14,7 +14,15 @@ from mmd3_assets.corpora.varieties import plain_name
 from mmd3_assets.files.wording import plural
 from mmd3_assets.gate.verdicts import CHANCE, WIDE
 from mmd3_assets.report.common.figures import is_defined, margin_points, percent, points
-from mmd3_assets.report.common.overview import Advice, Line, Overview, Score, Step, in_100, in_a_row
+from mmd3_assets.report.common.overview import (
+    Advice,
+    Line,
+    Overview,
+    Score,
+    Step,
+    in_100,
+    short_too,
+)
 
 _MOST_SLICES = 12
 _COLUMN = "Right"
@@ -98,14 +106,14 @@ def _shortfall(gap: Any) -> float:
 def _advice(result: AuditResult, accuracy: pd.Series) -> tuple[str, str, list[Step]]:
     if result.verdict == "pass":
         scores = " to ".join(dict.fromkeys(map(in_100, (accuracy.min(), accuracy.max()))))
-        behind = f"{margin_points(result.policy.margin)} behind {plain_name(result.reference)}"
-        steps = [Step("Keep it as the baseline that later versions must match (--save-baseline).")]
+        behind = (
+            f"{margin_points(result.policy.margin)} in 100 behind {plain_name(result.reference)}"
+        )
+        steps = [Step("Save it as the baseline for later versions, with --save-baseline.")]
         if not result.policy.min_score:
-            steps.insert(
-                0, Step("Check that this is good enough: no minimum score (--min-score) is set.")
-            )
+            steps.insert(0, Step("Check that the scores are high enough: no --min-score is set."))
         right = f"it gets {scores} in 100 right, and " * bool(accuracy.notna().any())
-        return "Ready to ship", f"{right}no slice is more than {behind}", steps
+        return "Ready to ship", f"{right}no slice is over {behind}", steps
     deciding = list(
         worst_first(result.slices[result.slices["verdict"] == result.verdict]).itertuples()
     )
@@ -120,7 +128,7 @@ def _advice(result: AuditResult, accuracy: pd.Series) -> tuple[str, str, list[St
         lead, because, steps = _on_slice(result, deciding[0], accuracy)
     if result.verdict == "block":
         others = [plain_name(row.audit_slice) for row in deciding[1:]]
-        return lead, because + f"; it falls short in {in_a_row(others)} too" * bool(others), steps
+        return lead, because + short_too(others), steps
     if result.signed_off:
         return "Signed off", because, [Step(result.sign_off_note)]
     steps += map(Step, result._caveats)

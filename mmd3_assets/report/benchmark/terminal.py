@@ -125,7 +125,7 @@ class Fitted:
             heading = plain(f"{column.text}\n{column.note}".strip())
             table.add_column(heading, justify="right", overflow="fold")
             figures = [row.get(column, NOTHING) for row in self.grid.rows.values()]
-            widest = max(column.text, column.note, key=len)
+            widest = max(f"{column.text}\n{column.note}".splitlines(), key=len)
             cells.append([_stacked(f) for f in figures] if stacked else _aligned(figures, widest))
         for row, *line in zip(self.grid.rows, *cells, strict=True):
             if row.starts_group:

@@ -69,6 +69,13 @@ def in_100(share: float) -> str:
     return f"{size:.0f}" if size >= 0.95 or size < 0.05 else f"{size:.1f}"
 
 
+def short_too(varieties: Sequence[str]) -> str:
+    """Ends a sentence about the worst variety."""
+    count = len(set(varieties))
+    names = in_a_row(varieties) if count <= 2 else f"{count} other varieties"
+    return f", and it falls short in {names} too" * bool(count)
+
+
 def in_a_row(names: Sequence[str], most: int = 3) -> str:
     distinct = list(dict.fromkeys(names))
     if not 1 < len(distinct) <= most:

@@ -9,7 +9,7 @@ from mmd3_assets.gate.signoffs import SIGNED_OFF
 from mmd3_assets.gate.slices import ABSENT
 from mmd3_assets.gate.verdicts import CHANCE, WEAK_REFERENCE, WIDE
 from mmd3_assets.report.common.figures import count, margin_points
-from mmd3_assets.report.common.overview import Advice, Step, in_100, in_a_row
+from mmd3_assets.report.common.overview import Advice, Step, in_100, in_a_row, short_too
 from mmd3_assets.report.release.data import Release, Ruling
 from mmd3_assets.report.release.findings import finding, score_of, shortfall
 from mmd3_assets.stats.power import margin_to_show
@@ -50,29 +50,31 @@ def advice_on(release: Release, model: str) -> Advice:
         lead = f"Signed off by {standing.signed_by} until {standing.expires}"
         steps = [Step(f"It may ship until then. The reason given: {standing.signed_reason}")]
     if status in ("pass", SIGNED_OFF) and (unsettled := _unsettled(release, model)):
-        because += f"; left unsettled, as advisory: {in_a_row(unsettled, 8)}"
+        because += f"; advisory corpora leave {in_a_row(unsettled, 8)} unsettled"
     return Advice(model, status, lead, because, steps)
 
 
 def _blocked(blocking: Sequence[Ruling]) -> tuple[str, str, list[Step]]:
-    worst = max(blocking, key=lambda one: (one.row.kind == "regression", shortfall(one)))
+    worst = max(
+        blocking,
+        key=lambda one: (one.row.kind == "regression", not one.part.advisory, shortfall(one)),
+    )
     own = worst.part.variety(worst.row.subset)
     others = [name for one in blocking if (name := one.part.variety(one.row.subset)) != own]
-    too = f"; it falls short in {in_a_row(others)} too" if others else ""
     step = {
         "gap": f"See which {worst.part.data.corpus.terms.item}s it fails in the report, improve "
         f"its training data or prompt for {own}, and evaluate it again.",
         "regression": f"Keep {worst.row.reference_model}, and find out what changed since.",
         "floor": "Use a stronger model or prompt, and evaluate it again.",
     }[worst.row.kind]
-    return "Do not ship", finding(worst) + too, [Step(step)]
+    return "Do not ship", finding(worst) + short_too(others), [Step(step)]
 
 
 def _passed(release: Release, model: str, binding: Sequence[Ruling]) -> tuple[str, str, list[Step]]:
     gaps = [one for one in binding if one.row.kind == "gap"]
-    margins = "–".join(map(margin_points, _ends([one.row.margin for one in gaps])))
+    margin = margin_points(max(one.row.margin for one in gaps))
     references = {one.part.variety(one.row.reference) for one in gaps}
-    behind = references.pop() if len(references) == 1 else "its reference"
+    behind = references.pop() if len(references) == 1 else ""
     values = [value for one in gaps for value in (one.row.value, one.row.reference_value)]
     scores = " to ".join(dict.fromkeys(map(in_100, _ends(values))))
     metric = gaps[0].row.metric
@@ -81,10 +83,14 @@ def _passed(release: Release, model: str, binding: Sequence[Ruling]) -> tuple[st
     )
     steps = []
     if not any(one.row.kind == "floor" for one in binding):
-        steps.append(Step("Check that this is good enough: no minimum score (--min-score) is set."))
+        steps.append(Step("Check that the scores are high enough: no --min-score is set."))
     saving = release.command("gate", "--model", model, "--save-baseline", "baseline.json")
-    steps.append(Step("Keep it as the baseline that later versions must match.", saving))
-    return "Ready to ship", f"{level}, and no variety is more than {margins} behind {behind}", steps
+    steps.append(Step("Save it as the baseline for later versions.", saving))
+    return (
+        "Ready to ship",
+        f"{level}, and no variety is over {margin} in 100 behind {behind}".strip(),
+        steps,
+    )
 
 
 def _open(release: Release, model: str, reviews: Sequence[Ruling]) -> tuple[str, str, list[Step]]:

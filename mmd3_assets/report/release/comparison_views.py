@@ -157,15 +157,11 @@ def _fairest(comparison: Comparison) -> str:
     if len(fairest) > 1:
         line = f"The data cannot tell which of {in_a_row(fairest, 4)} is fairest."
     elif len(comparison.entrants) - len(useless) > 1:
-        line = f"{fairest[0]} is fairest: each rival has a larger shortfall somewhere."
+        line = f"{fairest[0]} is fairest: each rival falls further behind on some variety."
     else:
         line = f"Only {fairest[0]} does better than guessing, so fairness cannot be compared."
         useless = []
-    return (
-        line
-        + f" Small gaps count for nothing in a model that only guesses: {in_a_row(useless)}."
-        * bool(useless)
-    )
+    return line + f" Left out, as no better than guessing: {in_a_row(useless)}." * bool(useless)
 
 
 def _varieties(comparison: Comparison, places: list[Place]) -> str:
@@ -178,9 +174,8 @@ def _varieties(comparison: Comparison, places: list[Place]) -> str:
 
 
 def _heading(comparison: Comparison, place: Place) -> Heading:
-    is_plain = not comparison.release.suite
-    where = place.part.task_words(place.task) if is_plain else place.part.heading(place.task)
-    return Heading(place.part.variety(place.subset), where)
+    where = (place.part.title * bool(comparison.release.suite), place.part.task_words(place.task))
+    return Heading(place.part.variety(place.subset), ", ".join(filter(None, where)))
 
 
 def _usage(used: Used | None) -> dict[str, str]:

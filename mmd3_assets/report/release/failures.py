@@ -17,7 +17,7 @@ from mmd3_assets.tasks.metric import ACCURACY
 from mmd3_assets.vocabulary import EvaluatedSplit
 
 MODELS_SHOWN = 6
-_MOST = {"variety": 4, "version": 2, "rewrite": 2}  # For each model, in the order of the page.
+_MOST = {"variety": 8, "version": 2, "rewrite": 2}  # For each model, in the order of the page.
 
 
 def explanations(release: Release) -> dict[str, list[Explained]]:
@@ -29,14 +29,20 @@ def explanations(release: Release) -> dict[str, list[Explained]]:
 
 def _of_model(release: Release, model: str) -> Iterator[Explained]:
     losses = [(part, row) for part in release.parts for row in _losses(part, model)]
-    losses.sort(key=lambda loss: (-BEST_FIRST.index(loss[1].verdict), loss[1].gap))
+    losses.sort(
+        key=lambda loss: (
+            -BEST_FIRST.index(loss[1].verdict),
+            loss[1].design != "paired",
+            loss[1].gap,
+        )
+    )
     shown = [
         [loss for loss in losses if loss[1].comparison == kind][:most]
         for kind, most in _MOST.items()
     ]
     chosen = [loss for own in shown for loss in own]
     for part, row in sorted(chosen, key=lambda loss: loss[1].verdict != "block"):
-        if (found := _explained(release, part, row)).failures:
+        if (found := _explained(release, part, row)).failures or row.verdict == "block":
             yield found
 
 
@@ -44,7 +50,8 @@ def _losses(part: Part, model: str) -> Iterator[Any]:
     gaps = part.data.assessment.gaps
     gaps = gaps[(gaps["model"] == model) & (gaps["metric"] == ACCURACY.name)]
     gaps = gaps[(gaps["design"] != "shared_targets") & ((gaps["gap"] < 0) | (gaps["error"] < 0))]
-    gaps = gaps[(gaps["comparison"] != "version") | (gaps["verdict"] == "block")]
+    is_open = (gaps["verdict"] == "review") & (gaps["comparison"] != "version")
+    gaps = gaps[is_open | (gaps["verdict"] == "block")]
     return gaps.drop_duplicates(["tuned_on", "task", "subset", "comparison"]).itertuples()
 
 

@@ -151,4 +151,4 @@ def _legend(release: Release) -> str:
         if metrics
         else "Scores are the share of right answers"
     )
-    return f"{what}. The signed number is the gap to the reference, in points out of 100."
+    return f"{what}. The signed number is the gap to the reference variety, in points."
