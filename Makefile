@@ -10,7 +10,8 @@ run: $(INSTALLED)
 
 # More workers than two cores, as the tests of the UI and the daemon mostly wait.
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
+	MMD3_SERVERS="$(SERVERS)" OMP_NUM_THREADS=1 $(BIN)/pytest --ignore tests/cluster \
+		--numprocesses 4 --dist loadfile --no-loadscope-reorder
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/race.py $(CORPUS_FLAG)

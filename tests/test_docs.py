@@ -15,6 +15,7 @@ from tests.scripted_openai import ScriptedOpenAI
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/*/README.md")]
 SETTINGS = '[[models]]\nspec = "openai:NAME"\nname = "NAME"\n[tuning]\nepochs = 1\n'
+SETTINGS += '[suites.english]\ncorpora = ["sample-tickets"]\n'
 STAND_INS = {
     "md3|published": "sample",
     "nollysenti|redial|intents|tickets.csv": "sample-tickets",

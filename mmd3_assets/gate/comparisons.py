@@ -112,7 +112,7 @@ def judged_records(
             reference_value=column("reference_value"),
             higher_is_better=metric.higher_is_better,
             margin=column("margin"),
-            holds={PARTIAL: is_partial},
+            holds={"partial version": is_partial},
             obstacles={
                 "sample": demonstration,
                 PARTIAL: is_partial & ~is_version,

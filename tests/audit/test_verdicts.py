@@ -2,6 +2,7 @@
 
 import json
 from itertools import count
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -247,4 +248,92 @@ def test_a_lone_ruling_and_a_signed_row_with_no_label_are_named(project, audit):
     assert "nobody else used: “aa” by judge on id en-US/0. " in said
     assert (
         "votes.csv: no vote is counted for 1 signed row with no label: row 3 (id en-US/1)" in said
+    )
+
+
+def test_no_run_in_between_hides_the_good_baseline(audit):
+    good, bad = parallel(), parallel(wrong=range(250, 400))
+    between = {
+        "small": (good[good["pair_id"] < 250], "pass"),
+        "resliced": (
+            good.assign(audit_slice=good["audit_slice"].replace({"en-US": "x", "en-IN": "y"})),
+            "pass",
+        ),
+        "loose": (parallel(wrong=range(249, 400)), "pass", "--allowed-regression", "0.6"),
+    }
+    for name, run in between.items():
+        audit(good, "pass", output=name)
+        audit(*run, output=name)
+        audit(bad, "block", "--allowed-regression", "0.05", output=name)
+    audit(good.assign(confidence=0.9), "pass", "--threshold", "0.5", output="unsure")
+    audit(good.assign(confidence=0.9 - 0.6 * (good["pair_id"] < 140)), "block", output="unsure")
+
+
+def test_leaving_out_the_rows_that_block_brings_no_pass(audit):
+    bad = parallel(lost=range(300, 400))
+    audit(bad, "block", output="same")
+    assert "200 of the 800 reviewed rows" in audit(
+        bad[bad["pair_id"] < 300], "review", output="same"
+    )
+    audit(parallel(), "pass", output="named")
+    audit(bad[bad["pair_id"] < 300], "review", "--baseline", "named")
+
+
+def test_a_setting_that_is_deleted_no_longer_holds(audit, project):
+    project.settings("audit.margin = 0.4")
+    audit(parallel(lost=range(80)), "pass", output="same")
+    project.settings("")
+    assert "margin from 0.4 to 0.05" in audit(parallel(lost=range(80)), "block", output="same")
+
+
+def test_a_baseline_file_holds_no_text_and_is_not_saved_over_by_a_regression(audit, project):
+    good = parallel().assign(
+        text="A private message",
+        cluster=lambda rows: "author " + (rows["pair_id"] % 50).astype(str),
+    )
+    audit(good, "pass", "--save-baseline", "base.json")
+    saved = (project.folder / "base.json").read_text()
+    assert "private" not in saved and "author" not in saved
+    audit(parallel(wrong=range(2)), "pass", "--baseline", "base.json")
+    said = audit(
+        parallel(wrong=range(80)),
+        "block",
+        "--baseline",
+        "base.json",
+        "--save-baseline",
+        "base.json",
+    )
+    assert "20 in 100" in said and "than in base.json" in said
+    assert "was not written" in said and (project.folder / "base.json").read_text() == saved
+
+
+def test_the_forms_for_ci_and_the_first_screen(audit, project):
+    rows = parallel(lost=range(60)).assign(
+        text=lambda rows: "<b>Said " + rows["id"], channel=lambda rows: rows["pair_id"] // 100
+    )
+    said = audit(rows, "block", "--context-column", "channel", output="ci")
+    assert "Do not ship: it gets 15 in 100 fewer right in Indian English than in US English" in said
+    page = (audit.folder / "report.html").read_text()
+    assert (
+        page.index("Do not ship") < page.index("&lt;b&gt;Said en-IN/0") < page.index("by channel")
+    )
+
+    def written(format):
+        return project(
+            "audit", "decisions.csv", "--output", "ci", "--gate", "--format", format, expect=3
+        )
+
+    (model,) = json.loads(written("json").out)["models"]
+    assert (model["verdict"], model["baseline"], model["slices"][0]["audit_slice"]) == (
+        "block",
+        None,
+        "en-IN",
+    )
+    (failure,) = ElementTree.fromstring(written("junit").data).iter("failure")
+    assert failure.get("type") == "block"
+    assert "| Indian English | 85.0% (−15.0, block) |" in written("markdown").out
+    audit(rows, "block", "--no-text", output="ci")
+    assert "Said" not in (audit.folder / "report.html").read_text()
+    assert "Add reviewed rows in Indian English" in audit(
+        parallel(100, lost=range(9), gained=range(9, 16)), "review"
     )

@@ -38,3 +38,21 @@ def test_a_watched_classifier_with_other_labels_alerts(labelled):
     assert labelled.refresh() == [*DATA, "predictions failed"]
     labelled.tick("alert")
     assert any("labels do not match" in alert["body"] for alert in labelled.alerts())
+
+
+def test_a_watch_evaluates_a_suite_whose_broken_corpus_catches_up_later(labelled, server):
+    tickets(40, ("en", "pcm")).to_csv(labelled.folder / "other.csv")
+    suite = 'corpora.other.file = "other.csv"\nsuites.both.corpora = ["own", "other"]\n'
+    watch = '[[watch]]\nspec = "openai:chat*"\nsuite = "both"\nsubsets = ["en-US"]\n'
+    labelled.configure(suite + watch + endpoint_table(server))
+    server.models = listing("chat-1")
+    labelled.tick("watch")
+    assert labelled.repository.has_sensor_def("mmd3_refresh")
+    whole = (other := labelled.folder / "other.csv").read_text()
+    other.write_text("not,a,corpus\n1,2,3\n")
+    assert labelled.refresh()[-2:] == ["report", "both"] and len(server.chats) == 40
+    labelled.tick("alert")
+    assert any("corpora_ready" in alert["title"] for alert in labelled.alerts())
+    other.write_text(whole + "\n")
+    assert labelled.refresh()[-3:] == ["predictions", "report", "both"] and len(server.chats) == 120
+    assert labelled.refresh() == [] and not labelled.store.records("evaluations").all()

@@ -169,3 +169,20 @@ def test_a_model_is_warned_of_its_own_answers_only(own):
     assert "refused" not in bring(own, answers())
     assert "refused" not in own("gate", "--model", "m").err
     assert "40 refused" in own("gate", "--model", "shy").err
+
+
+def test_failures_or_a_new_family_do_not_hide_a_drop(own):
+    bring(own, answers())
+    failing = answers().assign(status=(NUMBER < 70).map({True: "failed", False: "ok"}))
+    assert "new version" in bring(own, failing)
+    own("gate", expect=4)
+    bring(own, answers(70), "--family", "shipping")
+    assert "Compared with m@1" in own("gate", expect=3).out
+
+
+def test_a_replaced_import_does_not_pass_on_another_corpus(own):
+    ROWS.to_csv(own.folder / "more.csv", index=False)
+    bring(own, answers(), "--corpus", "more.csv")
+    bring(own, answers())
+    bring(own, answers(70))
+    assert "m has no current results" in own("gate", "--corpus", "more.csv", expect=4).err

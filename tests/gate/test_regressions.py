@@ -158,3 +158,29 @@ def test_a_task_that_the_default_baseline_never_ran_holds_nothing_back():
     more = [make_answers(items, len(items), model="new", task="tws") for items in (US, IN)]
     assert gate(history, more=more)[1].loc["new", "verdict"] == "pass"
     assert gate(history, more=more, baseline="old")[1].loc["new", "verdict"] == "review"
+
+
+@pytest.mark.parametrize(
+    ("lacking", "right", "failed", "verdict"),
+    [
+        ("old", WEAK, 1, "block"),
+        ("old", STRONG, 1, "pass"),
+        ("old", WEAK, 300, "review"),
+        ("new", WEAK, 1, "block"),
+        ("new", STRONG, 1, "review"),
+        ("new", STRONG, 100, "review"),
+    ],
+)
+def test_a_few_missing_answers_shelter_no_drop_and_many_prove_none(lacking, right, failed, verdict):
+    cells = [
+        unanswered(
+            make_answers(items, count, model=model),
+            range(min(failed, len(items))) if model == lacking else (),
+            "failed",
+        )
+        for model, counts in (("old", STRONG), ("new", right))
+        for items, count in zip((US, IN), counts, strict=True)
+    ]
+    evidence = evidence_of([US, IN], cells, models=[version("old", 1), version("new", 2)])
+    decisions = gate_tables(evidence, GatePolicy(), signed_off=["old"])["decisions"]
+    assert only(decisions, kind="regression", subset="en-US").verdict == verdict

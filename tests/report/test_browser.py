@@ -3,8 +3,9 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from mmd3_assets.report.release.page import render_report
-from tests.browser import PHONE, chromium, visit
+from mmd3_assets.report.release.data import Release
+from mmd3_assets.report.release.page import render_release, render_report
+from tests.browser import LAPTOP, PHONE, chromium, visit
 from tests.report.generated import answers, corpus, evidence_of, report_data
 
 SCRIPT = '</script><script>document.title="ran"</script><img src="x.png" onerror="alert(1)">'
@@ -80,7 +81,10 @@ def test_markup_in_users_text_stays_text(browser, tmp_path):
     check = dict.fromkeys(["stage", "partition", "check", "message"], SCRIPT)
     evidence = evidence_of(items, edits.assign(after=SCRIPT), [cell])
     data = report_data(
-        replace(evidence, corpus=evidence.corpus.model_copy(update={"name": SCRIPT})),
+        replace(
+            evidence,
+            corpus=evidence.corpus.model_copy(update={"name": SCRIPT, "location": "/<i>own"}),
+        ),
         provenance={SCRIPT: SCRIPT},
         checks=pd.DataFrame([check | {"passed": False, "blocking": True, "offenders": [SCRIPT]}]),
     )
@@ -90,20 +94,30 @@ def test_markup_in_users_text_stays_text(browser, tmp_path):
         for subset in ("en-US", "en-MV"):
             page.select_option("[name=subset]", subset)
             assert status(page) == "10 conversations, 20 answers"
-            for place in (".conversation", ".said", ".by", ".item h3", ".verdict h3", ".checks"):
+            for place in (
+                ".conversation",
+                ".said",
+                ".by",
+                ".item h3",
+                ".verdict h3",
+                ".checks",
+                ".advice",
+                ".scores",
+            ):
                 assert SCRIPT in page.inner_text(place)
         assert page.locator("img").count() == 0
         assert page.locator("script").count() == 2
-        assert page.title() == f"Dialect robustness on {SCRIPT}"
+        assert page.title() == "Release report: <i>own"
         assert (seen.errors, seen.requests) == ([], [])
 
 
-def test_the_first_screen_has_every_verdict_and_a_plot(browser, report):
+def test_the_first_screen_has_every_models_verdict_and_scores(browser, report):
     with visit(browser, report) as seen:
-        for part in (".tally", ".verdict"):
+        for part in (".sentence", ".scores thead", ".scores td"):
             box = seen.page.locator(part).first.bounding_box()
             assert box["y"] + box["height"] < seen.page.viewport_size["height"]
-        assert seen.page.locator(".tally a").count() == 4
+        assert seen.page.locator(".advice h2").all_inner_texts() == ["tiny-v2", "nearest", "tuned"]
+        assert "Nigerian English" in seen.page.inner_text(".scores")
 
 
 def test_it_fits_a_phone_and_prints_what_is_folded(browser, report):
@@ -115,3 +129,35 @@ def test_it_fits_a_phone_and_prints_what_is_folded(browser, report):
         seen.page.emulate_media(media="print")
         assert reason.evaluate("node => node.checkVisibility()")
         assert not seen.page.is_visible("#items")
+
+
+def test_search_marks_its_matches_takes_quotes_alike_and_stays_in_the_address(browser, tmp_path):
+    items, edits = corpus(20)
+    items["text"] = items["text"].str.replace("Clue 1", "İt’s “clue” 1")
+    data = report_data(evidence_of(items, edits, [answers(items, "a & b")]))
+    with visit(browser, saved(data, tmp_path)) as seen:
+        page = seen.page
+        page.select_option("[name=model]", "a & b")
+        page.select_option("[name=subset]", "en-IN")
+        page.fill("[name=search]", "T'S \"CLUE")
+        assert status(page) == "11 conversations, 22 answers"
+        page.click("#items-next")
+        page.reload()
+        assert status(page) == "11 conversations, 22 answers"
+        assert page.inner_text("#items-place") == "Page 2 of 2"
+        assert page.input_value("[name=model]") == "a & b"
+        assert page.locator("mark").all_inner_texts() == ["t’s “clue"] * 3
+        assert seen.errors == []
+
+
+@pytest.mark.parametrize("viewport", [LAPTOP, PHONE], ids=["laptop", "phone"])
+def test_a_tuned_models_first_screen_has_each_form(browser, full, tmp_path, viewport):
+    (path := tmp_path / "tuned.html").write_text(render_release(Release.of(full).about(["tuned"])))
+    with visit(browser, path, viewport) as seen:
+        page = seen.page
+        forms = " ".join(page.locator(".scores thead th").all_inner_texts())
+        assert "tuned (tuned on en-US)" in forms and "tuned (tuned on en-IN)" in forms
+        assert "Do not ship" in page.inner_text(".sentence")
+        assert "Pairs that were lost" in page.text_content(".explained:has-text('Synthetic en-MV')")
+        assert page.is_visible("#tuning .grid") and not seen.scrolls_sideways()
+        assert seen.errors == []

@@ -111,7 +111,7 @@ def _advice(result: AuditResult, accuracy: pd.Series) -> tuple[str, str, list[St
         )
         steps = [Step("Save it as the baseline for later versions, with --save-baseline.")]
         if not result.policy.min_score:
-            steps.insert(0, Step("Check that the scores are high enough: no --min-score is set."))
+            steps.insert(0, Step("Check that the scores are high enough, as no minimum is set."))
         right = f"it gets {scores} in 100 right, and " * bool(accuracy.notna().any())
         return "Ready to ship", f"{right}no slice is over {behind}", steps
     deciding = list(

@@ -83,7 +83,7 @@ def _passed(release: Release, model: str, binding: Sequence[Ruling]) -> tuple[st
     )
     steps = []
     if not any(one.row.kind == "floor" for one in binding):
-        steps.append(Step("Check that the scores are high enough: no --min-score is set."))
+        steps.append(Step("Check that the scores are high enough, as no minimum is set."))
     saving = release.command("gate", "--model", model, "--save-baseline", "baseline.json")
     steps.append(Step("Save it as the baseline for later versions.", saving))
     return (

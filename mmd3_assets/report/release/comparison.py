@@ -53,7 +53,7 @@ class Comparison:
             signs = found["metric"].map(
                 lambda name, known=metrics: 1 if known[name].higher_is_better else -1
             )
-            frames.append(found.assign(corpus=part.data.corpus.name, sign=signs))
+            frames.append(found.assign(corpus=part.data.corpus.name, sign=signs.astype(int)))
         rows = pd.concat(frames or [table([], RIVALS).assign(corpus="", sign=1)], ignore_index=True)
         rows["p_holm"] = rows["p"].where(rows["comparable"]).groupby(rows["kind"]).transform(holm)
         turned = rows.rename(columns=_TURNED).assign(

@@ -67,7 +67,9 @@ def test_a_fifth_of_replies_failing_changes_no_result(server, run, tmp_path):
     clean = ask(hosted(server.endpoint(), clean_store), questions(200), clean_store)
     script, seen = scripted.faulty(lambda call: call.text), []
     server.script = lambda call: seen.append(answer := script(call)) or answer
-    assert run(200, timeout_seconds=1) == clean
+    faulty = run(200, timeout_seconds=1)
+    assert all(reply.details.pop("seconds") > 0 for reply in (*faulty, *clean))
+    assert faulty == clean
     assert all(fault in seen for fault in scripted.FAULTS)
 
 

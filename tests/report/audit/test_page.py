@@ -40,7 +40,7 @@ def test_the_report_shows_users_text_as_text_and_fits_a_phone(result, tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "ascii"])
 def test_the_terminal_shows_users_text_as_text(result, encoding):
     screen = io.TextIOWrapper(io.BytesIO(), encoding, write_through=True)
-    print_audit(result, Console(file=screen, width=200))
+    print_audit(result, "decisions.csv", Console(file=screen, width=200))
     assert MARKUP.encode() in screen.buffer.getvalue()
 
 

@@ -35,13 +35,15 @@ def small(versions=(), names=("one",), demonstration=False, **others):
 
 def test_every_section_appears_with_its_data(shown):
     assert " ".join(shown) == (
-        "verdicts results paper confounds features tuning trend errors data items provenance"
+        "summary compare why verdicts results paper confounds features tuning trend errors data "
+        "items provenance"
     )
 
 
 def test_sections_without_data_are_left_out():
     page = render_report(small())
     assert list(sections(page)) == [
+        "summary",
         "verdicts",
         "results",
         "confounds",
@@ -49,12 +51,12 @@ def test_sections_without_data_are_left_out():
         "items",
         "provenance",
     ]
-    assert set(re.findall(r'href="#([a-z]+)"', page)) == set(sections(page))
+    assert set(re.findall(r'href="#([a-z]+)"', page)) == set(sections(page)) - {"summary"}
 
 
 def test_a_corpus_without_answers_still_has_a_report():
     page = render_report(small(names=()))
-    assert list(sections(page)) == ["data", "items", "provenance"]
+    assert list(sections(page)) == ["summary", "data", "items", "provenance"]
     assert "No model has answers" in page
 
 
