@@ -115,6 +115,5 @@ def _floor(one: Comparison, subset: Scores, reference: Scores, policy: GatePolic
     accuracy = one.scores(ACCURACY, policy.split)[1]
     if one.design == "paired":
         accuracy = accuracy.where(paired_scores(reference, subset)[0].counted)
-    items = accuracy.items.rows[accuracy.counted]
-    chance = one.cell.task.chance(items) if len(items) else 0
+    chance = accuracy.items.chance(one.cell.task, accuracy.counted)
     return {"chance": chance, "at_chance": is_at_chance(estimate(accuracy), chance)}

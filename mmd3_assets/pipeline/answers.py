@@ -3,8 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from itertools import islice
+from functools import cache, partial
+from itertools import islice, starmap
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -95,7 +95,8 @@ def with_answers(rows: pd.DataFrame) -> pd.DataFrame:
         reason=rows["reason"].mask(unclosed, "its reasoning never ends"),
     )
     said = zip(tasks, rows["answer"].tolist(), rows["target"].tolist(), strict=True)
-    matches = [task.is_correct(answer, target) for task, answer, target in said]
+    is_correct = cache(lambda task, answer, target: task.is_correct(answer, target))
+    matches = list(starmap(is_correct, said))
     return rows.assign(correct=(rows["status"] == "ok") & pd.array(matches, dtype=bool))
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -42,11 +42,18 @@ class SubsetItems:
     targets: Codes  # The same word has the same code in every subset.
     clusters: Codes  # An item whose cluster is unknown is a cluster of its own.
     clustered: bool
+    _chances: dict[tuple[str, bytes], float] = field(default_factory=dict)
 
     @cached_property
     def digest(self) -> str:
         columns = ["clip_id", "split", "target", "text", "cluster", "pair_id", "choices"]
         return fingerprint(self.rows.filter(columns).values.tolist())
+
+    def chance(self, task: Task, among: Flags) -> float:
+        """Kept, since every model is asked the same items."""
+        if (key := (task.name, among.tobytes())) not in self._chances:
+            self._chances[key] = task.chance(self.rows[among]) if among.any() else 0
+        return self._chances[key]
 
     def places_in(self, other: "SubsetItems") -> Codes:
         """Where each item's other side is, or -1."""

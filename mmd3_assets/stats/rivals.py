@@ -12,10 +12,13 @@ from mmd3_assets.frames import Columns, counts, flags, numbers, table, text
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.stats.comparisons import OWN, UNTUNED, key_in_form, narrows_candidates
 from mmd3_assets.stats.differences import Gap, MeanGap, PairedRateGap
-from mmd3_assets.stats.evidence import Evidence, SubsetItems
-from mmd3_assets.stats.intervals import Flags, Floats, Mean, floats, is_supported
+from mmd3_assets.stats.evidence import Codes, Evidence, SubsetItems
+from mmd3_assets.stats.intervals import Flags, Floats, Mean, is_supported
 from mmd3_assets.tasks.metric import ACCURACY, Metric
 from mmd3_assets.tasks.task import Task
+
+_Pairs = Codes  # Two rows of places among the entrants.
+_CELLS_AT_ONCE = 2_000_000
 
 RIVALS: Columns = {
     **text("task subset model other"),
@@ -51,18 +54,21 @@ class _Field:
     whole: Flags
     narrowed: Flags  # It chose from the subset's own candidates.
 
-    def against(self, one: int) -> Floats:
-        """This entrant minus each later one, item by item."""
-        return self.values[one] - self.values[one + 1 :]
+    def against(self, pairs: _Pairs) -> Floats:
+        """For each pair, the first minus the second, item by item."""
+        return self.values[pairs[0]] - self.values[pairs[1]]
 
-    def is_fair(self, one: int) -> Flags:
-        alike = self.narrowed[one] == self.narrowed[one + 1 :]
-        return self.whole[one] & self.whole[one + 1 :] & alike
+    def is_fair(self, pairs: _Pairs) -> Flags:
+        one, other = pairs
+        return self.whole[one] & self.whole[other] & (self.narrowed[one] == self.narrowed[other])
 
     def by_cluster(self, values: Floats | Flags) -> Floats:
-        clusters = self.items.clusters
-        members = sparse.csr_array((np.ones(len(clusters)), (np.arange(len(clusters)), clusters)))
-        return np.nan_to_num(floats(values)) @ members
+        clusters, sums = self.items.clusters, np.where(np.isnan(values), 0.0, values)
+        if not self.items.clustered:
+            return sums
+        return sums @ sparse.csr_array(
+            (np.ones(len(clusters)), (np.arange(len(clusters)), clusters))
+        )
 
     def mean(self, differences: Floats) -> Mean:
         return Mean.clustered(self.by_cluster(differences), self.by_cluster(~np.isnan(differences)))
@@ -78,6 +84,7 @@ def rivals_table(
 ) -> pd.DataFrame:
     """Each two entrants once, the earlier as `model`."""
     frames, reference = [], evidence.reference(policy.reference)
+    models, forms = np.array(entrants, object).reshape(-1, 2).T
     for task in evidence.corpus.tasks:
         metric = evidence.corpus.metrics[policy.metric]
         metric = metric if task.has(metric) else ACCURACY
@@ -89,16 +96,20 @@ def rivals_table(
             against = own.items.source or reference
             other = fields.get(against) if against != subset else None
             is_paired = bool(own.items.source) or (policy.design == "paired" and evidence.has_pairs)
-            for one, entrant in enumerate(entrants[:-1]):
+            for pairs in _batches(len(entrants), len(evidence.items)):
                 names = {"task": task.name, "subset": subset, "metric": metric.name}
-                names |= {"model": entrant.model, "form": entrant.form}
-                others, forms = zip(*entrants[one + 1 :], strict=True)
-                for figures in _differences(own, other, one, metric, policy, is_paired=is_paired):
-                    frames.append(
-                        pd.DataFrame(figures | names | {"other": others, "other_form": forms})
-                    )
+                sides = {"model": models[pairs[0]], "form": forms[pairs[0]]}
+                sides |= {"other": models[pairs[1]], "other_form": forms[pairs[1]]}
+                for figures in _differences(own, other, pairs, metric, policy, is_paired=is_paired):
+                    frames.append(pd.DataFrame({**figures, **names, **sides}))
     rows = pd.concat(frames).dropna(subset="difference") if frames else []
     return table(rows, RIVALS)
+
+
+def _batches(entrants: int, items: int) -> list[_Pairs]:
+    """Every two of them, in batches that keep the memory bounded."""
+    pairs, size = np.array(np.triu_indices(entrants, 1)), max(_CELLS_AT_ONCE // max(items, 1), 1)
+    return [pairs[:, start : start + size] for start in range(0, pairs.shape[1], size)]
 
 
 def _field(
@@ -125,14 +136,14 @@ def _field(
 def _differences(
     own: _Field,
     reference: _Field | None,
-    one: int,
+    pairs: _Pairs,
     metric: Metric,
     policy: GatePolicy,
     *,
     is_paired: bool,
 ) -> Iterator[dict[str, object]]:
     """The difference between two gaps is the gap in the paired differences."""
-    here = own.against(one)
+    here = own.against(pairs)
     if np.isnan(here).all():
         return
     gap: Gap
@@ -142,11 +153,11 @@ def _differences(
         gap = PairedRateGap.clustered(*map(own.by_cluster, (here > 0, here < 0, ~np.isnan(here))))
     else:
         gap = PairedRateGap.independent(*(f.sum(-1) for f in (here > 0, here < 0, ~np.isnan(here))))
-    yield _figures("score", gap, here, own.is_fair(one) & own.supports(here, policy))
+    yield _figures("score", gap, here, own.is_fair(pairs) & own.supports(here, policy))
     if reference is None:
         return
-    there, places = reference.against(one), own.items.places_in(reference.items)
-    is_fair = own.is_fair(one) & reference.is_fair(one) & reference.supports(there, policy)
+    there, places = reference.against(pairs), own.items.places_in(reference.items)
+    is_fair = own.is_fair(pairs) & reference.is_fair(pairs) & reference.supports(there, policy)
     if is_paired and (places >= 0).sum() >= min(policy.support.items, len(places)):
         here = np.where(places >= 0, here - there[:, places], np.nan)
         gap = MeanGap.paired(own.mean(here))

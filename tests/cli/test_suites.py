@@ -111,7 +111,7 @@ def test_the_suites_page_on_a_phone_and_in_print(three):
         assert page.locator(".sentence").last.bounding_box()["y"] < PHONE["height"] - 100
         assert not seen.scrolls_sideways()
         lost = page.locator(".explained[open] .lost").first.inner_text()
-        assert "Ticket 4 from en-US" in lost and "✗ Answered: lost_parcel" in lost
+        assert "Ticket 10 from en-US" in lost and "✗ Answered: lost_parcel" in lost
         page.locator(".explained summary").nth(1).click()
         page.locator(".explained a").nth(1).click()
         page.wait_for_selector("#items-status:has-text('30 texts')")

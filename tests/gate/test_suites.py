@@ -29,15 +29,15 @@ def test_a_named_variety_binds_the_corpora_that_have_it_and_a_misspelt_one_binds
     ("right", "advisory", "verdict"),
     [
         (200, True, "block"),
-        (302, True, "pass"),
-        (302, False, "review"),
+        (310, True, "pass"),
+        (310, False, "review"),
         (None, False, "review"),
         (None, True, "pass"),
     ],
 )
 def test_the_worst_verdict_wins_but_for_an_advisory_review(right, advisory, verdict):
     def verdicts(right):
-        return right and gate_tables(corpus("en-IN", right), GatePolicy())["verdicts"]
+        return right and gate_tables(corpus("en-IN", right), GatePolicy(margin=0.06))["verdicts"]
 
     entries = [Entry("one", False, verdicts(320)), Entry("other", advisory, verdicts(right))]
     assert suite_verdicts(entries, ["m", "unasked"])["verdict"].tolist() == [verdict, "review"]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import pandas as pd
@@ -17,6 +18,8 @@ from mmd3_assets.report.release.overview import Entry, Place, best_first, entrie
 from mmd3_assets.stats.intervals import ALPHA
 from mmd3_assets.stats.rivals import RIVALS, Entrant, rivals_table
 
+MOST_ABREAST = 4
+_KEY = ["corpus", "task", "subset", "kind", "model", "form", "other", "other_form"]
 _TURNED = {"model": "other", "other": "model", "form": "other_form", "other_form": "form"}
 
 
@@ -63,9 +66,15 @@ class Comparison:
         both["ahead"] = (both["p_holm"] < ALPHA) & (both["difference"] * both["sign"] > 0)
         return both[["corpus", *RIVALS, "p_holm", "ahead"]]
 
+    @cached_property
+    def shown_pairs(self) -> list[tuple[Entrant, Entrant]]:
+        """Each two of a few models, or else the first against each of the rest."""
+        pairs, count = list(combinations(self.entrants, 2)), len(self.entrants)
+        return pairs if count <= MOST_ABREAST else pairs[: count - 1]
+
     def between(self, place: Place, kind: str, one: Entrant, other: Entrant) -> Any:
-        corpus = place.part.data.corpus.name
-        return self._index.get((corpus, place.task, place.subset, kind, *one, *other))
+        key = (place.part.data.corpus.name, place.task, place.subset, kind, *one, *other)
+        return self._index.get(key)
 
     def best(self, place: Place) -> list[Entrant]:
         """Those that nobody is proven ahead of. With one, it is proven ahead of all the rest."""
@@ -120,14 +129,25 @@ class Comparison:
         return Used(*map(sum, zip(*cells, strict=True))) if cells else None
 
     def _is_ahead(self, place: Place, kind: str, one: Entrant, other: Entrant) -> bool:
-        return bool((row := self.between(place, kind, one, other)) and row.ahead)
+        return (
+            place.part.data.corpus.name,
+            place.task,
+            place.subset,
+            kind,
+            *one,
+            *other,
+        ) in self._ahead
+
+    @cached_property
+    def _ahead(self) -> Collection[tuple[str, ...]]:
+        return set(map(tuple, self.rows.loc[self.rows["ahead"], _KEY].to_numpy(object).tolist()))
 
     @cached_property
     def _index(self) -> Mapping[tuple[str, ...], Any]:
-        return {
-            (r.corpus, r.task, r.subset, r.kind, r.model, r.form, r.other, r.other_form): r
-            for r in self.rows.itertuples(index=False)
-        }
+        """Of the pairs that are shown."""
+        rows = self.rows[self.rows["model"].isin({one.model for one, _ in self.shown_pairs})]
+        keys = map(tuple, rows[_KEY].to_numpy(object).tolist())
+        return dict(zip(keys, rows.itertuples(index=False), strict=True))
 
 
 def _leaders(

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from itertools import combinations
 from typing import Any
 
 import pandas as pd
@@ -15,7 +14,7 @@ from mmd3_assets.report.common.ci import json_document, json_rows
 from mmd3_assets.report.common.figures import count, interval, percent, points
 from mmd3_assets.report.common.overview import in_a_row
 from mmd3_assets.report.common.page import VERDICT_WORDS
-from mmd3_assets.report.release.comparison import Comparison
+from mmd3_assets.report.release.comparison import MOST_ABREAST, Comparison
 from mmd3_assets.report.release.overview import Place
 from mmd3_assets.stats.intervals import ALPHA
 from mmd3_assets.stats.rivals import Entrant
@@ -25,7 +24,6 @@ LEGEND = (
     "still exclude zero after Holm's correction, and a dagger those with missing answers, too few "
     "items or other candidates. A gap that is higher is less of a shortfall."
 )
-_MOST_ABREAST = 4
 
 
 def conclusions(comparison: Comparison) -> list[str]:
@@ -72,15 +70,11 @@ def summary_grid(comparison: Comparison) -> Grid:
 
 
 def difference_grids(comparison: Comparison) -> list[Grid]:
-    """Each two of a few models, or else the first against each of the rest."""
-    entrants, grids = comparison.entrants, []
-    pairs = list(combinations(entrants, 2))[
-        : None if len(entrants) <= _MOST_ABREAST else len(entrants) - 1
-    ]
+    grids = []
     for kind in ("score", "gap"):
         grid = Grid(f"Difference in {kind}", "")
         for place in comparison.entries:
-            for one, other in pairs:
+            for one, other in comparison.shown_pairs:
                 if row := comparison.between(place, kind, one, other):
                     is_proven = row.p_holm < ALPHA
                     marks = "*" * is_proven + "†" * (not row.comparable)
@@ -196,7 +190,7 @@ def _usage(used: Used | None) -> dict[str, str]:
 
 def _upright(grid: Grid) -> Grid:
     """Many models read better as rows."""
-    if len(grid.columns) <= _MOST_ABREAST:
+    if len(grid.columns) <= MOST_ABREAST:
         return grid
     turned = Grid(grid.caption, grid.corner)
     for row in grid.rows:
