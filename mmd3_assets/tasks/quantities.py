@@ -2,6 +2,7 @@
 
 import re
 from fractions import Fraction
+from functools import lru_cache
 
 Span = tuple[Fraction, Fraction]  # The least and the most seconds that a duration can mean.
 
@@ -95,6 +96,7 @@ def _in_units(text: str) -> str:
     return _SHARED_UNIT.sub(r"\1 \2 to ", _CLOCK.sub(r"\1 h \2 m \3 s", plain))
 
 
+@lru_cache(maxsize=4096)  # Every model gives much the same durations.
 def _span(duration: str) -> Span:
     low = high = Fraction(0)
     for amount, unit in _PART.findall(duration):

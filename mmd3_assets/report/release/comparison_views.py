@@ -19,6 +19,7 @@ from mmd3_assets.report.release.overview import Place
 from mmd3_assets.stats.intervals import ALPHA
 from mmd3_assets.stats.rivals import Entrant
 
+_MOST_TIES = 3
 LEGEND = (
     "Differences are in points, on the same items, with 95% intervals. A star marks those that "
     "still exclude zero after Holm's correction, and a dagger those with missing answers, too few "
@@ -30,7 +31,13 @@ def conclusions(comparison: Comparison) -> list[str]:
     """Whether the data names a fairest model, and then the best for each variety."""
     notices = dict.fromkeys(part.data.corpus.notice for part in comparison.release.parts)
     lines = [*filter(None, notices), _fairest(comparison)]
+    everyone = tuple(comparison.entrants)
     outcomes = grouped(comparison.entries, lambda place: tuple(comparison.best(place)))
+    if sum(len(best) > 1 for best in outcomes) > _MOST_TIES:  # The JSON has the contenders.
+        tied = [place for best, own in outcomes.items() if len(best) > 1 for place in own]
+        outcomes = {best: own for best, own in outcomes.items() if len(best) == 1} | {
+            everyone: tied
+        }
     for best, places in sorted(outcomes.items(), key=lambda outcome: len(outcome[0])):
         where = "every variety" if len(outcomes) == 1 else _varieties(comparison, places)
         alone = len(best) == 1 and all(len(comparison.entries[place]) == 1 for place in places)
@@ -39,8 +46,8 @@ def conclusions(comparison: Comparison) -> list[str]:
         elif len(best) == 1:
             lines.append(f"{best[0]} is best for {where}.")
         elif best:
-            names = in_a_row(list(map(str, best)), 4)
-            lines.append(f"The data cannot tell which of {names} is best for {where}.")
+            which = "model" if best is everyone else f"of {in_a_row(list(map(str, best)), 4)}"
+            lines.append(f"The data cannot tell which {which} is best for {where}.")
     return lines
 
 
