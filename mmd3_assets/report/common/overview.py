@@ -59,7 +59,7 @@ class Overview:
         if len(self.advice) < 2:
             return ""
         if not ready:
-            return f"None of the {len(self.advice)} models is ready to ship."
+            return "No model is ready to ship."
         return f"{len(ready)} of {len(self.advice)} models can ship: {listed(ready, 4)}."
 
 
