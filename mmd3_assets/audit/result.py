@@ -40,6 +40,8 @@ class AuditResult:
     sign_off_note: str = ""  # On a sign-off that holds, has expired or no longer fits.
     # For the report: the reasons that are about no slice, and where the worst slices go wrong.
     _caveats: tuple[str, ...] = ()
+    _at_chance: bool = False
+    _lost_cover: bool = False  # It lacks slices or rows of its baseline.
     _failures: Callable[[], Mapping[str, Failures]] = dict
 
     @property

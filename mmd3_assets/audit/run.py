@@ -132,6 +132,8 @@ def _result(
         baseline=next(iter(firm + provisional), ""),
         compared=compared_with(firm, provisional, "there are no earlier decisions on these rows"),
         _caveats=caveats,
+        _at_chance=not chance.is_beaten,
+        _lost_cover=bool(withheld) or any(one.lost_slices for one in baselines),
         _failures=partial(failures_by_slice, decisions, reference, slices),
     )
 

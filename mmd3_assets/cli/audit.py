@@ -161,7 +161,7 @@ def audit(
     else:
         deliver(WRITERS[format](result, file.name), None)
     if save_baseline:
-        typer.echo(printable(save_folder_baseline(output, save_baseline)), err=True)
+        typer.echo(printable(save_folder_baseline(result, output, save_baseline)), err=True)
     for note in filter(
         None, (chosen.kept, chosen.changed, *result.notes, f"Report: {output / REPORT}")
     ):

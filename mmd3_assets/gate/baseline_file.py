@@ -4,6 +4,7 @@ An item is known by a digest of its content, so the file holds no text, and fits
 under another path or in another order.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -49,6 +50,7 @@ class SavedCell(Section):
 
 class SavedCorpus(Section):
     title: str
+    varieties: list[str]  # The native ones that it answered.
     cells: list[SavedCell]
 
 
@@ -56,12 +58,26 @@ class BaselineFile(Document):
     kind: Literal["mmd3 baseline"] = "mmd3 baseline"
     model: Annotated[str, Field(min_length=1)]
     protocol: dict[str, str]
-    corpora: list[SavedCorpus]
+    corpora: Annotated[list[SavedCorpus], Field(min_length=1)]
+
+    def cover(self) -> Counter[str]:
+        return Counter(
+            f"{c.subset} {c.task}"
+            for one in self.corpora
+            for c in one.cells
+            if c.subset in one.varieties
+        )
 
 
 def baseline_of(model: str, corpora: Sequence[Evidence]) -> BaselineFile:
     saved = [
-        SavedCorpus(title=one.corpus.title, cells=list(map(_saved_cell, one.cells_of(model))))
+        SavedCorpus(
+            title=one.corpus.title,
+            varieties=[
+                s for s in one.native if any(c.key.subset == s for c in one.cells_of(model))
+            ],
+            cells=list(map(_saved_cell, one.cells_of(model))),
+        )
         for one in corpora
     ]
     protocol = protocol_terms(corpora[0].version(model))
@@ -75,14 +91,15 @@ def read_baseline(path: Path) -> BaselineFile:
 def with_baseline(evidence: Evidence, file: BaselineFile, name: str) -> Evidence:
     """Of the file's corpora, the one that shares most items stands for this one."""
     digests = {subset: _digests(items) for subset, items in evidence.subsets.items()}
-    found = [(_cells(evidence, one, digests, name), one.title) for one in file.corpora]
+    found = [(_cells(evidence, one, digests, name), one) for one in file.corpora]
 
-    def fit(one: tuple[dict[CellKey, Cell], str]) -> tuple[int, bool]:
+    def fit(one: tuple[dict[CellKey, Cell], SavedCorpus]) -> tuple[int, bool]:
         shared = sum(int((cell.status != NOT_ASKED).sum()) for cell in one[0].values())
-        return shared, one[1] == evidence.corpus.title
+        return shared, one[1].title == evidence.corpus.title
 
-    cells = max(found, key=fit, default=({}, ""))[0]
-    return replace(evidence, saved=Saved(name, file.protocol, cells))
+    cells, corpus = max(found, key=fit)
+    varieties = corpus.varieties if cells else []
+    return replace(evidence, saved=Saved(name, file.protocol, cells, varieties))
 
 
 def _digests(items: SubsetItems) -> pd.Index:

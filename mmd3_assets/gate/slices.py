@@ -45,7 +45,8 @@ DECISIONS: Columns = {
     **text("cause"),  # Of a review, in a word or two.
     **numbers("p_alone"),  # p_shortfall before Holm.
 }
-ABSENT = "no answers"  # The cause where nothing could be measured.
+# The causes where nothing could be measured: the model's own, and any other.
+ABSENT, UNMEASURABLE = "no answers", "unmeasurable"
 
 _PAIRED: list[Design] = ["paired"]
 _NOTHING = {"str": "", "int64": 0, "float64": math.nan, "bool": False}
@@ -88,6 +89,7 @@ def judged_cells(gaps: list[Slice]) -> list[tuple[str, CellKey]]:
 def _varieties(evidence: Evidence, policy: GatePolicy, reference: str) -> list[str]:
     rewrites = [name for name in evidence.subsets if name not in evidence.native]
     native = [*evidence.native, *evidence.corpus.native]  # Also one that has no item.
+    native += evidence.saved.varieties if evidence.saved else []
     usual = rewrites if policy.design == "paired" else native
     wanted = policy.varieties or ([*native, *rewrites] if evidence.has_pairs else usual)
     return [name for name in dict.fromkeys(wanted) if name != reference]
@@ -132,6 +134,10 @@ def rule_on(
     for one in slices:
         row = _unmeasured(one, policy) | judged.get(one, {}) | shared.get(one, {})
         row["cause"] = row.get("obstacle") or row["cause"]
+        if absent.get(one) in (
+            no_answers(key) for key in (one.key, one.reference) if key.model == one.key.model
+        ):
+            row["cause"] = ABSENT
         rows.append(row | {"reason": absent.get(one) or reason(row, policy.support, corpus)})
     return rows
 
@@ -150,6 +156,15 @@ def _why_absent(evidence: Evidence, one: Slice, metric: Metric) -> str:
     is_native_gap = not one.is_regression and one.key.subset in evidence.native
     if one.design == "paired" and is_native_gap and not evidence.has_pairs:
         return f"{one.key.subset} is no rewrite, so the paired design cannot judge it."
+    if (
+        one.is_regression
+        and one.reference.model.endswith(".json")
+        and not evidence.saved
+        and not evidence.asked(one.reference.model)
+    ):
+        return (
+            f"The settings take a model as the baseline. Give {one.reference.model} to --baseline."
+        )
     return next(
         (no_answers(key) for key in (one.key, one.reference) if key not in evidence.comparable), ""
     )
@@ -210,5 +225,5 @@ def _unmeasured(one: Slice, policy: GatePolicy) -> Record:
         "design": one.design,
         "margin": policy.allowed_regression if one.is_regression else policy.margin,
         "verdict": "review",
-        "cause": ABSENT,
+        "cause": UNMEASURABLE,
     }

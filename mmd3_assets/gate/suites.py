@@ -104,8 +104,9 @@ def _verdict(model: str, entries: Sequence[Entry], rows: Sequence[Record | None]
 
 
 def _unjudged(entry: Entry) -> Record:
+    state = "cannot use" if entry.verdicts is None else "no results on"
     reason = entry.problem or "The model has no current results on it."
-    return {"verdict": "review", "reason": reason, "fingerprint": f"no results on {entry.title}"}
+    return {"verdict": "review", "reason": reason, "fingerprint": f"{state} {entry.title}"}
 
 
 def _by_corpus(judged: Sequence[tuple[Entry, Record]], column: str) -> Iterator[str]:

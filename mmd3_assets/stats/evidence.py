@@ -229,6 +229,7 @@ class Saved(NamedTuple):
     name: str
     protocol: Mapping[str, str]  # As `protocol_terms` gives it.
     cells: Mapping[CellKey, Cell]
+    varieties: Sequence[str]  # They stay required, even if the corpus has lost one.
 
 
 @dataclass(frozen=True, eq=False)

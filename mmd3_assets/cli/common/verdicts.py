@@ -13,7 +13,8 @@ from mmd3_assets.cli.common.target import Target
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import listed
 from mmd3_assets.files.writing import write_file
-from mmd3_assets.gate.baseline_file import baseline_of
+from mmd3_assets.gate.baseline_file import BaselineFile, baseline_of, read_baseline
+from mmd3_assets.gate.signoffs import SIGNED_OFF
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.report.benchmark.terminal import gate_summary
 from mmd3_assets.report.benchmark.verdicts import verdicts_of
@@ -69,15 +70,36 @@ def baseline_model(release: Release) -> str:
 
 def save_baseline(release: Release, path: Path) -> None:
     model = baseline_model(release)
+    saved = baseline_of(model, [part.data.evidence for part in release.parts])
+    if obstacle := _against_saving(release, model, saved, path):
+        warn(f"{path} was not written, since {obstacle}")
+        return
+    if lacking := [part.title for part in release.parts if model not in part.decisions]:
+        warn(f"{model} has no results on {listed(lacking)}, so {path} guards nothing there.")
+    deliver(saved.as_bytes(), path)
+
+
+def _against_saving(release: Release, model: str, saved: BaselineFile, path: Path) -> str:
+    """Saving must never be the way by which a drop passes the next time."""
     if release.standing[model].regressed:
-        warn(
-            f"{path} was not written, since {model} has regressed and would lower the bar. "
-            "To accept the drop, raise allowed_regression under [gate] for this run."
-        )
-    elif lost := [one.title for one in release.missing if not one.advisory]:
-        warn(f"{path} was not written, since it would lack {listed(lost)}.")
-    else:
-        deliver(baseline_of(model, [part.data.evidence for part in release.parts]).as_bytes(), path)
+        return f"{model} has regressed. To accept the drop, raise allowed_regression under [gate]."
+    is_open = any(
+        one.row.kind == "regression"
+        and one.row.verdict == "review"
+        and one.part.data.policy.baseline
+        for one in release.rulings(model)
+    )
+    if is_open and release.status(model) != SIGNED_OFF:
+        return "a drop from the baseline is not ruled out. To accept that, leave out --baseline."
+    if lost := [one.title for one in release.missing if not one.advisory]:
+        return f"it would lack {listed(lost)}."
+    if (
+        path.is_file()
+        and path.stat().st_size
+        and (gone := read_baseline(path).cover() - saved.cover())
+    ):
+        return f"it would no longer cover {listed(gone)}. To accept that, delete it first."
+    return ""
 
 
 def report_under(target: Target, flags: PolicyFlags, output: Path | None) -> Path:

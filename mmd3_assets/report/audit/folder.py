@@ -94,13 +94,16 @@ def sign_folder(folder: Path, signature: Signature) -> None:
     again()
 
 
-def save_folder_baseline(folder: Path, path: Path) -> str:
-    """Gives what to tell the user."""
-    history = History.in_folder(folder)
-    if history.versions()[-1].regressed:
+def save_folder_baseline(result: AuditResult, folder: Path, path: Path) -> str:
+    """Gives what to tell the user. Saving must never be the way by which a drop passes."""
+    history, changes = History.in_folder(folder), result.regressions
+    is_open = result._lost_cover or (changes["judged"] & (changes["verdict"] != "pass")).any()
+    if history.versions()[-1].regressed or (
+        result.policy.baseline and is_open and not result.signed_off
+    ):
         return (
-            f"Warning: {path} was not written, since these decisions have regressed and would "
-            "lower the bar. To accept the drop, raise --allowed-regression for this run."
+            f"Warning: {path} was not written, since a drop from the baseline is not ruled out. "
+            "To accept that, audit into a new folder without --baseline."
         )
     write_file(path, saved_baseline(history))
     return f"Wrote {path}"

@@ -12,7 +12,7 @@ from mmd3_assets.audit.tally import HIGHER_IS_BETTER
 from mmd3_assets.audit.verdict import worst_first
 from mmd3_assets.corpora.varieties import plain_name
 from mmd3_assets.files.wording import plural
-from mmd3_assets.gate.verdicts import CHANCE, WIDE
+from mmd3_assets.gate.verdicts import WIDE
 from mmd3_assets.report.common.figures import is_defined, margin_points, percent, points
 from mmd3_assets.report.common.overview import (
     Advice,
@@ -73,7 +73,7 @@ def _note(result: AuditResult, row: Any, accuracy: float) -> str:
         return "under the minimum" if row.verdict == "block" else "near the minimum"
     if hasattr(gap, "provisional"):
         return "against the baseline"
-    if gap.reason == CHANCE:
+    if row.verdict == "review" and result._at_chance and is_defined(gap.gap):
         return "like guessing"
     return f"on “{gap.label}”" if gap.label else ""
 
@@ -90,7 +90,6 @@ def _deciding(result: AuditResult, row: Any) -> Any:
             return min(
                 own.itertuples(),
                 key=lambda gap: (
-                    gap.reason != CHANCE,
                     bool(gap.label),
                     -_shortfall(gap) if is_defined(gap.gap) else 1,
                 ),
@@ -139,20 +138,25 @@ def _on_slice(result: AuditResult, row: Any, accuracy: pd.Series) -> tuple[str, 
     name, gap = plain_name(row.audit_slice), _deciding(result, row)
     lead = "Do not ship" if row.verdict == "block" else "Not settled yet"
     value, required = accuracy[row.audit_slice], margin_points(result.policy.min_score)
-    if gap is not None and gap.reason == CHANCE and is_defined(accuracy[result.reference]):
+    if row.verdict == "review" and result._at_chance and is_defined(accuracy[result.reference]):
         right = (
             f"{in_100(accuracy[result.reference])} in 100 right in {plain_name(result.reference)}"
         )
         step = Step("Check that the labels are coded alike, or use another model.")
         return "Not ready", f"it gets only {right}, which guessing could do too", [step]
     if not is_defined(value if gap is None else gap.gap):
+        few = (
+            name
+            if is_defined(accuracy[result.reference])
+            else f"against {plain_name(result.reference)}"
+        )
         return (
             lead,
-            f"there are too few reviewed rows to judge {name}",
+            f"there are too few reviewed rows to judge {few}",
             list(_ways_to_settle(row, gap)),
         )
     finding = (
-        f"it gets {in_100(value)} in 100 right in {name}, and you require {required}"
+        f"it gets {percent(value)} in 100 right in {name}, and you require {required}"
         if gap is None
         else _finding(gap)
     )
@@ -172,6 +176,8 @@ def _on_slice(result: AuditResult, row: Any, accuracy: pd.Series) -> tuple[str, 
 def _finding(gap: Any) -> str:
     size, name = _shortfall(gap), plain_name(gap.audit_slice)
     other = gap.reference if hasattr(gap, "provisional") else plain_name(gap.reference)
+    if in_100(size) == "0":
+        return f"it does about as well in {name} as in {other}"
     amount, (more, fewer) = f"{in_100(size)} in 100", ("more", "fewer")[:: 1 if size >= 0 else -1]
     change = f"{in_100(size)} points {'worse' if size >= 0 else 'better'}"
     what = {

@@ -10,7 +10,7 @@ import pandas as pd
 
 from mmd3_assets.files.wording import plural, printable
 from mmd3_assets.files.writing import markdown_table, markdown_text, render_table
-from mmd3_assets.report.common.overview import Advice, Overview, Score
+from mmd3_assets.report.common.overview import BEST_FIRST, Advice, Overview, Score
 from mmd3_assets.report.common.page import VERDICT_WORDS
 
 _MOST_MODELS, _MOST_LINES = 5, 24
@@ -62,11 +62,13 @@ def json_rows(rows: pd.DataFrame) -> list[dict[str, Any]]:
 
 def markdown_summary(title: str, status: str, overview: Overview) -> bytes:
     """The worst models come first, so that what is left out is never the bad news."""
-    advice = overview.advice[::-1]
+    advice = sorted(overview.advice, key=lambda one: -BEST_FIRST.index(one.status))
     parts = [f"## {VERDICT_WORDS[status]}: {markdown_text(title)}"]
     parts += [markdown_text(line) for line in (overview.headline, *overview.warnings) if line]
     parts += map(_advice, advice[:_MOST_MODELS])
-    columns = dict([*overview.columns.items()][::-1][:_MOST_MODELS])
+    columns = dict(
+        sorted(overview.columns.items(), key=lambda one: -BEST_FIRST.index(one[1]))[:_MOST_MODELS]
+    )
     if overview.lines:
         parts += [_table(replace(overview, columns=columns)), markdown_text(overview.legend)]
     left_out = {

@@ -64,9 +64,9 @@ class Overview:
 
 
 def in_100(share: float) -> str:
-    """0.068 is "7". A share that would round to nothing keeps a decimal."""
+    """0.068 is "7". A share that would round to none or all keeps a decimal."""
     size = 100 * abs(share)
-    return f"{size:.0f}" if size >= 0.95 or size < 0.05 else f"{size:.1f}"
+    return f"{size:.0f}" if 0.95 <= size < 99.5 or size < 0.05 or size == 100 else f"{size:.1f}"
 
 
 def short_too(varieties: Sequence[str]) -> str:

@@ -1,12 +1,13 @@
 """One plain sentence on a model, and what to do next. It needs no statistics to read."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 
 from mmd3_assets.frames import grouped
 from mmd3_assets.gate.comparisons import LABEL_MIX, UNANSWERED, UNPAIRED
 from mmd3_assets.gate.signoffs import SIGNED_OFF
-from mmd3_assets.gate.slices import ABSENT
+from mmd3_assets.gate.slices import ABSENT, UNMEASURABLE
 from mmd3_assets.gate.verdicts import CHANCE, WEAK_REFERENCE, WIDE
 from mmd3_assets.report.common.figures import count, margin_points
 from mmd3_assets.report.common.overview import Advice, Step, in_100, in_a_row, short_too
@@ -51,6 +52,11 @@ def advice_on(release: Release, model: str) -> Advice:
         steps = [Step(f"It may ship until then. The reason given: {standing.signed_reason}")]
     if status in ("pass", SIGNED_OFF) and (unsettled := _unsettled(release, model)):
         because += f"; advisory corpora leave {in_a_row(unsettled, 8)} unsettled"
+    skipped = [
+        p.variety(row.subset) for p in release.parts for row in p.unjudged_gaps.get(model, [])
+    ]
+    if status in ("pass", SIGNED_OFF) and skipped:
+        because += f"; your policy leaves out {in_a_row(skipped, 8)}"
     return Advice(model, status, lead, because, steps)
 
 
@@ -74,21 +80,22 @@ def _passed(release: Release, model: str, binding: Sequence[Ruling]) -> tuple[st
     gaps = [one for one in binding if one.row.kind == "gap"]
     margin = margin_points(max(one.row.margin for one in gaps))
     references = {one.part.variety(one.row.reference) for one in gaps}
-    behind = references.pop() if len(references) == 1 else ""
+    behind = references.pop() if len(references) == 1 else "its reference"
     values = [value for one in gaps for value in (one.row.value, one.row.reference_value)]
     scores = " to ".join(dict.fromkeys(map(in_100, _ends(values))))
     metric = gaps[0].row.metric
     level = (
         f"it gets {scores} in 100 right" if metric == "accuracy" else f"its {metric} is {scores}"
     )
-    steps = []
+    is_narrow = any(part.advisory or part.unjudged_gaps for part in release.parts)
+    judged, steps = "required " * is_narrow, []
     if not any(one.row.kind == "floor" for one in binding):
         steps.append(Step("Check that the scores are high enough, as no minimum is set."))
     saving = release.command("gate", "--model", model, "--save-baseline", "baseline.json")
     steps.append(Step("Save it as the baseline for later versions.", saving))
     return (
         "Ready to ship",
-        f"{level}, and no variety is over {margin} in 100 behind {behind}".strip(),
+        f"{level}, and no {judged}variety is over {margin} in 100 behind {behind}",
         steps,
     )
 
@@ -102,9 +109,11 @@ def _open(release: Release, model: str, reviews: Sequence[Ruling]) -> tuple[str,
         return _useless(useless)
     if lacking := _lacking(release, model):
         return lacking
-    if absent := by_cause.get(ABSENT):
-        steps = [_evaluate(release, model, absent[0]), Step("Or check what [gate] asks for.")]
-        return "Not judged yet", absent[0].row.reason.rstrip("."), steps
+    if absent := by_cause.get(ABSENT) or by_cause.get(UNMEASURABLE):
+        step = Step("Check the corpus, the baseline, and what [gate] in mmd3.toml asks for.")
+        step = _evaluate(release, model, absent[0]) if ABSENT in by_cause else step
+        reason = absent[0].row.reason.rstrip(".")
+        return "Not judged yet", re.sub("^The", "the", reason), [step]
     worst = max(by_cause.get("partial") or reviews, key=_distance)
     steps = list(_ways_to_settle(release, model, worst))
     own = worst.part.variety(worst.row.subset)
@@ -191,9 +200,9 @@ def _ways_to_settle(release: Release, model: str, worst: Ruling) -> Iterator[Ste
 
 def _evaluate(release: Release, model: str, at: Ruling, *flags: str) -> Step:
     if at.part.data.evidence.version(model).kind == "import":
-        questions = release.command("export questions", *flags, part=at.part)
+        questions = release.command("export questions", *flags)
         return Step("Answer the missing questions, and import them.", questions)
-    command = release.command("run", "--model", model, *flags, part=at.part)
+    command = release.command("run", "--model", model, *flags)
     return Step("Evaluate it in full.", command)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from mmd3_assets.frames import table
+from mmd3_assets.gate.slices import ABSENT, UNMEASURABLE
 from mmd3_assets.gate.verdicts import holm
 from mmd3_assets.report.benchmark.data import Used
 from mmd3_assets.report.release.advice import USELESS
@@ -19,6 +20,7 @@ from mmd3_assets.stats.intervals import ALPHA
 from mmd3_assets.stats.rivals import RIVALS, Entrant, rivals_table
 
 MOST_ABREAST = 4
+_UNTOLD = ("partial", "unsupported", "sample", ABSENT, UNMEASURABLE)  # These hide a guesser.
 _KEY = ["corpus", "task", "subset", "kind", "model", "form", "other", "other_form"]
 _TURNED = {"model": "other", "other": "model", "form": "other_form", "other_form": "form"}
 
@@ -85,12 +87,16 @@ class Comparison:
     @cached_property
     def useless(self) -> list[Entrant]:
         """No better than guessing on every task, so their small gaps show nothing."""
-        causes: dict[Entrant, set[bool]] = {}
+        return [one for one, causes in self._causes.items() if causes.issubset(USELESS)]
+
+    @cached_property
+    def _causes(self) -> Mapping[Entrant, set[str]]:
+        causes: dict[Entrant, set[str]] = {}
         for entries in self.entries.values():
             for one, entry in entries.items():
-                if entry.gap:
-                    causes.setdefault(one, set()).add(entry.gap.cause in USELESS)
-        return [one for one, found in causes.items() if found == {True}]
+                if entry.gap and entry.decisions:
+                    causes.setdefault(one, set()).add(entry.gap.cause)
+        return causes
 
     @cached_property
     def fairest(self) -> list[Entrant]:
@@ -98,7 +104,9 @@ class Comparison:
         smaller = set()
         for place, entries in self.entries.items():
             gaps = {
-                one: e.gap for one, e in entries.items() if e.gap and e.gap.cause not in USELESS
+                one: e.gap
+                for one, e in entries.items()
+                if e.gap and getattr(e.gap, "cause", "") not in USELESS
             }
             sign = (
                 1
@@ -108,6 +116,10 @@ class Comparison:
             behind = [one for one, gap in gaps.items() if sign * gap.gap < 0]
             smaller |= {(a, b) for a in gaps for b in behind if self._is_ahead(place, "gap", a, b)}
         contenders = [one for one in self.entrants if one not in self.useless]
+        if len(contenders) == 1 and self._causes.get(contenders[0], set()).issubset(
+            (*USELESS, *_UNTOLD)
+        ):
+            return []
         return _leaders(contenders, {(a, b) for a, b in smaller if (b, a) not in smaller})
 
     def worst_variety(self, one: Entrant) -> tuple[Place, float] | None:

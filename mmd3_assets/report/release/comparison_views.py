@@ -154,7 +154,7 @@ def _where(place: Place) -> dict[str, Any]:
 def _fairest(comparison: Comparison) -> str:
     fairest, useless = (list(map(str, some)) for some in (comparison.fairest, comparison.useless))
     if not fairest:
-        return "No model does better than guessing, so none can be called fairest."
+        return "No model is shown to beat guessing, so none can be called fairest."
     if len(fairest) > 1:
         line = f"The data cannot tell which of {in_a_row(fairest, 4)} is fairest."
     elif len(comparison.entrants) - len(useless) > 1:

@@ -44,6 +44,14 @@ class Part:
         rows = self.data.assessment.metrics.itertuples()
         return {(r.model, r.tuned_on, r.subset, r.task, r.metric): r.value for r in rows}
 
+    @cached_property
+    def unjudged_gaps(self) -> Mapping[str, list[Any]]:
+        """By model, the gaps of the native varieties that the policy passes over."""
+        policy, gaps = self.data.policy, self.data.assessment.gaps
+        gaps = gaps[(gaps["comparison"] == "variety") & (gaps["design"] != "shared_targets")]
+        gaps = gaps[~gaps["subset"].isin(self.data.assessment.decisions["subset"])]
+        return grouped(gaps[gaps["metric"] == policy.metric], lambda row: row.model)
+
     def variety(self, subset: str) -> str:
         name = plain_name(subset, self.data.corpus.names)
         return f"synthetic {name}" if subset in self.data.slices.sources else name
@@ -131,11 +139,9 @@ class Release:
         own = {name: rows[name] for name in ("baseline", "compared")}
         return with_standings(rows, self.standings).assign(**own)
 
-    def command(self, verb: str, *words: str, part: Part | None = None) -> str:
-        """For the whole release, or for one part of it."""
-        scope = (
-            ("--corpus", (part or self.parts[0]).data.corpus.location)
-            if part or not self.suite
-            else ("--suite", self.suite)
+    def command(self, verb: str, *words: str) -> str:
+        """Always for the whole release, since a home remembers what was used last."""
+        where = self.suite or self.parts[0].data.corpus.location
+        return shlex.join(
+            ["mmd3", *verb.split(), "--suite" if self.suite else "--corpus", where, *words]
         )
-        return shlex.join(["mmd3", *verb.split(), *scope, *words])

@@ -22,7 +22,8 @@ _MOST = {"variety": 8, "version": 2, "rewrite": 2}  # For each model, in the ord
 
 def explanations(release: Release) -> dict[str, list[Explained]]:
     """By model, the worst first."""
-    models = best_first(release)[::-1][:MODELS_SHOWN]
+    by_status = sorted(best_first(release), key=lambda name: BEST_FIRST.index(release.status(name)))
+    models = by_status[::-1][:MODELS_SHOWN]
     found = {model: list(_of_model(release, model)) for model in models}
     return {model: own for model, own in found.items() if own}
 

@@ -2,7 +2,7 @@
 
 import math
 
-from mmd3_assets.report.common.figures import margin_points
+from mmd3_assets.report.common.figures import margin_points, percent
 from mmd3_assets.report.common.overview import in_100
 from mmd3_assets.report.release.data import Ruling
 from mmd3_assets.stats.rivals import Entrant
@@ -43,9 +43,10 @@ def score_of(one: Ruling, *, of_reference: bool = False) -> str:
     things = f"{part.variety(subset or row.subset)} {part.data.corpus.terms.item}s"
     if math.isnan(value):
         return f"it has no score on {things}"
+    size = percent(value) if row.kind == "floor" else in_100(value)  # A floor can be that close.
     if row.metric != "accuracy":
-        return f"{_when(one)}its {row.metric} on {things} is {in_100(value)} in 100"
-    return f"{_when(one)}it gets {'only ' * of_reference}{in_100(value)} in 100 {things} right"
+        return f"{_when(one)}its {row.metric} on {things} is {size} in 100"
+    return f"{_when(one)}it gets {'only ' * of_reference}{size} in 100 {things} right"
 
 
 def _rests_on_error(one: Ruling) -> bool:

@@ -9,7 +9,7 @@ from mmd3_assets.frames import grouped
 from mmd3_assets.gate.verdicts import CHANCE, WEAK_REFERENCE, worst_verdict
 from mmd3_assets.report.common.figures import percent, points
 from mmd3_assets.report.common.overview import BEST_FIRST, Line, Overview, Score, in_a_row
-from mmd3_assets.report.release.advice import advice_on
+from mmd3_assets.report.release.advice import USELESS, advice_on
 from mmd3_assets.report.release.data import Part, Release
 from mmd3_assets.stats.comparisons import key_in_form
 from mmd3_assets.stats.rivals import Entrant
@@ -33,7 +33,7 @@ class Place(NamedTuple):
 
 class Entry(NamedTuple):
     value: float
-    gap: Any  # The deciding decision on its gap; None for a reference.
+    gap: Any  # The deciding decision on its gap, else its row of the gaps; None for a reference.
     decisions: list[Any]  # Every one on this cell.
 
 
@@ -60,7 +60,9 @@ def overview_of(release: Release) -> Overview:
 def best_first(release: Release) -> list[str]:
     def rank(model: str) -> tuple[int, float]:
         values = [one.row.value for one in release.rulings(model) if not math.isnan(one.row.value)]
-        return BEST_FIRST.index(release.status(model)), -fmean(values or [0])
+        status, causes = release.status(model), {one.row.cause for one in release.rulings(model)}
+        is_useless = status == "review" and not causes.isdisjoint(USELESS)
+        return len(BEST_FIRST) if is_useless else BEST_FIRST.index(status), -fmean(values or [0])
 
     return sorted(release.models, key=rank)
 
@@ -106,6 +108,10 @@ def _entries(part: Part, entrant: Entrant) -> Iterator[tuple[Place, Entry]]:
             value = _own_score(part, entrant, task, subset)
         if subset:
             yield Place(part, task, subset), Entry(value, gap, decisions)
+    for row in part.unjudged_gaps.get(entrant.model, []):
+        is_own = row.tuned_on == key_in_form(*entrant, row.subset, row.task).tuned_on
+        if is_own and any(row.task == task for task, _ in references):
+            yield Place(part, row.task, row.subset), Entry(row.value, row, [])
 
 
 def _own_score(part: Part, entrant: Entrant, task: str, subset: str) -> float:
@@ -121,7 +127,7 @@ def _score(entry: Entry) -> Score:
     deciding = next((row for row in telling if row.verdict == verdict), None)
     text = percent(entry.value) + "%" * (not math.isnan(entry.value))
     gap = points(entry.gap.gap) if entry.gap and not math.isnan(entry.gap.gap) else ""
-    return Score(text, gap, verdict, _why(deciding) if deciding else "")
+    return Score(text, gap, verdict, _why(deciding) if deciding else "not judged" * bool(gap))
 
 
 def _why(row: Any) -> str:
