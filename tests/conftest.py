@@ -1,12 +1,17 @@
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from mmd3_assets.errors import InputError
+from mmd3_assets.models.revisions import model_folder, resolve_revision
 from mmd3_assets.storage import Store
 from tests.commands import Project
+
+SMALLEST = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -24,6 +29,15 @@ def real_data():
     if not folder:
         pytest.skip("MMD3_REAL_DATA is not set")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def small_chat_model():
+    """The smaller one, unless a mirror of the hub lacks it."""
+    with suppress(InputError):
+        model_folder(SMALLEST, resolve_revision("hf", SMALLEST))
+        return SMALLEST
+    return "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 
 @pytest.fixture(autouse=True)

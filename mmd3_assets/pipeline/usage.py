@@ -12,8 +12,8 @@ from mmd3_assets.report.benchmark.data import Used
 
 
 def usage_by_model(work: Workspace) -> dict[str, list[Used]]:
-    """For each cell. An import has none."""
-    return {
+    """For each cell. An import has none, nor has a model that is only registered."""
+    cells = {
         version.name: [
             _used(cell.info["facts"], is_hosted=version.kind == "openai")
             for stage in (Predictions, TunedPredictions)
@@ -23,6 +23,7 @@ def usage_by_model(work: Workspace) -> dict[str, list[Used]]:
         for key, version in versions_by_key(work.store).items()
         if version.kind != "import"
     }
+    return {name: own for name, own in cells.items() if own}
 
 
 def _used(facts: Mapping[str, Any], *, is_hosted: bool) -> Used:

@@ -171,9 +171,9 @@ class MeanGap(Gap):
         return cls(subset.value - reference.value, df, subset.variance + reference.variance)
 
     @classmethod
-    def paired(cls, differences: Mean) -> Self:
+    def paired(cls, differences: Mean, largest: float = 1) -> Self:
         # When few answers change, their spread says little: allow for one that changes outright.
-        variance = np.maximum(differences.variance, ratio(1, differences.n**2))
+        variance = np.maximum(differences.variance, ratio(largest**2, differences.n**2))
         return cls(differences.value, differences.df, variance)
 
     def interval(self, level: float = 0.95) -> Interval:

@@ -160,7 +160,7 @@ def _differences(
     is_fair = own.is_fair(pairs) & reference.is_fair(pairs) & reference.supports(there, policy)
     if is_paired and (places >= 0).sum() >= min(policy.support.items, len(places)):
         here = np.where(places >= 0, here - there[:, places], np.nan)
-        gap = MeanGap.paired(own.mean(here))
+        gap = MeanGap.paired(own.mean(here), largest=2)
     else:
         gap = MeanGap.between(own.mean(here), reference.mean(there))
     yield _figures("gap", gap, here, is_fair & own.supports(here, policy))

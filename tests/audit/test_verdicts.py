@@ -13,6 +13,7 @@ from tests.audit.generated import binary, counted, row, votes
 
 RECORDED = ("--slice-source", "profile", "--consent", "terms")
 SIGNED = ("--by", "Release owner", "--reason", "A small pilot.", "--expires", "2999-01-01")
+AGAINST_US = ("--reference", "en-US")
 CODES = {"pass": 0, "signed-off": 0, "block": 3, "review": 4}
 
 
@@ -60,9 +61,17 @@ def alike(cells):
 
 def test_a_model_must_beat_chance_or_find_a_rare_label(audit):
     coin = dict.fromkeys(("a>a", "a>b", "b>a", "b>b"), 2000)
-    assert "commonest label" in audit(alike(coin), "review")
+    said = audit(alike(coin), "review")
+    assert "commonest label" in said and "Not ready: it gets only 50 in 100 right" in said
     audit(alike({"ok>ok": 6300, "ok>spam": 2700, "spam>ok": 700, "spam>spam": 300}), "review")
     audit(alike({"ok>ok": 8000, "ok>spam": 1000, "spam>ok": 200, "spam>spam": 800}), "pass")
+
+
+def test_the_first_screen_blames_a_small_reference_and_claims_no_shortfall_of_zero(audit):
+    rows = parallel(wrong=range(0, 400, 5)).drop(columns="pair_id")
+    said = audit(rows[(rows["audit_slice"] == "en-IN") | (rows.index < 8)], "review", *AGAINST_US)
+    assert "too few reviewed rows to judge against US English" in said
+    assert "about as well in Indian English as in US English" in audit(rows, "review")
 
 
 def test_every_slice_must_reach_the_minimum_score(audit):
@@ -304,7 +313,12 @@ def test_a_baseline_file_holds_no_text_and_is_not_saved_over_by_a_regression(aud
         "base.json",
     )
     assert "20 in 100" in said and "than in base.json" in said
-    assert "was not written" in said and (project.folder / "base.json").read_text() == saved
+    assert "was not written" in said
+    again = ("--baseline", "base.json", "--save-baseline", "base.json")
+    strict = ("--allowed-regression", "0.01")
+    assert "was not written" in audit(parallel(wrong=range(2)), "review", *again, *strict)
+    assert "was not written" in audit(parallel(300), "review", *again)
+    assert (project.folder / "base.json").read_text() == saved
 
 
 def test_the_forms_for_ci_and_the_first_screen(audit, project):

@@ -123,8 +123,8 @@ def test_a_model_that_the_server_lacks_is_not_kept(sample, monkeypatch):
 
 
 @pytest.mark.model
-def test_real_local_models(sample):
-    local = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
+def test_real_local_models(sample, small_chat_model):
+    local = f"hf:{small_chat_model}"
     baseline = "embed:sentence-transformers/all-MiniLM-L6-v2"
     sample("run", "--model", local, "--model", baseline, "--subset", "en-IN", "--limit", 12)
     answers = sample.table("predictions")

@@ -10,6 +10,7 @@ from mmd3_assets.storage import Store
 from tests.browser import PHONE, chromium, visit
 from tests.cli.releases import (
     CORPORA,
+    OTHER_TEAM,
     SIGNED,
     answers,
     bring,
@@ -19,6 +20,7 @@ from tests.cli.releases import (
     words,
 )
 from tests.commands import Project
+from tests.corpora.labelled.builders import tickets
 from tests.scripted_openai import ScriptedOpenAI
 
 pytestmark = pytest.mark.slow
@@ -105,8 +107,8 @@ def test_the_suites_page_on_a_phone_and_in_print(three):
         page = seen.page
         assert page.locator(".sentence b").all_inner_texts() == [
             "Ready to ship:",
-            "Not ready:",
             "Do not ship:",
+            "Not ready:",
         ]
         assert page.locator(".sentence").last.bounding_box()["y"] < PHONE["height"] - 100
         assert not seen.scrolls_sideways()
@@ -139,6 +141,11 @@ def test_a_baseline_file_works_in_an_empty_home_and_never_lowers_the_bar(three, 
     ended = project("gate", "--baseline", file, "--save-baseline", file, expect=3)
     assert "15 in 100 fewer US English items right than fair in baseline.json" in words(ended.out)
     assert "was not written" in ended.err and file.read_text() == saved
+    bring(project, "fair", everywhere(wrong=range(4, 38)), "--replace")
+    ended = project("gate", "--baseline", file, "--save-baseline", file, expect=4)
+    assert "a drop from the baseline is not ruled out" in words(ended.err)
+    ended = project("gate", "--corpus", "chat", "--save-baseline", file)
+    assert "no longer cover" in words(ended.err) and file.read_text() == saved
     for text, message in (
         (saved[:-40], "is not a baseline"),
         (saved.replace('"format": 1', '"format": 2'), "Upgrade mmd3"),
@@ -148,6 +155,30 @@ def test_a_baseline_file_works_in_an_empty_home_and_never_lowers_the_bar(three, 
         assert message in project("gate", "--baseline", file, expect=2).err
 
 
+def test_a_variety_leaves_the_gate_only_where_the_first_screen_says_so(project):
+    rows = tickets(200, ("en-US", "en-IN", "en-NG"))
+    wrong = rows["label"].map(OTHER_TEAM)
+
+    def judged(rows, failing, *flags, expect):
+        rows.to_csv(project.folder / "wide.csv", index=False)
+        given = rows.assign(answer=rows["label"].mask(rows["variety"] == failing, wrong))
+        given = given.assign(subset=rows["variety"], task="classify")[
+            ["subset", "task", "id", "answer"]
+        ]
+        bring(project, "m", [given], "--corpus", "wide.csv", "--replace")
+        return words(project("gate", *flags, expect=expect).out)
+
+    judged(rows, "", "--save-baseline", "base.json", expect=0)
+    said = judged(rows[rows["variety"] != "en-NG"], "", "--baseline", "base.json", expect=4)
+    assert "Not judged yet" in said and "Answer the missing questions" not in said
+    project.settings('gate.varieties = ["en-IN"]')
+    said = judged(rows, "en-NG", expect=0)
+    assert "your policy leaves out Nigerian English" in said
+    assert "0.0% (−100.0, not judged)" in project("gate", "--format", "markdown").out
+    project.settings('gate.baseline = "base.json"')
+    assert "Give base.json to --baseline" in judged(rows, "", expect=4)
+
+
 def test_an_advisory_corpus_blocks_but_holds_nothing_up_and_a_review_is_signed_as_a_whole(project):
     set_up(project)
     bring(project, "m", [answers("chat"), answers("mail", **UNSURE)], "--suite", "gentle")
@@ -155,6 +186,7 @@ def test_an_advisory_corpus_blocks_but_holds_nothing_up_and_a_review_is_signed_a
     assert junit(project, expect=0) == {"tests": 2, "failures": 0, "skipped": 1}
     said = words(project("gate", "--suite", "launch", expect=4).out)
     assert "Not settled yet" in said and "mmd3 sign-off --suite launch --model m" in said
+    assert "--corpus mail" not in said  # It would leave the suite for one of its corpora.
     project("sign-off", "--model", "m", *SIGNED)
     assert gate(project, expect=0)["status"] == "signed-off" and not failed_checks(
         project, "launch"

@@ -41,3 +41,13 @@ def test_the_worst_verdict_wins_but_for_an_advisory_review(right, advisory, verd
 
     entries = [Entry("one", False, verdicts(320)), Entry("other", advisory, verdicts(right))]
     assert suite_verdicts(entries, ["m", "unasked"])["verdict"].tolist() == [verdict, "review"]
+
+
+def test_a_sign_off_for_missing_results_does_not_cover_a_broken_corpus():
+    verdicts = gate_tables(corpus("en-IN", 320), GatePolicy())["verdicts"]
+
+    def signed(other):
+        entries = [Entry("one", False, verdicts), Entry("other", False, other)]
+        return only(suite_verdicts(entries, ["m"])).fingerprint
+
+    assert signed(verdicts[:0]) != signed(None)

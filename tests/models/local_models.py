@@ -7,7 +7,6 @@ from mmd3_assets.models.revisions import resolve_revision
 from mmd3_assets.settings.hardware import Hardware
 from mmd3_assets.tasks.taboo import TWP, TWS
 
-SMALL_CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CPU = Hardware(device="cpu")
 CHAT_TEMPLATE = (
     "{{ bos_token }}{% for m in messages %}{{ m.role }}: {{ m.content }}{{ eos_token }}"

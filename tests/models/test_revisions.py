@@ -10,7 +10,6 @@ from huggingface_hub import constants
 from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.models import revisions
 from mmd3_assets.models.revisions import content_fingerprint, model_folder, resolve_revision
-from tests.models.local_models import SMALL_CHAT_MODEL
 
 FIRST, CARD_EDITED, RETRAINED = "1" * 40, "2" * 40, "3" * 40
 FILES = {"config.json": "a", "tokenizer.json": "b", "model.safetensors": "c", "README.md": "d"}
@@ -158,7 +157,7 @@ def test_a_large_file_is_read_again_only_when_it_changes(folder, tmp_path, monke
 
 
 @pytest.mark.model
-def test_the_real_hub_gives_a_commit_and_its_files():
-    commit = resolve_revision("hf", SMALL_CHAT_MODEL)
+def test_the_real_hub_gives_a_commit_and_its_files(small_chat_model):
+    commit = resolve_revision("hf", small_chat_model)
     assert re.fullmatch("[0-9a-f]{40}", commit)
-    assert (model_folder(SMALL_CHAT_MODEL, commit) / "model.safetensors").exists()
+    assert (model_folder(small_chat_model, commit) / "model.safetensors").exists()

@@ -73,3 +73,16 @@ def test_no_model_is_ahead_by_chance_or_on_missing_answers():
     whole = [make_answers(items, 150, model=model) for model in "ab" for items in ITEMS]
     lacking = compared([*whole[:4], unanswered(whole[4], range(100), "failed"), whole[5]])
     assert lacking.rows["difference"].max() == 0.5 and not lacking.rows["ahead"].any()
+
+
+def test_equal_answers_allow_for_one_pair_that_turns_round():
+    cells = [make_answers(items, 150, model=model) for model in "ab" for items in ITEMS]
+    found = rivals_table(evidence_of(ITEMS, cells), GatePolicy(), list(map(Entrant, "ab")))
+    assert only(found, subset="en-MV", kind="gap").high > 1.96 * 2 / 300
+
+
+def test_a_model_with_missing_answers_is_not_fairest_for_being_the_only_one_left():
+    guesser = [make_answers(items, 5, model="a") for items in ITEMS]
+    partial = [unanswered(make_answers(items, 5, model="b"), [9], "failed") for items in ITEMS]
+    release = Release.of(report_data(evidence_of(ITEMS, guesser + partial)))
+    assert Comparison.of(release).fairest == []

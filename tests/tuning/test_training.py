@@ -8,7 +8,7 @@ from mmd3_assets.models.asking import Request
 from mmd3_assets.models.local.model import LocalModel
 from mmd3_assets.storage import Store
 from mmd3_assets.tuning.adapters import CONFIG, WEIGHTS, CannotTune, StoredAdapter, TrainingData
-from tests.models.local_models import CPU, SMALL_CHAT_MODEL, replies_of, save_tiny_model, version_of
+from tests.models.local_models import CPU, replies_of, save_tiny_model, version_of
 from tests.tuning.making import examples_for, job_for, weights_of
 
 
@@ -44,10 +44,10 @@ def interfere(monkeypatch, before):
 
 
 @pytest.mark.model
-def test_a_real_model_learns_through_the_four_bit_path(tmp_path, store):
+def test_a_real_model_learns_through_the_four_bit_path(tmp_path, store, small_chat_model):
     from mmd3_assets.models.local.resident import release
 
-    version = version_of(SMALL_CHAT_MODEL, "zero-shot", quantisation="nf4")
+    version = version_of(small_chat_model, "zero-shot", quantisation="nf4")
     invented = ["Zorblat", "Quiffle", "Marnix"]
     examples = examples_for(version, answers=invented)
     requests = [replace(request, single_line=False) for request, _ in examples]

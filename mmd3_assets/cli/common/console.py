@@ -15,7 +15,6 @@ from rich.progress import Progress as Bars
 from rich.text import Text
 
 from mmd3_assets.files.wording import printable_lines
-from mmd3_assets.files.writing import write_file
 from mmd3_assets.progress import LOGGER, Progress, progress_of
 
 _SECONDS_BETWEEN_LINES = 15
@@ -44,6 +43,10 @@ def deliver(content: bytes, output: Path | None) -> None:
         sys.stdout.buffer.write(content)
         sys.stdout.buffer.flush()
     else:
+        from mmd3_assets.files.writing import (
+            write_file,
+        )  # It loads pandas, which help does not need.
+
         write_file(output, content)
         say(f"Wrote {output}")
 

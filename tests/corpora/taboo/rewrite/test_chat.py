@@ -8,7 +8,7 @@ from mmd3_assets.models.asking import Reply, ask
 from mmd3_assets.models.local.model import LocalModel
 from mmd3_assets.models.sentences import embed_sentences
 from tests.corpora.taboo.rewrite.conversations import conversation, items_of, rewritten
-from tests.models.local_models import CPU, SMALL_CHAT_MODEL, version_of
+from tests.models.local_models import CPU, version_of
 
 CLUE = "Um you carry this uh light when camping.\nGuesser: A torch?\nDescriber: No, it burns oil."
 GOOD = (
@@ -76,8 +76,8 @@ def test_a_failed_request_stops_the_work_and_loses_no_item():
         normalise(Reply("", status="failed", reason="timed out"))
 
 
-def test_a_real_small_model_gives_pairs_or_reasons_and_is_not_asked_twice(store):
-    model = LocalModel(version_of(SMALL_CHAT_MODEL), CPU)
+def test_a_real_small_model_gives_pairs_or_reasons_and_is_not_asked_twice(store, small_chat_model):
+    model = LocalModel(version_of(small_chat_model), CPU)
     items = items_of("Um you carry this uh light when camping.", "It is uh it is a lamp, right?")
     progress = []
     asker = partial(ask, model, store=store, progress=lambda *counts: progress.append(counts))
