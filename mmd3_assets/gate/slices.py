@@ -134,7 +134,7 @@ def rule_on(
     for one in slices:
         row = _unmeasured(one, policy) | judged.get(one, {}) | shared.get(one, {})
         row["cause"] = row.get("obstacle") or row["cause"]
-        if absent.get(one) in (
+        if absent.get(one, "") in (
             no_answers(key) for key in (one.key, one.reference) if key.model == one.key.model
         ):
             row["cause"] = ABSENT
