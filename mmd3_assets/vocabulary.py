@@ -1,5 +1,7 @@
 """Names that every part of the benchmark shares."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 Design = Literal["all", "shared_targets", "paired"]
@@ -15,6 +17,16 @@ TOO_LONG = "The prompt is too long"  # Starts the reason for a failure that no r
 DEFAULT_REFERENCE = "en-US"
 
 _USUAL_ORDER = ("en", "en-US", "en-IN", "en-NG", "en-MV", "en-TR")
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What is asked of training."""
+
+    preset: Literal["quick", "paper"] | None = None
+    seeds: Sequence[int] = ()
+    tune_on: Sequence[str] = ()
+    transfer: bool = False
 
 
 def subset_order(subset: str) -> tuple[int, str]:

@@ -13,7 +13,7 @@ def test(home: options.Home = None) -> None:
     """Send a test message to every channel that [alerts] names."""
     from mmd3_assets.automation.alerts import log_path
     from mmd3_assets.automation.outbox import channels_in
-    from mmd3_assets.cli.common.console import say
+    from mmd3_assets.console import say
     from mmd3_assets.settings.loading import load_settings
 
     settings = load_settings(home=home)

@@ -102,7 +102,7 @@ def audit(
     """Audit your own classifier's decisions by variety, or by any other slice."""
     from rich.console import Console
 
-    from mmd3_assets.cli.common.console import deliver
+    from mmd3_assets.console import deliver
     from mmd3_assets.errors import InputError
     from mmd3_assets.files.wording import printable
     from mmd3_assets.gate.signoffs import exit_code

@@ -11,10 +11,10 @@ def build(
     columns: options.Columns = None,
 ) -> None:
     """Make the data assets and run their checks. No model is evaluated."""
-    from mmd3_assets.cli.common.choices import narrowed
     from mmd3_assets.cli.common.results import show_data
-    from mmd3_assets.cli.common.session import Session, introduce
     from mmd3_assets.cli.common.target import open_target
+    from mmd3_assets.defs.evaluation.session import Session, introduce
+    from mmd3_assets.pipeline.choices import narrowed
 
     with open_target(home, corpus, suite, columns) as target:
         chosen = narrowed([session.work for session in target.sessions], subsets or (), ())

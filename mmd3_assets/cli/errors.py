@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from mmd3_assets.cli.common import options
-from mmd3_assets.cli.common.console import say
+from mmd3_assets.console import say
 from mmd3_assets.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, help="Review a sample of wrong answers, as the paper does.")

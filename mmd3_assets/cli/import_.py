@@ -30,10 +30,10 @@ def import_(
     columns: options.Columns = None,
 ) -> None:
     """Score answers that were made elsewhere, from `mmd3 export questions`."""
-    from mmd3_assets.cli.common.console import warn
     from mmd3_assets.cli.common.results import show_results
-    from mmd3_assets.cli.common.session import Session
     from mmd3_assets.cli.common.target import open_target
+    from mmd3_assets.console import warn
+    from mmd3_assets.defs.evaluation.session import Session
     from mmd3_assets.pipeline.imports import import_answers
     from mmd3_assets.pipeline.plan import PREDICTIONS, model_step
 

@@ -23,7 +23,7 @@ def init(
     suite: options.Suite = "",
 ) -> None:
     """Write a commented mmd3.toml that lists every setting."""
-    from mmd3_assets.cli.common.console import say
+    from mmd3_assets.console import say
     from mmd3_assets.files.writing import write_file
     from mmd3_assets.settings.loading import FILE_NAME, FILE_VARIABLE
 

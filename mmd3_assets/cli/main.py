@@ -15,7 +15,7 @@ from mmd3_assets.cli.compare import compare
 from mmd3_assets.cli.doctor.command import doctor
 from mmd3_assets.cli.export.command import export
 from mmd3_assets.cli.gate import gate
-from mmd3_assets.cli.run.command import run
+from mmd3_assets.cli.run import run
 from mmd3_assets.cli.sign_off import sign_off
 from mmd3_assets.cli.ui import ui
 from mmd3_assets.errors import Mmd3Error, storage_error

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from mmd3_assets.cli.common import options
-from mmd3_assets.cli.common.console import say
+from mmd3_assets.console import say
 
 app = typer.Typer(no_args_is_help=True, help="Add, list and remove the home's models.")
 
@@ -37,7 +37,7 @@ def add(
 ) -> None:
     """Pin a model to its revision and protocol, and print its name."""
     from mmd3_assets.cli.common.choices import variation_of
-    from mmd3_assets.cli.common.session import changing_models
+    from mmd3_assets.cli.common.home import changing_models
     from mmd3_assets.pipeline.model_selection import select_models
 
     flags: dict[str, Any] = {"prompt": prompt, "quantisation": quantisation, "adapter": adapter}
@@ -59,7 +59,7 @@ def list_(
     _: _AnyCorpus = None,
 ) -> None:
     """Show every registered version, oldest first."""
-    from mmd3_assets.cli.common.session import open_home
+    from mmd3_assets.cli.common.home import open_home
     from mmd3_assets.files.writing import render_table
     from mmd3_assets.frames import table, text
     from mmd3_assets.models.registry import Registry
@@ -84,7 +84,7 @@ def remove(
     _: _AnyCorpus = None,
 ) -> None:
     """Take a model out of the results. Its answers are kept, and return if it is added again."""
-    from mmd3_assets.cli.common.session import changing_models
+    from mmd3_assets.cli.common.home import changing_models
 
     with changing_models(home) as (*_opened, registry):
         for version in [registry.find(name) for name in names]:

@@ -33,9 +33,9 @@ def sign_off(
     columns: options.Columns = None,
 ) -> None:
     """Accept a review, for these exact results and until a date."""
-    from mmd3_assets.cli.common.console import say
     from mmd3_assets.cli.common.signing import sign_audit, sign_model
     from mmd3_assets.cli.common.target import open_target
+    from mmd3_assets.console import say
     from mmd3_assets.gate.signoffs import Signature
 
     flags = options.PolicyFlags(baseline, margin, min_score)

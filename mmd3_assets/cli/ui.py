@@ -12,7 +12,7 @@ import psutil
 import typer
 
 from mmd3_assets.cli.common import options
-from mmd3_assets.cli.common.console import say, warn
+from mmd3_assets.console import say, warn
 from mmd3_assets.errors import InputError, Mmd3Error, WorkError
 
 _HOST = "127.0.0.1"  # The Dagster UI has no log-in.
@@ -29,7 +29,7 @@ def ui(
     columns: options.Columns = None,
 ) -> None:
     """Start the Dagster UI, with its sensors and schedules."""
-    from mmd3_assets.cli.common.session import open_home
+    from mmd3_assets.cli.common.home import open_home
     from mmd3_assets.corpora.catalogue import chosen_corpus, remember
     from mmd3_assets.corpora.suites import chosen_suite, remember_suite, suite_named
     from mmd3_assets.defs.partitions import sync_model_partitions

@@ -27,8 +27,8 @@ def worker(
     home: options.Home = None,
 ) -> None:
     """Run a cluster's steps on this machine, one at a time, until Ctrl-C."""
-    from mmd3_assets.cli.common.console import say, showing_progress
-    from mmd3_assets.cli.common.session import open_home
+    from mmd3_assets.cli.common.home import open_home
+    from mmd3_assets.console import say, showing_progress
     from mmd3_assets.defs.runtime.instance import open_instance
 
     settings, _ = open_home(home)

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import dagster as dg
 
 from mmd3_assets.automation.alerts import log_path
-from mmd3_assets.cli.common.session import open_home
+from mmd3_assets.cli.common.home import open_home
 from mmd3_assets.cli.common.target import open_target
 from mmd3_assets.defs.definitions import own_definitions
 from mmd3_assets.defs.runtime.instance import open_instance

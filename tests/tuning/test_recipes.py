@@ -60,5 +60,5 @@ def test_plain_lora_where_bitsandbytes_cannot_run(monkeypatch, caplog):
 
 
 def test_the_stages_import_no_torch():
-    script = "import sys, mmd3_assets.cli.run.evaluation; sys.exit('torch' in sys.modules)"
+    script = "import sys, mmd3_assets.defs.evaluation.evaluate; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

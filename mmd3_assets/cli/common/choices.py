@@ -1,69 +1,19 @@
-"""Read the flags that choose subsets, tasks, models, a policy and a protocol."""
+"""Read the flags that choose models, a policy and a protocol."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mmd3_assets.cli.common.options import PolicyFlags, Tuning
+from mmd3_assets.cli.common.options import PolicyFlags
 from mmd3_assets.errors import InputError
 from mmd3_assets.gate.baseline_file import read_baseline
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.model_selection import Variation
 from mmd3_assets.pipeline.trials import Trial
-from mmd3_assets.pipeline.workspace import Workspace
 from mmd3_assets.storage import Store
-from mmd3_assets.tasks.task import ByName, Task
 from mmd3_assets.tuning.recipes import RecipeChoice
-from mmd3_assets.vocabulary import EvaluatedSplit
-
-
-def chosen_subsets(work: Workspace, texts: Sequence[str]) -> list[str]:
-    """All of them when none is named."""
-    named = {subset_named(work, text) for text in _split(texts)}
-    return [subset for subset in work.subsets if subset in named or not named]
-
-
-def subset_named(work: Workspace, text: str) -> str:
-    alike = [subset for subset in work.subsets if _loosely(subset) == _loosely(text)]
-    if not alike:
-        raise InputError(
-            f"The corpus {work.corpus.location} has no subset {text!r}. "
-            f"It has {', '.join(work.subsets)}."
-        )
-    return text if text in alike else alike[0]
-
-
-def chosen_tasks(work: Workspace, texts: Sequence[str]) -> list[Task]:
-    """All of them when none is named."""
-    known = ByName("task", work.corpus.tasks)
-    named = [known[text.lower()] for text in _split(texts)]
-    return [task for task in known.values() if task in named or not named]
-
-
-def narrowed(
-    works: Sequence[Workspace], subsets: Sequence[str], tasks: Sequence[str]
-) -> dict[str, tuple[list[str], list[Task]]]:
-    """By corpus, the subsets and tasks to work on. One that has none of them is left out."""
-    if len(works) == 1:
-        return {
-            works[0].corpus.name: (chosen_subsets(works[0], subsets), chosen_tasks(works[0], tasks))
-        }
-    wanted = [set(map(_loosely, _split(texts))) for texts in (subsets, tasks)]
-    chosen, known = {}, set()
-    for work in works:
-        own = [name for name in work.subsets if _loosely(name) in wanted[0] or not subsets]
-        able = [task for task in work.corpus.tasks if _loosely(task.name) in wanted[1] or not tasks]
-        known |= {*work.subsets, *(task.name for task in work.corpus.tasks)}
-        if own and able:
-            chosen[work.corpus.name] = own, able
-    if unknown := (wanted[0] | wanted[1]) - set(map(_loosely, known)):
-        raise InputError(
-            f"No corpus of the suite has {min(unknown)!r}. They have {', '.join(sorted(known))}."
-        )
-    if works and not chosen:
-        raise InputError("No corpus of the suite has both these subsets and these tasks.")
-    return chosen
+from mmd3_assets.vocabulary import EvaluatedSplit, Tuning
 
 
 def chosen_models(store: Store, texts: Sequence[str]) -> list[str]:
@@ -106,11 +56,3 @@ def variation_of(
             "Leave out either it, or --prompt and --split."
         )
     return replace(variation, prompt="zero-shot", candidates="own")
-
-
-def _split(texts: Sequence[str]) -> list[str]:
-    return [part.strip() for text in texts for part in text.split(",")]
-
-
-def _loosely(name: str) -> str:
-    return name.casefold().replace("_", "-")

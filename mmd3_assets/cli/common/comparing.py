@@ -6,10 +6,10 @@ from textwrap import fill
 
 from rich.console import Group, RenderableType
 
-from mmd3_assets.cli.common.choices import chosen_models
-from mmd3_assets.cli.common.console import as_text, deliver, show, warn
+from mmd3_assets.cli.common.choices import chosen_models, trial_of
 from mmd3_assets.cli.common.options import PolicyFlags
-from mmd3_assets.cli.common.target import Target
+from mmd3_assets.console import as_text, deliver, show, warn
+from mmd3_assets.defs.evaluation.target import Target
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import listed
 from mmd3_assets.report.benchmark.grid import Grid, Heading
@@ -22,7 +22,10 @@ _WRITERS = {"json": views.comparison_json, "markdown": views.comparison_markdown
 
 
 def compared(target: Target, models: Sequence[str], flags: PolicyFlags) -> Comparison:
-    named, release = chosen_models(target.store, models), target.release(flags)
+    named, release = (
+        chosen_models(target.store, models),
+        target.release(trial_of(target.store, flags)),
+    )
     if absent := [name for name in named if name not in release.standing]:
         raise InputError(f"{listed(absent)} has no current results on {release.title}.")
     if release.missing:

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.vocabulary import NAMED_CORPORA, PromptStyle
+from mmd3_assets.vocabulary import NAMED_CORPORA, PromptStyle, Tuning
 
 Home = Annotated[
     Path | None,
@@ -103,14 +103,6 @@ Seeds = Annotated[
     list[int] | None,
     typer.Option("--seed", metavar="N", min=0, max=2**31 - 1, help="A training seed. Repeatable."),
 ]
-
-
-@dataclass(frozen=True)
-class Tuning:
-    preset: Literal["quick", "paper"] | None = None
-    seeds: Sequence[int] = ()
-    tune_on: Sequence[str] = ()
-    transfer: bool = False
 
 
 @dataclass(frozen=True)

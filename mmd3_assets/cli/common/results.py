@@ -5,9 +5,9 @@ from pathlib import Path
 
 from rich.text import Text
 
-from mmd3_assets.cli.common.console import say, show
-from mmd3_assets.cli.common.session import Session, warn_of
-from mmd3_assets.cli.common.target import Target
+from mmd3_assets.console import say, show
+from mmd3_assets.defs.evaluation.session import Session, warn_of
+from mmd3_assets.defs.evaluation.target import Target
 from mmd3_assets.files.writing import write_file
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.plan import data_steps

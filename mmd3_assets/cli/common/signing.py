@@ -4,12 +4,13 @@ from pathlib import Path
 
 from mmd3_assets.audit.api import AUDITS
 from mmd3_assets.audit.history import History
+from mmd3_assets.cli.common.choices import trial_of
+from mmd3_assets.cli.common.home import open_home
 from mmd3_assets.cli.common.options import PolicyFlags
-from mmd3_assets.cli.common.session import open_home
-from mmd3_assets.cli.common.target import Target
 from mmd3_assets.cli.common.verdicts import say_where_flags_hold
 from mmd3_assets.defs.assets import audit_key
 from mmd3_assets.defs.definitions import build_definitions
+from mmd3_assets.defs.evaluation.target import Target
 from mmd3_assets.defs.runtime.instance import open_instance
 from mmd3_assets.defs.runtime.launcher import QUIET
 from mmd3_assets.errors import InputError
@@ -23,7 +24,7 @@ from mmd3_assets.settings.loading import load_settings
 
 def sign_model(target: Target, model: str, signature: Signature, flags: PolicyFlags) -> str:
     name = Registry(target.store).newest(model).name
-    release = target.release(flags)
+    release = target.release(trial_of(target.store, flags))
     if lost := [one.title for one in release.missing if not one.advisory]:
         raise InputError(
             f"The suite cannot be signed off without {listed(lost)}. Put that right first."

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from rich.console import Group, RenderableType
 
-from mmd3_assets.cli.common.choices import chosen_models
-from mmd3_assets.cli.common.console import as_text, deliver, say, show, warn
+from mmd3_assets.cli.common.choices import chosen_models, trial_of
 from mmd3_assets.cli.common.options import PolicyFlags
 from mmd3_assets.cli.common.results import local_report, suite_line, warn_of_answers
-from mmd3_assets.cli.common.target import Target
+from mmd3_assets.console import as_text, deliver, say, show, warn
+from mmd3_assets.defs.evaluation.target import Target
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import listed
 from mmd3_assets.files.writing import write_file
@@ -37,7 +37,7 @@ def say_where_flags_hold(release: Release) -> None:
 
 def gated(target: Target, models: Sequence[str], flags: PolicyFlags) -> Release:
     named = chosen_models(target.store, models)
-    release = target.release(flags).about(named)
+    release = target.release(trial_of(target.store, flags)).about(named)
     warn_of_answers(target, release.models)
     return release
 
@@ -106,7 +106,7 @@ def report_under(target: Target, flags: PolicyFlags, output: Path | None) -> Pat
     """Under other flags than the settings, it is a page of its own."""
     if not flags.given:
         target.score()
-    elif (release := target.release(flags)).flags:
+    elif (release := target.release(trial_of(target.store, flags))).flags:
         name = f"{target.report_path.stem}-{fingerprint(release.flags)[:8]}.html"
         write_file(
             path := output or target.settings.home / "reports" / name, render_release(release)

@@ -7,18 +7,19 @@ from typing import NamedTuple, get_args
 
 import pandas as pd
 
-from mmd3_assets.cli.common.choices import chosen_models, narrowed
+from mmd3_assets.cli.common.choices import chosen_models
 from mmd3_assets.cli.common.comparing import compared
-from mmd3_assets.cli.common.console import deliver, say
 from mmd3_assets.cli.common.options import PolicyFlags
 from mmd3_assets.cli.common.results import warn_of_answers
-from mmd3_assets.cli.common.session import Session, warn_of
-from mmd3_assets.cli.common.target import Target
 from mmd3_assets.cli.common.verdicts import gated
 from mmd3_assets.cli.export.command import ExportFormat
+from mmd3_assets.console import deliver, say
+from mmd3_assets.defs.evaluation.session import Session, warn_of
+from mmd3_assets.defs.evaluation.target import Target
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import printable
 from mmd3_assets.files.writing import markdown_table, markdown_text, render_table
+from mmd3_assets.pipeline.choices import narrowed
 from mmd3_assets.pipeline.plan import resting_on_answers, stages_of
 from mmd3_assets.pipeline.stage import Export, Stage
 from mmd3_assets.pipeline.stages.questions import (

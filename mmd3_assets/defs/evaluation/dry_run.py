@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from rich import box
 from rich.table import Column, Table
 
-from mmd3_assets.cli.common.console import say, show
-from mmd3_assets.cli.common.session import Session
+from mmd3_assets.console import say, show
+from mmd3_assets.defs.evaluation.session import Session
 from mmd3_assets.models.asking import Request, stored_replies, unanswered
 from mmd3_assets.models.hosted.usage import Usage, message_tokens, text_tokens, total
 from mmd3_assets.models.registry import ModelVersion, partition_key
@@ -51,7 +51,7 @@ def show_estimate(
 
 def end_estimates(corpora: Sequence[Estimates], versions: Sequence[ModelVersion]) -> None:
     if len(corpora) > 1:
-        print("The whole suite:")
+        show("The whole suite:")
         _show(corpora, versions)
     say(
         "Nothing was asked. Requests leave out stored answers. Tokens are estimates, and a model "

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 from pathlib import Path
 
@@ -18,10 +19,24 @@ from mmd3_assets.files.wording import printable_lines
 from mmd3_assets.progress import LOGGER, Progress, progress_of
 
 _SECONDS_BETWEEN_LINES = 15
+_GATHERED: ContextVar[list[str] | None] = ContextVar("gathered", default=None)
+
+
+@contextmanager
+def gathering() -> Iterator[list[str]]:
+    """For work that has no terminal: messages go to the log, and what is shown to this list."""
+    token = _GATHERED.set(shown := [])
+    try:
+        yield shown
+    finally:
+        _GATHERED.reset(token)
 
 
 def show(renderable: RenderableType) -> None:
-    Console(highlight=False, markup=False, emoji=False).print(renderable, crop=False)
+    if (shown := _GATHERED.get()) is not None:
+        shown.append(as_text(renderable).decode())
+    else:
+        Console(highlight=False, markup=False, emoji=False).print(renderable, crop=False)
 
 
 def as_text(renderable: RenderableType) -> bytes:
@@ -52,7 +67,10 @@ def deliver(content: bytes, output: Path | None) -> None:
 
 
 def say(message: str, style: str = "") -> None:
-    Console(stderr=True).print(Text(printable_lines(message), style=style), soft_wrap=True)
+    if _GATHERED.get() is not None:
+        LOGGER.info("%s", message)
+    else:
+        Console(stderr=True).print(Text(printable_lines(message), style=style), soft_wrap=True)
 
 
 def warn(message: str) -> None:

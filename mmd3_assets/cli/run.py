@@ -1,4 +1,4 @@
-"""The arguments and help of `mmd3 run`."""
+"""`mmd3 run`."""
 
 from typing import Annotated
 
@@ -45,8 +45,9 @@ def run(
 ) -> None:
     """Build the data, evaluate models, and show the gaps between varieties."""
     from mmd3_assets.cli.common.choices import variation_of
+    from mmd3_assets.cli.common.results import show_results
     from mmd3_assets.cli.common.target import open_target
-    from mmd3_assets.cli.run.evaluation import evaluate
+    from mmd3_assets.defs.evaluation.evaluate import evaluate
     from mmd3_assets.pipeline.workspace import Order, Scope
 
     tuning = options.tuning_of(tune, protocol, preset, seeds, tune_on, transfer)
@@ -61,5 +62,12 @@ def run(
     )
     with open_target(home, corpus, suite, columns, Order(Scope(split, limit))) as target:
         evaluate(
-            target, models or (), variation, subsets or (), tasks or (), tuning, dry_run=dry_run
+            target,
+            models or (),
+            variation,
+            subsets or (),
+            tasks or (),
+            tuning,
+            dry_run=dry_run,
+            show_results=show_results,
         )

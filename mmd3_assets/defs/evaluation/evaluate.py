@@ -1,18 +1,15 @@
-"""Evaluate the models that `mmd3 run` names."""
+"""Evaluate the models that are named."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from mmd3_assets.cli.common.choices import narrowed
-from mmd3_assets.cli.common.console import say, warn
-from mmd3_assets.cli.common.options import Tuning
-from mmd3_assets.cli.common.results import show_results
-from mmd3_assets.cli.common.session import Session, introduce, warn_of
-from mmd3_assets.cli.common.target import Made, Target
-from mmd3_assets.cli.run.ability import able_models
-from mmd3_assets.cli.run.dry_run import Estimates, end_estimates, show_estimate
-from mmd3_assets.cli.run.tuning import (
+from mmd3_assets.console import say, warn
+from mmd3_assets.defs.evaluation.ability import able_models
+from mmd3_assets.defs.evaluation.dry_run import Estimates, end_estimates, show_estimate
+from mmd3_assets.defs.evaluation.session import Session, introduce, warn_of
+from mmd3_assets.defs.evaluation.target import Made, Target
+from mmd3_assets.defs.evaluation.tuning import (
     TuningPlan,
     plan_tuning,
     require_test_split,
@@ -21,12 +18,14 @@ from mmd3_assets.cli.run.tuning import (
 )
 from mmd3_assets.errors import Mmd3Error, WorkError
 from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
+from mmd3_assets.pipeline.choices import narrowed
 from mmd3_assets.pipeline.model_selection import Variation, select_models
 from mmd3_assets.pipeline.models import ledger_of
 from mmd3_assets.pipeline.plan import PREDICTIONS, Step, model_step
 from mmd3_assets.pipeline.stages.report import data_findings
 from mmd3_assets.pipeline.workspace import Order, Workspace, problems_of
 from mmd3_assets.tasks.task import Task
+from mmd3_assets.vocabulary import Tuning
 
 _MOST_WARNINGS = 4
 _Versions = Sequence[ModelVersion]
@@ -50,6 +49,7 @@ def evaluate(
     tuning: Tuning | None = None,
     *,
     dry_run: bool,
+    show_results: Callable[[Target, Sequence[str]], None],
 ) -> None:
     works = [session.work for session in target.sessions]
     plans = _plans(works, named_subsets, named_tasks, tuning)

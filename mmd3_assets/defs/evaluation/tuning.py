@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mmd3_assets.cli.common.choices import subset_named
-from mmd3_assets.cli.common.console import say, warn
-from mmd3_assets.cli.common.options import Tuning
-from mmd3_assets.cli.common.session import Session
+from mmd3_assets.console import say, warn
+from mmd3_assets.defs.evaluation.session import Session
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.hosted.usage import message_tokens, text_tokens
 from mmd3_assets.models.registry import ModelVersion, partition_key
 from mmd3_assets.pipeline.answers import NOT_APPLICABLE
+from mmd3_assets.pipeline.choices import subset_named
 from mmd3_assets.pipeline.plan import ADAPTERS, TUNED_PREDICTIONS, model_step
 from mmd3_assets.pipeline.stage import findings_of
 from mmd3_assets.pipeline.stages.adapters import NOT_TUNABLE, stored_adapter
@@ -29,6 +28,7 @@ from mmd3_assets.pipeline.workspace import (
 from mmd3_assets.tasks.task import Task
 from mmd3_assets.tuning.adapters import RECORD, TrainingData
 from mmd3_assets.tuning.recipes import obstacle, summary
+from mmd3_assets.vocabulary import Tuning
 
 
 @dataclass(frozen=True)

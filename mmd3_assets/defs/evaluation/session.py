@@ -1,0 +1,56 @@
+"""One corpus, with a way to launch runs for it."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+import pandas as pd
+
+from mmd3_assets.checks.finding import Finding
+from mmd3_assets.console import say, warn
+from mmd3_assets.corpora.catalogue import remember
+from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.defs.runtime.launcher import Launcher
+from mmd3_assets.pipeline.plan import data_steps, result_step, stale_rewrites
+from mmd3_assets.pipeline.stage import explain
+from mmd3_assets.pipeline.workspace import Table, Workspace
+
+
+@dataclass(frozen=True)
+class Session:
+    work: Workspace
+    launcher: Launcher
+    in_suite: bool = False
+
+    def build(self, subsets: Collection[str] = (), *, ask_models: bool = False) -> None:
+        """Bring the data up to date: these subsets, and all that were built before."""
+        work = self.work
+        self.launcher.complete(data_steps(work, subsets, ask_models=ask_models))
+        remember(work.store, work.corpus, as_last=not self.in_suite)
+        for name in stale_rewrites(work, {*subsets, *work.built_subsets()}):
+            model = work.rewrites[name].model
+            warn(f"{name} is not up to date. `mmd3 build` asks {model} to rewrite it.")
+
+    def score(self) -> None:
+        """Bring the results up to date with the stored answers."""
+        self.launcher.complete([result_step(self.work.corpus)])
+
+    def scored_answers(self) -> pd.DataFrame:
+        self.build()
+        self.score()
+        return self.work.read("scores")
+
+
+def introduce(corpus: Corpus) -> None:
+    say(f"Corpus: {corpus.origin}")
+    for paragraph in corpus.about:
+        say(paragraph, "dim")
+    if corpus.notice:
+        say(corpus.notice, "yellow")
+    if corpus.files_are_gone:
+        warn(f"{corpus.origin} is gone, so the tables that were made from it are used.")
+
+
+def warn_of(findings: Iterable[tuple[Table, Finding]], corpus: str = "") -> None:
+    for table, finding in findings:
+        if not finding.passed:
+            warn(f"{' '.join([corpus, *table[1:], finding.check]).strip()}: {explain(finding)}")

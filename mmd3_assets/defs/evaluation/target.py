@@ -1,0 +1,106 @@
+"""What is worked on: one corpus, or each corpus of a suite."""
+
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Self, TypeVar
+
+import dagster as dg
+
+from mmd3_assets.console import warn
+from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.defs.evaluation.session import Session
+from mmd3_assets.defs.runtime.launcher import Launcher, complete_suite
+from mmd3_assets.errors import Mmd3Error, WorkError
+from mmd3_assets.gate.signoffs import SignOffs
+from mmd3_assets.pipeline.stages.report import report_path
+from mmd3_assets.pipeline.stages.results import sign_offs
+from mmd3_assets.pipeline.suites import BUILD_FAILURES, Suite, suite_release
+from mmd3_assets.pipeline.trials import AS_STORED, Trial, corpus_release
+from mmd3_assets.pipeline.workspace import Order, Workspace
+from mmd3_assets.report.release.data import Release
+from mmd3_assets.settings.root import Settings
+from mmd3_assets.storage import Store
+from mmd3_assets.storage.atomic import AnyPath
+
+Made = TypeVar("Made")
+
+
+@dataclass
+class Target:
+    settings: Settings
+    store: Store
+    instance: dg.DagsterInstance
+    sessions: list[Session]
+    suite: Suite | None = None
+    _standing: Suite | None = None  # The suite as it was last scored.
+    _failures: dict[str, Mmd3Error] = field(default_factory=dict)  # By corpus.
+    _broken: set[str] = field(default_factory=set)  # Those that could not even be built.
+
+    @classmethod
+    def of(
+        cls,
+        chosen: Suite | Corpus,
+        settings: Settings,
+        store: Store,
+        instance: dg.DagsterInstance,
+        order: Order,
+    ) -> Self:
+        suite, corpora = (chosen, chosen.corpora) if isinstance(chosen, Suite) else (None, [chosen])
+        order = replace(order, command=uuid.uuid4().hex)  # One budget for all corpora.
+        works = [Workspace(settings, store, one, order) for one in corpora]
+        sessions = [Session(work, Launcher(work, instance), bool(suite)) for work in works]
+        return cls(settings, store, instance, sessions, suite)
+
+    def each(self, action: Callable[[Session], Made], *, is_building: bool = False) -> list[Made]:
+        """In a suite, a corpus that fails is named and the others go on."""
+        if self.suite is None:
+            return list(map(action, self.sessions))
+        made = []
+        for session in self.sessions:
+            corpus = session.work.corpus
+            try:
+                made += [] if corpus.name in self._broken else [action(session)]
+            except Mmd3Error as error:
+                warn(f"{corpus.title}: {error}")
+                self._failures.setdefault(corpus.name, error)
+                if is_building:
+                    self._broken.add(corpus.name)
+                    self.store.records(BUILD_FAILURES).put(corpus.name, {"message": str(error)})
+        return made
+
+    def build(self) -> None:
+        self.each(Session.build, is_building=True)
+        for name in {session.work.corpus.name for session in self.sessions} - self._broken:
+            self.store.records(BUILD_FAILURES).delete(name)
+
+    def score(self) -> None:
+        """Bring the data, the results and the report up to date with the stored answers."""
+        self.build()
+        self.each(Session.score, is_building=True)
+        if self.suite:
+            self._standing = self.suite.as_it_stands()
+            complete_suite(self.instance, self._standing)
+
+    def release(self, trial: Trial = AS_STORED) -> Release:
+        self.score()
+        if self._standing:
+            return suite_release(self._standing, trial)
+        return corpus_release(self.sessions[0].work, trial)
+
+    @property
+    def sign_offs(self) -> SignOffs:
+        return self.suite.sign_offs if self.suite else sign_offs(self.sessions[0].work)
+
+    @property
+    def report_path(self) -> AnyPath:
+        return self.suite.report_path if self.suite else report_path(self.sessions[0].work)
+
+    def require_whole(self) -> None:
+        """At the end of a command whose work is not done while a required corpus lacks it."""
+        for member in self.suite.members if self.suite else ():
+            failure = self._failures.get(member.corpus.name) if member.corpus else member.problem
+            if failure and not member.advisory:
+                raise WorkError(
+                    f"{member.title} failed: {failure} The work on the other corpora is kept."
+                )
