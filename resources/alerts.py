@@ -17,4 +17,4 @@ class AlertsResource(dg.ConfigurableResource["AlertsResource"]):
     def settings(self, configured: AlertSettings) -> AlertSettings:
         given = {"url_envs": self.url_envs, "ui_url": self.ui_url}
         chosen = {name: value for name, value in given.items() if value is not None}
-        return AlertSettings.model_validate(configured.model_dump() | chosen)
+        return AlertSettings.model_validate(configured.model_dump(exclude_unset=True) | chosen)

@@ -15,10 +15,12 @@ from mmd3_assets.files.wording import printable
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
+from mmd3_assets.storage.atomic import write_atomically
 
 _SECONDS_FOR_LOCK = 45
 _LINE_CHARACTERS = 1500
 _LISTED_PROBLEMS = 12
+_UI_FILE = "ui-url.txt"
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Problem:
     lines: Sequence[str]
     marks: Collection[str] = ()  # A known subject alerts again only for a mark that is new.
     patience: float = 0  # Seconds for which it must last, if it may pass by itself.
+    report: str = ""  # Its path on the UI's server.
 
 
 class Alerts:
@@ -76,8 +79,9 @@ class Alerts:
         lines = [line for problem in problems[:_LISTED_PROBLEMS] for line in problem.lines]
         if len(problems) > _LISTED_PROBLEMS:
             lines.append(f"And {len(problems) - _LISTED_PROBLEMS} more.")
-        if run_id:
-            lines.append(f"Run: {self._settings.alerts.ui_url.rstrip('/')}/runs/{run_id}")
+        ui = ui_url(self._settings)
+        lines += [f"Report: {ui}{problems[0].report}"] if problems[0].report else []
+        lines += [f"Run: {ui}/runs/{run_id}"] if run_id else []
         title, body = _one_line(f"mmd3: {title}"), "\n".join(map(_one_line, lines))
         self.outbox.add(fingerprint(title, body), title, body)
         now = datetime.now(UTC).isoformat(timespec="seconds")
@@ -91,6 +95,17 @@ def open_alerts(settings: Settings, store: Store) -> Iterator[Alerts]:
     settings.home.mkdir(parents=True, exist_ok=True)
     with FileLock(settings.home / "alerts.lock", timeout=_SECONDS_FOR_LOCK):
         yield Alerts(settings, store)
+
+
+def remember_ui(settings: Settings, url: str) -> None:
+    """In the home, since commands send alerts too."""
+    write_atomically(settings.home / _UI_FILE, url.encode())
+
+
+def ui_url(settings: Settings) -> str:
+    last = settings.home / _UI_FILE
+    is_set = "ui_url" in settings.alerts.model_fields_set
+    return (settings.alerts.ui_url if is_set or not last.exists() else last.read_text()).rstrip("/")
 
 
 def log_path(settings: Settings) -> Path:

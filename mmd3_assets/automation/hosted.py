@@ -1,5 +1,8 @@
 """Hosted models change and end without notice to their users."""
 
+import math
+import time
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 
 from mmd3_assets.automation.alerts import Problem
@@ -11,10 +14,13 @@ from mmd3_assets.models.hosted.catalogue import list_models
 from mmd3_assets.models.hosted.ledger import Ledger
 from mmd3_assets.models.registry import ModelVersion, Registry
 from mmd3_assets.pipeline.models import endpoint_of, pinned
+from mmd3_assets.pipeline.renaming import stored_cells
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 
 _LAST_CALL_DAYS = 7
+_SECONDS_BETWEEN_PROBES = 60
+_PROBES: dict[str, tuple[float, bool]] = {}  # By address.
 
 
 def has_monthly_limit(settings: Settings) -> bool:
@@ -29,6 +35,20 @@ def spending_refusal(settings: Settings, store: Store) -> str:
     left = Ledger(store, "", settings.budget).allowance().left
     spent = [name for name, amount in left.items() if name.startswith("monthly") and amount <= 0]
     return f"budget.{spent[0]} is used up" if spent else ""
+
+
+def endpoint_answers(settings: Settings, version: ModelVersion) -> bool:
+    """So that work need not wait for its next try once an endpoint is back."""
+    seconds = min(settings.automation.remote_seconds, _SECONDS_BETWEEN_PROBES)
+    when, is_up = _PROBES.get(version.address, (-math.inf, False))
+    if time.monotonic() - when >= seconds:
+        try:
+            list_models(endpoint_of(settings, version), version.protocol.request)
+            is_up = True
+        except Mmd3Error:
+            is_up = False
+        _PROBES[version.address] = time.monotonic(), is_up
+    return is_up
 
 
 def date_aliases(settings: Settings, store: Store) -> list[str]:
@@ -60,6 +80,7 @@ def look_for_shutdowns(settings: Settings, store: Store, outcome: Outcome) -> No
         except Mmd3Error as error:
             outcome.notes.append(f"No shutdown dates from {address}. {error}")
             continue
+        _look_for_misspelt(versions, [model.name for model in listed], store, outcome)
         for model in listed:
             if model.name in versions and model.shutdown_date:
                 is_near = (model.shutdown_date - datetime.now(UTC).date()).days <= _LAST_CALL_DAYS
@@ -70,6 +91,17 @@ def look_for_shutdowns(settings: Settings, store: Store, outcome: Outcome) -> No
                 subject, marks = f"shutdown {address} {model.name}", [f"{model.shutdown_date}"]
                 marks += ["near"] if is_near else []
                 outcome.add(Problem(subject, "a hosted model will be shut down", [line], marks))
+
+
+def _look_for_misspelt(
+    versions: Mapping[str, ModelVersion], listed: Collection[str], store: Store, outcome: Outcome
+) -> None:
+    """Only among those that never answered, since a server may take names that it does not list."""
+    for source, version in versions.items():
+        subject = f"unlisted {version.name} {version.registered_at}"
+        if listed and source not in listed and not any(stored_cells(store, version.name)):
+            line = f"{version.address} does not list {source}. Check its spelling."
+            outcome.add(Problem(subject, "a hosted model may be misspelt", [line]))
 
 
 def _hosted(store: Store) -> list[ModelVersion]:

@@ -1,25 +1,30 @@
 """The work that a corpus is owed, in the order in which to do it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
+from typing import Protocol
 
 from mmd3_assets.automation.evaluations import Evaluation, close_evaluation
-from mmd3_assets.automation.hosted import spending_refusal
+from mmd3_assets.automation.hosted import endpoint_answers, spending_refusal
 from mmd3_assets.errors import Mmd3Error
+from mmd3_assets.frames import grouped
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
 from mmd3_assets.models.revisions import is_folder
 from mmd3_assets.pipeline.model_specs import parse_spec
-from mmd3_assets.pipeline.models import declared_entry
+from mmd3_assets.pipeline.models import declared_entry, versions_by_key
 from mmd3_assets.pipeline.plan import (
+    ADAPTERS,
     PREDICTIONS,
-    IsDone,
+    TUNED_PREDICTIONS,
     Step,
     data_steps,
     due,
     model_step,
     result_step,
+    stages_of,
 )
 from mmd3_assets.pipeline.stage import Stage, require_sound
 from mmd3_assets.pipeline.stages.questions import Candidates
@@ -34,6 +39,14 @@ class OwedStep:
     key: str  # The same for as long as a second try would meet the same inputs.
 
 
+class History(Protocol):
+    """What the UI shows."""
+
+    def is_reported(self, stage: Stage, partition: Partition) -> bool: ...
+
+    def failures(self, stage: Stage) -> Mapping[Partition, Order]: ...
+
+
 class Refresh:
     """Iterating gives work, and the reasons why other work is held back.
 
@@ -41,18 +54,23 @@ class Refresh:
     """
 
     def __init__(
-        self, work: Workspace, evaluations: Sequence[Evaluation], is_reported: IsDone
+        self, work: Workspace, evaluations: Sequence[Evaluation], history: History
     ) -> None:
-        self._work, self._is_reported = work, is_reported
+        self._work, self._is_reported = work, cache(history.is_reported)
+        self._failed = {stage.name: history.failures(stage) for stage in stages_of(work.corpus)}
         self._evaluations = [e for e in evaluations if e.corpus == work.corpus.name]
 
     def __iter__(self) -> Iterator[OwedStep | str]:
         work = self._work
-        if not self._evaluations and not work.manifest(Candidates.name):
+        if not (self._evaluations or work.manifest(Candidates.name) or any(self._failed.values())):
             return
-        if obstacle := self._data():
+        if obstacle := self._data({name for e in self._evaluations for name in e.watch.subsets}):
             yield obstacle
             return
+        # Apart from the rest, which a rewrite that cannot be made must not hold up.
+        if (rewrites := self._failed_rewrites()) and (owed := self._data(rewrites)):
+            yield owed
+        yield from self._unreported_cells()
         yield from self._stale_cells()
         # Before the next new version, so that a stream of checkpoints cannot put results off.
         results = self._due(result_step(work.corpus)) if self._has_results() else None
@@ -68,17 +86,19 @@ class Refresh:
         work = replace(self._work, order=order) if order else self._work
 
         def is_done(stage: Stage, partition: Partition) -> bool:
-            try:
-                return stage.is_fresh(work, partition) and self._is_reported(stage, partition)
-            except (Mmd3Error, OSError):
-                return False  # A run meets the same error, and shows it where people look.
+            return _is_fresh(work, stage, partition) and self._is_reported(stage, partition)
 
         return due(step, is_done)
 
-    def _data(self) -> OwedStep | str | None:
+    def _failed_rewrites(self) -> set[str]:
         work = self._work
-        named = {subset for e in self._evaluations for subset in e.watch.subsets}
-        for step in data_steps(work, named):
+        keys = {key for failed in self._failed.values() for one in failed for key in one[-1:]}
+        unbuilt = set(work.rewrites).difference(work.built_subsets())
+        return {name for name in unbuilt if keys & {name, *problems_of([name], work.corpus.tasks)}}
+
+    def _data(self, rewrites: Collection[str]) -> OwedStep | str | None:
+        work = self._work
+        for step in data_steps(work, rewrites):
             if wanted := self._due(step):
                 if wanted.stages[0].axis == "derived" and (held := self._paid_rewrite(wanted)):
                     return held
@@ -99,16 +119,35 @@ class Refresh:
                     return held
         return ""
 
+    def _unreported_cells(self) -> Iterator[OwedStep]:
+        """They are whole, so showing them asks no model and needs no budget."""
+        work = self._work
+        for stage in (PREDICTIONS, ADAPTERS, TUNED_PREDICTIONS):
+            keys = work.partitions.keys[stage.axis]
+            for model in versions_by_key(work.store):
+                cells = [one.key[2:] for one in work.manifests(stage.name, model)]
+                cells = [c for c in cells if c[1] in keys and not self._is_reported(stage, c)]
+                if cells := [cell for cell in cells if _is_fresh(work, stage, cell)]:
+                    yield self._owed(f"{model} {stage.name}", Step((stage,), cells))
+
     def _stale_cells(self) -> Iterator[OwedStep | str]:
         waiting = {evaluation.version.name for evaluation in self._evaluations}
         problems = self._work.built_problems()
         for version in _still_askable(list(Registry(self._work.store).all().values())):
             if version.name in waiting:
                 continue
-            asked = [problem for problem in problems if self._has_cell(version, problem)]
-            if step := self._due(model_step(PREDICTIONS, version.name, asked)):
-                held = self._held(version.name) if version.kind == "openai" else ""
-                yield held or self._owed(version.name, step)
+            key, failed = partition_key(version.name), self._failed[PREDICTIONS.name]
+            asked = [p for p in problems if (key, p) in failed or self._has_cell(version, p)]
+            for order, cells in grouped([(key, p) for p in asked], failed.get).items():
+                if step := self._due(Step((PREDICTIONS,), list(cells)), order):
+                    yield self._asking(version, step, order)
+
+    def _asking(self, version: ModelVersion, step: Step, failed: Order | None) -> OwedStep | str:
+        """What was launched in the UI is finished within its own budget."""
+        is_ordered = failed is not None and not failed.at_terminal
+        held = self._held(version.name) if version.kind == "openai" and not is_ordered else ""
+        order = failed and replace(failed, together=(), at_terminal=False)
+        return held or self._owed(version.name, step, order, version)
 
     def _evaluate(self, evaluation: Evaluation) -> OwedStep | str | None:
         work, version, watch = self._work, evaluation.version, evaluation.watch
@@ -123,12 +162,12 @@ class Refresh:
         problems = problems_of(list(watch.subsets) or work.built_subsets(), tasks)
         order = Order(Scope(watch.split))
         step = self._due(model_step(PREDICTIONS, version.name, problems), order)
-        return self._owed(version.name, step, order) if step else None
+        return self._owed(version.name, step, order, version) if step else None
 
     def _has_results(self) -> bool:
-        keys = (partition_key(evaluation.version.name) for evaluation in self._evaluations)
-        answered = any(self._work.manifests(PREDICTIONS.name, key) for key in keys)
-        return answered or self._work.manifest("scores") is not None
+        work, stages = self._work, result_step(self._work.corpus).stages
+        is_red = any(self._failed[stage.name] for stage in stages)
+        return bool(work.manifest("scores") or is_red or work.in_use(type(PREDICTIONS)))
 
     def _has_cell(self, version: ModelVersion, problem: str) -> bool:
         return bool(self._work.manifest(PREDICTIONS.name, partition_key(version.name), problem))
@@ -137,21 +176,33 @@ class Refresh:
         refusal = spending_refusal(self._work.settings, self._work.store)
         return refusal and f"{name} needs a hosted model, and is left to `mmd3 run`: {refusal}."
 
-    def _owed(self, title: str, step: Step, order: Order | None = None) -> OwedStep:
+    def _owed(
+        self, title: str, step: Step, order: Order | None = None, asks: ModelVersion | None = None
+    ) -> OwedStep:
         work = self._work
         title = f"{work.corpus.name}: {title}"
         data = work.manifest(Candidates.name)
         # Retries share one command, so that together they keep to the budget of one run.
-        command = fingerprint(title, data.inputs if data else "")
+        order = order or Order()
+        command = order.command or fingerprint(title, data.inputs if data else "")
         states = [self._state(step.stages[0], partition) for partition in step.partitions]
-        key = fingerprint(title, step.partitions, states, work.settings.model_dump(mode="json"))
-        return OwedStep(title, step, replace(order or Order(), command=command), key)
+        is_up = asks and asks.kind == "openai" and endpoint_answers(work.settings, asks)
+        settings = work.settings.model_dump(mode="json")
+        key = fingerprint(title, step.partitions, states, settings, is_up)
+        return OwedStep(title, step, replace(order, command=command), key)
 
     def _state(self, stage: Stage, partition: Partition) -> str:
         try:
             return stage.state(self._work, partition)
         except (Mmd3Error, OSError) as error:
             return str(error)
+
+
+def _is_fresh(work: Workspace, stage: Stage, partition: Partition) -> bool:
+    try:
+        return stage.is_fresh(work, partition)
+    except (Mmd3Error, OSError):
+        return False  # A run meets the same error, and shows it where people look.
 
 
 def _still_askable(versions: list[ModelVersion]) -> list[ModelVersion]:

@@ -1,7 +1,7 @@
 """Look at what a [[watch]] names, register each new version once, and order its evaluation."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
@@ -57,6 +57,17 @@ class Outcome:
         self.notes += problem.lines
         self.problems.append(problem)
 
+    def add_errors(
+        self, subject: str, title: str, errors: Sequence[Mmd3Error], *, may_pass: bool = True
+    ) -> None:
+        """Bad input alerts at once, and an outage only if it lasts."""
+        if not errors:
+            self.in_order.append(subject)
+            return
+        mistakes = [str(error) for error in errors if isinstance(error, InputError) or not may_pass]
+        patience = 0 if mistakes else _SECONDS_OF_OUTAGE
+        self.add(Problem(subject, title, list(map(str, errors)), mistakes, patience))
+
 
 def look_at_watches(settings: Settings, store: Store, outcome: Outcome) -> None:
     """Side by side, since a service that is down takes long to say so."""
@@ -72,7 +83,7 @@ class Watcher:
         self._memory = Memory(**store.records("watches").get(self._key) or {})
 
     def look(self, outcome: Outcome) -> None:
-        before, subject = asdict(self._memory), f"watch {self._key}"
+        before, subject = asdict(self._memory), watch_subject(self._watch)
         try:
             if self._is_due():
                 self._take_new(list(self._sightings()), outcome)
@@ -159,6 +170,10 @@ class Watcher:
         if content_fingerprint(version.source, version.revision) != content:
             raise WorkError("The repository changed while it was read. The next look takes it.")
         return version
+
+
+def watch_subject(watch: Watch) -> str:
+    return f"watch {watch_key(watch)}"
 
 
 def watched_folder(watch: Watch) -> Path | None:

@@ -13,11 +13,9 @@ import typer
 
 from mmd3_assets.cli.common import options
 from mmd3_assets.console import say, warn
-from mmd3_assets.errors import InputError, Mmd3Error, WorkError
+from mmd3_assets.errors import InputError, WorkError
 
 _HOST = "127.0.0.1"  # The Dagster UI has no log-in.
-_DEFINITIONS = "mmd3_assets.definitions"
-_NO_ADVICE = "ignore:Function `dev_command` is superseded"  # Its successor is another package.
 _SECONDS_TO_STOP = 10
 
 
@@ -29,10 +27,11 @@ def ui(
     columns: options.Columns = None,
 ) -> None:
     """Start the Dagster UI, with its sensors and schedules."""
+    from mmd3_assets.automation.alerts import remember_ui
     from mmd3_assets.cli.common.home import open_home
     from mmd3_assets.corpora.catalogue import chosen_corpus, remember
     from mmd3_assets.corpora.suites import chosen_suite, remember_suite, suite_named
-    from mmd3_assets.defs.partitions import sync_model_partitions
+    from mmd3_assets.defs.model_partitions import sync_model_partitions
     from mmd3_assets.defs.runtime.instance import instance_folder, open_instance
     from mmd3_assets.defs.runtime.recovery import BEAT_SECONDS, recover, repeating
     from mmd3_assets.pipeline.model_selection import offer_models
@@ -48,12 +47,10 @@ def ui(
         chosen = chosen_corpus(settings, store, options.columns_of(columns))
         say(f"Corpus: {chosen.origin}")
         remember(store, chosen)
-    try:
-        offer_models(settings, store)
-    except Mmd3Error as error:
-        warn(f"The UI starts without some of its models. {error}")
-    command = [sys.executable, "-W", _NO_ADVICE, "-m", "dagster", "dev", "-m", _DEFINITIONS]
-    command += ["-h", _HOST, "-p", str(port), "--log-level", "warning"]
+    for error in offer_models(settings, store)[1]:
+        warn(f"The UI starts without one of its models. {error}")
+    remember_ui(settings, address := f"http://{_HOST}:{port}")
+    command = [sys.executable, "-m", "mmd3_assets.defs.runtime.server", _HOST, str(port)]
     with open_instance(settings) as instance:
         sync_model_partitions(instance, store)
         # Copied only now, as opening a cluster's instance adds its database's URL.
@@ -62,7 +59,7 @@ def ui(
             "DAGSTER_HOME": str(instance_folder(settings)),
             VARIABLES["home"]: str(settings.home),
         }
-        say(f"The Dagster UI is starting at http://{_HOST}:{port}. Ctrl-C stops it.")
+        say(f"The Dagster UI is starting at {address}. Ctrl-C stops it.")
         # A killed command's run would otherwise show as running until the next command.
         with repeating(lambda: recover(instance), BEAT_SECONDS):
             _supervise(command, environment)
@@ -83,7 +80,7 @@ def _supervise(command: list[str], environment: dict[str, str]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     server = subprocess.Popen(
-        [*command, "--shutdown-pipe", str(listening)],
+        [*command, str(listening)],
         env=environment,
         pass_fds=[listening],
         start_new_session=True,

@@ -13,7 +13,8 @@ from mmd3_assets.automation.outbox import Delivery
 from mmd3_assets.checks.audit import REGRESSION as AUDIT_REGRESSION
 from mmd3_assets.checks.gate import CORPORA_READY, NO_OPEN_REVIEW, NO_REGRESSION, NOT_BLOCKED
 from mmd3_assets.defs.assets import PREFIX
-from mmd3_assets.defs.events import OFFENDERS
+from mmd3_assets.defs.events import FAILING_PARTITIONS, OFFENDERS, REPORT
+from mmd3_assets.defs.form import FORM_JOB
 from mmd3_assets.defs.partitions import RANGE_END, RANGE_START
 from mmd3_assets.defs.runtime.op_context import EXIT_CODE
 from mmd3_assets.errors import InputError
@@ -84,13 +85,13 @@ def _review(
 ) -> None:
     assets = _own_assets(instance, run)
     checks = [e.event_specific_data for e in _events(instance, run, _Event.ASSET_CHECK_EVALUATION)]
-    checks = [check for check in checks if check.asset_key in assets]
+    checks = [c for c in checks if c.asset_key in assets and FAILING_PARTITIONS not in c.metadata]
     alerts.clear(_check_subject(check) for check in checks if check.passed)
     problems = [_check_problem(check, models) for check in checks if not check.passed]
-    if run.is_success:
-        places = [key.to_user_string() for key in assets] or [run.job_name]
-        alerts.clear(_run_subject(run, place) for place in places)
-    elif run.is_failure:
+    made = {event.asset_key for event in _events(instance, run, _Event.ASSET_MATERIALIZATION)}
+    places = [key.to_user_string() for key in made] + [run.job_name] * run.is_success
+    alerts.clear(_run_subject(run, place) for place in places)
+    if run.is_failure:
         problems += _run_problems(instance, run, assets)
     alerts.raise_(problems, run.run_id)
 
@@ -119,7 +120,7 @@ def _check_problem(check: dg.AssetCheckEvaluation, models: _Models) -> Problem:
     if check.check_name == AUDIT_REGRESSION.name:  # And so is another fall in the same slices.
         marks.append(finding)
     title = f"{what} ({check.asset_key.to_user_string()})"
-    return Problem(_check_subject(check), title, lines, marks)
+    return Problem(_check_subject(check), title, lines, marks, report=noted.get(REPORT, ""))
 
 
 def _partitions(run: dg.DagsterRun) -> list[str]:
@@ -146,6 +147,8 @@ def _run_problems(
             continue
         if place := places.get(event.step_key.partition(".")[0]) if assets else run.job_name:
             code = failure.metadata.get(EXIT_CODE) if failure else None
+            if code and run.job_name == FORM_JOB:  # The run that met the fault has alerted.
+                continue
             cause = failure.description if code else error and (error.cause or error).message
             is_input = bool(code and code.value == InputError.exit_code)
             yield _run_problem(run, place, cause or event.message, is_input=is_input)

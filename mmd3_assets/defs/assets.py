@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -12,13 +11,16 @@ from mmd3_assets.audit.api import AUDITS
 from mmd3_assets.checks.audit import AUDIT_CHECKS
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.defs.events import NOTHING, announce, check_specs
-from mmd3_assets.defs.partitions import Partitioning, dagster_key, partition_of
+from mmd3_assets.defs.links import report_link
+from mmd3_assets.defs.model_partitions import register_typed
+from mmd3_assets.defs.partitions import Partitioning, PartitionKeys
 from mmd3_assets.defs.runtime.op_context import RESOURCE_KEYS, STORE, open_workspace, reporting_to
-from mmd3_assets.defs.runtime.recovery import was_reported
 from mmd3_assets.pipeline.audits import ensure_audit
-from mmd3_assets.pipeline.models import version_at
+from mmd3_assets.pipeline.models import version_at, versions_by_key
 from mmd3_assets.pipeline.plan import stages_of
 from mmd3_assets.pipeline.stage import Stage
+from mmd3_assets.pipeline.stages.report import Report
+from mmd3_assets.pipeline.stages.results import Gate
 from mmd3_assets.pipeline.workspace import CELL_AXES, Partition, Workspace
 from mmd3_assets.resources.gpu import GPU_POOL
 from mmd3_assets.resources.hosted import API_POOL
@@ -31,14 +33,6 @@ _QUEUE_TAG = "dagster-celery/queue"
 
 def asset_key(corpus: Corpus, stage: Stage) -> dg.AssetKey:
     return dg.AssetKey([PREFIX, corpus.name, stage.name])
-
-
-def is_reported(
-    instance: dg.DagsterInstance, work: Workspace, stage: Stage, partition: Partition
-) -> bool:
-    """Whether Dagster has heard of a stored table. A killed run can store one and not say so."""
-    written = datetime.fromisoformat(work.required(stage.name, *partition).written_at).timestamp()
-    return was_reported(instance, asset_key(work.corpus, stage), dagster_key(partition), written)
 
 
 @dataclass(frozen=True)
@@ -97,7 +91,7 @@ class CorpusAssets:
         )
         def table(context: dg.AssetExecutionContext) -> Iterator[Any]:
             with open_workspace(context, self.settings, self.corpus) as work:
-                stage.ensure(work, _partitions(context, stage))
+                stage.ensure(work, _partitions(context, work, stage))
                 yield from self._announce(context, work, stage)
 
         return table
@@ -119,7 +113,11 @@ class CorpusAssets:
         )
         def route(context: dg.AssetExecutionContext) -> Iterator[dg.Output[None]]:
             with open_workspace(context, self.settings, self.corpus) as work:
-                needed = {_pool(work, cell) for cell in _partitions(context, stage)}
+                # A run may come before the sensor has seen a key that was just typed.
+                models = {cell[0] for cell in _partitions(context, work, stage)}
+                for typed in sorted(models.difference(versions_by_key(work.store))):
+                    register_typed(typed, work.settings, work.store)
+                needed = {_pool(work, cell) for cell in _partitions(context, work, stage)}
             yield from (dg.Output(None, pool or "none") for pool in sorted(needed))
 
         def worker(pool: str) -> dg.OpDefinition:
@@ -133,7 +131,7 @@ class CorpusAssets:
             )
             def ensure(context: dg.AssetExecutionContext) -> None:
                 with open_workspace(context, self.settings, self.corpus) as work:
-                    cells = _partitions(context, stage)
+                    cells = _partitions(context, work, stage)
                     stage.ensure(work, [c for c in cells if _pool(work, c) == pool])
 
             return ensure
@@ -166,15 +164,26 @@ class CorpusAssets:
     def _announce(
         self, context: dg.AssetExecutionContext, work: Workspace, stage: Stage
     ) -> Iterator[Any]:
-        manifests = {
-            dagster_key(partition): work.required(stage.name, *partition)
-            for partition in _partitions(context, stage)
-        }
-        return announce(context, manifests, self.corpus.notice)
+        keys, own = PartitionKeys(work.store), _partitions(context, work, stage)
+        others = [one for one in work.in_use(type(stage)) if one not in own] if stage.checks else []
+        has_link = isinstance(stage, Gate | Report)
+        return announce(
+            context,
+            {keys.key(one): work.required(stage.name, *one) for one in own},
+            others={
+                keys.key(one): found for one in others if (found := work.manifest(stage.name, *one))
+            },
+            notice=self.corpus.notice,
+            report=report_link(context.instance, self.settings, self.corpus.name) * has_link,
+        )
 
 
-def _partitions(context: dg.AssetExecutionContext, stage: Stage) -> list[Partition]:
-    return [()] if stage.axis == "none" else list(map(partition_of, context.partition_keys))
+def _partitions(
+    context: dg.AssetExecutionContext, work: Workspace, stage: Stage
+) -> list[Partition]:
+    if stage.axis == "none":
+        return [()]
+    return list(map(PartitionKeys(work.store).partition, context.partition_keys))
 
 
 def _pool(work: Workspace, cell: Partition) -> str:
@@ -187,10 +196,10 @@ def audit_key(name: str) -> dg.AssetKey:
 
 
 def audit_assets(settings: Settings) -> list[dg.AssetsDefinition]:
-    return [_audit_asset(name, audit) for name, audit in settings.audits.items()]
+    return [_audit_asset(name, audit, settings) for name, audit in settings.audits.items()]
 
 
-def _audit_asset(name: str, audit: AuditFile) -> dg.AssetsDefinition:
+def _audit_asset(name: str, audit: AuditFile, settings: Settings) -> dg.AssetsDefinition:
     @dg.asset(
         key=audit_key(name),
         description="A classifier's error rates by slice, with their gaps and the gate's verdict.",
@@ -202,6 +211,7 @@ def _audit_asset(name: str, audit: AuditFile) -> dg.AssetsDefinition:
     def audited(context: dg.AssetExecutionContext) -> Iterator[Any]:
         with reporting_to(context):
             store = getattr(context.resources, STORE).open()
-            yield from announce(context, {"": ensure_audit(name, audit, store)})
+            link = report_link(context.instance, settings, f"{AUDITS}/{name}")
+            yield from announce(context, {"": ensure_audit(name, audit, store)}, report=link)
 
     return audited

@@ -13,6 +13,7 @@ from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.corpora.suites import offered_suites
 from mmd3_assets.defs.assets import CorpusAssets, audit_assets
 from mmd3_assets.defs.events import without_api_stage_warnings
+from mmd3_assets.defs.form import form_job
 from mmd3_assets.defs.runtime.cluster.servers import require_cluster
 from mmd3_assets.defs.runtime.executor import local_executor
 from mmd3_assets.defs.runtime.op_context import ALERTS, GPU, OPENAI, STORE
@@ -76,8 +77,14 @@ def _definitions(
     settings = with_remembered_pools(settings, store)
     suites = offered_suites(settings, store)
     corpora = offered_corpora(settings, store)
+    if is_own:  # With no log-in, a run's config must not name another endpoint, key or store.
+        own = _resources(settings)
+        resources = {
+            key: dg.ResourceDefinition.hardcoded_resource(own[key]) for key in (STORE, OPENAI)
+        }
     return dg.Definitions.merge(
         asset_definitions(settings, corpora, resources, executor, suites),
+        dg.Definitions(jobs=[form_job(settings)]),
         Automation(settings, corpora, suites, is_own).definitions(),
     )
 

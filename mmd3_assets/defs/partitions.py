@@ -5,7 +5,7 @@ from itertools import groupby
 
 import dagster as dg
 
-from mmd3_assets.models.registry import Registry, partition_key
+from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
 from mmd3_assets.pipeline.stage import Reads
 from mmd3_assets.pipeline.workspace import CELL_AXES, Axis, Partition, Partitions
 from mmd3_assets.storage import Store
@@ -37,6 +37,10 @@ class Partitioning(Partitions):
         for key in self.keys[axis]:
             for read in reads.keys(self, key):
                 readers.setdefault(read, []).append(key)
+        if (upstream, axis) == ("given", "subset"):
+            # A backfill follows only the first path that it finds, so this one must reach them all.
+            for name, rewrite in self.rewrites.items():
+                readers.setdefault(rewrite.source, []).append(name)
         if axis not in CELL_AXES:
             return dg.StaticPartitionMapping(readers)
         # Dagster maps a cell to its own problem or to all, and to nothing in between.
@@ -54,26 +58,26 @@ class Partitioning(Partitions):
             yield [partition for _, partition in run]
 
 
-def dagster_key(partition: Partition) -> str:
-    return "|".join(partition)
+class PartitionKeys:
+    """Dagster's keys. A model that was typed into the UI keeps the key that was typed."""
+
+    def __init__(self, store: Store) -> None:
+        versions = Registry(store).all().values()
+        self._shown = {partition_key(v.name): model_key(v) for v in versions}
+        self._stored = {shown: stored for stored, shown in self._shown.items()}
+
+    def key(self, partition: Partition) -> str:
+        return "|".join([*(self._shown.get(m, m) for m in partition[:-1]), *partition[-1:]])
+
+    def partition(self, key: str) -> Partition:
+        *model, last = key.split("|")
+        return (*(self._stored.get(m, m) for m in model), last)
+
+    def range_tags(self, partitions: Sequence[Partition]) -> dict[str, str]:
+        if partitions == [()]:
+            return {}
+        return {RANGE_START: self.key(partitions[0]), RANGE_END: self.key(partitions[-1])}
 
 
-def partition_of(key: str) -> Partition:
-    return tuple(key.split("|"))
-
-
-def range_tags(partitions: Sequence[Partition]) -> dict[str, str]:
-    if partitions == [()]:
-        return {}
-    return {RANGE_START: dagster_key(partitions[0]), RANGE_END: dagster_key(partitions[-1])}
-
-
-def sync_model_partitions(instance: dg.DagsterInstance, store: Store) -> None:
-    """The registry is the truth, and the instance's partitions follow it."""
-    name = str(MODELS.name)
-    wanted = list(map(partition_key, Registry(store).all()))
-    present = instance.get_dynamic_partitions(name)
-    if missing := [key for key in wanted if key not in present]:
-        instance.add_dynamic_partitions(name, missing)
-    for key in set(present) - set(map(partition_key, Registry(store).all())):
-        instance.delete_dynamic_partition(name, key)
+def model_key(version: ModelVersion) -> str:
+    return version.typed_as or partition_key(version.name)

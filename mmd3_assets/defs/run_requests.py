@@ -4,7 +4,6 @@ import json
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import dagster as dg
 from dagster._core.storage.dagster_run import NOT_FINISHED_STATUSES
@@ -16,8 +15,10 @@ from mmd3_assets.automation.refresh import OwedStep, Refresh
 from mmd3_assets.corpora.catalogue import remember
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.defs.alerts import is_own
-from mmd3_assets.defs.assets import asset_key, audit_key, is_reported
-from mmd3_assets.defs.partitions import Partitioning, range_tags, sync_model_partitions
+from mmd3_assets.defs.assets import asset_key, audit_key
+from mmd3_assets.defs.history import CorpusHistory, was_reported
+from mmd3_assets.defs.model_partitions import sync_model_partitions
+from mmd3_assets.defs.partitions import Partitioning, PartitionKeys
 from mmd3_assets.defs.suites import is_suite_done, suite_key
 from mmd3_assets.defs.tags import order_tags
 from mmd3_assets.errors import Mmd3Error
@@ -72,13 +73,13 @@ def owed_launches(
     suites: Sequence[Suite],
 ) -> Iterator[Launch | str]:
     """Launches in the order of their turn, and the reasons why others are held back."""
-    sync_model_partitions(instance, store)
-    yield from filter(None, (_audit_launch(name, settings, store) for name in audits))
+    sync_model_partitions(instance, store, heed_deletions=True)
+    yield from filter(None, (_audit_launch(instance, name, settings, store) for name in audits))
     evaluations = waiting_evaluations(settings, store)
     for corpus in corpora:
         try:
             work = Workspace(settings, store, corpus)
-            for owed in Refresh(work, evaluations, partial(is_reported, instance, work)):
+            for owed in Refresh(work, evaluations, CorpusHistory(instance, work)):
                 if isinstance(owed, OwedStep):
                     remember(store, corpus, as_last=False)
                     yield Launch(owed.title, owed.key, _requests(work, owed))
@@ -110,11 +111,11 @@ def next_launch(owed: Iterator[Launch | str], cursor: str | None) -> dg.SensorRe
 
 
 def _requests(work: Workspace, owed: OwedStep) -> list[dg.RunRequest]:
-    step = owed.step
+    step, tags = owed.step, PartitionKeys(work.store).range_tags
     ranges = Partitioning(work.corpus, work.settings).ranges(step.stages[0].axis, step.partitions)
     assets = [asset_key(work.corpus, stage) for stage in step.stages]
     return [
-        dg.RunRequest(asset_selection=assets, tags=range_tags(partitions) | order_tags(owed.order))
+        dg.RunRequest(asset_selection=assets, tags=tags(partitions) | order_tags(owed.order))
         for partitions in ranges
     ]
 
@@ -130,10 +131,13 @@ def _suite_launch(instance: dg.DagsterInstance, suite: Suite) -> Launch | None:
     )
 
 
-def _audit_launch(name: str, settings: Settings, store: Store) -> Launch | None:
+def _audit_launch(
+    instance: dg.DagsterInstance, name: str, settings: Settings, store: Store
+) -> Launch | None:
     audit = settings.audits[name]
     try:
-        if fresh_audit(name, audit, store):
+        manifest = fresh_audit(name, audit, store)
+        if manifest and was_reported(instance, audit_key(name), manifest):
             return None
         files = [path.stat().st_mtime_ns for path in (audit.file, audit.reviews) if path]
         inputs = [files, audit_fingerprint(name, audit, store)]

@@ -4,7 +4,7 @@ import dagster as dg
 from dagster._utils.schedules import is_valid_cron_schedule
 
 from mmd3_assets.automation.hosted import date_aliases, spending_refusal
-from mmd3_assets.defs.partitions import sync_model_partitions
+from mmd3_assets.defs.model_partitions import sync_model_partitions
 from mmd3_assets.defs.runtime.executor import local_executor
 from mmd3_assets.defs.runtime.op_context import AUTOMATION_KEYS, open_with
 from mmd3_assets.errors import InputError

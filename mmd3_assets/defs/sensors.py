@@ -2,10 +2,9 @@
 
 import json
 import threading
-import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import chain
 from typing import Any
 
@@ -14,29 +13,24 @@ from dagster._core.errors import DagsterUserCodeUnreachableError
 from dagster._core.remote_origin import GrpcServerCodeLocationOrigin
 
 from mmd3_assets.automation.alerts import Problem, open_alerts
-from mmd3_assets.automation.hosted import look_for_shutdowns
-from mmd3_assets.automation.watches import Outcome, look_at_watches
+from mmd3_assets.automation.watches import Outcome
 from mmd3_assets.corpora.catalogue import offered_corpora
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.corpora.suites import offered_suites
 from mmd3_assets.defs.alerts import send_alerts
 from mmd3_assets.defs.assets import PREFIX, audit_key
-from mmd3_assets.defs.partitions import sync_model_partitions
 from mmd3_assets.defs.run_requests import layout_of, next_launch, owed_launches, reason_to_wait
 from mmd3_assets.defs.runtime.op_context import AUTOMATION_KEYS, open_with
 from mmd3_assets.defs.runtime.recovery import recover
 from mmd3_assets.defs.schedules import alias_schedule
 from mmd3_assets.defs.suites import suite_key
-from mmd3_assets.errors import InputError, Mmd3Error
-from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.registry import Registry
-from mmd3_assets.pipeline.model_selection import offer_models
+from mmd3_assets.defs.watching import Cursor, look_for_models
+from mmd3_assets.errors import InputError
 from mmd3_assets.pipeline.suites import Suite
 from mmd3_assets.settings.loading import reloaded
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 
-_SECONDS_BETWEEN_SHUTDOWN_LOOKS = 6 * 3600
 _SECONDS_TO_FINISH_EDITING = 300
 _SECONDS_OF_WORK = 26 * 3600  # The Batch API can take a day.
 _WAITING = "refresh waiting"
@@ -61,7 +55,7 @@ class Automation:
 
         @dg.sensor(**shared)
         def mmd3_watch(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-            """Registers new versions of what [[watch]] names, and keeps the model partitions."""
+            """Registers [[models]], keys typed as partitions, and what [[watch]] finds."""
             return dg.SkipReason(self._watch(context))
 
         @dg.sensor(asset_selection=dg.AssetSelection.key_prefixes(PREFIX), **shared)
@@ -84,19 +78,10 @@ class Automation:
             settings, store = open_with(reloaded(self.loaded), context.resources)
         except InputError as error:
             return str(error)
-        outcome, cursor = Outcome(), json.loads(context.cursor or "{}")
-        declared = fingerprint([entry.model_dump(mode="json") for entry in settings.models])
-        # Once for each list of models, so that one that was removed stays removed.
-        if cursor.get("offered") != declared and _offer_models(settings, store, outcome):
-            cursor["offered"] = declared
-        look_at_watches(settings, store, outcome)
-        sync_model_partitions(context.instance, store)
-        period = time.time() // _SECONDS_BETWEEN_SHUTDOWN_LOOKS
-        if cursor.get("shutdowns") != (look := fingerprint(period, list(Registry(store).all()))):
-            look_for_shutdowns(settings, store, outcome)
-            cursor["shutdowns"] = look
+        cursor = Cursor(**json.loads(context.cursor or "{}"))
+        outcome = look_for_models(context.instance, settings, store, cursor)
         _report(settings, store, outcome)
-        context.update_cursor(json.dumps(cursor))
+        context.update_cursor(json.dumps(asdict(cursor)))
         return " ".join(outcome.notes) or "No new version."
 
     def _refresh(self, context: dg.SensorEvaluationContext) -> dg.SensorResult:
@@ -152,15 +137,6 @@ class Automation:
         _report(settings, store, outcome)
         delivery = send_alerts(context.instance, settings, store)
         return " ".join([f"Messages sent: {delivery.sent}.", *delivery.warnings, *outcome.notes])
-
-
-def _offer_models(settings: Settings, store: Store, outcome: Outcome) -> bool:
-    try:
-        offer_models(settings, store)
-    except Mmd3Error as error:
-        outcome.notes.append(str(error))
-        return False
-    return True
 
 
 def _report(settings: Settings, store: Store, outcome: Outcome) -> None:

@@ -1,7 +1,6 @@
 """Each suite as an asset, with the gate's checks."""
 
 from collections.abc import Iterator
-from datetime import datetime
 from typing import Any
 
 import dagster as dg
@@ -10,8 +9,9 @@ from mmd3_assets.checks.gate import SUITE_CHECKS
 from mmd3_assets.corpora.suites import suite_named
 from mmd3_assets.defs.assets import PREFIX, asset_key
 from mmd3_assets.defs.events import NOTHING, announce, check_specs
+from mmd3_assets.defs.history import was_reported
+from mmd3_assets.defs.links import report_link
 from mmd3_assets.defs.runtime.op_context import RESOURCE_KEYS, STORE, reporting_to, with_resources
-from mmd3_assets.defs.runtime.recovery import was_reported
 from mmd3_assets.pipeline.stages.report import Report
 from mmd3_assets.pipeline.suites import Suite, ensure_suite, fresh_suite
 
@@ -23,10 +23,8 @@ def suite_key(name: str) -> dg.AssetKey:
 
 
 def is_suite_done(instance: dg.DagsterInstance, standing: Suite) -> bool:
-    if (manifest := fresh_suite(standing)) is None:
-        return False
-    written = datetime.fromisoformat(manifest.written_at).timestamp()
-    return was_reported(instance, suite_key(standing.name), "", written)
+    manifest = fresh_suite(standing)
+    return manifest is not None and was_reported(instance, suite_key(standing.name), manifest)
 
 
 def suite_asset(suite: Suite) -> dg.AssetsDefinition:
@@ -43,6 +41,7 @@ def suite_asset(suite: Suite) -> dg.AssetsDefinition:
         with reporting_to(context):
             store = getattr(context.resources, STORE).open()
             now = suite_named(suite.name, with_resources(suite.settings, context.resources), store)
-            yield from announce(context, {"": ensure_suite(now.as_it_stands())})
+            link = report_link(context.instance, suite.settings, f"suite-{suite.name}")
+            yield from announce(context, {"": ensure_suite(now.as_it_stands())}, report=link)
 
     return judged

@@ -10,6 +10,7 @@ LIMIT = "mmd3/limit"
 TEST_ON = "mmd3/test-on"
 TOGETHER = "mmd3/together"
 COMMAND = "mmd3/command"
+TERMINAL = "mmd3/terminal"
 _BACKFILL = "dagster/backfill"
 
 
@@ -20,6 +21,7 @@ def order_tags(order: Order) -> dict[str, str]:
         TEST_ON: ",".join(order.test_on),
         TOGETHER: ",".join(order.together),
         COMMAND: order.command,
+        TERMINAL: "true" * order.at_terminal,
     }
     return {name: value for name, value in tags.items() if value}
 
@@ -32,6 +34,7 @@ def order_of(tags: Mapping[str, str], run_id: str) -> Order:
         test_on=_names(tags.get(TEST_ON, "")),
         together=_names(tags.get(TOGETHER, "")),
         command=tags.get(COMMAND) or tags.get(_BACKFILL) or run_id,
+        at_terminal=TERMINAL in tags,
     )
 
 

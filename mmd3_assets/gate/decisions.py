@@ -123,7 +123,7 @@ def _fingerprint(evidence: Evidence, policy: GatePolicy, judged: list[tuple[Slic
     ]
     answers = [
         (
-            key._replace(model=evidence.version(key.model).first_name),
+            key._replace(model=evidence.version(key.model).signed_name),
             cell.digest if (cell := evidence.comparable.get(key)) else "",
         )
         for one, _ in judged

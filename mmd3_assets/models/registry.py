@@ -51,6 +51,8 @@ class ModelVersion(Section):
     protocol: ModelProtocol = ModelProtocol()
     classes: tuple[str, ...] = ()  # A sequence classifier's, in the order of its outputs.
     registered_at: str = ""
+    typed_as: str = ""  # Its partition in Dagster, if it was added there.
+    former_name: str = ""  # Its first, if its [[models]] table has renamed it.
 
     @property
     def spec(self) -> str:
@@ -60,6 +62,11 @@ class ModelVersion(Section):
     def first_name(self) -> str:
         """An import gives its name up to a later version, and sign-offs must outlast that."""
         return self.source if self.kind == "import" else self.name
+
+    @property
+    def signed_name(self) -> str:
+        """What sign-offs know it by."""
+        return self.former_name or self.first_name
 
     @property
     def takes_prompts(self) -> bool:
@@ -112,6 +119,22 @@ class Registry:
         family = version.family or version.name or _free_family(version, known.values())
         return version.model_copy(update={"name": name, "family": family, "registered_at": _now()})
 
+    def renamed(self, version: ModelVersion) -> tuple[ModelVersion, ModelVersion] | None:
+        """As it is registered and as it wishes to be, if it is known under another name."""
+        known, identity = self.all(), _identity(version)
+        old = next((v for v in known.values() if _identity(v) == identity), None)
+        if old is None or not version.name:
+            return None
+        if old.name in (version.name, f"{version.name}-{identity[:6]}"):
+            return None
+        changes = {
+            "name": self._free_name(version, identity, known),
+            "family": version.family or version.name,
+            "former_name": old.signed_name,
+            "typed_as": "",
+        }
+        return old, old.model_copy(update=changes)
+
     def remove(self, name: str, *, has_results: bool = True) -> None:
         """Results are stored under the name, so it is kept for this same model's return."""
         if has_results and (version := self.get(name)):
@@ -128,7 +151,7 @@ class Registry:
             version
             for version in known.values()
             if wanted in map(str.casefold, (version.name, version.family, version.spec))
-        ]
+        ] or [version for version in known.values() if text and version.former_name == text]
         if len({version.protocol.key for version in related}) == 1:
             return related[-1]
         begun = related or [

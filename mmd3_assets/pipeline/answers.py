@@ -107,6 +107,7 @@ def answers_output(rows: pd.DataFrame, **notes: object) -> Output:
     facts = {
         "answers": len(scored),
         "correct": int(scored["correct"].sum()),
+        **({"accuracy": round(float(scored["correct"].mean()), 4)} if len(scored) else {}),
         **{status: int(counts.get(status, 0)) for status in ("truncated", "refused", "failed")},
     }
     shown = scored[["clip_id", "target", "answer", "status", "correct"]]

@@ -4,13 +4,10 @@ The name has to move, since scripts and settings that use it expect the newest a
 copied before anything is removed, and the next import finishes a move that was interrupted.
 """
 
-from collections.abc import Iterator
-
-from mmd3_assets.gate.signoffs import SUITES, SignOffs
-from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
+from mmd3_assets.models.registry import ModelVersion, Registry
+from mmd3_assets.pipeline.renaming import copy_results, move_sign_offs, remove_results
 from mmd3_assets.pipeline.workspace import StoredTable
-from mmd3_assets.reviews.error_analysis import copy_votes
-from mmd3_assets.storage import Manifest, Store
+from mmd3_assets.storage import Store
 
 
 class ImportedTable(StoredTable):
@@ -21,23 +18,10 @@ class ImportedTable(StoredTable):
 
 
 def keep_as_earlier(store: Store, version: ModelVersion) -> ModelVersion:
-    """In every corpus, since a name means one model throughout the home."""
     registry = Registry(store)
     earlier, was_listed = registry.as_earlier(version), registry.get(version.name)
-    key = partition_key(earlier.name)
-    for stale in _cells(store, earlier):  # Of a move that stopped before it was registered.
-        store.tables.remove(stale.key)
-    for cell in _cells(store, version):
-        corpus, stage, _, problem = cell.key
-        parts = {part: store.tables.read(cell, part) for part in cell.parts}
-        sources = [
-            (name, key, problem) if name == ImportedTable.name else (name, *partition)
-            for name, *partition in cell.info["sources"]
-        ]
-        info = cell.info | {"sources": sources}
-        store.tables.write((corpus, stage, key, problem), parts, inputs=cell.inputs, info=info)
-    for corpus in {cell.key[0] for cell in _cells(store, version)}:
-        copy_votes(store, corpus, version.name, earlier.name)
+    remove_results(store, earlier.name)  # Of a move that stopped before it was registered.
+    copy_results(store, version.name, earlier.name)
     registry.put(earlier)
     finish_keeping(store, version)
     if not was_listed:  # A model that was removed stays out of the results.
@@ -51,16 +35,6 @@ def finish_keeping(store: Store, version: ModelVersion) -> None:
     for earlier in registry.all().values():
         is_same = (earlier.spec, earlier.registered_at) == (version.spec, version.registered_at)
         if is_same and earlier.name != version.name:
-            for corpus in {cell.key[0] for cell in _cells(store, earlier)}:
-                SignOffs(store, corpus).follow(version.name, earlier.name)
-            for suite in store.records("suites").names():
-                SignOffs(store, SUITES, suite).follow(version.name, earlier.name)
-            for cell in _cells(store, version):
-                store.tables.remove(cell.key)
+            move_sign_offs(store, version.name, earlier.name)
+            remove_results(store, version.name)
             registry.renew(version)
-
-
-def _cells(store: Store, version: ModelVersion) -> Iterator[Manifest]:
-    for corpus in store.tables.roots():
-        for stage in ("predictions", ImportedTable.name):
-            yield from list(store.tables.under((corpus, stage, partition_key(version.name))))

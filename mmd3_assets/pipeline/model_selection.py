@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from mmd3_assets.errors import InputError
+from mmd3_assets.errors import InputError, Mmd3Error
 from mmd3_assets.models.local.classifier import classes_of
 from mmd3_assets.models.registry import ModelVersion, Registry, newest_versions
 from mmd3_assets.models.revisions import folder_digest, is_folder
 from mmd3_assets.pipeline.models import DEFAULT_MODELS, declared_entry, pinned
+from mmd3_assets.pipeline.renaming import rename
 from mmd3_assets.settings.models import ModelEntry
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
@@ -44,7 +45,7 @@ def select_models(
     ]
     if not texts:
         runnable = [v for v in registry.all().values() if v.kind != "import"]
-        declared = _named(registry, [pinned(entry, settings, store) for entry in settings.models])
+        declared = _named(registry, [_declared(e, settings, store) for e in settings.models])
         families = {version.family for version in declared}
         others = [v for v in runnable if v.family not in families]
         untuned = {version.family for version in others if not version.protocol.tuning}
@@ -58,12 +59,35 @@ def select_models(
     return versions
 
 
-def offer_models(settings: Settings, store: Store) -> None:
-    """Register models for the UI, which otherwise has no cell to materialize. None is evaluated."""
-    registry = Registry(store)
-    if settings.models or not (settings.watch or registry.all()):
-        for version in select_models((), Variation(), settings, store):
-            registry.add(version)
+def offer_models(settings: Settings, store: Store) -> tuple[list[str], list[Mmd3Error]]:
+    """Register models for the UI, which otherwise has no cell to materialize. None is evaluated.
+
+    Gives their names, and why others cannot be registered.
+    """
+    registry, names, errors = Registry(store), [], []
+    defaults = () if settings.watch or registry.all() else DEFAULT_MODELS
+    for entry in settings.models or defaults:
+        try:
+            names.append(registry.add(_declared(entry, settings, store)).name)
+        except Mmd3Error as error:
+            errors.append(type(error)(f"{entry.name or entry.spec}: {error}"))
+    return names, errors
+
+
+def named_in_ui(text: str, variation: Variation, settings: Settings, store: Store) -> ModelVersion:
+    """The UI has no log-in, so it can run only the code that the settings name."""
+    if text.strip().lower().startswith("python:") and text not in (e.spec for e in settings.models):
+        raise InputError(f"{text} would run code, so the UI needs it in a [[models]] table.")
+    return select_models([text], variation, settings, store)[0]
+
+
+def _declared(entry: ModelEntry, settings: Settings, store: Store) -> ModelVersion:
+    """If its table has given it another name, it takes that now."""
+    version = pinned(entry, settings, store)
+    change = Registry(store).renamed(version) if entry in settings.models else None
+    if change and change[0].name not in (other.name for other in settings.models):
+        rename(store, *change)
+    return version
 
 
 def _named(registry: Registry, versions: Sequence[ModelVersion]) -> list[ModelVersion]:
@@ -106,7 +130,7 @@ def _varied(
         update: dict[str, Any] = _given(variation, "adapter", "name", "family")
         if variation.endpoint:
             update["request"] = choice.request.model_copy(update={"endpoint": variation.endpoint})
-        choice = pinned(choice.model_copy(update=update), settings, store)
+        choice = _declared(choice.model_copy(update=update), settings, store)
     elif _given(variation, "adapter", "endpoint", "name", "family"):
         raise InputError("--adapter, --endpoint, --name and --family need a spec, such as hf:ID.")
     applies = {

@@ -225,8 +225,13 @@ def explain(finding: Finding) -> str:
 
 
 def preview(frame: pd.DataFrame, rows: int = 8) -> str:
-    """The first rows as Markdown, with long texts shortened."""
-    return markdown_table(frame.head(rows).map(_shortened))
+    """The first rows as Markdown, with long texts shortened. Put the worst first."""
+    shown = markdown_table(frame.head(rows).map(_shortened))
+    if len(frame) <= rows:
+        return shown
+    return (
+        f"The first {rows} of {len(frame):,} rows. {len(frame) - rows:,} are left out.\n\n{shown}"
+    )
 
 
 def _shortened(value: object) -> object:

@@ -12,6 +12,7 @@ from mmd3_assets.gate.signoffs import SUITES, SignOffs, apply_sign_offs
 from mmd3_assets.gate.suites import Entry, gate_together, policies_over, suite_verdicts
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.registry import Registry
+from mmd3_assets.pipeline.headlines import verdict_facts
 from mmd3_assets.pipeline.plan import data_steps, result_step
 from mmd3_assets.pipeline.stage import Output, describe, require_sound
 from mmd3_assets.pipeline.stages.report import Report, report_data
@@ -151,7 +152,7 @@ def ensure_suite(suite: Suite) -> Manifest:
         {"rows": release.standings},
         findings=[*check_gate(standing, unjudged), check_suite(release.missing)],
         facts={
-            "verdict": release.verdict,
+            **verdict_facts(standing, unjudged),
             "status": release.overall,
             "report": str(suite.report_path),
         },

@@ -80,6 +80,7 @@ class Order:
     test_on: tuple[str, ...] = ()  # The subsets that adapters answer; empty: as last time.
     together: tuple[str, ...] = ()  # Further problems to ask in the same pass over a model.
     command: str = ""  # Runs with the same value share one budget.
+    at_terminal: bool = False
 
 
 @dataclass(frozen=True)

@@ -43,5 +43,6 @@ class AlertSettings(Section):
         default=(), description="Environment variables that each hold one or more apprise URLs."
     )
     ui_url: Annotated[str, AfterValidator(checked_base_url)] = Field(
-        default="http://127.0.0.1:3000", description="The Dagster UI, for the links in alerts."
+        default="http://127.0.0.1:3000",
+        description="For the links in alerts. Left out: where `mmd3 ui` last listened.",
     )

@@ -4,6 +4,7 @@ import difflib
 import os
 import re
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from pydantic_core import ErrorDetails
 
 from mmd3_assets.errors import InputError
 from mmd3_assets.settings.root import Settings
-from mmd3_assets.settings.section import setting_names
+from mmd3_assets.settings.section import Section, section_of, tables
 
 FILE_NAME = "mmd3.toml"
 FILE_VARIABLE = "MMD3_SETTINGS"
@@ -86,12 +87,31 @@ def _explain(path: Path, text: str, error: ErrorDetails) -> str:
     names = [part for part in error["loc"] if isinstance(part, str) and part != "[key]"]
     cause = error["msg"].removeprefix("Value error, ")
     if error["type"] == "extra_forbidden":
-        close = difflib.get_close_matches(names[-1], setting_names(Settings), n=1)
-        cause = "there is no such setting" + (f"; did you mean {close[0]}?" if close else "")
+        cause = _unknown(names[-1], error["loc"][:-1])
     line = _line_of(text, names)
     where = f"{path}, line {line}" if line else str(path)
     ending = "" if cause.endswith((".", "?")) else "."
     return f"{where}: {'.'.join(names)}: {cause[:1].lower()}{cause[1:]}{ending}"
+
+
+def _unknown(name: str, place: Sequence[str | int]) -> str:
+    section: type[Section] = Settings
+    for part in place:
+        if field := section.model_fields.get(str(part)):
+            section = section_of(field.annotation) or section
+    own = difflib.get_close_matches(name, section.model_fields, n=1)
+    everywhere = [
+        (key, f"under {header}" if header else "at the top")
+        for header, _, keys in tables(Settings)
+        for key in keys
+    ]
+    if homes := [where for key, where in everywhere if key == name]:
+        return f"there is no such setting here; it belongs {' or '.join(homes)}"
+    if own:
+        return f"there is no such setting; did you mean {own[0]}?"
+    for key in difflib.get_close_matches(name, dict(everywhere), n=1):
+        return f"there is no such setting; did you mean {key}, {dict(everywhere)[key]}?"
+    return "there is no such setting"
 
 
 def _line_of(text: str, names: list[str]) -> int:

@@ -73,11 +73,6 @@ def section_of(annotation: Any) -> type[Section] | None:
     return next(filter(None, map(section_of, get_args(annotation))), None)
 
 
-def setting_names(section: type[Section]) -> list[str]:
-    inner = filter(None, (section_of(field.annotation) for field in section.model_fields.values()))
-    return [*section.model_fields, *(name for part in inner for name in setting_names(part))]
-
-
 def tables(
     section: type[Section], path: str = "", header: str = "", description: str = ""
 ) -> Iterator[tuple[str, str, dict[str, FieldInfo]]]:

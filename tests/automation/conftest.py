@@ -1,6 +1,8 @@
 import pytest
 
-from tests.automation.project import Project, Webhook
+from tests.automation.project import Project, Webhook, endpoint_table, listing
+from tests.cli.releases import right_label
+from tests.corpora.labelled.builders import tickets
 from tests.scripted_openai import ScriptedOpenAI
 
 
@@ -12,6 +14,20 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with Project(tmp_path) as project:
         yield project
+
+
+@pytest.fixture
+def chat(project, server):
+    """Sets the project to a labelled corpus and a model that knows its labels."""
+    tickets(60).to_csv(project.folder / "chat.csv", index=False)
+    server.script, server.models = right_label, listing("first", "second")
+
+    def configure(text=""):
+        own = '\n[corpora.chat]\nfile = "chat.csv"\n'
+        project.configure(text + own + endpoint_table(server), corpus="chat")
+
+    configure()
+    return configure
 
 
 @pytest.fixture

@@ -33,8 +33,8 @@ class Project(ExitStack):
         self.configure()
         self.instance = self.enter_context(open_instance(self.settings))
 
-    def configure(self, text=""):
-        (self.folder / "mmd3.toml").write_text(BASE + text)
+    def configure(self, text="", corpus="corpus"):
+        (self.folder / "mmd3.toml").write_text(BASE.replace('"corpus"', f'"{corpus}"') + text)
         self.settings, self.store = open_home(None)
 
     def write_corpus(self, locale, change=lambda tables: None):
@@ -81,12 +81,42 @@ class Project(ExitStack):
                     QUIET,
                     instance=self.instance,
                     asset_selection=selection,
-                    tags=request.tags,
+                    tags=request.tags | {"dagster/sensor_name": "mmd3_refresh"},
                     raise_on_error=False,
                 )
                 made.append(selection[-1].path[-1] + ("" if result.success else " failed"))
             assert len(made) < 20, made
         return made
+
+    def materialize(self, asset, partition=None):
+        """As the UI's button does."""
+        result = (
+            self.load()
+            .get_job("__ASSET_JOB")
+            .execute_in_process(
+                QUIET,
+                instance=self.instance,
+                asset_selection=[dg.AssetKey(["mmd3", *asset.split("/")])],
+                partition_key=partition,
+                raise_on_error=False,
+            )
+        )
+        return failure_of(result)
+
+    def submit(self, **form):
+        config = {**QUIET, "ops": {"evaluate_model": {"config": form}}}
+        job = self.load().get_job("mmd3_evaluate")
+        return job.execute_in_process(config, instance=self.instance, raise_on_error=False)
+
+    def shown(self, asset):
+        """The metadata of its last materialization."""
+        event = self.instance.get_latest_materialization_event(
+            dg.AssetKey(["mmd3", *asset.split("/")])
+        )
+        return {name: one.value for name, one in event.asset_materialization.metadata.items()}
+
+    def partitions(self):
+        return self.instance.get_dynamic_partitions("mmd3_models")
 
     def models(self):
         return list(Registry(self.store).all().values())
@@ -94,6 +124,11 @@ class Project(ExitStack):
     def alerts(self):
         path = log_path(self.settings)
         return list(map(json.loads, path.read_text().splitlines())) if path.exists() else []
+
+
+def failure_of(result):
+    failures = (event.step_failure_data for event in result.get_step_failure_events())
+    return "".join(one.error.message for one in failures)
 
 
 class Webhook(ScriptedOpenAI):

@@ -9,6 +9,7 @@ from dagster._core.definitions.partitions.context import partition_loading_conte
 import mmd3_assets
 from mmd3_assets import InputError, Settings, build_definitions
 from mmd3_assets.corpora.catalogue import resolve_corpus
+from mmd3_assets.defs.columns import COLUMNS
 from mmd3_assets.defs.partitions import Partitioning
 from mmd3_assets.defs.runtime.op_context import with_resources
 from mmd3_assets.defs.tags import order_of, order_tags
@@ -114,5 +115,18 @@ def test_each_partition_depends_on_what_its_table_was_made_from(sample):
             tuple(table) for table in manifest.info["sources"] if table[0] != "imported_answers"
         }
         assert read <= shown, manifest.key
-        if manifest.key[1] not in ("questions", "scores", "report"):  # These read less at times.
+        # These read less at times, and a rewrite's split shows its source too.
+        if manifest.key[1] not in ("splits", "questions", "scores", "report"):
             assert read == shown, manifest.key
+        assert set(manifest.info["columns"]) <= set(COLUMNS), manifest.key
+
+
+def test_a_backfill_of_everything_reaches_the_rewrites_by_any_path(tmp_path):
+    nodes = graph_of(tmp_path, corpus="md3")
+    games, splits = nodes["mmd3/md3/masked_games"], nodes["mmd3/md3/splits"]
+    reached = splits.partition_mappings[games.key].get_downstream_partitions_for_partitions(
+        games.partitions_def.subset_with_all_partitions(),
+        games.partitions_def,
+        splits.partitions_def,
+    )
+    assert set(reached.get_partition_keys()) == {"en-US", "en-IN", "en-NG", "en-MV", "en-TR"}

@@ -43,6 +43,8 @@ def test_a_file_as_windows_saves_it(file, encoding):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ('[[models]]\nspec = "openai:x"\nsubsets = []', r"here; it belongs under \[\[watch\]\]"),
+        ('[[models]]\nspec = "openai:x"\nsubset = []', r"mean subsets, under \[\[watch\]\]"),
         ("\n[gate]\nmargn = 0.1", r"line 3: gate.margn: .*did you mean margin\?"),
         ("[gate]\n# margin = 0.1\nmargin = 10", "line 3: gate.margin: input should be less than 1"),
         ("[gate\n", r"not valid TOML.*line 1"),

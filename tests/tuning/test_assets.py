@@ -4,7 +4,8 @@ import dagster as dg
 import pytest
 
 from mmd3_assets import Settings, build_definitions
-from mmd3_assets.defs.partitions import range_tags, sync_model_partitions
+from mmd3_assets.defs.model_partitions import sync_model_partitions
+from mmd3_assets.defs.partitions import PartitionKeys
 from mmd3_assets.models.registry import ModelVersion, Registry
 from mmd3_assets.pipeline.workspace import remember_pool
 from mmd3_assets.storage import Store
@@ -17,8 +18,8 @@ def materialize(project, model, problem, tags=None, **settings):
     settings = Settings(home=project.home, **settings)
     job = build_definitions(settings).resolve_implicit_global_asset_job_def()
     with dg.instance_for_test() as instance:
-        sync_model_partitions(instance, Store(settings.store_location))
-        tags = range_tags([(model, problem)]) | (tags or {})
+        sync_model_partitions(instance, store := Store(settings.store_location))
+        tags = PartitionKeys(store).range_tags([(model, problem)]) | (tags or {})
         result = job.execute_in_process(instance=instance, asset_selection=KEYS, tags=tags)
     events = result.get_asset_materialization_events()
     return [

@@ -9,7 +9,7 @@ import dagster as dg
 from mmd3_assets.automation.commands import command_at_work
 from mmd3_assets.console import say, showing_progress, warn
 from mmd3_assets.defs.alerts import send_alerts
-from mmd3_assets.defs.partitions import sync_model_partitions
+from mmd3_assets.defs.model_partitions import sync_model_partitions
 from mmd3_assets.defs.runtime.instance import open_instance
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.registry import Registry

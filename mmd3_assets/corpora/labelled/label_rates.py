@@ -35,9 +35,10 @@ class LabelRates(OfEvidence):
         labels = pd.Index(work.corpus.tasks[0].candidates(evidence.items["target"].unique(), 0))
         frames = [_rates(cell, labels, work.policy.support) for cell in evidence.cells.values()]
         rows = table(pd.concat(frames) if frames else [], _COLUMNS)
-        return Output(
-            {"rows": rows}, previews={"recall": preview(rows.query("metric == 'recall'"))}
+        lowest = rows.query("metric == 'recall'").sort_values(
+            ["supported", "value"], ascending=[False, True]
         )
+        return Output({"rows": rows}, previews={"lowest recall": preview(lowest, 20)})
 
 
 def _rates(cell: Cell, labels: pd.Index, support: Support) -> pd.DataFrame:

@@ -31,6 +31,7 @@ class Target:
     settings: Settings
     store: Store
     instance: dg.DagsterInstance
+    order: Order
     sessions: list[Session]
     suite: Suite | None = None
     _standing: Suite | None = None  # The suite as it was last scored.
@@ -50,7 +51,7 @@ class Target:
         order = replace(order, command=uuid.uuid4().hex)  # One budget for all corpora.
         works = [Workspace(settings, store, one, order) for one in corpora]
         sessions = [Session(work, Launcher(work, instance), bool(suite)) for work in works]
-        return cls(settings, store, instance, sessions, suite)
+        return cls(settings, store, instance, order, sessions, suite)
 
     def each(self, action: Callable[[Session], Made], *, is_building: bool = False) -> list[Made]:
         """In a suite, a corpus that fails is named and the others go on."""
@@ -80,7 +81,7 @@ class Target:
         self.each(Session.score, is_building=True)
         if self.suite:
             self._standing = self.suite.as_it_stands()
-            complete_suite(self.instance, self._standing)
+            complete_suite(self.instance, self._standing, self.order)
 
     def release(self, trial: Trial = AS_STORED) -> Release:
         self.score()

@@ -9,9 +9,11 @@ from typing import Any
 import dagster as dg
 from dagster._core.execution.execution_result import ExecutionResult
 
-from mmd3_assets.defs.assets import asset_key, is_reported
+from mmd3_assets.defs.assets import asset_key
 from mmd3_assets.defs.definitions import asset_definitions, rebuildable_job
-from mmd3_assets.defs.partitions import Partitioning, range_tags, sync_model_partitions
+from mmd3_assets.defs.history import CorpusHistory
+from mmd3_assets.defs.model_partitions import sync_model_partitions
+from mmd3_assets.defs.partitions import Partitioning, PartitionKeys
 from mmd3_assets.defs.runtime.executor import attending, holding_database_faults
 from mmd3_assets.defs.runtime.op_context import EXIT_CODE
 from mmd3_assets.defs.runtime.recovery import process_tag
@@ -47,19 +49,19 @@ class Launcher:
     def complete(self, steps: Iterable[Step]) -> None:
         """Launch nothing for a step that is done, and stop at the first that fails."""
         sync_model_partitions(self._instance, self._work.store)
+        history = CorpusHistory(self._instance, self._work)
+
+        def is_done(stage: Stage, partition: Partition) -> bool:
+            return stage.is_fresh(self._work, partition) and history.is_reported(stage, partition)
+
         for step in steps:
-            if wanted := due(step, self._is_done):
+            if wanted := due(step, is_done):
                 self._launch(wanted)
             tables = [(stage.name, *p) for stage in step.stages for p in step.partitions]
             require_sound(self._work, tables)
 
-    def _is_done(self, stage: Stage, partition: Partition) -> bool:
-        work = self._work
-        is_fresh = stage.is_fresh(work, partition)
-        return is_fresh and is_reported(self._instance, work, stage, partition)
-
     def _launch(self, step: Step) -> None:
-        axis = step.stages[0].axis
+        axis, keys = step.stages[0].axis, PartitionKeys(self._work.store)
         LOGGER.info("Making %s", ", ".join(stage.name for stage in step.stages))
         together = tuple(p[1] for p in step.partitions) if axis in CELL_AXES else ()
         for partitions in self._partitioning.ranges(axis, step.partitions):
@@ -67,7 +69,7 @@ class Launcher:
             together = ()
             assets = [asset_key(self._work.corpus, stage) for stage in step.stages]
             with holding_database_faults(self._instance):
-                result = self._execute(assets, range_tags(partitions) | order_tags(order))
+                result = self._execute(assets, keys.range_tags(partitions) | order_tags(order))
             if was_interrupted():  # Dagster drops a signal that comes after the run's last step.
                 raise KeyboardInterrupt
             if _failed_a_check(result):
@@ -99,7 +101,7 @@ class Launcher:
         return definitions.resolve_implicit_global_asset_job_def()
 
 
-def complete_suite(instance: dg.DagsterInstance, standing: Suite) -> None:
+def complete_suite(instance: dg.DagsterInstance, standing: Suite, order: Order) -> None:
     """In this process even beside a cluster, since it asks no model."""
     if is_suite_done(instance, standing):
         return
@@ -111,7 +113,7 @@ def complete_suite(instance: dg.DagsterInstance, standing: Suite) -> None:
             QUIET,
             instance=instance,
             asset_selection=[suite_key(standing.name)],
-            tags=process_tag(),
+            tags=process_tag() | order_tags(order),
             raise_on_error=False,
             run_id=run_id,
         )

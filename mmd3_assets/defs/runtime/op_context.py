@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from typing import Any
 import dagster as dg
 
 from mmd3_assets.corpora.corpus import Corpus
-from mmd3_assets.defs.tags import order_of
+from mmd3_assets.defs.tags import TERMINAL, order_of
 from mmd3_assets.errors import Mmd3Error, storage_error
 from mmd3_assets.pipeline.workspace import Workspace, with_remembered_pools
 from mmd3_assets.progress import LOGGER, progress_of
@@ -24,6 +25,7 @@ AUTOMATION_KEYS = {*RESOURCE_KEYS, ALERTS}
 EXIT_CODE = "exit code"
 
 _SECONDS_BETWEEN_PROGRESS = 30
+_COMMAND_AGAIN = re.compile(r"run the same command again[^.]*")
 
 
 def with_resources(settings: Settings, resources: Any) -> Settings:
@@ -56,7 +58,7 @@ def open_workspace(
 
 
 @contextmanager
-def reporting_to(context: dg.AssetExecutionContext) -> Iterator[None]:
+def reporting_to(context: dg.AssetExecutionContext | dg.OpExecutionContext) -> Iterator[None]:
     """The core's log goes to the run's, and its errors become failures that keep their message."""
     handler = _RunLog(context.log)
     LOGGER.setLevel(logging.INFO)
@@ -64,17 +66,22 @@ def reporting_to(context: dg.AssetExecutionContext) -> Iterator[None]:
     try:
         yield
     except Mmd3Error as error:
-        raise _failure(error) from None
+        raise _failure(error, context.run) from None
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS):
             raise
-        raise _failure(storage_error(error)) from None
+        raise _failure(storage_error(error), context.run) from None
     finally:
         LOGGER.removeHandler(handler)
 
 
-def _failure(error: Mmd3Error) -> dg.Failure:
-    return dg.Failure(str(error), metadata={EXIT_CODE: error.exit_code}, allow_retries=False)
+def _failure(error: Mmd3Error, run: dg.DagsterRun) -> dg.Failure:
+    message = str(error)
+    if TERMINAL not in run.tags:
+        is_automatic = "dagster/sensor_name" in run.tags
+        again = "it is tried again by itself" if is_automatic else "launch it again"
+        message = _COMMAND_AGAIN.sub(again, message)
+    return dg.Failure(message, metadata={EXIT_CODE: error.exit_code}, allow_retries=False)
 
 
 class _RunLog(logging.Handler):

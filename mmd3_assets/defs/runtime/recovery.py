@@ -65,22 +65,6 @@ def repeating(action: Callable[[], object], seconds: float) -> Iterator[None]:
         thread.join()
 
 
-def was_reported(
-    instance: dg.DagsterInstance, asset: dg.AssetKey, partition: str, written_at: float
-) -> bool:
-    """Whether a step reported the table as it is now, and lived to report its checks too."""
-    wanted = dg.AssetRecordsFilter(asset, asset_partitions=[partition] if partition else None)
-    records = instance.fetch_materializations(wanted, limit=1).records
-    if not records or records[0].timestamp < written_at:
-        return False
-    event = records[0].event_log_entry
-    run = instance.get_run_by_id(event.run_id)
-    if run and run.is_success:
-        return True
-    successes = instance.all_logs(event.run_id, of_type=dg.DagsterEventType.STEP_SUCCESS)
-    return any(success.step_key == event.step_key for success in successes)
-
-
 def database_fault(error: BaseException | None) -> str:
     """Why the instance's database could not be used; empty for any other error."""
     if isinstance(error, OperationalError):

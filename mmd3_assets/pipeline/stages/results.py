@@ -11,6 +11,7 @@ from mmd3_assets.gate.assessment import gap_tables
 from mmd3_assets.gate.decisions import gate_tables, models_to_judge
 from mmd3_assets.gate.signoffs import SignOffs, apply_sign_offs, with_standings
 from mmd3_assets.models.registry import Registry
+from mmd3_assets.pipeline.headlines import plotted, verdict_facts, worst_first
 from mmd3_assets.pipeline.stage import Export, Items, Output, Reads, Stage, preview
 from mmd3_assets.pipeline.stages.scores import Scores
 from mmd3_assets.pipeline.workspace import Partition, Workspace
@@ -63,17 +64,20 @@ def standings(work: Workspace, verdicts: pd.DataFrame) -> pd.DataFrame:
     return apply_sign_offs(verdicts, sign_offs(work).all(), date.today())
 
 
+def _lineage(work: Workspace) -> list[tuple[str, str, str]]:
+    scores = work.manifest("scores")
+    answering = scores.info["notes"].get("models", ()) if scores else ()
+    versions = Registry(work.store).all().values()
+    return [(v.name, v.family, v.registered_at) for v in versions if v.name in answering]
+
+
 class OfEvidence(Stage):
     """A stage that reads the items and the scored answers."""
 
     reads = (Reads(Items), Reads(Scores))
 
     def inputs(self, work: Workspace, partition: Partition) -> object:
-        scores = work.manifest("scores")
-        answering = scores.info["notes"].get("models", ()) if scores else ()
-        versions = Registry(work.store).all().values()
-        lineage = [(v.name, v.family, v.registered_at) for v in versions if v.name in answering]
-        return work.policy.model_dump(mode="json"), work.corpus.demonstration, lineage
+        return work.policy.model_dump(mode="json"), work.corpus.demonstration, _lineage(work)
 
 
 class Metrics(OfEvidence):
@@ -83,12 +87,17 @@ class Metrics(OfEvidence):
     exports = (Export("metrics"),)
 
     def inputs(self, work: Workspace, partition: Partition) -> object:
-        return work.policy.support.model_dump()
+        return work.policy.support.model_dump(), _lineage(work)
 
     def make(self, work: Workspace, partition: Partition) -> Output:
-        rows = metrics_table(read_evidence(work), work.policy.support)
+        evidence = read_evidence(work)
+        rows = metrics_table(evidence, work.policy.support)
         shown = rows[rows["metric"] == "accuracy"].loc[:, "model":"supported"]
-        return Output({"rows": rows}, previews={"accuracy": preview(shown, _PREVIEW_ROWS)})
+        return Output(
+            {"rows": rows},
+            facts=plotted(shown, "value", "accuracy", evidence.models),
+            previews={"lowest accuracy": preview(shown.sort_values("value"), _PREVIEW_ROWS)},
+        )
 
 
 class Gaps(OfEvidence):
@@ -104,8 +113,17 @@ class Gaps(OfEvidence):
         evidence = read_evidence(work, with_edits=True)
         tables = gap_tables(evidence, work.policy, decide(work, evidence)["decisions"])
         rows = tables["rows"] = tables.pop("gaps")
-        shown = rows[rows["metric"] == "accuracy"].loc[:, "model":"verdict"]
-        return Output(tables, previews={"accuracy": preview(shown, _PREVIEW_ROWS)})
+        judged = rows[rows["metric"].isin(["accuracy", work.policy.metric])]
+        shown = worst_first(judged.loc[:, "model":"verdict"], "verdict", "gap")
+        lines = rows.query(
+            "metric == 'accuracy' and comparison in ('variety', 'rewrite') "
+            "and design != 'shared_targets'"
+        )
+        return Output(
+            tables,
+            facts=plotted(lines, "gap", "gap", evidence.models),
+            previews={"worst gaps": preview(shown, _PREVIEW_ROWS)},
+        )
 
 
 class Gate(OfEvidence):
@@ -125,13 +143,14 @@ class Gate(OfEvidence):
         tables = decide(work, evidence)
         standing = standings(work, tables["verdicts"])
         judged = models_to_judge(evidence, work.policy)
+        newest = standing[standing["model"].isin(judged)], unjudged(evidence, judged)
+        counts = {str(status): int(n) for status, n in standing["status"].value_counts().items()}
+        shown = worst_first(standing[::-1][["model", "status", "reason"]], "status")
         return Output(
             {"rows": with_standings(tables["decisions"], standing), "verdicts": tables["verdicts"]},
-            findings=check_gate(
-                standing[standing["model"].isin(judged)], unjudged(evidence, judged)
-            ),
-            facts={str(status): int(n) for status, n in standing["status"].value_counts().items()},
-            previews={"verdicts": preview(standing[["model", "status", "reason"]], _PREVIEW_ROWS)},
+            findings=check_gate(*newest),
+            facts={**verdict_facts(*newest), **counts},
+            previews={"every version, worst first": preview(shown, _PREVIEW_ROWS)},
         )
 
 

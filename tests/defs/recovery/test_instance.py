@@ -3,16 +3,17 @@
 import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import dagster as dg
 import pytest
 
+from mmd3_assets.defs.history import was_reported
 from mmd3_assets.defs.runtime import recovery
 from mmd3_assets.defs.runtime.executor import local_executor
 from mmd3_assets.defs.runtime.instance import instance_folder, open_instance
-from mmd3_assets.defs.runtime.recovery import PROCESS, process_tag, recover, repeating, was_reported
+from mmd3_assets.defs.runtime.recovery import PROCESS, process_tag, recover, repeating
 from mmd3_assets.settings.root import Settings
 from tests.defs.recovery.rig import assert_nothing_is_held, wait_until
 
@@ -96,12 +97,12 @@ def ui_job():
 
 
 def test_a_table_is_reported_only_once_its_step_has_ended_well(instance):
-    seen = []
+    seen, old = [], SimpleNamespace(written_at="2000-01-01")
 
     @dg.asset(check_specs=[dg.AssetCheckSpec("sound", asset="table")], dagster_type=dg.Nothing)
     def table(context):
         yield dg.Output(None)
-        seen.append(was_reported(instance, context.asset_key, "", 0))
+        seen.append(was_reported(instance, context.asset_key, old))
         yield dg.AssetCheckResult(passed=True)
 
     @dg.asset(deps=[table])
@@ -110,8 +111,8 @@ def test_a_table_is_reported_only_once_its_step_has_ended_well(instance):
 
     assert not dg.materialize([table, later], instance=instance, raise_on_error=False).success
     assert seen == [False]
-    assert was_reported(instance, table.key, "", 0)
-    assert not was_reported(instance, table.key, "", written_at=time.time() + 1)
+    assert was_reported(instance, table.key, old)
+    assert not was_reported(instance, table.key, SimpleNamespace(written_at="2999-01-01"))
 
 
 @pytest.mark.parametrize("moved", [0, 1])

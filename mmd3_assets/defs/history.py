@@ -1,0 +1,82 @@
+"""What Dagster shows of the stored tables, which can differ from what the store holds."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+import dagster as dg
+
+from mmd3_assets.defs.assets import asset_key
+from mmd3_assets.defs.partitions import PartitionKeys
+from mmd3_assets.defs.runtime.op_context import EXIT_CODE
+from mmd3_assets.defs.runtime.recovery import PROCESS
+from mmd3_assets.defs.tags import order_of
+from mmd3_assets.pipeline.stage import Stage
+from mmd3_assets.pipeline.workspace import Order, Partition, Workspace
+from mmd3_assets.storage import Manifest
+
+
+class CorpusHistory:
+    """Made anew for each look."""
+
+    def __init__(self, instance: dg.DagsterInstance, work: Workspace) -> None:
+        self._instance, self._work, self._keys = instance, work, PartitionKeys(work.store)
+
+    def is_reported(self, stage: Stage, partition: Partition) -> bool:
+        manifest = self._work.required(stage.name, *partition)
+        asset = asset_key(self._work.corpus, stage)
+        return was_reported(self._instance, asset, manifest, self._keys.key(partition))
+
+    def failures(self, stage: Stage) -> Mapping[Partition, Order]:
+        """The partitions that are red because of a fault, each with what was asked of it."""
+        asset, events = asset_key(self._work.corpus, stage), self._instance.event_log_storage
+        if stage.axis == "none":
+            runs = {(): _unfulfilled(self._instance, asset)}
+        else:
+            tried = (
+                events.get_latest_asset_partition_materialization_attempts_without_materializations(
+                    asset
+                )
+            )
+            runs = {self._keys.partition(key): run_id for key, (run_id, _) in tried.items()}
+        orders = {run_id: self._failed_order(run_id) for run_id in set(runs.values()) if run_id}
+        return {one: order for one, run_id in runs.items() if (order := orders.get(run_id))}
+
+    def _failed_order(self, run_id: str) -> Order | None:
+        """None for a run that somebody stopped or killed, which must not start again unasked."""
+        run = self._instance.get_run_by_id(run_id)
+        if run is None or run.status != dg.DagsterRunStatus.FAILURE:
+            return None
+        steps = self._instance.all_logs(run_id, of_type=dg.DagsterEventType.STEP_FAILURE)
+        failures = (step.get_dagster_event().step_failure_data.user_failure_data for step in steps)
+        met_a_fault = any(failure and EXIT_CODE in failure.metadata for failure in failures)
+        never_began = not steps and PROCESS not in run.tags  # As when the settings were broken.
+        return order_of(run.tags, run_id) if met_a_fault or never_began else None
+
+
+def was_reported(
+    instance: dg.DagsterInstance, asset: dg.AssetKey, manifest: Manifest, partition: str = ""
+) -> bool:
+    """Whether the last step reported the table as it is now, and lived to report its checks too."""
+    wanted = dg.AssetRecordsFilter(asset, asset_partitions=[partition] if partition else None)
+    records = instance.fetch_materializations(wanted, limit=1).records
+    written = datetime.fromisoformat(manifest.written_at).timestamp()
+    if not records or records[0].timestamp < written:
+        return False
+    planned = instance.get_latest_planned_materialization_info(asset, partition or None)
+    if planned and planned.storage_id > records[0].storage_id:
+        return False  # A later try has left it red, though its input may be as it was.
+    event = records[0].event_log_entry
+    run = instance.get_run_by_id(event.run_id)
+    if run and run.is_success:
+        return True
+    successes = instance.all_logs(event.run_id, of_type=dg.DagsterEventType.STEP_SUCCESS)
+    return any(success.step_key == event.step_key for success in successes)
+
+
+def _unfulfilled(instance: dg.DagsterInstance, asset: dg.AssetKey) -> str:
+    """The last run that set out to make an asset without partitions, if it did not."""
+    planned = instance.get_latest_planned_materialization_info(asset)
+    made = instance.fetch_materializations(asset, limit=1).records
+    return (
+        planned.run_id if planned and not (made and made[0].storage_id > planned.storage_id) else ""
+    )

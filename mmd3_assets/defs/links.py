@@ -1,0 +1,17 @@
+"""Where the server of `mmd3 ui` has each report."""
+
+from pathlib import Path
+from urllib.parse import quote
+
+import dagster as dg
+
+from mmd3_assets.defs.runtime.instance import instance_folder
+from mmd3_assets.settings.root import Settings
+
+REPORTS = "/reports"
+
+
+def report_link(instance: dg.DagsterInstance, settings: Settings, name: str) -> str:
+    """It has no host, so it works through any tunnel. A host's own deployment gets none."""
+    is_own = settings.cluster.enabled or Path(instance.root_directory) == instance_folder(settings)
+    return f"{REPORTS}/{quote(name)}.html" if is_own else ""

@@ -1,0 +1,58 @@
+"""Move what is stored under a model's name to another name. Nothing is asked again."""
+
+from collections.abc import Iterator
+
+from mmd3_assets.gate.signoffs import SUITES, SignOffs
+from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
+from mmd3_assets.reviews.error_analysis import copy_votes
+from mmd3_assets.storage import Manifest, Store
+
+_CELL_TABLES = ("imported_answers", "predictions", "adapters", "tuned_predictions")
+
+
+def rename(store: Store, old: ModelVersion, new: ModelVersion) -> None:
+    """The old name goes last, so that the next call finishes a move that was interrupted."""
+    registry = Registry(store)
+    copy_results(store, old.name, new.name)
+    move_sign_offs(store, old.name, new.name)
+    for version in registry.all().values():
+        # Its earlier versions follow, or it would escape the comparison with them.
+        if version.family == old.family and version.name != old.name:
+            registry.put(version.model_copy(update={"family": new.family}))
+    registry.put(new)
+    registry.remove(old.name, has_results=False)
+    remove_results(store, old.name)
+
+
+def stored_cells(store: Store, name: str) -> Iterator[Manifest]:
+    """In every corpus, since a name means one model throughout the home."""
+    for corpus in store.tables.roots():
+        for stage in _CELL_TABLES:
+            yield from list(store.tables.under((corpus, stage, partition_key(name))))
+
+
+def copy_results(store: Store, name: str, new_name: str) -> None:
+    key, cells = partition_key(new_name), list(stored_cells(store, name))
+    for cell in cells:
+        corpus, stage, _, problem = cell.key
+        parts = {part: store.tables.read(cell, part) for part in cell.parts}
+        sources = [
+            (table, key, problem) if table in _CELL_TABLES else (table, *partition)
+            for table, *partition in cell.info["sources"]
+        ]
+        info = cell.info | {"sources": sources}
+        store.tables.write((corpus, stage, key, problem), parts, inputs=cell.inputs, info=info)
+    for corpus in {cell.key[0] for cell in cells}:
+        copy_votes(store, corpus, name, new_name)
+
+
+def move_sign_offs(store: Store, name: str, new_name: str) -> None:
+    for corpus in {cell.key[0] for cell in stored_cells(store, new_name)}:
+        SignOffs(store, corpus).follow(name, new_name)
+    for suite in store.records("suites").names():
+        SignOffs(store, SUITES, suite).follow(name, new_name)
+
+
+def remove_results(store: Store, name: str) -> None:
+    for cell in stored_cells(store, name):
+        store.tables.remove(cell.key)

@@ -1,0 +1,118 @@
+"""The form, keys typed as partitions, and [[models]]."""
+
+import dagster as dg
+import pytest
+
+from mmd3_assets.defs.columns import COLUMNS
+from mmd3_assets.pipeline.renaming import stored_cells
+from tests.automation.project import QUIET, failure_of, skip_time
+from tests.cli.releases import SIGNED
+from tests.commands import Project as Command
+
+
+def declared(name, spec="openai:first"):
+    return f'[[models]]\nspec = "{spec}"\nname = "{name}"\n'
+
+
+def test_the_form_estimates_and_then_evaluates_through_to_the_report(project, chat, server):
+    def outcome(**form):
+        (event,) = (e for e in project.submit(**form).all_node_events if e.is_successful_output)
+        return {name: one.value for name, one in event.step_output_data.metadata.items()}
+
+    assert " 120 " in outcome(model="openai:first", dry_run=True)["estimate"]
+    assert (server.chats, project.models()) == ([], [])
+    said = outcome(model="openai:first", name="v1", corpus="chat")
+    assert said["v1"].startswith("Not settled yet") and len(server.chats) == 120
+    gate = project.shown("chat/gate")
+    assert said["open the report"] == gate["open the report"] == "/reports/chat.html"
+    assert gate["verdict"] == "Review: v1." and "dagster/column_schema" not in gate
+    assert project.shown("chat/metrics")["accuracy: v1 classify.en-IN"] == 1
+    assert project.shown("chat/gaps")["gap: v1 classify.en-IN"] == 0
+    assert "The first 8 of 120 rows. 112 are left out." in project.shown("chat/scores")["preview"]
+    for manifest in project.store.tables.under(("chat",)):
+        assert set(manifest.info["columns"]) <= set(COLUMNS)
+    project.tick("alert")
+    assert "Report: http://127.0.0.1:3999/reports/chat.html" in project.alerts()[-1]["body"]
+
+    server.script = lambda call: "billing"
+    assert outcome(model="openai:second", name="v1")
+    assert project.shown("chat/gate")["verdict"].startswith("Block: v1-")
+    assert project.shown("chat/metrics")["accuracy: v1 classify.en-IN"] == 0.5
+
+
+def test_the_ui_can_name_no_code_file_or_endpoint_of_its_own(project, chat, server):
+    for form, message in (
+        ({"model": ""}, "Fill in model"),
+        ({"model": "python:mine:answer"}, "needs it in a [[models]] table"),
+        ({"endpoint": server.url}, "endpoint"),
+        ({"corpus": str(project.folder / "chat.csv")}, "declare a file"),
+        ({"corpus": "chat", "suite": "english"}, "Leave corpus or suite empty"),
+        ({"subsets": ["en-XX"]}, "no subset 'en-XX'"),
+    ):
+        assert message in failure_of(project.submit(**{"model": "openai:first", **form}))
+    project.tick("alert")
+    assert (server.chats, project.models(), project.alerts()) == ([], [], [])
+    elsewhere = {"mmd3_openai": {"config": {"base_url": server.url, "api_key_env": "HOME"}}}
+    config = {**QUIET, "ops": {"evaluate_model": {"config": {"model": "openai:first"}}}}
+    with pytest.raises(dg.DagsterInvalidConfigError):
+        dg.validate_run_config(
+            project.load().get_job("mmd3_evaluate"), config | {"resources": elsewhere}
+        )
+
+
+def test_a_typed_key_is_registered_or_refused_with_its_reason(project, chat, monkeypatch):
+    project.build()
+    typed = ["openai:first", "openai:second", "second"]
+    project.instance.add_dynamic_partitions("mmd3_models", typed)
+    assert project.materialize("chat/predictions", "openai:first|classify.en-US") == ""
+    project.instance.add_dynamic_partitions("mmd3_models", ["a|b"])
+    project.tick("watch")
+    assert project.partitions() == typed
+    assert [version.spec for version in project.models()] == typed[:2]
+    refusal = project.materialize("chat/predictions", "second|classify.en-US")
+    assert "The partition second is refused" in refusal
+    assert "a|b is refused" in project.alerts()[0]["body"]
+    assert project.refresh() == ["report"]
+
+    for key in typed[:2]:
+        project.instance.delete_dynamic_partition("mmd3_models", key)
+    skip_time(monkeypatch, "defs.watching", 700)
+    project.tick("watch")
+    assert project.partitions() == ["openai:first"]  # It has results, and the other has none.
+    assert len(project.models()) == 1
+
+
+def test_a_mistyped_entry_alerts_each_time_and_holds_up_no_other(project, chat):
+    for _ in range(2):
+        chat(declared("a", "opnai:second") + declared("b"))
+        project.tick("watch")
+        assert project.partitions() == ["b"]
+        chat(declared("b"))
+        project.tick("watch")
+    assert ["opnai:second" in alert["body"] for alert in project.alerts()] == [True, True]
+    chat(declared("c", "openai:secnod"))
+    project.tick("watch")
+    assert "does not list secnod" in project.alerts()[-1]["body"]
+    chat(declared("d", "openai:second"))
+    project.tick("watch")
+    assert project.partitions() == ["d"]
+
+
+def test_a_renamed_entry_keeps_its_answers_its_sign_off_and_its_baseline(project, chat, server):
+    mmd3 = Command(project.folder)
+    chat(declared("old"))
+    mmd3("run")
+    mmd3("sign-off", "--model", "old", *SIGNED)
+    chat(declared("new"))
+    project.tick("watch")
+    assert project.partitions() == ["new"] and not any(stored_cells(project.store, "old"))
+    assert project.refresh() == ["predictions", "report"] and len(server.chats) == 120
+    assert project.shown("chat/gate")["verdict"] == "Signed off: new."
+    mmd3("gate", "--model", "old")
+
+    server.script = lambda call: "billing"
+    chat(declared("new", "openai:second"))
+    mmd3("run")
+    chat(declared("newest", "openai:second"))
+    assert "Do not ship" in mmd3("run").out and len(server.chats) == 240
+    assert [version.name for version in project.models()] == ["new", "newest"]

@@ -1,0 +1,75 @@
+"""When an input is as it was again, the graph goes green by itself and the next break alerts."""
+
+import dagster as dg
+
+from tests.audit.test_verdicts import parallel
+from tests.automation.project import skip_time
+from tests.cli.releases import right_label
+from tests.commands import Project as Command
+from tests.corpora.labelled.builders import tickets
+from tests.scripted_openai import error
+
+CELL = ("chat/predictions", "first|classify.en-US")
+
+
+def alerts_titled(project, words):
+    project.tick("alert")
+    return [alert["body"] for alert in project.alerts() if words in alert["title"]]
+
+
+def test_a_corpus_file_and_an_audit_file(project, chat):
+    chat('[audits.routing]\nfile = "decisions.csv"\n')
+    parallel(40).to_csv(project.folder / "decisions.csv")
+    project.build()
+    assert project.refresh() == ["routing"]
+    files = {path: path.read_bytes() for path in project.folder.glob("*.csv")}
+    for times in (1, 2):
+        for path in files:
+            path.write_text("id,nothing\n1,2\n")
+        assert project.refresh() == ["routing failed", "rows failed"]
+        assert len(alerts_titled(project, "bad input")) == 2 * times
+        for path, content in files.items():
+            path.write_bytes(content)
+        assert project.refresh() == ["routing", "rows"]
+
+
+def test_what_failed_in_the_ui_is_finished_once_the_endpoint_is_back(project, chat, server):
+    Command(project.folder)("models", "add", "openai:first", "--name", "first")
+    assert "has not been made yet" in project.materialize(*CELL)
+    server.before = lambda call: error(401)
+    assert project.refresh()[-2:] == ["questions", "predictions failed"]
+    assert "tried again by itself" in alerts_titled(project, "/predictions")[-1]
+    assert not any("same command" in alert["body"] for alert in project.alerts())
+    server.before = lambda call: None
+    assert project.refresh() == ["predictions", "report"]
+    assert project.shown("chat/scores")["answers"] == 60
+
+
+def test_hosted_work_from_a_terminal_is_not_taken_up_without_a_monthly_budget(
+    project, chat, server, monkeypatch
+):
+    mmd3 = Command(project.folder)
+    mmd3("models", "add", "openai:first", "--name", "first")
+    server.script = lambda call: error(401)
+    assert "same command" in mmd3("run", "--subset", "en-IN", expect=2).err
+    server.script = right_label
+    skip_time(monkeypatch, "defs.run_requests", 130)
+    assert project.refresh() == []
+    chat("budget.monthly_tokens = 1000000")
+    assert project.refresh() == ["predictions", "report"]
+
+
+def test_a_slice_that_fails_is_not_hidden_by_one_that_ran_later(project, chat):
+    def last_result():
+        key = dg.AssetCheckKey(dg.AssetKey(["mmd3", "chat", "splits"]), "slice_support")
+        return project.instance.get_latest_asset_check_evaluation_record(key).evaluation
+
+    rows = tickets(200)
+    rows[:205].to_csv(project.folder / "chat.csv", index=False)
+    project.build()
+    assert project.materialize("chat/splits", "en-US") == ""
+    assert not last_result().passed and last_result().description.startswith("en-IN: ")
+    assert len(alerts_titled(project, "slice_support")) == 1
+    rows.to_csv(project.folder / "chat.csv", index=False)
+    project.refresh()
+    assert last_result().passed
