@@ -19,7 +19,7 @@ def project(tmp_path, monkeypatch):
 @pytest.fixture
 def chat(project, server):
     """Sets the project to a labelled corpus and a model that knows its labels."""
-    tickets(60).to_csv(project.folder / "chat.csv", index=False)
+    tickets(40).to_csv(project.folder / "chat.csv", index=False)
     server.script, server.models = right_label, listing("first", "second")
 
     def configure(text=""):

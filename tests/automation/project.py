@@ -103,8 +103,12 @@ class Project(ExitStack):
         )
         return failure_of(result)
 
-    def submit(self, **form):
-        config = {**QUIET, "ops": {"evaluate_model": {"config": form}}}
+    def submit(self, resources=None, **form):
+        config = {
+            **QUIET,
+            "resources": resources or {},
+            "ops": {"evaluate_model": {"config": form}},
+        }
         job = self.load().get_job("mmd3_evaluate")
         return job.execute_in_process(config, instance=self.instance, raise_on_error=False)
 

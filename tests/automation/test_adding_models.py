@@ -1,13 +1,12 @@
 """The form, keys typed as partitions, and [[models]]."""
 
-import dagster as dg
-import pytest
 
 from mmd3_assets.defs.columns import COLUMNS
 from mmd3_assets.pipeline.renaming import stored_cells
-from tests.automation.project import QUIET, failure_of, skip_time
+from tests.automation.project import failure_of, skip_time
 from tests.cli.releases import SIGNED
 from tests.commands import Project as Command
+from tests.scripted_openai import ScriptedOpenAI
 
 
 def declared(name, spec="openai:first"):
@@ -19,16 +18,16 @@ def test_the_form_estimates_and_then_evaluates_through_to_the_report(project, ch
         (event,) = (e for e in project.submit(**form).all_node_events if e.is_successful_output)
         return {name: one.value for name, one in event.step_output_data.metadata.items()}
 
-    assert " 120 " in outcome(model="openai:first", dry_run=True)["estimate"]
+    assert " 80 " in outcome(model="openai:first", dry_run=True)["estimate"]
     assert (server.chats, project.models()) == ([], [])
     said = outcome(model="openai:first", name="v1", corpus="chat")
-    assert said["v1"].startswith("Not settled yet") and len(server.chats) == 120
+    assert said["v1"].startswith("Not settled yet") and len(server.chats) == 80
     gate = project.shown("chat/gate")
     assert said["open the report"] == gate["open the report"] == "/reports/chat.html"
     assert gate["verdict"] == "Review: v1." and "dagster/column_schema" not in gate
     assert project.shown("chat/metrics")["accuracy: v1 classify.en-IN"] == 1
     assert project.shown("chat/gaps")["gap: v1 classify.en-IN"] == 0
-    assert "The first 8 of 120 rows. 112 are left out." in project.shown("chat/scores")["preview"]
+    assert "The first 8 of 80 rows. 72 are left out." in project.shown("chat/scores")["preview"]
     for manifest in project.store.tables.under(("chat",)):
         assert set(manifest.info["columns"]) <= set(COLUMNS)
     project.tick("alert")
@@ -52,12 +51,10 @@ def test_the_ui_can_name_no_code_file_or_endpoint_of_its_own(project, chat, serv
         assert message in failure_of(project.submit(**{"model": "openai:first", **form}))
     project.tick("alert")
     assert (server.chats, project.models(), project.alerts()) == ([], [], [])
-    elsewhere = {"mmd3_openai": {"config": {"base_url": server.url, "api_key_env": "HOME"}}}
-    config = {**QUIET, "ops": {"evaluate_model": {"config": {"model": "openai:first"}}}}
-    with pytest.raises(dg.DagsterInvalidConfigError):
-        dg.validate_run_config(
-            project.load().get_job("mmd3_evaluate"), config | {"resources": elsewhere}
-        )
+    with ScriptedOpenAI() as other:
+        elsewhere = {"mmd3_openai": {"config": {"base_url": other.url, "api_key_env": "PATH"}}}
+        assert project.submit(elsewhere, model="openai:first", subsets=["en-US"]).success
+    assert (len(server.chats), other.chats) == (40, [])
 
 
 def test_a_typed_key_is_registered_or_refused_with_its_reason(project, chat, monkeypatch):
@@ -106,7 +103,7 @@ def test_a_renamed_entry_keeps_its_answers_its_sign_off_and_its_baseline(project
     chat(declared("new"))
     project.tick("watch")
     assert project.partitions() == ["new"] and not any(stored_cells(project.store, "old"))
-    assert project.refresh() == ["predictions", "report"] and len(server.chats) == 120
+    assert project.refresh() == ["predictions", "report"] and len(server.chats) == 80
     assert project.shown("chat/gate")["verdict"] == "Signed off: new."
     mmd3("gate", "--model", "old")
 
@@ -114,5 +111,5 @@ def test_a_renamed_entry_keeps_its_answers_its_sign_off_and_its_baseline(project
     chat(declared("new", "openai:second"))
     mmd3("run")
     chat(declared("newest", "openai:second"))
-    assert "Do not ship" in mmd3("run").out and len(server.chats) == 240
+    assert "Do not ship" in mmd3("run").out and len(server.chats) == 160
     assert [version.name for version in project.models()] == ["new", "newest"]

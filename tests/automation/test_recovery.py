@@ -42,7 +42,7 @@ def test_what_failed_in_the_ui_is_finished_once_the_endpoint_is_back(project, ch
     assert not any("same command" in alert["body"] for alert in project.alerts())
     server.before = lambda call: None
     assert project.refresh() == ["predictions", "report"]
-    assert project.shown("chat/scores")["answers"] == 60
+    assert project.shown("chat/scores")["answers"] == 40
 
 
 def test_hosted_work_from_a_terminal_is_not_taken_up_without_a_monthly_budget(
