@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import dagster as dg
+from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
 from dagster._core.storage.dagster_run import NOT_FINISHED_STATUSES
 
 from mmd3_assets.audit.api import audit_fingerprint
@@ -15,7 +16,7 @@ from mmd3_assets.automation.refresh import OwedStep, Refresh
 from mmd3_assets.corpora.catalogue import remember
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.defs.alerts import is_own
-from mmd3_assets.defs.assets import asset_key, audit_key
+from mmd3_assets.defs.assets import PREFIX, asset_key, audit_key
 from mmd3_assets.defs.history import CorpusHistory, was_reported
 from mmd3_assets.defs.model_partitions import sync_model_partitions
 from mmd3_assets.defs.partitions import Partitioning, PartitionKeys
@@ -61,6 +62,12 @@ def reason_to_wait(instance: dg.DagsterInstance, settings: Settings) -> str:
     for run in instance.get_runs(dg.RunsFilter(statuses=NOT_FINISHED_STATUSES)):
         if is_own(instance, run):
             return f"Run {run.run_id[:8]} has not finished."
+    # Between two of its layers no run is under way.
+    for backfill in instance.get_backfills(
+        BulkActionsFilter(statuses=[BulkActionStatus.REQUESTED])
+    ):
+        if any(key.path[0] == PREFIX for key in backfill.asset_selection or ()):
+            return f"Backfill {backfill.backfill_id} has not finished."
     return ""
 
 

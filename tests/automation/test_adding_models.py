@@ -1,6 +1,5 @@
 """The form, keys typed as partitions, and [[models]]."""
 
-
 from mmd3_assets.defs.columns import COLUMNS
 from mmd3_assets.pipeline.renaming import stored_cells
 from tests.automation.project import failure_of, skip_time

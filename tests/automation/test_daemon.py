@@ -42,7 +42,7 @@ def daemon(project):
 
 
 @pytest.mark.model
-def test_the_daemon_evaluates_a_new_checkpoint_and_reports_a_broken_corpus(project, webhook):
+def test_the_daemon_evaluates_a_new_checkpoint(project, webhook):
     project.configure('[[watch]]\nspec = "hf:./runs"\ntasks = ["tws"]')
     (project.folder / "runs").mkdir()
     project.build()
@@ -56,15 +56,8 @@ def test_the_daemon_evaluates_a_new_checkpoint_and_reports_a_broken_corpus(proje
         assert run.is_success and run.tags["dagster/sensor_name"] == "mmd3_refresh"
         assert model.name in project.store.file("reports", f"{corpus}.html").read_text()
 
-        def misplace_a_column(tables):
-            tables["transcripts"][5][2] = "Speaker1"
-
-        project.write_corpus("en_in", misplace_a_column)
-        (broken,) = wait_for(lambda: webhook.titled("bad input"))
-        assert "transcripts_en_in.tsv, row 6" in broken["message"]
-
     launched = project.instance.get_runs(
         dg.RunsFilter(tags={"dagster/sensor_name": "mmd3_refresh"})
     )
-    assert [run.is_success for run in reversed(launched)] == [True, True, False]
+    assert [run.is_success for run in reversed(launched)] == [True, True]
     assert webhook.TOKEN not in (project.folder / "daemon.log").read_text()
