@@ -25,7 +25,8 @@ _GATHERED: ContextVar[list[str] | None] = ContextVar("gathered", default=None)
 @contextmanager
 def gathering() -> Iterator[list[str]]:
     """For work that has no terminal: messages go to the log, and what is shown to this list."""
-    token = _GATHERED.set(shown := [])
+    shown: list[str] = []
+    token = _GATHERED.set(shown)
     try:
         yield shown
     finally:

@@ -9,11 +9,10 @@ from mmd3_assets.corpora.suites import chosen_suite, declared_suite, suite_named
 from mmd3_assets.errors import InputError
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.registry import ModelVersion, Registry
+from mmd3_assets.pipeline.renaming import EVALUATIONS
 from mmd3_assets.settings.automation import Watch
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
-
-_RECORDS = "evaluations"
 
 
 @dataclass(frozen=True)
@@ -40,13 +39,13 @@ def order_evaluation(
     else:
         order["corpus"] = _corpus_name(settings, store)
     registered = Registry(store).add(version)
-    store.records(_RECORDS).put(registered.name, order)
+    store.records(EVALUATIONS).put(registered.name, order)
     return registered
 
 
 def waiting_evaluations(settings: Settings, store: Store) -> list[Evaluation]:
     """Oldest first. Removing the model, its watch or its suite withdraws one."""
-    orders = store.records(_RECORDS).all()
+    orders = store.records(EVALUATIONS).all()
     watches = {watch_key(watch): watch for watch in settings.watch}
     return [
         evaluation
@@ -57,7 +56,7 @@ def waiting_evaluations(settings: Settings, store: Store) -> list[Evaluation]:
 
 
 def close_evaluation(evaluation: Evaluation, settings: Settings, store: Store) -> None:
-    records, name = store.records(_RECORDS), evaluation.version.name
+    records, name = store.records(EVALUATIONS), evaluation.version.name
     if evaluation.suite and (order := records.get(name)):
         records.put(name, order | {"done": [*order["done"], evaluation.corpus]})
         if any(one.version.name == name for one in waiting_evaluations(settings, store)):

@@ -1,17 +1,19 @@
 """The work that a corpus is owed, in the order in which to do it."""
 
+import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from datetime import datetime
+from functools import cache, partial
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from mmd3_assets.automation.evaluations import Evaluation, close_evaluation
 from mmd3_assets.automation.hosted import endpoint_answers, spending_refusal
 from mmd3_assets.errors import Mmd3Error
 from mmd3_assets.frames import grouped
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
+from mmd3_assets.models.registry import ModelVersion, Registry
 from mmd3_assets.models.revisions import is_folder
 from mmd3_assets.pipeline.model_specs import parse_spec
 from mmd3_assets.pipeline.models import declared_entry, versions_by_key
@@ -30,6 +32,8 @@ from mmd3_assets.pipeline.stage import Stage, require_sound
 from mmd3_assets.pipeline.stages.questions import Candidates
 from mmd3_assets.pipeline.workspace import Order, Partition, Scope, Workspace, problems_of
 
+_SECONDS_TO_RESUME = 7 * 24 * 3600  # So that a long forgotten failure costs nothing.
+
 
 @dataclass(frozen=True)
 class OwedStep:
@@ -39,12 +43,19 @@ class OwedStep:
     key: str  # The same for as long as a second try would meet the same inputs.
 
 
+class Attempt(NamedTuple):
+    order: Order
+    ended: float
+
+
 class History(Protocol):
     """What the UI shows."""
 
     def is_reported(self, stage: Stage, partition: Partition) -> bool: ...
 
-    def failures(self, stage: Stage) -> Mapping[Partition, Order]: ...
+    def failures(self, stage: Stage) -> Mapping[Partition, Attempt]: ...
+
+    def maker(self, stage: Stage, partition: Partition) -> Attempt | None: ...
 
 
 class Refresh:
@@ -57,6 +68,7 @@ class Refresh:
         self, work: Workspace, evaluations: Sequence[Evaluation], history: History
     ) -> None:
         self._work, self._is_reported = work, cache(history.is_reported)
+        self._history = history
         self._failed = {stage.name: history.failures(stage) for stage in stages_of(work.corpus)}
         self._evaluations = [e for e in evaluations if e.corpus == work.corpus.name]
 
@@ -136,18 +148,30 @@ class Refresh:
         for version in _still_askable(list(Registry(self._work.store).all().values())):
             if version.name in waiting:
                 continue
-            key, failed = partition_key(version.name), self._failed[PREDICTIONS.name]
-            asked = [p for p in problems if (key, p) in failed or self._has_cell(version, p)]
-            for order, cells in grouped([(key, p) for p in asked], failed.get).items():
-                if step := self._due(Step((PREDICTIONS,), list(cells)), order):
-                    yield self._asking(version, step, order)
+            cells = model_step(PREDICTIONS, version.name, problems).partitions
+            for order, own in grouped(cells, partial(self._unfinished, version)).items():
+                asked = [
+                    cell for cell in own if order or self._work.manifest(PREDICTIONS.name, *cell)
+                ]
+                if step := self._due(Step((PREDICTIONS,), asked), order):
+                    held = (
+                        self._held(version.name) if version.kind == "openai" and not order else ""
+                    )
+                    yield held or self._owed(version.name, step, order, version)
 
-    def _asking(self, version: ModelVersion, step: Step, failed: Order | None) -> OwedStep | str:
-        """What was launched in the UI is finished within its own budget."""
-        is_ordered = failed is not None and not failed.at_terminal
-        held = self._held(version.name) if version.kind == "openai" and not is_ordered else ""
-        order = failed and replace(failed, together=(), at_terminal=False)
-        return held or self._owed(version.name, step, order, version)
+    def _unfinished(self, version: ModelVersion, cell: Partition) -> Order | None:
+        """What somebody launched in the UI is finished, within the budget of that launch."""
+        work, attempt = self._work, self._failed[PREDICTIONS.name].get(cell)
+        stored = work.manifest(PREDICTIONS.name, *cell)
+        has_gaps = stored and PREDICTIONS.can_retry(work, cell)
+        if not attempt and stored and has_gaps and stored.inputs == self._state(PREDICTIONS, cell):
+            attempt = self._history.maker(PREDICTIONS, cell)
+        if attempt is None or not attempt.order.from_ui:
+            return None
+        # An earlier run was for another model of that name.
+        registered = datetime.fromisoformat(version.registered_at).timestamp()
+        is_current = attempt.ended > max(registered, time.time() - _SECONDS_TO_RESUME)
+        return replace(attempt.order, together=()) if is_current else None
 
     def _evaluate(self, evaluation: Evaluation) -> OwedStep | str | None:
         work, version, watch = self._work, evaluation.version, evaluation.watch
@@ -168,9 +192,6 @@ class Refresh:
         work, stages = self._work, result_step(self._work.corpus).stages
         is_red = any(self._failed[stage.name] for stage in stages)
         return bool(work.manifest("scores") or is_red or work.in_use(type(PREDICTIONS)))
-
-    def _has_cell(self, version: ModelVersion, problem: str) -> bool:
-        return bool(self._work.manifest(PREDICTIONS.name, partition_key(version.name), problem))
 
     def _held(self, name: str) -> str:
         refusal = spending_refusal(self._work.settings, self._work.store)

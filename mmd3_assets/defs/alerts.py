@@ -15,7 +15,7 @@ from mmd3_assets.checks.gate import CORPORA_READY, NO_OPEN_REVIEW, NO_REGRESSION
 from mmd3_assets.defs.assets import PREFIX
 from mmd3_assets.defs.events import FAILING_PARTITIONS, OFFENDERS, REPORT
 from mmd3_assets.defs.form import FORM_JOB
-from mmd3_assets.defs.partitions import RANGE_END, RANGE_START
+from mmd3_assets.defs.partitions import RANGE_END, RANGE_START, model_key
 from mmd3_assets.defs.runtime.op_context import EXIT_CODE
 from mmd3_assets.errors import InputError
 from mmd3_assets.hashing import fingerprint
@@ -94,6 +94,9 @@ def _review(
     if run.is_failure:
         problems += _run_problems(instance, run, assets)
     alerts.raise_(problems, run.run_id)
+    # No later success can close the failure of a model that has left, or was never registered.
+    if run.is_failure and _model(run) not in ("", *map(model_key, models.values())):
+        alerts.clear(_run_subject(run, key.to_user_string()) for key in assets)
 
 
 def _check_subject(check: dg.AssetCheckEvaluation) -> str:
@@ -129,9 +132,12 @@ def _partitions(run: dg.DagsterRun) -> list[str]:
     return list(dict.fromkeys(filter(None, keys)))
 
 
+def _model(run: dg.DagsterRun) -> str:
+    return next((key.rpartition("|")[0] for key in _partitions(run)), "")
+
+
 def _run_subject(run: dg.DagsterRun, place: str) -> str:
-    model = next((key.rpartition("|")[0] for key in _partitions(run)), "")
-    return f"run {place} {model}"
+    return f"run {place} {_model(run)}"
 
 
 def _run_problems(

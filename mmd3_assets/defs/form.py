@@ -29,14 +29,18 @@ FORM_JOB = "mmd3_evaluate"
 
 class Form(dg.Config):
     model: str = Field(description="openai:NAME, hf:ID, embed:ID, or a model of this home.")
-    name: str = Field("", description="A name of your own for a new model.")
-    endpoint: str = Field("", description="The NAME of an [endpoints.NAME] in mmd3.toml.")
-    corpus: str = Field("", description="A built-in, declared or known one. Empty: the last.")
-    suite: str = Field("", description="In place of a corpus, such as english.")
-    subsets: list[str] = Field([], description="Such as [en-US, en-IN]. Empty: all.")
-    tasks: list[str] = Field([], description="Such as [twp]. Empty: all.")
-    split: Literal["test", "all"] = Field("test", description="The items that are asked.")
-    dry_run: bool = Field(False, description="Show requests, tokens and cost, and ask nothing.")
+    name: str = Field(default="", description="A name of your own for a new model.")
+    endpoint: str = Field(default="", description="The NAME of an [endpoints.NAME] in mmd3.toml.")
+    corpus: str = Field(
+        default="", description="A built-in, declared or known one. Empty: the last."
+    )
+    suite: str = Field(default="", description="In place of a corpus, such as english.")
+    subsets: list[str] = Field(default=[], description="Such as [en-US, en-IN]. Empty: all.")
+    tasks: list[str] = Field(default=[], description="Such as [twp]. Empty: all.")
+    split: Literal["test", "all"] = Field(default="test", description="The items that are asked.")
+    dry_run: bool = Field(
+        default=False, description="Show requests, tokens and cost, and ask nothing."
+    )
 
 
 def form_job(loaded: Settings) -> dg.JobDefinition:
@@ -90,7 +94,9 @@ def _evaluate(context: dg.OpExecutionContext, form: Form, settings: Settings, st
     named_in_ui(model, variation, settings, store)
     chosen = _chosen(form, settings, store)
     remember_suite(chosen) if isinstance(chosen, Suite) else introduce(chosen)
-    target = Target.of(chosen, settings, store, context.instance, Order(Scope(form.split)))
+    target = Target.of(
+        chosen, settings, store, context.instance, Order(Scope(form.split), from_ui=True)
+    )
     evaluate(
         target,
         [model],

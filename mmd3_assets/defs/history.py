@@ -5,13 +5,14 @@ from datetime import datetime
 
 import dagster as dg
 
+from mmd3_assets.automation.refresh import Attempt
 from mmd3_assets.defs.assets import asset_key
 from mmd3_assets.defs.partitions import PartitionKeys
-from mmd3_assets.defs.runtime.op_context import EXIT_CODE
+from mmd3_assets.defs.runtime.op_context import OVER_BUDGET
 from mmd3_assets.defs.runtime.recovery import PROCESS
 from mmd3_assets.defs.tags import order_of
 from mmd3_assets.pipeline.stage import Stage
-from mmd3_assets.pipeline.workspace import Order, Partition, Workspace
+from mmd3_assets.pipeline.workspace import Partition, Workspace
 from mmd3_assets.storage import Manifest
 
 
@@ -26,9 +27,10 @@ class CorpusHistory:
         asset = asset_key(self._work.corpus, stage)
         return was_reported(self._instance, asset, manifest, self._keys.key(partition))
 
-    def failures(self, stage: Stage) -> Mapping[Partition, Order]:
+    def failures(self, stage: Stage) -> Mapping[Partition, Attempt]:
         """The partitions that are red because of a fault, each with what was asked of it."""
         asset, events = asset_key(self._work.corpus, stage), self._instance.event_log_storage
+        runs: dict[Partition, str]
         if stage.axis == "none":
             runs = {(): _unfulfilled(self._instance, asset)}
         else:
@@ -38,19 +40,34 @@ class CorpusHistory:
                 )
             )
             runs = {self._keys.partition(key): run_id for key, (run_id, _) in tried.items()}
-        orders = {run_id: self._failed_order(run_id) for run_id in set(runs.values()) if run_id}
-        return {one: order for one, run_id in runs.items() if (order := orders.get(run_id))}
+        failed = {run_id for run_id in set(runs.values()) if run_id and self._met_a_fault(run_id)}
+        tries = {run_id: self._attempt(run_id) for run_id in failed}
+        return {one: attempt for one, run_id in runs.items() if (attempt := tries.get(run_id))}
 
-    def _failed_order(self, run_id: str) -> Order | None:
-        """None for a run that somebody stopped or killed, which must not start again unasked."""
+    def maker(self, stage: Stage, partition: Partition) -> Attempt | None:
+        """The last run that made it."""
+        asset, key = asset_key(self._work.corpus, stage), self._keys.key(partition)
+        wanted = dg.AssetRecordsFilter(asset, asset_partitions=[key])
+        records = self._instance.fetch_materializations(wanted, limit=1).records
+        return self._attempt(records[0].run_id) if records else None
+
+    def _attempt(self, run_id: str) -> Attempt | None:
+        if (record := self._instance.get_run_record_by_id(run_id)) is None:
+            return None
+        return Attempt(order_of(record.dagster_run.tags, run_id), record.end_time or 0)
+
+    def _met_a_fault(self, run_id: str) -> bool:
+        """What a person or a budget has stopped must not start again unasked."""
         run = self._instance.get_run_by_id(run_id)
         if run is None or run.status != dg.DagsterRunStatus.FAILURE:
-            return None
+            return False
         steps = self._instance.all_logs(run_id, of_type=dg.DagsterEventType.STEP_FAILURE)
         failures = (step.get_dagster_event().step_failure_data.user_failure_data for step in steps)
-        met_a_fault = any(failure and EXIT_CODE in failure.metadata for failure in failures)
+        noted = (
+            one.metadata[OVER_BUDGET] for one in failures if one and OVER_BUDGET in one.metadata
+        )
         never_began = not steps and PROCESS not in run.tags  # As when the settings were broken.
-        return order_of(run.tags, run_id) if met_a_fault or never_began else None
+        return never_began or any(not is_over.value for is_over in noted)
 
 
 def was_reported(

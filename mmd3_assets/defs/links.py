@@ -13,5 +13,7 @@ REPORTS = "/reports"
 
 def report_link(instance: dg.DagsterInstance, settings: Settings, name: str) -> str:
     """It has no host, so it works through any tunnel. A host's own deployment gets none."""
-    is_own = settings.cluster.enabled or Path(instance.root_directory) == instance_folder(settings)
+    root, own = Path(instance.root_directory), instance_folder(settings)
+    # A worker has a home of its own.
+    is_own = root.name == own.name if settings.cluster.enabled else root == own
     return f"{REPORTS}/{quote(name)}.html" if is_own else ""

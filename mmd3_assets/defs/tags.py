@@ -10,7 +10,8 @@ LIMIT = "mmd3/limit"
 TEST_ON = "mmd3/test-on"
 TOGETHER = "mmd3/together"
 COMMAND = "mmd3/command"
-TERMINAL = "mmd3/terminal"
+FROM_UI = "mmd3/from-ui"
+SENSOR = "dagster/sensor_name"
 _BACKFILL = "dagster/backfill"
 
 
@@ -21,7 +22,7 @@ def order_tags(order: Order) -> dict[str, str]:
         TEST_ON: ",".join(order.test_on),
         TOGETHER: ",".join(order.together),
         COMMAND: order.command,
-        TERMINAL: "true" * order.at_terminal,
+        FROM_UI: "true" * order.from_ui,
     }
     return {name: value for name, value in tags.items() if value}
 
@@ -34,7 +35,7 @@ def order_of(tags: Mapping[str, str], run_id: str) -> Order:
         test_on=_names(tags.get(TEST_ON, "")),
         together=_names(tags.get(TOGETHER, "")),
         command=tags.get(COMMAND) or tags.get(_BACKFILL) or run_id,
-        at_terminal=TERMINAL in tags,
+        from_ui=FROM_UI in tags or {COMMAND, SENSOR}.isdisjoint(tags),
     )
 
 

@@ -52,7 +52,7 @@ class ModelVersion(Section):
     classes: tuple[str, ...] = ()  # A sequence classifier's, in the order of its outputs.
     registered_at: str = ""
     typed_as: str = ""  # Its partition in Dagster, if it was added there.
-    former_name: str = ""  # Its first, if its [[models]] table has renamed it.
+    former_names: tuple[str, ...] = ()  # Those that its [[models]] table has taken from it.
 
     @property
     def spec(self) -> str:
@@ -66,7 +66,7 @@ class ModelVersion(Section):
     @property
     def signed_name(self) -> str:
         """What sign-offs know it by."""
-        return self.former_name or self.first_name
+        return (*self.former_names, self.first_name)[0]
 
     @property
     def takes_prompts(self) -> bool:
@@ -116,24 +116,29 @@ class Registry:
             now_known = {"family": version.family or same.family, "classes": version.classes}
             return same.model_copy(update=now_known)
         name = self._free_name(version, identity, known)
-        family = version.family or version.name or _free_family(version, known.values())
+        holder = known.get(version.name)  # A renamed one has kept its family.
+        inherited = holder.family if holder and holder.former_names else version.name
+        family = version.family or inherited or _free_family(version, known.values())
         return version.model_copy(update={"name": name, "family": family, "registered_at": _now()})
 
     def renamed(self, version: ModelVersion) -> tuple[ModelVersion, ModelVersion] | None:
         """As it is registered and as it wishes to be, if it is known under another name."""
         known, identity = self.all(), _identity(version)
-        old = next((v for v in known.values() if _identity(v) == identity), None)
+        wishes = (version.name, f"{version.name}-{identity[:6]}")
+        same = [v for v in known.values() if _identity(v) == identity]
+        old = next((v for v in same if v.name not in wishes), None)
         if old is None or not version.name:
             return None
-        if old.name in (version.name, f"{version.name}-{identity[:6]}"):
+        if begun := [v for v in same if v.name in wishes]:
+            return old, begun[0]
+        name, former = self._free_name(version, identity, known), (*old.former_names, old.name)
+        new = old.model_copy(update={"name": name, "former_names": former, "typed_as": ""})
+        if (holder := known.get(version.name)) is None:
+            return old, new
+        if holder.spec == old.spec:  # A watch has found a later version, and named it.
             return None
-        changes = {
-            "name": self._free_name(version, identity, known),
-            "family": version.family or version.name,
-            "former_name": old.signed_name,
-            "typed_as": "",
-        }
-        return old, old.model_copy(update=changes)
+        # It takes another's place, so it is judged as that one's next version.
+        return old, new.model_copy(update={"family": holder.family, "registered_at": _now()})
 
     def remove(self, name: str, *, has_results: bool = True) -> None:
         """Results are stored under the name, so it is kept for this same model's return."""
@@ -151,7 +156,7 @@ class Registry:
             version
             for version in known.values()
             if wanted in map(str.casefold, (version.name, version.family, version.spec))
-        ] or [version for version in known.values() if text and version.former_name == text]
+        ] or [version for version in known.values() if text in version.former_names]
         if len({version.protocol.key for version in related}) == 1:
             return related[-1]
         begun = related or [

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from filelock import FileLock
+
 from mmd3_assets.errors import InputError, Mmd3Error
 from mmd3_assets.models.local.classifier import classes_of
 from mmd3_assets.models.registry import ModelVersion, Registry, newest_versions
 from mmd3_assets.models.revisions import folder_digest, is_folder
+from mmd3_assets.pipeline.model_specs import is_spec, parse_spec
 from mmd3_assets.pipeline.models import DEFAULT_MODELS, declared_entry, pinned
 from mmd3_assets.pipeline.renaming import rename
+from mmd3_assets.settings.loading import FILE_NAME, settings_file
 from mmd3_assets.settings.models import ModelEntry
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
@@ -75,18 +79,28 @@ def offer_models(settings: Settings, store: Store) -> tuple[list[str], list[Mmd3
 
 
 def named_in_ui(text: str, variation: Variation, settings: Settings, store: Store) -> ModelVersion:
-    """The UI has no log-in, so it can run only the code that the settings name."""
-    if text.strip().lower().startswith("python:") and text not in (e.spec for e in settings.models):
-        raise InputError(f"{text} would run code, so the UI needs it in a [[models]] table.")
+    """The UI has no log-in, so it reaches only the project's own code and folders."""
+    if text not in (entry.spec for entry in settings.models):
+        if text.strip().lower().startswith("python:"):
+            raise InputError(f"{text} would run code, so the UI needs it in a [[models]] table.")
+        kind, source, _ = parse_spec(text) if is_spec(text) else ("", "", "")
+        project = (settings_file(settings) or Path(FILE_NAME)).resolve().parent
+        if kind != "openai" and is_folder(source) and not Path(source).is_relative_to(project):
+            raise InputError(
+                f"{text} is outside {project}, so the UI needs it in a [[models]] table."
+            )
     return select_models([text], variation, settings, store)[0]
 
 
 def _declared(entry: ModelEntry, settings: Settings, store: Store) -> ModelVersion:
     """If its table has given it another name, it takes that now."""
     version = pinned(entry, settings, store)
-    change = Registry(store).renamed(version) if entry in settings.models else None
-    if change and change[0].name not in (other.name for other in settings.models):
-        rename(store, *change)
+    if entry.name and entry in settings.models:
+        settings.home.mkdir(parents=True, exist_ok=True)
+        with FileLock(settings.home / "renaming.lock"):  # A command and the sensor may both come.
+            change = Registry(store).renamed(version)
+            if change and change[0].name not in (other.name for other in settings.models):
+                rename(store, *change)
     return version
 
 

@@ -7,6 +7,7 @@ from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
 from mmd3_assets.reviews.error_analysis import copy_votes
 from mmd3_assets.storage import Manifest, Store
 
+EVALUATIONS = "evaluations"  # The records of what watches have ordered, by model.
 _CELL_TABLES = ("imported_answers", "predictions", "adapters", "tuned_predictions")
 
 
@@ -15,10 +16,9 @@ def rename(store: Store, old: ModelVersion, new: ModelVersion) -> None:
     registry = Registry(store)
     copy_results(store, old.name, new.name)
     move_sign_offs(store, old.name, new.name)
-    for version in registry.all().values():
-        # Its earlier versions follow, or it would escape the comparison with them.
-        if version.family == old.family and version.name != old.name:
-            registry.put(version.model_copy(update={"family": new.family}))
+    if waiting := store.records(EVALUATIONS).get(old.name):
+        store.records(EVALUATIONS).put(new.name, waiting)
+        store.records(EVALUATIONS).delete(old.name)
     registry.put(new)
     registry.remove(old.name, has_results=False)
     remove_results(store, old.name)

@@ -80,7 +80,7 @@ class Order:
     test_on: tuple[str, ...] = ()  # The subsets that adapters answer; empty: as last time.
     together: tuple[str, ...] = ()  # Further problems to ask in the same pass over a model.
     command: str = ""  # Runs with the same value share one budget.
-    at_terminal: bool = False
+    from_ui: bool = False  # The sensor finishes such work if it meets a fault.
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,8 @@ class Workspace:
     handed: Mapping[str, Mapping[Partition, Manifest]] | None = None
 
     def __post_init__(self) -> None:
-        self.corpus.metrics[self.policy.metric]  # One that it lacks is refused before any work.
+        # One that it lacks is refused before any work.
+        self.corpus.metrics[self.settings.gate.over(self.corpus.policy).metric]
 
     @cached_property
     def partitions(self) -> Partitions:
@@ -101,7 +102,12 @@ class Workspace:
 
     @cached_property
     def policy(self) -> GatePolicy:
-        return self.settings.gate.over(self.corpus.policy)
+        policy, registry = self.settings.gate.over(self.corpus.policy), Registry(self.store)
+        if policy.baseline and registry.get(policy.baseline) is None:
+            for version in registry.all().values():
+                if policy.baseline in version.former_names:
+                    return policy.model_copy(update={"baseline": version.name})
+        return policy
 
     @property
     def rewrites(self) -> dict[str, Rewrite]:

@@ -1,8 +1,10 @@
 """The form, keys typed as partitions, and [[models]]."""
 
+from mmd3_assets.automation.evaluations import waiting_evaluations
 from mmd3_assets.defs.columns import COLUMNS
+from mmd3_assets.models.registry import newest_versions
 from mmd3_assets.pipeline.renaming import stored_cells
-from tests.automation.project import failure_of, skip_time
+from tests.automation.project import failure_of, listing, skip_time
 from tests.cli.releases import SIGNED
 from tests.commands import Project as Command
 from tests.scripted_openai import ScriptedOpenAI
@@ -42,6 +44,7 @@ def test_the_ui_can_name_no_code_file_or_endpoint_of_its_own(project, chat, serv
     for form, message in (
         ({"model": ""}, "Fill in model"),
         ({"model": "python:mine:answer"}, "needs it in a [[models]] table"),
+        ({"model": "hf:../elsewhere"}, "is outside"),
         ({"endpoint": server.url}, "endpoint"),
         ({"corpus": str(project.folder / "chat.csv")}, "declare a file"),
         ({"corpus": "chat", "suite": "english"}, "Leave corpus or suite empty"),
@@ -107,8 +110,24 @@ def test_a_renamed_entry_keeps_its_answers_its_sign_off_and_its_baseline(project
     mmd3("gate", "--model", "old")
 
     server.script = lambda call: "billing"
-    chat(declared("new", "openai:second"))
-    mmd3("run")
-    chat(declared("newest", "openai:second"))
+    chat('gate.baseline = "old"\n' + declared("new", "openai:second"))
     assert "Do not ship" in mmd3("run").out and len(server.chats) == 160
-    assert [version.name for version in project.models()] == ["new", "newest"]
+    assert {version.family for version in project.models()} == {"old"}
+
+
+def test_a_model_that_takes_anothers_name_is_its_next_version_and_a_watch_keeps_its_own(
+    project, chat, server
+):
+    chat(declared("candidate", "openai:second") + declared("prod"))
+    project.tick("watch")
+    chat(declared("prod", "openai:second"))
+    Command(project.folder)("models", "add", "prod")
+    (newest,) = newest_versions(project.models())
+    assert (newest.spec, newest.family) == ("openai:second", "prod")
+
+    server.models, watch = listing("gpt-1"), '[[watch]]\nspec = "openai:gpt-*"\nfamily = "gpt"\n'
+    for more in ("", declared("live", "openai:gpt-1")):
+        chat(watch + more)
+        project.tick("watch")
+    (waiting,) = waiting_evaluations(project.settings, project.store)
+    assert (waiting.version.name, waiting.version.family) == ("live", "gpt")

@@ -3,7 +3,7 @@
 import dagster as dg
 
 from tests.audit.test_verdicts import parallel
-from tests.automation.project import skip_time
+from tests.automation.project import failure_of
 from tests.cli.releases import right_label
 from tests.commands import Project as Command
 from tests.corpora.labelled.builders import tickets
@@ -45,18 +45,34 @@ def test_what_failed_in_the_ui_is_finished_once_the_endpoint_is_back(project, ch
     assert project.shown("chat/scores")["answers"] == 40
 
 
-def test_hosted_work_from_a_terminal_is_not_taken_up_without_a_monthly_budget(
-    project, chat, server, monkeypatch
-):
-    mmd3 = Command(project.folder)
-    mmd3("models", "add", "openai:first", "--name", "first")
-    server.script = lambda call: error(401)
-    assert "same command" in mmd3("run", "--subset", "en-IN", expect=2).err
+def test_a_form_outlasts_an_outage_and_a_few_failed_requests(project, chat, server):
+    server.before = lambda call: error(503)
+    assert "launch it again" in failure_of(project.submit(model="openai:first"))
+    server.before = lambda call: None
+    server.script = lambda call: error(500) if "Ticket 7 " in call.text else right_label(call)
+    assert project.refresh()[0] == "predictions"
+    assert "did not finish" in project.tick("refresh").skip_message
     server.script = right_label
-    skip_time(monkeypatch, "defs.run_requests", 130)
-    assert project.refresh() == []
-    chat("budget.monthly_tokens = 1000000")
+    chat("budget.tokens = 1000000")  # An edit ends the wait.
     assert project.refresh() == ["predictions", "report"]
+    assert project.shown("chat/metrics")["accuracy: first classify.en-IN"] == 1
+
+
+def test_nothing_else_that_failed_is_paid_for_unasked(project, chat, server):
+    mmd3 = Command(project.folder)
+    server.script = lambda call: error(401)
+    assert not project.submit(model="openai:typo", name="v1").success
+    mmd3("models", "add", "openai:first", "--name", "first")
+    assert "same command" in mmd3("run", "--subset", "en-IN", expect=2).err
+    chat('[[watch]]\nspec = "openai:second"')
+    project.tick("watch")
+    assert project.refresh() == ["predictions failed"]
+    server.script = right_label
+    chat("budget.tokens = 1")
+    assert "budget.tokens" in project.materialize(*CELL)
+    mmd3("models", "add", "openai:third", "--name", "v1")
+    chat()
+    assert project.refresh() == []
 
 
 def test_a_slice_that_fails_is_not_hidden_by_one_that_ran_later(project, chat):

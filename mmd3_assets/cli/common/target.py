@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from mmd3_assets.cli.common.home import at_work, open_home
@@ -36,9 +35,7 @@ def open_target(
             remember(store, chosen, as_last=False)
         introduce(chosen)
     with at_work(settings, store) as instance:
-        yield Target.of(
-            chosen, settings, store, instance, replace(order or Order(), at_terminal=True)
-        )
+        yield Target.of(chosen, settings, store, instance, order or Order())
 
 
 def _introduce_suite(suite: Suite) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mmd3_assets.console import say, warn
 from mmd3_assets.defs.evaluation.ability import able_models
@@ -23,7 +23,7 @@ from mmd3_assets.pipeline.model_selection import Variation, select_models
 from mmd3_assets.pipeline.models import ledger_of
 from mmd3_assets.pipeline.plan import PREDICTIONS, Step, model_step
 from mmd3_assets.pipeline.stages.report import data_findings
-from mmd3_assets.pipeline.workspace import Order, Workspace, problems_of
+from mmd3_assets.pipeline.workspace import Workspace, problems_of
 from mmd3_assets.tasks.task import Task
 from mmd3_assets.vocabulary import Tuning
 
@@ -145,8 +145,13 @@ def _registered(work: Workspace, version: ModelVersion) -> Iterator[None]:
     registry.add(version)
     try:
         yield
-    except Mmd3Error:
-        if is_new and not work.manifests(PREDICTIONS.name, partition_key(version.name)):
+    except Mmd3Error as error:
+        is_resumed = work.order.from_ui and isinstance(error, WorkError)
+        if (
+            is_new
+            and not is_resumed
+            and not work.manifests(PREDICTIONS.name, partition_key(version.name))
+        ):
             registry.remove(version.name, has_results=False)
         raise
 
@@ -155,10 +160,11 @@ def _record_as_not_applicable(
     session: Session, versions: Sequence[ModelVersion], problems: list[str]
 ) -> None:
     """So that the report and the UI say why these models have no results."""
+    work = session.work
     for version in versions:
-        Registry(session.work.store).add(version)
+        Registry(work.store).add(version)
         step = model_step(PREDICTIONS, version.name, problems)
-        session.launcher.with_order(Order()).complete([step])
+        session.launcher.with_order(replace(work.order, scope=None)).complete([step])
 
 
 def _warn_of_data(work: Workspace, subsets: Sequence[str]) -> None:

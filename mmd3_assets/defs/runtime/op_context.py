@@ -11,8 +11,9 @@ from typing import Any
 import dagster as dg
 
 from mmd3_assets.corpora.corpus import Corpus
-from mmd3_assets.defs.tags import TERMINAL, order_of
+from mmd3_assets.defs.tags import COMMAND, FROM_UI, SENSOR, order_of
 from mmd3_assets.errors import Mmd3Error, storage_error
+from mmd3_assets.models.hosted.ledger import BudgetReached
 from mmd3_assets.pipeline.workspace import Workspace, with_remembered_pools
 from mmd3_assets.progress import LOGGER, progress_of
 from mmd3_assets.settings.root import Settings
@@ -22,7 +23,7 @@ from mmd3_assets.storage.store import Store
 STORE, GPU, OPENAI, ALERTS = "mmd3_store", "mmd3_gpu", "mmd3_openai", "mmd3_alerts"
 RESOURCE_KEYS = {STORE, GPU, OPENAI}
 AUTOMATION_KEYS = {*RESOURCE_KEYS, ALERTS}
-EXIT_CODE = "exit code"
+EXIT_CODE, OVER_BUDGET = "exit code", "over budget"
 
 _SECONDS_BETWEEN_PROGRESS = 30
 _COMMAND_AGAIN = re.compile(r"run the same command again[^.]*")
@@ -77,11 +78,12 @@ def reporting_to(context: dg.AssetExecutionContext | dg.OpExecutionContext) -> I
 
 def _failure(error: Mmd3Error, run: dg.DagsterRun) -> dg.Failure:
     message = str(error)
-    if TERMINAL not in run.tags:
-        is_automatic = "dagster/sensor_name" in run.tags
-        again = "it is tried again by itself" if is_automatic else "launch it again"
-        message = _COMMAND_AGAIN.sub(again, message)
-    return dg.Failure(message, metadata={EXIT_CODE: error.exit_code}, allow_retries=False)
+    if SENSOR in run.tags:
+        message = _COMMAND_AGAIN.sub("it is tried again by itself", message)
+    elif FROM_UI in run.tags or COMMAND not in run.tags:
+        message = _COMMAND_AGAIN.sub("launch it again", message)
+    metadata = {EXIT_CODE: error.exit_code, OVER_BUDGET: isinstance(error, BudgetReached)}
+    return dg.Failure(message, metadata=metadata, allow_retries=False)
 
 
 class _RunLog(logging.Handler):
