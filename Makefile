@@ -47,4 +47,5 @@ types: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[cluster,dev]"
+	$(BIN)/python -m compileall -q mmd3_assets checks resources
 	touch $@

@@ -10,11 +10,13 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.models.revisions import model_folder, resolve_revision
 from mmd3_assets.storage import Store
 from tests.commands import Project
+from tests.speed import speed_up
 
 SMALLEST = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+speed_up()
 
 
 @pytest.fixture
@@ -38,6 +40,13 @@ def small_chat_model():
         model_folder(SMALLEST, resolve_revision("hf", SMALLEST))
         return SMALLEST
     return "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+
+@pytest.fixture
+def smallest_chat_model(small_chat_model):
+    if small_chat_model != SMALLEST:
+        pytest.skip(f"The hub lacks {SMALLEST}, and a larger model takes minutes here")
+    return SMALLEST
 
 
 @pytest.fixture(autouse=True)

@@ -26,7 +26,7 @@ def ui(
     home: options.Home = None,
     columns: options.Columns = None,
 ) -> None:
-    """Start the Dagster UI, with its sensors and schedules."""
+    """Start the Dagster UI, with its sensors, schedules and reports."""
     from mmd3_assets.automation.alerts import remember_ui
     from mmd3_assets.cli.common.home import open_home
     from mmd3_assets.corpora.catalogue import chosen_corpus, remember

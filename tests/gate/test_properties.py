@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mmd3_assets.audit.api import audit_decisions
@@ -18,6 +18,7 @@ N, MARGIN = 300, 0.1
 SIDES = ("en-US", "en-IN")
 seeds = st.integers(0, 10**6)
 shares = st.sampled_from([0.01, 0.05, 0.2, 0.6])
+fewer = settings(max_examples=20)  # Each example runs a whole gate twice.
 each_gate = pytest.mark.parametrize(
     "kind", ["unpaired", "paired", "clustered", "audit", "paired audit", "clustered audit"]
 )
@@ -72,6 +73,7 @@ def test_the_made_up_results_reach_every_verdict(kind):
 
 
 @each_gate
+@fewer
 @given(seeds, shares)
 def test_making_a_varietys_right_answers_wrong_never_makes_a_pass(kind, seed, share):
     random, right = results(seed)
@@ -80,6 +82,7 @@ def test_making_a_varietys_right_answers_wrong_never_makes_a_pass(kind, seed, sh
 
 
 @each_gate
+@fewer
 @given(seeds, shares, st.sampled_from([(1, 0), (0, 1)]), st.sampled_from([True, False, None]))
 def test_withholding_answers_never_makes_a_pass(kind, seed, share, side, only):
     random, right = results(seed)
@@ -89,6 +92,7 @@ def test_withholding_answers_never_makes_a_pass(kind, seed, share, side, only):
 
 
 @each_gate
+@fewer
 @given(seeds, shares)
 def test_withholding_the_same_answers_on_both_sides_never_makes_a_pass(kind, seed, share):
     random, right = results(seed)
@@ -97,12 +101,14 @@ def test_withholding_the_same_answers_on_both_sides_never_makes_a_pass(kind, see
 
 
 @each_gate
+@fewer
 @given(seeds, st.text("abcXYZ-@ 19", min_size=1, max_size=6))
 def test_row_order_and_model_names_change_nothing(kind, seed, name):
     random, right = results(seed)
     assert verdict(kind, right, order=random.permutation(2 * N), name=name) == verdict(kind, right)
 
 
+@fewer
 @given(seeds, st.permutations("abc"))
 def test_the_names_of_versions_change_no_baseline(seed, names):
     items = [make_items(side, N, pairs=0) for side in SIDES]

@@ -88,10 +88,10 @@ def test_the_attention_that_gpus_use_gives_the_same_answers(tmp_path, monkeypatc
 
 
 @pytest.mark.model
-def test_a_real_model_agrees_and_finds_secret_words(small_chat_model):
-    version = version_of(small_chat_model)
+def test_a_real_model_agrees_and_finds_secret_words(smallest_chat_model):
+    version = version_of(smallest_chat_model)
     primed = requests_for(version)
-    zero_shot = requests_for(version_of(small_chat_model, "zero-shot"), GAMES[:2])
+    zero_shot = requests_for(version_of(smallest_chat_model, "zero-shot"), GAMES[:2])
     answers = answers_of(LocalModel(version, CPU), [*primed, *zero_shot])
     checked = [*primed[:3], primed[-1], *zero_shot]
     assert plain_answers(version, checked) == [*answers[:3], *answers[len(primed) - 1 :]]

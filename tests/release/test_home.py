@@ -43,6 +43,7 @@ def expected(project, name):
 def assert_same(table, project, name):
     """A later release may add columns, and a machine may round a similarity another way."""
     then = pd.read_parquet(expected(project, f"{name}.parquet"))
+    assert set(then.columns) <= set(table.columns), name
     if name == "checks":  # Their sentences may be reworded.
         then = then.drop(columns="message")
     if name == "audit_slices":

@@ -1,20 +1,20 @@
 """Every command, flag, setting, asset key, column and Python name of a release still exists."""
 
+import tarfile
 from pathlib import Path
 
 import pytest
 
-from tests.release.surface import public_names, table_names
-from tests.release.test_home import unpack
-from tests.release.write_home import TABLES, run_audit
+from tests.release.surface import public_names
 
 LISTS = sorted(Path(__file__).parent.glob("*.txt"))
 
 
 @pytest.mark.parametrize("listed", LISTS, ids=lambda path: path.stem)
 def test_no_released_name_is_gone(listed, tmp_path):
-    project = unpack(listed.with_suffix(".tar.xz"), tmp_path)
-    tables = {name: project.table(name, "--corpus", "sample") for name in TABLES}
-    tables |= {f"audit_{name}": table for name, table in run_audit(project).items()}
-    today = public_names(tmp_path / "surface") | table_names(tables)
-    assert sorted(set(listed.read_text().splitlines()) - today) == []
+    # test_home.py compares the columns of the tables that a release's home holds.
+    with tarfile.open(listed.with_suffix(".tar.xz")) as home:
+        kept = [Path(name).stem for name in home.getnames() if "expected/" in name]
+    compared = tuple(f"column {name}." for name in kept)
+    released = {line for line in listed.read_text().splitlines() if not line.startswith(compared)}
+    assert sorted(released - public_names(tmp_path)) == []

@@ -44,10 +44,10 @@ def interfere(monkeypatch, before):
 
 
 @pytest.mark.model
-def test_a_real_model_learns_through_the_four_bit_path(tmp_path, store, small_chat_model):
+def test_a_real_model_learns_through_the_four_bit_path(tmp_path, store, smallest_chat_model):
     from mmd3_assets.models.local.resident import release
 
-    version = version_of(small_chat_model, "zero-shot", quantisation="nf4")
+    version = version_of(smallest_chat_model, "zero-shot", quantisation="nf4")
     invented = ["Zorblat", "Quiffle", "Marnix"]
     examples = examples_for(version, answers=invented)
     requests = [replace(request, single_line=False) for request, _ in examples]
