@@ -128,18 +128,18 @@ class Tab:
         return self.page.request.post("/graphql", data={"query": query}).json()["data"]
 
     def red(self):
-        """The assets that the graph shows as failed, or with a check that could not run."""
+        """The assets that the graph shows as failed or under way, or whose checks could not run."""
         nodes = self.ask(
-            """{ assetNodes { assetKey { path } partitionStats { numFailed }
+            """{ assetNodes { assetKey { path } partitionStats { numFailed numMaterializing }
               assetChecksOrError { ... on AssetChecks {
                 checks { executionForLatestMaterialization { status } } } } } }"""
         )["assetNodes"]
         return {
             node["assetKey"]["path"][-1]
             for node in nodes
-            if (node["partitionStats"] or {}).get("numFailed")
+            if any((node["partitionStats"] or {}).values())
             or any(
                 status in str(node["assetChecksOrError"])
-                for status in ("EXECUTION_FAILED", "SKIPPED")
+                for status in ("EXECUTION_FAILED", "SKIPPED", "IN_PROGRESS")
             )
         }
