@@ -174,6 +174,7 @@ class CorpusAssets:
                 keys.key(one): found for one in others if (found := work.manifest(stage.name, *one))
             },
             notice=self.corpus.notice,
+            columns=self.corpus.columns,
             report=report_link(context.instance, self.settings, self.corpus.name) * has_link,
         )
 

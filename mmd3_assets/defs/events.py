@@ -46,6 +46,7 @@ def announce(
     *,
     others: Mapping[str, Manifest] = {},
     notice: str = "",
+    columns: Mapping[str, str] = {},
     report: str = "",
 ) -> Iterator[Any]:
     """`manifests` is by partition key, which is empty for an asset without partitions.
@@ -54,7 +55,11 @@ def announce(
     """
     link = {REPORT: dg.MetadataValue.url(report)} if report else {}
     for partition, manifest in manifests.items():
-        metadata = {**({"notice": notice} if notice else {}), **link, **_metadata(manifest)}
+        metadata = {
+            **({"notice": notice} if notice else {}),
+            **link,
+            **_metadata(manifest, {**COLUMNS, **columns}),
+        }
         context.add_asset_metadata(metadata, partition_key=partition or None)
     # By content, so that the UI does not call later assets stale when nothing has changed.
     digests = fingerprint([manifest.digest for manifest in manifests.values()])
@@ -72,10 +77,10 @@ def announce(
         yield dg.Output(None, spec.get_python_identifier())
 
 
-def _metadata(manifest: Manifest) -> dict[str, Any]:
+def _metadata(manifest: Manifest, meanings: Mapping[str, str]) -> dict[str, Any]:
     info = manifest.info
     columns = [
-        dg.TableColumn(name, kind, COLUMNS.get(name)) for name, kind in info["columns"].items()
+        dg.TableColumn(name, kind, meanings.get(name)) for name, kind in info["columns"].items()
     ]
     # Dagster puts the columns under its own label above all else, where a verdict belongs.
     label = "table columns" if "verdict" in info["facts"] else "dagster/column_schema"

@@ -36,7 +36,7 @@ class Form(dg.Config):
     )
     suite: str = Field(default="", description="In place of a corpus, such as english.")
     subsets: list[str] = Field(default=[], description="Such as [en-US, en-IN]. Empty: all.")
-    tasks: list[str] = Field(default=[], description="Such as [twp]. Empty: all.")
+    tasks: list[str] = Field(default=[], description="Those of the corpus. Empty: all.")
     split: Literal["test", "all"] = Field(default="test", description="The items that are asked.")
     dry_run: bool = Field(
         default=False, description="Show requests, tokens and cost, and ask nothing."

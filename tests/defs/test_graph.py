@@ -118,7 +118,9 @@ def test_each_partition_depends_on_what_its_table_was_made_from(sample):
         # These read less at times, and a rewrite's split shows its source too.
         if manifest.key[1] not in ("splits", "questions", "scores", "report"):
             assert read == shown, manifest.key
-        assert set(manifest.info["columns"]) <= set(COLUMNS), manifest.key
+        assert set(manifest.info["columns"]) <= {*COLUMNS, *resolve_corpus("sample").columns}, (
+            manifest.key
+        )
 
 
 def test_a_backfill_of_everything_reaches_the_rewrites_by_any_path(tmp_path):

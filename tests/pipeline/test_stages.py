@@ -99,7 +99,7 @@ def test_data_that_fails_a_check_is_used_by_no_later_run(project, corpus, reques
     (failure,) = later.get_step_failure_events()
     assert "target_hidden" in failure.step_failure_data.user_failure_data.description
     latest = {r.partition: r.status.value for r in reversed(history)}
-    assert latest == {"en-US": "SUCCEEDED", "en-IN": "FAILED"}
+    assert latest == {"en-US": "SUCCEEDED", "en-IN": "FAILED", None: "FAILED"}
 
 
 def test_a_thin_slice_warns_and_goes_on(project, corpus):

@@ -51,6 +51,16 @@ class TabooCorpus(Corpus):
     layouts = ("raw", "published", "games")
     tasks: ClassVar[tuple[Task, ...]] = (TWP, TWS)
     terms = TERMS
+    columns: ClassVar[Mapping[str, str]] = {
+        "match": "How the winning guess matched the target.",
+        "partly_visible": "Whether a part of the target still shows in the text.",
+        "game_type": "A word game or an image game.",
+        "outcome": "How the game ended.",
+        "turns": "Turns in an average conversation.",
+        "words_without_labels": "Words in an average conversation, without the speakers' labels.",
+        "single": "Items whose target is one word.",
+        "multiple": "Items whose target has several words.",
+    }
     larger: ClassVar[Mapping[str, str]] = {
         "en-NG": "intents has requests by Nigerian and other African writers",
         "en-IN": "BESSTIE has Indian English reviews, and can be read as a labelled file",
