@@ -35,7 +35,10 @@ def test_the_form_estimates_and_then_evaluates_through_to_the_report(project, ch
     assert "Report: http://127.0.0.1:3999/reports/chat.html" in project.alerts()[-1]["body"]
 
     server.script = lambda call: "billing"
-    assert outcome(model="openai:second", name="v1")
+    chat('suites.launch.corpora = ["chat"]')
+    said = outcome(model="openai:second", name="v1", suite="launch")
+    assert said["open the report"] == project.shown("suites/launch")["open the report"]
+    assert said["open the report"] == "/reports/suite-launch.html"
     assert project.shown("chat/gate")["verdict"].startswith("Block: v1-")
     assert project.shown("chat/metrics")["accuracy: v1 classify.en-IN"] == 0.5
 

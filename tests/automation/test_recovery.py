@@ -1,7 +1,10 @@
 """When an input is as it was again, the graph goes green by itself and the next break alerts."""
 
 import dagster as dg
+from starlette.applications import Starlette
+from starlette.testclient import TestClient
 
+from mmd3_assets.defs.runtime.report_routes import report_route
 from tests.audit.test_verdicts import parallel
 from tests.automation.project import failure_of
 from tests.cli.releases import right_label
@@ -31,6 +34,9 @@ def test_a_corpus_file_and_an_audit_file(project, chat):
         for path, content in files.items():
             path.write_bytes(content)
         assert project.refresh() == ["routing", "rows"]
+    client = TestClient(Starlette(routes=[report_route(project.store)]))
+    assert "<html" in client.get(project.shown("audits/routing")["open the report"]).text
+    assert client.get("/reports/audits/routing/slices.csv").status_code == 404
 
 
 def test_what_failed_in_the_ui_is_finished_once_the_endpoint_is_back(project, chat, server):
