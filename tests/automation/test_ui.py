@@ -1,10 +1,12 @@
 """The Dagster UI in a real browser, against the real daemon, from an empty home."""
 
+import signal
+
 import dagster as dg
 import pytest
 
 from tests.automation.project import endpoint_table, listing
-from tests.automation.ui import Mailbox, Tab, forwarded, serving, wait_for
+from tests.automation.ui import Mailbox, Tab, forwarded, is_listening, serving, wait_for
 from tests.browser import chromium
 from tests.commands import Project as Command
 
@@ -134,3 +136,10 @@ def test_a_new_user_finishes_every_job(project, server, webhook, monkeypatch):
     (scores,) = (one for one in project.store.tables.under(()) if one.key[1] == "scores")
     cells = project.store.tables.read(scores).drop_duplicates(["model", "subset", "task"])
     assert cells["model"].str[:5].value_counts().to_dict() == {"first": 8, "secon": 1, "third": 1}
+
+
+def test_a_killed_command_leaves_no_daemon_behind(project):
+    project.configure('[[models]]\nspec = "hf:./absent"')
+    with serving(project.folder, stop=signal.SIGKILL) as port:
+        assert is_listening(port)
+    assert not is_listening(port)

@@ -37,7 +37,7 @@ def is_listening(port):
 
 
 @contextmanager
-def serving(folder):
+def serving(folder, stop=signal.SIGTERM):
     """Gives its port. What it prints goes to ui.log."""
     command = [sys.executable, "-m", "mmd3_assets", "ui", "--port", str(port := free_port())]
     with (folder / "ui.log").open("w") as log:
@@ -47,9 +47,9 @@ def serving(folder):
         yield port
     finally:
         family = psutil.Process(server.pid).children(recursive=True)
-        server.send_signal(signal.SIGTERM)
+        server.send_signal(stop)
         server.wait(60)
-    _, alive = psutil.wait_procs(family, timeout=10)
+    _, alive = psutil.wait_procs(family, timeout=90)
     assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
 
 

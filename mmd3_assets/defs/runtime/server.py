@@ -1,6 +1,8 @@
 """What `dagster dev` starts, with the reports beside the UI. `mmd3 ui` runs it as a process."""
 
 import json
+import os
+import signal
 import sys
 import threading
 from collections.abc import Iterator
@@ -17,7 +19,6 @@ from dagster._core.workspace.load_target import ModuleTarget, WorkspaceFileTarge
 from dagster._utils.log import configure_loggers
 from dagster_shared.ipc import (
     get_ipc_shutdown_pipe,
-    interrupt_on_ipc_shutdown_message,
     open_ipc_subprocess,
     send_ipc_shutdown_message,
 )
@@ -42,7 +43,7 @@ def serve(host: str, port: int, shutdown_pipe: int) -> int:
     settings = load_settings()
     ref = InstanceRef.from_dir(str(instance_folder(settings)), overrides=_OVERRIDES)
     with ExitStack() as stack, suppress(KeyboardInterrupt):
-        stack.enter_context(interrupt_on_ipc_shutdown_message(shutdown_pipe))
+        threading.Thread(target=_interrupt_on, args=(shutdown_pipe,), daemon=True).start()
         instance = stack.enter_context(dg.DagsterInstance.from_ref(ref))
         workspace = stack.enter_context(_code_server(instance))
         listening, speaking = get_ipc_shutdown_pipe()
@@ -68,8 +69,15 @@ def serve(host: str, port: int, shutdown_pipe: int) -> int:
 
         threading.Thread(target=stop_with_daemon, daemon=True).start()
         server.run()
+        print(f"The daemon ended with status {daemon.returncode}.", file=sys.stderr)
         return 1
     return 0
+
+
+def _interrupt_on(pipe: int) -> None:
+    """Also when it closes without a word, or a killed command would leave its sensors spending."""
+    os.read(pipe, 1)
+    os.kill(os.getpid(), signal.SIGINT)
 
 
 @contextmanager
