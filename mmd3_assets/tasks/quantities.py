@@ -13,8 +13,21 @@ _CURRENCY = r"(?:[$£€₦₹₵]|(?:Rs\.?|INR|NGN|KS[hH]s?|USD|N|R) ?)"
 _NUMBER = re.compile(rf"(?<![\w.])(?P<minus>[-−–])?{_CURRENCY}?(?P<amount>{_AMOUNT})(?!\d)")
 # In a target or a label, N95 and R2 are codes, and not naira and rand.
 _ALONE = re.compile(rf"(?![NR] ?\d)\+?{_NUMBER.pattern} ?%?")
-_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
-_SMALL = {word: str(value) for value, word in enumerate(_WORDS.split())}
+_SMALL = {
+    "zero": "0",
+    "one": "1",
+    "two": "2",
+    "three": "3",
+    "four": "4",
+    "five": "5",
+    "six": "6",
+    "seven": "7",
+    "eight": "8",
+    "nine": "9",
+    "ten": "10",
+    "eleven": "11",
+    "twelve": "12",
+}
 _LATEX_FRACTION = re.compile(r"\\d?frac\{(\d+)\}\{(\d+)\}")
 _SQUARED_UNIT = re.compile(r"(?<=[a-z]{2}| m)\^[23]\b")
 _LATEX = re.compile(r"\\(?:text|mathrm|boxed)|\\[()\[\],!]|[\\{}]")
