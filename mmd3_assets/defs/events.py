@@ -68,7 +68,7 @@ def announce(
     yield output
     for partition, manifest in manifests.items():
         findings = findings_of(manifest)
-        target = _latest_materialization(context, partition) if findings else None
+        target = _check_target(context, partition) if findings else None
         for finding in findings:
             yield _evaluation(context.asset_key, partition, finding, target, link)
     if "" not in manifests:
@@ -132,18 +132,22 @@ def _failing_anywhere(
             max((one for _, one in entries), key=lambda one: one.blocking), message=message
         )
         keys = {FAILING_PARTITIONS: ", ".join(key for key, _ in entries)}
-        target = _latest_materialization(context, "")
+        target = _check_target(context, "")
         # Its own partition has stopped what it had to, and this run may be about another.
         yield _evaluation(context.asset_key, "", summary, target, keys, may_block=False)
 
 
-def _latest_materialization(
+def last_materialization(
+    instance: dg.DagsterInstance, asset: dg.AssetKey, partition: str = ""
+) -> dg.EventLogRecord | None:
+    wanted = dg.AssetRecordsFilter(asset, asset_partitions=[partition] if partition else None)
+    return next(iter(instance.fetch_materializations(wanted, limit=1).records), None)
+
+
+def _check_target(
     context: dg.AssetExecutionContext, partition: str
 ) -> AssetCheckEvaluationTargetMaterializationData | None:
-    wanted = dg.AssetRecordsFilter(
-        context.asset_key, asset_partitions=[partition] if partition else None
-    )
-    for record in context.instance.fetch_materializations(wanted, limit=1).records:
+    if record := last_materialization(context.instance, context.asset_key, partition):
         return AssetCheckEvaluationTargetMaterializationData(
             storage_id=record.storage_id, run_id=record.run_id, timestamp=record.timestamp
         )

@@ -93,7 +93,10 @@ def _evaluate(context: dg.OpExecutionContext, form: Form, settings: Settings, st
     variation = Variation(name=form.name, endpoint=form.endpoint)
     named_in_ui(model, variation, settings, store)
     chosen = _chosen(form, settings, store)
-    remember_suite(chosen) if isinstance(chosen, Suite) else introduce(chosen)
+    if isinstance(chosen, Suite):
+        remember_suite(chosen)
+    else:
+        introduce(chosen)
     target = Target.of(
         chosen, settings, store, context.instance, Order(Scope(form.split), from_ui=True)
     )

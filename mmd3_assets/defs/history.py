@@ -7,6 +7,7 @@ import dagster as dg
 
 from mmd3_assets.automation.refresh import Attempt
 from mmd3_assets.defs.assets import asset_key
+from mmd3_assets.defs.events import last_materialization
 from mmd3_assets.defs.partitions import PartitionKeys
 from mmd3_assets.defs.runtime.op_context import OVER_BUDGET
 from mmd3_assets.defs.runtime.recovery import PROCESS
@@ -47,9 +48,8 @@ class CorpusHistory:
     def maker(self, stage: Stage, partition: Partition) -> Attempt | None:
         """The last run that made it."""
         asset, key = asset_key(self._work.corpus, stage), self._keys.key(partition)
-        wanted = dg.AssetRecordsFilter(asset, asset_partitions=[key])
-        records = self._instance.fetch_materializations(wanted, limit=1).records
-        return self._attempt(records[0].run_id) if records else None
+        made = last_materialization(self._instance, asset, key)
+        return self._attempt(made.run_id) if made else None
 
     def _attempt(self, run_id: str) -> Attempt | None:
         if (record := self._instance.get_run_record_by_id(run_id)) is None:
@@ -74,15 +74,14 @@ def was_reported(
     instance: dg.DagsterInstance, asset: dg.AssetKey, manifest: Manifest, partition: str = ""
 ) -> bool:
     """Whether the last step reported the table as it is now, and lived to report its checks too."""
-    wanted = dg.AssetRecordsFilter(asset, asset_partitions=[partition] if partition else None)
-    records = instance.fetch_materializations(wanted, limit=1).records
+    made = last_materialization(instance, asset, partition)
     written = datetime.fromisoformat(manifest.written_at).timestamp()
-    if not records or records[0].timestamp < written:
+    if made is None or made.timestamp < written:
         return False
     planned = instance.get_latest_planned_materialization_info(asset, partition or None)
-    if planned and planned.storage_id > records[0].storage_id:
+    if planned and planned.storage_id > made.storage_id:
         return False  # A later try has left it red, though its input may be as it was.
-    event = records[0].event_log_entry
+    event = made.event_log_entry
     run = instance.get_run_by_id(event.run_id)
     if run and run.is_success:
         return True
@@ -93,7 +92,5 @@ def was_reported(
 def _unfulfilled(instance: dg.DagsterInstance, asset: dg.AssetKey) -> str:
     """The last run that set out to make an asset without partitions, if it did not."""
     planned = instance.get_latest_planned_materialization_info(asset)
-    made = instance.fetch_materializations(asset, limit=1).records
-    return (
-        planned.run_id if planned and not (made and made[0].storage_id > planned.storage_id) else ""
-    )
+    made = last_materialization(instance, asset)
+    return planned.run_id if planned and not (made and made.storage_id > planned.storage_id) else ""
