@@ -8,11 +8,12 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
 from rich.console import Console, RenderableType
-from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
+from rich.progress import BarColumn, MofNCompleteColumn, TaskID, TextColumn
 from rich.progress import Progress as Bars
 from rich.text import Text
 
@@ -94,14 +95,21 @@ def showing_progress() -> Iterator[None]:
         handler.close()
 
 
+@dataclass
+class _Underway:
+    started: float
+    done: int = 0
+    printed: float = 0
+    bar: TaskID | None = None
+
+
 class _Terminal(logging.Handler):
-    """A bar on a terminal, and a line now and then in a log file."""
+    """A bar for each piece of work on a terminal, and a line now and then in a log file."""
 
     def __init__(self) -> None:
         super().__init__()
         self._bars: Bars | None = None
-        self._last: Progress | None = None
-        self._started = self._printed = 0.0
+        self._underway: dict[str, _Underway] = {}
 
     def emit(self, record: logging.LogRecord) -> None:
         if progress := progress_of(record):
@@ -117,32 +125,34 @@ class _Terminal(logging.Handler):
         self._bars = None
 
     def _advance(self, progress: Progress) -> None:
-        now, last = time.monotonic(), self._last
-        if last is None or last.label != progress.label or progress.done < last.done:
-            self.close()
-            self._started, self._printed = now, 0
-        self._last = progress
-        finished = progress.done >= progress.total
-        timing = _timing(progress, now - self._started)
+        now, label = time.monotonic(), progress.label
+        work = self._underway.setdefault(label, _Underway(now))
+        if progress.done < work.done:
+            work.started, work.printed = now, 0
+        work.done = progress.done
+        if finished := progress.done >= progress.total:
+            del self._underway[label]
+        timing = _timing(progress, now - work.started)
         if sys.stderr.isatty():
-            bars = self._bars or self._start_bar(progress.label)
-            bars.update(bars.task_ids[0], completed=progress.done, total=progress.total, eta=timing)
-            if finished:
+            bars = self._bars or self._start_bars()
+            work.bar = bars.add_task(label, eta="") if work.bar is None else work.bar
+            bars.update(work.bar, completed=progress.done, total=progress.total, eta=timing)
+            if not self._underway:
                 self.close()
-        elif finished or not self._printed or now - self._printed >= _SECONDS_BETWEEN_LINES:
-            self._printed = now
-            say(f"{progress.label}: {progress.done}/{progress.total}, {timing}")
+        elif finished or not work.printed or now - work.printed >= _SECONDS_BETWEEN_LINES:
+            work.printed = now
+            say(f"{label}: {progress.done}/{progress.total}, {timing}")
 
-    def _start_bar(self, label: str) -> Bars:
+    def _start_bars(self) -> Bars:
         self._bars = Bars(
             TextColumn("{task.description}", markup=False),
             BarColumn(bar_width=20),
             MofNCompleteColumn(),
             TextColumn("{task.fields[eta]}"),
-            console=Console(stderr=True),
+            console=Console(file=sys.stderr),
             refresh_per_second=2,
+            redirect_stdout=sys.stdout.isatty(),
         )
-        self._bars.add_task(label, eta="")
         self._bars.start()
         return self._bars
 

@@ -102,11 +102,9 @@ def _supervise(command: list[str], environment: dict[str, str]) -> None:
 
 
 def _stop(server: psutil.Process, pipe: int) -> None:
-    from dagster_shared.ipc import send_ipc_shutdown_message
-
     family = [server, *server.children(recursive=True)]
     with suppress(OSError, KeyboardInterrupt):
-        send_ipc_shutdown_message(pipe)
+        os.close(pipe)
         psutil.wait_procs(family, timeout=_SECONDS_TO_STOP)
     for process in family:
         with suppress(psutil.NoSuchProcess):

@@ -36,10 +36,9 @@ def worker(
         raise InputError("A worker needs a cluster. In mmd3.toml, set [cluster] enabled = true.")
     names = [queue.value for queue in dict.fromkeys(queues or Queue)]
     with open_instance(settings) as instance, showing_progress():
-        from mmd3_assets.defs.runtime.cluster.worker import (
-            Worker,  # The extra is now known to be there.
-        )
+        # The extra is now known to be there.
+        from mmd3_assets.defs.runtime.cluster.worker import serve
 
         say(f"Taking steps from: {', '.join(names)}. Ctrl-C stops the worker.")
-        Worker(settings, instance).serve(names)
+        serve(settings, instance, names)
     say("The worker has stopped.")

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import dagster as dg
-from dagster._core.event_api import RunStatusChangeRecordsFilter
 
 from mmd3_assets.automation.alerts import Alerts, Problem, open_alerts
 from mmd3_assets.automation.outbox import Delivery
@@ -70,7 +69,7 @@ def _own_assets(instance: dg.DagsterInstance, run: dg.DagsterRun) -> list[dg.Ass
 def _ended_after(instance: dg.DagsterInstance, cursor: int) -> list[dg.EventLogRecord]:
     after: dict[str, Any] = {"after_storage_id": cursor}
     after = after if cursor else {"after_timestamp": time.time() - _FIRST_LOOK_SECONDS}
-    filters = (RunStatusChangeRecordsFilter(ending, **after) for ending in _ENDINGS)
+    filters = (dg.RunStatusChangeRecordsFilter(ending, **after) for ending in _ENDINGS)
     pages = (instance.fetch_run_status_changes(f, _PAGE, ascending=True) for f in filters)
     records = (record for page in pages for record in page.records)
     return sorted(records, key=lambda record: record.storage_id)[:_PAGE]

@@ -1,8 +1,8 @@
 """Each stage as an asset, once for each corpus, and each [audits.NAME] table as one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import dagster as dg
@@ -10,25 +10,21 @@ import dagster as dg
 from mmd3_assets.audit.api import AUDITS
 from mmd3_assets.checks.audit import AUDIT_CHECKS
 from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.defs.cell_graph import CellGraph
 from mmd3_assets.defs.events import NOTHING, announce, check_specs
 from mmd3_assets.defs.links import report_link
-from mmd3_assets.defs.model_partitions import register_typed
-from mmd3_assets.defs.partitions import Partitioning, PartitionKeys
+from mmd3_assets.defs.partitions import Partitioning, PartitionKeys, partitions_of
 from mmd3_assets.defs.runtime.op_context import RESOURCE_KEYS, STORE, open_workspace, reporting_to
 from mmd3_assets.pipeline.audits import ensure_audit
-from mmd3_assets.pipeline.models import version_at, versions_by_key
 from mmd3_assets.pipeline.plan import stages_of
 from mmd3_assets.pipeline.stage import Stage
 from mmd3_assets.pipeline.stages.report import Report
 from mmd3_assets.pipeline.stages.results import Gate
 from mmd3_assets.pipeline.workspace import CELL_AXES, Partition, Workspace
-from mmd3_assets.resources.gpu import GPU_POOL
-from mmd3_assets.resources.hosted import API_POOL
 from mmd3_assets.settings.audit import AuditFile
 from mmd3_assets.settings.root import Settings
 
 PREFIX = "mmd3"
-_QUEUE_TAG = "dagster-celery/queue"
 
 
 def asset_key(corpus: Corpus, stage: Stage) -> dg.AssetKey:
@@ -69,8 +65,16 @@ class CorpusAssets:
             "backfill_policy": dg.BackfillPolicy.single_run() if partitions else None,
         }
         if stage.axis in CELL_AXES:
+            graph = CellGraph(
+                key.to_python_identifier(),
+                stage,
+                partial(open_workspace, settings=self.settings, corpus=self.corpus),
+                partial(self._announce, stage=stage),
+                self.settings.cluster.enabled,
+            )
+            outputs = ["result", *(spec.get_python_identifier() for spec in specs)]
             return dg.AssetsDefinition.from_graph(
-                self._routed_graph(stage, upstream, specs),
+                graph.build([s.name for s in upstream], outputs),
                 keys_by_input_name={s.name: asset_key(self.corpus, s) for s in upstream},
                 keys_by_output_name={"result": key},
                 descriptions_by_output_name={"result": stage.description},
@@ -96,71 +100,6 @@ class CorpusAssets:
 
         return table
 
-    def _routed_graph(
-        self, stage: Stage, upstream: Sequence[Stage], specs: Sequence[dg.AssetCheckSpec]
-    ) -> dg.GraphDefinition:
-        """A pool belongs to an op, so each model's work is sent to the op of the pool it needs."""
-        name = asset_key(self.corpus, stage).to_python_identifier()
-        outputs = ["result", *(spec.get_python_identifier() for spec in specs)]
-        signal = {"start": dg.In(dg.Nothing)}
-        pools = (GPU_POOL, API_POOL, "")
-
-        @dg.op(
-            name=f"{name}__route",
-            ins={before.name: dg.In(dg.Nothing) for before in upstream},
-            out={pool or "none": dg.Out(dg.Nothing, is_required=False) for pool in pools},
-            required_resource_keys=RESOURCE_KEYS,
-        )
-        def route(context: dg.AssetExecutionContext) -> Iterator[dg.Output[None]]:
-            with open_workspace(context, self.settings, self.corpus) as work:
-                # A run may come before the sensor has seen a key that was just typed.
-                models = {cell[0] for cell in _partitions(context, work, stage)}
-                for typed in sorted(models.difference(versions_by_key(work.store))):
-                    register_typed(typed, work.settings, work.store)
-                needed = {_pool(work, cell) for cell in _partitions(context, work, stage)}
-            yield from (dg.Output(None, pool or "none") for pool in sorted(needed))
-
-        def worker(pool: str) -> dg.OpDefinition:
-            @dg.op(
-                name=f"{name}__{pool or 'unpooled'}",
-                ins=signal,
-                out=dg.Out(dg.Nothing),
-                pool=pool or None,
-                tags={_QUEUE_TAG: pool} if pool else None,
-                required_resource_keys=RESOURCE_KEYS,
-            )
-            def ensure(context: dg.AssetExecutionContext) -> None:
-                with open_workspace(context, self.settings, self.corpus) as work:
-                    cells = _partitions(context, work, stage)
-                    stage.ensure(work, [c for c in cells if _pool(work, c) == pool])
-
-            return ensure
-
-        @dg.op(
-            name=f"{name}__record",
-            ins=signal,
-            out={output: dg.Out(dg.Nothing) for output in outputs},
-            required_resource_keys=RESOURCE_KEYS,
-        )
-        def record(context: dg.AssetExecutionContext) -> Iterator[Any]:
-            with open_workspace(context, self.settings, self.corpus) as work:
-                yield from self._announce(context, work, stage)
-
-        workers = {worker(pool): pool or "none" for pool in pools}
-        finished = [dg.DependencyDefinition(op.name) for op in workers]
-        dependencies: dict[str, dict[str, Any]] = {
-            op.name: {"start": dg.DependencyDefinition(route.name, output)}
-            for op, output in workers.items()
-        }
-        dependencies[record.name] = {"start": dg.MultiDependencyDefinition(finished)}
-        return dg.GraphDefinition(
-            name=name,
-            node_defs=[route, *workers, record],
-            dependencies=dependencies,
-            input_mappings=[i.mapping_to(route.name, i.name) for i in route.input_defs],
-            output_mappings=[o.mapping_from(record.name, o.name) for o in record.output_defs],
-        )
-
     def _announce(
         self, context: dg.AssetExecutionContext, work: Workspace, stage: Stage
     ) -> Iterator[Any]:
@@ -182,14 +121,7 @@ class CorpusAssets:
 def _partitions(
     context: dg.AssetExecutionContext, work: Workspace, stage: Stage
 ) -> list[Partition]:
-    if stage.axis == "none":
-        return [()]
-    return list(map(PartitionKeys(work.store).partition, context.partition_keys))
-
-
-def _pool(work: Workspace, cell: Partition) -> str:
-    kind = version_at(work.store, cell[0]).kind
-    return "" if kind == "import" else API_POOL if kind == "openai" else GPU_POOL
+    return [()] if stage.axis == "none" else partitions_of(context, work.store)
 
 
 def audit_key(name: str) -> dg.AssetKey:

@@ -1,12 +1,10 @@
 """Gather assets, resources and automation into Dagster definitions, also in another process."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import dagster as dg
-from dagster._core.code_pointer import CustomPointer, ModuleCodePointer
-from dagster._core.definitions.reconstruct import ReconstructableJob, ReconstructableRepository
 
 from mmd3_assets.corpora.catalogue import offered_corpora
 from mmd3_assets.corpora.corpus import Corpus
@@ -14,7 +12,7 @@ from mmd3_assets.corpora.suites import offered_suites
 from mmd3_assets.defs.assets import CorpusAssets, audit_assets
 from mmd3_assets.defs.events import without_api_stage_warnings
 from mmd3_assets.defs.form import form_job
-from mmd3_assets.defs.runtime.cluster.servers import require_cluster
+from mmd3_assets.defs.runtime.cluster.database import require_cluster
 from mmd3_assets.defs.runtime.executor import local_executor
 from mmd3_assets.defs.runtime.op_context import ALERTS, GPU, OPENAI, STORE
 from mmd3_assets.defs.sensors import Automation
@@ -25,10 +23,10 @@ from mmd3_assets.resources.alerts import AlertsResource
 from mmd3_assets.resources.gpu import GpuResource
 from mmd3_assets.resources.hosted import OpenAIResource
 from mmd3_assets.resources.store import StoreResource
-from mmd3_assets.settings.loading import load_settings
+from mmd3_assets.settings.loading import load_settings, settings_text
 from mmd3_assets.settings.root import Settings
 
-ASSET_JOB = "__ASSET_JOB"
+_ON_WORKERS = "mmd3_on_workers"
 
 
 def build_definitions(
@@ -107,14 +105,18 @@ def _resources(settings: Settings) -> dict[str, Any]:
     }
 
 
-def rebuildable_job(settings: Settings, name: str = ASSET_JOB) -> ReconstructableJob:
-    builder = ModuleCodePointer(__name__, definitions_from.__name__, None)
-    # A part of the policy that is not set must stay so, for the corpus's default to apply.
-    gate = settings.gate.model_dump(mode="json", exclude_unset=True)
-    text = json.dumps(settings.model_dump(mode="json") | {"gate": gate})
-    pointer = CustomPointer(builder, [text], [])
-    return ReconstructableRepository(pointer).get_reconstructable_job(name)
+def rebuildable_job(settings: Settings, assets: Collection[dg.AssetKey], for_run: str) -> Any:
+    """Dagster keeps what it has built, and the store may have gained a corpus by the next run."""
+    keys = " ".join(sorted(key.to_user_string() for key in assets))
+    arguments = (settings_text(settings), keys, for_run)
+    job = dg.build_reconstructable_job(__name__, job_from.__name__, arguments)
+    return job.get_subset(asset_selection=frozenset(assets))
 
 
-def definitions_from(settings: str) -> dg.Definitions:
-    return own_definitions(Settings.model_validate_json(settings))
+@lru_cache(maxsize=16)
+def job_from(settings: str, keys: str, _: str) -> dg.JobDefinition:
+    selection = dg.AssetSelection.assets(*map(dg.AssetKey.from_user_string, keys.split()))
+    job = dg.Definitions(jobs=[dg.define_asset_job(_ON_WORKERS, selection)])
+    own = own_definitions(Settings.model_validate_json(settings))
+    with without_api_stage_warnings():
+        return dg.Definitions.merge(own, job).resolve_job_def(_ON_WORKERS)

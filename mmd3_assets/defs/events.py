@@ -1,5 +1,6 @@
 """Tell Dagster what a stored table holds and what its checks found."""
 
+import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -7,12 +8,10 @@ from dataclasses import replace
 from typing import Any
 
 import dagster as dg
-from dagster._core.definitions.asset_checks.asset_check_evaluation import (
-    AssetCheckEvaluationTargetMaterializationData,
-)
 
 from mmd3_assets.checks.finding import Check, Finding
 from mmd3_assets.defs.columns import COLUMNS
+from mmd3_assets.defs.runtime.internals import CheckTarget
 from mmd3_assets.frames import grouped
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.pipeline.stage import findings_of
@@ -21,6 +20,7 @@ from mmd3_assets.storage import Manifest
 
 OFFENDERS, REPORT, FAILING_PARTITIONS = "offenders", "open the report", "failing partitions"
 _QUOTED_PARTITIONS = 5
+_FILTERS = threading.RLock()  # All threads share the warning filters.
 NOTHING: Any = dg.Nothing  # Tables go through the store, so no IO manager is needed.
 
 
@@ -97,7 +97,7 @@ def _evaluation(
     key: dg.AssetKey,
     partition: str,
     finding: Finding,
-    target: AssetCheckEvaluationTargetMaterializationData | None,
+    target: CheckTarget | None,
     more: Mapping[str, Any],
     *,
     may_block: bool = True,
@@ -144,11 +144,9 @@ def last_materialization(
     return next(iter(instance.fetch_materializations(wanted, limit=1).records), None)
 
 
-def _check_target(
-    context: dg.AssetExecutionContext, partition: str
-) -> AssetCheckEvaluationTargetMaterializationData | None:
+def _check_target(context: dg.AssetExecutionContext, partition: str) -> CheckTarget | None:
     if record := last_materialization(context.instance, context.asset_key, partition):
-        return AssetCheckEvaluationTargetMaterializationData(
+        return CheckTarget(
             storage_id=record.storage_id, run_id=record.run_id, timestamp=record.timestamp
         )
     return None
@@ -156,8 +154,8 @@ def _check_target(
 
 @contextmanager
 def without_api_stage_warnings() -> Iterator[None]:
-    """The exact pin on Dagster makes its preview APIs, such as checks by partition, safe."""
-    with warnings.catch_warnings():
+    """The tested range of Dagster makes its preview APIs, such as checks by partition, safe."""
+    with _FILTERS, warnings.catch_warnings():
         warnings.simplefilter("ignore", dg.PreviewWarning)
         warnings.simplefilter("ignore", dg.BetaWarning)
         yield

@@ -1,6 +1,7 @@
 """Keep Dagster's model partitions and the registry in step."""
 
 import json
+import threading
 
 import dagster as dg
 
@@ -15,6 +16,7 @@ from mmd3_assets.storage import Store
 _NAME = str(MODELS.name)
 _SYNCED = "mmd3/model-partitions"  # A cursor, which tells mmd3's own keys from typed ones.
 _NOT_IN_KEYS = "|,[]"
+_SYNCING = threading.Lock()  # Two threads would add the same key twice.
 
 
 def sync_model_partitions(
@@ -24,6 +26,11 @@ def sync_model_partitions(
 
     With `heed_deletions`, a model without results leaves the registry with its partition.
     """
+    with _SYNCING:
+        return _sync(instance, store, heed_deletions)
+
+
+def _sync(instance: dg.DagsterInstance, store: Store, heed_deletions: bool) -> list[str]:
     cursors, registry = instance.daemon_cursor_storage, Registry(store)
     # Read in the reverse of the order of writing, since another process may be adding a model.
     synced = json.loads(cursors.get_cursor_values({_SYNCED}).get(_SYNCED, "[]"))

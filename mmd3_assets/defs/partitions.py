@@ -79,5 +79,9 @@ class PartitionKeys:
         return {RANGE_START: self.key(partitions[0]), RANGE_END: self.key(partitions[-1])}
 
 
+def partitions_of(context: dg.AssetExecutionContext, store: Store) -> list[Partition]:
+    return list(map(PartitionKeys(store).partition, context.partition_keys))
+
+
 def model_key(version: ModelVersion) -> str:
     return version.typed_as or partition_key(version.name)

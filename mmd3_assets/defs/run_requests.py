@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import dagster as dg
-from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
-from dagster._core.storage.dagster_run import NOT_FINISHED_STATUSES
 
 from mmd3_assets.audit.api import audit_fingerprint
 from mmd3_assets.automation.commands import is_command_at_work
@@ -20,6 +18,7 @@ from mmd3_assets.defs.assets import PREFIX, asset_key, audit_key
 from mmd3_assets.defs.history import CorpusHistory, was_reported
 from mmd3_assets.defs.model_partitions import sync_model_partitions
 from mmd3_assets.defs.partitions import Partitioning, PartitionKeys
+from mmd3_assets.defs.runtime.recovery import UNFINISHED
 from mmd3_assets.defs.suites import is_suite_done, suite_key
 from mmd3_assets.defs.tags import order_tags
 from mmd3_assets.errors import Mmd3Error
@@ -31,6 +30,7 @@ from mmd3_assets.pipeline.workspace import Workspace
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 
+_LATEST_BACKFILLS = 20
 _WAIT_MINUTES = (2, 8, 30, 120, 480, 1440)
 
 
@@ -59,14 +59,13 @@ def layout_of(
 def reason_to_wait(instance: dg.DagsterInstance, settings: Settings) -> str:
     if is_command_at_work(settings.home):
         return "An mmd3 command is at work."
-    for run in instance.get_runs(dg.RunsFilter(statuses=NOT_FINISHED_STATUSES)):
+    for run in instance.get_runs(UNFINISHED):
         if is_own(instance, run):
             return f"Run {run.run_id[:8]} has not finished."
     # Between two of its layers no run is under way.
-    for backfill in instance.get_backfills(
-        BulkActionsFilter(statuses=[BulkActionStatus.REQUESTED])
-    ):
-        if any(key.path[0] == PREFIX for key in backfill.asset_selection or ()):
+    for backfill in instance.get_backfills(limit=_LATEST_BACKFILLS):
+        is_ours = any(key.path[0] == PREFIX for key in backfill.asset_selection or ())
+        if is_ours and backfill.status.name == "REQUESTED":
             return f"Backfill {backfill.backfill_id} has not finished."
     return ""
 

@@ -1,7 +1,6 @@
 """The schedule on which hosted aliases are asked anew."""
 
 import dagster as dg
-from dagster._utils.schedules import is_valid_cron_schedule
 
 from mmd3_assets.automation.hosted import date_aliases, spending_refusal
 from mmd3_assets.defs.model_partitions import sync_model_partitions
@@ -33,18 +32,20 @@ def alias_schedule(loaded: Settings, status: dg.DefaultScheduleStatus) -> dg.Sch
         return dg.SkipReason(refusal) if refusal else dg.RunRequest()
 
     cron = loaded.automation.alias_schedule
-    if not is_valid_cron_schedule(cron):
-        raise InputError(f"mmd3.toml: automation.alias_schedule: {cron!r} is not a cron line.")
-    return dg.ScheduleDefinition(
-        name="mmd3_aliases",
-        description="Asks hosted aliases anew as dated versions, within the monthly budget.",
-        job=mmd3_alias_versions,
-        cron_schedule=cron,
-        execution_timezone="UTC",
-        execution_fn=decide,
-        default_status=status,
-        required_resource_keys=AUTOMATION_KEYS,
-    )
+    try:
+        return dg.ScheduleDefinition(
+            name="mmd3_aliases",
+            description="Asks hosted aliases anew as dated versions, within the monthly budget.",
+            job=mmd3_alias_versions,
+            cron_schedule=cron,
+            execution_timezone="UTC",
+            execution_fn=decide,
+            default_status=status,
+            required_resource_keys=AUTOMATION_KEYS,
+        )
+    except dg.DagsterInvalidDefinitionError:
+        message = f"mmd3.toml: automation.alias_schedule: {cron!r} is not a cron line."
+        raise InputError(message) from None
 
 
 def _alias_refusal(settings: Settings, store: Store) -> str:

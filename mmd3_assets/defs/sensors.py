@@ -1,16 +1,12 @@
 """The sensors. Each tick reads the settings anew."""
 
 import json
-import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from itertools import chain
 from typing import Any
 
 import dagster as dg
-from dagster._core.errors import DagsterUserCodeUnreachableError
-from dagster._core.remote_origin import GrpcServerCodeLocationOrigin
 
 from mmd3_assets.automation.alerts import Problem, open_alerts
 from mmd3_assets.automation.watches import Outcome
@@ -20,6 +16,7 @@ from mmd3_assets.corpora.suites import offered_suites
 from mmd3_assets.defs.alerts import send_alerts
 from mmd3_assets.defs.assets import PREFIX, audit_key
 from mmd3_assets.defs.run_requests import layout_of, next_launch, owed_launches, reason_to_wait
+from mmd3_assets.defs.runtime.instance import RELOAD_REQUEST, instance_folder
 from mmd3_assets.defs.runtime.op_context import AUTOMATION_KEYS, open_with
 from mmd3_assets.defs.runtime.recovery import recover
 from mmd3_assets.defs.schedules import alias_schedule
@@ -34,8 +31,6 @@ from mmd3_assets.storage import Store
 _SECONDS_TO_FINISH_EDITING = 300
 _SECONDS_OF_WORK = 26 * 3600  # The Batch API can take a day.
 _WAITING = "refresh waiting"
-_SECONDS_TO_RELOAD = 180
-_ASKED = threading.Lock()  # Never released: a reload replaces this process.
 
 
 @dataclass(frozen=True)
@@ -100,7 +95,7 @@ class Automation:
         loaded = layout_of(self.loaded, self.corpora, self.suites)
         wanted = layout_of(settings, corpora, suites)
         changed = {name for name in wanted if loaded.get(name) != wanted[name]}
-        outcome = self._reload(context, changed)
+        outcome = self._reload(changed)
         outcome.in_order.append(_WAITING)
         _report(settings, store, outcome)
         corpora = [corpus for corpus in corpora if corpus.name not in changed]
@@ -109,7 +104,7 @@ class Automation:
         owed = owed_launches(context.instance, settings, store, corpora, audits, suites)
         return next_launch(chain(outcome.notes, owed), context.cursor)
 
-    def _reload(self, context: dg.SensorEvaluationContext, changed: set[str]) -> Outcome:
+    def _reload(self, changed: set[str]) -> Outcome:
         subject, outcome = "code location", Outcome()
         if not changed:
             return Outcome(in_order=[subject])
@@ -120,7 +115,7 @@ class Automation:
         title = "the code location needs a reload"
         outcome.add(Problem(subject, title, [line], patience=_SECONDS_TO_FINISH_EDITING))
         if self.is_own_instance:
-            _ask_for_reload(context)
+            (instance_folder(self.loaded) / RELOAD_REQUEST).touch()
         return outcome
 
     def _alert(self, context: dg.SensorEvaluationContext) -> str:
@@ -143,15 +138,3 @@ def _report(settings: Settings, store: Store, outcome: Outcome) -> None:
     with open_alerts(settings, store) as alerts:
         alerts.clear(outcome.in_order)
         alerts.raise_(outcome.problems)
-
-
-def _ask_for_reload(context: dg.SensorEvaluationContext) -> None:
-    """As the button in Dagster's UI does. In the background, as it replaces this tick's server."""
-    origin = context.code_location_origin
-    if isinstance(origin, GrpcServerCodeLocationOrigin) and _ASKED.acquire(blocking=False):
-        threading.Thread(target=_ask, args=(origin,), daemon=True).start()
-
-
-def _ask(origin: GrpcServerCodeLocationOrigin) -> None:
-    with suppress(DagsterUserCodeUnreachableError):
-        origin.create_client().reload_code(timeout=_SECONDS_TO_RELOAD)

@@ -11,6 +11,7 @@ TEST_ON = "mmd3/test-on"
 TOGETHER = "mmd3/together"
 COMMAND = "mmd3/command"
 FROM_UI = "mmd3/from-ui"
+LOCAL = "mmd3/local"
 SENSOR = "dagster/sensor_name"
 _BACKFILL = "dagster/backfill"
 
@@ -23,6 +24,7 @@ def order_tags(order: Order) -> dict[str, str]:
         TOGETHER: ",".join(order.together),
         COMMAND: order.command,
         FROM_UI: "true" * order.from_ui,
+        LOCAL: "true" * order.is_local,
     }
     return {name: value for name, value in tags.items() if value}
 
@@ -36,6 +38,7 @@ def order_of(tags: Mapping[str, str], run_id: str) -> Order:
         together=_names(tags.get(TOGETHER, "")),
         command=tags.get(COMMAND) or tags.get(_BACKFILL) or run_id,
         from_ui=FROM_UI in tags or {COMMAND, SENSOR}.isdisjoint(tags),
+        is_local=LOCAL in tags,
     )
 
 

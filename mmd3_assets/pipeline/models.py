@@ -12,6 +12,7 @@ from mmd3_assets.models.functions.model import FunctionModel
 from mmd3_assets.models.hosted.address import Address
 from mmd3_assets.models.hosted.ledger import Ledger
 from mmd3_assets.models.hosted.model import HostedModel
+from mmd3_assets.models.hosted.pacing import shared_pacer
 from mmd3_assets.models.hosted.usage import Tariff
 from mmd3_assets.models.local.classifier import Classifier
 from mmd3_assets.models.local.model import LocalModel
@@ -82,7 +83,9 @@ def ledger_of(work: Workspace) -> Ledger:
 
 
 def open_hosted(work: Workspace, version: ModelVersion) -> HostedModel:
-    return HostedModel(version, endpoint_of(work.settings, version), work.store, ledger_of(work))
+    endpoint = endpoint_of(work.settings, version)
+    pacer = shared_pacer(endpoint, work.settings)
+    return HostedModel(version, endpoint, work.store, ledger_of(work), pacer)
 
 
 def open_model(work: Workspace, version: ModelVersion) -> Model:

@@ -113,6 +113,10 @@ class Workspace:
         return policy
 
     @property
+    def is_on_workers(self) -> bool:
+        return self.settings.cluster.enabled and not self.order.is_local
+
+    @property
     def rewrites(self) -> dict[str, Rewrite]:
         return self.partitions.rewrites
 

@@ -1,6 +1,7 @@
 """Settings come from flags, then the environment, then mmd3.toml."""
 
 import difflib
+import json
 import os
 import re
 import tomllib
@@ -127,3 +128,9 @@ def _line_of(text: str, names: list[str]) -> int:
         if found := key.search(text, position or 0):
             position = found.start()
     return 0 if position is None else text.count("\n", 0, position) + 1
+
+
+def settings_text(settings: Settings) -> str:
+    """For another process. A part of the policy that is unset stays so, for a corpus's default."""
+    gate = settings.gate.model_dump(mode="json", exclude_unset=True)
+    return json.dumps(settings.model_dump(mode="json") | {"gate": gate})

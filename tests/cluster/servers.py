@@ -28,7 +28,7 @@ def free_ports(count):
 
 
 @contextmanager
-def running_servers(programs):
+def running_servers(programs, with_s3=True):
     """Yields the password, and the environment that points at the servers."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -36,13 +36,13 @@ def running_servers(programs):
         servers = _Servers(programs, folder, stack)
         redis_port, postgres_port, *s3_ports = free_ports(10)
         environment = {
-            **servers.s3(s3_ports),
+            **(servers.s3(s3_ports) if with_s3 else {}),
             "MMD3_REDIS_URL": servers.redis(redis_port),
             "MMD3_POSTGRES_URL": servers.postgres(postgres_port),
         }
         servers.wait(lambda: redis.from_url(environment["MMD3_REDIS_URL"]).ping())
         servers.wait(lambda: psycopg2.connect(environment["MMD3_POSTGRES_URL"]).close())
-        servers.wait(lambda: _make_bucket(environment))
+        servers.wait(lambda: with_s3 and _make_bucket(environment))
         yield servers.password, environment
 
 

@@ -1,30 +1,26 @@
 """Commands and workers, each with a home of its own, as if on separate machines."""
 
 import json
-import logging
 import os
+import shutil
 import signal
 import subprocess
+import time
 import urllib.request
 from contextlib import suppress
 from pathlib import Path
-from types import SimpleNamespace
 
 import dagster as dg
 import pytest
-from celery import Celery
 
-from mmd3_assets.defs.runtime.cluster.channel import CELERY_SETTINGS, queue_name
-from mmd3_assets.defs.runtime.cluster.executor import _Step
-from mmd3_assets.defs.runtime.cluster.servers import open_redis, redis_url
 from mmd3_assets.defs.runtime.instance import open_instance
-from mmd3_assets.errors import WorkError
-from mmd3_assets.settings.hardware import Cluster
 from mmd3_assets.settings.loading import load_settings
 from mmd3_assets.storage import Store
 from tests.cluster.servers import BUCKET, HOST, free_ports, running_servers
+from tests.corpora.taboo.builders import THINGS
 from tests.defs.recovery.rig import (
     REQUESTS,
+    answer,
     assert_nothing_is_held,
     open_rig,
     store_of,
@@ -34,7 +30,7 @@ from tests.defs.recovery.rig import (
 )
 
 STORE = f"s3://{BUCKET}/mmd3"
-SETTINGS = f'store = "{STORE}"\n[cluster]\nenabled = true\nsilence_seconds = 8\n'
+SETTINGS = f'store = "{STORE}"\n[cluster]\nenabled = true\nsilence_seconds = 4\n'
 LAUNCH = """
 mutation($selector: JobOrPipelineSelector!) {
   launchRun(executionParams: {selector: $selector}) { ... on LaunchRunSuccess { run { id } } }
@@ -129,19 +125,46 @@ def test_ctrl_c_stops_the_step_and_a_stopped_worker_hands_it_back(rig, project, 
     command.kill()
 
 
-def test_a_step_that_keeps_losing_its_worker_fails(servers):
-    redis, taken = open_redis(Cluster()), []
-    app = Celery(broker=redis_url(Cluster()), changes=dict(CELERY_SETTINGS))
-    context = SimpleNamespace(log=logging.getLogger(__name__))
-    step = _Step(app, redis, context, "gpu", {"step_key": "greedy", "silence_seconds": 0.1})
+def test_a_step_that_keeps_losing_its_worker_fails(rig, project, general):
+    (project / "greedy.py").write_text("import os\n\ndef answer(questions):\n    os._exit(9)\n")
+    folders = [rig.project(f"victim{n}", SETTINGS) for n in range(4)]
+    for folder in folders:
+        shutil.copy(project / "greedy.py", folder)
+    victims = [rig.start(folder, "worker", "--queue", "gpu") for folder in folders]
+    command = rig.start(project, "run", "--model", "python:greedy:answer").finish(1)
+    assert "lost its worker 3 times" in command.said.splitlines()[-1]
+    assert sum(victim.is_running for victim in victims) == 1
+    for victim in victims:
+        victim.kill()
 
-    def take_and_die():
-        taken.extend(redis.rpop(queue_name("gpu"), 1) or [])
-        return step.ready()
 
-    with pytest.raises(WorkError, match="greedy lost its worker 3 times"):
-        wait_until(take_and_die, lambda: "the third loss")
-    assert len(taken) == 3
+def test_two_workers_share_one_large_cell_within_one_rate_limit(rig, general):
+    rows = [f"This is clue {n}.,{THINGS[n % 5]},{('en-US', 'en-IN')[n % 2]}" for n in range(500)]
+    (file := rig.folder / "large.csv").write_text("\n".join(["text,label,variety", *rows]))
+    desk = rig.project("large", SETTINGS)
+    paced = (
+        (desk / "mmd3.toml")
+        .read_text()
+        .replace("concurrency", "requests_per_minute = 6000, concurrency")
+    )
+    (desk / "mmd3.toml").write_text(paced)
+    pair, moments = [worker(rig, name, "api") for name in ("left", "right")], []
+    for one in pair:
+        one.wait_to_say("Taking steps")
+
+    def script(call):
+        moments.append(time.monotonic())
+        wait_until(lambda: all(map(rig.requests_of, pair)), lambda: "both workers to ask")
+        return answer(call)
+
+    rig.server.script = script
+    command = rig.start(desk, "run", "--corpus", file, "--model", "openai:wide").finish()
+    counts = [rig.requests_of(one) for one in pair]
+    assert sum(counts) == 500 and min(counts) > 200
+    assert moments[-1] - moments[10] > 0.95 * 489 / 100
+    assert ", part 2 of 2: " in command.said
+    for one in pair:
+        one.kill()
 
 
 def test_the_ui_sends_its_runs_to_the_workers(rig, project, general, instance):
@@ -192,7 +215,7 @@ def test_a_wrong_password_gives_one_message_without_it(rig, servers, monkeypatch
 def test_the_password_is_in_no_log_home_store_or_database(rig, servers, programs):
     password, environment = servers
     dump = subprocess.check_output([programs / "pg_dump", environment["MMD3_POSTGRES_URL"]])
-    assert b"Taken by the worker" in dump
+    assert b"in celery worker" in dump
     files = [path for path in rig.folder.rglob("*") if path.is_file()]
     files += Store(STORE).root.glob("tables/**/*.json")
     assert password.encode() not in dump

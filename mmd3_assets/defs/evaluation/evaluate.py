@@ -1,8 +1,8 @@
 """Evaluate the models that are named."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from mmd3_assets.console import say, warn
 from mmd3_assets.defs.evaluation.ability import able_models
@@ -25,6 +25,7 @@ from mmd3_assets.pipeline.models import ledger_of
 from mmd3_assets.pipeline.plan import PREDICTIONS, Step, model_step
 from mmd3_assets.pipeline.stages.report import data_findings
 from mmd3_assets.pipeline.workspace import Workspace, problems_of
+from mmd3_assets.side_by_side import Errand, raise_first
 from mmd3_assets.tasks.task import Task
 from mmd3_assets.vocabulary import Tuning
 
@@ -39,6 +40,10 @@ class _Plan:
     subsets: list[str]
     tasks: list[Task]
     tuning: TuningPlan | None
+
+    @property
+    def problems(self) -> list[str]:
+        return problems_of(self.subsets, self.tasks)
 
 
 def evaluate(
@@ -81,7 +86,7 @@ def evaluate(
         target.require_whole()
         return
     try:
-        outcomes = on_each(_ask)
+        outcomes = _ask(target, on_each(_prepare))
     finally:
         for work in works[:1]:
             _say_usage(work)
@@ -123,24 +128,70 @@ def _estimate(session: Session, plan: _Plan, versions: _Versions, _: _Versions) 
     return estimates
 
 
-def _ask(
-    session: Session, plan: _Plan, versions: _Versions, unfit: _Versions
-) -> tuple[list[str], int]:
-    """The models that were asked, and how many requests failed for a cause that may pass."""
-    work, problems = session.work, problems_of(plan.subsets, plan.tasks)
+@dataclass(frozen=True)
+class _Asking:
+    """One corpus with its data built, and an errand for each model that can answer it."""
+
+    session: Session
+    plan: _Plan
+    versions: _Versions
+    unfit: _Versions
+    steps: list[Step]
+    errands: list[Errand]
+
+
+def _prepare(session: Session, plan: _Plan, versions: _Versions, unfit: _Versions) -> _Asking:
     session.build([*plan.subsets, *(plan.tuning.subsets if plan.tuning else ())], ask_models=True)
     plan = _if_trainable(session, plan)
-    _warn_of_data(work, plan.subsets)
-    steps = [model_step(PREDICTIONS, version.name, problems) for version in versions]
-    for version, step in zip(versions, steps, strict=True):
-        _say_if_reused(work, version)
-        with _registered(work, version):
-            session.launcher.complete([step])
-    _record_as_not_applicable(session, unfit, problems)
-    failed = tune(session, versions, plan.tuning) if plan.tuning else 0
-    _say_if_limit_was_ignored(work, steps)
-    failed += sum(PREDICTIONS.can_retry(work, cell) for s in steps for cell in s.partitions)
-    return [version.name for version in versions], failed
+    _warn_of_data(session.work, plan.subsets)
+    steps = [model_step(PREDICTIONS, version.name, plan.problems) for version in versions]
+    errands = [
+        session.errand(v.name, partial(session.launcher.complete, [step]), waits=v.kind == "openai")
+        for v, step in zip(versions, steps, strict=True)
+    ]
+    return _Asking(session, plan, versions, unfit, steps, errands)
+
+
+def _ask(target: Target, askings: Sequence[_Asking]) -> list[tuple[list[str], int]]:
+    """For each corpus: the models asked, and how many requests failed for a cause that may pass."""
+    registry = Registry(target.store)
+    versions = {version.name: version for one in askings for version in one.versions}
+    new = [name for name in versions if registry.get(name) is None]
+    errands = [errand for one in askings for errand in one.errands]
+    try:
+        for version in versions.values():  # Here, as the order says which of a family is newest.
+            _say_if_reused(target, version)
+            registry.add(version)
+        target.at_once(errands)
+    finally:
+        for name in new:
+            if not _stays(target, name, [errand for errand in errands if errand.title == name]):
+                registry.remove(name, has_results=False)
+    own = {one.session.name: one for one in askings}
+    ends = target.each(
+        lambda session: _finish(target, own[session.name]) if session.name in own else None
+    )
+    return list(filter(None, ends))
+
+
+def _stays(target: Target, name: str, errands: Sequence[Errand]) -> bool:
+    """A new model that cannot be asked, such as a misspelt one, must not stop every later run."""
+    for error in (errand.error for errand in errands if errand.has_started):
+        if not isinstance(error, Mmd3Error):
+            return True
+        if target.order.from_ui and isinstance(error, WorkError):  # The sensor resumes it.
+            return True
+    return any(s.work.manifests(PREDICTIONS.name, partition_key(name)) for s in target.sessions)
+
+
+def _finish(target: Target, asking: _Asking) -> tuple[list[str], int]:
+    raise_first(asking.errands)
+    session, plan, steps = asking.session, asking.plan, asking.steps
+    _record_as_not_applicable(session, asking.unfit, plan.problems)
+    failed = tune(target, session, asking.versions, plan.tuning) if plan.tuning else 0
+    _say_if_limit_was_ignored(session.work, steps)
+    failed += sum(PREDICTIONS.can_retry(session.work, cell) for s in steps for cell in s.partitions)
+    return [version.name for version in asking.versions], failed
 
 
 def _if_trainable(session: Session, plan: _Plan) -> _Plan:
@@ -153,27 +204,8 @@ def _if_trainable(session: Session, plan: _Plan) -> _Plan:
     return replace(plan, tuning=None)
 
 
-@contextmanager
-def _registered(work: Workspace, version: ModelVersion) -> Iterator[None]:
-    """A new model that cannot be asked, such as a misspelt one, must not stop every later run."""
-    registry = Registry(work.store)
-    is_new = registry.get(version.name) is None
-    registry.add(version)
-    try:
-        yield
-    except Mmd3Error as error:
-        is_resumed = work.order.from_ui and isinstance(error, WorkError)
-        if (
-            is_new
-            and not is_resumed
-            and not work.manifests(PREDICTIONS.name, partition_key(version.name))
-        ):
-            registry.remove(version.name, has_results=False)
-        raise
-
-
-def _say_if_reused(work: Workspace, version: ModelVersion) -> None:
-    if version.revision.startswith(FROM_SOURCE) and Registry(work.store).get(version.name):
+def _say_if_reused(target: Target, version: ModelVersion) -> None:
+    if version.revision.startswith(FROM_SOURCE) and Registry(target.store).get(version.name):
         how = "revision=" if version.kind == "function" else f"{version.spec}@REVISION"
         say(
             f"{version.name} looks unchanged, so its stored replies are used. If something that "

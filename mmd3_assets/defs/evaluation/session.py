@@ -1,6 +1,6 @@
 """One corpus, with a way to launch runs for it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 import pandas as pd
@@ -16,6 +16,8 @@ from mmd3_assets.pipeline.plan import PREDICTIONS, Step, data_steps, result_step
 from mmd3_assets.pipeline.stage import explain
 from mmd3_assets.pipeline.stages.scores import behind_imports
 from mmd3_assets.pipeline.workspace import Table, Workspace
+from mmd3_assets.progress import LABEL_SUFFIX
+from mmd3_assets.side_by_side import Errand
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,22 @@ class Session:
     work: Workspace
     launcher: Launcher
     in_suite: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.work.corpus.name
+
+    def errand(self, title: str, action: Callable[[], object], *, waits: bool = False) -> Errand:
+        """Beside workers, all work is waiting."""
+
+        def labelled() -> None:
+            token = LABEL_SUFFIX.set(f" on {self.work.corpus.title}" * self.in_suite)
+            try:
+                action()
+            finally:
+                LABEL_SUFFIX.reset(token)
+
+        return Errand(title, labelled, waits or self.work.is_on_workers, group=self.name)
 
     def build(self, subsets: Collection[str] = (), *, ask_models: bool = False) -> None:
         """Bring the data up to date: these subsets, and all that were built before."""

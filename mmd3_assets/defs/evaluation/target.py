@@ -1,8 +1,9 @@
 """What is worked on: one corpus, or each corpus of a suite."""
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Self, TypeVar
 
 import dagster as dg
@@ -20,6 +21,7 @@ from mmd3_assets.pipeline.trials import AS_STORED, Trial, corpus_release
 from mmd3_assets.pipeline.workspace import Order, Workspace
 from mmd3_assets.report.release.data import Release
 from mmd3_assets.settings.root import Settings
+from mmd3_assets.side_by_side import Errand, raise_first, side_by_side
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.atomic import AnyPath
 
@@ -73,8 +75,21 @@ class Target:
                     self.store.records(BUILD_FAILURES).put(corpus.name, {"message": str(error)})
         return made
 
+    def at_once(self, errands: Sequence[Errand]) -> None:
+        if errands:
+            side_by_side(errands, self.sessions[0].launcher.most_at_once)
+
+    def _each_at_once(self, action: Callable[[Session], None]) -> None:
+        sound = {one.name: one for one in self.sessions if one.name not in self._broken}
+        errands = {
+            name: one.errand(one.work.corpus.title, partial(action, one))
+            for name, one in sound.items()
+        }
+        self.at_once(list(errands.values()))
+        self.each(lambda session: raise_first([errands[session.name]]), is_building=True)
+
     def build(self) -> None:
-        self.each(Session.build, is_building=True)
+        self._each_at_once(Session.build)
         for name in {session.work.corpus.name for session in self.sessions} - self._broken:
             if self.instance:
                 self.store.records(BUILD_FAILURES).delete(name)
@@ -82,7 +97,7 @@ class Target:
     def score(self) -> None:
         """Bring the data, the results and the report up to date with the stored answers."""
         self.build()
-        self.each(Session.score, is_building=True)
+        self._each_at_once(Session.score)
         if self.suite:
             self._standing = self.suite.as_it_stands()
             if self.instance:

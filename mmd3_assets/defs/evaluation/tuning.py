@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from mmd3_assets.console import say, warn
 from mmd3_assets.defs.evaluation.session import Session
+from mmd3_assets.defs.evaluation.target import Target
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.hosted.usage import message_tokens, text_tokens
 from mmd3_assets.models.registry import ModelVersion, partition_key
@@ -23,6 +25,7 @@ from mmd3_assets.pipeline.workspace import (
     remember_pool,
     split_problem,
 )
+from mmd3_assets.side_by_side import raise_first
 from mmd3_assets.tasks.task import Task
 from mmd3_assets.tuning.adapters import RECORD, TrainingData
 from mmd3_assets.tuning.recipes import obstacle, summary
@@ -85,10 +88,13 @@ def require_test_split(work: Workspace, versions: Sequence[ModelVersion], *, tun
         warn("--split all also asks any items that your adapter was trained on.")
 
 
-def tune(session: Session, versions: Sequence[ModelVersion], usual: TuningPlan) -> int:
+def tune(
+    target: Target, session: Session, versions: Sequence[ModelVersion], usual: TuningPlan
+) -> int:
     """Train and test. Returns how many requests failed and can be asked again."""
-    work, failed = session.work, 0
-    for version in versions:
+    work, failed = session.work, list[int]()
+
+    def tune_one(version: ModelVersion) -> None:
         plan = usual.of(version)
         for pool in plan.tuned_on:
             remember_pool(work.store, pool)
@@ -99,8 +105,14 @@ def tune(session: Session, versions: Sequence[ModelVersion], usual: TuningPlan) 
         steps = [model_step(s, version.name, plan.problems) for s in (ADAPTERS, TUNED_PREDICTIONS)]
         launcher.complete(steps)
         _say_outcome(work, version, steps[0].partitions)
-        failed += sum(TUNED_PREDICTIONS.can_retry(work, cell) for cell in steps[0].partitions)
-    return failed
+        failed.extend(TUNED_PREDICTIONS.can_retry(work, cell) for cell in steps[0].partitions)
+
+    errands = [session.errand(version.name, partial(tune_one, version)) for version in versions]
+    for version, errand in zip(versions, errands, strict=True):
+        errand.mostly_waits &= version.kind != "openai"  # Hosts allow few tuning jobs at once.
+    target.at_once(errands)
+    raise_first(errands)
+    return sum(failed)
 
 
 def say_trainings(session: Session, versions: Sequence[ModelVersion], usual: TuningPlan) -> None:

@@ -4,13 +4,16 @@ import shlex
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
 from filelock import FileLock
 
 from mmd3_assets.defs.runtime import databases
-from mmd3_assets.defs.runtime.cluster.servers import POSTGRES_CONFIG, preparing_servers
+from mmd3_assets.defs.runtime.cluster.database import POSTGRES_CONFIG, preparing_servers
+from mmd3_assets.defs.runtime.internals import InstanceRef
 from mmd3_assets.defs.runtime.recovery import database_fault, recover
 from mmd3_assets.errors import DamagedStore, WorkError
 from mmd3_assets.resources.gpu import GPU_POOL
@@ -38,7 +41,46 @@ compute_logs:
   class: NoOpComputeLogManager
 """
 _CORRUPT = ("disk image is malformed", "file is not a database")
-_SLOTS = {GPU_POOL: 1, API_POOL: 1}
+_SLOTS = {GPU_POOL: 1, API_POOL: 4}
+_CLUSTER_SLOTS = dict.fromkeys(_SLOTS, 64)  # A worker takes one step, so its queue is the limit.
+_WIDENED = "mmd3/pools-widened"  # A cursor. Until it was set, one slot was the default.
+_CLASS = {"instance_class": {"module": __name__, "class": "HomeInstance"}}
+_FAULTS: ContextVar[list[Exception] | None] = ContextVar("faults", default=None)
+RELOAD_REQUEST = "reload"  # A file in the instance's folder, which `mmd3 ui` looks for.
+
+
+class HomeInstance(dg.DagsterInstance):
+    config_defaults = staticmethod(InstanceRef.config_defaults)
+
+    @classmethod
+    def config_schema(cls) -> dict[str, Any]:
+        return {}
+
+    def handle_new_event(self, *event: Any, **options: Any) -> None:
+        faults = _FAULTS.get()
+        try:
+            if not faults:
+                super().handle_new_event(*event, **options)
+        except Exception as error:
+            if faults is None or not database_fault(error):
+                raise
+            faults.append(error)
+
+
+@contextmanager
+def holding_database_faults() -> Iterator[None]:
+    """Raise the event log's first fault once, at the end. Dagster prints one for every event.
+
+    No later event is stored, so a step whose checks were lost is not recorded as a success.
+    """
+    faults: list[Exception] = []
+    token = _FAULTS.set(faults)
+    try:
+        yield
+    finally:
+        _FAULTS.reset(token)
+    if faults:
+        raise faults[0]
 
 
 def instance_folder(settings: Settings) -> Path:
@@ -51,8 +93,10 @@ def open_instance(settings: Settings) -> Iterator[dg.DagsterInstance]:
     folder, is_open = instance_folder(settings), False
     try:
         with _setting_up(settings, folder):
-            instance = dg.DagsterInstance.from_config(str(folder))
-            open_pools(instance)
+            instance = dg.DagsterInstance.from_ref(
+                InstanceRef.from_dir(str(folder), overrides=_CLASS)
+            )
+            _open_pools(instance, _CLUSTER_SLOTS if settings.cluster.enabled else _SLOTS)
         with instance, databases.kept_open(folder):
             is_open = True
             if recover(instance):
@@ -89,11 +133,24 @@ def _refuse_damage(settings: Settings, paths: Iterable[Path]) -> None:
         )
 
 
-def open_pools(instance: dg.DagsterInstance) -> None:
-    """Give each pool its slots, unless someone has set them."""
+def api_slots(instance: dg.DagsterInstance) -> int:
+    """How many hosted models are asked side by side."""
     pools = instance.event_log_storage
-    for pool in _SLOTS.keys() - pools.get_concurrency_keys():
-        pools.set_concurrency_slots(pool, _SLOTS[pool])
+    if pools.supports_global_concurrency_limits and API_POOL in pools.get_concurrency_keys():
+        return pools.get_concurrency_info(API_POOL).slot_count
+    return _SLOTS[API_POOL]
+
+
+def _open_pools(instance: dg.DagsterInstance, slots: dict[str, int]) -> None:
+    """Give each pool its slots, unless someone has set them."""
+    pools, cursors = instance.event_log_storage, instance.daemon_cursor_storage
+    unset = slots.keys() - pools.get_concurrency_keys()
+    if is_first := not cursors.get_cursor_values({_WIDENED}).get(_WIDENED):
+        unset |= {pool for pool in slots if pools.get_concurrency_info(pool).slot_count == 1}
+    for pool in unset:
+        pools.set_concurrency_slots(pool, slots[pool])
+    if is_first:
+        cursors.set_cursor_values({_WIDENED: "yes"})
 
 
 @contextmanager
@@ -121,7 +178,7 @@ def _preparing_sqlite(folder: Path) -> Iterator[None]:
         draft.mkdir()
         (draft / "dagster.yaml").write_text(_CONFIG)
         with dg.DagsterInstance.from_config(str(draft)) as instance:
-            open_pools(instance)
+            _open_pools(instance, _SLOTS)
         for name in missing:
             (draft / name).rename(folder / name)
         shutil.rmtree(draft)

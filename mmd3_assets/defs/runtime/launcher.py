@@ -7,14 +7,14 @@ from functools import cached_property
 from typing import Any
 
 import dagster as dg
-from dagster._core.execution.execution_result import ExecutionResult
 
 from mmd3_assets.defs.assets import asset_key
 from mmd3_assets.defs.definitions import asset_definitions, rebuildable_job
 from mmd3_assets.defs.history import CorpusHistory
 from mmd3_assets.defs.model_partitions import sync_model_partitions
 from mmd3_assets.defs.partitions import Partitioning, PartitionKeys
-from mmd3_assets.defs.runtime.executor import attending, holding_database_faults
+from mmd3_assets.defs.runtime.executor import attending
+from mmd3_assets.defs.runtime.instance import api_slots, holding_database_faults
 from mmd3_assets.defs.runtime.op_context import EXIT_CODE
 from mmd3_assets.defs.runtime.recovery import process_tag
 from mmd3_assets.defs.suites import is_suite_done, suite_key
@@ -32,8 +32,11 @@ from mmd3_assets.pipeline.workspace import (
     with_remembered_pools,
 )
 from mmd3_assets.progress import LOGGER
+from mmd3_assets.side_by_side import heed_stop
 
+_MOST_RUNS_ON_WORKERS = 16  # Each keeps asking Redis and Postgres how it stands.
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+ExecutionResult = dg.ExecuteInProcessResult | dg.JobExecutionResult
 
 
 class Launcher:
@@ -46,6 +49,13 @@ class Launcher:
         """It also has partitions for the pools that are remembered by now."""
         settings = with_remembered_pools(self._work.settings, self._work.store)
         return Launcher(replace(self._work, settings=settings, order=order), self._instance)
+
+    @property
+    def most_at_once(self) -> int:
+        """Of runs that wait for a hosted model, or for workers."""
+        if self._work.is_on_workers or self._instance is None:
+            return _MOST_RUNS_ON_WORKERS
+        return api_slots(self._instance)
 
     def complete(self, steps: Iterable[Step]) -> None:
         """Launch nothing for a step that is done, and stop at the first that fails."""
@@ -78,11 +88,9 @@ class Launcher:
             order = replace(self._work.order, together=together)
             together = ()
             assets = [asset_key(self._work.corpus, stage) for stage in step.stages]
-            with holding_database_faults(instance):
-                tags = keys.range_tags(partitions) | order_tags(order)
-                result = self._execute(instance, assets, tags)
-            if was_interrupted():  # Dagster drops a signal that comes after the run's last step.
-                raise KeyboardInterrupt
+            result = self._execute(
+                instance, assets, keys.range_tags(partitions) | order_tags(order)
+            )
             if _failed_a_check(result):
                 tables = [(stage.name, *p) for stage in step.stages for p in partitions]
                 require_sound(self._work, [t for t in tables if self._work.manifest(*t)])
@@ -92,21 +100,10 @@ class Launcher:
     def _execute(
         self, instance: dg.DagsterInstance, assets: list[dg.AssetKey], tags: dict[str, str]
     ) -> ExecutionResult:
-        settings = self._work.settings
-        run: dict[str, Any] = {
-            "instance": instance,
-            "asset_selection": assets,
-            "tags": tags | process_tag(),
-            "run_config": QUIET,
-            "raise_on_error": False,
-        }
-        if settings.cluster.enabled and not self._work.order.is_local:
-            chosen = settings.model_copy(update={"corpus": self._work.corpus.location})
-            job = rebuildable_job(chosen).get_subset(asset_selection=frozenset(assets))
-            return dg.execute_job(job, **run)
-        run_id = str(uuid.uuid4())
-        with attending(instance, run_id):
-            return self._job.execute_in_process(run_id=run_id, **run)
+        if not self._work.is_on_workers:
+            return _execute(instance, self._job, assets, tags)
+        chosen = self._work.settings.model_copy(update={"corpus": self._work.corpus.location})
+        return _execute(instance, rebuildable_job(chosen, assets, uuid.uuid4().hex), assets, tags)
 
     @cached_property
     def _job(self) -> dg.JobDefinition:
@@ -120,20 +117,34 @@ def complete_suite(instance: dg.DagsterInstance, standing: Suite, order: Order) 
         return
     LOGGER.info("Making the suite's verdict and report")
     definitions = asset_definitions(standing.settings, standing.corpora, suites=[standing])
-    run_id = str(uuid.uuid4())
-    with holding_database_faults(instance), attending(instance, run_id):
-        result = definitions.resolve_implicit_global_asset_job_def().execute_in_process(
-            QUIET,
-            instance=instance,
-            asset_selection=[suite_key(standing.name)],
-            tags=process_tag() | order_tags(order),
-            raise_on_error=False,
-            run_id=run_id,
-        )
-    if was_interrupted():
-        raise KeyboardInterrupt
-    if not result.success:
+    job = definitions.resolve_implicit_global_asset_job_def()
+    if not (
+        result := _execute(instance, job, [suite_key(standing.name)], order_tags(order))
+    ).success:
         raise _error(result)
+
+
+def _execute(
+    instance: dg.DagsterInstance, job: Any, assets: list[dg.AssetKey], tags: dict[str, str]
+) -> ExecutionResult:
+    heed_stop()
+    run: dict[str, Any] = {
+        "instance": instance,
+        "asset_selection": assets,
+        "tags": tags | process_tag(),
+        "run_config": QUIET,
+        "raise_on_error": False,
+    }
+    result: ExecutionResult
+    with holding_database_faults():
+        if isinstance(job, dg.JobDefinition):
+            with attending(instance, run_id := str(uuid.uuid4())):
+                result = job.execute_in_process(run_id=run_id, **run)
+        else:
+            result = dg.execute_job(job, **run)
+    if was_interrupted():  # Dagster drops a signal that comes after the run's last step.
+        raise KeyboardInterrupt
+    return result
 
 
 def _failed_a_check(result: ExecutionResult) -> bool:
@@ -159,6 +170,10 @@ def _error(result: ExecutionResult) -> Mmd3Error:
                 f"`mmd3 ui` shows the details under run {result.run_id[:8]}."
             )
     for event in result.filter_events(lambda event: event.is_job_failure):
-        if (error := event.job_failure_data.error) and error.cls_name == WorkError.__name__:
+        if (error := event.job_failure_data.error) and "Interrupt" in str(error.cls_name):
+            raise KeyboardInterrupt
+        if error and error.cls_name == WorkError.__name__:
             return WorkError(error.message.partition(": ")[2].strip())
+        if error:
+            return WorkError(f"Run {result.run_id[:8]} failed: {error.message.strip()}")
     return WorkError(f"Run {result.run_id[:8]} did not finish. `mmd3 ui` shows why.")

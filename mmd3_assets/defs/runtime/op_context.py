@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import dagster as dg
@@ -17,6 +18,7 @@ from mmd3_assets.models.hosted.ledger import BudgetReached
 from mmd3_assets.pipeline.workspace import Workspace, with_remembered_pools
 from mmd3_assets.progress import LOGGER, progress_of
 from mmd3_assets.settings.root import Settings
+from mmd3_assets.side_by_side import heed_stop
 from mmd3_assets.storage.store import Store
 
 # Prefixed, so that they cannot collide with a host deployment's own resources.
@@ -25,7 +27,9 @@ RESOURCE_KEYS = {STORE, GPU, OPENAI}
 AUTOMATION_KEYS = {*RESOURCE_KEYS, ALERTS}
 EXIT_CODE, OVER_BUDGET = "exit code", "over budget"
 
-_SECONDS_BETWEEN_PROGRESS = 30
+_SECONDS_BETWEEN_PROGRESS = 10
+# Runs side by side share one logger, and each takes only what is said on its behalf.
+_LOGS: ContextVar[tuple[logging.Handler, ...]] = ContextVar("logs", default=())
 _COMMAND_AGAIN = re.compile(r"run the same command again[^.]*")
 
 
@@ -64,7 +68,9 @@ def reporting_to(context: dg.AssetExecutionContext | dg.OpExecutionContext) -> I
     handler = _RunLog(context.log)
     LOGGER.setLevel(logging.INFO)
     LOGGER.addHandler(handler)
+    token = _LOGS.set((*_LOGS.get(), handler))
     try:
+        heed_stop()
         yield
     except Mmd3Error as error:
         raise _failure(error, context.run) from None
@@ -73,6 +79,7 @@ def reporting_to(context: dg.AssetExecutionContext | dg.OpExecutionContext) -> I
             raise
         raise _failure(storage_error(error), context.run) from None
     finally:
+        _LOGS.reset(token)
         LOGGER.removeHandler(handler)
 
 
@@ -90,12 +97,16 @@ class _RunLog(logging.Handler):
     def __init__(self, log: logging.Logger) -> None:
         super().__init__()
         self._log = log
-        self._last_progress = 0.0
+        self._last_progress: dict[str, float] = {}
 
     def emit(self, record: logging.LogRecord) -> None:
+        if self not in _LOGS.get():
+            return
         if progress := progress_of(record):
-            recent = time.time() - self._last_progress < _SECONDS_BETWEEN_PROGRESS
+            recent = (
+                time.time() - self._last_progress.get(progress.label, 0) < _SECONDS_BETWEEN_PROGRESS
+            )
             if recent and progress.done < progress.total:
                 return
-            self._last_progress = time.time()
+            self._last_progress[progress.label] = time.time()
         self._log.log(record.levelno, record.getMessage())

@@ -18,12 +18,8 @@ BEAT_SECONDS = 15
 
 _SILENCE_SECONDS = 120
 _START_TOLERANCE_SECONDS = 2
-_UNFINISHED = [
-    dg.DagsterRunStatus.NOT_STARTED,
-    dg.DagsterRunStatus.STARTING,
-    dg.DagsterRunStatus.STARTED,
-    dg.DagsterRunStatus.CANCELING,
-]
+_ENDED = {dg.DagsterRunStatus[name] for name in ("SUCCESS", "FAILURE", "CANCELED")}
+UNFINISHED = dg.RunsFilter(statuses=[one for one in dg.DagsterRunStatus if one not in _ENDED])
 
 
 def process_tag() -> dict[str, str]:
@@ -33,8 +29,7 @@ def process_tag() -> dict[str, str]:
 
 def recover(instance: dg.DagsterInstance) -> int:
     """Fail mmd3's dead runs and free the slots of all ended ones. Returns how many were dead."""
-    unfinished = dg.RunsFilter(statuses=_UNFINISHED)
-    dead = [record.dagster_run for record in instance.get_run_records(unfinished) if _died(record)]
+    dead = [record.dagster_run for record in instance.get_run_records(UNFINISHED) if _died(record)]
     for run in dead:
         # It may have finished and exited since it was listed.
         if not _has_ended(instance, run.run_id):

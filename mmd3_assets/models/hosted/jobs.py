@@ -5,11 +5,11 @@ creation went through, after a kill or a lost reply, looks for a job on that fil
 """
 
 import logging
-import time
 from dataclasses import dataclass
 from urllib.parse import quote
 
 from mmd3_assets.models.hosted.api import Api, Json, id_of
+from mmd3_assets.side_by_side import pause
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class Jobs:
             if state != last_state:
                 logger.info("%s. You can stop now: the same command picks it up again.", state)
             last_state = state
-            time.sleep(self.api.endpoint.poll_seconds)
+            pause(self.api.endpoint.poll_seconds)
 
     def _find(self, file_id: str) -> str:
         jobs = self.api.listing(self.path)

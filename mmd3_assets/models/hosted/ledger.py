@@ -21,6 +21,7 @@ _SAVE_SECONDS = 2
 # One write claims for many requests, while they are a small share of what is left.
 _REQUESTS_AHEAD = (512, 64, 8)
 _SHARE_AHEAD = 0.02
+_PATIENCE_SECONDS = 30  # For a claim that does not change, since its owner may be dead.
 
 
 class BudgetReached(WorkError):
@@ -70,13 +71,21 @@ class Ledger:
         used = total(Usage(**entry["used"]) for entry in entries if entry["model"] == model)
         return used.output_tokens // max(used.requests, 1)
 
-    def allowance(self, ignoring: str = "") -> Allowance:
-        """What is left once every entry but `ignoring` has spent all that it claims."""
+    def allowance(self, ignoring: str = "", *, own_claims: bool = True) -> Allowance:
+        """What is left once every entry but `ignoring` has spent all that it claims.
+
+        Without `own_claims`, this run's entries count only with what they have used.
+        """
         if not self._limits:
             return Allowance({})
+
+        def claim(entry: dict[str, Any]) -> Usage:
+            counts = own_claims or entry["run"] != self._run_id
+            return Usage(**entry["used"]) + Usage(**(entry.get("held", {}) if counts else {}))
+
         month = self._entries(self._now())
         taken = {
-            monthly: total(_claim(entry) for name, entry in entries.items() if name != ignoring)
+            monthly: total(claim(entry) for name, entry in entries.items() if name != ignoring)
             for monthly, entries in ((True, month), (False, self._run_entries(month)))
         }
         return Allowance(
@@ -149,6 +158,7 @@ class Tab:
         self._claimed = Usage()
         self._allowance = Allowance({})
         self._saved_at = time.monotonic()
+        self._last_seen: tuple[object, float] = None, 0
 
     @property
     def in_flight(self) -> int:
@@ -164,6 +174,14 @@ class Tab:
                 return limit
         self._reserved[ticket] = worst_case
         return ""
+
+    def may_be_freed(self, worst_case: Usage) -> bool:
+        """Whether only the claims of this run's other models and workers are in the way."""
+        at_best = self._ledger.allowance(self._entry, own_claims=False)
+        if (seen := (at_best, self._used)) != self._last_seen[0]:
+            self._last_seen = seen, time.monotonic()
+        is_patient = time.monotonic() - self._last_seen[1] < _PATIENCE_SECONDS
+        return is_patient and not at_best.exceeded_by(self._used + worst_case)
 
     def settle(self, ticket: int, used: Usage) -> None:
         del self._reserved[ticket]
@@ -201,10 +219,6 @@ class Tab:
         self._ledger.write(self._entry, self._model, self._used, held)
         self._claimed = Usage()
         self._saved_at = time.monotonic()
-
-
-def _claim(entry: dict[str, Any]) -> Usage:
-    return Usage(**entry["used"]) + Usage(**entry.get("held", {}))
 
 
 def _amount(limit: str, usage: Usage) -> float:

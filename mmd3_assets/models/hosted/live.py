@@ -1,9 +1,11 @@
 """Ask many requests at once. Each thread sees one request through to its reply."""
 
 import logging
+import random
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextvars import copy_context
 from queue import Empty, SimpleQueue
 from threading import Condition, Event, Lock, Thread
 
@@ -13,8 +15,9 @@ from mmd3_assets.models.hosted.chat import Attempt, Chat
 from mmd3_assets.models.hosted.faults import Fault
 from mmd3_assets.models.hosted.ledger import Ledger, Tab
 from mmd3_assets.models.hosted.outcomes import Completion, read_completion
+from mmd3_assets.models.hosted.pacing import Pacer
 from mmd3_assets.models.hosted.retries import retrying
-from mmd3_assets.settings.hosted import Endpoint
+from mmd3_assets.side_by_side import heed_stop
 
 logger = logging.getLogger(__name__)
 
@@ -23,22 +26,6 @@ _TRIES_IF_NEVER_REACHED = 3
 _FEWEST_FAILURES_TO_STOP = 8
 _LONGEST_SLEEP_SECONDS = 0.5
 _NOTABLE_WAIT_SECONDS = 5
-
-
-class Pacer:
-    """Spaces requests evenly, as servers enforce a minute's limit over shorter spans too."""
-
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._requests_per_minute = endpoint.requests_per_minute
-        self._tokens_per_minute = endpoint.tokens_per_minute
-        self.next_at = 0.0
-
-    def sent(self, now: float, tokens: int) -> None:
-        shares = ((1, self._requests_per_minute), (tokens, self._tokens_per_minute))
-        self.pause_until(now + max(60 * count / limit if limit else 0 for count, limit in shares))
-
-    def pause_until(self, moment: float) -> None:
-        self.next_at = max(self.next_at, moment)
 
 
 class _Stopped(Exception):
@@ -70,8 +57,12 @@ class LiveAsking:
         try:
             # Daemons, because an executor would make Ctrl-C wait for every reply in flight.
             for number in range(working):
-                Thread(target=self._work, args=(number,), name="mmd3-hosted", daemon=True).start()
+                work = (self._work, number)  # In this context, which says whose log it is.
+                Thread(
+                    target=copy_context().run, args=work, name="mmd3-hosted", daemon=True
+                ).start()
             while working:
+                heed_stop()
                 ready = self._receive()
                 working -= ready.count(None)
                 if replies := list(filter(None, ready)):
@@ -149,12 +140,17 @@ class LiveAsking:
                     self._state.wait(wait)
                     continue
                 body = self._chat.prepare(attempt)
+                tokens = self._chat.worst_case(attempt).tokens
+                if not self._pacer.take_turn(time.monotonic(), tokens):
+                    continue
                 worst_case = self._chat.worst_case(attempt, company=self._tab.in_flight)
                 if not (limit := self._tab.reserve(attempt.position, worst_case)):
-                    self._pacer.sent(time.monotonic(), self._chat.worst_case(attempt).tokens)
                     return body
                 if self._tab.in_flight:
                     self._state.wait()  # Their replies will free some of the budget.
+                elif self._tab.may_be_freed(worst_case):
+                    # At random, or two that wait would keep refusing each other.
+                    self._state.wait(random.uniform(0.1, 1) * _LONGEST_SLEEP_SECONDS)
                 else:
                     self._limit = limit
                     self._stop()

@@ -9,7 +9,8 @@ from mmd3_assets.models.hosted.api import Api
 from mmd3_assets.models.hosted.batch import BatchAsking
 from mmd3_assets.models.hosted.chat import Attempt, Chat
 from mmd3_assets.models.hosted.ledger import Ledger
-from mmd3_assets.models.hosted.live import LiveAsking, Pacer
+from mmd3_assets.models.hosted.live import LiveAsking
+from mmd3_assets.models.hosted.pacing import Pacer
 from mmd3_assets.models.hosted.parameters import room_of
 from mmd3_assets.models.hosted.rereading import reread
 from mmd3_assets.models.hosted.usage import Usage, message_tokens, total
@@ -22,13 +23,18 @@ class HostedModel:
     """Needs no key, no SDK and no network until `answer` is called."""
 
     def __init__(
-        self, version: ModelVersion, endpoint: Endpoint, store: Store, ledger: Ledger
+        self,
+        version: ModelVersion,
+        endpoint: Endpoint,
+        store: Store,
+        ledger: Ledger,
+        pacer: Pacer | None = None,
     ) -> None:
         self._version, self._endpoint, self._store, self._ledger = version, endpoint, store, ledger
         self._settings = version.protocol.request
         self._address = Address(endpoint, self._settings.secret_headers)
         self._chat = Chat(version, endpoint, self._address)
-        self._pacer = Pacer(endpoint)
+        self._pacer = pacer or Pacer(endpoint)
 
     @property
     def identity(self) -> Mapping[str, object]:

@@ -1,7 +1,6 @@
 """Which faults are tried again, how often, and after what wait."""
 
 import random
-import time
 from collections.abc import Callable
 from typing import cast
 
@@ -9,13 +8,14 @@ from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponent
 
 from mmd3_assets.models.hosted.faults import Fault
 from mmd3_assets.settings.hosted import Endpoint
+from mmd3_assets.side_by_side import pause
 
 _MOST_DOUBLINGS = 4
 
 
 def retrying(
     endpoint: Endpoint,
-    sleep: Callable[[float], object] = time.sleep,
+    sleep: Callable[[float], object] = pause,
     gives_up: Callable[[Fault, int], bool] = lambda fault, tries: False,
 ) -> Retrying:
     """Repeats a call through passing faults, and raises the last one."""

@@ -187,4 +187,4 @@ def assert_nothing_is_held(instance):
     assert all(run.is_finished for run in instance.get_runs())
     for pool in ("gpu", "api"):
         info = instance.event_log_storage.get_concurrency_info(pool)
-        assert (info.slot_count, info.claimed_slots, info.pending_steps) == (1, [], [])
+        assert info.slot_count and (info.claimed_slots, info.pending_steps) == ([], [])

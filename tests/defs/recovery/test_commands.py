@@ -60,9 +60,9 @@ def test_a_waiting_command_says_so_can_be_stopped_and_takes_a_killed_one_s_slot(
     holder.wait_until(stall.has_begun)
     impatient, patient = rig.run(unasked), rig.run(unasked)
     for command in (impatient, patient):
-        command.wait_to_say("Waiting for a slot in the api pool, which run ")
+        command.wait_to_say("Waiting for run ")
     impatient.process.send_signal(signal.SIGTERM)
-    assert impatient.finish(130).said.endswith(f"is using.\n{STOPPED}")
+    assert impatient.finish(130).said.endswith(f"is asking the same model.\n{STOPPED}")
     assert rig.requests_of(patient) == 0
 
     holder.kill()

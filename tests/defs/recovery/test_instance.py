@@ -12,22 +12,28 @@ import pytest
 from mmd3_assets.defs.history import was_reported
 from mmd3_assets.defs.runtime import recovery
 from mmd3_assets.defs.runtime.executor import local_executor
-from mmd3_assets.defs.runtime.instance import instance_folder, open_instance
+from mmd3_assets.defs.runtime.instance import api_slots, instance_folder, open_instance
 from mmd3_assets.defs.runtime.recovery import PROCESS, process_tag, recover, repeating
+from mmd3_assets.defs.runtime.turns import claim_slots
 from mmd3_assets.settings.root import Settings
 from tests.defs.recovery.rig import assert_nothing_is_held, wait_until
 
 STARTED = dg.DagsterRunStatus.STARTED
 
 
-@dg.op(pool="gpu")
+@dg.op(out=dg.Out(dg.Nothing))
+def route(context):
+    claim_slots(context, {"gpu": "pooled"})
+
+
+@dg.op(pool="gpu", ins={"start": dg.In(dg.Nothing)})
 def pooled():
     pass
 
 
 @dg.job(executor_def=local_executor)
 def launched_from_the_ui():
-    pooled()
+    pooled(route())
 
 
 @pytest.fixture
@@ -90,6 +96,29 @@ def test_a_run_from_the_ui_is_tagged_and_takes_a_dead_run_s_slot(instance):
     assert result.success
     assert instance.get_run_by_id(result.run_id).tags[PROCESS] == process_tag()[PROCESS]
     assert_nothing_is_held(instance)
+
+
+def test_a_wait_for_a_slot_is_said_and_can_be_stopped(instance, monkeypatch, caplog):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    run = holder(instance, process_tag()[PROCESS])
+    monkeypatch.setattr("mmd3_assets.defs.runtime.turns.pause", interrupt)
+    with caplog.at_level("INFO", "mmd3_assets"):
+        assert not launched_from_the_ui.execute_in_process(
+            instance=instance, raise_on_error=False
+        ).success
+    assert f"Waiting for a slot in the gpu pool, which run {run[:8]} is using." in caplog.text
+
+
+def test_an_older_home_s_one_api_slot_becomes_four_once(instance, tmp_path):
+    def slots_after_opening(cursor):
+        instance.event_log_storage.set_concurrency_slots("api", 1)
+        instance.daemon_cursor_storage.set_cursor_values({"mmd3/pools-widened": cursor})
+        with open_instance(Settings(home=tmp_path)) as again:
+            return api_slots(again)
+
+    assert (slots_after_opening(""), slots_after_opening("yes")) == (4, 1)
 
 
 def ui_job():

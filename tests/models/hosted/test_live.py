@@ -13,7 +13,7 @@ from mmd3_assets.models.asking import Request, ask
 from mmd3_assets.models.hosted.address import Address
 from mmd3_assets.models.hosted.faults import fault_from
 from mmd3_assets.models.hosted.ledger import Ledger
-from mmd3_assets.models.hosted.live import Pacer
+from mmd3_assets.models.hosted.pacing import Pacer
 from mmd3_assets.settings.hosted import Endpoint
 from mmd3_assets.storage import Store
 from tests import scripted_openai as scripted
@@ -201,9 +201,9 @@ def test_throttling_fails_no_request_while_others_get_through(server, run):
 
 def test_the_tighter_rate_limit_spaces_requests():
     pacer = Pacer(Endpoint(requests_per_minute=120, tokens_per_minute=6000))
-    pacer.sent(10, tokens=10)
+    assert pacer.take_turn(10, tokens=10)
     assert pacer.next_at == 10.5
-    pacer.sent(11, tokens=300)
+    assert pacer.take_turn(11, tokens=300)
     assert pacer.next_at == 14
 
 

@@ -1,155 +1,119 @@
-"""dagster-celery's executor, with a step sent again when its worker is lost."""
+"""dagster-celery's executor, and what the run's leader does while that waits."""
 
+import json
+import logging
+import threading
 import time
-import uuid
+import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from importlib.metadata import version
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import dagster as dg
 from celery import Celery
-from celery.exceptions import TaskRevokedError
-from dagster._core.execution.retries import RetryMode
-from dagster_celery import core_execution_loop
-from dagster_celery.executor import CeleryExecutor
-from dagster_shared.serdes import serialize_value
-from redis import Redis
+from dagster_celery import celery_executor
 
-from mmd3_assets.defs.runtime.cluster import channel
-from mmd3_assets.defs.runtime.cluster.channel import Channel, Note
-from mmd3_assets.defs.runtime.cluster.servers import open_redis, reaching_redis, redis_url
-from mmd3_assets.defs.runtime.executor import attended
+from mmd3_assets.defs.runtime.cluster.broker import Broker, celery_options, order_key
+from mmd3_assets.defs.runtime.executor import Attended
 from mmd3_assets.errors import WorkError
-from mmd3_assets.progress import LOGGER, reporter
+from mmd3_assets.progress import LOGGER, relay
+from mmd3_assets.settings.loading import settings_text
 from mmd3_assets.settings.root import Settings
+from mmd3_assets.side_by_side import heed_stop
 
-_TRIES = 3
-_NOTABLE_WAIT_SECONDS = 5
-_TICK_SECONDS = 0.2
+_TEND_SECONDS = 0.5
+_DAGSTER_S_OWN = ("Skipping step", "Emitting implicit")
+
+# dagster-celery declares its one task anew for each step.
+warnings.filterwarnings("ignore", "Task name 'execute_plan' is already registered")
 
 
 def cluster_executor(settings: Settings) -> dg.ExecutorDefinition:
     # It has no config, so the URLs stay out of run config.
     @dg.executor(name="celery", requirements=dg.multiple_process_executor_requirements())
-    def on_workers(_: dg.InitExecutorContext) -> dg.Executor:
+    def on_workers(context: dg.InitExecutorContext) -> dg.Executor:
         """Sends each step to an `mmd3 worker`."""
-        return _ClusterExecutor(settings)
+        return _OnWorkers(context, settings)
 
     return on_workers
 
 
-class _ClusterExecutor(CeleryExecutor):
-    def __init__(self, settings: Settings) -> None:
-        url = redis_url(settings.cluster)
-        super().__init__(RetryMode.DISABLED, url, "disabled", None, channel.CELERY_SETTINGS)
-        self._settings = settings
+class _OnWorkers(Attended):
+    def __init__(self, context: dg.InitExecutorContext, settings: Settings) -> None:
+        self._cluster, self._options = settings.cluster, celery_options(settings.cluster)
+        super().__init__(celery_executor, context, **self._options)
+        self._order = json.dumps({"release": version("mmd3"), "settings": settings_text(settings)})
+        self._cursor: str | None = None
+        self._unserved: set[str] = set()
 
-    def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
-        cluster = self._settings.cluster
-        # Most steps take less than the second that it would wait between two looks.
-        core_execution_loop.TICK_SECONDS = _TICK_SECONDS  # type: ignore[assignment]
-        with reaching_redis(cluster), open_redis(cluster) as redis:
+    def lead(self, context: Any, events: Iterator[dg.DagsterEvent]) -> Iterator[dg.DagsterEvent]:
+        key, silence = order_key(context.run_id), round(self._cluster.silence_seconds * 1000)
+        app = Celery(set_as_current=False, **self._options)
+        with Broker.open(self._cluster) as broker, app.connection_for_write() as connection:
+            try:
+                for event in _with_breaks(events):
+                    if event is None:
+                        broker.redis.set(key, self._order, px=silence)
+                        # Celery's workers look for lost steps only every 100 seconds.
+                        connection.default_channel.qos.restore_visible(interval=1)
+                        self._show_log(context)
+                        self._say_if_waiting(broker)
+                        heed_stop()
+                    elif _is_interruption(event):  # It would wait for steps that no worker has.
+                        raise dg.DagsterExecutionInterruptedError
+                    else:
+                        yield event
+            except dg.DagsterSubprocessError as error:
+                message = error.subprocess_error_infos[0].message
+                raise WorkError(message.partition(": ")[2].strip()) from None
+            finally:
+                broker.redis.delete(key)
+        self._show_log(context)
 
-            def submit(app: Celery, _: Any, step: Any, queue: str, __: int, state: Any) -> _Step:
-                order = {
-                    "run_id": plan_context.run_id,
-                    "step_key": step.key,
-                    "known_state": serialize_value(state),
-                    "settings": channel.shared_settings(self._settings),
-                    "silence_seconds": cluster.silence_seconds,
-                    "release": channel.release(),
-                }
-                return _Step(app, redis, plan_context, queue, order)
+    def _show_log(self, context: Any) -> None:
+        """What the workers have said, for whoever waits at a terminal."""
+        page = context.instance.get_records_for_run(context.run_id, self._cursor)
+        self._cursor = page.cursor
+        for entry in (record.event_log_entry for record in page.records):
+            is_dagster_s = entry.is_dagster_event or entry.user_message.startswith(_DAGSTER_S_OWN)
+            if entry.step_key and entry.level >= logging.INFO and not is_dagster_s:
+                relay(entry.level, entry.user_message)
 
-            loop = core_execution_loop.core_celery_execution_loop
-            yield from attended(plan_context, loop(plan_context, execution_plan, submit))
+    def _say_if_waiting(self, broker: Broker) -> None:
+        for queue in sorted(broker.unserved_queues() - self._unserved):
+            self._unserved.add(queue)
+            LOGGER.info("Waiting for a worker. `mmd3 worker --queue %s` starts one.", queue)
 
 
-@dataclass
-class _Step:
-    """A step that was sent. dagster-celery's loop takes it for a Celery result."""
+def _with_breaks(events: Iterator[dg.DagsterEvent]) -> Iterator[dg.DagsterEvent | None]:
+    """None comes first and then at intervals, since the stock loop blocks between its events."""
+    ready: SimpleQueue[Any] = SimpleQueue()
 
-    app: Celery
-    redis: Redis
-    context: Any
-    queue: str
-    order: dict[str, Any]
+    def fetch() -> None:
+        try:
+            ready.put(next(events))
+        except BaseException as error:
+            ready.put(error)
 
-    def __post_init__(self) -> None:
-        self._events: list[str] | None = None
-        self._is_revoked = self._has_said_waiting = False
-        self._tries = 0
-        self._send()
-
-    def ready(self) -> bool:
-        if self._is_revoked:
-            return True
-        self._channel.renew("run")
-        for note in self._channel.receive():
-            self._hear(note)
-        if self._events is None:
-            self._watch()
-        return self._events is not None
-
-    def get(self) -> list[str]:
-        if self._events is None:
-            raise TaskRevokedError
-        return self._events
-
-    def revoke(self) -> None:
-        self._is_revoked = True
-        self._channel.leave("run")
-
-    def _send(self) -> None:
-        self._channel = Channel(self.redis, uuid.uuid4().hex, self.order["silence_seconds"])
-        self._channel.renew("run")
-        self._sent_at = self._seen_at = time.monotonic()
-        self._is_taken = False
-        queue, task_id = channel.queue_name(self.queue), self._channel.task_id
-        self.app.send_task(channel.TASK, [self.order], queue=queue, task_id=task_id)
-
-    def _hear(self, note: Note) -> None:
-        match note:
-            case {"events": events}:
-                self._events = events
-            case {"progress": [label, done, total]}:
-                reporter(label)(done, total)
-            case {"level": level, "message": message}:
-                LOGGER.log(level, message)
-            case {"stopped": worker}:
-                self._send_again(f"The worker {worker} stopped")
-            case {"error": message}:
-                raise WorkError(message)
-
-    def _watch(self) -> None:
-        now = time.monotonic()
-        if self._channel.is_present("worker"):
-            self._is_taken = True
+    due, is_fetching = 0.0, False
+    while True:
+        if time.monotonic() >= due:
+            yield None
+            due = time.monotonic() + _TEND_SECONDS
+        if not is_fetching:
+            threading.Thread(target=fetch, name="mmd3-celery", daemon=True).start()
+        try:
+            found, is_fetching = ready.get(timeout=max(due - time.monotonic(), 0)), False
+        except Empty:
+            is_fetching = True
+            continue
+        if isinstance(found, StopIteration):
             return
-        if self._channel.is_queued(self.queue):
-            self._seen_at = now
-            self._say_if_waiting(now)
-        # A worker that has only just taken it from the queue has not shown itself yet.
-        elif self._is_taken or now - self._seen_at > self._channel.silence_seconds:
-            self._lose()
+        if isinstance(found, BaseException):
+            raise found
+        yield found
 
-    def _lose(self) -> None:
-        self._tries += 1
-        if self._tries == _TRIES:
-            raise WorkError(
-                f"{self.order['step_key']} lost its worker {_TRIES} times, as happens when it runs "
-                "out of memory. What had finished is kept: run the same command again."
-            )
-        self._send_again("A worker was lost")
 
-    def _send_again(self, cause: str) -> None:
-        message = f"{cause}, so {self.order['step_key']} is queued again. Its answers are kept."
-        LOGGER.warning(message)
-        self.context.log.warning(message)
-        self._channel.leave("run")
-        self._send()
-
-    def _say_if_waiting(self, now: float) -> None:
-        if not self._has_said_waiting and now - self._sent_at > _NOTABLE_WAIT_SECONDS:
-            self._has_said_waiting = True
-            LOGGER.info("Waiting for a worker. `mmd3 worker --queue %s` starts one.", self.queue)
+def _is_interruption(event: dg.DagsterEvent) -> bool:
+    return event.is_engine_event and "steps_interrupted" in event.engine_event_data.metadata

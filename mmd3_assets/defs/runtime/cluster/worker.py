@@ -1,4 +1,5 @@
-"""A Celery worker that runs one step at a time in its own process, so its model stays loaded."""
+"""A Celery worker for dagster-celery's task. It runs steps in its own process, so that a model
+stays loaded."""
 
 import json
 import logging
@@ -6,143 +7,152 @@ import os
 import signal
 import socket
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.metadata import version
 from typing import Any
 
 import dagster as dg
-from celery import Celery
+from celery import Celery, Task
+from celery.exceptions import Ignore, Reject
 from celery.worker import state as celery_state
-from dagster._core.definitions.reconstruct import ReconstructableJob
-from dagster._core.execution.api import create_execution_plan, execute_plan_iterator
-from dagster._core.execution.plan.state import KnownExecutionState
-from dagster._core.execution.retries import RetryMode
-from dagster._utils.interrupts import capture_interrupts
-from dagster_shared.serdes import deserialize_value, serialize_value
-from redis import RedisError
+from dagster_celery.tasks import create_task
 
 from mmd3_assets import interrupts
 from mmd3_assets.defs.definitions import rebuildable_job
-from mmd3_assets.defs.runtime.cluster import channel
-from mmd3_assets.defs.runtime.cluster.channel import Channel
-from mmd3_assets.defs.runtime.cluster.servers import open_redis, redis_url
+from mmd3_assets.defs.runtime.cluster.broker import (
+    PREFIX,
+    UNACKED,
+    Broker,
+    celery_options,
+    order_key,
+)
 from mmd3_assets.defs.runtime.recovery import repeating
 from mmd3_assets.errors import WorkError
-from mmd3_assets.progress import LOGGER, progress_of
+from mmd3_assets.progress import LOGGER
 from mmd3_assets.settings.root import Settings
 
-_LONGEST_BEAT_SECONDS = 2
+_OWN_SETTINGS = {"home", "hardware", "cluster"}  # All others travel with the step.
+_MOST_LOSSES = 3
+_KEPT_SECONDS = 7 * 24 * 3600
+_BEAT_SECONDS = 0.25  # A quarter of the shortest silence that can be set.
+_NAME = f"{os.getpid()}@{socket.gethostname()}"
 
 
-@dataclass(frozen=True)
-class Worker:
+def serve(settings: Settings, instance: dg.DagsterInstance, queues: list[str]) -> None:
+    """Returns after Ctrl-C or SIGTERM, which hands the step in hand back to its queue."""
+    logging.getLogger("celery").addHandler(logging.NullHandler())  # A step says its own faults.
+    app = Celery("mmd3", **celery_options(settings.cluster))
+    with Broker.open(settings.cluster) as broker:
+
+        class Guarded(Task):
+            def __call__(self, execute_step_args_packed: dict[str, Any], **_: Any) -> Any:
+                return _Delivery(settings, instance, broker, self, execute_step_args_packed).take()
+
+        create_task(app, base=Guarded)
+        alone = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
+        broker.announce(_NAME, queues)
+        try:
+            with repeating(lambda: broker.announce(_NAME, queues), broker.silence_seconds / 4):
+                app.WorkController(hostname=_NAME, pool="solo", queues=queues, **alone).start()
+        finally:
+            broker.announce(_NAME, queues, is_leaving=True)
+
+
+@dataclass
+class _Delivery:
     settings: Settings
     instance: dg.DagsterInstance
+    broker: Broker
+    task: Any
+    packed: dict[str, Any]
 
-    @property
-    def name(self) -> str:
-        return f"{os.getpid()}@{socket.gethostname()}"
+    def __post_init__(self) -> None:
+        arguments: Any = dg.deserialize_value(json.dumps(self.packed))
+        self._run_id, (self._step,) = arguments.run_id, arguments.step_keys_to_execute
+        self._tag = self.task.request.properties["delivery_tag"]
+        self._holder = f"{PREFIX}holder:{self.task.request.id}"
+        self._is_dropped = False
 
-    def serve(self, queues: Sequence[str]) -> None:
-        """Returns after Ctrl-C or SIGTERM, which hands the step in hand back to its queue."""
-        app = Celery("mmd3", broker=redis_url(self.settings.cluster))
-        app.conf.update(channel.CELERY_SETTINGS)
-        redis = open_redis(self.settings.cluster)
-
-        @app.task(name=channel.TASK, bind=True)
-        def step(task: Any, order: dict[str, Any]) -> None:
-            line = Channel(redis, task.request.id, order["silence_seconds"])
-            # Its run may have ended while it was queued, and Redis may deliver it twice.
-            if line.is_present("run") and line.renew("worker", only_if_new=True):
-                self._take(line, order)
-            if interrupts.was_interrupted():
+    def take(self) -> Any:
+        redis = self.broker.redis
+        if (order := redis.get(order_key(self._run_id))) is None:
+            raise WorkError(f"The run was silent for too long, so {self._step} was dropped.")
+        if redis.set(self._holder, _NAME, get=True, ex=_KEPT_SECONDS):
+            self._count_loss()
+        LOGGER.info("Run %s: %s", self._run_id[:8], self._step)
+        try:
+            with self._keeping_in_touch():
+                return self._execute(json.loads(order))
+        except (dg.DagsterExecutionInterruptedError, KeyboardInterrupt):
+            raise self._after_interrupt() from None
+        except Exception as error:
+            LOGGER.warning(message := f"The worker {_NAME} cannot run {self._step}: {error}")
+            raise WorkError(message) from None
+        finally:
+            if self._is_dropped:
+                interrupts.forget()  # That signal was for the step, not for the worker.
+            elif interrupts.was_interrupted():
                 celery_state.should_stop = 0
 
-        names = list(map(channel.queue_name, queues))
-        alone = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
-        app.WorkController(hostname=self.name, pool="solo", queues=names, **alone).start()
-
-    def _take(self, line: Channel, order: dict[str, Any]) -> None:
-        LOGGER.info("Run %s: %s", order["run_id"][:8], order["step_key"])
-        try:
-            with capture_interrupts(), _keeping_in_touch(line):
-                events = self._execute(order)
-        except (dg.DagsterExecutionInterruptedError, KeyboardInterrupt):
-            line.send(stopped=self.name)
-        except Exception as error:
-            message = f"The worker {self.name} cannot run {order['step_key']}: {error}"
-            LOGGER.warning(message)
-            line.send(error=message)
-        else:
-            line.send(events=events)
-
-    def _execute(self, order: dict[str, Any]) -> list[str]:
-        if order["release"] != channel.release():
-            raise WorkError(f"it has mmd3 {channel.release()}, and the run {order['release']}.")
-        run = self.instance.get_run_by_id(order["run_id"])
-        if run is None:
+    def _execute(self, order: dict[str, str]) -> Any:
+        """With this machine's mmd3 and instance, so that a message names no code to load."""
+        if order["release"] != version("mmd3"):
+            raise WorkError(f"it has mmd3 {version('mmd3')}, and the run {order['release']}.")
+        if (run := self.instance.get_run_by_id(self._run_id)) is None:
             raise WorkError("its Postgres does not hold the run. All must use the same database.")
-        job = self._job(run, order["settings"])
-        plan = create_execution_plan(
-            job,
-            run.run_config,
-            step_keys_to_execute=[order["step_key"]],
-            known_state=deserialize_value(order["known_state"], KnownExecutionState),
-        )
-        self.instance.report_engine_event(
-            f"Taken by the worker {self.name}.", run, step_key=order["step_key"]
-        )
-        events = execute_plan_iterator(
-            plan, job, run, self.instance, RetryMode.DISABLED, run.run_config
-        )
-        return [serialize_value(event) for event in events]
+        own = self.settings.model_dump(include=_OWN_SETTINGS)
+        settings = Settings.model_validate(json.loads(order["settings"]) | own)
+        job = rebuildable_job(settings, run.asset_selection or (), run.run_id)
+        instance = json.loads(dg.serialize_value(self.instance.get_ref()))
+        return self.task.run(self.packed | {"instance_ref": instance}, job.to_dict())
 
-    def _job(self, run: dg.DagsterRun, shared: str) -> ReconstructableJob:
-        """Built from this machine's mmd3: a message names no code to load."""
-        own = self.settings.model_dump(include=channel.OWN_SETTINGS)
-        settings = Settings.model_validate(json.loads(shared) | own)
-        # The store may have gained a corpus since the last step.
-        ReconstructableJob.get_repository_definition.cache_clear()
-        ReconstructableJob.get_definition.cache_clear()
-        return rebuildable_job(settings, run.job_name).get_subset(
-            op_selection=run.op_selection,
-            asset_selection=run.asset_selection,
-            asset_check_selection=run.asset_check_selection,
-        )
+    @contextmanager
+    def _keeping_in_touch(self) -> Iterator[None]:
+        """Celery would deliver a long step again while it runs, and never stop an unwanted one."""
+        redis = self.broker.redis
 
+        def beat() -> None:
+            order, holder = redis.mget(order_key(self._run_id), self._holder)
+            if order and holder == _NAME:
+                redis.zadd(UNACKED, {self._tag: time.time()}, xx=True)
+            elif not self._is_dropped:
+                self._is_dropped = True
+                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
 
-@contextmanager
-def _keeping_in_touch(line: Channel) -> Iterator[None]:
-    """Pass on the step's log and signs of life, and interrupt it when its run has gone."""
-    is_abandoned = threading.Event()
-
-    def beat() -> None:
-        line.renew("worker")
-        if not is_abandoned.is_set() and not line.is_present("run"):
-            is_abandoned.set()
-            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
-
-    relay = _Relay(line)
-    LOGGER.addHandler(relay)
-    try:
-        with repeating(beat, min(line.silence_seconds / 4, _LONGEST_BEAT_SECONDS)):
+        with repeating(beat, _BEAT_SECONDS):
             yield
-    finally:
-        LOGGER.removeHandler(relay)
-        if is_abandoned.is_set():
-            interrupts.forget()  # That signal was for the step, not for the worker.
+
+    def _after_interrupt(self) -> Exception:
+        redis = self.broker.redis
+        if not self._is_dropped:
+            redis.delete(self._holder)
+            self._tell(f"The worker {_NAME} stopped")
+            return Reject(requeue=True)
+        if redis.get(self._holder) == _NAME:
             LOGGER.info("The run has gone, so its step was stopped.")
+            return WorkError(f"The run was silent for too long, so {self._step} was dropped.")
+        LOGGER.info("Another worker has taken the step over.")
+        while redis.zscore(UNACKED, self._tag):  # To acknowledge it now would be to do so for both.
+            time.sleep(_BEAT_SECONDS)
+        return Ignore()
 
+    def _count_loss(self) -> None:
+        """Celery would deliver it for ever, and it would kill one worker after another."""
+        losses = f"{self._holder}:losses"
+        count, _ = self.broker.redis.pipeline().incr(losses).expire(losses, _KEPT_SECONDS).execute()
+        if count >= _MOST_LOSSES:
+            raise WorkError(
+                f"{self._step} lost its worker {count} times, as happens when it runs out of "
+                "memory. What had finished is kept: run the same command again."
+            )
+        self._tell("A worker was lost")
 
-class _Relay(logging.Handler):
-    def __init__(self, line: Channel) -> None:
-        super().__init__()
-        self._line = line
-
-    def emit(self, record: logging.LogRecord) -> None:
-        with suppress(RedisError):
-            if progress := progress_of(record):
-                self._line.send(progress=progress)
-            else:
-                self._line.send(level=record.levelno, message=record.getMessage())
+    def _tell(self, cause: str) -> None:
+        message = f"{cause}, so {self._step} is queued again. Its answers are kept."
+        entry = dg.EventLogEntry(
+            None, logging.WARNING, message, self._run_id, time.time(), self._step
+        )
+        self.instance.handle_new_event(entry)

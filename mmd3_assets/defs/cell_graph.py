@@ -1,0 +1,143 @@
+"""The ops behind an asset that asks models.
+
+A pool belongs to an op, so `route` sends each model to the op of the pool that it needs. Beside
+workers, it first hands out shares of the work.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import dagster as dg
+
+from mmd3_assets.defs.model_partitions import register_typed
+from mmd3_assets.defs.partitions import partitions_of
+from mmd3_assets.defs.runtime.instance import api_slots
+from mmd3_assets.defs.runtime.op_context import RESOURCE_KEYS
+from mmd3_assets.defs.runtime.recovery import PROCESS
+from mmd3_assets.defs.runtime.turns import claim_slots, wait_for_models
+from mmd3_assets.frames import grouped
+from mmd3_assets.pipeline.models import version_at, versions_by_key
+from mmd3_assets.pipeline.plan import ADAPTERS
+from mmd3_assets.pipeline.shares import Share, do_share, shares_of, turn_of
+from mmd3_assets.pipeline.stage import Stage
+from mmd3_assets.pipeline.workspace import Partition, Workspace
+from mmd3_assets.resources.gpu import GPU_POOL
+from mmd3_assets.resources.hosted import API_POOL
+from mmd3_assets.side_by_side import Errand, raise_first, side_by_side
+
+_Context = dg.AssetExecutionContext
+_UNPOOLED = "unpooled"
+_POOLS = (GPU_POOL, API_POOL, _UNPOOLED)
+
+
+@dataclass(frozen=True)
+class CellGraph:
+    name: str
+    stage: Stage
+    open: Callable[[_Context], AbstractContextManager[Workspace]]
+    announce: Callable[[_Context, Workspace], Iterator[Any]]
+    has_workers: bool
+
+    def build(self, inputs: Sequence[str], outputs: Sequence[str]) -> dg.GraphDefinition:
+        shared = (GPU_POOL, API_POOL) if self.has_workers else ()
+        signals: dict[str, Any] = {pool: dg.Out(dg.Nothing, is_required=False) for pool in _POOLS}
+        signals |= {f"{pool}_shares": dg.DynamicOut(dg.Nothing) for pool in shared}
+
+        @self._op("route", inputs, signals)
+        def route(context: _Context) -> Iterator[Any]:
+            with self.open(context) as work:
+                routed = list(self._route(context, work))
+            yield from routed
+
+        @self._op("record", ["start"], {output: dg.Out(dg.Nothing) for output in outputs})
+        def record(context: _Context) -> Iterator[Any]:
+            with self.open(context) as work:
+                yield from self.announce(context, work)
+
+        @dg.graph(
+            name=self.name,
+            ins={name: dg.GraphIn() for name in inputs},
+            out={output: dg.GraphOut() for output in outputs},
+        )
+        def graph(**read: Any) -> Any:
+            routes, ends = dict(zip(signals, route(**read), strict=True)), []
+            for pool in _POOLS:
+                after = {"start": routes[pool]}
+                if pool in shared:
+                    after["shares"] = routes[f"{pool}_shares"].map(self._share_op(pool)).collect()
+                ends.append(self._ensure_op(pool, list(after))(**after))
+            made = record(start=ends)
+            return dict(zip(outputs, made, strict=True)) if len(outputs) > 1 else made
+
+        return graph
+
+    def _route(self, context: _Context, work: Workspace) -> Iterator[Any]:
+        # A run may come before the sensor has seen a key that was just typed.
+        models = {cell[0] for cell in partitions_of(context, work.store)}
+        for typed in sorted(models.difference(versions_by_key(work.store))):
+            register_typed(typed, work.settings, work.store)
+        cells = _cells_by_pool(context, work)
+        pooled = {pool: own for pool, own in cells.items() if pool != _UNPOOLED}
+        run = context.instance.get_run_by_id(context.run.run_id)
+        if pooled and run and PROCESS in run.tags:  # Otherwise a host's executor leads it.
+            turns = {turn_of(work, cell) for own in pooled.values() for cell in own}
+            wait_for_models(context, turns, on_worker=work.is_on_workers)
+            if work.is_on_workers:
+                yield from self._shares(work, pooled)
+            else:
+                claim_slots(context, {pool: f"{self.name}.{self.name}__{pool}" for pool in pooled})
+        yield from (dg.Output(None, pool) for pool in cells)
+
+    def _shares(self, work: Workspace, cells: dict[str, list[Partition]]) -> Iterator[Any]:
+        from mmd3_assets.defs.runtime.cluster.broker import Broker
+
+        with Broker.open(work.settings.cluster) as broker:
+            workers = {pool: broker.workers(pool) for pool in cells}
+        for pool, own in cells.items():
+            for share in shares_of(work, self.stage, own, workers[pool]):
+                yield dg.DynamicOutput(None, share.key, f"{pool}_shares")
+
+    def _share_op(self, pool: str) -> dg.OpDefinition:
+        @self._op(f"{pool}_share", ["start"], dg.Out(dg.Nothing), pool)
+        def share(context: _Context) -> None:
+            with self.open(context) as work:
+                own = Share.parse(str(context.op_execution_context.get_mapping_key()))
+                do_share(work, self.stage, _cells_by_pool(context, work)[pool], own)
+
+        return share
+
+    def _ensure_op(self, pool: str, inputs: Sequence[str]) -> dg.OpDefinition:
+        @self._op(pool, inputs, dg.Out(dg.Nothing), pool)
+        def ensure(context: _Context) -> None:
+            with self.open(context) as work:
+                models = grouped(_cells_by_pool(context, work)[pool], lambda cell: cell[0])
+                waits = pool == API_POOL and self.stage.name != ADAPTERS.name
+                errands = [
+                    Errand(model, partial(self.stage.ensure, work, cells), waits)
+                    for model, cells in models.items()
+                ]
+                side_by_side(errands, api_slots(context.instance))
+                raise_first(errands)
+
+        return ensure
+
+    def _op(self, name: str, inputs: Sequence[str], out: Any, pool: str = _UNPOOLED) -> Any:
+        return dg.op(
+            name=f"{self.name}__{name}",
+            ins={one: dg.In(dg.Nothing) for one in inputs},
+            out=out,
+            pool=None if pool == _UNPOOLED else pool,
+            tags=None if pool == _UNPOOLED else {"dagster-celery/queue": pool},
+            required_resource_keys=RESOURCE_KEYS,
+        )
+
+
+def _cells_by_pool(context: _Context, work: Workspace) -> dict[str, list[Partition]]:
+    def pool(cell: Partition) -> str:
+        kind = version_at(work.store, cell[0]).kind
+        return _UNPOOLED if kind == "import" else API_POOL if kind == "openai" else GPU_POOL
+
+    return grouped(partitions_of(context, work.store), pool)

@@ -1,0 +1,70 @@
+"""An endpoint's rate limit, kept by all threads and processes of a home, or of a cluster."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+
+from filelock import FileLock
+
+from mmd3_assets.hashing import fingerprint
+from mmd3_assets.models.hosted.address import Address
+from mmd3_assets.servers import open_redis, reaching_redis
+from mmd3_assets.settings.hardware import Cluster
+from mmd3_assets.settings.hosted import Endpoint
+from mmd3_assets.settings.root import Settings
+
+# Takes the endpoint for so many seconds and gives 0, or gives how long another still has it.
+Take = Callable[[float], float]
+
+_redis = cache(open_redis)
+
+
+class Pacer:
+    """Spaces requests evenly, as servers enforce a minute's limit over shorter spans too."""
+
+    def __init__(self, endpoint: Endpoint, take: Take | None = None) -> None:
+        self._limits = endpoint.requests_per_minute, endpoint.tokens_per_minute
+        self._take = take
+        self.next_at = 0.0
+
+    def take_turn(self, now: float, tokens: int) -> bool:
+        """If not, `next_at` says when to try again."""
+        shares = zip((1, tokens), self._limits, strict=True)
+        span = max(60 * count / limit if limit else 0 for count, limit in shares)
+        wait = self._take(span) if span and self._take else 0
+        self.pause_until(now + (wait or span))
+        return not wait
+
+    def pause_until(self, moment: float) -> None:
+        self.next_at = max(self.next_at, moment)
+
+
+def shared_pacer(endpoint: Endpoint, settings: Settings) -> Pacer:
+    """A limit belongs to an account, so endpoints with one address and one key share it."""
+    address = Address(endpoint)
+    account = fingerprint(address.shown, address.key_variable)
+    if settings.cluster.enabled:
+        return Pacer(endpoint, partial(_take_in_redis, settings.cluster, f"mmd3:pace:{account}"))
+    return Pacer(endpoint, partial(_take_in_file, settings.home / "pace" / account))
+
+
+def _take_in_redis(cluster: Cluster, key: str, seconds: float) -> float:
+    with reaching_redis(cluster):
+        both = _redis(cluster).pipeline().set(key, 1, nx=True, px=math.ceil(seconds * 1000))
+        is_taken, milliseconds = both.pttl(key).execute()
+    return 0 if is_taken else max(milliseconds, 1) / 1000
+
+
+def _take_in_file(path: Path, seconds: float) -> float:
+    # In a home that cannot be written, as a host's may be, each process keeps the limit alone.
+    with suppress(OSError), FileLock(path.with_suffix(".lock"), poll_interval=0.001):
+        now = time.time()
+        with suppress(FileNotFoundError, ValueError):  # A kill can leave it empty.
+            taken, free = map(float, path.read_text().split())
+            if taken <= now < free:  # Not if the clock was set back.
+                return free - now
+        path.write_text(f"{now} {now + seconds}")
+    return 0

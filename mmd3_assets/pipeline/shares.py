@@ -1,0 +1,91 @@
+"""Divide the cells of one run among workers: by model, and a large one by item."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple
+
+from mmd3_assets.frames import grouped
+from mmd3_assets.hashing import fingerprint
+from mmd3_assets.models.asking import Request, ask, stored_replies, unanswered
+from mmd3_assets.pipeline.models import endpoint_of, open_model, version_at
+from mmd3_assets.pipeline.plan import PREDICTIONS
+from mmd3_assets.pipeline.stage import Stage, require_sound
+from mmd3_assets.pipeline.stages.predictions import obstacle
+from mmd3_assets.pipeline.workspace import Partition, Workspace
+from mmd3_assets.progress import reporter
+
+_FEWEST_REQUESTS = 200  # Fewer are not worth a further step, and perhaps a further load.
+
+
+class Share(NamedTuple):
+    model: str  # A digest, since a step's key can hold only letters, digits and underscores.
+    number: int
+    of: int
+
+    @property
+    def key(self) -> str:
+        return f"{self.model}_{self.number}_{self.of}"
+
+    @classmethod
+    def parse(cls, key: str) -> "Share":
+        model, number, of = key.split("_")
+        return cls(model, int(number), int(of))
+
+
+def shares_of(
+    work: Workspace, stage: Stage, cells: Sequence[Partition], workers: int
+) -> list[Share]:
+    """None where one step would do as well."""
+    shares = []
+    for model, own in _by_model(cells).items() if workers > 1 else ():
+        count = 1
+        if stage.name == PREDICTIONS.name and not _is_batched(work, own):
+            requests = [request for request, _ in _requests(work, own)]
+            answering = open_model(work, version_at(work.store, own[0][0]))
+            missing = unanswered(requests, stored_replies(answering, work.store, requests))
+            count = min(workers, max(len(missing) // _FEWEST_REQUESTS, 1))
+        shares += [Share(model, number, count) for number in range(1, count + 1)]
+    return shares if len(shares) > 1 else []
+
+
+def do_share(work: Workspace, stage: Stage, cells: Sequence[Partition], share: Share) -> None:
+    """A part only stores its replies. The cells are made from those, once all parts are done."""
+    own = _by_model(cells)[share.model]
+    if share.of == 1:
+        stage.ensure(work, own)
+        return
+    version = version_at(work.store, own[0][0])
+    # By item, so that an item's tasks stay together and share its prompt.
+    items = _requests(work, own)
+    requests = [r for r, item in items if int(fingerprint(item), 16) % share.of == share.number - 1]
+    progress = reporter(f"{version.name}, part {share.number} of {share.of}")
+    ask(open_model(work, version), requests, work.store, progress)
+
+
+def turn_of(work: Workspace, cell: Partition) -> str:
+    """Two runs with the same value would pay twice, or overfill one queue of batches."""
+    if _is_batched(work, [cell]):
+        version = version_at(work.store, cell[0])
+        return fingerprint(version.address, version.source)[:12]
+    return fingerprint(work.corpus.name, cell[0])[:12]
+
+
+def _by_model(cells: Sequence[Partition]) -> dict[str, list[Partition]]:
+    return grouped(cells, lambda cell: fingerprint(cell[0])[:12])
+
+
+def _is_batched(work: Workspace, cells: Sequence[Partition]) -> bool:
+    version = version_at(work.store, cells[0][0])
+    return version.kind == "openai" and endpoint_of(work.settings, version).batch
+
+
+def _requests(work: Workspace, cells: Sequence[Partition]) -> list[tuple[Request, str]]:
+    """Each distinct request of one model's stale cells, with the first item that makes it."""
+    version, found = version_at(work.store, cells[0][0]), dict[str, tuple[Request, str]]()
+    for cell in chain(*PREDICTIONS.batches(work, cells)):
+        require_sound(work, PREDICTIONS.sources(work, cell, sound=True))
+        if not (PREDICTIONS.is_fresh(work, cell) or obstacle(work, version, cell[1])):
+            items, requests, _ = PREDICTIONS.asking(work, version, cell)
+            for request, item in zip(requests, items["clip_id"], strict=True):
+                found.setdefault(request.key, (request, item))
+    return list(found.values())
