@@ -123,6 +123,8 @@ class _Terminal(logging.Handler):
         if self._bars:
             self._bars.stop()
         self._bars = None
+        for work in self._underway.values():
+            work.bar = None
 
     def _advance(self, progress: Progress) -> None:
         now, label = time.monotonic(), progress.label

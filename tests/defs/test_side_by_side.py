@@ -111,7 +111,7 @@ def test_a_misspelt_model_leaves_and_the_other_s_answers_stay(project, server):
 
     server.script = script
     assert "typo" in project("run", *hosted("typo", "a"), expect=2).err.splitlines()[-1]
-    assert list(Registry(store_of(project.folder)).all()) == ["a"]
+    assert [one.source for one in Registry(store_of(project.folder)).all().values()] == ["a"]
     count = len(server.chats)
     project("run")
     assert len(server.chats) == count

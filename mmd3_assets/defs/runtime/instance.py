@@ -1,10 +1,12 @@
 """A home's own Dagster instance, which the command line and the UI share."""
 
+import logging
 import shlex
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +46,7 @@ _CORRUPT = ("disk image is malformed", "file is not a database")
 _SLOTS = {GPU_POOL: 1, API_POOL: 4}
 _CLUSTER_SLOTS = dict.fromkeys(_SLOTS, 64)  # A worker takes one step, so its queue is the limit.
 _WIDENED = "mmd3/pools-widened"  # A cursor. Until it was set, one slot was the default.
-_CLASS = {"instance_class": {"module": __name__, "class": "HomeInstance"}}
+OWN_CLASS = {"instance_class": {"module": __name__, "class": "HomeInstance"}}
 _FAULTS: ContextVar[list[Exception] | None] = ContextVar("faults", default=None)
 RELOAD_REQUEST = "reload"  # A file in the instance's folder, which `mmd3 ui` looks for.
 
@@ -55,6 +57,15 @@ class HomeInstance(dg.DagsterInstance):
     @classmethod
     def config_schema(cls) -> dict[str, Any]:
         return {}
+
+    def get_yaml_python_handlers(self) -> Sequence[logging.Handler]:
+        return self._handlers_of_yaml
+
+    @cached_property
+    def _handlers_of_yaml(self) -> Sequence[logging.Handler]:
+        """Dagster would configure logging for each run, which can deadlock with another thread."""
+        has_some = self.get_python_log_dagster_handler_config()
+        return super().get_yaml_python_handlers() if has_some else []
 
     def handle_new_event(self, *event: Any, **options: Any) -> None:
         faults = _FAULTS.get()
@@ -94,7 +105,7 @@ def open_instance(settings: Settings) -> Iterator[dg.DagsterInstance]:
     try:
         with _setting_up(settings, folder):
             instance = dg.DagsterInstance.from_ref(
-                InstanceRef.from_dir(str(folder), overrides=_CLASS)
+                InstanceRef.from_dir(str(folder), overrides=OWN_CLASS)
             )
             _open_pools(instance, _CLUSTER_SLOTS if settings.cluster.enabled else _SLOTS)
         with instance, databases.kept_open(folder):

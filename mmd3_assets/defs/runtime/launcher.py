@@ -14,7 +14,7 @@ from mmd3_assets.defs.history import CorpusHistory
 from mmd3_assets.defs.model_partitions import sync_model_partitions
 from mmd3_assets.defs.partitions import Partitioning, PartitionKeys
 from mmd3_assets.defs.runtime.executor import attending
-from mmd3_assets.defs.runtime.instance import api_slots, holding_database_faults
+from mmd3_assets.defs.runtime.instance import HomeInstance, api_slots, holding_database_faults
 from mmd3_assets.defs.runtime.op_context import EXIT_CODE
 from mmd3_assets.defs.runtime.recovery import process_tag
 from mmd3_assets.defs.suites import is_suite_done, suite_key
@@ -53,9 +53,9 @@ class Launcher:
     @property
     def most_at_once(self) -> int:
         """Of runs that wait for a hosted model, or for workers."""
-        if self._work.is_on_workers or self._instance is None:
-            return _MOST_RUNS_ON_WORKERS
-        return api_slots(self._instance)
+        if not isinstance(self._instance, HomeInstance):  # A host's cannot start two at once.
+            return 1
+        return _MOST_RUNS_ON_WORKERS if self._work.is_on_workers else api_slots(self._instance)
 
     def complete(self, steps: Iterable[Step]) -> None:
         """Launch nothing for a step that is done, and stop at the first that fails."""

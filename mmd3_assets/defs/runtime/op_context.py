@@ -29,7 +29,7 @@ EXIT_CODE, OVER_BUDGET = "exit code", "over budget"
 
 _SECONDS_BETWEEN_PROGRESS = 10
 # Runs side by side share one logger, and each takes only what is said on its behalf.
-_LOGS: ContextVar[tuple[logging.Handler, ...]] = ContextVar("logs", default=())
+_LOGS: ContextVar[tuple[logging.Logger, ...]] = ContextVar("logs", default=())
 _COMMAND_AGAIN = re.compile(r"run the same command again[^.]*")
 
 
@@ -65,10 +65,9 @@ def open_workspace(
 @contextmanager
 def reporting_to(context: dg.AssetExecutionContext | dg.OpExecutionContext) -> Iterator[None]:
     """The core's log goes to the run's, and its errors become failures that keep their message."""
-    handler = _RunLog(context.log)
     LOGGER.setLevel(logging.INFO)
-    LOGGER.addHandler(handler)
-    token = _LOGS.set((*_LOGS.get(), handler))
+    LOGGER.addHandler(_HANDLER)
+    token = _LOGS.set((*_LOGS.get(), context.log))
     try:
         heed_stop()
         yield
@@ -80,7 +79,6 @@ def reporting_to(context: dg.AssetExecutionContext | dg.OpExecutionContext) -> I
         raise _failure(storage_error(error), context.run) from None
     finally:
         _LOGS.reset(token)
-        LOGGER.removeHandler(handler)
 
 
 def _failure(error: Mmd3Error, run: dg.DagsterRun) -> dg.Failure:
@@ -93,20 +91,19 @@ def _failure(error: Mmd3Error, run: dg.DagsterRun) -> dg.Failure:
     return dg.Failure(message, metadata=metadata, allow_retries=False)
 
 
-class _RunLog(logging.Handler):
-    def __init__(self, log: logging.Logger) -> None:
+class _RunLogs(logging.Handler):
+    def __init__(self) -> None:
         super().__init__()
-        self._log = log
         self._last_progress: dict[str, float] = {}
 
     def emit(self, record: logging.LogRecord) -> None:
-        if self not in _LOGS.get():
-            return
         if progress := progress_of(record):
-            recent = (
-                time.time() - self._last_progress.get(progress.label, 0) < _SECONDS_BETWEEN_PROGRESS
-            )
-            if recent and progress.done < progress.total:
+            waited = time.time() - self._last_progress.get(progress.label, 0)
+            if waited < _SECONDS_BETWEEN_PROGRESS and 0 < progress.done < progress.total:
                 return
             self._last_progress[progress.label] = time.time()
-        self._log.log(record.levelno, record.getMessage())
+        for log in _LOGS.get():
+            log.log(record.levelno, record.getMessage())
+
+
+_HANDLER = _RunLogs()

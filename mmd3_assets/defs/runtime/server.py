@@ -19,7 +19,7 @@ from dagster_webserver.app import create_app_from_workspace_process_context
 
 from mmd3_assets.corpora.catalogue import offered_corpora
 from mmd3_assets.defs.runtime import internals
-from mmd3_assets.defs.runtime.instance import RELOAD_REQUEST, instance_folder
+from mmd3_assets.defs.runtime.instance import OWN_CLASS, RELOAD_REQUEST, instance_folder
 from mmd3_assets.defs.runtime.recovery import BEAT_SECONDS, repeating
 from mmd3_assets.defs.runtime.report_routes import report_route
 from mmd3_assets.settings.loading import load_settings
@@ -28,7 +28,7 @@ from mmd3_assets.storage import Store
 _DEFINITIONS = "mmd3_assets.definitions"
 _LEVEL = "WARNING"
 # A run prints its every event unless the instance has a level. Its own log still keeps them.
-_OVERRIDES = {"python_logs": {"python_log_level": "INFO"}}
+_OVERRIDES = {"python_logs": {"python_log_level": "INFO"}, **OWN_CLASS}
 _HEARTBEAT_SECONDS, _ERRORS_SHOWN_SECONDS = 30, 300  # As in dagster-daemon.
 _BACKFILL_SECONDS = 2
 
