@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from typer.main import get_command
 
 from mmd3_assets.cli.init import commented_settings
+from mmd3_assets.cli.main import app
 from tests.models.local_models import save_tiny_model
 from tests.scripted_openai import ScriptedOpenAI
 
@@ -30,10 +32,13 @@ LOGS = {
     "results.json": "promptfoo.json.gz",
 }
 SERVERS = ("ui", "worker")  # They never end, so only their flags are tried here.
+# A misspelt command exits with 2 as well, so a refusal counts only with its reason.
+REFUSALS = {"sign-off": "cannot be signed off", "alerts": "No channel is set"}
 
 
 def commands():
-    for page in PAGES:
+    """The tutorial's are left to its own test, which runs them without stand-ins."""
+    for page in (page for page in PAGES if page.name != "tutorial.md"):
         for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL):
             for line in block.replace("\\\n", " ").splitlines():
                 if line.startswith("mmd3 "):
@@ -46,9 +51,25 @@ def stand_in(word):
     return next((new for old, new in STAND_INS.items() if re.fullmatch(old, word)), word)
 
 
-def expected_code(words):
+def try_command(project, words):
     """The sample is no evidence, no channel is set, and the example's router is to be blocked."""
-    return {"gate": 4, "sign-off": 2, "alerts": 2}.get(words[0], 3 if "--gate" in words else 0)
+    if reason := REFUSALS.get(words[0]):
+        assert reason in project(*words, expect=2).err
+    elif words[0] in SERVERS:
+        project(*words, "--help")
+    else:
+        project(*words, expect=4 if words[0] == "gate" else 3 if "--gate" in words else 0)
+
+
+def unknown_words(text):
+    """Of a command that a sentence names, and that may lack its arguments."""
+    command, words = get_command(app), text.split()[1:]
+    while hasattr(command, "commands") and words and not words[0].startswith("-"):
+        if (name := words.pop(0)) not in command.commands:
+            return [name]
+        command = command.commands[name]
+    flags = {"--help", *(flag for one in command.params for flag in one.opts + one.secondary_opts)}
+    return [word for word in words if word.startswith("--") and word.split("=")[0] not in flags]
 
 
 def do_by_hand(project, words):
@@ -78,8 +99,30 @@ def test_every_command(sample, monkeypatch):
             do_by_hand(sample, words)
             task = () if "sample-tickets" in words else ("--task", "twp")
             small = ("--subset", "en-US", *task, "--limit", 2)
-            extra = ("--help",) if words[0] in SERVERS else small if "hf:./tiny" in words else ()
-            sample(*words, *(extra if words[0] != "models" else ()), expect=expected_code(words))
+            is_asked = "hf:./tiny" in words and words[0] != "models"
+            try_command(sample, words + small if is_asked else words)
+
+
+@pytest.mark.parametrize(
+    ("line", "misspelt"),
+    [
+        ("mmd3 gaet", "gaet"),
+        ("mmd3 alerts tset", "tset"),
+        ("mmd3 gate --margn 0.05", "--margn"),
+        ("mmd3 sign-off --modle NAME --by A --reason B --expires 2999-01-01", "--modle"),
+        ("mmd3 ui --prot 3001", "--prot"),
+    ],
+)
+def test_a_misspelt_command_or_flag_fails_both_checks(project, line, misspelt):
+    with pytest.raises(AssertionError, match=f"No such (command|option).*{misspelt}"):
+        try_command(project, line.split()[1:])
+    assert unknown_words(line) == [misspelt]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_commands_in_sentences_exist(page):
+    named = re.findall(r"`(mmd3 [^`]+)`", page.read_text())
+    assert [text for text in named if unknown_words(text)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
