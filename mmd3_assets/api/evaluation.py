@@ -12,9 +12,9 @@ from mmd3_assets.api.targets import AnyCorpus, opened
 from mmd3_assets.cli.common.choices import variation_of
 from mmd3_assets.cli.common.options import PolicyFlags, tuning_of
 from mmd3_assets.cli.export.tables import Filters, table_of
-from mmd3_assets.defs.evaluation import evaluate as running
-from mmd3_assets.defs.evaluation.target import Target
 from mmd3_assets.errors import InputError, Mmd3Error
+from mmd3_assets.evaluation import evaluate as running
+from mmd3_assets.evaluation.target import Target
 from mmd3_assets.models.functions.model import Caller, Function, calling
 from mmd3_assets.models.functions.revisions import function_revision
 from mmd3_assets.models.registry import ModelVersion

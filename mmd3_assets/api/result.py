@@ -10,7 +10,7 @@ import pandas as pd
 from mmd3_assets.cli.common.options import PolicyFlags
 from mmd3_assets.cli.common.verdicts import gated, report_under
 from mmd3_assets.cli.export.tables import stored_table
-from mmd3_assets.defs.evaluation.target import Target
+from mmd3_assets.evaluation.target import Target
 from mmd3_assets.report.release.notebook import release_fragment
 from mmd3_assets.report.release.overview import overview_of
 from mmd3_assets.vocabulary import Verdict

@@ -17,8 +17,8 @@ from mmd3_assets.cli.common.options import refuse_both
 from mmd3_assets.cli.common.target import open_target
 from mmd3_assets.corpora.catalogue import remember
 from mmd3_assets.corpora.labelled.own import OwnCorpus
-from mmd3_assets.defs.evaluation.target import Target
 from mmd3_assets.errors import InputError
+from mmd3_assets.evaluation.target import Target
 from mmd3_assets.files.header import name_key
 from mmd3_assets.files.writing import write_file
 from mmd3_assets.interrupts import keeping_handlers

@@ -13,7 +13,7 @@ def build(
     """Make the data assets and run their checks. No model is evaluated."""
     from mmd3_assets.cli.common.results import show_data
     from mmd3_assets.cli.common.target import open_target
-    from mmd3_assets.defs.evaluation.session import Session, introduce
+    from mmd3_assets.evaluation.session import Session, introduce
     from mmd3_assets.pipeline.choices import narrowed
 
     with open_target(home, corpus, suite, columns) as target:

@@ -33,7 +33,7 @@ def import_(
     from mmd3_assets.cli.common.results import show_results
     from mmd3_assets.cli.common.target import open_target
     from mmd3_assets.console import warn
-    from mmd3_assets.defs.evaluation.session import Session
+    from mmd3_assets.evaluation.session import Session
     from mmd3_assets.pipeline.imports import import_answers
     from mmd3_assets.pipeline.plan import PREDICTIONS, model_step
 

@@ -47,7 +47,7 @@ def run(
     from mmd3_assets.cli.common.choices import variation_of
     from mmd3_assets.cli.common.results import show_results
     from mmd3_assets.cli.common.target import open_target
-    from mmd3_assets.defs.evaluation.evaluate import evaluate
+    from mmd3_assets.evaluation.evaluate import evaluate
     from mmd3_assets.pipeline.workspace import Order, Scope
 
     tuning = options.tuning_of(tune, protocol, preset, seeds, tune_on, transfer)

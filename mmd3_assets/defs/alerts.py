@@ -16,6 +16,7 @@ from mmd3_assets.defs.events import FAILING_PARTITIONS, OFFENDERS, REPORT
 from mmd3_assets.defs.form import FORM_JOB
 from mmd3_assets.defs.partitions import RANGE_END, RANGE_START, model_key
 from mmd3_assets.defs.runtime.op_context import EXIT_CODE
+from mmd3_assets.defs.runtime.recovery import UNFINISHED
 from mmd3_assets.errors import InputError
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.registry import ModelVersion, Registry
@@ -38,11 +39,9 @@ _GATE_TITLES = {
 
 def send_alerts(instance: dg.DagsterInstance, settings: Settings, store: Store) -> Delivery:
     """The daemon and the commands share one cursor, so each run is looked at once."""
-    cursors = instance.daemon_cursor_storage
-    name = f"{PREFIX}/alerts/{fingerprint(settings.store_location)}"
     deadline = time.monotonic() + _SECONDS_FOR_ONE_PASS
     with open_alerts(settings, store) as alerts:
-        cursor = int(cursors.get_cursor_values({name}).get(name, 0))
+        cursor = _cursor(instance, settings)
         while time.monotonic() < deadline and (ended := _ended_after(instance, cursor)):
             for record in ended:
                 run = instance.get_run_by_id(record.run_id)
@@ -51,8 +50,24 @@ def send_alerts(instance: dg.DagsterInstance, settings: Settings, store: Store) 
                 cursor = record.storage_id
                 if time.monotonic() > deadline:
                     break
-            cursors.set_cursor_values({name: str(cursor)})
+            instance.daemon_cursor_storage.set_cursor_values({_name(settings): str(cursor)})
         return alerts.outbox.deliver()
+
+
+def is_settled(instance: dg.DagsterInstance, settings: Settings) -> bool:
+    """No run is under way, and every one that has ended was looked at."""
+    return not (
+        instance.get_runs(UNFINISHED) or _ended_after(instance, _cursor(instance, settings))
+    )
+
+
+def _name(settings: Settings) -> str:
+    return f"{PREFIX}/alerts/{fingerprint(settings.store_location)}"
+
+
+def _cursor(instance: dg.DagsterInstance, settings: Settings) -> int:
+    name = _name(settings)
+    return int(instance.daemon_cursor_storage.get_cursor_values({name}).get(name, 0))
 
 
 def is_own(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:

@@ -16,6 +16,9 @@ from mmd3_assets.defs.model_partitions import sync_model_partitions
 from mmd3_assets.defs.runtime.executor import local_executor
 from mmd3_assets.defs.runtime.op_context import RESOURCE_KEYS, STORE, reporting_to, with_resources
 from mmd3_assets.errors import InputError
+from mmd3_assets.evaluation.evaluate import evaluate
+from mmd3_assets.evaluation.session import introduce
+from mmd3_assets.evaluation.target import Target
 from mmd3_assets.pipeline.model_selection import Variation, named_in_ui
 from mmd3_assets.pipeline.suites import Suite
 from mmd3_assets.pipeline.workspace import Order, Scope
@@ -75,9 +78,7 @@ def form_job(loaded: Settings) -> dg.JobDefinition:
 
 def _evaluate(context: dg.OpExecutionContext, form: Form, settings: Settings, store: Store) -> None:
     # Its steps are runs of the assets, whose definitions hold this job.
-    from mmd3_assets.defs.evaluation.evaluate import evaluate
-    from mmd3_assets.defs.evaluation.session import introduce
-    from mmd3_assets.defs.evaluation.target import Target
+    from mmd3_assets.defs.runtime.engine import DagsterEngine
 
     def show_results(target: Target, models: Sequence[str]) -> None:
         release = target.release().about(models)
@@ -98,7 +99,11 @@ def _evaluate(context: dg.OpExecutionContext, form: Form, settings: Settings, st
     else:
         introduce(chosen)
     target = Target.of(
-        chosen, settings, store, context.instance, Order(Scope(form.split), from_ui=True)
+        chosen,
+        settings,
+        store,
+        DagsterEngine(context.instance),
+        Order(Scope(form.split), from_ui=True),
     )
     evaluate(
         target,

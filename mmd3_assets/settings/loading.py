@@ -4,6 +4,7 @@ import difflib
 import json
 import os
 import re
+import shlex
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ from pydantic_core import ErrorDetails
 from mmd3_assets.errors import InputError
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.settings.section import Section, section_of, tables
+from mmd3_assets.storage.store import REPAIR
 
 FILE_NAME = "mmd3.toml"
 FILE_VARIABLE = "MMD3_SETTINGS"
@@ -134,3 +136,8 @@ def settings_text(settings: Settings) -> str:
     """For another process. A part of the policy that is unset stays so, for a corpus's default."""
     gate = settings.gate.model_dump(mode="json", exclude_unset=True)
     return json.dumps(settings.model_dump(mode="json") | {"gate": gate})
+
+
+def repair_command(settings: Settings) -> str:
+    is_usual = settings.home == Path(".mmd3").resolve()
+    return REPAIR + ("" if is_usual else f" --home {shlex.quote(str(settings.home))}")

@@ -71,7 +71,7 @@ def test_hosted_models_are_asked_together_and_while_a_local_one_runs(project, se
     server.script = script
     (project.folder / "own.py").write_text(LOCAL)
     project("run", *hosted("b"), "--model=python:own:answer", *hosted("a"))
-    assert project.table("scores").groupby("model").size().tolist() == [ROWS] * 3
+    assert project.table("predictions").groupby("model").size().tolist() == [ROWS] * 3
     registered = Registry(store_of(project.folder)).all().values()
     assert [version.source for version in registered] == ["b", "own:answer", "a"]
     with open_instance(Settings(home=project.home)) as instance:

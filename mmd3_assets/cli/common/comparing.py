@@ -9,8 +9,8 @@ from rich.console import Group, RenderableType
 from mmd3_assets.cli.common.choices import chosen_models, trial_of
 from mmd3_assets.cli.common.options import PolicyFlags
 from mmd3_assets.console import as_text, deliver, show, warn
-from mmd3_assets.defs.evaluation.target import Target
 from mmd3_assets.errors import InputError
+from mmd3_assets.evaluation.target import Target
 from mmd3_assets.files.wording import listed
 from mmd3_assets.report.benchmark.grid import Grid, Heading
 from mmd3_assets.report.benchmark.terminal import Fitted

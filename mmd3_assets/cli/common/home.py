@@ -6,33 +6,29 @@ from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 
-import dagster as dg
-
 from mmd3_assets.automation.commands import command_at_work
+from mmd3_assets.cli.common.lazy_engine import LazyEngine, open_engine
 from mmd3_assets.console import say, showing_progress, warn
-from mmd3_assets.defs.alerts import send_alerts
-from mmd3_assets.defs.model_partitions import sync_model_partitions
-from mmd3_assets.defs.runtime.instance import open_instance, repair_command
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.registry import Registry
-from mmd3_assets.settings.loading import load_settings
+from mmd3_assets.settings.loading import load_settings, repair_command
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 
 
 @contextmanager
-def at_work(settings: Settings, store: Store) -> Iterator[dg.DagsterInstance | None]:
-    """In a read-only home there is no instance, and what is stored can still be read."""
+def at_work(settings: Settings, store: Store) -> Iterator[LazyEngine | None]:
+    """In a read-only home there is no engine, and what is stored can still be read."""
     if store.is_read_only or (settings.home.exists() and not os.access(settings.home, os.W_OK)):
         with showing_progress():
             yield None
         return
     with (
-        open_instance(settings) as instance,
-        _alerting(instance, settings, store),
+        open_engine(settings, store) as engine,
+        _alerting(engine, settings),
         showing_progress(),
     ):
-        yield instance
+        yield engine
 
 
 @contextmanager
@@ -40,28 +36,28 @@ def changing_models(home: Path | None) -> Iterator[tuple[Settings, Store, Regist
     """The UI's partitions then follow the registry."""
     settings, store = open_home(home)
     yield settings, store, Registry(store)
-    with open_instance(settings) as instance:
-        sync_model_partitions(instance, store)
+    with open_engine(settings, store) as engine:
+        engine.show_models(store)
 
 
 @contextmanager
-def _alerting(instance: dg.DagsterInstance, settings: Settings, store: Store) -> Iterator[None]:
+def _alerting(engine: LazyEngine, settings: Settings) -> Iterator[None]:
     """Keep the sensors from racing the command, and send its alerts without a daemon."""
     try:
         with command_at_work(settings.home):
             yield
     except Exception:  # Not after Ctrl-C, which should not wait for a channel.
         with suppress(Exception):  # A full disk fails both, and is reported once.
-            _send(instance, settings, store)
+            _send(engine)
         raise
     try:
-        _send(instance, settings, store)
+        _send(engine)
     except Exception as error:  # The command's own outcome must stand.
         warn(f"Alerts wait for the next command or the daemon ({type(error).__name__}).")
 
 
-def _send(instance: dg.DagsterInstance, settings: Settings, store: Store) -> None:
-    delivery = send_alerts(instance, settings, store)
+def _send(engine: LazyEngine) -> None:
+    delivery = engine.send_alerts()
     if delivery.sent:
         say(f"Alerts sent: {delivery.sent}.")
     for warning in delivery.warnings:

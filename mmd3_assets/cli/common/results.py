@@ -6,8 +6,8 @@ from pathlib import Path
 from rich.text import Text
 
 from mmd3_assets.console import say, show
-from mmd3_assets.defs.evaluation.session import Session, warn_of
-from mmd3_assets.defs.evaluation.target import Target
+from mmd3_assets.evaluation.session import Session, warn_of
+from mmd3_assets.evaluation.target import Target
 from mmd3_assets.files.writing import write_file
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.plan import data_steps

@@ -10,10 +10,10 @@ from mmd3_assets.cli.common.options import PolicyFlags
 from mmd3_assets.cli.common.verdicts import say_where_flags_hold
 from mmd3_assets.defs.assets import audit_key
 from mmd3_assets.defs.definitions import build_definitions
-from mmd3_assets.defs.evaluation.target import Target
+from mmd3_assets.defs.runtime.engine import QUIET
 from mmd3_assets.defs.runtime.instance import open_instance
-from mmd3_assets.defs.runtime.launcher import QUIET
 from mmd3_assets.errors import InputError
+from mmd3_assets.evaluation.target import Target
 from mmd3_assets.files.wording import listed
 from mmd3_assets.gate.signoffs import Signature
 from mmd3_assets.models.registry import Registry

@@ -10,8 +10,8 @@ from mmd3_assets.console import say, warn
 from mmd3_assets.corpora.catalogue import chosen_corpus, remember
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.corpora.suites import chosen_suite, remember_suite, suite_named
-from mmd3_assets.defs.evaluation.session import introduce
-from mmd3_assets.defs.evaluation.target import Target
+from mmd3_assets.evaluation.session import introduce
+from mmd3_assets.evaluation.target import Target
 from mmd3_assets.pipeline.suites import Suite
 from mmd3_assets.pipeline.workspace import Order
 
@@ -34,8 +34,8 @@ def open_target(
         if columns:  # Now, since a worker in another process finds the mapping in the store.
             remember(store, chosen, as_last=False)
         introduce(chosen)
-    with at_work(settings, store) as instance:
-        yield Target.of(chosen, settings, store, instance, order or Order())
+    with at_work(settings, store) as engine:
+        yield Target.of(chosen, settings, store, engine, order or Order())
 
 
 def _introduce_suite(suite: Suite) -> None:

@@ -9,8 +9,8 @@ from mmd3_assets.cli.common.choices import chosen_models, trial_of
 from mmd3_assets.cli.common.options import PolicyFlags
 from mmd3_assets.cli.common.results import local_report, suite_line, warn_of_answers
 from mmd3_assets.console import as_text, deliver, say, show, warn
-from mmd3_assets.defs.evaluation.target import Target
 from mmd3_assets.errors import InputError
+from mmd3_assets.evaluation.target import Target
 from mmd3_assets.files.wording import listed
 from mmd3_assets.files.writing import write_file
 from mmd3_assets.gate.baseline_file import BaselineFile, baseline_of, read_baseline

@@ -21,7 +21,7 @@ from mmd3_assets.corpora.catalogue import DEFAULT_CORPUS, corpus_named, known_co
 from mmd3_assets.corpora.suites import chosen_suite, declared_suite
 from mmd3_assets.defs.alerts import is_own
 from mmd3_assets.defs.runtime.databases import plainly_damaged
-from mmd3_assets.defs.runtime.instance import instance_folder, open_instance, repair_command
+from mmd3_assets.defs.runtime.instance import instance_folder, open_instance
 from mmd3_assets.downloads import cache_folder
 from mmd3_assets.errors import Mmd3Error
 from mmd3_assets.models.hosted.address import Address
@@ -29,7 +29,7 @@ from mmd3_assets.models.hosted.catalogue import list_models
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.model_specs import parse_spec
 from mmd3_assets.settings.hosted import DEFAULT_ENDPOINT, RequestSettings, endpoint_named
-from mmd3_assets.settings.loading import settings_file
+from mmd3_assets.settings.loading import repair_command, settings_file
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 

@@ -7,17 +7,19 @@ from mmd3_assets.audit.history import FOLDER as HISTORY
 from mmd3_assets.audit.history import repair_of
 from mmd3_assets.cli.doctor.signs import Sign, fault
 from mmd3_assets.corpora.catalogue import current, known_corpora
-from mmd3_assets.defs.evaluation.session import Session
 from mmd3_assets.defs.runtime import databases
-from mmd3_assets.defs.runtime.instance import instance_folder, open_instance, repair_command
-from mmd3_assets.defs.runtime.launcher import Launcher
+from mmd3_assets.defs.runtime.engine import DagsterEngine
+from mmd3_assets.defs.runtime.instance import instance_folder, open_instance
 from mmd3_assets.errors import InputError, Mmd3Error
+from mmd3_assets.evaluation.launcher import Launcher
+from mmd3_assets.evaluation.session import Session
 from mmd3_assets.pipeline.plan import data_steps
 from mmd3_assets.pipeline.survey import survey
 from mmd3_assets.pipeline.workspace import Workspace
 from mmd3_assets.report.audit.folder import require_memory
 from mmd3_assets.report.audit.losses import VOTE_STORE
 from mmd3_assets.report.audit.remembered import SUMMARY
+from mmd3_assets.settings.loading import repair_command
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.store import mend_format
@@ -80,7 +82,7 @@ def _rebuild(settings: Settings, names: set[str]) -> Iterator[Sign]:
         try:
             with open_instance(settings) as instance:
                 work = Workspace(settings, store, current(corpus, settings))
-                session = Session(work, Launcher(work, instance))
+                session = Session(work, Launcher(work, DagsterEngine(instance)))
                 session.launcher.complete(data_steps(work, ask_models=False))
                 session.score()
             yield Sign("ok", f"The tables of {corpus.title} are up to date again.")

@@ -16,9 +16,9 @@ from mmd3_assets.cli.common.verdicts import gated
 from mmd3_assets.cli.export.command import ExportFormat
 from mmd3_assets.cli.export.rendering import rendered, streamed
 from mmd3_assets.console import deliver, say
-from mmd3_assets.defs.evaluation.session import Session, warn_of
-from mmd3_assets.defs.evaluation.target import Target
 from mmd3_assets.errors import InputError
+from mmd3_assets.evaluation.session import Session, warn_of
+from mmd3_assets.evaluation.target import Target
 from mmd3_assets.files.wording import printable
 from mmd3_assets.pipeline.choices import narrowed
 from mmd3_assets.pipeline.plan import resting_on_answers, stages_of

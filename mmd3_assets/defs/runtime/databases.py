@@ -44,7 +44,8 @@ def kept_open(folder: Path) -> Iterator[None]:
     """Dagster connects anew for each query, and SQLite rebuilds its log for a first connection."""
     with ExitStack() as stack:
         for path in filter(Path.is_file, map(folder.joinpath, _MAIN)):
-            stack.enter_context(closing(sqlite3.connect(path))).execute("pragma schema_version")
+            connection = sqlite3.connect(path, check_same_thread=False)
+            stack.enter_context(closing(connection)).execute("pragma schema_version")
         yield
 
 

@@ -1,7 +1,6 @@
 """A home's own Dagster instance, which the command line and the UI share."""
 
 import logging
-import shlex
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -20,10 +19,10 @@ from mmd3_assets.defs.runtime.recovery import database_fault, recover
 from mmd3_assets.errors import DamagedStore, WorkError
 from mmd3_assets.resources.gpu import GPU_POOL
 from mmd3_assets.resources.hosted import API_POOL
+from mmd3_assets.settings.loading import repair_command
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.atomic import write_atomically
-from mmd3_assets.storage.store import REPAIR
 
 _CONFIG = """\
 telemetry:
@@ -129,11 +128,6 @@ def open_instance(settings: Settings) -> Iterator[dg.DagsterInstance]:
             f"{where}: Dagster's database cannot be used ({cause}).{hint} What had finished is "
             "kept: put that right and run the same command again."
         ) from error
-
-
-def repair_command(settings: Settings) -> str:
-    is_usual = settings.home == Path(".mmd3").resolve()
-    return REPAIR + ("" if is_usual else f" --home {shlex.quote(str(settings.home))}")
 
 
 def _refuse_damage(settings: Settings, paths: Iterable[Path]) -> None:

@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from mmd3_assets.console import say, warn
-from mmd3_assets.defs.evaluation.ability import able_models
-from mmd3_assets.defs.evaluation.dry_run import Estimates, end_estimates, show_estimate
-from mmd3_assets.defs.evaluation.session import Session, introduce, warn_of
-from mmd3_assets.defs.evaluation.target import Made, Target
-from mmd3_assets.defs.evaluation.tuning import (
+from mmd3_assets.errors import InputError, Mmd3Error, WorkError
+from mmd3_assets.evaluation.ability import able_models
+from mmd3_assets.evaluation.dry_run import Estimates, end_estimates, show_estimate
+from mmd3_assets.evaluation.session import Session, introduce, warn_of
+from mmd3_assets.evaluation.target import Made, Target
+from mmd3_assets.evaluation.tuning import (
     TuningPlan,
     plan_tuning,
     require_test_split,
     say_trainings,
     tune,
 )
-from mmd3_assets.errors import InputError, Mmd3Error, WorkError
 from mmd3_assets.models.functions.modules import FROM_SOURCE
 from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
 from mmd3_assets.pipeline.choices import narrowed

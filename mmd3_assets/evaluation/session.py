@@ -9,7 +9,7 @@ from mmd3_assets.checks.finding import Finding
 from mmd3_assets.console import say, warn
 from mmd3_assets.corpora.catalogue import remember
 from mmd3_assets.corpora.corpus import Corpus
-from mmd3_assets.defs.runtime.launcher import Launcher
+from mmd3_assets.evaluation.launcher import Launcher
 from mmd3_assets.frames import grouped
 from mmd3_assets.pipeline.integrity import require_whole
 from mmd3_assets.pipeline.plan import PREDICTIONS, Step, data_steps, result_step, stale_rewrites

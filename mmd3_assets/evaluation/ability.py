@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from mmd3_assets.console import say, warn
-from mmd3_assets.defs.evaluation.session import Session
 from mmd3_assets.errors import InputError
+from mmd3_assets.evaluation.session import Session
 from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.pipeline.stages.questions import Candidates

@@ -6,7 +6,7 @@ from rich import box
 from rich.table import Column, Table
 
 from mmd3_assets.console import say, show
-from mmd3_assets.defs.evaluation.session import Session
+from mmd3_assets.evaluation.session import Session
 from mmd3_assets.models.asking import Request, stored_replies, unanswered
 from mmd3_assets.models.hosted.usage import Usage, message_tokens, text_tokens, total
 from mmd3_assets.models.registry import ModelVersion, partition_key

@@ -6,13 +6,11 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Self, TypeVar
 
-import dagster as dg
-
 from mmd3_assets.console import warn
 from mmd3_assets.corpora.corpus import Corpus
-from mmd3_assets.defs.evaluation.session import Session
-from mmd3_assets.defs.runtime.launcher import Launcher, complete_suite
 from mmd3_assets.errors import DamagedStore, Mmd3Error, WorkError
+from mmd3_assets.evaluation.launcher import Engine, Launcher
+from mmd3_assets.evaluation.session import Session
 from mmd3_assets.gate.signoffs import SignOffs
 from mmd3_assets.pipeline.stages.report import report_path
 from mmd3_assets.pipeline.stages.results import sign_offs
@@ -32,7 +30,7 @@ Made = TypeVar("Made")
 class Target:
     settings: Settings
     store: Store
-    instance: dg.DagsterInstance | None  # None in a read-only home.
+    engine: Engine | None  # None in a read-only home.
     order: Order
     sessions: list[Session]
     suite: Suite | None = None
@@ -46,14 +44,14 @@ class Target:
         chosen: Suite | Corpus,
         settings: Settings,
         store: Store,
-        instance: dg.DagsterInstance | None,
+        engine: Engine | None,
         order: Order,
     ) -> Self:
         suite, corpora = (chosen, chosen.corpora) if isinstance(chosen, Suite) else (None, [chosen])
         order = replace(order, command=uuid.uuid4().hex)  # One budget for all corpora.
         works = [Workspace(settings, store, one, order) for one in corpora]
-        sessions = [Session(work, Launcher(work, instance), bool(suite)) for work in works]
-        return cls(settings, store, instance, order, sessions, suite)
+        sessions = [Session(work, Launcher(work, engine), bool(suite)) for work in works]
+        return cls(settings, store, engine, order, sessions, suite)
 
     def each(self, action: Callable[[Session], Made], *, is_building: bool = False) -> list[Made]:
         """In a suite, a corpus that fails is named and the others go on."""
@@ -66,7 +64,7 @@ class Target:
                 made += [] if corpus.name in self._broken else [action(session)]
             except Mmd3Error as error:
                 # Going on would give a verdict without a corpus that is only damaged or stale.
-                if isinstance(error, DamagedStore) or self.instance is None:
+                if isinstance(error, DamagedStore) or self.engine is None:
                     raise
                 warn(f"{corpus.title}: {error}")
                 self._failures.setdefault(corpus.name, error)
@@ -76,8 +74,8 @@ class Target:
         return made
 
     def at_once(self, errands: Sequence[Errand]) -> None:
-        if errands:
-            side_by_side(errands, self.sessions[0].launcher.most_at_once)
+        on_workers = any(session.work.is_on_workers for session in self.sessions)
+        side_by_side(errands, self.engine.most_at_once(on_workers=on_workers) if self.engine else 1)
 
     def _each_at_once(self, action: Callable[[Session], None]) -> None:
         sound = {one.name: one for one in self.sessions if one.name not in self._broken}
@@ -91,7 +89,7 @@ class Target:
     def build(self) -> None:
         self._each_at_once(Session.build)
         for name in {session.work.corpus.name for session in self.sessions} - self._broken:
-            if self.instance:
+            if self.engine:
                 self.store.records(BUILD_FAILURES).delete(name)
 
     def score(self) -> None:
@@ -100,8 +98,8 @@ class Target:
         self._each_at_once(Session.score)
         if self.suite:
             self._standing = self.suite.as_it_stands()
-            if self.instance:
-                complete_suite(self.instance, self._standing, self.order)
+            if self.engine:
+                self.engine.complete_suite(self._standing, self.order)
 
     def release(self, trial: Trial = AS_STORED) -> Release:
         self.score()

@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from mmd3_assets.console import say, warn
-from mmd3_assets.defs.evaluation.session import Session
-from mmd3_assets.defs.evaluation.target import Target
 from mmd3_assets.errors import InputError
+from mmd3_assets.evaluation.session import Session
+from mmd3_assets.evaluation.target import Target
 from mmd3_assets.models.hosted.usage import message_tokens, text_tokens
 from mmd3_assets.models.registry import ModelVersion, partition_key
 from mmd3_assets.pipeline.answers import NOT_APPLICABLE

@@ -1,0 +1,145 @@
+"""Make tables through Dagster runs on an instance, and wait for them."""
+
+import uuid
+from dataclasses import replace
+from typing import Any
+
+import dagster as dg
+
+from mmd3_assets.defs.assets import asset_key
+from mmd3_assets.defs.definitions import asset_definitions, rebuildable_job
+from mmd3_assets.defs.history import CorpusHistory
+from mmd3_assets.defs.model_partitions import sync_model_partitions
+from mmd3_assets.defs.partitions import Partitioning, PartitionKeys
+from mmd3_assets.defs.runtime.executor import attending
+from mmd3_assets.defs.runtime.instance import HomeInstance, api_slots, holding_database_faults
+from mmd3_assets.defs.runtime.op_context import EXIT_CODE
+from mmd3_assets.defs.runtime.recovery import process_tag
+from mmd3_assets.defs.suites import is_suite_done, suite_key
+from mmd3_assets.defs.tags import order_tags
+from mmd3_assets.errors import InputError, Mmd3Error, WorkError
+from mmd3_assets.interrupts import was_interrupted
+from mmd3_assets.pipeline.plan import Step
+from mmd3_assets.pipeline.stage import Stage, require_sound
+from mmd3_assets.pipeline.suites import Suite
+from mmd3_assets.pipeline.workspace import (
+    CELL_AXES,
+    Order,
+    Partition,
+    Workspace,
+)
+from mmd3_assets.progress import LOGGER
+from mmd3_assets.side_by_side import heed_stop
+from mmd3_assets.storage import Store
+
+_MOST_RUNS_ON_WORKERS = 16  # Each keeps asking Redis and Postgres how it stands.
+QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+ExecutionResult = dg.ExecuteInProcessResult | dg.JobExecutionResult
+
+
+class DagsterEngine:
+    def __init__(self, instance: dg.DagsterInstance) -> None:
+        self.instance = instance
+        self._jobs: dict[tuple[str, ...], dg.JobDefinition] = {}
+
+    def show_models(self, store: Store) -> None:
+        sync_model_partitions(self.instance, store)
+
+    def is_reported(self, work: Workspace, stage: Stage, partition: Partition) -> bool:
+        return CorpusHistory(self.instance, work).is_reported(stage, partition)
+
+    def most_at_once(self, *, on_workers: bool) -> int:
+        if not isinstance(self.instance, HomeInstance):  # A host's cannot start two at once.
+            return 1
+        return _MOST_RUNS_ON_WORKERS if on_workers else api_slots(self.instance)
+
+    def launch(self, work: Workspace, step: Step) -> None:
+        axis, keys = step.stages[0].axis, PartitionKeys(work.store)
+        whose = f" for {step.partitions[0][0]}" if axis in CELL_AXES else ""
+        LOGGER.info("Making %s%s", ", ".join(stage.name for stage in step.stages), whose)
+        together = tuple(p[1] for p in step.partitions) if axis in CELL_AXES else ()
+        assets = [asset_key(work.corpus, stage) for stage in step.stages]
+        for partitions in Partitioning(work.corpus, work.settings).ranges(axis, step.partitions):
+            tags = keys.range_tags(partitions) | order_tags(replace(work.order, together=together))
+            together = ()
+            result = _execute(self.instance, self._job(work, assets), assets, tags)
+            if _failed_a_check(result):
+                tables = [(stage.name, *p) for stage in step.stages for p in partitions]
+                require_sound(work, [table for table in tables if work.manifest(*table)])
+            if not result.success:
+                raise _error(result)
+
+    def complete_suite(self, standing: Suite, order: Order) -> None:
+        """In this process even beside a cluster, since it asks no model."""
+        if is_suite_done(self.instance, standing):
+            return
+        LOGGER.info("Making the suite's verdict and report")
+        definitions = asset_definitions(standing.settings, standing.corpora, suites=[standing])
+        job = definitions.resolve_implicit_global_asset_job_def()
+        result = _execute(self.instance, job, [suite_key(standing.name)], order_tags(order))
+        if not result.success:
+            raise _error(result)
+
+    def _job(self, work: Workspace, assets: list[dg.AssetKey]) -> Any:
+        if work.is_on_workers:
+            chosen = work.settings.model_copy(update={"corpus": work.corpus.location})
+            return rebuildable_job(chosen, assets, uuid.uuid4().hex)
+        if (key := (work.corpus.name, *work.settings.tuning.pools)) not in self._jobs:
+            definitions = asset_definitions(work.settings, [work.corpus])
+            self._jobs[key] = definitions.resolve_implicit_global_asset_job_def()
+        return self._jobs[key]
+
+
+def _execute(
+    instance: dg.DagsterInstance, job: Any, assets: list[dg.AssetKey], tags: dict[str, str]
+) -> ExecutionResult:
+    heed_stop()
+    run: dict[str, Any] = {
+        "instance": instance,
+        "asset_selection": assets,
+        "tags": tags | process_tag(),
+        "run_config": QUIET,
+        "raise_on_error": False,
+    }
+    result: ExecutionResult
+    with holding_database_faults():
+        if isinstance(job, dg.JobDefinition):
+            with attending(instance, run_id := str(uuid.uuid4())):
+                result = job.execute_in_process(run_id=run_id, **run)
+        else:
+            result = dg.execute_job(job, **run)
+    if was_interrupted():  # Dagster drops a signal that comes after the run's last step.
+        raise KeyboardInterrupt
+    return result
+
+
+def _failed_a_check(result: ExecutionResult) -> bool:
+    errors = (event.step_failure_data.error for event in result.get_step_failure_events())
+    return any(error and error.cls_name == "DagsterAssetCheckFailedError" for error in errors)
+
+
+def _error(result: ExecutionResult) -> Mmd3Error:
+    for event in result.get_step_failure_events():
+        failure, error = (
+            event.step_failure_data.user_failure_data,
+            event.step_failure_data.error,
+        )
+        if failure and EXIT_CODE in failure.metadata:
+            is_input = failure.metadata[EXIT_CODE].value == InputError.exit_code
+            return (InputError if is_input else WorkError)(failure.description)
+        if error and "Interrupt" in str(error.cls_name):
+            raise KeyboardInterrupt
+        if error:
+            cause = (error.cause or error).message.strip()
+            return WorkError(
+                f"{event.step_key} failed: {cause}\nWhat had finished is kept. "
+                f"`mmd3 ui` shows the details under run {result.run_id[:8]}."
+            )
+    for event in result.filter_events(lambda event: event.is_job_failure):
+        if (error := event.job_failure_data.error) and "Interrupt" in str(error.cls_name):
+            raise KeyboardInterrupt
+        if error and error.cls_name == WorkError.__name__:
+            return WorkError(error.message.partition(": ")[2].strip())
+        if error:
+            return WorkError(f"Run {result.run_id[:8]} failed: {error.message.strip()}")
+    return WorkError(f"Run {result.run_id[:8]} did not finish. `mmd3 ui` shows why.")
