@@ -1,5 +1,7 @@
 """The mmd3 command. Heavy imports wait until a command runs, so that --help is quick."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -79,6 +81,9 @@ def _before_any_command(
 
 def main() -> None:
     quieten_libraries()
+    # Imports make many objects that last, and searching them for garbage slows start and exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Tables hold signs that ASCII locales lack.
     sys.unraisablehook = _report_unraisable
