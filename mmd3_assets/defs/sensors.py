@@ -1,7 +1,9 @@
 """The sensors. Each tick reads the settings anew."""
 
 import json
+import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from itertools import chain
 from typing import Any
@@ -31,6 +33,8 @@ from mmd3_assets.storage import Store
 _SECONDS_TO_FINISH_EDITING = 300
 _SECONDS_OF_WORK = 26 * 3600  # The Batch API can take a day.
 _WAITING = "refresh waiting"
+_SECONDS_TO_RELOAD = 180
+_ASKED = threading.Lock()  # Never released: a reload replaces this process.
 
 
 @dataclass(frozen=True)
@@ -95,7 +99,7 @@ class Automation:
         loaded = layout_of(self.loaded, self.corpora, self.suites)
         wanted = layout_of(settings, corpora, suites)
         changed = {name for name in wanted if loaded.get(name) != wanted[name]}
-        outcome = self._reload(changed)
+        outcome = self._reload(context, changed)
         outcome.in_order.append(_WAITING)
         _report(settings, store, outcome)
         corpora = [corpus for corpus in corpora if corpus.name not in changed]
@@ -104,7 +108,7 @@ class Automation:
         owed = owed_launches(context.instance, settings, store, corpora, audits, suites)
         return next_launch(chain(outcome.notes, owed), context.cursor)
 
-    def _reload(self, changed: set[str]) -> Outcome:
+    def _reload(self, context: dg.SensorEvaluationContext, changed: set[str]) -> Outcome:
         subject, outcome = "code location", Outcome()
         if not changed:
             return Outcome(in_order=[subject])
@@ -115,7 +119,7 @@ class Automation:
         title = "the code location needs a reload"
         outcome.add(Problem(subject, title, [line], patience=_SECONDS_TO_FINISH_EDITING))
         if self.is_own_instance:
-            (instance_folder(self.loaded) / RELOAD_REQUEST).touch()
+            _ask_for_reload(context.code_location_origin, self.loaded)
         return outcome
 
     def _alert(self, context: dg.SensorEvaluationContext) -> str:
@@ -138,3 +142,15 @@ def _report(settings: Settings, store: Store, outcome: Outcome) -> None:
     with open_alerts(settings, store) as alerts:
         alerts.clear(outcome.in_order)
         alerts.raise_(outcome.problems)
+
+
+def _ask_for_reload(origin: Any, settings: Settings) -> None:
+    def ask() -> None:
+        with suppress(dg.DagsterError):
+            origin.create_client().reload_code(timeout=_SECONDS_TO_RELOAD)
+
+    if not hasattr(origin, "create_client"):
+        with suppress(FileNotFoundError):
+            (instance_folder(settings) / RELOAD_REQUEST).touch()
+    elif _ASKED.acquire(blocking=False):  # Under `dagster dev`, as its UI's button does.
+        threading.Thread(target=ask, daemon=True).start()

@@ -30,7 +30,7 @@ from tests.defs.recovery.rig import (
 )
 
 STORE = f"s3://{BUCKET}/mmd3"
-SETTINGS = f'store = "{STORE}"\n[cluster]\nenabled = true\nsilence_seconds = 4\n'
+SETTINGS = f'store = "{STORE}"\n[cluster]\nenabled = true\nsilence_seconds = 8\n'
 LAUNCH = """
 mutation($selector: JobOrPipelineSelector!) {
   launchRun(executionParams: {selector: $selector}) { ... on LaunchRunSuccess { run { id } } }
