@@ -8,42 +8,38 @@ import argparse
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 from mmd3_assets.storage import Store
 from tests.cluster.servers import running_servers
 from tests.corpora.taboo.builders import THINGS
-from tests.defs.recovery.rig import open_rig, tables
+from tests.defs.recovery.rig import Rig, open_rig, stored_answers, tables
 
 LATENCY_SECONDS = 0.5  # With 4 requests in flight, a worker gets 8 answers a second.
 WORK = {"eight models": (8, 500), "one large file": (1, 4000)}  # Models, and rows.
 TARGET = 3
+VARIETIES = ("en-US", "en-IN")
+Tables = dict[tuple[str, ...], str]
 
 
-def timed_run(
-    programs: Path, models: int, rows: int, workers: int, file: Path
-) -> tuple[float, dict]:
+def timed_run(rig: Rig, programs: Path, models: int, workers: int) -> tuple[float, Tables]:
     """From an empty store through to the report, with the workers already started."""
-    lines = [f"This is clue {n}.,{THINGS[n % 5]},{('en-US', 'en-IN')[n % 2]}" for n in range(rows)]
-    file.write_text("\n".join(["text,label,variety", *lines]))
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        running_servers(programs, with_s3=False) as (_, environment),
-        open_rig(Path(folder)) as rig,
-    ):
-        rig.environment, rig.server.latency = environment, LATENCY_SECONDS
-        settings = f'store = "{folder}/store"\n[cluster]\nenabled = true\n'
+    store, asked = rig.folder / f"store{workers}", len(rig.server.chats)
+    settings = f'store = "{store}"\n[cluster]\nenabled = true\n'
+    with running_servers(programs, with_s3=False) as (_, rig.environment), ExitStack() as rig.stack:
         for number in range(workers):
-            rig.start(rig.project(f"worker{number}", settings), "worker").wait_to_say("Taking")
+            project = rig.project(f"worker{number}of{workers}", settings)
+            rig.start(project, "worker").wait_to_say("Taking steps")
         names = [f"--model=openai:model-{number}" for number in range(models)]
-        started = time.perf_counter()
-        command = rig.start(rig.project("desk", settings), "run", "--corpus", file, *names)
+        desk, started = rig.project(f"desk{workers}", settings), time.perf_counter()
+        command = rig.start(desk, "run", "--corpus", rig.folder / "rows.csv", *names)
         command.process.wait()
         seconds = time.perf_counter() - started
         command.finish()
-        if len(rig.server.chats) != models * rows:
-            sys.exit(f"{len(rig.server.chats)} requests were sent for {models * rows} questions.")
-        return seconds, tables(Store(f"{folder}/store"))
+    if (sent := len(rig.server.chats) - asked) != models * len(stored_answers(Store(store))):
+        sys.exit(f"Some of the {sent} requests were sent twice.")
+    return seconds, tables(Store(store))
 
 
 def main() -> None:
@@ -54,18 +50,20 @@ def main() -> None:
     given, is_met = parser.parse_args(), True
     for name in given.work or WORK:
         models, rows = WORK[name][0], round(WORK[name][1] * given.scale)
-        with tempfile.TemporaryDirectory() as folder:
-            programs, file = given.servers.resolve() / "bin", Path(folder, "rows.csv")
+        lines = (f"This is clue {n}.,{THINGS[n % 5]},{VARIETIES[n % 2]}" for n in range(rows))
+        with tempfile.TemporaryDirectory() as folder, open_rig(Path(folder)) as rig:
+            Path(folder, "rows.csv").write_text("\n".join(["text,label,variety", *lines]))
+            rig.server.latency = LATENCY_SECONDS
             (four, shared), (one, alone) = (
-                timed_run(programs, models, rows, workers, file) for workers in (4, 1)
+                timed_run(rig, given.servers.resolve() / "bin", models, count) for count in (4, 1)
             )
+        differing = sorted("/".join(key) for key in dict(shared.items() ^ alone.items()))
         print(
             f"{name}, {models * rows:,} requests: one worker {one:.0f} s, four {four:.0f} s, "
-            f"{one / four:.2f} times as fast. The tables are "
-            f"{'the same' if shared == alone else 'DIFFERENT'}.",
+            f"{one / four:.2f} times as fast. Tables that differ: {differing or 'none'}.",
             flush=True,
         )
-        is_met &= shared == alone and one / four >= TARGET
+        is_met &= not differing and one / four >= TARGET
     sys.exit(not is_met)
 
 

@@ -40,14 +40,18 @@ def side_by_side(errands: Sequence[Errand], threads: int) -> None:
         if errand.error and (others := ", ".join(under_way)):
             LOGGER.info("%s has failed. Its cause follows once %s has ended.", errand.title, others)
 
-    def attempt_in_thread(errand: Errand) -> None:
-        _STOPS.set((*_STOPS.get(), stop))
-        attempt(errand)
+    def attempt_aside(errand: Errand) -> None:
+        try:
+            attempt(errand)
+        except BaseException:  # Dagster may hand Ctrl-C to the run of any thread.
+            stop.set()
+            raise
 
     aside = [errand for errand in errands if errand.mostly_waits and len(errands) > 1]
     pool = ThreadPoolExecutor(max(threads, 1), "mmd3-errand")
+    token = _STOPS.set((*_STOPS.get(), stop))
     try:
-        futures = [pool.submit(copy_context().run, attempt_in_thread, one) for one in aside]
+        futures = [pool.submit(copy_context().run, attempt_aside, one) for one in aside]
         for errand in errands:
             if not (aside and errand.mostly_waits):
                 attempt(errand)
@@ -57,6 +61,7 @@ def side_by_side(errands: Sequence[Errand], threads: int) -> None:
             future.result()
     finally:
         stop.set()
+        _STOPS.reset(token)
         pool.shutdown(cancel_futures=True)
 
 

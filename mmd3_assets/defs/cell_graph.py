@@ -17,11 +17,11 @@ from mmd3_assets.defs.partitions import partitions_of
 from mmd3_assets.defs.runtime.instance import api_slots
 from mmd3_assets.defs.runtime.op_context import RESOURCE_KEYS
 from mmd3_assets.defs.runtime.recovery import PROCESS
-from mmd3_assets.defs.runtime.turns import claim_slots, wait_for_models
+from mmd3_assets.defs.runtime.turns import claim_slots, release_models, wait_for_models
 from mmd3_assets.frames import grouped
 from mmd3_assets.pipeline.models import version_at, versions_by_key
 from mmd3_assets.pipeline.plan import ADAPTERS
-from mmd3_assets.pipeline.shares import Share, do_share, shares_of, turn_of
+from mmd3_assets.pipeline.shares import Share, by_turn, do_share, shares_of
 from mmd3_assets.pipeline.stage import Stage
 from mmd3_assets.pipeline.workspace import Partition, Workspace
 from mmd3_assets.resources.gpu import GPU_POOL
@@ -30,6 +30,8 @@ from mmd3_assets.side_by_side import Errand, raise_first, side_by_side
 
 _Context = dg.AssetExecutionContext
 _UNPOOLED = "unpooled"
+# In a run of two such assets, the slot that one has claimed is used before the other claims one.
+_LAST = {"dagster/priority": "-1", "dagster-celery/priority": "0"}
 _POOLS = (GPU_POOL, API_POOL, _UNPOOLED)
 
 
@@ -54,6 +56,7 @@ class CellGraph:
 
         @self._op("record", ["start"], {output: dg.Out(dg.Nothing) for output in outputs})
         def record(context: _Context) -> Iterator[Any]:
+            release_models(context, self.name)
             with self.open(context) as work:
                 yield from self.announce(context, work)
 
@@ -83,8 +86,8 @@ class CellGraph:
         pooled = {pool: own for pool, own in cells.items() if pool != _UNPOOLED}
         run = context.instance.get_run_by_id(context.run.run_id)
         if pooled and run and PROCESS in run.tags:  # Otherwise a host's executor leads it.
-            turns = {turn_of(work, cell) for own in pooled.values() for cell in own}
-            wait_for_models(context, turns, on_worker=work.is_on_workers)
+            turns = [turn for own in pooled.values() for turn in by_turn(work, self.stage, own)]
+            wait_for_models(context, self.name, turns, on_worker=work.is_on_workers)
             if work.is_on_workers:
                 yield from self._shares(work, pooled)
             else:
@@ -113,11 +116,11 @@ class CellGraph:
         @self._op(pool, inputs, dg.Out(dg.Nothing), pool)
         def ensure(context: _Context) -> None:
             with self.open(context) as work:
-                models = grouped(_cells_by_pool(context, work)[pool], lambda cell: cell[0])
+                turns = by_turn(work, self.stage, _cells_by_pool(context, work)[pool])
                 waits = pool == API_POOL and self.stage.name != ADAPTERS.name
                 errands = [
-                    Errand(model, partial(self.stage.ensure, work, cells), waits)
-                    for model, cells in models.items()
+                    Errand(cells[0][0], partial(self.stage.ensure, work, cells), waits)
+                    for cells in turns.values()
                 ]
                 side_by_side(errands, api_slots(context.instance))
                 raise_first(errands)
@@ -125,12 +128,13 @@ class CellGraph:
         return ensure
 
     def _op(self, name: str, inputs: Sequence[str], out: Any, pool: str = _UNPOOLED) -> Any:
+        tags = {} if pool == _UNPOOLED else {"dagster-celery/queue": pool}
         return dg.op(
             name=f"{self.name}__{name}",
             ins={one: dg.In(dg.Nothing) for one in inputs},
             out=out,
             pool=None if pool == _UNPOOLED else pool,
-            tags=None if pool == _UNPOOLED else {"dagster-celery/queue": pool},
+            tags=_LAST if name == "route" else tags,
             required_resource_keys=RESOURCE_KEYS,
         )
 

@@ -1,6 +1,5 @@
 """Tell Dagster what a stored table holds and what its checks found."""
 
-import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,7 +19,6 @@ from mmd3_assets.storage import Manifest
 
 OFFENDERS, REPORT, FAILING_PARTITIONS = "offenders", "open the report", "failing partitions"
 _QUOTED_PARTITIONS = 5
-_FILTERS = threading.RLock()  # All threads share the warning filters.
 NOTHING: Any = dg.Nothing  # Tables go through the store, so no IO manager is needed.
 
 
@@ -155,7 +153,7 @@ def _check_target(context: dg.AssetExecutionContext, partition: str) -> CheckTar
 @contextmanager
 def without_api_stage_warnings() -> Iterator[None]:
     """The tested range of Dagster makes its preview APIs, such as checks by partition, safe."""
-    with _FILTERS, warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore", dg.PreviewWarning)
         warnings.simplefilter("ignore", dg.BetaWarning)
         yield

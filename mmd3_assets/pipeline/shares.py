@@ -18,18 +18,18 @@ _FEWEST_REQUESTS = 200  # Fewer are not worth a further step, and perhaps a furt
 
 
 class Share(NamedTuple):
-    model: str  # A digest, since a step's key can hold only letters, digits and underscores.
+    turn: str  # A digest, since a step's key can hold only letters, digits and underscores.
     number: int
     of: int
 
     @property
     def key(self) -> str:
-        return f"{self.model}_{self.number}_{self.of}"
+        return f"{self.turn}_{self.number}_{self.of}"
 
     @classmethod
     def parse(cls, key: str) -> "Share":
-        model, number, of = key.split("_")
-        return cls(model, int(number), int(of))
+        turn, number, of = key.split("_")
+        return cls(turn, int(number), int(of))
 
 
 def shares_of(
@@ -37,20 +37,21 @@ def shares_of(
 ) -> list[Share]:
     """None where one step would do as well."""
     shares = []
-    for model, own in _by_model(cells).items() if workers > 1 else ():
+    for turn, own in by_turn(work, stage, cells).items() if workers > 1 else ():
         count = 1
-        if stage.name == PREDICTIONS.name and not _is_batched(work, own):
+        is_one_model = len({cell[0] for cell in own}) == 1
+        if stage.name == PREDICTIONS.name and is_one_model and not _is_batched(work, own):
             requests = [request for request, _ in _requests(work, own)]
             answering = open_model(work, version_at(work.store, own[0][0]))
             missing = unanswered(requests, stored_replies(answering, work.store, requests))
             count = min(workers, max(len(missing) // _FEWEST_REQUESTS, 1))
-        shares += [Share(model, number, count) for number in range(1, count + 1)]
+        shares += [Share(turn, number, count) for number in range(1, count + 1)]
     return shares if len(shares) > 1 else []
 
 
 def do_share(work: Workspace, stage: Stage, cells: Sequence[Partition], share: Share) -> None:
     """A part only stores its replies. The cells are made from those, once all parts are done."""
-    own = _by_model(cells)[share.model]
+    own = by_turn(work, stage, cells)[share.turn]
     if share.of == 1:
         stage.ensure(work, own)
         return
@@ -62,16 +63,29 @@ def do_share(work: Workspace, stage: Stage, cells: Sequence[Partition], share: S
     ask(open_model(work, version), requests, work.store, progress)
 
 
-def turn_of(work: Workspace, cell: Partition) -> str:
-    """Two runs with the same value would pay twice, or overfill one queue of batches."""
-    if _is_batched(work, [cell]):
-        version = version_at(work.store, cell[0])
-        return fingerprint(version.address, version.source)[:12]
-    return fingerprint(work.corpus.name, cell[0])[:12]
+def by_turn(
+    work: Workspace, stage: Stage, cells: Sequence[Partition]
+) -> dict[str, list[Partition]]:
+    """Cells with the same key must not be made at the same time, in this run or in another."""
+    turns = {model: _turn(work, stage, model) for model in {cell[0] for cell in cells}}
+    return grouped(cells, lambda cell: fingerprint(turns[cell[0]])[:12])
 
 
-def _by_model(cells: Sequence[Partition]) -> dict[str, list[Partition]]:
-    return grouped(cells, lambda cell: fingerprint(cell[0])[:12])
+def _turn(work: Workspace, stage: Stage, model: str) -> object:
+    version, settings = version_at(work.store, model), work.settings
+    if version.kind == "openai":
+        has_budget = settings.budget.model_dump(exclude_none=True)
+        if has_budget and any(endpoint.batch for endpoint in settings.endpoints.values()):
+            return "budget"  # A batch claims its worst case for hours, which would stop the others.
+        if endpoint_of(settings, version).batch:
+            return version.address, version.source  # They share one queue at the host.
+    if stage.name != PREDICTIONS.name:
+        return work.corpus.name, model
+    # Versions that differ only in their tuning share their replies, and would each pay for them.
+    if version.kind == "openai":
+        return work.corpus.name, open_model(work, version).identity
+    weights = version.revision, version.adapter_revision, version.protocol.quantisation
+    return work.corpus.name, version.spec, weights
 
 
 def _is_batched(work: Workspace, cells: Sequence[Partition]) -> bool:

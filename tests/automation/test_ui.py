@@ -1,9 +1,11 @@
 """The Dagster UI in a real browser, against the real daemon, from an empty home."""
 
 import signal
+from contextlib import suppress
 from types import SimpleNamespace
 
 import dagster as dg
+import psutil
 import pytest
 
 from tests.automation.project import endpoint_table, listing
@@ -139,10 +141,23 @@ def test_a_new_user_finishes_every_job(project, server, webhook, monkeypatch):
     assert cells["model"].str[:5].value_counts().to_dict() == {"first": 8, "secon": 1, "third": 1}
 
 
-def test_a_killed_command_leaves_no_daemon_behind(project):
+def code_servers(project):
+    found = psutil.Process().children(recursive=True)
+    with suppress(psutil.NoSuchProcess):
+        return {
+            one for one in found if "grpc" in one.cmdline() and one.cwd() == str(project.folder)
+        }
+    return set()
+
+
+@pytest.mark.slow
+def test_a_dead_code_server_is_replaced_and_a_killed_command_leaves_nothing(project):
     project.configure('[[models]]\nspec = "hf:./absent"')
     with serving(project.folder, stop=signal.SIGKILL) as port:
         assert is_listening(port)
+        (first,) = wait_for(lambda: code_servers(project))
+        first.kill()
+        assert wait_for(lambda: code_servers(project) - {first})
     assert not is_listening(port)
 
 

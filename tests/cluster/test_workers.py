@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import ssl
 import subprocess
 import time
 import urllib.request
@@ -12,8 +13,12 @@ from pathlib import Path
 
 import dagster as dg
 import pytest
+from celery import Celery
 
+from mmd3_assets.defs.runtime.cluster.broker import celery_options
 from mmd3_assets.defs.runtime.instance import open_instance
+from mmd3_assets.servers import open_redis
+from mmd3_assets.settings.hardware import Cluster
 from mmd3_assets.settings.loading import load_settings
 from mmd3_assets.storage import Store
 from tests.cluster.servers import BUCKET, HOST, free_ports, running_servers
@@ -122,7 +127,14 @@ def test_ctrl_c_stops_the_step_and_a_stopped_worker_hands_it_back(rig, project, 
         asker.finish()
     command.wait_to_say("stopped, so ")
     command.wait_to_say("`mmd3 worker --queue api` starts one")
-    command.kill()
+    assert open_redis(Cluster()).delete("mmd3:api")
+    assert "A step was lost between Redis and a worker" in command.finish(1).said
+
+
+def test_a_tls_url_is_accepted(monkeypatch):
+    monkeypatch.setenv("MMD3_REDIS_URL", f"rediss://{HOST}:1/0")
+    backend = Celery(set_as_current=False, **celery_options(Cluster())).backend
+    assert backend.connparams["ssl_cert_reqs"] == ssl.CERT_REQUIRED
 
 
 def test_a_step_that_keeps_losing_its_worker_fails(rig, project, general):

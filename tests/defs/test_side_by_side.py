@@ -4,13 +4,22 @@ import shutil
 import signal
 import threading
 import time
+import uuid
 
 import dagster as dg
 import pytest
 
+from mmd3_assets.defs.definitions import own_definitions
+from mmd3_assets.defs.partitions import RANGE_END, RANGE_START
+from mmd3_assets.defs.runtime.engine import QUIET
+from mmd3_assets.defs.runtime.executor import attending
 from mmd3_assets.defs.runtime.instance import open_instance
+from mmd3_assets.defs.runtime.recovery import process_tag
 from mmd3_assets.models.hosted.ledger import Ledger
+from mmd3_assets.models.hosted.pacing import shared_pacer
 from mmd3_assets.models.registry import Registry
+from mmd3_assets.settings.hosted import Endpoint
+from mmd3_assets.settings.loading import load_settings
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.side_by_side import Errand, pause, side_by_side
 from tests.commands import Project
@@ -104,6 +113,47 @@ def test_models_share_one_budget_and_do_not_stop_each_other_early(project, serve
     assert len(server.chats) == 3 * ROWS
 
 
+def test_versions_that_share_their_replies_pay_for_them_once(project, server):
+    server.latency = 0.01
+    twins = '[[models]]\nspec = "openai:a"\nname = "{}"\ncandidates = "{}"\n'
+    settle(project, server, twins.format("one", "own") + twins.format("two", "shared"))
+    project("run")
+    assert len(Registry(store_of(project.folder)).all()) == 2 and len(server.chats) == ROWS
+
+
+def test_batches_take_turns_within_a_budget_that_is_enough_for_both(project, server):
+    project("run", *hosted("sizing"))
+    used = Ledger(store_of(project.folder), "").month_usage().tokens
+    settle(project, server, f"batch = true\npoll_seconds = 0.2\n[budget]\ntokens = {3 * used}")
+    project("run", *hosted("a", "b"))
+    assert len(project.table("predictions")) == 3 * ROWS
+
+
+def test_one_model_s_retry_after_holds_back_the_others(tmp_path):
+    endpoint, settings = Endpoint(base_url="http://127.0.0.1:1/v1"), Settings(home=tmp_path)
+    first, second = shared_pacer(endpoint, settings), shared_pacer(endpoint, settings)
+    assert second.take_turn(0, tokens=1)
+    first.hold_back(0, 500)
+    assert not second.take_turn(0, tokens=1) and 400 < second.next_at <= 500
+
+
+def test_a_run_of_two_corpora_does_not_wait_for_its_own_slot(built, project, server):
+    shutil.copy(built.folder / "rows.csv", project.folder / "twin.csv")
+    project("build", "--corpus", "twin.csv")
+    (project.folder / "plain.py").write_text("def answer(asked):\n    return ['yes'] * len(asked)")
+    project("models", "add", "python:plain:answer")
+    settings = load_settings(project.folder / "mmd3.toml", home=project.home)
+    job = own_definitions(settings).resolve_implicit_global_asset_job_def()
+    cells = [key for key in job.asset_layer.executable_asset_keys if key.path[-1] == "predictions"]
+    with open_instance(settings) as instance, attending(instance, run_id := str(uuid.uuid4())):
+        (model,) = instance.get_dynamic_partitions("mmd3_models")
+        tags = process_tag() | dict.fromkeys((RANGE_START, RANGE_END), f"{model}|classify.en-US")
+        made = job.execute_in_process(
+            QUIET, instance=instance, asset_selection=cells, tags=tags, run_id=run_id
+        )
+    assert len(made.get_asset_materialization_events()) == len(cells) == 2
+
+
 def test_a_misspelt_model_leaves_and_the_other_s_answers_stay(project, server):
     def script(call):
         wait_until(lambda: len(models_asked(server)) == 2, lambda: "both models")
@@ -136,6 +186,23 @@ def test_ctrl_c_stops_every_model(project, server):
         stopped = instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE]))
         assert len(stopped) == 2
         assert all("Interrupt" in str(instance.all_logs(run.run_id)) for run in stopped)
+
+
+def test_no_batch_is_submitted_after_ctrl_c(project, server):
+    main, uploads = threading.get_ident(), []
+
+    def interrupt_the_second_upload(call):
+        if call.path.endswith("/files"):
+            uploads.append(call)
+            if len(uploads) == 2:
+                signal.pthread_kill(main, signal.SIGINT)
+            wait_until(lambda: len(uploads) == 2, lambda: "both uploads")
+            time.sleep(1)
+
+    server.before = interrupt_the_second_upload
+    settle(project, server, "batch = true")
+    project("run", *hosted("a", "b"), expect=130)
+    assert len(uploads) == 2 and not server.batches
 
 
 def test_after_a_failure_only_its_own_group_is_held_back():

@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -100,6 +101,8 @@ def instance_folder(settings: Settings) -> Path:
 @contextmanager
 def open_instance(settings: Settings) -> Iterator[dg.DagsterInstance]:
     """With the runs of dead processes failed, and their slots free."""
+    for stage in (dg.PreviewWarning, dg.BetaWarning):  # For good, as threads share the filters.
+        warnings.simplefilter("ignore", stage)
     folder, is_open = instance_folder(settings), False
     try:
         with _setting_up(settings, folder):

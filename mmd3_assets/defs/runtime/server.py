@@ -12,6 +12,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
 import uvicorn
@@ -87,8 +88,11 @@ def _reload_if_asked(workspace: internals.WorkspaceProcessContext, folder: Path)
 
 
 def _reload_if_mended(workspace: internals.WorkspaceProcessContext) -> None:
-    """No sensor runs in a location that failed to load, so none could ask for this."""
-    if workspace.has_code_location_error(_DEFINITIONS):
+    """No sensor runs in a location that failed to load or has died, so none could ask for this."""
+    try:
+        location: Any = workspace.create_request_context().get_code_location(_DEFINITIONS)
+        location.client.ping("")
+    except dg.DagsterError:
         settings = load_settings()
         offered_corpora(settings, Store(settings.store_location))
         workspace.reload_code_location(_DEFINITIONS)

@@ -7,17 +7,18 @@ from collections.abc import Collection, Mapping
 import dagster as dg
 
 from mmd3_assets.defs.runtime.recovery import UNFINISHED, recover
+from mmd3_assets.hashing import fingerprint
 from mmd3_assets.progress import LOGGER
 from mmd3_assets.side_by_side import pause
 
-_ASKING = "mmd3/asking"  # A run's tag, which counts only until the run ends.
+_ASKING = "mmd3/asking-"  # Starts a run's tag, which counts only until the run ends.
 _WAIT_SECONDS, _RETRY_SECONDS = 0.5, 10
 _MOST_RETRIES = 1_000_000
 _CLAIMING = threading.Lock()  # SQLite would give two threads the same slot.
 
 
 def wait_for_models(
-    context: dg.AssetExecutionContext, turns: Collection[str], *, on_worker: bool
+    context: dg.AssetExecutionContext, asset: str, turns: Collection[str], *, on_worker: bool
 ) -> None:
     """Each run writes its claim and then reads the others', so of two one at least steps back."""
     instance, run_id = context.instance, context.run.run_id
@@ -25,15 +26,14 @@ def wait_for_models(
 
     def rival() -> str:
         runs = (run for run in instance.get_runs(UNFINISHED) if run.run_id != run_id)
-        claims = {run.run_id: set(run.tags.get(_ASKING, "").split()) for run in runs}
-        return next((other for other, own in claims.items() if own.intersection(turns)), "")
+        return next((run.run_id for run in runs if _claims(run).intersection(turns)), "")
 
     while True:
         if not (other := rival()):
-            instance.add_run_tags(run_id, {_ASKING: " ".join(turns)})
+            instance.add_run_tags(run_id, {_tag(asset): " ".join([run_id, *turns])})
             if not (other := rival()):
                 return
-            instance.add_run_tags(run_id, {_ASKING: ""})
+            release_models(context, asset)
         if recover(instance):
             continue
         if not has_said:
@@ -42,6 +42,20 @@ def wait_for_models(
         if on_worker:  # The other run may need this very worker.
             raise dg.RetryRequested(_MOST_RETRIES, _RETRY_SECONDS * random.uniform(0.5, 1))
         pause(_WAIT_SECONDS * random.uniform(0.5, 1))
+
+
+def release_models(context: dg.AssetExecutionContext, asset: str) -> None:
+    context.instance.add_run_tags(context.run.run_id, {_tag(asset): "none"})
+
+
+def _tag(asset: str) -> str:
+    return _ASKING + fingerprint(asset)[:8]
+
+
+def _claims(run: dg.DagsterRun) -> set[str]:
+    """Each starts with its run's id, since a run that is executed again inherits the tags."""
+    own = (v for k, v in run.tags.items() if k.startswith(_ASKING) and v.startswith(run.run_id))
+    return set(" ".join(own).split())
 
 
 def claim_slots(context: dg.AssetExecutionContext, steps: Mapping[str, str]) -> None:

@@ -20,6 +20,7 @@ from mmd3_assets.models.hosted.jobs import Jobs
 from mmd3_assets.models.hosted.ledger import Ledger
 from mmd3_assets.models.hosted.outcomes import Completion
 from mmd3_assets.models.hosted.usage import Usage, total
+from mmd3_assets.side_by_side import heed_stop
 from mmd3_assets.storage.records import Records
 
 _MOST_RETRIES = 2  # Each can take a day.
@@ -90,6 +91,7 @@ class BatchAsking:
                 break
             bodies[key] = body
         for lines in input_files(bodies):
+            heed_stop()
             name = f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}"
             held = total(worst_cases[key] for key in lines)
             try:
@@ -114,6 +116,7 @@ class BatchAsking:
 
     def _create(self, name: str, lines: dict[str, bytes], held: Usage) -> str:
         file_id = self._api.patiently(partial(self._api.upload, b"".join(lines.values()), "batch"))
+        heed_stop()
         sent = {key: self._owed[key].sent for key in lines}
         record: Json = {"file": file_id, "entry": self._ledger.new_entry(), "sent": sent}
         self._records.put(name, record)

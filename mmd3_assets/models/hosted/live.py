@@ -169,7 +169,7 @@ class LiveAsking:
                 now = time.monotonic()
                 if asked >= _NOTABLE_WAIT_SECONDS and self._pacer.next_at <= now:
                     logger.warning("Waiting %.0f s, as asked (%s)", asked, outcome.message)
-                self._pacer.pause_until(now + asked)  # The limit is on the whole account.
+                self._pacer.hold_back(now, asked)
 
     def _judge(self, attempt: Attempt, outcome: Completion | Fault) -> Reply | None:
         with self._state:

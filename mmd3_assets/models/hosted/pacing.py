@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
+from typing import cast
 
 from filelock import FileLock
 
@@ -17,7 +18,8 @@ from mmd3_assets.settings.hosted import Endpoint
 from mmd3_assets.settings.root import Settings
 
 # Takes the endpoint for so many seconds and gives 0, or gives how long another still has it.
-Take = Callable[[float], float]
+# With True, it takes it even so, unless the other has it for longer.
+Take = Callable[[float, bool], float]
 
 _redis = cache(open_redis)
 
@@ -34,9 +36,15 @@ class Pacer:
         """If not, `next_at` says when to try again."""
         shares = zip((1, tokens), self._limits, strict=True)
         span = max(60 * count / limit if limit else 0 for count, limit in shares)
-        wait = self._take(span) if span and self._take else 0
+        wait = self._take(span, False) if self._take else 0
         self.pause_until(now + (wait or span))
         return not wait
+
+    def hold_back(self, now: float, seconds: float) -> None:
+        """As the server has asked. Its limit is on the whole account."""
+        self.pause_until(now + seconds)
+        if self._take:
+            self._take(seconds, True)
 
     def pause_until(self, moment: float) -> None:
         self.next_at = max(self.next_at, moment)
@@ -51,20 +59,26 @@ def shared_pacer(endpoint: Endpoint, settings: Settings) -> Pacer:
     return Pacer(endpoint, partial(_take_in_file, settings.home / "pace" / account))
 
 
-def _take_in_redis(cluster: Cluster, key: str, seconds: float) -> float:
+def _take_in_redis(cluster: Cluster, key: str, seconds: float, insists: bool) -> float:
+    redis, milliseconds = _redis(cluster), math.ceil(seconds * 1000)
     with reaching_redis(cluster):
-        both = _redis(cluster).pipeline().set(key, 1, nx=True, px=math.ceil(seconds * 1000))
-        is_taken, milliseconds = both.pttl(key).execute()
-    return 0 if is_taken else max(milliseconds, 1) / 1000
+        if milliseconds and redis.set(key, 1, nx=True, px=milliseconds):
+            return 0
+        left = cast(int, redis.pttl(key))
+        if insists and left < milliseconds:
+            redis.set(key, 1, px=milliseconds)
+    return max(left, 1 if seconds else 0) / 1000
 
 
-def _take_in_file(path: Path, seconds: float) -> float:
+def _take_in_file(path: Path, seconds: float, insists: bool) -> float:
     # In a home that cannot be written, as a host's may be, each process keeps the limit alone.
     with suppress(OSError), FileLock(path.with_suffix(".lock"), poll_interval=0.001):
         now = time.time()
         with suppress(FileNotFoundError, ValueError):  # A kill can leave it empty.
             taken, free = map(float, path.read_text().split())
-            if taken <= now < free:  # Not if the clock was set back.
+            # Not if the clock was set back.
+            if taken <= now and now + seconds * insists < free:
                 return free - now
-        path.write_text(f"{now} {now + seconds}")
+        if seconds:
+            path.write_text(f"{now} {now + seconds}")
     return 0

@@ -28,8 +28,12 @@ def celery_options(cluster: Cluster) -> dict[str, Any]:
         "worker_enable_remote_control": False,
         "broker_connection_max_retries": None,
         "broker_transport_options": transport,
+        "result_backend_transport_options": {"global_keyprefix": PREFIX},
     }
-    return {"broker": redis_url(cluster), "backend": redis_url(cluster), "config_source": settings}
+    url = backend = redis_url(cluster)
+    if url.startswith("rediss:") and "ssl_cert_reqs" not in url:  # Its results insist on a choice.
+        backend += f"{'&' if '?' in url else '?'}ssl_cert_reqs=required"
+    return {"broker": url, "backend": backend, "config_source": settings}
 
 
 def order_key(run_id: str) -> str:
@@ -57,6 +61,9 @@ class Broker:
 
     def workers(self, queue: str) -> int:
         return self.redis.zcount(f"{PREFIX}workers:{queue}", self.redis.time()[0], "+inf")
+
+    def holds_steps(self) -> bool:
+        return bool(self.redis.exists(UNACKED, *(PREFIX + queue for queue in QUEUES)))
 
     def unserved_queues(self) -> set[str]:
         return {q for q in QUEUES if self.redis.llen(PREFIX + q) and not self.workers(q)}

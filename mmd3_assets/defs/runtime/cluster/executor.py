@@ -16,6 +16,7 @@ from dagster_celery import celery_executor
 
 from mmd3_assets.defs.runtime.cluster.broker import Broker, celery_options, order_key
 from mmd3_assets.defs.runtime.executor import Attended
+from mmd3_assets.defs.runtime.recovery import recover
 from mmd3_assets.errors import WorkError
 from mmd3_assets.progress import LOGGER, relay
 from mmd3_assets.settings.loading import settings_text
@@ -46,6 +47,8 @@ class _OnWorkers(Attended):
         self._order = json.dumps({"release": version("mmd3"), "settings": settings_text(settings)})
         self._cursor: str | None = None
         self._unserved: set[str] = set()
+        self._sent: set[str | None] = set()
+        self._sure_at = time.monotonic()
 
     def lead(self, context: Any, events: Iterator[dg.DagsterEvent]) -> Iterator[dg.DagsterEvent]:
         key, silence = order_key(context.run_id), round(self._cluster.silence_seconds * 1000)
@@ -59,10 +62,14 @@ class _OnWorkers(Attended):
                         connection.default_channel.qos.restore_visible(interval=1)
                         self._show_log(context)
                         self._say_if_waiting(broker)
+                        self._watch(context, broker)
                         heed_stop()
                     elif _is_interruption(event):  # It would wait for steps that no worker has.
                         raise dg.DagsterExecutionInterruptedError
                     else:
+                        is_sent = event.is_engine_event and event.engine_event_data.marker_start
+                        (self._sent.add if is_sent else self._sent.discard)(event.step_key)
+                        self._sure_at = time.monotonic()
                         yield event
             except dg.DagsterSubprocessError as error:
                 message = error.subprocess_error_infos[0].message
@@ -79,6 +86,19 @@ class _OnWorkers(Attended):
             is_dagster_s = entry.is_dagster_event or entry.user_message.startswith(_DAGSTER_S_OWN)
             if entry.step_key and entry.level >= logging.INFO and not is_dagster_s:
                 relay(entry.level, entry.user_message)
+
+    def _watch(self, context: Any, broker: Broker) -> None:
+        """Celery cannot deliver again what it never saw arrive, or what Redis has forgotten."""
+        if self._sent and broker.holds_steps():
+            self._sure_at = time.monotonic()
+        elif time.monotonic() - self._sure_at > broker.silence_seconds:
+            if self._sent:
+                raise WorkError(
+                    "A step was lost between Redis and a worker. What had finished is kept: run "
+                    "the same command again."
+                )
+            recover(context.instance)  # It waits for a slot, which a dead run may hold.
+            self._sure_at = time.monotonic()
 
     def _say_if_waiting(self, broker: Broker) -> None:
         for queue in sorted(broker.unserved_queues() - self._unserved):

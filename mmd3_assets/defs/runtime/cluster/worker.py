@@ -122,7 +122,12 @@ class _Delivery:
                 self._is_dropped = True
                 signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
 
-        with repeating(beat, _BEAT_SECONDS):
+        def notice_end() -> None:
+            """Or a killed command's step would go on asking beside the next command's."""
+            if (run := self.instance.get_run_by_id(self._run_id)) and run.is_finished:
+                redis.delete(order_key(self._run_id))
+
+        with repeating(beat, _BEAT_SECONDS), repeating(notice_end, 2):
             yield
 
     def _after_interrupt(self) -> Exception:
