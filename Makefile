@@ -7,15 +7,24 @@ CHECK_PYTHON := import sys; v = sys.version_info; sys.exit(not (3, 11) <= v[:2] 
 	make PYTHON=python3.13' % (sys.executable, v[0], v[1]))
 CORPUS_FLAG := $(if $(CORPUS),--corpus "$(CORPUS)")
 
-.PHONY: run test install ui lint types bench servers cluster-test soak
+.PHONY: run test slow-test range-test install ui lint types bench servers cluster-test \
+	workers-bench soak
 
 run: $(INSTALLED)
 	$(BIN)/mmd3 run $(CORPUS_FLAG)
 
-# More workers than two cores, as the tests of the UI and the daemon mostly wait.
+PYTEST = MMD3_SERVERS="$(SERVERS)" OMP_NUM_THREADS=1 $(BIN)/pytest --ignore tests/cluster \
+	--dist loadfile --no-loadscope-reorder
+
 test: $(INSTALLED)
-	MMD3_SERVERS="$(SERVERS)" OMP_NUM_THREADS=1 $(BIN)/pytest --ignore tests/cluster \
-		--numprocesses 4 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) --numprocesses 2 -m "not slow"
+
+# More workers than two cores, as the tests of the UI and the daemon often wait.
+slow-test: $(INSTALLED)
+	$(PYTEST) --numprocesses 3 -m slow
+
+range-test: $(INSTALLED)
+	.ci/dagster-ends
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/race.py $(CORPUS_FLAG)
@@ -27,6 +36,9 @@ servers:
 
 cluster-test: $(INSTALLED) servers
 	MMD3_SERVERS="$(SERVERS)" $(BIN)/pytest tests/cluster
+
+workers-bench: $(INSTALLED) servers
+	$(BIN)/python -m benchmarks.workers --servers "$(SERVERS)"
 
 soak: $(INSTALLED)
 	$(BIN)/python -m benchmarks.soak

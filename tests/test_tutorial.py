@@ -38,6 +38,7 @@ def test_it_leads_from_a_block_to_a_pass(project):
                 codes.append(int(line.partition("# exits with ")[2] or 0))
                 said += project(*words, expect=codes[-1]).out
                 is_tuned |= "--tune" in words
+    assert said.count("Before tuning") == 1
     assert codes == [0, 3, 0, 0, 0]
     report = (project.folder / "report.html").read_text()
     assert all(words in report for words in ("Why it fails", "The opening scene was dope"))

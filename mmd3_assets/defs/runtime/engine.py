@@ -83,7 +83,7 @@ class DagsterEngine:
     def _job(self, work: Workspace, assets: list[dg.AssetKey]) -> Any:
         if work.is_on_workers:
             chosen = work.settings.model_copy(update={"corpus": work.corpus.location})
-            return rebuildable_job(chosen, assets, uuid.uuid4().hex)
+            return rebuildable_job(chosen, assets, work.order.command or uuid.uuid4().hex)
         if (key := (work.corpus.name, *work.settings.tuning.pools)) not in self._jobs:
             definitions = asset_definitions(work.settings, [work.corpus])
             self._jobs[key] = definitions.resolve_implicit_global_asset_job_def()

@@ -132,7 +132,9 @@ def results_of(evidence: Evidence, assessment: Assessment, models: Collection[st
     marks = (marks_of(row) for name in names for row in metrics[name])
     rows = [row for model in shown for row in model.rows]
     gap_marks = (figure.marks for row in rows for figure in row.figures.values())
-    legend = _reading(rows) + slices.legend((row.label for row in rows), (*marks, *gap_marks))
+    by_category = (row.values() for model in shown for row in model.categories.rows.values())
+    all_marks = (*marks, *gap_marks, *(figure.marks for row in by_category for figure in row))
+    legend = _reading(rows) + slices.legend((row.label for row in rows), all_marks)
     return Results(shown, legend, evidence.corpus.notice, evidence.corpus.tasks)
 
 

@@ -79,7 +79,9 @@ def _model_grids(model: ModelResults, tasks: Sequence[Task]) -> list[Grid]:
     """The tasks side by side; with PT, FT and Δ, a table for each task and metric."""
     if model.stages == (PT,) and any(map(model.answered, tasks)):
         columns = columns_of(model.stages, tasks)
-        return [results_grid(model, columns, [Heading(c.task.upper(), c.metric) for c in columns])]
+        headings = [Heading(column.task.upper(), column.metric) for column in columns]
+        caption = "Before tuning" if model.changes or model.transfer else ""
+        return [results_grid(model, columns, headings, caption)]
     columns = columns_of(model.stages, filter(model.answered, tasks))
     return [
         results_grid(model, own, [Heading(column.stage) for column in own], caption)

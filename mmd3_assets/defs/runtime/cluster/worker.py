@@ -29,7 +29,8 @@ from mmd3_assets.defs.runtime.cluster.broker import (
     celery_options,
     order_key,
 )
-from mmd3_assets.defs.runtime.recovery import repeating
+from mmd3_assets.defs.runtime.recovery import PROCESS, repeating
+from mmd3_assets.defs.tags import COMMAND
 from mmd3_assets.errors import WorkError
 from mmd3_assets.progress import LOGGER
 from mmd3_assets.settings.root import Settings
@@ -105,7 +106,8 @@ class _Delivery:
             raise WorkError("its Postgres does not hold the run. All must use the same database.")
         own = self.settings.model_dump(include=_OWN_SETTINGS)
         settings = Settings.model_validate(json.loads(order["settings"]) | own)
-        job = rebuildable_job(settings, run.asset_selection or (), run.run_id)
+        command = f"{run.tags.get(PROCESS)} {run.tags.get(COMMAND, run.run_id)}"
+        job = rebuildable_job(settings, run.asset_selection or (), command)
         instance = json.loads(dg.serialize_value(self.instance.get_ref()))
         return self.task.run(self.packed | {"instance_ref": instance}, job.to_dict())
 
