@@ -79,4 +79,6 @@ def sample(_built_sample, tmp_path):
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: item.get_closest_marker("slow") is None)
+    """The longest files start first, so that none is left to run alone at the end."""
+    longest = ("test_ui.py", "test_suites.py", "test_docs.py")
+    items.sort(key=lambda item: item.path.name not in longest)

@@ -1,5 +1,7 @@
 """The form, keys typed as partitions, and [[models]]."""
 
+import pytest
+
 from mmd3_assets.automation.evaluations import waiting_evaluations
 from mmd3_assets.defs.columns import COLUMNS
 from mmd3_assets.models.registry import newest_versions
@@ -8,6 +10,8 @@ from tests.automation.project import failure_of, listing, skip_time
 from tests.cli.releases import SIGNED
 from tests.commands import Project as Command
 from tests.scripted_openai import ScriptedOpenAI
+
+pytestmark = pytest.mark.slow
 
 
 def declared(name, spec="openai:first"):

@@ -12,6 +12,8 @@ from mmd3_assets.corpora.catalogue import chosen_corpus
 from mmd3_assets.defs.runtime.instance import instance_folder
 from tests.models.local_models import save_tiny_model
 
+pytestmark = pytest.mark.slow
+
 PATIENCE_SECONDS = 400
 
 

@@ -4,6 +4,8 @@ from tests.automation.project import BASE, endpoint_table, listing
 from tests.corpora.labelled.builders import tickets
 from tests.models.local_models import save_tiny_classifier
 
+pytestmark = pytest.mark.slow
+
 DATA = ["rows", "splits", "candidates", "questions"]
 
 

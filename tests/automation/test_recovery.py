@@ -1,6 +1,7 @@
 """When an input is as it was again, the graph goes green by itself and the next break alerts."""
 
 import dagster as dg
+import pytest
 from starlette.applications import Starlette
 from starlette.testclient import TestClient
 
@@ -11,6 +12,8 @@ from tests.cli.releases import right_label
 from tests.commands import Project as Command
 from tests.corpora.labelled.builders import tickets
 from tests.scripted_openai import error
+
+pytestmark = pytest.mark.slow
 
 CELL = ("chat/predictions", "first|classify.en-US")
 

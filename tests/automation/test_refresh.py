@@ -14,6 +14,8 @@ from tests.commands import Project as Command
 from tests.corpora.taboo.builders import write_rows
 from tests.scripted_openai import error
 
+pytestmark = pytest.mark.slow
+
 DATA = ["masked_games", "splits", "candidates", "questions"]
 WATCH = '[[watch]]\nspec = "openai:chat*"\ntasks = ["twp"]\nsplit = "all"\n'
 BUDGET = "[budget]\nmonthly_tokens = 1000000\n"

@@ -13,6 +13,8 @@ from tests.automation.project import endpoint_table, listing, skip_time
 from tests.models.local_models import use_hub_at
 from tests.scripted_openai import DROPPED, Response, error
 
+pytestmark = pytest.mark.slow
+
 
 def save_checkpoint(folder, seed, config="config.json"):
     folder.mkdir(parents=True, exist_ok=True)

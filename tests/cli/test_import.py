@@ -3,6 +3,8 @@ import json
 import pandas as pd
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 def accuracy(project):
     return project.table("metrics").query("metric == 'accuracy'").set_index("subset")

@@ -13,6 +13,8 @@ from tests.models.local_models import save_tiny_classifier, save_tiny_model
 from tests.scripted_openai import ScriptedOpenAI
 from tests.stats.builders import only
 
+pytestmark = pytest.mark.slow
+
 DISTILBERT = "hf:distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 

@@ -11,6 +11,8 @@ from mmd3_assets.storage import Store
 from tests.corpora.labelled.builders import TEAMS, tickets
 from tests.scripted_openai import ScriptedOpenAI
 
+pytestmark = pytest.mark.slow
+
 ROWS = tickets(200)
 NUMBER = ROWS["pair_id"].str[1:].astype(int)
 SIGNED = ("--by", "Release owner", "--reason", "A small pilot.", "--expires", "2999-01-01")

@@ -10,6 +10,8 @@ from tests.commands import oracle
 from tests.models.local_models import save_tiny_model
 from tests.scripted_openai import ScriptedOpenAI, error
 
+pytestmark = pytest.mark.slow
+
 TWO_SUBSETS = ("--subset", "en-US", "--subset", "en-IN")
 ONE_CELL = ("--subset", "en-US", "--task", "twp")
 NO_WAITING = "[endpoints.default]\npoll_seconds = 0.01\n"

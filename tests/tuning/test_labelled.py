@@ -12,6 +12,8 @@ from mmd3_assets.checks.tuning import check_leaks, copies_of_tests
 from mmd3_assets.tuning.adapters import RECORD, Tie
 from tests.models.local_models import save_tiny_classifier, save_tiny_model
 
+pytestmark = pytest.mark.slow
+
 MANUAL = Path(__file__).parent.parent.parent / "docs/tuning.md"
 WORDS = {"en-US": ("hot water", "it flies"), "en-IN": ("for tea", "on a string")}
 LABELS = ("kettle_and_pot", "kite")

@@ -18,6 +18,8 @@ from tests.defs.recovery.rig import (
     tables,
 )
 
+pytestmark = pytest.mark.slow
+
 STOPPED = "Stopped. What had finished is kept: the same command resumes.\n"
 
 

@@ -17,6 +17,8 @@ from mmd3_assets.settings.hosted import Endpoint
 from tests.models.hosted.gguf_model import write_gguf
 from tests.models.hosted.making import hosted, wait_until
 
+pytestmark = pytest.mark.slow
+
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 KEY = "made-up-key"
 
