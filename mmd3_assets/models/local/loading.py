@@ -11,6 +11,7 @@ from mmd3_assets.models.local.failures import loading_errors
 from mmd3_assets.models.local.four_bit import import_bitsandbytes
 from mmd3_assets.models.local.placement import device_maps_for, first_that_loads
 from mmd3_assets.models.local.quantising import quantisation_options
+from mmd3_assets.models.local.widening import load_widened
 from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.models.revisions import model_folder
 from mmd3_assets.settings.hardware import Hardware
@@ -78,19 +79,22 @@ def _load_weights(kind: Any, version: ModelVersion, hardware: Hardware, purpose:
     import torch
 
     folder, dtype = _base_folder(version), getattr(torch, hardware.chosen_dtype())
-    options = quantisation_options(version, _config(folder), dtype)
+    config = _config(folder)
+    quantising = quantisation_options(version, config, dtype)
 
     def load(device_map: str) -> Any:
-        return kind.from_pretrained(
-            folder,
-            dtype=dtype,
-            device_map=device_map,
-            use_safetensors=True,
-            trust_remote_code=False,
-            output_loading_info=True,
-            ignore_mismatched_sizes=True,  # Refused below, where the weight can be named.
-            **options,
-        )
+        options = {
+            "dtype": dtype,
+            "device_map": device_map,
+            "use_safetensors": True,
+            "trust_remote_code": False,
+            "output_loading_info": True,
+            "ignore_mismatched_sizes": True,  # Refused below, where the weight can be named.
+        }
+        is_widened = device_map == "cpu" and dtype == torch.float32 and not quantising
+        if is_widened and (loaded := load_widened(kind, folder, config, options)):
+            return loaded
+        return kind.from_pretrained(folder, **options, **quantising)
 
     four_bit = version.protocol.quantisation == "nf4"
     network, report = first_that_loads(load, device_maps_for(folder, hardware, four_bit=four_bit))

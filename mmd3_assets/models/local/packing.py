@@ -1,11 +1,15 @@
-"""Linear layers on oneDNN, which outruns torch's default float32 kernels on many CPUs."""
+"""The weights of linear layers, laid out for the quickest float32 products on this CPU."""
 
 from typing import Any
 
 import psutil
 import torch
 
+from mmd3_assets.models.local.memory import reuse_memory
+
 _TYPICAL_ROWS = 512
+_SMALL_MODEL_BYTES = 10**9  # Up to here, the time that halved weights cost matters more.
+_CACHED_BYTES = 24 * 2**20  # A larger layer would be widened into fresh pages, which is slow.
 
 
 class PackedLinear(torch.nn.Module):
@@ -19,6 +23,27 @@ class PackedLinear(torch.nn.Module):
     def forward(self, rows: torch.Tensor) -> torch.Tensor:
         return torch.ops.mkldnn._linear_pointwise(rows, self.packed, self.bias, "none", [], "")
 
+    def dense(self) -> torch.Tensor:
+        return self.packed.to_dense()
+
+
+class HalvedLinear(torch.nn.Module):
+    """Holds a weight in the 16 bits that it was published in. Its products are still float32."""
+
+    def __init__(self, halved: torch.Tensor, bias: torch.nn.Parameter | None) -> None:
+        super().__init__()
+        self.on_onednn = prefers_onednn()
+        self.halved = halved if self.on_onednn else _by_columns(halved)
+        self.bias = bias
+
+    def forward(self, rows: torch.Tensor) -> torch.Tensor:
+        if self.on_onednn:
+            return torch.ops.mkldnn._linear_pointwise(rows, self.dense(), self.bias, "none", [], "")
+        return torch.nn.functional.linear(rows, self.dense(), self.bias)
+
+    def dense(self) -> torch.Tensor:
+        return self.halved.float()
+
 
 def can_pack(weight: torch.Tensor) -> bool:
     return (
@@ -29,22 +54,46 @@ def can_pack(weight: torch.Tensor) -> bool:
     )
 
 
-def pack(module: Any) -> None:
-    for name in [name for name, _ in module.named_children()]:
-        child = getattr(module, name)
-        if type(child) is torch.nn.Linear and can_pack(child.weight):
-            setattr(module, name, PackedLinear(child))
-        elif not hasattr(child, "base_layer"):  # PEFT reads the weights of the layers it wraps.
-            pack(child)
-        elif type(child.base_layer) is torch.nn.Linear and _is_plain_lora(child):
-            child.base_layer = PackedLinear(child.base_layer)
+def prefers_onednn() -> bool:
+    """torch's default, MKL, leaves AMD's AVX-512 unused. With AVX2 alone it is the quicker."""
+    return torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
+def pack(network: Any) -> None:
+    embeddings = {id(m.weight) for m in network.modules() if isinstance(m, torch.nn.Embedding)}
+    is_large = sum(weight.nbytes for weight in network.parameters()) > _SMALL_MODEL_BYTES
+
+    def packed(layer: Any) -> Any:
+        if type(layer) is not torch.nn.Linear or not can_pack(layer.weight):
+            return layer
+        if id(layer.weight) in embeddings:  # A tied head would be held twice.
+            return layer
+        if is_large and (halved := _halved(layer.weight.detach())) is not None:
+            return HalvedLinear(halved, layer.bias)
+        if prefers_onednn():
+            return PackedLinear(layer)
+        layer.weight.data = _by_columns(layer.weight.detach())
+        return layer
+
+    def visit(module: Any) -> None:
+        for name in [name for name, _ in module.named_children()]:
+            child = getattr(module, name)
+            if not hasattr(child, "base_layer"):
+                setattr(module, name, packed(child))
+                visit(child)
+            elif getattr(child, "lora_variant", None) == {}:
+                # Plain LoRA only calls its base layer. PEFT's other layers read its weights.
+                child.base_layer = packed(child.base_layer)
+
+    visit(network)
+    reuse_memory()
 
 
 def unpack(module: Any) -> None:
     for name in [name for name, _ in module.named_children()]:
         child = getattr(module, name)
-        if isinstance(child, PackedLinear):
-            setattr(module, name, _linear(child.packed.to_dense(), child.bias))
+        if isinstance(child, PackedLinear | HalvedLinear):
+            setattr(module, name, _linear(child.dense(), child.bias))
         else:
             unpack(child)
 
@@ -65,13 +114,19 @@ def expand_4bit(network: Any) -> None:
         network.set_submodule(name, _linear(weight.to(network.dtype), layer.bias))
 
 
+def _by_columns(weight: torch.Tensor) -> torch.Tensor:
+    """The same matrix, in the order that MKL reads more quickly."""
+    return weight.T.contiguous().T
+
+
+def _halved(weight: torch.Tensor) -> torch.Tensor | None:
+    """Only where no bit is lost."""
+    dtypes = (torch.bfloat16, torch.float16) if weight.nbytes <= _CACHED_BYTES else ()
+    return next((h for h in map(weight.to, dtypes) if torch.equal(h.float(), weight)), None)
+
+
 def _linear(weight: torch.Tensor, bias: torch.nn.Parameter | None) -> torch.nn.Linear:
     linear = torch.nn.Linear(weight.shape[1], weight.shape[0], bias=False, device="meta")
     linear.weight = torch.nn.Parameter(weight, requires_grad=False)
     linear.bias = bias
     return linear
-
-
-def _is_plain_lora(layer: Any) -> bool:
-    """Plain LoRA only calls its base layer."""
-    return getattr(layer, "lora_variant", None) == {} and can_pack(layer.base_layer.weight)

@@ -1,0 +1,34 @@
+"""When freed memory is kept for the next pass, and when it goes back to the system."""
+
+import ctypes
+import gc
+import platform
+
+import torch
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # As glibc's mallopt numbers them.
+_LARGEST_REUSED = 32 * 2**20
+
+
+def reuse_memory() -> None:
+    """Otherwise each layer's products may land in fresh pages, which the system must clear.
+
+    These are the limits that glibc reaches by itself, but only once it has freed so large a block.
+    """
+    if _has_glibc():
+        ctypes.CDLL(None).mallopt(_MMAP_THRESHOLD, _LARGEST_REUSED)
+        ctypes.CDLL(None).mallopt(_TRIM_THRESHOLD, 2 * _LARGEST_REUSED)
+
+
+def free_memory() -> None:
+    gc.collect()
+    if _has_glibc():
+        ctypes.CDLL(None).malloc_trim(0)  # It otherwise keeps the pages of freed weights.
+    if torch.cuda.is_available():
+        torch.cuda.empty_cache()
+    if torch.backends.mps.is_available():
+        torch.mps.empty_cache()
+
+
+def _has_glibc() -> bool:
+    return platform.libc_ver()[0] == "glibc"
