@@ -2,7 +2,8 @@ import pytest
 
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.asking import ask
-from mmd3_assets.models.local.classifier import Classifier
+from mmd3_assets.models.local.classifier import Classifier, padded
+from mmd3_assets.models.local.loading import load_classifier
 from mmd3_assets.pipeline.model_specs import pin
 from mmd3_assets.settings.models import ModelEntry
 from mmd3_assets.tasks.labelled import CLASSIFY
@@ -32,6 +33,23 @@ def test_batches_give_what_the_pipeline_gives_one_at_a_time(
     expected = [one["label"] for one in pipeline("text-classification", str(folder))(TEXTS)]
     assert [reply.raw for reply in replies(folder, TEXTS, store)] == expected
     assert len(set(expected)) > 1
+
+
+@pytest.mark.parametrize("architecture", ["bert", "roberta", "xlm-roberta", "distilbert"])
+@pytest.mark.parametrize("onednn", [True, False])
+def test_narrowing_the_last_layer_keeps_the_scores(tmp_path, monkeypatch, architecture, onednn):
+    import torch
+
+    monkeypatch.setattr("mmd3_assets.models.local.packing.prefers_onednn", lambda: onednn)
+    version = pin(
+        ModelEntry(spec=f"hf:{save_tiny_classifier(tmp_path, CLASSES, architecture)}"), {}
+    )
+    tokenizer, quick = Classifier(version, CPU).load()
+    inputs = padded(tokenizer(TEXTS)["input_ids"], tokenizer.pad_token_id, "cpu")
+    with torch.inference_mode():
+        expected = load_classifier(version, CPU)[1](**inputs).logits
+        torch.testing.assert_close(quick(**inputs).logits, expected, atol=1e-3, rtol=1e-3)
+        assert quick.base_model(**inputs)[0].shape[:2] == (len(TEXTS), 1)
 
 
 @pytest.mark.parametrize(("architecture", "longest"), [("bert", 20), ("roberta", 19)])

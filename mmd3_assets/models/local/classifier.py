@@ -56,10 +56,22 @@ class Classifier:
     def answer(self, requests: Sequence[Request]) -> Iterator[Arrivals]:
         if not requests:
             return
+        yield from self.classify(*self.load(), requests)
+
+    def load(self) -> tuple[Any, Any]:
+        """Its tokenizer, and its network made ready for inference."""
+        from mmd3_assets.models.local.encoders import speed_up
+
         tokenizer, network = load_classifier(self._version, self._hardware)
+        self._attach_adapter(network)
+        speed_up(network)
+        return tokenizer, network
+
+    def classify(
+        self, tokenizer: Any, network: Any, requests: Sequence[Request]
+    ) -> Iterator[Arrivals]:
         longest = longest_input(tokenizer, network)
         room = self._hardware.chosen_batch_tokens() // 4 if can_pad(tokenizer, network) else 0
-        self._attach_adapter(network)
         for start in range(0, len(requests), _REQUESTS_AT_ONCE):
             texts = [request.prompt for request in requests[start : start + _REQUESTS_AT_ONCE]]
             tokens = dict(enumerate(tokenizer(texts, verbose=False)["input_ids"], start))
