@@ -14,7 +14,8 @@ from mmd3_assets.errors import WorkError
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.local.failures import cannot_run, is_out_of_memory, loading_errors
 from mmd3_assets.models.local.loading import load_encoding
-from mmd3_assets.models.local.resident import free_memory, release
+from mmd3_assets.models.local.memory import free_memory
+from mmd3_assets.models.local.resident import release
 from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.progress import LOGGER, reporter
 from mmd3_assets.settings.hardware import Hardware

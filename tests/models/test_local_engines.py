@@ -55,6 +55,25 @@ def test_batch_size_changes_no_answer(tmp_path):
     assert answers_of(one_by_one, requests) == expected
 
 
+def test_replies_go_on_in_the_passes_that_read_later_prompts(tmp_path, monkeypatch):
+    from mmd3_assets.models.local import fast
+
+    kinds, run_pass = [], fast.run_pass
+
+    def noting(network, prefix, work):
+        kinds.append({feed.branch == fast.PROMPT for _, feeds in work for feed in feeds})
+        return run_pass(network, prefix, work)
+
+    monkeypatch.setattr(fast, "run_pass", noting)
+    monkeypatch.setattr(fast, "_PASS_TOKENS", 24)  # So that rounds and prompts are cut, too.
+    monkeypatch.setattr(fast, "_CPU_WRITING_TOKENS", 8)
+    version = version_of(save_tiny_model(tmp_path))
+    requests = requests_for(version)
+    model = LocalModel(version, Hardware(device="cpu", batch_tokens=600))
+    assert answers_of(model, requests) == plain_answers(version, requests)
+    assert {True, False} in kinds
+
+
 def test_half_precision_takes_the_fast_path_and_mostly_agrees(tmp_path):
     version = version_of(save_tiny_model(tmp_path, initializer_range=0.2))
     requests = [Request(prompt=GAMES[0] + str(number), max_tokens=2) for number in range(20)]

@@ -4,8 +4,10 @@ import sys
 
 import pytest
 
+from benchmarks.race_reference import first_line
 from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.models.asking import Request
+from mmd3_assets.models.local.backlog import Backlog
 from mmd3_assets.models.local.model import LocalModel
 from mmd3_assets.models.revisions import folder_digest
 from mmd3_assets.settings.hardware import Hardware
@@ -52,44 +54,61 @@ def test_a_prompt_too_long_fails_alone_and_is_not_cut(folder):
 
 
 def test_both_tasks_and_all_items_read_shared_text_once(folder, monkeypatch):
-    from mmd3_assets.models.local.forward import PROMPT, Batch
+    from mmd3_assets.models.local.slots import PROMPT, Slots
 
-    read, extend = [], Batch.extend
+    read, place = [], Slots.place
 
-    def counting(batch, feeds):
+    def counting(slots, feeds):
         read.extend(len(feed.tokens) for feed in feeds if feed.branch == PROMPT)
-        return extend(batch, feeds)
+        return place(slots, feeds)
 
-    monkeypatch.setattr(Batch, "extend", counting)
+    monkeypatch.setattr(Slots, "place", counting)
     version = version_of(folder)
     replies = replies_of(LocalModel(version, CPU), requests_for(version))
     assert len(read) == 1 + len(GAMES)
     assert sum(read) < 2 * max(reply.input_tokens for reply in replies)
 
 
+@pytest.mark.parametrize("architecture", ["llama", "gpt2"])
 @pytest.mark.parametrize("fits", [2, 0])
-def test_running_out_of_memory_halves_the_batch(folder, monkeypatch, fits):
+def test_running_out_of_memory_halves_the_batch(tmp_path, monkeypatch, architecture, fits):
     import torch
 
-    from mmd3_assets.models.local.fast import FastEngine
+    version = version_of(save_tiny_model(tmp_path, architecture))
+    requests = [Request(prompt=f"{n}{GAMES[0]}", max_tokens=2) for n in range(6)]
+    expected, refused, take = answers_of(LocalModel(version, CPU), requests), [], Backlog.take
 
-    version = version_of(folder)
-    requests, sizes, answer = requests_for(version), [], FastEngine.answer
-    expected = answers_of(LocalModel(version, CPU), requests)
-
-    def small_device(engine, prompts):
-        sizes.append(len(prompts))
-        if len(prompts) > fits:
+    def small_device(backlog, room):
+        batch = take(backlog, room)
+        if len(backlog.started) > fits:
+            refused.append(len(backlog.started))
             raise torch.OutOfMemoryError("CUDA out of memory.")
-        return answer(engine, prompts)
+        return batch
 
-    monkeypatch.setattr(FastEngine, "answer", small_device)
+    monkeypatch.setattr(Backlog, "take", small_device)
     if fits:
         assert answers_of(LocalModel(version, CPU), requests) == expected
     else:
         with pytest.raises(WorkError, match="out of memory on one prompt"):
             answers_of(LocalModel(version, CPU), requests)
-    assert sizes[:3] == [6, 3, 1]
+    assert refused[0] == 6 and len(refused) <= 3
+
+
+@pytest.mark.parametrize("other_base", [False, True])
+def test_another_model_may_be_used_while_replies_are_under_way(folder, tmp_path, other_base):
+    version = version_of(folder)
+    requests = [Request(prompt=game, max_tokens=cap) for cap, game in enumerate(GAMES, 3)]
+    if other_base:
+        other = LocalModel(version_of(save_tiny_model(tmp_path / "other")), CPU)
+    else:
+        other = LocalModel(version, CPU, adapter=save_adapter(tmp_path / "adapter", version, 1))
+    arrivals, yields = [], 0
+    for batch in LocalModel(version, Hardware(device="cpu", batch_tokens=100)).answer(requests):
+        arrivals, yields = [*arrivals, *batch], yields + 1
+        answers_of(other, requests[:1])
+    assert yields > 1
+    answers = [first_line(reply.raw) for _, reply in sorted(arrivals, key=lambda one: one[0])]
+    assert answers == plain_answers(version, requests)
 
 
 @pytest.mark.parametrize("quantisation", ["none", "nf4"])
@@ -146,6 +165,7 @@ def test_requests_and_identities_need_no_torch():
 import sys
 from mmd3_assets.models.embedding import EmbeddingModel
 from mmd3_assets.settings.hardware import Hardware
+from mmd3_assets.models.local.backlog import Backlog
 from mmd3_assets.models.local.model import LocalModel
 from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.tasks.taboo import TWS

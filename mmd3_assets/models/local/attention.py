@@ -1,8 +1,9 @@
-"""Attention over a prefix that a whole batch shares, and over each prompt's own tokens.
+"""Attention over a prefix that all batches share, and over each prompt's own tokens.
 
 The two parts are computed apart and merged by their log-sum-exps, so the prefix is never copied.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -14,18 +15,21 @@ class Queries:
     """Where the packed tokens of one pass lie among the slots of a batch."""
 
     slots: slice
-    places: Tensor  # Of each token, in a flattened grid of slots by most tokens in one slot.
+    rows: Tensor  # Of each token, in a grid of slots by most tokens in one slot.
+    ranks: Tensor  # Its place in that row.
     mask: Tensor  # [slots, 1, grid width × query heads for each key head, columns], additive.
 
 
 def attend(
-    query: Tensor, layout: Queries, own: Tensor, prefix: Tensor | None, scale: float
+    query: Tensor, batches: Sequence[tuple[Queries, Tensor]], prefix: Tensor | None, scale: float
 ) -> Tensor:
     """`query` and the result are [tokens, key heads, query heads for each, head size].
 
-    `own` and `prefix` stack keys and values, each [slots, key heads, columns, head size].
+    Each batch's cache and `prefix` stack keys and values, each [slots, key heads, columns, size].
     """
-    result, weight = _attend_own(query, layout, own, scale)
+    parts = query.split([len(layout.rows) for layout, _ in batches])
+    own = [_attend_own(part, *batch, scale) for part, batch in zip(parts, batches, strict=True)]
+    result, weight = (torch.cat(halves) for halves in zip(*own, strict=True))
     if prefix is None:
         return result
     tokens, heads, group, size = query.shape
@@ -41,15 +45,17 @@ def _attend_own(query: Tensor, layout: Queries, own: Tensor, scale: float) -> tu
     _, heads, group, size = query.shape
     slots, _, rows, columns = layout.mask.shape
     width = rows // group
-    slot, rank = layout.places // width, layout.places % width
-    grid = query.new_zeros(slots, heads, width, group, size)
-    grid[slot, :, rank] = query
     keys, values = own[:, layout.slots, :, :columns]
+    if len(query) == slots * width:  # The grid has no gaps, so a view does.
+        grid = query.unflatten(0, (slots, width)).transpose(1, 2)
+        parts = _attention(grid.flatten(2, 3), keys, values, layout.mask, scale)
+        result, weight = (p.unflatten(2, (width, group)).transpose(1, 2) for p in parts)
+        return result.flatten(0, 1), weight.flatten(0, 1)
+    place = (layout.rows, slice(None), layout.ranks)
+    grid = query.new_zeros(slots, heads, width, group, size)
+    grid[place] = query
     result, weight = _attention(grid.flatten(2, 3), keys, values, layout.mask, scale)
-    return (
-        result.unflatten(2, (width, group))[slot, :, rank],
-        weight.unflatten(2, (width, group))[slot, :, rank],
-    )
+    return result.unflatten(2, (width, group))[place], weight.unflatten(2, (width, group))[place]
 
 
 def _attention(

@@ -1,72 +1,157 @@
-"""The engine for Llama-like models: one prefix, packed prompts, and all replies in step."""
+"""The engine for Llama-like models: one prefix, packed prompts, and several batches under way.
 
+A pass that only adds a token to each reply waits for the weights to come from memory. So the
+replies of earlier batches go on in the passes that read a later batch's prompts.
+"""
+
+from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from mmd3_assets.models.asking import Arrivals
+from mmd3_assets.models.asking import Arrivals, Reply
+from mmd3_assets.models.local.backlog import Backlog
 from mmd3_assets.models.local.encoding import Encoding
-from mmd3_assets.models.local.forward import PROMPT, Batch, Feed
+from mmd3_assets.models.local.forward import run_pass
 from mmd3_assets.models.local.planning import Prompt
 from mmd3_assets.models.local.replies import Choosing, Node, Writing
+from mmd3_assets.models.local.slots import PROMPT, Feed, Slots
 
-_FIRST_PROBE = 2**20  # Branches from here up try a candidate's tokens, and last for one pass.
+_FIRST_PROBE = 2**20  # Branches from here up try a candidate's tokens, and last for one round.
 _LOGIT_ROWS = 128
+_PASS_TOKENS = 768  # Enough for full-speed matrix products, and few enough to stay in cache.
+_CPU_WRITING_TOKENS = 256  # A little slower, but a written reply needs many passes to go on in.
+_CPU_BATCHES = 4  # Each has its own attention calls. On a GPU those would cost more than they save.
 
 Listener = Writing | tuple[Choosing, Node]  # Who waits for the distribution after a feed.
 
 
 class FastEngine:
-    """Answers batches of prompts that all start with `prefix`."""
+    """Answers prompts that all start with `prefix`."""
 
     def __init__(self, network: Any, encoding: Encoding, prefix: Sequence[int]) -> None:
         self._network = network
         self._encoding = encoding
         self._prefix = prefix
-        self._prefix_cache: Batch | None = None
+        is_cpu = network.model.norm.weight.device.type == "cpu"
+        self._writing_tokens = _CPU_WRITING_TOKENS if is_cpu else _PASS_TOKENS
+        self._batches = _CPU_BATCHES if is_cpu else 1
 
     @torch.inference_mode()
-    def answer(self, prompts: Sequence[Prompt]) -> Arrivals:
+    def answer(self, backlog: Backlog, room: int) -> Iterator[Arrivals]:
+        """It holds about `room` tokens at most, beside the prefix."""
+        prefix, share = self._read_prefix(), max(room // self._batches, 1)
+        live: list[_Batch] = []
+        finished: list[_Batch] = []
+        while live or backlog.waiting:
+            while backlog.waiting and self._can_start(live, room - share):
+                live.append(self._start(backlog.take(share)))
+            self._step(prefix, live)
+            finished += [batch for batch in live if not batch.feeds]
+            live = [batch for batch in live if batch.feeds]
+            prompts = [prompt for batch in finished for prompt in batch.prompts]
+            # Each yield becomes a file in the store, so small batches go out together.
+            if prompts and (backlog.tokens(prompts) >= room // 2 or not live):
+                backlog.finish(prompts)
+                yield [arrival for batch in finished for arrival in batch.arrivals()]
+                finished = []
+
+    def _can_start(self, live: Sequence["_Batch"], most_held: int) -> bool:
+        unread = sum(len(feed.tokens) for batch in live for feed, _ in batch.feeds)
+        held = sum(batch.slots.count * batch.slots.columns for batch in live)
+        return unread < self._pass_tokens(live) and held <= most_held
+
+    def _pass_tokens(self, live: Sequence["_Batch"]) -> int:
+        return self._writing_tokens if any(batch.is_writing for batch in live) else _PASS_TOKENS
+
+    def _start(self, prompts: Sequence[Prompt]) -> "_Batch":
         shared = len(self._prefix)
         columns = max(prompt.footprint for prompt in prompts) - shared
-        batch = Batch(self._network, len(prompts), columns, self._read_prefix())
-        slots = everyone = [_Slot(prompt, self._encoding) for prompt in prompts]
-        work = [
-            (Feed(index, PROMPT, slot.prompt.tokens[shared:]), slot.first_listeners())
-            for index, slot in enumerate(slots)
-        ]
-        while work:
-            self._step(batch, work)
-            work = [item for index, slot in enumerate(slots) for item in slot.next_work(index)]
-            live = sorted({feed.slot for feed, _ in work})
-            if 0 < len(live) <= batch.slots // 2:  # Finished slots still cost attention.
-                batch.keep(live)
-                slots = [slots[index] for index in live]
-                work = [(feed._replace(slot=live.index(feed.slot)), who) for feed, who in work]
-        return [arrival for slot in everyone for arrival in slot.arrivals()]
+        batch = _Batch(Slots(self._network, len(prompts), columns), prompts, self._encoding)
+        for index, slot in enumerate(batch.live):
+            *pieces, last = _pieces(index, slot.prompt.tokens[shared:])
+            batch.feeds += [*((piece, []) for piece in pieces), (last, slot.first_listeners())]
+        return batch
 
-    def _read_prefix(self) -> Batch | None:
-        if self._prefix and self._prefix_cache is None:
-            cache = Batch(self._network, 1, len(self._prefix))
-            cache.extend([Feed(0, PROMPT, self._prefix)])
-            self._prefix_cache = cache
-        return self._prefix_cache
+    def _read_prefix(self) -> Slots | None:
+        if not self._prefix:
+            return None
+        slots = Slots(self._network, 1, len(self._prefix))
+        for piece in _pieces(0, self._prefix):
+            run_pass(self._network, None, [(slots, [piece])])
+        return slots
 
-    def _step(self, batch: Batch, work: list[tuple[Feed, list[Listener]]]) -> None:
-        states = batch.extend([feed for feed, _ in work])
-        batch.forget(_FIRST_PROBE)
-        for (_, listeners), row in zip(work, self._log_probabilities(states), strict=True):
+    def _step(self, prefix: Slots | None, live: Sequence["_Batch"]) -> None:
+        """One pass, with the oldest batches first."""
+        chosen, left = [], self._pass_tokens(live)
+        for batch in live:
+            if feeds := batch.take(left):
+                chosen.append((batch, feeds))
+                left -= sum(len(feed.tokens) for feed in feeds)
+        states = run_pass(self._network, prefix, [(batch.slots, feeds) for batch, feeds in chosen])
+        for (batch, _), own in zip(chosen, states, strict=True):
+            batch.states.append(own)
+        if ready := [batch for batch, _ in chosen if not batch.feeds]:
+            rows = self._log_probabilities(torch.cat([*chain(*(b.states for b in ready))]))
+            for batch in ready:
+                batch.end_round(rows)
+
+    def _log_probabilities(self, states: Tensor) -> Iterator[Any]:
+        for rows in states.split(_LOGIT_ROWS):
+            yield from self._network.lm_head(rows).float().log_softmax(-1).cpu().numpy()
+
+
+def _pieces(slot: int, tokens: Sequence[int]) -> list[Feed]:
+    starts = range(0, len(tokens), _PASS_TOKENS)
+    return [Feed(slot, PROMPT, tokens[start : start + _PASS_TOKENS]) for start in starts]
+
+
+class _Batch:
+    """Prompts of like length, whose replies go on in rounds. It is done when it has no feeds."""
+
+    def __init__(self, slots: Slots, prompts: Sequence[Prompt], encoding: Encoding) -> None:
+        self.slots = slots
+        self.prompts = prompts
+        self.live = self._everyone = [_Slot(prompt, encoding) for prompt in prompts]
+        self.feeds: deque[tuple[Feed, list[Listener]]] = deque()  # The rest of this round.
+        self.states: list[Tensor] = []  # After the feeds that were taken.
+        self._listeners: list[list[Listener]] = []  # To those feeds.
+        self.is_writing = False
+
+    def take(self, tokens: int) -> list[Feed]:
+        """Whole feeds, until they have this many tokens."""
+        taken = []
+        while self.feeds and tokens > 0:
+            feed, listeners = self.feeds.popleft()
+            taken.append(feed)
+            self._listeners.append(listeners)
+            tokens -= len(feed.tokens)
+        return taken
+
+    def end_round(self, distributions: Iterator[Any]) -> None:
+        """Take one distribution for each feed of the round, and plan the next."""
+        for listeners, row in zip(self._listeners, distributions, strict=False):
             for listener in listeners:
                 if isinstance(listener, Writing):
                     listener.add(int(row.argmax()))
                 else:
                     listener[0].observe(listener[1], row)
+        self.states, self._listeners = [], []
+        self.slots.forget(_FIRST_PROBE)
+        work = [item for index, slot in enumerate(self.live) for item in slot.next_work(index)]
+        busy = sorted({feed.slot for feed, _ in work})
+        if len(busy) <= self.slots.count // 2:  # Finished slots still cost attention and memory.
+            self.slots.keep(busy)
+            self.live = [self.live[index] for index in busy]
+            work = [(feed._replace(slot=busy.index(feed.slot)), who) for feed, who in work]
+        self.feeds += work
+        self.is_writing = any(isinstance(who[0], Writing) for _, who in work)
 
-    def _log_probabilities(self, states: Tensor) -> Iterator[Any]:
-        for rows in states.split(_LOGIT_ROWS):
-            yield from self._network.lm_head(rows).float().log_softmax(-1).cpu().numpy()
+    def arrivals(self) -> list[tuple[int, Reply]]:
+        return [arrival for slot in self._everyone for arrival in slot.arrivals()]
 
 
 class _Slot:

@@ -22,9 +22,9 @@ def logits_and_states(
     return output.logits[0], states[0]
 
 
-def body_output(network: Any, tokens: Tensor) -> Any:
-    """The output that holds the cache after these tokens."""
-    inputs = {"input_ids": tokens, "use_cache": True}
+def body_output(network: Any, tokens: Tensor, cache: Any = None) -> Any:
+    """The output that holds the cache after these tokens. A given cache is extended."""
+    inputs = {"input_ids": tokens, "use_cache": True, **({} if cache is None else {"cache": cache})}
     if network.base_model is not network:
         return network.base_model(**inputs)
     last = torch.zeros_like(tokens, dtype=torch.bool)  # Llama 4 does not name its body.

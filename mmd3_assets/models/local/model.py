@@ -1,17 +1,17 @@
 """An `hf:` model: causal or encoder-decoder, with or without an adapter."""
 
-from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mmd3_assets.errors import WorkError
+from mmd3_assets.errors import Mmd3Error, WorkError
 from mmd3_assets.models.asking import EDITION, QUANTISED, Arrivals, Reply, Request
 from mmd3_assets.models.local.amendments import Amendments, amendments_of
+from mmd3_assets.models.local.backlog import Backlog
 from mmd3_assets.models.local.failures import cannot_run, is_out_of_memory
-from mmd3_assets.models.local.planning import Group, Prompt, encode_requests, group_by_prefix
+from mmd3_assets.models.local.planning import Group, encode_requests, group_by_prefix
 from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.models.revisions import folder_digest, pinned_folder
 from mmd3_assets.settings.hardware import Hardware
@@ -83,59 +83,50 @@ class LocalModel:
         details[EDITION] = 1
         if loaded.quantised:
             details[QUANTISED] = loaded.quantised
-        for group in group_by_prefix(prompts) if loaded.fast else [Group(0, prompts)]:
+        for group in group_by_prefix(prompts, loaded.longest_shared):
             for arrivals in self._answer_group(group):
                 yield [(at, replace(reply, details=details)) for at, reply in arrivals]
 
     def _answer_group(self, group: Group) -> Iterator[Arrivals]:
-        from mmd3_assets.models.local.fast import FastEngine
-        from mmd3_assets.models.local.plain import PlainEngine
-        from mmd3_assets.models.local.resident import free_memory
+        from mmd3_assets.models.local.memory import free_memory
 
-        # Like lengths go together. The longest come first, so that a lack of memory shows early,
-        # and then long and short batches take turns, so that the rate so far gives a fair ETA.
-        waiting = sorted(group.prompts, key=lambda prompt: prompt.footprint)
-        engine: FastEngine | PlainEngine | None = None
-        network, from_longest = None, True
-        while waiting:
-            loaded = self._resident()  # The caller may have used another model between batches.
-            taken = self._next_batch(waiting, group.shared, from_longest=from_longest)
-            batch = waiting[taken]
+        # Only the fast path holds one copy of the prefix for all its prompts.
+        backlog = Backlog(group.prompts, uncounted=group.shared if self._resident().fast else 0)
+        while backlog.waiting:
             try:
-                if engine is None or loaded.network is not network:
-                    prefix = waiting[0].tokens[: group.shared]
-                    engine = (
-                        FastEngine(loaded.network, loaded.encoding, prefix)
-                        if loaded.fast
-                        else PlainEngine(loaded.network, loaded.encoding)
-                    )
-                    network = loaded.network
-                arrivals = engine.answer(batch)
+                yield from self._run_engine(backlog, group.prompts[0].tokens[: group.shared])
+            except Mmd3Error:
+                raise
             except Exception as error:
                 if not is_out_of_memory(error):
                     raise cannot_run(self._version.name, "answer", error) from error
-                self._halve(batch, batch[-1].footprint - group.shared)
-            else:
-                del waiting[taken]
-                from_longest = not from_longest
-                yield arrivals
-                continue
-            free_memory()  # Only here has the error let go of the failed batch's tensors.
+                self._halve(backlog)
+            if backlog.started:
+                backlog.restart()
+                free_memory()  # Only here has an error let go of the failed batch's tensors.
 
-    def _next_batch(self, waiting: Sequence[Prompt], shared: int, *, from_longest: bool) -> slice:
-        def tokens(count: int) -> int:
-            return count * (waiting[-1 if from_longest else count - 1].footprint - shared)
+    def _run_engine(self, backlog: Backlog, prefix: Sequence[int]) -> Iterator[Arrivals]:
+        from mmd3_assets.models.local.fast import FastEngine
+        from mmd3_assets.models.local.plain import PlainEngine
 
-        count = max(bisect(range(1, len(waiting) + 1), self._batch_tokens, key=tokens), 1)
-        return slice(-count, None) if from_longest else slice(count)
+        loaded = self._resident()
+        engine = (FastEngine if loaded.fast else PlainEngine)(
+            loaded.network, loaded.encoding, prefix
+        )
+        for arrivals in engine.answer(backlog, self._batch_tokens):
+            yield arrivals
+            # The caller may have used another model, or another adapter, in between.
+            if not (backlog.waiting or backlog.started) or self._resident() is not loaded:
+                return
 
-    def _halve(self, batch: Sequence[Prompt], size: int) -> None:
-        if len(batch) == 1:
+    def _halve(self, backlog: Backlog) -> None:
+        if len(backlog.started) < 2:
+            size = len((backlog.started or backlog.waiting)[-1].tokens)
             raise WorkError(
-                f"{self._version.name} ran out of memory on one prompt of {len(batch[0].tokens)} "
+                f"{self._version.name} ran out of memory on one prompt of {size} "
                 "tokens. Free some memory and run again; the answers so far are kept."
             )
-        self._batch_tokens = len(batch) // 2 * size
+        self._batch_tokens = min(self._batch_tokens, backlog.tokens(backlog.started)) // 2
 
     def _resident(self) -> "Resident":
         from mmd3_assets.models.local.resident import Adapter, resident

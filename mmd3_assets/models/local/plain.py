@@ -1,30 +1,42 @@
 """The engine for every other model, through transformers' own `generate` and forward pass."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
-from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 from transformers.modeling_outputs import BaseModelOutput
 
 from mmd3_assets.models.asking import Arrivals, Reply, Request
+from mmd3_assets.models.local.backlog import Backlog
 from mmd3_assets.models.local.encoding import Encoding
-from mmd3_assets.models.local.logits import body_output, logits_at
+from mmd3_assets.models.local.logits import logits_at
 from mmd3_assets.models.local.planning import Prompt
+from mmd3_assets.models.local.prefix import Prefix, cache_after, caches_attention, padded
 from mmd3_assets.models.local.replies import REASONING_TOKENS, Candidates, Choosing, Writing
 
 
 class PlainEngine:
-    def __init__(self, network: Any, encoding: Encoding) -> None:
+    """Answers prompts that all start with `prefix`."""
+
+    def __init__(self, network: Any, encoding: Encoding, prefix: Sequence[int]) -> None:
         self._network = network
         self._encoding = encoding
+        self._prefix = Prefix(network, prefix)
         # A recurrent state takes in padding, and cannot be branched like cached attention.
-        self._recurrent = not encoding.encoder_decoder and not self._caches_attention()
+        self._recurrent = not encoding.encoder_decoder and not caches_attention(network)
 
     @torch.inference_mode()
-    def answer(self, prompts: Sequence[Prompt]) -> Arrivals:
+    def answer(self, backlog: Backlog, room: int) -> Iterator[Arrivals]:
+        """It holds about `room` tokens at most, beside one more copy of the prefix."""
+        while backlog.waiting:
+            prompts = backlog.take(room)
+            arrivals = self._answer_batch(prompts)
+            backlog.finish(prompts)
+            yield arrivals
+
+    def _answer_batch(self, prompts: Sequence[Prompt]) -> Arrivals:
         arrivals: list[tuple[int, Reply]] = []
         alike: dict[int, list[tuple[int, Request, Sequence[int]]]] = {}
         for prompt in prompts:
@@ -51,8 +63,7 @@ class PlainEngine:
         side = "right" if encoding.encoder_decoder else "left"
         room = encoding.room(max(map(len, prompts)))
         self._network.generate(
-            input_ids=self._padded(prompts, encoding.pad_token, side),
-            attention_mask=self._padded([[1] * len(prompt) for prompt in prompts], 0, side),
+            **self._prefix.inputs(prompts, encoding.pad_token, side),
             max_new_tokens=min(room, requests[0].max_tokens + REASONING_TOKENS),
             do_sample=False,
             pad_token_id=encoding.pad_token,
@@ -72,22 +83,12 @@ class PlainEngine:
 
     def _read(self, prompt: Sequence[int]) -> Any:
         """What can be kept of a prompt: the encoder's states, or a cache up to its last token."""
-        tokens = self._padded([prompt])
         if self._encoding.encoder_decoder:
-            return self._network.get_encoder()(input_ids=tokens)[0]
-        if self._recurrent or len(prompt) == 1:
+            return self._network.get_encoder()(input_ids=self._padded([prompt]))[0]
+        if self._recurrent:
             return None
-        return self._cache(tokens[:, :-1])
-
-    def _cache(self, tokens: Tensor) -> Any:
-        output = body_output(self._network, tokens)
-        return next((part for part in output.values() if type(part) is DynamicCache), None)
-
-    @torch.inference_mode()
-    def _caches_attention(self) -> bool:
-        cache = self._cache(self._padded([[self._encoding.pad_token]]))
-        kinds = (DynamicLayer, DynamicSlidingWindowLayer)
-        return cache is not None and all(type(layer) in kinds for layer in cache.layers)
+        cache, rest = self._prefix.cache([0]), prompt[len(self._prefix.tokens) : -1]
+        return cache_after(self._network, rest, cache) if rest else cache
 
     def _logits(self, prompt: Sequence[int], read: Any, paths: list[tuple[int, ...]]) -> Tensor:
         """Padding goes on the right, where no earlier token can see it."""
@@ -110,7 +111,5 @@ class PlainEngine:
         lasts = self._padded([[0] * (len(row) - 1) + [1] for row in rows])
         return logits_at(self._network, inputs, lasts.bool())
 
-    def _padded(self, rows: Sequence[Sequence[int]], value: int = 0, side: str = "right") -> Tensor:
-        tensors = [torch.tensor(list(row)) for row in rows]
-        padded = torch.nn.utils.rnn.pad_sequence(tensors, True, value, side)
-        return padded.to(self._network.device)
+    def _padded(self, rows: Sequence[Sequence[int]]) -> Tensor:
+        return padded(rows, self._network.device)

@@ -1,5 +1,6 @@
 """Decide which prompts share a prefix, and which are read together."""
 
+import math
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,7 +17,7 @@ _GROUP_COST = 256  # A further group's small passes take about as long as this m
 _DEEPEST_SPLIT = 16
 
 
-@dataclass
+@dataclass(eq=False)
 class Prompt:
     """Distinct tokens, read once, with each request that they serve by its position."""
 
@@ -61,9 +62,10 @@ def encode_requests(
     return list(prompts.values()), failures
 
 
-def group_by_prefix(prompts: Sequence[Prompt]) -> list[Group]:
-    """Split the prompts so that about the fewest tokens are read."""
-    ordered = sorted(prompts, key=lambda prompt: prompt.tokens)
+def group_by_prefix(prompts: Sequence[Prompt], longest: float = math.inf) -> list[Group]:
+    """Split the prompts so that about the fewest tokens are read. Longer ones share nothing."""
+    apart = [prompt for prompt in prompts if prompt.footprint > longest]
+    ordered = sorted((p for p in prompts if p.footprint <= longest), key=lambda p: p.tokens)
     common = np.array([_common_length(a.tokens, b.tokens) for a, b in pairwise(ordered)])
 
     def best(start: int, end: int, depth: int) -> tuple[int, list[Group]]:
@@ -77,7 +79,8 @@ def group_by_prefix(prompts: Sequence[Prompt]) -> list[Group]:
                 return saved_apart, [group for _, groups in parts for group in groups]
         return saved, [Group(shared, ordered[start:end])]
 
-    return best(0, len(ordered), 0)[1] if ordered else []
+    groups = best(0, len(ordered), 0)[1] if ordered else []
+    return [*groups, Group(0, apart)] if apart else groups
 
 
 def _common_length(first: "array[int]", second: "array[int]") -> int:

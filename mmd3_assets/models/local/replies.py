@@ -12,6 +12,7 @@ from mmd3_assets.models.reasoning import strip_reasoning
 
 REASONING_TOKENS = 2048
 ROUND_TOKENS = 12  # Wider rounds look at more hopeless candidates; narrower ones need more passes.
+_NEAR = 0.5  # In log-probability. A wider margin tried more candidates on train items.
 
 
 class Writing:
@@ -115,8 +116,11 @@ class Choosing:
     def next_round(self) -> list[Node]:
         """The nodes to observe next; none once the answer is certain."""
         nodes: list[Node] = []
-        tokens = 0
-        while self._frontier and self._frontier[0][0] < self._best_cost:
+        tokens, bound = 0, self._best_cost
+        if self._frontier and self._best.choice is None:
+            # The first whole candidate rules out most others, so those far behind can wait for it.
+            bound = math.nextafter(self._frontier[0][0] + _NEAR, math.inf)
+        while self._frontier and self._frontier[0][0] < bound:
             cost, path, node = self._frontier[0]
             tokens += len(path)
             if nodes and tokens > ROUND_TOKENS:

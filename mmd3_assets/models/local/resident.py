@@ -1,20 +1,19 @@
 """The one base model that this process keeps loaded, for all its cells and all its adapters."""
 
-import ctypes
-import gc
-import platform
+import math
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
-
-import torch
 
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.local.failures import loading_errors
 from mmd3_assets.models.local.forward import can_run
 from mmd3_assets.models.local.loading import load_encoding, load_network
+from mmd3_assets.models.local.memory import free_memory
 from mmd3_assets.models.local.packing import expand_4bit, pack, unpack
+from mmd3_assets.models.local.prefix import longest_shared
 from mmd3_assets.models.local.quantising import report_quantised
 from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.settings.hardware import Hardware
@@ -41,6 +40,11 @@ class Resident:
         if version.protocol.quantisation == "nf4":
             self.quantised = report_quantised(self.network, version.source)
             expand_4bit(self.network)
+
+    @cached_property
+    def longest_shared(self) -> float:
+        """The most tokens that a prompt and its reply may have, to continue a shared prefix."""
+        return math.inf if self.fast else longest_shared(self.network, self.encoding)
 
     def use(self, adapter: Adapter | None) -> None:
         """Adapters stay unmerged, since merging into 4-bit weights changes answers."""
@@ -82,16 +86,6 @@ def release() -> None:
     """Give back the loaded model's memory, as before training."""
     _loaded.clear()
     free_memory()  # Also what earlier stages left, since loading is when memory peaks.
-
-
-def free_memory() -> None:
-    gc.collect()
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)  # It otherwise keeps the pages of freed weights.
-    if torch.cuda.is_available():
-        torch.cuda.empty_cache()
-    if torch.backends.mps.is_available():
-        torch.mps.empty_cache()
 
 
 def attach(network: Any, folder: Path) -> Any:
