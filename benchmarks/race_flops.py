@@ -9,7 +9,7 @@ from unittest.mock import patch
 import torch
 
 from mmd3_assets.models.local import attention
-from mmd3_assets.models.local.packing import PackedLinear, can_pack
+from mmd3_assets.models.local.packing import HalvedLinear, PackedLinear, can_pack
 
 
 @torch.inference_mode()
@@ -47,6 +47,6 @@ def counting_flops(network: Any) -> Iterator[list[int]]:
     with ExitStack() as stack:
         stack.enter_context(patch.object(attention, "_attention", count_attention))
         for module in network.modules():
-            if isinstance(module, PackedLinear | torch.nn.Linear):
+            if isinstance(module, HalvedLinear | PackedLinear | torch.nn.Linear):
                 stack.enter_context(module.register_forward_hook(count_linear))
         yield counts

@@ -1,9 +1,8 @@
 """lm-eval's side of the race. It runs in lm-eval's own environment: JOB.json RESULT.json."""
 
 import json
-import math
 import sys
-import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,29 +10,28 @@ import torch
 from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
 from peak_memory import peak_bytes
+from race_sizes import at_best_size
 
 
-def generate(model: HFLM, prompts: list[list[Any]], batch_size: int) -> dict[str, Any]:
+def generate(model: HFLM, prompts: list[list[Any]], batch_size: int) -> list[str]:
     model.batch_size_per_gpu = batch_size
     requests = [
         Instance("generate_until", {}, (text, {"until": ["\n"], "max_gen_toks": cap}), index)
         for index, (text, cap) in enumerate(prompts)
     ]
-    start = time.perf_counter()
-    answers = model.generate_until(requests, disable_tqdm=True)
-    return {"seconds": time.perf_counter() - start, "batch_size": batch_size, "answers": answers}
+    return model.generate_until(requests, disable_tqdm=True)
 
 
-def at_best_batch_size(model: HFLM, prompts: list[list[Any]], sizes: list[int]) -> dict[str, Any]:
-    """Go up through the sizes for as long as it gets faster."""
-    best: dict[str, Any] = {"seconds": math.inf}
-    for size in sizes:
-        run = generate(model, prompts, size)
-        print(f"  lm-eval, batch {size}: {run['seconds']:.1f} s", file=sys.stderr)
-        if run["seconds"] >= best["seconds"]:
-            break
-        best = run
-    return best
+def choose(model: HFLM, prompts: list[list[Any]], batch_size: int) -> list[str]:
+    """The requests of a `multiple_choice` task, and its `acc` rule for the answer."""
+    model.batch_size_per_gpu = batch_size
+    requests = [
+        Instance("loglikelihood", {}, (text, f" {choice}"), index)
+        for text, choices in prompts
+        for index, choice in enumerate(choices)
+    ]
+    scores = iter(model.loglikelihood(requests, disable_tqdm=True))
+    return [max(choices, key=lambda _: next(scores)[0]) for _, choices in prompts]
 
 
 def main() -> None:
@@ -41,7 +39,11 @@ def main() -> None:
     torch.set_num_threads(job["threads"])
     model = HFLM(job["folder"], dtype="float32", device="cpu")
     generate(model, [["Warm up:", 2]], 1)
-    rows = [at_best_batch_size(model, prompts, job["batch_sizes"]) for prompts in job["rows"]]
+    answer = choose if job["chooses"] else generate
+    rows = [
+        at_best_size("lm-eval", partial(answer, model, prompts), job["batch_sizes"])
+        for prompts in job["rows"]
+    ]
     Path(sys.argv[2]).write_text(json.dumps({"rows": rows, "peak_memory": peak_bytes()}))
 
 

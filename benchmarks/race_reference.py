@@ -37,6 +37,12 @@ def plain_answer(network: Any, encoding: Encoding, request: Request) -> str:
     return first_line(encoding.text(tokens[1 if encoding.encoder_decoder else prompt.shape[1] :]))
 
 
+@torch.inference_mode()
+def plain_class(tokenizer: Any, network: Any, request: Request) -> str:
+    logits = network(**tokenizer(request.prompt, return_tensors="pt")).logits
+    return request.choices[int(logits.argmax())]
+
+
 def _causal_scores(network: Any, prompt: torch.Tensor, answers: list[list[int]]) -> list[float]:
     """Each candidate follows the whole prompt. Many share one text, kept apart by the mask."""
     start = prompt.shape[1]
