@@ -36,7 +36,7 @@ def assert_same_weights(network, folder):
 
 @pytest.mark.parametrize(
     ("architecture", "dtype", "shard"),
-    [("llama", "bfloat16", "40KB"), ("gpt2", "float16", "1GB"), ("mixtral", "bfloat16", "1GB")],
+    [("llama", "bfloat16", "40KB"), ("gpt2", "float16", "1GB")],
 )
 def test_half_precision_is_widened_without_mapping_the_file(
     tmp_path, monkeypatch, architecture, dtype, shard

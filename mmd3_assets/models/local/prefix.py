@@ -11,7 +11,6 @@ from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingW
 
 from mmd3_assets.models.local.architectures import trial_logits
 from mmd3_assets.models.local.encoding import Encoding
-from mmd3_assets.models.local.failures import is_out_of_memory
 from mmd3_assets.models.local.forward import FIXED_ROTATIONS
 from mmd3_assets.models.local.logits import body_output
 
@@ -66,9 +65,7 @@ def longest_shared(network: Any, encoding: Encoding) -> float:
     longest = _steady_length(getattr(network.config.get_text_config(), "rope_parameters", None))
     try:
         return longest if longest and caches_attention(network) and _passes_trial(network) else 0
-    except Exception as error:  # A model with its own kind of cache can fail in any way.
-        if is_out_of_memory(error):
-            raise
+    except Exception:  # A model with its own kind of cache can fail in any way.
         return 0
 
 

@@ -41,6 +41,8 @@ def _widened(folder: Path) -> dict[str, Any]:
             names = file.keys()
             if not _HALVES & {file.get_slice(name).get_dtype() for name in names}:
                 return {}
+            if any(".experts." in name for name in names):  # Fusing them makes a second copy.
+                return {}
             for name in names:
                 tensor = file.get_tensor(name)
                 weights[name] = tensor.float() if tensor.is_floating_point() else tensor
