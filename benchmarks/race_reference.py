@@ -46,7 +46,7 @@ def plain_class(tokenizer: Any, network: Any, request: Request) -> str:
 def _causal_scores(network: Any, prompt: torch.Tensor, answers: list[list[int]]) -> list[float]:
     """Each candidate follows the whole prompt. Many share one text, kept apart by the mask."""
     start = prompt.shape[1]
-    texts = [answers] if len(answers) > 50 else [[answer] for answer in answers]
+    texts = [answers] if len(answers) > 20 else [[answer] for answer in answers]
     scores = []
     for text in texts:
         tokens = torch.tensor([*prompt[0].tolist(), *(t for answer in text for t in answer)])
