@@ -20,10 +20,15 @@ def reuse_memory() -> None:
         ctypes.CDLL(None).mallopt(_TRIM_THRESHOLD, 2 * _LARGEST_REUSED)
 
 
+def return_pages() -> None:
+    """glibc otherwise keeps the pages of freed weights and caches."""
+    if _has_glibc():
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def free_memory() -> None:
     gc.collect()
-    if _has_glibc():
-        ctypes.CDLL(None).malloc_trim(0)  # It otherwise keeps the pages of freed weights.
+    return_pages()
     if torch.cuda.is_available():
         torch.cuda.empty_cache()
     if torch.backends.mps.is_available():

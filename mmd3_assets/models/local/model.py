@@ -88,7 +88,7 @@ class LocalModel:
                 yield [(at, replace(reply, details=details)) for at, reply in arrivals]
 
     def _answer_group(self, group: Group) -> Iterator[Arrivals]:
-        from mmd3_assets.models.local.memory import free_memory
+        from mmd3_assets.models.local.memory import free_memory, return_pages
 
         # Only the fast path holds one copy of the prefix for all its prompts.
         backlog = Backlog(group.prompts, uncounted=group.shared if self._resident().fast else 0)
@@ -104,6 +104,7 @@ class LocalModel:
             if backlog.started:
                 backlog.restart()
                 free_memory()  # Only here has an error let go of the failed batch's tensors.
+        return_pages()
 
     def _run_engine(self, backlog: Backlog, prefix: Sequence[int]) -> Iterator[Arrivals]:
         from mmd3_assets.models.local.fast import FastEngine
