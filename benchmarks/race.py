@@ -129,7 +129,8 @@ def run_mmd3(rows: list[Row], version: ModelVersion, hardware: Hardware) -> None
     for row in rows:
         with counting_flops(resident(version, hardware, None).network) as counts:
             time_row(row, model.answer)
-        row.flops = sum(counts)
+        # Off the fast path, the count would include padding and miss a model's own layers.
+        row.flops = sum(counts) if resident(version, hardware, None).fast else 0
     release()
 
 
