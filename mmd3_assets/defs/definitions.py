@@ -108,7 +108,7 @@ def _resources(settings: Settings) -> dict[str, Any]:
 def rebuildable_job(settings: Settings, assets: Collection[dg.AssetKey], for_work: str) -> Any:
     """Dagster keeps what it has built, and the store may have gained a corpus by the next work."""
     keys = " ".join(sorted(key.to_user_string() for key in assets))
-    arguments = (settings_text(settings), keys, for_work)
+    arguments: Any = (settings_text(settings), keys, for_work)
     job = dg.build_reconstructable_job(__name__, job_from.__name__, arguments)
     return job.get_subset(asset_selection=frozenset(assets))
 

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import cast
 
 from filelock import FileLock
 
@@ -64,7 +63,7 @@ def _take_in_redis(cluster: Cluster, key: str, seconds: float, insists: bool) ->
     with reaching_redis(cluster):
         if milliseconds and redis.set(key, 1, nx=True, px=milliseconds):
             return 0
-        left = cast(int, redis.pttl(key))
+        left = redis.pttl(key)
         if insists and left < milliseconds:
             redis.set(key, 1, px=milliseconds)
     return max(left, 1 if seconds else 0) / 1000
