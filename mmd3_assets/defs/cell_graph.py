@@ -4,6 +4,7 @@ A pool belongs to an op, so `route` sends each model to the op of the pool that 
 workers, it first hands out shares of the work.
 """
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -32,6 +33,7 @@ _Context = dg.AssetExecutionContext
 _UNPOOLED = "unpooled"
 # In a run of two such assets, the slot that one has claimed is used before the other claims one.
 _LAST = {"dagster/priority": "-1", "dagster-celery/priority": "0"}
+_COMPOSING = threading.Lock()  # Dagster has one stack for the graphs of all threads.
 _POOLS = (GPU_POOL, API_POOL, _UNPOOLED)
 
 
@@ -44,6 +46,10 @@ class CellGraph:
     has_workers: bool
 
     def build(self, inputs: Sequence[str], outputs: Sequence[str]) -> dg.GraphDefinition:
+        with _COMPOSING:
+            return self._compose(inputs, outputs)
+
+    def _compose(self, inputs: Sequence[str], outputs: Sequence[str]) -> dg.GraphDefinition:
         shared = (GPU_POOL, API_POOL) if self.has_workers else ()
         signals: dict[str, Any] = {pool: dg.Out(dg.Nothing, is_required=False) for pool in _POOLS}
         signals |= {f"{pool}_shares": dg.DynamicOut(dg.Nothing) for pool in shared}

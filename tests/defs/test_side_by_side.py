@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+import sys
 import threading
 import time
 import uuid
@@ -9,7 +10,10 @@ import uuid
 import dagster as dg
 import pytest
 
+from mmd3_assets.corpora.catalogue import chosen_corpus
+from mmd3_assets.defs.assets import CorpusAssets
 from mmd3_assets.defs.definitions import own_definitions
+from mmd3_assets.defs.events import without_api_stage_warnings
 from mmd3_assets.defs.partitions import RANGE_END, RANGE_START
 from mmd3_assets.defs.runtime.engine import QUIET
 from mmd3_assets.defs.runtime.executor import attending
@@ -203,6 +207,19 @@ def test_no_batch_is_submitted_after_ctrl_c(project, server):
     settle(project, server, "batch = true")
     project("run", *hosted("a", "b"), expect=130)
     assert len(uploads) == 2 and not server.batches
+
+
+def test_threads_can_define_the_assets_at_the_same_time(tmp_path):
+    settings, interval = Settings(home=tmp_path), sys.getswitchinterval()
+    corpus = chosen_corpus(settings, store_of(tmp_path))
+    errands = [Errand("", CorpusAssets(corpus, settings).build, True) for _ in range(6)]
+    sys.setswitchinterval(1e-5)
+    try:
+        with without_api_stage_warnings():
+            side_by_side(errands, len(errands))
+    finally:
+        sys.setswitchinterval(interval)
+    assert [errand.error for errand in errands] == [None] * 6
 
 
 def test_after_a_failure_only_its_own_group_is_held_back():
