@@ -1,5 +1,6 @@
 """Remember a Ctrl-C or SIGTERM, even one that Dagster or a library swallows."""
 
+import logging
 import signal
 import socket
 from collections.abc import Iterator
@@ -16,6 +17,8 @@ def listening() -> Iterator[None]:
     handlers = {n: signal.signal(n, signal.default_int_handler) for n in _STOP_SIGNALS}
     # Python writes each signal's number here, whichever handler is in place at the time.
     wakeup = signal.set_wakeup_fd(_sockets()[1].fileno(), warn_on_full_buffer=False)
+    if logging.lastResort:  # It prints what libraries log.
+        logging.lastResort.addFilter(_is_news)
     try:
         yield
     finally:
@@ -46,6 +49,11 @@ def was_interrupted() -> bool:
 def forget() -> None:
     with suppress(BlockingIOError):
         _sockets()[0].recv(4096)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """A library that the signal meets in its clean-up, such as SQLAlchemy, logs a traceback."""
+    return not (record.exc_info and was_interrupted())
 
 
 @cache

@@ -115,7 +115,7 @@ def _run_until_interrupted() -> None:
 def _report_unraisable(unraisable: "sys.UnraisableHookArgs") -> None:
     """Ctrl-C or a full disk also breaks the clean-up of the generators that it cuts short."""
     was_cut_short = isinstance(unraisable.object, GeneratorType)
-    if not was_cut_short and not isinstance(unraisable.exc_value, KeyboardInterrupt):
+    if not was_cut_short and not interrupts.was_interrupted():
         sys.__unraisablehook__(unraisable)
 
 

@@ -4,6 +4,7 @@ import random
 import resource
 import shutil
 import signal
+from contextlib import ExitStack
 
 import pytest
 
@@ -42,7 +43,9 @@ def unasked(rig, reference, request):
     store = store_of(project).root
     for pattern in ("answers/models", "tables/*/predictions", "tables/*/scores"):
         shutil.rmtree(next(store.glob(pattern)))
-    return project
+    with pytest.MonkeyPatch.context() as patch, ExitStack() as own:
+        patch.setattr(rig, "stack", own)  # Or a failed test's commands would disturb the next.
+        yield project
 
 
 @pytest.fixture
