@@ -23,7 +23,7 @@ class Hardware(Section):
         None, ge=1, le=1024, description="CPU threads; torch chooses unless this is set."
     )
     batch_tokens: int | None = Field(
-        None, ge=1, description="Tokens in a batch; 16384 on CUDA and 4096 elsewhere unless set."
+        None, ge=1, description="Tokens in a batch; unset: 16384 on CUDA, else 4096 or more."
     )
 
     def chosen_device(self) -> Device:

@@ -66,12 +66,26 @@ def test_replies_go_on_in_the_passes_that_read_later_prompts(tmp_path, monkeypat
 
     monkeypatch.setattr(fast, "run_pass", noting)
     monkeypatch.setattr(fast, "_PASS_TOKENS", 24)  # So that rounds and prompts are cut, too.
-    monkeypatch.setattr(fast, "_CPU_WRITING_TOKENS", 8)
     version = version_of(save_tiny_model(tmp_path))
     requests = requests_for(version)
     model = LocalModel(version, Hardware(device="cpu", batch_tokens=600))
     assert answers_of(model, requests) == plain_answers(version, requests)
     assert {True, False} in kinds
+
+
+@pytest.mark.parametrize(
+    ("room", "setting", "expected"),
+    [(100, None, 4096), (5000, None, 5000), (10**6, None, 12288), (5000, 70, 70)],
+)
+def test_a_small_model_holds_more_tokens_unless_that_is_set(
+    tmp_path, monkeypatch, room, setting, expected
+):
+    from mmd3_assets.models.local import resident, slots
+
+    loaded = resident.resident(version_of(save_tiny_model(tmp_path)), CPU, None)
+    cache = slots.Slots(loaded.network, 1, room).layers
+    monkeypatch.setattr(resident, "_CACHE_BYTES", sum(layer.nbytes for layer in cache))
+    assert loaded.batch_tokens(Hardware(device="cpu", batch_tokens=setting)) == expected
 
 
 def test_half_precision_takes_the_fast_path_and_mostly_agrees(tmp_path):

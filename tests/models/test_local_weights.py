@@ -1,5 +1,9 @@
 """However weights are read and held, they stay the published ones."""
 
+import os
+import subprocess
+import sys
+
 import pytest
 
 from mmd3_assets.models.local.loading import load_network
@@ -13,6 +17,23 @@ from tests.models.local_models import (
     save_tiny_model,
     version_of,
 )
+
+MANY_SHAPES = """
+import psutil, torch
+from mmd3_assets.models.local.packing import PackedLinear, can_pack
+
+linear, sizes = torch.nn.Linear(256, 256, bias=False), []
+layer = PackedLinear(linear) if can_pack(linear.weight) else linear
+for rows in range(800, 100, -1):
+    layer(torch.zeros(rows, 256))
+    sizes.append(psutil.Process().memory_info().rss)
+print(sizes[-1] - sizes[100])
+"""
+
+
+def test_memory_does_not_grow_with_the_shapes_of_the_passes():
+    unset = {name: value for name, value in os.environ.items() if "CACHE_CAPACITY" not in name}
+    assert int(subprocess.check_output([sys.executable, "-c", MANY_SHAPES], env=unset)) < 20e6
 
 
 def resave(folder, dtype, **options):
@@ -66,6 +87,8 @@ def test_a_large_model_is_held_in_half_only_if_no_bit_is_lost(tmp_path, monkeypa
     layer = network.model.layers[0].mlp.up_proj
     assert isinstance(layer, packing.HalvedLinear) == (dtype == "bfloat16")
     assert isinstance(layer, packing.PackedLinear) == (onednn and dtype == "float32")
+    assert isinstance(network.lm_head, packing.TiedLinear) == onednn
     packing.unpack(network)
+    assert not isinstance(network.lm_head, packing.TiedLinear)
     assert_same_weights(network, folder)
     release()

@@ -23,7 +23,8 @@ from mmd3_assets.models.local.slots import PROMPT, Feed, Slots
 _FIRST_PROBE = 2**20  # Branches from here up try a candidate's tokens, and last for one round.
 _LOGIT_ROWS = 128
 _PASS_TOKENS = 768  # Enough for full-speed matrix products, and few enough to stay in cache.
-_CPU_WRITING_TOKENS = 256  # A little slower, but a written reply needs many passes to go on in.
+_FEWEST_PASS_TOKENS = 256
+_WRITING_PASSES = 16  # The room is read in about as many passes as a short reply goes on for.
 _CPU_BATCHES = 4  # Each has its own attention calls. On a GPU those would cost more than they save.
 
 Listener = Writing | tuple[Choosing, Node]  # Who waits for the distribution after a feed.
@@ -37,13 +38,15 @@ class FastEngine:
         self._encoding = encoding
         self._prefix = prefix
         is_cpu = network.model.norm.weight.device.type == "cpu"
-        self._writing_tokens = _CPU_WRITING_TOKENS if is_cpu else _PASS_TOKENS
+        self._fewest_tokens = _FEWEST_PASS_TOKENS if is_cpu else _PASS_TOKENS
+        self._writing_tokens = _PASS_TOKENS
         self._batches = _CPU_BATCHES if is_cpu else 1
 
     @torch.inference_mode()
     def answer(self, backlog: Backlog, room: int) -> Iterator[Arrivals]:
         """It holds about `room` tokens at most, beside the prefix."""
         prefix, share = self._read_prefix(), max(room // self._batches, 1)
+        self._writing_tokens = min(max(room // _WRITING_PASSES, self._fewest_tokens), _PASS_TOKENS)
         live: list[_Batch] = []
         finished: list[_Batch] = []
         while live or backlog.waiting:

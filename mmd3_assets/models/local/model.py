@@ -74,7 +74,7 @@ class LocalModel:
         prompts, failures = encode_requests(requests, loaded.encoding)
         if failures:
             yield failures
-        self._batch_tokens = self._hardware.chosen_batch_tokens()
+        self._batch_tokens = loaded.batch_tokens(self._hardware)
         hardware = self._hardware
         details: dict[str, object] = {
             "device": hardware.chosen_device(),

@@ -45,6 +45,13 @@ class HalvedLinear(torch.nn.Module):
         return self.halved.float()
 
 
+class TiedLinear(torch.nn.Linear):
+    """A head that shares the embeddings' weight, on oneDNN. Packed, it would be held twice."""
+
+    def forward(self, rows: torch.Tensor) -> torch.Tensor:
+        return torch.ops.mkldnn._linear_pointwise(rows, self.weight, self.bias, "none", [], "")
+
+
 def can_pack(weight: torch.Tensor) -> bool:
     return (
         weight.device.type == "cpu"
@@ -66,7 +73,8 @@ def pack(network: Any) -> None:
     def packed(layer: Any) -> Any:
         if type(layer) is not torch.nn.Linear or not can_pack(layer.weight):
             return layer
-        if id(layer.weight) in embeddings:  # A tied head would be held twice.
+        if id(layer.weight) in embeddings:
+            layer.__class__ = TiedLinear if prefers_onednn() else torch.nn.Linear
             return layer
         if is_large and (halved := _halved(layer.weight.detach())) is not None:
             return HalvedLinear(halved, layer.bias)
@@ -94,6 +102,8 @@ def unpack(module: Any) -> None:
         child = getattr(module, name)
         if isinstance(child, PackedLinear | HalvedLinear):
             setattr(module, name, _linear(child.dense(), child.bias))
+        elif isinstance(child, TiedLinear):
+            child.__class__ = torch.nn.Linear
         else:
             unpack(child)
 

@@ -15,8 +15,12 @@ from mmd3_assets.models.local.memory import free_memory
 from mmd3_assets.models.local.packing import expand_4bit, pack, unpack
 from mmd3_assets.models.local.prefix import longest_shared
 from mmd3_assets.models.local.quantising import report_quantised
+from mmd3_assets.models.local.slots import bytes_per_token
 from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.settings.hardware import Hardware
+
+_CACHE_BYTES = 400 * 2**20
+_MOST_TOKENS = 12288  # More were no quicker on train items.
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,13 @@ class Resident:
     def longest_shared(self) -> float:
         """The most tokens that a prompt and its reply may have, to continue a shared prefix."""
         return math.inf if self.fast else longest_shared(self.network, self.encoding)
+
+    def batch_tokens(self, hardware: Hardware) -> int:
+        """On the fast path a small model gets more, so that fewer passes wait for memory."""
+        chosen = hardware.chosen_batch_tokens()
+        if hardware.batch_tokens or not self.fast:
+            return chosen
+        return max(chosen, min(_CACHE_BYTES // bytes_per_token(self.network), _MOST_TOKENS))
 
     def use(self, adapter: Adapter | None) -> None:
         """Adapters stay unmerged, since merging into 4-bit weights changes answers."""

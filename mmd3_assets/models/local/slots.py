@@ -30,6 +30,12 @@ class Places(NamedTuple):
     positions: Integers
 
 
+def bytes_per_token(network: Any) -> int:
+    body = network.model
+    width = network.config.num_key_value_heads * body.layers[0].self_attn.head_dim
+    return 2 * len(body.layers) * width * body.norm.weight.element_size()
+
+
 class Slots:
     """One slot for each prompt.
 
