@@ -15,7 +15,7 @@ BLOCKS = re.findall(r"```(\w+)\n(.*?)```", PAGE, re.DOTALL)
 def comparable(text, *, is_tuned):
     """Lines wrap with the terminal, and a training's figures move a little with the hardware."""
     text = " ".join(text.split())
-    return re.sub(r"[−+]?\d+(\.\d+)?", "N", text) if is_tuned else text
+    return re.sub(r"[−+]?\d+(\.\d+)?( to \d+(?= in))?", "N", text) if is_tuned else text
 
 
 @pytest.mark.slow
@@ -40,5 +40,8 @@ def test_it_leads_from_a_block_to_a_pass(project):
                 is_tuned |= "--tune" in words
     assert said.count("Before tuning") == 1
     assert codes == [0, 3, 0, 0, 0]
+    for_the_untuned = project("gate", "--model", "sentiment", expect=3).out
+    assert "--tune" in said and "--tune" not in for_the_untuned
+    assert "mmd3 gate --corpus reviews --model distilbert" in for_the_untuned
     report = (project.folder / "report.html").read_text()
-    assert all(words in report for words in ("Why it fails", "The opening scene was dope"))
+    assert all(words in report for words in ("Why it fails", "The lead actor is sick"))

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count
+from operator import attrgetter
 from pathlib import PurePath
 from typing import Any, Literal
 
@@ -82,6 +83,11 @@ class ModelVersion(Section):
     @property
     def is_function(self) -> bool:
         return self.kind in ("python", "function")
+
+    def is_parity_of(self, other: "ModelVersion") -> bool:
+        """Whether this is the other's model, with one adapter for all varieties."""
+        same = attrgetter("spec", "revision", "address", "adapter_revision", "protocol.prompt")
+        return self.protocol.is_parity and same(self) == same(other)
 
 
 class Registry:

@@ -45,7 +45,8 @@ def advice_on(release: Release, model: str) -> Advice:
     status, rulings = release.status(model), release.rulings(model)
     binding = [one for one in rulings if not one.part.advisory]
     if status == "block":
-        lead, because, steps = _blocked([one for one in rulings if one.row.verdict == "block"])
+        blocking = [one for one in rulings if one.row.verdict == "block"]
+        lead, because, steps = _blocked(release, blocking)
     elif status == "pass":
         lead, because, steps = _passed(release, model, binding)
     else:
@@ -66,7 +67,7 @@ def advice_on(release: Release, model: str) -> Advice:
     return Advice(model, status, lead, because, steps)
 
 
-def _blocked(blocking: Sequence[Ruling]) -> tuple[str, str, list[Step]]:
+def _blocked(release: Release, blocking: Sequence[Ruling]) -> tuple[str, str, list[Step]]:
     worst = max(
         blocking,
         key=lambda one: (one.row.kind == "regression", not one.part.advisory, shortfall(one)),
@@ -80,16 +81,21 @@ def _blocked(blocking: Sequence[Ruling]) -> tuple[str, str, list[Step]]:
         "regression": f"Keep {baseline}, and find out what changed since.",
         "floor": "Use a stronger model or prompt, and evaluate it again.",
     }[worst.row.kind]
-    return "Do not ship", finding(worst) + short_too(others), [*_tuning(blocking), Step(step)]
+    steps = [*_tuning(release, blocking), Step(step)]
+    return "Do not ship", finding(worst) + short_too(others), steps
 
 
-def _tuning(blocking: Sequence[Ruling]) -> Iterator[Step]:
+def _tuning(release: Release, blocking: Sequence[Ruling]) -> Iterator[Step]:
     """For the worst gap on a corpus that has items to train on."""
     gaps = (one for one in blocking if one.row.kind == "gap")
     for part, row in sorted(gaps, key=shortfall, reverse=True):
         version, subsets = part.data.evidence.version(row.model), part.data.evidence.subsets
         if subsets[row.subset].in_test.all() or version.protocol.is_parity:
             continue
+        if tuned := [v for v in part.data.evidence.versions.values() if v.is_parity_of(version)]:
+            judging = release.command("gate", "--model", tuned[-1].name)
+            yield Step("Judge the version of it that was tuned on all varieties.", judging)
+            return
         is_tunable = version.kind == "hf" and not version.adapter
         words = ["--model", row.model if is_tunable else "hf:YOUR_MODEL", "--tune"]
         run = ["mmd3", "run", "--corpus", part.data.corpus.location, *words, "--preset", "parity"]
