@@ -70,7 +70,8 @@ def _groups(evidence: Evidence) -> dict[str, Groups]:
 def _lengths(words: np.ndarray, limits: list[int]) -> Iterator[tuple[str, Flags]]:
     yield f"up to {limits[0]} words", words <= limits[0]
     for shortest, longest in pairwise(limits):
-        yield f"{shortest + 1} to {longest} words", (words > shortest) & (words <= longest)
+        span = f"{shortest + 1} to {longest}" if shortest + 1 < longest else longest
+        yield f"{span} words", (words > shortest) & (words <= longest)
     yield f"over {limits[-1]} words", words > limits[-1]
 
 

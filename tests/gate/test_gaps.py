@@ -134,6 +134,16 @@ def test_confounds_show_a_gap_that_is_only_a_mix_of_lengths():
     assert np.isnan(found.loc["multi-word", "gap"]) and not found.loc["multi-word", "supported"]
 
 
+def test_a_group_of_one_length_is_named_by_that_length():
+    def sized(items):
+        return items.assign(text=[f"Describer: {'clue ' * (5 + n % 3)}" for n in range(len(items))])
+
+    subsets = [sized(US), sized(IN)]
+    answers = [make_answers(items, np.ones(len(items), bool)) for items in subsets]
+    levels = confounds_table(evidence_of(subsets, answers), GatePolicy())["level"]
+    assert {"up to 5 words", "6 words", "over 6 words"} <= set(levels)
+
+
 def test_the_feature_that_goes_with_lost_answers_comes_first():
     clips = MV["clip_id"].tolist()
     edits = [(clip, "a harmless one", "34") for clip in clips[:100]]
