@@ -8,15 +8,17 @@ import ssl
 import subprocess
 import time
 import urllib.request
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import dagster as dg
 import pytest
 from celery import Celery
 
+from mmd3_assets.defs.partitions import model_key
 from mmd3_assets.defs.runtime.cluster.broker import celery_options
 from mmd3_assets.defs.runtime.instance import open_instance
+from mmd3_assets.models.registry import Registry
 from mmd3_assets.servers import open_redis
 from mmd3_assets.settings.hardware import Cluster
 from mmd3_assets.settings.loading import load_settings
@@ -36,9 +38,12 @@ from tests.defs.recovery.rig import (
 
 STORE = f"s3://{BUCKET}/mmd3"
 SETTINGS = f'store = "{STORE}"\n[cluster]\nenabled = true\nsilence_seconds = 8\n'
-LAUNCH = """
-mutation($selector: JobOrPipelineSelector!) {
-  launchRun(executionParams: {selector: $selector}) { ... on LaunchRunSuccess { run { id } } }
+BACKFILL = """
+mutation($wanted: LaunchBackfillParams!) {
+  launchPartitionBackfill(backfillParams: $wanted) {
+    ... on LaunchBackfillSuccess { backfillId }
+    ... on Error { message }
+  }
 }"""
 
 
@@ -82,8 +87,43 @@ def instance(project):
         yield instance
 
 
+@pytest.fixture(scope="module")
+def pair(rig):
+    """They stay to the end, so tests that need the queue to themselves come first."""
+    both = [worker(rig, name, "api") for name in ("left", "right")]
+    for one in both:
+        one.wait_to_say("Taking steps")
+    return both
+
+
 def worker(rig, name, queue):
     return rig.start(rig.project(name, SETTINGS), "worker", "--queue", queue)
+
+
+def clues(rig, name, numbers):
+    rows = [f"This is clue {n}.,{THINGS[n % 5]},{('en-US', 'en-IN')[n % 2]}" for n in numbers]
+    (file := rig.folder / f"{name}.csv").write_text("\n".join(["text,label,variety", *rows]))
+    return file
+
+
+@contextmanager
+def asking_together(rig, workers, note=lambda: None):
+    """No reply comes until all the workers have asked. At the end it has each one's requests."""
+    before, counts = [rig.requests_of(one) for one in workers], []
+
+    def so_far():
+        return [
+            rig.requests_of(one) - earlier for one, earlier in zip(workers, before, strict=True)
+        ]
+
+    def script(call):
+        note()
+        wait_until(lambda: all(so_far()), lambda: "all the workers to ask")
+        return answer(call)
+
+    rig.server.script = script
+    yield counts
+    counts += so_far()
 
 
 def test_a_killed_worker_s_step_is_redone_with_the_tables_of_one_process(
@@ -150,9 +190,8 @@ def test_a_step_that_keeps_losing_its_worker_fails(rig, project, general):
         victim.kill()
 
 
-def test_two_workers_share_one_large_cell_within_one_rate_limit(rig, general):
-    rows = [f"This is clue {n}.,{THINGS[n % 5]},{('en-US', 'en-IN')[n % 2]}" for n in range(500)]
-    (file := rig.folder / "large.csv").write_text("\n".join(["text,label,variety", *rows]))
+def test_two_workers_share_one_large_cell_within_one_rate_limit(rig, general, pair):
+    file, moments = clues(rig, "large", range(500)), []
     desk = rig.project("large", SETTINGS)
     paced = (
         (desk / "mmd3.toml")
@@ -160,36 +199,51 @@ def test_two_workers_share_one_large_cell_within_one_rate_limit(rig, general):
         .replace("concurrency", "requests_per_minute = 6000, concurrency")
     )
     (desk / "mmd3.toml").write_text(paced)
-    pair, moments = [worker(rig, name, "api") for name in ("left", "right")], []
-    for one in pair:
-        one.wait_to_say("Taking steps")
-
-    def script(call):
-        moments.append(time.monotonic())
-        wait_until(lambda: all(map(rig.requests_of, pair)), lambda: "both workers to ask")
-        return answer(call)
-
-    rig.server.script = script
-    command = rig.start(desk, "run", "--corpus", file, "--model", "openai:wide").finish()
-    counts = [rig.requests_of(one) for one in pair]
+    with asking_together(rig, pair, lambda: moments.append(time.monotonic())) as counts:
+        command = rig.start(desk, "run", "--corpus", file, "--model", "openai:wide").finish()
     assert sum(counts) == 500 and min(counts) > 200
     assert moments[-1] - moments[10] > 0.95 * 489 / 100
     assert ", part 2 of 2: " in command.said
-    for one in pair:
-        one.kill()
 
 
-def test_the_ui_sends_its_runs_to_the_workers(rig, project, general, instance):
+def test_a_cut_off_worker_that_returns_gives_way_and_works_again(rig, general, pair, instance):
+    desk, before = rig.project("cut", SETTINGS), [rig.requests_of(one) for one in pair]
+    file = clues(rig, "cut", range(500, 600))
+    with rig.stalling() as stall:
+        command = rig.start(desk, "run", "--corpus", file, "--model", "openai:wide")
+        command.wait_until(stall.has_begun)
+        (frozen,) = (one for one, n in zip(pair, before, strict=True) if rig.requests_of(one) > n)
+        frozen.process.send_signal(signal.SIGSTOP)
+        command.wait_to_say("A worker was lost")
+        frozen.process.send_signal(signal.SIGCONT)
+        frozen.wait_to_say("Another worker has taken the step over")
+        asked = rig.requests_of(frozen)
+    command.finish()
+    assert rig.requests_of(frozen) == asked and frozen.is_running
+    assert_nothing_is_held(instance)
+
+
+def test_a_suite_s_corpora_go_to_different_workers(rig, general, pair):
+    files = [str(clues(rig, name, range(n, n + 20))) for n, name in ((600, "one"), (700, "two"))]
+    desk = rig.project("suite", f"{SETTINGS}[suites.both]\ncorpora = {json.dumps(files)}\n")
+    with asking_together(rig, pair) as counts:
+        rig.start(desk, "run", "--suite", "both", "--model", "openai:suited").finish()
+    assert counts == [20, 20]
+
+
+def test_a_backfill_from_the_ui_is_spread_over_the_workers(rig, project, general, pair, instance):
+    for model in (new := ("early", "late")):
+        rig.start(project, "models", "add", f"openai:{model}").finish()
     (port,) = free_ports(1)
     ui = rig.start(project, "ui", "--port", str(port))
-    corpus = next(iter(tables(Store(STORE))))[0]
-    selector = {
-        "repositoryLocationName": "mmd3_assets.definitions",
-        "repositoryName": "__repository__",
-        "jobName": "__ASSET_JOB",
-        "assetSelection": [{"path": ["mmd3", corpus, "stats"]}],
+    corpus = next(key[0] for key in tables(Store(STORE)) if key[1] == "raw_md3")
+    models = [model_key(v) for v in Registry(Store(STORE)).all().values() if v.source in new]
+    ui.wait_until(lambda: set(models) <= set(instance.get_dynamic_partitions("mmd3_models")))
+    wanted = {
+        "assetSelection": [{"path": ["mmd3", corpus, "predictions"]}],
+        "partitionNames": [f"{model}|twp.en-US" for model in models],
     }
-    body = json.dumps({"query": LAUNCH, "variables": {"selector": selector}}).encode()
+    body = json.dumps({"query": BACKFILL, "variables": {"wanted": wanted}}).encode()
     url = f"http://{HOST}:{port}/graphql"
     request = urllib.request.Request(url, body, {"content-type": "application/json"})
     launched = {}
@@ -199,11 +253,15 @@ def test_the_ui_sends_its_runs_to_the_workers(rig, project, general, instance):
             launched.update(launched or json.load(urllib.request.urlopen(request)))
         return launched
 
-    ui.wait_until(launch)
-    run_id = launched["data"]["launchRun"]["run"]["id"]
-    ui.wait_until(lambda: instance.get_run_by_id(run_id).is_finished)
-    assert instance.get_run_by_id(run_id).status == dg.DagsterRunStatus.SUCCESS
-    assert f"Run {run_id[:8]}: " in general.said
+    with asking_together(rig, pair) as counts:
+        ui.wait_until(launch)
+        backfill = launched["data"]["launchPartitionBackfill"]["backfillId"]
+        ui.wait_until(lambda: "COMPLETED" in instance.get_backfill(backfill).status.name)
+    runs = instance.get_runs(dg.RunsFilter(tags={"dagster/backfill": backfill}))
+    assert runs and all(
+        run.is_success and f"Run {run.run_id[:8]}: " in general.said for run in runs
+    )
+    assert counts[0] == counts[1] > 0
     ui.process.send_signal(signal.SIGINT)
     ui.finish()
 
