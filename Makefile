@@ -60,9 +60,12 @@ types: $(INSTALLED)
 		--cache-dir ../../.mypy_cache mmd3_assets
 	cd build/types && ../../$(BIN)/lint-imports --no-logo --no-cache ../../pyproject.toml
 
+# pip would compile on one core. Like pip, this passes over files for other Python versions.
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON)) -c "$(CHECK_PYTHON)"
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[cluster,dev]"
+	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt \
+		--editable ".[cluster,dev]"
+	$(BIN)/python -W ignore -m compileall -qq -j 0 -x '/tests/' .venv/lib || true
 	$(BIN)/python -m compileall -q mmd3_assets checks resources
 	touch $@
