@@ -62,6 +62,7 @@ def test_a_function_is_asked_once_and_a_worse_version_is_blocked(project):
     )
 
 
+@pytest.mark.slow
 def test_an_exception_reaches_the_caller_and_keeps_what_had_finished(project):
     set_up(project)
     asked, fault = [], [TimeoutError("the service is down")]
@@ -86,6 +87,7 @@ def test_an_exception_reaches_the_caller_and_keeps_what_had_finished(project):
     assert result.verdict == "pass" and set(result.metrics["corpus"]) == {"chat", "mail"}
 
 
+@pytest.mark.slow
 def test_items_come_back_as_a_corpus_and_no_reply_is_no_pass():
     items = load_items(tickets(40).rename(columns={"text": "body"}), column={"text": "body"})
     assert {"clip_id", "subset", "text", "target"} <= set(items)
@@ -115,6 +117,7 @@ def test_bad_input_gets_one_message(model, corpus, options, cause):
         evaluate(model, corpus, **options)
 
 
+@pytest.mark.slow
 def test_truth_values_answer_for_numbered_labels_and_the_caller_keeps_its_signals():
     frame = tickets(100).assign(label=lambda rows: rows["label"].eq(TEAMS[0]) * 1)
     handler = signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -122,6 +125,7 @@ def test_truth_values_answer_for_numbered_labels_and_the_caller_keeps_its_signal
     assert signal.signal(signal.SIGTERM, handler) == signal.SIG_DFL
 
 
+@pytest.mark.slow
 def test_a_module_is_evaluated_from_the_command_line(project, monkeypatch):
     tickets(100).to_csv(project.folder / "tickets.csv", index=False)
     (module := project.folder / "help_desk.py").write_text(MODULE)

@@ -49,6 +49,7 @@ def test_each_change_of_state_alerts_once_even_if_no_daemon_saw_it(project, webh
     assert len(webhook.messages) == len(project.alerts()) == 4
 
 
+@pytest.mark.slow
 @pytest.mark.model
 def test_a_command_sends_its_own_alerts_and_the_daemon_does_not_repeat_them(project, webhook):
     def lose_the_answers(tables):

@@ -1,4 +1,5 @@
 import dagster as dg
+import pytest
 from dagster._core.workspace.context import WorkspaceProcessContext
 from dagster._core.workspace.load_target import WorkspaceFileTarget
 
@@ -14,6 +15,7 @@ def foreign_asset():
     raise ValueError("Not mmd3's concern.")
 
 
+@pytest.mark.slow
 def test_it_loads_beside_a_foreign_location_with_its_automation_stopped(project):
     (project.folder / "theirs.py").write_text(
         "import dagster\nsales = dagster.asset(name='sales')(lambda: 1)"

@@ -1,6 +1,7 @@
 import io
 
 import pandas as pd
+import pytest
 
 READERS = {
     "csv": lambda file: pd.read_csv(file, dtype=str),
@@ -9,6 +10,7 @@ READERS = {
 }
 
 
+@pytest.mark.slow
 def test_questions_are_the_same_in_many_pieces_as_in_one(sample, monkeypatch):
     whole = sample.table("questions", "--subset=en-US")
     monkeypatch.setattr("mmd3_assets.pipeline.stages.questions._PIECE_CHARACTERS", 10_000)

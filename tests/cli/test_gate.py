@@ -27,6 +27,7 @@ def passing(project):
     return project
 
 
+@pytest.mark.slow
 def test_a_task_whose_candidates_changed_needs_review(passing):
     write_games(
         passing, [("en-GB0x", "en-GB", "Oar", "Describer: Clue 0.\nGuesser: Oar"), *ROWS[1:]]
@@ -35,11 +36,13 @@ def test_a_task_whose_candidates_changed_needs_review(passing):
     assert "answers_current" in passing("gate", expect=4).err
 
 
+@pytest.mark.slow
 def test_a_variety_with_no_kept_game_needs_review(passing):
     write_games(passing, [*ROWS, ("lone", "en-JM", "Kite", "Describer: Nobody guesses.")])
     assert "en-JM" in passing("gate", expect=4).out
 
 
+@pytest.mark.slow
 def test_reading_results_never_pays_for_a_rewrite(passing, monkeypatch):
     passing.settings('[rewrites.plain]\nsource = "en-KE"\nmodel = "openai:chat"')
     with ScriptedOpenAI() as server:

@@ -47,6 +47,7 @@ def test_a_run_from_questions_to_report(sample, server):
     assert KEY not in ran.out + ran.err
 
 
+@pytest.mark.slow
 def test_a_limited_cell_is_partial_and_never_replaces_a_full_one(sample, server):
     sample(*ONE_CELL, "--limit", 5)
     assert accuracy(sample)[["n", "partial"]].values.tolist() == [[5, True]]
@@ -74,6 +75,7 @@ def test_a_dry_run_asks_nothing_and_a_budget_stops_cleanly(sample, server):
     assert len(server.chats) == requests
 
 
+@pytest.mark.slow
 def test_failed_requests_are_counted_and_asked_again(sample, monkeypatch):
     items = sample.table("items").query("subset == 'en-US' and split == 'test'")
     broken, knows = set(items["text"][:2]), oracle(items)
@@ -90,6 +92,7 @@ def test_failed_requests_are_counted_and_asked_again(sample, monkeypatch):
     assert accuracy(sample)["value"].tolist() == [1]
 
 
+@pytest.mark.slow
 def test_the_papers_protocol_offers_each_subset_its_own_targets(sample, server):
     games = "id,variety,target,conversation\n" + "".join(
         f'{word}{n},{variety},{word},"Describer: Clue {n} in {variety}.\nGuesser: {word}"\n'
@@ -106,6 +109,7 @@ def test_the_papers_protocol_offers_each_subset_its_own_targets(sample, server):
     assert sample.table("metrics", "--corpus", "sample").empty
 
 
+@pytest.mark.slow
 def test_a_removed_model_leaves_the_results_and_returns_for_free(sample, server):
     sample(*ONE_CELL)
     (listed,) = map(json.loads, sample("models", "list", "--format", "jsonl").out.splitlines())
@@ -122,6 +126,7 @@ def test_a_model_that_the_server_lacks_is_not_kept(sample, monkeypatch):
     assert sample("models", "list").out == ""
 
 
+@pytest.mark.slow
 @pytest.mark.model
 def test_real_local_models(sample, small_chat_model):
     local = f"hf:{small_chat_model}"

@@ -94,6 +94,7 @@ def test_hosted_models_are_asked_together_and_while_a_local_one_runs(project, se
             assert len({line.split(":")[0] for line in said if f" of {ROWS}" in line}) <= 1
 
 
+@pytest.mark.slow
 def test_models_share_one_rate_limit(project, server):
     moments = []
     server.script = lambda call: moments.append(time.monotonic()) or "yes"
@@ -102,6 +103,7 @@ def test_models_share_one_rate_limit(project, server):
     assert moments[-1] - moments[10] > 0.9 * (3 * ROWS - 11) / 40
 
 
+@pytest.mark.slow
 def test_models_share_one_budget_and_do_not_stop_each_other_early(project, server):
     def script(call):
         return counted(
@@ -117,6 +119,7 @@ def test_models_share_one_budget_and_do_not_stop_each_other_early(project, serve
     assert len(server.chats) == 3 * ROWS
 
 
+@pytest.mark.slow
 def test_versions_that_share_their_replies_pay_for_them_once(project, server):
     server.latency = 0.01
     twins = '[[models]]\nspec = "openai:a"\nname = "{}"\ncandidates = "{}"\n'
@@ -125,6 +128,7 @@ def test_versions_that_share_their_replies_pay_for_them_once(project, server):
     assert len(Registry(store_of(project.folder)).all()) == 2 and len(server.chats) == ROWS
 
 
+@pytest.mark.slow
 def test_batches_take_turns_within_a_budget_that_is_enough_for_both(project, server):
     project("run", *hosted("sizing"))
     used = Ledger(store_of(project.folder), "").month_usage().tokens
@@ -141,6 +145,7 @@ def test_one_model_s_retry_after_holds_back_the_others(tmp_path):
     assert not second.take_turn(0, tokens=1) and 400 < second.next_at <= 500
 
 
+@pytest.mark.slow
 def test_a_run_of_two_corpora_does_not_wait_for_its_own_slot(built, project, server):
     shutil.copy(built.folder / "rows.csv", project.folder / "twin.csv")
     project("build", "--corpus", "twin.csv")
@@ -158,6 +163,7 @@ def test_a_run_of_two_corpora_does_not_wait_for_its_own_slot(built, project, ser
     assert len(made.get_asset_materialization_events()) == len(cells) == 2
 
 
+@pytest.mark.slow
 def test_a_misspelt_model_leaves_and_the_other_s_answers_stay(project, server):
     def script(call):
         wait_until(lambda: len(models_asked(server)) == 2, lambda: "both models")
@@ -171,6 +177,7 @@ def test_a_misspelt_model_leaves_and_the_other_s_answers_stay(project, server):
     assert len(server.chats) == count
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_every_model(project, server):
     ended, main = threading.Event(), threading.get_ident()
 
@@ -192,6 +199,7 @@ def test_ctrl_c_stops_every_model(project, server):
         assert all("Interrupt" in str(instance.all_logs(run.run_id)) for run in stopped)
 
 
+@pytest.mark.slow
 def test_no_batch_is_submitted_after_ctrl_c(project, server):
     main, uploads = threading.get_ident(), []
 

@@ -120,6 +120,7 @@ def test_the_attention_that_gpus_use_gives_the_same_answers(tmp_path, monkeypatc
     assert answers_of(LocalModel(version, CPU), requests) == plain_answers(version, requests)
 
 
+@pytest.mark.slow
 @pytest.mark.model
 def test_a_real_model_agrees_and_finds_secret_words(smallest_chat_model):
     version = version_of(smallest_chat_model)
@@ -132,6 +133,7 @@ def test_a_real_model_agrees_and_finds_secret_words(smallest_chat_model):
     assert sum(answer == target for answer, target in zip(selected, CLUES, strict=True)) >= 3
 
 
+@pytest.mark.slow
 @pytest.mark.model
 @pytest.mark.parametrize("source", ["google/flan-t5-small", "distilbert/distilgpt2"])
 def test_real_models_that_fall_back(source):

@@ -119,6 +119,7 @@ def refusing(call, number):
     return completion(call, None, refusal="No.") if number < 40 else "ab"
 
 
+@pytest.mark.slow
 def test_a_third_task_and_its_metric_reach_the_table_the_gate_and_the_report(
     project, server, monkeypatch
 ):
@@ -154,6 +155,7 @@ def test_a_third_task_and_its_metric_reach_the_table_the_gate_and_the_report(
     assert "TWP has no wordiness" in project("gate", expect=4).out
 
 
+@pytest.mark.slow
 def test_another_corpus_brings_its_policy_its_stage_and_its_words(project, server):
     printed = run_tickets(project, server, brief, refusing)
     decision = only(project.table("gate"), reference="en", metric="wordiness", margin=0.05)

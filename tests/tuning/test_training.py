@@ -43,6 +43,7 @@ def interfere(monkeypatch, before):
     monkeypatch.setattr(AnswerLoss, "_loss", interfering)
 
 
+@pytest.mark.slow
 @pytest.mark.model
 def test_a_real_model_learns_through_the_four_bit_path(tmp_path, store, smallest_chat_model):
     from mmd3_assets.models.local.resident import release

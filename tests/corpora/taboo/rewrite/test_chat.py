@@ -76,6 +76,7 @@ def test_a_failed_request_stops_the_work_and_loses_no_item():
         normalise(Reply("", status="failed", reason="timed out"))
 
 
+@pytest.mark.slow
 def test_a_real_small_model_gives_pairs_or_reasons_and_is_not_asked_twice(store, small_chat_model):
     model = LocalModel(version_of(small_chat_model), CPU)
     items = items_of("Um you carry this uh light when camping.", "It is uh it is a lamp, right?")
