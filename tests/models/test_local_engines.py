@@ -66,6 +66,8 @@ def test_replies_go_on_in_the_passes_that_read_later_prompts(tmp_path, monkeypat
 
     monkeypatch.setattr(fast, "run_pass", noting)
     monkeypatch.setattr(fast, "_PASS_TOKENS", 24)  # So that rounds and prompts are cut, too.
+    monkeypatch.setattr(fast, "_FEWEST_PASS_TOKENS", 8)
+    monkeypatch.setattr(fast, "_WRITING_PASSES", 600)
     version = version_of(save_tiny_model(tmp_path))
     requests = requests_for(version)
     model = LocalModel(version, Hardware(device="cpu", batch_tokens=600))

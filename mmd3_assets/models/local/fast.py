@@ -39,20 +39,18 @@ class FastEngine:
         self._prefix = prefix
         is_cpu = network.model.norm.weight.device.type == "cpu"
         self._fewest_tokens = _FEWEST_PASS_TOKENS if is_cpu else _PASS_TOKENS
-        self._writing_tokens = _PASS_TOKENS
         self._batches = _CPU_BATCHES if is_cpu else 1
 
     @torch.inference_mode()
     def answer(self, backlog: Backlog, room: int) -> Iterator[Arrivals]:
         """It holds about `room` tokens at most, beside the prefix."""
         prefix, share = self._read_prefix(), max(room // self._batches, 1)
-        self._writing_tokens = min(max(room // _WRITING_PASSES, self._fewest_tokens), _PASS_TOKENS)
         live: list[_Batch] = []
         finished: list[_Batch] = []
         while live or backlog.waiting:
-            while backlog.waiting and self._can_start(live, room - share):
+            while backlog.waiting and self._can_start(live, room, share):
                 live.append(self._start(backlog.take(share)))
-            self._step(prefix, live)
+            self._step(prefix, live, room)
             finished += [batch for batch in live if not batch.feeds]
             live = [batch for batch in live if batch.feeds]
             prompts = [prompt for batch in finished for prompt in batch.prompts]
@@ -62,13 +60,15 @@ class FastEngine:
                 yield [arrival for batch in finished for arrival in batch.arrivals()]
                 finished = []
 
-    def _can_start(self, live: Sequence["_Batch"], most_held: int) -> bool:
+    def _can_start(self, live: Sequence["_Batch"], room: int, share: int) -> bool:
         unread = sum(len(feed.tokens) for batch in live for feed, _ in batch.feeds)
         held = sum(batch.slots.count * batch.slots.columns for batch in live)
-        return unread < self._pass_tokens(live) and held <= most_held
+        return unread < self._pass_tokens(live, room) and held <= room - share
 
-    def _pass_tokens(self, live: Sequence["_Batch"]) -> int:
-        return self._writing_tokens if any(batch.is_writing for batch in live) else _PASS_TOKENS
+    def _pass_tokens(self, live: Sequence["_Batch"], room: int) -> int:
+        if not any(batch.is_writing for batch in live):
+            return _PASS_TOKENS
+        return min(max(room // _WRITING_PASSES, self._fewest_tokens), _PASS_TOKENS)
 
     def _start(self, prompts: Sequence[Prompt]) -> "_Batch":
         shared = len(self._prefix)
@@ -87,9 +87,9 @@ class FastEngine:
             run_pass(self._network, None, [(slots, [piece])])
         return slots
 
-    def _step(self, prefix: Slots | None, live: Sequence["_Batch"]) -> None:
+    def _step(self, prefix: Slots | None, live: Sequence["_Batch"], room: int) -> None:
         """One pass, with the oldest batches first."""
-        chosen, left = [], self._pass_tokens(live)
+        chosen, left = [], self._pass_tokens(live, room)
         for batch in live:
             if feeds := batch.take(left):
                 chosen.append((batch, feeds))

@@ -21,7 +21,7 @@ class PackedLinear(torch.nn.Module):
         self.bias = linear.bias
 
     def forward(self, rows: torch.Tensor) -> torch.Tensor:
-        return torch.ops.mkldnn._linear_pointwise(rows, self.packed, self.bias, "none", [], "")
+        return _onednn_product(rows, self.packed, self.bias)
 
     def dense(self) -> torch.Tensor:
         return self.packed.to_dense()
@@ -38,7 +38,7 @@ class HalvedLinear(torch.nn.Module):
 
     def forward(self, rows: torch.Tensor) -> torch.Tensor:
         if self.on_onednn:
-            return torch.ops.mkldnn._linear_pointwise(rows, self.dense(), self.bias, "none", [], "")
+            return _onednn_product(rows, self.dense(), self.bias)
         return torch.nn.functional.linear(rows, self.dense(), self.bias)
 
     def dense(self) -> torch.Tensor:
@@ -49,7 +49,7 @@ class TiedLinear(torch.nn.Linear):
     """A head that shares the embeddings' weight, on oneDNN. Packed, it would be held twice."""
 
     def forward(self, rows: torch.Tensor) -> torch.Tensor:
-        return torch.ops.mkldnn._linear_pointwise(rows, self.weight, self.bias, "none", [], "")
+        return _onednn_product(rows, self.weight, self.bias)
 
 
 def can_pack(weight: torch.Tensor) -> bool:
@@ -74,7 +74,8 @@ def pack(network: Any) -> None:
         if type(layer) is not torch.nn.Linear or not can_pack(layer.weight):
             return layer
         if id(layer.weight) in embeddings:
-            layer.__class__ = TiedLinear if prefers_onednn() else torch.nn.Linear
+            if prefers_onednn():
+                layer.__class__ = TiedLinear
             return layer
         if is_large and (halved := _halved(layer.weight.detach())) is not None:
             return HalvedLinear(halved, layer.bias)
@@ -122,6 +123,12 @@ def expand_4bit(network: Any) -> None:
     for name, layer in layers.items():
         weight = dequantize_4bit(layer.weight.data, layer.weight.quant_state)
         network.set_submodule(name, _linear(weight.to(network.dtype), layer.bias))
+
+
+def _onednn_product(
+    rows: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
+) -> torch.Tensor:
+    return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
 
 
 def _by_columns(weight: torch.Tensor) -> torch.Tensor:
