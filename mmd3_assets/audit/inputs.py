@@ -15,6 +15,7 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import listed
 from mmd3_assets.logs.opening import opened_log
 from mmd3_assets.logs.tabling import RUN
+from mmd3_assets.reviews.categories import with_categories
 from mmd3_assets.reviews.sources import Source, decisions_source, refuse_repeated_ids
 from mmd3_assets.settings.audit import AuditPolicy
 
@@ -41,6 +42,7 @@ def read_decisions(origin: Sequence[Given] | pd.DataFrame, policy: AuditPolicy) 
     else:
         source = _files(origin, policy)
     refuse_mixed_runs(source, policy)
+    source = with_categories(_without_unwanted_texts(source, policy), policy)
     if source.score_name:
         _refuse_misplaced(source, policy)
         source = _with_direction(source, policy.score_range)
@@ -108,6 +110,8 @@ def _joined(sources: Sequence[Source], title: str) -> Source:
     rows = pd.concat([source.rows for source in sources], ignore_index=True)
     texts = rows.select_dtypes("str").columns.difference([n for n in rows if n.startswith(RUN)])
     rows[texts] = rows[texts].fillna("")
+    if "errored" in rows:
+        rows["errored"] = rows["errored"].fillna(False).astype(bool)
     if "item" not in rows and not sources[0].score_name and not rows["id"].is_unique:
         rows["id"] = rows["audit_slice"] + ":" + rows["id"]
     return Source(
@@ -122,6 +126,16 @@ def _joined(sources: Sequence[Source], title: str) -> Source:
     )
 
 
+def _without_unwanted_texts(source: Source, policy: AuditPolicy) -> Source:
+    """Under no_text only the texts' keys go on, so no output can hold a message."""
+    rows = source.rows
+    if policy.no_text:
+        rows = rows.drop(columns=["text", "answer"], errors="ignore")
+    if "text_key" in rows and (rows["text_key"] == "").all():
+        rows = rows.drop(columns="text_key")
+    return source.with_rows(rows)
+
+
 def _with_repeats(source: Source) -> Source:
     """The repeats of an item get ids of their own, and are one cluster."""
     rows, slices = source.rows, source.rows["audit_slice"]
@@ -134,6 +148,9 @@ def _with_repeats(source: Source) -> Source:
     if has_repeats:
         given = rows.get("cluster", item)
         changed["cluster"] = given.where(given != "", item)
+        # A table that was joined to a log has no items, only ids.
+        repeats = rows.groupby([keys, item.where(item != "", rows["id"])])
+        changed["repeat_of"] = repeats.ngroup().astype("str")
     if "pair_id" in rows:
         changed["pair_id"] = (rows["pair_id"] + repeat).where(rows["pair_id"] != "", "")
     notes = [*source.notes, *["The repeats of an item count as one cluster."] * has_repeats]
@@ -144,7 +161,7 @@ def _with_direction(source: Source, ends: tuple[float, float] | None) -> Source:
     """A figure under the score's own name must mean what that name says."""
     name = source.score_name
     if ends is None:
-        return replace(source, notes=[*source.notes, f"A higher {name} is taken to be better."])
+        return source
     return replace(source, score_name=f"score ({name}: {ends[0]:g} worst, {ends[1]:g} best)")
 
 

@@ -10,9 +10,11 @@ import pandas as pd
 from mmd3_assets.audit.score_cells import read_scores
 from mmd3_assets.audit.slicing import slice_key
 from mmd3_assets.errors import InputError
+from mmd3_assets.files.values import text_keys
 from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.logs.samples import Log
 from mmd3_assets.logs.tabling import RUN, SCORE, LogTable, log_table, no_such_field
+from mmd3_assets.reviews.categories import is_in_use
 from mmd3_assets.reviews.sources import Source, chosen_rows, decision_titles, with_slices
 from mmd3_assets.settings.audit import AuditPolicy
 
@@ -22,7 +24,8 @@ _USUAL_SLICES = ("audit_slice", "variety")
 def log_source(log: Log, path: Path, policy: AuditPolicy, *, needs_slices: bool) -> Source:
     titles = decision_titles(policy)
     guesses = {} if "audit_slice" in policy.columns else {f"usual {n}": n for n in _USUAL_SLICES}
-    table = log_table(log, path, titles | guesses)
+    categories = {f"usual {title}": title for title in _category_fields(log, policy)}
+    table = log_table(log, path, titles | guesses | categories)
     if (table.rows["errored"] != "").all():
         raise InputError(f"{path}: every one of its samples met an error. Run them again.")
     if absent := [name for name in table.missing if name in titles]:
@@ -36,9 +39,15 @@ def log_source(log: Log, path: Path, policy: AuditPolicy, *, needs_slices: bool)
             f"each variety. Its fields: {listed(table.fields, 30)}."
         )
     rows = rows.assign(errored=rows["errored"] != "", id=rows.get("id", rows["name"]))
-    if not policy.no_text:
-        rows = rows.assign(text=rows.get("text", rows["own text"]), answer=rows["own answer"])
-    rows["expected"] = rows["own expected"]
+    present = [name for name in categories if name not in table.missing]
+    if present:
+        rows["category"] = rows[present[0]]
+    if "text" in rows:  # The user's field serves where the log shows no prompt.
+        rows["text_key"] = rows["text_key"].where(rows["text_key"] != "", text_keys(rows["text"]))
+    else:
+        rows["text"] = rows["own text"]
+    rows = rows.rename(columns={"own answer": "answer", "own expected": "expected"})
+    rows = rows.drop(columns="own text")
     rows["log"], rows["setup"] = str(path), log.setup or str(path)
     doubts = [f"{path.name} cannot give a pass: {log.doubt}."] * bool(log.doubt)
     source = Source(path, rows, table.fields, doubts=doubts, task=log.task)
@@ -46,6 +55,12 @@ def log_source(log: Log, path: Path, policy: AuditPolicy, *, needs_slices: bool)
     if "predicted" in rows:
         return source.with_rows(rows.assign(predicted=rows["predicted"].mask(rows["errored"], "")))
     return _scored(source, log, table, policy)
+
+
+def _category_fields(log: Log, policy: AuditPolicy) -> list[str]:
+    """Where the user's own field `category` may be. promptfoo keeps such fields in two places."""
+    titles = dict.fromkeys([f"{log.holder}.category", "metadata.category"])
+    return [title for title in titles if not is_in_use(title, policy)]
 
 
 def refuse_mixed_runs(source: Source, policy: AuditPolicy) -> None:
@@ -96,7 +111,8 @@ def _scored(source: Source, log: Log, table: LogTable, policy: AuditPolicy) -> S
             raise InputError(f"{source.path}: {has if own else none}.")
         name, rows = own[0], rows.assign(score=rows[SCORE + own[0]])
     source = source.with_rows(rows.assign(score=rows["score"].mask(rows["errored"], "")))
-    scores = read_scores(source, name, policy.score_range)
+    is_standard = bool(re.fullmatch(log.standard_scores, name, re.IGNORECASE))
+    scores = read_scores(source, name, policy.score_range, is_standard=is_standard)
     scores = scores.mask(rows["errored"], 0) if log.errors_fail else scores
     is_whole = len(rows) == len(table.rows) and not policy.score_range
     notes = _beside_reported(source.path, log, name, scores) if is_whole else ()

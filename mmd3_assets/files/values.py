@@ -1,6 +1,9 @@
-"""Numbers from text columns, with the row of the first cell that holds none."""
+"""What a column of text holds: numbers, or texts that can be compared."""
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from mmd3_assets.files.problems import FileProblem
 from mmd3_assets.files.wording import shown
@@ -10,6 +13,26 @@ _PLAIN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE](?:-[0-9]{1,3}|\+?[0-9]{1,2})
 _POINT_GROUPED = r"[+-]?[1-9][0-9]{0,2}(?:(?:,[0-9]{2})*,[0-9]{3})+(?:\.[0-9]*)?%?"
 _COMMA_GROUPED = r"[+-]?[1-9][0-9]{0,2}(?:\.[0-9]{3})+(?:,[0-9]*)?%?"
 _EITHER = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}%?"
+_BATCH_ROWS = 50_000
+
+
+def plain_texts(texts: pd.Series) -> pd.Series:
+    """In lower case, with one space for each run of white space."""
+    # Splitting and joining is ten times as fast as a regular expression.
+    words = pc.ascii_split_whitespace(pa.array(texts.str.lower(), pa.large_string()))
+    joined = pc.binary_join(words, pa.scalar(" ", pa.large_string()))
+    return pd.Series(pd.array(joined, dtype="str"), texts.index)
+
+
+def text_keys(texts: pd.Series) -> pd.Series:
+    """A digest of each plain text, which is the same in every file. An empty text has none."""
+    digests = np.zeros(len(texts), dtype=np.uint64)
+    for start in range(0, len(texts), _BATCH_ROWS):  # Python's copy of every text would be large.
+        batch = slice(start, start + _BATCH_ROWS)
+        plain = plain_texts(texts.iloc[batch]).to_numpy(object)
+        digests[batch] = pd.util.hash_array(plain, categorize=False)
+    keys = pd.array(pa.array(digests).cast(pa.large_string()), dtype="str")
+    return pd.Series(keys, texts.index).mask(texts == "", "")
 
 
 def parse_numbers(texts: pd.Series) -> pd.Series:

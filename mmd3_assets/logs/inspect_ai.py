@@ -22,7 +22,12 @@ ARCHIVE_FAULTS = (zipfile.BadZipFile, ZstdError, EOFError, json.JSONDecodeError)
 _HEADERS = ("header.json", "_journal/start.json")  # The first is written when the run ends.
 _NEWEST_FORMAT = 2  # Inspect's LOG_SCHEMA_VERSION. It too refuses a later one.
 _SETUP = ("task", "task_version", "task_args", "model_args", "model_generate_config", "model_roles")
-_GRADES = {"C": 1, "P": 0.5, "I": 0, "N": 0}
+_GRADES = {"C": "correct", "P": "partial", "I": "incorrect", "N": "incorrect"}
+# Its built-in scorers. One that a task uses twice gets a number.
+_STANDARD_SCORES = (
+    r"(scores\.)?(includes|match|pattern|answer|exact|f1|choice|math|model_graded_(qa|fact))"
+    r"\d*(\.value)?"
+)
 
 
 def is_inspect(document: dict[str, Any]) -> bool:
@@ -61,6 +66,7 @@ def inspect_log(document: dict[str, Any], samples: Iterable[Any]) -> Log:
         task=about["task"],
         samples=(_sample(row, sample, about) for row, sample in enumerate(samples, 1)),
         holder="metadata",
+        standard_scores=_STANDARD_SCORES,
         setup=fingerprint(document.get("plan"), [about.get(name) for name in _SETUP]),
         doubt="" if status == "success" else f"its status is {status}, so samples may be missing",
         reported={
@@ -89,7 +95,8 @@ def _sample(row: int, sample: dict[str, Any], about: dict[str, Any]) -> Sample:
         for name, value in _flat_scores(scorer, score.get("value")).items()
     }
     asked, output = sample["input"], sample.get("output") or {}
-    text = asked if isinstance(asked, str) else [message["content"] for message in asked][-1]
+    messages = [asked] if isinstance(asked, str) else [message["content"] for message in asked]
+    text, choices = messages[-1], sample.get("choices") or ()
     return Sample(
         row=row,
         name=str(sample["id"]),
@@ -98,8 +105,9 @@ def _sample(row: int, sample: dict[str, Any], about: dict[str, Any]) -> Sample:
         scores=scores,
         run={"model": about["model"]},
         text=text,
+        prompt=[*messages, *choices],
         expected=sample.get("target"),
         answer=output.get("completion"),
         errored=bool(sample.get("error") or sample.get("invalidation")),
-        options=len(sample.get("choices") or ()),
+        options=len(choices),
     )

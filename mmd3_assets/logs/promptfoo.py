@@ -28,6 +28,7 @@ def promptfoo_log(numbered: Iterable[tuple[int, Any]]) -> Log:
         "",
         map(_sample, rows, results, column_names(results)),
         "vars",
+        standard_scores=r"success|(gradingResult\.)?score",
         errors_fail=True,
         if_doubled="Give each provider and each prompt a label of its own, and run promptfoo again",
     )
@@ -52,6 +53,7 @@ def _sample(row: int, result: dict[str, Any], run: dict[str, str]) -> Sample:
         run=run,
         turn=f"{result['testIdx']} {item}" if "testIdx" in result else "",  # Repeats count on.
         text=result["prompt"].get("raw"),
+        prompt=[result["prompt"].get("raw")],
         expected=checks[0].get("value") if len(checks) == 1 else "",
         answer=(result.get("response") or {}).get("output"),
         errored=bool(is_ungraded if reason is None else reason == _ERROR),

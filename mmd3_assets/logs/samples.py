@@ -1,6 +1,6 @@
 """What every tool's log comes down to."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 
@@ -11,7 +11,8 @@ class Sample(NamedTuple):
     fields: Mapping[str, Any]  # What dotted names reach.
     scores: Mapping[str, Any]
     run: Mapping[str, str]  # Such as its filter or its model. Rows that differ here do not mix.
-    text: Any
+    text: Any  # What a reader is shown.
+    prompt: Sequence[Any]  # All that the model was given, its options included.
     expected: Any
     answer: Any
     errored: bool = False
@@ -24,6 +25,7 @@ class Log(NamedTuple):
     task: str
     samples: Iterator[Sample]
     holder: str  # The field under which the tool keeps the user's own.
+    standard_scores: str  # A pattern for the names of the tool's own higher-is-better scores.
     errors_fail: bool = False  # Whether the tool's own figure counts an error, or leaves it out.
     doubt: str = ""  # Why no pass may rest on it.
     reported: Mapping[str, float] = {}  # Its own figures, by score.

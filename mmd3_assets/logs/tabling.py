@@ -9,12 +9,14 @@ import pandas as pd
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.cells import cell_text, text_of_values
 from mmd3_assets.files.problems import check_rows
+from mmd3_assets.files.values import text_keys
 from mmd3_assets.files.wording import listed
 from mmd3_assets.logs.samples import Log, Sample
 from mmd3_assets.nested import ABSENT, field_at, field_names
 
 RUN, SCORE = "run: ", "score: "  # Start the names of the columns that the log itself brings.
 _LONGEST_TEXT = 2_000
+_PROMPTS_HELD = 1_000  # All of a log's prompts together may not fit in memory.
 _BULK = ("events", "messages", "attachments", "eval.", "arguments.", "model_usage", "output.")
 
 
@@ -28,6 +30,7 @@ def log_table(log: Log, path: Path, titles: Mapping[str, str]) -> LogTable:
     """`titles` has the field that each further column comes from."""
     records, numbers, found = list[dict[str, str]](), list[int](), set[str]()
     fields: list[str] = []
+    prompts, keys = list[str](), list[str]()
     for sample in log.samples:
         named = {name: _field(log, sample, title) for name, title in titles.items()}
         found.update(name for name, value in named.items() if value is not ABSENT)
@@ -35,16 +38,25 @@ def log_table(log: Log, path: Path, titles: Mapping[str, str]) -> LogTable:
         records.append(dict(_cells(sample)) | {n: _text(value) for n, value in named.items()})
         numbers.append(sample.row)
         check_rows(len(numbers))
+        prompts.append("\n".join(filter(None, map(_text, sample.prompt))))
+        if len(prompts) == _PROMPTS_HELD:
+            keys += _keys_of(prompts)
+            prompts.clear()
     if not records:
         raise InputError(f"{path}: this {log.tool} log has no samples.")
     columns = dict.fromkeys(name for record in records for name in record)
     rows = {n: pd.array(text_of_values([r.get(n) for r in records]), dtype="str") for n in columns}
+    rows["text_key"] = pd.array(keys + _keys_of(prompts), dtype="str")
     missing = [name for name in titles if name not in found]
     return LogTable(pd.DataFrame(rows, index=numbers), missing, fields)
 
 
 def no_such_field(path: Path, table: LogTable, title: str) -> InputError:
     return InputError(f"{path}: no sample has {title}. Its fields: {listed(table.fields, 30)}.")
+
+
+def _keys_of(prompts: list[str]) -> list[str]:
+    return text_keys(pd.Series(pd.array(text_of_values(prompts), dtype="str"))).tolist()
 
 
 def _cells(sample: Sample) -> Iterator[tuple[str, str]]:

@@ -14,12 +14,14 @@ from mmd3_assets.files.cells import text_of_column, text_of_values
 from mmd3_assets.files.header import Wanted
 from mmd3_assets.files.problems import FileProblem
 from mmd3_assets.files.reading import Table, file_error, read_table
+from mmd3_assets.files.values import text_keys
 from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.reviews.non_labels import weight_notes
 from mmd3_assets.reviews.spelling import label_key
 from mmd3_assets.settings.audit import AuditPolicy, DecisionColumn, ReviewColumn
 
 CONTEXT = "context: "  # Starts the name of a column that is only passed on to reviewers.
+CATEGORY = "category: "  # Starts the name of a column that groups the rows.
 CROSS = " / "  # Between the parts of a slice that several columns make.
 _WHERE = "where: "
 _NO_PART = "(none)"
@@ -63,10 +65,7 @@ def decision_titles(policy: AuditPolicy) -> dict[str, str]:
     named = {str(name): title for name, title in policy.columns.items() if isinstance(title, str)}
     if not isinstance(crossed := policy.columns.get("audit_slice", ""), str):
         named |= {CROSS + title: title for title in crossed}
-    if policy.no_text:
-        named.pop("text", None)
-    else:
-        named |= {CONTEXT + title: title for title in policy.context_columns}
+    named |= {CONTEXT + title: title for title in policy.context_columns}
     named |= {_WHERE + title: title for title in policy.where}
     return named | ({"score": policy.score_column} if policy.score_column else {})
 
@@ -77,9 +76,9 @@ def decisions_source(
     usual = {"audit_slice": needs_slices and "audit_slice" not in policy.columns}
     usual["predicted"] = not policy.score_column
     required = {name: name for name, is_needed in usual.items() if is_needed}
-    # With no_text the messages are never read, so no output can hold them.
-    optional = [name for name in get_args(DecisionColumn) if name != "text" or not policy.no_text]
-    titles, aliases = required | decision_titles(policy), {"audit_slice": ["variety"]}
+    optional = [*get_args(DecisionColumn), "category", "choices"]
+    titles = required | decision_titles(policy)
+    aliases = {"audit_slice": ["variety"], "choices": ["options"]}
     source = _read(origin, "decisions", titles, optional, aliases, policy.encoding)
     rows, notes = source.rows, weight_notes(source.path, source.titles)
     if is_numbered := isinstance(origin, Path) and "id" not in rows:
@@ -89,7 +88,17 @@ def decisions_source(
         rows["id"] = text_of_series(origin.index.to_flat_index().to_series())
     rows = with_slices(chosen_rows(rows, policy, source.path))
     source.refuse(rows["id"] == "", "the id is empty")
-    return source.with_rows(rows, notes=notes, is_numbered=is_numbered)
+    return source.with_rows(_with_text_keys(rows), notes=notes, is_numbered=is_numbered)
+
+
+def _with_text_keys(rows: pd.DataFrame) -> pd.DataFrame:
+    """A row's choices are part of what it asks."""
+    if "text" in rows:
+        asked = rows["text"]
+        if "choices" in rows:
+            asked = (asked + "\n" + rows["choices"]).str.strip().mask(asked == "", "")
+        rows = rows.assign(text_key=text_keys(asked))
+    return rows.drop(columns="choices", errors="ignore")
 
 
 def chosen_rows(rows: pd.DataFrame, policy: AuditPolicy, path: Path) -> pd.DataFrame:
@@ -147,6 +156,7 @@ def _read(
     """`titles` has the user's title for each required column."""
     required = list(dict.fromkeys(titles.values()))
     given = {title for name, title in titles.items() if not name.startswith((CONTEXT, _WHERE))}
+    given.discard("category")  # It can name the clusters, and still group the rows.
     others = [name for name in optional if name not in titles and name not in given]
     if isinstance(origin, Path):
         table = read_table(

@@ -77,6 +77,28 @@ def usual_spellings(counted: Iterable[tuple[str, str, int]]) -> dict[str, str]:
     return {key: max(sorted(texts), key=texts.__getitem__) for key, texts in seen.items()}
 
 
+def loose_key(text: str) -> str:
+    """As `label_key`, and it also ignores underscores and a last full stop."""
+    plain = unicodedata.normalize("NFKC", text).replace("_", " ").removesuffix(".")
+    return label_key(plain) or text
+
+
+def folded(column: pd.Series, *, as_truths: bool = False) -> pd.Series:
+    """Values that differ only in case, spacing or a last full stop take the commonest spelling.
+
+    With `as_truths`, so do TRUE, yes and 1, where a column has more than one of them.
+    """
+    spellings = Spellings.of(column)
+    keys = [loose_key(text) for text in spellings.texts]
+    if as_truths and is_boolean(set(keys) - {""}):
+        keys = [label_key(key, boolean=True) for key in keys]
+    usual = usual_spellings(
+        (key, *pair) for key, pair in zip(keys, spellings.counted(), strict=True)
+    )
+    texts = pd.array([usual[key] for key in keys], dtype="str")
+    return pd.Series(texts.take(spellings.positions), column.index)
+
+
 def natural_order(text: str) -> list[tuple[str, int, str]]:
     """Sort key under which "v2" comes before "v10"."""
     parts = re.findall(r"([^0-9]*)0*([0-9]*)", text.casefold())

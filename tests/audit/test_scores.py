@@ -24,8 +24,9 @@ def scored(reference, variety):
     )
 
 
-def audit(frame, **options):
-    return audit_decisions(frame, score_column="grade", **RECORDED, **options)
+def audit(frame, name="correct", **options):
+    frame = frame.rename(columns={"grade": name})
+    return audit_decisions(frame, score_column=name, **RECORDED, **options)
 
 
 @pytest.mark.parametrize(
@@ -84,10 +85,14 @@ def test_rows_without_a_score_cannot_bring_a_pass(columns):
 @pytest.mark.parametrize(
     ("grades", "options", "cause"),
     [
-        ([1, 4], {}, "row 1: grade is '4', which is not from 0 to 1"),
+        ([1, 4], {}, "row 1: correct is '4', which is not from 0 to 1"),
         (["A", "B"], {}, "must be pass, fail, true, false or a number, not 'A'"),
         ([[0, 1], [1, 1]], {}, "one number for each sample"),
         ([None, None], {}, "no row has a value"),
+        (["pass", "fail"], {"score_range": (1, 0)}, "such as 'fail'.* only range is"),
+        (["C", "I"], {"score_range": (0, 100)}, "only range is --score-range 0 1"),
+        (["yes", "failed"], {"score_range": (1, 0)}, "such as 'failed'"),
+        ([True, False], {"score_range": (0, 10)}, "give --score-range 0 1 or 1 0"),
         ([0, 1], {"labels": ["spam"]}, "--label is for labels"),
     ],
 )
@@ -96,13 +101,43 @@ def test_what_is_no_score_is_refused(grades, options, cause):
         audit(scored(grades, grades), **options)
 
 
-@pytest.mark.parametrize("name", ["toxicity", "hasError", "pct_stereotype", "failed"])
-def test_a_score_that_may_be_better_when_low_needs_its_range(name):
-    frame = scored([0.1] * 50, [0.4] * 50).rename(columns={"grade": name, "audit_slice": "variety"})
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        *[(name, 0, 1) for name in ("flagged", "grade", "score", "hasError", "incorrect")],
+        *[(name, 0, 1) for name in ("not_correct", "accuracy_loss", "attack_success", "1-acc")],
+        ("flagged", False, True),
+        ("flagged", "no", "yes"),
+        ("flagged", "F", "T"),
+    ],
+)
+def test_a_score_that_does_not_say_which_way_is_better_needs_its_range(name, good, bad):
+    frame = scored([good] * 90 + [bad] * 10, [good] * 50 + [bad] * 50)
     with pytest.raises(InputError, match="--score-range 1 0"):
-        audit_decisions(frame, score_column=name)
-    result = audit_decisions(frame, score_column=name, score_range=(1, 0))
+        audit(frame, name)
+    result = audit(frame, name, score_range=(1, 0))
     assert (result.verdict, result.score) == ("block", f"score ({name}: 1 worst, 0 best)")
+
+
+@pytest.mark.parametrize("cells", [["yes", "no", "failed"], [0, 1, "failed"], ["P", "N"]])
+def test_one_word_among_other_cells_gives_no_direction(cells):
+    with pytest.raises(InputError, match="nothing says whether a higher or a lower 'flagged'"):
+        audit(scored(cells, cells), "flagged")
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        *[(name, 1, 0) for name in ("isCorrect", "Accuracy", "test_passed", "pass@1", "f1_score")],
+        ("success", "yes", "no"),
+        ("grade", "PASS", "fail"),
+        ("grade", "P", "F"),
+        ("grade", "C", "I"),
+    ],
+)
+def test_a_name_or_words_can_say_that_higher_is_better(name, good, bad):
+    result = audit(scored([good] * 90 + [bad] * 10, [good] * 50 + [bad] * 50), name)
+    assert (result.verdict, result.score) == ("block", name)
 
 
 def test_nested_json_and_a_drop_from_earlier_scores(project):
@@ -113,7 +148,8 @@ def test_nested_json_and_a_drop_from_earlier_scores(project):
         ]
         (project.folder / "rows.json").write_text(json.dumps({"data": rows}))
         named = ("--slice-column=user.locale", "--score-column=judge.0.a.b", "--slice-source=s")
-        return project("audit", "rows.json", *named, "--consent=c", "--gate", *flags, expect=expect)
+        named += ("--score-range", "0", "1", "--consent=c")
+        return project("audit", "rows.json", *named, "--gate", *flags, expect=expect)
 
     assert "it scores 90 of 100" in run(0.9, "--output=a", "--save-baseline=b.json", expect=0).out
     run(0.7, "--output=a", expect=3)

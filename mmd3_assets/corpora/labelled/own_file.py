@@ -1,7 +1,6 @@
 """Read a labelled file of the user's own into rows."""
 
 import json
-import unicodedata
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -19,7 +18,7 @@ from mmd3_assets.files.reading import Table, file_version, read_table
 from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.progress import LOGGER
 from mmd3_assets.reviews.non_labels import scores_among, single_label, weight_notes
-from mmd3_assets.reviews.spelling import Spellings, is_boolean, label_key, tidy, usual_spellings
+from mmd3_assets.reviews.spelling import folded, label_key, loose_key, tidy
 from mmd3_assets.settings.corpora import LabelledColumn, LabelledFile
 
 MOST_VALUES = {"variety": 100, "category": 200, "label": 1000}
@@ -56,7 +55,7 @@ def _read(path: Path, settings: str, _version: tuple[int, ...]) -> OwnRows:
     labels = given["label"].map(
         {text: single_label(tidy(text)) for text in given["label"].unique()}
     )
-    labels = _folded(labels, as_truths=True) if task == "classify" else labels
+    labels = folded(labels, as_truths=True) if task == "classify" else labels
     subsets = given["variety"].map(subset_names(given["variety"].unique()))
     for note in weight_notes(path, table.titles):
         LOGGER.warning("%s", note)
@@ -67,7 +66,7 @@ def _read(path: Path, settings: str, _version: tuple[int, ...]) -> OwnRows:
             "split": _splits(table),
             "text": given["text"],
             **{name: given[name] for name in ("cluster", "pair_id") if name in given},
-            "category": _folded(given["category"]) if "category" in given else "",
+            "category": folded(given["category"]) if "category" in given else "",
             "file": path.name,
             "row": given.index,
             "target": named(labels, declared.labels),
@@ -158,9 +157,9 @@ def _splits(table: Table) -> pd.Series | str:
 
 def named(labels: pd.Series, names: Mapping[str, str]) -> pd.Series:
     """Under the names that the settings give. A name is accepted in place of its value too."""
-    by_key = {_key(name): tidy(name) for name in names.values()}
-    by_key |= {_key(value): tidy(name) for value, name in names.items()}
-    return labels.map({text: by_key.get(_key(text), text) for text in labels.unique()})
+    by_key = {loose_key(name): tidy(name) for name in names.values()}
+    by_key |= {loose_key(value): tidy(name) for value, name in names.items()}
+    return labels.map({text: by_key.get(loose_key(text), text) for text in labels.unique()})
 
 
 def _with_options(rows: pd.DataFrame, table: Table) -> OwnRows:
@@ -178,24 +177,3 @@ def _with_options(rows: pd.DataFrame, table: Table) -> OwnRows:
         fault=rows["fault"].where([bool(own) for own in options], _NO_OPTIONS),
     )
     return OwnRows(as_rows(rows), "choose", first_place)
-
-
-def _folded(column: pd.Series, *, as_truths: bool = False) -> pd.Series:
-    """Values that differ only in case, spacing or a last full stop take the commonest spelling.
-
-    With `as_truths`, so do TRUE, yes and 1, where a column has more than one of them.
-    """
-    spellings = Spellings.of(column)
-    keys = [_key(text) for text in spellings.texts]
-    if as_truths and is_boolean(set(keys) - {""}):
-        keys = [label_key(key, boolean=True) for key in keys]
-    usual = usual_spellings(
-        (key, *pair) for key, pair in zip(keys, spellings.counted(), strict=True)
-    )
-    texts = pd.array([usual[key] for key in keys], dtype="str")
-    return pd.Series(texts.take(spellings.positions), column.index)
-
-
-def _key(text: str) -> str:
-    plain = unicodedata.normalize("NFKC", text).replace("_", " ").removesuffix(".")
-    return label_key(plain) or text

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from mmd3_assets.files.values import plain_texts
 from mmd3_assets.frames import Columns, counts, table, text
 
 ROWS: Columns = {
@@ -32,7 +33,7 @@ def as_rows(read: pd.DataFrame) -> pd.DataFrame:
 
 def text_codes(rows: pd.DataFrame) -> pd.Series:
     """The same for rows that ask the same thing, whatever their case and spacing."""
-    plain = rows["text"].str.lower().str.replace(r"\s+", " ", regex=True) + "\n" + rows["choices"]
+    plain = plain_texts(rows["text"]) + "\n" + rows["choices"]
     return pd.Series(pd.factorize(plain)[0], rows.index)
 
 
