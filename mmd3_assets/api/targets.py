@@ -19,11 +19,11 @@ from mmd3_assets.corpora.catalogue import remember
 from mmd3_assets.corpora.labelled.own import OwnCorpus
 from mmd3_assets.errors import InputError
 from mmd3_assets.evaluation.target import Target
+from mmd3_assets.files.cells import text_of_index, text_of_series
 from mmd3_assets.files.header import name_key
 from mmd3_assets.files.writing import write_file
 from mmd3_assets.interrupts import keeping_handlers
 from mmd3_assets.pipeline.workspace import Order
-from mmd3_assets.reviews.sources import text_of_series
 from mmd3_assets.settings.corpora import LabelledFile
 from mmd3_assets.settings.section import validated
 
@@ -75,7 +75,7 @@ def _as_corpus(frame: pd.DataFrame, home: Path | None, declared: Mapping[str, An
         {**_of_items(rows), **declared} if {"clipid", "subset", "target"} <= keys else declared
     )
     if keys.isdisjoint(("id", "clipid")) and frame.index.is_unique:
-        rows["id"] = text_of_series(frame.index.to_flat_index().to_series())
+        rows["id"] = text_of_index(frame.index)
     rows.to_parquet(content := io.BytesIO(), index=False)
     digest = hashlib.sha256(content.getbuffer()).hexdigest()[:16]
     write_file(path := settings.home / "frames" / digest / "DataFrame", content.getvalue())

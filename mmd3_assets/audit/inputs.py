@@ -16,7 +16,7 @@ from mmd3_assets.files.wording import listed
 from mmd3_assets.logs.opening import opened_log
 from mmd3_assets.logs.tabling import RUN
 from mmd3_assets.reviews.categories import with_categories
-from mmd3_assets.reviews.sources import Source, decisions_source, refuse_repeated_ids
+from mmd3_assets.reviews.sources import Source, decisions_source
 from mmd3_assets.settings.audit import AuditPolicy
 
 
@@ -48,7 +48,7 @@ def read_decisions(origin: Sequence[Given] | pd.DataFrame, policy: AuditPolicy) 
         source = _with_direction(source, policy.score_range)
     if source.score_name or "item" in source.rows:
         return _with_repeats(source)
-    refuse_repeated_ids(source)
+    source.require_unique("id")
     return source
 
 

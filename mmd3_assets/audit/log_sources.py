@@ -15,14 +15,15 @@ from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.logs.samples import Log
 from mmd3_assets.logs.tabling import RUN, SCORE, LogTable, log_table, no_such_field
 from mmd3_assets.reviews.categories import is_in_use
-from mmd3_assets.reviews.sources import Source, chosen_rows, decision_titles, with_slices
+from mmd3_assets.reviews.sources import Source, decision_filters, decision_titles, with_slices
 from mmd3_assets.settings.audit import AuditPolicy
 
 _USUAL_SLICES = ("audit_slice", "variety")
+_WHERE = "where: "
 
 
 def log_source(log: Log, path: Path, policy: AuditPolicy, *, needs_slices: bool) -> Source:
-    titles = decision_titles(policy)
+    titles = decision_titles(policy) | {_WHERE + title: title for title in policy.where}
     guesses = {} if "audit_slice" in policy.columns else {f"usual {n}": n for n in _USUAL_SLICES}
     categories = {f"usual {title}": title for title in _category_fields(log, policy)}
     table = log_table(log, path, titles | guesses | categories)
@@ -30,7 +31,10 @@ def log_source(log: Log, path: Path, policy: AuditPolicy, *, needs_slices: bool)
         raise InputError(f"{path}: every one of its samples met an error. Run them again.")
     if absent := [name for name in table.missing if name in titles]:
         raise no_such_field(path, table, titles[absent[0]])
-    rows = with_slices(chosen_rows(table.rows, policy, path))
+    rows = table.rows
+    for choice in decision_filters(policy):
+        rows = rows[choice.keeps(rows[_WHERE + choice.title], path)]
+    rows = with_slices(rows)
     if usual := [name for name in guesses if name not in table.missing]:
         rows["audit_slice"] = rows[usual[0]]
     elif guesses and needs_slices:

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 
+import pandas as pd
+
 from mmd3_assets.hashing import fingerprint
 
 _MAX_LENGTH = 48
@@ -56,6 +58,10 @@ def subset_names(labels: Iterable[str]) -> dict[str, str]:
     spellings: dict[str, str] = {}
     names = {label: subset_name(label) for label in dict.fromkeys(labels)}
     return {label: spellings.setdefault(name.lower(), name) for label, name in names.items()}
+
+
+def parse_varieties(labels: pd.Series) -> pd.Series:
+    return labels.map(subset_names(labels.unique()))
 
 
 def plain_name(subset: str, names: Mapping[str, str] = {}) -> str:

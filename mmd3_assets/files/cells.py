@@ -5,6 +5,7 @@ import math
 from datetime import datetime, time
 from typing import Any, NamedTuple
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -62,6 +63,19 @@ def text_of_column(column: Any) -> Any:
     if column.type in (pa.string(), TEXT, pa.bool_()) or pa.types.is_integer(column.type):
         return column.cast(TEXT).fill_null("")
     return text_of_values(column.to_pylist())
+
+
+def text_of_series(column: pd.Series) -> pd.Series:
+    """`cell_text` for a DataFrame's column, trimmed and indexed from 0."""
+    try:
+        cells = text_of_column(pa.array(column, from_pandas=True))
+    except (pa.ArrowException, OverflowError, UnicodeEncodeError):  # Values of mixed types.
+        cells = text_of_values(column.astype(object).where(column.notna(), None).tolist())
+    return pd.Series(pd.array(cells, dtype="str")).str.strip()
+
+
+def text_of_index(index: pd.Index) -> pd.Series:
+    return text_of_series(index.to_flat_index().to_series())
 
 
 def _text_of_floats(column: Any) -> Any:

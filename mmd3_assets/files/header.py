@@ -21,6 +21,7 @@ class Wanted(NamedTuple):
     required: Sequence[str]
     optional: Sequence[str]
     aliases: Mapping[str, Sequence[str]]
+    shared: Sequence[str] = ()  # Columns that a required one may still be found in, by an alias.
 
     def likeness(self, row: Sequence[str]) -> tuple[int, int, int]:
         """How much a row looks like the header. Its width counts only when no name is known."""
@@ -59,4 +60,6 @@ class Wanted(NamedTuple):
         accepted = {name_key(name)}
         if accepted.isdisjoint(keys):
             accepted = self._keys(name) - set(map(name_key, (*self.required, *self.optional)))
+        if accepted.isdisjoint(keys) and name in self.required:
+            accepted = self._keys(name) & set(map(name_key, self.shared))
         return [place for place, key in enumerate(keys) if key in accepted]

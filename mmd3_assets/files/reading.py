@@ -18,11 +18,13 @@ from mmd3_assets.errors import InputError, MissingColumns
 from mmd3_assets.files.cells import Cells, unguard_formulas
 from mmd3_assets.files.delimited import read_delimited, row_of_line
 from mmd3_assets.files.encoding import NotText, WrongEncoding, as_utf8, remedy_for
+from mmd3_assets.files.fields import Parser
 from mmd3_assets.files.header import Wanted
 from mmd3_assets.files.json_records import read_json
 from mmd3_assets.files.parquet import read_parquet
 from mmd3_assets.files.problems import MAX_BYTES, FileProblem, check_rows, check_size
 from mmd3_assets.files.values import parse_numbers
+from mmd3_assets.files.wording import shown
 
 _JSON_START = re.compile(rb'\s*(?:\{\s*["}]|\[\s*[\[{\]])')
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -41,18 +43,37 @@ class Table:
     def error(self, row: int, cause: str) -> InputError:
         return file_error(self.path, row, cause)
 
-    def require_filled(self, columns: Sequence[str]) -> None:
+    def refuse(self, bad: pd.Series, cause: str, values: pd.Series | None = None) -> None:
+        """Raise for the first bad row, if there is one."""
+        if bad.any():
+            row = int(bad.idxmax())
+            given = "" if values is None else f", not {shown(values[row])}"
+            raise self.error(row, f"{cause}{given}.")
+
+    def require_filled(self, columns: Sequence[str], remedy: str = "") -> None:
         for column in columns:
             if len(empty := self.rows.index[self.rows[column] == ""]):
                 others = f" So it is in {len(empty) - 1:,} more." if len(empty) > 1 else ""
-                raise self.error(empty[0], f"{column} is empty.{others}")
+                raise self.error(empty[0], f"{column} is empty.{others} {remedy}".rstrip())
+
+    def require_unique(self, column: str, within: Sequence[str] = ()) -> None:
+        keys = self.rows[[column, *within]]
+        repeated = keys.duplicated()
+        if repeated.any():
+            row = repeated.idxmax()
+            first = (keys == keys.loc[row]).all(axis="columns").idxmax()
+            cause = f"{column} {shown(str(keys[column][row]))} is also in row {first}."
+            raise self.error(row, f"{cause} Each row needs its own.")
+
+    def parsed(self, column: str, parser: Parser) -> pd.Series:
+        try:
+            return parser(self.rows[column])
+        except FileProblem as problem:
+            raise file_error(self.path, problem.row, problem.cause) from problem
 
     def numbers(self, column: str) -> pd.Series:
         """Floats, NaN where empty. Reads `0,85` and `85%`, and refuses an ambiguous `1,234`."""
-        try:
-            return parse_numbers(self.rows[column])
-        except FileProblem as problem:
-            raise file_error(self.path, problem.row, problem.cause) from problem
+        return self.parsed(column, parse_numbers)
 
 
 def read_table(
@@ -68,7 +89,10 @@ def read_table(
     `aliases` gives other names for a column: `{"clip_id": ["id"]}`. An optional column that the
     file lacks is absent from the result. `encoding` is that of a text file with no byte-order mark.
     """
-    path, wanted = Path(path), Wanted(required, optional, aliases)
+    return read_wanted(Path(path), Wanted(required, optional, aliases), encoding)
+
+
+def read_wanted(path: Path, wanted: Wanted, encoding: str) -> Table:
     try:
         cells = _read_cells(path, wanted, encoding)
         return Table(path, _tidy(cells, wanted), cells.titles)

@@ -8,6 +8,10 @@ import pyarrow.compute as pc
 from mmd3_assets.files.problems import FileProblem
 from mmd3_assets.files.wording import shown
 
+TRUTH_VALUES = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1"), "true"),
+    **dict.fromkeys(("false", "f", "no", "n", "0"), "false"),
+}
 _NO_NUMBER = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 _PLAIN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE](?:-[0-9]{1,3}|\+?[0-9]{1,2}))?"
 _POINT_GROUPED = r"[+-]?[1-9][0-9]{0,2}(?:(?:,[0-9]{2})*,[0-9]{3})+(?:\.[0-9]*)?%?"
@@ -42,7 +46,7 @@ def parse_numbers(texts: pd.Series) -> pd.Series:
     compact = compact.mask(compact.str.lower().isin(_NO_NUMBER), "")
     plain = _with_decimal_points(compact).str.removesuffix("%")
     valid = plain.str.fullmatch(_PLAIN) | (compact == "")
-    _refuse(texts, ~valid, "is not a number. Write it like 0.85, 0,85 or 85%.")
+    refuse_cells(texts, ~valid, "is not a number. Write it like 0.85, 0,85 or 85%.")
     values = _floats(plain)
     return values.mask(compact.str.endswith("%"), values / 100)
 
@@ -58,7 +62,7 @@ def _with_decimal_points(texts: pd.Series) -> pd.Series:
     uses_point = (point_grouped | (has_point & ~either & ~comma_grouped)).any()
     if uses_comma == uses_point:
         cause = "could have a decimal comma or a thousands separator. Write it without a comma."
-        _refuse(texts, either & has_comma, cause)
+        refuse_cells(texts, either & has_comma, cause)
     elif uses_comma:
         comma_grouped |= either & has_point
     else:
@@ -71,7 +75,7 @@ def _floats(texts: pd.Series) -> pd.Series:
     return texts.mask(texts == "").astype("float64[pyarrow]").astype("float64")
 
 
-def _refuse(texts: pd.Series, bad: pd.Series, cause: str) -> None:
+def refuse_cells(texts: pd.Series, bad: pd.Series, cause: str) -> None:
     if bad.any():
         row = int(bad.idxmax())
         raise FileProblem(f"{texts.name} {shown(texts[row])} {cause}", row)

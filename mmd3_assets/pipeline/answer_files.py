@@ -1,6 +1,6 @@
 """Read a file of answers that were made elsewhere, and check it against the questions."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, get_args
@@ -9,19 +9,15 @@ import pandas as pd
 
 from mmd3_assets.corpora.varieties import variety_key
 from mmd3_assets.errors import InputError
-from mmd3_assets.files.header import name_key
-from mmd3_assets.files.reading import Table, read_table
+from mmd3_assets.files.fields import Field, one_of
+from mmd3_assets.files.mapper import text_rows, typed_rows
+from mmd3_assets.files.reading import Table
 from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.frames import grouped
 from mmd3_assets.vocabulary import Status, subset_order
 
 _CELL = ["subset", "task"]
 _KEY = [*_CELL, "clip_id"]
-_ALIASES = {
-    "clip_id": ["clip_identifier", "id"],
-    "subset": ["variety", "locale"],
-    "answer": ["prediction", "response", "completion", "output"],
-}
 _NAMED_ROWS = 8
 
 
@@ -35,12 +31,7 @@ def read_answers(path: Path | str, questions: pd.DataFrame, encoding: str = "") 
 
     `questions` has clip_id, subset, task, split and question_hash for every item and task.
     """
-    implied = _implied_columns(questions)
-    required = [name for name in (*_KEY, "answer") if name not in implied]
-    optional = [*implied, "question_hash", "status"]
-    table = read_table(
-        path, required=required, optional=optional, aliases=_ALIASES, encoding=encoding
-    )
+    table = text_rows(Path(path), _fields(questions), encoding=encoding)
     return _checked(table, questions)
 
 
@@ -48,15 +39,13 @@ def read_suite_answers(
     path: Path, questions: Mapping[str, pd.DataFrame], encoding: str = ""
 ) -> dict[str, ImportedAnswers]:
     """By corpus. A row's task tells its corpus, and where several have that task, its `corpus`."""
-    optional = ["corpus", "question_hash", "status"]
-    table = read_table(
-        path, required=[*_KEY, "answer"], optional=optional, aliases=_ALIASES, encoding=encoding
-    )
+    fields = [*_fields(pd.concat(questions.values()), may_imply=False), Field("corpus")]
+    table = text_rows(path, fields, encoding=encoding)
     asked = [(task, name) for name, own in questions.items() for task in own["task"].unique()]
     corpora = {
         task: [name for _, name in own] for task, own in grouped(asked, lambda one: one[0]).items()
     }
-    tasks = _one_of(sorted(corpora), table.rows["task"], table)
+    tasks = table.parsed("task", one_of(sorted(corpora)))
     owners = tasks.map({task: names[0] for task, names in corpora.items()})
     for task, names in corpora.items():
         if len(names) > 1 and (own := tasks == task).any():
@@ -64,7 +53,7 @@ def read_suite_answers(
                 raise table.error(
                     own.idxmax(), f"{listed(names)} share the task {task}. Add a corpus column."
                 )
-            owners[own] = _one_of(names, table.rows["corpus"][own], table)
+            owners[own] = replace(table, rows=table.rows[own]).parsed("corpus", one_of(names))
     return {
         str(name): _checked(replace(table, rows=rows), questions[name])
         for name, rows in table.rows.groupby(owners)
@@ -72,7 +61,10 @@ def read_suite_answers(
 
 
 def _checked(table: Table, questions: pd.DataFrame) -> ImportedAnswers:
-    rows = _canonical_rows(table, questions)
+    rows = typed_rows(table, _fields(questions)).rows
+    if "subset" not in rows:
+        rows["subset"] = rows["clip_id"].map(questions.set_index("clip_id")["subset"])
+        table.refuse(rows["subset"].isna(), "the id must be one of this corpus", rows["clip_id"])
     repeated = rows.duplicated([*_KEY, "answer", "status"])
     answers = rows[~repeated]
     if problems := [*_foreign_answers(rows, questions), *_conflicts(answers)]:
@@ -88,45 +80,30 @@ def _checked(table: Table, questions: pd.DataFrame) -> ImportedAnswers:
     return ImportedAnswers(answers[[*_KEY, "answer", "status"]].reset_index(drop=True), notices)
 
 
-def _implied_columns(questions: pd.DataFrame) -> list[str]:
+def _fields(questions: pd.DataFrame, *, may_imply: bool = True) -> list[Field]:
     """With one task a file need not name it, nor the subset where an id tells it."""
-    if questions["task"].nunique() > 1:
-        return []
-    return ["task", "subset"] if questions["clip_id"].is_unique else ["task"]
-
-
-def _canonical_rows(table: Table, questions: pd.DataFrame) -> pd.DataFrame:
-    blanks = {"question_hash": "", "status": "", "task": questions["task"].iloc[0]}
-    rows = table.rows.assign(**{name: blanks[name] for name in blanks if name not in table.rows})
-    if (nameless := rows["clip_id"] == "").any():
-        raise table.error(nameless.idxmax(), "clip_id is empty.")
-    if "subset" not in rows:
-        rows["subset"] = rows["clip_id"].map(questions.set_index("clip_id")["subset"])
-        if (unknown := rows["subset"].isna()).any():
-            row = unknown.idxmax()
-            raise table.error(row, f"this corpus has no id {shown(rows['clip_id'][row])}.")
+    tasks = sorted(questions["task"].unique())
     subsets = sorted(questions["subset"].unique(), key=subset_order)
-    return rows.assign(
-        subset=_one_of(subsets, rows["subset"], table),
-        task=_one_of(sorted(questions["task"].unique()), rows["task"], table),
-        status=_one_of(get_args(Status), rows["status"].replace("", "ok"), table),
-        question_hash=rows["question_hash"].str.lower(),
-    )
-
-
-def _one_of(names: Iterable[str], column: pd.Series, table: Table) -> pd.Series:
-    """The column in the corpus's own spelling: `EN_us` is `en-US`."""
-    exact = {name: name for name in names}
-    loose = {name_key(name): name for name in exact}
-    spelling = {
-        text: exact.get(text) or loose.get(name_key(text)) or loose.get(name_key(variety_key(text)))
-        for text in column.unique()
-    }
-    for text, name in spelling.items():
-        if name is None:
-            cause = f"{column.name} {shown(text)} is not one of {listed(exact, 20)}."
-            raise table.error((column == text).idxmax(), cause)
-    return column.map(spelling).astype("str")
+    implies_task = may_imply and len(tasks) == 1
+    implies_subset = implies_task and questions["clip_id"].is_unique
+    return [
+        Field("clip_id", ("clip_identifier", "id"), required=True, filled=True),
+        Field(
+            "subset",
+            ("variety", "locale"),
+            required=not implies_subset,
+            parser=one_of(subsets, key=variety_key),
+        ),
+        Field(
+            "task",
+            required=not implies_task,
+            default=tasks[0] if implies_task else None,
+            parser=one_of(tasks),
+        ),
+        Field("answer", ("prediction", "response", "completion", "output"), required=True),
+        Field("question_hash", default=""),
+        Field("status", default="ok", parser=one_of(get_args(Status))),
+    ]
 
 
 def _foreign_answers(rows: pd.DataFrame, questions: pd.DataFrame) -> Iterator[str]:
@@ -134,7 +111,9 @@ def _foreign_answers(rows: pd.DataFrame, questions: pd.DataFrame) -> Iterator[st
     keys = pd.MultiIndex.from_frame(rows[_KEY])
     known = keys.isin(hashes.index)
     expected = hashes.reindex(keys).to_numpy()
-    changed = known & (rows["question_hash"] != "") & (rows["question_hash"] != expected)
+    changed = (
+        known & (rows["question_hash"] != "") & (rows["question_hash"].str.lower() != expected)
+    )
     yield from _notice("Unknown ids, which this corpus does not have in that subset", rows[~known])
     yield from _notice(
         "Answers to another corpus's questions, as question_hash differs", rows[changed]

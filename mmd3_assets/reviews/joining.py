@@ -1,19 +1,20 @@
 """Votes must find their own rows. An annotation tool's `id` only counts its own."""
 
 from collections import Counter
-from pathlib import Path
 from typing import get_args
 
 import pandas as pd
 
 from mmd3_assets.errors import InputError
+from mmd3_assets.files.fields import Field
 from mmd3_assets.files.header import name_key
+from mmd3_assets.files.mapper import Origin, read_rows
 from mmd3_assets.files.wording import listed, shown
-from mmd3_assets.reviews.sources import Source, columns_of
+from mmd3_assets.reviews.sources import Source
 from mmd3_assets.reviews.votes import positions_in
 from mmd3_assets.settings.audit import AuditPolicy, DecisionColumn, ReviewColumn
 
-Opened = tuple[Path | pd.DataFrame, Source]  # With where it can be read again.
+Opened = tuple[Origin, Source]  # With where it can be read again.
 _FEWEST_KEYS = 10
 
 
@@ -42,10 +43,11 @@ def refuse_rival_key(
         return
     ids = decisions.rows["id"]
     places = positions_in(ids, votes["id"])
-    theirs = columns_of(voted[0], [*titles, "id"], policy.encoding).reindex(votes.index)
-    ours = (
-        None if key else columns_of(decided[0], [*titles, "id"], policy.encoding).reindex(ids.index)
-    )
+    fields = [Field(title, required=True) for title in (*titles, "id")]
+    theirs = read_rows(voted[0], fields, encoding=policy.encoding).rows.reindex(votes.index)
+    ours = None
+    if not key:
+        ours = read_rows(decided[0], fields, encoding=policy.encoding).rows.reindex(ids.index)
     for title in titles:
         keys, given = ids if ours is None else ours[title], theirs[title]
         is_key = keys.is_unique and (not key or given.nunique() >= _FEWEST_KEYS)

@@ -7,23 +7,19 @@ from pathlib import Path
 from typing import Any, get_args
 
 import pandas as pd
-import pyarrow as pa
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.files.cells import text_of_column, text_of_values
-from mmd3_assets.files.header import Wanted
-from mmd3_assets.files.problems import FileProblem
-from mmd3_assets.files.reading import Table, file_error, read_table
+from mmd3_assets.files.fields import Field
+from mmd3_assets.files.mapper import Origin, Where, text_rows, typed_rows
+from mmd3_assets.files.reading import Table, file_error
 from mmd3_assets.files.values import text_keys
-from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.reviews.non_labels import weight_notes
 from mmd3_assets.reviews.spelling import label_key
-from mmd3_assets.settings.audit import AuditPolicy, DecisionColumn, ReviewColumn
+from mmd3_assets.settings.audit import AuditPolicy, ReviewColumn
 
 CONTEXT = "context: "  # Starts the name of a column that is only passed on to reviewers.
 CATEGORY = "category: "  # Starts the name of a column that groups the rows.
 CROSS = " / "  # Between the parts of a slice that several columns make.
-_WHERE = "where: "
 _NO_PART = "(none)"
 _QUEUE_MARKS = ("reason", "predicted", "votes")
 
@@ -52,13 +48,6 @@ class Source(Table):
     def is_queue(self) -> bool:
         return all(name in self.rows for name in _QUEUE_MARKS)
 
-    def refuse(self, bad: pd.Series, cause: str, values: pd.Series | None = None) -> None:
-        """Raise for the first bad row, if there is one."""
-        if bad.any():
-            row = int(bad.idxmax())
-            found = "" if values is None else f", not {shown(values[row])}"
-            raise self.error(row, f"{cause}{found}.")
-
 
 def decision_titles(policy: AuditPolicy) -> dict[str, str]:
     """The user's title for each column that the policy names."""
@@ -66,29 +55,65 @@ def decision_titles(policy: AuditPolicy) -> dict[str, str]:
     if not isinstance(crossed := policy.columns.get("audit_slice", ""), str):
         named |= {CROSS + title: title for title in crossed}
     named |= {CONTEXT + title: title for title in policy.context_columns}
-    named |= {_WHERE + title: title for title in policy.where}
     return named | ({"score": policy.score_column} if policy.score_column else {})
 
 
-def decisions_source(
-    origin: Path | pd.DataFrame, policy: AuditPolicy, *, needs_slices: bool = True
+def decision_filters(policy: AuditPolicy) -> list[Where]:
+    return [Where(title, [value], label_key) for title, value in policy.where.items()]
+
+
+def decisions_source(origin: Origin, policy: AuditPolicy, *, needs_slices: bool = True) -> Source:
+    titles = decision_titles(policy)
+    is_slice_named = "audit_slice" in policy.columns
+    fields = [
+        Field("audit_slice", ("variety",), required=needs_slices and not is_slice_named),
+        Field("predicted", required=not policy.score_column),
+        Field("id", numbered=True, filled=True),
+        *map(Field, ("reviewed", "confidence", "text", "cluster", "pair_id")),
+        Field("choices", ("options",)),
+        Field("category", shared=True),  # It can name the clusters, and still group the rows.
+    ]
+    usual = {field.name for field in fields}
+    fields += [Field(name, shared=name.startswith(CONTEXT)) for name in titles if name not in usual]
+    table = text_rows(
+        origin,
+        fields,
+        titles=titles,
+        where=decision_filters(policy),
+        encoding=policy.encoding,
+        frame_name="decisions",
+    )
+    notes, is_numbered = weight_notes(table.path, table.titles), "id" not in table.rows
+    if is_numbered:
+        notes.append(f"{table.path} has no id column, so its row numbers serve as ids.")
+    rows = _with_text_keys(with_slices(typed_rows(table, fields).rows))
+    return Source(table.path, rows, table.titles, notes, is_numbered)
+
+
+def reviews_source(
+    origin: Origin, columns: Mapping[ReviewColumn, str] | None = None, encoding: str = ""
 ) -> Source:
-    usual = {"audit_slice": needs_slices and "audit_slice" not in policy.columns}
-    usual["predicted"] = not policy.score_column
-    required = {name: name for name, is_needed in usual.items() if is_needed}
-    optional = [*get_args(DecisionColumn), "category", "choices"]
-    titles = required | decision_titles(policy)
-    aliases = {"audit_slice": ["variety"], "choices": ["options"]}
-    source = _read(origin, "decisions", titles, optional, aliases, policy.encoding)
-    rows, notes = source.rows, weight_notes(source.path, source.titles)
-    if is_numbered := isinstance(origin, Path) and "id" not in rows:
-        rows["id"] = rows.index.astype("str")
-        notes.append(f"{source.path} has no id column, so its row numbers serve as ids.")
-    elif isinstance(origin, pd.DataFrame) and "id" not in rows:
-        rows["id"] = text_of_series(origin.index.to_flat_index().to_series())
-    rows = with_slices(chosen_rows(rows, policy, source.path))
-    source.refuse(rows["id"] == "", "the id is empty")
-    return source.with_rows(_with_text_keys(rows), notes=notes, is_numbered=is_numbered)
+    # A filled-in queue has our names, whatever the team's own files use.
+    fields = [
+        Field(name, required=name in ("id", "label"), keeps_name=True)
+        for name in (*get_args(ReviewColumn), *_QUEUE_MARKS)
+    ]
+    titles = {str(name): title for name, title in (columns or {}).items()}
+    table = text_rows(origin, fields, titles=titles, encoding=encoding, frame_name="reviews")
+    return Source(table.path, table.rows, table.titles)
+
+
+def with_slices(rows: pd.DataFrame) -> pd.DataFrame:
+    if parts := [name for name in rows if name.startswith(CROSS)]:
+        rows = rows.assign(audit_slice=_crossed([rows[name] for name in parts])).drop(columns=parts)
+    return rows
+
+
+def _crossed(parts: list[pd.Series]) -> pd.Series:
+    """A row with only some of its parts is still compared."""
+    first, *rest = (part.replace("", _NO_PART) for part in parts)
+    crossed = reduce(lambda whole, part: whole + CROSS + part, rest, first)
+    return crossed.replace(CROSS.join([_NO_PART] * len(parts)), "")
 
 
 def _with_text_keys(rows: pd.DataFrame) -> pd.DataFrame:
@@ -99,103 +124,3 @@ def _with_text_keys(rows: pd.DataFrame) -> pd.DataFrame:
             asked = (asked + "\n" + rows["choices"]).str.strip().mask(asked == "", "")
         rows = rows.assign(text_key=text_keys(asked))
     return rows.drop(columns="choices", errors="ignore")
-
-
-def chosen_rows(rows: pd.DataFrame, policy: AuditPolicy, path: Path) -> pd.DataFrame:
-    """Those that `where` keeps. The start of a long value will do, if only one has it."""
-    for title, wanted in policy.where.items():
-        column = rows[_WHERE + title]
-        values, key = column.unique().tolist(), label_key(wanted)
-        same = [value for value in values if label_key(value) == key]
-        begun = [value for value in values if len(value) > 40 and label_key(value).startswith(key)]
-        if not same and len(begun) != 1:
-            has = listed([*map(shown, values)], 10)
-            raise InputError(f"{path}: no row has {shown(wanted)} in {title}, only {has}.")
-        rows = rows[column.isin(same or begun)]
-    return rows
-
-
-def with_slices(rows: pd.DataFrame) -> pd.DataFrame:
-    if parts := [name for name in rows if name.startswith(CROSS)]:
-        rows = rows.assign(audit_slice=_crossed([rows[name] for name in parts])).drop(columns=parts)
-    return rows
-
-
-def reviews_source(
-    origin: Path | pd.DataFrame,
-    columns: Mapping[ReviewColumn, str] | None = None,
-    encoding: str = "",
-) -> Source:
-    named = {str(name): title for name, title in (columns or {}).items()}
-    titles = {"id": "id", "label": "label"} | named
-    # A filled-in queue has our names, whatever the team's own files use.
-    aliases = {title: [name] for name, title in named.items()}
-    optional = [*get_args(ReviewColumn), *_QUEUE_MARKS]
-    return _read(origin, "reviews", titles, optional, aliases, encoding)
-
-
-def columns_of(origin: Path | pd.DataFrame, titles: Sequence[str], encoding: str) -> pd.DataFrame:
-    return _read(origin, "", {title: title for title in titles}, [], {}, encoding).rows
-
-
-def _crossed(parts: list[pd.Series]) -> pd.Series:
-    """A row with only some of its parts is still compared."""
-    first, *rest = (part.replace("", _NO_PART) for part in parts)
-    crossed = reduce(lambda whole, part: whole + CROSS + part, rest, first)
-    return crossed.replace(CROSS.join([_NO_PART] * len(parts)), "")
-
-
-def _read(
-    origin: Path | pd.DataFrame,
-    frame_name: str,
-    titles: Mapping[str, str],
-    optional: list[str],
-    aliases: Mapping[str, list[str]],
-    encoding: str,
-) -> Source:
-    """`titles` has the user's title for each required column."""
-    required = list(dict.fromkeys(titles.values()))
-    given = {title for name, title in titles.items() if not name.startswith((CONTEXT, _WHERE))}
-    given.discard("category")  # It can name the clusters, and still group the rows.
-    others = [name for name in optional if name not in titles and name not in given]
-    if isinstance(origin, Path):
-        table = read_table(
-            origin, required=required, optional=others, aliases=aliases, encoding=encoding
-        )
-    else:
-        table = _frame_table(origin, frame_name, Wanted(required, others, aliases))
-    found = {**titles, **{name: name for name in others if name in table.rows}}
-    columns = {name: table.rows[title] for name, title in found.items()}
-    return Source(table.path, pd.DataFrame(columns, copy=False), table.titles)
-
-
-def _frame_table(frame: pd.DataFrame, name: str, wanted: Wanted) -> Table:
-    if not isinstance(frame, pd.DataFrame):
-        raise InputError(f"{name}: a pandas DataFrame is needed, not {type(frame).__name__}.")
-    try:
-        places = wanted.positions([str(title) for title in frame.columns])
-    except FileProblem as problem:
-        raise InputError(f"{name}: {problem.cause.replace('The file', 'It')}") from problem
-    rows = pd.DataFrame(
-        {title: text_of_series(frame.iloc[:, place]) for title, place in places.items()}
-    )
-    return Table(Path(name), rows, list(map(str, frame.columns)))
-
-
-def text_of_series(column: pd.Series) -> pd.Series:
-    try:
-        cells = text_of_column(pa.array(column, from_pandas=True))
-    except (pa.ArrowException, OverflowError, UnicodeEncodeError):  # Values of mixed types.
-        cells = text_of_values(column.astype(object).where(column.notna(), None).tolist())
-    return pd.Series(pd.array(cells, dtype="str")).str.strip()
-
-
-def refuse_repeated_ids(source: Source) -> None:
-    ids = source.rows["id"]
-    repeated = ids.duplicated()
-    if repeated.any():
-        row = int(repeated.idxmax())
-        first = (ids == ids[row]).idxmax()
-        raise source.error(
-            row, f"the id {shown(ids[row])} is also in row {first}. Each decision needs its own id."
-        )

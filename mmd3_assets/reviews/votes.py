@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
+from mmd3_assets.files.fields import Field, flags_in, parse_flags
+from mmd3_assets.files.mapper import typed_rows
 from mmd3_assets.files.wording import listed, plural
 from mmd3_assets.reviews.sources import Source
-from mmd3_assets.reviews.spelling import TRUTH_VALUES, label_key, name_key, natural_order
+from mmd3_assets.reviews.spelling import label_key, name_key, natural_order
 
 VOTE_TYPES = {
     "id": "str",
@@ -21,29 +23,23 @@ VOTE_TYPES = {
 }
 VOTER = ["id", "reviewer", "policy_version", "adjudicated"]  # Whose last vote is the one heard.
 FILLED_IN = ("label", "reviewer", "rationale", "policy_version", "adjudicated")  # In a queue.
-_TICKS = {"x": True, "adjudicated": True, "": False} | {
-    text: truth == "true" for text, truth in TRUTH_VALUES.items()
-}
+_UNSIGNED = "Fill in the reviewer column, or pass --reviewer NAME."
 
 
 def read_votes(
     source: Source, known_ids: pd.Series, *, reviewer: str = "", keep_rationales: bool = True
 ) -> pd.DataFrame:
     """The rows that have a label. `reviewer` signs those that nobody signed."""
-    rows = source.rows[source.rows["label"] != ""]
-    votes = rows.reindex(columns=list(VOTE_TYPES), fill_value="")
-    votes["reviewer"] = votes["reviewer"].replace("", reviewer.strip())
-    source.refuse(votes["id"] == "", "this vote has no id")
-    source.refuse(
-        votes["reviewer"] == "",
-        "this vote has no reviewer. Fill in the reviewer column, or pass --reviewer NAME",
-    )
-    ticks = _each_distinct(votes["adjudicated"], lambda text: _TICKS.get(label_key(text)))
-    source.refuse(ticks.isna(), 'adjudicated must be "yes", "no" or empty', votes["adjudicated"])
+    fields = [
+        Field("id", filled=True),
+        Field("reviewer", default=reviewer.strip(), filled=True, remedy=_UNSIGNED),
+        Field("adjudicated", default="", parser=parse_flags),
+    ]
+    labelled = source.with_rows(source.rows[source.rows["label"] != ""])
+    votes = typed_rows(labelled, fields).rows.reindex(columns=list(VOTE_TYPES), fill_value="")
     return votes.assign(
         id=_restored_ids(votes["id"], known_ids),
         rationale=votes["rationale"] if keep_rationales else "",
-        adjudicated=ticks,
         from_queue=source.is_queue,
     ).astype(VOTE_TYPES)
 
@@ -51,7 +47,7 @@ def read_votes(
 def unlabelled_notes(source: Source) -> list[str]:
     """Someone who signed a row meant to vote on it."""
     rows = source.rows.reindex(columns=["label", "reviewer", "adjudicated"], fill_value="")
-    is_ticked = _each_distinct(rows["adjudicated"], lambda text: bool(_TICKS.get(label_key(text))))
+    is_ticked = flags_in(rows["adjudicated"]).fillna(False)
     signed = (rows["label"] == "") & ((rows["reviewer"] != "") | is_ticked.astype(bool))
     if not signed.any():
         return []

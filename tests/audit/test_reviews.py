@@ -106,9 +106,9 @@ def test_ids_that_lost_their_zeros_in_a_spreadsheet_are_restored():
     ("reviews", "message"),
     [
         (votes("zz ann ok"), "row 0: the id 'zz' is not in decisions"),
-        (votes("d0 ann ok").assign(reviewer=None), "row 0: this vote has no reviewer"),
-        (votes("d0 ann ok").assign(id=None), "row 0: this vote has no id"),
-        (votes("d0 ann ok").assign(adjudicated="maybe"), "row 0: adjudicated must be.*'maybe'"),
+        (votes("d0 ann ok").assign(reviewer=None), "row 0: reviewer is empty.*--reviewer NAME"),
+        (votes("d0 ann ok").assign(id=None), "row 0: id is empty"),
+        (votes("d0 ann ok").assign(adjudicated="maybe"), "row 0: adjudicated 'maybe' must be"),
     ],
 )
 def test_bad_votes_are_refused(reviews, message):

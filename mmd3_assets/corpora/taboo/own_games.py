@@ -6,31 +6,43 @@ from pathlib import Path
 import pandas as pd
 
 from mmd3_assets.corpora.taboo.conversations import parse_conversation
-from mmd3_assets.corpora.taboo.tables import (
-    PROMPTS,
-    REMARKS,
-    UTTERANCES,
-    require_targets,
-    require_unique,
-)
-from mmd3_assets.corpora.varieties import subset_names
+from mmd3_assets.corpora.taboo.tables import PROMPTS, REMARKS, UTTERANCES, target_field
+from mmd3_assets.corpora.varieties import parse_varieties
 from mmd3_assets.errors import InputError, MissingColumns
+from mmd3_assets.files.fields import Field
 from mmd3_assets.files.header import name_key
-from mmd3_assets.files.reading import Table, file_version, read_table
+from mmd3_assets.files.mapper import text_rows, typed_rows
+from mmd3_assets.files.reading import Table, file_version
 from mmd3_assets.frames import typed_frame
 from mmd3_assets.progress import LOGGER
 from mmd3_assets.reviews.non_labels import weight_notes
 
-MAX_VARIETIES = 200
-MAX_CONVERSATION_CHARACTERS = 200_000
-
-_ALIASES = {
-    "id": ["clip_id", "game_id", "clip_identifier"],
-    "variety": ["subset", "locale", "dialect"],
-    "target": ["target_word", "word"],
-    "conversation": ["text", "transcript", "dialogue", "dialog", "turns", "messages"],
-    "cluster": ["pair", "pair_id", "speaker_pair", "match_id"],
-}
+_FIELDS = (
+    Field(
+        "id",
+        ("clip_id", "game_id", "clip_identifier"),
+        numbered=True,
+        filled=True,
+        unique=True,
+        within=("variety",),
+    ),
+    Field(
+        "variety",
+        ("subset", "locale", "dialect"),
+        required=True,
+        filled=True,
+        most_values=200,
+        parser=parse_varieties,
+    ),
+    target_field("target", ("target_word", "word")),
+    Field(
+        "conversation",
+        ("text", "transcript", "dialogue", "dialog", "turns", "messages"),
+        required=True,
+        most_characters=200_000,
+    ),
+    Field("cluster", ("pair", "pair_id", "speaker_pair", "match_id"), default=""),
+)
 
 
 def subsets_of(path: Path, encoding: str) -> list[str]:
@@ -73,32 +85,10 @@ def _games(path: Path, encoding: str) -> Table:
 
 @lru_cache(maxsize=1)  # Each variety asks for the same file.
 def _read(path: Path, encoding: str, _version: tuple[int, ...]) -> Table:
-    table = read_table(
-        path,
-        required=["variety", "target", "conversation"],
-        optional=["id", "cluster"],
-        aliases=_ALIASES,
-        encoding=encoding,
-    )
-    if "id" not in table.rows:
-        if "text" in map(name_key, table.titles):  # That is more likely a labelled file.
-            raise MissingColumns(f"{path}: the column id is missing.", ("id",))
-        table.rows["id"] = table.rows.index.astype("str")
+    table = text_rows(path, _FIELDS, encoding=encoding)
+    if "id" not in table.rows and "text" in map(name_key, table.titles):
+        # That is more likely a labelled file.
+        raise MissingColumns(f"{path}: the column id is missing.", ("id",))
     for note in weight_notes(path, table.titles):
         LOGGER.warning("%s", note)
-    table.require_filled(["id", "variety"])
-    require_targets(table, "target")
-    rows = table.rows
-    too_long = rows.index[rows["conversation"].str.len() > MAX_CONVERSATION_CHARACTERS]
-    if len(too_long):
-        limit = f"the limit of {MAX_CONVERSATION_CHARACTERS:,} characters"
-        raise table.error(too_long[0], f"the conversation is longer than {limit}.")
-    if (count := rows["variety"].nunique()) > MAX_VARIETIES:
-        raise InputError(
-            f"{path}: variety has {count:,} different values, and the limit is {MAX_VARIETIES}. "
-            "Is it the right column?"
-        )
-    subsets = rows["variety"].map(subset_names(rows["variety"].unique()))
-    table = Table(path, rows.assign(variety=subsets, cluster=rows.get("cluster", "")))
-    require_unique(table, "id", within=["variety"])
-    return table
+    return typed_rows(table, _FIELDS)

@@ -7,14 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from mmd3_assets.corpora.taboo.tables import (
-    PROMPTS,
-    UTTERANCES,
-    cluster_of,
-    require_targets,
-    require_unique,
-)
+from mmd3_assets.corpora.taboo.tables import PROMPTS, UTTERANCES, cluster_of, target_field
 from mmd3_assets.errors import InputError
+from mmd3_assets.files.mapper import typed_rows
 from mmd3_assets.files.reading import Table, read_table
 from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.frames import Columns
@@ -61,13 +56,13 @@ def _speakers(table: Table) -> pd.DataFrame:
 
 def _prompts(table: Table) -> pd.DataFrame:
     table.require_filled([_CLIP, "game_type", "prompt_status"])
-    require_unique(table, _CLIP)
+    table.require_unique(_CLIP)
     rows = table.rows
     game_type, outcome = rows["game_type"].str.lower(), rows["prompt_status"].str.lower()
     won = rows[(game_type == "word") & (outcome == "win")]
     if won.empty:
         raise InputError(f"{table.path}: no game has game_type word and prompt_status win.")
-    require_targets(Table(table.path, won), _TARGET)
+    typed_rows(Table(table.path, won), [target_field(_TARGET)])
     # From the clip id, because a spreadsheet takes a match_id such as 12e45678 for a number.
     clusters = rows[_CLIP].map(cluster_of)
     clusters = clusters.where(clusters != "", rows.get("match_id", ""))

@@ -1,10 +1,10 @@
 """The tables that a corpus of games becomes, and what their rows must get right."""
 
-from collections.abc import Iterable
+import pandas as pd
 
 from mmd3_assets.corpora.taboo.matching import words_of
-from mmd3_assets.files.reading import Table
-from mmd3_assets.files.wording import shown
+from mmd3_assets.files.fields import Field
+from mmd3_assets.files.values import refuse_cells
 from mmd3_assets.frames import Columns
 
 PROMPTS: Columns = dict.fromkeys(["clip_id", "game_type", "outcome", "target", "cluster"], "str")
@@ -33,22 +33,18 @@ def cluster_of(clip_id: str) -> str:
     return match if separator else ""
 
 
-def require_unique(table: Table, column: str, within: Iterable[str] = ()) -> None:
-    keys = table.rows[[column, *within]]
-    repeats = keys[keys.duplicated()]
-    if len(repeats):
-        first = keys.index[(keys == repeats.iloc[0]).all(axis="columns")][0]
-        value = shown(repeats[column].iloc[0])
-        raise table.error(
-            repeats.index[0], f"{column} {value} is also in row {first}. Each game needs its own."
-        )
+def target_field(name: str, aliases: tuple[str, ...] = ()) -> Field:
+    return Field(
+        name,
+        aliases,
+        required=True,
+        filled=True,
+        most_characters=MAX_TARGET_CHARACTERS,
+        parser=_parse_targets,
+    )
 
 
-def require_targets(table: Table, column: str) -> None:
-    table.require_filled([column])
-    for row, target in table.rows[column].drop_duplicates().items():
-        if len(target) > MAX_TARGET_CHARACTERS:
-            limit = f"the limit of {MAX_TARGET_CHARACTERS} characters"
-            raise table.error(row, f"the target {shown(target)} is longer than {limit}.")
-        if not words_of(target):
-            raise table.error(row, f"the target {shown(target)} has no letter or digit.")
+def _parse_targets(targets: pd.Series) -> pd.Series:
+    wordless = [target for target in targets.unique() if not words_of(target)]
+    refuse_cells(targets, targets.isin(wordless), "has no letter or digit.")
+    return targets

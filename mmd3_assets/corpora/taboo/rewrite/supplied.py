@@ -5,32 +5,29 @@ from pathlib import Path
 
 from mmd3_assets.corpora.taboo.rewrite.outcome import Outcome, pair_with_source, spoken_turns
 from mmd3_assets.errors import InputError
-from mmd3_assets.files.reading import read_table
+from mmd3_assets.files.fields import Field
+from mmd3_assets.files.mapper import read_rows
 
 NOT_IN_SOURCE = "not_in_source"
+_FIELDS = (
+    Field("clip_id", required=True, filled=True),
+    Field("text", ("transcript", "conversation"), required=True),
+    Field("subset"),
+)
 
 
 def read_rewrites(
     path: Path, name: str, texts: Mapping[str, str], encoding: str = ""
 ) -> dict[str, Outcome]:
     """One outcome for each source item, and for each row that belongs to none."""
-    table = read_table(
-        path,
-        required=["clip_id", "text"],
-        optional=["subset"],
-        aliases={"text": ["transcript", "conversation"]},
-        encoding=encoding,
-    )
+    table = read_rows(path, _FIELDS, encoding=encoding)
     rows = table.rows
     if "subset" in rows and len(subsets := rows["subset"].str.strip()) and subsets.nunique() > 1:
         rows = rows[subsets == name]
         if rows.empty:
             raise InputError(f"{path}: it holds several subsets, and none of them is {name}.")
     supplied: dict[str, str] = {}
-    for row, cell, text in zip(rows.index, rows["clip_id"], rows["text"], strict=True):
-        clip_id = cell.strip()
-        if not clip_id:
-            raise table.error(row, "clip_id is empty")
+    for row, clip_id, text in zip(rows.index, rows["clip_id"], rows["text"], strict=True):
         if supplied.setdefault(clip_id, text) != text:
             raise table.error(row, f"{clip_id} already has another rewrite in an earlier row")
     if texts and supplied.keys().isdisjoint(texts):
