@@ -7,11 +7,16 @@ from typing import NamedTuple
 import pandas as pd
 
 from mmd3_assets.files.header import name_key
-from mmd3_assets.files.values import TRUTH_VALUES, refuse_cells
+from mmd3_assets.files.values import refuse_cells
 from mmd3_assets.files.wording import listed
 
 # Turns a column of text into its values, or raises FileProblem. `parse_numbers` is one too.
 Parser = Callable[[pd.Series], pd.Series]
+
+_FLAGS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "x"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", ""), False),
+}
 
 
 class Field(NamedTuple):
@@ -54,9 +59,8 @@ def parse_flags(texts: pd.Series) -> pd.Series:
 
 
 def flags_in(texts: pd.Series) -> pd.Series:
-    """NA for a cell that is no flag. People also tick a row with an x or the column's own name."""
-    known = {text: truth == "true" for text, truth in TRUTH_VALUES.items()}
-    known |= {"": False, "x": True, str(texts.name): True}
+    """NA for a cell that is no flag. People also tick a row with the column's own name."""
+    known = _FLAGS | {str(texts.name): True}
     places, distinct = pd.factorize(texts)
     # A column of numbers that has blanks is often saved as 1.0 and 0.0.
     words = [re.sub(r"(?<=\d)[.,]00?$", "", text.casefold()) for text in distinct]

@@ -7,7 +7,7 @@ checked calls its two steps, `text_rows` and `typed_rows`.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import pandas as pd
 
@@ -19,7 +19,7 @@ from mmd3_assets.files.problems import FileProblem
 from mmd3_assets.files.reading import Table, error_of, read_wanted
 from mmd3_assets.files.wording import listed, shown
 
-Origin = Path | pd.DataFrame
+Origin: TypeAlias = Path | pd.DataFrame
 AnyTable = TypeVar("AnyTable", bound=Table)
 _LONG_VALUE = 40  # Characters. Nobody should have to type all of a longer one.
 

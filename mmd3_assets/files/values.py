@@ -8,24 +8,25 @@ import pyarrow.compute as pc
 from mmd3_assets.files.problems import FileProblem
 from mmd3_assets.files.wording import shown
 
-TRUTH_VALUES = {
-    **dict.fromkeys(("true", "t", "yes", "y", "1"), "true"),
-    **dict.fromkeys(("false", "f", "no", "n", "0"), "false"),
-}
 _NO_NUMBER = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 _PLAIN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE](?:-[0-9]{1,3}|\+?[0-9]{1,2}))?"
 _POINT_GROUPED = r"[+-]?[1-9][0-9]{0,2}(?:(?:,[0-9]{2})*,[0-9]{3})+(?:\.[0-9]*)?%?"
 _COMMA_GROUPED = r"[+-]?[1-9][0-9]{0,2}(?:\.[0-9]{3})+(?:,[0-9]*)?%?"
 _EITHER = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}%?"
+_ODD_SPACING = "  |[\t-\r\x1c-\x1f\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]"
 _BATCH_ROWS = 50_000
 
 
 def plain_texts(texts: pd.Series) -> pd.Series:
     """In lower case, with one space for each run of white space."""
-    # Splitting and joining is ten times as fast as a regular expression.
-    words = pc.ascii_split_whitespace(pa.array(texts.str.lower(), pa.large_string()))
-    joined = pc.binary_join(words, pa.scalar(" ", pa.large_string()))
-    return pd.Series(pd.array(joined, dtype="str"), texts.index)
+    plain = texts.str.lower()
+    # Replacing by a regular expression takes many times as long as finding, splitting and joining.
+    is_odd = plain.str.contains(_ODD_SPACING)
+    if is_odd.any():
+        words = pc.utf8_split_whitespace(pa.array(plain[is_odd], pa.large_string()))
+        joined = pc.binary_join(words, pa.scalar(" ", pa.large_string()))
+        plain[is_odd] = pd.array(joined, dtype="str")
+    return plain
 
 
 def text_keys(texts: pd.Series) -> pd.Series:

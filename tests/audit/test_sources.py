@@ -46,7 +46,7 @@ def inspect(folder, *samples):
 
 @pytest.mark.parametrize("no_text", [False, True])
 def test_rows_that_ask_the_same_share_a_key(no_text):
-    texts = ["My secret", "my \n SECRET", "My secret", "Another", ""]
+    texts = ["My secret", "my\u00a0\n SECRET", "My secret", "Another", ""]
     rows = read(decisions(text=texts, options=["", "", "a|b", "", "a|b"]), no_text=no_text).rows
     assert groups(rows["text_key"]) == [0, 0, 1, 2, 3] and rows["text_key"].iloc[-1] == ""
     assert ("secret" in rows.to_csv()) != no_text
