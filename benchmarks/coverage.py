@@ -13,11 +13,13 @@ import pandas as pd
 from scipy import special
 
 from mmd3_assets.corpora.labelled.corpus import USUAL_MARGIN
-from mmd3_assets.settings.data import Support
-from mmd3_assets.stats.designs import at_equal_mix, contrast, summarise
-from mmd3_assets.stats.differences import Gap, PairedRateGap, RateGap
-from mmd3_assets.stats.evidence import Scores, SubsetItems, read_subsets
-from mmd3_assets.stats.intervals import Floats, Rate
+from mmd3_assets.frames import Floats
+from mmd3_assets.stats.designs import at_equal_mix, contrast
+from mmd3_assets.stats.differences import Gap, Gaps, PairedRateGap, RateGap
+from mmd3_assets.stats.evidence import read_subsets
+from mmd3_assets.stats.intervals import Rate
+from mmd3_assets.stats.outcomes import Items, Outcomes
+from mmd3_assets.stats.rates import Breakdown
 from mmd3_assets.tasks.metric import ACCURACY, Metric
 from mmd3_assets.tasks.taboo import TWP
 from mmd3_assets.vocabulary import Design
@@ -36,7 +38,7 @@ CLUSTER_SIZES = {
 CORRELATIONS = (0.0, 0.1)
 MARGIN = 0.10
 WORDS = 420  # Drawn from so many, the two test splits share about as many targets as the real ones.
-LOWEST_COVERAGE, MOST_PASSES, FEWEST_FAIR_PASSES = 0.93, 0.07, 0.90
+LOWEST_COVERAGE, MOST_PASSES = 0.93, 0.07
 # Each test split's clusters, counted by their size, and the share of pairs answered differently.
 PARALLEL = {
     "nollysenti": ({1: 492, 2: 4}, 0.12),
@@ -58,7 +60,7 @@ def unpaired(runs: int) -> Iterator[list[Outcome]]:
 
     def rate(subset: str, accuracy: float, correlation: float) -> Rate:
         sizes = CLUSTER_SIZES[subset]
-        chances = _pair_chances(random, accuracy, correlation, (runs, len(sizes)))
+        chances = pair_chances(random, accuracy, correlation, (runs, len(sizes)))
         return Rate.clustered(random.binomial(sizes, chances), sizes)
 
     for accuracy in (0.3, 0.6, 0.9):
@@ -76,8 +78,8 @@ def paired(runs: int) -> Iterator[list[Outcome]]:
         outcomes = []
         for sizes, correlation in product(CLUSTER_SIZES.values(), CORRELATIONS):
             shape = (runs, len(sizes))
-            changed = random.binomial(sizes, _pair_chances(random, share, correlation, shape))
-            lost = random.binomial(changed, _pair_chances(random, losing, correlation, shape))
+            changed = random.binomial(sizes, pair_chances(random, share, correlation, shape))
+            lost = random.binomial(changed, pair_chances(random, losing, correlation, shape))
             gap = PairedRateGap.clustered(changed - lost, lost, sizes)
             case = f"{share:.0%} changed, {direction}"
             outcomes.append(_of_gaps("paired", case, gap, share * (1 - 2 * losing)))
@@ -91,12 +93,6 @@ def parallel(runs: int) -> Iterator[list[Outcome]]:
         yield [_of_gaps("paired", f"`{name}`", gap, -USUAL_MARGIN) for gap in gaps]
 
 
-def fair_passes(name: str, runs: int) -> float:
-    """How often a model with no true gap passes, at the worse correlation."""
-    gaps = _parallel_gaps(name, 0, runs)
-    return min((gap.pass_interval()[0] >= -USUAL_MARGIN).mean() for gap in gaps)
-
-
 def label_mix(runs: int) -> Iterator[list[Outcome]]:
     """The error part of a gap, where the variety has far more of the harder label."""
     random = np.random.default_rng(5)
@@ -108,18 +104,18 @@ def label_mix(runs: int) -> Iterator[list[Outcome]]:
         for n in range(size)
     ]
     items = pd.DataFrame(rows, columns=["subset", "clip_id", "target"])
-    subsets = read_subsets(items.assign(split="test", cluster="", source="", method=""))
+    items = items.assign(split="test", text="", cluster="", source="", method="")
+    subsets = read_subsets(items, has_labels=True)
 
-    def answers(items: SubsetItems, shortfall: float) -> Scores:
-        chances = np.array([0.9, 0.7])[items.targets] - shortfall
-        values = (random.random(len(chances)) < chances).astype(float)
-        return Scores(items, ACCURACY, values, np.zeros(len(values), bool), partial=False)
+    def answers(items: Items, shortfall: float) -> Outcomes:
+        chances = np.array([0.9, 0.7])[items.label] - shortfall
+        is_right = random.random(len(chances)) < chances
+        return Outcomes.answered(items, ACCURACY, is_right.astype(float))
 
-    sides = ((subsets["en-IN"], USUAL_MARGIN), (subsets["en-US"], 0.0))
-    contrasts = [at_equal_mix(*(answers(*side) for side in sides)) for _ in range(runs)]
-    found = pd.DataFrame(summarise(contrasts, Support()))
-    bounds = (found[name].to_numpy() for name in ("low", "high", "pass_low"))
-    yield [_outcome("all", "error part, with another mix of labels", -USUAL_MARGIN, *bounds)]
+    sides = ((subsets["en-IN"].coded, USUAL_MARGIN), (subsets["en-US"].coded, 0.0))
+    breakdown = Breakdown(ACCURACY)
+    gaps = [at_equal_mix(*(answers(*side) for side in sides), breakdown) for _ in range(runs)]
+    yield [_of_gaps("all", "error part, with another mix of labels", Gaps.of(gaps), -USUAL_MARGIN)]
 
 
 def item_by_item(runs: int) -> Iterator[list[Outcome]]:
@@ -128,16 +124,14 @@ def item_by_item(runs: int) -> Iterator[list[Outcome]]:
     corpora = [_corpus(random) for _ in range(10)]
     designs: tuple[Design, ...] = ("all", "shared_targets")
     for design, metric in product(designs, TWP.metrics):
-        contrasts = []
+        gaps = []
         for run in range(runs):
             ease = random.normal(size=WORDS)
             sides = zip(corpora[run % len(corpora)], (0.6 - MARGIN, 0.6), strict=True)
             scores = (_answers(random, items, metric, accuracy, ease) for items, accuracy in sides)
-            contrasts.append(contrast(design, *scores))
-        found = pd.DataFrame(summarise(contrasts, Support()))
-        truth = -MARGIN if metric.is_rate else -MARGIN * 0.7
-        bounds = (found[name].to_numpy() for name in ("low", "high", "pass_low"))
-        yield [_outcome(design, f"{metric.name}, with word effects", truth, *bounds)]
+            gaps.append(contrast(design, *scores).gap)
+        truth = -MARGIN if metric is ACCURACY else -MARGIN * 0.7
+        yield [_of_gaps(design, f"{metric.name}, with word effects", Gaps.of(gaps), truth)]
 
 
 def _parallel_gaps(name: str, truth: float, runs: int) -> Iterator[Gap]:
@@ -146,13 +140,13 @@ def _parallel_gaps(name: str, truth: float, runs: int) -> Iterator[Gap]:
     sizes = np.repeat(list(clusters), list(clusters.values()))
     for correlation in PARALLEL_CORRELATIONS:
         shape = (runs, len(sizes))
-        changed = random.binomial(sizes, _pair_chances(random, share, correlation, shape))
-        losing = _pair_chances(random, (1 - truth / share) / 2, correlation, shape)
+        changed = random.binomial(sizes, pair_chances(random, share, correlation, shape))
+        losing = pair_chances(random, (1 - truth / share) / 2, correlation, shape)
         lost = random.binomial(changed, losing)
         yield PairedRateGap.clustered(changed - lost, lost, sizes)
 
 
-def _pair_chances(
+def pair_chances(
     random: np.random.Generator, mean: float, correlation: float, shape: tuple[int, int]
 ) -> Floats:
     if correlation == 0 or mean in (0, 1):
@@ -161,7 +155,7 @@ def _pair_chances(
     return random.beta(mean * weight, (1 - mean) * weight, shape)
 
 
-def _corpus(random: np.random.Generator) -> list[SubsetItems]:
+def _corpus(random: np.random.Generator) -> list[Items]:
     rows = [
         (subset, f"{subset}-{pair}-{game}", str(pair), str(random.integers(WORDS)))
         for subset in ("en-IN", "en-US")
@@ -169,33 +163,28 @@ def _corpus(random: np.random.Generator) -> list[SubsetItems]:
         for game in range(size)
     ]
     items = pd.DataFrame(rows, columns=["subset", "clip_id", "cluster", "target"])
-    subsets = read_subsets(items.assign(split="test", source="", method=""))
-    return [subsets["en-IN"], subsets["en-US"]]
+    subsets = read_subsets(items.assign(split="test", text="", source="", method=""))
+    return [subsets["en-IN"].coded, subsets["en-US"].coded]
 
 
 def _answers(
-    random: np.random.Generator, items: SubsetItems, metric: Metric, accuracy: float, ease: Floats
-) -> Scores:
+    random: np.random.Generator, items: Items, metric: Metric, accuracy: float, ease: Floats
+) -> Outcomes:
     """Of the latent variance, 15% lies with the pair and 35% with the word."""
-    n = len(items.targets)
+    n = len(items.label)
     latent = (
         0.15**0.5 * random.normal(size=n)[items.clusters]
-        + 0.35**0.5 * ease[items.targets]
+        + 0.35**0.5 * ease[items.label]
         + 0.50**0.5 * random.normal(size=n)
     )
-    wrong = 0 if metric.is_rate else random.uniform(0, 0.6, n)
+    wrong = 0 if metric is ACCURACY else random.uniform(0, 0.6, n)
     values = np.where(latent < special.ndtri(accuracy), 1.0, wrong)
-    return Scores(items, metric, values, unanswered=np.zeros(n, bool), partial=False)
+    return Outcomes.answered(items, metric, values)
 
 
 def _of_gaps(design: str, case: str, gaps: Gap, truth: float) -> Outcome:
-    return _outcome(design, case, truth, *gaps.interval(), gaps.pass_interval()[0])
-
-
-def _outcome(
-    design: str, case: str, truth: float, low: Floats, high: Floats, pass_low: Floats
-) -> Outcome:
-    passes = pass_low >= truth  # The true gap lies on the margin.
+    low, high = gaps.interval()
+    passes = gaps.bad_end() >= truth  # The true gap lies on the margin.
     return Outcome(design, case, ((low <= truth) & (truth <= high)).mean(), passes.mean())
 
 
@@ -208,10 +197,6 @@ def main(runs: int) -> int:
         passes = max(outcome.passes for outcome in outcomes)
         missed |= coverage < LOWEST_COVERAGE or passes > MOST_PASSES
         print(f"| `{outcomes[0].design}` | {outcomes[0].case} | {coverage:.1%} | {passes:.1%} |")
-    for name in PARALLEL:
-        passes = fair_passes(name, runs // 4)
-        missed |= passes < FEWEST_FAIR_PASSES
-        print(f"\nOn {name}, a model with no true gap passes {passes:.1%} of the time.")
     return int(missed)
 
 

@@ -1,10 +1,10 @@
 """What a named audit promises. Each check warns: a failed audit must still give its report."""
 
-from mmd3_assets.audit.reasons import points, rate_name
 from mmd3_assets.audit.result import AuditResult
-from mmd3_assets.audit.verdict import worst_first
+from mmd3_assets.audit.tables import worst_first
 from mmd3_assets.checks.finding import Check, Finding
 from mmd3_assets.files.wording import listed, plural
+from mmd3_assets.gate.reasons import rate_name
 
 GATE = Check("audit_gate", "Every slice passes the audit's gate, or it is signed off.")
 NOT_BLOCKED = Check("audit_not_blocked", "No slice has a proven shortfall or regression.")
@@ -54,7 +54,8 @@ def _regression(result: AuditResult) -> Finding:
     rates = result.regressions
     worse = rates[rates["judged"] & (rates["verdict"] == "block")].drop_duplicates("audit_slice")
     named = [
-        f"{row.audit_slice} by {points(abs(row.gap))} points in {rate_name(row.metric, row.label)}"
+        f"{row.audit_slice} by {round(100 * abs(row.gap), 1):g} points in "
+        f"{rate_name(row.metric, row.label)}"
         for row in worse.itertuples()
     ]
     found = f"Worse: {listed(named)}." if named else "No slice is proven worse."

@@ -5,7 +5,14 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+
+Codes = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+NONE = -1  # The code of an empty cell.
 
 Columns = Mapping[str, str]
 Key = TypeVar("Key", bound=Hashable)

@@ -1,5 +1,6 @@
 """An audit's decisions as a file that can be committed. It holds ids and labels, and no text."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Self
 
@@ -11,6 +12,7 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.files.documents import Document, read_document
 
 _TEXTS = ("id", "audit_slice", "reviewed", "predicted", "cluster")
+_Row = tuple[str, str, str, str, str, float | None]
 
 
 class AuditBaseline(Document):
@@ -18,39 +20,49 @@ class AuditBaseline(Document):
     columns: tuple[
         Literal["id", "audit_slice", "reviewed", "predicted", "cluster", "confidence", "score"], ...
     ]
-    rows: list[tuple[str, str, str, str, str, float | None]]
+    rows: list[_Row]
+    best: tuple[list[_Row], ...] = ()  # Of earlier versions, for the slices where they did better.
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         if self.columns not in ((*_TEXTS, "confidence"), (*_TEXTS, "score")) or not self.rows:
             raise ValueError("it lacks columns or rows")
-        if len({row[0] for row in self.rows}) < len(self.rows):
+        if any(len({row[0] for row in rows}) < len(rows) for rows in (self.rows, *self.best)):
             raise ValueError("it has an id twice")
         return self
 
 
-def saved_baseline(history: History) -> bytes:
-    """Of the latest decisions. Clusters are numbered, since they may name people."""
-    outcomes = history.outcomes(history.versions()[-1])
-    numbers = pd.Series(pd.factorize(outcomes["cluster"])[0]).astype("str")
-    rows = outcomes.assign(cluster=numbers.where(outcomes["cluster"] != "", ""))[
-        [*_TEXTS, "score" if "score" in outcomes else "confidence"]
-    ]
-    plain = rows.astype(object).where(rows.notna(), None).to_numpy().tolist()
-    return AuditBaseline.model_validate({"columns": list(rows), "rows": plain}).as_bytes()
+def saved_baseline(outcomes: pd.DataFrame, best: Sequence[pd.DataFrame]) -> bytes:
+    """Clusters are numbered, since they may name people."""
+    columns = [*_TEXTS, "score" if "score" in outcomes else "confidence"]
+
+    def plain(rows: pd.DataFrame) -> list[object]:
+        numbers = pd.Series(pd.factorize(rows["cluster"])[0], rows.index).astype("str")
+        rows = rows.assign(cluster=numbers.where(rows["cluster"] != "", "")).reindex(
+            columns=columns
+        )
+        return rows.astype(object).where(rows.notna(), None).to_numpy().tolist()
+
+    document = {"columns": columns, "rows": plain(outcomes), "best": [*map(plain, best)]}
+    return AuditBaseline.model_validate(document).as_bytes()
 
 
-def named_outcomes(path: Path) -> tuple[str, pd.DataFrame]:
-    """What `--baseline` names, a file or an output folder: its name, and its decisions."""
+def named_outcomes(path: Path) -> tuple[str, pd.DataFrame, list[pd.DataFrame]]:
+    """What `--baseline` names, a file or a folder: its name, its decisions, and better ones."""
     if path.is_file():
         saved = read_document(path, AuditBaseline, "a baseline from `mmd3 audit --save-baseline`")
-        rows = pd.DataFrame(saved.rows, columns=saved.columns)
-        rows = rows.astype(dict.fromkeys(_TEXTS, "str") | {saved.columns[-1]: "float64"})
-        return path.name, rows if "confidence" in rows else rows.assign(confidence=float("nan"))
+        types = dict.fromkeys(_TEXTS, "str") | {saved.columns[-1]: "float64"}
+        rows, *best = (
+            pd.DataFrame(rows, columns=saved.columns)
+            .astype(types)
+            .reindex(columns=[*types | {"confidence": ""}])
+            for rows in (saved.rows, *saved.best)
+        )
+        return path.name, rows, best
     history = History.in_folder(path)
     if (version := history.latest()) is None:
         raise InputError(
             f"The baseline {path} holds no decisions. It must be a file from --save-baseline, or "
             "the --output folder of an audit; if an older release wrote it, run that audit again."
         )
-    return f"the audit in {path.name}", history.outcomes(version)
+    return f"the audit in {path.name}", history.outcomes(version), []

@@ -1,46 +1,43 @@
 """The errors of the slices that fall furthest short."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
-from mmd3_assets.audit.decisions import Decisions
-from mmd3_assets.audit.pairs import matched_rows
-from mmd3_assets.audit.tally import named
-from mmd3_assets.audit.verdict import worst_first
-from mmd3_assets.reviews.sources import CONTEXT
-from mmd3_assets.reviews.spelling import NONE, Codes
+from mmd3_assets.audit.outcomes import Sliced
+from mmd3_assets.audit.rows import AuditRows, named
+from mmd3_assets.audit.tables import worst_first
+from mmd3_assets.frames import NONE, Codes
+from mmd3_assets.reviews.sources import CATEGORY
 from mmd3_assets.stats.failures import Failures, failures_of
 
 _MOST_SLICES = 4
-_MOST_CATEGORIES = 50  # A context column with more values than this is no grouping.
 
 
 def failures_by_slice(
-    decisions: Decisions, reference: int, slices: pd.DataFrame
+    audited: AuditRows, slices: Sequence[Sliced], reference: Sliced, table: pd.DataFrame
 ) -> dict[str, Failures]:
-    rows = decisions.source.rows
-    groupings = ({} if decisions.scores else {"Label": "target"}) | {
-        name.removeprefix(CONTEXT): name
-        for name in rows
-        if name.startswith(CONTEXT) and rows[name].nunique() <= _MOST_CATEGORIES
+    groupings = {"Label": "target"} if audited.score is None else {}
+    groupings |= {
+        c.removeprefix(CATEGORY): c for c in audited.source.rows if c.startswith(CATEGORY)
     }
-    is_labelled = decisions.truth != NONE
-    bases = np.flatnonzero(is_labelled & (decisions.slice == reference))
-    theirs, partners = _answers(decisions, bases), np.full(len(rows), NONE)
-    paired, others = matched_rows(decisions, reference)
-    partners[paired] = np.searchsorted(bases, others)
-    short = worst_first(slices[(slices["shortfall"] > 0) & (slices.index != reference)])
-    found = {}
-    for code, name in short["audit_slice"].head(_MOST_SLICES).items():
-        own = np.flatnonzero(is_labelled & (decisions.slice == code))
-        found[name] = failures_of(_answers(decisions, own), theirs, partners[own], groupings)
-    return {name: failures for name, failures in found.items() if failures}
+    theirs = _answers(audited, reference.rows[reference.score.rows])
+    place_in_theirs = np.full(len(reference.rows) + 1, NONE)
+    place_in_theirs[reference.score.rows] = np.arange(len(theirs))
+    short = worst_first(table[(table["shortfall"] > 0) & (table["audit_slice"] != reference.name)])
+    by_name = {}
+    for sliced in (slices[code] for code in short.index[:_MOST_SLICES]):
+        ours = _answers(audited, sliced.rows[sliced.score.rows])
+        partners = place_in_theirs[sliced.score.partners_in(reference.score)[sliced.score.rows]]
+        by_name[sliced.name] = failures_of(ours, theirs, partners, groupings)
+    return {name: failures for name, failures in by_name.items() if failures}
 
 
-def _answers(decisions: Decisions, places: Codes) -> pd.DataFrame:
-    rows, labels = decisions.source.rows, decisions.labels.names
-    truth, predicted = decisions.truth[places], decisions.predicted[places]
-    kept = ["id", "text", *(name for name in rows if name.startswith(CONTEXT))]
+def _answers(audited: AuditRows, places: Codes) -> pd.DataFrame:
+    rows, labels = audited.source.rows, audited.labels.names
+    truth, predicted = audited.truth[places], audited.predicted[places]
+    kept = ["id", "text", *(name for name in rows if name.startswith(CATEGORY))]
     target, answer = named(labels, truth), named(labels, predicted)
     if "answer" in rows:  # A log's, whose scores alone would show nothing.
         target, answer = (rows[name].array[places] for name in ("expected", "answer"))

@@ -1,14 +1,15 @@
 """Minimal pairs: how often the decision changes when only the wording does."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from mmd3_assets.audit.clusters import sparse_jackknife
-from mmd3_assets.audit.decisions import Decisions
-from mmd3_assets.audit.tally import named
-from mmd3_assets.frames import counts, flags, numbers, table, text
-from mmd3_assets.reviews.spelling import NONE, Codes
-from mmd3_assets.stats.intervals import Rate
+from mmd3_assets.audit.rows import AuditRows, named
+from mmd3_assets.frames import NONE, Codes, counts, flags, numbers, table, text
+from mmd3_assets.stats.outcomes import Groups, Items, Outcomes, codes_of
+from mmd3_assets.stats.rates import Breakdown, published
+from mmd3_assets.tasks.metric import ACCURACY
 
 FLIPS = {
     **text("audit_slice reference"),
@@ -20,21 +21,20 @@ FLIPS = {
 }
 
 
-def flip_table(decisions: Decisions, reference: int) -> pd.DataFrame:
+def flip_table(audited: AuditRows, reference: int) -> pd.DataFrame:
     """Each member of a pair is compared with its reference member, else with its first by id."""
-    if decisions.pair is None:
+    if audited.pair is None:
         return table([], FLIPS)
-    pair, row, base = _pairs(decisions, decisions.pair, reference)
-    truth, predicted = decisions.truth, decisions.predicted
+    pair, row, base = _pairs(audited, audited.pair, reference)
+    truth, predicted = audited.truth, audited.predicted
     label = np.where(truth[base] == NONE, truth[row], truth[base])
     minimal = (truth[row] == NONE) | (truth[row] == label)
     flipped = minimal & (predicted[row] != predicted[base])
     scored = flipped & (label != NONE)
     pairs = pd.DataFrame(
         {
-            "audit_slice": decisions.slice[row],
-            "reference": decisions.slice[base],
-            "cluster": pair if decisions.cluster is None else decisions.cluster[row],
+            "audit_slice": audited.slice[row],
+            "reference": audited.slice[base],
             "pairs": minimal,
             "flips": flipped,
             "lost": scored & (predicted[base] == label),
@@ -42,28 +42,25 @@ def flip_table(decisions: Decisions, reference: int) -> pd.DataFrame:
             "left_out": ~minimal,
         }
     )
-    by_cluster = pairs.groupby(["audit_slice", "reference", "cluster"]).sum()
-    by_slices = by_cluster.groupby(level=["audit_slice", "reference"])
-    totals = by_slices.sum().reset_index()
+    by_slices = pairs.groupby(["audit_slice", "reference"])
+    totals, group = by_slices.sum().reset_index(), by_slices.ngroup().to_numpy()
     # Several rewrites of one message are not independent, so such a pair counts as a cluster.
-    if decisions.cluster is None and (by_cluster["pairs"] <= 1).all():
-        rate = Rate.independent(totals["flips"], totals["pairs"])
-    else:
-        flips, sizes = (by_cluster[name].to_numpy(dtype=float) for name in ("flips", "pairs"))
-        spread = sparse_jackknife(by_slices.ngroup().to_numpy(), flips, sizes, len(totals))
-        rate = Rate.from_variance(totals["flips"], totals["pairs"], *spread)
-    supported = rate.supported(decisions.policy.support)
-    value, low, high = (np.where(supported, x, np.nan) for x in (rate.value, *rate.interval()))
+    named_clusters = audited.source.rows.get("cluster")
+    cluster = None if named_clusters is None else codes_of(named_clusters).codes[row]
+    items = Items.of(group, label, pair=pair, cluster=cluster)
+    items = replace(items, categories={"slices": Groups(("",) * len(totals), group)})
+    flips = Outcomes.answered(items, ACCURACY, np.where(minimal, flipped, np.nan))
+    figures = published(flips, Breakdown(ACCURACY, "slices"), audited.policy.support)
     for side in ("audit_slice", "reference"):
-        totals[side] = named(decisions.slice_names, totals[side].to_numpy())
-    return table(totals.assign(value=value, low=low, high=high, supported=supported), FLIPS)
+        totals[side] = named(audited.slice_names, totals[side].to_numpy())
+    return table(totals.assign(**figures), FLIPS)
 
 
-def _pairs(decisions: Decisions, pairs: Codes, reference: int) -> tuple[Codes, Codes, Codes]:
+def _pairs(audited: AuditRows, pairs: Codes, reference: int) -> tuple[Codes, Codes, Codes]:
     """The pair of each compared row, that row, and the row that it is compared with."""
     rows = np.flatnonzero(pairs != NONE)
-    pair, slices = pairs[rows], decisions.slice[rows]
-    by_id = pd.factorize(decisions.source.rows["id"].iloc[rows], sort=True)[0]
+    pair, slices = pairs[rows], audited.slice[rows]
+    by_id = pd.factorize(audited.source.rows["id"].iloc[rows], sort=True)[0]
     order = np.lexsort((by_id, np.where(slices == reference, -1, slices), pair))
     rows, pair = rows[order], pair[order]
     first = np.diff(pair, prepend=-1) != 0

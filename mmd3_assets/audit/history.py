@@ -5,19 +5,18 @@ import io
 import shlex
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
-from datetime import UTC, date, datetime
-from itertools import chain
+from datetime import UTC, datetime
+from itertools import chain, count
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from mmd3_assets.audit.decisions import Decisions
-from mmd3_assets.audit.tally import named
+from mmd3_assets.audit.rows import AuditRows, named
 from mmd3_assets.errors import InputError
 from mmd3_assets.gate.baselines import Earlier
-from mmd3_assets.gate.signoffs import Signature, SignOffs, require_review, standing
+from mmd3_assets.gate.signoffs import Signature, SignOffs, require_review
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.settings.audit import AuditPolicy
 from mmd3_assets.storage import Store
@@ -46,18 +45,18 @@ def repair_of(folder: Path) -> str:
     return f"{REPAIR} --audit {shlex.quote(str(folder))}"
 
 
-def outcomes_of(decisions: Decisions) -> pd.DataFrame:
+def outcomes_of(audited: AuditRows) -> pd.DataFrame:
     """All that a later comparison needs, by id. It holds no message."""
-    rows, labels = decisions.source.rows, decisions.labels.names
+    rows, labels = audited.source.rows, audited.labels.names
     outcomes = rows.reindex(columns=["id", "cluster", "pair_id"], fill_value="").assign(
-        audit_slice=named(decisions.slice_names, decisions.slice),
-        reviewed=named(labels, decisions.truth),
-        proposed=named(labels, decisions.proposed),
-        predicted=named(labels, decisions.predicted),
-        confidence=decisions.confidence,
+        audit_slice=named(audited.slice_names, audited.slice),
+        reviewed=named(labels, audited.truth),
+        proposed=named(labels, audited.proposed),
+        predicted=named(labels, audited.predicted),
+        confidence=audited.confidence,
     )
-    if decisions.scores:
-        outcomes["score"] = decisions.scores.value
+    if audited.score is not None:
+        outcomes["score"] = audited.score
     return outcomes.sort_values("id", ignore_index=True)
 
 
@@ -115,14 +114,18 @@ class History:
         """All but these very decisions, newest first."""
         signed = self.sign_offs.models()
         return [
-            (one, Earlier(one.name, one.verdict, one.regressed, one.key in signed))
+            (one, Earlier(one.key, one.verdict, one.regressed, one.key in signed))
             for one in reversed(self.versions())
             if one.key != key
         ]
 
     def name_for(self, key: str, file_name: str) -> str:
-        known = next((one.name for one in self.versions() if one.key == key), "")
-        return known or f"{file_name} of {datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC"
+        names = {one.key: one.name for one in self.versions()}
+        if key in names:
+            return names[key]
+        name = f"{file_name} of {datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC"
+        numbered = (f"{name} ({number})" for number in count(2))
+        return next(free for free in chain([name], numbered) if free not in names.values())
 
     def outcomes(self, version: Version) -> pd.DataFrame:
         manifest = self._tables.manifest((_KIND, *self._name, version.key))
@@ -135,13 +138,15 @@ class History:
         versions = [*(one for one in self.versions() if one.key != version.key), version]
         # The largest stays, so that a run of small trials cannot push it out.
         largest = max(reversed(versions), key=lambda one: (not one.regressed, one.labelled))
-        dropped = [one for one in versions[:-_KEPT] if one.key not in needed and one != largest]
-        self._records.put("versions", {"all": [asdict(v) for v in versions if v not in dropped]})
+        # So do the baselines of those, which a trial on other rows does not need.
+        needs = (self._records.get("versions") or {}).get("needs", {}) | {version.key: [*needed]}
+        needs = {one.key: needs.get(one.key, []) for one in (*versions[-_KEPT:], largest)}
+        kept = set(chain(needs, *needs.values()))
+        dropped = [one for one in versions if one.key not in kept]
+        listed = [asdict(one) for one in versions if one.key in kept]
+        self._records.put("versions", {"all": listed, "needs": needs})
         for one in dropped:
             self._tables.remove((_KIND, *self._name, one.key))
-
-    def standing(self, version: Version) -> dict[str, str]:
-        return standing(version.verdict, version.fingerprint, self.sign_offs.all(), date.today())
 
     def sign(self, seen: Version | None, signature: Signature) -> None:
         """`seen` is what the audit showed before it was brought up to date for this."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import listed, plural, shown
-from mmd3_assets.frames import grouped
+from mmd3_assets.frames import NONE, Codes, grouped
 from mmd3_assets.reviews.non_labels import (
     CLASS_NAMES,
     MAY_MEAN_MISSING,
@@ -21,7 +21,7 @@ from mmd3_assets.reviews.non_labels import (
     single_label,
 )
 from mmd3_assets.reviews.sources import Source
-from mmd3_assets.reviews.spelling import NONE, Codes, Spellings, label_key
+from mmd3_assets.reviews.spelling import Spellings, label_key
 from mmd3_assets.tasks.answers import has_phrase
 
 _SCORE = (

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from mmd3_assets.frames import NONE, Codes
 from mmd3_assets.reviews.non_labels import single_label
 from mmd3_assets.reviews.spelling import (
-    NONE,
-    Codes,
     Spellings,
     is_boolean,
     label_key,

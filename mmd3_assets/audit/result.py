@@ -1,11 +1,13 @@
 """All that an audit finds."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from pathlib import Path
 
 import pandas as pd
 
-from mmd3_assets.gate.signoffs import SIGNED_OFF
+from mmd3_assets.gate.reasons import compared_with, sign_off_note
+from mmd3_assets.gate.result import Result
 from mmd3_assets.settings.audit import AuditPolicy
 from mmd3_assets.stats.failures import Failures
 from mmd3_assets.vocabulary import Verdict
@@ -17,11 +19,10 @@ NO_SLICE = "(no slice)"
 class AuditResult:
     """The gate's verdict, and the tables behind it. docs/audit.md describes their columns."""
 
-    verdict: Verdict
+    _gate: Result
     reasons: tuple[str, ...]  # Why the gate gave this verdict, the gravest first.
     notes: tuple[str, ...]  # What was merged, left out or assumed while reading.
     policy: AuditPolicy
-    reference: str
     labels: tuple[str, ...]
     clustered: bool
     slices: pd.DataFrame
@@ -33,23 +34,42 @@ class AuditResult:
     queue: pd.DataFrame
     votes: pd.DataFrame
     ids_without_slice: tuple[str, ...]
-    regressions: pd.DataFrame = field(default_factory=pd.DataFrame)
-    baseline: str = ""  # Empty where nothing was compared.
-    compared: str = ""  # One sentence on every baseline, or on why there is none.
-    signed_off: bool = False
-    sign_off_note: str = ""  # On a sign-off that holds, has expired or no longer fits.
-    score: str = ""  # The name of the score that was audited; empty where labels were.
-    _is_graded: bool = False
-    # For the report: the reasons that are about no slice, and where the worst slices go wrong.
-    _caveats: tuple[str, ...] = ()
-    _at_chance: bool = False
-    _lost_cover: bool = False  # It lacks slices or rows of its baseline.
-    _failures: Callable[[], Mapping[str, Failures]] = dict
+    regressions: pd.DataFrame
+    score: str  # The name of the score that was audited; empty where labels were.
+    _is_graded: bool
+    _lost_cover: bool  # It lacks slices or rows of its baseline.
+    _failures: Callable[[], Mapping[str, Failures]]  # Where the worst slices go wrong.
+    _as_baseline: Callable[[Path], bytes]  # The content of a baseline that replaces this file.
+
+    @property
+    def verdict(self) -> Verdict:
+        return self._gate.verdict
 
     @property
     def status(self) -> str:
         """The verdict, or signed-off."""
-        return SIGNED_OFF if self.signed_off else self.verdict
+        return self._gate.status
+
+    @property
+    def signed_off(self) -> bool:
+        return self._gate.is_signed_off
+
+    @property
+    def sign_off_note(self) -> str:
+        return sign_off_note(self._gate)
+
+    @property
+    def reference(self) -> str:
+        return self._gate.reference.name
+
+    @property
+    def baseline(self) -> str:
+        """Empty where nothing was compared."""
+        return self._gate.baseline
+
+    @property
+    def compared(self) -> str:
+        return compared_with(self._gate, "there are no earlier decisions on these rows")
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:

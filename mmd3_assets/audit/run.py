@@ -1,37 +1,50 @@
 """One audit, from its decisions and votes to its result."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
 from functools import partial
-from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from mmd3_assets.audit import notes as noting
-from mmd3_assets.audit.decisions import Decisions, Scores, code_decisions
+from mmd3_assets.audit.baselines import (
+    EarlierRows,
+    as_baseline,
+    baselines_of,
+    regressions,
+    still_needed,
+    withheld_rows,
+)
 from mmd3_assets.audit.failures import failures_by_slice
 from mmd3_assets.audit.flips import flip_table
-from mmd3_assets.audit.floors import chance_in, floor_table
-from mmd3_assets.audit.gaps import DISPUTES, gap_table
 from mmd3_assets.audit.history import History, Version, digest_of, outcomes_of, regression_terms
-from mmd3_assets.audit.rates import measure_rates
-from mmd3_assets.audit.regressions import Baseline, baselines_of, regression_table, withheld_rows
+from mmd3_assets.audit.outcomes import Sliced, gaps_and_floors, policy_of, reference_of, slices_of
 from mmd3_assets.audit.result import AuditResult
 from mmd3_assets.audit.review_queue import agreement_table, queue_reasons, review_queue
-from mmd3_assets.audit.slicing import largest_with
+from mmd3_assets.audit.rows import AuditRows, code_rows
+from mmd3_assets.audit.tables import (
+    deciding_by_slice,
+    gaps_table,
+    rates_of,
+    rates_table,
+    slice_table,
+    worst_first,
+)
 from mmd3_assets.audit.thresholds import threshold_table
-from mmd3_assets.audit.verdict import caveats_of, overall_verdict, rulings, slice_table
-from mmd3_assets.errors import InputError
-from mmd3_assets.files.wording import listed, shown
-from mmd3_assets.gate.baselines import compared_with
-from mmd3_assets.gate.signoffs import SIGNED_OFF
+from mmd3_assets.corpora.corpus import Terms
+from mmd3_assets.files.wording import listed, plural
+from mmd3_assets.frames import NONE
+from mmd3_assets.gate.judging import Case, judge
+from mmd3_assets.gate.reasons import Words, suspicions
+from mmd3_assets.gate.result import Baseline, Cause, Hold, Result
+from mmd3_assets.gate.signoffs import signed
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.reviews.sources import Source
-from mmd3_assets.reviews.spelling import NONE
+from mmd3_assets.reviews.votes import mixed_versions
 from mmd3_assets.settings.audit import AuditPolicy
-from mmd3_assets.vocabulary import DEFAULT_REFERENCE
 
+_MOST_SLICES_NAMED = 8
 # These change how files are read and shown. Whatever they do to the results counts through those.
 _NOT_SIGNED = {
     "encoding",
@@ -44,7 +57,8 @@ _NOT_SIGNED = {
 }
 
 
-class Audited(NamedTuple):
+@dataclass(frozen=True)
+class Audited:
     result: AuditResult
     keep: Callable[[], None]  # Adds these decisions to the history.
 
@@ -58,146 +72,156 @@ def run_audit(
 ) -> Audited:
     if policy.no_text:
         votes = votes.assign(rationale="")  # Reviewers quote the messages.
-    decisions = code_decisions(source, votes, policy)
+    audited = code_rows(source, votes, policy)
+    outcomes, key = pd.DataFrame(), ""
+    if history:
+        outcomes = outcomes_of(audited)
+        key = digest_of(outcomes.filter(["id", "audit_slice", "proposed", "confidence", "score"]))
+    slices = slices_of(audited)
+    baselines = baselines_of(audited, slices, history, key)
+    withheld = withheld_rows(audited, baselines, history, key)
+    result = _result(audited, slices, baselines, withheld, votes, notes)
     if history is None:
-        named = baselines_of(decisions)
-        withheld = withheld_rows(decisions, named, None, "")
-        return Audited(_result(decisions, votes, named, withheld, notes), lambda: None)
-    outcomes = outcomes_of(decisions)
-    key = digest_of(outcomes.filter(["id", "audit_slice", "proposed", "confidence", "score"]))
-    baselines = baselines_of(decisions, history, key)
-    result = _result(
-        decisions, votes, baselines, withheld_rows(decisions, baselines, history, key), notes
-    )
-    regressions = result.regressions
+        return Audited(result, lambda: None)
+    gate = replace(result._gate, fingerprint=_fingerprint(result, outcomes, baselines))
     version = Version(
         key=key,
         name=history.name_for(key, source.path.name),
-        verdict=result.verdict,
+        verdict=gate.verdict,
         reason=result.reasons[0],
-        regressed=bool((regressions["judged"] & (regressions["verdict"] == "block")).any()),
-        fingerprint=_fingerprint(result, outcomes, baselines),
+        regressed=gate.regressed,
+        fingerprint=gate.fingerprint,
         terms=regression_terms(policy),
-        labelled=int((decisions.truth != NONE).sum()),
+        labelled=int((audited.truth != NONE).sum()),
     )
-    stands = history.standing(version)
-    result = replace(
-        result, signed_off=stands["status"] == SIGNED_OFF, sign_off_note=stands["sign_off_note"]
-    )
-    needed = [one.key for one in baselines]
+    needed = still_needed(baselines)
+    result = replace(result, _gate=signed(gate, history.sign_offs.all(), date.today()))
     return Audited(result, lambda: history.record(version, outcomes, needed))
 
 
 def _result(
-    decisions: Decisions,
+    audited: AuditRows,
+    slices: Sequence[Sliced],
+    baselines: Sequence[EarlierRows],
+    withheld: str,
     votes: pd.DataFrame,
-    baselines: Sequence[Baseline],
-    withheld: Sequence[str],
     notes: Sequence[str],
 ) -> AuditResult:
-    reference = _reference(decisions)
-    rates = measure_rates(decisions)
-    chance = chance_in(decisions, rates, reference)
-    gaps = gap_table(decisions, rates, reference, not chance.is_beaten)
-    changes = [regression_table(decisions, rates, baseline) for baseline in baselines]
-    regressions = pd.concat(changes or [gaps[:0].assign(provisional=False)], ignore_index=True)
-    found = rulings(decisions, chance, gaps, regressions, floor_table(decisions, rates))
-    slices = slice_table(decisions, list(found))
-    behind = list(noting.reference_notes(decisions, gaps))
-    # A reference that was only guessed may be the very slice that falls short.
-    is_guess = decisions.slice_code(decisions.policy.reference or DEFAULT_REFERENCE) == NONE
-    caveats = (*caveats_of(decisions, baselines), *withheld, *behind * is_guess)
-    verdict, reasons = overall_verdict(decisions, slices, caveats)
-    needs = queue_reasons(decisions, rates)
-    ids = decisions.source.rows["id"]
-    unsliced = tuple(ids[decisions.slice == len(decisions.named_slices)].tolist())
-    firm, provisional = (
-        [one.name for one in baselines if one.provisional == wanted] for wanted in (False, True)
-    )
-    result = AuditResult(
-        verdict=verdict,
-        reasons=reasons,
+    chosen, policy = reference_of(audited), policy_of(audited)
+    code = audited.slice_names.index(chosen.name)
+    comparisons = [
+        *gaps_and_floors(audited, slices, slices[code], policy),
+        *regressions(baselines),
+    ]
+    (gate,) = judge(Case("", policy, chosen, comparisons, [*_holds(audited, baselines, withheld)]))
+    words = Words(policy.support, Terms(item="row", text="message"))
+    rates, by_slice = rates_of(audited, slices), slice_table(audited, gate, words)
+    gaps, needs = gaps_table(audited, gate, "gap"), queue_reasons(audited, rates, policy.labels)
+    ids = audited.source.rows["id"]
+    unsliced = tuple(ids[audited.slice == len(audited.named_slices)].tolist())
+    flips = flip_table(audited, code)
+    in_use = [earlier for earlier in baselines if earlier.role is not Baseline.BEST]
+    return AuditResult(
+        reasons=(*_reasons(audited, gate, by_slice), *suspicions(gate, words)),
         notes=(
-            *behind,
-            *decisions.source.notes,
-            *decisions.notes,
-            *noting.row_notes(decisions, unsliced, needs),
-            *noting.pair_notes(decisions, reference),
+            *noting.reference_notes(audited, gaps),
+            *audited.source.notes,
+            *audited.notes,
+            *noting.row_notes(audited, unsliced, needs),
+            *noting.copy_notes(audited),
+            *noting.pair_notes(audited, slices, slices[code]),
             *noting.baseline_notes(baselines),
-            *noting.label_notes(decisions),
-            *noting.ruling_notes(decisions),
-            *noting.vote_notes(decisions, votes),
+            *noting.label_notes(audited),
+            *noting.ruling_notes(audited),
+            *noting.vote_notes(audited, votes),
             *notes,
         ),
-        policy=decisions.policy,
-        reference=decisions.slice_names[reference],
-        labels=decisions.labels.names,
-        clustered=decisions.cluster is not None,
-        slices=slices,
-        rates=rates.table(),
+        policy=audited.policy,
+        labels=audited.labels.names if audited.score is None else (),
+        clustered=any(sliced.score.items.clusters is not None for sliced in slices),
+        slices=by_slice,
+        rates=rates_table(audited, rates),
         gaps=gaps,
-        thresholds=threshold_table(decisions, rates),
-        flips=flip_table(decisions, reference),
-        agreement=agreement_table(decisions),
-        queue=review_queue(decisions, needs),
+        thresholds=threshold_table(audited, rates),
+        flips=flips[:0] if audited.is_graded else flips,
+        agreement=agreement_table(audited),
+        queue=review_queue(audited, needs),
         votes=votes.drop(columns="from_queue"),
         ids_without_slice=unsliced,
-        regressions=regressions,
-        baseline=next(iter(firm + provisional), ""),
-        compared=compared_with(firm, provisional, "there are no earlier decisions on these rows"),
-        _caveats=caveats,
-        _at_chance=not chance.is_beaten,
-        _lost_cover=bool(withheld) or any(one.lost_slices for one in baselines),
-        _failures=partial(failures_by_slice, decisions, reference, slices),
-    )
-    return _of_scores(result, decisions, decisions.scores) if decisions.scores else result
-
-
-def _of_scores(result: AuditResult, decisions: Decisions, scores: Scores) -> AuditResult:
-    """Without all that speaks of labels and reviewers."""
-
-    def accuracy(table: pd.DataFrame) -> pd.DataFrame:
-        rows = table[table["metric"] == "accuracy"].reset_index(drop=True)
-        return rows.replace({"reason": {DISPUTES: "unscored"}})
-
-    return replace(
-        result,
-        score=decisions.source.score_name,
-        labels=(),
-        rates=accuracy(result.rates),
-        gaps=accuracy(result.gaps),
-        regressions=accuracy(result.regressions),
-        thresholds=result.thresholds[:0],
-        flips=result.flips[:0] if scores.are_graded else result.flips,
-        queue=result.queue[:0],
-        _is_graded=scores.are_graded,
-        _failures=dict if scores.are_graded else result._failures,
+        regressions=gaps_table(audited, gate, "regression"),
+        score=audited.source.score_name,
+        _gate=replace(gate, shown=(), has_earlier=bool(in_use)),
+        _as_baseline=partial(as_baseline, audited, slices, baselines),
+        _is_graded=audited.is_graded,
+        _lost_cover=bool(withheld) or any(earlier.lost_slices for earlier in in_use),
+        _failures=dict
+        if audited.is_graded
+        else partial(failures_by_slice, audited, slices, slices[code], by_slice),
     )
 
 
-def _fingerprint(result: AuditResult, outcomes: pd.DataFrame, baselines: Sequence[Baseline]) -> str:
-    # Defaults are left out, so that a later release can add a setting and keep sign-offs.
-    signed = AuditPolicy.model_fields.keys() - _NOT_SIGNED
-    return fingerprint(
-        result.policy.model_dump(mode="json", include=signed, exclude_defaults=True),
-        digest_of(outcomes),
-        [digest_of(one.outcomes) for one in baselines if not one.provisional],
-        result.slices[["audit_slice", "disputed", "disputed_and_wrong", "verdict"]].values.tolist(),
-    )
-
-
-def _reference(decisions: Decisions) -> int:
-    named, labelled = decisions.policy.reference, decisions.per_slice(decisions.truth != NONE)
-    wanted = named or DEFAULT_REFERENCE
-    for code in (
-        decisions.slice_code(wanted),
-        largest_with(wanted, decisions.slice_keys, labelled),
-    ):
-        if code != NONE:
-            return code
-    if named:
-        raise InputError(
-            f"{decisions.source.path}: the reference {shown(named)} is not one of its slices, "
-            f"which are: {listed(decisions.named_slices, 20)}."
+def _holds(audited: AuditRows, baselines: Sequence[EarlierRows], withheld: str) -> Iterator[Hold]:
+    """What keeps the gate from passing, whatever the rates are."""
+    policy = audited.policy
+    yield from (Hold(Cause.DOUBTFUL_INPUT, doubt) for doubt in audited.doubts)
+    if missing := [name for name in policy.slices if audited.slice_code(name) == NONE]:
+        doubt = f"The policy needs slices that have no rows: {listed(missing)}."
+        yield Hold(Cause.NO_SUCH_VARIETY, doubt)
+    for earlier in baselines:
+        if earlier.role is Baseline.NAMED and earlier.lost_slices:
+            doubt = f"The baseline has slices that have no rows now: {listed(earlier.lost_slices)}."
+            yield Hold(Cause.LOST_ROWS, doubt)
+    if len(audited.named_slices) < 2:
+        yield Hold(Cause.ONE_VARIETY, "There is only one slice, so nothing can be compared.")
+    if versions := mixed_versions(audited.votes):
+        doubt = (
+            f"The votes were cast under different policy versions ({listed(versions)}). Choose "
+            "those that count with --policy-version, or policy_versions in mmd3.toml."
         )
-    return int(np.argmax(labelled[: len(decisions.named_slices)]))
+        yield Hold(Cause.MIXED_VOTES, doubt)
+    record = {"source (--slice-source)": policy.slice_source, "consent (--consent)": policy.consent}
+    if absent := " or ".join(what for what, text in record.items() if not text.strip()):
+        doubt = f"The policy does not record the slice labels' {absent}, so the gate cannot pass."
+        yield Hold(Cause.UNRECORDED, doubt)
+    if withheld:
+        yield Hold(Cause.LOST_ROWS, withheld)
+
+
+def _reasons(audited: AuditRows, gate: Result, slices: pd.DataFrame) -> list[str]:
+    """The gravest first."""
+    policy = audited.policy
+    if gate.verdict == "pass":
+        reasons = [
+            f"No slice falls short by more than the margin of {100 * policy.margin:g} points."
+        ]
+        if policy.min_score:
+            reasons.append(
+                f"Every slice's accuracy meets the required {100 * policy.min_score:g}%."
+            )
+        return reasons
+    reasons = worst_first(slices[slices["verdict"].isin(["block", "review"])])["reason"].tolist()
+    if (more := len(reasons) - _MOST_SLICES_NAMED) > 0:
+        reasons[_MOST_SLICES_NAMED:] = [f"Not passed either: {plural(more, 'more slice')}."]
+    return [*reasons, *(hold.doubt for hold in gate.holds)]
+
+
+def _fingerprint(
+    result: AuditResult, outcomes: pd.DataFrame, baselines: Sequence[EarlierRows]
+) -> str:
+    # Defaults are left out, so that a later release can add a setting and keep sign-offs.
+    settings = AuditPolicy.model_fields.keys() - _NOT_SIGNED
+    firm = (Baseline.NAMED, Baseline.APPROVED)
+    # Stored sign-offs take a guessed reference as a hold on the audit, and not on a slice.
+    only_guessed = [
+        name
+        for name, decisions in deciding_by_slice(result._gate).items()
+        if all(decision.cause is Cause.GUESSED for decision in decisions)
+    ]
+    slices = result.slices[["audit_slice", "disputed", "disputed_and_wrong", "verdict"]].copy()
+    slices.loc[slices["audit_slice"].isin(only_guessed), "verdict"] = "pass"
+    return fingerprint(
+        result.policy.model_dump(mode="json", include=settings, exclude_defaults=True),
+        digest_of(outcomes),
+        [digest_of(earlier.table) for earlier in baselines if earlier.role in firm],
+        slices.values.tolist(),
+    )

@@ -7,15 +7,9 @@ import numpy as np
 
 from mmd3_assets.audit.result import NO_SLICE
 from mmd3_assets.corpora.varieties import variety_key
+from mmd3_assets.frames import NONE, Codes
 from mmd3_assets.reviews.sources import CROSS
-from mmd3_assets.reviews.spelling import (
-    NONE,
-    Codes,
-    Spellings,
-    label_key,
-    natural_order,
-    usual_spellings,
-)
+from mmd3_assets.reviews.spelling import Spellings, label_key, natural_order, usual_spellings
 
 
 def coded_slices(column: Spellings) -> tuple[tuple[str, ...], Codes]:

@@ -120,7 +120,7 @@ def audit(
     from mmd3_assets.audit.inputs import Given, title_of
     from mmd3_assets.console import deliver, showing_progress
     from mmd3_assets.files.wording import printable
-    from mmd3_assets.gate.signoffs import exit_code
+    from mmd3_assets.gate.result import EXIT_CODES
     from mmd3_assets.report.audit.folder import REPORT, audit_into_folder, save_folder_baseline
     from mmd3_assets.report.audit.formats import WRITERS
     from mmd3_assets.report.audit.remembered import choose_policy
@@ -182,13 +182,13 @@ def audit(
     else:
         deliver(WRITERS[format](result, title_of(given)), None)
     if save_baseline:
-        typer.echo(printable(save_folder_baseline(result, output, save_baseline)), err=True)
+        typer.echo(printable(save_folder_baseline(result, save_baseline)), err=True)
     for note in filter(
         None, (chosen.kept, chosen.changed, *result.notes, f"Report: {output / REPORT}")
     ):
         typer.echo(printable(note), err=True)
     if gate:
-        raise typer.Exit(exit_code(result.status))
+        raise typer.Exit(EXIT_CODES[result.status])
 
 
 def _conditions(flags: list[str]) -> dict[str, str]:

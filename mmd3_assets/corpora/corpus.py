@@ -15,7 +15,6 @@ from mmd3_assets.settings.rewrite import Rewrite
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.tasks.metric import Metric
 from mmd3_assets.tasks.task import ByName, Task, metrics_of
-from mmd3_assets.vocabulary import DEFAULT_REFERENCE
 
 if TYPE_CHECKING:
     from mmd3_assets.pipeline.stage import Stage
@@ -83,11 +82,7 @@ class Corpus(BaseModel, ABC):
 
     @property
     def reference(self) -> str:
-        return DEFAULT_REFERENCE
-
-    @property
-    def guessed_reference(self) -> str:
-        """Set where nothing named the reference: how to name one."""
+        """The one that its makers or its settings name. Empty where that is left to the gate."""
         return ""
 
     @property

@@ -7,6 +7,7 @@ under another path or in another order.
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -15,7 +16,12 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from mmd3_assets.files.documents import Document, read_document
+from mmd3_assets.frames import grouped
+from mmd3_assets.gate.baselines import best_of, name_before, still_binding
+from mmd3_assets.gate.result import Baseline, Result
+from mmd3_assets.gate.slices import keys_of, leading_cells
 from mmd3_assets.hashing import fingerprint
+from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.settings.section import Section
 from mmd3_assets.stats.comparisons import protocol_terms, ships_adapter
 from mmd3_assets.stats.evidence import NOT_ASKED, Cell, CellKey, Evidence, Saved, SubsetItems
@@ -53,6 +59,7 @@ class SavedCorpus(Section):
     title: str
     varieties: list[str]  # The native ones that it answered.
     cells: list[SavedCell]
+    best: tuple[list[SavedCell], ...] = ()  # Of earlier versions, where they did better.
 
 
 class BaselineFile(Document):
@@ -70,23 +77,52 @@ class BaselineFile(Document):
         )
 
 
-def baseline_of(model: str, corpora: Sequence[Evidence]) -> BaselineFile:
-    saved = [
-        SavedCorpus(
-            title=one.corpus.title,
-            varieties=[
-                s for s in one.native if any(c.key.subset == s for c in one.cells_of(model))
-            ],
-            cells=[
-                _saved_cell(cell)
-                for cell in one.cells_of(model)
-                if cell.key.tuned_on or not ships_adapter(one, model)
-            ],
-        )
-        for one in corpora
+def baseline_of(
+    corpora: Sequence[tuple[Evidence, GatePolicy, Result]], replaced: BaselineFile | None = None
+) -> BaselineFile:
+    """One model's results on each corpus, as a file that is to take the place of `replaced`."""
+    evidence, _, result = corpora[0]
+    protocol = protocol_terms(evidence.version(result.model))
+    saved = [_saved_corpus(*corpus, replaced) for corpus in corpora]
+    return BaselineFile(model=result.model, protocol=protocol, corpora=saved)
+
+
+def _saved_corpus(
+    evidence: Evidence, policy: GatePolicy, result: Result, replaced: BaselineFile | None
+) -> SavedCorpus:
+    model = result.model
+    cells = [
+        cell
+        for cell in evidence.cells_of(model)
+        if cell.key.tuned_on or not ships_adapter(evidence, model)
     ]
-    protocol = protocol_terms(corpora[0].version(model))
-    return BaselineFile(model=model, protocol=protocol, corpora=saved)
+    compared = grouped(
+        (
+            keys_of(drop)
+            for drop in result.compared
+            if drop.baseline not in (Baseline.PROVISIONAL, Baseline.UNTUNED)
+        ),
+        lambda keys: keys[0],
+    )
+    before = with_baseline(evidence, replaced, model).saved if replaced else None
+    best = []
+    for cell in cells:
+        baselines = (evidence.comparable.get(key) for _, key in compared.get(cell.key, ()))
+        leads = leading_cells(evidence, policy, cell, filter(None, baselines))
+        if before and cell.key in before.cells:
+            overwritten = [before.cells[cell.key], *before.best.get(cell.key, ())]
+            others = leading_cells(evidence, policy, cell, overwritten)
+            leads += still_binding(others, policy.allowed_regression)
+        saved = [(_saved_cell(replace(other, key=cell.key)), lead) for other, lead in leads]
+        best.append(best_of(saved))
+    return SavedCorpus(
+        title=evidence.corpus.title,
+        varieties=[
+            s for s in evidence.native if any(c.key.subset == s for c in evidence.cells_of(model))
+        ],
+        cells=list(map(_saved_cell, cells)),
+        best=tuple([*filter(None, in_rank)] for in_rank in zip_longest(*best)),
+    )
 
 
 def read_baseline(path: Path) -> BaselineFile:
@@ -96,15 +132,19 @@ def read_baseline(path: Path) -> BaselineFile:
 def with_baseline(evidence: Evidence, file: BaselineFile, name: str) -> Evidence:
     """Of the file's corpora, the one that shares most items stands for this one."""
     digests = {subset: _digests(items) for subset, items in evidence.subsets.items()}
-    found = [(_cells(evidence, one, digests, name), one) for one in file.corpora]
+    candidates = [(_cells(evidence, saved.cells, digests, name), saved) for saved in file.corpora]
 
-    def fit(one: tuple[dict[CellKey, Cell], SavedCorpus]) -> tuple[int, bool]:
-        shared = sum(int((cell.status != NOT_ASKED).sum()) for cell in one[0].values())
-        return shared, one[1].title == evidence.corpus.title
+    def fit(candidate: tuple[dict[CellKey, Cell], SavedCorpus]) -> tuple[int, bool]:
+        shared = sum(int((cell.status != NOT_ASKED).sum()) for cell in candidate[0].values())
+        return shared, candidate[1].title == evidence.corpus.title
 
-    cells, corpus = max(found, key=fit)
+    cells, corpus = max(candidates, key=fit)
+    best: dict[CellKey, list[Cell]] = {}
+    for number, saved in enumerate(corpus.best, 1):
+        for key, cell in _cells(evidence, saved, digests, name_before(name, number)).items():
+            best.setdefault(key._replace(model=name), []).append(cell)
     varieties = corpus.varieties if cells else []
-    return replace(evidence, saved=Saved(name, file.protocol, cells, varieties))
+    return replace(evidence, saved=Saved(name, file.protocol, cells, best, varieties))
 
 
 def _digests(items: SubsetItems) -> pd.Index:
@@ -140,10 +180,10 @@ def _saved_cell(cell: Cell) -> SavedCell:
 
 
 def _cells(
-    evidence: Evidence, saved: SavedCorpus, digests: Mapping[str, pd.Index], name: str
+    evidence: Evidence, saved: Sequence[SavedCell], digests: Mapping[str, pd.Index], name: str
 ) -> dict[CellKey, Cell]:
     cells, tasks = {}, {task.name for task in evidence.corpus.tasks}
-    for one in (one for one in saved.cells if one.subset in digests and one.task in tasks):
+    for one in (one for one in saved if one.subset in digests and one.task in tasks):
         # An item that the file lacks has the place -1, and so takes the last, blank value.
         places = pd.Index(one.items.split(), dtype=object).get_indexer(digests[one.subset])
         if (places < 0).all():
@@ -159,7 +199,6 @@ def _cells(
         status = np.array([_STATUSES[letter] for letter in letters])
         answers = np.full(len(places), "", object)
         items = evidence.subsets[one.subset]
-        cells[key] = Cell(
-            key, items, status, answers, values, letters == _LACKING, letters == _UNCLEAR
-        )
+        lacking, unclear = letters == _LACKING, letters == _UNCLEAR
+        cells[key] = Cell(key, items, status, answers, values, lacking, unclear, is_saved=True)
     return cells

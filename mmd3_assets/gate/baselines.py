@@ -1,9 +1,18 @@
 """Which earlier versions a model must not fall behind, in the benchmark and in an audit."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from mmd3_assets.files.wording import listed
+import numpy as np
+
+from mmd3_assets.frames import Codes
+from mmd3_assets.gate.comparison import Sides
+from mmd3_assets.gate.rules import ROUNDING
+from mmd3_assets.settings.data import Support
+from mmd3_assets.stats.rates import tally
+
+Version = TypeVar("Version")
+_BEST_ON_PARTS = 2  # Each costs a comparison, and room in a saved baseline.
 
 
 class Earlier(NamedTuple):
@@ -40,15 +49,49 @@ def baselines_among(history: Iterable[tuple[Earlier, bool]]) -> Iterator[Earlier
     yield from (one for one in previous if not (has_approved and one.verdict == "block"))
 
 
-def baseline_name(model: str, baseline: str) -> str:
-    """An adapter is compared with its own model."""
-    return "the untuned model" if baseline == model else baseline
+class Lead(NamedTuple):
+    """How far an earlier version is ahead of today's."""
+
+    whole: float  # On the items that both have, as a share of all today's.
+    part: float  # On the label or category where that is clearest.
+
+    @property
+    def is_ahead(self) -> bool:
+        return max(self) > 0
 
 
-def compared_with(firm: Sequence[str], provisional: Sequence[str], otherwise: str) -> str:
-    """One sentence. `otherwise` says why there was nothing."""
-    parts = [listed(firm)] * bool(firm)
-    if provisional:
-        were = "was" if len(provisional) == 1 else "were"
-        parts.append(f"{listed(provisional)}, which {were} never approved")
-    return f"Compared with {', and with '.join(parts)}." if parts else f"No baseline: {otherwise}."
+def lead_of(sides: Sides, support: Support, same_items: Codes | None = None) -> Lead:
+    subset, baseline = sides
+    scores = baseline.score if same_items is None else np.append(baseline.score, np.nan)[same_items]
+    ahead = np.nansum((scores - subset.score)[subset.rows] * subset.weight)
+    part = -np.inf
+    for breakdown in sides.parts():
+        now, then = (tally(side, breakdown) for side in sides)
+        clarity = breakdown.metric.sign * (then.value - now.value) * np.sqrt(then.n)
+        part = clarity[now.supported(support) & then.supported(support)].max(initial=part)
+    return Lead(float(subset.metric.sign * ahead / max(subset.weight.sum(), 1)), float(part))
+
+
+def best_of(leads: Sequence[tuple[Version, Lead]]) -> list[Version]:
+    """Small drops add up, so these approved versions stay baselines.
+
+    They are the best overall, and those that lead most clearly on a label or a category.
+    """
+    # A file that is both compared and saved over brings its versions twice.
+    distinct = {lead: (version, lead) for version, lead in leads}.values()
+    by_whole = sorted(distinct, key=lambda one: -one[1].whole)
+    others = [one for one in by_whole[1:] if np.isfinite(one[1].part)]
+    by_part = sorted(others, key=lambda one: -one[1].part)
+    return [version for version, _ in by_whole[:1] + by_part[:_BEST_ON_PARTS]]
+
+
+def still_binding(
+    overwritten: Iterable[tuple[Version, Lead]], allowed_regression: float
+) -> list[tuple[Version, Lead]]:
+    """Saving over a file without comparing with it accepts a drop that is more than may pass."""
+    return [one for one in overwritten if one[1].whole <= allowed_regression + ROUNDING]
+
+
+def name_before(baseline: str, number: int) -> str:
+    """For the better versions that a saved baseline holds."""
+    return f"a version before {baseline}" + (f" ({number})" if number > 1 else "")

@@ -1,53 +1,216 @@
-"""Each decision's reason in plain words, which agree with the figures shown beside them."""
+"""Each decision and result in plain words, which agree with the figures shown beside them."""
 
 import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
-from mmd3_assets.corpora.corpus import Corpus, Terms
-from mmd3_assets.files.wording import plural
-from mmd3_assets.gate.comparisons import LABEL_MIX, UNANSWERED, UNPAIRED
-from mmd3_assets.gate.verdicts import CHANCE, LOWEST_REFERENCE_SCORE, UNCLEAR, WEAK_REFERENCE
+from mmd3_assets.corpora.corpus import Terms
+from mmd3_assets.files.wording import listed, plural
+from mmd3_assets.gate.comparison import LOWEST_REFERENCE_SCORE
+from mmd3_assets.gate.result import (
+    DOUBTS,
+    UNMEASURED,
+    Baseline,
+    Cause,
+    Decision,
+    Hold,
+    Result,
+    View,
+    urgency,
+)
+from mmd3_assets.gate.slices import keys_of
 from mmd3_assets.settings.data import Support
-from mmd3_assets.stats.designs import Record
-from mmd3_assets.stats.evidence import CellKey
+from mmd3_assets.stats.intervals import ALPHA
 from mmd3_assets.stats.power import margin_to_show
-from mmd3_assets.tasks.metric import ACCURACY
 
-_SMALLEST_MIX = 0.005
+SMALLEST_MIX = 0.005
+_MOST_SUSPECTS = 3
+VIEW_WORDS = {
+    View.DISTINCT: "with each repeated text counted once",
+    View.DIFFERING: "without the pairs that have one text on both sides",
+}
 
 
-def reason(row: Record, support: Support, corpus: Corpus) -> str:
-    sentences = [_ruling(_for_reading(row, corpus), support, corpus.terms)]
-    if _has_mix(row):
-        sentences.append(f"At an equal mix of labels, the gap is {_signed(row['error'])} points.")
-    if row["unpaired"]:
-        sentences.append(
-            f"Left out for lack of their other side: {plural(row['unpaired'], 'item')}."
+@dataclass(frozen=True)
+class Words:
+    """What a corpus or an audit calls things."""
+
+    support: Support
+    terms: Terms = field(default_factory=Terms)
+    variety: Callable[[str], str] = str
+    subsets: Sequence[str] = ()
+    notice: str = ""  # Stands for every reason of a demonstration.
+
+
+def rate_name(metric: str, label: str) -> str:
+    words = metric.replace("_", " ")
+    return f"{words} for “{label}”" if label else words
+
+
+def verdict_reason(result: Result, words: Words) -> str:
+    deciding = [decision for decision in result.decisions if decision.verdict == result.verdict]
+    sentences = [reason(max(deciding, key=urgency), words, result.holds)] if deciding else []
+    if len(deciding) > 1:
+        outcome = {"pass": "pass", "block": "block", "review": "need review"}[result.verdict]
+        share = "All" if len(deciding) == len(result.decisions) else f"{len(deciding)} of"
+        sentences.insert(0, f"{share} {len(result.decisions)} slices {outcome}.")
+    return words.notice or " ".join([*sentences, *suspicions(result, words)])
+
+
+def suspicions(result: Result, words: Words) -> list[str]:
+    most = 1 if result.verdict == "block" else _MOST_SUSPECTS
+    return [
+        f"{_finding(suspect, words)}: a shortfall is proven there, and it "
+        f"{'is' if suspect.verdict == 'block' else 'may be'} beyond the {_limit(suspect)}."
+        for suspect in sorted(result.suspects, key=lambda d: -d.shortfall)[:most]
+    ]
+
+
+def compared_with(result: Result, no_earlier: str) -> str:
+    """One sentence on every baseline. `no_earlier` says that there is no version before it."""
+    firm, provisional = list[str](), list[str]()
+    for slice in result.baselines:
+        changes = f" (changed since: {listed(slice.changes)})" if slice.changes else ""
+        names = provisional if slice.baseline is Baseline.PROVISIONAL else firm
+        names.append(slice.baseline_name + changes)
+    parts = [listed(firm)] if firm else []
+    if provisional:
+        were = "was" if len(provisional) == 1 else "were"
+        parts.append(f"{listed(provisional)}, which {were} never approved")
+    if parts:
+        return f"Compared with {', and with '.join(parts)}."
+    if result.is_baseline:
+        return "No baseline: it is the baseline itself."
+    if result.has_earlier:
+        return "No baseline: no earlier version has enough evidence on the same questions."
+    return f"No baseline: {no_earlier}."
+
+
+def sign_off_note(result: Result) -> str:
+    """One sentence on a sign-off that holds, has expired or no longer fits."""
+    if (given := result.sign_off) is None:
+        return ""
+    if result.is_signed_off:
+        return f"Signed off by {given.by} until {given.expires}: {given.reason}"
+    if result.fits(given):
+        return f"The sign-off by {given.by} expired on {given.expires}."
+    under = f" It was given under {given.flags}." if given.flags else ""
+    return f"The sign-off by {given.by} was for other results or another policy.{under}"
+
+
+def reason(decision: Decision, words: Words, holds: Sequence[Hold] = ()) -> str:
+    held = [f"{decision.slice.model} cannot pass, since {h.doubt}. {h.remedy}" for h in holds]
+    if any(hold.cause is decision.cause for hold in holds):
+        return " ".join(held)
+    sentences = [_ruling(decision, words)]
+    if abs(decision.gap - decision.error) >= SMALLEST_MIX:
+        sentences.append(f"At an equal mix of labels, the gap is {_signed(decision.error)} points.")
+    if decision.unknowns.unpaired and decision.is_whole:
+        alone = plural(decision.unknowns.unpaired, words.terms.item)
+        sentences.append(f"Left out for lack of their other side: {alone}.")
+    return " ".join(sentences + (held if decision.verdict == "review" else []))
+
+
+def _ruling(decision: Decision, words: Words) -> str:
+    if decision.cause in UNMEASURED:
+        return _absence(decision, words)
+    if decision.cause is Cause.UNSUPPORTED:
+        return _unsupported(decision, words)
+    finding = _finding(decision, words)
+    if decision.cause and decision.cause not in DOUBTS:
+        return f"{finding}, but {_obstacle(decision, words)}."
+    if decision.slice.kind == "floor":
+        return f"{finding}{_against_floor(decision, words)}."
+    if decision.verdict == "block":
+        return f"{finding}{_block(decision)}."
+    too_large, (worst, best) = _too_large(decision), _ends(decision)
+    if decision.is_provisional and decision.verdict == "pass":
+        return (
+            f"{finding}. Against a version that was never approved only {too_large} counts, and "
+            f"the evidence does not establish one{_after_holm(decision, best < -decision.margin)}."
         )
-    return " ".join(sentences)
+    if decision.verdict == "pass":
+        return f"{finding}, and {too_large} is ruled out{_by_90(worst < -decision.margin)}."
+    remedies = _data_needed(decision, words)
+    if decision.passing_margin > decision.margin:
+        limit = "an allowed regression" if decision.slice.baseline else "a margin"
+        passing = 100 * margin_to_show(decision.passing_margin)
+        remedies.insert(0, f"{limit} of {passing:.1f} points would pass")
+    settling = f"; {', and '.join(remedies)}" if remedies else ""
+    return f"{finding}, {_doubt(decision, words)}{settling}."
 
 
-def floor_reason(row: Record, support: Support, corpus: Corpus) -> str:
-    row = _for_reading(row, corpus) | {"comparison": "floor", "subset_partial": True}
-    if row["cause"] == "unsupported":
-        return _unsupported(row, support, corpus.terms)
-    score, floor = f"{row['value']:.1%}", f"the required {100 * row['reference_value']:g}%"
-    finding = f"{_where(row)}, {row['subset']} scores {score}"
-    if not row["judgeable"]:
-        return f"{finding}, but {_obstacle(row | {'obstacle': row['cause']}, corpus.terms)}."
-    if row["cause"] == UNCLEAR:
-        return f"{finding}, but {_unclear(row)}, it would score {row['lenient_value']:.1%}."
-    worst, best = _ends(row)
-    if row["verdict"] == "pass":
-        return f"{finding}, which meets {floor}{_by_narrower_interval(worst < 0)}."
-    if row["verdict"] == "block":
-        return f"{finding}: {proof(f'a shortfall from {floor}', row['p_shortfall'], best < 0)}."
-    return f"{finding}, which may or may not meet {floor}{_after_holm(row, best < 0)}."
+def _finding(decision: Decision, words: Words) -> str:
+    subset, reference = _sides(decision, words)
+    rate = rate_name(decision.metric, decision.label)
+    is_named = decision.label or (decision.metric != "accuracy" and not decision.slice.task)
+    size, side = f"{100 * abs(decision.gap):.1f}", "below" if decision.gap < 0 else "above"
+    if decision.slice.kind == "floor":
+        clause = f"scores {decision.value:.1%}"
+    elif math.isnan(decision.gap):
+        clause = f"should be compared with {reference}"
+    elif size == "0.0":
+        clause = (
+            f"has the same {rate} as {reference}" if is_named else f"scores the same as {reference}"
+        )
+    else:
+        clause = f"{f'has a {rate}' if is_named else 'scores'} {size} points {side} {reference}"
+    return _in_context(decision, words, f"{subset} {clause}")
 
 
-def proof(loss: str, p: float, is_plain: bool) -> str:
+def _in_context(decision: Decision, words: Words, clause: str) -> str:
+    slice, context = decision.slice, []
+    place = [words.variety(slice.subset) if slice.baseline else "", slice.task.upper()]
+    if slice.task and decision.metric != "accuracy" and not decision.label:
+        place.append(decision.metric)
+    if decision.design == "shared_targets":
+        place.append("with shared targets")
+    if any(place):
+        context.append(" ".join(["on", *filter(None, place)]))
+    if slice.tuned_on:
+        context.append(f"tuned on {slice.tuned_on}")
+    if decision.category:
+        context.append(f"in the {decision.column} “{decision.category}”")
+    if decision.view:
+        context.append(VIEW_WORDS[decision.view])
+    sentence = ", ".join([*context, clause])
+    return sentence[0].upper() + sentence[1:] if context or not slice.subset else sentence
+
+
+def _sides(decision: Decision, words: Words) -> tuple[str, str]:
+    slice = decision.slice
+    if slice.baseline is Baseline.UNTUNED:
+        return "the adapter", slice.baseline_name
+    if slice.baseline:
+        role = "an earlier baseline," if slice.baseline is Baseline.BEST else "the baseline"
+        return slice.model or "this version", f"{role} {slice.reference_model}"
+    subset = words.variety(slice.subset) or f"the group of {words.terms.item}s with no variety"
+    return f"the synthetic {subset}" if slice.is_synthetic else subset, words.variety(
+        slice.reference
+    )
+
+
+def _block(decision: Decision) -> str:
+    loss, margin = "drop" if decision.slice.baseline else "shortfall", decision.margin
+    best = max(decision.sign * decision.error_low, decision.sign * decision.error_high)
+    lead = ""
+    if abs(decision.gap - decision.error) >= SMALLEST_MIX and _ends(decision)[1] >= 0:
+        bounds = f"[{_signed(decision.error_low)}, {_signed(decision.error_high)}]"
+        lead = f", but at an equal mix of labels the interval is {bounds}"
+    elif abs(decision.gap - decision.error) < SMALLEST_MIX:
+        best = _ends(decision)[1]
+    if decision.is_strict:
+        return f"{lead}: {_proof(_too_large(decision), decision, best < -margin)}"
+    proof = _proof(f"{'the' if best < 0 else 'a'} {loss}", decision, best < 0)
+    size = "is" if best < -margin else "is estimated at"
+    return f"{lead}: {proof}, and {size if best < 0 else f'it {size}'} more than {_points(margin)}"
+
+
+def _proof(loss: str, decision: Decision, is_plain: bool) -> str:
     """A block is one-sided, so the two-sided interval that is shown beside it can reach further."""
     if is_plain:
         return f"{loss} is proven"
+    p = decision.p_shortfall
     shown = "< 0.001" if p < 0.001 else f"= {math.floor(1000 * p) / 1000:.3f}"
     return (
         f"a one-sided test at 5% finds {loss} (p {shown}), which the two-sided 95% interval is "
@@ -55,195 +218,173 @@ def proof(loss: str, p: float, is_plain: bool) -> str:
     )
 
 
-def _for_reading(row: Record, corpus: Corpus) -> Record:
-    named = {side: corpus.variety_name(row[side]) for side in ("subset", "reference")}
-    return row | named | {"sign": 1 if corpus.metrics[row["metric"]].higher_is_better else -1}
+def _against_floor(decision: Decision, words: Words) -> str:
+    floor, (worst, best) = f"the required {100 * decision.reference_value:g}%", _ends(decision)
+    if decision.verdict == "pass":
+        return f", which meets {floor}{_by_90(worst < 0)}"
+    if decision.verdict == "block":
+        return f": {_proof(f'a shortfall from {floor}', decision, best < 0)}"
+    if decision.cause is Cause.WIDE:
+        return f", which may or may not meet {floor}{_after_holm(decision, best < 0)}"
+    return f", but {_unknown(decision, words)} could decide whether it meets {floor}"
 
 
-def _ruling(row: Record, support: Support, terms: Terms) -> str:
-    if row["obstacle"] == "unsupported":
-        return _unsupported(row, support, terms)
-    if row["obstacle"]:
-        return f"{_finding(row)}, but {_obstacle(row, terms)}."
-    if row["cause"] == UNCLEAR:
-        lenient = _signed(row["lenient_gap"])
-        return f"{_finding(row)}, but {_unclear(row)}, the gap would be {lenient} points."
-    loss, margin = "drop" if _is_regression(row) else "shortfall", _margin(row)
-    worst, best = _ends(row)
-    if row["provisional"]:
-        large, is_plain = f"a drop of more than {margin}", best < -row["margin"]
-        if row["verdict"] == "block":
-            return f"{_finding(row)}: {proof(large, row['p_shortfall'], is_plain)}."
-        return (
-            f"{_finding(row)}. Against a version that was never approved only {large} counts, "
-            f"and the evidence does not establish one{_after_holm(row, is_plain)}."
-        )
-    if row["verdict"] == "pass":
-        by = _by_narrower_interval(worst < -row["margin"])
-        return f"{_finding(row)}, and a {loss} of more than {margin} is ruled out{by}."
-    if row["verdict"] == "block":
-        return f"{_finding(row)}{_block(row, loss)}."
-    passing = 100 * margin_to_show(row["passing_margin"])
-    limit = "an allowed regression" if _is_regression(row) else "a margin"
-    remedies = [f"{limit} of {passing:.1f} points would pass", *_data_needed(row, terms)]
-    return f"{_finding(row)}, {_doubt(row, loss)}; {', and '.join(remedies)}."
-
-
-def _block(row: Record, loss: str) -> str:
-    (worst, best), margin = _ends(row), _margin(row)
-    if best >= 0 and _has_mix(row):
-        bounds = f"[{_signed(row['error_low'])}, {_signed(row['error_high'])}]"
-        found = proof("a shortfall", row["p_shortfall"], row["error_high"] < 0)
-        return f", but at an equal mix of labels the interval is {bounds}: {found}"
-    found = proof(f"{'the' if best < 0 else 'a'} {loss}", row["p_shortfall"], best < 0)
-    if best < -row["margin"]:
-        return f": {found}, and is more than {margin}"
-    if worst < -row["margin"]:
-        return f": {found}, and {'' if best < 0 else 'it '}may be more than {margin}"
-    unknown = "the mix of labels"
-    if row["reference_unanswered"] or row["unpaired"]:
-        missing = f"the answers that {_sides(row)[1]} did not give"
-        unknown = missing if row["reference_unanswered"] else "its items without a pair"
-    return f": {found}, and {unknown} could make it more than {margin}"
-
-
-def _doubt(row: Record, loss: str) -> str:
-    margin = _margin(row)
-    if row["cause"] == LABEL_MIX:
-        return f"and with its own mix of labels a {loss} of more than {margin} is not ruled out"
-    if row["cause"] == UNPAIRED:
-        return f"but its items without a pair score lower, and could make a {loss} of over {margin}"
-    if row["cause"] == UNANSWERED:
-        too_long = " or too long to ask" * row["reference_too_long"]
-        too_long += " or missing" * _is_regression(row)
-        return (
-            f"but {_sides(row)[1]} had {plural(row['reference_unanswered'], 'answer')} truncated "
-            f"or refused{too_long}, which could hide a {loss} of more than {margin}"
-        )
-    is_split = not math.isnan(row["error"]) and (_has_mix(row) or _ends(row)[0] >= -row["margin"])
-    excludes_zero = row["error_high"] < 0 if is_split else _ends(row)[1] < 0
+def _doubt(decision: Decision, words: Words) -> str:
+    too_large = _too_large(decision)
+    if decision.cause is Cause.LABEL_MIX:
+        return f"and with its own mix of labels {too_large} is not ruled out"
+    if decision.cause is not Cause.WIDE:
+        effect = "be all that makes" if decision.shortfall > decision.margin else "hide"
+        return f"but {_unknown(decision, words)} could {effect} {too_large}"
+    if decision.p_shortfall < ALPHA:
+        return f"which is within the {_limit(decision)}, but {too_large} is not ruled out"
+    is_split = abs(decision.gap - decision.error) >= SMALLEST_MIX
+    is_split |= decision.has_mix and _ends(decision)[0] >= -decision.margin
+    ends = (decision.error_low, decision.error_high) if is_split else (decision.low, decision.high)
+    excludes_zero = max(decision.sign * end for end in ends) < 0
+    loss = "drop" if decision.slice.baseline else "shortfall"
     return (
-        f"which {'at an equal mix of labels ' * is_split}neither proves a {loss}"
-        f"{_after_holm(row, excludes_zero)} nor rules out one of more than {margin}"
+        f"which {'at an equal mix of labels ' if is_split else ''}neither proves a {loss}"
+        f"{_after_holm(decision, excludes_zero)} nor rules out one of more than "
+        f"{_points(decision.margin)}"
     )
 
 
-def _unclear(row: Record) -> str:
-    sides = zip(_sides(row), (row["unclear"], row["reference_unclear"]), strict=True)
-    counts = " and ".join(f"{count:,} of {side}" for side, count in sides if count)
-    whose = f"only those of {_sides(row)[1]}" if row.get("only_reference_counts") else "they"
-    return f"some replies are unclear ({counts}). If {whose} count as right"
+def _unknown(decision: Decision, words: Words) -> str:
+    (subset, reference), counts, item = _sides(decision, words), decision.unknowns, words.terms.item
+    unclear = ((subset, counts.unclear), (reference, counts.reference_unclear))
+    whose = " and ".join(f"{count:,} of {side}" for side, count in unclear if count)
+    return {
+        Cause.UNANSWERED: f"{plural(counts.reference_unanswered, 'answer')} of {reference} that "
+        "came truncated, refused, empty or not at all",
+        Cause.UNSCORED: f"{plural(counts.failed, item)} with an error or no score",
+        Cause.UNCLEAR: f"unclear replies ({whose})",
+        Cause.DISPUTES: "disputed labels",
+        Cause.UNPAIRED: f"its {item}s without a pair, which do worse,",
+        Cause.REJECTIONS: "rejected or empty decisions",
+    }[decision.cause]
 
 
-def _ends(row: Record) -> tuple[float, float]:
+def _obstacle(decision: Decision, words: Words) -> str:
+    (subset, reference), terms = _sides(decision, words), words.terms
+    if decision.chance and decision.cause is Cause.CHANCE:
+        return (
+            f"{reference} scores {decision.chance.score:.1%}, which is not proven better than the "
+            f"{decision.chance.level:.1%} that can be had without reading the {terms.text}s"
+        )
+    score, least = decision.reference_value, LOWEST_REFERENCE_SCORE
+    weak = (
+        f"only {score:.1%}, and under {least:.0%}"
+        if score < least
+        else f"{score:.1%}, so badly that"
+    )
+    return {
+        Cause.SAMPLE: f"sample {terms.item}s are no evidence about any variety",
+        Cause.SYNTHETIC: "synthetic rewrites alone cannot pass",
+        Cause.SEEN: f"its adapter may have been trained on these {terms.item}s, or on their "
+        "speakers",
+        Cause.GUESSED: f"nobody chose {reference} as the reference, and the model would not pass "
+        f"against {subset}",
+        Cause.NO_VARIETY: f"those {terms.item}s could be anyone's, so nothing can pass",
+        Cause.PARTIAL: f"{reference if decision.of_reference else subset} is partial: some of its "
+        f"{'test ' if decision.slice.split == 'test' else ''}items failed, or were not asked or "
+        "scored",
+        Cause.CANDIDATES: "the two chose from different candidates, so they cannot be compared",
+        Cause.WEAK_REFERENCE: f"{reference} scores {weak} no shortfall could show",
+    }[decision.cause]
+
+
+def _unsupported(decision: Decision, words: Words) -> str:
+    (subset, reference), support = _sides(decision, words), words.support
+    if decision.supported:
+        return _in_context(decision, words, f"{subset} has no label that {reference} has.")
+    name, n, clusters = subset, decision.n, decision.clusters
+    if decision.of_reference:
+        name, n, clusters = reference, decision.reference_n, decision.reference_clusters
+    has, needs = plural(n, _unit(decision, words)), str(support.items)
+    if (clusters and n >= support.items) or 0 < clusters < n:
+        has += f" from {plural(clusters, words.terms.cluster)}"
+        needs += f" from {max(support.clusters, 2)}"
+    if decision.label:
+        has += f" for its {rate_name(decision.metric, decision.label)}"
+    if decision.shortfall > decision.margin and (decision.is_strict or not decision.slice.subset):
+        has += f", on which it is {100 * decision.shortfall:.1f} points worse"
+    remedy = "".join(f"; {needed}" for needed in _data_needed(decision, words))
+    return _in_context(
+        decision, words, f"{name} has only {has}, and a verdict needs {needs}{remedy}."
+    )
+
+
+def _absence(decision: Decision, words: Words) -> str:
+    slice, key = decision.slice, keys_of(decision.slice)[decision.of_reference]
+    tuned = f" when tuned on {key.tuned_on}" if key.tuned_on else ""
+    role, task = "reference" if decision.of_reference else "required variety", slice.task.upper()
+    return {
+        Cause.NO_ANSWERS: f"{key.model} has no {task} answers for {key.subset}{tuned}.",
+        Cause.NO_METRIC: f"{task} has no {decision.metric}. Set tasks or metric under [gate].",
+        Cause.NO_SUCH_VARIETY: f"The {role} {key.subset} is not in this corpus, which has "
+        f"{', '.join(words.subsets)}.",
+        Cause.ONE_VARIETY: f"There is no variety to compare with {slice.reference}.",
+        Cause.NO_REWRITE: "The paired design needs a rewritten subset, and this corpus has none.",
+        Cause.NO_PAIRS: f"{slice.subset} is no rewrite, so the paired design cannot judge it.",
+        Cause.BASELINE_IS_FILE: "The settings take a model as the baseline. Give "
+        f"{slice.reference_model} to --baseline.",
+    }[decision.cause]
+
+
+def _data_needed(decision: Decision, words: Words) -> list[str]:
+    slice, unit = decision.slice, _unit(decision, words)
+    needed, now = decision.items_needed, decision.n
+    if (
+        0 < decision.clusters < 0.9 * decision.n
+    ):  # A few repeated texts make no clusters to collect.
+        unit, needed, now = words.terms.cluster, decision.clusters_needed, decision.clusters
+    if math.isnan(needed) or not slice.subset:
+        return []
+    is_alone = decision.design == "paired" or slice.kind != "gap"
+    both = "" if is_alone else f", with {words.variety(slice.reference)} grown in step,"
+    such = "such " if decision.label or decision.category or decision.view else ""
+    name = slice.subset
+    if decision.of_reference and not is_alone:
+        needed, now = (
+            decision.reference_n * decision.items_needed / decision.n,
+            decision.reference_n,
+        )
+        name, unit, both = slice.reference, _unit(decision, words), ""
+    size = f"about {needed:,.0f} {such}{unit}s of {words.variety(name)}"
+    return [f"{size} (now {now:,}){both} would settle it"]
+
+
+def _unit(decision: Decision, words: Words) -> str:
+    return "shared target" if decision.design == "shared_targets" else words.terms.item
+
+
+def _ends(decision: Decision) -> tuple[float, float]:
     """The bad end and the good end of the interval that is shown, with a loss below zero."""
-    worst, best = sorted(row["sign"] * row[end] for end in ("low", "high"))
+    worst, best = sorted(decision.sign * end for end in (decision.low, decision.high))
     return worst, best
 
 
-def _by_narrower_interval(applies: bool) -> str:
-    return " by the 90% interval, which is narrower than the 95% one shown" * applies
+def _too_large(decision: Decision) -> str:
+    loss = "drop" if decision.slice.baseline else "shortfall"
+    return f"a {loss} of more than {_points(decision.margin)}"
 
 
-def _after_holm(row: Record, applies: bool) -> str:
-    return f" (once {row['tests']:.0f} comparisons are allowed for)" * applies
+def _limit(decision: Decision) -> str:
+    return "allowed regression" if decision.slice.baseline else "margin"
 
 
-def _has_mix(row: Record) -> bool:
-    return bool(abs(row["mix"]) >= _SMALLEST_MIX)
+def _by_90(applies: bool) -> str:
+    return " by the 90% interval, which is narrower than the 95% one shown" if applies else ""
 
 
-def _margin(row: Record) -> str:
-    return f"{100 * row['margin']:g} points"
+def _after_holm(decision: Decision, applies: bool) -> str:
+    return f" (once {decision.tests} comparisons are allowed for)" if applies else ""
+
+
+def _points(margin: float) -> str:
+    return f"{100 * margin:g} points"
 
 
 def _signed(gap: float) -> str:
     return f"{100 * gap:+z.1f}".replace("-", "−")
-
-
-def no_answers(key: CellKey) -> str:
-    tuned = f" when tuned on {key.tuned_on}" if key.tuned_on else ""
-    return f"{key.model} has no {key.task.upper()} answers for {key.subset}{tuned}."
-
-
-def _is_regression(row: Record) -> bool:
-    return row["comparison"] == "version"
-
-
-def _sides(row: Record) -> tuple[str, str]:
-    if _is_regression(row):
-        if row["model"] == row["reference_model"]:
-            return "the adapter", "the untuned model"
-        return row["model"], f"the baseline {row['reference_model']}"
-    synthetic = "the synthetic " if row["comparison"] == "rewrite" else ""
-    return synthetic + row["subset"], row["reference"]
-
-
-def _where(row: Record) -> str:
-    subset = f"{row['subset']} " if _is_regression(row) else ""
-    shared = " with shared targets" if row["design"] == "shared_targets" else ""
-    metric = "" if row["metric"] == ACCURACY.name else f" {row['metric']}"
-    tuned = f", tuned on {row['tuned_on']}" if row["tuned_on"] else ""
-    return f"On {subset}{row['task'].upper()}{metric}{shared}{tuned}"
-
-
-def _finding(row: Record) -> str:
-    subset, reference = _sides(row)
-    if math.isnan(row["gap"]):
-        return f"{_where(row)}, {subset} should be compared with {reference}"
-    size = f"{100 * abs(row['gap']):.1f}"
-    direction = "below" if row["gap"] < 0 else "above"
-    distance = "the same as" if size == "0.0" else f"{size} points {direction}"
-    return f"{_where(row)}, {subset} scores {distance} {reference}"
-
-
-def _obstacle(row: Record, terms: Terms) -> str:
-    subset, reference = _sides(row)
-    score, least = row["reference_value"], LOWEST_REFERENCE_SCORE
-    is_low = score < least  # Otherwise a high score is the bad one.
-    weak = f"only {score:.1%}, and under {least:.0%}" if is_low else f"{score:.1%}, so badly that"
-    return {
-        "sample": f"sample {terms.item}s are no evidence about any variety",
-        "synthetic": "synthetic rewrites alone cannot pass",
-        CHANCE: (
-            f"{reference} scores {score:.1%}, which is not proven better than the "
-            f"{row.get('chance', 0):.1%} that can be had without reading the {terms.text}s"
-        ),
-        "seen": f"its adapter may have been trained on these {terms.item}s, or on their speakers",
-        "guessed": (
-            f"nobody chose {reference} as the reference, and it may be the one that falls short"
-        ),
-        "partial": (
-            f"{subset if row['subset_partial'] else reference} is partial: some of its "
-            f"{'test ' if row['split'] == 'test' else ''}items failed, or were not asked or scored"
-        ),
-        "candidates": "the two chose from different candidates, so they cannot be compared",
-        WEAK_REFERENCE: f"{reference} scores {weak} no shortfall could show",
-    }[row["obstacle"]]
-
-
-def _unsupported(row: Record, support: Support, terms: Terms) -> str:
-    least = max(support.clusters, 2)
-    sides = zip(_sides(row), ("", "reference_"), strict=True)
-    sizes = [(name, row[f"{side}n"], row[f"{side}clusters"]) for name, side in sides]
-    name, n, clusters = max(sizes, key=lambda size: size[1] < support.items or 0 < size[2] < least)
-    has, needs = plural(n, _unit(row)), str(support.items)
-    if clusters:
-        has, needs = f"{has} from {plural(clusters, terms.cluster)}", f"{needs} from {least}"
-    remedy = "".join(f"; {needed}" for needed in _data_needed(row, terms))
-    return f"{_where(row)}, {name} has only {has}, and a verdict needs {needs}{remedy}."
-
-
-def _data_needed(row: Record, terms: Terms) -> list[str]:
-    if not math.isnan(row["pairs_needed"]):
-        unit, count, now = terms.cluster, row["pairs_needed"], row["clusters"]
-    elif not math.isnan(row["items_needed"]):
-        unit, count, now = _unit(row), row["items_needed"], row["n"]
-    else:
-        return []
-    both = "" if row["design"] == "paired" else f", with {row['reference']} grown in step,"
-    return [f"about {count:,.0f} {unit}s of {row['subset']} (now {now:,}){both} would settle it"]
-
-
-def _unit(row: Record) -> str:
-    return "shared target" if row["design"] == "shared_targets" else "item"

@@ -1,27 +1,16 @@
 """A person's decision to ship on a review. It holds for those exact results, until it expires."""
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
 from datetime import date
 
-import pandas as pd
-
 from mmd3_assets.errors import InputError
-from mmd3_assets.frames import Columns, grouped, table, text
-from mmd3_assets.gate.decisions import VERDICTS
-from mmd3_assets.gate.verdicts import EXIT_CODES, worst_verdict
+from mmd3_assets.frames import grouped
+from mmd3_assets.gate.result import Result, SignOff
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.storage import Store
 
-SIGNED_OFF = "signed-off"
 SUITES = "_suites"  # Where a corpus's name would stand in the store. None starts like this.
-
-STANDINGS: Columns = {
-    **VERDICTS,
-    **text("status"),  # The verdict, or signed-off.
-    **text("signed_by signed_reason signed_on expires"),  # ISO dates; empty unless signed off.
-    **text("sign_off_note"),  # One sentence on a sign-off that holds, expired or no longer fits.
-}
 
 
 @dataclass(frozen=True)
@@ -40,17 +29,6 @@ class Signature:
             )
 
 
-@dataclass(frozen=True)
-class SignOff:
-    model: str
-    fingerprint: str
-    by: str
-    reason: str
-    signed_on: str  # ISO dates. It still holds on the day that it expires.
-    expires: str
-    flags: str = ""  # Those that made its policy differ from the settings'.
-
-
 class SignOffs:
     """The sign-offs of one corpus, suite or audit. None is ever overwritten or removed."""
 
@@ -67,20 +45,14 @@ class SignOffs:
     def models(self) -> list[str]:
         return sorted({sign_off.model for sign_off in self.all()})
 
-    def sign(
-        self, verdicts: pd.DataFrame, model: str, signature: Signature, *, flags: str = ""
-    ) -> SignOff:
-        rows = verdicts[verdicts["model"] == model]
-        if rows.empty:
-            known = ", ".join(verdicts["model"]) or "none"
-            raise InputError(f"{model} has no results on this corpus. Models that do: {known}.")
-        row = rows.iloc[0]
-        if row["demonstration"]:
+    def sign(self, result: Result, reason: str, signature: Signature, flags: str = "") -> SignOff:
+        """`reason` is that of its verdict."""
+        if result.is_demonstration:
             raise InputError(
                 "Results on the sample corpus are no evidence, and cannot be signed off."
             )
-        require_review(model, row["verdict"], row["reason"])
-        return self.add(model, row["fingerprint"], signature, flags)
+        require_review(result.model, result.verdict, reason)
+        return self.add(result.model, result.fingerprint, signature, flags)
 
     def add(self, model: str, results: str, signature: Signature, flags: str = "") -> SignOff:
         by, reason = (" ".join(words.split()) for words in (signature.by, signature.reason))
@@ -98,33 +70,6 @@ class SignOffs:
                 self._records.delete(name)
 
 
-def apply_sign_offs(
-    verdicts: pd.DataFrame, sign_offs: Iterable[SignOff], today: date
-) -> pd.DataFrame:
-    """Where each model stands today: `verdicts` with the further columns of STANDINGS."""
-    by_model = grouped(sign_offs, lambda sign_off: sign_off.model)
-    rows = (
-        row | standing(row["verdict"], row["fingerprint"], by_model.get(row["model"], []), today)
-        for row in verdicts.to_dict("records")
-    )
-    return table(rows, STANDINGS)
-
-
-def with_standings(decisions: pd.DataFrame, standings: pd.DataFrame) -> pd.DataFrame:
-    """Each slice beside where its model stands, so that the table alone gives the gate's answer."""
-    models = standings.set_index("model").loc[decisions["model"]].set_axis(decisions.index)
-    is_signed = (models["status"] == SIGNED_OFF) & (decisions["verdict"] == "review")
-    return decisions.assign(
-        status=decisions["verdict"].mask(is_signed, SIGNED_OFF),
-        model_status=models["status"],
-        **{name: models[name] for name in ("baseline", "compared", "sign_off_note")},
-    )
-
-
-def exit_code(status: str) -> int:
-    return EXIT_CODES[worst_verdict(["pass" if status == SIGNED_OFF else status])]
-
-
 def require_review(name: str, verdict: str, reason: str) -> None:
     if verdict == "block":
         raise InputError(f"{name} is blocked, and only a review can be signed off. {reason}")
@@ -132,27 +77,18 @@ def require_review(name: str, verdict: str, reason: str) -> None:
         raise InputError(f"{name} passes the gate, so there is no review to sign off.")
 
 
-def standing(
-    verdict: str, results: str, sign_offs: Iterable[SignOff], today: date
-) -> dict[str, str]:
-    """The further columns of STANDINGS, for one model or audit with its own sign-offs."""
-    unsigned = dict.fromkeys(STANDINGS.keys() - VERDICTS.keys(), "") | {"status": verdict}
+def signed(result: Result, sign_offs: Iterable[SignOff], today: date) -> Result:
+    """Where it stands today, from the sign-offs that were given for it."""
     given = sorted(sign_offs, key=lambda sign_off: (sign_off.expires, sign_off.signed_on))
-    if not given or verdict == "pass":
-        return unsigned
-    fitting = [sign_off for sign_off in given if sign_off.fingerprint == results]
-    if not fitting or verdict != "review":
-        note = f"The sign-off by {given[-1].by} was for other results or another policy."
-        note += f" It was given under {given[-1].flags}." if given[-1].flags else ""
-        return unsigned | {"sign_off_note": note}
-    last = fitting[-1]
-    if last.expires < today.isoformat():
-        return unsigned | {"sign_off_note": f"The sign-off by {last.by} expired on {last.expires}."}
-    return {
-        "status": SIGNED_OFF,
-        "signed_by": last.by,
-        "signed_reason": last.reason,
-        "signed_on": last.signed_on,
-        "expires": last.expires,
-        "sign_off_note": f"Signed off by {last.by} until {last.expires}: {last.reason}",
-    }
+    if not given or result.verdict == "pass":
+        return result
+    last = [*given[-1:], *(sign_off for sign_off in given if result.fits(sign_off))][-1]
+    holds = result.fits(last) and last.expires >= today.isoformat()
+    return replace(result, sign_off=last, is_signed_off=holds)
+
+
+def all_signed(
+    results: Mapping[str, Result], sign_offs: Iterable[SignOff], today: date
+) -> dict[str, Result]:
+    by_model = grouped(sign_offs, lambda sign_off: sign_off.model)
+    return {name: signed(result, by_model.get(name, []), today) for name, result in results.items()}

@@ -1,89 +1,197 @@
-"""The slices that a policy requires of a model, and a decision on each, answered or not."""
+"""The comparisons that a corpus's policy requires of a model, whether or not it has answers."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-from mmd3_assets.frames import Columns, counts, flags, numbers, text
-from mmd3_assets.gate.comparisons import judged_records
-from mmd3_assets.gate.reasons import no_answers, reason
-from mmd3_assets.gate.verdicts import Beside
+import numpy as np
+
+from mmd3_assets.gate.baselines import Lead, lead_of
+from mmd3_assets.gate.comparison import Comparison, Sides, chance_of
+from mmd3_assets.gate.policy import Policy
+from mmd3_assets.gate.result import Baseline, Cause, Slice
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.stats.comparisons import (
     OWN,
     UNTUNED,
-    Comparison,
+    CellPair,
     between_versions,
-    designs_for,
     forms_of,
     key_in_form,
     names_of,
     ships_adapter,
 )
-from mmd3_assets.stats.designs import Record, contrast, summarise
-from mmd3_assets.stats.evidence import CellKey, Evidence
-from mmd3_assets.tasks.metric import Metric
+from mmd3_assets.stats.evidence import Cell, CellKey, Evidence
+from mmd3_assets.stats.outcomes import Items, Outcomes
+from mmd3_assets.tasks.metric import ACCURACY, Metric
 from mmd3_assets.tasks.task import TASKS
-from mmd3_assets.vocabulary import Design, members, pool_of
+from mmd3_assets.vocabulary import Design, EvaluatedSplit, members, pool_of
 
-DECISIONS: Columns = {
-    **text("model"),
-    **text("form"),  # untuned; own (each variety has its own adapter); or one adapter's tuned_on
-    **text("kind"),  # Against the reference (gap), a baseline (regression) or min_score (floor).
-    **text("tuned_on task metric design split"),
-    **text("subset reference reference_model reference_tuned_on"),
-    **counts("n clusters"),
-    **numbers("value reference_value gap low high"),  # The 95% interval.
-    **numbers("worst_gap"),  # What must clear the margin, with missing answers at their worst.
-    **numbers("p_shortfall"),  # One-sided, after Holm.
-    **numbers("margin"),  # For a regression, the allowed regression.
-    **text("verdict reason"),
-    **counts("shared_n"),  # The same gap on shared targets; 0 and NaN where there is none.
-    **numbers("shared_gap shared_low shared_high"),
-    **numbers("detectable_gap passing_margin pairs_needed items_needed"),
-    **numbers("mix error error_low error_high"),  # The two parts of an unpaired gap in labels.
-    **flags("provisional"),  # Its baseline was never approved, so only a proven drop counts.
-    **text("cause"),  # Of a review, in a word or two.
-    **numbers("p_alone"),  # p_shortfall before Holm.
-}
-# The causes where nothing could be measured: the model's own, and any other.
-ABSENT, UNMEASURABLE = "no answers", "unmeasurable"
-
-_PAIRED: list[Design] = ["paired"]
-_UNSETTLED = dict.fromkeys(("passing_margin", "pairs_needed", "items_needed"), math.nan)
-_NOTHING = {"str": "", "int64": 0, "float64": math.nan, "bool": False}
-BLANK = {name: _NOTHING[kind] for name, kind in DECISIONS.items()}
+_NO_ITEMS = Items.of(np.zeros(0, np.int64), np.zeros(0, np.int64))
 
 
-@dataclass(frozen=True)
-class Slice:
-    form: str
-    design: Design
-    key: CellKey
-    reference: CellKey
-    provisional: bool = False  # Against a baseline that was never approved.
-
-    @property
-    def is_regression(self) -> bool:
-        return self.key.model != self.reference.model or self.key.subset == self.reference.subset
+def policy_of(settings: GatePolicy) -> Policy:
+    return Policy(
+        metrics=(settings.metric,),
+        margin=settings.margin,
+        allowed_regression=settings.allowed_regression,
+        min_score=settings.min_score,
+        support=settings.support,
+    )
 
 
-def gap_slices(evidence: Evidence, policy: GatePolicy, model: str) -> list[Slice]:
+def keys_of(slice: Slice) -> tuple[CellKey, CellKey]:
+    return (
+        CellKey(slice.model, slice.tuned_on, slice.subset, slice.task),
+        CellKey(slice.reference_model, slice.reference_tuned_on, slice.reference, slice.task),
+    )
+
+
+def gaps_of(evidence: Evidence, policy: GatePolicy, model: str) -> list[Comparison]:
     """A rewrite is always paired with its source. With no variety to judge, the subset is empty."""
-    reference = evidence.reference(policy.reference)
+    reference = evidence.reference(policy.reference).name
     uses = [
         (form, task)
         for form in policy.tuned_on or _forms(evidence, model, reference)
         for task in policy.tasks or _tasks(evidence, model, form)
     ]
-    slices = []
+    gaps = []
     for form, task in dict.fromkeys(uses if policy.tuned_on else _shipped(evidence, model, uses)):
         for subset in _varieties(evidence, policy, reference) or [""]:
             source = evidence.subsets[subset].source if subset in evidence.subsets else ""
-            keys = [key_in_form(model, form, s, task) for s in (subset, source or reference)]
-            for design in _PAIRED if source else designs_for(evidence, policy, *keys):
-                slices.append(Slice(form, design, keys[0], keys[1]))
-    return slices
+            key, other = (key_in_form(model, form, s, task) for s in (subset, source or reference))
+            design = "paired" if source else policy.design
+            gaps.append(required(evidence, policy, form, key, design, other))
+    if any({gap.slice.subset, gap.slice.reference} <= {*evidence.native} for gap in gaps):
+        return gaps
+    return [replace(gap, hold=Cause.SYNTHETIC) for gap in gaps]
+
+
+def judged_cells(gaps: Sequence[Comparison]) -> list[tuple[str, CellKey]]:
+    """Both sides of every gap, by form: a model must not close one by spoiling the reference."""
+    cells = [(gap.slice.form, key) for gap in gaps for key in keys_of(gap.slice)[::-1]]
+    return [(form, key) for form, key in dict.fromkeys(cells) if key.subset]
+
+
+def floors_of(
+    evidence: Evidence, policy: GatePolicy, gaps: Sequence[Comparison]
+) -> list[Comparison]:
+    """Each cell is scored on the items on which its gap is. One without answers has no floor."""
+    metric, floors = evidence.corpus.metrics[policy.metric], []
+    splits = {key: gap.slice.split for gap in gaps for key in keys_of(gap.slice)}
+    for form, key in judged_cells(gaps) if policy.min_score else ():
+        if (cell := evidence.cells.get(key)) and cell.task.has(metric):
+            split: EvaluatedSplit = "all" if (splits[key] or cell.split) == "all" else "test"
+            slice = Slice("floor", **key._asdict(), form=form, split=split)
+            floors.append(
+                Comparison.with_floor(slice, cell.outcomes(metric, split), _sample(evidence))
+            )
+    return floors
+
+
+def required(
+    evidence: Evidence,
+    policy: GatePolicy,
+    form: str,
+    key: CellKey,
+    design: Design,
+    other: CellKey,
+    baseline: Baseline | None = None,
+) -> Comparison:
+    """Of two cells, either of which may be absent. With a `baseline`, it is a regression."""
+    metric = evidence.corpus.metrics[policy.metric]
+    cause, of_reference = _why_absent(evidence, key, other, metric, design, baseline)
+    if cause:
+        names = names_of(key, other)
+        slice = Slice("regression" if baseline else "gap", **names, form=form, baseline=baseline)
+        nothing = Outcomes.answered(_NO_ITEMS, metric, np.zeros(0))
+        return Comparison(
+            slice, nothing, nothing, design, obstacle=cause, of_reference=of_reference
+        )
+    cell, reference = evidence.cells[key], evidence.comparable[other]
+    if baseline:
+        pair = between_versions(evidence, form, cell, reference)
+    else:
+        pair = CellPair(
+            "rewrite" if cell.items.source else "variety", design, form, cell, reference
+        )
+    comparison = comparison_of(evidence, policy, pair, metric, baseline)
+    is_seen = any(side.rests_on_seen for side in (cell, reference) if side.key.model == key.model)
+    return replace(comparison, hold=Cause.SEEN) if is_seen else comparison
+
+
+def comparison_of(
+    evidence: Evidence,
+    policy: GatePolicy,
+    pair: CellPair,
+    metric: Metric,
+    baseline: Baseline | None = None,
+) -> Comparison:
+    split, chance = pair.split(policy.split), None
+    if pair.kind in ("variety", "rewrite"):
+        accuracy, task = pair.reference.outcomes(ACCURACY, split), pair.cell.task
+        level = pair.reference.items.chance(task, accuracy.counted)
+        chance = chance_of(accuracy, level, policy.support)
+    slice = Slice(
+        "regression" if pair.kind == "version" else "gap",
+        **pair.names(),
+        form=pair.form,
+        split=split,
+        is_synthetic=pair.kind == "rewrite",
+        baseline=baseline,
+        changes=pair.changes,
+    )
+    return Comparison(
+        slice,
+        *pair.outcomes(metric, policy.split),
+        design=pair.design,
+        same_items=pair.same_items,
+        chance=chance,
+        obstacle=_sample(evidence)
+        or (Cause.CANDIDATES if pair.has_other_candidates else Cause.NONE),
+    )
+
+
+def leading_cells(
+    evidence: Evidence, policy: GatePolicy, cell: Cell, earlier: Iterable[Cell]
+) -> list[tuple[Cell, Lead]]:
+    """Those of earlier versions that can be compared with this one, and did better somewhere."""
+    metric, leads = evidence.corpus.metrics[policy.metric], []
+    for other in earlier:
+        sides = CellPair("version", "paired", "", cell, other).outcomes(metric, policy.split)
+        lead = lead_of(Sides(*sides), policy.support)
+        if lead.is_ahead and not between_versions(evidence, "", cell, other).has_other_candidates:
+            leads.append((other, lead))
+    return leads
+
+
+def _sample(evidence: Evidence) -> Cause:
+    return Cause.SAMPLE if evidence.corpus.demonstration else Cause.NONE
+
+
+def _why_absent(
+    evidence: Evidence,
+    key: CellKey,
+    other: CellKey,
+    metric: Metric,
+    design: Design,
+    baseline: Baseline | None,
+) -> tuple[Cause, bool]:
+    """The cause, and whether it lies with the other side."""
+    if not TASKS[key.task].has(metric):
+        return Cause.NO_METRIC, False
+    if not key.subset:
+        return Cause.NO_REWRITE if design == "paired" else Cause.ONE_VARIETY, False
+    if {key.subset, other.subset} - evidence.subsets.keys():
+        return Cause.NO_SUCH_VARIETY, other.subset not in evidence.subsets
+    is_native_gap = not baseline and key.subset in evidence.native
+    if design == "paired" and is_native_gap and not evidence.has_pairs:
+        return Cause.NO_PAIRS, False
+    is_unread_file = other.model.endswith(".json") and not evidence.saved
+    if baseline and is_unread_file and not evidence.asked(other.model):
+        return Cause.BASELINE_IS_FILE, True
+    if {key, other} - evidence.comparable.keys():
+        return Cause.NO_ANSWERS, key in evidence.comparable
+    return Cause.NONE, False
 
 
 def _shipped(evidence: Evidence, model: str, uses: list[tuple[str, str]]) -> list[tuple[str, str]]:
@@ -97,12 +205,6 @@ def _shipped(evidence: Evidence, model: str, uses: list[tuple[str, str]]) -> lis
         pools = {use: set(members(use[0])) for use in tuned}
         tuned = [a for a in tuned if not any(a[1] == b[1] and pools[a] < pools[b] for b in tuned)]
     return tuned + [(usual, task) for _, task in uses if all(task != use[1] for use in tuned)]
-
-
-def judged_cells(gaps: list[Slice]) -> list[tuple[str, CellKey]]:
-    """Both sides of every gap, by form: a model must not close one by spoiling the reference."""
-    cells = [(one.form, key) for one in gaps for key in (one.reference, one.key) if key.subset]
-    return list(dict.fromkeys(cells))
 
 
 def _varieties(evidence: Evidence, policy: GatePolicy, reference: str) -> list[str]:
@@ -133,127 +235,3 @@ def _tasks(evidence: Evidence, model: str, form: str) -> list[str]:
     keys = evidence.asked(model)
     answered = {key.task for key in [key for key in keys if form in forms_of(key)] or keys}
     return [task.name for task in evidence.corpus.tasks if task.name in answered]
-
-
-def rule_on(
-    evidence: Evidence, policy: GatePolicy, slices: Sequence[Slice], beside: Beside
-) -> list[Record]:
-    corpus, metric = evidence.corpus, evidence.corpus.metrics[policy.metric]
-    absent = {one: why for one in slices if (why := _why_absent(evidence, one, metric))}
-    comparisons = {one: comparison_of(evidence, one) for one in slices if one not in absent}
-    records = judged_records(
-        [*comparisons.values()], metric, policy, demonstration=corpus.demonstration, beside=beside
-    )
-    judged = dict(zip(comparisons, records, strict=True))
-    _hold_synthetic_passes(evidence, slices, judged)
-    _hold_passes_on_seen_items(comparisons, judged)
-    if corpus.guessed_reference and not policy.reference:
-        _hold_passes_above_reference(judged)
-    shared = _shared_target_gaps(comparisons, metric, policy) if corpus.has_shared_targets else {}
-    rows = []
-    for one in slices:
-        row = _unmeasured(one, policy) | judged.get(one, {}) | shared.get(one, {})
-        row["cause"] = row.get("obstacle") or row["cause"]
-        if absent.get(one, "") in (
-            no_answers(key) for key in (one.key, one.reference) if key.model == one.key.model
-        ):
-            row["cause"] = ABSENT
-        rows.append(row | {"reason": absent.get(one) or reason(row, policy.support, corpus)})
-    return rows
-
-
-def _why_absent(evidence: Evidence, one: Slice, metric: Metric) -> str:
-    if not TASKS[one.key.task].has(metric):
-        return f"{one.key.task.upper()} has no {metric.name}. Set tasks or metric under [gate]."
-    if not one.key.subset and one.design == "paired":
-        return "The paired design needs a rewritten subset, and this corpus has none."
-    if not one.key.subset:
-        return f"There is no variety to compare with {one.reference.subset}."
-    for role, key in (("reference", one.reference), ("required variety", one.key)):
-        if key.subset not in evidence.subsets:
-            known = ", ".join(evidence.subsets)
-            return f"The {role} {key.subset} is not in this corpus, which has {known}."
-    is_native_gap = not one.is_regression and one.key.subset in evidence.native
-    if one.design == "paired" and is_native_gap and not evidence.has_pairs:
-        return f"{one.key.subset} is no rewrite, so the paired design cannot judge it."
-    if (
-        one.is_regression
-        and one.reference.model.endswith(".json")
-        and not evidence.saved
-        and not evidence.asked(one.reference.model)
-    ):
-        return (
-            f"The settings take a model as the baseline. Give {one.reference.model} to --baseline."
-        )
-    return next(
-        (no_answers(key) for key in (one.key, one.reference) if key not in evidence.comparable), ""
-    )
-
-
-def comparison_of(evidence: Evidence, one: Slice) -> Comparison:
-    cell, reference = evidence.cells[one.key], evidence.comparable[one.reference]
-    if one.is_regression:
-        return between_versions(evidence, one.form, cell, reference, provisional=one.provisional)
-    return Comparison(
-        "rewrite" if cell.items.source else "variety", one.design, one.form, cell, reference
-    )
-
-
-def _hold_synthetic_passes(
-    evidence: Evidence, slices: Sequence[Slice], judged: dict[Slice, Record]
-) -> None:
-    gaps = [one for one in slices if not one.is_regression]
-    if any({one.key.subset, one.reference.subset} <= {*evidence.native} for one in gaps):
-        return
-    for one, record in judged.items():
-        if not one.is_regression and record["verdict"] != "block" and not record["obstacle"]:
-            record.update(_UNSETTLED, verdict="review", obstacle="synthetic")
-
-
-def _hold_passes_on_seen_items(
-    comparisons: dict[Slice, Comparison], judged: dict[Slice, Record]
-) -> None:
-    """Nor is a wider margin or more data offered, since neither would let them pass."""
-    for one, record in judged.items():
-        sides = (comparisons[one].cell, comparisons[one].reference)
-        is_seen = any(cell.rests_on_seen for cell in sides if cell.key.model == one.key.model)
-        if is_seen and record["verdict"] != "block" and not record["obstacle"]:
-            record.update(_UNSETTLED, verdict="review", obstacle="seen")
-
-
-def _hold_passes_above_reference(judged: dict[Slice, Record]) -> None:
-    """A reference that was only guessed may be the very variety that falls short."""
-    for one, record in judged.items():
-        is_ahead = record["pass_high"] > record["margin"] and record["gap"] > 0
-        if not one.is_regression and record["verdict"] == "pass" and is_ahead:
-            record.update(verdict="review", obstacle="guessed", passing_margin=math.nan)
-
-
-def _shared_target_gaps(
-    comparisons: dict[Slice, Comparison], metric: Metric, policy: GatePolicy
-) -> dict[Slice, Record]:
-    contrasts = {
-        one: contrast("shared_targets", *comparison.scores(metric, policy.split))
-        for one, comparison in comparisons.items()
-        if comparison.kind == "variety"
-    }
-    return {
-        one: {f"shared_{name}": figures[name] for name in ("n", "gap", "low", "high")}
-        for one, figures in zip(
-            contrasts, summarise([*contrasts.values()], policy.support), strict=True
-        )
-    }
-
-
-def _unmeasured(one: Slice, policy: GatePolicy) -> Record:
-    return {
-        **BLANK,
-        **names_of(one.key, one.reference),
-        "form": one.form,
-        "kind": "regression" if one.is_regression else "gap",
-        "metric": policy.metric,
-        "design": one.design,
-        "margin": policy.allowed_regression if one.is_regression else policy.margin,
-        "verdict": "review",
-        "cause": UNMEASURABLE,
-    }

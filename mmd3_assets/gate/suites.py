@@ -1,21 +1,19 @@
 """Several corpora judged as one: Holm's correction runs over all, and the worst verdict wins."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
-
-import pandas as pd
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 from mmd3_assets.corpora.varieties import variety_key
 from mmd3_assets.files.wording import listed
-from mmd3_assets.frames import grouped, table
-from mmd3_assets.gate.decisions import VERDICTS, gate_tables
-from mmd3_assets.gate.verdicts import Beside, worst_verdict
+from mmd3_assets.frames import grouped
+from mmd3_assets.gate.reasons import Words, compared_with, verdict_reason
+from mmd3_assets.gate.result import Cause, Hold, Result
+from mmd3_assets.gate.tables import NO_EARLIER
+from mmd3_assets.gate.versions import Results
 from mmd3_assets.hashing import fingerprint
+from mmd3_assets.settings.data import Support
 from mmd3_assets.settings.gate import GatePolicy
-from mmd3_assets.stats.designs import Record
 from mmd3_assets.stats.evidence import Evidence
-
-Tables = dict[str, pd.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -24,8 +22,19 @@ class Entry:
 
     title: str
     advisory: bool = False  # It can block, and its review holds nothing up.
-    verdicts: pd.DataFrame | None = None
-    problem: str = ""  # Why it has no verdicts.
+    results: Results | None = None
+    words: Words = field(default_factory=lambda: Words(Support()))
+    problem: str = ""  # Why it has no results.
+
+    def result(self, model: str) -> Result:
+        if self.results and model in self.results:
+            return self.results[model]
+        state = "cannot use" if self.results is None else "no results on"
+        hold = Hold(Cause.NO_RESULTS, self.problem or "The model has no current results on it.")
+        return Result(model=model, holds=(hold,), fingerprint=f"{state} {self.title}")
+
+    def binds(self, model: str) -> bool:
+        return not self.advisory or self.result(model).verdict == "block"
 
 
 def policies_over(evidence: Sequence[Evidence], policies: Sequence[GatePolicy]) -> list[GatePolicy]:
@@ -52,69 +61,38 @@ def policies_over(evidence: Sequence[Evidence], policies: Sequence[GatePolicy]) 
     return list(map(narrowed, policies, names))
 
 
-def gate_together(cases: Sequence[tuple[Evidence, GatePolicy, Collection[str]]]) -> list[Tables]:
-    """Each case is a corpus's evidence, its policy, and the models that were ever signed off."""
-    alone = [gate_tables(one, policy, signed_off=signed) for one, policy, signed in cases]
-    if len(cases) < 2:
-        return alone
-    return [
-        gate_tables(one, policy, signed_off=signed, beside=_tests(alone[:at] + alone[at + 1 :]))
-        for at, (one, policy, signed) in enumerate(cases)
-    ]
-
-
-def suite_verdicts(entries: Sequence[Entry], models: Sequence[str]) -> pd.DataFrame:
-    found = [
-        {}
-        if one.verdicts is None
-        else {row["model"]: row for row in one.verdicts.to_dict("records")}
-        for one in entries
-    ]
-    return table(
-        (_verdict(model, entries, [rows.get(model) for rows in found]) for model in models),
-        VERDICTS,
+def suite_result(model: str, entries: Sequence[Entry]) -> Result:
+    binding = [entry.result(model) for entry in entries if entry.binds(model)]
+    return Result(
+        model=model,
+        decisions=tuple(decision for result in binding for decision in result.decisions),
+        suspects=tuple(suspect for result in binding for suspect in result.suspects),
+        holds=tuple(hold for result in binding for hold in result.holds),
+        fingerprint=fingerprint(sorted(result.fingerprint for result in binding)),
     )
 
 
-def _tests(others: Sequence[Tables]) -> Beside:
-    rows = pd.concat(tables["decisions"] for tables in others).dropna(subset="p_alone")
-    families = grouped(rows, lambda row: (row.model, row.form, row.kind))
-    return {family: [row.p_alone for row in own] for family, own in families.items()}
-
-
-def _verdict(model: str, entries: Sequence[Entry], rows: Sequence[Record | None]) -> Record:
-    own = [(entry, row or _unjudged(entry)) for entry, row in zip(entries, rows, strict=True)]
-    binding = [(one, row) for one, row in own if not one.advisory or row["verdict"] == "block"]
-    verdict = worst_verdict(row["verdict"] for _, row in binding)
-    reasons = [f"{one.title}: {row['reason']}" for one, row in binding if row["verdict"] == verdict]
-    if verdict == "pass":
-        reasons = [f"It passes on {listed([one.title for one, _ in binding])}."]
-    if unsettled := [one.title for one, row in own if one.advisory and row["verdict"] == "review"]:
+def suite_reason(result: Result, entries: Sequence[Entry]) -> str:
+    model = result.model
+    binding = [entry for entry in entries if entry.binds(model)]
+    reasons = (
+        [f"It passes on {listed([e.title for e in binding])}."] if result.verdict == "pass" else []
+    )
+    for entry in binding:
+        own = entry.result(model)
+        if own.verdict == result.verdict and (own.verdict != "pass" or own.suspects):
+            why = verdict_reason(own, entry.words) if own.decisions else own.holds[0].doubt
+            reasons.append(f"{entry.title}: {why}")
+    unsettled = [e.title for e in entries if e.advisory and e.result(model).verdict == "review"]
+    if unsettled:
         reasons.append(f"Advisory and unsettled: {listed(unsettled)}.")
-    judged = [(entry, row) for entry, row in zip(entries, rows, strict=True) if row]
-    return {
-        "model": model,
-        "verdict": verdict,
-        "reason": " ".join(reasons),
-        "reference": "",
-        "baseline": next((row["baseline"] for _, row in judged if row["baseline"]), ""),
-        "compared": " ".join(_by_corpus(judged, "compared")),
-        "note": " ".join(_by_corpus(judged, "note")),
-        "regressed": any(row["regressed"] for _, row in judged),
-        "demonstration": any(row.get("demonstration") for _, row in binding),
-        "fingerprint": fingerprint(sorted(row["fingerprint"] for _, row in binding)),
-    }
+    return " ".join(reasons)
 
 
-def _unjudged(entry: Entry) -> Record:
-    state = "cannot use" if entry.verdicts is None else "no results on"
-    reason = entry.problem or "The model has no current results on it."
-    return {"verdict": "review", "reason": reason, "fingerprint": f"{state} {entry.title}"}
-
-
-def _by_corpus(judged: Sequence[tuple[Entry, Record]], column: str) -> Iterator[str]:
-    """Each sentence once, with its corpora unless all share it."""
-    for sentence, own in grouped(judged, lambda one: one[1][column]).items():
-        titles = listed([entry.title for entry, _ in own])
-        if sentence:
-            yield sentence if len(own) == len(judged) else f"{titles}: {sentence}"
+def suite_baselines(model: str, entries: Sequence[Entry]) -> Iterator[str]:
+    """Each sentence on its baselines once, with its corpora unless all share it."""
+    judged = [entry for entry in entries if entry.result(model).decisions]
+    by_sentence = grouped(judged, lambda entry: compared_with(entry.result(model), NO_EARLIER))
+    for sentence, alike in by_sentence.items():
+        titles = listed([entry.title for entry in alike])
+        yield sentence if len(alike) == len(judged) else f"{titles}: {sentence}"

@@ -2,7 +2,7 @@
 
 from mmd3_assets.audit.api import AUDITS, audit_file, audit_fingerprint
 from mmd3_assets.audit.history import History
-from mmd3_assets.audit.verdict import worst_first
+from mmd3_assets.audit.tables import worst_first
 from mmd3_assets.checks.audit import audit_findings
 from mmd3_assets.pipeline import headlines
 from mmd3_assets.pipeline.stage import Output, describe, preview

@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterable
 
 from mmd3_assets.files.wording import listed, shown
+from mmd3_assets.gate.result import Cause, Hold
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.holds import Hold
 from mmd3_assets.models.hosted.identity import ANSWERED_BY, from_fact
 from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
 from mmd3_assets.pipeline.renaming import stored_cells
@@ -68,7 +68,7 @@ def confirm(work: Workspace, version: ModelVersion) -> None:
 
 
 _UNCONFIRMED = Hold(
-    "unconfirmed",
+    Cause.UNCONFIRMED,
     "its last evaluation did not show that it still gives these answers",
     "Evaluate it again, in full.",
 )
@@ -77,7 +77,7 @@ _UNCONFIRMED = Hold(
 def _mixed(names: set[str]) -> Hold:
     doubt = f"its answers come from several models ({listed(sorted(map(shown, names)))})"
     remedy = "Evaluate it again. If that happens every time, use a name that means one model."
-    return Hold("mixed models", doubt, remedy)
+    return Hold(Cause.MIXED_MODELS, doubt, remedy)
 
 
 def _after_a_loss(name: str) -> Hold:
@@ -86,7 +86,7 @@ def _after_a_loss(name: str) -> Hold:
         "Put that record back from a backup. Or accept the loss with "
         f"`mmd3 models remove {shlex.quote(name)}`, after which you can add the model again."
     )
-    return Hold("lost record", doubt, remedy)
+    return Hold(Cause.LOST_RECORD, doubt, remedy)
 
 
 def _doubt_last(store: Store, corpus: str, line: Iterable[ModelVersion]) -> None:

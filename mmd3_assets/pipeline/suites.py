@@ -8,9 +8,9 @@ from mmd3_assets.checks.gate import check_gate, check_suite
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.errors import Mmd3Error
 from mmd3_assets.files.wording import without_quotations
-from mmd3_assets.gate.decisions import newest_asked
-from mmd3_assets.gate.signoffs import SUITES, SignOffs, apply_sign_offs
-from mmd3_assets.gate.suites import Entry, gate_together, policies_over, suite_verdicts
+from mmd3_assets.gate.signoffs import SUITES, SignOffs, all_signed
+from mmd3_assets.gate.suites import Entry, policies_over, suite_result
+from mmd3_assets.gate.versions import newest_asked
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.headlines import verdict_facts
@@ -18,7 +18,7 @@ from mmd3_assets.pipeline.integrity import require_whole
 from mmd3_assets.pipeline.plan import data_steps, result_step
 from mmd3_assets.pipeline.stage import Output, describe, require_sound
 from mmd3_assets.pipeline.stages.report import Report, report_data
-from mmd3_assets.pipeline.stages.results import sign_offs
+from mmd3_assets.pipeline.stages.results import judged
 from mmd3_assets.pipeline.stages.scores import behind_imports
 from mmd3_assets.pipeline.trials import AS_STORED, Trial, reassessed, under
 from mmd3_assets.pipeline.workspace import Workspace
@@ -99,32 +99,30 @@ def suite_release(suite: Suite, trial: Trial = AS_STORED) -> Release:
     works = list(map(suite.work, suite.corpora))
     evidence = list(map(trial.evidence, works))
     policies = policies_over(evidence, list(map(trial.policy, works)))
-    signed = [[*suite.sign_offs.models(), *sign_offs(work).models()] for work in works]
-    decided = gate_together(list(zip(evidence, policies, signed, strict=True)))
+    corpora = list(zip(map(under, works, policies), evidence, strict=True))
+    decided = judged(*corpora, signed_off=suite.sign_offs.models())
     data = {}
-    for work, one, tables in zip(map(under, works, policies), evidence, decided, strict=True):
-        own = report_data(work, one, reassessed(work, one, tables))
-        data[work.corpus.name] = replace(own, sign_offs=())  # A suite is signed as a whole.
+    for (work, own), results in zip(corpora, decided, strict=True):
+        whole = report_data(work, own, reassessed(work, own, results))
+        data[work.corpus.name] = replace(whole, sign_offs=())  # A suite is signed as a whole.
     entries = [
-        Entry(
-            one.title,
-            one.advisory,
-            one.corpus and data[one.corpus.name].assessment.verdicts,
-            without_quotations(one.problem),  # It reaches CI's files, which hold no text.
-        )
+        Entry(one.title, one.advisory, data[one.corpus.name].results, data[one.corpus.name].words)
+        if one.corpus
+        # The problem reaches CI's files, which hold no text.
+        else Entry(one.title, one.advisory, problem=without_quotations(one.problem))
         for one in suite.members
     ]
     versions = Registry(suite.store).all()
     answering = [name for name in versions if any(name in one.versions for one in evidence)]
-    verdicts = suite_verdicts(entries, answering)
+    results = {name: suite_result(name, entries) for name in answering}
     binding_first = sorted(suite.members, key=lambda member: member.advisory)
     return Release(
         title=f"the {suite.name} suite",
         parts=[Part(data[one.corpus.name], one.advisory) for one in binding_first if one.corpus],
-        standings=apply_sign_offs(verdicts, suite.sign_offs.all(), date.today()),
+        results=all_signed(results, suite.sign_offs.all(), date.today()),
         models=newest_asked(evidence, policies[0].baseline if policies else ""),
         suite=suite.name,
-        missing=[entry for entry in entries if entry.verdicts is None],
+        entries=entries,
         flags=trial.flags * any(map(trial.alters, works)),
     )
 
@@ -162,7 +160,7 @@ def ensure_suite(suite: Suite) -> Manifest:
     state, release = suite_state(suite), suite_release(suite)
     write_atomically(suite.report_path, render_release(release).encode())
     standing = release.standings[release.standings["model"].isin(release.models)]
-    unjudged = [name for name in release.models if name not in release.standing]
+    unjudged = [name for name in release.models if name not in release.results]
     output = Output(
         {"rows": release.standings},
         findings=[*check_gate(standing, unjudged), check_suite(release.missing)],

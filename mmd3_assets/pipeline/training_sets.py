@@ -79,7 +79,8 @@ def training_set_of(
         said = zip(requests, rows["target"], rows["offered"], strict=True)
         return [(request, task.reply_to(version, request, *rest)) for request, *rest in said]
 
-    ties = _ties(work, task, used[used["use"] == "train"]) if recipe.pull else ()
+    trained = used[used["use"] == "train"]
+    ties = _ties(work, task, trained, work.reference(items)) if recipe.pull else ()
     data = TrainingData(examples("train"), examples("stop"), ties)
     return TrainingSet(used, data, len(offered) - int(is_original.sum()), items)
 
@@ -102,13 +103,8 @@ def cluster_digests(items: pd.DataFrame) -> pd.Series:
     return items["cluster"].map(lambda cluster: fingerprint(cluster)[:16])
 
 
-def reference_of(work: Workspace) -> str:
-    named = (work.policy.reference, work.corpus.reference, *work.corpus.native)
-    return next(name for name in named if name in work.corpus.native)
-
-
-def _ties(work: Workspace, task: Task, items: pd.DataFrame) -> list[Tie]:
-    reference, by_target = reference_of(work), task.has_labels or work.corpus.has_shared_targets
+def _ties(work: Workspace, task: Task, items: pd.DataFrame, reference: str) -> list[Tie]:
+    by_target = task.has_labels or work.corpus.has_shared_targets
     return [
         Tie(subset == reference, " ".join(original), normalise(target) * by_target)
         for subset, original, target in zip(

@@ -3,14 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-import pandas as pd
-
-from mmd3_assets.gate.assessment import Assessment
 from mmd3_assets.gate.baseline_file import BaselineFile, with_baseline
-from mmd3_assets.gate.comparisons import gaps_table
-from mmd3_assets.gate.signoffs import with_standings
+from mmd3_assets.gate.tables import Assessment, gaps_table
+from mmd3_assets.gate.versions import Results
 from mmd3_assets.pipeline.stages.report import read_assessment, report_data
-from mmd3_assets.pipeline.stages.results import decide, read_evidence, standings
+from mmd3_assets.pipeline.stages.results import judged, read_evidence
 from mmd3_assets.pipeline.workspace import Workspace
 from mmd3_assets.report.release.data import Release
 from mmd3_assets.settings.gate import GatePolicy
@@ -53,17 +50,11 @@ def corpus_release(work: Workspace, trial: Trial = AS_STORED) -> Release:
     if not trial.alters(work):
         return Release.of(report_data(work, evidence, read_assessment(work)))
     tried = under(work, trial.policy(work))
-    assessment = reassessed(tried, evidence, decide(tried, evidence))
+    assessment = reassessed(tried, evidence, *judged((tried, evidence)))
     return replace(Release.of(report_data(tried, evidence, assessment)), flags=trial.flags)
 
 
-def reassessed(
-    work: Workspace, evidence: Evidence, decided: Mapping[str, pd.DataFrame]
-) -> Assessment:
-    """The stored statistics, with these decisions in place of the stored ones."""
-    return replace(
-        read_assessment(work),
-        gaps=gaps_table(evidence, work.policy, decided["decisions"]),
-        decisions=with_standings(decided["decisions"], standings(work, decided["verdicts"])),
-        verdicts=decided["verdicts"],
-    )
+def reassessed(work: Workspace, evidence: Evidence, results: Results) -> Assessment:
+    """The stored statistics, with these results in place of the stored ones."""
+    gaps = gaps_table(evidence, work.policy, results)
+    return replace(read_assessment(work), gaps=gaps, results=results)

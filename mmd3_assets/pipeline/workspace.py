@@ -14,6 +14,7 @@ from mmd3_assets.models.registry import Registry, partition_key
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.settings.rewrite import Rewrite
 from mmd3_assets.settings.root import Settings
+from mmd3_assets.stats.reference import corpus_reference
 from mmd3_assets.storage import Manifest, Store
 from mmd3_assets.tasks.task import TASKS, Task
 from mmd3_assets.vocabulary import EvaluatedSplit, members, pool_of, subset_order
@@ -111,6 +112,11 @@ class Workspace:
                 if policy.baseline in version.former_names:
                     return policy.model_copy(update={"baseline": version.name})
         return policy
+
+    def reference(self, items: pd.DataFrame) -> str:
+        """The gate's, as long as that is a variety of the corpus."""
+        named = self.policy.reference if self.policy.reference in self.corpus.native else ""
+        return corpus_reference(self.corpus, named, items).name
 
     @property
     def is_on_workers(self) -> bool:

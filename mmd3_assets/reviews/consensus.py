@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mmd3_assets.reviews.spelling import NONE, Codes, Flags
+from mmd3_assets.frames import NONE, Codes, Flags
 from mmd3_assets.reviews.votes import reviewer_keys, version_names
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import listed, plural, shown
-from mmd3_assets.frames import counts, numbers, table
+from mmd3_assets.frames import NONE, counts, numbers, table
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.reviews.consensus import settle
 from mmd3_assets.reviews.error_sheet import (
@@ -26,7 +26,6 @@ from mmd3_assets.reviews.error_sheet import (
 )
 from mmd3_assets.reviews.error_suggestions import suggestion_tables
 from mmd3_assets.reviews.sources import reviews_source
-from mmd3_assets.reviews.spelling import NONE
 from mmd3_assets.reviews.vote_log import VoteLog
 from mmd3_assets.reviews.votes import mixed_versions, read_votes, under_versions, unlabelled_notes
 from mmd3_assets.stats.agreement import agreement

@@ -42,7 +42,7 @@ def _distinct(ends: tuple[float, float]) -> tuple[float, float]:
 class AuditPolicy(Section):
     reference: str = Field(
         default="",
-        description="The slice that others are compared with; empty: en-US, else the largest.",
+        description="The slice to compare with; empty: en-US, en, else the largest.",
     )
     margin: float = Field(
         default=0.05, gt=0, lt=1, description="The largest shortfall that may pass, as a fraction."

@@ -15,7 +15,7 @@ PolicySplit = Literal["evaluated", "test", "all"]
 class GatePolicy(Section):
     reference: SubsetName | Literal[""] = Field(
         default="",
-        description="The variety that others are compared with; empty: en-US, else the largest.",
+        description="The variety to compare with; empty: en-US, en, else the largest.",
     )
     varieties: tuple[SubsetName, ...] = Field(
         default=(),

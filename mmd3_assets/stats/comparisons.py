@@ -2,14 +2,16 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from mmd3_assets.frames import Codes
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.settings.gate import GatePolicy, PolicySplit
-from mmd3_assets.stats.evidence import Cell, CellKey, Evidence, Scores
+from mmd3_assets.stats.evidence import Cell, CellKey, Evidence
+from mmd3_assets.stats.outcomes import Outcomes, State
 from mmd3_assets.tasks.metric import Metric
 from mmd3_assets.vocabulary import Design, EvaluatedSplit
 
@@ -19,21 +21,19 @@ Kind = Literal["variety", "rewrite", "tuning", "version"]
 # on), or with each subset answered by its own adapter, as in the paper.
 UNTUNED = "untuned"
 OWN = "own"
-MOST_UNPAIRED = 0.10
 CANDIDATES = "candidates"
 _RECIPE = "tuning recipe"
 _PROTOCOL_WORDS = {"templates": "prompt", "tuning": _RECIPE, "labels": "label mapping"}
 
 
 @dataclass(frozen=True)
-class Comparison:
+class CellPair:
     kind: Kind
     design: Design
     form: str
     cell: Cell
     reference: Cell
     changes: tuple[str, ...] = ()  # What else differs between two versions, in words.
-    provisional: bool = False  # The baseline was never approved, so only a proven drop counts.
 
     @property
     def has_other_candidates(self) -> bool:
@@ -46,18 +46,25 @@ class Comparison:
             return wanted
         return "all" if self.cell.split == self.reference.split == "all" else "test"
 
-    def scores(self, metric: Metric, wanted: PolicySplit) -> tuple[Scores, Scores]:
-        split = self.split(wanted)
-        subset, reference = self.cell.scores(metric, split), self.reference.scores(metric, split)
-        # A baseline's failed requests count as wrong, which would hide a drop.
-        is_baseline = self.kind == "version"
-        return subset, reference.without(self.reference.lacking) if is_baseline else reference
+    @property
+    def same_items(self) -> Codes | None:
+        """Each item's own place, where both cells are of one subset."""
+        is_same = self.cell.key.subset == self.reference.key.subset
+        return np.arange(len(self.cell.status)) if is_same else None
 
-    def names(self) -> dict[str, str]:
+    def outcomes(self, metric: Metric, wanted: PolicySplit) -> tuple[Outcomes, Outcomes]:
+        split = self.split(wanted)
+        subset, other = self.cell.outcomes(metric, split), self.reference.outcomes(metric, split)
+        if self.kind == "version" and other.count(State.FAILED):
+            # A baseline's failed requests count as wrong, which would hide a drop.
+            other = other.scoring(np.where(other.state == State.FAILED, np.nan, other.score))
+        return subset, other
+
+    def names(self) -> dict[str, Any]:
         return names_of(self.cell.key, self.reference.key)
 
 
-def names_of(key: CellKey, reference: CellKey) -> dict[str, str]:
+def names_of(key: CellKey, reference: CellKey) -> dict[str, Any]:
     return {
         **key._asdict(),
         "reference": reference.subset,
@@ -96,12 +103,11 @@ def shipped_key(evidence: Evidence, key: CellKey, model: str) -> CellKey:
 
 def all_comparisons(
     evidence: Evidence, policy: GatePolicy, baselines: Collection[tuple[str, str]]
-) -> list[Comparison]:
+) -> list[CellPair]:
     designs: tuple[Design, ...] = ("all", "shared_targets")
-    if evidence.corpus.has_shared_targets:
-        varieties = [c for design in designs for c in variety_comparisons(evidence, policy, design)]
-    else:
-        varieties = list(variety_comparisons(evidence, policy))
+    if not evidence.corpus.has_shared_targets:
+        designs = (policy.design,)
+    varieties = [pair for d in designs for pair in variety_comparisons(evidence, policy, d)]
     return [
         *varieties,
         *rewrite_comparisons(evidence),
@@ -110,48 +116,32 @@ def all_comparisons(
     ]
 
 
-def designs_for(
-    evidence: Evidence, policy: GatePolicy, key: CellKey, other: CellKey
-) -> list[Design]:
-    """How a native variety is judged. Pairs alone cannot speak for many items that have none."""
-    cell, reference = evidence.cells.get(key), evidence.cells.get(other)
-    if policy.design != "paired" or not evidence.has_pairs or not cell or not reference:
-        return [policy.design]
-    split = Comparison("variety", "paired", "", cell, reference).split(policy.split)
-    is_paired = (cell.items.places_in(reference.items) >= 0)[cell.items.in_split(split)]
-    if (~is_paired).sum() <= MOST_UNPAIRED * len(is_paired):
-        return ["paired"]
-    return ["paired", "all"] if is_paired.sum() >= policy.support.items else ["all"]
-
-
 def variety_comparisons(
-    evidence: Evidence, policy: GatePolicy, design: Design | None = None
-) -> Iterator[Comparison]:
-    """In this design, or in those that the gate judges."""
-    reference = evidence.reference(policy.reference)
+    evidence: Evidence, policy: GatePolicy, design: Design
+) -> Iterator[CellPair]:
+    reference = evidence.reference(policy.reference).name
+    design = "all" if design == "paired" and not evidence.has_pairs else design
     for key, cell in evidence.cells.items():
         if key.subset in evidence.native and key.subset != reference:
             for form, other in _in_same_form(evidence, key, reference):
-                for own in [design] if design else designs_for(evidence, policy, key, other.key):
-                    is_possible = own != "paired" or evidence.has_pairs
-                    yield Comparison("variety", own if is_possible else "all", form, cell, other)
+                yield CellPair("variety", design, form, cell, other)
 
 
-def rewrite_comparisons(evidence: Evidence) -> Iterator[Comparison]:
+def rewrite_comparisons(evidence: Evidence) -> Iterator[CellPair]:
     for key, cell in evidence.cells.items():
         for form, other in _in_same_form(evidence, key, cell.items.source):
-            yield Comparison("rewrite", "paired", form, cell, other)
+            yield CellPair("rewrite", "paired", form, cell, other)
 
 
-def tuning_comparisons(evidence: Evidence) -> Iterator[Comparison]:
+def tuning_comparisons(evidence: Evidence) -> Iterator[CellPair]:
     for key, cell in evidence.cells.items():
         if key.tuned_on and (untuned := evidence.cells.get(key._replace(tuned_on=""))):
-            yield Comparison("tuning", "paired", forms_of(key)[-1], cell, untuned)
+            yield CellPair("tuning", "paired", forms_of(key)[-1], cell, untuned)
 
 
 def version_comparisons(
     evidence: Evidence, baselines: Collection[tuple[str, str]]
-) -> Iterator[Comparison]:
+) -> Iterator[CellPair]:
     """Each model against the version before it in its family, and each (model, baseline)."""
     latest: dict[str, str] = {}
     for name, version in evidence.versions.items():
@@ -163,17 +153,15 @@ def version_comparisons(
                     yield between_versions(evidence, forms_of(cell.key)[-1], cell, earlier)
 
 
-def between_versions(
-    evidence: Evidence, form: str, cell: Cell, baseline: Cell, *, provisional: bool = False
-) -> Comparison:
+def between_versions(evidence: Evidence, form: str, cell: Cell, baseline: Cell) -> CellPair:
     ours, theirs = (protocol_terms(evidence.version(side.key.model)) for side in (cell, baseline))
-    if evidence.saved and evidence.saved.name == baseline.key.model:
+    if evidence.saved and baseline.is_saved:
         theirs = dict(evidence.saved.protocol)
     changes = _changes(ours, theirs, tuned=bool(cell.key.tuned_on))
     felt = tuple(
         name for name in changes if name != CANDIDATES or narrows_candidates(evidence, cell)
     )
-    return Comparison("version", "paired", form, cell, baseline, felt, provisional)
+    return CellPair("version", "paired", form, cell, baseline, felt)
 
 
 def protocol_differences(one: ModelVersion, other: ModelVersion, *, tuned: bool) -> tuple[str, ...]:
@@ -202,7 +190,8 @@ def _changes(one: Mapping[str, str], other: Mapping[str, str], *, tuned: bool) -
 def narrows_candidates(evidence: Evidence, cell: Cell) -> bool:
     """Whether a subset's own candidates are fewer than the corpus's."""
     return cell.task.selects and not all(
-        np.isin(other.targets, cell.items.targets).all() for other in evidence.subsets.values()
+        np.isin(other.coded.label, cell.items.coded.label).all()
+        for other in evidence.subsets.values()
     )
 
 

@@ -6,14 +6,14 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from mmd3_assets.frames import Columns, counts, flags, numbers, table, text
+from mmd3_assets.frames import Columns, Flags, counts, flags, numbers, table, text
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.stats.comparisons import rewrite_comparisons, variety_comparisons
-from mmd3_assets.stats.designs import contrast, paired_scores, summarise
+from mmd3_assets.stats.designs import contrast, is_mostly_paired, side_by_side, summarise
 from mmd3_assets.stats.evidence import Evidence
-from mmd3_assets.stats.intervals import Flags, ratio
+from mmd3_assets.stats.intervals import ratio
+from mmd3_assets.stats.rates import Breakdown
 from mmd3_assets.tasks.metric import ACCURACY
-from mmd3_assets.vocabulary import Design
 
 Groups = dict[tuple[str, str], Flags]
 
@@ -35,21 +35,28 @@ FEATURE_EFFECTS: Columns = {
 
 
 def confounds_table(evidence: Evidence, policy: GatePolicy) -> pd.DataFrame:
-    design: Design | None = None if evidence.has_pairs else "all"
-    # Where a variety is judged in two designs, the last is the one with all of its items.
-    compared = variety_comparisons(evidence, policy, design)
-    comparisons = {(one.cell.key, one.form): one for one in compared}.values()
+    design = policy.design if evidence.has_pairs else "all"
+    comparisons = list(variety_comparisons(evidence, policy, design))
     groups = _groups(evidence) if comparisons else {}
     names, contrasts = [], []
-    for one in comparisons:
-        subset, reference = one.scores(ACCURACY, policy.split)
-        theirs, is_paired = groups[one.reference.key.subset], one.design == "paired"
-        for group, members in groups[one.cell.key.subset].items():
-            others = theirs.get(group, np.zeros_like(reference.counted))
-            sides = subset.where(members), reference if is_paired else reference.where(others)
-            if any(side.counted.any() for side in sides[: 1 if is_paired else 2]):
-                names.append(one.names() | {"confound": group[0], "level": group[1]})
-                contrasts.append(contrast("paired" if is_paired else "all", *sides))
+    for pair in comparisons:
+        subset, reference = pair.outcomes(ACCURACY, policy.split)
+        partners, theirs = subset.partners_in(reference), groups[pair.reference.key.subset]
+        is_paired = (
+            design == "paired" and is_mostly_paired(subset, partners, Breakdown(ACCURACY))[0]
+        )
+        for group, members in groups[pair.cell.key.subset].items():
+            ours, others = (
+                subset.where(members),
+                theirs.get(group, np.zeros_like(reference.counted)),
+            )
+            if is_paired and ours.counted.any():
+                contrasts.append(contrast("paired", ours, reference, partners=partners))
+            elif not is_paired and (ours.counted.any() or reference.counted[others].any()):
+                contrasts.append(contrast("all", ours, reference.where(others)))
+            else:
+                continue
+            names.append(pair.names() | {"confound": group[0], "level": group[1]})
     figures = summarise(contrasts, policy.support)
     return table((name | found for name, found in zip(names, figures, strict=True)), CONFOUNDS)
 
@@ -80,13 +87,13 @@ def feature_effects_table(evidence: Evidence, policy: GatePolicy) -> pd.DataFram
     edited = _edited_items(evidence)
     rows, contrasts = [], []
     for place, one in enumerate(rewrite_comparisons(evidence)):
-        both, sources = paired_scores(*one.scores(ACCURACY, policy.split))
-        changes, source_scores = both.values - sources, both.holding(sources)
+        both, sources = side_by_side(*one.outcomes(ACCURACY, policy.split))
+        changes, in_place = both.score - sources.score, np.arange(len(both.score))
         for (feature, ewave), members in edited.get(one.cell.key.subset, {}).items():
             if not (members & both.counted).any():
                 continue
             others = changes[~members & both.counted]
-            contrasts.append(contrast("paired", both.where(members), source_scores))
+            contrasts.append(contrast("paired", both.where(members), sources, partners=in_place))
             rows.append(
                 {
                     **one.names(),

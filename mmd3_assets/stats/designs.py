@@ -1,209 +1,232 @@
-"""The three designs, each of which reduces two cells' scores to one gap."""
+"""The designs, each of which reduces the outcomes of two sides to their gaps."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from mmd3_assets.frames import NONE, Codes, Flags, Floats
 from mmd3_assets.settings.data import Support
-from mmd3_assets.stats.differences import Gap, MeanGap, PairedRateGap, RateAboveFloor, RateGap
-from mmd3_assets.stats.evidence import Codes, Scores
-from mmd3_assets.stats.intervals import (
-    Floats,
-    Mean,
-    Rate,
-    floats,
-    is_supported,
-    jackknife,
-    ratio,
-    welch_df,
+from mmd3_assets.stats.differences import Gap, Gaps, MeanGap, PairedRateGap, RateAboveFloor, RateGap
+from mmd3_assets.stats.intervals import Mean, floats, is_supported, jackknife, ratio, welch_df
+from mmd3_assets.stats.outcomes import Outcomes
+from mmd3_assets.stats.rates import (
+    Breakdown,
+    Tally,
+    Terms,
+    counts_passes,
+    tally,
+    tally_terms,
+    weights_of,
 )
 from mmd3_assets.vocabulary import Design
 
-Record = dict[str, Any]
+MOST_UNPAIRED = 0.10  # Pairs alone cannot speak for more items than this that have none.
 
 
-@dataclass(frozen=True)
-class Side:
-    value: float
-    n: int
-    clusters: int  # 0 where the corpus names none.
+class Side(NamedTuple):
+    value: Floats
+    n: Floats
+    clusters: Floats  # 0 where the rows are independent.
+
+    @classmethod
+    def of(cls, figures: Tally) -> "Side":
+        return cls(figures.value, figures.n, figures.clusters)
+
+    def supported(self, support: Support) -> Flags:
+        return is_supported(self.n, self.clusters, support)
 
 
-@dataclass(frozen=True)
-class Contrast:
+class Contrast(NamedTuple):
+    """Arrays with an entry for each rate of a breakdown."""
+
     gap: Gap
     subset: Side
     reference: Side
 
-
-def contrast(design: Design, subset: Scores, reference: Scores) -> Contrast:
-    compare = {"all": _all_items, "shared_targets": _shared_targets, "paired": _paired}[design]
-    return compare(subset, reference)
+    def supported(self, support: Support) -> Flags:
+        return self.subset.supported(support) & self.reference.supported(support)
 
 
-def above_floor(scores: Scores, floor: float) -> Contrast:
-    found, side = estimate(scores), _side(scores, scores.values[scores.counted])
+def contrast(
+    design: Design,
+    subset: Outcomes,
+    reference: Outcomes,
+    breakdown: Breakdown | None = None,
+    partners: Codes | None = None,
+) -> Contrast:
+    """`partners` has each row's other side, where something else than its pair gives that."""
+    breakdown = breakdown or Breakdown(subset.metric)
+    if design == "shared_targets":
+        return _shared_targets(subset, reference)
+    if design == "paired":
+        return _paired(subset, reference, breakdown, partners)
+    ours, theirs = tally(subset, breakdown), tally(reference, breakdown)
     gap: Gap
-    if isinstance(found, Rate):
-        gap = RateAboveFloor.of(found, floor)
+    if counts_passes(subset.metric):
+        gap = RateGap.between(ours.rate, theirs.rate)
     else:
-        gap = MeanGap(found.value - floor, found.df, found.variance)
-    return Contrast(gap, side, replace(side, value=floor))
+        gap = MeanGap.between(ours.mean, theirs.mean)
+    return Contrast(gap, Side.of(ours), Side.of(theirs))
 
 
-def summarise(contrasts: Sequence[Contrast], support: Support, limit: float = 0) -> list[Record]:
-    """Intervals and tests for each contrast. Solving them together is many times faster.
-
-    `p_below` tests for a gap below zero, and `p_below_limit` for one below the limit.
-    """
-    records = [_sides(one, support) for one in contrasts]
-    for kind in {type(one.gap) for one in contrasts}:
-        places = [place for place, one in enumerate(contrasts) if type(one.gap) is kind]
-        fields = zip(*(vars(contrasts[place].gap).values() for place in places), strict=True)
-        for name, values in _figures(kind(*map(floats, fields)), limit).items():
-            for place, value in zip(places, values.tolist(), strict=True):
-                records[place][name] = value
-    return records
+def above_floor(subset: Outcomes, floor: float) -> Contrast:
+    figures, side = tally(subset), Side.of(tally(subset))
+    gap: Gap
+    if counts_passes(subset.metric):
+        gap = RateAboveFloor.of(figures.rate, floor)
+    else:
+        gap = MeanGap(figures.value - floor, figures.df, figures.mean.variance)
+    return Contrast(gap, side, side._replace(value=np.array([floor])))
 
 
-def estimate(scores: Scores) -> Rate | Mean:
-    return _rate(scores) if scores.metric.is_rate else _mean(scores)
+def side_by_side(
+    subset: Outcomes, reference: Outcomes, partners: Codes | None = None
+) -> tuple[Outcomes, Outcomes]:
+    """Both on the subset's items, counting only those that have a score on both sides."""
+    partners = subset.partners_in(reference) if partners is None else partners
+    scores = np.append(reference.score, np.nan)[partners]
+    both = subset.where(~np.isnan(scores))
+    said = None if reference.predicted is None else np.append(reference.predicted, NONE)[partners]
+    return both, replace(both, score=np.where(both.counted, scores, np.nan), predicted=said)
 
 
-def paired_scores(subset: Scores, reference: Scores) -> tuple[Scores, Floats]:
-    """The subset's scores on the items that both have, and the reference's in the same places."""
-    others = reference.values
-    if reference.items is not subset.items:
-        places = subset.items.places_in(reference.items)
-        others = np.where(places >= 0, others[places], np.nan)
-    both = subset.where(~np.isnan(others))
-    return both, np.where(both.counted, others, np.nan)
+def is_mostly_paired(subset: Outcomes, partners: Codes, breakdown: Breakdown) -> Flags:
+    terms, is_alone = breakdown.terms(subset), partners[subset.rows] == NONE
+    alone, everyone = terms.bottoms(subset.weight * is_alone), terms.bottoms(subset.weight)
+    return alone <= MOST_UNPAIRED * everyone
 
 
-def at_equal_mix(subset: Scores, reference: Scores) -> Contrast:
-    """The gap in errors alone: on the labels that both have, in the subset's mix of them."""
-    theirs, ours = (side.items.targets[side.counted] for side in (reference, subset))
-    own = subset.where(np.isin(subset.items.targets, theirs))
-    size = 1 + max(theirs.max(initial=0), ours.max(initial=0))
-    weights = ratio(*(np.bincount(labels, minlength=size) for labels in (ours, theirs)))[theirs]
-    plain, total = _rate(reference), weights.sum()
-    kish_n = ratio(total**2, (weights**2).sum())  # Unequal weights cost precision.
+def at_equal_mix(subset: Outcomes, reference: Outcomes, breakdown: Breakdown) -> RateGap:
+    """The gaps in errors alone: on the labels that both have, in the subset's mix of them."""
+    strata, terms, weight, their_sizes = _condensed(reference, breakdown)
+    our_strata = _strata(subset, breakdown)
+    is_shared = their_sizes[our_strata] > 0
+    ours = subset if is_shared[subset.rows].all() else subset.where(is_shared)
+    our_sizes = np.bincount(our_strata[subset.rows], subset.weight, len(their_sizes))
+    scale = our_sizes[strata] / their_sizes[strata]
+    plain, total = tally(reference, breakdown).rate, terms.bottoms(weight * scale)
+    kish_n = ratio(total**2, terms.bottoms(weight * scale**2))  # Unequal weights cost precision.
     expected = replace(
         plain,
-        value=ratio(weights @ reference.values[reference.counted], total).clip(0, 1),
+        value=ratio(terms.tops(weight * scale), total).clip(0, 1),
         effective_n=plain.effective_n * ratio(kish_n, plain.n),
     )
-    sides = (_side(side, side.values[side.counted]) for side in (own, reference))
-    return Contrast(RateGap.between(_rate(own), expected), *sides)
+    return RateGap.between(tally(ours, breakdown).rate, expected)
 
 
-def change_in_gap(*sides: Scores, is_paired: bool) -> tuple[float, Contrast]:
+def change_in_gap(*sides: Outcomes, is_paired: bool) -> tuple[float, Contrast]:
     """Of a subset, its reference, and the same two before: the gap before, and its change."""
     now, reference, then, reference_then = sides
-    own = now.holding(now.values - then.values)
-    theirs = reference.holding(reference.values - reference_then.values)
+    ours = now.scoring(now.score - then.score)
+    theirs = reference.scoring(reference.score - reference_then.score)
     gap: Gap
     if is_paired:
-        own, others = paired_scores(own, theirs)
-        theirs = paired_scores(theirs, own)[0]
-        gap = MeanGap.paired(_mean(own, less=others), largest=2)
+        ours, mirrored = side_by_side(ours, theirs)
+        theirs = side_by_side(theirs, ours)[0]
+        gap = MeanGap.paired(_mean(ours.scoring(ours.score - mirrored.score)), largest=2)
     else:
-        gap = MeanGap.between(_mean(own), _mean(theirs))
-    first = _side(own, then.values[own.counted])
-    second = _side(theirs, reference_then.values[theirs.counted])
-    return first.value - second.value, Contrast(gap, first, second)
+        gap = MeanGap.between(_mean(ours), _mean(theirs))
+    first = Side.of(tally(then.where(ours.counted)))
+    second = Side.of(tally(reference_then.where(theirs.counted)))
+    return (first.value - second.value).item(), Contrast(gap, first, second)
 
 
-def _sides(one: Contrast, support: Support) -> Record:
-    sides = (one.subset, one.reference)
-    return {
-        **vars(one.subset),
-        **{f"reference_{name}": value for name, value in vars(one.reference).items()},
-        "supported": all(is_supported(side.n, side.clusters, support) for side in sides),
-    }
+def summarise(contrasts: Sequence[Contrast], support: Support) -> list[dict[str, float]]:
+    """The figures of contrasts that have one rate each, under the names that tables give them."""
+    gaps = Gaps.of([found.gap for found in contrasts])
+    figures = zip(contrasts, gaps.value, *gaps.interval(), strict=True)
+    return [
+        {
+            **{name: values.item() for name, values in found.subset._asdict().items()},
+            **{f"reference_{k}": values.item() for k, values in found.reference._asdict().items()},
+            "supported": found.supported(support).item(),
+            "gap": gap,
+            "low": low,
+            "high": high,
+        }
+        for found, gap, low, high in figures
+    ]
 
 
-def _figures(gaps: Gap, limit: float) -> dict[str, Floats]:
-    (low, high), (pass_low, pass_high) = gaps.interval(), gaps.pass_interval()
-    return {
-        "gap": gaps.value,
-        "low": low,
-        "high": high,
-        "pass_low": pass_low,
-        "pass_high": pass_high,
-        "p": gaps.p_value(),
-        "p_below": (p_below := gaps.p_below()),
-        "p_below_limit": gaps.p_below(limit) if limit else p_below,
-        "standard_error": gaps.standard_error(),
-        "df": gaps.df,
-    }
+def _mean(changes: Outcomes) -> Mean:
+    clusters = changes.items.clusters
+    codes = np.arange(len(changes.rows)) if clusters is None else clusters[changes.rows]
+    sums = np.bincount(codes, changes.score[changes.rows])
+    return Mean.clustered(sums[None], np.bincount(codes)[None])
 
 
-def _by_cluster(scores: Scores, values: Floats) -> tuple[Floats, Floats]:
-    clusters = scores.items.clusters[scores.counted]
-    return floats(np.bincount(clusters, values[scores.counted])), floats(np.bincount(clusters))
-
-
-def _rate(scores: Scores) -> Rate:
-    if scores.items.clustered:
-        return Rate.clustered(*_by_cluster(scores, scores.values))
-    return Rate.independent(np.nansum(scores.values), scores.counted.sum())
-
-
-def _mean(scores: Scores, less: Floats | float = 0) -> Mean:
-    values = scores.values - less
-    if scores.items.clustered:
-        return Mean.clustered(*_by_cluster(scores, values))
-    return Mean.independent(values[scores.counted])
-
-
-def _side(scores: Scores, values: Floats) -> Side:
-    """`values` has one entry for each unit that is counted: an item, or a shared target."""
-    sizes = np.bincount(scores.items.clusters[scores.counted])
-    clusters = int(np.count_nonzero(sizes)) if scores.items.clustered else 0
-    return Side(float(values.mean()) if len(values) else np.nan, len(values), clusters)
-
-
-def _all_items(subset: Scores, reference: Scores) -> Contrast:
+def _paired(
+    subset: Outcomes, reference: Outcomes, breakdown: Breakdown, partners: Codes | None
+) -> Contrast:
+    partners = subset.partners_in(reference) if partners is None else partners
+    ours, theirs = side_by_side(subset, reference, partners)
+    clusterings = [] if subset.items.clusters is None else [subset.items.clusters]
+    if reference.items.clusters is not None and reference.items is not subset.items:
+        clusterings.append(reference.items.clusters[partners])
+    our_terms, their_terms = breakdown.terms(ours), breakdown.terms(theirs)
+    change = tally_terms(ours, our_terms.minus(their_terms), breakdown.metric.kind, clusterings)
     gap: Gap
-    if subset.metric.is_rate:
-        gap = RateGap.between(_rate(subset), _rate(reference))
+    if counts_passes(subset.metric):
+        gap = PairedRateGap(change.value, change.df, change.gained, change.lost, change.effective_n)
     else:
-        gap = MeanGap.between(_mean(subset), _mean(reference))
-    return Contrast(gap, *(_side(side, side.values[side.counted]) for side in (subset, reference)))
+        gap = MeanGap.paired(change.mean)
+    sides = (
+        Side(ratio(terms.tops(weights_of(ours)), change.total), change.n, change.clusters)
+        for terms in (our_terms, their_terms)
+    )
+    return Contrast(gap, *sides)
 
 
-def _paired(subset: Scores, reference: Scores) -> Contrast:
-    both, others = paired_scores(subset, reference)
-    gained, lost = floats(both.values > others), floats(both.values < others)
-    gap: Gap
-    if not both.metric.is_rate:
-        gap = MeanGap.paired(_mean(both, less=others))
-    elif both.items.clustered:
-        gap = PairedRateGap.clustered(_by_cluster(both, gained)[0], *_by_cluster(both, lost))
-    else:
-        gap = PairedRateGap.independent(gained.sum(), lost.sum(), both.counted.sum())
-    return Contrast(gap, *(_side(both, values[both.counted]) for values in (both.values, others)))
+def _strata(outcomes: Outcomes, breakdown: Breakdown) -> Codes:
+    """Each row's label, within its category if the rates are by category."""
+    items = outcomes.items
+    category = items.categories[breakdown.column].codes + 1 if breakdown.column else 0
+    return category * len(items.labels) + items.label
 
 
-def _shared_targets(subset: Scores, reference: Scores) -> Contrast:
+def _condensed(reference: Outcomes, breakdown: Breakdown) -> tuple[Codes, Terms, Floats, Floats]:
+    """Like rows as one, with their stratum, terms and weight, and then the size of each stratum.
+
+    A large reference is weighted anew for every variety, which must not cost all its rows.
+    """
+    if ("condensed", breakdown) not in reference.measured:
+        terms, strata = breakdown.terms(reference), _strata(reference, breakdown)[reference.rows]
+        cell, cells = pd.factorize(strata * (terms.size + 1) + terms.into + 1)
+        example = np.empty(len(cells), np.int64)
+        example[cell] = terms.row
+        weight = np.bincount(cell, reference.weight)
+        condensed = replace(
+            terms,
+            among=terms.among[example],
+            row=np.arange(len(cells)),
+            into=terms.into[example],
+            value=np.bincount(cell, terms.value * reference.weight) / weight,
+        )
+        count = len(reference.items.labels) * (terms.size + 1 if breakdown.column else 1)
+        sizes = np.bincount(strata, reference.weight, count)
+        reference.measured["condensed", breakdown] = strata[example], condensed, weight, sizes
+    return reference.measured["condensed", breakdown]
+
+
+def _shared_targets(subset: Outcomes, reference: Outcomes) -> Contrast:
     """One difference for each target. Targets and clusters cross, so both add variance."""
-    targets = [side.items.targets[side.counted] for side in (subset, reference)]
-    shared = np.intersect1d(targets[0], targets[1])
+    shared = np.intersect1d(subset.items.label[subset.rows], reference.items.label[reference.rows])
     first, second = (_ByTarget.of(side, shared) for side in (subset, reference))
-    differences, n = first.means - second.means, len(shared)
+    differences, n = first.means - second.means, np.array([len(shared)], np.float64)
     variance = jackknife(differences, 1)[0] + np.maximum(first.excess + second.excess, 0)
-    df = floats(np.inf)
-    if subset.items.clustered or reference.items.clustered or not subset.metric.is_rate:
+    df = np.array([np.inf])
+    is_clustered = subset.items.clusters is not None or reference.items.clusters is not None
+    if is_clustered or not counts_passes(subset.metric):
         df = np.minimum(n - 1, welch_df(first.variance, first.df, second.variance, second.df))
     gap: Gap
-    if subset.metric.is_rate:
+    if counts_passes(subset.metric):
         gained, lost = differences.clip(min=0).sum(), (-differences).clip(min=0).sum()
         gap = PairedRateGap.from_variance(gained, lost, n, variance=variance, df=df)
     else:
-        gap = MeanGap.paired(Mean(ratio(differences.sum(), n), floats(n), variance, floats(0), df))
+        gap = MeanGap.paired(Mean(ratio(differences.sum(), n), n, variance, df))
     return Contrast(gap, first.side, second.side)
 
 
@@ -218,13 +241,15 @@ class _ByTarget:
     df: Floats
 
     @classmethod
-    def of(cls, scores: Scores, shared: Codes) -> "_ByTarget":
-        kept = scores.where(np.isin(scores.items.targets, shared))
-        targets = np.searchsorted(shared, kept.items.targets[kept.counted])
-        clusters = kept.items.clusters[kept.counted]
-        weights = 1 / np.bincount(targets)[targets]
-        weighted = kept.values[kept.counted] * weights
+    def of(cls, outcomes: Outcomes, shared: Codes) -> "_ByTarget":
+        kept, named = outcomes.where(np.isin(outcomes.items.label, shared)), outcomes.items.clusters
+        targets = np.searchsorted(shared, kept.items.label[kept.rows])
+        clusters = kept.rows if named is None else named[kept.rows]
+        weights = kept.weight / np.bincount(targets, kept.weight)[targets]
+        weighted = kept.score[kept.rows] * weights
         means = floats(np.bincount(targets, weighted))
         variance, count = jackknife(np.bincount(clusters, weighted), np.bincount(clusters, weights))
         excess = variance - jackknife(weighted, weights)[0]
-        return cls(_side(kept, means), means, variance, excess, count - 1)
+        figures = (ratio(means.sum(), len(means)), len(means), 0 if named is None else count)
+        side = Side(*(np.array([figure], np.float64) for figure in figures))
+        return cls(side, means, variance, excess, count - 1)

@@ -1,18 +1,17 @@
 """Signed gaps with intervals and p-values. Each test is its interval inverted, so they agree."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from mmd3_assets.frames import Codes, Flags, Floats
 from mmd3_assets.stats.intervals import (
     PASS_LEVEL,
-    Flags,
-    Floats,
     Interval,
     Mean,
     Rate,
@@ -44,13 +43,20 @@ class Gap(ABC):
     def statistic(self, limit: ArrayLike = 0) -> Floats:
         """The signed critical value at which the interval just reaches the limit."""
 
+    def where(self, keep: Flags) -> Self:
+        return type(self)(*(field[keep] for field in vars(self).values()))
+
     def pass_interval(self) -> Interval:
-        """Its bad end must clear the margin for a pass."""
         return self.interval(PASS_LEVEL)
 
-    def p_below(self, limit: ArrayLike = 0) -> Floats:
-        """The one-sided p-value for a gap below the limit. For one above, take 1 minus this."""
-        return special.stdtr(self.df, self.statistic(limit))
+    def bad_end(self, sign: ArrayLike = 1) -> Floats:
+        """What must clear the margin for a pass, signed so that a shortfall is negative."""
+        low, high = self.pass_interval()
+        return np.where(floats(sign) > 0, low, -high)
+
+    def p_shortfall(self, sign: ArrayLike = 1, beyond: ArrayLike = 0) -> Floats:
+        """The one-sided p-value for a shortfall of more than `beyond`. `sign` is the metric's."""
+        return special.stdtr(self.df, floats(sign) * self.statistic(-floats(sign) * floats(beyond)))
 
     def p_value(self) -> Floats:
         return 2 * special.stdtr(self.df, -np.abs(self.statistic()))
@@ -80,6 +86,10 @@ class RateGap(Gap):
             reference.value,
             reference.effective_n,
         )
+
+    def moved(self, by: Floats | float, reference_by: Floats | float) -> Self:
+        rate, other = (self.rate + by).clip(0, 1), (self.reference_rate + reference_by).clip(0, 1)
+        return replace(self, value=rate - other, rate=rate, reference_rate=other)
 
     def interval(self, level: float = 0.95) -> Interval:
         return self._interval_at(critical_value(level, self.df))
@@ -133,14 +143,7 @@ class PairedRateGap(Gap):
         return cls(value, floats(df), gained, lost, effective)
 
     def interval(self, level: float = 0.95) -> Interval:
-        allowed = ratio(critical_value(level, self.df) ** 2, self.n)
-
-        def is_plausible(gap: Floats) -> Flags:
-            return (self.value - gap) ** 2 <= allowed * self._row_variance_at(gap)
-
-        start = self.value + 0 * allowed
-        low, high = (_last_true(is_plausible, start, np.full_like(start, end)) for end in (-1, 1))
-        return low, high
+        return self._interval_at(critical_value(level, self.df))
 
     def statistic(self, limit: ArrayLike = 0) -> Floats:
         variance = self._row_variance_at(floats(limit))
@@ -149,7 +152,16 @@ class PairedRateGap(Gap):
     def pass_interval(self) -> Interval:
         # A few changes cannot show how changes cluster, and at 90% too many true losses would pass.
         few = np.isfinite(self.df) & ((self.gained + self.lost) * self.n < _FEW_CHANGES)
-        low, high = np.where(few, self.interval(), super().pass_interval())
+        return self._interval_at(critical_value(np.where(few, 0.95, PASS_LEVEL), self.df))
+
+    def _interval_at(self, critical: Floats) -> Interval:
+        allowed = ratio(critical**2, self.n)
+
+        def is_plausible(gap: Floats) -> Flags:
+            return (self.value - gap) ** 2 <= allowed * self._row_variance_at(gap)
+
+        start = self.value + 0 * allowed
+        low, high = (_last_true(is_plausible, start, np.full_like(start, end)) for end in (-1, 1))
         return low, high
 
     def _row_variance_at(self, gap: Floats) -> Floats:
@@ -193,7 +205,7 @@ class RateAboveFloor(Gap):
 
     @classmethod
     def of(cls, rate: Rate, floor: float) -> Self:
-        return cls(rate.value - floor, rate.df, floats(floor), rate.effective_n)
+        return cls(rate.value - floor, rate.df, np.full_like(rate.value, floor), rate.effective_n)
 
     def interval(self, level: float = 0.95) -> Interval:
         low, high = wilson(self.value + self.floor, self.n, critical_value(level, self.df))
@@ -202,6 +214,44 @@ class RateAboveFloor(Gap):
     def statistic(self, limit: ArrayLike = 0) -> Floats:
         tested = self.floor + floats(limit)
         return (self.value - floats(limit)) * np.sqrt(ratio(self.n, tested * (1 - tested)))
+
+
+@dataclass(frozen=True)
+class Gaps(Gap):
+    """Arrays of gaps, of any kinds, end to end. Solving them together is many times faster."""
+
+    kinds: Sequence[tuple[Codes, Gap]]  # The gaps of each kind, with their places.
+
+    @classmethod
+    def of(cls, gaps: Sequence[Gap]) -> Self:
+        ends = np.cumsum([0, *(gap.value.size for gap in gaps)])
+        value, df, kinds = np.empty(ends[-1]), np.empty(ends[-1]), []
+        for kind in dict.fromkeys(map(type, gaps)):
+            chosen = [number for number, gap in enumerate(gaps) if type(gap) is kind]
+            places = np.concatenate([np.arange(ends[at], ends[at + 1]) for at in chosen])
+            fields = zip(*(vars(gaps[at]).values() for at in chosen), strict=True)
+            joined = kind(*map(np.hstack, fields))
+            value[places], df[places] = joined.value, joined.df
+            kinds.append((places, joined))
+        return cls(value, df, kinds)
+
+    def interval(self, level: float = 0.95) -> Interval:
+        return self._bounds(lambda gap: gap.interval(level))
+
+    def pass_interval(self) -> Interval:
+        return self._bounds(lambda gap: gap.pass_interval())
+
+    def statistic(self, limit: ArrayLike = 0) -> Floats:
+        limits, statistics = np.broadcast_to(limit, self.value.shape), np.empty_like(self.value)
+        for places, gap in self.kinds:
+            statistics[places] = gap.statistic(limits[places])
+        return statistics
+
+    def _bounds(self, interval_of: Callable[[Gap], Interval]) -> Interval:
+        low, high = np.empty_like(self.value), np.empty_like(self.value)
+        for places, gap in self.kinds:
+            low[places], high[places] = interval_of(gap)
+        return low, high
 
 
 def _last_true(holds: Callable[[Floats], Flags], inside: Floats, outside: Floats) -> Floats:

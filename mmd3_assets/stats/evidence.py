@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -11,16 +12,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mmd3_assets.corpora.corpus import Corpus
-from mmd3_assets.frames import flags, table, text
+from mmd3_assets.files.values import plain_texts
+from mmd3_assets.frames import NONE, Codes, Flags, Floats, flags, table, text
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.holds import Hold
 from mmd3_assets.models.registry import ModelVersion
-from mmd3_assets.stats.intervals import Flags, Floats
+from mmd3_assets.stats.outcomes import Items, Outcomes, State, codes_of
+from mmd3_assets.stats.reference import Reference, corpus_reference
 from mmd3_assets.tasks.metric import ACCURACY, Metric
 from mmd3_assets.tasks.task import TASKS, Task
 from mmd3_assets.vocabulary import TOO_LONG, EvaluatedSplit, subset_order
 
-Codes = NDArray[np.intp]
 NOT_ASKED = ""
 # The items that a cell's adapter knows from training: those it `learnt`, and others that are like
 # them in their speakers or their content.
@@ -42,11 +43,8 @@ class SubsetItems:
     source: str
     method: str
     clip_ids: pd.Index
-    pair_keys: pd.Index  # Equal for an item and its other side, in another subset.
     in_test: Flags
-    targets: Codes  # The same word has the same code in every subset.
-    clusters: Codes  # An item whose cluster is unknown is a cluster of its own.
-    clustered: bool
+    coded: Items  # Its labels are the targets, and the same word has one code in every subset.
     _chances: dict[tuple[str, bytes], float] = field(default_factory=dict)
 
     @cached_property
@@ -60,43 +58,8 @@ class SubsetItems:
             self._chances[key] = task.chance(self.rows[among]) if among.any() else 0
         return self._chances[key]
 
-    def places_in(self, other: "SubsetItems") -> Codes:
-        """Where each item's other side is, or -1."""
-        return other.pair_keys.get_indexer(self.pair_keys)
-
     def in_split(self, split: EvaluatedSplit) -> Flags:
         return self.in_test | (split == "all")
-
-
-@dataclass(frozen=True, eq=False)
-class Scores:
-    """A cell's scores on one metric and split."""
-
-    items: SubsetItems
-    metric: Metric
-    values: Floats  # NaN for an item that does not count; the worst for one that got no answer.
-    unanswered: Flags
-    partial: bool
-
-    @cached_property
-    def counted(self) -> Flags:
-        return ~np.isnan(self.values)
-
-    def holding(self, values: Floats) -> "Scores":
-        return Scores(self.items, self.metric, values, self.unanswered, self.partial)
-
-    def where(self, keep: Flags) -> "Scores":
-        return self.holding(np.where(keep, self.values, np.nan))
-
-    def without(self, items: Flags) -> "Scores":
-        """As if these items had never been wanted."""
-        kept = self.where(~items)
-        return Scores(self.items, self.metric, kept.values, self.unanswered, partial=False)
-
-    def at_best(self) -> "Scores":
-        """As if every truncated, refused or failed answer had been right."""
-        best = self.metric.shares(self.metric.best)
-        return self.holding(np.where(self.unanswered & self.counted, best, self.values))
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,14 +72,12 @@ class Cell:
     lacking: Flags  # Failed for a cause that asking again could mend, so not for their length.
     unclear: Flags  # Counted wrong, though the reply may have meant the target.
     seen: Flags | np.bool_ = np.False_  # Its adapter knows the item, or its speakers.
+    is_saved: bool = False  # It comes from a baseline's file, which does not hold its answers.
+    _outcomes: dict[tuple[str, str], Outcomes] = field(default_factory=dict, init=False)
 
     @property
     def task(self) -> Task:
         return TASKS[self.key.task]
-
-    @cached_property
-    def too_long(self) -> Flags:
-        return (self.status == "failed") & ~self.lacking
 
     @cached_property
     def left_out(self) -> Flags:
@@ -151,43 +112,64 @@ class Cell:
     def count(self, status: str) -> int:
         return int(np.count_nonzero(self.status[self.wanted(self.split)] == status))
 
-    @cached_property
-    def lenient(self) -> "Cell":
-        """As if every unclear reply had been right."""
-        values = dict(self.values)
-        for metric in self.task.metrics:
-            best = metric.shares(metric.best)
-            values[metric.name] = np.where(self.unclear, best, values[metric.name])
-        return replace(self, values=values) if self.unclear.any() else self
+    def outcomes(self, metric: Metric, split: EvaluatedSplit) -> Outcomes:
+        if (metric.name, split) not in self._outcomes:
+            wanted = self._scored(metric).where(self.wanted(split))
+            is_partial = wanted.count(State.FAILED, State.UNASKED) > 0
+            self._outcomes[metric.name, split] = replace(wanted, partial=is_partial)
+        return self._outcomes[metric.name, split]
 
-    def count_unclear(self, split: EvaluatedSplit) -> int:
-        return int(np.count_nonzero(self.unclear & self.items.in_split(split)))
+    def _scored(self, metric: Metric) -> Outcomes:
+        """An item that was asked scores the worst if no answer came."""
+        is_answered, scored = self.status == "ok", self.values[metric.name]
+        is_unanswered = ~is_answered & (self.status != NOT_ASKED)
+        score = np.where(is_unanswered, metric.shares(metric.worst), scored)
+        if is_answered.any() and np.isnan(scored[is_answered]).all():
+            score = np.full(len(score), np.nan)  # Never scored on this metric, which is not 0.
+        states = {
+            State.UNASKED: np.isnan(score),
+            State.FAILED: self.lacking,
+            State.UNANSWERED: is_unanswered,
+            State.UNCLEAR: self.unclear,
+        }
+        state = np.select(list(states.values()), list(states), State.ANSWERED).astype(np.int8)
+        gives_labels = self.task.has_labels and metric is ACCURACY and not self.is_saved
+        predicted = self._labels_given(is_answered, score > 0) if gives_labels else None
+        return Outcomes(self.items.coded, metric, score, state, predicted)
 
-    def at_best(self, metric: Metric, split: EvaluatedSplit) -> Scores:
-        """As if every item without an answer, asked or not, had been right."""
-        scores = self.scores(metric, split)
-        is_open = (self.status != "ok") & self.wanted(split)
-        return scores.holding(np.where(is_open, metric.shares(metric.best), scores.values))
-
-    def scores(self, metric: Metric, split: EvaluatedSplit) -> Scores:
-        wanted = self.wanted(split)
-        answered = self.status == "ok"
-        unanswered = ~answered & (self.status != NOT_ASKED)
-        scored = self.values[metric.name]
-        values = np.where(unanswered, metric.shares(metric.worst), scored)
-        if answered.any() and np.isnan(scored[answered]).all():
-            values = np.full(len(values), np.nan)  # Never scored on this metric, which is not 0.
-        partial = bool((np.isnan(values) | self.lacking)[wanted].any())
-        return Scores(self.items, metric, np.where(wanted, values, np.nan), unanswered, partial)
+    def _labels_given(self, is_answered: Flags, is_right: Flags) -> Codes:
+        coded, (positions, answers) = self.items.coded, pd.factorize(self.answers)
+        said = pd.Index(coded.labels, dtype=object).get_indexer(answers)[positions]
+        return np.where(
+            is_right, coded.label, np.where(is_answered & (said != coded.label), said, NONE)
+        )
 
 
-def read_subsets(items: pd.DataFrame) -> dict[str, SubsetItems]:
+def read_subsets(items: pd.DataFrame, *, has_labels: bool = False) -> dict[str, SubsetItems]:
     if items.empty:
         return {}
-    words = items["target"].str.casefold().str.split().str.join(" ")
-    coded = items.assign(target_code=pd.factorize(words, sort=True)[0]).sort_values("clip_id")
-    subsets = {str(name): _subset_items(rows) for name, rows in coded.groupby("subset")}
-    return {name: subsets[name] for name in sorted(subsets, key=subset_order)}
+    items = items.sort_values("clip_id")
+    names, subset = codes_of(items["subset"])
+    targets = codes_of(items["target"].str.casefold().str.split().str.join(" ")).codes
+    asked = items["text"] + ("\n" + items["choices"] if "choices" in items else "")
+    # Equal ids in two native subsets make no pair.
+    family = items["source"].where(items["source"] != "", items["subset"])
+    pairs = items["pair_id"] if "pair_id" in items else family + " " + items["clip_id"]
+    has_categories = "category" in items and (items["category"] != "").any()
+    coded = Items.of(
+        subset,
+        targets,
+        text=codes_of(plain_texts(asked)).codes,
+        pair=codes_of(pairs).codes,
+        cluster=codes_of(items["cluster"]).codes,
+        labels=tuple(items["target"].groupby(targets).first()) if has_labels else (),
+        categories={"category": codes_of(items["category"])} if has_categories else {},
+    )
+    places = {name: np.flatnonzero(subset == code) for code, name in enumerate(names)}
+    return {
+        name: _subset_items(items.iloc[places[name]], coded.take(places[name]))
+        for name in sorted(names, key=subset_order)
+    }
 
 
 def read_cells(
@@ -239,19 +221,14 @@ def _lacking(predictions: pd.DataFrame) -> Flags:
     return failed & ~predictions["reason"].str.startswith(TOO_LONG).to_numpy(bool)
 
 
-def _subset_items(rows: pd.DataFrame) -> SubsetItems:
-    known = (rows["cluster"] != "").to_numpy(bool)
-    codes = np.where(known, pd.factorize(rows["cluster"])[0], -1 - np.arange(len(rows)))
+def _subset_items(rows: pd.DataFrame, coded: Items) -> SubsetItems:
     return SubsetItems(
         rows=rows,
         source=rows["source"].iloc[0],
         method=rows["method"].iloc[0],
         clip_ids=pd.Index(rows["clip_id"].to_numpy(object), dtype=object),
-        pair_keys=pd.Index(pair_keys(rows).to_numpy(object), dtype=object),
         in_test=(rows["split"] == "test").to_numpy(bool),
-        targets=rows["target_code"].to_numpy(),
-        clusters=pd.factorize(codes)[0],
-        clustered=bool(known.any()),
+        coded=coded,
     )
 
 
@@ -261,6 +238,7 @@ class Saved(NamedTuple):
     name: str
     protocol: Mapping[str, str]  # As `protocol_terms` gives it.
     cells: Mapping[CellKey, Cell]
+    best: Mapping[CellKey, Sequence[Cell]]  # For some of those, the cells of better versions.
     varieties: Sequence[str]  # They stay required, even if the corpus has lost one.
 
 
@@ -277,11 +255,11 @@ class Evidence:
     outdated: Sequence[CellKey] = ()
     saved: Saved | None = None
     seen: pd.DataFrame = field(default_factory=lambda: table([], SEEN_COLUMNS))
-    holds: Mapping[str, Hold] = field(default_factory=dict)  # By model.
 
     @cached_property
     def subsets(self) -> dict[str, SubsetItems]:
-        return read_subsets(self.items)
+        has_labels = any(task.has_labels for task in self.corpus.tasks)
+        return read_subsets(self.items, has_labels=has_labels)
 
     @cached_property
     def cells(self) -> dict[CellKey, Cell]:
@@ -293,7 +271,8 @@ class Evidence:
 
     @cached_property
     def comparable(self) -> Mapping[CellKey, Cell]:
-        return {**self.cells, **self.saved.cells} if self.saved else self.cells
+        saved = chain(self.saved.cells.values(), *self.saved.best.values()) if self.saved else ()
+        return {**self.cells, **{cell.key: cell for cell in saved}}
 
     @cached_property
     def native(self) -> list[str]:
@@ -323,11 +302,12 @@ class Evidence:
         outdated = [key for key in self.outdated if key.model == model]
         return [*(cell.key for cell in self.cells_of(model)), *outdated]
 
-    def reference(self, named: str = "") -> str:
-        """The named variety; else the corpus's; else the largest native one, first by name."""
-        if named or self.corpus.reference in self.native or not self.native:
-            return named or self.corpus.reference
-        return max(self.native, key=lambda name: len(self.subsets[name].clip_ids))
+    def reference(self, named: str = "") -> Reference:
+        return Reference(named) if named else self._usual_reference
+
+    @cached_property
+    def _usual_reference(self) -> Reference:
+        return corpus_reference(self.corpus, "", self.items)
 
     @cached_property
     def _cells_by_model(self) -> dict[str, list[Cell]]:

@@ -1,12 +1,18 @@
 """What an adapter did to each variety's gap: the gap with it, minus the gap without."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
 import pandas as pd
 
-from mmd3_assets.frames import Columns, counts, flags, numbers, table, text
+from mmd3_assets.frames import NONE, Columns, counts, flags, numbers, table, text
 from mmd3_assets.settings.gate import GatePolicy
-from mmd3_assets.stats.comparisons import Comparison, variety_comparisons
-from mmd3_assets.stats.designs import change_in_gap, summarise
+from mmd3_assets.stats.comparisons import CellPair, variety_comparisons
+from mmd3_assets.stats.designs import change_in_gap, is_mostly_paired, summarise
 from mmd3_assets.stats.evidence import Evidence
+from mmd3_assets.stats.rates import Breakdown
+from mmd3_assets.tasks.metric import ACCURACY
 
 GAP_CHANGES: Columns = {
     **text("model form task metric subset reference design"),
@@ -17,12 +23,13 @@ GAP_CHANGES: Columns = {
 
 
 def gap_changes_table(evidence: Evidence, policy: GatePolicy) -> pd.DataFrame:
-    rows, contrasts = [], []
+    rows: list[dict[str, Any]] = []
+    contrasts = []
     for one in _tuned(evidence, policy):
         cells = (one.cell, one.reference)
         bases = [evidence.cells.get(cell.key._replace(tuned_on="")) for cell in cells]
         for metric in one.cell.task.metrics if all(bases) else ():
-            sides = [cell.scores(metric, "test") for cell in (*cells, *bases) if cell]
+            sides = [cell.outcomes(metric, "test") for cell in (*cells, *bases) if cell]
             before, found = change_in_gap(*sides, is_paired=one.design == "paired")
             names = {**one.names(), "form": one.form, "metric": metric.name, "design": one.design}
             rows.append({**names, "before": before, "partial": any(s.partial for s in sides)})
@@ -32,10 +39,14 @@ def gap_changes_table(evidence: Evidence, policy: GatePolicy) -> pd.DataFrame:
     return table(rows, GAP_CHANGES)
 
 
-def _tuned(evidence: Evidence, policy: GatePolicy) -> list[Comparison]:
+def _tuned(evidence: Evidence, policy: GatePolicy) -> Iterator[CellPair]:
     """On pairs where the gate has them, and else on all items."""
-    found: dict[object, Comparison] = {}
-    for one in variety_comparisons(evidence, policy, None if evidence.has_pairs else "all"):
-        if one.cell.key.tuned_on:
-            found.setdefault((one.cell.key, one.form), one)
-    return list(found.values())
+    for pair in variety_comparisons(
+        evidence, policy, policy.design if evidence.has_pairs else "all"
+    ):
+        if pair.cell.key.tuned_on:
+            subset, reference = pair.outcomes(ACCURACY, "test")
+            partners = subset.partners_in(reference)
+            has_enough = (partners[subset.rows] != NONE).sum() >= policy.support.items
+            has_pairs = has_enough or is_mostly_paired(subset, partners, Breakdown(ACCURACY))[0]
+            yield pair if has_pairs else replace(pair, design="all")

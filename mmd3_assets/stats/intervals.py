@@ -5,23 +5,22 @@ along the others. A cluster whose total is zero is not in the slice. Undefined r
 """
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import special
 
+from mmd3_assets.frames import Flags, Floats
 from mmd3_assets.settings.data import Support
 
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
 Interval = tuple[Floats, Floats]
 
 ALPHA = 0.05
 PASS_LEVEL = 1 - 2 * ALPHA
 
 # A jackknife of equal clusters gives rounding noise rather than an exact zero.
-_NO_VARIANCE = 1e-24
+NO_VARIANCE = 1e-24
 
 
 def floats(values: ArrayLike) -> Floats:
@@ -34,9 +33,9 @@ def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
     return floats(top) / np.where(divisor == 0, np.nan, divisor)
 
 
-def critical_value(level: float, df: ArrayLike) -> Floats:
+def critical_value(level: ArrayLike, df: ArrayLike) -> Floats:
     """Student's t for a two-sided interval; with infinite degrees of freedom, the normal's z."""
-    return special.stdtrit(df, (1 + level) / 2)
+    return special.stdtrit(df, (1 + floats(level)) / 2)
 
 
 def jackknife(sums: ArrayLike, totals: ArrayLike) -> tuple[Floats, Floats]:
@@ -49,7 +48,7 @@ def jackknife(sums: ArrayLike, totals: ArrayLike) -> tuple[Floats, Floats]:
     centre = ratio(without.sum(-1), clusters)[..., None]
     squares = (np.where(present, without - centre, 0) ** 2).sum(-1)
     variance = squares * ratio(clusters - 1, clusters)
-    return np.where(clusters < 2, np.nan, np.where(variance < _NO_VARIANCE, 0, variance)), clusters
+    return np.where(clusters < 2, np.nan, np.where(variance < NO_VARIANCE, 0, variance)), clusters
 
 
 def effective_n(row_variance: ArrayLike, variance: ArrayLike, n: ArrayLike) -> Floats:
@@ -72,15 +71,25 @@ def wilson(rate: ArrayLike, n: ArrayLike, critical: ArrayLike) -> Interval:
     return np.clip(centre - half, 0, rate), np.clip(centre + half, rate, 1)
 
 
+def holm(p_values: ArrayLike) -> Floats:
+    """Holm's adjustment of one family. A NaN is no test: it stays NaN and is not counted."""
+    p = floats(p_values)
+    order = np.argsort(p)
+    factors = np.count_nonzero(~np.isnan(p)) - np.arange(p.size)
+    adjusted = np.empty(p.size)
+    adjusted[order] = np.minimum(np.maximum.accumulate(p[order] * factors), 1)
+    return adjusted
+
+
 def is_supported(n: ArrayLike, clusters: ArrayLike, support: Support) -> Flags:
-    """`clusters` is 0 where the rows came without any."""
-    clusters = floats(clusters)
-    return (floats(n) >= support.items) & ((clusters == 0) | (clusters >= support.clusters))
+    """`clusters` is 0 where the rows came without any. A single cluster gives no interval."""
+    clusters, fewest = floats(clusters), max(support.clusters, 2)
+    return (floats(n) >= support.items) & ((clusters == 0) | (clusters >= fewest))
 
 
 @dataclass(frozen=True)
 class Rate:
-    """One rate, or an array of them. Indexing picks slices: `rates[reference]`."""
+    """One rate, or an array of them."""
 
     value: Floats
     n: Floats
@@ -108,9 +117,6 @@ class Rate:
         effective = effective_n(value * (1 - value), variance, n)
         return cls(value, floats(n), effective, clusters, clusters - 1)
 
-    def __getitem__(self, index: Any) -> "Rate":
-        return Rate(*(field[index] for field in vars(self).values()))
-
     @property
     def variance(self) -> Floats:
         return ratio(self.value * (1 - self.value), self.effective_n)
@@ -119,37 +125,28 @@ class Rate:
         """Wilson's, on the effective n."""
         return wilson(self.value, self.effective_n, critical_value(level, self.df))
 
-    def supported(self, support: Support) -> Flags:
-        return is_supported(self.n, self.clusters, support)
-
 
 @dataclass(frozen=True)
 class Mean:
-    """The mean of scores that are at most 1, such as similarities."""
+    """A mean of scores, such as similarities, or a ratio of two totals."""
 
     value: Floats
     n: Floats
     variance: Floats
-    clusters: Floats  # 0 for independent rows.
     df: Floats
-
-    @classmethod
-    def independent(cls, values: ArrayLike) -> Self:
-        mean = cls.clustered(values, 1)
-        return cls(mean.value, mean.n, mean.variance, np.zeros(mean.n.shape), mean.df)
 
     @classmethod
     def clustered(cls, sums: ArrayLike, totals: ArrayLike) -> Self:
         sums, totals = np.broadcast_arrays(floats(sums), floats(totals))
         n = floats(totals.sum(-1))
         variance, clusters = jackknife(sums, totals)
+        return cls.of(ratio(sums.sum(-1), n), n, variance, clusters - 1)
+
+    @classmethod
+    def of(cls, value: Floats, n: Floats, variance: Floats, df: Floats) -> Self:
         # Equal scores prove no certainty: allow what one score of 0 among scores of 1 would give.
-        variance = np.where(variance == 0, ratio(1, n**2), variance)
-        return cls(ratio(sums.sum(-1), n), n, variance, clusters, clusters - 1)
+        return cls(value, n, np.where(variance == 0, ratio(1, n**2), variance), df)
 
     def interval(self, level: float = 0.95) -> Interval:
         half = critical_value(level, self.df) * np.sqrt(self.variance)
-        return np.maximum(self.value - half, -1), np.minimum(self.value + half, 1)
-
-    def supported(self, support: Support) -> Flags:
-        return is_supported(self.n, self.clusters, support)
+        return self.value - half, self.value + half

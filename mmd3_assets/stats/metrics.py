@@ -5,9 +5,10 @@ import pandas as pd
 
 from mmd3_assets.frames import Columns, counts, flags, numbers, table, text
 from mmd3_assets.settings.data import Support
-from mmd3_assets.stats.designs import Record, estimate
 from mmd3_assets.stats.evidence import NOT_ASKED, Cell, Evidence
-from mmd3_assets.tasks.metric import Metric
+from mmd3_assets.stats.outcomes import State
+from mmd3_assets.stats.rates import counts_passes, tally
+from mmd3_assets.tasks.metric import Kind, Metric
 
 _COLUMNS: Columns = {
     **text("model tuned_on subset task metric"),
@@ -32,24 +33,24 @@ def metrics_table(evidence: Evidence, support: Support) -> pd.DataFrame:
     return table(rows, _COLUMNS)
 
 
-def _row(cell: Cell, metric: Metric, support: Support) -> Record:
-    scores = cell.scores(metric, cell.split)
-    found = estimate(scores)
-    low, high = found.interval()
+def _row(cell: Cell, metric: Metric, support: Support) -> dict[str, object]:
+    outcomes = cell.outcomes(metric, cell.split)
+    figures = tally(outcomes)
+    low, high = (figures.rate if counts_passes(metric) else figures.mean).interval()
     return {
         **cell.key._asdict(),
         "metric": metric.name,
-        "n": int(found.n),
-        "value": float(found.value),
-        "low": float(np.maximum(low, metric.lowest_share)),
-        "high": float(high),
+        "n": figures.n.item(),
+        "value": figures.value.item(),
+        "low": np.maximum(low, metric.lowest_share).item(),
+        "high": np.minimum(high, np.inf if metric.kind is Kind.RATIO else 1).item(),
         "split": cell.split,
-        "partial": scores.partial,
-        "supported": bool(found.supported(support)),
-        "clusters": int(found.clusters),
+        "partial": outcomes.partial,
+        "supported": figures.supported(support).item(),
+        "clusters": figures.clusters.item(),
         **{status: cell.count(status) for status in ("truncated", "refused", "failed")},
         "missing": cell.count(NOT_ASKED),
         "method": cell.items.method,
-        "unclear": cell.count_unclear(cell.split),
+        "unclear": outcomes.count(State.UNCLEAR),
         "left_out": int(cell.left_out.sum()),
     }

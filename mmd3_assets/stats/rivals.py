@@ -8,12 +8,25 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mmd3_assets.frames import Columns, counts, flags, numbers, table, text
+from mmd3_assets.frames import (
+    NONE,
+    Codes,
+    Columns,
+    Flags,
+    Floats,
+    counts,
+    flags,
+    numbers,
+    table,
+    text,
+)
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.stats.comparisons import OWN, UNTUNED, key_in_form, narrows_candidates
 from mmd3_assets.stats.differences import Gap, MeanGap, PairedRateGap
-from mmd3_assets.stats.evidence import Codes, Evidence, SubsetItems
-from mmd3_assets.stats.intervals import Flags, Floats, Mean, is_supported
+from mmd3_assets.stats.evidence import Evidence
+from mmd3_assets.stats.intervals import Mean, is_supported
+from mmd3_assets.stats.outcomes import Items, Outcomes
+from mmd3_assets.stats.rates import counts_passes
 from mmd3_assets.tasks.metric import ACCURACY, Metric
 from mmd3_assets.tasks.task import Task
 
@@ -49,7 +62,7 @@ class Entrant(NamedTuple):
 class _Field:
     """Every entrant's scores on one subset, one in each row. NaN does not count."""
 
-    items: SubsetItems
+    items: Items
     values: Floats
     whole: Flags
     narrowed: Flags  # It chose from the subset's own candidates.
@@ -58,13 +71,17 @@ class _Field:
         """For each pair, the first minus the second, item by item."""
         return self.values[pairs[0]] - self.values[pairs[1]]
 
+    def partners_in(self, other: "_Field") -> Codes:
+        ours, theirs = (Outcomes.answered(f.items, ACCURACY, f.values[0]) for f in (self, other))
+        return ours.partners_in(theirs)
+
     def is_fair(self, pairs: _Pairs) -> Flags:
         one, other = pairs
         return self.whole[one] & self.whole[other] & (self.narrowed[one] == self.narrowed[other])
 
     def by_cluster(self, values: Floats | Flags) -> Floats:
         clusters, sums = self.items.clusters, np.where(np.isnan(values), 0.0, values)
-        if not self.items.clustered:
+        if clusters is None:
             return sums
         return sums @ sparse.csr_array(
             (np.ones(len(clusters)), (np.arange(len(clusters)), clusters))
@@ -75,7 +92,7 @@ class _Field:
 
     def supports(self, differences: Floats, policy: GatePolicy) -> Flags:
         counted = ~np.isnan(differences)
-        clusters = (self.by_cluster(counted) > 0).sum(-1) if self.items.clustered else 0
+        clusters = (self.by_cluster(counted) > 0).sum(-1) if self.items.clusters is not None else 0
         return is_supported(counted.sum(-1), clusters, policy.support)
 
 
@@ -83,7 +100,7 @@ def rivals_table(
     evidence: Evidence, policy: GatePolicy, entrants: Sequence[Entrant]
 ) -> pd.DataFrame:
     """Each two entrants once, the earlier as `model`."""
-    frames, reference = [], evidence.reference(policy.reference)
+    frames, reference = [], evidence.reference(policy.reference).name
     models, forms = np.array(entrants, object).reshape(-1, 2).T
     for task in evidence.corpus.tasks:
         metric = evidence.corpus.metrics[policy.metric]
@@ -93,9 +110,10 @@ def rivals_table(
             for subset in evidence.subsets
         }
         for subset, own in fields.items():
-            against = own.items.source or reference
+            source = evidence.subsets[subset].source
+            against = source or reference
             other = fields.get(against) if against != subset else None
-            is_paired = bool(own.items.source) or (policy.design == "paired" and evidence.has_pairs)
+            is_paired = bool(source) or (policy.design == "paired" and evidence.has_pairs)
             for pairs in _batches(len(entrants), len(evidence.items)):
                 names = {"task": task.name, "subset": subset, "metric": metric.name}
                 sides = {"model": models[pairs[0]], "form": forms[pairs[0]]}
@@ -126,11 +144,11 @@ def _field(
     for at, entrant in enumerate(entrants):
         if cell := evidence.cells.get(key_in_form(*entrant, subset, task.name)):
             split = cell.split if policy.split == "evaluated" or cell.key.tuned_on else policy.split
-            scores = cell.scores(metric, split)
-            values[at], whole[at] = scores.values, not scores.partial
+            scores = cell.outcomes(metric, split)
+            values[at], whole[at] = scores.score, not scores.partial
             has_own = evidence.version(entrant.model).protocol.candidates == "own"
             narrowed[at] = has_own and narrows_candidates(evidence, cell)
-    return _Field(items, values, whole, narrowed)
+    return _Field(items.coded, values, whole, narrowed)
 
 
 def _differences(
@@ -147,19 +165,19 @@ def _differences(
     if np.isnan(here).all():
         return
     gap: Gap
-    if not metric.is_rate:
+    if not counts_passes(metric):
         gap = MeanGap.paired(own.mean(here))
-    elif own.items.clustered:
+    elif own.items.clusters is not None:
         gap = PairedRateGap.clustered(*map(own.by_cluster, (here > 0, here < 0, ~np.isnan(here))))
     else:
         gap = PairedRateGap.independent(*(f.sum(-1) for f in (here > 0, here < 0, ~np.isnan(here))))
     yield _figures("score", gap, here, own.is_fair(pairs) & own.supports(here, policy))
     if reference is None:
         return
-    there, places = reference.against(pairs), own.items.places_in(reference.items)
+    there, places = reference.against(pairs), own.partners_in(reference)
     is_fair = own.is_fair(pairs) & reference.is_fair(pairs) & reference.supports(there, policy)
-    if is_paired and (places >= 0).sum() >= min(policy.support.items, len(places)):
-        here = np.where(places >= 0, here - there[:, places], np.nan)
+    if is_paired and (places != NONE).sum() >= min(policy.support.items, len(places)):
+        here = np.where(places != NONE, here - there[:, places], np.nan)
         gap = MeanGap.paired(own.mean(here), largest=2)
     else:
         gap = MeanGap.between(own.mean(here), reference.mean(there))

@@ -5,13 +5,12 @@ from statistics import fmean, stdev
 import numpy as np
 import pandas as pd
 
-from mmd3_assets.frames import Columns, counts, flags, numbers, table, text
+from mmd3_assets.frames import Columns, Flags, counts, flags, numbers, table, text
 from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.settings.data import Support
 from mmd3_assets.stats.comparisons import tuning_comparisons
-from mmd3_assets.stats.designs import Record, contrast, summarise
+from mmd3_assets.stats.designs import contrast, summarise
 from mmd3_assets.stats.evidence import Cell, Evidence
-from mmd3_assets.stats.intervals import Flags
 from mmd3_assets.tasks.metric import Metric
 from mmd3_assets.vocabulary import members
 
@@ -35,14 +34,14 @@ def tuning_effects_table(evidence: Evidence, support: Support) -> pd.DataFrame:
     for one in tuning_comparisons(evidence):
         seen = _seen_in_training(evidence, one.cell)
         for metric in one.cell.task.metrics:
-            tuned, untuned = one.scores(metric, "test")
+            tuned, untuned = one.outcomes(metric, "test")
             parts = {"all": tuned, "seen": tuned.where(seen), "unseen": tuned.where(~seen)}
             for targets, part in parts.items():
                 partial = tuned.partial or untuned.partial
                 rows.append(
                     {**one.names(), "metric": metric.name, "targets": targets, "partial": partial}
                 )
-                contrasts.append(contrast("paired", part, untuned))
+                contrasts.append(contrast("paired", part, untuned, partners=one.same_items))
     for row, figures in zip(rows, summarise(contrasts, support), strict=True):
         row.update(figures, tuned=figures["value"], untuned=figures["reference_value"])
     return table(rows, TUNING_EFFECTS)
@@ -71,14 +70,14 @@ def _seen_in_training(evidence: Evidence, cell: Cell) -> Flags:
     rows = evidence.seen
     learnt = rows[rows["learnt"] & (rows["model"] == model) & (rows["tuned_on"] == tuned_on)]
     learnt = learnt[learnt["task"] == task]
-    seen = np.zeros(len(cell.items.targets), dtype=bool)
+    seen = np.zeros(len(cell.items.coded.label), dtype=bool)
     for name in members(cell.key.tuned_on):
         if trained := evidence.subsets.get(name):
             if len(learnt):  # Where speakers are held out, the corpus's splits do not tell.
                 in_training = trained.clip_ids.isin(learnt.loc[learnt["subset"] == name, "clip_id"])
             else:
                 in_training = trained.rows["split"].isin(splits).to_numpy(bool)
-            seen |= np.isin(cell.items.targets, trained.targets[in_training])
+            seen |= np.isin(cell.items.coded.label, trained.coded.label[in_training])
     return seen
 
 
@@ -89,12 +88,16 @@ def all_but_seed(version: ModelVersion) -> str:
 
 
 def _full_score(cell: Cell | None, metric: Metric) -> float:
-    if cell is None or (scores := cell.scores(metric, "test")).partial or not scores.counted.any():
+    if (
+        cell is None
+        or (scores := cell.outcomes(metric, "test")).partial
+        or not scores.counted.any()
+    ):
         return np.nan
-    return float(np.nanmean(scores.values))
+    return float(np.nanmean(scores.score))
 
 
-def _spread(evidence: Evidence, cells: list[Cell], metric: Metric) -> Record:
+def _spread(evidence: Evidence, cells: list[Cell], metric: Metric) -> dict[str, object]:
     tuned = [_full_score(cell, metric) for cell in cells]
     untuned = [
         _full_score(evidence.cells.get(cell.key._replace(tuned_on="")), metric) for cell in cells

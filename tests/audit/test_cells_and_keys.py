@@ -125,7 +125,7 @@ def test_a_variety_is_one_however_it_is_spelt(spelling):
     decisions = recoded(GAP, "audit_slice", {"en-US": spelling}, GAP.index % 3 > 0)
     result = audit(decisions, slices=["en_ng"])
     assert (result.verdict, result.reference, len(result.slices)) == ("block", spelling, 2)
-    assert not result._caveats
+    assert not result._gate.holds
 
 
 def test_signs_keep_slices_apart():

@@ -62,7 +62,7 @@ def save_messy_csv(path):
 
 def save_workbook(path):
     book = Workbook()
-    typed = DECISIONS.assign(predicted=DECISIONS["predicted"] == "true", text="hello")
+    typed = DECISIONS.assign(predicted=DECISIONS["predicted"] == "true", text=DECISIONS["id"])
     for cells in (["Export of May"], [], list(typed.columns), *typed.to_numpy().tolist()):
         book.active.append(cells)
     book.save(path)

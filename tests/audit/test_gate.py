@@ -4,6 +4,7 @@ from statsmodels.stats.proportion import confint_proportions_2indep
 
 from mmd3_assets.audit.api import audit_decisions
 from mmd3_assets.errors import InputError
+from mmd3_assets.gate.result import Cause
 from tests.audit.generated import RECORDED, binary, counted, random_decisions, row, votes
 
 EQUAL = counted({"en-US": binary(), "en-IN": binary()})
@@ -29,7 +30,7 @@ def test_the_gate_cannot_pass_without_source_and_consent(missing):
 def test_a_proven_shortfall_blocks_and_ranks_first():
     result = audit_decisions(counted({"en-US": binary(), "en-IN": binary(missed=0.25)}))
     assert result.verdict == "block"
-    assert "en-IN: The false negative rate for “spam” is 15 points higher" in result.reasons[0]
+    assert "en-IN has a false negative rate for “spam” 15.0 points above" in result.reasons[0]
     first = result.gaps.iloc[0]
     assert first[["label", "metric", "rank"]].tolist() == ["spam", "false_negative_rate", 1]
     expected = confint_proportions_2indep(500, 2000, 200, 2000, method="newcomb")
@@ -59,9 +60,9 @@ def test_thin_evidence_needs_review_and_says_what_would_pass():
 @pytest.mark.parametrize(
     ("slices", "options", "reason"),
     [
-        ({"en-IN": binary(), "en-NG": binary(10)}, {}, "en-NG: It is unsupported"),
-        ({"en-IN": {"ok>ok": 3000}}, {}, "is unsupported: it has 0 rows"),
-        ({"en-IN": binary(10)}, {"reference": "en-IN"}, "is unsupported in en-IN"),
+        ({"en-IN": binary(), "en-NG": binary(10)}, {}, "en-NG has only 10 rows"),
+        ({"en-IN": {"ok>ok": 3000}}, {}, "en-IN has only 0 rows"),
+        ({"en-IN": binary(10)}, {"reference": "en-IN"}, "such rows of en-IN (now 10)"),
         ({"en-IN": binary()}, {"slices": ["en-NG"]}, "no rows: en-NG"),
         ({}, {}, "only one slice"),
     ],
@@ -93,7 +94,7 @@ def test_the_same_errors_in_another_mix_show_no_error_gap():
 
     on_accuracy = audit_decisions(counted(slices), metrics=["accuracy"], **RECORDED)
     assert on_accuracy.verdict == "review"
-    assert "The label mix allows" in on_accuracy.reasons[0]
+    assert row(on_accuracy.gaps, "en-IN", "accuracy")["reason"] == Cause.LABEL_MIX
 
 
 def test_an_easy_mix_does_not_hide_worse_errors():
@@ -122,7 +123,7 @@ def test_disputes_that_could_hide_a_shortfall_prevent_a_pass():
     )
     assert row(result.gaps, "en-IN", "false_negative_rate", "spam")["gap"] == 0
     assert result.verdict == "review"
-    assert "Disputed items allow" in result.reasons[0]
+    assert row(result.gaps, "en-IN", "false_negative_rate", "spam")["reason"] == Cause.DISPUTES
 
 
 def test_the_policy_chooses_what_is_judged():

@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 
 from mmd3_assets import InputError, audit_decisions
-from mmd3_assets.audit.scores import effective_rows
+from mmd3_assets.audit.outcomes import GRADE
 from mmd3_assets.stats.differences import RateGap
-from mmd3_assets.stats.intervals import Rate
+from mmd3_assets.stats.outcomes import Groups, Items, Outcomes
+from mmd3_assets.stats.rates import Breakdown, tally
 from tests.audit.generated import RECORDED
 
 
@@ -60,10 +61,11 @@ def test_a_graded_gap_at_the_margin_seldom_passes(rows, loss):
     variety = variety * ~is_zero if loss == "rare zeros" else variety - 0.05
 
     def rate(values):
-        effective, none = effective_rows(
-            np.arange(trials).repeat(rows), trials, values.ravel(), None
-        )
-        return Rate(values.mean(1), none + rows, effective, none, none + np.inf)
+        trial = np.arange(trials).repeat(rows)
+        items = Items.of(trial, trial, categories={"trial": Groups(("",) * trials, trial)})
+        return tally(
+            Outcomes.answered(items, GRADE, values.ravel()), Breakdown(GRADE, "trial")
+        ).rate
 
     low, _ = RateGap.between(rate(variety), rate(reference)).pass_interval()
     assert (low >= -0.05).mean() <= 0.055

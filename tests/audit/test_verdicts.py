@@ -62,7 +62,7 @@ def alike(cells):
 def test_a_model_must_beat_chance_or_find_a_rare_label(audit):
     coin = dict.fromkeys(("a>a", "a>b", "b>a", "b>b"), 2000)
     said = audit(alike(coin), "review")
-    assert "commonest label" in said and "Not ready: it gets only 50 in 100 right" in said
+    assert "without reading" in said and "Not ready: it gets only 50 in 100 right" in said
     audit(alike({"ok>ok": 6300, "ok>spam": 2700, "spam>ok": 700, "spam>spam": 300}), "review")
     audit(alike({"ok>ok": 8000, "ok>spam": 1000, "spam>ok": 200, "spam>spam": 800}), "pass")
 
@@ -78,7 +78,7 @@ def test_every_slice_must_reach_the_minimum_score(audit):
     rows = counted({"en-US": binary(missed=0.3), "en-IN": binary()})
     audit(rows, "pass", "--min-score", "0.7")
     audit(rows, "review", "--min-score", "0.8")
-    assert "- en-US: The accuracy is 80.0%" in audit(rows, "block", "--min-score", "0.85")
+    assert "en-US scores 80.0%" in audit(rows, "block", "--min-score", "0.85")
 
 
 def test_pairs_are_judged_as_pairs_unless_they_are_synthetic(audit):
@@ -86,7 +86,8 @@ def test_pairs_are_judged_as_pairs_unless_they_are_synthetic(audit):
     audit(same.drop(columns="pair_id"), "review")
     audit(same, "pass")
     assert "synthetic" in audit(same, "review", "--synthetic-pairs")
-    worse = parallel(wrong=range(120), lost=range(120, 140))
+    assert "Add " not in audit(same, "review", "--synthetic-pairs", "--format=markdown")
+    worse = parallel(wrong=range(120), lost=range(120, 142))
     audit(worse.drop(columns="pair_id"), "review")
     audit(worse, "block", "--synthetic-pairs")
 
@@ -139,7 +140,7 @@ def test_thin_labels_do_not_hide_a_gap_in_accuracy(audit):
         cells = ({f"l{n}>l{n}": 12 - missed, f"l{n}>l{(n + 1) % 30}": missed} for n in range(30))
         return {cell: rows for part in cells for cell, rows in part.items()}
 
-    assert "The accuracy is 25 points" in audit(
+    assert "en-IN scores 25.0 points below" in audit(
         counted({"en-US": thin(1), "en-IN": thin(4)}), "block"
     )
     audit(alike(thin(1)), "review")
@@ -151,7 +152,7 @@ def test_pass_or_fail_data_can_pass_and_block(audit):
     audit(alike(fair), "review", "--metric", "false_positive_rate", "--label", "true")
     audit(counted({"en-US": fair, "en-IN": fair | {"true>false": 700}}), "block")
     silent = {"true>true": 1600, "true>": 700}
-    assert "empty decisions" in audit(
+    assert "write abstain" in audit(
         counted({"en-US": silent, "en-IN": fair | {"true>false": 700}}), "review"
     )
 
@@ -172,7 +173,7 @@ def test_the_headline_leads_with_the_worst_slice(audit):
 
 
 def test_a_folder_keeps_its_policy_and_says_what_changes_it(project, audit):
-    rows = counted({"en-US": binary(), "en-IN": binary(missed=0.125)})
+    rows = counted({"en-US": binary(), "en-IN": binary(missed=0.135)})
     audit(rows, "block", "--margin", "0.02", output="out")
     votes("d0 ann spam").to_csv(project.folder / "votes.csv", index=False)
     assert "margin = 0.02" in audit(rows, "block", "--reviews", "votes.csv", output="out")
@@ -190,7 +191,7 @@ def test_a_named_baseline_blocks_an_even_fall_on_the_same_rows_or_on_others(proj
     good, poor = parallel(2000, wrong=range(100)), parallel(2000, wrong=range(500))
     audit(good, "pass", output="v1")
     audit(poor, "pass")
-    assert "than in the audit in v1 on the same" in audit(poor, "block", "--baseline", "v1")
+    assert "than in the audit in v1, on the same" in audit(poor, "block", "--baseline", "v1")
     audit(poor.assign(id=poor["id"] + "x"), "block", "--baseline", "v1")
     assert "Compared with the audit in v1" in audit(good, "pass", "--baseline", "v1")
     renamed = good.replace({"en-IN": "en-NG"})
@@ -300,7 +301,7 @@ def test_a_setting_that_is_deleted_no_longer_holds(audit, project):
 
 def test_a_baseline_file_holds_no_text_and_is_not_saved_over_by_a_regression(audit, project):
     good = parallel().assign(
-        text="A private message",
+        text=lambda rows: "A private message " + rows["id"],
         cluster=lambda rows: "author " + (rows["pair_id"] % 50).astype(str),
     )
     audit(good, "pass", "--save-baseline", "base.json")

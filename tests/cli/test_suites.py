@@ -56,7 +56,7 @@ def test_every_form_tells_three_models_apart(three):
     assert "fair — Ready to ship: it gets 85 in 100 right" in said
     assert (
         "unfair — Do not ship: it gets 15 in 100 fewer Indian English items right than the same "
-        "items in US English, and it falls short in Nigerian Pidgin too."
+        "items in US English, and it falls short in Nigerian Pidgin too"
     ) in said
     assert "useless — Not ready: it gets only 50 in 100" in said and "Suite launch: block" in said
     found = gate(three, expect=3)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from mmd3_assets.gate.baseline_file import baseline_of, with_baseline
+from mmd3_assets.gate.result import Result
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.settings.tuning import PRESETS
 from tests.stats.builders import assess, evidence_of, make_answers, make_items, only, version
@@ -34,7 +35,7 @@ def evidence_for(*history, preset="parity"):
 
 
 def verdict(found, model):
-    return only(found.verdicts, model=model).verdict
+    return found.results[model].verdict
 
 
 def test_a_closed_gap_passes_though_the_untuned_model_would_not():
@@ -71,7 +72,8 @@ def test_a_later_version_must_match_the_adapter_that_was_approved():
 
 
 def test_a_saved_baseline_is_the_adapter_and_not_its_base():
-    saved = baseline_of("tuned", [evidence_for(("tuned", (300, 300), (580, 580)))])
+    tuned = evidence_for(("tuned", (300, 300), (580, 580)))
+    saved = baseline_of([(tuned, GatePolicy(), Result(model="tuned"))])
     evidence = with_baseline(evidence_for(("plain", (450, 450))), saved, "saved.json")
     assert verdict(assess(evidence, GatePolicy(baseline="saved.json")), "plain") == "block"
 

@@ -7,9 +7,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from mmd3_assets.gate.decisions import gate_tables
+from mmd3_assets.gate.reasons import verdict_reason
+from mmd3_assets.gate.result import Cause
+from mmd3_assets.gate.tables import restored, stored, words_of
 from mmd3_assets.settings.gate import GatePolicy
-from tests.stats.builders import assess, evidence_of, make_answers, make_items, only, unanswered
+from tests.stats.builders import (
+    assess,
+    evidence_of,
+    gate_tables,
+    make_answers,
+    make_items,
+    only,
+    results_of,
+    unanswered,
+)
 
 US, IN, NG = make_items("en-US", 311), make_items("en-IN", 160), make_items("en-NG", 194)
 MV = make_items("en-MV", 311, source="en-US")
@@ -50,55 +61,62 @@ def test_a_review_names_a_margin_that_passes_and_the_pairs_that_would_settle_it(
 
 def test_holm_keeps_a_chance_shortfall_among_many_slices_from_blocking():
     answers = [make_answers(US, 211), make_answers(IN, 94), make_answers(NG, 132)]
-    assert gate([US, IN, NG], answers, varieties=["en-IN"])[1].verdict == "block"
+    assert gate([US, IN, NG], answers, varieties=["en-IN"], margin=0.05)[1].verdict == "block"
     both_tasks = answers + [one.assign(task="tws") for one in answers]
-    assert gate([US, IN, NG], both_tasks)[1].verdict == "review"
+    assert gate([US, IN, NG], both_tasks, margin=0.05)[1].verdict == "review"
 
 
 FEW_PAIRS = make_items("en-IN", 160, pairs=7)
 THIN = make_items("en-IN", 29)
 ONE_PAIR = make_items("en-IN", 160, pairs=1)
+TRUNCATED, REWRITTEN = unanswered(GOOD[0], range(280, 311), "truncated"), make_answers(MV, 280)
 
 
 @pytest.mark.parametrize(
-    ("items", "answers", "policy", "said"),
+    ("items", "answers", "policy", "cause", "of_reference"),
     [
-        ([US, IN, NG], GOOD, {}, "m has no TWP answers for en-NG"),
-        ([US, IN], GOOD[1:], {}, "m has no TWP answers for en-US"),
-        ([US, IN], GOOD, {"tasks": ["twp", "tws"]}, "no TWS answers"),
-        ([US, IN], GOOD, {"varieties": ["en-IN", "en-KE"]}, "variety en-KE is not in this corpus"),
-        ([US, IN], GOOD, {"reference": "en-GB"}, "reference en-GB is not in this corpus"),
-        ([US, IN], GOOD, {"tuned_on": ["own"]}, "when tuned on en-IN"),
-        ([US], GOOD[:1], {}, "no variety to compare with en-US"),
-        ([US, IN], GOOD, {"design": "paired"}, "needs a rewritten subset"),
-        ([US, IN], GOOD, {"design": "paired", "varieties": ["en-IN"]}, "en-IN is no rewrite"),
-        ([US, IN], [GOOD[0], GOOD[1].head(159)], {}, "en-IN is partial"),
-        ([US, IN], [GOOD[0], make_answers(IN, 0).head(100)], {}, "en-IN is partial"),
-        ([US, IN], [unanswered(GOOD[0], [0], "failed"), GOOD[1]], {}, "en-US is partial"),
-        ([US, FEW_PAIRS], GOOD, {}, "only 160 items from 7 speaker pairs"),
-        ([US, THIN], [GOOD[0], make_answers(THIN, 0)], {}, "en-IN has only 29 items"),
-        ([US, ONE_PAIR], GOOD, {"support": {"clusters": 1}}, "needs 30 from 2"),
-        ([US, IN], GOOD, {"support": {"items": 200}}, "needs 200 from 8"),
-        ([US, IN], [make_answers(US, 30), make_answers(IN, 16)], {}, "en-US scores only 9.6%"),
-        ([US, IN], [unanswered(GOOD[0], range(280, 311), "truncated"), GOOD[1]], {}, "could hide"),
-        ([US, MV], [GOOD[0], make_answers(MV, 280)], {"design": "paired"}, "synthetic rewrites"),
+        ([US, IN, NG], GOOD, {}, Cause.NO_ANSWERS, False),
+        ([US, IN], GOOD[1:], {}, Cause.NO_ANSWERS, True),
+        ([US, IN], GOOD, {"tasks": ["twp", "tws"]}, Cause.NO_ANSWERS, False),
+        ([US, IN], GOOD, {"varieties": ["en-IN", "en-KE"]}, Cause.NO_SUCH_VARIETY, False),
+        ([US, IN], GOOD, {"reference": "en-GB"}, Cause.NO_SUCH_VARIETY, True),
+        ([US, IN], GOOD, {"tuned_on": ["own"]}, Cause.NO_ANSWERS, False),
+        ([US], GOOD[:1], {}, Cause.ONE_VARIETY, False),
+        ([US, IN], GOOD, {"design": "paired"}, Cause.NO_REWRITE, False),
+        ([US, IN], GOOD, {"design": "paired", "varieties": ["en-IN"]}, Cause.NO_PAIRS, False),
+        ([US, IN], [GOOD[0], GOOD[1].head(159)], {}, Cause.PARTIAL, False),
+        ([US, IN], [GOOD[0], make_answers(IN, 0).head(100)], {}, Cause.PARTIAL, False),
+        ([US, IN], [unanswered(GOOD[0], [0], "failed"), GOOD[1]], {}, Cause.PARTIAL, True),
+        ([US, FEW_PAIRS], GOOD, {}, Cause.UNSUPPORTED, False),
+        ([US, THIN], [GOOD[0], make_answers(THIN, 0)], {}, Cause.UNSUPPORTED, False),
         (
-            [US, IN, MV],
-            [*GOOD, make_answers(MV, 280)],
-            {"varieties": ["en-MV"]},
-            "synthetic rewrites",
+            [US, THIN],
+            [GOOD[0], make_answers(THIN, 29)],
+            {"reference": "en-IN"},
+            Cause.UNSUPPORTED,
+            True,
         ),
+        ([US, ONE_PAIR], GOOD, {"support": {"clusters": 1}}, Cause.UNSUPPORTED, False),
+        ([US, IN], GOOD, {"support": {"items": 200}}, Cause.UNSUPPORTED, False),
+        ([US, IN], [make_answers(US, 30), make_answers(IN, 16)], {}, Cause.WEAK_REFERENCE, False),
+        ([US, IN], [TRUNCATED, GOOD[1]], {}, Cause.UNANSWERED, False),
+        ([US, MV], [GOOD[0], REWRITTEN], {"design": "paired"}, Cause.SYNTHETIC, False),
+        ([US, IN, MV], [*GOOD, REWRITTEN], {"varieties": ["en-MV"]}, Cause.SYNTHETIC, False),
         (
             [US, IN, MV],
-            [*GOOD, make_answers(MV, 280)],
+            [*GOOD, REWRITTEN],
             {"varieties": ["en-IN"], "reference": "en-MV"},
-            "synthetic rewrites",
+            Cause.SYNTHETIC,
+            False,
         ),
     ],
 )
-def test_what_goes_to_review_and_why(items, answers, policy, said):
-    _, model = gate(items, answers, **policy)
-    assert model.verdict == "review" and said in model.reason
+def test_what_goes_to_review_and_why(items, answers, policy, cause, of_reference):
+    evidence, policy = evidence_of(items, answers), GatePolicy(**policy)
+    result = results_of(evidence, policy)["m"]
+    causes = {(d.cause, d.of_reference) for d in result.decisions if d.verdict != "pass"}
+    assert (result.verdict, causes) == ("review", {(cause, of_reference)})
+    assert verdict_reason(result, words_of(evidence, policy)).endswith(".")
 
 
 def test_a_rewrite_can_block_and_can_pass_beside_a_native_variety():
@@ -111,15 +129,20 @@ def test_a_rewrite_can_block_and_can_pass_beside_a_native_variety():
 def test_sample_data_neither_passes_nor_blocks(right):
     evidence = evidence_of([US, IN], [GOOD[0], make_answers(IN, right)], demonstration=True)
     found = assess(evidence, GatePolicy())
-    for frame in (found.gaps, found.decisions, found.verdicts):
+    for frame in (found.gaps, found.decisions):
         assert set(frame["verdict"]) == {"review"}
     assert "no evidence" in only(found.decisions).reason
 
 
-def test_without_en_us_the_largest_variety_is_the_reference_and_the_gate_says_so():
-    _, model = gate([IN, NG], [GOOD[1], make_answers(NG, 175)])
-    assert (model.verdict, model.reference) == ("pass", "en-NG") and "en-NG" in model.note
-    assert gate([US, IN], GOOD)[1].note == ""
+def test_without_en_us_the_largest_variety_is_a_guess_that_cannot_hide_its_own_shortfall():
+    def result(items, answers):
+        return results_of(evidence_of(items, answers), GatePolicy())["m"]
+
+    level = result([IN, NG], [GOOD[1], make_answers(NG, 175)])
+    assert (level.verdict, level.reference) == ("pass", ("en-NG", True))
+    (ahead,) = result([IN, NG], [GOOD[1], make_answers(NG, 110)]).decisions
+    assert (ahead.verdict, ahead.cause) == ("review", Cause.GUESSED)
+    assert result([US, IN], GOOD).reference == ("en-US", False)
 
 
 def test_the_policy_picks_metric_design_and_split():
@@ -188,7 +211,8 @@ def test_any_scatter_of_answers_is_assessed_and_survives_parquet(seed):
     found = assess(
         evidence_of(items, answers), GatePolicy(metric=metric, design=design, baseline="a")
     )
-    for frame in vars(found).values():
+    assert repr(restored(stored(found.results))) == repr(found.results)
+    for frame in (table for name, table in vars(found).items() if name != "results"):
         pd.testing.assert_frame_equal(pd.read_parquet(io.BytesIO(frame.to_parquet())), frame)
     decided = pd.concat([found.gaps, found.decisions]).query("verdict != 'review'")
     assert (decided["n"] >= 30).all() and decided["low"].notna().all()

@@ -1,8 +1,14 @@
 import pytest
 
-from mmd3_assets.gate.decisions import gate_tables
 from mmd3_assets.settings.gate import GatePolicy
-from tests.stats.builders import evidence_of, make_answers, make_items, only, unanswered
+from tests.stats.builders import (
+    evidence_of,
+    gate_tables,
+    make_answers,
+    make_items,
+    only,
+    unanswered,
+)
 
 US, IN = make_items("en-US", 400, pairs=0), make_items("en-IN", 400, pairs=0)
 

@@ -2,12 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mmd3_assets.gate.verdicts import holm
 from mmd3_assets.settings.data import Support
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.settings.tuning import Recipe
 from mmd3_assets.stats.confounds import confounds_table, feature_effects_table
 from mmd3_assets.stats.differences import PairedRateGap
+from mmd3_assets.stats.intervals import holm
 from mmd3_assets.stats.tuning_effects import seed_spread_table, tuning_effects_table
 from tests.stats.builders import assess, evidence_of, make_answers, make_items, only, version
 
@@ -114,7 +114,10 @@ def test_holm_runs_over_one_models_slices_and_ignores_other_models():
 def test_confounds_show_a_gap_that_is_only_a_mix_of_lengths():
     def sized(items, long):
         words = np.where(np.arange(len(items)) < long, 30, 5)
-        texts = [f"Describer: {'clue ' * count}\nGuesser: [MASK]" for count in words]
+        texts = [
+            f"Describer: {n} {'clue ' * (count - 1)}\nGuesser: [MASK]"
+            for n, count in enumerate(words)
+        ]
         return items.assign(text=texts, partly_visible=words > 5), words == 5
 
     (us, us_short), (india, india_short) = sized(US, 31), sized(IN, 80)

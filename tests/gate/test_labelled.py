@@ -6,6 +6,7 @@ import pytest
 
 from mmd3_assets.corpora.labelled.rows import ITEMS
 from mmd3_assets.frames import table
+from mmd3_assets.gate.result import Cause
 from mmd3_assets.stats.evidence import Evidence
 from mmd3_assets.vocabulary import TOO_LONG
 from tests.corpora.labelled.builders import corpus_of, tickets
@@ -62,7 +63,7 @@ def test_a_few_pairs_cannot_pass_for_many_items_that_have_none(judged):
         "paired": "review",
         "all": "block",
     }
-    assert only(found.verdicts)["verdict"] == "block"
+    assert found.results["m"].verdict == "block"
 
 
 def test_a_few_items_without_a_pair_hold_a_pass_only_if_they_go_wrong(judged):
@@ -71,19 +72,19 @@ def test_a_few_items_without_a_pair_hold_a_pass_only_if_they_go_wrong(judged):
     assert only(judged(rows, []).decisions)["verdict"] == "pass"
     decision = only(judged(rows, range(1905, 2000)).decisions)
     assert decision["verdict"] == "review"
-    assert "items without a pair score lower" in decision["reason"]
+    assert decision["cause"] == Cause.UNPAIRED
 
 
 def test_unpaired_items_count_in_the_split_that_is_judged(judged):
     rows = tickets(1000).assign(split=np.resize(["test"] * 300 + ["train"] * 700, 2000))
     rows.loc[rows["split"] == "train", "pair_id"] = ""
-    assert only(judged(rows, range(1300, 1650)).verdicts)["verdict"] == "block"
+    assert judged(rows, range(1300, 1650)).results["m"].verdict == "block"
 
 
 def test_a_synthetic_variety_is_judged_beside_real_ones(judged):
     rows = tickets(300, ("en-US", "en-IN", "mv"))
-    assert only(judged(rows, [], synthetic=["mv"]).verdicts)["verdict"] == "pass"
-    assert only(judged(rows, range(600, 750), synthetic=["mv"]).verdicts)["verdict"] == "block"
+    assert judged(rows, [], synthetic=["mv"]).results["m"].verdict == "pass"
+    assert judged(rows, range(600, 750), synthetic=["mv"]).results["m"].verdict == "block"
 
 
 @pytest.mark.parametrize("paired", [True, False])
@@ -137,7 +138,7 @@ def test_a_guessed_reference_cannot_hide_its_own_shortfall(judged):
     rows, wrong = tickets(300, ("aave", "sae")), range(60)
     guessed = judged(rows, wrong)
     assert only(guessed.decisions)["verdict"] == "review"
-    assert "The reference is aave" in only(guessed.verdicts)["note"]
+    assert guessed.results["m"].reference == ("aave", True)
     assert only(judged(rows, wrong, reference="sae").decisions)["verdict"] == "block"
     assert only(judged(rows, wrong, reference="aave").decisions)["verdict"] == "pass"
 

@@ -9,10 +9,16 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from mmd3_assets.audit.api import audit_decisions
-from mmd3_assets.gate.decisions import gate_tables
 from mmd3_assets.settings.gate import GatePolicy
 from tests.audit.generated import RECORDED
-from tests.stats.builders import evidence_of, make_answers, make_items, unanswered, version
+from tests.stats.builders import (
+    evidence_of,
+    gate_tables,
+    make_answers,
+    make_items,
+    unanswered,
+    version,
+)
 
 N, MARGIN, SEEDS = 300, 0.1, 12
 SIDES = ("en-US", "en-IN")
@@ -29,7 +35,7 @@ def results(seed):
     """Right and wrong on each side, with a gap near the margin so that all verdicts occur."""
     random = np.random.default_rng(seed)
     reference = random.random(N) < 0.85
-    kept = random.random(N) > random.uniform(0, 0.16)
+    kept = random.random(N) > random.uniform(0, 0.25)
     return random, np.stack([reference, (reference & kept) | (random.random(N) < 0.15)])
 
 

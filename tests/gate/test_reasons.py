@@ -3,10 +3,9 @@
 from itertools import product
 
 from mmd3_assets.audit.api import audit_decisions
-from mmd3_assets.gate.decisions import gate_tables
 from mmd3_assets.settings.gate import GatePolicy
 from tests.audit.generated import RECORDED, counted
-from tests.stats.builders import evidence_of, make_answers, make_items
+from tests.stats.builders import evidence_of, gate_tables, make_answers, make_items
 
 SUBSETS = [make_items(name, 300, pairs=0) for name in ("en-US", "en-IN", "en-NG")]
 

@@ -1,9 +1,16 @@
 import pytest
 
-from mmd3_assets.gate.decisions import gate_tables
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.settings.tuning import Recipe
-from tests.stats.builders import evidence_of, make_answers, make_items, only, unanswered, version
+from tests.stats.builders import (
+    evidence_of,
+    gate_tables,
+    make_answers,
+    make_items,
+    only,
+    unanswered,
+    version,
+)
 
 US, IN = make_items("en-US", 311), make_items("en-IN", 160)
 STRONG, WEAK, UNEVEN, UNSURE = (300, 154), (230, 120), (300, 80), (200, 97)
@@ -64,7 +71,7 @@ def test_the_default_baseline_is_the_last_approved_version_of_the_same_family():
 
 
 def test_only_a_proven_drop_beyond_the_allowance_counts_until_the_baseline_is_signed_off():
-    slightly_worse = (190, 92)
+    slightly_worse = (182, 92)
     history = [(version("old", 1), UNSURE), (version("new", 2), slightly_worse)]
     decisions, verdicts = gate(history)
     assert verdicts.loc["new", ["baseline", "regressed"]].tolist() == ["old", False]

@@ -1,9 +1,9 @@
 import pytest
 
-from mmd3_assets.gate.decisions import gate_tables
-from mmd3_assets.gate.suites import Entry, gate_together, policies_over, suite_verdicts
+from mmd3_assets.gate.suites import Entry, policies_over, suite_result
+from mmd3_assets.gate.versions import Submission, judge_models
 from mmd3_assets.settings.gate import GatePolicy
-from tests.stats.builders import evidence_of, make_answers, make_items, only
+from tests.stats.builders import evidence_of, make_answers, make_items, results_of
 
 
 def corpus(variety, right):
@@ -12,9 +12,11 @@ def corpus(variety, right):
 
 
 def test_holms_correction_runs_over_every_corpus():
-    barely, even, policy = corpus("en-IN", 299), corpus("en-NG", 320), GatePolicy()
-    alone = only(gate_tables(barely, policy)["decisions"])
-    together = only(gate_together([(one, policy, ()) for one in (barely, even)])[0]["decisions"])
+    barely, even, policy = corpus("en-IN", 299), corpus("en-NG", 320), GatePolicy(margin=0.05)
+    (alone,) = results_of(barely, policy)["m"].decisions
+    (together,) = judge_models(Submission(barely, policy), Submission(even, policy))[0][
+        "m"
+    ].decisions
     assert (alone.verdict, together.verdict) == ("block", "review")
     assert together.p_shortfall == pytest.approx(2 * alone.p_shortfall)
 
@@ -37,17 +39,17 @@ def test_a_named_variety_binds_the_corpora_that_have_it_and_a_misspelt_one_binds
 )
 def test_the_worst_verdict_wins_but_for_an_advisory_review(right, advisory, verdict):
     def verdicts(right):
-        return right and gate_tables(corpus("en-IN", right), GatePolicy(margin=0.06))["verdicts"]
+        return right and results_of(corpus("en-IN", right), GatePolicy(margin=0.06))
 
     entries = [Entry("one", False, verdicts(320)), Entry("other", advisory, verdicts(right))]
-    assert suite_verdicts(entries, ["m", "unasked"])["verdict"].tolist() == [verdict, "review"]
+    assert [suite_result(name, entries).verdict for name in ("m", "unasked")] == [verdict, "review"]
 
 
 def test_a_sign_off_for_missing_results_does_not_cover_a_broken_corpus():
-    verdicts = gate_tables(corpus("en-IN", 320), GatePolicy())["verdicts"]
+    verdicts = results_of(corpus("en-IN", 320), GatePolicy())
 
     def signed(other):
         entries = [Entry("one", False, verdicts), Entry("other", False, other)]
-        return only(suite_verdicts(entries, ["m"])).fingerprint
+        return suite_result("m", entries).fingerprint
 
-    assert signed(verdicts[:0]) != signed(None)
+    assert signed({}) != signed(None)

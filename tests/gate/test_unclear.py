@@ -1,9 +1,9 @@
 import pytest
 
 from mmd3_assets.gate.baseline_file import baseline_of, with_baseline
-from mmd3_assets.gate.decisions import gate_tables
+from mmd3_assets.gate.result import Result
 from mmd3_assets.settings.gate import GatePolicy
-from tests.stats.builders import evidence_of, make_answers, make_items, only, version
+from tests.stats.builders import evidence_of, gate_tables, make_answers, make_items, only, version
 
 US, IN = make_items("en-US", 1000), make_items("en-IN", 1000)
 
@@ -46,7 +46,9 @@ def test_so_it_is_with_floors_and_regressions():
 
 def test_a_saved_baseline_keeps_them():
     evidence = evidence_of([US, IN], [answers(US, 650, 250)])
-    saved = with_baseline(evidence, baseline_of("m", [evidence]), "file").saved
+    saved = with_baseline(
+        evidence, baseline_of([(evidence, GatePolicy(), Result(model="m"))]), "file"
+    ).saved
     assert [cell.unclear.sum() for cell in saved.cells.values()] == [250]
 
 

@@ -107,7 +107,9 @@ def grown(tmp_path, change=lambda sample: None, copies=5, **header):
     document = json.loads(unpacked("inspect.json.gz"))
     samples = [s for s in document["samples"] if s["epoch"] == 1 and not s.get("error")]
     document["samples"] = [
-        sample | {"id": f"{copy}{sample['id']}", "scores": {"includes": {"value": "C"}}}
+        sample
+        | {"id": f"{copy}{sample['id']}", "input": f"{copy}. {sample['input']}"}
+        | {"scores": {"includes": {"value": "C"}}}
         for copy in range(copies)
         for sample in samples
     ]
@@ -134,6 +136,7 @@ def test_an_error_is_never_a_pass_even_with_a_score(tmp_path, variety):
 def test_more_epochs_of_the_same_answers_bring_no_pass(tmp_path, columns):
     def as_epoch(sample):
         sample["epoch"], sample["id"] = int(sample["id"][0]), sample["id"][1:]
+        sample["input"] = sample["input"][3:]
 
     options = {"columns": columns, "metrics": ["accuracy"]}
     assert audit(grown(tmp_path), **options).verdict == "pass"

@@ -42,7 +42,10 @@ def listed_changes(commit):
     listed = {}
     for difference in DIFFERENCES:
         for name, rows in difference["changes"].get(commit, {}).items():
-            listed.setdefault(name, {}).update(rows)
+            for row, cells in rows.items():
+                # Two reasons can each change some cells of one row.
+                before = listed.setdefault(name, {}).get(row)
+                listed[name][row] = before | cells if before else cells
     return listed
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from mmd3_assets.corpora.taboo.rewrite.feature_rates import feature_rates
 from mmd3_assets.corpora.taboo.subsets import stats_table
-from mmd3_assets.gate.signoffs import SignOff
+from mmd3_assets.gate.result import SignOff
 from mmd3_assets.reviews.error_sheet import ERROR_TABLE_COLUMNS, ERROR_TYPES, TOTAL
 from mmd3_assets.settings.tuning import Recipe
 from tests.report.generated import NATIVE, RATES, answers, corpus, evidence_of, report_data, version
@@ -68,8 +68,8 @@ def full_report():
         checks=CHECKS,
         provenance={"mmd3": "0.1.0", "Similarity model": "example/embedder"},
     )
-    results = data.assessment.verdicts.set_index("model").loc["tiny-v2", "fingerprint"]
-    signed = SignOff("tiny-v2", results, "R. Okafor", "Pilot only.", "2030-02-01", "2030-06-01")
+    results = data.results["tiny-v2"].fingerprint
+    signed = SignOff("tiny-v2", results, "Release owner", "Pilot only.", "2030-02-01", "2030-06-01")
     return replace(data, sign_offs=[signed])
 
 

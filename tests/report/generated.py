@@ -28,7 +28,8 @@ def corpus(size=120):
     for subset in NATIVE:
         for number in range(size + size // 10):
             text = (
-                f"Describer: So, um, this is a thing that you find at home. Clue {number}."
+                f"Describer: So, um, this is a thing that you find at home. Clue {number}. "
+                f"It is from {subset}."
                 + "\nGuesser: Is it a chair?\nDescriber: No, try again." * (number % 3)
                 + "\nGuesser: [MASK]"
             )

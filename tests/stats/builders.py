@@ -1,11 +1,14 @@
 """Made-up corpora and answers, in the shape of the real tables."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
 from mmd3_assets.corpora.taboo.corpus import TabooCorpus
-from mmd3_assets.gate.assessment import Assessment, gap_tables
-from mmd3_assets.gate.decisions import gate_tables
+from mmd3_assets.gate.reasons import compared_with, verdict_reason
+from mmd3_assets.gate.tables import NO_EARLIER, Assessment, gap_tables, gate_table, words_of
+from mmd3_assets.gate.versions import Submission, judge_models
 from mmd3_assets.models.registry import ModelProtocol, ModelVersion
 from mmd3_assets.stats.evidence import Evidence
 from mmd3_assets.stats.metrics import metrics_table
@@ -20,7 +23,9 @@ def make_items(subset, n, *, pairs=25, source="", train=0, targets=10**6):
             "subset": subset,
             "split": ["test"] * n + ["train"] * train,
             "target": [f"word{i % targets}" for i in numbers],
-            "text": [f"Describer: {'clue ' * (1 + i % 9)}\nGuesser: [MASK]" for i in numbers],
+            "text": [
+                f"Describer: {subset}-{i} {'clue ' * (i % 9)}\nGuesser: [MASK]" for i in numbers
+            ],
             "cluster": [f"{source or subset}-pair{i % pairs}" if pairs else "" for i in numbers],
             "source": source,
             "method": "rules" if source else "",
@@ -91,10 +96,41 @@ def only(frame, **wanted):
     return frame.iloc[0]
 
 
-def assess(evidence, policy, signed_off=()):
-    decided = gate_tables(evidence, policy, signed_off=signed_off)
-    return Assessment(
+def results_of(evidence, policy, signed_off=()):
+    return judge_models(Submission(evidence, policy, signed_off))[0]
+
+
+def gate_tables(evidence, policy, signed_off=()):
+    """The `gate` table, and a row for each model."""
+    results, words = results_of(evidence, policy, signed_off), words_of(evidence, policy)
+    verdicts = [
+        (
+            r.model,
+            r.verdict,
+            verdict_reason(r, words),
+            r.baseline,
+            compared_with(r, NO_EARLIER),
+            r.regressed,
+        )
+        for r in results.values()
+    ]
+    columns = ["model", "verdict", "reason", "baseline", "compared", "regressed"]
+    return {
+        "decisions": gate_table(evidence, policy, results),
+        "verdicts": pd.DataFrame(verdicts, columns=columns),
+    }
+
+
+@dataclass(frozen=True)
+class Assessed(Assessment):
+    decisions: pd.DataFrame
+
+
+def assess(evidence, policy):
+    results = results_of(evidence, policy)
+    return Assessed(
         metrics=metrics_table(evidence, policy.support),
-        **gap_tables(evidence, policy, decided["decisions"]),
-        **decided,
+        results=results,
+        decisions=gate_table(evidence, policy, results),
+        **gap_tables(evidence, policy, results),
     )

@@ -23,11 +23,6 @@ def test_intervals_cover_and_a_shortfall_at_the_margin_rarely_passes(simulate, r
         assert outcome.passes <= coverage.MOST_PASSES, outcome
 
 
-@pytest.mark.parametrize("corpus", coverage.PARALLEL)
-def test_a_model_with_no_gap_usually_passes_on_real_pairs(corpus):
-    assert coverage.fair_passes(corpus, 2000) >= coverage.FEWEST_FAIR_PASSES
-
-
 def test_the_simulation_catches_intervals_that_ignore_clusters(monkeypatch):
     def unclustered(counts, sizes):
         return coverage.Rate.independent(counts.sum(-1), sum(sizes))

@@ -9,7 +9,7 @@ from statsmodels.stats.weightstats import CompareMeans
 
 from mmd3_assets.settings.data import Support
 from mmd3_assets.stats.differences import MeanGap, PairedRateGap, RateGap
-from mmd3_assets.stats.intervals import Mean, Rate, jackknife
+from mmd3_assets.stats.intervals import Mean, Rate, is_supported, jackknife
 
 counts = st.integers(1, 400).flatmap(lambda n: st.tuples(st.integers(0, n), st.just(n)))
 cluster = st.integers(1, 20).flatmap(lambda n: st.tuples(st.integers(0, n), st.just(n)))
@@ -40,7 +40,7 @@ def test_unclustered_rates_agree_with_statsmodels(subset, reference):
 def test_unclustered_means_agree_with_welchs_test():
     random = np.random.default_rng(0)
     first, second = random.uniform(0, 0.9, 40), random.uniform(0.3, 1, 70)
-    gap = MeanGap.between(Mean.independent(first), Mean.independent(second))
+    gap = MeanGap.between(Mean.clustered(first, 1), Mean.clustered(second, 1))
     welch = CompareMeans.from_data(first, second)
     assert gap.interval() == pytest.approx(welch.tconfint_diff(usevar="unequal"))
     assert gap.p_value() == pytest.approx(welch.ttest_ind(usevar="unequal")[1])
@@ -86,7 +86,7 @@ def test_a_gap_is_antisymmetric_and_its_test_agrees_with_its_interval(first, sec
     assert -1 <= low <= gap.value <= high <= 1
     assert RateGap.between(other, one).interval() == pytest.approx((-high, -low))
     assert (gap.p_value() < 0.05) == (low > 0 or high < 0)
-    assert (gap.p_below() < 0.05) == (gap.interval(0.90)[1] < 0)
+    assert (gap.p_shortfall() < 0.05) == (gap.interval(0.90)[1] < 0)
 
 
 def test_without_variance_the_effective_n_is_n():
@@ -102,9 +102,8 @@ def test_one_cluster_or_no_row_gives_no_interval():
 
 
 def test_support_needs_items_and_where_there_are_any_clusters():
-    totals = np.array([[4] * 8, [3] * 8, [9] * 7 + [0]])
-    assert Rate.clustered(0, totals).supported(Support()).tolist() == [True, False, False]
-    assert Rate.independent(0, [30, 29]).supported(Support()).tolist() == [True, False]
+    found = is_supported([32, 24, 63, 30, 29], [8, 8, 7, 0, 0], Support())
+    assert found.tolist() == [True, False, False, True, False]
 
 
 @pytest.mark.parametrize(("gained", "lost", "n"), [(5, 1, 44), (0, 6, 160), (30, 41, 311)])
@@ -138,4 +137,4 @@ def test_a_paired_interval_has_width_and_agrees_with_its_test(sums, losing):
 def test_equal_similarities_still_leave_doubt():
     low, high = MeanGap.paired(Mean.clustered([0] * 10, 4)).interval()
     assert low < -0.05 and high > 0.05
-    assert Mean.independent([1.0] * 40).interval() == pytest.approx((0.9494, 1), abs=1e-4)
+    assert Mean.clustered([1.0] * 40, 1).interval() == pytest.approx((0.9494, 1.0506), abs=1e-4)

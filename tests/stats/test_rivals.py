@@ -41,14 +41,14 @@ def test_a_difference_is_that_of_the_scores_or_gaps_and_turns_with_the_order(see
     )
 
     def scores(model, subset):
-        return evidence.cells[CellKey(model, "", subset, "twp")].scores(ACCURACY, "test")
+        return evidence.cells[CellKey(model, "", subset, "twp")].outcomes(ACCURACY, "test")
 
     paired = contrast("paired", scores("a", "en-IN"), scores("b", "en-IN")).gap
     row = only(forth, subset="en-IN", kind="score")
-    assert (row.low, row.high) == pytest.approx(tuple(map(float, paired.interval())))
+    assert (row.low, row.high) == pytest.approx(np.ravel(paired.interval()))
     for subset in ("en-IN", "en-MV"):
         a, b = (contrast("all", scores(m, subset), scores(m, "en-US")).gap.value for m in "ab")
-        assert only(forth, subset=subset, kind="gap").difference == pytest.approx(a - b)
+        assert only(forth, subset=subset, kind="gap").difference == pytest.approx((a - b).item())
 
 
 def test_the_interval_of_a_difference_in_gap_holds_the_truth():

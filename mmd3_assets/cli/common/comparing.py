@@ -26,7 +26,7 @@ def compared(target: Target, models: Sequence[str], flags: PolicyFlags) -> Compa
         chosen_models(target.store, models),
         target.release(trial_of(target.store, flags)),
     )
-    if absent := [name for name in named if name not in release.standing]:
+    if absent := [name for name in named if name not in release.results]:
         raise InputError(f"{listed(absent)} has no current results on {release.title}.")
     if release.missing:
         warn(f"Compared without {listed([one.title for one in release.missing])}.")

@@ -29,7 +29,11 @@ def sign_model(target: Target, model: str, signature: Signature, flags: PolicyFl
         raise InputError(
             f"The suite cannot be signed off without {listed(lost)}. Put that right first."
         )
-    target.sign_offs.sign(release.standings, name, signature, flags=release.flags)
+    if name not in release.results:
+        known = ", ".join(release.results) or "none"
+        raise InputError(f"{name} has no results on this corpus. Models that do: {known}.")
+    reason = release.said(name, "reason")
+    target.sign_offs.sign(release.results[name], reason, signature, release.flags)
     target.score()
     say_where_flags_hold(release)
     return name

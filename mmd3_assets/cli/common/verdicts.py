@@ -14,7 +14,8 @@ from mmd3_assets.evaluation.target import Target
 from mmd3_assets.files.wording import listed
 from mmd3_assets.files.writing import write_file
 from mmd3_assets.gate.baseline_file import BaselineFile, baseline_of, read_baseline
-from mmd3_assets.gate.signoffs import SIGNED_OFF
+from mmd3_assets.gate.reasons import sign_off_note
+from mmd3_assets.gate.result import Result
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.report.benchmark.terminal import gate_summary
 from mmd3_assets.report.benchmark.verdicts import verdicts_of
@@ -51,7 +52,7 @@ def show_gate(release: Release, format: str, output: Path | None) -> int:
     elif output and str(output) != "-":
         deliver(as_text(Group(*_text(release))), output)
     say_where_flags_hold(release)
-    absent = [name for name in release.models if name not in release.standing]
+    absent = [name for name in release.models if name not in release.results]
     if absent or not release.models:
         who = f"{', '.join(absent)} has no" if absent else "no model has"
         where = "suite" if release.suite else "corpus"
@@ -60,18 +61,23 @@ def show_gate(release: Release, format: str, output: Path | None) -> int:
 
 
 def baseline_model(release: Release) -> str:
-    if len(release.models) != 1 or release.models[0] not in release.standing:
+    if len(release.models) != 1 or release.models[0] not in release.results:
         raise InputError(
             "A baseline is one model's results. Name one with --model. Those that have results: "
-            f"{listed(release.standing) or 'none'}."
+            f"{listed(release.results) or 'none'}."
         )
     return release.models[0]
 
 
 def save_baseline(release: Release, path: Path) -> None:
     model = baseline_model(release)
-    saved = baseline_of(model, [part.data.evidence for part in release.parts])
-    if obstacle := _against_saving(release, model, saved, path):
+    replaced = read_baseline(path) if path.is_file() and path.stat().st_size else None
+    corpora = [
+        (data.evidence, data.policy, data.results.get(model) or Result(model=model))
+        for data in (part.data for part in release.parts)
+    ]
+    saved = baseline_of(corpora, replaced)
+    if obstacle := _against_saving(release, model, saved, replaced):
         warn(f"{path} was not written, since {obstacle}")
         return
     if lacking := [part.title for part in release.parts if model not in part.decisions]:
@@ -79,25 +85,23 @@ def save_baseline(release: Release, path: Path) -> None:
     deliver(saved.as_bytes(), path)
 
 
-def _against_saving(release: Release, model: str, saved: BaselineFile, path: Path) -> str:
+def _against_saving(
+    release: Release, model: str, saved: BaselineFile, replaced: BaselineFile | None
+) -> str:
     """Saving must never be the way by which a drop passes the next time."""
-    if release.standing[model].regressed:
+    if release.result(model).regressed:
         return f"{model} has regressed. To accept the drop, raise allowed_regression under [gate]."
     is_open = any(
-        one.row.kind == "regression"
+        one.slice.kind == "regression"
         and one.row.verdict == "review"
         and one.part.data.policy.baseline
         for one in release.rulings(model)
     )
-    if is_open and release.status(model) != SIGNED_OFF:
+    if is_open and not release.result(model).is_signed_off:
         return "a drop from the baseline is not ruled out. To accept that, leave out --baseline."
     if lost := [one.title for one in release.missing if not one.advisory]:
         return f"it would lack {listed(lost)}."
-    if (
-        path.is_file()
-        and path.stat().st_size
-        and (gone := read_baseline(path).cover() - saved.cover())
-    ):
+    if replaced and (gone := replaced.cover() - saved.cover()):
         return f"it would no longer cover {listed(gone)}. To accept that, delete it first."
     return ""
 
@@ -124,18 +128,14 @@ def report_under(
 
 def _text(release: Release) -> Iterator[RenderableType]:
     for part in release.parts:
-        data = part.data
-        standing = data.standings[data.standings["model"].isin(release.models)]
-        if len(standing):
+        if not part.decisions.keys().isdisjoint(release.models):
             yield from [plain(part.title + " (advisory)" * part.advisory, "bold underline")] * bool(
                 release.suite
             )
-            yield gate_summary(verdicts_of(data.evidence, data.assessment, standing))
+            yield gate_summary(verdicts_of(part.data, release.models))
             yield ""
     yield first_screen(overview_of(release), with_table=bool(release.suite))
     if release.suite:
-        notes = (
-            row.sign_off_note for name, row in release.standing.items() if name in release.models
-        )
+        notes = (sign_off_note(release.result(name)) for name in release.models)
         yield from map(plain, filter(None, notes))
         yield suite_line(release)

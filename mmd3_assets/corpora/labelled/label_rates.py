@@ -1,17 +1,15 @@
 """The audit's rates for each label, from a model's answers."""
 
-import numpy as np
 import pandas as pd
 
-from mmd3_assets.audit.decisions import undisputed
-from mmd3_assets.audit.rates import measure_rates
 from mmd3_assets.frames import counts, flags, numbers, table, text
 from mmd3_assets.pipeline.stage import Export, Output, preview
 from mmd3_assets.pipeline.stages.results import OfEvidence, read_evidence
 from mmd3_assets.pipeline.workspace import Partition, Workspace
-from mmd3_assets.reviews.spelling import NONE
 from mmd3_assets.settings.data import Support
-from mmd3_assets.stats.evidence import NOT_ASKED, Cell
+from mmd3_assets.stats.evidence import Cell
+from mmd3_assets.stats.rates import LABEL_METRICS, Breakdown, published
+from mmd3_assets.tasks.metric import ACCURACY
 
 _COLUMNS = {
     **text("model tuned_on subset task label metric"),
@@ -32,8 +30,7 @@ class LabelRates(OfEvidence):
 
     def make(self, work: Workspace, partition: Partition) -> Output:
         evidence = read_evidence(work)
-        labels = pd.Index(work.corpus.tasks[0].candidates(evidence.items["target"].unique(), 0))
-        frames = [_rates(cell, labels, work.policy.support) for cell in evidence.cells.values()]
+        frames = [_rates(cell, work.policy.support) for cell in evidence.cells.values()]
         rows = table(pd.concat(frames) if frames else [], _COLUMNS)
         lowest = rows.query("metric == 'recall'").sort_values(
             ["supported", "value"], ascending=[False, True]
@@ -41,16 +38,14 @@ class LabelRates(OfEvidence):
         return Output({"rows": rows}, previews={"lowest recall": preview(lowest, 20)})
 
 
-def _rates(cell: Cell, labels: pd.Index, support: Support) -> pd.DataFrame:
+def _rates(cell: Cell, support: Support) -> pd.DataFrame:
     """An answer that is no label, or is missing, is a miss of the row's label."""
-    asked = cell.items.in_split(cell.split) & (cell.status != NOT_ASKED)
-    said = np.where(cell.status == "ok", labels.get_indexer(cell.answers), NONE)
-    decisions = undisputed(
-        labels=tuple(labels),
-        truth=labels.get_indexer(cell.items.rows["target"])[asked],
-        predicted=said[asked],
-        cluster=cell.items.clusters[asked] if cell.items.clustered else None,
-        support=support,
+    outcomes = cell.outcomes(ACCURACY, cell.split)
+    names = {**cell.key._asdict(), "label": outcomes.items.labels}
+    frames = (
+        pd.DataFrame(
+            {**names, "metric": metric.name, **published(outcomes, Breakdown(metric), support)}
+        )
+        for metric in LABEL_METRICS
     )
-    rates = measure_rates(decisions).table()
-    return rates[rates["label"] != ""].assign(**cell.key._asdict())
+    return pd.concat(frames).sort_index(kind="stable")

@@ -20,12 +20,11 @@ from mmd3_assets.reviews.spelling import tidy
 from mmd3_assets.settings.corpora import LabelledColumn, LabelledFile
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.settings.root import Settings
+from mmd3_assets.stats.reference import choose_reference
 from mmd3_assets.tasks.task import TASKS, Task
-from mmd3_assets.vocabulary import DEFAULT_REFERENCE, HUB_FILE, subset_order
+from mmd3_assets.vocabulary import HUB_FILE, subset_order
 
 SAMPLE = "sample-tickets"
-
-_USUAL_REFERENCES = (DEFAULT_REFERENCE, "en")
 
 
 class OwnCorpus(LabelledCorpus):
@@ -141,12 +140,7 @@ class OwnCorpus(LabelledCorpus):
 
     @property
     def reference(self) -> str:
-        return self.reference_subset
-
-    @property
-    def guessed_reference(self) -> str:
-        is_named = self.declared.reference or self.reference in _USUAL_REFERENCES
-        return "" if is_named else "set reference under [corpora.NAME] or [gate] in mmd3.toml"
+        return self.reference_subset if self.declared.reference else ""
 
     @property
     def title(self) -> str:
@@ -185,12 +179,9 @@ def _sample_file() -> Path:
 
 
 def _reference(chosen: str, sizes: pd.Series, path: Path) -> str:
-    """Of equally large varieties, the first in the file."""
     if sizes.empty:
         raise InputError(f"{path}: every variety is declared synthetic, so none is the reference.")
-    if chosen:
-        return _subset(chosen, sizes, path)
-    return next((usual for usual in _USUAL_REFERENCES if usual in sizes), sizes.idxmax())
+    return choose_reference(chosen and _subset(chosen, sizes, path), sizes.to_dict()).name
 
 
 def _subset(variety: str, sizes: pd.Series, path: Path) -> str:

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from mmd3_assets.files.values import plain_texts
-from mmd3_assets.frames import Columns, counts, table, text
+from mmd3_assets.frames import NONE, Columns, counts, table, text
+from mmd3_assets.stats.outcomes import codes_of, joined
 
 ROWS: Columns = {
     **text("clip_id subset split target text cluster pair_id category choices"),
@@ -51,21 +52,8 @@ def _clusters(rows: pd.DataFrame) -> pd.Series:
     named = rows[(rows["cluster"] != "") & (rows["pair_id"] != "")].drop_duplicates("pair_id")
     of_partner = rows["pair_id"].map(named.set_index("pair_id")["cluster"]).astype("str").fillna("")
     given = rows["cluster"].where(rows["cluster"] != "", of_partner).astype("str")
-    alike = rows["clip_id"].groupby([rows["subset"], _linked(rows)])
-    is_repeated = (given == "") & (alike.transform("size") > 1)
+    texts = np.where(rows["text"] != "", text_codes(rows), NONE)
+    linked = joined(texts, codes_of(rows["pair_id"]).codes)
+    alike = rows["clip_id"].groupby([rows["subset"], linked])
+    is_repeated = (given == "") & (linked != NONE) & (alike.transform("size") > 1)
     return given.mask(is_repeated, REPEATED + alike.transform("first"))
-
-
-def _linked(rows: pd.DataFrame) -> np.ndarray:
-    """One code for all rows that are joined by their text or their pair, however indirectly."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    count = len(rows)
-    own = np.arange(count)
-    texts = np.where(rows["text"] != "", text_codes(rows), -1 - own)
-    pairs = np.where(rows["pair_id"] != "", pd.factorize(rows["pair_id"])[0], -1 - own)
-    firsts = [pd.Series(own).groupby(codes).transform("first") for codes in (texts, pairs)]
-    ends = (np.tile(own, 2), np.concatenate(firsts))
-    links = coo_array((np.ones(2 * count, dtype=bool), ends), shape=(count, count))
-    return connected_components(links, directed=False)[1]

@@ -50,7 +50,8 @@ class Splits(Items):
     judges_input = True
 
     def inputs(self, work: Workspace, partition: Partition) -> object:
-        return work.policy.support.model_dump(), _reference(work), work.corpus.labels
+        named = work.policy.reference or work.corpus.reference
+        return work.policy.support.model_dump(), named, work.corpus.labels
 
     def batches(self, work: Workspace, wanted: Sequence[Partition]) -> Iterable[list[Partition]]:
         return [list(wanted)]  # All rows are read and compared once, not once for each variety.
@@ -61,7 +62,7 @@ class Splits(Items):
     def make_batch(self, work: Workspace, batch: Sequence[Partition]) -> Iterator[Output]:
         corpus, rows = work.corpus, work.rows(LabelledRows)
         rows = rows[rows["set_aside"] == ""]
-        checker = RowChecker(rows, corpus, _reference(work), work.policy.support)
+        checker = RowChecker(rows, corpus, work.reference(rows), work.policy.support)
         for (subset,) in batch:
             source = corpus.derived.get(subset, "")
             known = {
@@ -102,8 +103,3 @@ class Sizes(Stage):
         )
         stats = table(sizes, _SIZES)
         return Output({"rows": stats}, previews={"table": preview(stats, len(stats))})
-
-
-def _reference(work: Workspace) -> str:
-    named = work.policy.reference
-    return named if named in work.corpus.native else work.corpus.reference

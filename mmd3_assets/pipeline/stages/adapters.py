@@ -28,7 +28,6 @@ from mmd3_assets.pipeline.stages.questions import Questions
 from mmd3_assets.pipeline.training_sets import (
     TrainingSet,
     digests_of,
-    reference_of,
     stored_adapter,
     training_set,
 )
@@ -89,7 +88,8 @@ class Adapters(Stage):
             return None
         prompt = split_problem(partition[1])[0].prompt_key(version)
         key = adapter_key(version, work.settings.hardware, prompt)
-        pulled_to = [reference_of(work)] * bool(version.protocol.tuning.pull)
+        named = work.policy.reference or work.corpus.reference
+        pulled_to = [named] if version.protocol.tuning.pull else []
         amended = amendments_of(version, work.store).chat_answers
         return version.protocol.key, key, amended, *pulled_to
 

@@ -6,7 +6,8 @@ from dataclasses import asdict
 import pandas as pd
 
 from mmd3_assets.checks.finding import Finding
-from mmd3_assets.gate.assessment import Assessment
+from mmd3_assets.frames import text, typed_frame
+from mmd3_assets.gate.tables import Assessment, restored
 from mmd3_assets.installed import installed_version
 from mmd3_assets.models.registry import partition_key
 from mmd3_assets.pipeline.stage import Output, Reads, Stage, findings_of
@@ -19,7 +20,6 @@ from mmd3_assets.pipeline.stages.results import (
     corpus_tables,
     read_evidence,
     sign_offs,
-    standings,
 )
 from mmd3_assets.pipeline.stages.scores import Scores, check_scores
 from mmd3_assets.pipeline.usage import usage_by_model
@@ -53,14 +53,14 @@ class Report(Stage):
         return super().is_fresh(work, partition) and is_whole_page(report_path(work))
 
     def make(self, work: Workspace, partition: Partition) -> Output:
-        evidence, assessment = read_evidence(work, with_edits=True), read_assessment(work)
-        page = render_report(report_data(work, evidence, assessment)).encode()
+        data = report_data(work, read_evidence(work, with_edits=True), read_assessment(work))
+        page = render_report(data).encode()
         write_atomically(report_path(work), page)
-        verdicts = verdicts_of(evidence, assessment, standings(work, assessment.verdicts))
+        rows = [(name, result.verdict) for name, result in data.results.items()]
         return Output(
-            {"rows": assessment.verdicts[["model", "verdict"]]},
+            {"rows": typed_frame(rows, text("model verdict"))},
             facts={"path": str(report_path(work)), "bytes": len(page)},
-            previews={"gaps": forest_markdown(verdicts)},
+            previews={"gaps": forest_markdown(verdicts_of(data))},
         )
 
 
@@ -83,14 +83,8 @@ def report_path(work: Workspace) -> AnyPath:
 
 
 def read_assessment(work: Workspace) -> Assessment:
-    gaps, gate = work.parts("gaps"), work.parts("gate")
-    return Assessment(
-        metrics=work.read("metrics"),
-        gaps=gaps.pop("rows"),
-        decisions=gate.pop("rows"),
-        **gaps,
-        **gate,
-    )
+    gaps, results = work.parts("gaps"), restored(work.read("gate", part="results"))
+    return Assessment(metrics=work.read("metrics"), gaps=gaps.pop("rows"), results=results, **gaps)
 
 
 def data_findings(work: Workspace) -> Iterator[tuple[Table, Finding]]:

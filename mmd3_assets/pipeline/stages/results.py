@@ -7,9 +7,10 @@ from datetime import date
 import pandas as pd
 
 from mmd3_assets.checks.gate import GATE_CHECKS, check_gate
-from mmd3_assets.gate.assessment import gap_tables
-from mmd3_assets.gate.decisions import gate_tables, models_to_judge
-from mmd3_assets.gate.signoffs import SignOffs, apply_sign_offs, with_standings
+from mmd3_assets.gate.signoffs import SignOffs, all_signed
+from mmd3_assets.gate.tables import gap_tables, gate_table, standings_of, stored, words_of
+from mmd3_assets.gate.versions import Results, Submission, judge_models, models_to_judge
+from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.headlines import plotted, verdict_facts, worst_first
 from mmd3_assets.pipeline.holds import holds_on
@@ -24,6 +25,7 @@ EDITS = "edits"  # The export in which a corpus logs what its rewrites changed.
 
 _PREVIEW_ROWS = 60
 _BESIDE_GAPS = ("confounds", "feature_effects", "tuning_effects", "seed_spread", "gap_changes")
+_LAST_JUDGED: dict[str, list[Results]] = {}
 
 
 def corpus_tables(work: Workspace, *names: str) -> dict[str, pd.DataFrame]:
@@ -46,7 +48,6 @@ def read_evidence(work: Workspace, *, with_edits: bool = False) -> Evidence:
         models=Registry(work.store).all(),
         outdated=[CellKey(*row) for row in outdated.drop_duplicates().to_numpy()],
         seen=work.read("scores", part="seen"),
-        holds=holds_on(work),
     )
 
 
@@ -54,17 +55,33 @@ def sign_offs(work: Workspace) -> SignOffs:
     return SignOffs(work.store, work.corpus.name)
 
 
-def decide(work: Workspace, evidence: Evidence) -> dict[str, pd.DataFrame]:
-    """`decisions` and `verdicts` under the workspace's policy."""
-    return gate_tables(evidence, work.policy, signed_off=sign_offs(work).models())
+def judged(*corpora: tuple[Workspace, Evidence], signed_off: Sequence[str] = ()) -> list[Results]:
+    """The results on each corpus, under its workspace's policy.
+
+    The last ones are kept, since several stages and then the command need the same.
+    """
+    state = fingerprint(
+        [(str(work.store.root), Gate().state(work, ())) for work, _ in corpora], signed_off
+    )
+    has_file = any(evidence.saved for _, evidence in corpora)
+    if not has_file and (results := _LAST_JUDGED.get(state)):
+        return results
+    results = judge_models(
+        *(
+            Submission(
+                evidence, work.policy, [*signed_off, *sign_offs(work).models()], holds_on(work)
+            )
+            for work, evidence in corpora
+        )
+    )
+    _LAST_JUDGED.clear()
+    if not has_file:
+        _LAST_JUDGED[state] = results
+    return results
 
 
 def unjudged(evidence: Evidence, models: Iterable[str]) -> list[str]:
     return [name for name in models if name not in evidence.versions]
-
-
-def standings(work: Workspace, verdicts: pd.DataFrame) -> pd.DataFrame:
-    return apply_sign_offs(verdicts, sign_offs(work).all(), date.today())
 
 
 def _lineage(work: Workspace) -> list[tuple[str, str, str]]:
@@ -115,10 +132,10 @@ class Gaps(OfEvidence):
 
     def make(self, work: Workspace, partition: Partition) -> Output:
         evidence = read_evidence(work, with_edits=True)
-        tables = gap_tables(evidence, work.policy, decide(work, evidence)["decisions"])
+        tables = gap_tables(evidence, work.policy, *judged((work, evidence)))
         rows = tables["rows"] = tables.pop("gaps")
-        judged = rows[rows["metric"].isin(["accuracy", work.policy.metric])]
-        shown = worst_first(judged.loc[:, "model":"verdict"], "verdict", "gap")
+        main = rows[rows["metric"].isin(["accuracy", work.policy.metric])]
+        shown = worst_first(main.loc[:, "model":"verdict"], "verdict", "gap")
         lines = rows.query(
             "metric == 'accuracy' and comparison in ('variety', 'rewrite') "
             "and design != 'shared_targets'"
@@ -148,14 +165,15 @@ class Gate(OfEvidence):
 
     def make(self, work: Workspace, partition: Partition) -> Output:
         evidence = read_evidence(work)
-        tables = decide(work, evidence)
-        standing = standings(work, tables["verdicts"])
-        judged = models_to_judge(evidence, work.policy)
-        newest = standing[standing["model"].isin(judged)], unjudged(evidence, judged)
+        (results,) = judged((work, evidence))
+        today = all_signed(results, sign_offs(work).all(), date.today())
+        standing = standings_of(today.values(), words_of(evidence, work.policy))
+        asked = models_to_judge(evidence, work.policy)
+        newest = standing[standing["model"].isin(asked)], unjudged(evidence, asked)
         counts = {str(status): int(n) for status, n in standing["status"].value_counts().items()}
         shown = worst_first(standing[::-1][["model", "status", "reason"]], "status")
         return Output(
-            {"rows": with_standings(tables["decisions"], standing), "verdicts": tables["verdicts"]},
+            {"rows": gate_table(evidence, work.policy, today), "results": stored(results)},
             findings=check_gate(*newest),
             facts={**verdict_facts(*newest), **counts},
             previews={"every version, worst first": preview(shown, _PREVIEW_ROWS)},

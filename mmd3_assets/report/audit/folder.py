@@ -12,7 +12,6 @@ import pandas as pd
 import pyarrow as pa
 
 from mmd3_assets.audit.api import audit_with_memory
-from mmd3_assets.audit.baseline_file import saved_baseline
 from mmd3_assets.audit.history import FOLDER as HISTORY
 from mmd3_assets.audit.history import History, repair_of
 from mmd3_assets.audit.inputs import Given, title_of
@@ -106,18 +105,16 @@ def sign_folder(folder: Path, signature: Signature) -> None:
     again()
 
 
-def save_folder_baseline(result: AuditResult, folder: Path, path: Path) -> str:
+def save_folder_baseline(result: AuditResult, path: Path) -> str:
     """Gives what to tell the user. Saving must never be the way by which a drop passes."""
-    history, changes = History.in_folder(folder), result.regressions
-    is_open = result._lost_cover or (changes["judged"] & (changes["verdict"] != "pass")).any()
-    if history.versions()[-1].regressed or (
-        result.policy.baseline and is_open and not result.signed_off
-    ):
+    gate = result._gate
+    is_open = result._lost_cover or any(d.verdict != "pass" for d in gate.of_kind("regression"))
+    if gate.regressed or (result.policy.baseline and is_open and not result.signed_off):
         return (
             f"Warning: {path} was not written, since a drop from the baseline is not ruled out. "
             "To accept that, audit into a new folder without --baseline."
         )
-    write_file(path, saved_baseline(history))
+    write_file(path, result._as_baseline(path))
     return f"Wrote {path}"
 
 

@@ -1,7 +1,7 @@
 """What `mmd3 audit` writes for CI."""
 
 from mmd3_assets.audit.result import AuditResult
-from mmd3_assets.audit.verdict import worst_first
+from mmd3_assets.audit.tables import worst_first
 from mmd3_assets.report.audit.overview import audit_overview
 from mmd3_assets.report.common.ci import Case, json_document, json_rows, junit, markdown_summary
 
@@ -32,7 +32,7 @@ def audit_junit(result: AuditResult, name: str) -> bytes:
     excuse = result.sign_off_note * result.signed_off
     judged = worst_first(result.slices[result.slices["verdict"] != ""])
     cases = [Case(row.audit_slice, row.verdict, row.reason, excuse) for row in judged.itertuples()]
-    caveats = " ".join(result._caveats)
+    caveats = " ".join(hold.doubt for hold in result._gate.holds)
     cases.append(Case("the audit is complete", "review" if caveats else "pass", caveats, excuse))
     return junit(f"mmd3 audit: {name}", {name: cases})
 

@@ -1,18 +1,18 @@
 """An audit's first screen: one plain sentence, what to do next, and the slices."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from mmd3_assets.audit import gaps as why
-from mmd3_assets.audit.reasons import rate_name
 from mmd3_assets.audit.result import AuditResult
-from mmd3_assets.audit.tally import HIGHER_IS_BETTER
-from mmd3_assets.audit.verdict import worst_first
+from mmd3_assets.audit.tables import deciding_by_slice, worst_first
 from mmd3_assets.corpora.varieties import plain_name
 from mmd3_assets.files.wording import plural
-from mmd3_assets.gate.verdicts import WIDE
+from mmd3_assets.gate.reasons import VIEW_WORDS, rate_name
+from mmd3_assets.gate.result import DOUBTS, Cause, Decision
 from mmd3_assets.report.common.figures import is_defined, margin_points, percent, points
 from mmd3_assets.report.common.overview import (
     Advice,
@@ -22,7 +22,9 @@ from mmd3_assets.report.common.overview import (
     Step,
     in_100,
     short_too,
+    standing_out,
 )
+from mmd3_assets.stats.power import margin_to_show
 
 _MOST_SLICES = 12
 _SIGNING = Step(
@@ -30,16 +32,27 @@ _SIGNING = Step(
     "mmd3 sign-off --audit FOLDER_OR_NAME --by NAME --reason WHY --expires YYYY-MM-DD",
 )
 
+_DOUBTS = {
+    **dict.fromkeys(DOUBTS, "a larger shortfall is not ruled out"),
+    Cause.WIDE: "there are too few rows to be sure",
+    Cause.SYNTHETIC: "a program wrote those rows",
+    Cause.GUESSED: "nobody chose the reference",
+    Cause.WEAK_REFERENCE: "the reference scores too badly for a shortfall to show",
+}
+
 
 def audit_overview(result: AuditResult, name: str) -> Overview:
-    accuracy, gaps = _accuracy(result.rates, "value"), _accuracy(result.gaps, "gap")
+    accuracy = result.rates.query("metric == 'accuracy'").set_index("audit_slice")["value"]
+    gaps, deciding = (
+        whole_gaps(result).set_index("audit_slice")["gap"],
+        deciding_by_slice(result._gate),
+    )
     lines, column = [], "Score" if result._is_graded else "Right"
     for row in shown_slices(result, _MOST_SLICES).itertuples():
         value, gap = accuracy[row.audit_slice], gaps.get(row.audit_slice)
         text = f"{percent(value)}%" if is_defined(value) else "–"
-        score = Score(
-            text, points(gap) if is_defined(gap) else "", row.verdict, _note(result, row, value)
-        )
+        why = _note(deciding.get(row.audit_slice, [])) if is_defined(value) else "too few to judge"
+        score = Score(text, points(gap) if is_defined(gap) else "", row.verdict, why)
         note = "reference" if row.audit_slice == result.reference else ""
         lines.append(Line("", plain_name(row.audit_slice), note, {column: score}))
     meaning = f"the mean of {result.score}, from 0 for the worst to 100"
@@ -47,7 +60,14 @@ def audit_overview(result: AuditResult, name: str) -> Overview:
     legend = f"Scores are {meaning}. The signed number is the gap to the reference."
     if (more := len(result.slices) - len(lines)) > 0:
         legend += f" These are the worst slices, and slices.csv has {more:,} more."
-    advice = Advice(name, result.status, *_advice(result, accuracy))
+    lead, because, steps = _advice(result, accuracy, deciding)
+    blocking = (d for d in result._gate.decisions if d.verdict == "block" and d.label)
+    if parts := [*result._gate.suspects, *blocking]:
+        worst = max(parts, key=lambda decision: decision.shortfall)
+        leading = (_leading(decisions) for decisions in deciding.values())
+        if (worst.slice, worst.claim) not in ((d.slice, d.claim) for d in leading):
+            because += standing_out(worst, _finding(worst, result), result.verdict)
+    advice = Advice(name, result.status, lead, because, steps)
     return Overview([advice], {column: result.status}, lines, legend)
 
 
@@ -58,50 +78,44 @@ def shown_slices(result: AuditResult, most: int) -> pd.DataFrame:
     return ordered.loc[is_other.sort_values(kind="stable").index[:most]]
 
 
-def _accuracy(table: pd.DataFrame, column: str) -> pd.Series:
-    return table[table["metric"] == "accuracy"].set_index("audit_slice")[column]
+def whole_gaps(result: AuditResult) -> pd.DataFrame:
+    """Each slice's gap in accuracy."""
+    return result.gaps.query("metric == 'accuracy' and category == ''")
 
 
-def _note(result: AuditResult, row: Any, accuracy: float) -> str:
+def gap_name(gap: Any, score: str) -> str:
+    """Of a row of the gaps."""
+    name = score or rate_name(gap.metric, gap.label)
+    return f"{name} in “{gap.category}”" if gap.category else name
+
+
+def _note(deciding: Sequence[Decision]) -> str:
     """The verdict may rest on another rate than the accuracy beside it."""
-    if not is_defined(accuracy):
-        return "too few to judge"
-    if row.verdict not in ("block", "review"):
+    if not deciding or deciding[0].verdict == "pass":
         return ""
-    if (gap := _deciding(result, row)) is None:
-        return "under the minimum" if row.verdict == "block" else "near the minimum"
-    if hasattr(gap, "provisional"):
+    decision = _leading(deciding)
+    if decision.slice.kind == "floor":
+        return "under the minimum" if decision.verdict == "block" else "near the minimum"
+    if decision.slice.kind == "regression":
         return "against the baseline"
-    if row.verdict == "review" and result._at_chance and is_defined(gap.gap):
+    if decision.cause is Cause.CHANCE:
         return "like guessing"
-    return f"on “{gap.label}”" if gap.label else ""
+    if decision.label or decision.category:
+        return f"on “{decision.label or decision.category}”"
+    return f"on {decision.view}" if decision.view else ""
 
 
-def _deciding(result: AuditResult, row: Any) -> Any:
-    """The rate behind a slice's verdict, or None if only the minimum score is."""
-    for table in (result.regressions, result.gaps):
-        own = table[
-            table["judged"]
-            & (table["audit_slice"] == row.audit_slice)
-            & (table["verdict"] == row.verdict)
-        ]
-        if len(own):
-            return min(
-                own.itertuples(),
-                key=lambda gap: (
-                    bool(gap.label),
-                    -_shortfall(gap) if is_defined(gap.gap) else 1,
-                ),
-            )
-    return None
+def _leading(deciding: Sequence[Decision]) -> Decision:
+    """A drop comes before a gap, and a block on all rows before one on a part of them."""
+    kinds = ("regression", "gap", "floor")
+    return min(
+        deciding, key=lambda d: (kinds.index(d.slice.kind), d.verdict == "block" and not d.is_whole)
+    )
 
 
-def _shortfall(gap: Any) -> float:
-    size = gap.error if is_defined(gap.error) else gap.gap
-    return -size if gap.metric in HIGHER_IS_BETTER else size
-
-
-def _advice(result: AuditResult, accuracy: pd.Series) -> tuple[str, str, list[Step]]:
+def _advice(
+    result: AuditResult, accuracy: pd.Series, deciding: Mapping[str, Sequence[Decision]]
+) -> tuple[str, str, list[Step]]:
     if result.verdict == "pass":
         scores = " to ".join(dict.fromkeys(map(in_100, (accuracy.min(), accuracy.max()))))
         behind = (
@@ -112,9 +126,7 @@ def _advice(result: AuditResult, accuracy: pd.Series) -> tuple[str, str, list[St
             steps.insert(0, Step("Check that the scores are high enough, as no minimum is set."))
         right = f"{_gets(result, scores)}, and " * bool(accuracy.notna().any())
         return "Ready to ship", f"{right}no slice is over {behind}", steps
-    deciding = list(
-        worst_first(result.slices[result.slices["verdict"] == result.verdict]).itertuples()
-    )
+    rows = list(worst_first(result.slices[result.slices["verdict"] == result.verdict]).itertuples())
     lead, because, steps = (
         "Not judged yet",
         "no slice falls short, but the audit is not complete",
@@ -122,62 +134,63 @@ def _advice(result: AuditResult, accuracy: pd.Series) -> tuple[str, str, list[St
     )
     if len(result.slices[result.slices["verdict"] != ""]) == 0:
         because = "there is no other slice to compare"
-    if deciding:
-        lead, because, steps = _on_slice(result, deciding[0], accuracy)
+    if rows:
+        lead, because, steps = _on_slice(result, rows[0], deciding[rows[0].audit_slice])
     if result.verdict == "block":
-        others = [plain_name(row.audit_slice) for row in deciding[1:]]
+        others = [plain_name(row.audit_slice) for row in rows[1:]]
         return lead, because + short_too(others), steps
     if result.signed_off:
         return "Signed off", because, [Step(result.sign_off_note)]
-    steps += map(Step, result._caveats)
+    steps += (Step(hold.doubt) for hold in result._gate.holds)
     return lead, because, steps + [_SIGNING] * (lead == "Not settled yet")
 
 
-def _on_slice(result: AuditResult, row: Any, accuracy: pd.Series) -> tuple[str, str, list[Step]]:
-    name, gap = plain_name(row.audit_slice), _deciding(result, row)
-    lead = "Do not ship" if row.verdict == "block" else "Not settled yet"
-    value, required = accuracy[row.audit_slice], margin_points(result.policy.min_score)
-    if row.verdict == "review" and result._at_chance and is_defined(accuracy[result.reference]):
-        right = _gets(result, f"only {in_100(accuracy[result.reference])}")
-        right += f" in {plain_name(result.reference)}"
+def _on_slice(
+    result: AuditResult, row: Any, deciding: Sequence[Decision]
+) -> tuple[str, str, list[Step]]:
+    name, decision = plain_name(row.audit_slice), _leading(deciding)
+    reference = plain_name(result.reference)
+    if decision.chance and decision.cause is Cause.CHANCE:
+        right = f"{_gets(result, f'only {in_100(decision.chance.score)}')} in {reference}"
         step = Step("Check that the labels are coded alike, or use another model.")
         return "Not ready", f"{right}, which guessing could do too", [step]
-    if not is_defined(value if gap is None else gap.gap):
-        few = (
-            name
-            if is_defined(accuracy[result.reference])
-            else f"against {plain_name(result.reference)}"
-        )
+    if not decision.slice.subset:
+        step = Step("Find out which variety those rows are, and audit it again.")
         return (
-            lead,
-            f"there are too few {_rows(result)} to judge {few}",
-            list(_ways_to_settle(result, row, gap)),
+            "Not settled yet",
+            f"{_finding(decision, result)}, and they could be anyone's",
+            [step],
         )
-    finding = (
-        f"{_gets(result, percent(value))} in {name}, and you require {required}"
-        if gap is None
-        else _finding(gap, result)
-    )
-    if row.verdict == "block":
-        step = Step(f"See where it fails in the report, improve it for {name}, and audit it again.")
-        if hasattr(gap, "provisional"):
-            step = Step("Keep the earlier version, and find out what changed since.")
-        return lead, finding, [step]
-    doubt = (
-        "there are too few rows to be sure"
-        if gap is None or gap.reason == WIDE
-        else "a larger shortfall is not ruled out"
-    )
-    return lead, f"{finding}, but {doubt}", list(_ways_to_settle(result, row, gap))
+    steps = list(_ways_to_settle(result, row, deciding))
+    if not decision.supported:
+        few = f"against {reference}" if decision.of_reference else name
+        context = f"{VIEW_WORDS[decision.view]}, " if decision.view else ""
+        part = f" on “{decision.label or decision.category}”" if decision.is_strict else ""
+        return (
+            "Not settled yet",
+            f"{context}there are too few {_rows(result)} to judge {few}{part}",
+            steps,
+        )
+    finding = _finding(decision, result)
+    if row.verdict == "review":
+        doubt = _DOUBTS.get(decision.cause, "it cannot pass yet")
+        return "Not settled yet", f"{finding}, but {doubt}", steps
+    step = Step(f"See where it fails in the report, improve it for {name}, and audit it again.")
+    if decision.slice.kind == "regression":
+        step = Step("Keep the earlier version, and find out what changed since.")
+    return "Do not ship", finding, [step]
 
 
 def _gets(result: AuditResult, amount: str) -> str:
     return f"it scores {amount} of 100" if result._is_graded else f"it gets {amount} in 100 right"
 
 
-def _finding(gap: Any, result: AuditResult) -> str:
-    size, name = _shortfall(gap), plain_name(gap.audit_slice)
-    other = gap.reference if hasattr(gap, "provisional") else plain_name(gap.reference)
+def _finding(gap: Decision, result: AuditResult) -> str:
+    size, name = gap.shortfall, plain_name(gap.slice.subset) or "the rows with no variety"
+    other = gap.slice.reference_model or plain_name(gap.slice.reference)
+    if gap.slice.kind == "floor":
+        required = margin_points(result.policy.min_score)
+        return f"{_gets(result, percent(gap.value))} in {name}, and you require {required}"
     if in_100(size) == "0":
         return f"it does about as well in {name} as in {other}"
     amount, (more, fewer) = f"{in_100(size)} in 100", ("more", "fewer")[:: 1 if size >= 0 else -1]
@@ -193,24 +206,45 @@ def _finding(gap: Any, result: AuditResult) -> str:
         gap.metric,
         f"its {rate_name(gap.metric, gap.label)} is {change}",
     )
-    same = ", on the same items" * (gap.design == "paired")
-    return f"{what} in {name} than in {other}{same}"
+    clauses = (
+        gap.category and f"in the {gap.column} “{gap.category}”",
+        VIEW_WORDS.get(gap.view),
+        f"{what} in {name} than in {other}",
+        "on the same items" if gap.design == "paired" else "",
+    )
+    return ", ".join(filter(None, clauses))
 
 
 def _rows(result: AuditResult) -> str:
     return "scored items" if result.score else "reviewed rows"
 
 
-def _ways_to_settle(result: AuditResult, row: Any, gap: Any) -> Iterator[Step]:
-    if gap is not None and gap.reason not in (WIDE, why.UNSUPPORTED, why.REFERENCE_UNSUPPORTED):
+def _ways_to_settle(result: AuditResult, row: Any, deciding: Sequence[Decision]) -> Iterator[Step]:
+    cause = _leading(deciding).cause
+    if cause not in (Cause.WIDE, Cause.UNSUPPORTED):
         yield Step(row.reason)
-    if gap is not None and gap.reason == "unscored":
+    if cause is Cause.GUESSED:
+        yield Step("Name the best-served slice with --reference.")
+        return
+    if cause not in (*DOUBTS, Cause.UNSUPPORTED):  # More rows would not help.
+        return
+    if cause is Cause.UNSCORED:
         yield Step("Run the samples that met an error again.")
-    elif not result.score and (row.disputed or row.unreviewed):
+    elif cause in (Cause.UNANSWERED, Cause.REJECTIONS):
+        yield Step("Where an empty cell is the model's own rejection, write abstain.")
+    if not result.score and (row.disputed or row.unreviewed):
         waiting = plural(row.disputed + row.unreviewed, "row")
         yield Step(f"Label or settle its {waiting} in review_queue.csv, and pass it to --reviews.")
-    has_figure = gap is not None and not pd.isna(gap.rows_needed) and gap.rows_needed > gap.n
+    growth = np.max([decision.items_needed / max(decision.n, 1) for decision in deciding])
     needed = (
-        f": about {-(-gap.rows_needed // gap.n):,} times as many would do" if has_figure else ""
+        f": about {math.ceil(10 * growth) / 10:,g} times as many would do" if growth > 1 else ""
     )
-    yield Step(f"Add {_rows(result)} in {plain_name(row.audit_slice)} and the reference{needed}.")
+    kind = "differently worded " if _leading(deciding).view else ""
+    yield Step(
+        f"Add {kind}{_rows(result)} in {plain_name(row.audit_slice)} and the reference{needed}."
+    )
+    reviews = [decision for decision in result._gate.decisions if decision.verdict == "review"]
+    margin = np.max([d.passing_margin if d.slice.kind == "gap" else np.nan for d in reviews] or [1])
+    if margin < 1 and not result._gate.holds:
+        shortfall = margin_points(margin_to_show(margin))
+        yield Step(f"It would pass if you accepted a shortfall of up to {shortfall} in 100.")

@@ -4,15 +4,14 @@ from typing import Any
 
 import pandas as pd
 
-from mmd3_assets.audit.reasons import rate_name
 from mmd3_assets.audit.result import AuditResult
-from mmd3_assets.audit.tally import HIGHER_IS_BETTER, LABEL_METRICS
 from mmd3_assets.corpora.varieties import plain_name
-from mmd3_assets.report.audit.overview import audit_overview, shown_slices
+from mmd3_assets.report.audit.overview import audit_overview, gap_name, shown_slices, whole_gaps
 from mmd3_assets.report.common.failures import Explained
 from mmd3_assets.report.common.forest import ForestRow, forest_plot, shown_verdict
 from mmd3_assets.report.common.page import render_cell, render_page
 from mmd3_assets.reviews.spelling import TRUTH_VALUES, label_key
+from mmd3_assets.stats.rates import LABEL_METRICS, PRECISION, RECALL
 
 MOST_SLICES = 40
 MOST_PLOTTED = 24
@@ -22,6 +21,7 @@ MOST_TRADE_SLICES = 6
 MOST_TRADE_LABELS = 6
 MOST_DISPUTES = 10
 
+HIGHER_IS_BETTER = ("accuracy", PRECISION.name, RECALL.name)
 _VERDICT_ORDER = {"block": 0, "review": 1, "pass": 2, "": 3}
 
 
@@ -44,7 +44,7 @@ def render_audit_report(result: AuditResult, name: str) -> str:
         policy=result.policy,
         slices=list(slices.itertuples()),
         labels=labels,
-        label_metrics=LABEL_METRICS,
+        label_metrics=[metric.name for metric in LABEL_METRICS],
         rates={(r.audit_slice, r.label, r.metric): r for r in rates.itertuples()},
         plot=_plot(result, plotted, result.policy.margin),
         regressions=_plot(result, _plotted(result.regressions), result.policy.allowed_regression),
@@ -52,13 +52,13 @@ def render_audit_report(result: AuditResult, name: str) -> str:
         unplotted=max(len(plotted) - MOST_PLOTTED, 0),
         unsupported=judged[judged["rank"].isna()],
         ranked=ranked[ranked["gap"] != 0].head(MOST_RANKED),
-        splits=gaps[(gaps["metric"] == "accuracy") & _among(gaps, names)].dropna(subset="gap"),
+        splits=whole_gaps(result).query("audit_slice in @names").dropna(subset="gap"),
         trades=_trades(result, names[:MOST_TRADE_SLICES], labels[:MOST_TRADE_LABELS]),
         flips=result.flips.head(MOST_SLICES),
         agreement=result.agreement.set_index("audit_slice").loc[names].reset_index(),
         queued=result.queue["reason"].value_counts(sort=False).to_dict(),
         disputes=result.queue[result.queue["reason"] == "disputed"].head(MOST_DISPUTES),
-        rate_name=rate_name,
+        gap_name=gap_name,
         higher_is_better=HIGHER_IS_BETTER,
     )
 
@@ -115,7 +115,7 @@ def _plot(result: AuditResult, gaps: pd.DataFrame, margin: float) -> str:
 def _forest_row(gap: Any, score: str) -> ForestRow:
     unsplit = pd.isna(gap.error)
     values = (gap.gap, gap.low, gap.high) if unsplit else (gap.error, gap.error_low, gap.error_high)
-    name = score or rate_name(gap.metric, gap.label)
+    name = gap_name(gap, score)
     return ForestRow(
         name[:1].upper() + name[1:],
         *values,

@@ -7,11 +7,10 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from mmd3_assets.audit.reasons import rate_name
 from mmd3_assets.audit.result import AuditResult
-from mmd3_assets.audit.tally import SLICE_METRICS
+from mmd3_assets.audit.tables import SLICE_METRICS
 from mmd3_assets.files.wording import printable
-from mmd3_assets.report.audit.overview import audit_overview, shown_slices
+from mmd3_assets.report.audit.overview import audit_overview, gap_name, shown_slices
 from mmd3_assets.report.common import figures
 from mmd3_assets.report.common.terminal import first_screen
 
@@ -70,7 +69,7 @@ def _largest_gaps(result: AuditResult) -> list[Table]:
     )
     for gap in gaps.itertuples():
         table.add_row(
-            _plain(f"{gap.audit_slice}: {result.score or rate_name(gap.metric, gap.label)}"),
+            _plain(f"{gap.audit_slice}: {gap_name(gap, result.score)}"),
             Text(f"{figures.points(gap.gap)} {figures.interval(gap.low, gap.high, signed=True)}"),
             *[figures.points(gap.mix)] * (not result.score),
         )

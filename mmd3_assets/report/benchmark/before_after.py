@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from mmd3_assets.frames import grouped
-from mmd3_assets.gate.assessment import Assessment
+from mmd3_assets.gate.tables import Assessment
 from mmd3_assets.report.benchmark.grid import Figure, Grid, Slices, marks_of
 from mmd3_assets.report.common.figures import interval, percent, points
 from mmd3_assets.report.common.forest import ForestRow

@@ -9,8 +9,11 @@ from typing import NamedTuple
 import pandas as pd
 
 from mmd3_assets.corpora.corpus import Corpus
-from mmd3_assets.gate.assessment import Assessment
-from mmd3_assets.gate.signoffs import SignOff, apply_sign_offs
+from mmd3_assets.gate.reasons import Words
+from mmd3_assets.gate.result import SignOff
+from mmd3_assets.gate.signoffs import all_signed
+from mmd3_assets.gate.tables import Assessment, words_of
+from mmd3_assets.gate.versions import Results
 from mmd3_assets.report.benchmark.grid import Slices
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.stats.evidence import Evidence
@@ -50,8 +53,13 @@ class ReportData:
         return self.tables.get(name, pd.DataFrame())
 
     @cached_property
-    def standings(self) -> pd.DataFrame:
-        return apply_sign_offs(self.assessment.verdicts, self.sign_offs, self.today)
+    def results(self) -> Results:
+        """As they stand today."""
+        return all_signed(self.assessment.results, self.sign_offs, self.today)
+
+    @cached_property
+    def words(self) -> Words:
+        return words_of(self.evidence, self.policy)
 
     @cached_property
     def slices(self) -> Slices:

@@ -47,7 +47,7 @@ def browser_data(evidence: Evidence, reference: str = "") -> dict[str, Any]:
     by_cell = answers.groupby(_CELL, sort=True)
     answers = answers.assign(cell=by_cell.ngroup()).sort_values(["position", "cell"])
     return {
-        "items": _texts(items, evidence.edits, evidence.reference(reference)),
+        "items": _texts(items, evidence.edits, evidence.reference(reference).name),
         "names": {subset: corpus.variety_name(subset) for subset in evidence.subsets},
         "synthetic": [name for name, subset in evidence.subsets.items() if subset.source],
         "models": list(evidence.versions)[::-1],

@@ -54,7 +54,7 @@ class Sections(NamedTuple):
 def sections_of(data: ReportData, prefix: str = "") -> Sections:
     """A section without data is left out. `prefix` keeps the ids of a suite's corpora apart."""
     results = results_of(data.evidence, data.assessment)
-    verdicts = verdicts_of(data.evidence, data.assessment, data.standings)
+    verdicts = verdicts_of(data)
     by_status = grouped(verdicts.models, lambda model: model.status)
     shown: dict[str, Any] = {
         "verdicts": verdicts,
@@ -151,7 +151,7 @@ def _corpus_tables(data: ReportData) -> dict[str, Any]:
 def _policy_facts(data: ReportData) -> dict[str, str]:
     policy, support, cluster = data.policy, data.policy.support, data.corpus.terms.cluster
     return {
-        "Reference": data.corpus.variety_name(data.evidence.reference(policy.reference)),
+        "Reference": data.corpus.variety_name(data.evidence.reference(policy.reference).name),
         "Varieties": ", ".join(policy.varieties) or "every native variety",
         "Tasks": ", ".join(policy.tasks).upper() or "every task that a model answered",
         "Judged": f"{policy.metric}, on {_design(data)}",

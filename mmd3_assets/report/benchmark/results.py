@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from mmd3_assets.frames import grouped
-from mmd3_assets.gate.assessment import Assessment
+from mmd3_assets.gate.tables import Assessment
 from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.report.benchmark.before_after import before_and_after
 from mmd3_assets.report.benchmark.confounds import category_table

@@ -52,7 +52,7 @@ def trends(data: ReportData, verdicts: Verdicts) -> list[Trend]:
             )
             for version in shown
             for one in judged[version.name].slices
-            if one.kind == "gap"
+            if one.kind == "gap" and one.is_whole
         ]
         by_slice = grouped(rows, lambda row: row.group).values()
         changes = _changes([gap for version in shown for gap in gaps[version.name]], data.slices)

@@ -1,20 +1,27 @@
 """Each model's verdict in words, and the slices behind it."""
 
 import math
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import pandas as pd
-
 from mmd3_assets.corpora.corpus import Terms
 from mmd3_assets.files.wording import plural
-from mmd3_assets.gate.assessment import Assessment
-from mmd3_assets.gate.baselines import baseline_name
-from mmd3_assets.report.benchmark.grid import Slices, by_model, marks_of
+from mmd3_assets.gate.reasons import (
+    VIEW_WORDS,
+    compared_with,
+    rate_name,
+    reason,
+    sign_off_note,
+    verdict_reason,
+)
+from mmd3_assets.gate.result import Decision, Result
+from mmd3_assets.gate.tables import NO_EARLIER
+from mmd3_assets.report.benchmark.data import ReportData
+from mmd3_assets.report.benchmark.grid import Slices, marks_of
 from mmd3_assets.report.benchmark.results import newest_first
 from mmd3_assets.report.common.figures import count, interval, is_defined, percent, points
 from mmd3_assets.report.common.forest import ForestRow, shown_verdict
-from mmd3_assets.stats.evidence import Evidence
 from mmd3_assets.stats.power import margin_to_show
 
 
@@ -24,6 +31,7 @@ class JudgedSlice:
     reason: str
     details: str  # Both sides' scores, and what this much evidence can show.
     kind: str  # gap, regression or floor
+    is_whole: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,28 +55,25 @@ class Verdicts:
         return [judged.plotted for model in self.models for judged in model.slices]
 
 
-def verdicts_of(evidence: Evidence, assessment: Assessment, standings: pd.DataFrame) -> Verdicts:
-    """Of the models in `standings`, which `gate.signoffs.apply_sign_offs` makes."""
-    slices = Slices(evidence.corpus, evidence.items, assessment.metrics)
-    decisions = by_model(assessment.decisions)
-    standing = {row.model: row for row in standings.itertuples()}
-    shared = {
-        _compared(gap): marks_of(gap)
-        for gap in assessment.gaps[assessment.gaps["design"] == "shared_targets"].itertuples()
-    }
+def verdicts_of(data: ReportData, names: Collection[str] | None = None) -> Verdicts:
+    """Of the named models, or of all."""
+    results = {name: r for name, r in data.results.items() if names is None or name in names}
+    gaps = data.assessment.gaps
+    on_shared = gaps[(gaps["design"] == "shared_targets") & (gaps["metric"] == data.policy.metric)]
+    shared = {_compared(gap): gap for gap in on_shared.itertuples()}
     models = [
         ModelVerdict(
-            name,
-            standing[name].status,
-            standing[name].reason,
-            standing[name].compared,
-            [note for note in (standing[name].sign_off_note, standing[name].note) if note],
-            [_judged(row, slices, shared.get(_compared(row), "")) for row in decisions[name]],
+            result.model,
+            result.status,
+            verdict_reason(result, data.words),
+            compared_with(result, NO_EARLIER),
+            [note for note in (sign_off_note(result), _guess(result)) if note],
+            [_judged(decision, result, data, shared) for decision in result.decisions],
         )
-        for name in (version.name for version in newest_first(evidence, standing))
+        for result in (results[version.name] for version in newest_first(data.evidence, results))
     ]
     rows = [judged.plotted for model in models for judged in model.slices]
-    return Verdicts(models, forest_legend(rows, slices), evidence.corpus.notice)
+    return Verdicts(models, forest_legend(rows, data.slices), data.corpus.notice)
 
 
 def forest_legend(rows: list[ForestRow], slices: Slices) -> list[str]:
@@ -76,70 +81,76 @@ def forest_legend(rows: list[ForestRow], slices: Slices) -> list[str]:
     return slices.legend(labels, (row.marks + row.beside for row in rows))
 
 
-def _judged(decision: Any, slices: Slices, shared_marks: str) -> JudgedSlice:
-    against = {
-        "gap": slices.label(decision.reference),
-        "regression": baseline_name(decision.model, decision.reference_model),
-        "floor": "the minimum score",
-    }[decision.kind]
-    form = {"untuned": "", "own": "each tuned on itself"}.get(
-        decision.form, f"tuned on {slices.label(decision.form)}"
+def _guess(result: Result) -> str:
+    if not result.reference.is_guess:
+        return ""
+    return (
+        f"The reference is {result.reference.name}, the largest variety. To choose another, set "
+        "reference under [gate] in mmd3.toml."
     )
-    if slices.corpus.policy.design == "paired" and (decision.kind, decision.design) == (
-        "gap",
-        "all",
-    ):
+
+
+def _judged(
+    decision: Decision, result: Result, data: ReportData, shared: Mapping[tuple[str, ...], Any]
+) -> JudgedSlice:
+    slice, slices = decision.slice, data.slices
+    against = {
+        "gap": slices.label(slice.reference),
+        "regression": slice.baseline_name,
+        "floor": "the minimum score",
+    }[slice.kind]
+    form = {"untuned": "", "own": "each tuned on itself"}.get(
+        slice.form, f"tuned on {slices.label(slice.form)}"
+    )
+    if data.corpus.policy.design == "paired" and (slice.kind, decision.design) == ("gap", "all"):
         form = "on all items"
-    higher = slices.corpus.metrics[decision.metric].higher_is_better
+    part = rate_name(decision.metric, decision.label) if decision.label else decision.category
+    label = f"{slices.label(slice.subset)} {slice.task.upper()}".strip()
+    is_plain_gap = slice.kind == "gap" and decision.is_whole
     plotted = ForestRow(
-        label=f"{slices.label(decision.subset)} {decision.task.upper()}".strip(),
+        label=", ".join(filter(None, (label, part, VIEW_WORDS.get(decision.view)))),
         gap=decision.gap,
         low=decision.low,
         high=decision.high,
-        verdict=shown_verdict(decision.verdict, provisional=decision.provisional),
+        verdict=shown_verdict(decision.verdict, provisional=decision.is_provisional),
         group=", ".join(filter(None, [against and f"against {against}", form])),
-        marks=slices.gap_marks(decision),
+        marks=slices.gap_marks(slice),
         n=decision.n,
         margin=decision.margin,
-        beside=_shared_gap(decision, shared_marks),
-        worst=_tick(decision, higher),
-        higher_is_better=higher,
+        beside=_shared_gap(shared.get(_compared(slice))) if is_plain_gap else "",
+        # Where only a proven shortfall counts, the bad end decides nothing.
+        worst=math.nan if decision.is_strict else decision.sign * decision.worst_gap,
+        higher_is_better=decision.sign > 0,
     )
-    return JudgedSlice(
-        plotted, decision.reason, _details(decision, slices.corpus.terms), decision.kind
-    )
-
-
-def _tick(decision: Any, higher_is_better: bool) -> float:
-    """None where it did not decide: against a baseline that was never approved."""
-    if decision.provisional:
-        return math.nan
-    return decision.worst_gap if higher_is_better else -decision.worst_gap
+    said = reason(decision, data.words, result.holds)
+    details = _details(decision, data.corpus.terms)
+    return JudgedSlice(plotted, said, details, slice.kind, decision.is_whole)
 
 
 def _compared(row: Any) -> tuple[str, ...]:
-    return row.model, row.tuned_on, row.subset, row.task, row.metric, row.reference_tuned_on
+    return row.model, row.tuned_on, row.subset, row.task, row.reference_tuned_on
 
 
-def _shared_gap(decision: Any, marks: str) -> str:
-    if not is_defined(decision.shared_gap):
+def _shared_gap(row: Any) -> str:
+    if row is None or not is_defined(row.gap):
         return ""
-    bounds = interval(decision.shared_low, decision.shared_high, signed=True) or "(no interval)"
-    return f"{points(decision.shared_gap)}{marks} {bounds}, n = {count(decision.shared_n)}"
+    bounds = interval(row.low, row.high, signed=True) or "(no interval)"
+    return f"{points(row.gap)}{marks_of(row)} {bounds}, n = {count(row.n)}"
 
 
-def _details(decision: Any, terms: Terms) -> str:
+def _details(decision: Decision, terms: Terms) -> str:
     sentences = []
     if is_defined(decision.value) and is_defined(decision.reference_value):
         among = f" from {plural(decision.clusters, terms.cluster)}" if decision.clusters else ""
         sentences.append(
-            f"{decision.metric.capitalize()} {percent(decision.value)} against "
+            f"{rate_name(decision.metric, '').capitalize()} {percent(decision.value)} against "
             f"{percent(decision.reference_value)}, n = {count(decision.n)}{among}."
         )
     if is_defined(decision.detectable_gap):
         sentences.append(f"Smallest detectable gap: {percent(decision.detectable_gap)} points.")
     # A review's reason names this margin itself, where a margin would help.
-    if decision.verdict != "review" and is_defined(decision.passing_margin):
+    has_margin = is_defined(decision.passing_margin) and not decision.is_strict
+    if decision.verdict != "review" and has_margin:
         rounded_up = margin_to_show(decision.passing_margin)
         sentences.append(f"Smallest margin that would pass: {percent(rounded_up)} points.")
     return " ".join(sentences)

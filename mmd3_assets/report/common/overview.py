@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mmd3_assets.files.wording import listed
-from mmd3_assets.gate.signoffs import SIGNED_OFF
+from mmd3_assets.gate.result import SIGNED_OFF, Decision
 
 BEST_FIRST = ("pass", SIGNED_OFF, "review", "block")
 
@@ -74,6 +74,13 @@ def short_too(varieties: Sequence[str]) -> str:
     count = len(set(varieties))
     names = in_a_row(varieties) if count <= 2 else f"{count} other varieties"
     return f", and it falls short in {names} too" * bool(count)
+
+
+def standing_out(part: Decision, finding: str, status: str) -> str:
+    """Ends a verdict's sentence with the label or category that does worst."""
+    if status == "block":
+        return f"; “{part.label or part.category}” stands out"
+    return f"; yet {finding}, which may be over the limit"
 
 
 def in_a_row(names: Sequence[str], most: int = 3) -> str:

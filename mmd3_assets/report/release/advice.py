@@ -5,41 +5,48 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from mmd3_assets.frames import grouped
-from mmd3_assets.gate.baselines import baseline_name
-from mmd3_assets.gate.comparisons import LABEL_MIX, UNANSWERED, UNPAIRED
-from mmd3_assets.gate.signoffs import SIGNED_OFF
-from mmd3_assets.gate.slices import ABSENT, UNMEASURABLE
-from mmd3_assets.gate.verdicts import CHANCE, UNCLEAR, WEAK_REFERENCE, WIDE
+from mmd3_assets.gate.reasons import reason
+from mmd3_assets.gate.result import SIGNED_OFF, UNMEASURED, USELESS, Cause, Decision, urgency
 from mmd3_assets.report.common.figures import count, margin_points
-from mmd3_assets.report.common.overview import Advice, Step, in_100, in_a_row, short_too
-from mmd3_assets.report.release.data import Release, Ruling
+from mmd3_assets.report.common.overview import (
+    Advice,
+    Step,
+    in_100,
+    in_a_row,
+    short_too,
+    standing_out,
+)
+from mmd3_assets.report.release.data import Part, Release, Ruling
 from mmd3_assets.report.release.findings import finding, score_of, shortfall
 from mmd3_assets.stats.comparisons import OWN
 from mmd3_assets.stats.power import margin_to_show
 
-USELESS = (CHANCE, WEAK_REFERENCE)
-
-_MORE_DATA_SETTLES = (WIDE, "unsupported", LABEL_MIX, UNPAIRED)
+_MORE_DATA_SETTLES = (Cause.WIDE, Cause.UNSUPPORTED, Cause.LABEL_MIX, Cause.UNPAIRED)
 _DOUBTS = {
-    UNANSWERED: "answers that are missing on the other side could hide a larger shortfall",
-    UNPAIRED: "the items that have no pair could hide a larger shortfall",
-    UNCLEAR: "replies that give no plain answer could change that",
-    "unsupported": "there are too few of them to tell",
-    "partial": "some answers are missing",
-    "candidates": "the two versions chose from different lists",
-    "synthetic": "synthetic rewrites alone cannot show that it serves real speakers",
-    "guessed": "nobody has said which variety is the reference",
-    "seen": "its adapter may have been trained on these items or their speakers",
+    Cause.UNANSWERED: "answers that are missing on the other side could hide a larger shortfall",
+    Cause.UNPAIRED: "the items that have no pair could hide a larger shortfall",
+    Cause.UNCLEAR: "replies that give no plain answer could change that",
+    Cause.UNSCORED: "some requests failed",
+    Cause.REJECTIONS: "answers that are missing could have been wrong labels",
+    Cause.UNSUPPORTED: "there are too few of them to tell",
+    Cause.PARTIAL: "some answers are missing",
+    Cause.CANDIDATES: "the two versions chose from different lists",
+    Cause.SYNTHETIC: "synthetic rewrites alone cannot show that it serves real speakers",
+    Cause.GUESSED: "nobody has said which variety is the reference",
+    Cause.SEEN: "its adapter may have been trained on these items or their speakers",
 }
 _REMEDIES = {
-    UNANSWERED: "Give the model more room to answer (max_tokens), or find out why it refuses.",
-    UNCLEAR: "Read the replies that are marked unclear in `mmd3 export predictions`, and have "
-    "the model give one answer alone.",
-    "candidates": "Evaluate both versions under the same protocol.",
-    "synthetic": "Judge a variety that people wrote: see varieties and design under [gate].",
-    "guessed": "Name the best-served variety as reference under [gate] in mmd3.toml.",
-    "seen": "Tune it again with another --seed, or test the adapter on items that are new to it.",
+    Cause.UNANSWERED: "Give the model more room to answer (max_tokens), or find out why it "
+    "refuses.",
+    Cause.UNCLEAR: "Read the replies that are marked unclear in `mmd3 export predictions`, and "
+    "have the model give one answer alone.",
+    Cause.CANDIDATES: "Evaluate both versions under the same protocol.",
+    Cause.SYNTHETIC: "Judge a variety that people wrote: see varieties and design under [gate].",
+    Cause.GUESSED: "Name the best-served variety as reference under [gate] in mmd3.toml.",
+    Cause.SEEN: "Tune it again with another --seed, or test it on items that are new to it.",
 }
 
 
@@ -55,10 +62,10 @@ def advice_on(release: Release, model: str) -> Advice:
         lead, because, steps = _open(
             release, model, [r for r in binding if r.row.verdict == "review"]
         )
-    standing = release.standing.get(model)
-    if standing and status == SIGNED_OFF:
-        lead = f"Signed off by {standing.signed_by} until {standing.expires}"
-        steps = [Step(f"It may ship until then. The reason given: {standing.signed_reason}")]
+    result = release.result(model)
+    if result.sign_off and result.is_signed_off:
+        lead = f"Signed off by {result.sign_off.by} until {result.sign_off.expires}"
+        steps = [Step(f"It may ship until then. The reason given: {result.sign_off.reason}")]
     if status in ("pass", SIGNED_OFF) and (unsettled := _unsettled(release, model)):
         because += f"; advisory corpora leave {in_a_row(unsettled, 8)} unsettled"
     skipped = [
@@ -66,40 +73,54 @@ def advice_on(release: Release, model: str) -> Advice:
     ]
     if status in ("pass", SIGNED_OFF) and skipped:
         because += f"; your policy leaves out {in_a_row(skipped, 8)}"
+    suspects = [
+        Ruling(part, suspect)
+        for part in release.parts
+        if model in part.decisions
+        for suspect in part.data.results[model].suspects
+    ]
+    if suspects:
+        worst = max(suspects, key=shortfall)
+        because += standing_out(worst.row, finding(worst), status)
     return Advice(model, status, lead, because, steps)
 
 
 def _blocked(release: Release, blocking: Sequence[Ruling]) -> tuple[str, str, list[Step]]:
     worst = max(
         blocking,
-        key=lambda one: (one.row.kind == "regression", not one.part.advisory, shortfall(one)),
+        key=lambda one: (
+            one.slice.kind == "regression",
+            not one.part.advisory,
+            one.row.is_whole,
+            shortfall(one),
+        ),
     )
-    own = worst.part.variety(worst.row.subset)
-    others = [name for one in blocking if (name := one.part.variety(one.row.subset)) != own]
-    baseline = baseline_name(worst.row.model, worst.row.reference_model)
+    own = worst.part.variety(worst.slice.subset)
+    others = [name for one in blocking if (name := one.part.variety(one.slice.subset)) != own]
+    baseline = worst.slice.baseline_name
     step = {
         "gap": f"See which {worst.part.data.corpus.terms.item}s it fails in the report, improve "
         f"its training data or prompt for {own}, and evaluate it again.",
         "regression": f"Keep {baseline}, and find out what changed since.",
         "floor": "Use a stronger model or prompt, and evaluate it again.",
-    }[worst.row.kind]
+    }[worst.slice.kind]
     steps = [*_tuning(release, blocking), Step(step)]
     return "Do not ship", finding(worst) + short_too(others), steps
 
 
 def _tuning(release: Release, blocking: Sequence[Ruling]) -> Iterator[Step]:
     """For the worst gap on a corpus that has items to train on."""
-    gaps = (one for one in blocking if one.row.kind == "gap")
+    gaps = (one for one in blocking if one.slice.kind == "gap")
     for part, row in sorted(gaps, key=shortfall, reverse=True):
-        version, subsets = part.data.evidence.version(row.model), part.data.evidence.subsets
-        if subsets[row.subset].in_test.all() or version.protocol.is_parity:
+        version, subsets = part.data.evidence.version(row.slice.model), part.data.evidence.subsets
+        if subsets[row.slice.subset].in_test.all() or version.protocol.is_parity:
             continue
         if tuned := [v for v in part.data.evidence.versions.values() if v.is_parity_of(version)]:
             judging = release.command("gate", "--model", tuned[-1].name)
             yield Step("Judge the version of it that was tuned on all varieties.", judging)
             return
         is_tunable = version.kind == "hf" and not version.adapter
-        words = ["--model", row.model if is_tunable else "hf:YOUR_MODEL", "--tune"]
+        words = ["--model", row.slice.model if is_tunable else "hf:YOUR_MODEL", "--tune"]
         run = ["mmd3", "run", "--corpus", part.data.corpus.location, *words, "--preset", "parity"]
         what = "an adapter" if is_tunable else "a model whose weights you have"
         yield Step(f"Tune {what} on all varieties, to close the gap.", shlex.join(run))
@@ -107,9 +128,9 @@ def _tuning(release: Release, blocking: Sequence[Ruling]) -> Iterator[Step]:
 
 
 def _passed(release: Release, model: str, binding: Sequence[Ruling]) -> tuple[str, str, list[Step]]:
-    gaps = [one for one in binding if one.row.kind == "gap"]
+    gaps = [one for one in binding if one.slice.kind == "gap"]
     margin = margin_points(max(one.row.margin for one in gaps))
-    references = {one.part.variety(one.row.reference) for one in gaps}
+    references = {one.part.variety(one.slice.reference) for one in gaps}
     behind = references.pop() if len(references) == 1 else "its reference"
     values = [value for one in gaps for value in (one.row.value, one.row.reference_value)]
     scores = " to ".join(dict.fromkeys(map(in_100, _ends(values))))
@@ -119,11 +140,11 @@ def _passed(release: Release, model: str, binding: Sequence[Ruling]) -> tuple[st
     )
     is_narrow = any(part.advisory or part.unjudged_gaps for part in release.parts)
     judged, steps = "required " * is_narrow, []
-    if not any(one.row.kind == "floor" for one in binding):
+    if not any(one.slice.kind == "floor" for one in binding):
         steps.append(Step("Check that the scores are high enough, as no minimum is set."))
     saving = release.command("gate", "--model", model, "--save-baseline", "baseline.json")
     steps.append(Step("Save it as the baseline for later versions.", saving))
-    if all(one.row.tuned_on for one in gaps):
+    if all(one.slice.tuned_on for one in gaps):
         level = f"with its adapter, {level}"
     return (
         "Ready to ship",
@@ -134,37 +155,47 @@ def _passed(release: Release, model: str, binding: Sequence[Ruling]) -> tuple[st
 
 def _open(release: Release, model: str, reviews: Sequence[Ruling]) -> tuple[str, str, list[Step]]:
     by_cause = grouped(reviews, lambda one: one.row.cause)
-    if "sample" in by_cause:
+    if Cause.SAMPLE in by_cause:
         real = Step("Evaluate it on real data.", "mmd3 run --corpus nollysenti")
         return "No verdict", "a bundled sample is a demonstration, and no evidence", [real]
     for part in (part for part in release.parts if not part.advisory):
-        if hold := part.data.evidence.holds.get(model):
+        for hold in part.data.results[model].holds if model in part.decisions else ():
             return "Not settled yet", hold.doubt, [Step(hold.remedy)]
     if useless := [one for one in reviews if one.row.cause in USELESS]:
         return _useless(useless)
     if lacking := _lacking(release, model):
         return lacking
-    if absent := by_cause.get(ABSENT) or by_cause.get(UNMEASURABLE):
+    if absent := [one for one in reviews if one.row.cause in UNMEASURED]:
         step = Step("Check the corpus, the baseline, and what [gate] in mmd3.toml asks for.")
-        step = _evaluate(release, model, absent[0]) if ABSENT in by_cause else step
-        reason = absent[0].row.reason.rstrip(".")
-        return "Not judged yet", re.sub("^The", "the", reason), [step]
-    worst = max(by_cause.get("partial") or reviews, key=_distance)
+        if unanswered := [one for one in absent if _lacks_own_answers(one)]:
+            absent, step = unanswered, _evaluate(release, model, *unanswered[0])
+        why = reason(absent[0].row, absent[0].part.data.words).rstrip(".")
+        return "Not judged yet", re.sub("^The", "the", why), [step]
+    worst = max(by_cause.get(Cause.PARTIAL) or reviews, key=lambda one: urgency(one.row))
     steps = list(_ways_to_settle(release, model, worst))
-    own = worst.part.variety(worst.row.subset)
-    others = [name for one in reviews if (name := one.part.variety(one.row.subset)) != own]
+    own = worst.part.variety(worst.slice.subset)
+    others = [name for one in reviews if (name := one.part.variety(one.slice.subset)) != own]
     too = f"; that leaves {in_a_row([own, *others])} open" if others else ""
     return "Not settled yet", f"{finding(worst)}, but {_doubt(worst)}{too}", steps
 
 
+def _lacks_own_answers(one: Ruling) -> bool:
+    is_baselines = one.row.of_reference and one.slice.reference_model != one.slice.model
+    return one.row.cause is Cause.NO_ANSWERS and not is_baselines
+
+
 def _useless(useless: Sequence[Ruling]) -> tuple[str, str, list[Step]]:
-    worst = max(useless, key=lambda one: (one.row.cause == CHANCE, one.row.n))
-    why = "which guessing could do too" if worst.row.cause == CHANCE else "too few to show a gap"
+    worst = max(useless, key=lambda one: (one.row.cause == Cause.CHANCE, one.row.n))
+    why = (
+        "which guessing could do too"
+        if worst.row.cause == Cause.CHANCE
+        else "too few to show a gap"
+    )
     because = f"{score_of(worst, of_reference=True)}, {why}"
     if others := [one.part.title for one in useless if one.part is not worst.part]:
         because += f"; it is as poor on {in_a_row(others)}"
     steps = [Step("Read its answers in the report, then mend its prompt or labels, or drop it.")]
-    if worst.part.task_words(worst.row.task):
+    if worst.part.task_words(worst.slice.task):
         steps.append(Step("If you do not need this task, name the others as tasks under [gate]."))
     return "Not ready", because, steps
 
@@ -179,20 +210,16 @@ def _lacking(release: Release, model: str) -> tuple[str, str, list[Step]] | None
     because = f"it has no current results on {in_a_row([one.title for one in unasked])}"
     if why := unasked[0].data.not_applicable.get(model):
         return "Not judged yet", because, [Step(f"{why} Choose corpora that it can answer.")]
-    return "Not judged yet", because, [_evaluate(release, model, Ruling(unasked[0], None))]
+    return "Not judged yet", because, [_evaluate(release, model, unasked[0], None)]
 
 
 def _unsettled(release: Release, model: str) -> list[str]:
     names = [one.title for one in release.missing]
     for part in (part for part in release.parts if part.advisory):
         rows = part.decisions.get(model, [])
-        names += [part.variety(row.subset) for row in rows if row.verdict == "review"]
+        names += [part.variety(row.slice.subset) for row in rows if row.verdict == "review"]
         names += [] if rows else [part.title]
     return names
-
-
-def _distance(one: Ruling) -> float:
-    return math.inf if math.isnan(one.row.worst_gap) else -one.row.worst_gap - one.row.margin
 
 
 def _doubt(one: Ruling) -> str:
@@ -200,7 +227,7 @@ def _doubt(one: Ruling) -> str:
     if row.cause in _DOUBTS:
         return _DOUBTS[row.cause]
     few = f"{count(row.n)} {one.part.data.corpus.terms.item}s are too few"
-    if row.kind == "floor":
+    if math.isnan(row.passing_margin):
         return f"{few} to be sure"
     most, allowed = 100 * margin_to_show(row.passing_margin), margin_points(row.margin)
     return (
@@ -210,31 +237,48 @@ def _doubt(one: Ruling) -> str:
 
 def _ways_to_settle(release: Release, model: str, worst: Ruling) -> Iterator[Step]:
     part, row = worst
-    corpus, variety = part.data.corpus, part.variety(row.subset)
-    if row.cause == "partial":
-        yield _evaluate(release, model, worst)
+    corpus, variety = part.data.corpus, part.variety(row.slice.subset)
+    if row.cause == Cause.PARTIAL:
+        yield _evaluate(release, model, *worst)
         return
-    if (row.kind, row.cause) == ("regression", UNANSWERED):
-        yield Step(f"Evaluate {row.reference_model} in full, and save it again if it is a file.")
+    if (row.slice.kind, row.cause) == ("regression", Cause.UNANSWERED):
+        yield Step(
+            f"Evaluate {row.slice.reference_model} in full, and save it again if it is a file."
+        )
     elif row.cause in _REMEDIES:
         yield Step(_REMEDIES[row.cause])
     if row.cause in _MORE_DATA_SETTLES:
-        items = part.data.evidence.subsets[row.subset]
-        if row.split == "test" and not row.tuned_on and not items.in_test.all():
+        items = part.data.evidence.subsets[row.slice.subset]
+        if row.slice.split == "test" and not row.slice.tuned_on and not items.in_test.all():
             words = f"Ask all {len(items.in_test):,} {corpus.terms.item}s, not only the test split."
-            yield _evaluate(release, model, worst, "--split", "all")._replace(words=words)
-        if larger := corpus.larger.get(row.subset):
+            yield _evaluate(release, model, *worst, "--split", "all")._replace(words=words)
+        if larger := corpus.larger.get(row.slice.subset):
             yield Step(f"Use a larger corpus: {larger}.")
-        needed = f": about {count(row.items_needed)} would do" * (row.items_needed > row.n)
-        own = f"Bring your own {variety} examples{needed}."
-        yield Step(own, "mmd3 run --corpus YOUR_FILE.csv")
+        reviews = (r for r in part.decisions[model] if r.verdict == "review" and r.view == row.view)
+        # The one size that settles all of this variety.
+        size = np.max([r.items_needed for r in reviews if r.slice.subset == row.slice.subset])
+        kind = " differently worded" if row.view else ""
+        needed = f": about {count(size)} would do" if size > row.n else ""
+        examples = (
+            f"“{row.label or row.category}” examples" if row.label or row.category else "examples"
+        )
+        yield Step(
+            f"Bring your own{kind} {variety} {examples}{needed}.", "mmd3 run --corpus YOUR_FILE.csv"
+        )
+    margins = [r.row.passing_margin for r in release.rulings(model) if r.row.verdict == "review"]
+    is_all_gaps = all(
+        r.slice.kind == "gap" for r in release.rulings(model) if r.row.verdict == "review"
+    )
+    if is_all_gaps and np.max(margins) < 1:
+        margin = margin_points(margin_to_show(np.max(margins)))
+        yield Step(f"It would pass if you accepted a shortfall of up to {margin} in 100.")
     signature = ("--by", "NAME", "--reason", "WHY", "--expires", "YYYY-MM-DD")
     signing = f"{release.command('sign-off', '--model', model, *signature)} {release.flags}"
     yield Step("Or accept the risk with a sign-off.", signing.strip())
 
 
-def _evaluate(release: Release, model: str, at: Ruling, *flags: str) -> Step:
-    version = at.part.data.evidence.version(model)
+def _evaluate(release: Release, model: str, part: Part, row: Decision | None, *flags: str) -> Step:
+    version = part.data.evidence.version(model)
     if version.kind == "import":
         questions = release.command("export questions", *flags)
         return Step("Answer the missing questions, and import them.", questions)
@@ -242,22 +286,22 @@ def _evaluate(release: Release, model: str, at: Ruling, *flags: str) -> Step:
         return Step(
             "Evaluate it in full.", "evaluate(FUNCTION" + ', split="all"' * bool(flags) + ")"
         )
-    if at.row and at.row.tuned_on:
-        subsets = at.part.data.evidence.subsets
+    if row and row.slice.tuned_on:
+        subsets = part.data.evidence.subsets
         untrainable = {name for name, items in subsets.items() if items.in_test.all()}
         if untrainable == set(subsets):
             return Step(
-                f"{at.part.title} has nothing to train on. Test an adapter from another corpus "
+                f"{part.title} has nothing to train on. Test an adapter from another corpus "
                 "as a model of its own, or evaluate the model without --tune.",
                 release.command("run", "--model", version.spec, "--adapter", "ADAPTER_FOLDER"),
             )
-        if at.row.form == OWN and untrainable & {at.row.subset, at.row.reference}:
+        if row.slice.form == OWN and untrainable & {row.slice.subset, row.slice.reference}:
             return Step(
                 "Not every variety has items to train on, so tune one adapter for all.",
                 release.command("run", "--model", model, "--tune", "--preset", "parity"),
             )
-        is_usual = at.row.form == OWN or version.protocol.is_parity
-        flags += ("--tune",) if is_usual else ("--tune-on", at.row.form)
+        is_usual = row.slice.form == OWN or version.protocol.is_parity
+        flags += ("--tune",) if is_usual else ("--tune-on", row.slice.form)
     command = release.command("run", "--model", model, *flags)
     return Step("Evaluate it in full.", command)
 

@@ -10,17 +10,15 @@ from typing import Any
 import pandas as pd
 
 from mmd3_assets.frames import table
-from mmd3_assets.gate.slices import ABSENT, UNMEASURABLE
-from mmd3_assets.gate.verdicts import holm
+from mmd3_assets.gate.result import UNMEASURED, USELESS, Cause
 from mmd3_assets.report.benchmark.data import Used
-from mmd3_assets.report.release.advice import USELESS
 from mmd3_assets.report.release.data import Release
 from mmd3_assets.report.release.overview import Entry, Place, best_first, entries_of
-from mmd3_assets.stats.intervals import ALPHA
+from mmd3_assets.stats.intervals import ALPHA, holm
 from mmd3_assets.stats.rivals import RIVALS, Entrant, rivals_table
 
 MOST_ABREAST = 4
-_UNTOLD = ("partial", "unsupported", "sample", ABSENT, UNMEASURABLE)  # These hide a guesser.
+_UNTOLD = (Cause.PARTIAL, Cause.UNSUPPORTED, Cause.SAMPLE, *UNMEASURED)  # These hide a guesser.
 _KEY = ["corpus", "task", "subset", "kind", "model", "form", "other", "other_form"]
 _TURNED = {"model": "other", "other": "model", "form": "other_form", "other_form": "form"}
 
@@ -33,10 +31,10 @@ class Comparison:
     def of(cls, release: Release, named: Sequence[str] = ()) -> "Comparison":
         """One named model meets the newest of the others, and one family its earlier versions."""
         models = list(dict.fromkeys(named))
-        for further in (release.models, release.standing):
+        for further in (release.models, release.results):
             if len(models) < 2:
                 models += [
-                    name for name in further if name not in models and name in release.standing
+                    name for name in further if name not in models and name in release.results
                 ]
         return cls(release.about(models))
 

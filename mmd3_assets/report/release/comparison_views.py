@@ -129,7 +129,7 @@ def _model(comparison: Comparison, one: Entrant) -> dict[str, Any]:
     worst, used = comparison.worst_variety(one), comparison.used(one.model)
     return {
         **one._asdict(),
-        "verdict": comparison.release.standing[one.model].verdict,
+        "verdict": comparison.release.results[one.model].verdict,
         "status": comparison.release.status(one.model),
         "scores": [
             _where(place) | {"value": entries[one].value}

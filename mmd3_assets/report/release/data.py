@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -10,10 +10,10 @@ import pandas as pd
 
 from mmd3_assets.corpora.varieties import plain_name
 from mmd3_assets.frames import grouped
-from mmd3_assets.gate.decisions import models_to_judge
-from mmd3_assets.gate.signoffs import SIGNED_OFF, exit_code, with_standings
-from mmd3_assets.gate.suites import Entry
-from mmd3_assets.gate.verdicts import worst_verdict
+from mmd3_assets.gate.result import EXIT_CODES, SIGNED_OFF, Decision, Result, Slice, worst_verdict
+from mmd3_assets.gate.suites import Entry, suite_baselines, suite_reason
+from mmd3_assets.gate.tables import gate_table, standings_of, standings_table
+from mmd3_assets.gate.versions import Results, models_to_judge
 from mmd3_assets.report.benchmark.data import ReportData
 from mmd3_assets.stats.rivals import Entrant
 from mmd3_assets.tasks.task import TASKS
@@ -34,9 +34,9 @@ class Part:
         return self.data.corpus.title
 
     @cached_property
-    def decisions(self) -> Mapping[str, list[Any]]:
+    def decisions(self) -> Mapping[str, Sequence[Decision]]:
         """By model."""
-        return grouped(self.data.assessment.decisions, lambda row: row.model)
+        return {model: result.decisions for model, result in self.data.results.items()}
 
     @cached_property
     def scores(self) -> Mapping[tuple[str, ...], float]:
@@ -49,7 +49,8 @@ class Part:
         """By model, the gaps of the native varieties that the policy passes over."""
         policy, gaps = self.data.policy, self.data.assessment.gaps
         gaps = gaps[(gaps["comparison"] == "variety") & (gaps["design"] != "shared_targets")]
-        gaps = gaps[~gaps["subset"].isin(self.data.assessment.decisions["subset"])]
+        judged = {d.slice.subset for decisions in self.decisions.values() for d in decisions}
+        gaps = gaps[~gaps["subset"].isin(judged)]
         return grouped(gaps[gaps["metric"] == policy.metric], lambda row: row.model)
 
     def variety(self, subset: str) -> str:
@@ -69,33 +70,60 @@ class Part:
 
 class Ruling(NamedTuple):
     part: Part
-    row: Any  # Of its decisions.
+    row: Decision
+
+    @property
+    def slice(self) -> Slice:
+        return self.row.slice
 
 
 @dataclass(frozen=True, eq=False)
 class Release:
     title: str
     parts: Sequence[Part]
-    standings: pd.DataFrame  # Of every model that has results, over all the parts.
+    results: Results  # Of every model that has any, over all the parts.
     models: Sequence[str]  # Those that are asked about. One may have no results.
     suite: str = ""
-    missing: Sequence[Entry] = field(default_factory=tuple)  # Corpora that cannot be used.
+    entries: Sequence[Entry] = ()  # The corpora of a suite.
     flags: str = ""  # Those that make its policy differ from the settings'.
 
     @classmethod
     def of(cls, data: ReportData) -> Self:
         models = models_to_judge(data.evidence, data.policy) or list(data.evidence.versions)
-        return cls(data.corpus.title, [Part(data)], data.standings, models)
+        return cls(data.corpus.title, [Part(data)], data.results, models)
 
     def about(self, models: Sequence[str]) -> Self:
         return replace(self, models=list(dict.fromkeys(models))) if models else self
 
+    @property
+    def missing(self) -> list[Entry]:
+        """The corpora that cannot be used."""
+        return [entry for entry in self.entries if entry.results is None]
+
     @cached_property
-    def standing(self) -> Mapping[str, Any]:
-        return {row.model: row for row in self.standings.itertuples()}
+    def standings(self) -> pd.DataFrame:
+        """Each model's verdict in words."""
+        if not self.suite:
+            return standings_of(self.results.values(), self.parts[0].data.words)
+        return standings_table(
+            (
+                result,
+                suite_reason(result, self.entries),
+                " ".join(suite_baselines(name, self.entries)),
+            )
+            for name, result in self.results.items()
+        )
+
+    def said(self, model: str, column: str) -> str:
+        """Its `reason`, or what it was `compared` with."""
+        return self.standings.set_index("model").at[model, column]
+
+    def result(self, model: str) -> Result:
+        """One with no decisions needs review."""
+        return self.results.get(model) or Result(model=model)
 
     def status(self, model: str) -> str:
-        return self.standing[model].status if model in self.standing else "review"
+        return self.result(model).status
 
     @property
     def overall(self) -> str:
@@ -106,38 +134,29 @@ class Release:
 
     @property
     def exit_code(self) -> int:
-        return exit_code(self.overall)
+        return EXIT_CODES[self.overall]
 
     @property
     def verdict(self) -> Verdict:
         """Before any sign-off."""
-        known = self.standing
-        return worst_verdict(known[m].verdict if m in known else "review" for m in self.models)
+        return worst_verdict(self.result(model).verdict for model in self.models)
 
     def rulings(self, model: str) -> list[Ruling]:
         return [Ruling(part, row) for part in self.parts for row in part.decisions.get(model, [])]
 
     def entrants(self, model: str) -> list[Entrant]:
-        forms = dict.fromkeys(one.row.form for one in self.rulings(model))
+        forms = dict.fromkeys(one.slice.form for one in self.rulings(model))
         return [Entrant(model, form) for form in forms]
 
     def decisions(self) -> pd.DataFrame:
         """The gate table. In a suite, a model's status is the suite's."""
-        frames = [
-            with_standings(part.data.assessment.decisions, part.data.standings).assign(
-                corpus=part.data.corpus.name, advisory=part.advisory
-            )
-            for part in self.parts
-        ]
-        rows = (
-            pd.concat(frames, ignore_index=True)
-            if frames
-            else pd.DataFrame({"model": [], "corpus": []})
-        )
-        if not self.suite or rows.empty:
-            return rows.drop(columns="advisory", errors="ignore")
-        own = {name: rows[name] for name in ("baseline", "compared")}
-        return with_standings(rows, self.standings).assign(**own)
+        frames = []
+        for part in self.parts:
+            data = part.data
+            rows = gate_table(data.evidence, data.policy, data.results, self.results)
+            advisory = {"advisory": part.advisory} if self.suite else {}
+            frames.append(rows.assign(corpus=data.corpus.name, **advisory))
+        return pd.concat(frames or [pd.DataFrame({"model": [], "corpus": []})], ignore_index=True)
 
     def command(self, verb: str, *words: str) -> str:
         """Always for the whole release, since a home remembers what was used last."""

@@ -67,10 +67,11 @@ def _without_text(explained: Explained, part: Part, task: str) -> Explained:
 def _losses(part: Part, model: str) -> Iterator[Any]:
     gaps = part.data.assessment.gaps
     gaps = gaps[(gaps["model"] == model) & (gaps["metric"] == ACCURACY.name)]
-    gaps = gaps[(gaps["design"] != "shared_targets") & ((gaps["gap"] < 0) | (gaps["error"] < 0))]
+    is_behind = (gaps["gap"] < 0) | (gaps["error"] < 0) | (gaps["verdict"] == "block")
+    gaps = gaps[(gaps["design"] != "shared_targets") & is_behind]
     is_open = (gaps["verdict"] == "review") & ~gaps["comparison"].isin(["version", "tuning"])
     gaps = gaps[is_open | (gaps["verdict"] == "block")]
-    if part.decisions.get(model) and all(row.tuned_on for row in part.decisions[model]):
+    if part.decisions.get(model) and all(row.slice.tuned_on for row in part.decisions[model]):
         gaps = gaps[gaps["tuned_on"] != ""]  # Its untuned form is only its baseline.
     return gaps.drop_duplicates(["tuned_on", "task", "subset", "comparison"]).itertuples()
 
@@ -80,9 +81,10 @@ def _explained(release: Release, part: Part, row: Any) -> Explained:
     own = cells[CellKey(row.model, row.tuned_on, row.subset, row.task)]
     other = cells[CellKey(row.reference_model, row.reference_tuned_on, row.reference, row.task)]
     ours, theirs = _answers(own, row.split), _answers(other, row.split)
-    partners = theirs.index.get_indexer(own.items.places_in(other.items)[ours.index])
-    if row.design != "paired" and not part.data.evidence.has_pairs:
-        partners = np.full(len(ours), -1)  # Equal ids alone make no pair.
+    places = np.arange(len(own.status))
+    if own.items is not other.items:
+        places = own.outcomes(ACCURACY, row.split).partners_in(other.outcomes(ACCURACY, row.split))
+    partners = theirs.index.get_indexer(places[ours.index])
     groupings = {"Label": "target"} if own.task.has_labels else {}
     failures = failures_of(ours, theirs, partners, groupings | {"Category": "category"})
     names = part.variety(row.subset), part.variety(row.reference)
@@ -113,17 +115,18 @@ def _explained(release: Release, part: Part, row: Any) -> Explained:
 
 def _is_judged(part: Part, row: Any) -> bool:
     return any(
-        (one.subset, one.task) == (row.subset, row.task) for one in part.decisions[row.model]
+        (one.slice.subset, one.slice.task) == (row.subset, row.task)
+        for one in part.decisions[row.model]
     )
 
 
 def _answers(cell: Cell, split: EvaluatedSplit) -> pd.DataFrame:
     """Indexed by each item's place in its subset."""
-    scores, rows = cell.scores(ACCURACY, split), cell.items.rows.reset_index(drop=True)
+    scores, rows = cell.outcomes(ACCURACY, split), cell.items.rows.reset_index(drop=True)
     said = np.where(
         cell.status == "ok", cell.answers, np.char.add(np.char.add("(", cell.status), ")")
     )
     answers = rows.reindex(columns=["text", "target", "category"], fill_value="").assign(
-        id=rows["clip_id"], answer=said, correct=scores.values > 0
+        id=rows["clip_id"], answer=said, correct=scores.score > 0
     )
     return answers[scores.counted]

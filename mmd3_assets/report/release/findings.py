@@ -2,30 +2,36 @@
 
 import math
 
-from mmd3_assets.gate.baselines import baseline_name
+from mmd3_assets.gate.reasons import SMALLEST_MIX, VIEW_WORDS
 from mmd3_assets.report.common.figures import margin_points, percent
 from mmd3_assets.report.common.overview import in_100
 from mmd3_assets.report.release.data import Ruling
+from mmd3_assets.stats.rates import FALSE_POSITIVES
 from mmd3_assets.stats.rivals import Entrant
 
 
 def shortfall(one: Ruling) -> float:
     """Above zero where the subset does worse. A block rests on the error part, if there is one."""
-    row = one.row
-    gap = row.error if _rests_on_error(one) else row.gap
-    return -gap if one.part.data.corpus.metrics[row.metric].higher_is_better else gap
+    return one.row.shortfall if _rests_on_error(one) else -one.row.sign * one.row.gap
 
 
 def finding(one: Ruling) -> str:
     part, row = one
-    if row.kind == "floor":
+    if row.slice.kind == "floor":
         return f"{score_of(one)}, and you require {margin_points(row.reference_value)}"
-    things, variety = f"{part.data.corpus.terms.item}s", part.variety(row.subset)
-    other = f"{'the same ' * (row.design == 'paired')}{things} in {part.variety(row.reference)}"
-    if row.kind == "regression":
-        other = baseline_name(row.model, row.reference_model)
+    things, variety = f"{part.data.corpus.terms.item}s", part.variety(row.slice.subset)
+    other = (
+        f"{'the same ' * (row.design == 'paired')}{things} in {part.variety(row.slice.reference)}"
+    )
+    if row.slice.kind == "regression":
+        other = row.slice.baseline_name
     if math.isnan(size := shortfall(one)):
         return f"its {variety} {things} should be compared with {other}"
+    if row.label:
+        amount = f"{in_100(size)} in 100 {'more' if size > 0 else 'fewer'} {variety}"
+        if row.metric == FALSE_POSITIVES.name:
+            return f"{_when(one)}it wrongly calls {amount} {things} “{row.label}” than {other}"
+        return f"{_when(one)}it misses {amount} “{row.label}” {things} than {other}"
     if row.metric != "accuracy":
         change = f"{in_100(size)} points {'worse' if size > 0 else 'better'}"
         return f"{_when(one)}its {row.metric} on {variety} {things} is {change} than {other}"
@@ -39,22 +45,31 @@ def finding(one: Ruling) -> str:
 def score_of(one: Ruling, *, of_reference: bool = False) -> str:
     part, row = one
     subset, value = (
-        (row.reference, row.reference_value) if of_reference else (row.subset, row.value)
+        (row.slice.reference, row.reference_value)
+        if of_reference
+        else (row.slice.subset, row.value)
     )
-    things = f"{part.variety(subset or row.subset)} {part.data.corpus.terms.item}s"
+    things = f"{part.variety(subset or row.slice.subset)} {part.data.corpus.terms.item}s"
     if math.isnan(value):
         return f"it has no score on {things}"
-    size = percent(value) if row.kind == "floor" else in_100(value)  # A floor can be that close.
+    size = (
+        percent(value) if row.slice.kind == "floor" else in_100(value)
+    )  # A floor can be that close.
     if row.metric != "accuracy":
         return f"{_when(one)}its {row.metric} on {things} is {size} in 100"
     return f"{_when(one)}it gets {'only ' * of_reference}{size} in 100 {things} right"
 
 
 def _rests_on_error(one: Ruling) -> bool:
-    return bool(one.row.verdict == "block" and abs(one.row.mix) >= 0.005)
+    return bool(one.row.verdict == "block" and abs(one.row.gap - one.row.error) >= SMALLEST_MIX)
 
 
 def _when(one: Ruling) -> str:
-    task = one.part.task_words(one.row.task)
-    conditions = (Entrant(one.row.model, one.row.form).tuning, task and f"asked to {task}")
+    task = one.part.task_words(one.slice.task)
+    conditions = (
+        Entrant(one.slice.model, one.slice.form).tuning,
+        task and f"asked to {task}",
+        one.row.category and f"in the category “{one.row.category}”",
+        VIEW_WORDS.get(one.row.view),
+    )
     return "".join(f"{words}, " for words in conditions if words)

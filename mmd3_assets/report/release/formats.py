@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mmd3_assets.frames import grouped
-from mmd3_assets.gate.baselines import baseline_name
-from mmd3_assets.gate.signoffs import SIGNED_OFF
+from mmd3_assets.gate.reasons import VIEW_WORDS, rate_name, reason, sign_off_note
 from mmd3_assets.report.common.ci import Case, json_document, json_rows, junit, markdown_summary
 from mmd3_assets.report.release.advice import advice_on
 from mmd3_assets.report.release.data import NO_RESULTS, Release, Ruling
@@ -49,28 +48,32 @@ def gate_junit(release: Release) -> bytes:
 
 
 def _model(release: Release, name: str) -> dict[str, Any]:
-    standing, advice = release.standing.get(name), advice_on(release, name)
+    result, advice = release.result(name), advice_on(release, name)
+    has_results = name in release.results
+    parts = (part.data.results[name] for part in release.parts if name in part.decisions)
     return {
         "model": name,
-        "verdict": standing.verdict if standing else "review",
-        "status": advice.status,
-        "baseline": (standing and standing.baseline) or None,
-        "compared": standing.compared if standing else "",
-        "reason": standing.reason if standing else NO_RESULTS,
+        "verdict": result.verdict,
+        "status": result.status,
+        "baseline": next((own.baseline for own in parts if own.baseline), None),
+        "compared": release.said(name, "compared") if has_results else "",
+        "reason": release.said(name, "reason") if has_results else NO_RESULTS,
         "summary": advice.sentence,
         "next": [step._asdict() for step in advice.steps],
-        "sign_off_note": standing.sign_off_note if standing else "",
+        "sign_off_note": sign_off_note(result),
     }
 
 
 def _cases(release: Release, model: str) -> Iterator[Case]:
     def excuse(advisory: bool) -> str:
-        if release.status(model) == SIGNED_OFF:
-            return release.standing[model].sign_off_note
-        return "The corpus is advisory." * advisory
+        if release.result(model).is_signed_off:
+            return sign_off_note(release.result(model))
+        return "The corpus is advisory." if advisory else ""
 
     for one in release.rulings(model):
-        yield Case(_name(one), one.row.verdict, one.row.reason, excuse(one.part.advisory))
+        data = one.part.data
+        said = reason(one.row, data.words, data.results[model].holds)
+        yield Case(_name(one), one.row.verdict, said, excuse(one.part.advisory))
     for part in (part for part in release.parts if model not in part.decisions):
         yield Case(f"{part.title}: results", "review", NO_RESULTS, excuse(part.advisory))
     for entry in release.missing:
@@ -78,11 +81,14 @@ def _cases(release: Release, model: str) -> Iterator[Case]:
 
 
 def _name(one: Ruling) -> str:
-    row = one.row
+    row, slice = one.row, one.slice
     against = {
-        "gap": f"against {row.reference} ({row.design})",
-        "regression": f"against {baseline_name(row.model, row.reference_model)}",
+        "gap": f"against {slice.reference} ({row.design})",
+        "regression": f"against {slice.baseline_name}",
         "floor": "against the minimum score",
-    }[row.kind]
-    tuning = Entrant(row.model, row.form).tuning
-    return f"{one.part.title}: {row.subset} {row.task} {against}" + f", {tuning}" * bool(tuning)
+    }[slice.kind]
+    part = rate_name(row.metric, row.label) if row.label else row.category
+    details = (Entrant(slice.model, slice.form).tuning, part, VIEW_WORDS.get(row.view))
+    return ", ".join(
+        [f"{one.part.title}: {slice.subset} {slice.task} {against}", *filter(None, details)]
+    )

@@ -13,8 +13,7 @@ def release_fragment(release: Release) -> str:
     plots, notes = [], []
     for part in release.parts:
         data = part.data
-        standings = data.standings[data.standings["model"].isin(release.models)]
-        verdicts = verdicts_of(data.evidence, data.assessment, standings)
+        verdicts = verdicts_of(data, release.models)
         rows = [
             replace(one.plotted, group=", ".join(filter(None, [*titles, one.plotted.group])))
             for model in verdicts.models

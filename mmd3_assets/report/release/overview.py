@@ -6,21 +6,20 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from mmd3_assets.frames import grouped
-from mmd3_assets.gate.baselines import baseline_name
-from mmd3_assets.gate.verdicts import CHANCE, WEAK_REFERENCE, worst_verdict
+from mmd3_assets.gate.result import USELESS, Cause, Decision, worst_verdict
 from mmd3_assets.report.common.figures import percent, points
 from mmd3_assets.report.common.overview import BEST_FIRST, Line, Overview, Score, in_a_row
-from mmd3_assets.report.release.advice import USELESS, advice_on
+from mmd3_assets.report.release.advice import advice_on
 from mmd3_assets.report.release.data import Part, Release
 from mmd3_assets.stats.comparisons import key_in_form
 from mmd3_assets.stats.rivals import Entrant
 from mmd3_assets.vocabulary import subset_order
 
 _CAUSES = {
-    CHANCE: "like guessing",
-    WEAK_REFERENCE: "too low to judge",
-    "partial": "answers missing",
-    "unsupported": "too few to judge",
+    Cause.CHANCE: "like guessing",
+    Cause.WEAK_REFERENCE: "too low to judge",
+    Cause.PARTIAL: "answers missing",
+    Cause.UNSUPPORTED: "too few to judge",
 }
 
 
@@ -35,7 +34,7 @@ class Place(NamedTuple):
 class Entry(NamedTuple):
     value: float
     gap: Any  # The deciding decision on its gap, else its row of the gaps; None for a reference.
-    decisions: list[Any]  # Every one on this cell.
+    decisions: list[Decision]  # Every one on this cell.
 
 
 def overview_of(release: Release) -> Overview:
@@ -60,7 +59,8 @@ def overview_of(release: Release) -> Overview:
 
 def best_first(release: Release) -> list[str]:
     def rank(model: str) -> tuple[int, float]:
-        values = [one.row.value for one in release.rulings(model) if not math.isnan(one.row.value)]
+        wholes = (one.row for one in release.rulings(model) if one.row.is_whole)
+        values = [row.value for row in wholes if not math.isnan(row.value)]
         status, causes = release.status(model), {one.row.cause for one in release.rulings(model)}
         is_useless = status == "review" and not causes.isdisjoint(USELESS)
         return len(BEST_FIRST) if is_useless else BEST_FIRST.index(status), -fmean(values or [0])
@@ -91,14 +91,14 @@ def entries_of(release: Release, entrants: Sequence[Entrant]) -> dict[Place, dic
 
 
 def _entries(part: Part, entrant: Entrant) -> Iterator[tuple[Place, Entry]]:
-    rows = [row for row in part.decisions.get(entrant.model, []) if row.form == entrant.form]
-    gaps = [row for row in rows if row.kind == "gap"]
-    own = grouped(rows, lambda row: (row.task, row.subset))
-    references = grouped(gaps, lambda row: (row.task, row.reference))
+    rows = [row for row in part.decisions.get(entrant.model, []) if row.slice.form == entrant.form]
+    gaps = [row for row in rows if row.slice.kind == "gap" and row.is_whole]
+    own = grouped(rows, lambda row: (row.slice.task, row.slice.subset))
+    references = grouped(gaps, lambda row: (row.slice.task, row.slice.reference))
     for task, subset in dict.fromkeys([*references, *own]):
         decisions = own.get((task, subset), [])
         gap = max(
-            (row for row in decisions if row.kind == "gap"),
+            (row for row in decisions if row.slice.kind == "gap" and row.is_whole),
             key=lambda row: BEST_FIRST.index(row.verdict),
             default=None,
         )
@@ -131,14 +131,15 @@ def _score(entry: Entry) -> Score:
     return Score(text, gap, verdict, _why(deciding) if deciding else "not judged" * bool(gap))
 
 
-def _why(row: Any) -> str:
+def _why(row: Decision) -> str:
     is_block = row.verdict == "block"
-    if row.kind == "regression":
-        baseline = baseline_name(row.model, row.reference_model)
-        return f"{'worse than' if is_block else 'open against'} {baseline}"
-    if row.kind == "floor":
+    if row.slice.kind == "regression":
+        return f"{'worse than' if is_block else 'open against'} {row.slice.baseline_name}"
+    if row.slice.kind == "floor":
         return "under the minimum" if is_block else "near the minimum"
-    return _CAUSES.get(row.cause, "")
+    if row.label or row.category:
+        return f"on “{row.label or row.category}”"
+    return f"on {row.view}" if row.view else _CAUSES.get(row.cause, "")
 
 
 def _note(place: Place, entries: Sequence[Entry]) -> str:

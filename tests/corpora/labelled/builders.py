@@ -8,6 +8,7 @@ from mmd3_assets.corpora.labelled.checks import RowChecker
 from mmd3_assets.corpora.labelled.own import OwnCorpus
 from mmd3_assets.settings.corpora import LabelledFile
 from mmd3_assets.settings.data import Support
+from mmd3_assets.stats.reference import corpus_reference
 
 TEAMS = ("billing", "lost_parcel")
 
@@ -34,7 +35,7 @@ def corpus_of(folder, rows, **declared):
 
 def failures(corpus):
     rows = corpus.read().query("set_aside == ''")
-    checker = RowChecker(rows, corpus, corpus.reference, Support())
+    checker = RowChecker(rows, corpus, corpus_reference(corpus, "", rows).name, Support())
     found = ((subset, one) for subset in corpus.subsets for one in checker.findings(subset))
     return {(subset, one.check): one for subset, one in found if not one.passed}
 

@@ -60,7 +60,7 @@ def test_any_frame_as_latex():
 
 def test_the_forest_image_names_models_gaps_and_the_sample():
     data = awkward_data()
-    markdown = forest_markdown(verdicts_of(data.evidence, data.assessment, data.standings))
+    markdown = forest_markdown(verdicts_of(data))
     text = " ".join(image_in(markdown).itertext())
     assert f"{AWKWARD}: review" in text
     assert "−20.0†" in text

@@ -62,7 +62,7 @@ def test_a_corpus_without_answers_still_has_a_report():
 
 def test_a_sign_off_is_never_a_pass(full, shown):
     signed = shown["verdicts"].split("Signed off tiny-v2")[-1].split("Block tuned")[0]
-    assert "Signed off by R. Okafor until 2030-06-01: Pilot only." in signed
+    assert "Signed off by Release owner until 2030-06-01: Pilot only." in signed
     assert "Review" in signed
     assert "Pass" not in signed
 

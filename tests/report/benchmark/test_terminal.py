@@ -26,7 +26,7 @@ def table(data, *models, width=80):
 
 
 def gate(data):
-    return printed(gate_summary(verdicts_of(data.evidence, data.assessment, data.standings)))
+    return printed(gate_summary(verdicts_of(data)))
 
 
 @pytest.mark.parametrize("width", [50, 80, 140])
@@ -62,7 +62,7 @@ def test_a_task_that_a_model_cannot_do_is_not_applicable(full):
 
 def test_the_gate_gives_each_slice_its_reason_and_shared_gap(full):
     text = words(gate(full))
-    assert "tiny-v2: signed off Signed off by R. Okafor" in text
+    assert "tiny-v2: signed off Signed off by Release owner" in text
     assert re.search(r"block en-IN TWP against en-US: −20\.0 .*? On shared targets: −20\.0", text)
     for reason in full.assessment.decisions["reason"]:
         assert reason in text

@@ -1,9 +1,8 @@
 """The decisions as integer codes, one for each row, so that all counting is array work."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,20 +12,13 @@ from mmd3_assets.audit.labels import Labels
 from mmd3_assets.audit.result import NO_SLICE
 from mmd3_assets.audit.slicing import coded_slices, place_of, slice_key
 from mmd3_assets.errors import InputError
-from mmd3_assets.frames import counts, table
+from mmd3_assets.frames import NONE, Codes, Flags, Floats, counts, table
 from mmd3_assets.reviews.consensus import Consensus, settle
 from mmd3_assets.reviews.non_labels import scores_among
 from mmd3_assets.reviews.sources import Source
-from mmd3_assets.reviews.spelling import (
-    NONE,
-    Codes,
-    Flags,
-    Floats,
-    Spellings,
-)
+from mmd3_assets.reviews.spelling import Spellings
 from mmd3_assets.reviews.votes import VOTE_TYPES, positions_in, under_versions
 from mmd3_assets.settings.audit import AuditPolicy
-from mmd3_assets.settings.data import Support
 
 MAX_SLICES = 1_000
 MAX_LABELS = 2_000
@@ -34,17 +26,7 @@ MAX_CELLS = 100_000  # Slices times labels.
 
 
 @dataclass(frozen=True)
-class Scores:
-    value: Floats  # From 0 to 1; NaN for a row that does not count.
-    is_unknown: Flags  # It met an error or has no score, so a pass must survive any.
-
-    @cached_property
-    def are_graded(self) -> bool:
-        return bool((self.value % 1 > 0).any())
-
-
-@dataclass(frozen=True)
-class Decisions:
+class AuditRows:
     source: Source
     policy: AuditPolicy
     slice_names: tuple[str, ...]  # NO_SLICE is last, where there are such rows.
@@ -53,14 +35,13 @@ class Decisions:
     proposed: Codes  # What the model said, before any threshold. NONE where it abstained.
     given: Codes  # The reviewed column, before any vote.
     confidence: Floats  # NaN where none is given.
-    cluster: Codes | None
     pair: Codes | None  # NONE for a row with no pair_id.
     consensus: Consensus
     votes: pd.DataFrame  # Those that count, with the position of their decision as `item`.
     is_empty: Flags  # A rejection, or an answer that went missing: the file cannot tell.
     notes: Sequence[str] = ()  # On how its cells were read.
     doubts: Sequence[str] = ()  # Readings that a pass must not rest on.
-    scores: Scores | None = None  # In an audit of scores, whose only labels are pass and fail.
+    score: Floats | None = None  # In an audit of scores, whose only labels are pass and fail.
 
     @property
     def truth(self) -> Codes:
@@ -80,10 +61,25 @@ class Decisions:
         return (self.predicted == NONE) | (self.confidence < self.policy.review_below)
 
     @property
+    def right(self) -> Floats:
+        """From 0 to 1, and NaN for a row that does not count."""
+        if self.score is not None:
+            return self.score
+        return np.where(self.truth == NONE, np.nan, self.predicted == self.truth)
+
+    @cached_property
+    def is_graded(self) -> bool:
+        return self.score is not None and bool((self.score % 1 > 0).any())
+
+    @cached_property
+    def by_slice(self) -> list[Codes]:
+        return rows_by(self.slice, len(self.slice_names))
+
+    @property
     def shape(self) -> tuple[int, int]:
         return len(self.slice_names), len(self.labels.names)
 
-    @property
+    @cached_property
     def named_slices(self) -> tuple[str, ...]:
         return tuple(name for name in self.slice_names if name != NO_SLICE)
 
@@ -98,7 +94,18 @@ class Decisions:
         return np.bincount(self.slice[rows], minlength=len(self.slice_names))
 
 
-def code_decisions(source: Source, votes: pd.DataFrame, policy: AuditPolicy) -> Decisions:
+def rows_by(groups: Codes, count: int) -> list[Codes]:
+    """The rows of each group, in order."""
+    order = np.argsort(groups, kind="stable")
+    return np.split(order, groups[order].searchsorted(np.arange(count)))[1:]
+
+
+def named(names: tuple[str, ...], codes: Codes) -> pd.api.extensions.ExtensionArray:
+    """The text of each code, and "" for NONE."""
+    return pd.array([*names, ""], dtype="str").take(codes)
+
+
+def code_rows(source: Source, votes: pd.DataFrame, policy: AuditPolicy) -> AuditRows:
     rows = source.rows
     if rows.empty:
         raise InputError(f"{source.path}: there are no rows.")
@@ -120,7 +127,7 @@ def code_decisions(source: Source, votes: pd.DataFrame, policy: AuditPolicy) -> 
     _check_size(source, len(slice_names), len(labels.names))
     proposed, given, cast = map(labels.coded, (predicted, reviewed, voted))
     votes, cast = votes[cast != NONE], cast[cast != NONE]
-    decisions = Decisions(
+    audited = AuditRows(
         source=source,
         policy=policy,
         slice_names=slice_names,
@@ -129,7 +136,6 @@ def code_decisions(source: Source, votes: pd.DataFrame, policy: AuditPolicy) -> 
         proposed=proposed,
         given=given,
         confidence=_confidences(source, policy),
-        cluster=cluster_codes(rows["cluster"]) if "cluster" in rows else None,
         pair=_pairs(source),
         consensus=settle(votes, votes["item"].to_numpy(), cast, given),
         votes=votes,
@@ -137,48 +143,30 @@ def code_decisions(source: Source, votes: pd.DataFrame, policy: AuditPolicy) -> 
         notes=notes,
         doubts=(*source.doubts, *doubts),
     )
-    _check_codings(decisions, cast)
-    return decisions
+    _check_codings(audited, cast)
+    return audited
 
 
-def undisputed(
-    labels: tuple[str, ...], truth: Codes, predicted: Codes, cluster: Codes | None, support: Support
-) -> Decisions:
-    """One slice's decisions that are coded already, and have neither votes nor confidences."""
-    votes, none = table([], VOTE_TYPES | counts("item")), np.zeros(0, dtype=np.int64)
-    return Decisions(
-        source=Source(Path(), pd.DataFrame()),
-        policy=AuditPolicy(support=support),
-        slice_names=("all",),
-        labels=Labels(labels, {}, boolean=False),
-        slice=np.zeros(len(truth), dtype=np.int64),
-        proposed=predicted,
-        given=truth,
-        confidence=np.full(len(truth), np.nan),
-        cluster=cluster,
-        pair=None,
-        consensus=settle(votes, none, none, truth),
-        votes=votes,
-        is_empty=np.zeros(len(truth), dtype=bool),
-    )
-
-
-def _scored(source: Source, policy: AuditPolicy) -> Decisions:
-    rows, (slice_names, slices) = source.rows, _slices(source)
-    _check_size(source, len(slice_names), 2)
-    value, names = rows["score"].to_numpy(np.float64), ("fail", "pass")
-    clusters = cluster_codes(rows["cluster"]) if "cluster" in rows else None
-    truth, passed = np.where(np.isnan(value), NONE, 1), (value == 1).astype(np.int64)
-    return replace(
-        undisputed(names, truth, passed, clusters, policy.support),
+def _scored(source: Source, policy: AuditPolicy) -> AuditRows:
+    (slice_names, slices), names = _slices(source), ("fail", "pass")
+    _check_size(source, len(slice_names), len(names))
+    score, votes = source.rows["score"].to_numpy(np.float64), table([], VOTE_TYPES | counts("item"))
+    truth, none = np.where(np.isnan(score), NONE, 1), np.zeros(0, dtype=np.int64)
+    return AuditRows(
         source=source,
         policy=policy,
         slice_names=slice_names,
         labels=Labels(names, {name: code for code, name in enumerate(names)}, boolean=False),
         slice=slices,
+        proposed=(score == 1).astype(np.int64),
+        given=truth,
+        confidence=np.full(len(score), np.nan),
         pair=_pairs(source),
+        consensus=settle(votes, none, none, truth),
+        votes=votes,
+        is_empty=np.zeros(len(score), dtype=bool),
         doubts=source.doubts,
-        scores=Scores(value, np.isnan(value) | rows["errored"].to_numpy(bool)),
+        score=score,
     )
 
 
@@ -215,18 +203,18 @@ def _check_size(source: Source, slices: int, labels: int) -> None:
         )
 
 
-def _check_codings(decisions: Decisions, cast: Codes) -> None:
+def _check_codings(audited: AuditRows, cast: Codes) -> None:
     source, votes, proposed, given = (
-        decisions.source,
-        decisions.votes,
-        decisions.proposed,
-        decisions.given,
+        audited.source,
+        audited.votes,
+        audited.proposed,
+        audited.given,
     )
     if (given == NONE).all() and not len(cast):
         raise InputError(f"{source.path}: reviewed is empty in every row, and there are no votes.")
-    refuse = partial(refuse_two_codings, source, decisions.labels.names)
+    refuse = partial(refuse_two_codings, source, audited.labels.names)
     model, items = "the model's labels", votes["item"].to_numpy()
-    slices = pd.Series(pd.Categorical.from_codes(decisions.slice, decisions.slice_names))
+    slices = pd.Series(pd.Categorical.from_codes(audited.slice, audited.slice_names))
     refuse(Side(model, proposed, proposed), Side("the reviewed ones", given, given), slices)
     for title, codes in (("the reviewed labels", given), (model, proposed)):
         refuse(Side(title, codes[items], codes), Side("the votes", cast, cast), votes["reviewer"])
@@ -250,13 +238,3 @@ def _pairs(source: Source) -> Codes | None:
     if "pair_id" not in source.rows or (alone := source.rows["pair_id"] == "").all():
         return None
     return np.where(alone, NONE, pd.factorize(source.rows["pair_id"])[0])
-
-
-def cluster_codes(clusters: pd.Series) -> Codes | None:
-    """A row with no cluster is a cluster of its own."""
-    alone = (clusters == "").to_numpy()
-    if alone.all():
-        return None
-    codes = pd.factorize(clusters)[0].astype(np.int64)
-    codes[alone] = codes.max() + 1 + np.arange(alone.sum())
-    return codes

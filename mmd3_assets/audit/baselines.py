@@ -1,0 +1,247 @@
+"""The earlier decisions that an audit is compared with, slice by slice."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, takewhile, zip_longest
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mmd3_assets.audit.baseline_file import named_outcomes, saved_baseline
+from mmd3_assets.audit.history import FOLDER, History, Version, outcomes_of, regression_terms
+from mmd3_assets.audit.outcomes import Sliced, workload_of
+from mmd3_assets.audit.result import NO_SLICE
+from mmd3_assets.audit.rows import AuditRows, rows_by
+from mmd3_assets.frames import NONE, Codes
+from mmd3_assets.gate.baselines import (
+    Earlier,
+    Lead,
+    baselines_among,
+    best_of,
+    lead_of,
+    name_before,
+    still_binding,
+)
+from mmd3_assets.gate.comparison import Comparison
+from mmd3_assets.gate.result import Baseline, Slice
+from mmd3_assets.reviews.spelling import Spellings
+from mmd3_assets.reviews.votes import positions_in
+from mmd3_assets.stats.outcomes import Groups, Items, Outcomes, codes_of
+
+_FEW = 0.05  # A share of rows too small to hide more than the default allowance.
+
+
+@dataclass(frozen=True, eq=False)
+class EarlierRows:
+    """Earlier decisions, in the codes of today's."""
+
+    name: str
+    role: Baseline
+    table: pd.DataFrame  # As `history.outcomes_of` gives it.
+    today: AuditRows
+    slices: Sequence[Sliced]  # Of today.
+    key: str = ""  # In the history.
+
+    @cached_property
+    def slice(self) -> Codes:
+        names = Spellings.of(self.table["audit_slice"])
+        return names.coded([self.today.slice_code(name) for name in names.texts])
+
+    @cached_property
+    def truth(self) -> Codes:
+        return self.today.labels.coded(Spellings.of(self.table["reviewed"]))
+
+    @cached_property
+    def predicted(self) -> Codes:
+        return self.today.labels.coded(Spellings.of(self.table["predicted"]))
+
+    @cached_property
+    def place(self) -> Codes:
+        """Today's row with the same id, slice and label, or NONE."""
+        place = positions_in(self.today.source.rows["id"], self.table["id"])
+        is_same = (self.today.slice[place] == self.slice) & (self.truth != NONE)
+        if self.today.score is None:  # A row that has no score today is still the same row.
+            is_same &= self.today.truth[place] == self.truth
+        return np.where(is_same, place, NONE)
+
+    @property
+    def lost_slices(self) -> list[str]:
+        """Those that have no rows today."""
+        return sorted(set(self.table["audit_slice"][self.slice == NONE].unique()) - {NO_SLICE})
+
+    @cached_property
+    def by_slice(self) -> list[Codes]:
+        """A baseline that nobody named is compared on the matching rows alone."""
+        is_wanted = (self.truth if self.role is Baseline.NAMED else self.place) != NONE
+        return rows_by(np.where(is_wanted, self.slice, NONE), len(self.today.slice_names))
+
+    @cached_property
+    def leads(self) -> dict[int, Lead]:
+        """For each of today's slices of which it has rows."""
+        leads = {}
+        for code in range(len(self.today.named_slices)):
+            if len(self.by_slice[code]):
+                on_score = next(self.comparisons(code))
+                leads[code] = lead_of(on_score.sides, self.today.policy.support, on_score.partners)
+        return leads
+
+    def comparisons(self, code: int) -> Iterator[Comparison]:
+        """With one slice: on its score, and then on its workload."""
+        now = self.slices[code]
+        rows, today, is_named = self.by_slice[code], self.today, self.role is Baseline.NAMED
+        places = np.where(self.place[rows] == NONE, NONE, now.rows.searchsorted(self.place[rows]))
+        same_items = np.full(len(now.rows), NONE)
+        same_items[places[places != NONE]] = np.flatnonzero(places != NONE)
+        is_wanted = is_named | (same_items != NONE)
+        then = self._outcomes(rows, places, now.score)
+        slice = Slice("regression", "", now.name, now.name, self.name, baseline=self.role)
+        yield Comparison(
+            slice, now.score.where(is_wanted), then, same_items=same_items, is_narrowed=not is_named
+        )
+        if today.score is None:
+            confidence = self.table["confidence"].to_numpy()[rows]
+            was_uncertain = (then.predicted == NONE) | (confidence < today.policy.review_below)
+            ours = workload_of(now.score, today.uncertain[now.rows])
+            for subset, earlier in zip(ours, workload_of(then, was_uncertain), strict=True):
+                yield Comparison(
+                    slice, subset.where(is_wanted), earlier, "all", is_narrowed=not is_named
+                )
+
+    def _outcomes(self, rows: Codes, places: Codes, now: Outcomes) -> Outcomes:
+        table, truth, said = self.table.iloc[rows], self.truth[rows], self.predicted[rows]
+        is_scored = self.today.score is not None
+        repeat = None
+        if is_scored:  # The repeats of an item share a cluster, and an id but for its last number.
+            item = table["cluster"] + " " + table["id"].str.replace(r"#\d+$", "", regex=True)
+            repeat = codes_of(item.where(table["cluster"] != "", "")).codes
+        items = Items.of(
+            np.zeros_like(rows),
+            np.zeros_like(rows) if is_scored else truth,
+            repeat=repeat,
+            cluster=codes_of(table["cluster"]).codes,
+            labels=now.items.labels,
+            categories={
+                title: Groups(names, np.append(codes, NONE)[places])
+                for title, (names, codes) in now.items.categories.items()
+            },
+        )
+        score = np.asarray(
+            table["score"] if is_scored and "score" in table else truth == said, float
+        )
+        return replace(
+            Outcomes.answered(items, now.metric, score), predicted=None if is_scored else said
+        )
+
+
+def baselines_of(
+    audited: AuditRows, slices: Sequence[Sliced], history: History | None, key: str
+) -> list[EarlierRows]:
+    """The one that the policy names, or else earlier decisions on mostly the same rows."""
+    folder = audited.policy.baseline
+    if folder and not (history and folder / FOLDER == history.location.resolve()):
+        return _named(folder, audited, slices)
+    return _earlier(audited, slices, history, key) if history else []
+
+
+def regressions(baselines: Sequence[EarlierRows]) -> Iterator[Comparison]:
+    for earlier in baselines:
+        if earlier.role is not Baseline.BEST:
+            for code in range(len(earlier.today.named_slices)):
+                yield from earlier.comparisons(code)
+    for code, best in _best_by_slice(baselines).items():
+        for earlier in best:
+            if earlier.leads[code].is_ahead:
+                yield from earlier.comparisons(code)
+
+
+def still_needed(baselines: Sequence[EarlierRows]) -> list[str]:
+    """The keys of the versions that the history must keep."""
+    in_use = [earlier for earlier in baselines if earlier.role is not Baseline.BEST]
+    return sorted({earlier.key for earlier in chain(in_use, *_best_by_slice(baselines).values())})
+
+
+def as_baseline(
+    audited: AuditRows, slices: Sequence[Sliced], baselines: Sequence[EarlierRows], path: Path
+) -> bytes:
+    """These decisions as a file at this path, with those of each slice's best versions."""
+    approved = [earlier for earlier in baselines if earlier.role is not Baseline.PROVISIONAL]
+    overwritten = _named(path, audited, slices) if path.is_file() and path.stat().st_size else []
+    tables = []
+    for code in range(len(audited.named_slices)):
+        leads = _leads(approved, code)
+        leads += still_binding(_leads(overwritten, code), audited.policy.allowed_regression)
+        best = best_of([(earlier, lead) for earlier, lead in leads if lead.is_ahead])
+        tables.append([one.table[(one.slice == code) & (one.place != NONE)] for one in best])
+    by_rank = [pd.concat(in_rank, ignore_index=True) for in_rank in zip_longest(*tables)]
+    return saved_baseline(outcomes_of(audited), by_rank)
+
+
+def withheld_rows(
+    audited: AuditRows, baselines: Sequence[EarlierRows], history: History | None, key: str
+) -> str:
+    """Leaving out the rows that a model gets wrong must not bring a pass.
+
+    They are looked for in a named baseline, and in what was blocked since the last approval.
+    """
+    watched = [(rows.name, rows.table) for rows in baselines if rows.role is Baseline.NAMED]
+    if history:
+        unapproved = takewhile(lambda pair: not pair[1].approved, history.earlier(key))
+        watched += [(v.name, history.outcomes(v)) for v, _ in unapproved if v.verdict == "block"]
+    judged = audited.source.rows["id"][(audited.truth != NONE) | audited.disputed]
+    for name, table in watched:
+        then = table["id"][table["reviewed"] != ""]
+        kept = int((positions_in(judged, then) != NONE).sum())
+        if kept >= (1 - _FEW) * len(judged) and kept < (1 - _FEW) * len(then):
+            return (
+                f"{len(then) - kept:,} of the {len(then):,} reviewed rows of {name} are left out."
+            )
+    return ""
+
+
+def _leads(baselines: Sequence[EarlierRows], code: int) -> list[tuple[EarlierRows, Lead]]:
+    return [(earlier, earlier.leads[code]) for earlier in baselines if code in earlier.leads]
+
+
+def _best_by_slice(baselines: Sequence[EarlierRows]) -> dict[int, list[EarlierRows]]:
+    """Among those that are baselines only if they did best."""
+    others = [earlier for earlier in baselines if earlier.role is Baseline.BEST]
+    codes = sorted({code for earlier in others for code in earlier.leads})
+    return {code: best_of(_leads(others, code)) for code in codes}
+
+
+def _named(path: Path, audited: AuditRows, slices: Sequence[Sliced]) -> list[EarlierRows]:
+    name, table, best = named_outcomes(path)
+    return [EarlierRows(name, Baseline.NAMED, table, audited, slices)] + [
+        EarlierRows(name_before(name, number), Baseline.BEST, rows, audited, slices)
+        for number, rows in enumerate(best, 1)
+    ]
+
+
+def _earlier(
+    audited: AuditRows, slices: Sequence[Sliced], history: History, key: str
+) -> list[EarlierRows]:
+    versions = {earlier: version for version, earlier in history.earlier(key)}
+    labelled, read = (audited.truth != NONE).sum(), dict[Earlier, EarlierRows]()
+
+    def rows_of(version: Version, role: Baseline) -> EarlierRows:
+        table = history.outcomes(version)
+        return EarlierRows(version.name, role, table, audited, slices, version.key)
+
+    def comparable() -> Iterator[tuple[Earlier, bool]]:
+        for earlier, version in versions.items():
+            role = Baseline.APPROVED if earlier.approved else Baseline.PROVISIONAL
+            rows = rows_of(version, role)
+            matches, read[earlier] = (rows.place != NONE).sum(), rows
+            if 2 * matches > min(labelled, (rows.table["reviewed"] != "").sum()):
+                # One that other terms let through cannot vouch for the versions before it.
+                is_alike = version.terms == regression_terms(audited.policy)
+                yield earlier, is_alike and bool(matches >= (1 - _FEW) * labelled)
+
+    chosen = [read[earlier] for earlier in baselines_among(comparable())]
+    return chosen + [
+        rows_of(version, Baseline.BEST)
+        for earlier, version in versions.items()
+        if earlier.approved and version.key not in (rows.key for rows in chosen)
+    ]

@@ -1,0 +1,197 @@
+"""An audit's rows as the outcomes of each slice, and as the case that the gate judges."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from mmd3_assets.audit.rows import AuditRows
+from mmd3_assets.audit.slicing import largest_with
+from mmd3_assets.errors import InputError
+from mmd3_assets.files.wording import listed, shown
+from mmd3_assets.frames import NONE, Codes, Flags
+from mmd3_assets.gate.comparison import Comparison, chance_of
+from mmd3_assets.gate.policy import Policy
+from mmd3_assets.gate.result import Cause, Slice
+from mmd3_assets.reviews.sources import CATEGORY
+from mmd3_assets.stats.outcomes import Disputes, Items, Outcomes, State, codes_of
+from mmd3_assets.stats.rates import FALSE_POSITIVES
+from mmd3_assets.stats.reference import Reference, choose_reference
+from mmd3_assets.tasks.metric import ACCURACY, Kind, Metric
+from mmd3_assets.vocabulary import DEFAULT_REFERENCE
+
+
+class Grade(Metric):
+    """A score that can lie between a failure and a pass. Tables give it as the accuracy."""
+
+    name = ACCURACY.name
+    kind = Kind.GRADE
+
+
+class RejectRate(Metric):
+    name = "reject_rate"
+    kind = Kind.RATE
+    worst, best = 1, 0
+
+
+class ReviewBurden(RejectRate):
+    name = "review_burden"
+
+
+GRADE = Grade()
+WORKLOAD = (RejectRate(), ReviewBurden())  # These count the rows that have no label too.
+
+
+@dataclass(frozen=True)
+class Sliced:
+    """One slice's rows, and their outcomes on each metric that needs no label of its own."""
+
+    name: str
+    rows: Codes
+    score: Outcomes
+    workload: Sequence[Outcomes]
+
+    @property
+    def outcomes(self) -> list[Outcomes]:
+        return [self.score, *self.workload]
+
+
+def slices_of(audited: AuditRows) -> list[Sliced]:
+    """In the order of their codes."""
+    rows, options = audited.source.rows, audited.consensus.options
+    is_scored = audited.score is not None
+    items = Items.of(
+        audited.slice,
+        np.zeros_like(audited.truth) if is_scored else audited.truth,
+        text=_codes(rows, "text_key"),
+        pair=audited.pair,
+        repeat=_codes(rows, "repeat_of"),
+        cluster=codes_of(rows["cluster"]).codes if "cluster" in rows else None,
+        labels=() if is_scored else audited.labels.names,
+        categories={
+            name.removeprefix(CATEGORY): codes_of(rows[name])
+            for name in rows
+            if name.startswith(CATEGORY)
+        },
+    )
+    everyone = Outcomes(items, _metric(audited), audited.right, _states(audited))
+    disputes = options.groupby(audited.slice[options["item"].to_numpy()]).indices
+    slices = []
+    for code, (name, places) in enumerate(zip(audited.slice_names, audited.by_slice, strict=True)):
+        score = everyone.take(places)
+        if is_scored:
+            slices.append(Sliced(name, places, score, ()))
+            continue
+        score = replace(score, predicted=audited.predicted[places])
+        if code in disputes:
+            item, label = (options[c].to_numpy()[disputes[code]] for c in ("item", "label"))
+            score = replace(score, disputes=Disputes(places.searchsorted(item), label))
+        needs_review = (audited.uncertain | audited.disputed)[places]
+        slices.append(Sliced(name, places, score, workload_of(score, needs_review)))
+    return slices
+
+
+def workload_of(score: Outcomes, needs_review: Flags) -> list[Outcomes]:
+    return [
+        Outcomes.answered(score.items, metric, np.asarray(flags, np.float64))
+        for metric, flags in zip(WORKLOAD, (score.predicted == NONE, needs_review), strict=True)
+    ]
+
+
+def reference_of(audited: AuditRows) -> Reference:
+    """Of crossed slices, a name stands for the largest that has it as a part."""
+    named, labelled = audited.policy.reference, audited.per_slice(audited.truth != NONE)
+    code = audited.slice_code(named or DEFAULT_REFERENCE)
+    if code == NONE:
+        code = largest_with(named or DEFAULT_REFERENCE, audited.slice_keys, labelled)
+    if code == NONE and named:
+        raise InputError(
+            f"{audited.source.path}: the reference {shown(named)} is not one of its slices, "
+            f"which are: {listed(audited.named_slices, 20)}."
+        )
+    sizes = dict(zip(audited.named_slices, labelled.tolist(), strict=False))
+    return choose_reference("" if code == NONE else audited.slice_names[code], sizes)
+
+
+def policy_of(audited: AuditRows) -> Policy:
+    settings, names = audited.policy, audited.labels.names
+    in_use = np.unique([*pd.unique(audited.truth), *audited.consensus.options["label"].unique()])
+    in_use = in_use[in_use != NONE].astype(np.int64)
+    metrics: tuple[str, ...] = (ACCURACY.name,) if audited.score is not None else settings.metrics
+    if len(in_use) == 1:  # Every row should get this label, so it can have no false positives.
+        metrics = tuple(name for name in metrics if name != FALSE_POSITIVES.name) or metrics
+    for name in settings.labels:
+        if audited.labels.code(name) == NONE:
+            raise InputError(
+                f"{audited.source.path}: the policy judges the label {shown(name)}, which it "
+                f"does not have. Its labels are: {listed(names, 20)}."
+            )
+    judged = [audited.labels.code(name) for name in settings.labels] or in_use.tolist()
+    return Policy(
+        metrics=metrics,
+        labels=tuple(names[code] for code in judged),
+        margin=settings.margin,
+        allowed_regression=settings.allowed_regression,
+        min_score=settings.min_score,
+        support=settings.support,
+        shows_every_rate=True,
+    )
+
+
+def gaps_and_floors(
+    audited: AuditRows, slices: Sequence[Sliced], reference: Sliced, policy: Policy
+) -> Iterator[Comparison]:
+    level = _unread_score(audited.source.rows.iloc[reference.rows])
+    chance = chance_of(reference.score, level, policy.support, policy.labels)
+    for sliced in slices:
+        name = sliced.name if sliced.name in audited.named_slices else ""
+        if name and policy.min_score:
+            yield Comparison.with_floor(Slice("floor", "", name), sliced.score)
+        if sliced is reference:
+            continue
+        # Such rows stand under the name of a real variety, so nothing can vouch for them.
+        is_synthetic = audited.policy.synthetic_pairs and (sliced.score.items.pair != NONE).any()
+        for ours, theirs in zip(sliced.outcomes, reference.outcomes, strict=True):
+            yield Comparison(
+                Slice("gap", "", name, reference.name),
+                ours,
+                theirs,
+                design="all" if ours.metric in WORKLOAD else "paired",
+                chance=chance,
+                hold=Cause.SYNTHETIC if is_synthetic else Cause.NONE,
+            )
+
+
+def _metric(audited: AuditRows) -> Metric:
+    is_graded = audited.is_graded or (audited.score is not None and audited.source.has_repeats)
+    return GRADE if is_graded else ACCURACY
+
+
+def _states(audited: AuditRows) -> np.ndarray:
+    rows = audited.source.rows
+    errored = rows["errored"].to_numpy(bool) if "errored" in rows else np.zeros(len(rows), bool)
+    if audited.score is not None:
+        states = {State.FAILED: errored | np.isnan(audited.score)}
+    else:
+        states = {
+            State.ANSWERED: audited.truth == NONE,  # No doubt is left where no label is known.
+            State.FAILED: errored,
+            State.UNANSWERED: audited.is_empty,
+            State.REJECTED: audited.predicted == NONE,
+        }
+    return np.select(list(states.values()), list(states), State.ANSWERED).astype(np.int8)
+
+
+def _codes(rows: pd.DataFrame, column: str) -> Codes | None:
+    if column not in rows:
+        return None
+    return np.where(rows[column] == "", NONE, pd.factorize(rows[column])[0])
+
+
+def _unread_score(rows: pd.DataFrame) -> float:
+    """What a log shows can be had unread: by the commonest answer, or by a blind choice."""
+    shares = rows.get("expected", rows["id"][:0]).value_counts(normalize=True)
+    shares = shares.drop("", errors="ignore")
+    blind = rows["blind"].replace("", "0").astype(float).mean() if "blind" in rows else 0
+    return float(max(blind, shares.max() if len(shares) > 1 else 0))

@@ -1,0 +1,189 @@
+"""An audit's rates, and the gate's decisions on them, as the tables that its folder holds."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from mmd3_assets.audit.outcomes import Sliced
+from mmd3_assets.audit.result import NO_SLICE
+from mmd3_assets.audit.rows import AuditRows, named
+from mmd3_assets.frames import NONE, Columns, counts, flags, grouped, numbers, table, text
+from mmd3_assets.gate.doubts import disputed_range
+from mmd3_assets.gate.reasons import Words, reason
+from mmd3_assets.gate.result import SEVERITY, Baseline, Cause, Decision, Result, urgency
+from mmd3_assets.stats.rates import LABEL_METRICS, MISSES, Arrays, Breakdown, published
+
+Rates = dict[str, Arrays]  # By metric. Each array has a row for a slice, and a column for a label.
+
+SLICE_METRICS = ("accuracy", "reject_rate", "review_burden")
+_ORDER = (*SLICE_METRICS, *(metric.name for metric in LABEL_METRICS))
+_DIGITS = 12  # Below this, a difference is rounding noise.
+_GAPS: Columns = {
+    **text("audit_slice reference label metric"),
+    **numbers("gap low high"),
+    **text("verdict"),
+    **flags("judged"),
+    **text("reason"),
+    "rank": "Int64",
+    **counts("n reference_n"),
+    **numbers("mix error error_low error_high passing_margin"),
+    "rows_needed": "Int64",
+    **text("design"),
+    **numbers("p_shortfall"),
+    **text("category view"),
+}
+
+
+def rates_of(audited: AuditRows, slices: Sequence[Sliced]) -> Rates:
+    by_metric: dict[str, list[Arrays]] = {}
+    for sliced in slices:
+        measured = [(outcomes, Breakdown(outcomes.metric)) for outcomes in sliced.outcomes]
+        if audited.score is None:
+            measured += [(sliced.score, Breakdown(metric)) for metric in LABEL_METRICS]
+        for outcomes, breakdown in measured:
+            columns = published(outcomes, breakdown, audited.policy.support)
+            ends = np.sort(disputed_range(outcomes, breakdown), axis=0)
+            for name, end in zip(("disputed_low", "disputed_high"), ends, strict=True):
+                columns[name] = np.where(columns["supported"], end, np.nan)
+            by_metric.setdefault(breakdown.metric.name, []).append(columns)
+    return {
+        metric: {name: np.stack([columns[name] for columns in stack]) for name in stack[0]}
+        for metric, stack in by_metric.items()
+    }
+
+
+def rates_table(audited: AuditRows, rates: Rates) -> pd.DataFrame:
+    frames = []
+    for metric, columns in rates.items():
+        slices, labels = np.indices(columns["n"].shape).reshape(2, -1)
+        labels = np.full_like(labels, NONE) if metric in SLICE_METRICS else labels
+        figures = {name: values.ravel() for name, values in columns.items()}
+        frames.append(
+            pd.DataFrame({"audit_slice": slices, "label": labels, "metric": metric, **figures})
+        )
+    rows = pd.concat(frames).sort_values(["audit_slice", "label"], kind="stable", ignore_index=True)
+    return rows.assign(
+        audit_slice=named(audited.slice_names, rows["audit_slice"].to_numpy()),
+        label=named(audited.labels.names, rows["label"].to_numpy()),
+        count=rows["count"] if (rows["count"] % 1).any() else rows["count"].astype(np.int64),
+    )
+
+
+def gaps_table(audited: AuditRows, result: Result, kind: str) -> pd.DataFrame:
+    """A row for each rate of each slice, by `rank`. A category has one only where it stands out."""
+    columns = {**_GAPS, **(flags("provisional") if kind == "regression" else {})}
+    judged = result.of_kind(kind)
+    others = [d for d in result.shown if d.slice.subset and d.slice.baseline is not Baseline.BEST]
+    others += [suspect for suspect in result.suspects if suspect.category]
+    decisions = judged + [decision for decision in others if decision.slice.kind == kind]
+    if not decisions:
+        return table([], columns)
+    rows = pd.DataFrame(decisions, columns=Decision._fields).assign(
+        audit_slice=[decision.slice.subset or NO_SLICE for decision in decisions],
+        reference=[d.slice.reference_model or d.slice.reference for d in decisions],
+        provisional=[decision.is_provisional for decision in decisions],
+        judged=np.arange(len(decisions)) < len(judged),
+        reason=list(map(_cause, decisions)),
+    )
+    rows = _in_order(audited, _one_for_each_rate(rows))
+    rows["rows_needed"] = rows["items_needed"]
+    rows["mix"] = rows["gap"] - rows["error"]
+    parts = ["mix", "error", "error_low", "error_high"]
+    figures = ["gap", "low", "high", *parts, "passing_margin", "p_shortfall"]
+    rows[figures] = rows[figures].round(_DIGITS).where(rows["supported"], axis=0) + 0.0  # No -0.
+    rows["rank"] = _ranks(rows)
+    rows[parts] = rows[parts].mask(rows["metric"].isin(SLICE_METRICS[1:]), axis=0)
+    # Of the names for one rate, one that the gate judges comes first.
+    precedence = (2 * ~rows["judged"] + (rows["metric"] != MISSES.name)) * rows["rank"].notna()
+    rows = rows.assign(precedence=precedence, baseline=pd.factorize(rows["reference"])[0])
+    return table(rows.sort_values(["baseline", "rank", "precedence"], kind="stable"), columns)
+
+
+def _cause(decision: Decision) -> str:
+    is_reference_thin = decision.cause is Cause.UNSUPPORTED and decision.of_reference
+    return "reference unsupported" if is_reference_thin else decision.cause.value
+
+
+def _one_for_each_rate(rows: pd.DataFrame) -> pd.DataFrame:
+    """The figures of its worse design on all its rows, and the verdict of its worst view."""
+    rate = ["audit_slice", "reference", "metric", "label", "column", "category"]
+    rows = rows.assign(severity=rows["verdict"].map(SEVERITY), view=rows["view"].map(str))
+    rows = rows.sort_values(["judged", "severity", "design"], ascending=[False, False, True])
+    is_view = rows["view"] != ""
+    figures = pd.concat([rows[~is_view], rows[is_view]]).drop_duplicates(rate).set_index(rate)
+    views = rows[is_view].drop_duplicates(rate).set_index(rate)
+    ruling = ["verdict", "judged", "reason", "view"]
+    figures.loc[views.index, ruling] = views[ruling]
+    return figures.reset_index()
+
+
+def _in_order(audited: AuditRows, rows: pd.DataFrame) -> pd.DataFrame:
+    orders = {"audit_slice": audited.slice_names, "label": audited.labels.names, "metric": _ORDER}
+    places = (
+        pd.Index(names).get_indexer(rows[column]) for column, names in reversed(orders.items())
+    )
+    return rows.iloc[np.lexsort([*places, rows["provisional"]])].reset_index(drop=True)
+
+
+def _ranks(rows: pd.DataFrame) -> pd.Series:
+    """1 for the largest. Two names for one rate share a rank."""
+    workload = rows["metric"].where(rows["metric"].isin(SLICE_METRICS[1:]), "")
+    claim = rows.groupby(["reference", "audit_slice", workload, "claim"], sort=False).ngroup()
+    standing = rows["metric"].ne(MISSES.name).groupby(claim).idxmin().sort_values()
+    sizes = rows.loc[standing.to_numpy(), "error"].abs()
+    ranks = sizes.groupby(rows["reference"]).rank(ascending=False, method="first")
+    return claim.map(ranks.set_axis(standing.index))
+
+
+def slice_table(audited: AuditRows, result: Result, words: Words) -> pd.DataFrame:
+    """Where each slice's rows went, with model errors apart from ambiguous labels."""
+    truth, predicted, disputed = audited.truth, audited.predicted, audited.disputed
+    item, label = (audited.consensus.options[name].to_numpy() for name in ("item", "label"))
+    could_be_right, settled = np.zeros_like(disputed), truth != NONE
+    could_be_right[item[predicted[item] == label]] = True
+    fates = {
+        "rows": audited.slice != NONE,
+        "correct": settled & (predicted == truth),
+        "model_errors": settled & (predicted != truth) & (predicted != NONE),
+        "rejected": settled & (predicted == NONE),
+        "disputed": disputed,
+        "unreviewed": ~settled & ~disputed,
+        "disputed_and_wrong": disputed & ~could_be_right,
+    }
+    deciding = deciding_by_slice(result)
+    rulings = [_ruling(deciding.get(name, []), words) for name in audited.slice_names]
+    counted = {name: audited.per_slice(rows) for name, rows in fates.items()}
+    slices = pd.DataFrame({"audit_slice": audited.slice_names, **counted})
+    return slices.join(pd.DataFrame(rulings, columns=["verdict", "reason", "shortfall"]))
+
+
+def deciding_by_slice(result: Result) -> dict[str, list[Decision]]:
+    """The decisions that give each slice its verdict, the most telling first.
+
+    A reference has no verdict of its own, unless a drop or a floor holds it up.
+    """
+    telling = (d for d in result.decisions if d.slice.kind == "gap" or d.verdict != "pass")
+    by_slice = grouped(telling, lambda decision: decision.slice.subset or NO_SLICE)
+    for decisions in by_slice.values():
+        decisions.sort(key=lambda d: (urgency(d), d.metric == MISSES.name), reverse=True)
+    return {
+        name: [decision for decision in decisions if decision.verdict == decisions[0].verdict]
+        for name, decisions in by_slice.items()
+    }
+
+
+def worst_first(slices: pd.DataFrame) -> pd.DataFrame:
+    ordered = slices.sort_values("shortfall", ascending=False, kind="stable")
+    return ordered.iloc[
+        np.argsort([-SEVERITY.get(v, -1) for v in ordered["verdict"]], kind="stable")
+    ]
+
+
+def _ruling(deciding: Sequence[Decision], words: Words) -> tuple[str, str, float]:
+    if not deciding:
+        return "", "", np.nan
+    by_kind = grouped(deciding, lambda decision: decision.slice.kind)
+    sentences = dict.fromkeys(reason(decisions[0], words) for decisions in by_kind.values())
+    shortfalls = [round(d.shortfall, _DIGITS) for d in deciding if d.supported]
+    return deciding[0].verdict, " ".join(sentences), np.fmax.reduce([np.nan, *shortfalls])

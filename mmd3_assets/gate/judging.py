@@ -1,0 +1,215 @@
+"""The one gate: from a model's outcomes and a policy to its result."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice, repeat
+from typing import NamedTuple
+
+import numpy as np
+
+from mmd3_assets.frames import Codes, Floats, grouped
+from mmd3_assets.gate.comparison import Comparison
+from mmd3_assets.gate.figures import Figures
+from mmd3_assets.gate.measuring import Measurement, measure
+from mmd3_assets.gate.policy import Policy
+from mmd3_assets.gate.result import Baseline, Cause, Decision, Hold, Result, Slice
+from mmd3_assets.gate.rules import Causes, Rulings, rule
+from mmd3_assets.stats.power import detectable_gap
+from mmd3_assets.stats.rates import tally
+from mmd3_assets.stats.reference import Reference
+
+
+@dataclass(frozen=True)
+class Case:
+    """All that one model is judged on, in one corpus or audit."""
+
+    model: str
+    policy: Policy
+    reference: Reference
+    comparisons: Sequence[Comparison]  # Its gaps, its regressions and its floors.
+    holds: Sequence[Hold] = ()
+
+
+class Decided(NamedTuple):
+    """The decisions on one comparison."""
+
+    counted: list[Decision]
+    suspects: list[Decision]
+    shown: list[Decision]
+
+
+def judge(*cases: Case) -> list[Result]:
+    """A result for each case. Holm's correction runs over all of them, as over a suite."""
+    measured = [measure(one, case.policy) for case in cases for one in case.comparisons]
+    decided = iter(decide(measured))
+    return [_result(case, list(islice(decided, len(case.comparisons)))) for case in cases]
+
+
+def decide(comparisons: Sequence[Sequence[Measurement]]) -> list[Decided]:
+    """From the measurements of each comparison."""
+    decided = [Decided([], [], []) for _ in comparisons]
+    if not comparisons:
+        return decided
+    figures = Figures(comparisons)
+    rulings = rule(figures)
+    is_shown = figures.repeated(
+        m.policy.shows_every_rate and not m.breakdown.column for m in figures.measurements
+    )
+    is_shown &= figures.is_main & ~rulings.counts
+    places = np.flatnonzero(rulings.counts | rulings.is_suspect | is_shown)
+    for at, decision in zip(places, _decisions(figures, rulings, places), strict=True):
+        lists = decided[figures.comparison[at]]
+        if rulings.counts[at]:
+            lists.counted.append(decision)
+        if rulings.is_suspect[at]:
+            lists.suspects.append(decision)
+        if is_shown[at]:
+            lists.shown.append(decision)
+    return decided
+
+
+def _result(case: Case, decided: Sequence[Decided]) -> Result:
+    decisions, shown = [], [decision for lists in decided for decision in lists.shown]
+    outdone = _outdoing_a_guess(case) if case.reference.is_guess else {}
+    for comparison, lists in zip(case.comparisons, decided, strict=True):
+        for decision in lists.counted:
+            if _is_baselines_fault(comparison, decision):
+                if case.policy.shows_every_rate:
+                    shown.append(decision)
+            elif comparison.lacks_variety:
+                decisions.append(decision._replace(verdict="review", cause=Cause.NO_VARIETY))
+            elif decision.slice in outdone:
+                margin = np.maximum(decision.passing_margin, outdone[decision.slice]).item()
+                decisions.append(decision._replace(passing_margin=margin).held(Cause.GUESSED))
+            else:
+                decisions.append(decision)
+    return Result(
+        model=case.model,
+        decisions=tuple(decisions),
+        suspects=tuple(chain(*(lists.suspects for lists in decided))),
+        shown=tuple(shown),
+        holds=tuple(case.holds),
+        reference=case.reference,
+        compared=tuple(drop.slice for drop in case.comparisons if drop.is_regression),
+    )
+
+
+def _is_baselines_fault(comparison: Comparison, decision: Decision) -> bool:
+    """A baseline that nobody named holds nothing up through having too little to compare with."""
+    if decision.is_provisional:
+        return decision.cause not in (Cause.NONE, Cause.PARTIAL, Cause.UNCLEAR)
+    is_thin = decision.cause is Cause.UNSUPPORTED and decision.slice.baseline is Baseline.APPROVED
+    return is_thin and comparison.is_narrowed and not decision.is_glaring
+
+
+def _outdoing_a_guess(case: Case) -> dict[Slice, float]:
+    """The slices of the best variety, if the model would not pass with that as the reference.
+
+    Each has the margin at which it would.
+    """
+    gaps = [
+        gap
+        for gap in case.comparisons
+        if gap.is_gap and gap.slice.subset and not gap.slice.is_synthetic and not gap.obstacle
+    ]
+    outdoing: dict[Slice, float] = {}
+    for rivals in grouped(gaps, lambda gap: (gap.slice.form, gap.slice.task)).values():
+        main = [gap for gap in rivals if gap.subset.metric is rivals[0].subset.metric]
+        best = max(main, key=_score).slice
+        bests = {gap.subset.metric: gap.subset for gap in rivals if gap.slice == best}
+        turned = [
+            replace(
+                gap,
+                subset=gap.reference if gap.slice == best else gap.subset,
+                reference=bests[gap.subset.metric],
+                chance=None,
+            )
+            for gap in rivals
+        ]
+        policy = replace(case.policy, shows_every_rate=False)
+        for lists in decide([measure(gap, policy) for gap in turned]):
+            for decision in lists.counted:
+                # Two varieties that were never to be compared need not prove that they are level.
+                matters = decision.slice == best or decision.shortfall > decision.margin
+                if matters and decision.verdict != "pass":
+                    outdoing[best] = np.maximum(outdoing.get(best, 0), decision.passing_margin)
+    return outdoing
+
+
+def _score(gap: Comparison) -> float:
+    return np.nan_to_num(gap.subset.metric.sign * tally(gap.subset).value, nan=-np.inf).item()
+
+
+def _decisions(figures: Figures, rulings: Rulings, places: Codes) -> Iterator[Decision]:
+    subset, reference, whole = figures.subset, figures.reference, figures.whole
+    low, high = whole.interval()
+    error_low, error_high = (low, high) if whole is figures.error else figures.error.interval()
+
+    def needed(now: Floats) -> Floats:
+        grown = np.maximum(np.ceil((now * rulings.growth).round(6)), now + 1)
+        return np.where(now > 0, grown, np.nan)
+
+    columns = {
+        "margin": figures.margin,
+        "is_strict": rulings.is_strict,
+        "is_glaring": rulings.is_glaring,
+        "claim": figures.claim,
+        "supported": figures.is_supported,
+        "n": subset.n.astype(np.int64),
+        "reference_n": reference.n.astype(np.int64),
+        "clusters": subset.clusters.astype(np.int64),
+        "reference_clusters": reference.clusters.astype(np.int64),
+        "value": subset.value,
+        "reference_value": reference.value,
+        "gap": whole.value,
+        "low": low,
+        "high": high,
+        "has_mix": figures.repeated(m.has_mix for m in figures.measurements),
+        "error": figures.error.value,
+        "error_low": error_low,
+        "error_high": error_high,
+        "worst_gap": rulings.worst_gap,
+        "p": whole.p_value(),
+        "p_alone": rulings.test.p_alone,
+        "p_shortfall": rulings.test.p_shortfall,
+        "tests": rulings.test.tests,
+        "detectable_gap": np.where(
+            figures.margin, detectable_gap(whole.standard_error(), whole.df), np.nan
+        ),
+        "passing_margin": rulings.passing_margin,
+        "items_needed": needed(subset.n),
+        "clusters_needed": needed(subset.clusters),
+    }
+    by_measurement = np.split(places, places.searchsorted(figures.starts[1:-1]))
+    for m, start, rows in zip(figures.measurements, figures.starts, by_measurement, strict=False):
+        if len(rows):
+            fields = _described(m, rows - start, rulings.verdict[rows], rulings.cause[rows])
+            fields |= {name: values[rows].tolist() for name, values in columns.items()}
+            in_order = (fields[name] for name in Decision._fields)
+            yield from map(Decision._make, zip(*in_order, strict=False))
+
+
+def _described(
+    m: Measurement, rows: Codes, verdicts: Causes, causes: Causes
+) -> dict[str, Iterable[object]]:
+    comparison, breakdown = m.comparison, m.breakdown
+    names = breakdown.names(comparison.subset.items)
+    groups = [names[group] for group in m.rates.group[rows]]
+    is_thin = m.whole.subset.supported(m.policy.support) & ~m.whole.supported(m.policy.support)
+    is_thin = is_thin[rows] & (causes == Cause.UNSUPPORTED)
+    is_partial = (causes == Cause.PARTIAL) & (not comparison.subset.partial)
+    return {
+        "slice": repeat(comparison.slice),
+        "metric": repeat(breakdown.metric.name),
+        "sign": repeat(breakdown.metric.sign),
+        "design": repeat(m.design),
+        "view": repeat(m.view),
+        "label": repeat("") if breakdown.column else groups,
+        "column": repeat(breakdown.column),
+        "category": groups if breakdown.column else repeat(""),
+        "verdict": verdicts.tolist(),
+        "cause": map(Cause, causes.tolist()),
+        "of_reference": (is_thin | is_partial | comparison.of_reference).tolist(),
+        "unknowns": repeat(comparison.unknowns(m.design)),
+        "chance": repeat(comparison.chance),
+    }

@@ -1,0 +1,208 @@
+"""A corpus's results as the tables `gate` and `gaps`, and as the store keeps them."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+from pydantic import TypeAdapter
+
+from mmd3_assets.frames import Columns, counts, flags, grouped, numbers, table, text, typed_frame
+from mmd3_assets.gate.judging import decide
+from mmd3_assets.gate.measuring import measure_whole
+from mmd3_assets.gate.reasons import Words, compared_with, reason, sign_off_note, verdict_reason
+from mmd3_assets.gate.result import SEVERITY, SIGNED_OFF, Decision, Result
+from mmd3_assets.gate.slices import comparison_of, keys_of, policy_of
+from mmd3_assets.gate.versions import Results
+from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.stats.comparisons import CellPair, all_comparisons
+from mmd3_assets.stats.confounds import confounds_table, feature_effects_table
+from mmd3_assets.stats.designs import contrast, summarise
+from mmd3_assets.stats.evidence import Evidence
+from mmd3_assets.stats.gap_changes import gap_changes_table
+from mmd3_assets.stats.intervals import holm
+from mmd3_assets.stats.tuning_effects import seed_spread_table, tuning_effects_table
+
+NO_EARLIER = "there is no earlier version of its family"
+
+# docs/tables.md says what these mean.
+GATE: Columns = {
+    **text("model form kind tuned_on task metric design split"),
+    **text("subset reference reference_model reference_tuned_on"),
+    **counts("n clusters"),
+    **numbers("value reference_value gap low high worst_gap p_shortfall margin"),
+    **text("verdict reason"),
+    **counts("shared_n"),
+    **numbers("shared_gap shared_low shared_high"),
+    **numbers("detectable_gap passing_margin pairs_needed items_needed"),
+    **numbers("mix error error_low error_high"),
+    **flags("provisional"),
+    **text("cause"),
+    **numbers("p_alone"),
+    **text("status model_status baseline compared sign_off_note label category view"),
+}
+GAPS: Columns = {
+    **text("model tuned_on task metric subset reference reference_model reference_tuned_on design"),
+    **counts("n"),
+    **numbers("gap low high"),
+    **text("verdict comparison split method"),
+    **counts("reference_n clusters"),
+    **numbers("value reference_value p p_holm"),
+    **flags("supported partial"),
+    **numbers("detectable_gap passing_margin pairs_needed items_needed"),
+    **numbers("mix error error_low error_high"),
+}
+_RESULT = TypeAdapter(Result)
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """Every statistic and result of one corpus. Rates are fractions, and intervals 95%."""
+
+    metrics: pd.DataFrame
+    gaps: pd.DataFrame
+    confounds: pd.DataFrame
+    feature_effects: pd.DataFrame
+    tuning_effects: pd.DataFrame
+    seed_spread: pd.DataFrame
+    gap_changes: pd.DataFrame
+    results: Results  # Before any sign-off.
+
+
+def words_of(evidence: Evidence, policy: GatePolicy) -> Words:
+    corpus = evidence.corpus
+    return Words(
+        policy.support, corpus.terms, corpus.variety_name, [*evidence.subsets], corpus.notice
+    )
+
+
+def stored(results: Results) -> pd.DataFrame:
+    documents = (json.dumps(_RESULT.dump_python(result)) for result in results.values())
+    return table(({"result": document} for document in documents), text("result"))
+
+
+def restored(rows: pd.DataFrame) -> Results:
+    results = (_RESULT.validate_python(json.loads(document)) for document in rows["result"])
+    return {result.model: result for result in results}
+
+
+def standings_of(results: Iterable[Result], words: Words) -> pd.DataFrame:
+    said = ((r, verdict_reason(r, words), compared_with(r, NO_EARLIER)) for r in results)
+    return standings_table(said)
+
+
+def standings_table(said: Iterable[tuple[Result, str, str]]) -> pd.DataFrame:
+    """Where each model stands, from its result, its reason and the sentence on its baselines."""
+    rows = ((r.model, r.verdict, r.status, *sentences, r.regressed) for r, *sentences in said)
+    return typed_frame(rows, {**text("model verdict status reason compared"), **flags("regressed")})
+
+
+def gate_table(
+    evidence: Evidence,
+    policy: GatePolicy,
+    results: Results,
+    standings: Mapping[str, Result] | None = None,
+) -> pd.DataFrame:
+    """Each decision beside where its model stands: on this corpus, or as `standings` has it."""
+    words, rows = words_of(evidence, policy), []
+    shared = _on_shared_targets(evidence, policy, results.values())
+    for model, result in results.items():
+        standing = (standings or results)[model]
+        of_model = {
+            "model_status": standing.status,
+            "baseline": result.baseline,
+            "compared": compared_with(result, NO_EARLIER),
+            "sign_off_note": sign_off_note(standing),
+        }
+        for decision in result.decisions:
+            is_signed = standing.is_signed_off and decision.verdict == "review"
+            figures = shared.get(decision.slice, {}) if decision.is_whole else {}
+            row = _row(decision) | of_model
+            row |= {
+                f"shared_{name}": figures.get(name, math.nan) for name in ("gap", "low", "high")
+            }
+            row["shared_n"] = figures.get("n", 0)
+            row["status"] = SIGNED_OFF if is_signed else decision.verdict
+            row["reason"] = reason(decision, words, result.holds)
+            rows.append(row)
+    return table(rows, GATE)
+
+
+def gap_tables(evidence: Evidence, policy: GatePolicy, results: Results) -> dict[str, pd.DataFrame]:
+    return {
+        "gaps": gaps_table(evidence, policy, results),
+        "confounds": confounds_table(evidence, policy),
+        "feature_effects": feature_effects_table(evidence, policy),
+        "tuning_effects": tuning_effects_table(evidence, policy.support),
+        "seed_spread": seed_spread_table(evidence),
+        "gap_changes": gap_changes_table(evidence, policy),
+    }
+
+
+def gaps_table(evidence: Evidence, policy: GatePolicy, results: Results) -> pd.DataFrame:
+    """Where the gate has judged a comparison, its worst decision on that stands here too."""
+    baselines = {(m, b.reference_model) for m, result in results.items() for b in result.baselines}
+    pairs = all_comparisons(evidence, policy, baselines)
+    decided = grouped(
+        (decision for result in results.values() for decision in result.decisions),
+        lambda decision: keys_of(decision.slice),
+    )
+    rows = []
+    for metric in evidence.corpus.metrics.values():
+        scored = (pair for pair in pairs if pair.cell.task.has(metric))
+        for alike in grouped(scored, lambda pair: (pair.kind, pair.design)).values():
+            comparisons = [comparison_of(evidence, policy, pair, metric) for pair in alike]
+            shown = decide([measure_whole(one, policy_of(policy)) for one in comparisons])
+            for pair, comparison, lists in zip(alike, comparisons, shown, strict=True):
+                judged = decided.get(keys_of(comparison.slice), [])
+                for decision in lists.counted:
+                    row = _row(decision) | _as_judged(decision, judged)
+                    row |= {"comparison": pair.kind, "method": pair.cell.items.method}
+                    rows.append(row | {"partial": comparison.is_partial})
+    family = ("model", "reference_model", "form", "comparison", "design", "metric")
+    for members in grouped(rows, lambda row: tuple(row[name] for name in family)).values():
+        for row, p_holm in zip(members, holm([row["p"] for row in members]), strict=True):
+            row["p_holm"] = p_holm
+    return table(sorted(rows, key=lambda row: str(row["model"])), GAPS)
+
+
+def _as_judged(shown: Decision, judged: list[Decision]) -> dict[str, object]:
+    """A label, a category or a further view speaks for the gap that it is a part of."""
+    is_same = [d.is_whole and (d.design, d.metric) == (shown.design, shown.metric) for d in judged]
+    if not any(is_same):
+        return {}
+    relevant = (d for d, same in zip(judged, is_same, strict=True) if same or not d.is_whole)
+    worst = max(relevant, key=lambda decision: (SEVERITY[decision.verdict], decision.is_whole))
+    settling = ("verdict", "passing_margin", "pairs_needed", "items_needed")
+    return {name: value for name, value in _row(worst).items() if name in settling}
+
+
+def _row(decision: Decision) -> dict[str, object]:
+    parts = {
+        "mix": decision.gap - decision.error,
+        **{name: getattr(decision, name) for name in ("error", "error_low", "error_high")},
+    }
+    return {
+        **decision._asdict(),
+        **decision.slice._asdict(),
+        **(parts if decision.has_mix else dict.fromkeys(parts, math.nan)),
+        "pairs_needed": decision.clusters_needed,
+        "provisional": decision.is_provisional,
+        "cause": decision.cause.value,
+        "view": decision.view.value,
+    }
+
+
+def _on_shared_targets(
+    evidence: Evidence, policy: GatePolicy, results: Iterable[Result]
+) -> dict[object, dict[str, float]]:
+    contrasts = {}
+    for result in results if evidence.corpus.has_shared_targets else ():
+        for gap in (decision.slice for decision in result.of_kind("gap")):
+            if gap.split and not gap.is_synthetic:
+                cell, reference = (evidence.cells[key] for key in keys_of(gap))
+                pair = CellPair("variety", "shared_targets", gap.form, cell, reference)
+                sides = pair.outcomes(evidence.corpus.metrics[policy.metric], policy.split)
+                contrasts[gap] = contrast("shared_targets", *sides)
+    return dict(zip(contrasts, summarise([*contrasts.values()], policy.support), strict=True))

@@ -1,0 +1,174 @@
+"""Judge a corpus's models in turn, since each verdict sets the baselines of later versions."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from mmd3_assets.gate.baselines import Earlier, baselines_among, best_of
+from mmd3_assets.gate.comparison import Comparison
+from mmd3_assets.gate.judging import Case, judge
+from mmd3_assets.gate.result import Baseline, Hold, Result
+from mmd3_assets.gate.slices import (
+    floors_of,
+    gaps_of,
+    judged_cells,
+    keys_of,
+    leading_cells,
+    policy_of,
+    required,
+)
+from mmd3_assets.hashing import fingerprint
+from mmd3_assets.models.registry import newest_versions
+from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.stats.comparisons import CANDIDATES, shipped_key, ships_adapter
+from mmd3_assets.stats.evidence import CellKey, Evidence
+from mmd3_assets.stats.tuning_effects import all_but_seed
+
+Results = dict[str, Result]  # By model, oldest first.
+
+
+@dataclass(frozen=True, eq=False)
+class Submission:
+    """All that the gate needs of one corpus."""
+
+    evidence: Evidence
+    policy: GatePolicy
+    signed_off: Collection[str] = ()  # The models that ever were.
+    holds: Mapping[str, Hold] = field(default_factory=dict)  # By model.
+
+
+def judge_models(*corpora: Submission) -> list[Results]:
+    """For each corpus. With several, a model's tests on all of them are corrected together."""
+    versions = {name: v for corpus in corpora for name, v in corpus.evidence.versions.items()}
+    results: dict[Submission, Results] = {corpus: {} for corpus in corpora}
+    earlier: dict[tuple[Submission, str], list[Earlier]] = {}
+    for model in sorted(versions, key=lambda name: (versions[name].registered_at, name)):
+        answered = [corpus for corpus in corpora if model in corpus.evidence.versions]
+        families = [earlier.setdefault((c, versions[model].family), []) for c in answered]
+        cases = [_case(c, model, family) for c, family in zip(answered, families, strict=True)]
+        for corpus, family, result in zip(answered, families, judge(*cases), strict=True):
+            results[corpus][model] = _completed(result, corpus, has_earlier=bool(family))
+            # A hold must not lower the bar for later versions, so they see the verdict without it.
+            family.append(
+                Earlier(model, result.verdict, result.regressed, model in corpus.signed_off)
+            )
+    return list(results.values())
+
+
+def models_to_judge(evidence: Evidence, policy: GatePolicy) -> list[str]:
+    return newest_asked([evidence], policy.baseline)
+
+
+def newest_asked(corpora: Sequence[Evidence], baseline: str) -> list[str]:
+    """Each family's newest, also where its answers are outdated, and not a named baseline.
+
+    Once newer answers have taken an import's name, they are what is asked about on every corpus.
+    """
+    known = corpora[0].models if corpora else {}
+    asked = {v.first_name for v in known.values() if any(e.asked(v.name) for e in corpora)}
+    versions = [version for version in known.values() if version.first_name in asked]
+    newest = [version.name for version in newest_versions(versions)]
+    moved = {version.first_name for version in versions if version.first_name != version.name}
+    return [name for name in newest if name != baseline or name in moved] or newest
+
+
+def _case(corpus: Submission, model: str, family: Sequence[Earlier]) -> Case:
+    evidence, policy = corpus.evidence, corpus.policy
+    gaps = gaps_of(evidence, policy, model)
+    regressions = [
+        regression
+        for form, key in judged_cells(gaps)
+        for regression in _against_baselines(evidence, policy, form, key, family)
+    ]
+    comparisons = [*gaps, *regressions, *floors_of(evidence, policy, gaps)]
+    return Case(model, policy_of(policy), evidence.reference(policy.reference), comparisons)
+
+
+def _against_baselines(
+    evidence: Evidence, policy: GatePolicy, form: str, key: CellKey, family: Sequence[Earlier]
+) -> Iterator[Comparison]:
+    """`family` has the model's earlier versions, oldest first."""
+    against = partial(required, evidence, policy, form, key, "paired")
+    if policy.baseline and policy.baseline != key.model:
+        named = shipped_key(evidence, key, policy.baseline)
+        yield against(named, Baseline.NAMED)
+        for best in evidence.saved.best.get(named, ()) if evidence.saved else ():
+            yield against(best.key, Baseline.BEST)
+    # A named baseline is exempt, unless newer answers have since been imported under its name.
+    elif not policy.baseline or any(
+        evidence.version(e.name).first_name == key.model for e in family
+    ):
+        keys = {
+            earlier: shipped_key(evidence, key, earlier.name)
+            for earlier in reversed(family)
+            if key in evidence.cells and not _are_seeds(evidence, key.model, earlier.name)
+        }
+        chosen = {e.name: e.approved for e in baselines_among(_comparable(evidence, keys, against))}
+        for name, is_approved in chosen.items():
+            role = Baseline.APPROVED if is_approved else Baseline.PROVISIONAL
+            yield against(shipped_key(evidence, key, name), role)
+        approved = [
+            evidence.cells[other]
+            for earlier, other in keys.items()
+            if earlier.approved and earlier.name not in chosen and other in evidence.cells
+        ]
+        if approved:
+            for best in best_of(leading_cells(evidence, policy, evidence.cells[key], approved)):
+                yield against(best.key, Baseline.BEST)
+    if key.tuned_on and ships_adapter(evidence, key.model):
+        yield against(key._replace(tuned_on=""), Baseline.UNTUNED)
+
+
+def _comparable(
+    evidence: Evidence,
+    keys: Mapping[Earlier, CellKey],
+    against: Callable[[CellKey, Baseline], Comparison],
+) -> Iterator[tuple[Earlier, bool]]:
+    for earlier, key in keys.items():
+        if key in evidence.outdated and key._replace(tuned_on="") in evidence.cells:
+            # It may have shipped, and a change of training data must not lower the bar.
+            yield earlier._replace(verdict="pass"), False
+        elif key in evidence.cells:
+            comparison = against(key, Baseline.APPROVED)
+            if CANDIDATES not in comparison.slice.changes:
+                yield earlier, not comparison.reference.partial
+
+
+def _are_seeds(evidence: Evidence, *models: str) -> bool:
+    """Seeds of one training are alternatives, whose order must not decide their verdicts."""
+    is_shipped = all(ships_adapter(evidence, model) for model in models)
+    return is_shipped and len({all_but_seed(evidence.version(model)) for model in models}) == 1
+
+
+def _completed(result: Result, corpus: Submission, *, has_earlier: bool) -> Result:
+    result = replace(
+        result,
+        has_earlier=has_earlier,
+        is_baseline=corpus.policy.baseline == result.model,
+        fingerprint=_fingerprint(result, corpus.evidence, corpus.policy),
+    )
+    if hold := corpus.holds.get(result.model):
+        return replace(result.held(hold), fingerprint=fingerprint(result.fingerprint, hold.doubt))
+    return result
+
+
+def _fingerprint(result: Result, evidence: Evidence, policy: GatePolicy) -> str:
+    """Stored sign-offs hold these, so whatever leaves a review as it was must leave this too."""
+    decisions = [
+        decision
+        for decision in result.decisions
+        if decision.is_whole and decision.slice.kind != "floor" and not decision.is_provisional
+        if not (decision.slice.changes and decision.verdict == "pass")
+    ]
+    answers = [
+        (
+            key._replace(model=evidence.version(key.model).signed_name),
+            cell.digest if (cell := evidence.comparable.get(key)) else "",
+        )
+        for decision in decisions
+        for key in keys_of(decision.slice)
+    ]
+    # Similarities differ in their last digits between machines, so they enter through the gaps.
+    outcomes = [(decision.verdict, f"{decision.gap:.4f}") for decision in decisions]
+    terms = policy.model_dump(mode="json", exclude=None if policy.min_score else {"min_score"})
+    return fingerprint(terms, answers, outcomes)

@@ -1,0 +1,265 @@
+"""A variety's rates: one for all its items, or one for each label or category."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mmd3_assets.frames import NONE, Codes, Flags, Floats
+from mmd3_assets.settings.data import Support
+from mmd3_assets.stats.intervals import (
+    NO_VARIANCE,
+    Mean,
+    Rate,
+    effective_n,
+    is_supported,
+    ratio,
+)
+from mmd3_assets.stats.outcomes import Items, Outcomes
+from mmd3_assets.tasks.metric import Kind, Metric
+
+Arrays = dict[str, NDArray[Any]]
+
+# The spread of so many outright failures is added to every sample of grades, which may lack them.
+_UNSEEN = 3
+_DIGITS = 9  # Beyond these, sums of weights differ by rounding alone.
+
+
+class LabelMetric(Metric):
+    """A rate that each label has, from the right labels and the predicted ones."""
+
+    kind = Kind.RATE
+    counts_hits: ClassVar[bool] = True  # Otherwise it counts errors.
+
+
+class Precision(LabelMetric):
+    name = "precision"
+
+
+class Recall(LabelMetric):
+    name = "recall"
+
+
+class FalseNegativeRate(LabelMetric):
+    name = "false_negative_rate"
+    worst, best, counts_hits = 1, 0, False
+
+
+class FalsePositiveRate(FalseNegativeRate):
+    name = "false_positive_rate"
+
+
+PRECISION, RECALL = Precision(), Recall()
+FALSE_POSITIVES, MISSES = FalsePositiveRate(), FalseNegativeRate()
+LABEL_METRICS = (PRECISION, RECALL, FALSE_POSITIVES, MISSES)
+
+
+def totals_by(groups: Codes, values: Floats | Flags | None, size: int) -> Floats:
+    """The sum of the values in each group, without those of no group."""
+    return np.bincount(groups + 1, values, size + 1)[1:].astype(np.float64)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What each row that counts adds to some rates. A table of rows by rates would be too large."""
+
+    size: int  # The number of rates.
+    among: Codes  # For each row, the rate in whose denominator it is.
+    is_complement: bool  # It is in all denominators but that one.
+    row: Codes  # These three have an entry for each addition to a numerator.
+    into: Codes
+    value: Floats
+
+    def tops(self, weight: Floats) -> Floats:
+        return totals_by(self.into, self.value * weight[self.row], self.size)
+
+    def bottoms(self, weight: Floats) -> Floats:
+        within = totals_by(self.among, weight, self.size)
+        return (weight.sum() - within if self.is_complement else within).round(_DIGITS)
+
+    def minus(self, other: "Terms") -> "Terms":
+        """Row by row, for the same items."""
+        is_same = self.into == other.into
+        return replace(
+            self,
+            row=np.concatenate([self.row, other.row[~is_same]]),
+            into=np.concatenate([self.into, other.into[~is_same]]),
+            value=np.concatenate([self.value - is_same * other.value, -other.value[~is_same]]),
+        )
+
+
+class Breakdown(NamedTuple):
+    """Some rates that are measured together."""
+
+    metric: Metric
+    column: str = ""  # That of the categories, where there is a rate for each.
+
+    @property
+    def by_label(self) -> bool:
+        return isinstance(self.metric, LabelMetric)
+
+    def names(self, items: Items) -> tuple[str, ...]:
+        if self.column:
+            return items.categories[self.column].names
+        return items.labels if self.by_label else ("",)
+
+    def terms(self, outcomes: Outcomes) -> Terms:
+        items, rows = outcomes.items, outcomes.rows
+        among = into = np.zeros(len(rows), np.int64)
+        value = outcomes.score[rows]
+        if self.column:
+            among = into = items.categories[self.column].codes[rows]
+        elif isinstance(self.metric, LabelMetric):
+            label = items.label[rows]
+            if outcomes.predicted is None:  # The scores still tell the hits from the misses.
+                said = np.where(value > 0, label, NONE)
+            else:
+                said = outcomes.predicted[rows]
+            among = said if self.metric is PRECISION else label
+            into = said if self.metric in (PRECISION, FALSE_POSITIVES) else label
+            value = ((said == label) == self.metric.counts_hits).astype(np.float64)
+        is_complement = self.metric is FALSE_POSITIVES
+        return Terms(
+            len(self.names(items)), among, is_complement, np.arange(len(rows)), into, value
+        )
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Some rates of one variety, or the changes in them on pairs."""
+
+    n: Floats  # Rows, or distinct items where each counts once.
+    clusters: Floats  # 0 where the rows are independent.
+    total: Floats  # The denominator, in weights.
+    gained: Floats  # As a share of that.
+    lost: Floats  # 0 but in a change.
+    variance: Floats
+    effective_n: Floats
+    df: Floats
+
+    @property
+    def value(self) -> Floats:
+        return self.gained - self.lost
+
+    @property
+    def rate(self) -> Rate:
+        return Rate(self.value, self.total, self.effective_n, self.clusters, self.df)
+
+    @property
+    def mean(self) -> Mean:
+        return Mean.of(self.value, self.total, self.variance, self.df)
+
+    def supported(self, support: Support) -> Flags:
+        return is_supported(self.n, self.clusters, support)
+
+
+def counts_passes(metric: Metric) -> bool:
+    """Whether its figures have the intervals of a rate, and else those of a mean."""
+    return metric.kind in (Kind.RATE, Kind.GRADE)
+
+
+def tally(outcomes: Outcomes, breakdown: Breakdown | None = None) -> Tally:
+    """Without a breakdown, its one score on all items."""
+    breakdown = breakdown or Breakdown(outcomes.metric)
+    if breakdown not in outcomes.measured:
+        clusterings = [] if outcomes.items.clusters is None else [outcomes.items.clusters]
+        outcomes.measured[breakdown] = tally_terms(
+            outcomes, breakdown.terms(outcomes), breakdown.metric.kind, clusterings
+        )
+    return outcomes.measured[breakdown]
+
+
+def published(outcomes: Outcomes, breakdown: Breakdown, support: Support) -> Arrays:
+    """The columns of a table of rates. One that is unsupported has its counts and no value."""
+    figures = tally(outcomes, breakdown)
+    supported = figures.supported(support)
+    low, high = (figures.rate if counts_passes(outcomes.metric) else figures.mean).interval()
+    return {
+        "count": breakdown.terms(outcomes).tops(np.ones(len(outcomes.rows))),
+        "n": figures.n.astype(np.int64),
+        "value": np.where(supported, figures.value, np.nan),
+        "low": np.where(supported, low, np.nan),
+        "high": np.where(supported, high, np.nan),
+        "supported": supported,
+        "clusters": figures.clusters.astype(np.int64),
+    }
+
+
+def weights_of(outcomes: Outcomes) -> Floats:
+    size = 1 if outcomes.size is None else outcomes.size[outcomes.rows]
+    return outcomes.weight * size
+
+
+def tally_terms(
+    outcomes: Outcomes, terms: Terms, kind: Kind, clusterings: Sequence[Codes]
+) -> Tally:
+    """Of several ways in which the rows may resemble each other, the least favourable holds."""
+    weight = weights_of(outcomes)
+    total = terms.bottoms(weight)
+    n = terms.bottoms(outcomes.weight if outcomes.is_distinct else np.ones(len(weight))).round()
+    gained, lost = (
+        ratio(replace(terms, value=part.clip(min=0)).tops(weight), total)
+        for part in (terms.value, -terms.value)
+    )
+    is_pass_or_fail = kind is Kind.RATE or (kind is Kind.GRADE and _are_whole(terms))
+    if kind in (Kind.RATE, Kind.GRADE):  # Sums of weights can overshoot by their rounding.
+        gained, lost = gained.clip(max=1), lost.clip(max=1)
+    none, endless = np.zeros(terms.size), np.full(terms.size, np.inf)
+    if is_pass_or_fail and not clusterings:
+        return Tally(n, none, total, gained, lost, none, total, endless)
+
+    groupings = [codes[outcomes.rows] for codes in clusterings] or [np.arange(len(weight))]
+    variances, counts, evens = zip(*(_spread(terms, weight, g) for g in groupings), strict=True)
+    variance, clusters, even = np.max(variances, 0), np.min(counts, 0), np.min(evens, 0)
+    row_variance = gained + lost - (gained - lost) ** 2
+    if kind is Kind.GRADE:
+        unseen = ratio(_UNSEEN, even)
+        effective = even * ratio(row_variance + unseen, even * variance + unseen)
+        effective = np.minimum(effective, n) if is_pass_or_fail else effective
+    else:
+        # Where all answers agree, nothing shows that copies are no further evidence.
+        distinct = terms.bottoms(outcomes.shares_of(outcomes.items.originals))
+        effective = np.where(variance == 0, distinct, effective_n(row_variance, variance, total))
+    df = endless if kind is Kind.GRADE and not clusterings else clusters - 1
+    return Tally(n, clusters if clusterings else none, total, gained, lost, variance, effective, df)
+
+
+def _are_whole(terms: Terms) -> bool:
+    return bool((terms.value == terms.value.round()).all())
+
+
+def _spread(terms: Terms, weight: Floats, cluster: Codes) -> tuple[Floats, Floats, Floats]:
+    """Each rate's jackknife variance, its clusters, and how many of one size they are worth."""
+    width = terms.size + 1
+    keys = (cluster[terms.row] * width + terms.into + 1, cluster * width + terms.among + 1)
+    cell, cells = pd.factorize(np.concatenate(keys))
+    owner, group = np.divmod(cells, width)
+    tops = np.bincount(cell[: len(terms.row)], terms.value * weight[terms.row], len(cells))
+    bottoms = np.bincount(cell[len(terms.row) :], weight, len(cells))
+    copies = np.ones(len(cells))
+    if terms.is_complement:
+        # A cluster that never meets a label still counts in its rate, with all of its rows.
+        # Those of one size are alike, so they are visited once.
+        sizes = np.bincount(cluster, weight).round(_DIGITS)
+        size_of, distinct_sizes = pd.factorize(sizes)
+        met = np.bincount(size_of[owner] * width + group, minlength=len(distinct_sizes) * width)
+        absent = np.bincount(size_of)[:, None] - met.reshape(-1, width)
+        size, absent_from = np.nonzero(absent)
+        group = np.concatenate([group, absent_from])
+        tops = np.concatenate([tops, np.zeros(len(size))])
+        bottoms = np.concatenate([(sizes[owner] - bottoms).round(_DIGITS), distinct_sizes[size]])
+        copies = np.concatenate([copies, absent[size, absent_from]])
+    copies = np.where((bottoms > 0) & (group - 1 != NONE), copies, 0)
+
+    def summed(values: NDArray[Any] | float) -> Floats:
+        return np.bincount(group, copies * values, width).astype(np.float64)
+
+    clusters, total = summed(1), summed(bottoms)
+    without = np.nan_to_num(ratio(summed(tops)[group] - tops, total[group] - bottoms))
+    centre = np.nan_to_num(ratio(summed(without), clusters))
+    variance = summed((without - centre[group]) ** 2) * ratio(clusters - 1, clusters)
+    variance = np.where(clusters < 2, np.nan, np.where(variance < NO_VARIANCE, 0, variance))
+    return variance[1:], clusters[1:], ratio(total**2, summed(bottoms**2))[1:]
