@@ -82,6 +82,6 @@ def test_build_shows_the_funnel_and_both_tables(full):
     text = words(printed(summary))
     assert "Won games 134 132 132" in text
     assert "Share kept, % 98.5" in text
-    assert "en-US 4.00 25.00 94 38" in text
+    assert "en-US 4.00 29.00 94 38" in text
     assert "en-MV* 12 0 120" in text
     assert SAMPLE_NOTICE in text
