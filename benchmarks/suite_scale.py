@@ -17,8 +17,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mmd3_assets.cli.common.home import open_home
 from mmd3_assets.corpora.suites import suite_named
+from mmd3_assets.home.opening import open_home
 from mmd3_assets.pipeline.imports import import_answers
 from mmd3_assets.pipeline.plan import PREDICTIONS, model_step
 from mmd3_assets.pipeline.workspace import Workspace

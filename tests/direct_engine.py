@@ -7,7 +7,6 @@ from unittest.mock import patch
 from mmd3_assets.automation.outbox import Delivery
 from mmd3_assets.defs.tags import order_of, order_tags
 from mmd3_assets.pipeline.shares import by_turn
-from mmd3_assets.pipeline.suites import ensure_suite
 from mmd3_assets.pipeline.workspace import CELL_AXES
 
 
@@ -23,7 +22,8 @@ class DirectEngine:
     def most_at_once(self, *, on_workers):
         return 1
 
-    def launch(self, work, step):
+    def launch(self, step):
+        work = step.work
         asks_models = step.stages[0].axis in CELL_AXES
         problems = tuple(cell[1] for cell in step.partitions) if asks_models else ()
         # Through a run's tags, so that an option which no tag carries is lost here too.
@@ -36,9 +36,6 @@ class DirectEngine:
             else:
                 stage.ensure(opened, step.partitions)
 
-    def complete_suite(self, standing, order):
-        ensure_suite(standing)
-
     def send_alerts(self):
         return Delivery()
 
@@ -46,6 +43,6 @@ class DirectEngine:
 def without_dagster():
     """While it is entered, commands and `evaluate` in this process use the direct engine."""
     return patch(
-        "mmd3_assets.cli.common.home.open_engine",
+        "mmd3_assets.home.opening.open_engine",
         lambda settings, store: nullcontext(DirectEngine()),
     )

@@ -1,23 +1,23 @@
 """`evaluate` and `load_items`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from mmd3_assets.api.options import CorpusOptions, RunOptions
+from mmd3_assets.api.corpora import AnyCorpus, opened
+from mmd3_assets.api.options import EvaluationKeywords, ItemKeywords
 from mmd3_assets.api.result import EvaluationResult, result_of
-from mmd3_assets.api.targets import AnyCorpus, opened
-from mmd3_assets.cli.common.choices import variation_of
-from mmd3_assets.cli.common.options import PolicyFlags, tuning_of
-from mmd3_assets.cli.export.tables import Filters, table_of
 from mmd3_assets.errors import InputError, Mmd3Error
-from mmd3_assets.evaluation import evaluate as running
-from mmd3_assets.evaluation.target import Target
 from mmd3_assets.models.functions.model import Caller, Function, calling
 from mmd3_assets.models.registry import PASSED_IN, ModelVersion
-from mmd3_assets.pipeline.workspace import Order, Scope
+from mmd3_assets.pipeline.workspace import Order
+from mmd3_assets.runner import evaluate as running
+from mmd3_assets.runner.runner import Runner
+from mmd3_assets.runner.tables import Filters, table_of
+from mmd3_assets.runner.verdicts import PolicyFlags
 from mmd3_assets.settings.section import validated
 
 
@@ -27,10 +27,10 @@ def load_items(corpus: AnyCorpus = None, **options: Any) -> pd.DataFrame:
     `corpus` is anything that `--corpus` takes, or a DataFrame. The options are `suite`, `subset`,
     `column`, `encoding` and `home`.
     """
-    given = validated(CorpusOptions, options)
-    with opened(corpus, given.suite, given.home, _declared(corpus, given), Order()) as target:
-        items = table_of(target, "items", Filters((), given.subset, (), "test", PolicyFlags()))
-        target.require_whole()
+    given = validated(ItemKeywords, options)
+    with opened(corpus, given.suite, given.home, _declared(corpus, given), Order()) as runner:
+        items = table_of(runner, "items", Filters((), given.subset, (), "test", PolicyFlags()))
+        runner.require_every_corpus()
     return items
 
 
@@ -45,7 +45,7 @@ def evaluate(model: str | Function, corpus: AnyCorpus = None, **options: Any) ->
     A function with no `revision` is asked everything on every call, and different replies make a
     new version. With a `revision`, its stored replies are reused until you give another.
     """
-    given = validated(RunOptions, options)
+    given = validated(EvaluationKeywords, options)
     with calling() as caller:
         try:
             result = _evaluate(model, corpus, given, caller)
@@ -58,37 +58,27 @@ def evaluate(model: str | Function, corpus: AnyCorpus = None, **options: Any) ->
 
 
 def _evaluate(
-    model: str | Function, corpus: AnyCorpus, given: RunOptions, caller: Caller
+    model: str | Function, corpus: AnyCorpus, given: EvaluationKeywords, caller: Caller
 ) -> EvaluationResult:
     flags = PolicyFlags(str(given.baseline), given.margin, given.min_score)
-    tuning = tuning_of(
-        given.tune, given.protocol, given.preset, given.seed, given.tune_on, given.transfer
-    )
-    asking = given.model_dump(include={"prompt", "quantisation", "adapter", "endpoint"})
-    naming = {"name": given.name or "", "family": given.family} if isinstance(model, str) else {}
-    variation = variation_of(given.protocol, given.split, tuning, **asking, **naming)
-    chosen = _spec(model, given) if isinstance(model, str) else _lent(model, given, caller)
-    order = Order(Scope(given.split, given.limit), is_local=not isinstance(model, str))
+    chosen: str | ModelVersion
+    if isinstance(model, str):
+        chosen = _spec(model, given)
+    else:
+        chosen = _lent(model, given, caller)
+        given = given.model_copy(update={"name": None, "family": ""})  # Its version has them.
+    order = replace(given.order, is_local=not isinstance(model, str))
     results = [EvaluationResult()]
 
-    def keep(target: Target, models: Sequence[str]) -> None:
-        results.append(result_of(target, models, flags))
+    def keep(runner: Runner, models: Sequence[str]) -> None:
+        results.append(result_of(runner, models, flags))
 
-    with opened(corpus, given.suite, given.home, _declared(corpus, given), order) as target:
-        running.evaluate(
-            target,
-            [chosen],
-            variation,
-            given.subset,
-            given.task,
-            tuning,
-            dry_run=given.dry_run,
-            show_results=keep,
-        )
+    with opened(corpus, given.suite, given.home, _declared(corpus, given), order) as runner:
+        running.evaluate(runner, [chosen], given, keep)
     return results[-1]
 
 
-def _declared(corpus: AnyCorpus, given: CorpusOptions) -> Mapping[str, Any]:
+def _declared(corpus: AnyCorpus, given: ItemKeywords) -> Mapping[str, Any]:
     task = given.task[0] if given.task and isinstance(corpus, pd.DataFrame) else ""
     return {
         **given.model_dump(include={"reference", "instruction", "encoding"}),
@@ -97,13 +87,13 @@ def _declared(corpus: AnyCorpus, given: CorpusOptions) -> Mapping[str, Any]:
     }
 
 
-def _spec(spec: str, given: RunOptions) -> str:
+def _spec(spec: str, given: EvaluationKeywords) -> str:
     if given.revision and not spec.startswith("python:"):
         raise InputError("revision is for a function. Give a hub model's as hf:ID@REVISION.")
     return f"{spec}@{given.revision}" if given.revision else spec
 
 
-def _lent(function: Function, given: RunOptions, caller: Caller) -> ModelVersion:
+def _lent(function: Function, given: EvaluationKeywords, caller: Caller) -> ModelVersion:
     if not callable(function):
         raise InputError(
             f"A {type(function).__name__} is no model. Give a spec, or a function such as "

@@ -7,12 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from mmd3_assets.cli.common.options import PolicyFlags
-from mmd3_assets.cli.common.verdicts import gated, report_under
-from mmd3_assets.cli.export.tables import stored_table
-from mmd3_assets.evaluation.target import Target
 from mmd3_assets.report.release.notebook import release_fragment
 from mmd3_assets.report.release.overview import overview_of
+from mmd3_assets.runner.runner import Runner
+from mmd3_assets.runner.tables import stored_table
+from mmd3_assets.runner.verdicts import PolicyFlags, gated, report_under
 from mmd3_assets.vocabulary import Verdict
 
 
@@ -38,9 +37,9 @@ class EvaluationResult:
         return self._html() if self._html else None
 
 
-def result_of(target: Target, models: Sequence[str], flags: PolicyFlags) -> EvaluationResult:
-    release = gated(target, models, flags)
-    advice, report = overview_of(release).advice, report_under(target, flags, None)
+def result_of(runner: Runner, models: Sequence[str], flags: PolicyFlags) -> EvaluationResult:
+    release = gated(runner, models, flags)
+    advice, report = overview_of(release).advice, report_under(runner, flags, None)
 
     def own(table: pd.DataFrame) -> pd.DataFrame:
         return table[table["model"].isin(models)].reset_index(drop=True) if len(table) else table
@@ -49,7 +48,7 @@ def result_of(target: Target, models: Sequence[str], flags: PolicyFlags) -> Eval
         return own(pd.concat(tables)) if tables else pd.DataFrame()
 
     def stored(name: str) -> pd.DataFrame:
-        return joined(target.each(partial(stored_table, name=name)))
+        return joined(runner.each(partial(stored_table, name=name)))
 
     parts = [part.data for part in release.parts]
     return EvaluationResult(

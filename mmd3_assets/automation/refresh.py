@@ -1,20 +1,23 @@
-"""The work that a corpus is owed, in the order in which to do it."""
+"""The steps that are owed, in the order in which the sensor is to launch them."""
 
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from mmd3_assets.automation.evaluations import Evaluation, close_evaluation
+from mmd3_assets.automation.evaluations import Evaluation, close_evaluation, waiting_evaluations
 from mmd3_assets.automation.hosted import endpoint_answers, spending_refusal
+from mmd3_assets.corpora.catalogue import remember
+from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.errors import Mmd3Error
 from mmd3_assets.frames import grouped
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.registry import ModelVersion, Registry
 from mmd3_assets.models.revisions import is_folder
+from mmd3_assets.pipeline.audits import audit_step
 from mmd3_assets.pipeline.model_specs import parse_spec
 from mmd3_assets.pipeline.models import declared_entry, versions_by_key
 from mmd3_assets.pipeline.plan import (
@@ -29,9 +32,19 @@ from mmd3_assets.pipeline.plan import (
     stages_of,
 )
 from mmd3_assets.pipeline.recipients import note_recipients
-from mmd3_assets.pipeline.stage import Stage, require_sound
+from mmd3_assets.pipeline.stage import BaseStage, Stage, require_sound
 from mmd3_assets.pipeline.stages.questions import Candidates
-from mmd3_assets.pipeline.workspace import Order, Partition, Scope, Workspace, problems_of
+from mmd3_assets.pipeline.suites import Suite, suite_step
+from mmd3_assets.pipeline.workspace import (
+    Order,
+    Partition,
+    Scope,
+    TableGroup,
+    Workspace,
+    problems_of,
+)
+from mmd3_assets.settings.root import Settings
+from mmd3_assets.storage.store import Store
 
 _SECONDS_TO_RESUME = 7 * 24 * 3600  # So that a long forgotten failure costs nothing.
 
@@ -40,7 +53,6 @@ _SECONDS_TO_RESUME = 7 * 24 * 3600  # So that a long forgotten failure costs not
 class OwedStep:
     title: str
     step: Step
-    order: Order
     key: str  # The same for as long as a second try would meet the same inputs.
 
 
@@ -52,56 +64,83 @@ class Attempt(NamedTuple):
 class History(Protocol):
     """What the UI shows."""
 
-    def is_reported(self, stage: Stage, partition: Partition) -> bool: ...
+    def is_reported(
+        self, work: TableGroup, stage: BaseStage[Any], partition: Partition
+    ) -> bool: ...
 
-    def failures(self, stage: Stage) -> Mapping[Partition, Attempt]: ...
+    def failures(self, work: Workspace, stage: Stage) -> Mapping[Partition, Attempt]: ...
 
-    def maker(self, stage: Stage, partition: Partition) -> Attempt | None: ...
+    def maker(self, work: Workspace, stage: Stage, partition: Partition) -> Attempt | None: ...
 
 
-class Refresh:
-    """Iterating gives work, and the reasons why other work is held back.
+def owed_work(
+    settings: Settings,
+    store: Store,
+    history: History,
+    corpora: Sequence[Corpus],
+    audits: Sequence[str],
+    suites: Sequence[Suite],
+) -> Iterator[OwedStep | str]:
+    """Steps in the order of their turn, and the reasons why others are held back.
 
-    Whoever passes over a piece of work gets the next that does not depend on it.
+    Whoever passes over a step gets the next that does not depend on it.
     """
+    for name in audits:
+        step = audit_step(name, settings, store)
+        if _due(step, history):
+            yield _owed(f"The audit {name}", step)
+    evaluations = waiting_evaluations(settings, store)
+    for corpus in corpora:
+        try:
+            for owed in _CorpusBacklog(Workspace(settings, store, corpus), evaluations, history):
+                if isinstance(owed, OwedStep):
+                    remember(store, corpus, as_last=False)
+                yield owed
+        except Mmd3Error as error:
+            yield f"{corpus.name}: {error}"
+    for suite in suites:
+        standing = suite.as_it_stands()
+        step = suite_step(standing)
+        if (standing.corpora or step.work.manifest(suite.name)) and _due(step, history):
+            yield _owed(f"The suite {suite.name}", step)
+
+
+class _CorpusBacklog:
+    """What one corpus is owed: its data, its stale answers, its results, and new versions."""
 
     def __init__(
         self, work: Workspace, evaluations: Sequence[Evaluation], history: History
     ) -> None:
-        self._work, self._is_reported = work, cache(history.is_reported)
+        self._work = work
         self._history = history
-        self._failed = {stage.name: history.failures(stage) for stage in stages_of(work.corpus)}
-        self._evaluations = [e for e in evaluations if e.corpus == work.corpus.name]
+        self._failed = {s.name: history.failures(work, s) for s in stages_of(work.corpus)}
+        self._evaluations = [e for e in evaluations if e.corpus == work.name]
 
     def __iter__(self) -> Iterator[OwedStep | str]:
         work = self._work
         if not (self._evaluations or work.manifest(Candidates.name) or any(self._failed.values())):
             return
-        if obstacle := self._data({name for e in self._evaluations for name in e.watch.subsets}):
+        obstacle = self._data({name for e in self._evaluations for name in e.watch.subsets})
+        if obstacle:
             yield obstacle
             return
         # Apart from the rest, which a rewrite that cannot be made must not hold up.
-        if (rewrites := self._failed_rewrites()) and (owed := self._data(rewrites)):
+        rewrites = self._failed_rewrites()
+        owed = self._data(rewrites) if rewrites else None
+        if owed:
             yield owed
         yield from self._unreported_cells()
         yield from self._stale_cells()
         # Before the next new version, so that a stream of checkpoints cannot put results off.
-        results = self._due(result_step(work.corpus)) if self._has_results() else None
+        results = _due(result_step(work), self._history) if self._has_results() else None
         if results:
             yield self._owed("results", results)
         for evaluation in self._evaluations:
-            if owed := self._evaluate(evaluation):
+            owed = self._evaluate(evaluation)
+            if owed:
                 yield owed
             elif not results:
                 close_evaluation(evaluation, work.settings, work.store)
-
-    def _due(self, step: Step, order: Order | None = None) -> Step | None:
-        work = replace(self._work, order=order) if order else self._work
-
-        def is_done(stage: Stage, partition: Partition) -> bool:
-            return _is_fresh(work, stage, partition) and self._is_reported(stage, partition)
-
-        return due(step, is_done)
 
     def _failed_rewrites(self) -> set[str]:
         work = self._work
@@ -112,12 +151,12 @@ class Refresh:
     def _data(self, rewrites: Collection[str]) -> OwedStep | str | None:
         work = self._work
         for step in data_steps(work, rewrites):
-            if wanted := self._due(step):
-                if wanted.stages[0].axis == "derived" and (held := self._paid_rewrite(wanted)):
-                    return held
-                return self._owed(", ".join(stage.name for stage in wanted.stages), wanted)
+            wanted = _due(step, self._history)
+            if wanted:
+                held = self._paid_rewrite(wanted) if wanted.stages[0].axis == "derived" else ""
+                return held or self._owed(", ".join(stage.name for stage in wanted.stages), wanted)
             try:
-                require_sound(work, [(s.name, *p) for s in step.stages for p in step.partitions])
+                require_sound(work, step.tables)
             except Mmd3Error as error:
                 return str(error)
         return None
@@ -139,34 +178,38 @@ class Refresh:
             keys = work.partitions.keys[stage.axis]
             for model in versions_by_key(work.store):
                 cells = [one.key[2:] for one in work.manifests(stage.name, model)]
-                cells = [c for c in cells if c[1] in keys and not self._is_reported(stage, c)]
+                cells = [
+                    c
+                    for c in cells
+                    if c[1] in keys and not self._history.is_reported(work, stage, c)
+                ]
                 if cells := [cell for cell in cells if _is_fresh(work, stage, cell)]:
-                    yield self._owed(f"{model} {stage.name}", Step((stage,), cells))
+                    yield self._owed(f"{model} {stage.name}", Step(work, (stage,), cells))
 
     def _stale_cells(self) -> Iterator[OwedStep | str]:
+        work = self._work
         waiting = {evaluation.version.name for evaluation in self._evaluations}
-        problems = self._work.built_problems()
-        for version in _still_askable(list(Registry(self._work.store).all().values())):
+        problems = work.built_problems()
+        for version in _still_askable(list(Registry(work.store).all().values())):
             if version.name in waiting:
                 continue
-            cells = model_step(PREDICTIONS, version.name, problems).partitions
-            for order, own in grouped(cells, partial(self._unfinished, version)).items():
-                asked = [
-                    cell for cell in own if order or self._work.manifest(PREDICTIONS.name, *cell)
-                ]
-                if step := self._due(Step((PREDICTIONS,), asked), order):
-                    held = (
-                        self._held(version.name) if version.kind == "openai" and not order else ""
-                    )
-                    yield held or self._owed(version.name, step, order, version)
+            cells = model_step(work, PREDICTIONS, version, problems).partitions
+            for order, alike in grouped(cells, partial(self._unfinished, version)).items():
+                asked = [cell for cell in alike if order or work.manifest(PREDICTIONS.name, *cell)]
+                as_asked = replace(work, order=order or Order())
+                step = _due(Step(as_asked, (PREDICTIONS,), asked), self._history)
+                if step:
+                    needs_budget = version.kind == "openai" and not order
+                    held = self._held(version.name) if needs_budget else ""
+                    yield held or self._owed(version.name, step, version)
 
     def _unfinished(self, version: ModelVersion, cell: Partition) -> Order | None:
         """What somebody launched in the UI is finished, within the budget of that launch."""
         work, attempt = self._work, self._failed[PREDICTIONS.name].get(cell)
         stored = work.manifest(PREDICTIONS.name, *cell)
         has_gaps = stored and PREDICTIONS.can_retry(work, cell)
-        if not attempt and stored and has_gaps and stored.inputs == self._state(PREDICTIONS, cell):
-            attempt = self._history.maker(PREDICTIONS, cell)
+        if not attempt and stored and has_gaps and stored.inputs == _state(work, PREDICTIONS, cell):
+            attempt = self._history.maker(work, PREDICTIONS, cell)
         if attempt is None or not attempt.order.from_ui:
             return None
         # An earlier run was for another model of that name.
@@ -185,13 +228,13 @@ class Refresh:
         must_ask = version.classes and not evaluation.suite
         tasks = [task for task in tasks if task.suits(version) or must_ask]
         problems = problems_of(list(watch.subsets) or work.built_subsets(), tasks)
-        order = Order(Scope(watch.split))
+        scoped = replace(work, order=Order(Scope(watch.split)))
         note_recipients(work, [version])
-        step = self._due(model_step(PREDICTIONS, version.name, problems), order)
-        return self._owed(version.name, step, order, version) if step else None
+        step = _due(model_step(scoped, PREDICTIONS, version, problems), self._history)
+        return self._owed(version.name, step, version) if step else None
 
     def _has_results(self) -> bool:
-        work, stages = self._work, result_step(self._work.corpus).stages
+        work, stages = self._work, result_step(self._work).stages
         is_red = any(self._failed[stage.name] for stage in stages)
         return bool(work.manifest("scores") or is_red or work.in_use(type(PREDICTIONS)))
 
@@ -199,29 +242,39 @@ class Refresh:
         refusal = spending_refusal(self._work.settings, self._work.store)
         return refusal and f"{name} needs a hosted model, and is left to `mmd3 run`: {refusal}."
 
-    def _owed(
-        self, title: str, step: Step, order: Order | None = None, asks: ModelVersion | None = None
-    ) -> OwedStep:
-        work = self._work
-        title = f"{work.corpus.name}: {title}"
+    def _owed(self, title: str, step: Step, asks: ModelVersion | None = None) -> OwedStep:
+        work, order = self._work, step.work.order
+        title = f"{work.name}: {title}"
         data = work.manifest(Candidates.name)
         # Retries share one command, so that together they keep to the budget of one run.
-        order = order or Order()
         command = order.command or fingerprint(title, data.inputs if data else "")
-        states = [self._state(step.stages[0], partition) for partition in step.partitions]
         is_up = asks and asks.kind == "openai" and endpoint_answers(work.settings, asks)
-        settings = work.settings.model_dump(mode="json")
-        key = fingerprint(title, step.partitions, states, settings, is_up)
-        return OwedStep(title, step, replace(order, command=command), key)
-
-    def _state(self, stage: Stage, partition: Partition) -> str:
-        try:
-            return stage.state(self._work, partition)
-        except (Mmd3Error, OSError) as error:
-            return str(error)
+        key = fingerprint(_owed(title, replace(step, work=work)).key, is_up)
+        ordered = replace(work, order=replace(order, command=command))
+        return OwedStep(title, replace(step, work=ordered), key)
 
 
-def _is_fresh(work: Workspace, stage: Stage, partition: Partition) -> bool:
+def _due(step: Step, history: History) -> Step | None:
+    def is_done(work: TableGroup, stage: BaseStage[Any], partition: Partition) -> bool:
+        return _is_fresh(work, stage, partition) and history.is_reported(work, stage, partition)
+
+    return due(step, is_done)
+
+
+def _owed(title: str, step: Step) -> OwedStep:
+    states = [_state(step.work, step.stages[0], partition) for partition in step.partitions]
+    settings = step.work.settings.model_dump(mode="json")
+    return OwedStep(title, step, fingerprint(title, step.partitions, states, settings))
+
+
+def _state(work: TableGroup, stage: BaseStage[Any], partition: Partition) -> str:
+    try:
+        return stage.state(work, partition)
+    except (Mmd3Error, OSError) as error:
+        return str(error)
+
+
+def _is_fresh(work: TableGroup, stage: BaseStage[Any], partition: Partition) -> bool:
     try:
         return stage.is_fresh(work, partition)
     except (Mmd3Error, OSError):

@@ -13,19 +13,20 @@ def build(
 ) -> None:
     """Make the data assets and run their checks. No model is evaluated."""
     from mmd3_assets.cli.common.results import show_data
-    from mmd3_assets.cli.common.target import open_target
-    from mmd3_assets.evaluation.session import Session, introduce
+    from mmd3_assets.home.opening import open_runner
     from mmd3_assets.pipeline.choices import narrowed
+    from mmd3_assets.pipeline.workspace import Workspace
+    from mmd3_assets.runner.runner import introduce
 
-    with open_target(home, corpus, suite, columns, encoding=encoding) as target:
-        chosen = narrowed([session.work for session in target.sessions], subsets or (), ())
+    with open_runner(home, corpus, suite, columns, encoding=encoding) as runner:
+        chosen = narrowed(runner.works, subsets or (), ())
 
-        def build_one(session: Session) -> None:
-            if (work := session.work).corpus.name in chosen:
-                if session.in_suite:
+        def build_one(work: Workspace) -> None:
+            if work.name in chosen:
+                if runner.suite:
                     introduce(work.corpus)
-                session.build(chosen[work.corpus.name][0], ask_models=True)
+                runner.build(work, chosen[work.corpus.name][0], ask_models=True)
                 show_data(work)
 
-        target.each(build_one, is_building=True)
-        target.require_whole()
+        runner.each(build_one, is_building=True)
+        runner.require_every_corpus()

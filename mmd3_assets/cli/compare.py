@@ -28,12 +28,13 @@ def compare(
     encoding: options.Encoding = "",
 ) -> None:
     """Say which model is best for each variety and which is fairest, and what each used."""
-    from mmd3_assets.cli.common.comparing import compared, show_comparison
-    from mmd3_assets.cli.common.target import open_target
+    from mmd3_assets.cli.common.comparing import show_comparison
+    from mmd3_assets.home.opening import open_runner
+    from mmd3_assets.runner.verdicts import PolicyFlags, compared
 
-    flags = options.PolicyFlags(baseline, margin, min_score)
-    with open_target(home, corpus, suite, columns, encoding=encoding) as target:
-        comparison = compared(target, models or (), flags)
+    flags = PolicyFlags(baseline, margin, min_score)
+    with open_runner(home, corpus, suite, columns, encoding=encoding) as runner:
+        comparison = compared(runner, models or (), flags)
         if len(comparison.entrants) < 2:
             raise InputError(
                 f"A comparison needs two models with results on {comparison.release.title}. "

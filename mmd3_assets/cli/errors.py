@@ -3,13 +3,19 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mmd3_assets.cli.common import options
 from mmd3_assets.console import say
 from mmd3_assets.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mmd3_assets.pipeline.workspace import Workspace
+    from mmd3_assets.runner.runner import Runner
 
 app = typer.Typer(no_args_is_help=True, help="Review a sample of wrong answers, as the paper does.")
 _WHERE = "The report and `mmd3 export errors` show the counts."
@@ -26,12 +32,12 @@ def sheet(
     home: options.Home = None,
 ) -> None:
     """Draw 30 errors for each model and subset, as a sheet to fill in."""
-    from mmd3_assets.cli.common.choices import chosen_models
     from mmd3_assets.reviews.error_sheet import SHEET_HELP, write_sheet
+    from mmd3_assets.runner.verdicts import chosen_models
 
-    with _open_games(home, corpus, suite) as session:
-        drawn = _drawn(session, chosen_models(session.work.store, models or ()))
-        notice = session.work.corpus.notice
+    with _open_games(home, corpus, suite) as (runner, work):
+        drawn = _drawn(runner, work, chosen_models(work.store, models or ()))
+        notice = work.corpus.notice
         write_sheet(drawn.assign(notice=notice) if notice else drawn, output)
         say(f"Wrote {len(drawn)} errors to {output}.\n{SHEET_HELP}")
 
@@ -50,12 +56,12 @@ def import_(
     """Keep a reviewer's votes, for the paper's Table 4."""
     from mmd3_assets.reviews.error_analysis import import_sheet
 
-    with _open_games(home, corpus, suite) as session:
-        work, answers = session.work, session.scored_answers()
+    with _open_games(home, corpus, suite) as (runner, work):
+        answers = _scored_answers(runner, work)
         imported = import_sheet(
             file, answers, work.store, work.corpus.name, reviewer=reviewer, encoding=encoding
         )
-        session.score()
+        runner.score(work)
         say(f"{imported.message} {_WHERE}")
 
 
@@ -71,29 +77,29 @@ def suggest(
     from mmd3_assets.pipeline.models import chat_model, open_model
     from mmd3_assets.reviews.error_suggestions import suggest_types
 
-    with _open_games(home, corpus, suite) as session:
-        work, version = session.work, chat_model(session.work, model)
-        drawn, asker = (
-            _drawn(session, ()),
-            asker_of(open_model(work, version), work.store, version.name),
-        )
+    with _open_games(home, corpus, suite) as (runner, work):
+        version = chat_model(work, model)
+        drawn = _drawn(runner, work, ())
+        asker = asker_of(open_model(work, version), work.store, version.name)
         made = suggest_types(drawn, asker, work.store, work.corpus.name, labelled_by=version.name)
-        session.score()
+        runner.score(work)
         typed = f"{made.typed} errors are model-labelled; {made.unreadable} replies gave no type."
         say(f"{typed} {_WHERE}")
 
 
 @contextmanager
-def _open_games(home: Path | None, corpus: str | None, suite: str) -> Iterator[Any]:
+def _open_games(
+    home: Path | None, corpus: str | None, suite: str
+) -> Iterator[tuple["Runner", "Workspace"]]:
     """The corpus, or the one in the suite, that has the paper's kinds of error."""
-    from mmd3_assets.cli.common.target import open_target
+    from mmd3_assets.home.opening import open_runner
     from mmd3_assets.pipeline.stages.results import ErrorAnalysis
 
-    with open_target(home, corpus, suite) as target:
+    with open_runner(home, corpus, suite) as runner:
         fitting = [
-            session
-            for session in target.sessions
-            if any(isinstance(stage, ErrorAnalysis) for stage in session.work.corpus.stages)
+            work
+            for work in runner.works
+            if any(isinstance(stage, ErrorAnalysis) for stage in work.corpus.stages)
         ]
         if len(fitting) > 1:
             raise InputError("The suite has several corpora of games. Choose one with --corpus.")
@@ -102,14 +108,21 @@ def _open_games(home: Path | None, corpus: str | None, suite: str) -> Iterator[A
                 "The paper's kinds of error are for games of Taboo. On this corpus, the report's "
                 "item browser and `mmd3 export predictions` show the wrong answers."
             )
-        yield fitting[0]
+        yield runner, fitting[0]
 
 
-def _drawn(session: Any, models: Sequence[str]) -> Any:
+def _scored_answers(runner: "Runner", work: "Workspace") -> "pd.DataFrame":
+    runner.build(work)
+    runner.score(work)
+    return work.read("scores")
+
+
+def _drawn(runner: "Runner", work: "Workspace", models: Sequence[str]) -> "pd.DataFrame":
     from mmd3_assets.reviews.error_sheet import draw_sheet
 
-    work, answers = session.work, session.scored_answers()
-    answers = answers[answers["model"].isin(models)] if models else answers
+    answers = _scored_answers(runner, work)
+    if models:
+        answers = answers[answers["model"].isin(models)]
     drawn = draw_sheet(answers, work.items(), seed=work.settings.data.seed)
     if drawn.empty:
         raise InputError("There are no wrong answers on this corpus. Start with `mmd3 run`.")

@@ -35,11 +35,12 @@ def gate(
 ) -> None:
     """Decide whether models may ship: exit 0 to pass, 3 to block, 4 for review."""
     from mmd3_assets.cli.common import verdicts
-    from mmd3_assets.cli.common.target import open_target
+    from mmd3_assets.home.opening import open_runner
+    from mmd3_assets.runner.verdicts import PolicyFlags, gated
 
-    flags = options.PolicyFlags(baseline, margin, min_score)
-    with open_target(home, corpus, suite, columns, encoding=encoding) as target:
-        release = verdicts.gated(target, models or (), flags)
+    flags = PolicyFlags(baseline, margin, min_score)
+    with open_runner(home, corpus, suite, columns, encoding=encoding) as runner:
+        release = gated(runner, models or (), flags)
         if save_baseline:
             verdicts.save_baseline(release, save_baseline)
         code = verdicts.show_gate(release, options.format_of(format, output), output)

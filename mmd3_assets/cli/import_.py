@@ -34,36 +34,36 @@ def import_(
 ) -> None:
     """Score answers that were made elsewhere, from `mmd3 export questions`."""
     from mmd3_assets.cli.common.results import show_results
-    from mmd3_assets.cli.common.target import open_target
     from mmd3_assets.console import warn
-    from mmd3_assets.evaluation.session import Session
     from mmd3_assets.files.encoding import WrongEncoding
+    from mmd3_assets.home.opening import open_runner
     from mmd3_assets.pipeline.imports import import_answers
     from mmd3_assets.pipeline.plan import PREDICTIONS, model_step
+    from mmd3_assets.pipeline.workspace import Workspace
 
-    opened = partial(open_target, home, corpus, suite, columns)
+    opened = partial(open_runner, home, corpus, suite, columns)
     with ExitStack() as stack:
         try:
-            target = stack.enter_context(opened())
+            runner = stack.enter_context(opened())
         except WrongEncoding:  # The flag is the answers' own, unless the corpus needs one too.
             if not encoding or not corpus:
                 raise
-            target = stack.enter_context(opened(encoding=encoding))
+            runner = stack.enter_context(opened(encoding=encoding))
         if not model.strip():
             raise InputError("--model needs a name for the imported answers.")
         if not file.is_file():
             raise InputError(f"{file}: there is no such file.")
-        target.each(lambda session: session.build(session.work.subsets), is_building=True)
-        works = target.each(lambda session: session.work)
+        runner.each(lambda work: runner.build(work, work.subsets), is_building=True)
+        works = runner.each(lambda work: work)
         imported = import_answers(
             works, file, model.strip(), family, replace=replace, encoding=encoding
         )
         for notice in imported.notices:
             warn(notice)
 
-        def keep(session: Session) -> None:
-            problems = imported.problems[session.work.corpus.name]
-            session.launcher.complete(model_step(PREDICTIONS, *one) for one in problems.items())
+        def keep(work: Workspace) -> None:
+            problems = imported.problems[work.name]
+            runner.complete([model_step(work, PREDICTIONS, imported.version, problems)])
 
-        target.each(keep)
-        show_results(target, [imported.version.name])
+        runner.each(keep)
+        show_results(runner, [imported.version.name])

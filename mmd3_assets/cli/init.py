@@ -25,12 +25,13 @@ def init(
     """Write a commented mmd3.toml that lists every setting."""
     from mmd3_assets.console import say
     from mmd3_assets.files.writing import write_file
+    from mmd3_assets.home.opening import refuse_both
     from mmd3_assets.settings.loading import FILE_NAME, FILE_VARIABLE
 
     path = Path(os.environ.get(FILE_VARIABLE) or FILE_NAME)
     if path.exists() and not force:
         raise InputError(f"{path} already exists, and was left as it is. --force replaces it.")
-    options.refuse_both(corpus, suite)
+    refuse_both(corpus, suite)
     flags = {"home": home, "corpus": corpus, "suite": suite}
     given = {name: str(value) for name, value in flags.items() if value}
     write_file(path, commented_settings(given))

@@ -11,8 +11,6 @@ from mmd3_assets.vocabulary import SPEC_FORMS
 
 app = typer.Typer(no_args_is_help=True, help="Add, list and remove the home's models.")
 
-# Models belong to the home and not to a corpus; scripts may still pass the flag everywhere.
-_AnyCorpus = Annotated[str | None, typer.Option("--corpus", hidden=True)]
 _COLUMNS = "name family spec revision prompt candidates quantisation address registered_at"
 
 
@@ -32,20 +30,26 @@ def add(
     adapter: options.Adapter = None,
     endpoint: options.Endpoint = "",
     home: options.Home = None,
-    _: _AnyCorpus = None,
 ) -> None:
     """Pin a model to its revision and protocol, and print its name."""
-    from mmd3_assets.cli.common.choices import variation_of
-    from mmd3_assets.cli.common.home import changing_models
+    from mmd3_assets.home.opening import changing_models
     from mmd3_assets.pipeline.model_selection import select_models
+    from mmd3_assets.pipeline.options import RunOptions
 
-    flags: dict[str, Any] = {"prompt": prompt, "quantisation": quantisation, "adapter": adapter}
-    tuning = options.tuning_of(tune, protocol, preset, seeds)
-    variation = variation_of(
-        protocol, tuning=tuning, endpoint=endpoint, name=name, family=family, **flags
+    asked = RunOptions(
+        name=name,
+        family=family,
+        prompt=prompt,
+        protocol=protocol,
+        quantisation=quantisation,
+        adapter=adapter,
+        endpoint=endpoint,
+        tune=tune,
+        preset=preset,
+        seed=seeds,
     )
     with changing_models(home) as (settings, store, registry):
-        for version in select_models(specs, variation, settings, store):
+        for version in select_models(specs, asked, settings, store):
             if registry.get(version.name):
                 say(f"{version.spec} is already registered with this revision and protocol.")
             print(printable(registry.add(version).name))
@@ -55,12 +59,11 @@ def add(
 def list_(
     format: Annotated[Literal["text", "csv", "jsonl"], typer.Option()] = "text",
     home: options.Home = None,
-    _: _AnyCorpus = None,
 ) -> None:
     """Show every registered version, oldest first."""
-    from mmd3_assets.cli.common.home import open_home
     from mmd3_assets.files.writing import render_table
     from mmd3_assets.frames import table, text
+    from mmd3_assets.home.opening import open_home
     from mmd3_assets.models.registry import Registry
     from mmd3_assets.pipeline.integrity import lost_models
 
@@ -87,10 +90,9 @@ def list_(
 def remove(
     names: Annotated[list[str], typer.Argument(help="Registered names.")],
     home: options.Home = None,
-    _: _AnyCorpus = None,
 ) -> None:
     """Take a model out of the results. Its answers are kept, and return if it is added again."""
-    from mmd3_assets.cli.common.home import changing_models
+    from mmd3_assets.home.opening import changing_models
     from mmd3_assets.pipeline.integrity import lost_models
 
     with changing_models(home) as (_settings, store, registry):

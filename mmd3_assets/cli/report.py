@@ -23,9 +23,9 @@ def report(
     encoding: options.Encoding = "",
 ) -> None:
     """Make the HTML report from the stored answers, and print its path."""
-    from mmd3_assets.cli.common.target import open_target
-    from mmd3_assets.cli.common.verdicts import report_under
+    from mmd3_assets.home.opening import open_runner
+    from mmd3_assets.runner.verdicts import PolicyFlags, report_under
 
-    flags = options.PolicyFlags(baseline, margin, min_score)
-    with open_target(home, corpus, suite, columns, encoding=encoding) as target:
-        print(report_under(target, flags, output, no_text=no_text))
+    flags = PolicyFlags(baseline, margin, min_score)
+    with open_runner(home, corpus, suite, columns, encoding=encoding) as runner:
+        print(report_under(runner, flags, output, no_text=no_text))

@@ -45,31 +45,27 @@ def run(
     encoding: options.Encoding = "",
 ) -> None:
     """Build the data, evaluate models, and show the gaps between varieties."""
-    from mmd3_assets.cli.common.choices import variation_of
     from mmd3_assets.cli.common.results import show_results
-    from mmd3_assets.cli.common.target import open_target
-    from mmd3_assets.evaluation.evaluate import evaluate
-    from mmd3_assets.pipeline.workspace import Order, Scope
+    from mmd3_assets.home.opening import open_runner
+    from mmd3_assets.pipeline.options import RunOptions
+    from mmd3_assets.runner.evaluate import evaluate
 
-    tuning = options.tuning_of(tune, protocol, preset, seeds, tune_on, transfer)
-    variation = variation_of(
-        protocol,
-        split,
-        tuning,
+    asked = RunOptions(
+        subset=subsets,
+        task=tasks,
+        split=split,
+        limit=limit,
+        dry_run=dry_run,
         prompt=prompt,
+        protocol=protocol,
         quantisation=quantisation,
         adapter=adapter,
         endpoint=endpoint,
+        tune=tune,
+        tune_on=tune_on,
+        transfer=transfer,
+        preset=preset,
+        seed=seeds,
     )
-    order = Order(Scope(split, limit))
-    with open_target(home, corpus, suite, columns, order, encoding=encoding) as target:
-        evaluate(
-            target,
-            models or (),
-            variation,
-            subsets or (),
-            tasks or (),
-            tuning,
-            dry_run=dry_run,
-            show_results=show_results,
-        )
+    with open_runner(home, corpus, suite, columns, asked.order, encoding=encoding) as runner:
+        evaluate(runner, models or (), asked, show_results)

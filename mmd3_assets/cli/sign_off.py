@@ -35,11 +35,12 @@ def sign_off(
 ) -> None:
     """Accept a review, for these exact results and until a date."""
     from mmd3_assets.cli.common.signing import sign_audit, sign_model
-    from mmd3_assets.cli.common.target import open_target
     from mmd3_assets.console import say
     from mmd3_assets.gate.signoffs import Signature
+    from mmd3_assets.home.opening import open_runner
+    from mmd3_assets.runner.verdicts import PolicyFlags
 
-    flags = options.PolicyFlags(baseline, margin, min_score)
+    flags = PolicyFlags(baseline, margin, min_score)
     if bool(model) == bool(audit):
         raise InputError("Say what to sign off, with either --model NAME or --audit DIR.")
     signature = Signature(by, reason, expires.date(), date.today())
@@ -48,6 +49,6 @@ def sign_off(
     if audit:
         name = sign_audit(audit, signature, home)
     else:
-        with open_target(home, corpus, suite, columns, encoding=encoding) as target:
-            name = sign_model(target, model, signature, flags)
+        with open_runner(home, corpus, suite, columns, encoding=encoding) as runner:
+            name = sign_model(runner, model, signature, flags)
     say(f"{name} is signed off until {signature.expires}, for these results under this policy.")

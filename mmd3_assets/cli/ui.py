@@ -33,23 +33,24 @@ def ui(
             "`mmd3 ui` does not run on Windows. Use it under WSL, or on Linux or macOS."
         )
     from mmd3_assets.automation.alerts import remember_ui
-    from mmd3_assets.cli.common.home import open_home
     from mmd3_assets.corpora.catalogue import chosen_corpus, remember
     from mmd3_assets.corpora.suites import chosen_suite, remember_suite, suite_named
     from mmd3_assets.defs.model_partitions import sync_model_partitions
     from mmd3_assets.defs.runtime.instance import instance_folder, open_instance
     from mmd3_assets.defs.runtime.recovery import BEAT_SECONDS, recover, repeating
+    from mmd3_assets.home.opening import open_home, refuse_both
     from mmd3_assets.pipeline.model_selection import offer_models
+    from mmd3_assets.pipeline.options import columns_of
     from mmd3_assets.settings.loading import VARIABLES
 
-    options.refuse_both(corpus or columns or encoding, suite)
+    refuse_both(corpus or columns or encoding, suite)
     settings, store = open_home(home, corpus)
     _require_free(port)
     if suite := suite or ("" if columns or encoding else chosen_suite(settings, store)):
         remember_suite(suite_named(suite, settings, store))
         say(f"Suite: {suite}")
     else:
-        chosen = chosen_corpus(settings, store, options.columns_of(columns), encoding)
+        chosen = chosen_corpus(settings, store, columns_of(columns), encoding)
         say(f"Corpus: {chosen.origin}")
         remember(store, chosen)
     for error in offer_models(settings, store)[1]:

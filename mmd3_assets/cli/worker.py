@@ -27,9 +27,9 @@ def worker(
     home: options.Home = None,
 ) -> None:
     """Run a cluster's steps on this machine, one at a time, until Ctrl-C."""
-    from mmd3_assets.cli.common.home import open_home
     from mmd3_assets.console import say, showing_progress
     from mmd3_assets.defs.runtime.instance import open_instance
+    from mmd3_assets.home.opening import open_home
 
     settings, _ = open_home(home)
     if not settings.cluster.enabled:

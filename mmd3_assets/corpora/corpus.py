@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
@@ -17,9 +17,20 @@ from mmd3_assets.tasks.metric import Metric
 from mmd3_assets.tasks.task import ByName, Task, metrics_of
 
 if TYPE_CHECKING:
-    from mmd3_assets.pipeline.stage import Stage
     from mmd3_assets.report.benchmark.grid import Grid, Slices
     from mmd3_assets.report.benchmark.results import Results
+
+
+# What a stage is partitioned by. "given" is the subsets that come with the corpus.
+Axis = Literal["none", "given", "derived", "subset", "problem", "cell", "tuned_cell"]
+
+
+class StoredTable:
+    """A table in the store, with a manifest for each partition. A `Stage` also makes one."""
+
+    name: str
+    axis: ClassVar[Axis] = "none"
+    judges_input: ClassVar[bool] = False  # A check that blocks then means bad input.
 
 
 @dataclass(frozen=True)
@@ -68,8 +79,8 @@ class Corpus(BaseModel, ABC):
 
     @property
     @abstractmethod
-    def stages(self) -> Sequence["Stage"]:
-        """Its own stages, in any order. One is an `Items`."""
+    def stages(self) -> Sequence[StoredTable]:
+        """Its own `Stage`s, in any order. One is an `Items`."""
 
     @property
     @abstractmethod

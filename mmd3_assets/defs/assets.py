@@ -1,6 +1,6 @@
-"""Each stage as an asset, once for each corpus, and each [audits.NAME] table as one."""
+"""Each stage as an asset: those of every corpus, and the one of each suite and audit."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -8,27 +8,40 @@ from typing import Any
 import dagster as dg
 
 from mmd3_assets.audit.api import AUDITS
-from mmd3_assets.checks.audit import AUDIT_CHECKS
 from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.corpora.suites import suite_named
 from mmd3_assets.defs.cell_graph import CellGraph
 from mmd3_assets.defs.events import NOTHING, announce, check_specs
 from mmd3_assets.defs.links import report_link
 from mmd3_assets.defs.partitions import Partitioning, PartitionKeys, partitions_of
-from mmd3_assets.defs.runtime.op_context import RESOURCE_KEYS, STORE, open_workspace, reporting_to
-from mmd3_assets.pipeline.audits import ensure_audit
-from mmd3_assets.pipeline.plan import stages_of
-from mmd3_assets.pipeline.stage import Stage
+from mmd3_assets.defs.runtime.op_context import (
+    RESOURCE_KEYS,
+    STORE,
+    open_workspace,
+    reporting_to,
+    with_resources,
+)
+from mmd3_assets.gate.signoffs import SUITES
+from mmd3_assets.pipeline.audits import FileAudit, audit_step
+from mmd3_assets.pipeline.plan import Step, stages_of
+from mmd3_assets.pipeline.stage import BaseStage, Stage
 from mmd3_assets.pipeline.stages.report import Report
 from mmd3_assets.pipeline.stages.results import Gate
+from mmd3_assets.pipeline.suites import Suite, SuiteVerdict, suite_step
 from mmd3_assets.pipeline.workspace import CELL_AXES, Partition, Workspace
-from mmd3_assets.settings.audit import AuditFile
 from mmd3_assets.settings.root import Settings
+from mmd3_assets.storage.store import Store
 
 PREFIX = "mmd3"
 
 
-def asset_key(corpus: Corpus, stage: Stage) -> dg.AssetKey:
-    return dg.AssetKey([PREFIX, corpus.name, stage.name])
+def asset_key(group: str, stage: str) -> dg.AssetKey:
+    """The key of a stage of a corpus, of the suites or of the audits."""
+    return dg.AssetKey([PREFIX, group.lstrip("_"), stage.replace("-", "_")])
+
+
+def assets_of(step: Step) -> list[dg.AssetKey]:
+    return [asset_key(step.work.name, stage.name) for stage in step.stages]
 
 
 @dataclass(frozen=True)
@@ -50,7 +63,7 @@ class CorpusAssets:
         return list(map(self._asset, self.stages.values()))
 
     def _asset(self, stage: Stage) -> dg.AssetsDefinition:
-        key = asset_key(self.corpus, stage)
+        key = asset_key(self.corpus.name, stage.name)
         partitions = self.partitioning.definition(stage.axis)
         specs = check_specs(key, stage.checks, partitions)
         assets_read = [reads for reads in stage.reads if reads.stage.name in self.stages]
@@ -75,7 +88,7 @@ class CorpusAssets:
             outputs = ["result", *(spec.get_python_identifier() for spec in specs)]
             return dg.AssetsDefinition.from_graph(
                 graph.build([s.name for s in upstream], outputs),
-                keys_by_input_name={s.name: asset_key(self.corpus, s) for s in upstream},
+                keys_by_input_name={s.name: asset_key(self.corpus.name, s.name) for s in upstream},
                 keys_by_output_name={"result": key},
                 descriptions_by_output_name={"result": stage.description},
                 partition_mappings=mappings,
@@ -86,7 +99,9 @@ class CorpusAssets:
             key=key,
             description=stage.description,
             deps=[
-                dg.AssetDep(asset_key(self.corpus, s), partition_mapping=mappings.get(s.name))
+                dg.AssetDep(
+                    asset_key(self.corpus.name, s.name), partition_mapping=mappings.get(s.name)
+                )
                 for s in upstream
             ],
             dagster_type=NOTHING,
@@ -124,27 +139,52 @@ def _partitions(
     return [()] if stage.axis == "none" else partitions_of(context, work.store)
 
 
-def audit_key(name: str) -> dg.AssetKey:
-    return dg.AssetKey([PREFIX, AUDITS, name.replace("-", "_")])
+def audit_asset(name: str, settings: Settings) -> dg.AssetsDefinition:
+    step_now = partial(audit_step, name)
+    return _lone_asset(AUDITS, FileAudit(name), settings, step_now, page=f"{AUDITS}/{name}")
 
 
-def audit_assets(settings: Settings) -> list[dg.AssetsDefinition]:
-    return [_audit_asset(name, audit, settings) for name, audit in settings.audits.items()]
+def suite_asset(suite: Suite) -> dg.AssetsDefinition:
+    def step_now(settings: Settings, store: Store) -> Step:
+        return suite_step(suite_named(suite.name, settings, store).as_it_stands())
 
-
-def _audit_asset(name: str, audit: AuditFile, settings: Settings) -> dg.AssetsDefinition:
-    @dg.asset(
-        key=audit_key(name),
-        description="A classifier's error rates by slice, with their gaps and the gate's verdict.",
-        group_name=f"{PREFIX}_{AUDITS}",
-        check_specs=check_specs(audit_key(name), AUDIT_CHECKS, None),
-        dagster_type=NOTHING,
-        required_resource_keys={STORE},
+    return _lone_asset(
+        SUITES,
+        SuiteVerdict(suite),
+        suite.settings,
+        step_now,
+        page=suite.report_path.stem,
+        deps=[asset_key(corpus.name, Report.name) for corpus in suite.corpora],
     )
-    def audited(context: dg.AssetExecutionContext) -> Iterator[Any]:
+
+
+def _lone_asset(
+    group: str,
+    stage: BaseStage[Any],
+    settings: Settings,
+    step_now: Callable[[Settings, Store], Step],
+    *,
+    page: str,
+    deps: Sequence[dg.AssetKey] = (),
+) -> dg.AssetsDefinition:
+    """The asset of a stage that belongs to no corpus. `page` names its report."""
+    key = asset_key(group, stage.name)
+
+    @dg.asset(
+        key=key,
+        description=stage.description,
+        deps=deps,
+        group_name="_".join(key.path[:2]),
+        check_specs=check_specs(key, stage.checks, None),
+        dagster_type=NOTHING,
+        required_resource_keys=RESOURCE_KEYS,
+    )
+    def table(context: dg.AssetExecutionContext) -> Iterator[Any]:
         with reporting_to(context):
             store = getattr(context.resources, STORE).open()
-            link = report_link(context.instance, settings, f"{AUDITS}/{name}")
-            yield from announce(context, {"": ensure_audit(name, audit, store)}, report=link)
+            step = step_now(with_resources(settings, context.resources), store)
+            step.stages[0].ensure(step.work, step.partitions)
+            link = report_link(context.instance, settings, page)
+            yield from announce(context, {"": step.work.required(stage.name)}, report=link)
 
-    return audited
+    return table

@@ -7,10 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 import dagster as dg
+from dagster._core.definitions.asset_checks.asset_check_evaluation import (
+    AssetCheckEvaluationTargetMaterializationData as CheckTarget,
+)
 
 from mmd3_assets.checks.finding import Check, Finding
 from mmd3_assets.defs.columns import COLUMNS
-from mmd3_assets.defs.runtime.internals import CheckTarget
 from mmd3_assets.frames import grouped
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.pipeline.stage import findings_of

@@ -1,6 +1,7 @@
 """The job that does in the UI what `mmd3 run` does at the terminal."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import dagster as dg
@@ -13,16 +14,16 @@ from mmd3_assets.corpora.suites import chosen_suite, remember_suite, suite_named
 from mmd3_assets.defs.events import REPORT
 from mmd3_assets.defs.links import report_link
 from mmd3_assets.defs.model_partitions import sync_model_partitions
+from mmd3_assets.defs.runtime.engine import DagsterEngine
 from mmd3_assets.defs.runtime.executor import local_executor
 from mmd3_assets.defs.runtime.op_context import RESOURCE_KEYS, STORE, reporting_to, with_resources
 from mmd3_assets.errors import InputError
-from mmd3_assets.evaluation.evaluate import evaluate
-from mmd3_assets.evaluation.session import introduce
-from mmd3_assets.evaluation.target import Target
-from mmd3_assets.pipeline.model_selection import Variation, named_in_ui
+from mmd3_assets.pipeline.model_selection import named_in_ui
+from mmd3_assets.pipeline.options import RunOptions
 from mmd3_assets.pipeline.suites import Suite
-from mmd3_assets.pipeline.workspace import Order, Scope
 from mmd3_assets.report.release.advice import advice_on
+from mmd3_assets.runner.evaluate import evaluate
+from mmd3_assets.runner.runner import Runner, introduce
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 from mmd3_assets.vocabulary import NAMED_CORPORA
@@ -77,43 +78,34 @@ def form_job(loaded: Settings) -> dg.JobDefinition:
 
 
 def _evaluate(context: dg.OpExecutionContext, form: Form, settings: Settings, store: Store) -> None:
-    # Its steps are runs of the assets, whose definitions hold this job.
-    from mmd3_assets.defs.runtime.engine import DagsterEngine
-
-    def show_results(target: Target, models: Sequence[str]) -> None:
-        release = target.release().about(models)
+    def show_results(runner: Runner, models: Sequence[str]) -> None:
+        release = runner.release().about(models)
         shown: dict[str, Any] = {name: advice_on(release, name).sentence for name in models}
         for name, sentence in shown.items():
             context.log.info(f"{name}: {sentence}")
-        if link := report_link(context.instance, settings, target.report_path.stem):
+        if link := report_link(context.instance, settings, runner.report_path.stem):
             shown[REPORT] = dg.MetadataValue.url(link)
         context.add_output_metadata(shown)
 
     if not (model := form.model.strip()):
         raise InputError("Fill in model, as in openai:gpt-4o-mini or hf:OWNER/NAME.")
-    variation = Variation(name=form.name, endpoint=form.endpoint)
-    named_in_ui(model, variation, settings, store)
+    options = RunOptions(
+        subset=form.subsets,
+        task=form.tasks,
+        split=form.split,
+        dry_run=form.dry_run,
+        name=form.name,
+        endpoint=form.endpoint,
+    )
+    named_in_ui(model, options, settings, store)
     chosen = _chosen(form, settings, store)
     if isinstance(chosen, Suite):
         remember_suite(chosen)
     else:
         introduce(chosen)
-    target = Target.of(
-        chosen,
-        settings,
-        store,
-        DagsterEngine(context.instance),
-        Order(Scope(form.split), from_ui=True),
-    )
-    evaluate(
-        target,
-        [model],
-        variation,
-        form.subsets,
-        form.tasks,
-        dry_run=form.dry_run,
-        show_results=show_results,
-    )
+    order = replace(options.order, from_ui=True)
+    runner = Runner(settings, store, DagsterEngine(context.instance), chosen, order)
+    evaluate(runner, [model], options, show_results)
 
 
 def _chosen(form: Form, settings: Settings, store: Store) -> Suite | Corpus:

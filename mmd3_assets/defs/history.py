@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from typing import Any
 
 import dagster as dg
 
@@ -12,29 +13,32 @@ from mmd3_assets.defs.partitions import PartitionKeys
 from mmd3_assets.defs.runtime.op_context import OVER_BUDGET
 from mmd3_assets.defs.runtime.recovery import PROCESS
 from mmd3_assets.defs.tags import order_of
-from mmd3_assets.pipeline.stage import Stage
-from mmd3_assets.pipeline.workspace import Partition, Workspace
+from mmd3_assets.pipeline.stage import BaseStage, Stage
+from mmd3_assets.pipeline.workspace import Partition, TableGroup, Workspace
 from mmd3_assets.storage import Manifest
+from mmd3_assets.storage.store import Store
 
 
-class CorpusHistory:
-    """Made anew for each look."""
+class InstanceHistory:
+    """An instance's runs and events, by stage and partition. It is made anew for each look."""
 
-    def __init__(self, instance: dg.DagsterInstance, work: Workspace) -> None:
-        self._instance, self._work, self._keys = instance, work, PartitionKeys(work.store)
+    def __init__(self, instance: dg.DagsterInstance, store: Store) -> None:
+        self._instance = instance
+        self._keys = PartitionKeys(store)
 
-    def is_reported(self, stage: Stage, partition: Partition) -> bool:
-        manifest = self._work.required(stage.name, *partition)
-        asset = asset_key(self._work.corpus, stage)
+    def is_reported(self, work: TableGroup, stage: BaseStage[Any], partition: Partition) -> bool:
+        manifest = work.required(stage.name, *partition)
+        asset = asset_key(work.name, stage.name)
         return was_reported(self._instance, asset, manifest, self._keys.key(partition))
 
-    def failures(self, stage: Stage) -> Mapping[Partition, Attempt]:
+    def failures(self, work: Workspace, stage: Stage) -> Mapping[Partition, Attempt]:
         """The partitions that are red because of a fault, each with what was asked of it."""
-        asset, events = asset_key(self._work.corpus, stage), self._instance.event_log_storage
+        asset = asset_key(work.name, stage.name)
         runs: dict[Partition, str]
         if stage.axis == "none":
             runs = {(): _unfulfilled(self._instance, asset)}
         else:
+            events = self._instance.event_log_storage
             tried = (
                 events.get_latest_asset_partition_materialization_attempts_without_materializations(
                     asset
@@ -43,12 +47,12 @@ class CorpusHistory:
             runs = {self._keys.partition(key): run_id for key, (run_id, _) in tried.items()}
         failed = {run_id for run_id in set(runs.values()) if run_id and self._met_a_fault(run_id)}
         tries = {run_id: self._attempt(run_id) for run_id in failed}
-        return {one: attempt for one, run_id in runs.items() if (attempt := tries.get(run_id))}
+        return {key: attempt for key, run_id in runs.items() if (attempt := tries.get(run_id))}
 
-    def maker(self, stage: Stage, partition: Partition) -> Attempt | None:
-        """The last run that made it."""
-        asset, key = asset_key(self._work.corpus, stage), self._keys.key(partition)
-        made = last_materialization(self._instance, asset, key)
+    def maker(self, work: Workspace, stage: Stage, partition: Partition) -> Attempt | None:
+        """The last run that made a table."""
+        asset = asset_key(work.name, stage.name)
+        made = last_materialization(self._instance, asset, self._keys.key(partition))
         return self._attempt(made.run_id) if made else None
 
     def _attempt(self, run_id: str) -> Attempt | None:

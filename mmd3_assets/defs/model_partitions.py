@@ -8,7 +8,8 @@ import dagster as dg
 from mmd3_assets.defs.partitions import MODELS, model_key
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.registry import Registry
-from mmd3_assets.pipeline.model_selection import Variation, named_in_ui
+from mmd3_assets.pipeline.model_selection import named_in_ui
+from mmd3_assets.pipeline.options import RunOptions
 from mmd3_assets.pipeline.renaming import stored_cells
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
@@ -53,7 +54,7 @@ def register_typed(key: str, settings: Settings, store: Store) -> None:
     try:
         if not can_run(key):
             raise InputError(f"A partition cannot hold any of {' '.join(_NOT_IN_KEYS)}.")
-        version = named_in_ui(key, Variation(), settings, store)
+        version = named_in_ui(key, RunOptions(), settings, store)
         if (known := registry.get(version.name)) and model_key(known) != key:
             raise InputError(f"That model has the partition {model_key(known)} already.")
     except InputError as error:

@@ -1,13 +1,16 @@
 """The partitions of each stage, and how they map to those of the stages before it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 
 import dagster as dg
 
+from mmd3_assets.corpora.corpus import Axis
 from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
+from mmd3_assets.pipeline.plan import Step
 from mmd3_assets.pipeline.stage import Reads
-from mmd3_assets.pipeline.workspace import CELL_AXES, Axis, Partition, Partitions
+from mmd3_assets.pipeline.workspace import CELL_AXES, Partition, Partitions, Workspace
 from mmd3_assets.storage import Store
 
 MODELS = dg.DynamicPartitionsDefinition(name="mmd3_models")
@@ -47,16 +50,6 @@ class Partitioning(Partitions):
         is_own = readers == {key: [key] for key in self.keys[upstream]}
         return None if is_own else dg.AllPartitionMapping()
 
-    def ranges(self, axis: Axis, partitions: Sequence[Partition]) -> Iterator[list[Partition]]:
-        """Unbroken ranges, since a run takes every partition between its first and its last."""
-        if axis == "none":
-            yield [()]
-            return
-        position = {key: index for index, key in enumerate(self.keys[axis])}
-        ordered = sorted(partitions, key=lambda p: (p[:-1], position[p[-1]]))
-        for _, run in groupby(enumerate(ordered), lambda e: (e[1][:-1], position[e[1][-1]] - e[0])):
-            yield [partition for _, partition in run]
-
 
 class PartitionKeys:
     """Dagster's keys. A model that was typed into the UI keeps the key that was typed."""
@@ -73,10 +66,29 @@ class PartitionKeys:
         *model, last = key.split("|")
         return (*(self._stored.get(m, m) for m in model), last)
 
-    def range_tags(self, partitions: Sequence[Partition]) -> dict[str, str]:
-        if partitions == [()]:
-            return {}
-        return {RANGE_START: self.key(partitions[0]), RANGE_END: self.key(partitions[-1])}
+
+def runs_of(step: Step) -> Iterator[Step]:
+    """The step in unbroken ranges, since a run takes all between its first and last partition."""
+    axis = step.stages[0].axis
+    if axis == "none" or not isinstance(step.work, Workspace):
+        yield step
+        return
+    position = {key: index for index, key in enumerate(step.work.partitions.keys[axis])}
+    ordered = sorted(step.partitions, key=lambda p: (p[:-1], position[p[-1]]))
+
+    def range_of(entry: tuple[int, Partition]) -> tuple[Partition, int]:
+        place, partition = entry
+        return partition[:-1], position[partition[-1]] - place
+
+    for _, run in groupby(enumerate(ordered), range_of):
+        yield replace(step, partitions=[partition for _, partition in run])
+
+
+def range_tags(run: Step) -> dict[str, str]:
+    if run.partitions == [()]:
+        return {}
+    keys = PartitionKeys(run.work.store)
+    return {RANGE_START: keys.key(run.partitions[0]), RANGE_END: keys.key(run.partitions[-1])}
 
 
 def partitions_of(context: dg.AssetExecutionContext, store: Store) -> list[Partition]:

@@ -10,21 +10,25 @@ from typing import Any
 
 import dagster as dg
 
+from mmd3_assets.audit.api import AUDITS
 from mmd3_assets.automation.alerts import Problem, open_alerts
+from mmd3_assets.automation.refresh import owed_work
 from mmd3_assets.automation.watches import Outcome
 from mmd3_assets.corpora.catalogue import offered_corpora
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.corpora.suites import offered_suites
 from mmd3_assets.defs.alerts import send_alerts
-from mmd3_assets.defs.assets import PREFIX, audit_key
-from mmd3_assets.defs.run_requests import layout_of, next_launch, owed_launches, reason_to_wait
+from mmd3_assets.defs.assets import PREFIX, asset_key
+from mmd3_assets.defs.history import InstanceHistory
+from mmd3_assets.defs.model_partitions import sync_model_partitions
+from mmd3_assets.defs.run_requests import layout_of, next_launch, reason_to_wait
 from mmd3_assets.defs.runtime.instance import RELOAD_REQUEST, instance_folder
 from mmd3_assets.defs.runtime.op_context import AUTOMATION_KEYS, open_with
 from mmd3_assets.defs.runtime.recovery import recover
 from mmd3_assets.defs.schedules import alias_schedule
-from mmd3_assets.defs.suites import suite_key
 from mmd3_assets.defs.watching import Cursor, look_for_models
 from mmd3_assets.errors import InputError
+from mmd3_assets.gate.signoffs import SUITES
 from mmd3_assets.pipeline.suites import Suite
 from mmd3_assets.settings.loading import reloaded
 from mmd3_assets.settings.root import Settings
@@ -103,9 +107,15 @@ class Automation:
         outcome.in_order.append(_WAITING)
         _report(settings, store, outcome)
         corpora = [corpus for corpus in corpora if corpus.name not in changed]
-        audits = [a for a in settings.audits if audit_key(a).to_user_string() not in changed]
-        suites = [one for one in suites if suite_key(one.name).to_user_string() not in changed]
-        owed = owed_launches(context.instance, settings, store, corpora, audits, suites)
+        audits = [
+            a for a in settings.audits if asset_key(AUDITS, a).to_user_string() not in changed
+        ]
+        suites = [
+            one for one in suites if asset_key(SUITES, one.name).to_user_string() not in changed
+        ]
+        sync_model_partitions(context.instance, store, heed_deletions=True)
+        history = InstanceHistory(context.instance, store)
+        owed = owed_work(settings, store, history, corpora, audits, suites)
         return next_launch(chain(outcome.notes, owed), context.cursor)
 
     def _reload(self, context: dg.SensorEvaluationContext, changed: set[str]) -> Outcome:

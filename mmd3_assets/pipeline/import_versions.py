@@ -12,10 +12,10 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock
 
+from mmd3_assets.corpora.corpus import StoredTable
 from mmd3_assets.errors import WorkError
 from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
 from mmd3_assets.pipeline.renaming import copy_results, move_sign_offs, remove_results
-from mmd3_assets.pipeline.workspace import StoredTable
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 

@@ -38,7 +38,7 @@ _QUESTION = ["clip_id", "question_hash"]
 @dataclass(frozen=True)
 class Import:
     version: ModelVersion
-    problems: dict[str, dict[str, list[str]]]  # Those that have changed, by corpus and model.
+    problems: dict[str, list[str]]  # Those that the file answers, by corpus.
     notices: list[str]
 
 
@@ -93,13 +93,7 @@ def import_answers(
             notices += said
         commit_import(store, (version, earlier), rows, (path.name, file_digest(path)))
         finish_imports(settings, store)
-    made |= {earlier.name: had} if earlier and registry.get(earlier.name) else {}
-    problems = {
-        work.corpus.name: {
-            who: [one.key for one in own if one.work is work] for who, own in made.items()
-        }
-        for work in works
-    }
+    problems = {work.name: [cell.key for cell in made[name] if cell.work is work] for work in works}
     return Import(version, problems, notices)
 
 

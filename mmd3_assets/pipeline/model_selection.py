@@ -1,9 +1,8 @@
 """Which models a command means."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from mmd3_assets.errors import InputError, Mmd3Error
 from mmd3_assets.models.functions.modules import module_revision
@@ -14,31 +13,18 @@ from mmd3_assets.pipeline.import_versions import moving_results
 from mmd3_assets.pipeline.integrity import require_model_whole
 from mmd3_assets.pipeline.model_specs import is_spec, parse_spec
 from mmd3_assets.pipeline.models import DEFAULT_MODELS, declared_entry, pinned
+from mmd3_assets.pipeline.options import RunOptions
 from mmd3_assets.pipeline.renaming import rename
 from mmd3_assets.settings.loading import FILE_NAME, code_folders, settings_file
 from mmd3_assets.settings.models import ModelEntry
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
-from mmd3_assets.tuning.recipes import RecipeChoice, with_recipes
-from mmd3_assets.vocabulary import SPEC_FORMS, PromptStyle
-
-
-@dataclass(frozen=True)
-class Variation:
-    """What flags change about the models that are named. Each change makes another model."""
-
-    prompt: PromptStyle | None = None
-    candidates: Literal["shared", "own"] | None = None
-    quantisation: Literal["none", "nf4"] | None = None
-    adapter: Path | None = None
-    endpoint: str = ""
-    name: str = ""
-    family: str = ""
-    tuning: RecipeChoice | None = None
+from mmd3_assets.tuning.recipes import with_recipes
+from mmd3_assets.vocabulary import SPEC_FORMS
 
 
 def select_models(
-    texts: Sequence[str | ModelVersion], variation: Variation, settings: Settings, store: Store
+    texts: Sequence[str | ModelVersion], options: RunOptions, settings: Settings, store: Store
 ) -> list[ModelVersion]:
     """The named models; else the declared and the registered ones; else the defaults.
 
@@ -60,10 +46,12 @@ def select_models(
         others = [v for v in others if not (v.protocol.tuning and v.family in untuned)]
         newest = (_as_on_disk(version, settings) for version in newest_versions(others))
         chosen = [*declared, *newest] or list(DEFAULT_MODELS)
-    versions = _named(registry, [_varied(choice, variation, settings, store) for choice in chosen])
-    if tuning := variation.tuning:
-        tuned = [v for version in versions for v in with_recipes(version, tuning, settings)]
-        wish = variation.name if len(tuned) == 1 else ""  # Several seeds share it as their family.
+    versions = _named(registry, [_varied(choice, options, settings, store) for choice in chosen])
+    if options.tunes:
+        recipes = options.recipe_choice
+        tuned = [v for version in versions for v in with_recipes(version, recipes, settings)]
+        # Several seeds share the name as their family.
+        wish = options.name if options.name and len(tuned) == 1 else ""
         versions = _named(registry, [v.model_copy(update={"name": v.name or wish}) for v in tuned])
     return versions
 
@@ -83,7 +71,7 @@ def offer_models(settings: Settings, store: Store) -> tuple[list[str], list[Mmd3
     return names, errors
 
 
-def named_in_ui(text: str, variation: Variation, settings: Settings, store: Store) -> ModelVersion:
+def named_in_ui(text: str, options: RunOptions, settings: Settings, store: Store) -> ModelVersion:
     """The UI has no log-in, so it reaches only the project's own code and folders."""
     if text not in (entry.spec for entry in settings.models):
         if text.strip().lower().startswith("python:"):
@@ -94,7 +82,7 @@ def named_in_ui(text: str, variation: Variation, settings: Settings, store: Stor
             raise InputError(
                 f"{text} is outside {project}, so the UI needs it in a [[models]] table."
             )
-    return select_models([text], variation, settings, store)[0]
+    return select_models([text], options, settings, store)[0]
 
 
 def _declared(entry: ModelEntry, settings: Settings, store: Store) -> ModelVersion:
@@ -146,14 +134,15 @@ def _registered(registry: Registry, text: str, settings: Settings) -> ModelVersi
 
 
 def _varied(
-    choice: ModelEntry | ModelVersion, variation: Variation, settings: Settings, store: Store
+    choice: ModelEntry | ModelVersion, options: RunOptions, settings: Settings, store: Store
 ) -> ModelVersion:
+    of_spec = {"adapter": options.adapter, "name": options.name, "family": options.family}
+    update: dict[str, Any] = {field: value for field, value in of_spec.items() if value}
     if isinstance(choice, ModelEntry):
-        update: dict[str, Any] = _given(variation, "adapter", "name", "family")
-        if variation.endpoint:
-            update["request"] = choice.request.model_copy(update={"endpoint": variation.endpoint})
+        if options.endpoint:
+            update["request"] = choice.request.model_copy(update={"endpoint": options.endpoint})
         choice = _declared(choice.model_copy(update=update), settings, store)
-    elif _given(variation, "adapter", "endpoint", "name", "family"):
+    elif update or options.endpoint:
         raise InputError("--adapter, --endpoint, --name and --family need a spec, such as hf:ID.")
     applies = {
         "hf": ("prompt", "candidates", "quantisation"),
@@ -162,15 +151,12 @@ def _varied(
         **dict.fromkeys(("python", "function"), ("prompt", "candidates")),
         "import": (),
     }
-    changes = {} if choice.classes else _given(variation, *applies[choice.kind])
+    variable = () if choice.classes else applies[choice.kind]
+    changes = {name: value for name, value in options.protocol_changes.items() if name in variable}
     protocol = choice.protocol.model_copy(update=changes)
     if protocol == choice.protocol:
         return choice
     family = choice.family or choice.name
     return choice.model_copy(
-        update={"protocol": protocol, "name": variation.name, "family": family}
+        update={"protocol": protocol, "name": options.name or "", "family": family}
     )
-
-
-def _given(variation: Variation, *names: str) -> dict[str, Any]:
-    return {name: value for name in names if (value := getattr(variation, name))}

@@ -4,10 +4,11 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from itertools import groupby
+from typing import Any
 
 from mmd3_assets.corpora.corpus import Corpus
-from mmd3_assets.models.registry import partition_key
-from mmd3_assets.pipeline.stage import Reads, Stage
+from mmd3_assets.models.registry import ModelVersion, partition_key
+from mmd3_assets.pipeline.stage import BaseStage, Reads, Stage, own_stages
 from mmd3_assets.pipeline.stages.adapters import Adapters
 from mmd3_assets.pipeline.stages.predictions import Predictions
 from mmd3_assets.pipeline.stages.questions import Candidates, Questions
@@ -15,28 +16,44 @@ from mmd3_assets.pipeline.stages.report import Report
 from mmd3_assets.pipeline.stages.results import EDITS, Gaps, Gate, Metrics
 from mmd3_assets.pipeline.stages.scores import Scores
 from mmd3_assets.pipeline.stages.tuned_predictions import TunedPredictions
-from mmd3_assets.pipeline.workspace import CELL_AXES, Partition, Workspace, problems_of
+from mmd3_assets.pipeline.workspace import (
+    CELL_AXES,
+    Partition,
+    Table,
+    TableGroup,
+    Workspace,
+    problems_of,
+)
 
-IsDone = Callable[[Stage, Partition], bool]
+IsDone = Callable[[TableGroup, BaseStage[Any], Partition], bool]
 
-PREDICTIONS, ADAPTERS, TUNED_PREDICTIONS = Predictions(), Adapters(), TunedPredictions()
+PREDICTIONS = Predictions()
+ADAPTERS = Adapters()
+TUNED_PREDICTIONS = TunedPredictions()
 
 
 @dataclass(frozen=True)
 class Step:
     """Stages that share their partitions, and so can be one run."""
 
-    stages: tuple[Stage, ...]
+    work: TableGroup
+    stages: tuple[BaseStage[Any], ...]
     partitions: list[Partition]
+
+    @property
+    def tables(self) -> list[Table]:
+        return [(stage.name, *partition) for stage in self.stages for partition in self.partitions]
 
 
 def stages_of(corpus: Corpus) -> list[Stage]:
-    """Each comes after all that it reads."""
-    own = corpus.stages
-    gaps = Gaps(*(Reads(type(s)) for s in own if any(e.name == EDITS for e in s.exports)))
-    report = Report(*(Reads(type(s)) for s in own if s.checks or s.exports))
+    """A corpus's own stages and the shared ones, each after all that it reads."""
+    declared = own_stages(corpus)
+    with_edits = [s for s in declared if any(export.name == EDITS for export in s.exports)]
+    gaps = Gaps(*(Reads(type(stage)) for stage in with_edits))
+    report = Report(*(Reads(type(stage)) for stage in declared if stage.checks or stage.exports))
     asking = (Candidates(), Questions(), PREDICTIONS, ADAPTERS, TUNED_PREDICTIONS)
-    stages = {s.name: s for s in (*own, *asking, Scores(), Metrics(), gaps, Gate(), report)}
+    results = (Scores(), Metrics(), gaps, Gate(), report)
+    stages = {stage.name: stage for stage in (*declared, *asking, *results)}
     graph = {name: _read_by(stage) & stages.keys() for name, stage in stages.items()}
     return [stages[name] for name in TopologicalSorter(graph).static_order()]
 
@@ -60,46 +77,51 @@ def data_steps(
     of_answers = resting_on_answers(work.corpus)
     stages = (stage for stage in stages_of(work.corpus) if stage.name not in of_answers)
     for axis, alike in groupby(stages, lambda stage: stage.axis):
-        yield Step(tuple(alike), [()] if axis == "none" else [(key,) for key in keys[axis]])
+        yield Step(work, tuple(alike), [()] if axis == "none" else [(key,) for key in keys[axis]])
 
 
-def model_step(stage: Stage, model: str, problems: Sequence[str]) -> Step:
-    return Step((stage,), [(partition_key(model), problem) for problem in problems])
+def model_step(
+    work: Workspace, stage: Stage, version: ModelVersion, problems: Sequence[str]
+) -> Step:
+    return Step(work, (stage,), [(partition_key(version.name), problem) for problem in problems])
 
 
-def result_step(corpus: Corpus) -> Step:
-    of_answers = resting_on_answers(corpus).values()
-    return Step(tuple(stage for stage in of_answers if stage.axis == "none"), [()])
+def result_step(work: Workspace) -> Step:
+    of_answers = resting_on_answers(work.corpus).values()
+    return Step(work, tuple(stage for stage in of_answers if stage.axis == "none"), [()])
 
 
 def due(step: Step, is_done: IsDone) -> Step | None:
     """The step's stale stages with those that follow from them. Ask once the last step has run."""
-    names, partitions = set[str](), []
+    names: set[str] = set()
+    partitions = []
     for partition in step.partitions:
         stale: set[str] = set()
         for stage in step.stages:
-            if stale & _read_by(stage) or not is_done(stage, partition):
+            if stale & _read_by(stage) or not is_done(step.work, stage, partition):
                 stale.add(stage.name)
-        names |= stale
-        partitions += [partition] if stale else []
-    ordered = tuple(stage for stage in step.stages if stage.name in names)
-    return Step(ordered, partitions) if partitions else None
+        if stale:
+            names |= stale
+            partitions.append(partition)
+    if not partitions:
+        return None
+    return Step(step.work, tuple(stage for stage in step.stages if stage.name in names), partitions)
 
 
 def stale_rewrites(work: Workspace, subsets: Iterable[str]) -> list[str]:
     """Of those that a model makes."""
-    stages = [stage for stage in work.corpus.stages if stage.axis == "derived"]
+    stages = [stage for stage in own_stages(work.corpus) if stage.axis == "derived"]
     by_model = (name for name in subsets if name in work.rewrites and work.rewrites[name].model)
     return [name for name in by_model if not all(s.is_fresh(work, (name,)) for s in stages)]
 
 
-def _read_by(stage: Stage) -> set[str]:
+def _read_by(stage: BaseStage[Any]) -> set[str]:
     return {reads.stage.name for reads in stage.reads}
 
 
 def resting_on_answers(corpus: Corpus) -> dict[str, Stage]:
-    found: dict[str, Stage] = {}
+    resting: dict[str, Stage] = {}
     for stage in stages_of(corpus):
-        if stage.axis in CELL_AXES or _read_by(stage) & found.keys():
-            found[stage.name] = stage
-    return found
+        if stage.axis in CELL_AXES or _read_by(stage) & resting.keys():
+            resting[stage.name] = stage
+    return resting

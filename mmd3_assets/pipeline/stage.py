@@ -8,21 +8,21 @@ from functools import cache
 from importlib.resources import files
 from itertools import chain
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
 
 import pandas as pd
 
 from mmd3_assets.checks.finding import Check, Finding
+from mmd3_assets.corpora.corpus import Axis, Corpus, StoredTable
 from mmd3_assets.errors import DamagedStore, InputError, WorkError
 from mmd3_assets.frames import Columns, table
 from mmd3_assets.hashing import file_digest, fingerprint
 from mmd3_assets.pipeline.workspace import (
-    Axis,
     ItemsTable,
     Partition,
     Partitions,
-    StoredTable,
     Table,
+    TableGroup,
     Workspace,
 )
 from mmd3_assets.report.common.markup import markdown_table
@@ -30,6 +30,8 @@ from mmd3_assets.storage import Manifest
 
 _KEPT_OFFENDERS = 1000
 _NAMED_OFFENDERS = 5
+
+Group = TypeVar("Group", bound=TableGroup)
 
 
 @dataclass(frozen=True)
@@ -70,29 +72,71 @@ class Export(NamedTuple):
     columns: Columns | None = None  # For a stage that may have no partition.
 
 
-class Stage(StoredTable, ABC):
-    """A subclass's docstring is its description in the Dagster UI."""
+class BaseStage(StoredTable, ABC, Generic[Group]):
+    """Makes a stored table of a corpus, a suite or an audit, unless that is fresh.
+
+    A subclass's docstring is its description in the Dagster UI.
+    """
 
     reads: tuple[Reads, ...] = ()
     checks: ClassVar[tuple[Check, ...]] = ()
-    exports: ClassVar[tuple[Export, ...]] = ()
-    judges_input: ClassVar[bool] = False  # A check that blocks then means bad input.
-    outlives_upgrades: ClassVar[bool] = False  # For answers, whose model may be gone by then.
 
-    def __init__(self, *further: Reads) -> None:
-        self.reads = (*self.reads, *further)
+    @property
+    def title(self) -> str:
+        """What a message says is being made."""
+        return self.name
 
     @property
     def description(self) -> str:
         return " ".join(inspect.cleandoc(self.__doc__ or "").split())
 
-    def inputs(self, work: Workspace, partition: Partition) -> object:
+    def inputs(self, work: Group, partition: Partition) -> object:
         """All that the table depends on besides what it reads, as JSON-like values."""
         return None
 
     @abstractmethod
-    def make(self, work: Workspace, partition: Partition) -> Output:
-        """`work` opens the tables that `reads` declares for this partition, and no other."""
+    def make(self, work: Group, partition: Partition) -> Output: ...
+
+    def state(self, work: Group, partition: Partition) -> str:
+        """A fingerprint of all that the table depends on now. Its manifest keeps the last one."""
+        return fingerprint(self.inputs(work, partition), _code_digest())
+
+    def is_fresh(self, work: Group, partition: Partition) -> bool:
+        manifest = work.manifest(self.name, *partition)
+        return (
+            manifest is not None
+            and manifest.inputs == self.state(work, partition)
+            and work.store.tables.is_whole(manifest)
+        )
+
+    def ensure(self, work: Group, partitions: Sequence[Partition]) -> None:
+        for partition in partitions:
+            if not self.is_fresh(work, partition):
+                # Taken first, so that an input that changes meanwhile leaves the table stale.
+                state = self.state(work, partition)
+                self.write(work, partition, self.make(work, partition), state)
+
+    def write(
+        self,
+        work: Group,
+        partition: Partition,
+        output: Output,
+        state: str,
+        sources: Sequence[Table] = (),
+    ) -> None:
+        info = {"sources": sources, **describe(output)}
+        key = (work.name, self.name, *partition)
+        work.store.tables.write(key, output.parts, inputs=state, info=info)
+
+
+class Stage(BaseStage[Workspace]):
+    """A stage of a corpus. In `make`, `work` opens only the tables that `reads` declares."""
+
+    exports: ClassVar[tuple[Export, ...]] = ()
+    outlives_upgrades: ClassVar[bool] = False  # For answers, whose model may be gone by then.
+
+    def __init__(self, *further: Reads) -> None:
+        self.reads = (*self.reads, *further)
 
     def batches(self, work: Workspace, wanted: Sequence[Partition]) -> Iterable[list[Partition]]:
         """The partitions that `make_batch` gets together."""
@@ -123,14 +167,6 @@ class Stage(StoredTable, ABC):
         code = fingerprint([]) if self.outlives_upgrades else _code_digest(*map(type, makers))
         return fingerprint(digests, self.inputs(work, partition), code)
 
-    def is_fresh(self, work: Workspace, partition: Partition) -> bool:
-        manifest = work.manifest(self.name, *partition)
-        return (
-            manifest is not None
-            and manifest.inputs == self.state(work, partition)
-            and work.store.tables.is_whole(manifest)
-        )
-
     def ensure(self, work: Workspace, partitions: Sequence[Partition]) -> None:
         for batch in self.batches(work, partitions):
             sources = {one: self.sources(work, one, sound=True) for one in batch}
@@ -139,9 +175,7 @@ class Stage(StoredTable, ABC):
             states = {one: self.state(work, one) for one in batch if not self.is_fresh(work, one)}
             outputs = self.make_batch(self._handed(work, states), list(states)) if states else ()
             for (partition, state), output in zip(states.items(), outputs, strict=True):
-                info = {"sources": sources[partition], **describe(output)}
-                key = (work.corpus.name, self.name, *partition)
-                work.store.tables.write(key, output.parts, inputs=state, info=info)
+                self.write(work, partition, output, state, sources[partition])
 
     def _handed(self, work: Workspace, batch: Iterable[Partition]) -> Workspace:
         handed: dict[str, dict[Partition, Manifest]] = {one.stage.name: {} for one in self.reads}
@@ -183,6 +217,11 @@ class Items(ItemsTable, Stage):
         return rows.assign(**{name: "" for name in optional if name not in rows})
 
 
+def own_stages(corpus: Corpus) -> Sequence[Stage]:
+    """The stages that a corpus declares. Below this layer they are known only as tables."""
+    return cast(Sequence[Stage], corpus.stages)
+
+
 def describe(output: Output) -> dict[str, Any]:
     """What a manifest keeps, so that a fresh table can be reported without being read."""
     rows = output.parts["rows"]
@@ -203,19 +242,19 @@ def findings_of(manifest: Manifest) -> list[Finding]:
     return [Finding(**fields) for fields in manifest.info["findings"]]
 
 
-def require_sound(work: Workspace, tables: Iterable[Table]) -> None:
+def require_sound(work: TableGroup, tables: Iterable[Table]) -> None:
     """Refuse tables that are missing, or that rest on one that fails a blocking check.
 
     Dagster stops only the run in which a check fails, so every later reader looks again.
     """
     waiting = [work.required(*table) for table in tables]
     seen = {manifest.key[1:] for manifest in waiting}
-    of_input = {stage.name for stage in work.corpus.stages if stage.judges_input}
     while waiting:
         manifest = waiting.pop()
         for finding in findings_of(manifest):
             if finding.blocking and not finding.passed:
-                raise (InputError if manifest.key[1] in of_input else WorkError)(
+                error = InputError if work.judges_input(manifest.key[1]) else WorkError
+                raise error(
                     f"{work.title(manifest.key[1:])} fails the check {finding.check}, so nothing "
                     f"may use it. {explain(finding)}"
                 )

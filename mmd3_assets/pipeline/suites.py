@@ -4,29 +4,28 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import date
 
-from mmd3_assets.checks.gate import check_gate, check_suite
+from mmd3_assets.checks.gate import SUITE_CHECKS, check_gate, check_suite
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.errors import Mmd3Error
 from mmd3_assets.files.wording import without_quotations
 from mmd3_assets.gate.signoffs import SUITES, SignOffs, all_signed
 from mmd3_assets.gate.suites import Entry, policies_over, suite_result
 from mmd3_assets.gate.versions import newest_asked
-from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.headlines import verdict_facts
 from mmd3_assets.pipeline.integrity import require_whole
-from mmd3_assets.pipeline.plan import data_steps, result_step
-from mmd3_assets.pipeline.stage import Output, describe, require_sound
+from mmd3_assets.pipeline.plan import Step, data_steps, due, result_step
+from mmd3_assets.pipeline.stage import BaseStage, Output, require_sound
 from mmd3_assets.pipeline.stages.report import Report, report_data
 from mmd3_assets.pipeline.stages.results import judged
 from mmd3_assets.pipeline.stages.scores import behind_imports
 from mmd3_assets.pipeline.trials import AS_STORED, Trial, reassessed, under
-from mmd3_assets.pipeline.workspace import Workspace
+from mmd3_assets.pipeline.workspace import Order, Partition, TableGroup, Workspace
 from mmd3_assets.report.release.data import Part, Release
 from mmd3_assets.report.release.formats import gate_markdown
 from mmd3_assets.report.release.page import render_release
 from mmd3_assets.settings.root import Settings
-from mmd3_assets.storage import Manifest, Store
+from mmd3_assets.storage import Store
 from mmd3_assets.storage.atomic import AnyPath, is_whole_page, write_atomically
 
 BUILD_FAILURES = "build_failures"  # By corpus: why a command could not bring it up to date.
@@ -68,13 +67,14 @@ class Suite:
         return Workspace(self.settings, self.store, corpus)
 
     def as_it_stands(self) -> "Suite":
-        """A corpus whose results are not up to date is left out, so that old ones cannot pass."""
-        members = [
-            replace(one, corpus=None, problem=problem) if (problem := self._obstacle(one)) else one
-            for one in self.members
-        ]
-        kept = {one.corpus.name for one in members if one.corpus}
-        return replace(self, members=members, left_out=[n for n in self.named if n not in kept])
+        """The suite less each corpus whose results are stale, so that old ones cannot pass."""
+        members = []
+        for member in self.members:
+            problem = self._obstacle(member)
+            members.append(replace(member, corpus=None, problem=problem) if problem else member)
+        kept = {member.corpus.name for member in members if member.corpus}
+        left_out = [name for name in self.named if name not in kept]
+        return replace(self, members=members, left_out=left_out)
 
     def _obstacle(self, member: Member) -> str:
         if member.corpus is None:
@@ -84,11 +84,10 @@ class Suite:
             work = self.work(member.corpus)
             if behind_imports(work):
                 return "Its results are behind its imported answers."
-            for step in (*data_steps(work, ask_models=False), result_step(work.corpus)):
-                tables = [(stage, one) for stage in step.stages for one in step.partitions]
-                if not all(stage.is_fresh(work, one) for stage, one in tables):
+            for step in (*data_steps(work, ask_models=False), result_step(work)):
+                if due(step, lambda group, stage, partition: stage.is_fresh(group, partition)):
                     return failure.get("message", "Its results are not up to date.")
-                require_sound(work, [(stage.name, *one) for stage, one in tables])
+                require_sound(work, step.tables)
         except (Mmd3Error, OSError) as error:
             return str(error)
         return ""
@@ -127,49 +126,62 @@ def suite_release(suite: Suite, trial: Trial = AS_STORED) -> Release:
     )
 
 
-def suite_state(suite: Suite) -> str:
-    """A fingerprint of all that its verdict depends on. Each corpus's report rests on the rest."""
-    members = [
-        (
-            one.title,
-            one.advisory,
-            one.problem,
-            one.corpus and suite.work(one.corpus).required(Report.name).inputs,
+class SuiteTables(TableGroup):
+    name = SUITES
+
+
+class SuiteVerdict(BaseStage[SuiteTables]):
+    """One verdict for each model over the suite's corpora, and one report."""
+
+    checks = SUITE_CHECKS
+
+    def __init__(self, suite: Suite) -> None:
+        self.name = suite.name
+        self.suite = suite
+
+    @property
+    def title(self) -> str:
+        return "the suite's verdict and report"
+
+    def inputs(self, work: SuiteTables, partition: Partition) -> object:
+        members = [
+            (member.title, member.advisory, member.problem, self._state_of(member))
+            for member in self.suite.members
+        ]
+        today = date.today().isoformat()
+        signed = [(asdict(given), given.expires >= today) for given in self.suite.sign_offs.all()]
+        return members, signed
+
+    def is_fresh(self, work: SuiteTables, partition: Partition) -> bool:
+        return super().is_fresh(work, partition) and is_whole_page(self.suite.report_path)
+
+    def ensure(self, work: SuiteTables, partitions: Sequence[Partition]) -> None:
+        # Also an advisory corpus, which a verdict would otherwise go without.
+        require_whole(work.settings, work.store, self.suite.named, with_parts=False)
+        super().ensure(work, partitions)
+
+    def make(self, work: SuiteTables, partition: Partition) -> Output:
+        release = suite_release(self.suite)
+        write_atomically(self.suite.report_path, render_release(release).encode())
+        standing = release.standings[release.standings["model"].isin(release.models)]
+        unjudged = [name for name in release.models if name not in release.results]
+        return Output(
+            {"rows": release.standings},
+            findings=[*check_gate(standing, unjudged), check_suite(release.missing)],
+            facts={
+                **verdict_facts(standing, unjudged),
+                "status": release.overall,
+                "report": str(self.suite.report_path),
+            },
+            previews={"summary": gate_markdown(release).decode()},
         )
-        for one in suite.members
-    ]
-    today = date.today().isoformat()
-    return fingerprint(
-        members, [(asdict(one), one.expires >= today) for one in suite.sign_offs.all()]
-    )
+
+    def _state_of(self, member: Member) -> str:
+        """That of a corpus's report, which rests on all its other tables."""
+        return self.suite.work(member.corpus).required(Report.name).inputs if member.corpus else ""
 
 
-def fresh_suite(suite: Suite) -> Manifest | None:
-    manifest = suite.store.tables.manifest((SUITES, suite.name))
-    is_fresh = (
-        manifest and manifest.inputs == suite_state(suite) and is_whole_page(suite.report_path)
-    )
-    return manifest if manifest and is_fresh and suite.store.tables.is_whole(manifest) else None
-
-
-def ensure_suite(suite: Suite) -> Manifest:
-    # Also an advisory corpus, which a verdict would otherwise go without.
-    require_whole(suite.settings, suite.store, suite.named, with_parts=False)
-    if manifest := fresh_suite(suite):
-        return manifest
-    state, release = suite_state(suite), suite_release(suite)
-    write_atomically(suite.report_path, render_release(release).encode())
-    standing = release.standings[release.standings["model"].isin(release.models)]
-    unjudged = [name for name in release.models if name not in release.results]
-    output = Output(
-        {"rows": release.standings},
-        findings=[*check_gate(standing, unjudged), check_suite(release.missing)],
-        facts={
-            **verdict_facts(standing, unjudged),
-            "status": release.overall,
-            "report": str(suite.report_path),
-        },
-        previews={"summary": gate_markdown(release).decode()},
-    )
-    key = (SUITES, suite.name)
-    return suite.store.tables.write(key, output.parts, inputs=state, info=describe(output))
+def suite_step(suite: Suite, order: Order | None = None) -> Step:
+    """Pass the suite as it stands."""
+    tables = SuiteTables(suite.settings, suite.store, order=order or Order())
+    return Step(tables, (SuiteVerdict(suite),), [()])

@@ -1,13 +1,14 @@
-"""One corpus in one store: its partitions, its tables, and the scope of the work at hand."""
+"""Where stages work: the tables of a corpus, its partitions, and the options of a step."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar, Literal, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
-from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.corpora.corpus import Axis, Corpus, StoredTable
 from mmd3_assets.corpora.varieties import variety_key
 from mmd3_assets.errors import WorkError
 from mmd3_assets.models.registry import Registry, partition_key
@@ -19,8 +20,6 @@ from mmd3_assets.storage import Manifest, Store
 from mmd3_assets.tasks.task import TASKS, Task
 from mmd3_assets.vocabulary import EvaluatedSplit, members, pool_of, subset_order
 
-# What a stage is partitioned by. "given" is the subsets that come with the corpus.
-Axis = Literal["none", "given", "derived", "subset", "problem", "cell", "tuned_cell"]
 CELL_AXES: tuple[Axis, ...] = ("cell", "tuned_cell")
 
 Partition = tuple[str, ...]  # Empty, a subset, a problem, or a model and a problem.
@@ -55,13 +54,6 @@ class Partitions:
         }
 
 
-class StoredTable:
-    """A table of a corpus, with a manifest for each partition."""
-
-    name: ClassVar[str]
-    axis: ClassVar[Axis] = "none"
-
-
 class ItemsTable(StoredTable):
     name = "splits"
     axis = "subset"
@@ -87,17 +79,64 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Workspace:
+class TableGroup(ABC):
+    """The tables under one name in a store: a corpus's, the suites' or the audits'."""
+
     settings: Settings
     store: Store
+    order: Order = field(default=Order(), kw_only=True)
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """The first word of its tables' keys."""
+
+    @property
+    def is_on_workers(self) -> bool:
+        return False
+
+    def judges_input(self, stage: str) -> bool:
+        return False
+
+    def manifest(self, *table: str) -> Manifest | None:
+        return self.store.tables.manifest((self.name, *table))
+
+    def manifests(self, *prefix: str) -> list[Manifest]:
+        return list(self.store.tables.under((self.name, *prefix)))
+
+    def required(self, *table: str) -> Manifest:
+        manifest = self.manifest(*table)
+        if manifest is None:
+            raise WorkError(
+                f"{self.title(table)} has not been made yet. Materialize it first, or run "
+                "`mmd3 build`."
+            )
+        return manifest
+
+    def title(self, table: Table) -> str:
+        stage, *partition = table
+        where = f" ({', '.join(partition)})" if partition else ""
+        return f"mmd3/{self.name}/{stage}{where}"
+
+
+@dataclass(frozen=True)
+class Workspace(TableGroup):
+    """One corpus's tables."""
+
     corpus: Corpus
-    order: Order = Order()
     # While a stage makes a table: all that it may read, by the stage that made it.
     handed: Mapping[str, Mapping[Partition, Manifest]] | None = None
 
     def __post_init__(self) -> None:
-        # One that it lacks is refused before any work.
+        # A metric that the corpus lacks is refused before any work.
         self.corpus.metrics[self.settings.gate.over(self.corpus.policy).metric]
+
+    @property
+    def name(self) -> str:
+        return self.corpus.name
+
+    def judges_input(self, stage: str) -> bool:
+        return any(table.judges_input for table in self.corpus.stages if table.name == stage)
 
     @cached_property
     def partitions(self) -> Partitions:
@@ -158,19 +197,6 @@ class Workspace:
             cells += [manifest.key[2:]] if is_current and manifest.info["rows"] else []
         return cells
 
-    def manifest(self, *table: str) -> Manifest | None:
-        return self.store.tables.manifest((self.corpus.name, *table))
-
-    def manifests(self, *prefix: str) -> list[Manifest]:
-        return list(self.store.tables.under((self.corpus.name, *prefix)))
-
-    def required(self, *table: str) -> Manifest:
-        if manifest := self.manifest(*table):
-            return manifest
-        raise WorkError(
-            f"{self.title(table)} has not been made yet. Materialize it first, or run `mmd3 build`."
-        )
-
     def read(self, *table: str, part: str = "rows") -> pd.DataFrame:
         return self.store.tables.read(self._readable(table), part)
 
@@ -185,11 +211,6 @@ class Workspace:
 
     def items(self) -> pd.DataFrame:
         return self.rows(ItemsTable)
-
-    def title(self, table: Table) -> str:
-        stage, *partition = table
-        where = f" ({', '.join(partition)})" if partition else ""
-        return f"mmd3/{self.corpus.name}/{stage}{where}"
 
     def _readable(self, table: Table) -> Manifest:
         return (

@@ -7,10 +7,9 @@ from contextlib import ExitStack
 import dagster as dg
 
 from mmd3_assets.automation.alerts import log_path
-from mmd3_assets.cli.common.home import open_home
-from mmd3_assets.cli.common.target import open_target
 from mmd3_assets.defs.definitions import own_definitions
 from mmd3_assets.defs.runtime.instance import open_instance
+from mmd3_assets.home.opening import open_home, open_runner
 from mmd3_assets.models.registry import Registry
 from tests.corpora.taboo.builders import raw_tables, write_locale
 from tests.scripted_openai import Response, ScriptedOpenAI
@@ -48,8 +47,8 @@ class Project(ExitStack):
         write_locale(self.folder / "corpus", locale, tables)
 
     def build(self):
-        with open_target(None, None) as target:
-            target.build()
+        with open_runner(None, None) as runner:
+            runner.build_all()
 
     def load(self):
         return own_definitions(open_home(None)[0]).get_repository_def()

@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 import dagster as dg
 import pytest
 
-from mmd3_assets.cli.common.target import open_target
 from mmd3_assets.corpora.catalogue import chosen_corpus
 from mmd3_assets.defs.runtime.recovery import PROCESS, process_tag
+from mmd3_assets.home.opening import open_runner
 from mmd3_assets.pipeline.workspace import Workspace
 from tests.audit.test_verdicts import SIGNED, parallel
 from tests.automation.project import QUIET, endpoint_table, listing, skip_time
@@ -113,7 +113,7 @@ def test_an_audit_runs_when_its_file_changes_but_not_beside_a_command(project):
 
     write_decisions("a")
     project.configure('[audits.routing]\nfile = "decisions.csv"')
-    with open_target(None, None):
+    with open_runner(None, None):
         assert "command is at work" in project.tick("refresh").skip_message
     assert project.refresh() == ["routing"]
     assert project.refresh() == []

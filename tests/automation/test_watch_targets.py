@@ -4,7 +4,7 @@ import pytest
 
 from mmd3_assets.automation.evaluations import waiting_evaluations
 from mmd3_assets.automation.watches import Outcome, look_at_watches
-from mmd3_assets.cli.common.home import open_home
+from mmd3_assets.home.opening import open_home
 from tests.automation.project import listing
 from tests.cli.releases import right_label, set_up
 from tests.commands import Project

@@ -10,9 +10,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from benchmarks import verdicts
-from mmd3_assets.cli.common.target import open_target
 from mmd3_assets.gate import versions
 from mmd3_assets.gate.result import Cause
+from mmd3_assets.home.opening import open_runner
 from tests.gate.tickets import AS_AUDIT, CODES, LABELS, by_audit, by_gate, tickets
 
 seeds = st.integers(0, 10**6)
@@ -165,6 +165,6 @@ def test_own_games_have_a_guarded_reference_that_tuning_shares(project):
     project("gate", expect=CODES["review"])
     (row,) = project.table("gate").itertuples()
     assert (row.reference, row.cause) == ("south", Cause.GUESSED)
-    with chdir(project.folder), open_target(None, None) as target:
-        work = target.sessions[0].work
+    with chdir(project.folder), open_runner(None, None) as runner:
+        work = runner.works[0]
         assert work.reference(work.items()) == row.reference

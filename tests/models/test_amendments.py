@@ -13,8 +13,8 @@ from mmd3_assets.models.asking import Reply, Request, ask
 from mmd3_assets.models.local.model import LocalModel
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.plan import PREDICTIONS
-from mmd3_assets.pipeline.stages.adapters import stored_adapter
 from mmd3_assets.pipeline.stages.scores import Scores
+from mmd3_assets.pipeline.training_sets import stored_adapter
 from mmd3_assets.pipeline.workspace import Order, Scope, Workspace
 from mmd3_assets.storage import Store
 from mmd3_assets.tuning.adapters import TrainingData, adapter_key

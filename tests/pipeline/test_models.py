@@ -2,7 +2,8 @@ import pytest
 
 from mmd3_assets import InputError, Settings
 from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
-from mmd3_assets.pipeline.model_selection import Variation, select_models
+from mmd3_assets.pipeline.model_selection import select_models
+from mmd3_assets.pipeline.options import RunOptions
 
 
 @pytest.fixture
@@ -17,7 +18,7 @@ def checkpoint(tmp_path):
 @pytest.fixture
 def add(store):
     def add(*specs, settings=None, **flags):
-        chosen = select_models(specs, Variation(**flags), Settings(**settings or {}), store)
+        chosen = select_models(specs, RunOptions(**flags), Settings(**settings or {}), store)
         return [Registry(store).add(version) for version in chosen]
 
     return add

@@ -72,5 +72,5 @@ def test_the_papers_recipe_falls_back_to_adamw_on_mps(monkeypatch, caplog):
 
 
 def test_the_stages_import_no_torch():
-    script = "import sys, mmd3_assets.evaluation.evaluate; sys.exit('torch' in sys.modules)"
+    script = "import sys, mmd3_assets.runner.evaluate; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

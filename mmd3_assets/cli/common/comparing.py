@@ -1,17 +1,11 @@
 """The comparison of models that `mmd3 compare` shows and `mmd3 export` writes."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from textwrap import fill
 
 from rich.console import Group, RenderableType
 
-from mmd3_assets.cli.common.choices import chosen_models, trial_of
-from mmd3_assets.cli.common.options import PolicyFlags
-from mmd3_assets.console import as_text, deliver, show, warn
-from mmd3_assets.errors import InputError
-from mmd3_assets.evaluation.target import Target
-from mmd3_assets.files.wording import listed
+from mmd3_assets.console import as_text, deliver, show
 from mmd3_assets.report.benchmark.grid import Grid, Heading
 from mmd3_assets.report.benchmark.terminal import Fitted
 from mmd3_assets.report.common.terminal import plain
@@ -19,18 +13,6 @@ from mmd3_assets.report.release import comparison_views as views
 from mmd3_assets.report.release.comparison import Comparison
 
 _WRITERS = {"json": views.comparison_json, "markdown": views.comparison_markdown}
-
-
-def compared(target: Target, models: Sequence[str], flags: PolicyFlags) -> Comparison:
-    named, release = (
-        chosen_models(target.store, models),
-        target.release(trial_of(target.store, flags)),
-    )
-    if absent := [name for name in named if name not in release.results]:
-        raise InputError(f"{listed(absent)} has no current results on {release.title}.")
-    if release.missing:
-        warn(f"Compared without {listed([one.title for one in release.missing])}.")
-    return Comparison.of(release, named)
 
 
 def _fitted(grid: Grid) -> Fitted:

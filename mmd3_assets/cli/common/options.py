@@ -1,15 +1,12 @@
-"""Options that several commands share, and what those about tuning ask for."""
+"""Options that several commands share."""
 
-import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.vocabulary import NAMED_CORPORA, PromptStyle, Tuning, TuningPreset
+from mmd3_assets.vocabulary import NAMED_CORPORA, PromptStyle, TuningPreset
 
 
 def _encoding(name: str) -> str:
@@ -126,69 +123,6 @@ Seeds = Annotated[
 ]
 
 
-@dataclass(frozen=True)
-class PolicyFlags:
-    """Every command that gives a verdict takes these, so that all can give the same one."""
-
-    baseline: str = ""
-    margin: float | None = None
-    min_score: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.margin is not None and not 0 < self.margin < 1:
-            raise InputError(
-                f"--margin {self.margin:g} must lie between 0 and 1: 0.10 is ten points."
-            )
-        if self.min_score is not None and not 0 <= self.min_score < 1:
-            raise InputError(
-                f"--min-score {self.min_score:g} must be from 0 to under 1: 0.80 is 80%."
-            )
-
-    @property
-    def given(self) -> dict[str, str | float]:
-        return {name: value for name, value in vars(self).items() if value not in (None, "")}
-
-    def __str__(self) -> str:
-        pairs = ((f"--{name.replace('_', '-')}", str(value)) for name, value in self.given.items())
-        return " ".join(map(shlex.join, pairs))
-
-
-def refuse_both(corpus: object, suite: str) -> None:
-    if corpus and suite:
-        raise InputError(
-            "--suite names its own corpora. Leave out --corpus, --column and --encoding."
-        )
-
-
 def format_of(given: str | None, output: Path | None) -> str:
     by_suffix = {".json": "json", ".md": "markdown", ".xml": "junit"}
     return given or by_suffix.get(output.suffix.lower() if output else "", "text")
-
-
-def columns_of(flags: Sequence[str] | None) -> dict[str, str]:
-    columns: dict[str, str] = {}
-    for flag in flags or ():
-        field, equals, column = (part.strip() for part in flag.partition("="))
-        if not equals or columns.setdefault(field.lower(), column) != column:
-            raise InputError(f"--column {flag}: give each field once, as in --column text=body.")
-    return columns
-
-
-def tuning_of(
-    tune: bool,
-    protocol: str | None,
-    preset: TuningPreset | None,
-    seeds: Sequence[int] | None,
-    tune_on: Sequence[str] | None = None,
-    transfer: bool = False,
-) -> Tuning | None:
-    """None when nothing is to be tuned."""
-    if not (tune or tune_on or transfer):
-        if preset or seeds:
-            raise InputError("--preset and --seed are about training. Add --tune.")
-        return None
-    if protocol == "paper" and preset not in (None, "paper"):
-        raise InputError(
-            "--protocol paper has the paper's recipe. Leave out either it or --preset."
-        )
-    return Tuning("paper" if protocol == "paper" else preset, seeds or (), tune_on or (), transfer)

@@ -4,27 +4,22 @@ from pathlib import Path
 
 from mmd3_assets.audit.api import AUDITS
 from mmd3_assets.audit.history import History
-from mmd3_assets.cli.common.choices import trial_of
-from mmd3_assets.cli.common.home import open_home
-from mmd3_assets.cli.common.options import PolicyFlags
 from mmd3_assets.cli.common.verdicts import say_where_flags_hold
-from mmd3_assets.defs.assets import audit_key
-from mmd3_assets.defs.definitions import build_definitions
-from mmd3_assets.defs.runtime.engine import QUIET
-from mmd3_assets.defs.runtime.instance import open_instance
 from mmd3_assets.errors import InputError
-from mmd3_assets.evaluation.target import Target
 from mmd3_assets.files.wording import listed
 from mmd3_assets.gate.signoffs import Signature
+from mmd3_assets.home.opening import at_work, open_home
 from mmd3_assets.models.registry import Registry
-from mmd3_assets.pipeline.audits import ensure_audit
+from mmd3_assets.pipeline.audits import audit_step
 from mmd3_assets.report.audit.folder import sign_folder
+from mmd3_assets.runner.runner import Runner
+from mmd3_assets.runner.verdicts import PolicyFlags, trial_of
 from mmd3_assets.settings.loading import load_settings
 
 
-def sign_model(target: Target, model: str, signature: Signature, flags: PolicyFlags) -> str:
-    name = Registry(target.store).newest(model).name
-    release = target.release(trial_of(target.store, flags))
+def sign_model(runner: Runner, model: str, signature: Signature, flags: PolicyFlags) -> str:
+    name = Registry(runner.store).newest(model).name
+    release = runner.release(trial_of(runner.store, flags))
     if lost := [one.title for one in release.missing if not one.advisory]:
         raise InputError(
             f"The suite cannot be signed off without {listed(lost)}. Put that right first."
@@ -33,8 +28,8 @@ def sign_model(target: Target, model: str, signature: Signature, flags: PolicyFl
         known = ", ".join(release.results) or "none"
         raise InputError(f"{name} has no results on this corpus. Models that do: {known}.")
     reason = release.said(name, "reason")
-    target.sign_offs.sign(release.results[name], reason, signature, release.flags)
-    target.score()
+    runner.sign_offs.sign(release.results[name], reason, signature, release.flags)
+    runner.score_all()
     say_where_flags_hold(release)
     return name
 
@@ -46,11 +41,9 @@ def sign_audit(text: str, signature: Signature, home: Path | None) -> str:
     settings, store = open_home(home)
     history = History(store, AUDITS, text)
     seen = history.latest()
-    ensure_audit(text, settings.audits[text], store)
+    step = audit_step(text, settings, store)
+    step.stages[0].ensure(step.work, step.partitions)
     history.sign(seen, signature)
-    with open_instance(settings) as instance:  # As a run, so that the UI's checks follow.
-        job = build_definitions(settings).resolve_implicit_global_asset_job_def()
-        job.execute_in_process(
-            instance=instance, asset_selection=[audit_key(text)], run_config=QUIET
-        )
+    with at_work(settings, store) as engine:
+        Runner(settings, store, engine).complete([step])
     return f"The audit {text}"

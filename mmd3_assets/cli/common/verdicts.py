@@ -1,29 +1,23 @@
 """The gate's answer under a command's flags, in each form that a command gives it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from rich.console import Group, RenderableType
 
-from mmd3_assets.cli.common.choices import chosen_models, trial_of
-from mmd3_assets.cli.common.options import PolicyFlags
-from mmd3_assets.cli.common.results import local_report, suite_line, warn_of_answers
+from mmd3_assets.cli.common.results import suite_line
 from mmd3_assets.console import as_text, deliver, say, show, warn
 from mmd3_assets.errors import InputError
-from mmd3_assets.evaluation.target import Target
 from mmd3_assets.files.wording import listed
-from mmd3_assets.files.writing import write_file
 from mmd3_assets.gate.baseline_file import BaselineFile, baseline_of, read_baseline
 from mmd3_assets.gate.reasons import sign_off_note
 from mmd3_assets.gate.result import Result
-from mmd3_assets.hashing import fingerprint
 from mmd3_assets.report.benchmark.terminal import gate_summary
 from mmd3_assets.report.benchmark.verdicts import verdicts_of
 from mmd3_assets.report.common.terminal import first_screen, plain
 from mmd3_assets.report.release.data import Release
 from mmd3_assets.report.release.formats import gate_json, gate_junit, gate_markdown
 from mmd3_assets.report.release.overview import overview_of
-from mmd3_assets.report.release.page import render_release
 
 _WRITERS = {"json": gate_json, "markdown": gate_markdown, "junit": gate_junit}
 
@@ -34,13 +28,6 @@ def say_where_flags_hold(release: Release) -> None:
             f"This is under {release.flags}. `mmd3 gate`, `export gate` and `report` give the same "
             "verdict with the same flags. The Dagster UI and alerts follow [gate] in mmd3.toml."
         )
-
-
-def gated(target: Target, models: Sequence[str], flags: PolicyFlags) -> Release:
-    named = chosen_models(target.store, models)
-    release = target.release(trial_of(target.store, flags)).about(named)
-    warn_of_answers(target, release.models)
-    return release
 
 
 def show_gate(release: Release, format: str, output: Path | None) -> int:
@@ -104,26 +91,6 @@ def _against_saving(
     if replaced and (gone := replaced.cover() - saved.cover()):
         return f"it would no longer cover {listed(gone)}. To accept that, delete it first."
     return ""
-
-
-def report_under(
-    target: Target, flags: PolicyFlags, output: Path | None, *, no_text: bool = False
-) -> Path:
-    """Without text, or under other flags than the settings, it is a page of its own."""
-    if not flags.given and not no_text:
-        target.score()
-        return local_report(target, output)
-    release = target.release(trial_of(target.store, flags))
-    if not release.flags and not no_text:
-        return local_report(target, output)
-    name = target.report_path.stem
-    if release.flags:
-        name += f"-{fingerprint(release.flags)[:8]}"
-    if no_text:
-        name += "-no-text"
-    path = output or target.settings.home / "reports" / f"{name}.html"
-    write_file(path, render_release(release, no_text=no_text))
-    return path.resolve()
 
 
 def _text(release: Release) -> Iterator[RenderableType]:

@@ -42,10 +42,12 @@ def export(
     encoding: options.Encoding = "",
 ) -> None:
     """Write a table to standard output or a file."""
-    from mmd3_assets.cli.common.target import open_target
-    from mmd3_assets.cli.export.tables import Filters, export_table
+    from mmd3_assets.cli.export.tables import export_table
+    from mmd3_assets.home.opening import open_runner
+    from mmd3_assets.runner.tables import Filters
+    from mmd3_assets.runner.verdicts import PolicyFlags
 
-    flags = options.PolicyFlags(baseline, margin, min_score)
+    flags = PolicyFlags(baseline, margin, min_score)
     filters = Filters(models or (), subsets or (), tasks or (), split, flags)
-    with open_target(home, corpus, suite, columns, encoding=encoding) as target:
-        export_table(target, table, filters, format, output)
+    with open_runner(home, corpus, suite, columns, encoding=encoding) as runner:
+        export_table(runner, table, filters, format, output)

@@ -6,26 +6,26 @@ from typing import Any
 
 import dagster as dg
 
-from mmd3_assets.defs.assets import asset_key
-from mmd3_assets.defs.definitions import asset_definitions, rebuildable_job
-from mmd3_assets.defs.history import CorpusHistory
+from mmd3_assets.defs.asset_jobs import asset_definitions, rebuildable_job
+from mmd3_assets.defs.assets import assets_of
+from mmd3_assets.defs.history import InstanceHistory
 from mmd3_assets.defs.model_partitions import sync_model_partitions
-from mmd3_assets.defs.partitions import Partitioning, PartitionKeys
+from mmd3_assets.defs.partitions import range_tags, runs_of
 from mmd3_assets.defs.runtime.executor import attending
 from mmd3_assets.defs.runtime.instance import HomeInstance, api_slots, holding_database_faults
 from mmd3_assets.defs.runtime.op_context import EXIT_CODE
 from mmd3_assets.defs.runtime.recovery import process_tag
-from mmd3_assets.defs.suites import is_suite_done, suite_key
 from mmd3_assets.defs.tags import order_tags
 from mmd3_assets.errors import InputError, Mmd3Error, WorkError
 from mmd3_assets.interrupts import was_interrupted
+from mmd3_assets.pipeline.models import version_at
 from mmd3_assets.pipeline.plan import Step
-from mmd3_assets.pipeline.stage import Stage, require_sound
-from mmd3_assets.pipeline.suites import Suite
+from mmd3_assets.pipeline.stage import BaseStage, require_sound
+from mmd3_assets.pipeline.suites import SuiteVerdict
 from mmd3_assets.pipeline.workspace import (
     CELL_AXES,
-    Order,
     Partition,
+    TableGroup,
     Workspace,
 )
 from mmd3_assets.progress import LOGGER
@@ -45,46 +45,42 @@ class DagsterEngine:
     def show_models(self, store: Store) -> None:
         sync_model_partitions(self.instance, store)
 
-    def is_reported(self, work: Workspace, stage: Stage, partition: Partition) -> bool:
-        return CorpusHistory(self.instance, work).is_reported(stage, partition)
+    def is_reported(self, work: TableGroup, stage: BaseStage[Any], partition: Partition) -> bool:
+        return InstanceHistory(self.instance, work.store).is_reported(work, stage, partition)
 
     def most_at_once(self, *, on_workers: bool) -> int:
         if not isinstance(self.instance, HomeInstance):  # A host's cannot start two at once.
             return 1
         return _MOST_RUNS_ON_WORKERS if on_workers else api_slots(self.instance)
 
-    def launch(self, work: Workspace, step: Step) -> None:
-        axis, keys = step.stages[0].axis, PartitionKeys(work.store)
-        whose = f" for {step.partitions[0][0]}" if axis in CELL_AXES else ""
-        LOGGER.info("Making %s%s", ", ".join(stage.name for stage in step.stages), whose)
-        together = tuple(p[1] for p in step.partitions) if axis in CELL_AXES else ()
-        assets = [asset_key(work.corpus, stage) for stage in step.stages]
-        for partitions in Partitioning(work.corpus, work.settings).ranges(axis, step.partitions):
-            tags = keys.range_tags(partitions) | order_tags(replace(work.order, together=together))
+    def launch(self, step: Step) -> None:
+        work = step.work
+        asks_models = step.stages[0].axis in CELL_AXES
+        whose = f" for {version_at(work.store, step.partitions[0][0]).name}" if asks_models else ""
+        LOGGER.info("Making %s%s", ", ".join(stage.title for stage in step.stages), whose)
+        together = tuple(cell[1] for cell in step.partitions) if asks_models else ()
+        assets = assets_of(step)
+        for run in runs_of(step):
+            tags = range_tags(run) | order_tags(replace(work.order, together=together))
             together = ()
-            result = _execute(self.instance, self._job(work, assets), assets, tags)
+            result = _execute(self.instance, self._job(step), assets, tags)
             if _failed_a_check(result):
-                tables = [(stage.name, *p) for stage in step.stages for p in partitions]
-                require_sound(work, [table for table in tables if work.manifest(*table)])
+                require_sound(work, [table for table in run.tables if work.manifest(*table)])
             if not result.success:
                 raise _error(result)
 
-    def complete_suite(self, standing: Suite, order: Order) -> None:
-        """In this process even beside a cluster, since it asks no model."""
-        if is_suite_done(self.instance, standing):
-            return
-        LOGGER.info("Making the suite's verdict and report")
-        definitions = asset_definitions(standing.settings, standing.corpora, suites=[standing])
-        job = definitions.resolve_implicit_global_asset_job_def()
-        result = _execute(self.instance, job, [suite_key(standing.name)], order_tags(order))
-        if not result.success:
-            raise _error(result)
-
-    def _job(self, work: Workspace, assets: list[dg.AssetKey]) -> Any:
+    def _job(self, step: Step) -> Any:
+        work = step.work
+        if not isinstance(work, Workspace):
+            suites = [stage.suite for stage in step.stages if isinstance(stage, SuiteVerdict)]
+            corpora = [corpus for suite in suites for corpus in suite.corpora]
+            definitions = asset_definitions(work.settings, corpora, suites=suites)
+            return definitions.resolve_implicit_global_asset_job_def()
         if work.is_on_workers:
             chosen = work.settings.model_copy(update={"corpus": work.corpus.location})
-            return rebuildable_job(chosen, assets, work.order.command or uuid.uuid4().hex)
-        if (key := (work.corpus.name, *work.settings.tuning.pools)) not in self._jobs:
+            return rebuildable_job(chosen, assets_of(step), work.order.command or uuid.uuid4().hex)
+        key = (work.name, *work.settings.tuning.pools)
+        if key not in self._jobs:
             definitions = asset_definitions(work.settings, [work.corpus])
             self._jobs[key] = definitions.resolve_implicit_global_asset_job_def()
         return self._jobs[key]

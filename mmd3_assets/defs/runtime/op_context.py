@@ -58,7 +58,7 @@ def open_workspace(
             with_resources(settings, context.resources),
             getattr(context.resources, STORE).open(),
             corpus,
-            order_of(context.run.tags, context.run.run_id),
+            order=order_of(context.run.tags, context.run.run_id),
         )
 
 

@@ -10,7 +10,7 @@ from mmd3_assets.frames import text, typed_frame
 from mmd3_assets.gate.tables import Assessment, restored
 from mmd3_assets.installed import installed_version
 from mmd3_assets.models.registry import partition_key
-from mmd3_assets.pipeline.stage import Output, Reads, Stage, findings_of
+from mmd3_assets.pipeline.stage import Output, Reads, Stage, findings_of, own_stages
 from mmd3_assets.pipeline.stages.adapters import Adapters
 from mmd3_assets.pipeline.stages.predictions import models_not_applicable
 from mmd3_assets.pipeline.stages.results import (
@@ -89,7 +89,7 @@ def read_assessment(work: Workspace) -> Assessment:
 
 def data_findings(work: Workspace) -> Iterator[tuple[Table, Finding]]:
     """Subset by subset."""
-    stages = [type(stage) for stage in work.corpus.stages if stage.checks]
+    stages = [type(stage) for stage in own_stages(work.corpus) if stage.checks]
     tables = [(stage.name, *one) for stage in stages for one in work.in_use(stage)]
     return _findings(work, sorted(tables, key=lambda table: subset_order(table[-1])))
 

@@ -14,7 +14,7 @@ from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.headlines import plotted, verdict_facts, worst_first
 from mmd3_assets.pipeline.holds import holds_on
-from mmd3_assets.pipeline.stage import Export, Items, Output, Reads, Stage, preview
+from mmd3_assets.pipeline.stage import Export, Items, Output, Reads, Stage, own_stages, preview
 from mmd3_assets.pipeline.stages.scores import Scores, require_current
 from mmd3_assets.pipeline.workspace import Partition, Workspace
 from mmd3_assets.reviews.error_analysis import error_fingerprint, error_table
@@ -32,7 +32,7 @@ def corpus_tables(work: Workspace, *names: str) -> dict[str, pd.DataFrame]:
     """What the corpus's own stages export: the named tables, or all."""
     return {
         export.name: stage.exported(work, export)
-        for stage in work.corpus.stages
+        for stage in own_stages(work.corpus)
         for export in stage.exports
         if export.name in names or not names
     }

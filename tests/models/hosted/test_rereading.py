@@ -5,10 +5,10 @@ from contextlib import chdir
 
 import pytest
 
-from mmd3_assets.cli.common.home import open_home
 from mmd3_assets.corpora.catalogue import chosen_corpus
 from mmd3_assets.errors import InputError
 from mmd3_assets.hashing import fingerprint
+from mmd3_assets.home.opening import open_home
 from mmd3_assets.models.asking import Request, ask
 from mmd3_assets.pipeline.stages.predictions import Predictions
 from mmd3_assets.pipeline.stages.tuned_predictions import TunedPredictions

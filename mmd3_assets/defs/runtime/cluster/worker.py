@@ -20,7 +20,7 @@ from celery.worker import state as celery_state
 from dagster_celery.tasks import create_task
 
 from mmd3_assets import interrupts
-from mmd3_assets.defs.definitions import rebuildable_job
+from mmd3_assets.defs.asset_jobs import rebuildable_job
 from mmd3_assets.defs.runtime.cluster.broker import (
     PREFIX,
     UNACKED,

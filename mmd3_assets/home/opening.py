@@ -1,16 +1,23 @@
-"""What a command starts with: the settings, the store and the instance of a home."""
+"""What a command starts with: a home's settings and store, and a runner for its corpus."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 
 from mmd3_assets.automation.commands import command_at_work
-from mmd3_assets.cli.common.lazy_engine import LazyEngine, open_engine
 from mmd3_assets.console import say, showing_progress, warn
+from mmd3_assets.corpora.catalogue import chosen_corpus, remember
+from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.corpora.suites import chosen_suite, remember_suite, suite_named
 from mmd3_assets.errors import InputError
+from mmd3_assets.home.lazy_engine import LazyEngine, open_engine
 from mmd3_assets.models.registry import Registry
+from mmd3_assets.pipeline.options import columns_of
+from mmd3_assets.pipeline.suites import Suite
+from mmd3_assets.pipeline.workspace import Order
+from mmd3_assets.runner.runner import Runner, introduce
 from mmd3_assets.settings.loading import load_settings, repair_command
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
@@ -80,3 +87,45 @@ def open_home(home: Path | None, corpus: str | None = None) -> tuple[Settings, S
         lost, f"Or set it aside with `{store.repair}`, and name the corpus or suite again."
     )
     return settings, store
+
+
+@contextmanager
+def open_runner(
+    home: Path | None,
+    corpus: str | None,
+    suite: str = "",
+    columns: Sequence[str] | None = None,
+    order: Order | None = None,
+    *,
+    encoding: str = "",
+) -> Iterator[Runner]:
+    refuse_both(corpus or columns or encoding, suite)
+    settings, store = open_home(home, corpus)
+    chosen: Suite | Corpus
+    if name := suite or ("" if columns or encoding else chosen_suite(settings, store)):
+        _introduce_suite(chosen := suite_named(name, settings, store))
+    else:
+        chosen = chosen_corpus(settings, store, columns_of(columns), encoding)
+        if columns or encoding:  # Now, since a worker in another process finds them in the store.
+            remember(store, chosen, as_last=False)
+        introduce(chosen)
+    with at_work(settings, store) as engine:
+        yield Runner(settings, store, engine, chosen, order)
+
+
+def _introduce_suite(suite: Suite) -> None:
+    titles = (one.title + " (advisory)" * one.advisory for one in suite.members)
+    say(f"Suite: {suite.name}, of {', '.join(titles)}")
+    for member in suite.members:
+        if member.corpus is None:
+            warn(f"{member.title}: {member.problem}")
+        elif member.corpus.files_are_gone:
+            warn(f"{member.corpus.origin} is gone, so the tables that were made from it are used.")
+    remember_suite(suite)
+
+
+def refuse_both(corpus: object, suite: str) -> None:
+    if corpus and suite:
+        raise InputError(
+            "--suite names its own corpora. Leave out --corpus, --column and --encoding."
+        )

@@ -6,12 +6,11 @@ from functools import partial
 
 from mmd3_assets.console import say, warn
 from mmd3_assets.errors import InputError
-from mmd3_assets.evaluation.session import Session
-from mmd3_assets.evaluation.target import Target
 from mmd3_assets.models.hosted.usage import message_tokens, text_tokens
 from mmd3_assets.models.registry import ModelVersion, partition_key
 from mmd3_assets.pipeline.answers import NOT_APPLICABLE
 from mmd3_assets.pipeline.choices import subset_named
+from mmd3_assets.pipeline.options import RunOptions
 from mmd3_assets.pipeline.own_adapters import training_record
 from mmd3_assets.pipeline.plan import ADAPTERS, TUNED_PREDICTIONS, model_step
 from mmd3_assets.pipeline.stage import findings_of
@@ -23,12 +22,15 @@ from mmd3_assets.pipeline.workspace import (
     problems_of,
     remember_pool,
     split_problem,
+    with_remembered_pools,
 )
+from mmd3_assets.runner.runner import Runner
 from mmd3_assets.side_by_side import raise_first
+from mmd3_assets.storage.store import Store
 from mmd3_assets.tasks.task import Task
 from mmd3_assets.tuning.adapters import TrainingData
 from mmd3_assets.tuning.recipes import obstacle, summary
-from mmd3_assets.vocabulary import Tuning, members, pool_of
+from mmd3_assets.vocabulary import members, pool_of
 
 _LONGEST_POOL = 200  # It is a folder's name.
 
@@ -60,59 +62,62 @@ class TuningPlan:
 
 
 def plan_tuning(
-    work: Workspace, tuning: Tuning, subsets: list[str], tasks: list[Task]
+    work: Workspace, options: RunOptions, subsets: list[str], tasks: list[Task]
 ) -> TuningPlan:
     named = [
         pool_of(subset_named(work, member.strip()) for member in members(pool))
-        for text in tuning.tune_on
+        for text in options.tune_on
         for pool in text.split(",")
     ]
-    own = subsets if tuning.transfer or not named else []
-    test_on = tuple(subsets) if named or tuning.transfer else ()
+    own = subsets if options.transfer or not named else []
+    test_on = tuple(subsets) if named or options.transfer else ()
     return TuningPlan(list(dict.fromkeys([*own, *named])), test_on, tasks)
 
 
-def require_test_split(work: Workspace, versions: Sequence[ModelVersion], *, tuning: bool) -> None:
-    trained_here = [v for v in versions if v.adapter and training_record(work.store, v)]
-    if work.order.scope is None or work.order.scope.split == "test":
+def require_test_split(store: Store, versions: Sequence[ModelVersion], options: RunOptions) -> None:
+    trained_here = [v for v in versions if v.adapter and training_record(store, v)]
+    if options.split == "test":
         return
-    if tuning or trained_here or any(version.protocol.tuning for version in versions):
+    if options.tunes or trained_here or any(version.protocol.tuning for version in versions):
         raise InputError(f"{ONLY_TEST} Leave out --split all.")
     if any(version.adapter for version in versions):
         say("An adapter may have been trained on train and valid, so only its test items count.")
 
 
 def tune(
-    target: Target, session: Session, versions: Sequence[ModelVersion], usual: TuningPlan
+    runner: Runner, work: Workspace, versions: Sequence[ModelVersion], usual: TuningPlan
 ) -> int:
     """Train and test. Returns how many requests failed and can be asked again."""
-    work, failed = session.work, list[int]()
+    failed: list[int] = []
 
     def tune_one(version: ModelVersion) -> None:
         plan = usual.of(version)
         for pool in plan.tuned_on:
             remember_pool(work.store, pool)
-        launcher = session.launcher.with_order(replace(work.order, test_on=plan.test_on))
+        settings = with_remembered_pools(work.settings, work.store)
+        pooled = replace(work, settings=settings, order=replace(work.order, test_on=plan.test_on))
         if recipe := version.protocol.tuning:
             say(f"Tuning {version.name}: {summary(version, recipe)}.")
         # All training comes first, so that the base is then loaded once for every adapter.
-        steps = [model_step(s, version.name, plan.problems) for s in (ADAPTERS, TUNED_PREDICTIONS)]
-        launcher.complete(steps)
+        steps = [
+            model_step(pooled, s, version, plan.problems) for s in (ADAPTERS, TUNED_PREDICTIONS)
+        ]
+        runner.complete(steps)
         _say_outcome(work, version, steps[0].partitions)
         failed.extend(TUNED_PREDICTIONS.can_retry(work, cell) for cell in steps[0].partitions)
 
-    errands = [session.errand(version.name, partial(tune_one, version)) for version in versions]
+    errands = [
+        runner.errand(work, version.name, partial(tune_one, version)) for version in versions
+    ]
     for version, errand in zip(versions, errands, strict=True):
         errand.mostly_waits &= version.kind != "openai"  # Hosts allow few tuning jobs at once.
-    target.at_once(errands)
+    runner.at_once(errands)
     raise_first(errands)
     return sum(failed)
 
 
-def say_trainings(session: Session, versions: Sequence[ModelVersion], usual: TuningPlan) -> None:
-    """For a dry run, which asks no model for a rewrite either."""
-    work = session.work
-    session.build(usual.subsets)
+def say_trainings(work: Workspace, versions: Sequence[ModelVersion], usual: TuningPlan) -> None:
+    """Tell a dry run what would be trained."""
     items, built = work.items(), set(work.built_subsets())
     for version in versions:
         if (recipe := version.protocol.tuning) is None:

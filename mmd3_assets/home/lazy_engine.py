@@ -8,6 +8,7 @@ import json
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from mmd3_assets.automation.alerts import open_alerts
@@ -15,9 +16,8 @@ from mmd3_assets.automation.outbox import Delivery
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.plan import Step
-from mmd3_assets.pipeline.stage import Stage
-from mmd3_assets.pipeline.suites import Suite, fresh_suite
-from mmd3_assets.pipeline.workspace import Order, Partition, Workspace
+from mmd3_assets.pipeline.stage import BaseStage
+from mmd3_assets.pipeline.workspace import Partition, TableGroup
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.atomic import write_atomically
@@ -51,7 +51,7 @@ class LazyEngine:
             self._started().show_models(store)
             self._notes["models"] = models
 
-    def is_reported(self, work: Workspace, stage: Stage, partition: Partition) -> bool:
+    def is_reported(self, work: TableGroup, stage: BaseStage[Any], partition: Partition) -> bool:
         manifest = work.required(stage.name, *partition)
         is_noted = self._notes.get(key := "/".join(manifest.key)) == manifest.written_at
         if is_noted or self._started().is_reported(work, stage, partition):
@@ -59,20 +59,12 @@ class LazyEngine:
             return True
         return False
 
-    def launch(self, work: Workspace, step: Step) -> None:
-        tables = [(stage, partition) for stage in step.stages for partition in step.partitions]
-        for stage, partition in tables:
-            self._notes.pop("/".join((work.corpus.name, stage.name, *partition)), None)
-        self._started().launch(work, step)
-        for stage, partition in tables:
-            self.is_reported(work, stage, partition)
-
-    def complete_suite(self, standing: Suite, order: Order) -> None:
-        manifest, key = fresh_suite(standing), f"suite {standing.name}"
-        if manifest is None or self._notes.pop(key, None) != manifest.written_at:
-            self._started().complete_suite(standing, order)
-            manifest = fresh_suite(standing)
-        self._notes[key] = manifest and manifest.written_at
+    def launch(self, step: Step) -> None:
+        for table in step.tables:
+            self._notes.pop("/".join((step.work.name, *table)), None)
+        self._started().launch(step)
+        for stage, partition in product(step.stages, step.partitions):
+            self.is_reported(step.work, stage, partition)
 
     def most_at_once(self, *, on_workers: bool) -> int:
         if "at once" not in self._notes:

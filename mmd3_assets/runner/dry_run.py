@@ -6,7 +6,6 @@ from rich import box
 from rich.table import Column, Table
 
 from mmd3_assets.console import say, show
-from mmd3_assets.evaluation.session import Session
 from mmd3_assets.models.asking import Request, stored_replies, unanswered
 from mmd3_assets.models.hosted.usage import Usage, message_tokens, text_tokens, total
 from mmd3_assets.models.registry import ModelVersion, partition_key
@@ -21,10 +20,8 @@ _HEADINGS = ("Questions", "Requests", "Input tokens", "Output tokens", "Cost")
 
 
 def show_estimate(
-    session: Session, versions: Sequence[ModelVersion], subsets: list[str], tasks: list[Task]
+    work: Workspace, versions: Sequence[ModelVersion], subsets: list[str], tasks: list[Task]
 ) -> Estimates:
-    work = session.work
-    session.build(subsets)
     unbuilt = (name for name in work.rewrites if name not in work.built_subsets())
     waiting = [*stale_rewrites(work, work.rewrites), *unbuilt]
     stand_ins = {name: work.rewrites[name].source for name in waiting if work.rewrites[name].model}

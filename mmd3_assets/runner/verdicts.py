@@ -1,0 +1,128 @@
+"""The gate's answer under a command's flags, and its report."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mmd3_assets.console import warn
+from mmd3_assets.errors import InputError
+from mmd3_assets.files.wording import listed
+from mmd3_assets.files.writing import write_file
+from mmd3_assets.gate.baseline_file import read_baseline
+from mmd3_assets.hashing import fingerprint
+from mmd3_assets.models.registry import Registry
+from mmd3_assets.pipeline.stages.report import answer_findings
+from mmd3_assets.pipeline.trials import Trial
+from mmd3_assets.pipeline.workspace import Workspace
+from mmd3_assets.report.release.comparison import Comparison
+from mmd3_assets.report.release.data import Release
+from mmd3_assets.report.release.page import render_release
+from mmd3_assets.runner.runner import Runner, warn_of
+from mmd3_assets.storage.store import Store
+
+
+@dataclass(frozen=True)
+class PolicyFlags:
+    """Every command that gives a verdict takes these, so that all can give the same one."""
+
+    baseline: str = ""
+    margin: float | None = None
+    min_score: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.margin is not None and not 0 < self.margin < 1:
+            raise InputError(
+                f"--margin {self.margin:g} must lie between 0 and 1: 0.10 is ten points."
+            )
+        if self.min_score is not None and not 0 <= self.min_score < 1:
+            raise InputError(
+                f"--min-score {self.min_score:g} must be from 0 to under 1: 0.80 is 80%."
+            )
+
+    @property
+    def given(self) -> dict[str, str | float]:
+        return {name: value for name, value in vars(self).items() if value not in (None, "")}
+
+    def __str__(self) -> str:
+        pairs = ((f"--{name.replace('_', '-')}", str(value)) for name, value in self.given.items())
+        return " ".join(map(shlex.join, pairs))
+
+
+def chosen_models(store: Store, texts: Sequence[str]) -> list[str]:
+    """The registered names that these mean; none when none is named."""
+    return [Registry(store).newest(text).name for text in texts]
+
+
+def trial_of(store: Store, flags: PolicyFlags) -> Trial:
+    """A model's exact name wins over a file."""
+    changes, saved, registry, path = flags.given, None, Registry(store), Path(flags.baseline)
+    known = registry.all()
+    if (
+        flags.baseline
+        and flags.baseline not in known
+        and (path.is_file() or path.suffix == ".json")
+    ):
+        saved = read_baseline(path)
+        changes["baseline"] = (
+            f"{saved.model} in {path.name}" if saved.model in known else saved.model
+        )
+    elif flags.baseline:
+        changes["baseline"] = registry.find(flags.baseline).name
+    return Trial(changes, saved, str(flags))
+
+
+def gated(runner: Runner, models: Sequence[str], flags: PolicyFlags) -> Release:
+    named = chosen_models(runner.store, models)
+    release = runner.release(trial_of(runner.store, flags)).about(named)
+    warn_of_answers(runner, release.models)
+    return release
+
+
+def compared(runner: Runner, models: Sequence[str], flags: PolicyFlags) -> Comparison:
+    named, release = (
+        chosen_models(runner.store, models),
+        runner.release(trial_of(runner.store, flags)),
+    )
+    if absent := [name for name in named if name not in release.results]:
+        raise InputError(f"{listed(absent)} has no current results on {release.title}.")
+    if release.missing:
+        warn(f"Compared without {listed([one.title for one in release.missing])}.")
+    return Comparison.of(release, named)
+
+
+def warn_of_answers(runner: Runner, models: Sequence[str]) -> None:
+    def on(work: Workspace) -> None:
+        title = work.corpus.title if runner.suite else ""
+        warn_of(answer_findings(work, models), title)
+
+    runner.each(on)
+
+
+def report_under(
+    runner: Runner, flags: PolicyFlags, output: Path | None, *, no_text: bool = False
+) -> Path:
+    """Without text, or under other flags than the settings, it is a page of its own."""
+    if not flags.given and not no_text:
+        runner.score_all()
+        return local_report(runner, output)
+    release = runner.release(trial_of(runner.store, flags))
+    if not release.flags and not no_text:
+        return local_report(runner, output)
+    name = runner.report_path.stem
+    if release.flags:
+        name += f"-{fingerprint(release.flags)[:8]}"
+    if no_text:
+        name += "-no-text"
+    path = output or runner.settings.home / "reports" / f"{name}.html"
+    write_file(path, render_release(release, no_text=no_text))
+    return path.resolve()
+
+
+def local_report(runner: Runner, output: Path | None) -> Path:
+    stored = runner.report_path
+    if output is None and isinstance(stored, Path):
+        return stored
+    copy = output or runner.settings.home / "reports" / stored.name
+    write_file(copy, stored.read_bytes())
+    return copy.resolve()
