@@ -25,7 +25,8 @@ _NAMED_CELLS = 10
 
 def outcome_counts(predictions: pd.DataFrame) -> pd.DataFrame:
     """For each cell, `n` and the five outcomes that add up to it."""
-    status, correct = predictions["status"], predictions["correct"].astype(bool)
+    status = predictions["status"]
+    correct = predictions["correct"].astype(bool)
     flags = predictions[_CELL].assign(
         n=1,
         correct=(status == "ok") & correct,
@@ -65,9 +66,11 @@ def _received(predictions: pd.DataFrame) -> Finding:
     message = f"{len(failed):,} of {len(predictions):,} requests failed"
     if len(failed):
         reason = failed["reason"].mode()[0].rstrip(".")
-        message += f" (most often: {reason})" if reason else ""
+        if reason:
+            message += f" (most often: {reason})"
         is_too_long = failed["reason"].str.startswith(TOO_LONG)
-        message += "" if is_too_long.all() else ", and a rerun asks only for those"
+        if not is_too_long.all():
+            message += ", and a rerun asks only for those"
         if is_too_long.any():
             message += ". A text that is too long is never cut, and counts as wrong"
     return Finding(RECEIVED.name, failed.empty, f"{message}.", sorted(set(failed["clip_id"])))

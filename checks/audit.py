@@ -44,7 +44,7 @@ def _gate(result: AuditResult) -> Finding:
 
 
 def _not_blocked(result: AuditResult) -> Finding:
-    """Apart from the gate's own check, so that a review that turns into a block is news."""
+    """Whether any slice blocks. It is its own check, so a review that becomes a block is news."""
     blocked = worst_first(result.slices[result.slices["verdict"] == "block"])
     message = result.reasons[0] if len(blocked) else "No slice blocks."
     return _finding(NOT_BLOCKED, blocked.empty, message, blocked["audit_slice"].tolist())
@@ -58,8 +58,8 @@ def _regression(result: AuditResult) -> Finding:
         f"{rate_name(row.metric, row.label)}"
         for row in worse.itertuples()
     ]
-    found = f"Worse: {listed(named)}." if named else "No slice is proven worse."
-    message = f"{found} {result.compared}"
+    summary = f"Worse: {listed(named)}." if named else "No slice is proven worse."
+    message = f"{summary} {result.compared}"
     return _finding(REGRESSION, not named, message, worse["audit_slice"].tolist())
 
 

@@ -20,7 +20,10 @@ _QUOTED_MODELS = 3
 
 
 def check_gate(standings: pd.DataFrame, unjudged: Sequence[str] = ()) -> list[Finding]:
-    """The offenders are models. Pass those that `mmd3 gate` judges, so that the two agree."""
+    """One finding for each of `GATE_CHECKS`, whose offenders are models.
+
+    Pass those that `mmd3 gate` judges, so that the two agree.
+    """
     why = "It has no current results on this corpus."
     waiting = pd.concat(
         [
@@ -36,8 +39,8 @@ def check_gate(standings: pd.DataFrame, unjudged: Sequence[str] = ()) -> list[Fi
 
 
 def check_suite(missing: Sequence[Entry]) -> Finding:
-    message = " ".join(f"{one.title}: {one.problem}" for one in missing)
-    titles = [one.title for one in missing]
+    message = " ".join(f"{member.title}: {member.problem}" for member in missing)
+    titles = [member.title for member in missing]
     return Finding(CORPORA_READY.name, not missing, message or CORPORA_READY.description, titles)
 
 

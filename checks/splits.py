@@ -54,9 +54,10 @@ def check_splits(
 
 
 def check_support(items: int, clusters: int, support: Support, terms: Terms) -> Finding:
-    """Of a test split. `clusters` is 0 where it names none."""
+    """Whether a test split is large enough. `clusters` is 0 where it names none."""
     passed = items >= support.items and not 0 < clusters < support.clusters
-    has, needs = f"{items:,} items", f"{support.items:,} items"
+    has = f"{items:,} items"
+    needs = f"{support.items:,} items"
     if clusters:
         has += f" from {clusters:,} {terms.cluster}s"
         needs += f" from {support.clusters:,}"

@@ -66,7 +66,10 @@ def suite_finding(
 
 @cache
 def _context() -> tuple[Any, Any]:
-    """Made once, because the import alone takes seconds. It writes and sends nothing."""
+    """Great Expectations, and a source of batches that writes and sends nothing.
+
+    They are made once, because the import alone takes seconds.
+    """
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
     import great_expectations as gx
     from great_expectations.data_context.types import base

@@ -15,11 +15,13 @@ Original = tuple[str, str]  # The native subset that an item comes from, and its
 
 
 def originals_of(items: pd.DataFrame) -> list[Original]:
-    """A rewrite is the same item as its source, and so are the sides of a pair."""
-    native, ids = items["source"].where(items["source"] != "", items["subset"]), items["clip_id"]
+    """Each item's original. A rewrite shares its source's, and the sides of a pair share one."""
+    native = items["source"].where(items["source"] != "", items["subset"])
+    ids = items["clip_id"]
     if "pair_id" in items:
         is_alone = items["pair_id"] == ""
-        native, ids = items["subset"].where(is_alone, ""), ids.where(is_alone, items["pair_id"])
+        native = items["subset"].where(is_alone, "")
+        ids = ids.where(is_alone, items["pair_id"])
     return list(zip(native, ids, strict=True))
 
 
@@ -49,10 +51,13 @@ def copies_of_tests(items: pd.DataFrame) -> set[Original]:
 
 
 def check_leaks(used: pd.DataFrame, items: pd.DataFrame) -> Finding:
-    """`used` is what was trained or stopped on, and `items` is every subset as it is now."""
+    """Whether a test item is among those `used` to train or stop on.
+
+    `items` is every subset as it is now.
+    """
     barred = originals_in_test(items) | copies_of_tests(items)
-    found = zip(used["clip_id"], originals_of(used), strict=True)
-    leaked = sorted({clip for clip, original in found if original in barred})
+    originals = zip(used["clip_id"], originals_of(used), strict=True)
+    leaked = sorted({clip for clip, original in originals if original in barred})
     message = (
         f"{len(leaked) or 'None'} of the {len(used):,} items for training "
         f"{'are' if len(leaked) > 1 else 'is'} a test item, or a rewrite, pair or copy of one."
@@ -63,7 +68,10 @@ def check_leaks(used: pd.DataFrame, items: pd.DataFrame) -> Finding:
 def check_loss(
     losses: pd.DataFrame, kept_epoch: int, trained: pd.DataFrame, tested: pd.DataFrame
 ) -> Finding:
-    """The kept epoch against the base, on valid where there is one. A host gives no losses."""
+    """Whether the kept epoch's loss is under the base's, on valid where there is one.
+
+    A host gives no losses.
+    """
     seen = set(map(normalise, trained["target"]))
     targets = list(map(normalise, tested["target"]))
     overlap = (
@@ -74,7 +82,8 @@ def check_loss(
         return Finding(LOSS_FELL.name, True, f"No loss was reported. {overlap}")
     split = "valid" if losses["valid_loss"].notna().any() else "train"
     curve = losses.set_index("epoch")[f"{split}_loss"]
-    first, kept = curve[0], curve[kept_epoch]
+    first = curve[0]
+    kept = curve[kept_epoch]
     fell = bool(kept < first)
     change = f"fell from {first:.3f} to" if fell else f"did not fall: it went from {first:.3f} to"
     message = f"The {split} loss {change} {kept:.3f} in epoch {kept_epoch}. {overlap}"

@@ -14,7 +14,8 @@ _ROLES: tuple[DecisionColumn, ...] = ("audit_slice", "predicted", "reviewed", "t
 
 def with_categories(source: Source, policy: AuditPolicy) -> Source:
     """The source with a CATEGORY column for each grouping. Under no_text it loses its context."""
-    rows, notes = source.rows, list(source.notes)
+    rows = source.rows
+    notes = list(source.notes)
     groupings = {}
     if "category" in rows and not is_in_use("category", policy):
         categories = _few_values(rows["category"], MOST_CATEGORIES)
@@ -62,7 +63,7 @@ def _few_values(column: pd.Series, most: int) -> pd.Series | None:
 
 
 def _numbered(column: pd.Series) -> pd.Series:
-    """A context column may quote a message, so under no_text its values get numbers."""
+    """The column with numbers for its values. It is for no_text, as they may quote a message."""
     values = sorted(set(column.unique()) - {""}, key=loose_key)
     names = {value: f"value {number}" for number, value in enumerate(values, 1)}
     return column.map(names | {"": ""}).astype("str")

@@ -18,8 +18,9 @@ class Consensus:
 
 
 def settle(votes: pd.DataFrame, items: Codes, labels: Codes, given: Codes) -> Consensus:
-    """`items` and `labels` are the votes' codes. `given` has each item's earlier label, or NONE.
+    """What the votes on each item come to. Only an adjudication settles a disagreement.
 
+    `items` and `labels` are the votes' codes. `given` has each item's earlier label, or NONE.
     An item is disputed when it has had two different labels, the given one included, so neither a
     majority nor a change of mind hides a disagreement. Adjudicators can disagree too.
     """

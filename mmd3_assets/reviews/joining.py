@@ -30,26 +30,34 @@ def require_ids(decisions: Source) -> None:
 def refuse_rival_key(
     decided: Opened, voted: Opened, votes: pd.DataFrame, policy: AuditPolicy
 ) -> None:
-    """Where votes join on a bare `id`, another of their columns may point to other rows."""
-    (_, decisions), (_, reviews) = decided, voted
-    key, uses = str(policy.columns.get("id", "")), Counter(map(name_key, reviews.titles))
+    """Refuse votes that join on a bare `id` while another of their columns points to other rows.
+
+    An annotation tool's `id` only counts its own rows.
+    """
+    decisions_origin, decisions = decided
+    reviews_origin, reviews = voted
+    key = str(policy.columns.get("id", ""))
+    uses = Counter(map(name_key, reviews.titles))
     if reviews.is_queue or "id" in policy.review_columns or (key and name_key(key) in uses):
         return
     named = (*get_args(DecisionColumn), *get_args(ReviewColumn), *policy.review_columns.values())
     known = {"", *map(name_key, (*named, str(policy.columns.get("text", ""))))}
     shared = Counter(map(name_key, decisions.titles))
     titles = [t for t in reviews.titles if name_key(t) not in known and uses[name_key(t)] == 1]
-    if not (titles := [title for title in titles if key or shared[name_key(title)] == 1]):
+    if not key:
+        titles = [title for title in titles if shared[name_key(title)] == 1]
+    if not titles:
         return
     ids = decisions.rows["id"]
     places = positions_in(ids, votes["id"])
     fields = [Field(title, required=True) for title in (*titles, "id")]
-    theirs = read_rows(voted[0], fields, encoding=policy.encoding).rows.reindex(votes.index)
+    theirs = read_rows(reviews_origin, fields, encoding=policy.encoding).rows.reindex(votes.index)
     ours = None
     if not key:
-        ours = read_rows(decided[0], fields, encoding=policy.encoding).rows.reindex(ids.index)
+        ours = read_rows(decisions_origin, fields, encoding=policy.encoding).rows.reindex(ids.index)
     for title in titles:
-        keys, given = ids if ours is None else ours[title], theirs[title]
+        keys = ids if ours is None else ours[title]
+        given = theirs[title]
         is_key = keys.is_unique and (not key or given.nunique() >= _FEWEST_KEYS)
         if is_key and (given.isin(keys) & (given != keys.array[places])).mean() > 0.5:
             remedy = (

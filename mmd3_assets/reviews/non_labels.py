@@ -31,33 +31,40 @@ _LEAST_SHARE = 0.05
 
 
 def single_label(text: str) -> str:
-    """Annotation tools write one label as a list of one."""
-    found = _ONE_IN_A_LIST.fullmatch(text)
-    return found[found.lastindex or 0] if found else text
+    """The label in a list of one, as annotation tools write it. Any other text stays."""
+    listed = _ONE_IN_A_LIST.fullmatch(text)
+    return listed[listed.lastindex or 0] if listed else text
 
 
 def scores_among(keys: Collection[str], others: Collection[str] = ()) -> set[str]:
-    """`others` are the other side's. Half stars and codes such as 4.2 are labels."""
-    if len(shares := set(filter(_SHARE.fullmatch, keys))) > _MOST_STEPS:
+    """The keys that are scores, beside the other side's. Half stars and codes like 4.2 are not."""
+    shares = set(filter(_SHARE.fullmatch, keys))
+    if len(shares) > _MOST_STEPS:
         return shares
     fractions = set(filter(_FRACTION.fullmatch, keys))
     if not others:
         signed = {key for key in fractions if key.startswith("-") or key.endswith("%")}
         return fractions if len(signed) > _MOST_GRADES else set()
-    numbers, theirs = (set(filter(_NUMBER.fullmatch, side)) for side in (keys, others))
+    numbers = set(filter(_NUMBER.fullmatch, keys))
+    theirs = set(filter(_NUMBER.fullmatch, others))
     if theirs == {"0", "1"} and len(numbers) > _MOST_GRADES:  # Such as from 0 to 100.
         return numbers - theirs
     if not any(map(_FRACTION.fullmatch, others)):
         return {key for key in fractions if len(theirs) < 3 or not re.fullmatch(r"\d[.,]5", key)}
-    own = fractions.difference(others)
-    return own if len(own) > 2 * len(fractions - own) + _MOST_STEPS else set()
+    unshared = fractions.difference(others)
+    return unshared if len(unshared) > 2 * len(fractions - unshared) + _MOST_STEPS else set()
 
 
 def lists_among(keys: Collection[str], others: Collection[str] = ()) -> set[str]:
-    """A label may hold a comma, unless its parts are labels too, or come in another order."""
-    known, orders = {*keys, *others}, dict[frozenset[str], set[str]]()
+    """The keys that hold several labels.
+
+    A label may hold a comma, unless its parts are labels too, or come in another order.
+    """
+    known = {*keys, *others}
+    orders: dict[frozenset[str], set[str]] = {}
     for key in known:
-        if len(parts := frozenset(_BETWEEN.split(key))) > 1 and "" not in parts:
+        parts = frozenset(_BETWEEN.split(key))
+        if len(parts) > 1 and "" not in parts:
             orders.setdefault(parts, set()).add(key)
     joined = {
         key
@@ -70,33 +77,35 @@ def lists_among(keys: Collection[str], others: Collection[str] = ()) -> set[str]
 
 
 def bare(key: str) -> str:
-    """The same for not_spam, "not spam", [not-spam] and not spam (0.93)."""
+    """A key that is the same for not_spam, "not spam", [not-spam] and not spam (0.93)."""
     return _DRESSING.sub("", key) or key
 
 
-def are_alike(one: Collection[str], other: Collection[str]) -> bool:
+def are_alike(ours: Collection[str], theirs: Collection[str]) -> bool:
     """Whether labels that two sides do not share are numbers, or short for one another."""
-    pairs = [(a.casefold(), b.casefold()) for a in one for b in other]
+    pairs = [(a.casefold(), b.casefold()) for a in ours for b in theirs]
     short = sum(a.startswith(b) or b.startswith(a) for a, b in pairs)
-    return _are_numbers([*one, *other]) or short >= max(len(one), len(other))
+    return _are_numbers([*ours, *theirs]) or short >= max(len(ours), len(theirs))
 
 
 def _are_numbers(labels: Iterable[str]) -> bool:
     return all(_NUMBER.fullmatch(label_key(label)) for label in labels)
 
 
-def look_recoded(one: Mapping[str, int], other: Mapping[str, int]) -> bool:
-    """By label, how often each side uses it: as -1 and 1 do beside 0 and 1, or 1-5 beside 0-4."""
-    is_small = len(one) == 2 or are_alike(one.keys() - other.keys(), other.keys() - one.keys())
-    return (
-        len(one) == len(other) > 1
-        and is_small
-        and all(
-            sum(n for label, n in own.items() if label not in rest)
-            >= _LEAST_SHARE * sum(own.values())
-            for own, rest in ((one, other), (other, one))
-        )
-    )
+def look_recoded(ours: Mapping[str, int], theirs: Mapping[str, int]) -> bool:
+    """Whether two sides code one set of labels in two ways: -1, 1 and 0, 1, or 1-5 and 0-4.
+
+    Each side says how often it uses each label.
+    """
+    if len(ours) != len(theirs) or len(ours) < 2:
+        return False
+    is_small = len(ours) == 2 or are_alike(ours.keys() - theirs.keys(), theirs.keys() - ours.keys())
+    return is_small and _often_differs(ours, theirs) and _often_differs(theirs, ours)
+
+
+def _often_differs(uses: Mapping[str, int], others: Collection[str]) -> bool:
+    unshared = sum(count for label, count in uses.items() if label not in others)
+    return unshared >= _LEAST_SHARE * sum(uses.values())
 
 
 def weight_notes(file: object, titles: Iterable[str]) -> list[str]:

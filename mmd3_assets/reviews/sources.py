@@ -26,6 +26,8 @@ _QUEUE_MARKS = ("reason", "predicted", "votes")
 
 @dataclass(frozen=True)
 class Source(Table):
+    """A table of decisions or reviews, with what reading it showed."""
+
     notes: Sequence[str] = ()
     is_numbered: bool = False  # Its ids are its rows' numbers, which another save may change.
     doubts: Sequence[str] = ()  # What keeps it from giving a pass.
@@ -52,10 +54,13 @@ class Source(Table):
 def decision_titles(policy: AuditPolicy) -> dict[str, str]:
     """The user's title for each column that the policy names."""
     named = {str(name): title for name, title in policy.columns.items() if isinstance(title, str)}
-    if not isinstance(crossed := policy.columns.get("audit_slice", ""), str):
+    crossed = policy.columns.get("audit_slice", "")
+    if not isinstance(crossed, str):
         named |= {CROSS + title: title for title in crossed}
     named |= {CONTEXT + title: title for title in policy.context_columns}
-    return named | ({"score": policy.score_column} if policy.score_column else {})
+    if policy.score_column:
+        named["score"] = policy.score_column
+    return named
 
 
 def decision_filters(policy: AuditPolicy) -> list[Where]:
@@ -83,7 +88,8 @@ def decisions_source(origin: Origin, policy: AuditPolicy, *, needs_slices: bool 
         encoding=policy.encoding,
         frame_name="decisions",
     )
-    notes, is_numbered = weight_notes(table.path, table.titles), "id" not in table.rows
+    notes = weight_notes(table.path, table.titles)
+    is_numbered = "id" not in table.rows
     if is_numbered:
         notes.append(f"{table.path} has no id column, so its row numbers serve as ids.")
     rows = _with_text_keys(with_slices(typed_rows(table, fields).rows))
@@ -104,20 +110,21 @@ def reviews_source(
 
 
 def with_slices(rows: pd.DataFrame) -> pd.DataFrame:
-    if parts := [name for name in rows if name.startswith(CROSS)]:
+    parts = [name for name in rows if name.startswith(CROSS)]
+    if parts:
         rows = rows.assign(audit_slice=_crossed([rows[name] for name in parts])).drop(columns=parts)
     return rows
 
 
 def _crossed(parts: list[pd.Series]) -> pd.Series:
-    """A row with only some of its parts is still compared."""
+    """The slices that several columns make. A row with only some of its parts is still compared."""
     first, *rest = (part.replace("", _NO_PART) for part in parts)
     crossed = reduce(lambda whole, part: whole + CROSS + part, rest, first)
     return crossed.replace(CROSS.join([_NO_PART] * len(parts)), "")
 
 
 def _with_text_keys(rows: pd.DataFrame) -> pd.DataFrame:
-    """A row's choices are part of what it asks."""
+    """The rows with a `text_key` for what each asks, of which its choices are a part."""
     if "text" in rows:
         asked = rows["text"]
         if "choices" in rows:

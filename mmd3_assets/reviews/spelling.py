@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from mmd3_assets.frames import Codes
+from mmd3_assets.tasks.characters import FULL_WIDTH
 
 TRUTH_VALUES = {
     **dict.fromkeys(("true", "t", "yes", "y", "1"), "true"),
     **dict.fromkeys(("false", "f", "no", "n", "0"), "false"),
 }
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]00?")
-_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff"))
 
 
@@ -45,20 +45,24 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
 
 
-def name_key(text: str) -> str:
+def caseless(text: str) -> str:
     return tidy(text).casefold()
 
 
 def label_key(text: str, *, boolean: bool = False) -> str:
-    """Ignores case and spaces, and the ".0" that a column with blanks gives whole numbers."""
-    key = name_key(text).translate(_FULL_WIDTH)
-    if whole := _WHOLE_NUMBER.fullmatch(key):
+    """A key that ignores case, spaces and the ".0" that a column with blanks gives integers."""
+    key = caseless(text).translate(FULL_WIDTH)
+    whole = _WHOLE_NUMBER.fullmatch(key)
+    if whole:
         key = whole[1]
     return TRUTH_VALUES.get(key, key) if boolean else key
 
 
 def is_boolean(keys: set[str]) -> bool:
-    """Also beside a word such as "unsure", but not among classes named 0, 1, 2 or E, F, G."""
+    """Whether these keys are truth values.
+
+    They can be beside a word such as "unsure", but not among classes named 0, 1, 2 or E, F, G.
+    """
     truths = [TRUTH_VALUES[key] for key in keys if key in TRUTH_VALUES]
     others = keys - set(TRUTH_VALUES)
     respelled = len(truths) > len(set(truths))

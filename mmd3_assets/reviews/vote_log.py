@@ -35,8 +35,12 @@ class Arrival:
 
 
 class VoteLog:
+    """The votes that a store keeps under one name."""
+
     def __init__(self, store: Store, *name: str) -> None:
-        self._store, self._tables, self._root = store, store.tables, store.root
+        self._store = store
+        self._tables = store.tables
+        self._root = store.root
         self._name = name
 
     def read(self) -> pd.DataFrame:
@@ -49,11 +53,13 @@ class VoteLog:
             self._store.refuse(self._store.damaged_tables(kind, *self._name), WITHOUT_VOTES)
 
     def receive(self, files: Sequence[tuple[Path, pd.DataFrame]]) -> Arrival:
-        """A known vote counts again if its voter has since said otherwise.
+        """What these files would add to the log.
 
-        That is a return to an earlier label, unless this very file said so at its last import.
+        A known vote counts again if its voter has since said otherwise. That is a return to an
+        earlier label, unless this very file said so at its last import.
         """
-        kept, files = self.read(), [(path, votes) for path, votes in files if len(votes)]
+        kept = self.read()
+        files = [(path, votes) for path, votes in files if len(votes)]
         fresh = new_votes(merge_votes([votes for _, votes in files]), kept)
         said = {path: last_words(votes) for path, votes in files}
         if not files:
@@ -64,14 +70,18 @@ class VoteLog:
         ).drop_duplicates(VOTER, keep="last")
         heard = last_words(merge_votes([kept, fresh]))
         overruled = words[~_is_among(words, heard, [*VOTER, "label"])]
-        unheard, stale = (overruled[overruled["is_replayed"] == was] for was in (False, True))
+        unheard = overruled[~overruled["is_replayed"]]
+        stale = overruled[overruled["is_replayed"]]
         for place in unheard["file"].unique():
-            self._refuse_copy(files[place][0], said[files[place][0]])
+            path, _ = files[place]
+            self._refuse_copy(path, said[path])
         returns = merge_votes(
             [files[at][1].loc[rows.index] for at, rows in unheard.groupby("file")]
         )
-        ids = listed(returns["id"].unique())
-        notes = [f"Back to an earlier label: {plural(len(returns), 'vote')} ({ids})."] * bool(ids)
+        notes = []
+        if len(returns):
+            ids = listed(returns["id"].unique())
+            notes.append(f"Back to an earlier label: {plural(len(returns), 'vote')} ({ids}).")
         if len(stale):
             notes.append(
                 f"Imported before and changed since, so not in force: {plural(len(stale), 'vote')} "
@@ -94,11 +104,11 @@ class VoteLog:
             self._tables.write(key, {"rows": stamped}, inputs=digest)
 
     def fingerprint(self) -> str:
-        """Changes when a vote is added. It reads manifests only."""
+        """A digest that changes when a vote is added. It reads manifests only."""
         return fingerprint([batch.inputs for batch in self._batches()])
 
     def _refuse_copy(self, path: Path, words: pd.DataFrame) -> None:
-        """An old file under a new name would undo later votes, and looks like a change of mind."""
+        """Refuse an old file under a new name, which would undo later votes as a change of mind."""
         if self._tables.manifest(self._memory_of(path)):
             return
         for memory in self._tables.under(("vote_files", *self._name)):
@@ -115,7 +125,7 @@ class VoteLog:
         return _is_among(words, self._tables.read(memory) if memory else words[:0], list(words))
 
     def _memory_of(self, path: Path) -> tuple[str, ...]:
-        """By its path from the store, so that a project can be moved."""
+        """The key of what a file last said: its path from the store, so a project can be moved."""
         start = self._root.resolve() if isinstance(self._root, Path) else Path.cwd().anchor
         return ("vote_files", *self._name, fingerprint(os.path.relpath(path.resolve(), start)))
 
@@ -124,5 +134,5 @@ class VoteLog:
 
 
 def _is_among(rows: pd.DataFrame, others: pd.DataFrame, columns: list[str]) -> pd.Series:
-    """Neither has the same row twice."""
+    """For each row, whether it is one of the others. Neither may have the same row twice."""
     return pd.concat([others[columns], rows[columns]]).duplicated().iloc[len(others) :]

@@ -9,7 +9,7 @@ from mmd3_assets.files.fields import Field, flags_in, parse_flags
 from mmd3_assets.files.mapper import typed_rows
 from mmd3_assets.files.wording import listed, plural
 from mmd3_assets.reviews.sources import Source
-from mmd3_assets.reviews.spelling import label_key, name_key, natural_order
+from mmd3_assets.reviews.spelling import caseless, label_key, natural_order
 
 VOTE_TYPES = {
     "id": "str",
@@ -45,7 +45,7 @@ def read_votes(
 
 
 def unlabelled_notes(source: Source) -> list[str]:
-    """Someone who signed a row meant to vote on it."""
+    """A note on signed rows that have no label, since whoever signed one meant to vote on it."""
     rows = source.rows.reindex(columns=["label", "reviewer", "adjudicated"], fill_value="")
     is_ticked = flags_in(rows["adjudicated"]).fillna(False)
     signed = (rows["label"] == "") & ((rows["reviewer"] != "") | is_ticked.astype(bool))
@@ -114,7 +114,7 @@ def mixed_versions(votes: pd.DataFrame) -> list[str]:
 
 
 def reviewer_keys(votes: pd.DataFrame) -> pd.Series:
-    return _each_distinct(votes["reviewer"], name_key)
+    return _each_distinct(votes["reviewer"], caseless)
 
 
 def _stacked(batches: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -140,7 +140,7 @@ def _keys(votes: pd.DataFrame) -> pd.DataFrame:
 
 
 def _each_distinct(column: pd.Series, change: Callable[[str], object]) -> pd.Series:
-    """A categorical, in which None is missing."""
+    """The column with each distinct text changed once, as a categorical. None is missing."""
     positions, texts = pd.factorize(column)
     changed = pd.Categorical([change(text) for text in texts.tolist()])
     return pd.Series(changed.take(positions), index=column.index)

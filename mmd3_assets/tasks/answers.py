@@ -33,7 +33,8 @@ def phrase_in(said: Said) -> str:
     words = normalise(first)
     is_bare = words.count(" ") < _WORDS_IN_A_BARE_ANSWER and not _LEADS_IN.match(words)
     stands = is_bare and said.stated.strip(_WRAPPING) not in first
-    return (said.marked or ("" if stands else said.stated)).strip(_WRAPPING) or first
+    stated = "" if stands else said.stated
+    return (said.marked or stated).strip(_WRAPPING) or first
 
 
 @lru_cache(maxsize=1 << 16)
@@ -61,7 +62,7 @@ def has_phrase(text: str, target: str) -> bool:
 
 @lru_cache(maxsize=1 << 16)
 def _spellings(target: str) -> set[str]:
-    """A target's qualifier, as in "Mercury (Planet)", is never spoken and so may be left out."""
+    """A target with and without its qualifier, as in "Mercury (Planet)", which is never spoken."""
     seen = as_seen(target)
     return {normalise(seen), normalise(_QUALIFIER.sub("", seen))} - {""}
 

@@ -4,7 +4,7 @@ import html
 import re
 import unicodedata
 
-_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _PUNCTUATION = {
     **dict.fromkeys(map(ord, "\u00b4\u02b9\u02bb\u02bc\u02c8\u201b\u2032\ua78c"), "'"),
     **dict.fromkeys(map(ord, "\u2010\u2011\u2012\ufe63"), "-"),
@@ -23,18 +23,26 @@ _TWINS = str.maketrans(
     "aeopcyxijsABEKMHOPCTXIoABEZHIKMNOPTYX",
 )
 _WORD = re.compile(r"\w+")
+_ACCENT = re.compile("[\u0300-\u036f]")  # The marks of other scripts are letters.
 
 
 def as_seen(text: str) -> str:
-    """Unlike NFKC, this leaves 5² and ½ as they are, and never splits a word at an apostrophe."""
+    """The text as a person reads it.
+
+    Unlike NFKC, this leaves 5² and ½ as they are, and never splits a word at an apostrophe.
+    """
     text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), _COLOUR.sub("", text))
     text = _UNSEEN.sub("", text)
     if text.isascii():
         return text
     text = _STYLED.sub(lambda styled: unicodedata.normalize("NFKC", styled[0]), text)
-    return _WORD.sub(_in_one_script, text.translate(_FULL_WIDTH | _PUNCTUATION))
+    return _WORD.sub(_in_one_script, text.translate(FULL_WIDTH | _PUNCTUATION))
 
 
-def _in_one_script(found: re.Match[str]) -> str:
-    """A word that is Cyrillic or Greek throughout stays so."""
-    return found[0].translate(_TWINS) if re.search("[A-Za-z]", found[0]) else found[0]
+def without_accents(text: str) -> str:
+    return _ACCENT.sub("", unicodedata.normalize("NFKD", text))
+
+
+def _in_one_script(word: re.Match[str]) -> str:
+    """A word with Latin letters for their twins, unless it is Cyrillic or Greek throughout."""
+    return word[0].translate(_TWINS) if re.search("[A-Za-z]", word[0]) else word[0]

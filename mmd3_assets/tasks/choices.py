@@ -27,7 +27,7 @@ _IN_BETWEEN = re.compile(r"\b(?:neutral|mixed|ambiguous)\b")
 _NUMBERED = re.compile(r"^\d[.)] ", re.MULTILINE)
 
 
-class Reading(NamedTuple):
+class ChoiceReading(NamedTuple):
     answer: str  # One of the choices as it is spelt there; else what was said.
     possible: frozenset[str] = frozenset()  # If it gives no choice, those that it may have meant.
     named: frozenset[str] = frozenset()
@@ -35,49 +35,56 @@ class Reading(NamedTuple):
 
 @lru_cache(maxsize=32)
 def spoken(labels: tuple[str, ...]) -> tuple[str, ...]:
-    """`book_flight` as "book flight", which a model reads and writes more readily."""
+    """The labels as words, such as "book flight", which a model reads and writes more readily."""
     plain = tuple(" ".join(label.replace("_", " ").split()) for label in labels)
     keys = set(map(loose_key, plain))
     return plain if len(keys) == len(labels) and "" not in keys else labels
 
 
 def letters_of(options: tuple[str, ...]) -> str:
-    """Empty where a letter could be taken for an option itself."""
+    """The options' letters. Empty where a letter could be taken for an option itself."""
     is_clear = not any(len(option) == 1 and option.isalpha() for option in options)
     return ascii_uppercase[: len(options)] if is_clear and len(options) <= 26 else ""
 
 
 def loose_key(text: str) -> str:
-    """Ignores case and punctuation, but keeps -1, 1 and 0.1 apart."""
-    number = as_number(text := as_seen(text))
-    return normalise(text.replace("_", " ")) if number is None else f"#{number}"
+    """A key that ignores case and punctuation, but keeps -1, 1 and 0.1 apart."""
+    seen = as_seen(text)
+    number = as_number(seen)
+    return normalise(seen.replace("_", " ")) if number is None else f"#{number}"
 
 
 @lru_cache(maxsize=1024)
-def read_choice(said: Said, choices: tuple[str, ...], letters: str = "") -> Reading:
+def read_choice(said: Said, choices: tuple[str, ...], letters: str = "") -> ChoiceReading:
     names = _names(choices, letters)
     if said.is_open:
         clauses = clauses_of("\n".join((*said.lines, said.marked)), names)
         named = frozenset(choice for clause in clauses for choice in clause.choices)
-        return Reading(said.marked, named if len(named) > 1 else frozenset(choices), named)
+        return ChoiceReading(said.marked, named if len(named) > 1 else frozenset(choices), named)
     passage = _passage(said, choices, names)
     shown = " ".join(passage.split())[:MAX_LINE]
     by_value = _by_value(choices)
     if by_value and passage not in choices:  # "4 out of 5" is 4.
         top = re.escape(by_value[max(by_value)])
         passage = re.sub(rf"(?<=\d) ?(?:/|out of) ?{top}\b", "", passage)
-    if choice := _exactly(passage, choices):
+    choice = _exactly(passage, choices)
+    if choice:
         vetoes = [flag for flag in said.flags if _is_veto(flag, choice, len(choices))]
-        return Reading(f"{shown}, {vetoes[0]}", frozenset(choices)) if vetoes else Reading(choice)
+        if vetoes:
+            return ChoiceReading(f"{shown}, {vetoes[0]}", frozenset(choices))
+        return ChoiceReading(choice)
     clauses = clauses_of(passage, names)
-    if choice := _given(clauses) or _left_by_denial(clauses, choices):
+    choice = _given(clauses) or _left_by_denial(clauses, choices)
+    if choice:
         is_vetoed = any(_is_veto(flag, choice, len(choices)) for flag in said.flags)
-        return Reading(shown, frozenset(choices)) if is_vetoed else Reading(choice)
+        return ChoiceReading(shown, frozenset(choices)) if is_vetoed else ChoiceReading(choice)
     named = frozenset(choice for clause in clauses for choice in clause.choices)
-    if by_value and (number := _lone_number(passage, clauses, named, by_value)) is not None:
-        as_percent = frozenset(filter(None, [by_value.get(100 * number)] if number < 1 else []))
-        return Reading(by_value.get(number, shown), as_percent, named)
-    return Reading(shown, _possible(passage, clauses, choices), named)
+    number = _lone_number(passage, clauses, named, by_value) if by_value else None
+    if number is not None:
+        as_percent = by_value.get(100 * number) if number < 1 else None
+        possible = frozenset([as_percent] if as_percent else [])
+        return ChoiceReading(by_value.get(number, shown), possible, named)
+    return ChoiceReading(shown, _possible(passage, clauses, choices), named)
 
 
 def _passage(said: Said, choices: tuple[str, ...], names: Names) -> str:
@@ -102,7 +109,8 @@ def _names_any(text: str, names: Names) -> bool:
 
 
 def _exactly(text: str, choices: tuple[str, ...]) -> str:
-    if exact := _as_seen(choices).get(text):
+    exact = _as_seen(choices).get(text)
+    if exact:
         return exact
     has_more = re.search(rf"[\n?]|{CROSS}", text)  # "Spam?" asks, and gives nothing.
     return "" if has_more else _by_key(choices).get(loose_key(text), "")
@@ -113,7 +121,8 @@ def _is_veto(flag: str, choice: str, among: int) -> bool:
 
     So may a score below an even share, which a filter with one output gives for harmless text.
     """
-    if score := _SCORE.fullmatch(flag):
+    score = _SCORE.fullmatch(flag)
+    if score:
         return float(score[1]) < 1 / among and not re.match(r"no[nt] ", loose_key(choice))
     key, _, value = flag.partition(":")
     says_no = NO.fullmatch(" ".join(tokens_of(value))) and loose_key(value) != loose_key(choice)
@@ -129,7 +138,8 @@ def _given(clauses: list[Clause]) -> str:
     ]
     if len({clause.choices[0] for _, clause in giving}) != 1:
         return ""
-    (first_at, first), (last_at, last) = giving[0], giving[-1]
+    first_at, first = giving[0]
+    last_at, last = giving[-1]
     ends_with_it = last is clauses[-1] and last.role == "alone"
     if not ends_with_it and _opens_with_another(clauses):
         return ""
@@ -160,7 +170,7 @@ def _opens_with_another(clauses: list[Clause]) -> bool:
 
 
 def _left_by_denial(clauses: list[Clause], choices: tuple[str, ...]) -> str:
-    """A flat denial of "spam" gives "not spam", or the other of two choices."""
+    """The choice that a flat denial of "spam" leaves: "not spam", or the other of two."""
     naming = [clause for clause in clauses if clause.choices]
     denied = {choice for clause in naming for choice in clause.choices}
     if len(denied) != 1 or any(clause.role != "denied" for clause in naming):
@@ -170,7 +180,8 @@ def _left_by_denial(clauses: list[Clause], choices: tuple[str, ...]) -> str:
     goes_on |= any(_IN_BETWEEN.search(clause.text) for clause in clauses)
     if not naming[0].is_flat or goes_on or _opens_with_another(clauses):
         return ""
-    key, by_key = loose_key(*denied), _by_key(choices)
+    key = loose_key(*denied)
+    by_key = _by_key(choices)
     others = [choice for choice in choices if choice not in denied]
     opposites = [by_key[name] for name in (f"not {key}", f"non {key}") if name in by_key]
     return others[0] if len(others) == 1 else next(iter(opposites), "")
@@ -223,7 +234,7 @@ def _as_seen(choices: tuple[str, ...]) -> dict[str, str]:
 
 @lru_cache(maxsize=32)
 def _by_key(choices: tuple[str, ...]) -> dict[str, str]:
-    """Choices that differ only in case or punctuation must be given exactly."""
+    """The choices by `loose_key`. Those that share one are left out, and must be given exactly."""
     keys = {choice: loose_key(choice) for choice in choices}
     uses = Counter(keys.values())
     return {key: choice for choice, key in keys.items() if key and uses[key] == 1}
@@ -231,7 +242,7 @@ def _by_key(choices: tuple[str, ...]) -> dict[str, str]:
 
 @lru_cache(maxsize=32)
 def _by_value(choices: tuple[str, ...]) -> dict[Fraction, str]:
-    """Empty unless every choice is a number of its own."""
+    """The choices by their value. Empty unless every choice is a number of its own."""
     by_key = _by_key(choices)
     if len(by_key) < len(choices) or not all(key.startswith("#") for key in by_key):
         return {}

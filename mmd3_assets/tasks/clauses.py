@@ -211,7 +211,8 @@ def _split(text: str, names: Names) -> list[Clause]:
             clauses[-1].before.add("because" if begins_reason else token)
         else:
             clause.words.append(token)
-            clause.choices += [choice] if choice else []
+            if choice:
+                clause.choices.append(choice)
     return clauses[:-1]
 
 
@@ -248,13 +249,14 @@ def _hangs_on(previous: Clause, clause: Clause) -> bool:
 
 
 def _weigh_what_follows(clause: Clause, following: Clause) -> None:
-    """The next clause may answer this one, as in "spam: false", or take it back."""
+    """Change a clause's role where the next answers it, as in "spam: false", or takes it back."""
     is_answered = not clause.after.isdisjoint(":=?") or (
         not clause.after.isdisjoint("-(") and "#" not in following.text
     )
     is_question = is_answered and _ASKS.fullmatch(clause.text)
     if is_question and NO.fullmatch(following.text):
-        clause.role, clause.is_flat = "denied", True
+        clause.role = "denied"
+        clause.is_flat = True
     elif is_question and YES.fullmatch(following.text):
         clause.role = "alone"
     elif clause.role == "denied":
@@ -287,7 +289,7 @@ def _casts_doubt(clause: Clause, following: Clause) -> bool:
 
 
 def _mark_reasons(clauses: list[Clause]) -> None:
-    """A reason runs to the end of its sentence, and an explanation of an answer to the end."""
+    """Mark each reason to the end of its sentence, and an explanation of an answer to the end."""
     has_answered = in_reason = in_explanation = False
     for clause in clauses:
         if clause.opens_sentence or "so" in clause.before:

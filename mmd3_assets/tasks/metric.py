@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from mmd3_assets.storage.store import Store
+from mmd3_assets.storage import Store
 
 
 class Kind(Enum):
@@ -44,11 +44,11 @@ class Metric:
 
     @property
     def sign(self) -> int:
-        """Multiplied by this, a gap is negative where it is a shortfall."""
+        """The factor that makes a gap negative where it is a shortfall."""
         return 1 if self.higher_is_better else -1
 
     def shares(self, scores: ArrayLike) -> NDArray[np.float64]:
-        """Statistics see a score as a share of its range, so a margin means the same for all."""
+        """Scores as shares of the range, so that a margin means the same for every metric."""
         low, high = sorted((self.worst, self.best))
         return ((np.asarray(scores, np.float64) - low) / (high - low)).clip(self.lowest_share, 1)
 

@@ -9,6 +9,7 @@ from mmd3_assets.tasks.numerals import (
     AMOUNT,
     NUMBER_WORD,
     SIZE,
+    fraction_at,
     in_digits,
     value_of,
     words_in_digits,
@@ -77,21 +78,21 @@ _WRITTEN_UNITS = (("day", _DAY), ("hour", 3600), ("minute", 60), ("second", 1))
 
 def as_number(text: str) -> Fraction | None:
     """The value of a text that is one number and nothing else."""
-    found = _ALONE.fullmatch(text.strip())
-    return _value(found) if found else None
+    number = _ALONE.fullmatch(text.strip())
+    return _value(number) if number else None
 
 
 def as_quantity(text: str) -> Fraction | None:
-    """The same, where the number may also be written as 3½ or "2.5 lakh"."""
+    """As `as_number`, where the number may also be written as 3½ or "2.5 lakh"."""
     return as_number(in_digits(text))
 
 
 def stated_number(text: str) -> Fraction | None:
     """The one number in an answer such as "$1,200" or "12 apples". None if there is any doubt."""
     plain = _in_numerals(text.rpartition("=")[2])
-    found = list(_NUMBER.finditer(plain))
-    values = set(map(_value, found))
-    gaps = (plain[one.end() : other.start()] for one, other in pairwise(found))
+    numbers = list(_NUMBER.finditer(plain))
+    values = set(map(_value, numbers))
+    gaps = (plain[left.end() : right.start()] for left, right in pairwise(numbers))
     if _NO_RESULT.search(text) or not all(map(_RESTATES.search, gaps)):  # As in "5 ft 5 in".
         return None
     has_other_digits = re.search(r"\d", _NUMBER.sub("", plain))  # As in 5e3.
@@ -104,7 +105,8 @@ def stated_number(text: str) -> Fraction | None:
 
 def may_be_number(answer: str, target: str) -> bool:
     """Whether an answer could come to this number, once it is worked out or put in other terms."""
-    plain, number = _in_numerals(answer), as_quantity(target) or Fraction(0)
+    plain = _in_numerals(answer)
+    number = as_quantity(target) or Fraction(0)
     if not re.search(r"\d", plain):
         is_nought = number == 0 and re.search(r"\b(?:no|none|nothing|nil)\b", plain, re.IGNORECASE)
         return bool(is_nought or _FACTOR.search(plain))
@@ -134,17 +136,20 @@ def stated_durations(text: str) -> list[Span]:
     is_qualified = _DOUBTED.search(rest.replace(" or ", " ")) or _FACTOR.search(rest)
     if is_qualified or re.search(r"\d|^[-−–]|\b(?:over|under) ", rest):
         return []
-    return [_span(found[0]) for found in _DURATION.finditer(plain)]
+    return [_span(duration[0]) for duration in _DURATION.finditer(plain)]
 
 
 def has_quantity(text: str, target: str) -> bool | None:
     """Whether the target's number or duration is anywhere in the text. None for another target."""
-    if (number := as_quantity(target)) is not None:
+    number = as_quantity(target)
+    if number is not None:
         numerals = in_digits(words_in_digits(_without_latex(text)))
         return number in map(_value, _NUMBER.finditer(numerals))
-    if not (allowed := as_duration(target)):
+    allowed = as_duration(target)
+    if not allowed:
         return None
-    spans = (_span(found[0]) for found in _DURATION.finditer(_in_units(text.replace("=", " "))))
+    durations = _DURATION.finditer(_in_units(text.replace("=", " ")))
+    spans = (_span(duration[0]) for duration in durations)
     return any(low <= allowed[1] and high >= allowed[0] for low, high in spans)
 
 
@@ -152,13 +157,15 @@ def duration_text(seconds: int) -> str:
     parts = []
     for unit, size in _WRITTEN_UNITS:
         count, seconds = divmod(seconds, size)
-        parts += [f"{count} {unit}{'s' * (count > 1)}"] if count else []
+        if count:
+            parts.append(f"{count} {unit}s" if count > 1 else f"{count} {unit}")
     return " ".join(parts) or "0 seconds"
 
 
 def _differ_by_rounding(answer: str, target: str) -> bool:
-    """As 3.14 and 3.142 do, or 0.33 and 1/3. A whole number is taken as exact."""
-    value, number = stated_number(answer), as_quantity(target)
+    """Whether one is the other rounded, as 0.33 is 1/3. A whole number is taken as exact."""
+    value = stated_number(answer)
+    number = as_quantity(target)
     if value is None or number is None:
         return False
     decimals = (re.findall(r"\.(\d{1,30})", text)[-1:] for text in (answer, target))
@@ -167,17 +174,15 @@ def _differ_by_rounding(answer: str, target: str) -> bool:
 
 
 def _without_latex(text: str) -> str:
-    return _LATEX.sub("", _SQUARED_UNIT.sub("", _LATEX_FRACTION.sub(_as_fraction, text)))
+    return _LATEX.sub("", _SQUARED_UNIT.sub("", _LATEX_FRACTION.sub(_latex_as_fraction, text)))
 
 
-def _as_fraction(latex: re.Match[str]) -> str:
-    is_mixed = latex.string[latex.start() - 1 : latex.start()].isdigit()
-    fraction = f"{latex[1]}/{latex[2]}"
-    return f" {fraction}" if is_mixed else fraction
+def _latex_as_fraction(latex: re.Match[str]) -> str:
+    return fraction_at(latex, f"{latex[1]}/{latex[2]}")
 
 
 def _in_numerals(text: str) -> str:
-    """Beside digits, a number in words is part of the sentence, as in "the two cost $12"."""
+    """The text with its numbers in digits. Beside digits, words stay: "the two cost $12"."""
     plain = " ".join(_SQUARED_UNIT.sub("", _without_latex(text)).split())
     is_in_digits = re.search(r"\d", plain) and not re.search(SIZE, plain, re.IGNORECASE)
     return in_digits(plain if is_in_digits else words_in_digits(plain))
@@ -195,9 +200,11 @@ def _span(duration: str) -> Span:
     low = high = Fraction(0)
     for amount, unit in _PART.findall(duration):
         least, most = next(size for names, size in _UNITS.items() if re.fullmatch(names, unit))
-        low, high = low + value_of(amount) * least, high + value_of(amount) * most
+        low += value_of(amount) * least
+        high += value_of(amount) * most
     return low, high
 
 
-def _value(found: re.Match[str]) -> Fraction:
-    return value_of(found["amount"]) * (-1 if found["minus"] else 1)
+def _value(number: re.Match[str]) -> Fraction:
+    amount = value_of(number["amount"])
+    return -amount if number["minus"] else amount

@@ -82,10 +82,11 @@ class Said(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def read_reply(raw: str) -> Said | None:
-    """None if it was cut off in its reasoning."""
+    """What a reply says. None if it was cut off in its reasoning."""
     if len(raw) <= MAX_LINE and _PLAIN.fullmatch(raw):
         return Said((raw,))
-    if (visible := strip_reasoning(raw)) is None:
+    visible = strip_reasoning(raw)
+    if visible is None:
         return None
     return _said_in(with_marks(visible))._replace(flags=flags_in(visible))
 
@@ -93,14 +94,16 @@ def read_reply(raw: str) -> Said | None:
 def _said_in(text: str) -> Said:
     written = [line for line in _lines(_TAG.sub("", text)) if line.strip()]
     lines = tuple(filter(None, map(unwrapped, written))) or ("",)
-    if marks := [mark for mark in _MARK.finditer(text) if unwrapped(mark[1])]:
+    marks = [mark for mark in _MARK.finditer(text) if unwrapped(mark[1])]
+    if marks:
         return _corrected(_from_marks(text, marks, lines), text[marks[-1].end() :])
     if len(written) > 1 and _offers_two(written):
         return Said(lines, " or ".join(lines[:2]), is_open=True)
     stating = [at for at, line in enumerate(lines) if _IN_A_SENTENCE.search(line)]
     if not stating:
         return Said(lines, written=tuple(line[:MAX_LINE] for line in written))
-    line, later = lines[stating[-1]], "\n".join(lines[stating[-1] + 1 :])
+    line = lines[stating[-1]]
+    later = "\n".join(lines[stating[-1] + 1 :])
     answer, rest = split_at_explanation(_stated(line))
     if _DOUBTED.search(line) or _OR_AFTER.match(f"{rest}\n{later}"[:_NEARBY]):
         return Said(lines, f"{line} or not", is_open=True)
@@ -110,16 +113,18 @@ def _said_in(text: str) -> Said:
 
 
 def _lines(text: str) -> Iterator[str]:
-    """A paragraph that is too long to be one line is read a sentence at a time."""
+    """The lines of a text. A paragraph that is too long for one is read a sentence at a time."""
     for line in text.splitlines():
         yield from re.split(r"(?<=[.!?]) ", line) if len(line) > MAX_LINE else [line]
 
 
 def _corrected(said: Said, later: str) -> Said:
-    """What follows an answer may take it back, as in "Wait, no. The answer is ..."."""
-    if not (found := _RETRACTED.findall(later)):
+    """The answer, unless what follows takes it back, as in "Wait, no. The answer is ..."."""
+    corrections = _RETRACTED.findall(later)
+    if not corrections:
         return said
-    answer, before = unwrapped(split_at_explanation(found[-1])[0]), said.marked or said.stated
+    answer = unwrapped(split_at_explanation(corrections[-1])[0])
+    before = said.marked or said.stated
     is_same = re.search(rf"(?<!\w){re.escape(before)}(?!\w)", answer, re.IGNORECASE)
     return said if is_same else Said(said.lines, answer)
 
@@ -131,19 +136,20 @@ def unwrapped(text: str) -> str:
 
 
 def _stated(text: str) -> str:
-    found = _IN_A_SENTENCE.search(text)
-    return unwrapped(found[1] if found else text)
+    statement = _IN_A_SENTENCE.search(text)
+    return unwrapped(statement[1] if statement else text)
 
 
 def _from_marks(text: str, marks: list[re.Match[str]], lines: tuple[str, ...]) -> Said:
-    """The last that is not denied, unless another answer is offered beside it."""
+    """The last marked answer that is not denied, unless another is offered beside it."""
     standing = [mark for mark in marks if not _is_denied(text, mark)]
     if not standing:
         return Said(lines, f"not {unwrapped(marks[-1][1])}", is_open=True)
     *earlier, last = standing
     answer = _stated(LABEL.sub("", unwrapped(_TAG.sub("", last[1]))) or last[1])
     before = text[max(last.start() - _NEARBY, 0) : last.start()]
-    if earlier and (other := unwrapped(earlier[-1][1])).casefold() != answer.casefold():
+    other = unwrapped(earlier[-1][1]) if earlier else answer
+    if other.casefold() != answer.casefold():
         between = text[earlier[-1].end() : last.start()]
         words = set(re.findall(r"[a-z]+", LABEL.sub("", between).lower()))
         is_beside = words <= {"and", "or"} or ("if" in words and "\n" not in between)

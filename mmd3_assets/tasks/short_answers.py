@@ -6,7 +6,7 @@ from string import ascii_uppercase
 from typing import Literal
 
 from mmd3_assets.tasks.answers import declines, is_correct, normalise
-from mmd3_assets.tasks.choices import Reading, read_choice
+from mmd3_assets.tasks.choices import ChoiceReading, read_choice
 from mmd3_assets.tasks.quantities import (
     as_duration,
     as_quantity,
@@ -51,7 +51,8 @@ def short_answer_in(said: Said) -> str:
 
 def _unmarked(written: tuple[str, ...]) -> str:
     lines = [line for line in written if not _COURTESY.match(line)] or written
-    first, last = lines[0], lines[-1]
+    first = lines[0]
+    last = lines[-1]
     if len(lines) > 1 and _EXPLANATION.match(lines[1]) and as_quantity(first) is not None:
         return first
     if any(form.fullmatch(first) and not form.fullmatch(last) for form in (_YES_OR_NO, _LETTER)):
@@ -76,7 +77,8 @@ def is_right(answer: str, target: str) -> bool:
     form = form_of(target)
     if form == "number":
         return stated_number(answer) == as_quantity(target)
-    if form == "duration" and (allowed := as_duration(target)):
+    allowed = as_duration(target) if form == "duration" else None
+    if allowed:
         # Each one must fit, or a wide enough range would always be right.
         spans = stated_durations(answer)
         return bool(spans) and all(low <= allowed[1] and high >= allowed[0] for low, high in spans)
@@ -103,17 +105,18 @@ def may_be_right(answer: str, target: str) -> bool:
     if form == "yes or no":
         return not _YES_OR_NO.fullmatch(answer)
     # Such as "Lincoln" for "Abraham Lincoln", or "5kg" for "5 kg".
-    words, target_words = normalise(answer).split(), normalise(target).split()
+    words = normalise(answer).split()
+    target_words = normalise(target).split()
     is_respelt = "".join(words).removesuffix("s") == "".join(target_words).removesuffix("s")
     is_latex = "\\" in answer
     is_same_minute = ":" in target and set(_CLOCK.findall(answer)) & set(_CLOCK.findall(target))
     return is_respelt or is_latex or bool(is_same_minute) or set(words) <= set(target_words)
 
 
-def _letter_in(answer: str) -> Reading:
+def _letter_in(answer: str) -> ChoiceReading:
     return read_choice(Said((answer,)), _LETTERS)
 
 
 def _signs(text: str) -> list[str]:
-    """Punctuation counts where it is a sign: "x - 2" is not "x + 2", and O- is not O."""
+    """The punctuation that is a sign, and so counts: "x - 2" is not "x + 2", and O- is not O."""
     return re.findall(r"[<>=+*^√∛×÷±²³]|(?<!\w)-|-(?!\w)|\d\.\d", text.replace("−", "-"))

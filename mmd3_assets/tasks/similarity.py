@@ -33,7 +33,10 @@ class Similarity(Metric):
 
 
 def similarities(pairs: Iterable[Pair], store: Store, embed: Embedder) -> dict[Pair, float]:
-    """A correct answer scores 1 and an empty one 0, whatever their spelling would embed to."""
+    """The cosine of each answer and its target. Each pair is embedded once, ever.
+
+    A correct answer scores 1 and an empty one 0, whatever their spelling would embed to.
+    """
     values: dict[Pair, float] = {}
     keys: dict[Pair, str] = {}
     for answer, target in dict.fromkeys(pairs):
@@ -49,7 +52,9 @@ def similarities(pairs: Iterable[Pair], store: Store, embed: Embedder) -> dict[P
         texts = sorted({text for pair in batch for text in pair})
         vectors = dict(zip(texts, embed(texts), strict=True))
         # Rounded, since the last digits depend on what else was in the batch.
-        found = {keys[a, b]: {"cosine": round(float(vectors[a] @ vectors[b]), 4)} for a, b in batch}
-        log.add(found)
-        known.update(found)
+        entries = {
+            keys[a, b]: {"cosine": round(float(vectors[a] @ vectors[b]), 4)} for a, b in batch
+        }
+        log.add(entries)
+        known.update(entries)
     return values | {pair: known[key]["cosine"] for pair, key in keys.items()}

@@ -30,7 +30,7 @@ class PredictWord(Task):
         return {"conversation": text.strip(), "clues": _clues(text), "mask": MASK}
 
     def text_to_embed(self, text: str) -> str:
-        """Without role labels, which say nothing about the target and dilute an embedding."""
+        """The clues without role labels, which only dilute an embedding."""
         return " ".join(_ROLE.sub("", line) for line in _clues(text).splitlines())
 
 
@@ -41,7 +41,8 @@ class SelectWord(PredictWord):
     selects = True
 
 
-TWP, TWS = TASKS.add(PredictWord()), TASKS.add(SelectWord())
+TWP = TASKS.add(PredictWord())
+TWS = TASKS.add(SelectWord())
 
 
 def _clues(text: str) -> str:

@@ -6,7 +6,9 @@ from typing import Any
 
 from mmd3_assets.tasks.characters import as_seen
 
-OPEN, CLOSE = "\x02", "\x03"  # `as_seen` takes these out of a reply, so none can forge a mark.
+# `as_seen` takes these out of a reply, so none can forge a mark.
+OPEN = "\x02"
+CLOSE = "\x03"
 
 # In the order in which they count.
 _KEYS = (
@@ -34,7 +36,8 @@ _NAME = r"(?:final[_ -]?)?answer|final|label|guess|prediction|word"
 _OPENING = rf"<(?:{_NAME})>|\[answer\]|<\|begin_of_box\|>"
 _CLOSING = rf"</(?:{_NAME})>|\[/answer\]|<\|end_of_box\|>"
 _WITHIN = rf"(?is)(?:{_OPENING})((?:(?!{_OPENING}).){{0,1000}}?)"
-_TAGGED, _LEFT_OPEN = re.compile(rf"{_WITHIN}(?:{_CLOSING})"), re.compile(rf"{_WITHIN}\Z")
+_TAGGED = re.compile(rf"{_WITHIN}(?:{_CLOSING})")
+_LEFT_OPEN = re.compile(rf"{_WITHIN}\Z")
 _NO_ANSWER = re.compile(
     r"<(reflection|reason|rationale|explanation|confidence)>(?:(?!<\1>).){0,9999}?</\1>"
     r"|\Aassistant:?\s*\n",
@@ -63,24 +66,28 @@ _FLAG = re.compile(
 
 
 def flags_in(text: str) -> tuple[str, ...]:
-    """Each as "spam: false", also where it was written "isSpam"."""
+    """Each name with a truth value or a number, as "spam: false". "isSpam" becomes "is Spam"."""
     flags = (f"{name}: {value}" for name, value in _FLAG.findall(as_seen(text)))
     return tuple(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", flag) for flag in dict.fromkeys(flags))
 
 
 def with_marks(text: str) -> str:
-    """Each wrapped answer stands between OPEN and CLOSE, on one line. The innermost counts."""
+    """The text with each wrapped answer on one line between OPEN and CLOSE.
+
+    Of nested wrappings, the innermost counts.
+    """
     text = _without_objects(_NO_ANSWER.sub("", _FENCE.sub("", as_seen(text))))
     for wrapper in (_BOXED, _TAGGED):
-        text = wrapper.sub(lambda found: _marked(found[1]), text)
+        text = wrapper.sub(lambda wrapped: _marked(wrapped[1]), text)
     if OPEN not in text:  # A stop sequence leaves the closing tag out.
-        text = _LEFT_OPEN.sub(lambda found: _marked(found[1]), text)
+        text = _LEFT_OPEN.sub(lambda wrapped: _marked(wrapped[1]), text)
     return _ANSWER_LINE.sub(_marked_line, _AFTER_HASHES.sub(rf"{OPEN}\1{CLOSE}", text))
 
 
 def split_at_explanation(answer: str) -> tuple[str, str]:
-    found = _EXPLANATION.search(answer)
-    return (answer[: found.start()], answer[found.start() :]) if found else (answer, "")
+    explanation = _EXPLANATION.search(answer)
+    end = explanation.start() if explanation else len(answer)
+    return answer[:end], answer[end:]
 
 
 def _marked(answer: str) -> str:
@@ -88,17 +95,22 @@ def _marked(answer: str) -> str:
     return line if OPEN in line else f"{OPEN}{line}{CLOSE}"
 
 
-def _marked_line(found: re.Match[str]) -> str:
-    repeated = LABEL.match(found[3])  # As in a heading "Answer" above "Answer: Kite".
-    answer, rest = split_at_explanation(found[3][repeated.end() if repeated else 0 :])
-    return found[1] + found[2] + _marked(answer) + rest
+def _marked_line(answer_line: re.Match[str]) -> str:
+    label, space, text = answer_line.groups()
+    repeated = LABEL.match(text)  # As in a heading "Answer" above "Answer: Kite".
+    if repeated:
+        text = text[repeated.end() :]
+    answer, rest = split_at_explanation(text)
+    return label + space + _marked(answer) + rest
 
 
 def _without_objects(text: str) -> str:
-    """An object's other members are its reasoning, and go."""
-    pieces, at = [], 0
+    """The text with each object's answer in its place. Its other members are reasoning, and go."""
+    pieces = []
+    at = 0
     for _ in range(_MOST_OBJECTS):
-        if not (start := _OBJECT_START.search(text, at)):
+        start = _OBJECT_START.search(text, at)
+        if not start:
             break
         value, end = _object_at(text, start.start())
         is_all = not text[: start.start()].strip() and not text[end:].strip()
@@ -122,17 +134,21 @@ def _object_at(text: str, start: int) -> tuple[Any, int]:
 
 
 def _answer_in(value: Any, is_all: bool, depth: int = 5) -> str | None:
-    """Where the object is all of the reply, its one member that is no aside will do too."""
+    """The answer in a JSON value, by its key.
+
+    Where the object is all of the reply, its one member that is no aside will do too.
+    """
     if value is None or not depth:
         return None
     if isinstance(value, list):
-        found = dict.fromkeys(_answer_in(one, is_all, depth - 1) or "" for one in value)
-        return " or ".join(found) if any(found) else None
+        answers = dict.fromkeys(_answer_in(entry, is_all, depth - 1) or "" for entry in value)
+        return " or ".join(answers) if any(answers) else None
     if not isinstance(value, dict):
         # Half an emoji can be written in JSON, and cannot be stored.
         return str(value).encode(errors="replace").decode()
     members = {re.sub("[ -]", "_", key): member for key, member in value.items()}
     named = [key for rank in _KEY_RANKS for key in members if rank.fullmatch(key)]
     others = [key for key in members if is_all and not _ASIDE.search(key)]
-    keys = named or (others if len(others) == 1 else [])
-    return _answer_in(members[keys[0]], True, depth - 1) if keys else None
+    if named:
+        return _answer_in(members[named[0]], True, depth - 1)
+    return _answer_in(members[others[0]], True, depth - 1) if len(others) == 1 else None
