@@ -17,14 +17,14 @@ from mmd3_assets.files.problems import MAX_BYTES
 
 
 class BuiltInCorpus(LabelledCorpus):
-    """Its one layout is its name."""
+    """A published corpus, downloaded by name or read from a folder. Its one layout is its name."""
 
     releases: ClassVar[tuple[Release, ...]]
     varieties: ClassVar[Mapping[str, str]]  # In words, with the reference first.
 
     @abstractmethod
     def read_files(self, paths: Mapping[str, Path]) -> pd.DataFrame:
-        """`paths` is by each file's path in its repository."""
+        """Its rows, from the local copy of each file, by the file's path in its repository."""
 
     @classmethod
     def find(cls, text: str) -> Corpus | None:
@@ -39,13 +39,17 @@ class BuiltInCorpus(LabelledCorpus):
             raise InputError(
                 f"{folder} is in the layout of {name}, but lacks {', '.join(missing)}."
             )
-        own = name_at(str(folder), folder.name)
-        return cls(name=own, layout=name, location=str(folder), native=tuple(cls.varieties))
+        return cls(
+            name=name_at(str(folder), folder.name),
+            layout=name,
+            location=str(folder),
+            native=tuple(cls.varieties),
+        )
 
     def files(self) -> list[Path]:
         if self.location != self.layout:
             return [Path(self.location, path) for path in self._paths()]
-        return [path for one in self.releases for path in fetch(one, list(one.digests))]
+        return [path for release in self.releases for path in fetch(release, list(release.digests))]
 
     def read(self) -> pd.DataFrame:
         return as_rows(self.read_files(dict(zip(self._paths(), self.files(), strict=True))))
@@ -72,13 +76,13 @@ def json_list(path: Path, *keys: str) -> list[Any]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: it is far larger than the published file.")
-        found = json.loads(path.read_bytes())
+        value = json.loads(path.read_bytes())
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"{path}: it cannot be read as JSON ({error}).") from error
     for key in keys:
-        found = found.get(key) if isinstance(found, dict) else None
-    if not isinstance(found, list) or not found:
+        value = value.get(key) if isinstance(value, dict) else None
+    if not isinstance(value, list) or not value:
         raise InputError(
             f"{path}: it has no list under {'.'.join(keys)}, as the published file has."
         )
-    return found
+    return value

@@ -26,7 +26,7 @@ ROW_CHECKS = (SCHEMA, LABELS, COMPLETE, AGREE, DISJOINT, SUPPORT)
 _NAMED_ROWS = 5
 
 
-class Fault(NamedTuple):
+class RowFault(NamedTuple):
     what: str  # Follows "3 rows with".
     rows: pd.Series  # Whether each has it.
     blocks: bool = True
@@ -34,10 +34,14 @@ class Fault(NamedTuple):
 
 
 class RowChecker:
+    """Works out each check for all varieties at once, and tells it for one."""
+
     def __init__(
         self, rows: pd.DataFrame, corpus: Corpus, reference: str, support: Support
     ) -> None:
-        self._rows, self._corpus, self._support = rows, corpus, support
+        self._rows = rows
+        self._corpus = corpus
+        self._support = support
         self._reference = reference
         self._is_reference = rows["subset"] == reference
         self._in_pair = rows["pair_id"] != ""
@@ -47,16 +51,17 @@ class RowChecker:
     def findings(self, subset: str) -> list[Finding]:
         places = self._places.get(subset, [])
         rows = self._rows.iloc[places]
-        found = []
+        findings = []
         for check, faults in self._faults.items():
-            own = [(fault, rows[fault.rows.iloc[places]]) for fault in faults]
-            found.append(self._finding(check, [(fault, bad) for fault, bad in own if len(bad)]))
+            rows_by_fault = [(fault, rows[fault.rows.iloc[places]]) for fault in faults]
+            failed = [(fault, bad) for fault, bad in rows_by_fault if len(bad)]
+            findings.append(self._finding(check, failed))
         tested = rows.loc[rows["split"] == "test", "cluster"]
-        sizes = len(tested), count_clusters(tested)
-        return [*found, check_support(*sizes, self._support, self._corpus.terms)]
+        clusters = count_clusters(tested)
+        return [*findings, check_support(len(tested), clusters, self._support, self._corpus.terms)]
 
     @cached_property
-    def _faults(self) -> dict[Check, list[Fault]]:
+    def _faults(self) -> dict[Check, list[RowFault]]:
         return {
             SCHEMA: self._schema(),
             LABELS: self._labels(),
@@ -65,55 +70,56 @@ class RowChecker:
             DISJOINT: self._leaks(),
         }
 
-    def _schema(self) -> list[Fault]:
+    def _schema(self) -> list[RowFault]:
         rows = self._rows
-        ids, pairs = (
-            rows.duplicated(["subset", key], keep=False) for key in ("clip_id", "pair_id")
-        )
+        ids = rows.duplicated(["subset", "clip_id"], keep=False)
+        pairs = rows.duplicated(["subset", "pair_id"], keep=False)
         return [
-            Fault("no text", rows["text"] == ""),
-            Fault("no label", rows["target"] == ""),
-            Fault("no id", rows["clip_id"] == ""),
-            Fault("the same id", ids & (rows["clip_id"] != ""), values="clip_id"),
-            Fault("the same pair_id in one variety", pairs & self._in_pair, values="pair_id"),
-            Fault(
+            RowFault("no text", rows["text"] == ""),
+            RowFault("no label", rows["target"] == ""),
+            RowFault("no id", rows["clip_id"] == ""),
+            RowFault("the same id", ids & (rows["clip_id"] != ""), values="clip_id"),
+            RowFault("the same pair_id in one variety", pairs & self._in_pair, values="pair_id"),
+            RowFault(
                 "a split other than train, valid and test",
                 ~rows["split"].isin(SPLITS),
                 values="split",
             ),
             *(
-                Fault(what, rows["fault"] == what, values="target" * ("label" in what))
+                RowFault(what, rows["fault"] == what, values="target" if "label" in what else "")
                 for what in rows["fault"].unique()
                 if what
             ),
         ]
 
-    def _labels(self) -> list[Fault]:
-        rows, (task,) = self._rows, self._corpus.tasks
-        labels, given = rows["target"], rows["target"] != ""
+    def _labels(self) -> list[RowFault]:
+        rows = self._rows
+        (task,) = self._corpus.tasks
+        labels = rows["target"]
+        given = labels != ""
         if task.has_options:
             is_foreign = given & (rows["fault"] == "") & (self._positions < 0)
-            return [Fault("a label that is none of its choices", is_foreign, values="target")]
+            return [RowFault("a label that is none of its choices", is_foreign, values="target")]
         if not task.has_labels:
             return []
         declared = self._corpus.labels
         is_shared = labels.isin(set(labels[self._is_reference]))
         is_apart = ~is_shared.groupby(rows["subset"]).transform("any")
-        faults = [Fault(f"no label in common with {self._reference}", is_apart, values="target")]
+        faults = [RowFault(f"no label in common with {self._reference}", is_apart, values="target")]
         if declared:
             what = f"a label other than {listed([shown(label) for label in declared])}"
-            return [Fault(what, given & ~labels.isin(declared), values="target"), *faults]
+            return [RowFault(what, given & ~labels.isin(declared), values="target"), *faults]
         is_alone = rows["subset"].groupby(labels).transform("nunique") == 1
         is_alone &= given & ~is_apart & (len(self._places) > 1)
-        return [*faults, Fault("a label that no other variety has", is_alone, False, "target")]
+        return [*faults, RowFault("a label that no other variety has", is_alone, False, "target")]
 
-    def _missing_sides(self) -> list[Fault]:
+    def _missing_sides(self) -> list[RowFault]:
         pairs = self._rows["pair_id"]
         is_lone = self._in_pair & ~pairs.duplicated(keep=False) & self._is_reference
         lacks_reference = self._in_pair & self._partners.isna()
         return [
-            Fault("no other side, so left out of the pairs", is_lone, False, "pair_id"),
-            Fault(
+            RowFault("no other side, so left out of the pairs", is_lone, False, "pair_id"),
+            RowFault(
                 f"no side in {self._reference}, so left out of the pairs",
                 lacks_reference,
                 False,
@@ -121,8 +127,10 @@ class RowChecker:
             ),
         ]
 
-    def _disagreements(self) -> list[Fault]:
-        rows, (task,), partners = self._rows, self._corpus.tasks, self._partners.dropna()
+    def _disagreements(self) -> list[RowFault]:
+        rows = self._rows
+        (task,) = self._corpus.tasks
+        partners = self._partners.dropna()
         theirs = rows["target"][partners].set_axis(partners.index)
         ours = rows["target"][partners.index]
         differs = pd.Series(False, rows.index)
@@ -135,11 +143,11 @@ class RowChecker:
             )
             differs[at] = not (is_reworded or task.is_correct(ours[at], theirs[at]))
         return [
-            Fault(f"another label than its side in {self._reference}", differs, True, "pair_id")
+            RowFault(f"another label than its side in {self._reference}", differs, True, "pair_id")
         ]
 
-    def _leaks(self) -> list[Fault]:
-        """A repeated text or cluster only warns: it leaks nothing until a model is tuned."""
+    def _leaks(self) -> list[RowFault]:
+        """What is in two splits. A text or a cluster only warns: it leaks only in tuning."""
         rows = self._rows
         splits = rows["split"].where(rows["split"].isin(SPLITS))
 
@@ -151,26 +159,27 @@ class RowChecker:
         clusters = is_divided(rows["subset"], rows["cluster"]) & is_named
         pairs = is_divided(rows["pair_id"]) & self._in_pair
         return [
-            Fault("its pair's other side in another split", pairs, values="pair_id"),
-            Fault("a text that is also in another split", texts, False),
-            Fault("a cluster that is also in another split", clusters, False, "cluster"),
+            RowFault("its pair's other side in another split", pairs, values="pair_id"),
+            RowFault("a text that is also in another split", texts, False),
+            RowFault("a cluster that is also in another split", clusters, False, "cluster"),
         ]
 
     @cached_property
     def _partners(self) -> pd.Series:
         """For each row, the index of its pair's row in the reference."""
-        own = self._rows["pair_id"][self._is_reference & self._in_pair].drop_duplicates()
-        return self._rows["pair_id"].map(pd.Series(own.index, own, dtype="Int64"))
+        pairs = self._rows["pair_id"]
+        in_reference = pairs[self._is_reference & self._in_pair].drop_duplicates()
+        return pairs.map(pd.Series(in_reference.index, in_reference, dtype="Int64"))
 
     @cached_property
     def _positions(self) -> pd.Series:
-        """Of each label among its row's choices, or -1."""
+        """The place of each label among its row's choices, or -1."""
         lists = (json.loads(choices or "[]") for choices in self._rows["choices"])
         labelled = zip(lists, self._rows["target"], strict=True)
-        found = [options.index(label) if label in options else -1 for options, label in labelled]
-        return pd.Series(found, self._rows.index)
+        places = [options.index(label) if label in options else -1 for options, label in labelled]
+        return pd.Series(places, self._rows.index)
 
-    def _finding(self, check: Check, failed: Sequence[tuple[Fault, pd.DataFrame]]) -> Finding:
+    def _finding(self, check: Check, failed: Sequence[tuple[RowFault, pd.DataFrame]]) -> Finding:
         if not failed:
             return Finding(check.name, True, check.description, blocking=check.blocking)
         told = [
@@ -185,9 +194,12 @@ class RowChecker:
 
     def _named(self, bad: pd.DataFrame, values: str) -> str:
         first = bad.head(_NAMED_ROWS)
-        notes = [f" ({shown(value)})" for value in first[values]] if values else [""] * len(first)
-        named = ", ".join(map(str.__add__, self._where(first), notes))
-        return named + (f" and {len(bad) - len(first):,} more" if len(bad) > len(first) else "")
+        places = self._where(first)
+        if values:
+            quoted = zip(places, first[values], strict=True)
+            places = [f"{place} ({shown(value)})" for place, value in quoted]
+        named = ", ".join(places)
+        return f"{named} and {len(bad) - len(first):,} more" if len(bad) > len(first) else named
 
     def _where(self, rows: pd.DataFrame) -> list[str]:
         places = "row " + rows["row"].astype("str")

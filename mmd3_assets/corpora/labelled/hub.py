@@ -6,19 +6,23 @@ from urllib.parse import unquote
 
 from mmd3_assets.errors import InputError, WorkError
 
-_ADDRESS = re.compile(
+_HUB_ADDRESS = re.compile(
     r"hf://datasets/(?P<repository>[^/@]+/[^/@]+)"
     r"(?:@(?P<revision>refs/(?:convert|pr)/\w+|[^/]+))?/(?P<path>.+)"
 )
 
 
 def hub_file(address: str, commit: str = "") -> tuple[Path, str]:
-    """A local copy and its commit. With a commit, a copy that is cached needs no network."""
+    """A local copy of a data set's file, and its commit.
+
+    With a commit, a copy that is cached needs no network.
+    """
     import httpx2
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 
-    if not (parts := _ADDRESS.fullmatch(address)):
+    parts = _HUB_ADDRESS.fullmatch(address)
+    if not parts:
         raise InputError(f"{address} must have the form hf://datasets/OWNER/NAME[@REVISION]/PATH.")
     revision = commit or unquote(parts["revision"] or "main")
     try:

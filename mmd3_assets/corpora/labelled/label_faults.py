@@ -25,21 +25,25 @@ _LIST_OF_TEXTS = re.compile(r"""\[["'].*["']\]""")
 def label_faults(
     labels: pd.Series, subsets: pd.Series, task: str, declared: Iterable[str]
 ) -> pd.Series:
-    """For each row, what is wrong with its label, or nothing."""
+    """For each row, why its label is none, or nothing. A `declared` label always is one."""
     keys = labels.map({text: label_key(text) for text in labels.unique()})
     present = set(keys.unique()) - {""}
     faults = dict.fromkeys(filter(_LIST_OF_TEXTS.fullmatch, present), _SEVERAL)
     if task == "answer":  # A question may well have "null", "Na" or a fraction as its answer.
         markers = {key for key in WRITTEN_FOR_MISSING if key[0] in "#<"} | {"nan"}
-        faults |= dict.fromkeys(markers | ({"na"} if (labels == "NA").any() else set()), _MISSING)
+        if (labels == "NA").any():
+            markers.add("na")
+        faults |= dict.fromkeys(markers, _MISSING)
     if task == "classify":
         uses = [
-            own[own != ""].value_counts().to_dict() for _, own in keys.groupby(subsets, sort=False)
+            of_variety[of_variety != ""].value_counts().to_dict()
+            for _, of_variety in keys.groupby(subsets, sort=False)
         ]
         shared = present.intersection(*uses)
-        largest = max(uses, key=lambda own: sum(own.values()))
-        for own in (own for own in uses if look_recoded(own, largest) and shared):
-            faults |= dict.fromkeys(own.keys() - largest.keys(), _RECODED)
+        largest = max(uses, key=lambda counts: sum(counts.values()))
+        for counts in uses:
+            if shared and look_recoded(counts, largest):
+                faults |= dict.fromkeys(counts.keys() - largest.keys(), _RECODED)
         faults |= dict.fromkeys(WRITTEN_FOR_MISSING | (MAY_MEAN_MISSING - shared), _MISSING)
         faults |= dict.fromkeys(scores_among(present), _SCORE)
         faults |= dict.fromkeys(lists_among(present), _SEVERAL)

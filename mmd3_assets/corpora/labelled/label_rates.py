@@ -11,7 +11,7 @@ from mmd3_assets.stats.evidence import Cell
 from mmd3_assets.stats.rates import LABEL_METRICS, Breakdown, published
 from mmd3_assets.tasks.metric import ACCURACY
 
-_COLUMNS = {
+_RATE_COLUMNS = {
     **text("model tuned_on subset task label metric"),
     **counts("count n"),
     **numbers("value low high"),  # Empty where it is unsupported, as in an audit.
@@ -30,16 +30,16 @@ class LabelRates(OfEvidence):
 
     def make(self, work: Workspace, partition: Partition) -> Output:
         evidence = read_evidence(work)
-        frames = [_rates(cell, work.policy.support) for cell in evidence.cells.values()]
-        rows = table(pd.concat(frames) if frames else [], _COLUMNS)
+        frames = [_label_rates(cell, work.policy.support) for cell in evidence.cells.values()]
+        rows = table(pd.concat(frames) if frames else [], _RATE_COLUMNS)
         lowest = rows.query("metric == 'recall'").sort_values(
             ["supported", "value"], ascending=[False, True]
         )
         return Output({"rows": rows}, previews={"lowest recall": preview(lowest, 20)})
 
 
-def _rates(cell: Cell, support: Support) -> pd.DataFrame:
-    """An answer that is no label, or is missing, is a miss of the row's label."""
+def _label_rates(cell: Cell, support: Support) -> pd.DataFrame:
+    """One cell's rates. An answer that is no label, or is missing, misses the row's label."""
     outcomes = cell.outcomes(ACCURACY, cell.split)
     names = {**cell.key._asdict(), "label": outcomes.items.labels}
     frames = (

@@ -54,7 +54,8 @@ class NollySenti(BuiltInCorpus):
             ]
             if len(sides[0]) != len(sides[1]):
                 counts = (
-                    f"{paths[n]} has {len(s):,}" for n, s in zip(names.values(), sides, strict=True)
+                    f"{paths[name]} has {len(side):,}"
+                    for name, side in zip(names.values(), sides, strict=True)
                 )
                 raise InputError(f"Reviews pair by their order, but {' and '.join(counts)}.")
             frames += sides

@@ -15,7 +15,7 @@ from mmd3_assets.reviews.spelling import label_key, tidy
 MOST_OPTIONS = 200
 
 Options = list[str]
-Reading = Callable[[str, Options], int | None]  # Where a label points among its options.
+LabelReading = Callable[[str, Options], int | None]  # Where a label points among its options.
 
 _SEPARATORS = ("\n", "|", ";")
 _MARKED = re.compile(r"\(?([A-Za-z])[.):] (.+)")
@@ -28,7 +28,7 @@ class AnswerKey(NamedTuple):
 
 
 def parse_options(cell: str) -> Options:
-    """Empty unless the cell holds two or more, none of them blank."""
+    """The options in a `choices` cell. Empty unless it holds two or more, none of them blank."""
     if len(cell) > _LONGEST_CELL:
         return []
     parts = _listed(cell) if cell.startswith(("[", "{")) and cell.endswith(("]", "}")) else None
@@ -38,21 +38,21 @@ def parse_options(cell: str) -> Options:
         pieces = cell.removesuffix(separator).split(separator)
         parts = [part for part in pieces if part.strip() or separator != "\n"]
     options = [tidy(cell_text(part)) for part in parts]
-    marks = [found for option in options if (found := _MARKED.fullmatch(option))]
-    if "".join(found[1] for found in marks).upper() == ascii_uppercase[: len(options)]:
-        options = [found[2] for found in marks]
+    marks = list(filter(None, map(_MARKED.fullmatch, options)))
+    if "".join(mark[1] for mark in marks).upper() == ascii_uppercase[: len(options)]:
+        options = [mark[2] for mark in marks]
     return options if 2 <= len(options) <= MOST_OPTIONS and all(options) else []
 
 
 def right_options(labels: Sequence[str], options: Sequence[Options]) -> AnswerKey:
-    """One reading must fit a whole file.
+    """The option that each label names, by the one reading that best fits the whole file.
 
     Raises ValueError where the labels could count from 0 or from 1.
     """
     rows = list(zip(labels, options, strict=True))
-    readings: list[Reading] = [_by_text, _by_letter, _counted_from(0), _counted_from(1)]
+    readings: list[LabelReading] = [_by_text, _by_letter, _counted_from(0), _counted_from(1)]
     places = [[reading(*row) for row in rows] for reading in readings]
-    fits = [sum(place is not None for place in found) for found in places]
+    fits = [sum(place is not None for place in of_reading) for of_reading in places]
     best = fits.index(max(fits))
     if best == 2 and fits[2] == fits[3]:
         raise ValueError(
@@ -60,7 +60,7 @@ def right_options(labels: Sequence[str], options: Sequence[Options]) -> AnswerKe
             "Give each label as the option's letter or text."
         )
     chosen = zip(rows, places[best], strict=True)
-    targets = [label if place is None else own[place] for (label, own), place in chosen]
+    targets = [label if place is None else offered[place] for (label, offered), place in chosen]
     return AnswerKey(targets, best - 2 if best >= 2 else None)
 
 
@@ -69,13 +69,13 @@ def by_place(answers: Sequence[str], options: Sequence[Options], first: int) -> 
     rows = list(zip(answers, options, strict=True))
     places = [_counted_from(first)(*row) for row in rows]
     are_places = all(at is not None or not said for at, said in zip(places, answers, strict=True))
-    if not are_places or all(said in own or not said for said, own in rows):
+    if not are_places or all(said in offered or not said for said, offered in rows):
         return list(answers)
-    return ["" if at is None else own[at] for at, own in zip(places, options, strict=True)]
+    return ["" if at is None else offered[at] for at, offered in zip(places, options, strict=True)]
 
 
 def _listed(cell: str) -> list[object] | None:
-    """From JSON, or from a list as Python prints it. Neither is run."""
+    """The list in a cell, as JSON or as Python prints it. Neither is run."""
     for parse in (json.loads, ast.literal_eval):
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             with warnings.catch_warnings(action="ignore"):
@@ -91,7 +91,8 @@ def _listed(cell: str) -> list[object] | None:
 def _by_text(label: str, options: Options) -> int | None:
     if label in options:
         return options.index(label)
-    if (marked := _MARKED.fullmatch(label)) and marked[2] in options:
+    marked = _MARKED.fullmatch(label)
+    if marked and marked[2] in options:
         return options.index(marked[2])
     alike = [at for at, option in enumerate(options) if label_key(option) == label_key(label)]
     return alike[0] if len(alike) == 1 else None
@@ -103,7 +104,7 @@ def _by_letter(label: str, options: Options) -> int | None:
     return None if place < 0 else place
 
 
-def _counted_from(first: int) -> Reading:
+def _counted_from(first: int) -> LabelReading:
     def place(label: str, options: Options) -> int | None:
         digits = label_key(label)
         at = int(digits) - first if re.fullmatch("[0-9]{1,3}", digits) else -1

@@ -58,7 +58,8 @@ class OwnCorpus(LabelledCorpus):
     ) -> Self:
         if not _is_file(text):
             raise InputError(f"--column is for a labelled file, and {text} is no file.")
-        if unknown := set(columns).difference(get_args(LabelledColumn)):
+        unknown = set(columns).difference(get_args(LabelledColumn))
+        if unknown:
             fields = ", ".join(get_args(LabelledColumn))
             raise InputError(f"--column has no field {shown(min(unknown))}. Choose from {fields}.")
         declared = LabelledFile.model_validate(
@@ -70,11 +71,14 @@ class OwnCorpus(LabelledCorpus):
     def declared_as(
         cls, location: str, declared: LabelledFile, earlier: Self | None = None
     ) -> Self:
-        """`earlier` is the home's record of it, which holds the commit of a file on the hub."""
+        """The corpus that a declaration describes.
+
+        `earlier` is the home's record of it, which holds the commit of a file on the hub.
+        """
         if earlier and earlier.declared == declared and earlier.files_are_gone:
             return earlier
-        is_same_file = earlier is not None and earlier.declared.file == declared.file
-        path, commit = _local(declared.file, earlier.commit if earlier and is_same_file else "")
+        pinned = earlier.commit if earlier and earlier.declared.file == declared.file else ""
+        path, commit = _local(declared.file, pinned)
         rows, task, _ = read_own_file(path, declared)
         sizes = rows["subset"].value_counts(sort=False)
         for variety in declared.names:
@@ -82,7 +86,8 @@ class OwnCorpus(LabelledCorpus):
         synthetic = [_subset(variety, sizes, path) for variety in declared.synthetic]
         reference = _reference(declared.reference, sizes.drop(synthetic), path)
         paired = rows[rows["pair_id"] != ""].groupby("pair_id")["subset"].nunique()
-        if synthetic and not (paired > 1).any():
+        has_pairs = bool((paired > 1).any())
+        if synthetic and not has_pairs:
             raise InputError(f"{path}: a synthetic variety needs a pair_id, to find its source by.")
         is_named = location != declared.file
         return cls(
@@ -96,7 +101,7 @@ class OwnCorpus(LabelledCorpus):
             declared=declared,
             commit=commit,
             task=task,
-            has_pairs=bool((paired > 1).any()),
+            has_pairs=has_pairs,
             reference_subset=reference,
         )
 
@@ -163,7 +168,10 @@ class OwnCorpus(LabelledCorpus):
     @property
     def names(self) -> Mapping[str, str]:
         subsets = {subset.lower(): subset for subset in self.subsets}
-        return {subsets[variety_key(v)]: tidy(n) for v, n in self.declared.names.items()}
+        return {
+            subsets[variety_key(variety)]: tidy(name)
+            for variety, name in self.declared.names.items()
+        }
 
 
 def _is_file(text: str) -> bool:
@@ -181,7 +189,8 @@ def _sample_file() -> Path:
 def _reference(chosen: str, sizes: pd.Series, path: Path) -> str:
     if sizes.empty:
         raise InputError(f"{path}: every variety is declared synthetic, so none is the reference.")
-    return choose_reference(chosen and _subset(chosen, sizes, path), sizes.to_dict()).name
+    subset = _subset(chosen, sizes, path) if chosen else ""
+    return choose_reference(subset, sizes.to_dict()).name
 
 
 def _subset(variety: str, sizes: pd.Series, path: Path) -> str:

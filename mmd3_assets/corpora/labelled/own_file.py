@@ -73,7 +73,8 @@ def _read(path: Path, settings: str, _version: tuple[int, ...]) -> OwnRows:
     labels = given["label"].map(
         {text: single_label(tidy(text)) for text in given["label"].unique()}
     )
-    labels = folded(labels, as_truths=True) if task == "classify" else labels
+    if task == "classify":
+        labels = folded(labels, as_truths=True)
     subsets = given["variety"]
     for note in weight_notes(path, table.titles):
         LOGGER.warning("%s", note)
@@ -97,7 +98,7 @@ def _read(path: Path, settings: str, _version: tuple[int, ...]) -> OwnRows:
 
 
 def _chosen_rows(path: Path, declared: LabelledFile) -> Table:
-    """Under our names, and only those that `where` keeps. A column that is all empty is absent."""
+    """The rows that `where` keeps, under our column names. A column that is all empty is absent."""
     titles = {str(name): title for name, title in declared.columns.items()}
     of_variety = set(map(name_key, (titles.get("variety", "variety"), *_VARIETY.aliases)))
     where = [
@@ -108,7 +109,7 @@ def _chosen_rows(path: Path, declared: LabelledFile) -> Table:
         table = text_rows(path, _FIELDS, titles=titles, where=where, encoding=declared.encoding)
     except MissingColumns as error:
         flags = " ".join(f"--column {name}=COLUMN" for name in _REQUIRED if name in error.names)
-        hint = flags and f" Name yours with {flags}, or with columns under [corpora.NAME]."
+        hint = f" Name yours with {flags}, or with columns under [corpora.NAME]." if flags else ""
         raise MissingColumns(f"{error}{hint}", error.names) from error
     used = [name for name in table.rows if name in _REQUIRED or (table.rows[name] != "").any()]
     return Table(path, table.rows[used], table.titles)
@@ -136,7 +137,7 @@ def _splits(table: Table) -> pd.Series | str:
 
 
 def named(labels: pd.Series, names: Mapping[str, str]) -> pd.Series:
-    """Under the names that the settings give. A name is accepted in place of its value too."""
+    """The labels under the names that the settings give. A name can stand for its value too."""
     by_key = {loose_key(name): tidy(name) for name in names.values()}
     by_key |= {loose_key(value): tidy(name) for value, name in names.items()}
     return labels.map({text: by_key.get(loose_key(text), text) for text in labels.unique()})
@@ -153,7 +154,7 @@ def _with_options(rows: pd.DataFrame, table: Table) -> OwnRows:
         raise InputError(f"{table.path}: {error}") from error
     rows = rows.assign(
         target=targets,
-        choices=[json.dumps(own, ensure_ascii=False) for own in options],
-        fault=rows["fault"].where([bool(own) for own in options], _NO_OPTIONS),
+        choices=[json.dumps(offered, ensure_ascii=False) for offered in options],
+        fault=rows["fault"].where([bool(offered) for offered in options], _NO_OPTIONS),
     )
     return OwnRows(as_rows(rows), "choose", first_place)

@@ -100,8 +100,9 @@ def _context(original: Mapping[str, Any]) -> str:
 
 
 def _duration(label: str, where: str) -> str:
-    if not (found := _RANGE.fullmatch(label)):
+    span = _RANGE.fullmatch(label)
+    if not span:
         raise InputError(f"{where}: the label {shown(label)} is no range of two durations.")
-    parts = [int(digits or 0) for digits in found.groups()]
+    parts = [int(digits or 0) for digits in span.groups()]
     ends = {86_400 * days + seconds for days, seconds in (parts[:2], parts[2:])}
     return " to ".join(map(duration_text, sorted(ends)))

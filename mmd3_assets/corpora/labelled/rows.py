@@ -21,7 +21,7 @@ REPEATED = "same text as "  # Starts the name of a cluster that the corpus did n
 
 
 def as_rows(read: pd.DataFrame) -> pd.DataFrame:
-    """A reader leaves out the columns that its corpus lacks."""
+    """A reader's rows with every column of `ROWS`. Those that its corpus lacks are left empty."""
     rows = table(read.assign(**{name: "" for name in ROWS if name not in read}), ROWS)
     is_empty = rows["text"] == ""
     # An empty side of a pair is a missing one. Any other empty text fails the schema.
@@ -33,19 +33,19 @@ def as_rows(read: pd.DataFrame) -> pd.DataFrame:
 
 
 def text_codes(rows: pd.DataFrame) -> pd.Series:
-    """The same for rows that ask the same thing, whatever their case and spacing."""
+    """A code for each row, shared by those that ask the same thing in any case and spacing."""
     plain = plain_texts(rows["text"]) + "\n" + rows["choices"]
     return pd.Series(pd.factorize(plain)[0], rows.index)
 
 
 def count_clusters(names: pd.Series) -> int:
-    """An item with none is a cluster of its own, unless no item has one."""
+    """The number of clusters. An item with none is one of its own, unless no item has one."""
     named = names[names != ""]
     return named.nunique() + len(names) - len(named) if len(named) else 0
 
 
 def _clusters(rows: pd.DataFrame) -> pd.Series:
-    """The given one; else the partner's; else one for each text that is repeated.
+    """Each row's cluster: the given one, else its partner's, else one for each repeated text.
 
     A model gives a repeated text the same answer, so its copies are no further evidence.
     """
