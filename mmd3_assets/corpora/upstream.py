@@ -20,6 +20,8 @@ _TIMEOUT_SECONDS = 20
 
 @dataclass(frozen=True)
 class Release:
+    """A folder of published data, at one commit of its repository."""
+
     name: str
     repository: str  # On GitHub.
     commit: str
@@ -49,20 +51,24 @@ def checksums() -> dict[str, str]:
 
 
 def download_state(*releases: Release) -> tuple[bool, str]:
-    """As `Corpus.try_files` gives it."""
-    whole = all((one.local_folder / path).is_file() for one in releases for path in one.digests)
-    return whole, ", downloaded" if whole else ": `mmd3 build` downloads what is missing."
+    """Whether every file is downloaded, and a phrase that says so, for `Corpus.try_files`."""
+    paths = [release.local_folder / path for release in releases for path in release.digests]
+    if all(path.is_file() for path in paths):
+        return True, ", downloaded"
+    return False, ": `mmd3 build` downloads what is missing."
 
 
 def fetch(release: Release, paths: Sequence[str]) -> list[Path]:
     """Local copies of these files. Only one that is absent or damaged is downloaded."""
-    folder, digests = release.local_folder, release.digests
-    if wanted := [path for path in paths if not _is_intact(folder / path, digests[path])]:
+    folder = release.local_folder
+    digests = release.digests
+    wanted = [path for path in paths if not _is_intact(folder / path, digests[path])]
+    if wanted:
         console = Console(stderr=True, soft_wrap=True, highlight=False)
         console.print(f"Downloading {release.name} to {folder}. {release.credit}", markup=False)
         with Progress("{task.description}", BarColumn(), DownloadColumn(), console=console) as bars:
             for path in wanted:
-                _download(release, path, folder, _Bar(bars, path))
+                _download(release, path, folder, _DownloadBar(bars, path))
     return [folder / path for path in paths]
 
 
@@ -70,7 +76,7 @@ def _is_intact(path: Path, digest: str) -> bool:
     return path.is_file() and file_digest(path) == digest
 
 
-def _download(release: Release, path: str, folder: Path, bar: "_Bar") -> None:
+def _download(release: Release, path: str, folder: Path, bar: "_DownloadBar") -> None:
     import pooch
 
     pooch.get_logger().setLevel("WARNING")  # It logs URLs, and a mirror's may hold a password.
@@ -105,15 +111,16 @@ def _base_url(release: Release) -> str:
 
 
 def _cause(error: Exception) -> str:
-    """In words of our own, because the libraries' messages quote the URL."""
-    if (response := getattr(error, "response", None)) is not None:
+    """Why a download failed, in words of our own, because the libraries' messages quote the URL."""
+    response = getattr(error, "response", None)
+    if response is not None:
         return f"the server answered {response.status_code}"
     if not isinstance(error, OSError):
         return "what arrived does not have the pinned checksum, and was discarded"
     return error.strerror or "the connection failed"
 
 
-class _Bar:
+class _DownloadBar:
     """A rich progress bar with the interface that pooch drives."""
 
     def __init__(self, bars: Progress, description: str) -> None:

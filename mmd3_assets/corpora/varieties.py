@@ -1,16 +1,15 @@
 """From the variety labels that came with the data to names that are safe as partition keys."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
 from mmd3_assets.hashing import fingerprint
+from mmd3_assets.tasks.characters import without_accents
 
 _MAX_LENGTH = 48
 _LOCALE = re.compile(r"([a-z]{2,3})-([a-z]{2})", re.IGNORECASE)
-_ACCENT = re.compile("[\u0300-\u036f]")
 _PUNCTUATION = re.compile(r"[\s_.,:;/|()\[\]'’\"–-]+")
 _USUAL_NAMES = {
     "en": "English",
@@ -34,13 +33,13 @@ _USUAL_NAMES = {
 
 
 def subset_name(label: str) -> str:
-    """`en_us` is `en-US`, and `Scottish English` is `Scottish-English`.
+    """A label's subset: `en_us` is `en-US`, and `Scottish English` is `Scottish-English`.
 
     A label that would lose more than accents and punctuation gets a hash, so two never merge.
     """
-    plain = _ACCENT.sub("", unicodedata.normalize("NFKD", label))
-    whole = _PUNCTUATION.sub("-", plain).strip("-")
-    if locale := _LOCALE.fullmatch(whole):
+    whole = _PUNCTUATION.sub("-", without_accents(label)).strip("-")
+    locale = _LOCALE.fullmatch(whole)
+    if locale:
         whole = f"{locale[1].lower()}-{locale[2].upper()}"
     safe = "-".join(re.findall(r"[A-Za-z0-9]+", whole))[:_MAX_LENGTH].strip("-")
     if safe and safe == whole:
@@ -49,7 +48,7 @@ def subset_name(label: str) -> str:
 
 
 def variety_key(label: str) -> str:
-    """The same for every spelling of one variety."""
+    """A key that is the same for every spelling of one variety."""
     return subset_name(label).lower()
 
 
@@ -65,11 +64,11 @@ def parse_varieties(labels: pd.Series) -> pd.Series:
 
 
 def plain_name(subset: str, names: Mapping[str, str] = {}) -> str:
-    """Such as "Nigerian Pidgin", by these names or the usual ones."""
+    """A subset's name in words, such as "Nigerian Pidgin", from `names` or the usual ones."""
     return names.get(subset) or _USUAL_NAMES.get(subset, subset)
 
 
 def in_words(subset: str, names: Mapping[str, str]) -> str:
-    """Such as "Nigerian Pidgin (pcm)"."""
+    """A subset's name in words with its code, such as "Nigerian Pidgin (pcm)"."""
     name = plain_name(subset, names)
     return subset if name == subset else f"{name} ({subset})"

@@ -1,1 +1,1 @@
-"""Corpora: find and read games, work out who describes, mask the answer and split."""
+"""Taboo: find and read games, work out who describes, mask the answer and split."""

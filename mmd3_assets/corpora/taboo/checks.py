@@ -46,7 +46,8 @@ def check_items(items: pd.DataFrame, *, published: bool = False) -> list[Finding
 
     With `published`, the kinds of defect that those splits are known for only warn.
     """
-    if wrong := _wrong_columns(items):
+    wrong = _wrong_columns(items)
+    if wrong:
         message = f"The table lacks these columns, or has another type: {listed(wrong)}."
         return [Finding(check.name, False, message, blocking=True) for check in ITEM_CHECKS]
     rules = [rule for suite in _SUITES.values() for rule in suite]

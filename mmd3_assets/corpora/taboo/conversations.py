@@ -18,7 +18,8 @@ _SPEAKER_KEYS = ("speaker", "speaker_id", "name", "role", "from", "author")
 _TEXT_KEYS = ("text", "content", "utterance", "transcript", "message", "value")
 
 _LIST = re.compile(r"""\[\s*(?:["'{\]]|[\[(]\s*["'])""")
-_OPENING_QUOTE, _CLOSING_QUOTES = re.compile(r"""["'“‘«]+|```\w*"""), "\"'”’»`"
+_OPENING_QUOTE = re.compile(r"""["'“‘«]+|```\w*""")
+_CLOSING_QUOTES = "\"'”’»`"
 _NUMPY_GAP = re.compile(r"""(?<=['"])\s+(?=['"])""")
 _IS_HTML = re.compile(r"</\w{1,10}>|<(?:p|li|div)>|<br ?/?>", re.IGNORECASE)
 _BLOCK_TAG = re.compile(
@@ -64,27 +65,32 @@ class Conversation(NamedTuple):
     is_clear: bool = True  # Otherwise the last note names words that could be either player's.
 
 
-class _Line(NamedTuple):
+class _LabelledLine(NamedTuple):
     speaker: str  # As it is spelt; empty if the line has no label.
     text: str
     whole: str
 
 
 def parse_conversation(conversation: str) -> Conversation:
-    """Raises `ValueError` for a list that is not one of turns."""
+    """The turns of a conversation, with a note on all that was left out or assumed.
+
+    Raises `ValueError` for a list that is not one of turns.
+    """
     text = _unquoted(conversation.strip())
     read = _from_list(text) if _LIST.match(text) else _from_lines(_lines(text))
     spellings: dict[str, str] = {}
-    turns = [Turn(spellings.setdefault(_key(name), name), said) for name, said in read.turns]
+    turns = [
+        Turn(spellings.setdefault(_speaker_key(name), name), said) for name, said in read.turns
+    ]
     return read._replace(turns=turns)
 
 
-def _key(speaker: str) -> str:
+def _speaker_key(speaker: str) -> str:
     return speaker.casefold().replace(" ", "").rstrip(".")
 
 
 def _unquoted(text: str) -> str:
-    """Where each line has quotes of its own, the first and the last do not belong together."""
+    """The text without the quotes around it, unless each line has quotes of its own."""
     opening = _OPENING_QUOTE.match(text)
     if not opening or text.rstrip(",")[-1] not in _CLOSING_QUOTES:
         return text
@@ -99,31 +105,38 @@ def _lines(text: str) -> list[str]:
     lines = list(filter(None, lines))
     if all(_unquoted(line) != line for line in lines):
         lines = [_unquoted(line) for line in lines]
-    labels = [found for line in lines if (found := _STYLES[0].match(_LEAD_IN.sub("", line)))]
-    known = {label["name"].casefold() for label in labels}
+    labels = [_STYLES[0].match(_LEAD_IN.sub("", line)) for line in lines]
+    known = {label["name"].casefold() for label in labels if label}
     return [piece for line in lines for piece in _split_at_labels(line, known, len(lines) == 1)]
 
 
 def _split_at_labels(line: str, known: set[str], is_only_line: bool) -> Iterator[str]:
-    """Within the only line, a label is a name that starts a sentence somewhere, or that recurs.
+    """The turns within one line.
 
-    Among several lines, it is one that starts a sentence here and a line elsewhere.
+    In the only line, a label is a name that starts a sentence somewhere, or that recurs. Among
+    several lines, it is one that starts a sentence here and a line elsewhere.
     """
-    found = list(_INLINE_LABEL.finditer(line))
-    counts = Counter(label[1].casefold() for label in found)
-    leading = [f for f in found if _LABEL_POSITION.search(line[max(f.start() - 2, 0) : f.start()])]
+    labels = list(_INLINE_LABEL.finditer(line))
+    counts = Counter(label[1].casefold() for label in labels)
+    leading = [
+        label
+        for label in labels
+        if _LABEL_POSITION.search(line[max(label.start() - 2, 0) : label.start()])
+    ]
     if is_only_line:
         names = {label[1].casefold() for label in leading}
         names |= {name for name, count in counts.items() if count > 1 or len(counts) == 2}
     else:
         # "Ben: think of fruit", within Ada's line, is said to Ben.
         is_cased = line.partition(":")[2].lstrip()[:1].isupper()
-        found = [
-            f for f in leading if not (is_cased and line[f.end() :][:2].lstrip()[:1].islower())
+        labels = [
+            label
+            for label in leading
+            if not (is_cased and line[label.end() :][:2].lstrip()[:1].islower())
         ]
         names = known
     lead_in = len(line) - len(_LEAD_IN.sub("", line))
-    places = {label.start() for label in found if label[1].casefold() in names}
+    places = {label.start() for label in labels if label[1].casefold() in names}
     starts = sorted({0, *(place for place in places if place > lead_in)})
     for start, end in zip(starts, [*starts[1:], None], strict=True):
         yield _SEPARATOR.sub("", line[start:end].strip()) if end else line[start:]
@@ -133,11 +146,12 @@ def _from_lines(texts: list[str]) -> Conversation:
     lines = _labelled(texts)
     if not any(line.speaker for line in lines):
         return Conversation([Turn("", text) for text in texts], [])
-    turns, notes = list[Turn](), list[str]()
-    uses = Counter(_key(line.speaker) for line in lines if line.speaker)
+    turns: list[Turn] = []
+    notes: list[str] = []
+    uses = Counter(_speaker_key(line.speaker) for line in lines if line.speaker)
     for at, line in enumerate(lines):
-        if line.speaker and uses[_key(line.speaker)] == 1 and len(uses) > 2 and turns:
-            following = next((one.speaker for one in lines[at + 1 :] if one.speaker), "")
+        if line.speaker and uses[_speaker_key(line.speaker)] == 1 and len(uses) > 2 and turns:
+            following = next((later.speaker for later in lines[at + 1 :] if later.speaker), "")
             could_go_on = _could_go_on(line.speaker, turns, following)
             if could_go_on and line.text[:1].islower() and turns[0].text[:1].isupper():
                 notes.append(f"{shown(line.whole)} is taken to go on the turn before.")
@@ -161,56 +175,74 @@ def _from_lines(texts: list[str]) -> Conversation:
     return Conversation(turns, notes)
 
 
-def _labelled(texts: list[str]) -> list[_Line]:
+def _labelled(texts: list[str]) -> list[_LabelledLine]:
     bare = [_LEAD_IN.sub("", text) for text in texts]
     readings = [[style.fullmatch(line) for line in bare] for style in _STYLES]
     usual = max(readings, key=lambda reading: sum(map(bool, reading)))
-    speakers = _speakers([found for found in usual if found])
-    names = "|".join(
-        sorted({re.escape(f["name"]) for f in usual if f and _key(f["name"]) in speakers})
-    )
+    labels = [label for label in usual if label]
+    speakers = _speakers(labels)
+    if len(speakers) == 1:
+        return [_line_with_aside(text, label) for text, label in zip(texts, usual, strict=True)]
+    spellings = {
+        re.escape(label["name"]) for label in labels if _speaker_key(label["name"]) in speakers
+    }
+    names = "|".join(sorted(spellings))
     # A known speaker's label counts in any style, even as in "Speaker 2:10 cups".
     loose = re.compile(
         rf"(?P<name>{names})(?: ?[:;] ?| (?-i:(?=[A-Z])))(?P<text>.*)", re.IGNORECASE
     )
     lines = []
-    if len(speakers) == 1:  # As in "Sam (describer)" and "Sam (guesser)".
-        return [
-            _Line(f["name"] + (f.groupdict().get("aside") or ""), f["text"], text)
-            if f
-            else _Line("", "", text)
-            for text, f in zip(texts, usual, strict=True)
-        ]
-    for text, line, *found in zip(texts, bare, usual, *readings, strict=True):
-        found.append(loose.fullmatch(line))
-        label = next((one for one in found if one and _key(one["name"]) in speakers), None)
-        lines.append(_Line(label["name"], label["text"], text) if label else _Line("", "", text))
+    for text, line, *matches in zip(texts, bare, usual, *readings, strict=True):
+        matches.append(loose.fullmatch(line))
+        label = next(
+            (match for match in matches if match and _speaker_key(match["name"]) in speakers), None
+        )
+        lines.append(
+            _LabelledLine(label["name"], label["text"], text)
+            if label
+            else _LabelledLine("", "", text)
+        )
     return lines
 
 
+def _line_with_aside(text: str, label: re.Match[str] | None) -> _LabelledLine:
+    """A line whose aside is part of its speaker, as in "Sam (describer)" and "Sam (guesser)"."""
+    if not label:
+        return _LabelledLine("", "", text)
+    aside = label.groupdict().get("aside") or ""
+    return _LabelledLine(label["name"] + aside, label["text"], text)
+
+
 def _speakers(labels: list[re.Match[str]]) -> set[str]:
-    """Beside two speakers, a label may be the start of a sentence, as in "One more clue:"."""
-    uses = Counter(_key(label["name"]) for label in labels)
+    """The labels that name a speaker. Beside two, one may be prose, as in "One more clue:"."""
+    uses = Counter(_speaker_key(label["name"]) for label in labels)
     first = next((label for label in labels if not _HEADING.match(label["name"])), None)
     if first is None:
         return set(uses)
 
     def is_prose(label: re.Match[str]) -> bool:
-        name, is_once = label["name"], uses[_key(label["name"])] == 1
+        name = label["name"]
+        is_once = uses[_speaker_key(name)] == 1
         words = name.split()
         is_phrase = len(words) > len(first["name"].split()) and words[-1].islower()
-        is_cue = _CUE.search(name) and _key(name) != _key(first["name"])
+        is_cue = _CUE.search(name) and _speaker_key(name) != _speaker_key(first["name"])
         return bool(is_cue or (is_once and (is_phrase or _HEADING.match(name))))
 
-    named = {_key(label["name"]) for label in labels if not is_prose(label)}
+    named = {_speaker_key(label["name"]) for label in labels if not is_prose(label)}
     return named if len(named) > 1 else set(uses)
 
 
 def _could_go_on(label: str, turns: list[Turn], following: str) -> bool:
-    """Between the opener's turn and a reply, unless it is numbered or lettered as the opener is."""
-    opener = _key(turns[0].speaker)
-    is_of_a_series = _key(label)[:-1] == opener[:-1]
-    return _key(turns[-1].speaker) == opener != _key(following or opener) and not is_of_a_series
+    """Whether a labelled line could go on the opener's turn.
+
+    It can between that turn and a reply, unless it is numbered or lettered as the opener is.
+    """
+    opener = _speaker_key(turns[0].speaker)
+    is_of_a_series = _speaker_key(label)[:-1] == opener[:-1]
+    return (
+        _speaker_key(turns[-1].speaker) == opener != _speaker_key(following or opener)
+        and not is_of_a_series
+    )
 
 
 def _is_title(line: str) -> bool:
@@ -229,7 +261,7 @@ def _from_list(text: str) -> Conversation:
 
 
 def _entries(text: str) -> list[Any]:
-    """From JSON, or from a list as Python prints it. Neither is run."""
+    """The entries of a list, as JSON or as Python prints it. Neither is run."""
     if not re.search(r"""['"]\s*[,:]""", text):  # numpy prints no commas.
         text = _NUMPY_GAP.sub(",", text)
     for parse in (json.JSONDecoder(strict=False).decode, ast.literal_eval):

@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from mmd3_assets.corpora.corpus import Corpus, name_at
-from mmd3_assets.corpora.taboo import layouts, own_games
 from mmd3_assets.corpora.taboo.games import (
     MaskedGames,
     PublishedGames,
@@ -17,14 +16,21 @@ from mmd3_assets.corpora.taboo.games import (
     read_published,
     read_raw,
 )
-from mmd3_assets.corpora.taboo.layouts import sample_folder
+from mmd3_assets.corpora.taboo.layouts import (
+    PUBLISHED,
+    PUBLISHED_REWRITES,
+    RAW,
+    RELEASES,
+    sample_folder,
+)
+from mmd3_assets.corpora.taboo.own_games import subsets_of
 from mmd3_assets.corpora.taboo.report import (
     PaperComparison,
     compare_with_paper,
     construction_tables,
     funnel,
 )
-from mmd3_assets.corpora.taboo.subsets import FeatureRates, RewrittenGames, Splits, SubsetStats
+from mmd3_assets.corpora.taboo.subsets import FeatureRates, GameSplits, RewrittenGames, SubsetStats
 from mmd3_assets.corpora.taboo.terms import TERMS
 from mmd3_assets.corpora.upstream import download_state
 from mmd3_assets.errors import InputError
@@ -42,7 +48,7 @@ _MD3_SUBSETS = ("en-US", "en-IN", "en-NG")
 _BUILT_IN: dict[str, dict[str, Any]] = {
     "sample": {"layout": "raw", "demonstration": True},
     "md3": {"layout": "raw"},
-    "published": {"layout": "published", "derived": layouts.PUBLISHED_REWRITES},
+    "published": {"layout": "published", "derived": PUBLISHED_REWRITES},
 }
 _SPEAKER_LABEL = r"(?m)^[^\s:][^:\n]{0,39}:(?: |$)"
 
@@ -73,8 +79,9 @@ class TabooCorpus(Corpus):
 
     @classmethod
     def find_encoded(cls, text: str, encoding: str) -> Corpus | None:
-        """A built-in name wins over a folder, which `./md3` still reaches."""
-        if (name := text.strip().lower()) in _BUILT_IN:
+        """The games that `text` names. A built-in name wins, and `./md3` reaches a folder."""
+        name = text.strip().lower()
+        if name in _BUILT_IN:
             return cls(name=name, location=name, native=_MD3_SUBSETS, **_BUILT_IN[name])
         path = Path(text).expanduser().resolve()
         if name and path.is_dir():
@@ -85,7 +92,14 @@ class TabooCorpus(Corpus):
     def stages(self) -> Sequence[Stage]:
         is_masked = self.layout == "published"
         games = [PublishedGames()] if is_masked else [RawGames(), WonGames(), MaskedGames()]
-        return [*games, RewrittenGames(), Splits(), SubsetStats(), FeatureRates(), ErrorAnalysis()]
+        return [
+            *games,
+            RewrittenGames(),
+            GameSplits(),
+            SubsetStats(),
+            FeatureRates(),
+            ErrorAnalysis(),
+        ]
 
     @property
     def title(self) -> str:
@@ -93,14 +107,15 @@ class TabooCorpus(Corpus):
         return named.get(self.location) or Path(self.location).name
 
     def try_files(self) -> tuple[bool, str]:
-        if release := layouts.RELEASES.get(self.location):
-            return download_state(release)
+        if self.location in RELEASES:
+            return download_state(RELEASES[self.location])
+        read = read_published if self.layout == "published" else read_raw
         for subset in self.subsets:
-            (read_published if self.layout == "published" else read_raw)(self, subset)
+            read(self, subset)
         return True, " can be read"
 
     def rewrites(self, settings: Settings) -> dict[str, Rewrite]:
-        """A subset that comes with the corpus is never replaced."""
+        """The enabled rewrites of its subsets. One that comes with the corpus is never replaced."""
         return {
             name: rewrite
             for name, rewrite in sorted(settings.rewrites.items(), key=lambda e: subset_order(e[0]))
@@ -131,16 +146,18 @@ class TabooCorpus(Corpus):
 
 
 def _folder_corpus(folder: Path, encoding: str) -> TabooCorpus:
-    raw, published = layouts.RAW.subsets(folder), layouts.PUBLISHED.subsets(folder)
+    raw = RAW.subsets(folder)
+    published = PUBLISHED.subsets(folder)
     if raw and published:
         raise InputError(
             f"{folder} holds both raw MD3 files and published splits. Give each its own folder."
         )
     if not raw and not published:
         raise InputError(_no_layout_message(folder))
+    layout = RAW if raw else PUBLISHED
     for subset in raw or published:  # A missing file is refused now, before any work.
-        (layouts.RAW if raw else layouts.PUBLISHED).files(folder, subset)
-    derived = {name: of for name, of in layouts.PUBLISHED_REWRITES.items() if name in published}
+        layout.files(folder, subset)
+    derived = {name: of for name, of in PUBLISHED_REWRITES.items() if name in published}
     for name, source in derived.items():
         if source not in published:
             raise InputError(f"{folder} has the rewrite {name} without its source, {source}.")
@@ -156,10 +173,10 @@ def _folder_corpus(folder: Path, encoding: str) -> TabooCorpus:
 
 
 def _copies_sample(folder: Path, subsets: list[str]) -> bool:
-    """The sample's games are no evidence under another path either."""
+    """Whether a folder holds the sample's games, which are no evidence under any path."""
     for subset in set(subsets).intersection(_MD3_SUBSETS):
-        _, bundled, _ = layouts.RAW.files(sample_folder(), subset)
-        _, transcripts, _ = layouts.RAW.files(folder, subset)
+        _, bundled, _ = RAW.files(sample_folder(), subset)
+        _, transcripts, _ = RAW.files(folder, subset)
         if filecmp.cmp(bundled, transcripts, shallow=False):
             return True
     return False
@@ -169,7 +186,7 @@ def _no_layout_message(folder: Path) -> str:
     nearby = [
         str(inner)
         for inner in sorted([*folder.glob("*/"), *folder.glob("md3/*/")])[:200]
-        if layouts.RAW.subsets(inner) or layouts.PUBLISHED.subsets(inner)
+        if RAW.subsets(inner) or PUBLISHED.subsets(inner)
     ]
     hint = f" Did you mean {' or '.join(nearby)}?" if nearby else ""
     return (
@@ -180,12 +197,12 @@ def _no_layout_message(folder: Path) -> str:
 
 
 def _file_corpus(path: Path, encoding: str) -> TabooCorpus:
-    if layouts.RAW.identify(path):
+    if RAW.identify(path):
         raise InputError(f"{path} is one file of raw MD3. Give its folder: --corpus {path.parent}")
     return TabooCorpus(
         name=name_at(str(path), path.stem),
         layout="games",
         location=str(path),
         encoding=encoding,
-        native=tuple(sorted(own_games.subsets_of(path, encoding), key=subset_order)),
+        native=tuple(sorted(subsets_of(path, encoding), key=subset_order)),
     )

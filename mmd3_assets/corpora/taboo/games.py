@@ -27,7 +27,7 @@ _COLUMNS = ["clip_id", "transcript", "target_word"]
 _ALIASES = {"transcript": ["text"], "target_word": ["target"]}
 
 
-class _FromFiles(FromFiles):
+class _FromGameFiles(FromFiles):
     axis = "given"
 
     def inputs(self, work: Workspace, partition: Partition) -> object:
@@ -35,7 +35,7 @@ class _FromFiles(FromFiles):
         return digests, work.corpus.encoding
 
 
-class RawGames(_FromFiles):
+class RawGames(_FromGameFiles):
     """Every game and utterance in one variety's files, in the order in which they are written."""
 
     name = "raw_md3"
@@ -86,7 +86,8 @@ class MaskedGames(Stage):
         won = _loaded(work, "won_games", subset)
         games, items = mask_games(won, subset, embed_sentences)
         reasons = games.loc[games["status"] == "set_aside", "reason"].value_counts()
-        if notes := games.loc[games["note"] != "", "note"].tolist():
+        notes = games.loc[games["note"] != "", "note"].tolist()
+        if notes:
             LOGGER.warning(
                 "Not every line was plainly a turn in %s of %s. %s See `mmd3 export games`.",
                 plural(len(notes), "conversation"),
@@ -101,7 +102,7 @@ class MaskedGames(Stage):
         )
 
 
-class PublishedGames(_FromFiles):
+class PublishedGames(_FromGameFiles):
     """The paper's masked conversations as they were published. Their known defects only warn."""
 
     name = "masked_games"
@@ -158,18 +159,19 @@ def mask_games(
     played = [Game(target, spoken[clip_id]) for clip_id, target, _ in prompts]
     verdicts = mask_all(played, embed, won["targets"]["target"])
     remarks = {row.clip_id: (row.reason, row.note) for row in won["remarks"].itertuples()}
-    games, items = [], []
+    games = []
+    items = []
     for (clip_id, target, cluster), masked in zip(prompts, verdicts, strict=True):
         reason, note = remarks.get(clip_id, ("", ""))
         status = "set_aside" if masked.reason else "kept"
-        found = (
+        details = (
             reason or masked.reason,
             masked.describer,
             masked.answer_start_ms,
             masked.match,
             note,
         )
-        games.append((clip_id, subset, target, status, *found))
+        games.append((clip_id, subset, target, status, *details))
         if not masked.reason:
             visible = partly_visible(masked.text, target)
             items.append(
@@ -197,6 +199,7 @@ def read_published(corpus: Corpus, subset: str) -> pd.DataFrame:
             table = Table(path, table.rows[table.rows["transcript"] != ""])
         table.require_filled(_COLUMNS)
         for clip_id, text, target in table.rows[_COLUMNS].itertuples(index=False):
-            cluster, visible = cluster_of(clip_id), partly_visible(text, target)
+            cluster = cluster_of(clip_id)
+            visible = partly_visible(text, target)
             rows.append((clip_id, subset, split, target, text, cluster, *origin, visible))
     return typed_frame(rows, ITEMS)

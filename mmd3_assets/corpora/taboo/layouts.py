@@ -35,7 +35,7 @@ _OTHER_SPELLINGS = {"ng_eng": "en_ng"}  # The published Nigerian files go by bot
 
 @dataclass(frozen=True)
 class FolderLayout:
-    """Each subset has one file for each part."""
+    """How the files in a folder of games are named. Each subset has one file for each part."""
 
     parts: tuple[str, ...]
     glob: str
@@ -44,15 +44,15 @@ class FolderLayout:
 
     def identify(self, path: PurePath) -> tuple[str, str] | None:
         """The subset and the part that a file holds, if it belongs to this layout."""
-        found = re.search(self.pattern, path.as_posix(), re.IGNORECASE)
-        if not found:
+        name = re.search(self.pattern, path.as_posix(), re.IGNORECASE)
+        if not name:
             return None
-        locale = found["locale"].lower()
-        return subset_name(_OTHER_SPELLINGS.get(locale, locale)), found["part"].lower()
+        locale = name["locale"].lower()
+        return subset_name(_OTHER_SPELLINGS.get(locale, locale)), name["part"].lower()
 
     def subsets(self, folder: Path) -> list[str]:
-        found = filter(None, map(self.identify, folder.glob(self.glob)))
-        return sorted({subset for subset, _ in found}, key=subset_order)
+        roles = filter(None, map(self.identify, folder.glob(self.glob)))
+        return sorted({subset for subset, _ in roles}, key=subset_order)
 
     def pick(self, paths: Iterable[str], subset: str) -> list[str]:
         """A subset's files among those of a complete corpus, in the order of the parts."""
@@ -65,18 +65,18 @@ class FolderLayout:
         return [self._only(folder, paths, subset, part) for part in self.parts]
 
     def _only(self, folder: Path, paths: list[Path], subset: str, part: str) -> Path:
-        found = [path for path in paths if self.identify(path) == (subset, part)]
-        if len(found) > 1:
+        fitting = [path for path in paths if self.identify(path) == (subset, part)]
+        if len(fitting) > 1:
             raise InputError(
-                f"{found[0]} and {found[1].name} both hold the {part} of {subset}. Keep one."
+                f"{fitting[0]} and {fitting[1].name} both hold the {part} of {subset}. Keep one."
             )
-        if not found:
+        if not fitting:
             name = self.usual_name.format(part=part, locale=subset.lower().replace("-", "_"))
             raise InputError(
                 f"{folder / name} is missing. {subset} needs a file for each of "
                 f"{', '.join(self.parts)}; add it, or remove the others to leave {subset} out."
             )
-        return found[0]
+        return fitting[0]
 
 
 RAW = FolderLayout(
@@ -112,7 +112,8 @@ def source_files(corpus: Corpus, subset: str) -> list[Path]:
     if corpus.layout == "games":
         return [Path(corpus.location)]
     layout = RAW if corpus.layout == "raw" else PUBLISHED
-    if release := RELEASES.get(corpus.location):
+    release = RELEASES.get(corpus.location)
+    if release:
         return fetch(release, layout.pick(list(release.digests), subset))
     folder = sample_folder() if corpus.location == "sample" else Path(corpus.location)
     return layout.files(folder, subset)

@@ -94,9 +94,11 @@ def main_talker(utterances: Sequence[Utterance], besides: str | None = None) -> 
 
 def find_describer(utterances: Sequence[Utterance], answer: int) -> str | None:
     """The describer of a game whose target is first said in `utterances[answer]`."""
-    if named := named_describer(utterances):
+    named = named_describer(utterances)
+    if named:
         return named
-    before, answerer = utterances[:answer], utterances[answer].speaker
+    before = utterances[:answer]
+    answerer = utterances[answer].speaker
     other = main_talker(before, besides=answerer)
     if MASK in utterances[-1].text and answer == len(utterances) - 1:
         return other  # Whoever masked this game has marked its guesser.
@@ -107,7 +109,7 @@ def find_describer(utterances: Sequence[Utterance], answer: int) -> str | None:
 
 
 def _is_confirmed_guess(utterances: Sequence[Utterance], answer: int) -> bool:
-    """In "Yeah, tennis.", it is the describer who confirms, and repeats an answer."""
+    """Whether the other player confirms it. In "Yeah, tennis.", the describer repeats a guess."""
     speaker = utterances[answer].speaker
     own_turn = takewhile(lambda u: u.speaker == speaker, reversed(utterances[: answer + 1]))
     return confirms(reply_to(utterances, answer)) and not any(confirms(u.text) for u in own_turn)
@@ -120,8 +122,8 @@ class Game:
 
 
 @dataclass(frozen=True)
-class Masked:
-    """A kept game has a text, and one that is set aside has a reason."""
+class MaskedGame:
+    """What masking made of a game: a text if it is kept, and a reason if it is set aside."""
 
     text: str = ""
     reason: str = ""
@@ -130,7 +132,9 @@ class Masked:
     match: str = ""
 
 
-def mask_all(games: Sequence[Game], embed: Embedder, targets: Iterable[str] = ()) -> list[Masked]:
+def mask_all(
+    games: Sequence[Game], embed: Embedder, targets: Iterable[str] = ()
+) -> list[MaskedGame]:
     """One verdict for each game. `embed` is called once, and only if some game needs it.
 
     `targets` are those of the whole corpus, by which a clip of the wrong game is recognised.
@@ -146,7 +150,7 @@ def mask_all(games: Sequence[Game], embed: Embedder, targets: Iterable[str] = ()
 
 
 def _tidy(utterances: Iterable[Utterance]) -> list[Utterance]:
-    """One line each, without empty rows and second transcriptions."""
+    """The utterances on one line each, without empty rows and second transcriptions."""
     kept = []
     last_said: dict[tuple[str, ...], int] = {}
     for speaker, raw, start in utterances:
@@ -163,13 +167,13 @@ def _tidy(utterances: Iterable[Utterance]) -> list[Utterance]:
     return kept
 
 
-def _mask_by_words(game: Game) -> Masked | None:
-    """None if nobody says the target, so that only its meaning is left to go by."""
+def _mask_by_words(game: Game) -> MaskedGame | None:
+    """The game masked where its target is said. None if nobody says it, which leaves meaning."""
     speakers = {utterance.speaker for utterance in game.utterances}
     if not speakers:
-        return Masked(reason="no_transcript")
+        return MaskedGame(reason="no_transcript")
     if len(speakers) == 1:
-        return Masked(reason="no_speaker_labels" if speakers == {""} else "one_speaker")
+        return MaskedGame(reason="no_speaker_labels" if speakers == {""} else "one_speaker")
     places = range(len(game.utterances))
     answer = next((n for n in places if _says_target(game, n)), None)
     if answer is None:
@@ -177,8 +181,10 @@ def _mask_by_words(game: Game) -> Masked | None:
         return None if answer is None else _mask_at(game, answer, "spelling")
     # Left in the context, a misspelling that was accepted would give the answer away.
     earlier = next((n for n in range(answer) if _is_accepted_misspelling(game, n)), None)
-    if earlier is not None and (masked := _mask_at(game, earlier, "spelling")).text:
-        return masked
+    if earlier is not None:
+        masked = _mask_at(game, earlier, "spelling")
+        if masked.text:
+            return masked
     return _mask_at(game, answer, "given" if MASK in game.utterances[answer].text else "exact")
 
 
@@ -195,7 +201,8 @@ def _is_accepted_misspelling(game: Game, n: int) -> bool:
 
 
 def _is_respelled(game: Game, n: int) -> bool:
-    text, reply = game.utterances[n].text, reply_to(game.utterances, n)
+    text = game.utterances[n].text
+    reply = reply_to(game.utterances, n)
     if misspells_target(text, game.target):
         return not denies(reply)
     return confirms(reply) and sounds_like_target(text, game.target)
@@ -227,7 +234,9 @@ def _similarities(games: Iterable[Game], embed: Embedder) -> list[dict[int, floa
     ]
 
 
-def _mask_by_meaning(game: Game, similarities: Mapping[int, float], keys: frozenset[str]) -> Masked:
+def _mask_by_meaning(
+    game: Game, similarities: Mapping[int, float], keys: frozenset[str]
+) -> MaskedGame:
     for n, similarity in similarities.items():
         if similarity >= MIN_SIMILARITY and not denies(reply_to(game.utterances, n)):
             return _mask_at(game, n, "similarity")
@@ -238,22 +247,22 @@ def _mask_by_meaning(game: Game, similarities: Mapping[int, float], keys: frozen
         and confirms(reply_to(game.utterances, last))
         and holds_any_target(game.utterances[last].text, keys)
     ):
-        return Masked(reason="wrong_label")
-    return Masked(reason="target_never_guessed")
+        return MaskedGame(reason="wrong_label")
+    return MaskedGame(reason="target_never_guessed")
 
 
-def _mask_at(game: Game, answer: int, match: str) -> Masked:
+def _mask_at(game: Game, answer: int, match: str) -> MaskedGame:
     said = game.utterances[answer]
     describer = find_describer(game.utterances, answer)
     if describer == said.speaker:
-        return Masked(reason="describer_says_target")
+        return MaskedGame(reason="describer_says_target")
     turns = _context(game.utterances[:answer], describer)
     if describer is None or not has_clue(turns):
-        return Masked(reason="no_clue")
+        return MaskedGame(reason="no_clue")
     text = format_turns([*turns, Turn(GUESSER, MASK)])
     if holds_target(text, game.target):
-        return Masked(reason="target_in_context")
-    return Masked(text, "", describer, said.start_ms, match)
+        return MaskedGame(reason="target_in_context")
+    return MaskedGame(text, "", describer, said.start_ms, match)
 
 
 def has_clue(turns: Iterable[Turn]) -> bool:

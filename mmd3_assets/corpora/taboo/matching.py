@@ -1,12 +1,12 @@
 """When a text holds a target. Masking, the checks and the rewriters share this one definition."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from rapidfuzz import fuzz
 
+from mmd3_assets.tasks.characters import without_accents
 from mmd3_assets.tasks.taboo import DESCRIBER, GUESSER, MASK
 
 # Below these, "search" passes for "research" and one short word for another.
@@ -17,7 +17,6 @@ _LONGEST_KEY = 40
 
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)*(?:\+\+|#)?")
 _CONTRACTION = re.compile(r"'(?:ll|re|ve|d|m|t)$")
-_ACCENT = re.compile("[\u0300-\u036f]")
 _PARENTHETICAL = re.compile(r"\([^()]*\)")
 _SCAFFOLD = re.compile(rf"^(?:{DESCRIBER}|{GUESSER}):|{re.escape(MASK)}")
 
@@ -35,9 +34,9 @@ _IRREGULAR_PLURALS = {
 
 def words_of(text: str) -> list[str]:
     """Words without case or accents. `C++` stays apart from `C`, and `we'll` from `well`."""
-    plain = _ACCENT.sub("", unicodedata.normalize("NFKD", text)).casefold()
-    found = _WORD.findall(plain.replace("’", "'").replace("&", " and "))
-    return [w.replace("'", "") if "'" in w and not _CONTRACTION.search(w) else w for w in found]
+    plain = without_accents(text).casefold()
+    words = _WORD.findall(plain.replace("’", "'").replace("&", " and "))
+    return [w.replace("'", "") if "'" in w and not _CONTRACTION.search(w) else w for w in words]
 
 
 def spoken_name(target: str) -> str:

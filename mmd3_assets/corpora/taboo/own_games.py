@@ -50,12 +50,14 @@ def subsets_of(path: Path, encoding: str) -> list[str]:
 
 
 def read_own_games(path: Path, subset: str, encoding: str) -> dict[str, pd.DataFrame]:
-    """Every game counts as a won word game."""
+    """One variety's games as raw MD3's tables. Every game counts as a won word game."""
     table = _games(path, encoding)
     games = table.rows[table.rows["variety"] == subset]
     if games.empty:
         raise InputError(f"{path} no longer has a game of the variety {subset}.")
-    prompts, utterances, remarks = [], [], []
+    prompts = []
+    utterances = []
+    remarks = []
     for game in games.itertuples():
         try:
             turns, notes, is_clear = parse_conversation(game.conversation)

@@ -31,6 +31,7 @@ _MIN_SHARE_PRESENT = 0.75
 def read_locale(
     prompts_path: Path, transcripts_path: Path, speakers_path: Path, *, encoding: str
 ) -> dict[str, pd.DataFrame]:
+    """One locale of raw MD3, as the tables `prompts`, `utterances` and `speakers`."""
     read = partial(read_table, encoding=encoding)
     prompts = read(
         prompts_path,
@@ -58,7 +59,8 @@ def _prompts(table: Table) -> pd.DataFrame:
     table.require_filled([_CLIP, "game_type", "prompt_status"])
     table.require_unique(_CLIP)
     rows = table.rows
-    game_type, outcome = rows["game_type"].str.lower(), rows["prompt_status"].str.lower()
+    game_type = rows["game_type"].str.lower()
+    outcome = rows["prompt_status"].str.lower()
     won = rows[(game_type == "word") & (outcome == "win")]
     if won.empty:
         raise InputError(f"{table.path}: no game has game_type word and prompt_status win.")
@@ -86,16 +88,17 @@ def _table(columns: Sequence[pd.Series], types: Columns) -> pd.DataFrame:
 
 
 def _milliseconds(table: Table, row: int, text: str) -> int | None:
-    """Times are whole, so `12,345` and `12.345` can only have a thousands separator."""
+    """A start time. Times are whole, so `12,345` and `12.345` have a thousands separator."""
     if not text:
         return None
-    if not (number := _MILLISECONDS.fullmatch(text)):
+    number = _MILLISECONDS.fullmatch(text)
+    if not number:
         raise table.error(row, f"{_START} is {shown(text)}, not a whole number of milliseconds.")
     return int(re.sub(r"[^0-9-]", "", number[1]))
 
 
 def _refuse_cut_off(prompts: Table, transcripts: Table, speakers: Table) -> None:
-    """A file cut at a row's end looks whole. Only the other files show what it lacks."""
+    """Refuse a file that was cut at a row's end. Only the other files show what it lacks."""
     played = prompts.rows[_CLIP].tolist()
     transcribed = [clip for clip in transcripts.rows[_CLIP].unique().tolist() if clip]
     if set(played).isdisjoint(transcribed):
@@ -119,9 +122,9 @@ def _refuse_cut_off(prompts: Table, transcripts: Table, speakers: Table) -> None
 def _lost_tail(expected: Sequence[str], present: Sequence[str]) -> Sequence[str]:
     """What is missing from the end. Gaps all the way through are a selection, and not a cut."""
     known = set(present)
-    found = [place for place, key in enumerate(expected, start=1) if key in known]
-    end = found[-1] if found else 0
-    return expected[end:] if len(found) >= _MIN_SHARE_PRESENT * end else []
+    places = [place for place, key in enumerate(expected, start=1) if key in known]
+    end = places[-1] if places else 0
+    return expected[end:] if len(places) >= _MIN_SHARE_PRESENT * end else []
 
 
 def _cut_off(table: Table, other: Table, what: str, lost: Sequence[str]) -> InputError:

@@ -35,7 +35,8 @@ def split_of(key: str, seed: int) -> str:
     # Independent draws would miss the shares by several points at MD3's size. Ids that differ
     # only in a final number instead take golden-ratio steps, which spread evenly over [0, 1).
     serial = _SERIAL_NUMBER.search(key)
-    stem, step = (key[: serial.start()], int(serial[0])) if serial else (key, 0)
+    stem = key[: serial.start()] if serial else key
+    step = int(serial[0]) if serial else 0
     position = (seeded_fraction(seed, "split", _SALT, stem) + step * _GOLDEN_STEP) % 1
     if position < TRAIN_SHARE:
         return "train"

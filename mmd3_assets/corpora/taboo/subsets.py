@@ -28,7 +28,7 @@ from mmd3_assets.pipeline.stage import Export, Items, Output, Reads, Stage, prev
 from mmd3_assets.pipeline.workspace import Partition, Partitions, Workspace
 from mmd3_assets.vocabulary import SPLITS, subset_order
 
-_COLUMNS = {
+_STATS_COLUMNS = {
     "subset": "str",
     **dict.fromkeys(SPLITS, "int64"),
     **dict.fromkeys(["turns", "words"], "float64"),
@@ -75,12 +75,12 @@ class RewrittenGames(Stage):
 
 
 def _given_and_source(known: Partitions, subset: str) -> list[str]:
-    if rewrite := known.rewrites.get(subset):
-        return [rewrite.source]
+    if subset in known.rewrites:
+        return [known.rewrites[subset].source]
     return [name for name in (subset, known.corpus.derived.get(subset)) if name]
 
 
-class Splits(Items):
+class GameSplits(Items):
     """Train, valid and test items. A game keeps its split as the corpus grows, and in rewrites."""
 
     reads = (
@@ -135,10 +135,12 @@ class FeatureRates(Stage):
 def stats_table(items: pd.DataFrame) -> pd.DataFrame:
     """One row for each subset. Turns and words are means for a conversation."""
     subsets = sorted(items["subset"].unique(), key=subset_order)
-    return typed_frame((_row(name, items[items["subset"] == name]) for name in subsets), _COLUMNS)
+    return typed_frame(
+        (_stats_row(name, items[items["subset"] == name]) for name in subsets), _STATS_COLUMNS
+    )
 
 
-def _row(subset: str, items: pd.DataFrame) -> tuple[object, ...]:
+def _stats_row(subset: str, items: pd.DataFrame) -> tuple[object, ...]:
     conversations = [parse_turns(text) for text in items["text"]]
     labels = fmean(sum(len(turn.speaker.split()) for turn in turns) for turns in conversations)
     # Split on single spaces, labels included, as the paper counts.

@@ -28,7 +28,7 @@ MAX_TARGET_CHARACTERS = 200
 
 
 def cluster_of(clip_id: str) -> str:
-    """An MD3 clip id starts with its match, which is one pair of speakers."""
+    """The match, which is one pair of speakers, with which an MD3 clip id starts."""
     match, separator, _ = clip_id.partition("_")
     return match if separator else ""
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import dropwhile
 
 from mmd3_assets.corpora.taboo.matching import words_of
-from mmd3_assets.corpora.taboo.rewrite.outcome import Outcome, pair_with_source, spoken_turns
+from mmd3_assets.corpora.taboo.rewrite.outcome import RewriteOutcome, pair_with_source, spoken_turns
 from mmd3_assets.corpora.taboo.rewrite.words import FILLERS
 from mmd3_assets.corpora.taboo.turns import Turn, context_of
 from mmd3_assets.errors import WorkError
@@ -16,7 +16,9 @@ LeakTest = Callable[[str, str], bool]  # Whether this clip's target is in this t
 
 # Bounds on a rewrite's distinct words, as multiples of its source's. Repeats do not count,
 # so removing them is no summary. The slack lets a very short clue become a sentence.
-SHORTEST, LONGEST, SLACK_WORDS = 0.4, 1.5, 5
+SHORTEST = 0.4
+LONGEST = 1.5
+SLACK_WORDS = 5
 
 _INSTRUCTION = """\
 Rewrite this conversation in neutral, standard English. Remove fillers, repeats, false starts \
@@ -39,59 +41,69 @@ _REMINDERS = {
 
 
 def normalising_request(text: str, failure: str = "") -> Request:
-    """A retry names what went wrong, which also keeps the cache from repeating the first reply."""
+    """The request to normalise one conversation.
+
+    A retry names what went wrong, which also keeps the cache from repeating the first reply.
+    """
     conversation = context_of(text)
     content = _INSTRUCTION.format(
         count=len(spoken_turns(text)),
         reminder=f" {_REMINDERS.get(failure, _STAY_CLOSE)}" if failure else "",
         conversation=conversation,
     )
-    room = (64 + len(conversation) // 2) * (2 if failure == "truncated" else 1)
+    room = 64 + len(conversation) // 2
+    if failure == "truncated":
+        room *= 2
     return Request((Message(role="user", content=content),), max_tokens=room, single_line=False)
 
 
 def normalise_by_chat(
     texts: Mapping[str, str], ask: Ask, embed: Embedder, leaks: LeakTest, min_similarity: float
-) -> dict[str, Outcome]:
-    outcomes: dict[str, Outcome] = {}
+) -> dict[str, RewriteOutcome]:
+    """A chat model's rewrite of each text. None is trusted until it is validated."""
+    outcomes: dict[str, RewriteOutcome] = {}
     failures = dict.fromkeys(texts, "")
     for _attempt in ("first", "retry"):
         if not failures:
             break
         replies = ask([normalising_request(texts[key], why) for key, why in failures.items()])
         _stop_if_unfinished(replies)
-        tried = {key: _read(texts[key], r) for key, r in zip(failures, replies, strict=True)}
+        tried = {
+            key: _outcome_of_reply(texts[key], r) for key, r in zip(failures, replies, strict=True)
+        }
         for key, outcome in tried.items():
             if not outcome.lost and leaks(key, outcome.text):
-                tried[key] = Outcome(lost="leaks_target")
+                tried[key] = RewriteOutcome(lost="leaks_target")
         for key in _drifted(texts, tried, embed, min_similarity):
-            tried[key] = Outcome(lost="meaning_changed")
+            tried[key] = RewriteOutcome(lost="meaning_changed")
         outcomes.update(tried)
         failures = {key: outcome.lost for key, outcome in tried.items() if outcome.lost}
     return outcomes
 
 
 def _stop_if_unfinished(replies: Sequence[Reply]) -> None:
-    if failed := [reply for reply in replies if reply.status == "failed"]:
+    failed = [reply for reply in replies if reply.status == "failed"]
+    if failed:
         raise WorkError(
             f"{len(failed)} of {len(replies)} requests to the normalising model failed "
             f"({failed[0].reason}). The other replies are kept: run again to finish."
         )
 
 
-def _read(source_text: str, reply: Reply) -> Outcome:
+def _outcome_of_reply(source_text: str, reply: Reply) -> RewriteOutcome:
     if reply.status != "ok":
-        return Outcome(lost=reply.status)
+        return RewriteOutcome(lost=reply.status)
     answer = strip_reasoning(reply.raw)
     if answer is None:
-        return Outcome(lost="truncated")
+        return RewriteOutcome(lost="truncated")
     lines = spoken_turns(answer.replace("```", "\n"))
     turns = list(dropwhile(lambda turn: not turn.speaker, lines))  # "Here is the conversation:"
-    before, after = _distinct_words(spoken_turns(source_text)), _distinct_words(turns)
+    before = _distinct_words(spoken_turns(source_text))
+    after = _distinct_words(turns)
     if not turns or after < SHORTEST * before:
-        return Outcome(lost="summary")
+        return RewriteOutcome(lost="summary")
     if after > LONGEST * before + SLACK_WORDS:
-        return Outcome(lost="added_content")
+        return RewriteOutcome(lost="added_content")
     return pair_with_source(source_text, turns, "chat_normalised")
 
 
@@ -100,7 +112,10 @@ def _distinct_words(turns: list[Turn]) -> int:
 
 
 def _drifted(
-    texts: Mapping[str, str], tried: Mapping[str, Outcome], embed: Embedder, min_similarity: float
+    texts: Mapping[str, str],
+    tried: Mapping[str, RewriteOutcome],
+    embed: Embedder,
+    min_similarity: float,
 ) -> list[str]:
     changed = [key for key, outcome in tried.items() if outcome.edits]
     if not changed:
@@ -112,6 +127,6 @@ def _drifted(
 
 
 def _speech(text: str) -> str:
-    """Without labels and fillers, which would make any two conversations look alike."""
+    """The words without labels and fillers, which would make any two conversations look alike."""
     words = (word for turn in spoken_turns(text) for word in words_of(turn.text))
     return " ".join(word for word in words if word not in FILLERS)

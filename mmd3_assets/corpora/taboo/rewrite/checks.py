@@ -62,7 +62,8 @@ def _paired(items: pd.DataFrame, pairs: pd.DataFrame) -> Finding:
 
 
 def _kept(lost: pd.DataFrame, source_items: pd.DataFrame, pairs: pd.DataFrame) -> Finding:
-    total, missing = len(source_items), sorted(set(source_items["clip_id"]) - set(pairs["clip_id"]))
+    total = len(source_items)
+    missing = sorted(set(source_items["clip_id"]) - set(pairs["clip_id"]))
     is_stray = lost["reason"] == NOT_IN_SOURCE
     reasons = ", ".join(f"{n} {why}" for why, n in lost["reason"][~is_stray].value_counts().items())
     message = f"{len(missing)} of {total} source items were lost"

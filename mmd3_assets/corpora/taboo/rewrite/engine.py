@@ -1,58 +1,43 @@
-"""Rewrite conversations by rule, turn by turn. Labels and the masked line never reach a rule."""
+"""Apply the rules to one turn: add the features of a dialect, or normalise it."""
 
-import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from mmd3_assets.corpora.taboo.rewrite.grammar import Proposal, Rule, apply_changes, compatible
-from mmd3_assets.corpora.taboo.rewrite.normalising import disfluency, standard
-from mmd3_assets.corpora.taboo.rewrite.outcome import Edit, Outcome
-from mmd3_assets.corpora.taboo.rewrite.parser import load_parser
-from mmd3_assets.corpora.taboo.rewrite.rules import DIALECT_RULES
+from mmd3_assets.corpora.taboo.rewrite.grammar import (
+    Edit,
+    Proposal,
+    Rule,
+    apply_changes,
+    compatible,
+)
+from mmd3_assets.corpora.taboo.rewrite.normalising.disfluency import DISFLUENCY_STEPS
+from mmd3_assets.corpora.taboo.rewrite.normalising.standard import STANDARD_RULES
+from mmd3_assets.corpora.taboo.rewrite.rules.articles import ARTICLE_RULES
+from mmd3_assets.corpora.taboo.rewrite.rules.focus import FOCUS_RULES
+from mmd3_assets.corpora.taboo.rewrite.rules.forms import FORM_RULES
+from mmd3_assets.corpora.taboo.rewrite.rules.pronouns import PRONOUN_RULES
+from mmd3_assets.corpora.taboo.rewrite.rules.questions import QUESTION_RULES
+from mmd3_assets.corpora.taboo.rewrite.rules.verbs import VERB_RULES
 from mmd3_assets.corpora.taboo.rewrite.words import Span, fixed_wording, literal_spans, parse_turn
-from mmd3_assets.corpora.taboo.turns import parse_turns
-from mmd3_assets.hashing import seeded_fraction
-from mmd3_assets.settings.rewrite import Rewrite
-from mmd3_assets.tasks.taboo import MASK
 
 Edited = tuple[str, list[Edit]]
-TurnRewriter = Callable[[int, str], Edited]  # Takes the turn's index and its words.
 
-_log = logging.getLogger(__name__)
-
-
-def rewrite_by_rules(texts: Mapping[str, str], rewrite: Rewrite, seed: int) -> dict[str, Outcome]:
-    parser, rates = load_parser(), rewrite.rates
-    outcomes = {}
-    for clip_id, text in texts.items():
-        rewriter: TurnRewriter = partial(_normalise, parser)
-        if rewrite.method == "dialect":
-            rewriter = partial(_add_dialect, parser, rates, partial(seeded_fraction, seed, clip_id))
-        outcomes[clip_id] = _rewrite_conversation(text, rewriter)
-    return outcomes
+# Each rule looks at one word, and may propose a change there.
+DIALECT_RULES = {
+    rule.name: rule
+    for rules in (ARTICLE_RULES, FOCUS_RULES, FORM_RULES, PRONOUN_RULES, QUESTION_RULES, VERB_RULES)
+    for rule in rules
+}
 
 
-def _rewrite_conversation(text: str, rewriter: TurnRewriter) -> Outcome:
-    lines, edits, skipped = text.split("\n"), [], 0
-    for index, turn in enumerate(parse_turns(text)):
-        if MASK in turn.text:
-            continue
-        try:
-            words, made = rewriter(index, turn.text)
-        except Exception:  # One odd sentence must not cost the subset. It is counted instead.
-            _log.debug("The rules failed on a turn, which stays as it was.", exc_info=True)
-            skipped += 1
-            continue
-        lines[index] = lines[index].removesuffix(turn.text) + words
-        edits += made
-    return Outcome("\n".join(lines), tuple(edits), skipped_turns=skipped)
-
-
-def _add_dialect(
+def add_dialect(
     parser: Any, rates: Mapping[str, float], draw: Callable[..., float], turn: int, text: str
 ) -> Edited:
-    """Each place has its own draws, so one feature's rate does not reshuffle the others."""
+    """The turn with each feature at its rate.
+
+    Each place has its own draws, so one feature's rate does not reshuffle the others.
+    """
 
     def chance(purpose: str, proposal: Proposal) -> float:
         return draw(purpose, turn, proposal.feature, proposal.change.start)
@@ -64,20 +49,22 @@ def _add_dialect(
     return _edit(turn, text, sorted(drawn, key=partial(chance, "order")), fixed_wording(text))
 
 
-def _normalise(parser: Any, turn: int, text: str) -> Edited:
+def normalise_turn(parser: Any, turn: int, text: str) -> Edited:
+    """The turn in standard English. Disfluency goes first, and then what is left is parsed."""
     edits: list[Edit] = []
-    for feature, ewave, find in disfluency.STEPS:
-        found = (Proposal(feature, ewave, change) for change in find(text))
-        text, made = _edit(turn, text, found, literal_spans(text))
+    for feature, ewave, find in DISFLUENCY_STEPS:
+        proposals = (Proposal(feature, ewave, change) for change in find(text))
+        text, made = _edit(turn, text, proposals, literal_spans(text))
         edits += made
-    text, made = _edit(turn, text, _proposals(parser, standard.RULES, text), fixed_wording(text))
+    text, made = _edit(turn, text, _proposals(parser, STANDARD_RULES, text), fixed_wording(text))
     return text, edits + made
 
 
 def _proposals(parser: Any, rules: Iterable[Rule], text: str) -> Iterator[Proposal]:
     for word in parse_turn(parser, text):
         for rule in rules:
-            if change := rule.propose(word):
+            change = rule.propose(word)
+            if change:
                 yield Proposal(rule.name, rule.ewave, change)
 
 

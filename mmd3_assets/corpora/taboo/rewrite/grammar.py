@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from mmd3_assets.corpora.taboo.rewrite.words import DANGLING, NOTHING, Span, Word, word_set
 
@@ -36,9 +37,20 @@ class Proposal:
     change: Change
 
 
+class Edit(NamedTuple):
+    """A change that was made, as the log of edits holds it."""
+
+    feature: str
+    ewave: str
+    turn: int
+    before: str
+    after: str
+
+
 def compatible(text: str, proposals: Iterable[Proposal], fixed: Iterable[Span]) -> list[Proposal]:
-    """Those that can be made together, in the text's order. The earlier proposal wins a clash."""
-    frozen, taken = bytearray(len(text)), bytearray(len(text))
+    """The proposals that can be made together, in the text's order. The earlier wins a clash."""
+    frozen = bytearray(len(text))
+    taken = bytearray(len(text))
     for start, end in fixed:
         frozen[start:end] = b"\1" * len(frozen[start:end])
     accepted = []
@@ -55,9 +67,13 @@ def compatible(text: str, proposals: Iterable[Proposal], fixed: Iterable[Span]) 
 
 
 def apply_changes(text: str, changes: Iterable[Change]) -> str:
-    """The changes must be in order and apart. A sentence's capital passes to its new first word."""
+    """The text with these changes, which must be in order and apart.
+
+    A sentence's capital passes to its new first word.
+    """
     pieces: list[str] = []
-    position, owes_capital = 0, False
+    position = 0
+    owes_capital = False
 
     def write(piece: str) -> None:
         nonlocal owes_capital
@@ -70,13 +86,15 @@ def apply_changes(text: str, changes: Iterable[Change]) -> str:
         write(text[position : change.start])
         owes_capital = owes_capital or _opens_with_capital(text, change.start)
         write(change.text)
-        position = change.end + (not change.text and text.startswith(" ", change.end))
+        position = change.end
+        if not change.text and text.startswith(" ", position):
+            position += 1
     write(text[position:])
     return "".join(pieces).rstrip() if position >= len(text) else "".join(pieces)
 
 
 def _splits_a_word(text: str, change: Change) -> bool:
-    """This is what keeps `'s` from being stranded, whatever a rule proposes."""
+    """Whether a change starts or ends inside a word, which could strand an `'s`."""
     return any(edge and _JOINED.match(text, edge - 1) for edge in (change.start, change.end))
 
 
@@ -103,7 +121,7 @@ def said(first: Word, last: Word) -> str:
 
 
 def replace(first: Word, last: Word, text: str, *relies_on: Word) -> Change | None:
-    """Nothing is proposed across a filler or a pause, which would be lost with the words."""
+    """A change of these words to `text`. None across a filler or a pause, which would be lost."""
     if any(word.follows_pause for word in first.through(last)[1:]):
         return None
     return Change(first.start, last.end, text, tuple((w.start, w.end) for w in relies_on if w))
@@ -114,7 +132,7 @@ def swap(word: Word, text: str, *relies_on: Word) -> Change | None:
 
 
 def drop(word: Word, *relies_on: Word) -> Change | None:
-    """Before a punctuation mark, the space in front of the word goes too."""
+    """A change that leaves a word out. Before a punctuation mark, the space in front goes too."""
     if word.turn.startswith(" ", word.end):
         return swap(word, "", *relies_on)
     if not word.before or word.follows_pause or not word.after.is_stop or word.before.is_stop:
@@ -131,7 +149,7 @@ def append(word: Word, text: str, *relies_on: Word) -> Change | None:
 
 
 def inflect(lemma: str, tag: str) -> str:
-    """Only forms in lemminflect's dictionary, so that no word is invented. Empty for others."""
+    """A lemma's form. Empty unless lemminflect's dictionary has it, so that no word is invented."""
     from lemminflect import getInflection
 
     return next(iter(getInflection(lemma, tag, inflect_oov=False)), "")

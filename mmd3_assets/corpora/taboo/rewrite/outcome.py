@@ -2,8 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from typing import NamedTuple
 
+from mmd3_assets.corpora.taboo.rewrite.grammar import Edit
 from mmd3_assets.corpora.taboo.turns import Turn, context_of, format_turns, parse_turns
 from mmd3_assets.frames import counts, text
 from mmd3_assets.tasks.taboo import DESCRIBER, GUESSER, MASK, MASKED_LINE
@@ -12,16 +12,10 @@ from mmd3_assets.tasks.taboo import DESCRIBER, GUESSER, MASK, MASKED_LINE
 _LABEL = re.compile(rf"[*_]*({DESCRIBER}|{GUESSER})[*_]* ?:[*_]* ?", re.IGNORECASE)
 
 
-class Edit(NamedTuple):
-    feature: str
-    ewave: str
-    turn: int
-    before: str
-    after: str
-
-
 @dataclass(frozen=True)
-class Outcome:
+class RewriteOutcome:
+    """What every method of rewriting gives back for one conversation."""
+
     text: str = ""
     edits: tuple[Edit, ...] = ()
     lost: str = ""  # Why there is no rewrite.
@@ -38,24 +32,24 @@ def spoken_turns(text: str) -> list[Turn]:
     return turns[:-1] if turns[-1:] == [Turn(GUESSER, MASK)] else turns
 
 
-def pair_with_source(source_text: str, turns: list[Turn], feature: str) -> Outcome:
+def pair_with_source(source_text: str, turns: list[Turn], feature: str) -> RewriteOutcome:
     """The source with these turns in place of its own, or the reason why they do not fit."""
     source = parse_turns(context_of(source_text))
     if len(turns) != len(source):
-        return Outcome(lost="turns_differ")
+        return RewriteOutcome(lost="turns_differ")
     pairs = list(zip(source, turns, strict=True))
     if any(old.speaker != new.speaker for old, new in pairs):
-        return Outcome(lost="speakers_differ")
+        return RewriteOutcome(lost="speakers_differ")
     if any(old.text and not new.text for old, new in pairs):
-        return Outcome(lost="empty_turn")
+        return RewriteOutcome(lost="empty_turn")
     if any(MASK in turn.text for turn in turns):
-        return Outcome(lost="mask_moved")
+        return RewriteOutcome(lost="mask_moved")
     edits = tuple(
         Edit(feature, "", index, old.text, new.text)
         for index, (old, new) in enumerate(pairs)
         if old != new
     )
-    return Outcome(f"{format_turns(turns)}\n{MASKED_LINE}", edits)
+    return RewriteOutcome(f"{format_turns(turns)}\n{MASKED_LINE}", edits)
 
 
 def _turn(line: str) -> Turn:

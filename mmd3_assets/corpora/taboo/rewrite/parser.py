@@ -1,4 +1,4 @@
-"""spaCy's small English model, which is not on PyPI: found, or fetched once from conda-forge."""
+"""spaCy's small English model, which is not on PyPI: listings, or fetched once from conda-forge."""
 
 import asyncio
 import importlib.util
@@ -11,7 +11,6 @@ from typing import Any
 
 from filelock import FileLock
 
-from mmd3_assets.downloads import cache_folder
 from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.hashing import file_digest
 
@@ -36,13 +35,19 @@ def load_parser() -> Any:
 
 
 def model_folder() -> Path:
-    if chosen := os.environ.get(FOLDER_VARIABLE):
-        if found := _pipeline_in(Path(chosen).expanduser()):
-            return found
+    from mmd3_assets.downloads import cache_folder
+
+    chosen = os.environ.get(FOLDER_VARIABLE)
+    if chosen:
+        pipeline = _pipeline_in(Path(chosen).expanduser())
+        if pipeline:
+            return pipeline
         raise InputError(f"{FOLDER_VARIABLE}: {chosen} holds no spaCy model (no config.cfg).")
     installed = importlib.util.find_spec(MODEL)
-    if installed and installed.origin and (found := _pipeline_in(Path(installed.origin).parent)):
-        return found
+    if installed and installed.origin:
+        pipeline = _pipeline_in(Path(installed.origin).parent)
+        if pipeline:
+            return pipeline
     folder = cache_folder() / "spacy" / f"{MODEL}-{VERSION}"
     if not folder.is_dir():
         _fetch(folder)
@@ -81,10 +86,10 @@ async def _download(scratch: Path) -> Path:
 
     client = Client(timeout=120)
     gateway = Gateway(cache_dir=scratch / "index", client=client)
-    found = await gateway.query(
+    listings = await gateway.query(
         [CHANNEL], ["noarch"], [f"spacy-model-{MODEL} =={VERSION}"], recursive=False
     )
-    for record in (record for records in found for record in records):
+    for record in (record for records in listings for record in records):
         if record.sha256 and record.sha256.hex() == SHA256:
             archive = scratch / Path(record.file_name).name
             await download_to_path(client, record.url, archive)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import pandas as pd
 
 from mmd3_assets.corpora.taboo.matching import holds_target, partly_visible
+from mmd3_assets.corpora.taboo.rewrite.by_rules import rewrite_by_rules
 from mmd3_assets.corpora.taboo.rewrite.chat import normalise_by_chat
-from mmd3_assets.corpora.taboo.rewrite.outcome import EDIT_COLUMNS, Outcome
+from mmd3_assets.corpora.taboo.rewrite.outcome import EDIT_COLUMNS, RewriteOutcome
 from mmd3_assets.corpora.taboo.rewrite.supplied import read_rewrites
 from mmd3_assets.corpora.taboo.turns import context_of
 from mmd3_assets.errors import InputError
@@ -39,9 +40,11 @@ def method_label(rewrite: Rewrite) -> str:
     if rewrite.method == "normalise":
         return f"normalised by {rewrite.model or 'rules'}"
     if rewrite.profile:
-        return f"dialect rules: {rewrite.profile}" + (", adjusted" if rewrite.features else "")
+        adjusted = ", adjusted" if rewrite.features else ""
+        return f"dialect rules: {rewrite.profile}{adjusted}"
     names = sorted(rewrite.rates)
-    return f"dialect rules: {', '.join(names) if 0 < len(names) < 4 else f'{len(names)} features'}"
+    features = ", ".join(names) if 0 < len(names) < 4 else f"{len(names)} features"
+    return f"dialect rules: {features}"
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,10 @@ def rewrite_subset(
     ask: Ask | None,
     embed: Embedder,
 ) -> Rewritten:
-    """`ask` is needed, and `embed` is called, only when the rewrite names a chat model."""
+    """The subset that a rewrite makes of its source's items.
+
+    `ask` is needed, and `embed` is called, only when the rewrite names a chat model.
+    """
     texts = dict(zip(source_items["clip_id"], source_items["text"], strict=True))
     targets = dict(zip(source_items["clip_id"], source_items["target"], strict=True))
 
@@ -76,17 +82,15 @@ def rewrite_subset(
             raise ValueError(f"{name} is normalised by {rewrite.model}, so it needs `ask`.")
         outcomes = normalise_by_chat(texts, ask, embed, leaks, rewrite.min_similarity)
     else:
-        from mmd3_assets.corpora.taboo.rewrite.engine import rewrite_by_rules
-
         outcomes = rewrite_by_rules(texts, rewrite, seed)
     for clip_id, outcome in outcomes.items():
         if not outcome.lost and leaks(clip_id, outcome.text):
-            outcomes[clip_id] = Outcome(lost="leaks_target")
+            outcomes[clip_id] = RewriteOutcome(lost="leaks_target")
     return _tables(name, rewrite, source_items, outcomes)
 
 
 def _tables(
-    name: str, rewrite: Rewrite, source_items: pd.DataFrame, outcomes: dict[str, Outcome]
+    name: str, rewrite: Rewrite, source_items: pd.DataFrame, outcomes: dict[str, RewriteOutcome]
 ) -> Rewritten:
     kept = {clip_id: outcome for clip_id, outcome in outcomes.items() if not outcome.lost}
     items = source_items[source_items["clip_id"].isin(kept)].reset_index(drop=True)
@@ -117,10 +121,10 @@ def _tables(
 def side_by_side(rewritten: Rewritten, source_items: pd.DataFrame, limit: int = 10) -> pd.DataFrame:
     """`clip_id, source, rewrite, features` of the first items that changed."""
     sources = dict(zip(source_items["clip_id"], source_items["text"], strict=True))
-    items, edits = rewritten.items, rewritten.edits
+    items = rewritten.items
     changed = items[items["text"] != items["clip_id"].map(sources)].head(limit)
     rows = [
-        (clip_id, sources[clip_id], text, _features(edits, clip_id))
+        (clip_id, sources[clip_id], text, _features(rewritten.edits, clip_id))
         for clip_id, text in zip(changed["clip_id"], changed["text"], strict=True)
     ]
     return pd.DataFrame(rows, columns=["clip_id", "source", "rewrite", "features"], dtype="str")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from mmd3_assets.corpora.taboo.rewrite.outcome import Outcome, pair_with_source, spoken_turns
+from mmd3_assets.corpora.taboo.rewrite.outcome import RewriteOutcome, pair_with_source, spoken_turns
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.fields import Field
 from mmd3_assets.files.mapper import read_rows
@@ -18,12 +18,12 @@ _FIELDS = (
 
 def read_rewrites(
     path: Path, name: str, texts: Mapping[str, str], encoding: str = ""
-) -> dict[str, Outcome]:
+) -> dict[str, RewriteOutcome]:
     """One outcome for each source item, and for each row that belongs to none."""
     table = read_rows(path, _FIELDS, encoding=encoding)
     rows = table.rows
-    if "subset" in rows and len(subsets := rows["subset"].str.strip()) and subsets.nunique() > 1:
-        rows = rows[subsets == name]
+    if "subset" in rows and rows["subset"].str.strip().nunique() > 1:
+        rows = rows[rows["subset"].str.strip() == name]
         if rows.empty:
             raise InputError(f"{path}: it holds several subsets, and none of them is {name}.")
     supplied: dict[str, str] = {}
@@ -36,12 +36,15 @@ def read_rewrites(
             f"{next(iter(texts))}. Was it made from another corpus?"
         )
     outcomes = {
-        clip_id: _outcome(text, supplied.get(clip_id, "")) for clip_id, text in texts.items()
+        clip_id: _supplied_outcome(text, supplied.get(clip_id, ""))
+        for clip_id, text in texts.items()
     }
-    return outcomes | {key: Outcome(lost=NOT_IN_SOURCE) for key in supplied if key not in texts}
+    return outcomes | {
+        key: RewriteOutcome(lost=NOT_IN_SOURCE) for key in supplied if key not in texts
+    }
 
 
-def _outcome(source_text: str, text: str) -> Outcome:
+def _supplied_outcome(source_text: str, text: str) -> RewriteOutcome:
     if not text.strip():
-        return Outcome(lost="not_in_file")
+        return RewriteOutcome(lost="not_in_file")
     return pair_with_source(source_text, spoken_turns(text), "supplied")

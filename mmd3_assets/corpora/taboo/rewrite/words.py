@@ -47,14 +47,14 @@ _LEAD_IN_WORDS = 4
 
 
 def is_filler(word: str) -> bool:
-    """`UM` and `AH` are names or spellings."""
+    """Whether a word is a filler. `UM` and `AH` are names or spellings."""
     return word.lower() in FILLERS and not word.isupper()
 
 
 def literal_spans(text: str) -> Iterator[Span]:
     """Quotations and blanks, where even a repeat or a filler is meant."""
     for pattern in (_QUOTED, _BLANK):
-        yield from (found.span() for found in pattern.finditer(text))
+        yield from (match.span() for match in pattern.finditer(text))
 
 
 def fixed_wording(text: str) -> Iterator[Span]:
@@ -80,7 +80,10 @@ def _lead_ins(text: str) -> Iterator[Span]:
 
 @dataclass(eq=False, repr=False)
 class Word:
-    """Links that lead nowhere lead to an empty word, which is false, so rules can chain them."""
+    """A parsed word, with links to its neighbours, its head and its phrase.
+
+    Links that lead nowhere lead to an empty word, which is false, so rules can chain them.
+    """
 
     text: str = ""
     lemma: str = ""
@@ -148,14 +151,17 @@ NOTHING = Word()
 
 
 def parse_turn(parser: Any, text: str) -> list[Word]:
-    """Each turn is parsed alone, so its parse cannot depend on what shares its batch."""
+    """A turn's words. It is parsed alone, so its parse cannot depend on what shares its batch."""
     from spacy.tokens import Doc
 
     spoken = _fluent_tokens(list(parser.make_doc(text)))
     if not spoken:
         return []
     spaces = [left.idx + len(left) < right.idx for left, right in pairwise(spoken)]
-    starts = [(_is_stop(left) and not right.is_punct) or None for left, right in pairwise(spoken)]
+    # None leaves it to the parser whether a sentence starts.
+    starts = [
+        True if _is_stop(left) and not right.is_punct else None for left, right in pairwise(spoken)
+    ]
     doc = parser(
         Doc(parser.vocab, [t.text for t in spoken], [*spaces, False], sent_starts=[True, *starts])
     )
@@ -164,7 +170,8 @@ def parse_turn(parser: Any, text: str) -> list[Word]:
         for token, said in zip(doc, spoken, strict=True)
     ]
     for token, word in zip(doc, words, strict=True):
-        word.first, word.last = words[token.left_edge.i], words[token.right_edge.i]
+        word.first = words[token.left_edge.i]
+        word.last = words[token.right_edge.i]
         if token.head.i != token.i:
             word.head = words[token.head.i]
             word.head.children.append(word)
@@ -175,14 +182,15 @@ def parse_turn(parser: Any, text: str) -> list[Word]:
 def _link_neighbours(words: Sequence[Word]) -> None:
     words[0].sentence.append(words[0])
     for left, right in pairwise(words):
-        left.after, right.before = right, left
+        left.after = right
+        right.before = left
         right.follows_pause = bool(right.turn[left.end : right.start].strip())
         right.sentence = [] if left.is_stop and not right.is_stop else left.sentence
         right.sentence.append(right)
 
 
 def _fluent_tokens(tokens: Sequence[Any]) -> list[Any]:
-    """Transcribers write a pause as a full stop, and go on in lower case."""
+    """The tokens without fillers and pauses. A pause is a full stop before lower case."""
     said = [token for token in tokens if not token.is_space and not _is_lone_filler(token)]
     kept: list[Any] = []
     for token, following in zip(said, [*said[1:], None], strict=False):

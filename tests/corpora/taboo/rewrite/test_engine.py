@@ -3,11 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmd3_assets.corpora.taboo.rewrite import engine
+from mmd3_assets.corpora.taboo.rewrite.by_rules import rewrite_by_rules
 from mmd3_assets.corpora.taboo.rewrite.checks import added_non_words, adds_stranded_clitic
-from mmd3_assets.corpora.taboo.rewrite.engine import rewrite_by_rules
-from mmd3_assets.corpora.taboo.rewrite.grammar import Change, Proposal, compatible
-from mmd3_assets.corpora.taboo.rewrite.outcome import Edit
-from mmd3_assets.corpora.taboo.rewrite.rules import DIALECT_RULES
+from mmd3_assets.corpora.taboo.rewrite.engine import DIALECT_RULES
+from mmd3_assets.corpora.taboo.rewrite.grammar import Change, Edit, Proposal, compatible
 from mmd3_assets.corpora.taboo.rewrite.subsets import side_by_side
 from mmd3_assets.corpora.taboo.turns import parse_turns
 from mmd3_assets.settings.rewrite import Rewrite

@@ -82,7 +82,8 @@ def repeats(text: str) -> Iterator[Change]:
 
 def _is_repeat(text: str, words: Sequence[re.Match[str]]) -> bool:
     half = len(words) // 2
-    first, second = [word[0] for word in words[:half]], [word[0] for word in words[half:]]
+    first = [word[0] for word in words[:half]]
+    second = [word[0] for word in words[half:]]
     if [word.lower() for word in first] != [word.lower() for word in second]:
         return False
     between = text[words[half - 1].end() : words[half].start()]
@@ -107,16 +108,16 @@ def _is_stumble(text: str, first: re.Match[str], between: str) -> bool:
 
 
 def _is_plain_word(word: str) -> bool:
-    """Doubled sounds and nursery words are the clue itself: "choo choo", "knock knock"."""
+    """Whether it is no sound or nursery word, whose repeat is the clue itself: "choo choo"."""
     from lemminflect import getAllLemmas
 
     return len(word) > 3 and word not in _SAID_TWICE and bool(getAllLemmas(word))
 
 
 def _joins_sentences(text: str, words: Sequence[re.Match[str]]) -> bool:
-    """In "it is a dog. A dog barks", both copies are needed."""
-    half = len(words) // 2
-    start, last = words[0].start(), words[half - 1]
+    """Whether a repeat ends one sentence and opens the next: "it is a dog. A dog barks"."""
+    start = words[0].start()
+    last = words[len(words) // 2 - 1]
     ends_sentence = text[last.end()] != " " and last[0].lower() not in DANGLING
     return ends_sentence and start > 0 and not text.endswith((". ", "? ", "! "), 0, start)
 
@@ -124,14 +125,15 @@ def _joins_sentences(text: str, words: Sequence[re.Match[str]]) -> bool:
 def false_starts(text: str) -> Iterator[Change]:
     """it's a. this is a fruit -> this is a fruit"""
     for pattern in (_CUT_OFF, _ABANDONED):
-        for found in pattern.finditer(text):
-            yield Change(found.start(), found.end() - 1, "")
+        for match in pattern.finditer(text):
+            yield Change(match.start(), match.end() - 1, "")
 
 
 def tags(text: str) -> Iterator[Change]:
     """we eat it daily right? -> we eat it daily."""
     for sentence in SENTENCE.finditer(text):
-        if tag := _TAG.search(sentence[0]):
+        tag = _TAG.search(sentence[0])
+        if tag:
             words = [word.lower() for word in WORD.findall(sentence[0], 0, tag.start())]
             clause = [word for word in words if word not in OPENERS]
             is_statement = len(clause) > 2 and clause[0] not in _QUESTION_OPENERS
@@ -141,7 +143,7 @@ def tags(text: str) -> Iterator[Change]:
 
 
 # In order, as each uncovers work for the next. Feature, eWAVE number, and what finds it.
-STEPS: tuple[tuple[str, str, Callable[[str], Iterator[Change]]], ...] = (
+DISFLUENCY_STEPS: tuple[tuple[str, str, Callable[[str], Iterator[Change]]], ...] = (
     ("filler", "", fillers),
     ("pause", "", pauses),
     ("repeat", "", repeats),

@@ -107,7 +107,8 @@ def simple_stative(word: Word) -> Change | None:
 
 def question_order(word: Word) -> Change | None:
     """what we call it? -> what do we call it?"""
-    subject, verb = word.after, word.after.after
+    subject = word.after
+    verb = subject.after
     if word.lower not in WH_WORDS - {"when", "which", "who"} or not word.in_question:
         return None
     if subject.lower not in SUBJECT_PRONOUNS or not word.opens_clause or verb.after.is_clitic:
@@ -136,7 +137,8 @@ def focus_marker(word: Word) -> Change | None:
     return drop(word) if is_marker else None
 
 
-RULES = (
+# Each has the eWAVE number of the feature that it undoes.
+STANDARD_RULES = (
     Rule("62", missing_definite),
     Rule("63", missing_indefinite),
     Rule("64", surplus_article),

@@ -22,7 +22,7 @@ _OTHER_WHEN_BARE = word_set(
 
 
 def _is_article(word: Word, *forms: str) -> bool:
-    """In a clause, so that a bare guess such as "a tow truck?" stays as it was."""
+    """Whether it is one of these articles, in a clause. A bare "a tow truck?" stays as it was."""
     noun = word.head
     return (
         word.lower in forms
@@ -100,7 +100,7 @@ def singular_demonstrative(word: Word) -> Change | None:
     return None
 
 
-RULES = (
+ARTICLE_RULES = (
     Rule("59", double_determiner),
     Rule("60", definite_for_indefinite),
     Rule("62", zero_definite),

@@ -106,7 +106,7 @@ def quotative_like(word: Word) -> Change | None:
     return swap(word, _LIKE[word.text]) if subject.lower in fits else None
 
 
-RULES = (
+FOCUS_RULES = (
     Rule("224", fronting),
     Rule("234", focus_like),
     Rule("235", quotative_like),

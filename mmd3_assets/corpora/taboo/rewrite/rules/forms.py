@@ -67,7 +67,7 @@ def too_for_very(word: Word) -> Change | None:
     return swap(word, "too") if is_praise and adjective.after.lower != "to" else None
 
 
-RULES = (
+FORM_RULES = (
     Rule("55", mass_plural),
     Rule("56", bare_plural),
     Rule("78", double_comparative),

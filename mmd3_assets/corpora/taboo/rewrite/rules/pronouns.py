@@ -106,7 +106,8 @@ def it_is_drop(word: Word) -> Change | None:
 
 def resumptive_pronoun(word: Word) -> Change | None:
     """a thing that you wear in winter -> a thing that you wear it in winter"""
-    noun, relative = word.head, word.child("dobj")
+    noun = word.head
+    relative = word.child("dobj")
     if word.dep != "relcl" or word.lemma not in _TAKE_ONE_OBJECT or word.tag == "VBN":
         return None
     has_gap = relative.lower in ("that", "which") and relative.start < word.start
@@ -118,7 +119,7 @@ def resumptive_pronoun(word: Word) -> Change | None:
     return None
 
 
-RULES = (
+PRONOUN_RULES = (
     Rule("7", coordinate_me),
     Rule("34", plural_you),
     Rule("39", plural_wh),

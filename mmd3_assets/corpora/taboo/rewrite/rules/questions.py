@@ -79,7 +79,7 @@ def inverted_indirect_question(word: Word) -> Change | None:
 
 
 def _tag_for(subject: Word, verb: Word) -> str:
-    """After "it is", "isn't it" would be the standard tag."""
+    """The tag to add. It is "right" after "it is", where "isn't it" would be the standard one."""
     agrees = verb.lemma == "be" and subject.lower not in ("he", "she", "we", "you", "they")
     return "right" if agrees else "isn't it"
 
@@ -112,7 +112,8 @@ def invariant_tag(word: Word) -> Change | None:
 
 
 def _levelled_tag(mark: Word) -> Change | None:
-    pronoun, negation = mark.before, mark.before.before
+    pronoun = mark.before
+    negation = pronoun.before
     auxiliary = negation.before
     is_tag = pronoun.lower in SUBJECT_PRONOUNS and negation.lower == "n't"
     if not is_tag or auxiliary.opens_clause or auxiliary.before.lower in WH_WORDS:
@@ -122,14 +123,14 @@ def _levelled_tag(mark: Word) -> Change | None:
 
 
 def _is_first_statement(sentence: list[Word]) -> bool:
-    """Speakers tag what they set up, and not every sentence after it."""
+    """Whether no statement comes before it. Speakers tag what they set up, not every sentence."""
     while sentence := sentence[0].before.sentence:
         if _statement_verb(sentence):
             return False
     return True
 
 
-RULES = (
+QUESTION_RULES = (
     Rule("165", invariant_tag),
     Rule("227", inverted_indirect_question),
     Rule("228", uninverted_wh_question),

@@ -29,13 +29,19 @@ _CHOPPED = {
 
 
 def _progressive(verb: Word) -> Change | None:
-    subject, participle = subject_before(verb), inflect(verb.lemma, "VBG")
+    subject = subject_before(verb)
+    participle = inflect(verb.lemma, "VBG")
     singular = verb.tag == "VBZ"
     if not participle or singular != is_singular(subject) or subject.first.before.pos == "AUX":
         return None
     if verb.after.pos in ("VERB", "AUX") or (subject.tag == "WDT" and verb.after.tag == "NN"):
         return None  # In "a thing that knights use", the tagger takes "knights" for the verb.
-    be = "is" if singular else "am" if subject.text == "I" else "are"
+    if singular:
+        be = "is"
+    elif subject.text == "I":
+        be = "am"
+    else:
+        be = "are"
     if verb.before.pos == "ADV":
         return replace(verb.before, verb, f"{be} {verb.before.text} {participle}", subject)
     return swap(verb, f"{be} {participle}", subject)
@@ -66,7 +72,8 @@ def perfect_for_past(word: Word) -> Change | None:
     """he wrote it in 1990 -> he has written it in 1990"""
     if not is_simple_verb(word, "VBD") or word.lemma in ("get", "have", "do", "say", "think"):
         return None
-    subject, participle = subject_before(word), inflect(word.lemma, "VBN")
+    subject = subject_before(word)
+    participle = inflect(word.lemma, "VBN")
     if word.dep == "advcl" or word.child("mark") or word.after.tag == "TO" or subject.child("conj"):
         return None
     # "Put" and "read" may be present, whatever the tagger says.
@@ -107,7 +114,8 @@ def singular_existential(word: Word) -> Change | None:
 
 def auxiliary_drop(word: Word) -> Change | None:
     """you're riding a horse -> you riding a horse"""
-    subject, verb = word.before, word.after
+    subject = word.before
+    verb = word.after
     if word.lower not in word_set("am are is 'm 're 's") or word.dep != "aux":
         return None
     if verb.tag != "VBG" or word.head is not verb or subject.lower not in SUBJECT_PRONOUNS - {"it"}:
@@ -145,14 +153,15 @@ def to_infinitive(word: Word) -> Change | None:
 
 def preposition_drop(word: Word) -> Change | None:
     """you listen to music -> you listen music"""
-    verb, noun = word.before, word.child("pobj")
+    verb = word.before
+    noun = word.child("pobj")
     if _OPTIONAL_PREPOSITIONS.get(verb.lemma) != word.text or noun.pos not in ("NOUN", "PROPN"):
         return None
     could_be_verb = noun is word.after and noun.lower in ("work", "sleep", "play", "bed")
     return None if could_be_verb else drop(word, verb, word.after)
 
 
-RULES = (
+VERB_RULES = (
     Rule("88", stative_progressive),
     Rule("89", habitual_progressive),
     Rule("100", perfect_for_past),
