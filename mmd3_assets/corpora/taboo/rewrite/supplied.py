@@ -27,8 +27,8 @@ def read_rewrites(
         if rows.empty:
             raise InputError(f"{path}: it holds several subsets, and none of them is {name}.")
     supplied: dict[str, str] = {}
-    for row, clip_id, text in zip(rows.index, rows["clip_id"], rows["text"], strict=True):
-        if supplied.setdefault(clip_id, text) != text:
+    for row, clip_id, rewrite in zip(rows.index, rows["clip_id"], rows["text"], strict=True):
+        if supplied.setdefault(clip_id, rewrite) != rewrite:
             raise table.error(row, f"{clip_id} already has another rewrite in an earlier row")
     if texts and supplied.keys().isdisjoint(texts):
         raise InputError(
