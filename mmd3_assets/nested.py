@@ -7,30 +7,31 @@ ABSENT: Any = object()
 
 
 def field_at(value: Any, name: str) -> Any:
-    """`doc.variety`, or `answers.0` in a list. A key may itself hold dots. Case does not matter."""
+    """The value at `doc.variety` or `answers.0`, in any case, or ABSENT. A key may hold dots."""
     if isinstance(value, list):
-        value = {str(place): one for place, one in enumerate(value)}
+        value = {str(place): element for place, element in enumerate(value)}
     if not isinstance(value, dict):
         return ABSENT
     if name in value:
         return value[name]
     wanted = name.casefold()
     for key, inner in value.items():
-        if (own := key.casefold()) == wanted:
+        folded = key.casefold()
+        if folded == wanted:
             return inner
-        if wanted.startswith(f"{own}."):
-            found = field_at(inner, name[len(key) + 1 :])
-            if found is not ABSENT:
-                return found
+        if wanted.startswith(f"{folded}."):
+            deeper = field_at(inner, name[len(key) + 1 :])
+            if deeper is not ABSENT:
+                return deeper
     return ABSENT
 
 
 def with_fields(record: Any, names: list[str]) -> Any:
     """The record, with those of these nested fields that it has as keys of its own."""
-    if not names:
+    if not names or not isinstance(record, dict):
         return record
-    found = {name: one for name in names if (one := field_at(record, name)) is not ABSENT}
-    return record | found if found and isinstance(record, dict) else record
+    values = {name: field_at(record, name) for name in names}
+    return record | {name: value for name, value in values.items() if value is not ABSENT}
 
 
 def field_names(record: dict[str, Any], depth: int) -> Iterator[str]:

@@ -87,7 +87,7 @@ def _text_of_floats(column: Any) -> Any:
 
 
 def guard_formulas(column: Any) -> Any:
-    """Text that a spreadsheet would run as a formula is written behind an apostrophe."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     guarded = pc.replace_substring_regex(column, f"^({_FORMULA})", r"'\1")
     return pc.if_else(pc.match_substring_regex(column, _NEGATIVE_NUMBER), column, guarded)
 

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from mmd3_assets.files.cells import TEXT, Cells
-from mmd3_assets.files.header import HEADER_SEARCH_ROWS, Wanted
+from mmd3_assets.files.header import HEADER_SEARCH_ROWS, WantedColumns
 from mmd3_assets.files.problems import FileProblem, check_rows
 from mmd3_assets.files.wording import plural
 from mmd3_assets.storage.buffers import arrow_reader
@@ -27,13 +27,13 @@ _EVERY_LINE = {"newlines_in_values": True, "ignore_empty_lines": False}
 _Block = tuple[Any, Any]  # Rows of one width: their places, counted from 1, and their table.
 
 
-def read_delimited(content: bytes, wanted: Wanted) -> Cells:
+def read_delimited(content: bytes, wanted: WantedColumns) -> Cells:
     declared = _SEP_LINE.match(content)
     top = list(islice(_ROW.finditer(content, 0, 2**18), HEADER_SEARCH_ROWS))
     marks = declared[1].decode() if declared else ",\t;|"
-    tried = [(m, row) for m in marks for row in top if m == marks[0] or m.encode() in row[0]]
-    mark, row = max(tried, key=lambda one: wanted.likeness(_glanced_at(one[1][0], one[0])))
-    above, is_spaced = top.index(row) + 1, f"{mark} ".encode() in row[0]
+    mark, row = _likeliest_header(top, marks, wanted)
+    above = top.index(row) + 1
+    is_spaced = f"{mark} ".encode() in row[0]
     header = _cells(_with_sound_quotes(row[0], mark, is_spaced, above - 1), mark)
     positions = wanted.positions(header, above)
     body = _with_sound_quotes(content[row.end() :], mark, is_spaced, above)
@@ -43,8 +43,10 @@ def read_delimited(content: bytes, wanted: Wanted) -> Cells:
     order = np.argsort(np.concatenate([places for places, _ in blocks]), kind="stable")
 
     def column(place: int) -> Any:
-        """Some writers leave out the empty cells at the end of a row."""
-        parts = [t[place] if place < t.num_columns else [""] * len(t) for _, t in blocks]
+        """One column of all rows. Some writers leave out the empty cells at the end of a row."""
+        parts = [
+            table[place] if place < table.num_columns else [""] * len(table) for _, table in blocks
+        ]
         return parts[0] if len(parts) == 1 else pa.chunked_array(parts, TEXT).take(order)
 
     columns = {name: column(place) for name, place in positions.items()}
@@ -57,6 +59,19 @@ def row_of_line(content: bytes, line: int) -> int:
     return next((n for n, row in enumerate(_ROW.finditer(content), 1) if row.end() > start), line)
 
 
+def _likeliest_header(
+    rows: list[re.Match[bytes]], marks: str, wanted: WantedColumns
+) -> tuple[str, re.Match[bytes]]:
+    """The separator and the row that look most like the header. The first of equals wins."""
+    likeness = {
+        (mark, row): wanted.likeness(_glanced_at(row[0], mark))
+        for mark in marks
+        for row in rows
+        if mark == marks[0] or mark.encode() in row[0]
+    }
+    return max(likeness, key=lambda candidate: likeness[candidate])
+
+
 def _cells(row: bytes, mark: str) -> list[str]:
     with suppress(FileProblem):  # Another mark may be all through one long cell.
         table = _blocks(row.decode(errors="ignore").encode(), mark, 1)[-1][1]
@@ -65,14 +80,14 @@ def _cells(row: bytes, mark: str) -> list[str]:
 
 
 def _glanced_at(row: bytes, mark: str) -> list[str]:
-    """For the search for a header, as Arrow is slow to start on each of many rows."""
+    """A row's cells for the search for a header, as Arrow is slow to start on each of many rows."""
     with suppress(CsvError):
         return next(csv_rows([row.decode(errors="ignore")], delimiter=mark), [])
     return []
 
 
 def _blocks(body: bytes, mark: str, width: int) -> list[_Block]:
-    """Arrow takes rows of one width, so the others are gathered and given to it again."""
+    """The rows by their width. Arrow takes one width, so the others are given to it again."""
     others = defaultdict[int, dict[int, str]](dict)
 
     def gather(row: Any) -> str:
@@ -89,11 +104,13 @@ def _blocks(body: bytes, mark: str, width: int) -> list[_Block]:
         csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, TEXT)),
     )
     skipped = np.array([place for rows in others.values() for place in rows], np.int64)
-    check_rows(count := len(table) + len(skipped))
-    return [(np.delete(np.arange(count) + 1, skipped - 1), table)] + [
-        (np.array([*rows]), _blocks("\n".join(rows.values()).encode(), mark, cells)[0][1])
-        for cells, rows in others.items()
-    ]
+    count = len(table) + len(skipped)
+    check_rows(count)
+    blocks = [(np.delete(np.arange(count) + 1, skipped - 1), table)]
+    for other_width, rows in others.items():
+        _, other_table = _blocks("\n".join(rows.values()).encode(), mark, other_width)[0]
+        blocks.append((np.array(list(rows)), other_table))
+    return blocks
 
 
 def _with_sound_quotes(body: bytes, mark: str, is_spaced: bool, above: int) -> bytes:
@@ -108,9 +125,11 @@ def _with_sound_quotes(body: bytes, mark: str, is_spaced: bool, above: int) -> b
     closed = rb"%b%b *+(?![^\n%b])" % (opening, _QUOTED, edge)
     sound = re.compile(rb'(?:[^"]++|%b|(?!%b)")*+' % (closed, opening))
     literal = re.compile(rb'"[^"\n%b]++"[^\n%b]*+' % (edge, edge))
-    pieces, start = list[bytes](), 0
+    pieces: list[bytes] = []
+    start = 0
     while (match := sound.match(body, start)) and match.end() < len(body):
-        if not (cell := literal.match(body, match.end())):
+        cell = literal.match(body, match.end())
+        if not cell:
             raise FileProblem(
                 "a quote opens here and is not closed at the end of its cell. The file is cut "
                 'off, or a " inside quoted text needs doubling.',
@@ -122,22 +141,34 @@ def _with_sound_quotes(body: bytes, mark: str, is_spaced: bool, above: int) -> b
 
 
 def _refuse_ragged(blocks: list[_Block], header: list[str], needed: int, above: int) -> None:
-    def filled(places: Any, columns: list[Any]) -> list[int]:
-        used = [pc.not_equal(pc.utf8_trim_whitespace(c), "").to_numpy() for c in columns]
-        return places[np.any(used, axis=0)].tolist() if used else []
-
-    width = max((n for n, title in enumerate(header, 1) if title.strip()), default=0)
-    faults = [(at, t.num_columns) for own, t in blocks for at in filled(own, t.columns[width:])]
-    narrow = [(own, t) for own, t in blocks if t.num_columns < width]
-    short = sorted((at, t.num_columns) for own, t in narrow for at in filled(own, t.columns))
-    last = max(at for own, t in blocks for at in filled(own, t.columns)[-1:]) if short else 0
-    faults += [(at, n) for at, n in short if n < needed or (at == last and len(short) == 1)]
-    if faults:
-        at, cells = min(faults)
+    """Refuse a row that is too long or lacks a needed cell, and a last row that alone is short."""
+    width = max((number for number, title in enumerate(header, 1) if title.strip()), default=0)
+    faults, short = [], []  # Each row's place and its number of cells.
+    for places, table in blocks:
+        cells = table.num_columns
+        faults += [(place, cells) for place in _filled(places, table.columns[width:])]
+        if cells < width:
+            short += [(place, cells) for place in _filled(places, table.columns)]
+    last = 0
+    if short:
+        last = max(max(_filled(places, table.columns), default=0) for places, table in blocks)
+    for place, cells in short:
+        if cells < needed or (place == last and len(short) == 1):
+            faults.append((place, cells))
+    if not faults:
+        return
+    place, cells = min(faults)
+    if cells > width:
+        hint = "Name every column, and put text that holds the separator in quotes."
+    elif place == last:
+        hint = "The file looks cut off; if this last row is a note, delete it."
+    else:
         hint = "A cell is missing, or a line break needs quotes."
-        if cells > width:
-            hint = "Name every column, and put text that holds the separator in quotes."
-        elif at == last:
-            hint = "The file looks cut off; if this last row is a note, delete it."
-        counts = f"it has {plural(cells, 'cell')} and the header has {width}"
-        raise FileProblem(f"{counts}. {hint}", above + at)
+    counts = f"it has {plural(cells, 'cell')} and the header has {width}"
+    raise FileProblem(f"{counts}. {hint}", above + place)
+
+
+def _filled(places: Any, columns: list[Any]) -> list[int]:
+    """The places of the rows that have text in any of these columns."""
+    used = [pc.not_equal(pc.utf8_trim_whitespace(column), "").to_numpy() for column in columns]
+    return places[np.any(used, axis=0)].tolist() if used else []

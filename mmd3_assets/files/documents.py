@@ -28,8 +28,9 @@ def read_document(path: Path, kind: type[Kind], what: str) -> Kind:
     try:
         check_size(path.stat().st_size)
         text = as_utf8(path.read_bytes())
-        if (found := Document.model_validate_json(text, extra="ignore").format) > FORMAT:
-            raise InputError(f"{path} has format {found}, and this mmd3 is older. Upgrade mmd3.")
+        version = Document.model_validate_json(text, extra="ignore").format
+        if version > FORMAT:
+            raise InputError(f"{path} has format {version}, and this mmd3 is older. Upgrade mmd3.")
         return kind.model_validate_json(text)
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}).") from error
@@ -37,5 +38,6 @@ def read_document(path: Path, kind: type[Kind], what: str) -> Kind:
         raise InputError(f"{path} is not {what}: {problem.cause}") from problem
     except ValidationError as error:
         first = error.errors()[0]
-        cause = " ".join(filter(None, (".".join(map(str, first["loc"])), first["msg"].lower())))
+        place = ".".join(map(str, first["loc"]))
+        cause = f"{place} {first['msg'].lower()}".lstrip()
         raise InputError(f"{path} is not {what}: {cause}.") from None

@@ -30,19 +30,21 @@ class WrongEncoding(InputError):
 
 
 def as_utf8(content: bytes, encoding: str = "") -> bytes:
-    """A file is in the encoding that its byte-order mark names, else in this one, else in UTF-8."""
-    marked = next((name for mark, name in _MARKS.items() if content.startswith(mark)), "")
+    """Recode a file from the encoding that its byte-order mark names, else this one, else UTF-8."""
+    marked = _marked_encoding(content)
     codec = marked or encoding or "utf-8"
     if not marked and codec != "utf-8" and _is_utf8_beyond_ascii(content):
         raise NotText(f"it is UTF-8, and would be garbled as {codec}.", None, content, "utf-8")
     try:
         text = content.decode(codec)
     except UnicodeDecodeError as error:
-        byte, before = content[error.start], content[: error.start].decode(codec, "replace")
+        byte = content[error.start]
+        before = content[: error.start].decode(codec, "replace")
     else:
         if "\0" not in text:  # UTF-16 without its mark can be valid UTF-8, full of these.
             return _with_plain_lines(text)
-        byte, before = 0, text[: text.index("\0")]
+        byte = 0
+        before = text[: text.index("\0")]
     example = "utf-16-le" if b"\0" in content else "cp1252"
     raise NotText(
         f"the byte 0x{byte:02X} is not text in {codec.upper()}.",
@@ -50,6 +52,12 @@ def as_utf8(content: bytes, encoding: str = "") -> bytes:
         _with_plain_lines(content.decode(codec, "replace")),
         "" if marked else example,
     )
+
+
+def rough_text(start: bytes, encoding: str = "") -> str:
+    """The start of a file, to tell its kind by. A sign stands for each byte that is no text."""
+    codec = _marked_encoding(start) or encoding or "utf-8"
+    return start.decode(codec, "replace").removeprefix("\ufeff")
 
 
 def remedy_for(problem: NotText) -> str:
@@ -65,8 +73,12 @@ def remedy_for(problem: NotText) -> str:
     )
 
 
+def _marked_encoding(content: bytes) -> str:
+    return next((name for mark, name in _MARKS.items() if content.startswith(mark)), "")
+
+
 def _is_utf8_beyond_ascii(content: bytes) -> bool:
-    """A remembered encoding outlives the day on which its file is saved again as UTF-8."""
+    """Whether another encoding would garble it, as when a file has been saved again as UTF-8."""
     try:
         return not content.decode().isascii() and b"\0" not in content
     except UnicodeDecodeError:

@@ -59,7 +59,7 @@ def parse_flags(texts: pd.Series) -> pd.Series:
 
 
 def flags_in(texts: pd.Series) -> pd.Series:
-    """NA for a cell that is no flag. People also tick a row with the column's own name."""
+    """Each cell as a flag, or NA. People also tick a row with the column's own name."""
     known = _FLAGS | {str(texts.name): True}
     places, distinct = pd.factorize(texts)
     # A column of numbers that has blanks is often saved as 1.0 and 0.0.

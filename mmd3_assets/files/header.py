@@ -12,12 +12,14 @@ HEADER_SEARCH_ROWS = 50
 
 
 def name_key(name: str) -> str:
-    """`Clip ID`, `clip-id` and `clipId` all name the column `clip_id`."""
+    """What the spellings of a title share: `Clip ID`, `clip-id` and `clipId` all name `clip_id`."""
     plain = unicodedata.normalize("NFKC", name).casefold()
     return re.sub(r"[\W_]+", "", plain) or plain.strip()
 
 
-class Wanted(NamedTuple):
+class WantedColumns(NamedTuple):
+    """The columns that a reader looks for in a header."""
+
     required: Sequence[str]
     optional: Sequence[str]
     aliases: Mapping[str, Sequence[str]]
@@ -41,9 +43,11 @@ class Wanted(NamedTuple):
         """Where each wanted column stands, under the caller's name for it."""
         keys = [name_key(title) for title in header]
         places = {name: self._places(name, keys) for name in (*self.required, *self.optional)}
-        if missing := tuple(name for name in self.required if not places[name]):
+        missing = tuple(name for name in self.required if not places[name])
+        if missing:
             has = listed([shown(title.strip()) for title in header if title.strip()], 20)
-            lacks = ("columns {} are" if missing[1:] else "column {} is").format(", ".join(missing))
+            names = ", ".join(missing)
+            lacks = f"columns {names} are" if len(missing) > 1 else f"column {names} is"
             raise FileProblem(f"the {lacks} missing. The file has: {has or 'none'}.", row, missing)
         for name, same in places.items():
             if len(same) > 1:
@@ -56,7 +60,7 @@ class Wanted(NamedTuple):
         return {name_key(spelling) for spelling in (name, *self.aliases.get(name, ()))}
 
     def _places(self, name: str, keys: Sequence[str]) -> list[int]:
-        """A column's own name wins over its aliases, and is no other column's alias."""
+        """Where a column stands. Its name wins over its aliases, and is no other's alias."""
         accepted = {name_key(name)}
         if accepted.isdisjoint(keys):
             accepted = self._keys(name) - set(map(name_key, (*self.required, *self.optional)))

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from mmd3_assets.files.cells import TEXT, Cells, text_of_values
-from mmd3_assets.files.header import Wanted
+from mmd3_assets.files.header import WantedColumns
 from mmd3_assets.files.problems import FileProblem, check_rows
 from mmd3_assets.nested import with_fields
 
@@ -19,13 +19,18 @@ _BATCH_ROWS = 2_000
 _Numbered = tuple[int, Any]
 
 
-def read_json(content: bytes, wanted: Wanted) -> Cells:
+def read_json(content: bytes, wanted: WantedColumns) -> Cells:
     dotted = [name for name in wanted.required if "." in name]
-    records = ((at, with_fields(row, dotted)) for at, row in _records(content.decode(), wanted))
-    numbers, chunks = list[int](), dict[str, list[Any]]()
+    records = (
+        (number, with_fields(record, dotted))
+        for number, record in _records(content.decode(), wanted)
+    )
+    numbers: list[int] = []
+    chunks: dict[str, list[Any]] = {}  # By key. One that is not wanted has none.
     while batch := list(islice(records, _BATCH_ROWS)):
-        if others := [number for number, record in batch if not isinstance(record, dict)]:
-            raise FileProblem('a row must be an object, such as {"id": 1}.', others[0])
+        for number, record in batch:
+            if not isinstance(record, dict):
+                raise FileProblem('a row must be an object, such as {"id": 1}.', number)
         for key in dict.fromkeys(chain.from_iterable(record for _, record in batch)):
             if key not in chunks and any(wanted.likeness([key])[:2]):
                 chunks[key] = [pa.repeat(pa.scalar("", TEXT), len(numbers))]
@@ -35,23 +40,28 @@ def read_json(content: bytes, wanted: Wanted) -> Cells:
                 parts.append(text_of_values([record.get(key) for _, record in batch]))
         numbers.extend(number for number, _ in batch)
         check_rows(len(numbers))
-    places = wanted.positions(header := list(chunks))
+    header = list(chunks)
+    places = wanted.positions(header)
     columns = {name: pa.chunked_array(chunks[header[at]], TEXT) for name, at in places.items()}
     return Cells(columns, np.array(numbers, dtype=np.int64), header)
 
 
-def _records(text: str, wanted: Wanted) -> Iterator[_Numbered]:
+def _records(text: str, wanted: WantedColumns) -> Iterator[_Numbered]:
     values = json_values(text)
     first = list(islice(values, 2))
-    if len(first) == 1 and (rows := _rows_of_document(first[0][1], wanted)) is not None:
-        return enumerate(rows, start=1)
+    if len(first) == 1:
+        _, document = first[0]
+        rows = _rows_of_document(document, wanted)
+        if rows is not None:
+            return enumerate(rows, start=1)
     return chain(first, values)
 
 
 def json_values(text: str) -> Iterator[_Numbered]:
     """Each top-level value and the line on which it starts, however it is indented."""
     decode = json.JSONDecoder(strict=False).raw_decode
-    line, start, end = 1, 0, 0
+    line = 1
+    start = end = 0
     while (space := _SPACE.match(text, end)) and space.end() < len(text):
         line += text.count("\n", start, space.end())
         start = space.end()
@@ -67,7 +77,7 @@ def json_values(text: str) -> Iterator[_Numbered]:
         yield line, value
 
 
-def _rows_of_document(document: Any, wanted: Wanted) -> list[Any] | None:
+def _rows_of_document(document: Any, wanted: WantedColumns) -> list[Any] | None:
     """The rows of an array, of an array under one key, or of columns as pandas writes them."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else None

@@ -14,7 +14,7 @@ import pandas as pd
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.cells import text_of_index, text_of_series
 from mmd3_assets.files.fields import Field
-from mmd3_assets.files.header import Wanted, name_key
+from mmd3_assets.files.header import WantedColumns, name_key
 from mmd3_assets.files.problems import FileProblem
 from mmd3_assets.files.reading import Table, error_of, read_wanted
 from mmd3_assets.files.wording import listed, shown
@@ -32,7 +32,7 @@ class Where(NamedTuple):
     key: Callable[[str], str] = str.casefold  # The same for all spellings of a value.
 
     def keeps(self, column: pd.Series, path: Path) -> pd.Series:
-        """The start of a long value will do, if only one has it."""
+        """Which rows it keeps. The start of a long value will do, if only one has it."""
         keys = {text: self.key(text) for text in column.unique()}
         long_texts = [text for text in keys if len(text) > _LONG_VALUE]
         kept = []
@@ -130,9 +130,11 @@ def _wanted(
     columns: Mapping[str, str],
     titles: Mapping[str, str],
     where: Sequence[Where],
-) -> Wanted:
-    """Each column once, however many fields and filters read it."""
-    required, optional, aliases = dict[str, str](), dict[str, str](), dict[str, Sequence[str]]()
+) -> WantedColumns:
+    """The columns to look for, each once, however many fields and filters read it."""
+    required: dict[str, str] = {}
+    optional: dict[str, str] = {}
+    aliases: dict[str, Sequence[str]] = {}
     shared = [choice.title for choice in where]
     for field in fields:
         if field.name not in columns:
@@ -149,11 +151,11 @@ def _wanted(
     for choice in where:
         required.setdefault(name_key(choice.title), choice.title)
     others = [title for key, title in optional.items() if key not in required]
-    return Wanted(list(required.values()), others, aliases, shared)
+    return WantedColumns(list(required.values()), others, aliases, shared)
 
 
-def _frame_table(frame: pd.DataFrame, path: Path, wanted: Wanted) -> Table:
-    """Its rows are numbered from 0, as `iloc` counts them."""
+def _frame_table(frame: pd.DataFrame, path: Path, wanted: WantedColumns) -> Table:
+    """A DataFrame's wanted columns as text. Its rows are numbered from 0, as `iloc` counts them."""
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"{path}: a pandas DataFrame is needed, not {type(frame).__name__}.")
     titles = [str(title) for title in frame.columns]
@@ -167,7 +169,8 @@ def _frame_table(frame: pd.DataFrame, path: Path, wanted: Wanted) -> Table:
 
 
 def _typed(table: Table, field: Field) -> pd.Series:
-    name, texts = field.name, table.rows[field.name]
+    name = field.name
+    texts = table.rows[name]
     if field.filled:
         table.require_filled([name], field.remedy)
     if field.most_characters is not None:

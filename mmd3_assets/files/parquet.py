@@ -5,12 +5,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mmd3_assets.files.cells import Cells, text_of_column
-from mmd3_assets.files.header import Wanted
+from mmd3_assets.files.header import WantedColumns
 from mmd3_assets.files.problems import FileProblem, check_rows
 from mmd3_assets.storage.buffers import arrow_reader
 
 
-def read_parquet(content: bytes, wanted: Wanted) -> Cells:
+def read_parquet(content: bytes, wanted: WantedColumns) -> Cells:
     try:
         file = pq.ParquetFile(arrow_reader(content))
         check_rows(file.metadata.num_rows)

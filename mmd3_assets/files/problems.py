@@ -5,11 +5,12 @@ MAX_ROWS = 10_000_000
 
 
 class FileProblem(Exception):
-    """Raised by the format readers; `read_table` adds the file's name."""
+    """A fault that a format reader finds. `read_table` adds the file's name."""
 
     def __init__(self, cause: str, row: int | None = None, missing: tuple[str, ...] = ()) -> None:
         super().__init__(cause)
-        self.cause, self.row = cause, row
+        self.cause = cause
+        self.row = row
         self.missing = missing  # Required columns.
 
 

@@ -1,7 +1,6 @@
 """The one reader for every table that a user hands in. docs/files.md lists what it accepts."""
 
 import gzip
-import io
 import re
 import zlib
 from collections.abc import Mapping, Sequence
@@ -19,7 +18,7 @@ from mmd3_assets.files.cells import Cells, unguard_formulas
 from mmd3_assets.files.delimited import read_delimited, row_of_line
 from mmd3_assets.files.encoding import NotText, WrongEncoding, as_utf8, remedy_for
 from mmd3_assets.files.fields import Parser
-from mmd3_assets.files.header import Wanted
+from mmd3_assets.files.header import WantedColumns
 from mmd3_assets.files.json_records import read_json
 from mmd3_assets.files.parquet import read_parquet
 from mmd3_assets.files.problems import MAX_BYTES, FileProblem, check_rows, check_size
@@ -34,7 +33,7 @@ _PADDING = " \t\n\r\u00a0\u200b\u202f\u3000\ufeff"
 
 @dataclass(frozen=True)
 class Table:
-    """`rows` holds trimmed text, "" for an empty cell, and is indexed by the file's row numbers."""
+    """A user's table: trimmed text, "" for an empty cell, indexed by the file's row numbers."""
 
     path: Path
     rows: pd.DataFrame
@@ -52,7 +51,8 @@ class Table:
 
     def require_filled(self, columns: Sequence[str], remedy: str = "") -> None:
         for column in columns:
-            if len(empty := self.rows.index[self.rows[column] == ""]):
+            empty = self.rows.index[self.rows[column] == ""]
+            if len(empty):
                 others = f" So it is in {len(empty) - 1:,} more." if len(empty) > 1 else ""
                 raise self.error(empty[0], f"{column} is empty.{others} {remedy}".rstrip())
 
@@ -89,10 +89,10 @@ def read_table(
     `aliases` gives other names for a column: `{"clip_id": ["id"]}`. An optional column that the
     file lacks is absent from the result. `encoding` is that of a text file with no byte-order mark.
     """
-    return read_wanted(Path(path), Wanted(required, optional, aliases), encoding)
+    return read_wanted(Path(path), WantedColumns(required, optional, aliases), encoding)
 
 
-def read_wanted(path: Path, wanted: Wanted, encoding: str) -> Table:
+def read_wanted(path: Path, wanted: WantedColumns, encoding: str) -> Table:
     try:
         cells = _read_cells(path, wanted, encoding)
         return Table(path, _tidy(cells, wanted), cells.titles)
@@ -101,7 +101,7 @@ def read_wanted(path: Path, wanted: Wanted, encoding: str) -> Table:
 
 
 def file_version(path: Path) -> tuple[int, ...]:
-    """Changes when the file does, so that a reader can remember what it made of it."""
+    """A value that changes when the file does, so that a reader can remember what it read."""
     try:
         stat = path.stat()
     except OSError as error:
@@ -120,8 +120,8 @@ def error_of(path: Path, problem: FileProblem) -> InputError:
     return MissingColumns(str(error), problem.missing) if problem.missing else error
 
 
-def _read_cells(path: Path, wanted: Wanted, encoding: str) -> Cells:
-    """The content decides the format, because files are often misnamed."""
+def _read_cells(path: Path, wanted: WantedColumns, encoding: str) -> Cells:
+    """Read the file in the format that its content shows, because files are often misnamed."""
     content = content_of(path)
     if content.startswith(b"PAR1"):
         return read_parquet(content, wanted)
@@ -149,12 +149,10 @@ def _is_json(path: Path, content: bytes) -> bool:
 
 
 def content_of(path: Path) -> bytes:
+    """All of a file, unpacked if it is gzip."""
     try:
         check_size(path.stat().st_size)
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)  # A pipe has no size to check beforehand.
-        if content.startswith(b"\x1f\x8b"):
-            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_BYTES + 1)
+        content = first_bytes(path, MAX_BYTES + 1)  # A pipe has no size to check beforehand.
     except FileNotFoundError as error:
         raise FileProblem("there is no such file.") from error
     except IsADirectoryError as error:
@@ -167,7 +165,15 @@ def content_of(path: Path) -> bytes:
     return content
 
 
-def _tidy(cells: Cells, wanted: Wanted) -> pd.DataFrame:
+def first_bytes(path: Path, count: int) -> bytes:
+    """The start of a file, unpacked if it is gzip."""
+    with path.open("rb") as file:
+        if file.peek(2).startswith(b"\x1f\x8b"):
+            return gzip.GzipFile(fileobj=file).read(count)
+        return file.read(count)
+
+
+def _tidy(cells: Cells, wanted: WantedColumns) -> pd.DataFrame:
     check_rows(len(cells.row_numbers))
     # Popping frees each raw column as soon as its trimmed copy exists.
     trimmed = partial(_trimmed, may_be_guarded=cells.may_be_guarded)
@@ -188,8 +194,8 @@ def _trimmed(column: Any, *, may_be_guarded: bool) -> Any:
     return pc.utf8_trim(unguard_formulas(column), _PADDING) if may_be_guarded else column
 
 
-def _header_repeats(rows: pd.DataFrame, wanted: Wanted) -> pd.Series:
-    """Files joined end to end repeat their header. One column alone could match by chance."""
+def _header_repeats(rows: pd.DataFrame, wanted: WantedColumns) -> pd.Series:
+    """The rows that repeat the header, as in joined files. One column could match by chance."""
     repeats = pd.Series(len(wanted.required) > 1, index=rows.index)
     for name in wanted.required:
         if repeats.any():

@@ -18,7 +18,7 @@ _BATCH_ROWS = 50_000
 
 
 def plain_texts(texts: pd.Series) -> pd.Series:
-    """In lower case, with one space for each run of white space."""
+    """The texts in lower case, with one space for each run of white space."""
     plain = texts.str.lower()
     # Replacing by a regular expression takes many times as long as finding, splitting and joining.
     is_odd = plain.str.contains(_ODD_SPACING)
@@ -53,7 +53,7 @@ def parse_numbers(texts: pd.Series) -> pd.Series:
 
 
 def _with_decimal_points(texts: pd.Series) -> pd.Series:
-    """`1,234` is read as the column's other values show, and refused if they do not."""
+    """The numbers with a point and no grouping. The other values must show what `1,234` means."""
     either = texts.str.fullmatch(_EITHER)
     point_grouped = texts.str.fullmatch(_POINT_GROUPED) & ~either
     comma_grouped = texts.str.fullmatch(_COMMA_GROUPED) & ~either

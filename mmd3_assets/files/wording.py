@@ -12,12 +12,12 @@ def plural(number: int, noun: str) -> str:
 
 
 def printable(text: str) -> str:
-    """On one line, and without the control characters that could steer a terminal."""
+    """The text on one line, and without the control characters that could steer a terminal."""
     return "".join(c if c.isprintable() else " " for c in text)
 
 
 def printable_lines(text: str) -> str:
-    """Line breaks stay, and every other control character shows as "?"."""
+    """The text with "?" for every control character but a line break."""
     return "".join(c if c.isprintable() or c == "\n" else "?" for c in text)
 
 

@@ -7,14 +7,14 @@ import warnings
 import zipfile
 import zlib
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
 
 from mmd3_assets.files.cells import Cells, cell_text, text_of_values
-from mmd3_assets.files.header import HEADER_SEARCH_ROWS, Wanted
+from mmd3_assets.files.header import HEADER_SEARCH_ROWS, WantedColumns
 from mmd3_assets.files.problems import FileProblem, check_size
 from mmd3_assets.files.wording import listed, shown
 
@@ -25,7 +25,14 @@ _ESCAPED = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, OSError, SyntaxError, ValueError)
 
 
-def read_workbook(content: bytes, wanted: Wanted) -> Cells:
+class _SheetTop(NamedTuple):
+    sheet: Any
+    header: list[str]
+    header_row: int
+    has_data: bool
+
+
+def read_workbook(content: bytes, wanted: WantedColumns) -> Cells:
     try:
         with warnings.catch_warnings(action="ignore"):  # They are about styles.
             reader = ExcelReader(io.BytesIO(content), read_only=True, data_only=True)
@@ -35,47 +42,51 @@ def read_workbook(content: bytes, wanted: Wanted) -> Cells:
         raise FileProblem(f"it is not an xlsx workbook, or is cut off. {remedy}") from error
 
 
-def _read_sheet(reader: Any, wanted: Wanted) -> Cells:
+def _read_sheet(reader: Any, wanted: WantedColumns) -> Cells:
     check_size(sum(member.file_size for member in reader.archive.infolist()))
     reader.read()
-    sheet, header, above = _choose_sheet(reader.wb, wanted)
+    sheet, header, above, _ = _choose_sheet(reader.wb, wanted)
     positions = wanted.positions(header, above)
     values: dict[int, list[Any]] = {place + 1: [] for place in positions.values()}
     for row in sheet.iter_rows(max_col=len(header), values_only=True):
         for column, cells in values.items():
             cells.append(_plain(row[column - 1]))
     # A sheet that is read as a stream shows neither formulas nor merged cells.
-    parts = {found.name: part.target for found, part in reader.parser.find_sheets()}
+    parts = {entry.name: part.target for entry, part in reader.parser.find_sheets()}
     xml = reader.archive.read(parts[sheet.title])
     for place, formula in _UNSOLVED.findall(xml):
         number, column = coordinate_to_tuple(place.decode())
         if column in values:
             values[column][number - 1] = "=" + html.unescape(formula.decode())
-    for column, first, _, last in (range_boundaries(one.decode()) for one in _MERGED.findall(xml)):
-        if first > above and (beneath := values.get(column, [])[first:last]):
+    for merged in _MERGED.findall(xml):
+        column, first, _, last = range_boundaries(merged.decode())
+        beneath = values.get(column, [])[first:last]
+        if first > above and beneath:
             values[column][first:last] = [values[column][first - 1]] * len(beneath)
     columns = {name: text_of_values(values[at + 1][above:]) for name, at in positions.items()}
     row_numbers = np.arange(max(map(len, columns.values()), default=0)) + above + 1
     return Cells(columns, row_numbers, header, may_be_guarded=True)
 
 
-def _choose_sheet(book: Any, wanted: Wanted) -> tuple[Any, list[str], int]:
-    candidates = []
+def _choose_sheet(book: Any, wanted: WantedColumns) -> _SheetTop:
+    tops = []
     for sheet in book.worksheets:
         sheet.reset_dimensions()  # Some writers state a wrong size, which would hide rows.
-        top = islice(sheet.iter_rows(values_only=True), HEADER_SEARCH_ROWS + 1)
-        rows = [[cell_text(value) for value in row] for row in top]
+        first_rows = islice(sheet.iter_rows(values_only=True), HEADER_SEARCH_ROWS + 1)
+        rows = [[cell_text(value) for value in row] for row in first_rows]
         if sheet.sheet_state == "visible" and any(map(any, rows)):
             index = rows.index(max(rows, key=wanted.likeness))
             has_data = any(map(any, rows[index + 1 :]))
-            candidates.append((has_data, sheet, rows[index], index + 1))
-    if not candidates:
+            tops.append(_SheetTop(sheet, rows[index], index + 1, has_data))
+    if not tops:
         raise FileProblem("it is empty.")
-    fitting = [shown(s.title) for data, s, row, _ in candidates if data and wanted.is_met_by(row)]
+    fitting = [
+        shown(top.sheet.title) for top in tops if top.has_data and wanted.is_met_by(top.header)
+    ]
     if len(fitting) > 1:
         remedy = "Hide all but one, or join them in one sheet."
         raise FileProblem(f"the sheets {listed(fitting)} all have the needed columns. {remedy}")
-    return max(candidates, key=lambda found: (wanted.likeness(found[2])[0], found[0]))[1:]
+    return max(tops, key=lambda top: (wanted.likeness(top.header)[0], top.has_data))
 
 
 def _plain(value: Any) -> Any:

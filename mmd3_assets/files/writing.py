@@ -25,7 +25,7 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)
 
 
 def render_table(frame: pd.DataFrame, format: TableFormat) -> bytes:
-    """csv, jsonl and parquet are exact. The others are safe to open in a spreadsheet."""
+    """The table as a file. csv, jsonl and parquet are exact, and the others safe in a sheet."""
     match format:
         case "csv":
             return _csv(frame).encode()
@@ -44,7 +44,9 @@ def render_table(frame: pd.DataFrame, format: TableFormat) -> bytes:
 
 def write_file(path: Path | str, content: bytes | str | Iterable[bytes]) -> None:
     """Write all of a file or none of it, making its folder if needed."""
-    target, content = Path(path), content.encode() if isinstance(content, str) else content
+    target = Path(path)
+    if isinstance(content, str):
+        content = content.encode()
     try:
         if target.exists() and not target.is_file():
             write_directly(target, content)  # A pipe or a device must not be replaced by a file.
@@ -96,10 +98,12 @@ def _workbook(frame: pd.DataFrame) -> bytes:
     def written(value: object) -> object:
         if isinstance(value, int | float | None):
             return value
-        if (text := cell_text(value)).lstrip().startswith("'"):  # The reader takes a guard off.
+        text = cell_text(value)
+        if text.lstrip().startswith("'"):  # The reader takes a guard off.
             text = guard_formulas(pa.array([text]))[0].as_py()
         made = cell.WriteOnlyCell(sheet, _NOT_IN_XML.sub(lambda c: f"_x{ord(c[0]):04X}_", text))
-        made.data_type, made.number_format = "s", "@"  # It stays text when someone edits it.
+        made.data_type = "s"
+        made.number_format = "@"  # It stays text when someone edits it.
         made.alignment = styles.Alignment(wrap_text=True, vertical="top")
         return made
 
@@ -108,11 +112,13 @@ def _workbook(frame: pd.DataFrame) -> bytes:
     if len(frame) > MAX_SHEET_ROWS or max(widths, default=0) > MAX_CELL_CHARACTERS:
         limits = f"{MAX_SHEET_ROWS:,} rows, and a cell {MAX_CELL_CHARACTERS:,} characters"
         raise InputError(f"An xlsx sheet holds {limits}. Write CSV instead.")
-    sheet = (book := Workbook(write_only=True)).create_sheet("rows")
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("rows")
     sheet.freeze_panes = "A2"
     for at, width in enumerate(widths, start=1):
         sheet.column_dimensions[utils.get_column_letter(at)].width = min(max(width + 2, 12), 80)
     for row in rows:
         sheet.append(list(map(written, row)))
-    book.save(content := io.BytesIO())
+    content = io.BytesIO()
+    book.save(content)
     return content.getvalue()

@@ -31,14 +31,16 @@ _STANDARD_SCORES = (
 
 
 def is_inspect(document: dict[str, Any]) -> bool:
-    return isinstance(about := document.get("eval"), dict) and {"task", "model"} <= about.keys()
+    about = document.get("eval")
+    return isinstance(about, dict) and {"task", "model"} <= about.keys()
 
 
 def inspect_archive(path: Path) -> Log | None:
     with zipfile.ZipFile(path) as archive:
         # A sample that was tried again is there twice, and the later one counts.
         members = {member.filename: member for member in archive.infolist()}
-        if (header := next((members[name] for name in _HEADERS if name in members), None)) is None:
+        header = next((members[name] for name in _HEADERS if name in members), None)
+        if header is None:
             return None
         check_size(max(member.file_size for member in members.values()))
         if sum(member.file_size for member in members.values()) > MOST_UNPACKED_BYTES:
@@ -47,20 +49,22 @@ def inspect_archive(path: Path) -> Log | None:
 
     def samples() -> Iterator[Any]:
         with zipfile.ZipFile(path) as archive:
-            for name in sorted(name for name in members if name.startswith("samples/")):
-                yield from [json.loads(archive.read(name))] if name.endswith(".json") else ()
+            for name in sorted(members):
+                if name.startswith("samples/") and name.endswith(".json"):
+                    yield json.loads(archive.read(name))
 
     return inspect_log(document, samples())
 
 
 def inspect_log(document: dict[str, Any], samples: Iterable[Any]) -> Log:
-    if (version := document.get("version", _NEWEST_FORMAT)) not in range(1, _NEWEST_FORMAT + 1):
+    version = document.get("version", _NEWEST_FORMAT)
+    if version not in range(1, _NEWEST_FORMAT + 1):
         raise FileProblem(
             f"it has version {version!r} of Inspect's format, and this mmd3 reads versions up to "
             f"{_NEWEST_FORMAT}. Upgrade mmd3."
         )
-    about, status = document["eval"], document.get("status", "started")
-    scores = (document.get("results") or {}).get("scores") or []
+    about = document["eval"]
+    status = document.get("status", "started")
     return Log(
         tool="Inspect",
         task=about["task"],
@@ -69,17 +73,23 @@ def inspect_log(document: dict[str, Any], samples: Iterable[Any]) -> Log:
         standard_scores=_STANDARD_SCORES,
         setup=fingerprint(document.get("plan"), [about.get(name) for name in _SETUP]),
         doubt="" if status == "success" else f"its status is {status}, so samples may be missing",
-        reported={
-            name: metric["value"]
-            for score in scores
-            for name in (score["name"], f"{score['scorer']}.{score['name']}")
-            if (metric := score["metrics"].get("accuracy") or score["metrics"].get("mean"))
-        },
+        reported=_reported(document.get("results") or {}),
     )
 
 
+def _reported(results: dict[str, Any]) -> dict[str, float]:
+    """The log's own figure for each score, under both of the score's names."""
+    figures = {}
+    for score in results.get("scores") or []:
+        metric = score["metrics"].get("accuracy") or score["metrics"].get("mean")
+        if metric:
+            figures[score["name"]] = metric["value"]
+            figures[f"{score['scorer']}.{score['name']}"] = metric["value"]
+    return figures
+
+
 def _flat_scores(name: str, value: Any) -> dict[str, Any]:
-    """A scorer can give several."""
+    """A scorer's scores by name. It can give several."""
     if isinstance(value, dict):
         return {f"{name}.{key}": inner for key, inner in value.items()}
     return {name: value}
@@ -94,9 +104,11 @@ def _sample(row: int, sample: dict[str, Any], about: dict[str, Any]) -> Sample:
         for scorer, score in given.items()
         for name, value in _flat_scores(scorer, score.get("value")).items()
     }
-    asked, output = sample["input"], sample.get("output") or {}
+    asked = sample["input"]
+    output = sample.get("output") or {}
     messages = [asked] if isinstance(asked, str) else [message["content"] for message in asked]
-    text, choices = messages[-1], sample.get("choices") or ()
+    text = messages[-1]
+    choices = sample.get("choices") or ()
     return Sample(
         row=row,
         name=str(sample["id"]),

@@ -39,7 +39,7 @@ def _texts_in(requests: Any) -> Iterator[str]:
 
 
 def _values(holder: Any) -> list[Any]:
-    """Earlier releases write lists, where later ones write objects with numbered keys."""
+    """The members of a list, or of the object with numbered keys that a later lm-eval writes."""
     if isinstance(holder, dict):
         return list(holder.values())
     return holder if isinstance(holder, list) else [holder]
@@ -47,9 +47,12 @@ def _values(holder: Any) -> list[Any]:
 
 def _sample(row: int, line: dict[str, Any]) -> Sample:
     metrics = line.get("metrics") or [name for name in line if not _NOT_METRICS.fullmatch(name)]
-    item, replies = fingerprint(line["doc"]), line["filtered_resps"]
+    item = fingerprint(line["doc"])
+    replies = line["filtered_resps"]
     asked = list(_texts_in(line.get("arguments")))
     text = line["doc"].get("text") or line["doc"].get("question") or next(iter(asked), "")
+    if not asked and text:
+        asked = [text, line["doc"].get("choices")]
     return Sample(
         row=row,
         name=f"{line['doc_id']}-{item[:6]}",  # Every task counts its documents from 0.
@@ -59,8 +62,8 @@ def _sample(row: int, line: dict[str, Any]) -> Sample:
         scores={name: line.get(name) for name in metrics},
         run={"filter": line["filter"]} if "filter" in line else {},
         text=text,
-        prompt=asked or ([text, line["doc"].get("choices")] if text else []),
+        prompt=asked,
         expected=line.get("target"),
         answer=replies[0] if len(replies) == 1 and isinstance(replies[0], str) else "",
-        options=len(replies) * isinstance(replies[0], list),  # Each has its likelihood.
+        options=len(replies) if isinstance(replies[0], list) else 0,  # Each has its likelihood.
     )

@@ -1,30 +1,33 @@
 """Tell a log from any other table by its content, and open it."""
 
-import gzip
 import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.files.encoding import as_utf8
+from mmd3_assets.files.encoding import as_utf8, rough_text
 from mmd3_assets.files.json_records import json_values
 from mmd3_assets.files.problems import FileProblem
-from mmd3_assets.files.reading import content_of, error_of
+from mmd3_assets.files.reading import content_of, error_of, first_bytes
 from mmd3_assets.logs.inspect_ai import ARCHIVE_FAULTS, inspect_archive, inspect_log, is_inspect
 from mmd3_assets.logs.lm_eval import is_lm_eval, lm_eval_log
 from mmd3_assets.logs.promptfoo import is_promptfoo_result, promptfoo_log, promptfoo_results
 from mmd3_assets.logs.samples import Log
 
 _HEAD_BYTES = 2**20
-_SIGNS = re.compile(rb'"(?:doc_id|eval|evalId|promptIdx|gradingResult|group_subtasks)"\s*:')
+_SIGNS = re.compile(r'"(?:doc_id|eval|evalId|promptIdx|gradingResult|group_subtasks)"\s*:')
 
 
 @contextmanager
 def opened_log(path: Path, encoding: str = "") -> Iterator[Log | None]:
-    """Samples are read as they are used, so faults are explained until the block ends."""
+    """The file as a log, or None if it is none.
+
+    Samples are read as they are used, so faults are explained until the block ends.
+    """
     try:
         yield _log(path, encoding)
     except FileProblem as problem:
@@ -41,16 +44,15 @@ def _log(path: Path, encoding: str) -> Log | None:
     if head.startswith(b"PK\x03\x04"):
         is_inspects = path.suffix == ".eval" or re.search(rb"_journal/|header\.json", head[:200])
         return inspect_archive(path) if is_inspects else None
-    head = head.replace(b"\0", b"")  # PowerShell saves as UTF-16.
-    if not (
-        head.lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").startswith((b"{", b"[")) and _SIGNS.search(head)
-    ):
+    start = rough_text(head, encoding).lstrip()
+    if not (start.startswith(("{", "[")) and _SIGNS.search(start)):
         return None
     values = json_values(as_utf8(content_of(path), encoding).decode())
     row, first = next(values)
-    lines = chain([(row, first)], values)
+    lines: Iterator[tuple[int, Any]] = chain([(row, first)], values)
     if isinstance(first, list):  # The samples, saved as one array.
-        lines, first = chain(enumerate(first, 1)), next(iter(first), None)
+        lines = enumerate(first, 1)
+        first = first[0] if first else None
         if not isinstance(first, dict):
             return None
     if is_lm_eval(first):
@@ -59,7 +61,8 @@ def _log(path: Path, encoding: str) -> Log | None:
         return promptfoo_log(lines)
     if is_inspect(first):
         return inspect_log(first, first.get("samples") or [])
-    if results := promptfoo_results(first):
+    results = promptfoo_results(first)
+    if results:
         return promptfoo_log(enumerate(results, 1))
     if "group_subtasks" in first:
         raise FileProblem(
@@ -70,12 +73,8 @@ def _log(path: Path, encoding: str) -> Log | None:
 
 
 def _head(path: Path) -> bytes:
-    """Empty where the reader of tables has a better message, and for a pipe."""
+    """The file's start. Empty for a pipe, and where the reader of tables has a better message."""
     with suppress(OSError, EOFError, zlib.error):
         if path.is_file():
-            with path.open("rb") as file:
-                head = file.read(_HEAD_BYTES)
-                file.seek(0)
-                is_packed = head.startswith(b"\x1f\x8b")
-                return gzip.GzipFile(fileobj=file).read(_HEAD_BYTES) if is_packed else head
+            return first_bytes(path, _HEAD_BYTES)
     return b""

@@ -36,7 +36,8 @@ def promptfoo_log(numbered: Iterable[tuple[int, Any]]) -> Log:
 
 def _sample(row: int, result: dict[str, Any], run: dict[str, str]) -> Sample:
     case = result.get("testCase") or {}
-    item, checks = fingerprint(variables_of(result)), case.get("assert") or []
+    item = fingerprint(variables_of(result))
+    checks = case.get("assert") or []
     if not checks and not result.get("error"):  # It then always succeeds, which says nothing.
         result = result | {"success": None, "score": None}
     reason = result.get("failureReason")

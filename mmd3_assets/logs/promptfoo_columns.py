@@ -12,17 +12,17 @@ from typing import Any
 from mmd3_assets.frames import grouped
 from mmd3_assets.hashing import fingerprint
 
-Result = dict[str, Any]
+_Result = dict[str, Any]
 _LONGEST_NAME = 60  # A message shows this much, and the user must be able to copy all of it.
 
 
-def variables_of(result: Result) -> dict[str, Any]:
+def variables_of(result: _Result) -> dict[str, Any]:
     given = (result.get("testCase") or {}).get("vars") or result.get("vars") or {}
     # The others are promptfoo's own, such as the number of a repeat.
     return {name: value for name, value in given.items() if not name.startswith("_")}
 
 
-def column_names(results: Sequence[Result]) -> list[dict[str, str]]:
+def column_names(results: Sequence[_Result]) -> list[dict[str, str]]:
     """The `provider` and the `prompt` of each result."""
     names = [
         {
@@ -40,19 +40,19 @@ def column_names(results: Sequence[Result]) -> list[dict[str, str]]:
     return names
 
 
-def _by_id(name: str, results: list[Result]) -> list[str]:
+def _by_id(name: str, results: list[_Result]) -> list[str]:
     ids = [result["provider"].get("id") for result in results]
     return [f"{name} ({id})" for id in ids] if len(set(ids)) > 1 else [name] * len(results)
 
 
-def _by_index(name: str, results: list[Result]) -> list[str]:
-    """Two providers may differ only in their settings, which no result shows."""
+def _by_index(name: str, results: list[_Result]) -> list[str]:
+    """Number the providers that differ only in their settings, which no result shows."""
     indexes = [result.get("promptIdx") or 0 for result in results]
     first = min(indexes)
     return [name if index == first else f"{name} #{index}" for index in indexes]
 
 
-def _by_wording(label: str, results: list[Result]) -> list[str]:
+def _by_wording(label: str, results: list[_Result]) -> list[str]:
     """Where one test was asked in several ways, each way is named by its template.
 
     If the templates cannot be recovered the label stays, and the audit refuses the doubled tests.
@@ -61,9 +61,12 @@ def _by_wording(label: str, results: list[Result]) -> list[str]:
         results, lambda result: fingerprint(result.get("testIdx"), variables_of(result))
     )
     ways = max(len({_template(result, []) for result in asked}) for asked in tests.values())
-    for variables in _likely_variables(results) if ways > 1 else ():
+    if ways == 1:
+        return [label] * len(results)
+    for variables in _likely_variables(results):
         templates = [_template(result, variables) for result in results]
-        if len(distinct := sorted(set(templates))) == ways:
+        distinct = sorted(set(templates))
+        if len(distinct) == ways:
             names = {
                 template: " ".join(f"#{number} {label}: {template}".split())[:_LONGEST_NAME].strip()
                 for number, template in enumerate(distinct, 1)
@@ -72,8 +75,8 @@ def _by_wording(label: str, results: list[Result]) -> list[str]:
     return [label] * len(results)
 
 
-def _likely_variables(results: list[Result]) -> Iterator[list[str]]:
-    """Ever more of them, the longest first: a short value may also be a word of the template."""
+def _likely_variables(results: list[_Result]) -> Iterator[list[str]]:
+    """Ever more variables, the longest first: a short value may also be a word of the template."""
     lengths = Counter[str]()
     for result in results:
         lengths.update({name: len(str(value)) for name, value in variables_of(result).items()})
@@ -81,11 +84,13 @@ def _likely_variables(results: list[Result]) -> Iterator[list[str]]:
     return (names[:count] for count in range(1, len(names) + 1))
 
 
-def _template(result: Result, variables: list[str]) -> str:
+def _template(result: _Result, variables: list[str]) -> str:
     """The prompt with these variables' names in place of their values, and its configuration."""
-    text, values = str(result["prompt"].get("raw")), variables_of(result)
+    text = str(result["prompt"].get("raw"))
+    values = variables_of(result)
     for name in variables:
-        if value := str(values.get(name, "")).strip():
+        value = str(values.get(name, "")).strip()
+        if value:
             in_json = json.dumps(value, ensure_ascii=False)[1:-1]  # As a chat has it.
             text = text.replace(value if value in text else in_json, "{{" + name + "}}")
     config = result["prompt"].get("config")
