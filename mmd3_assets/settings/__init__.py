@@ -1,1 +1,1 @@
-"""What mmd3.toml can hold, one file for each part of the product."""
+"""What mmd3.toml can hold. `root.py` lists its tables, and `settings_file.py` above reads it."""

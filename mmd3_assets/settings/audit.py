@@ -23,7 +23,7 @@ ReviewColumn = Literal["id", "reviewer", "label", "rationale", "policy_version",
 
 
 def _crossable(columns: dict[str, str | tuple[str, ...]]) -> dict[str, str | tuple[str, ...]]:
-    """Several columns are crossed into one slice."""
+    """The columns, of which only the slice may have several titles. Those are crossed."""
     for name, titles in columns.items():
         if not isinstance(titles, str) and (not titles or (name != "audit_slice" and titles[1:])):
             raise ValueError(f"{name} takes one column")

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field
 
 from mmd3_assets.settings.hosted import VariableName, checked_base_url
 from mmd3_assets.settings.models import ModelEntry
-from mmd3_assets.settings.section import ModelSpec, Section, SubsetName, TaskName
+from mmd3_assets.settings.section import ModelSpec, Section, SubsetName
 from mmd3_assets.vocabulary import EvaluatedSplit
 
 
@@ -18,7 +18,7 @@ class Watch(ModelEntry):
     subsets: tuple[SubsetName, ...] = Field(
         (), description="Empty: the corpus's own subsets and the rewrites that are built."
     )
-    tasks: tuple[TaskName, ...] = Field((), description="Empty: every task of the corpus.")
+    tasks: tuple[str, ...] = Field((), description="Empty: every task of the corpus.")
     split: EvaluatedSplit = Field("test", description='The items that are asked: "test" or "all".')
     alias: bool = Field(
         False, description="A hosted model that changes silently: ask it anew on the schedule."

@@ -59,10 +59,11 @@ class LabelledFile(Section):
 
 
 def distinct_names(corpora: dict[str, LabelledFile]) -> dict[str, LabelledFile]:
-    """As asset keys, where case is lost and "-" is "_"."""
+    """Refuse names that would be the same as asset keys, where case is lost and "-" is "_"."""
     taken = {name.replace("-", "_") for name in (*NAMED_CORPORA, "audits")}
     for name in corpora:
-        if (key := name.lower().replace("-", "_").strip("_")) in taken:
+        key = name.lower().replace("-", "_").strip("_")
+        if key in taken:
             raise ValueError(f"the name {name} is taken; choose another")
         taken.add(key)
     return corpora

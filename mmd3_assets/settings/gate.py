@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from mmd3_assets.settings.data import Support
-from mmd3_assets.settings.section import MetricName, Section, SubsetName, TaskName
+from mmd3_assets.settings.section import Section, SubsetName
 from mmd3_assets.vocabulary import Design
 
 PolicySplit = Literal["evaluated", "test", "all"]
@@ -21,11 +21,11 @@ class GatePolicy(Section):
         default=(),
         description="The varieties that must pass; empty: every native one of the corpus.",
     )
-    tasks: tuple[TaskName, ...] = Field(
+    tasks: tuple[str, ...] = Field(
         default=(),
         description="The tasks that must pass; empty: every task that the model answered.",
     )
-    metric: MetricName = Field(default="accuracy", description='"accuracy" or "similarity".')
+    metric: str = Field(default="accuracy", description='"accuracy" or "similarity".')
     design: Design = Field(
         default="all",
         description='"all", "shared_targets" or "paired"; a corpus with pairs uses "paired".',
@@ -57,11 +57,11 @@ class GatePolicy(Section):
     )
 
     def spelt_as(self, subsets: Iterable[str], key: Callable[[str], str]) -> "GatePolicy":
-        """With the corpus's own names for the varieties that it names."""
+        """The policy with the corpus's own names for the varieties that it names."""
         if not self.reference and not self.varieties:
             return self
         names = {key(name): name for name in subsets}
-        reference = self.reference and names.get(key(self.reference), self.reference)
+        reference = names.get(key(self.reference), self.reference) if self.reference else ""
         varieties = tuple(names.get(key(name), name) for name in self.varieties)
         return self.model_copy(update={"reference": reference, "varieties": varieties})
 

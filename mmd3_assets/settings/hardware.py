@@ -38,7 +38,7 @@ class Hardware(Section):
             "cpu": True,
         }
         if self.device == "auto":
-            return next(device for device, found in present.items() if found)
+            return next(device for device, is_there in present.items() if is_there)
         if not present[self.device]:
             raise InputError(
                 f"The device is set to {self.device}, which torch cannot find on this machine. "
@@ -57,7 +57,7 @@ class Hardware(Section):
         return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
 
     def for_classifier(self, saved_in: str) -> "Hardware":
-        """Under "auto", a classifier is not judged in less precision than it was saved in."""
+        """The settings for a classifier: "auto" gives it no less precision than it was saved in."""
         is_rounded = self.dtype == "auto" and self.chosen_dtype() != saved_in
         return self.model_copy(update={"dtype": "float32"}) if is_rounded else self
 

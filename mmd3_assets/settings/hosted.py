@@ -128,8 +128,9 @@ class RequestSettings(Section):
     @field_validator("headers")
     @classmethod
     def _holds_no_secret(cls, headers: dict[str, str]) -> dict[str, str]:
-        for name in filter(_SECRET_NAME.search, headers):
-            raise ValueError(f"{name} would be stored; name its variable in secret_headers")
+        for name in headers:
+            if _SECRET_NAME.search(name):
+                raise ValueError(f"{name} would be stored; name its variable in secret_headers")
         return headers
 
     @field_validator("extra_body")

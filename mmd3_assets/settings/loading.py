@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,11 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from mmd3_assets.errors import InputError
+from mmd3_assets.files.encoding import NotText, as_utf8
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.settings.section import Section, section_of, tables
 from mmd3_assets.storage.store import REPAIR
+from mmd3_assets.tasks.task import TASKS, metrics_of
 
 FILE_NAME = "mmd3.toml"
 FILE_VARIABLE = "MMD3_SETTINGS"
@@ -71,8 +73,36 @@ def _read(path: Path, overrides: dict[str, Any], *, required: bool) -> Settings:
     except ValidationError as error:
         # Not chained: pydantic's message repeats the value, which may be a pasted key.
         raise InputError(_explain(path, text, error.errors()[0])) from None
-    settings._file, settings._overrides = path, overrides
+    settings._file = path
+    settings._overrides = overrides
+    require_known_names(settings, text)
     return settings
+
+
+def require_known_names(settings: Settings, text: str = "") -> None:
+    """Refuse a task or a metric that does not exist. `text` is that of the settings' file."""
+    for place, name, known in _task_and_metric_names(settings):
+        try:
+            known[name]
+        except InputError as error:
+            message = _with_line(settings._file or "The settings", text, place, str(error))
+            raise InputError(message) from None
+
+
+def _task_and_metric_names(
+    settings: Settings,
+) -> Iterator[tuple[list[str], str, Mapping[str, Any]]]:
+    """Each name of a task or a metric, with its place in the file and all that it could name."""
+    for table, entries in (("models", settings.models), ("watch", settings.watch)):
+        for entry in entries:
+            for task in entry.templates:
+                yield [table, "templates", task], task, TASKS
+    for watch in settings.watch:
+        for task in watch.tasks:
+            yield ["watch", "tasks"], task, TASKS
+    for task in settings.gate.tasks:
+        yield ["gate", "tasks"], task, TASKS
+    yield ["gate", "metric"], settings.gate.metric, metrics_of(TASKS.values())
 
 
 def _text_of(path: Path) -> str:
@@ -83,12 +113,10 @@ def _text_of(path: Path) -> str:
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}).") from error
     try:
-        return content.decode(
-            "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        )
-    except UnicodeDecodeError as error:
-        line = content[: error.start].count(b"\n") + 1
-        raise InputError(f"{path}, line {line}: not UTF-8. Save the file as UTF-8.") from error
+        return as_utf8(content).decode()
+    except NotText as problem:
+        cause = "not UTF-8. Save the file as UTF-8."
+        raise InputError(f"{path}, line {problem.row}: {cause}") from problem
 
 
 def _explain(path: Path, text: str, error: ErrorDetails) -> str:
@@ -96,6 +124,10 @@ def _explain(path: Path, text: str, error: ErrorDetails) -> str:
     cause = error["msg"].removeprefix("Value error, ")
     if error["type"] == "extra_forbidden":
         cause = _unknown(names[-1], error["loc"][:-1])
+    return _with_line(path, text, names, cause)
+
+
+def _with_line(path: Path | str, text: str, names: list[str], cause: str) -> str:
     line = _line_of(text, names)
     where = f"{path}, line {line}" if line else str(path)
     ending = "" if cause.endswith((".", "?")) else "."
@@ -105,20 +137,24 @@ def _explain(path: Path, text: str, error: ErrorDetails) -> str:
 def _unknown(name: str, place: Sequence[str | int]) -> str:
     section: type[Section] = Settings
     for part in place:
-        if field := section.model_fields.get(str(part)):
+        field = section.model_fields.get(str(part))
+        if field:
             section = section_of(field.annotation) or section
-    own = difflib.get_close_matches(name, section.model_fields, n=1)
+    similar = difflib.get_close_matches(name, section.model_fields, n=1)
     everywhere = [
         (key, f"under {header}" if header else "at the top")
         for header, _, keys in tables(Settings)
         for key in keys
     ]
-    if homes := [where for key, where in everywhere if key == name]:
+    homes = [where for key, where in everywhere if key == name]
+    if homes:
         return f"there is no such setting here; it belongs {' or '.join(homes)}"
-    if own:
-        return f"there is no such setting; did you mean {own[0]}?"
-    for key in difflib.get_close_matches(name, dict(everywhere), n=1):
-        return f"there is no such setting; did you mean {key}, {dict(everywhere)[key]}?"
+    if similar:
+        return f"there is no such setting; did you mean {similar[0]}?"
+    places = dict(everywhere)
+    elsewhere = difflib.get_close_matches(name, places, n=1)
+    if elsewhere:
+        return f"there is no such setting; did you mean {elsewhere[0]}, {places[elsewhere[0]]}?"
     return "there is no such setting"
 
 
@@ -127,13 +163,14 @@ def _line_of(text: str, names: list[str]) -> int:
     position = None
     for name in names:
         key = re.compile(rf"^[^#\n]*?(?<![\w-]){re.escape(name)}[\"']?\s*[=.\]]", re.MULTILINE)
-        if found := key.search(text, position or 0):
-            position = found.start()
+        match = key.search(text, position or 0)
+        if match:
+            position = match.start()
     return 0 if position is None else text.count("\n", 0, position) + 1
 
 
 def settings_text(settings: Settings) -> str:
-    """For another process. A part of the policy that is unset stays so, for a corpus's default."""
+    """The settings as JSON for another process. An unset part of the policy stays the corpus's."""
     gate = settings.gate.model_dump(mode="json", exclude_unset=True)
     return json.dumps(settings.model_dump(mode="json") | {"gate": gate})
 

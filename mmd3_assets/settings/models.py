@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from mmd3_assets.settings.hosted import RequestSettings, without_unasked_top_p
-from mmd3_assets.settings.section import LabelText, ModelSpec, Section, SettingsPath, TaskName
+from mmd3_assets.settings.section import LabelText, ModelSpec, Section, SettingsPath
 from mmd3_assets.vocabulary import SPEC_FORMS, PromptStyle
 
 
@@ -16,7 +16,7 @@ class ModelEntry(Section):
     prompt: PromptStyle | None = Field(
         None, description='"zero-shot" or "primed"; by default hf: is primed and openai: is not.'
     )
-    templates: dict[TaskName, SettingsPath] = Field(
+    templates: dict[str, SettingsPath] = Field(
         {}, description='Jinja files that replace the prompts, as in { twp = "twp.j2" }.'
     )
     candidates: Literal["shared", "own"] = Field(

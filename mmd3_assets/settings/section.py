@@ -3,7 +3,6 @@
 import codecs
 import json
 from collections.abc import Iterator, Mapping
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
@@ -23,7 +22,7 @@ from mmd3_assets.errors import InputError
 
 
 class Section(BaseModel):
-    """Immutable, and strict about names so that a typo cannot pass for a default."""
+    """A group of settings: immutable, and strict about names so no typo passes for a default."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -32,7 +31,7 @@ Kind = TypeVar("Kind", bound=Section)
 
 
 def validated(kind: type[Kind], options: Mapping[str, Any]) -> Kind:
-    """From the keywords of a call."""
+    """A section from the keywords of a call, or `InputError`."""
     try:
         return kind.model_validate(options)
     except ValidationError as error:
@@ -95,20 +94,6 @@ def _spec_beside_settings_file(spec: str, info: ValidationInfo) -> str:
 ModelSpec = Annotated[str, AfterValidator(_spec_beside_settings_file)]
 
 
-def _known(kind: str, name: str) -> str:
-    """The one import against the layers: it lets a misspelt name be refused with its line."""
-    from mmd3_assets.tasks.task import TASKS, metrics_of
-
-    try:
-        return (TASKS if kind == "task" else metrics_of(TASKS.values()))[name].name
-    except InputError as error:
-        raise ValueError(error) from None
-
-
-TaskName = Annotated[str, AfterValidator(partial(_known, "task"))]
-MetricName = Annotated[str, AfterValidator(partial(_known, "metric"))]
-
-
 def section_of(annotation: Any) -> type[Section] | None:
     """The section that a field holds, alone or in a list or table."""
     if isinstance(annotation, type) and issubclass(annotation, Section):
@@ -124,7 +109,8 @@ def tables(
     plain = {name: field for name, field in fields.items() if not section_of(field.annotation)}
     yield header, description, plain
     for name, field in fields.items():
-        if inner := section_of(field.annotation):
+        inner = section_of(field.annotation)
+        if inner:
             origin = get_origin(field.annotation)
             dotted = f"{path}.{name}".lstrip(".") + (".NAME" if origin is dict else "")
             title = f"[[{dotted}]]" if origin in (list, tuple) else f"[{dotted}]"
@@ -132,7 +118,7 @@ def tables(
 
 
 def default_as_toml(field: FieldInfo) -> str:
-    """Empty for a setting that is required or unset by default."""
+    """A setting's default as TOML. Empty for one that is required or unset by default."""
     if field.is_required():
         return ""
     value = field.get_default(call_default_factory=True)

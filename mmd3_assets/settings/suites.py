@@ -20,17 +20,19 @@ BUILT_IN_SUITES = {"english": SuiteSettings(corpora=("md3", "nollysenti", "redia
 def located(
     suites: dict[str, SuiteSettings], locate: Callable[[str], str]
 ) -> dict[str, SuiteSettings]:
-    """With each path made absolute, so that two spellings of one corpus are the same."""
+    """The suites with each path made absolute, so that two spellings of a corpus are the same."""
     if len({name.lower().replace("-", "_") for name in suites}) < len(suites):
         raise ValueError('two names differ only in case, or in "-" and "_"')
-    found = {}
+    absolute = {}
     for name, suite in suites.items():
-        corpora, advisory = (tuple(map(locate, texts)) for texts in (suite.corpora, suite.advisory))
+        corpora = tuple(map(locate, suite.corpora))
+        advisory = tuple(map(locate, suite.advisory))
         if not all(corpora) or len(set(corpora)) < len(corpora):
             raise ValueError(f"{name} must name each of its corpora once")
-        if strangers := [text for text in advisory if text not in corpora]:
+        strangers = [text for text in advisory if text not in corpora]
+        if strangers:
             raise ValueError(f"{name} has {strangers[0]} as advisory, but not among its corpora")
         if set(advisory) == set(corpora):
             raise ValueError(f"{name} needs a corpus that is not advisory, or nothing could pass")
-        found[name] = SuiteSettings(corpora=corpora, advisory=advisory)
-    return found
+        absolute[name] = SuiteSettings(corpora=corpora, advisory=advisory)
+    return absolute

@@ -88,5 +88,5 @@ class TuningSettings(Section):
 
     def recipe(self, preset: Preset, seed: int) -> Recipe:
         """The preset, with the numbers that are set here."""
-        own = self.model_dump(include=set(Recipe.model_fields), exclude_none=True)
-        return PRESETS[preset].model_copy(update={**own, "preset": preset, "seed": seed})
+        numbers = self.model_dump(include=set(Recipe.model_fields), exclude_none=True)
+        return PRESETS[preset].model_copy(update={**numbers, "preset": preset, "seed": seed})

@@ -49,11 +49,24 @@ def test_a_file_as_windows_saves_it(file, encoding):
         ("[gate]\n# margin = 0.1\nmargin = 10", "line 3: gate.margin: input should be less than 1"),
         ("[gate\n", r"not valid TOML.*line 1"),
         ('[[models]]\nname = "x"', "models.spec: field required"),
+        ('\n[gate]\ntasks = ["twq"]', "line 3: gate.tasks: there is no task 'twq'. Choose from"),
+        ('[gate]\nmetric = "acuracy"', "line 2: gate.metric: there is no metric 'acuracy'"),
+        ('[[watch]]\nspec = "openai:x"\ntasks = ["x"]', "line 3: watch.tasks: there is no task"),
+        (
+            '[[models]]\nspec = "openai:x"\n[models.templates]\ntwq = "a.j2"',
+            "line 4: models.templates.twq: there is no task 'twq'",
+        ),
     ],
 )
 def test_a_mistake_is_named_with_its_line(file, text, message):
     file.write_text(text)
     with pytest.raises(InputError, match=f"mmd3.toml.*{message}"):
+        load_settings()
+
+
+def test_a_file_in_another_encoding_is_refused_with_its_line(file):
+    file.write_bytes("[audit]\nconsent = 'déclaré'".encode("cp1252"))
+    with pytest.raises(InputError, match="line 2: not UTF-8"):
         load_settings()
 
 
