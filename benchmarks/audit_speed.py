@@ -82,7 +82,7 @@ def against_fairlearn(rows: int, resamples: int) -> None:
     from fairlearn.metrics import MetricFrame, false_negative_rate, false_positive_rate
     from sklearn.metrics import accuracy_score, precision_score, recall_score
 
-    from mmd3_assets.audit.api import audit_decisions
+    from mmd3_assets import audit_decisions
 
     frame = generate(rows, slices=5, labels=2)
     ours, result = timed(lambda: audit_decisions(frame))

@@ -7,10 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mmd3_assets.api.audit import audit_decisions as audit_decisions
     from mmd3_assets.api.evaluation import evaluate as evaluate
     from mmd3_assets.api.evaluation import load_items as load_items
     from mmd3_assets.api.result import EvaluationResult as EvaluationResult
-    from mmd3_assets.audit.api import audit_decisions as audit_decisions
     from mmd3_assets.audit.result import AuditResult as AuditResult
     from mmd3_assets.defs.definitions import build_definitions as build_definitions
     from mmd3_assets.errors import InputError as InputError
@@ -35,7 +35,7 @@ _MODULES = {
     "Settings": "settings.root",
     "StoreResource": "resources.store",
     "WorkError": "errors",
-    "audit_decisions": "audit.api",
+    "audit_decisions": "api.audit",
     "build_definitions": "defs.definitions",
     "evaluate": "api.evaluation",
     "load_items": "api.evaluation",

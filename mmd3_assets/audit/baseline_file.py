@@ -33,14 +33,13 @@ class AuditBaseline(Document):
 
 
 def saved_baseline(outcomes: pd.DataFrame, best: Sequence[pd.DataFrame]) -> bytes:
-    """Clusters are numbered, since they may name people."""
+    """The content of a baseline file. Clusters are numbered, since they may name people."""
     columns = [*_TEXTS, "score" if "score" in outcomes else "confidence"]
 
     def plain(rows: pd.DataFrame) -> list[object]:
         numbers = pd.Series(pd.factorize(rows["cluster"])[0], rows.index).astype("str")
-        rows = rows.assign(cluster=numbers.where(rows["cluster"] != "", "")).reindex(
-            columns=columns
-        )
+        clusters = numbers.where(rows["cluster"] != "", "")
+        rows = rows.assign(cluster=clusters).reindex(columns=columns)
         return rows.astype(object).where(rows.notna(), None).to_numpy().tolist()
 
     document = {"columns": columns, "rows": plain(outcomes), "best": [*map(plain, best)]}
@@ -52,15 +51,15 @@ def named_outcomes(path: Path) -> tuple[str, pd.DataFrame, list[pd.DataFrame]]:
     if path.is_file():
         saved = read_document(path, AuditBaseline, "a baseline from `mmd3 audit --save-baseline`")
         types = dict.fromkeys(_TEXTS, "str") | {saved.columns[-1]: "float64"}
-        rows, *best = (
-            pd.DataFrame(rows, columns=saved.columns)
-            .astype(types)
-            .reindex(columns=[*types | {"confidence": ""}])
-            for rows in (saved.rows, *saved.best)
-        )
-        return path.name, rows, best
+        columns = list(types) if "confidence" in types else [*types, "confidence"]
+
+        def typed(rows: list[_Row]) -> pd.DataFrame:
+            return pd.DataFrame(rows, columns=saved.columns).astype(types).reindex(columns=columns)
+
+        return path.name, typed(saved.rows), [typed(rows) for rows in saved.best]
     history = History.in_folder(path)
-    if (version := history.latest()) is None:
+    version = history.latest()
+    if version is None:
         raise InputError(
             f"The baseline {path} holds no decisions. It must be a file from --save-baseline, or "
             "the --output folder of an audit; if an older release wrote it, run that audit again."

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, takewhile, zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from mmd3_assets.audit.baseline_file import named_outcomes, saved_baseline
-from mmd3_assets.audit.history import FOLDER, History, Version, outcomes_of, regression_terms
-from mmd3_assets.audit.outcomes import Sliced, workload_of
+from mmd3_assets.audit.history import FOLDER, AuditedVersion, History, outcomes_of, regression_terms
+from mmd3_assets.audit.outcomes import SliceOutcomes, workload_of
 from mmd3_assets.audit.result import NO_SLICE
 from mmd3_assets.audit.rows import AuditRows, rows_by
 from mmd3_assets.frames import NONE, Codes
@@ -41,7 +41,7 @@ class EarlierRows:
     role: Baseline
     table: pd.DataFrame  # As `history.outcomes_of` gives it.
     today: AuditRows
-    slices: Sequence[Sliced]  # Of today.
+    slices: Sequence[SliceOutcomes]  # Of today.
     key: str = ""  # In the history.
 
     @cached_property
@@ -68,18 +68,18 @@ class EarlierRows:
 
     @property
     def lost_slices(self) -> list[str]:
-        """Those that have no rows today."""
+        """Its slices that have no rows today."""
         return sorted(set(self.table["audit_slice"][self.slice == NONE].unique()) - {NO_SLICE})
 
     @cached_property
     def by_slice(self) -> list[Codes]:
-        """A baseline that nobody named is compared on the matching rows alone."""
+        """Its rows in each slice. A baseline that nobody named has only the matching ones."""
         is_wanted = (self.truth if self.role is Baseline.NAMED else self.place) != NONE
         return rows_by(np.where(is_wanted, self.slice, NONE), len(self.today.slice_names))
 
     @cached_property
     def leads(self) -> dict[int, Lead]:
-        """For each of today's slices of which it has rows."""
+        """Its lead over today's decisions, in each slice of which it has rows."""
         leads = {}
         for code in range(len(self.today.named_slices)):
             if len(self.by_slice[code]):
@@ -88,9 +88,11 @@ class EarlierRows:
         return leads
 
     def comparisons(self, code: int) -> Iterator[Comparison]:
-        """With one slice: on its score, and then on its workload."""
+        """Its comparisons with one of today's slices: on the score, and then on the workload."""
         now = self.slices[code]
-        rows, today, is_named = self.by_slice[code], self.today, self.role is Baseline.NAMED
+        rows = self.by_slice[code]
+        today = self.today
+        is_named = self.role is Baseline.NAMED
         places = np.where(self.place[rows] == NONE, NONE, now.rows.searchsorted(self.place[rows]))
         same_items = np.full(len(now.rows), NONE)
         same_items[places[places != NONE]] = np.flatnonzero(places != NONE)
@@ -110,7 +112,8 @@ class EarlierRows:
                 )
 
     def _outcomes(self, rows: Codes, places: Codes, now: Outcomes) -> Outcomes:
-        table, truth, said = self.table.iloc[rows], self.truth[rows], self.predicted[rows]
+        table = self.table.iloc[rows]
+        truth, said = self.truth[rows], self.predicted[rows]
         is_scored = self.today.score is not None
         repeat = None
         if is_scored:  # The repeats of an item share a cluster, and an id but for its last number.
@@ -136,9 +139,9 @@ class EarlierRows:
 
 
 def baselines_of(
-    audited: AuditRows, slices: Sequence[Sliced], history: History | None, key: str
+    audited: AuditRows, slices: Sequence[SliceOutcomes], history: History | None, key: str
 ) -> list[EarlierRows]:
-    """The one that the policy names, or else earlier decisions on mostly the same rows."""
+    """The baseline that the policy names, or else earlier decisions on mostly the same rows."""
     folder = audited.policy.baseline
     if folder and not (history and folder / FOLDER == history.location.resolve()):
         return _named(folder, audited, slices)
@@ -163,7 +166,10 @@ def still_needed(baselines: Sequence[EarlierRows]) -> list[str]:
 
 
 def as_baseline(
-    audited: AuditRows, slices: Sequence[Sliced], baselines: Sequence[EarlierRows], path: Path
+    audited: AuditRows,
+    slices: Sequence[SliceOutcomes],
+    baselines: Sequence[EarlierRows],
+    path: Path,
 ) -> bytes:
     """These decisions as a file at this path, with those of each slice's best versions."""
     approved = [earlier for earlier in baselines if earlier.role is not Baseline.PROVISIONAL]
@@ -173,7 +179,9 @@ def as_baseline(
         leads = _leads(approved, code)
         leads += still_binding(_leads(overwritten, code), audited.policy.allowed_regression)
         best = best_of([(earlier, lead) for earlier, lead in leads if lead.is_ahead])
-        tables.append([one.table[(one.slice == code) & (one.place != NONE)] for one in best])
+        tables.append(
+            [earlier.table[(earlier.slice == code) & (earlier.place != NONE)] for earlier in best]
+        )
     by_rank = [pd.concat(in_rank, ignore_index=True) for in_rank in zip_longest(*tables)]
     return saved_baseline(outcomes_of(audited), by_rank)
 
@@ -181,14 +189,18 @@ def as_baseline(
 def withheld_rows(
     audited: AuditRows, baselines: Sequence[EarlierRows], history: History | None, key: str
 ) -> str:
-    """Leaving out the rows that a model gets wrong must not bring a pass.
+    """A sentence on the reviewed rows that earlier decisions had and today's lack, or empty.
 
-    They are looked for in a named baseline, and in what was blocked since the last approval.
+    Leaving out the rows that a model gets wrong must not bring a pass. They are looked for in a
+    named baseline, and in what was blocked since the last approval.
     """
     watched = [(rows.name, rows.table) for rows in baselines if rows.role is Baseline.NAMED]
     if history:
-        unapproved = takewhile(lambda pair: not pair[1].approved, history.earlier(key))
-        watched += [(v.name, history.outcomes(v)) for v, _ in unapproved if v.verdict == "block"]
+        for version, earlier in history.earlier(key):
+            if earlier.approved:
+                break
+            if version.verdict == "block":
+                watched.append((version.name, history.outcomes(version)))
     judged = audited.source.rows["id"][(audited.truth != NONE) | audited.disputed]
     for name, table in watched:
         then = table["id"][table["reviewed"] != ""]
@@ -205,13 +217,13 @@ def _leads(baselines: Sequence[EarlierRows], code: int) -> list[tuple[EarlierRow
 
 
 def _best_by_slice(baselines: Sequence[EarlierRows]) -> dict[int, list[EarlierRows]]:
-    """Among those that are baselines only if they did best."""
+    """Each slice's best among the versions that are baselines only if they did best."""
     others = [earlier for earlier in baselines if earlier.role is Baseline.BEST]
     codes = sorted({code for earlier in others for code in earlier.leads})
     return {code: best_of(_leads(others, code)) for code in codes}
 
 
-def _named(path: Path, audited: AuditRows, slices: Sequence[Sliced]) -> list[EarlierRows]:
+def _named(path: Path, audited: AuditRows, slices: Sequence[SliceOutcomes]) -> list[EarlierRows]:
     name, table, best = named_outcomes(path)
     return [EarlierRows(name, Baseline.NAMED, table, audited, slices)] + [
         EarlierRows(name_before(name, number), Baseline.BEST, rows, audited, slices)
@@ -220,12 +232,13 @@ def _named(path: Path, audited: AuditRows, slices: Sequence[Sliced]) -> list[Ear
 
 
 def _earlier(
-    audited: AuditRows, slices: Sequence[Sliced], history: History, key: str
+    audited: AuditRows, slices: Sequence[SliceOutcomes], history: History, key: str
 ) -> list[EarlierRows]:
     versions = {earlier: version for version, earlier in history.earlier(key)}
-    labelled, read = (audited.truth != NONE).sum(), dict[Earlier, EarlierRows]()
+    labelled = (audited.truth != NONE).sum()
+    read: dict[Earlier, EarlierRows] = {}
 
-    def rows_of(version: Version, role: Baseline) -> EarlierRows:
+    def rows_of(version: AuditedVersion, role: Baseline) -> EarlierRows:
         table = history.outcomes(version)
         return EarlierRows(version.name, role, table, audited, slices, version.key)
 
@@ -233,7 +246,8 @@ def _earlier(
         for earlier, version in versions.items():
             role = Baseline.APPROVED if earlier.approved else Baseline.PROVISIONAL
             rows = rows_of(version, role)
-            matches, read[earlier] = (rows.place != NONE).sum(), rows
+            read[earlier] = rows
+            matches = (rows.place != NONE).sum()
             if 2 * matches > min(labelled, (rows.table["reviewed"] != "").sum()):
                 # One that other terms let through cannot vouch for the versions before it.
                 is_alike = version.terms == regression_terms(audited.policy)

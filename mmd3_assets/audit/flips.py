@@ -22,7 +22,10 @@ FLIPS = {
 
 
 def flip_table(audited: AuditRows, reference: int) -> pd.DataFrame:
-    """Each member of a pair is compared with its reference member, else with its first by id."""
+    """How often the decision changes when only the wording does.
+
+    Each member of a pair is compared with its reference member, else with its first by id.
+    """
     if audited.pair is None:
         return table([], FLIPS)
     pair, row, base = _pairs(audited, audited.pair, reference)
@@ -43,7 +46,8 @@ def flip_table(audited: AuditRows, reference: int) -> pd.DataFrame:
         }
     )
     by_slices = pairs.groupby(["audit_slice", "reference"])
-    totals, group = by_slices.sum().reset_index(), by_slices.ngroup().to_numpy()
+    totals = by_slices.sum().reset_index()
+    group = by_slices.ngroup().to_numpy()
     # Several rewrites of one message are not independent, so such a pair counts as a cluster.
     named_clusters = audited.source.rows.get("cluster")
     cluster = None if named_clusters is None else codes_of(named_clusters).codes[row]

@@ -28,7 +28,7 @@ _KIND = "audit_history"
 
 
 @dataclass(frozen=True)
-class Version:
+class AuditedVersion:
     """One model's decisions, as they were last audited."""
 
     key: str  # Of its rows and what the model said, so that new votes make no new version.
@@ -47,7 +47,8 @@ def repair_of(folder: Path) -> str:
 
 def outcomes_of(audited: AuditRows) -> pd.DataFrame:
     """All that a later comparison needs, by id. It holds no message."""
-    rows, labels = audited.source.rows, audited.labels.names
+    rows = audited.source.rows
+    labels = audited.labels.names
     outcomes = rows.reindex(columns=["id", "cluster", "pair_id"], fill_value="").assign(
         audit_slice=named(audited.slice_names, audited.slice),
         reviewed=named(labels, audited.truth),
@@ -62,7 +63,8 @@ def outcomes_of(audited: AuditRows) -> pd.DataFrame:
 
 def regression_terms(policy: AuditPolicy) -> str:
     terms = {"allowed_regression", "metrics", "labels", "support"}
-    terms |= {"score_column", "score_range"} if policy.score_column or policy.score_range else set()
+    if policy.score_column or policy.score_range:
+        terms |= {"score_column", "score_range"}
     return fingerprint(policy.model_dump(mode="json", include=terms), bool(policy.baseline))
 
 
@@ -74,7 +76,9 @@ def digest_of(rows: pd.DataFrame) -> str:
 
 class History:
     def __init__(self, store: Store, *name: str) -> None:
-        self._store, self._tables, self._name = store, store.tables, name
+        self._store = store
+        self._tables = store.tables
+        self._name = name
         self._records = store.records(_KIND, *name)
         self.sign_offs = SignOffs(store, _KIND, *name)
         self.location = store.root
@@ -86,7 +90,8 @@ class History:
         return history
 
     def require_whole(self) -> None:
-        store, key = self._store, (_KIND, *self._name)
+        store = self._store
+        key = (_KIND, *self._name)
         damage = chain(
             store.damaged_records(*key),
             store.damaged_records("sign-offs", *key),
@@ -103,53 +108,56 @@ class History:
         if not self.was_shown:
             self._records.put("shown", {})
 
-    def versions(self) -> list[Version]:
-        """Oldest first."""
-        return [Version(**one) for one in (self._records.get("versions") or {}).get("all", [])]
+    def versions(self) -> list[AuditedVersion]:
+        """The kept versions, oldest first."""
+        record = self._records.get("versions") or {}
+        return [AuditedVersion(**fields) for fields in record.get("all", [])]
 
-    def latest(self) -> Version | None:
+    def latest(self) -> AuditedVersion | None:
         return next(reversed(self.versions()), None)
 
-    def earlier(self, key: str) -> list[tuple[Version, Earlier]]:
+    def earlier(self, key: str) -> list[tuple[AuditedVersion, Earlier]]:
         """All but these very decisions, newest first."""
         signed = self.sign_offs.models()
         return [
-            (one, Earlier(one.key, one.verdict, one.regressed, one.key in signed))
-            for one in reversed(self.versions())
-            if one.key != key
+            (old, Earlier(old.key, old.verdict, old.regressed, old.key in signed))
+            for old in reversed(self.versions())
+            if old.key != key
         ]
 
     def name_for(self, key: str, file_name: str) -> str:
-        names = {one.key: one.name for one in self.versions()}
+        names = {version.key: version.name for version in self.versions()}
         if key in names:
             return names[key]
         name = f"{file_name} of {datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC"
         numbered = (f"{name} ({number})" for number in count(2))
         return next(free for free in chain([name], numbered) if free not in names.values())
 
-    def outcomes(self, version: Version) -> pd.DataFrame:
+    def outcomes(self, version: AuditedVersion) -> pd.DataFrame:
         manifest = self._tables.manifest((_KIND, *self._name, version.key))
         if manifest is None:
             raise InputError(f"{self.location} has lost {version.name}. Use a new output folder.")
         return self._tables.read(manifest)
 
-    def record(self, version: Version, outcomes: pd.DataFrame, needed: Collection[str]) -> None:
+    def record(
+        self, version: AuditedVersion, outcomes: pd.DataFrame, needed: Collection[str]
+    ) -> None:
         self._tables.write((_KIND, *self._name, version.key), {"rows": outcomes}, inputs="")
-        versions = [*(one for one in self.versions() if one.key != version.key), version]
+        versions = [old for old in self.versions() if old.key != version.key] + [version]
         # The largest stays, so that a run of small trials cannot push it out.
-        largest = max(reversed(versions), key=lambda one: (not one.regressed, one.labelled))
+        largest = max(reversed(versions), key=lambda old: (not old.regressed, old.labelled))
         # So do the baselines of those, which a trial on other rows does not need.
         needs = (self._records.get("versions") or {}).get("needs", {}) | {version.key: [*needed]}
-        needs = {one.key: needs.get(one.key, []) for one in (*versions[-_KEPT:], largest)}
+        needs = {old.key: needs.get(old.key, []) for old in (*versions[-_KEPT:], largest)}
         kept = set(chain(needs, *needs.values()))
-        dropped = [one for one in versions if one.key not in kept]
-        listed = [asdict(one) for one in versions if one.key in kept]
+        listed = [asdict(old) for old in versions if old.key in kept]
         self._records.put("versions", {"all": listed, "needs": needs})
-        for one in dropped:
-            self._tables.remove((_KIND, *self._name, one.key))
+        for old in versions:
+            if old.key not in kept:
+                self._tables.remove((_KIND, *self._name, old.key))
 
-    def sign(self, seen: Version | None, signature: Signature) -> None:
-        """`seen` is what the audit showed before it was brought up to date for this."""
+    def sign(self, seen: AuditedVersion | None, signature: Signature) -> None:
+        """Sign the latest version off. `seen` is the one shown before the audit ran again."""
         latest = self.latest()
         if seen is None or latest is None or seen.fingerprint != latest.fingerprint:
             raise InputError(

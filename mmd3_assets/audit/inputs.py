@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
@@ -20,23 +20,26 @@ from mmd3_assets.reviews.sources import Source, decisions_source
 from mmd3_assets.settings.audit import AuditPolicy
 
 
-class Given(NamedTuple):
+class DecisionsFile(NamedTuple):
     path: Path
     slice: str = ""  # Of all its rows.
 
     @classmethod
-    def of(cls, text: str | Path) -> "Given":
-        """FILE or SLICE=FILE."""
+    def of(cls, text: str | Path) -> "DecisionsFile":
+        """Read an argument of the form FILE or SLICE=FILE."""
         name, equals, file = str(text).partition("=")
         is_named = equals and name and file and not Path(text).exists() and "/" not in name
         return cls(Path(file).expanduser(), name.strip()) if is_named else cls(Path(text))
 
 
-def title_of(files: Sequence[Given]) -> str:
-    return listed([one.path.name for one in files], 2)
+DecisionsOrigin: TypeAlias = Sequence[DecisionsFile] | pd.DataFrame
 
 
-def read_decisions(origin: Sequence[Given] | pd.DataFrame, policy: AuditPolicy) -> Source:
+def title_of(files: Sequence[DecisionsFile]) -> str:
+    return listed([file.path.name for file in files], 2)
+
+
+def read_decisions(origin: DecisionsOrigin, policy: AuditPolicy) -> Source:
     if isinstance(origin, pd.DataFrame):
         source = _table(origin, policy, needs_slices=True)
     else:
@@ -52,20 +55,21 @@ def read_decisions(origin: Sequence[Given] | pd.DataFrame, policy: AuditPolicy) 
     return source
 
 
-def _files(files: Sequence[Given], policy: AuditPolicy) -> Source:
+def _files(files: Sequence[DecisionsFile], policy: AuditPolicy) -> Source:
     if not files:
         raise InputError("There is no file to audit.")
-    for path, times in Counter(one.path.resolve() for one in files).items():
+    for path, times in Counter(file.path.resolve() for file in files).items():
         if times > 1:
             raise InputError(f"{path} is given more than once.")
-    sources = [_file(one, policy, needs_slices=len(files) == 1 and not one.slice) for one in files]
+    needs_slices = len(files) == 1 and not files[0].slice
+    sources = [_file(file, policy, needs_slices=needs_slices) for file in files]
     for source, name in zip(sources, _slice_names(files, sources), strict=True):
         if name:
             source.rows["audit_slice"] = name
     return sources[0] if len(sources) == 1 else _joined(sources, title_of(files))
 
 
-def _file(given: Given, policy: AuditPolicy, *, needs_slices: bool) -> Source:
+def _file(given: DecisionsFile, policy: AuditPolicy, *, needs_slices: bool) -> Source:
     if given.slice and "audit_slice" in policy.columns:
         raise InputError(f"{given.path} is named {given.slice}. Leave out that or --slice-column.")
     with opened_log(given.path, policy.encoding) as log:
@@ -76,25 +80,33 @@ def _file(given: Given, policy: AuditPolicy, *, needs_slices: bool) -> Source:
 
 def _table(origin: Path | pd.DataFrame, policy: AuditPolicy, *, needs_slices: bool) -> Source:
     source = decisions_source(origin, policy, needs_slices=needs_slices)
-    if not (name := policy.score_column):
+    name = policy.score_column
+    if not name:
         return source
     scores = read_scores(source, name, policy.score_range)
     return source.with_rows(source.rows.assign(score=scores, errored=False), score_name=name)
 
 
-def _slice_names(files: Sequence[Given], sources: Sequence[Source]) -> list[str]:
-    """A file without slices is one, named by its task or else by its own name."""
-    if all(one.slice or "audit_slice" in s.rows for one, s in zip(files, sources, strict=True)):
-        return [one.slice for one in files]
+def _slice_names(files: Sequence[DecisionsFile], sources: Sequence[Source]) -> list[str]:
+    """The slice of all rows of each file, or "" where its rows name their own.
+
+    A file without slices is one, named by its task, else by its own name, else by its folder.
+    """
+    is_unnamed = [
+        not file.slice and "audit_slice" not in source.rows
+        for file, source in zip(files, sources, strict=True)
+    ]
+    if not any(is_unnamed):
+        return [file.slice for file in files]
     for names in (
         [source.task for source in sources],
-        [one.path.name.removesuffix(".gz").rpartition(".")[0] for one in files],
-        [one.path.resolve().parent.name for one in files],
+        [file.path.name.removesuffix(".gz").rpartition(".")[0] for file in files],
+        [file.path.resolve().parent.name for file in files],
     ):
         if all(names) and len(set(map(slice_key, names))) == len(names):
             return [
-                one.slice or name * ("audit_slice" not in source.rows)
-                for one, source, name in zip(files, sources, names, strict=True)
+                name if needs_name else file.slice
+                for file, name, needs_name in zip(files, names, is_unnamed, strict=True)
             ]
     raise InputError(
         f"Nothing tells the files' slices apart. Name each, as in en-US={files[0].path}"
@@ -102,7 +114,8 @@ def _slice_names(files: Sequence[Given], sources: Sequence[Source]) -> list[str]
 
 
 def _joined(sources: Sequence[Source], title: str) -> Source:
-    if len(scores := {source.score_name or "labels" for source in sources}) > 1:
+    scores = {source.score_name or "labels" for source in sources}
+    if len(scores) > 1:
         raise InputError(
             f"{title}: they are scored differently, by {listed(sorted(scores))}. "
             "Choose one score with --score-column."
@@ -127,7 +140,7 @@ def _joined(sources: Sequence[Source], title: str) -> Source:
 
 
 def _without_unwanted_texts(source: Source, policy: AuditPolicy) -> Source:
-    """Under no_text only the texts' keys go on, so no output can hold a message."""
+    """Drop empty text keys, and under no_text the texts, so that no output can hold a message."""
     rows = source.rows
     if policy.no_text:
         rows = rows.drop(columns=["text", "answer"], errors="ignore")
@@ -137,8 +150,10 @@ def _without_unwanted_texts(source: Source, policy: AuditPolicy) -> Source:
 
 
 def _with_repeats(source: Source) -> Source:
-    """The repeats of an item get ids of their own, and are one cluster."""
-    rows, slices = source.rows, source.rows["audit_slice"]
+    """Give the repeats of an item ids of their own, and one cluster."""
+    rows = source.rows
+    slices = rows["audit_slice"]
+    notes = list(source.notes)
     keys = slices.map({name: slice_key(name) for name in slices.unique()})
     turn = rows.groupby([keys, "id"]).cumcount()
     repeat = ("#" + (turn + 1).astype("str")).where(turn > 0, "")
@@ -151,14 +166,14 @@ def _with_repeats(source: Source) -> Source:
         # A table that was joined to a log has no items, only ids.
         repeats = rows.groupby([keys, item.where(item != "", rows["id"])])
         changed["repeat_of"] = repeats.ngroup().astype("str")
+        notes.append("The repeats of an item count as one cluster.")
     if "pair_id" in rows:
         changed["pair_id"] = (rows["pair_id"] + repeat).where(rows["pair_id"] != "", "")
-    notes = [*source.notes, *["The repeats of an item count as one cluster."] * has_repeats]
     return source.with_rows(rows.assign(**changed), notes=notes, has_repeats=has_repeats)
 
 
 def _with_direction(source: Source, ends: tuple[float, float] | None) -> Source:
-    """A figure under the score's own name must mean what that name says."""
+    """Put a range into the score's name. A figure under its bare name must mean what that says."""
     name = source.score_name
     if ends is None:
         return source
@@ -176,7 +191,8 @@ def _refuse_misplaced(source: Source, policy: AuditPolicy) -> None:
         "--predicted-column": "predicted" in policy.columns,
         "--reviewed-column": "reviewed" in policy.columns,
     }
-    for flag in (flag for flag, is_set in misplaced.items() if is_set):
+    flag = next((flag for flag, is_set in misplaced.items() if is_set), None)
+    if flag:
         raise InputError(
             f"{source.path}: the score {source.score_name} is audited, and {flag} is for labels. "
             "Leave it out, or audit labels with --predicted-column and --reviewed-column."

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -46,31 +47,30 @@ class LabelCells(NamedTuple):
     doubts: list[str]  # They keep the gate from passing.
 
 
-def label_cells(source: Source, votes: pd.DataFrame, *columns: Spellings) -> LabelCells:
-    """From predicted, reviewed and voted. A marker that only one side uses becomes empty."""
-    columns = tuple(Spellings([*map(single_label, c.texts)], c.positions) for c in columns)
-    keys = [[label_key(text) for text in column.texts] for column in columns]
-    said, meant = set(keys[0]) - {""}, {*keys[1], *keys[2]} - {""}
-    cleaned, notes, doubts = [], [], []
-    respelt = _respellings(said, meant)
-    notes += [f"Read as the label {shown(to)}: {shown(key)}." for key, to in respelt.items()][:8]
-    keys = [[respelt.get(key, key) for key in own] for own in keys]
-    said, meant = set(keys[0]) - {""}, {*keys[1], *keys[2]} - {""}
-    for name, column, own in zip(("predicted", "reviewed", ""), columns, keys, strict=True):
+def label_cells(
+    source: Source, votes: pd.DataFrame, predicted: Spellings, reviewed: Spellings
+) -> LabelCells:
+    """Read all three columns as labels. A marker that only one side uses becomes empty."""
+    columns = {"predicted": predicted, "reviewed": reviewed, "voted": Spellings.of(votes["label"])}
+    for name, column in columns.items():
+        columns[name] = Spellings([single_label(text) for text in column.texts], column.positions)
+    keys = {name: [label_key(text) for text in column.texts] for name, column in columns.items()}
+    respelt = _respellings(*_said_and_meant(keys))
+    notes = [f"Read as the label {shown(to)}: {shown(key)}." for key, to in respelt.items()][:8]
+    keys = {name: [respelt.get(key, key) for key in keys[name]] for name in keys}
+    said, meant = _said_and_meant(keys)
+    cleaned, doubts = {}, []
+    for name, column in columns.items():
         side, other = (said, meant) if name == "predicted" else (meant, said)
         for find, cause in ((scores_among, _SCORE), (lists_among, _LIST)):
             bad = find(side, other)
-            if (rows := np.flatnonzero(column.coded([key in bad for key in own]))).size:
-                text = shown(column.texts[column.positions[rows[0]]])
-                if name:
-                    raise source.error(source.rows.index[rows[0]], f"{name} {text} {cause}.")
-                vote = votes.iloc[rows[0]]
-                whose = f"The vote of {shown(vote['reviewer'])} on the id {shown(vote['id'])}"
-                raise InputError(f"{whose} of {source.path}, {text}, {cause}.")
-        is_gone = [key in MAY_MEAN_MISSING and key not in other for key in own]
-        if gone := [pair for pair, goes in zip(column.counted(), is_gone, strict=True) if goes]:
+            _refuse_cells(source, votes, name, column, [key in bad for key in keys[name]], cause)
+        is_gone = [key in MAY_MEAN_MISSING and key not in other for key in keys[name]]
+        gone = list(compress(column.counted(), is_gone))
+        if gone:
             markers = listed([shown(text) for text, _ in gone])
-            cells = plural(sum(count for _, count in gone), f"{name} cell" if name else "vote")
+            noun = "vote" if name == "voted" else f"{name} cell"
+            cells = plural(sum(count for _, count in gone), noun)
             notes.append(
                 f"Read as missing, since only one side uses it: {markers} in {cells}. "
                 "If it is a label, give it another name."
@@ -84,13 +84,38 @@ def label_cells(source: Source, votes: pd.DataFrame, *columns: Spellings) -> Lab
             "" if goes else respelt.get(label_key(text), text)
             for text, goes in zip(column.texts, is_gone, strict=True)
         ]
-        cleaned.append(Spellings(texts, column.positions))
-    doubts += _unread_replies(cleaned[0], meant)
-    return LabelCells(cleaned[0], cleaned[1], cleaned[2], notes, doubts)
+        cleaned[name] = Spellings(texts, column.positions)
+    doubts += _unread_replies(cleaned["predicted"], meant)
+    return LabelCells(cleaned["predicted"], cleaned["reviewed"], cleaned["voted"], notes, doubts)
+
+
+def _said_and_meant(keys: dict[str, list[str]]) -> tuple[set[str], set[str]]:
+    """The labels that the model gave, and those that reviewers gave."""
+    return set(keys["predicted"]) - {""}, {*keys["reviewed"], *keys["voted"]} - {""}
+
+
+def _refuse_cells(
+    source: Source,
+    votes: pd.DataFrame,
+    name: str,
+    column: Spellings,
+    is_bad: list[bool],
+    cause: str,
+) -> None:
+    """Refuse the first row of a column whose spelling is no label."""
+    rows = np.flatnonzero(column.coded(is_bad))
+    if not rows.size:
+        return
+    text = shown(column.texts[column.positions[rows[0]]])
+    if name != "voted":
+        raise source.error(source.rows.index[rows[0]], f"{name} {text} {cause}.")
+    vote = votes.iloc[rows[0]]
+    whose = f"The vote of {shown(vote['reviewer'])} on the id {shown(vote['id'])}"
+    raise InputError(f"{whose} of {source.path}, {text}, {cause}.")
 
 
 def _unread_replies(predicted: Spellings, meant: set[str]) -> list[str]:
-    """Replies that name a label count as errors, right or not, and so can hide a gap."""
+    """A doubt if many cells are written replies. Right or not, they are errors and hide a gap."""
     replies = [
         (text, count)
         for text, count in predicted.counted()
@@ -110,44 +135,51 @@ def _unread_replies(predicted: Spellings, meant: set[str]) -> list[str]:
 
 def _respellings(said: set[str], meant: set[str]) -> dict[str, str]:
     """A label of one side that differs only in its dressing from one label of the other."""
-    found: dict[str, str] = {}
-    for own, other in ((said - meant, meant), (meant - said, said & meant)):
-        twins = grouped(other, bare)
-        found |= {key: twin[0] for key in own if len(twin := twins.get(bare(key), [])) == 1}
-    return found
+    respelt = {}
+    for unshared, other in ((said - meant, meant), (meant - said, said & meant)):
+        by_bare_form = grouped(other, bare)
+        for key in unshared:
+            twins = by_bare_form.get(bare(key), [])
+            if len(twins) == 1:
+                respelt[key] = twins[0]
+    return respelt
 
 
 def _may_be_a_class(markers: list[str], said: set[str], meant: set[str]) -> bool:
-    """Python writes None. In lower case, or where the model lacks a label, a person meant it."""
+    """Whether a marker may be a label: in lower case, unlike None, or where a label is lacking."""
     labels = meant - MAY_MEAN_MISSING
     lacks_one = len(labels) < 2 or bool(said - meant - MAY_MEAN_MISSING - {"abstain"})
     return any(label_key(text) in CLASS_NAMES and (lacks_one or text == "none") for text in markers)
 
 
-class Side(NamedTuple):
+class LabelSide(NamedTuple):
     title: str
     codes: Codes  # Beside the other side's, row for row.
     everywhere: Codes  # All that it says, also in rows that the other side lacks.
 
 
 def refuse_two_codings(
-    source: Source, names: Sequence[str], one: Side, other: Side, groups: pd.Series
+    source: Source, names: Sequence[str], first: LabelSide, second: LabelSide, groups: pd.Series
 ) -> None:
-    """They would score as errors. A group, such as a slice or a reviewer, may have its own."""
-    both = (one.codes != NONE) & (other.codes != NONE)
-    used = [_used(side.everywhere) for side in (one, other)]
+    """Refuse two sides that name the same labels differently, which would score as errors.
+
+    A group, such as a slice or a reviewer, may have a coding of its own.
+    """
+    both = (first.codes != NONE) & (second.codes != NONE)
+    used = [_used(side.everywhere) for side in (first, second)]
     if used[0] == used[1] or not both.any():
         return
-    rows = pd.DataFrame({"group": groups.array, "one": one.codes, "other": other.codes})[both]
-    for where, counts in _tables(rows):
-        sides = [counts.groupby(level=name).sum() for name in ("one", "other")]
+    rows = pd.DataFrame({"group": groups.array, "first": first.codes, "second": second.codes})
+    for where, counts in _tables(rows[both]):
+        sides = [counts.groupby(level=name).sum() for name in ("first", "second")]
         if min(map(len, sides)) > 1 and _are_recoded(counts, sides, used, names, bool(where)):
-            said, meant = (_named(side, rest, names) for side, rest in (sides, sides[::-1]))
+            said = _named(sides[0], sides[1], names)
+            meant = _named(sides[1], sides[0], names)
             are_apart = sides[0].index.intersection(sides[1].index).empty
             fault = "have none in common" if are_apart else "look like two codings of one thing"
             raise InputError(
-                f"{source.path}: {where}{one.title} ({said}) and {other.title} ({meant}) {fault}. "
-                "Use the same names for both."
+                f"{source.path}: {where}{first.title} ({said}) and {second.title} ({meant}) "
+                f"{fault}. Use the same names for both."
             )
 
 
@@ -158,10 +190,10 @@ def _used(codes: Codes) -> set[int]:
 def _tables(rows: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
     """How often each two labels meet: in all rows, and then in each group."""
     counts = rows.groupby(list(rows), observed=True).size()
-    yield "", counts.groupby(level=["one", "other"]).sum()
-    for group, own in counts.groupby(level="group", observed=True):
-        if own.sum() >= _RENAMED_ROWS:
-            yield f"for {shown(str(group))}, ", own.droplevel("group")
+    yield "", counts.groupby(level=["first", "second"]).sum()
+    for group, in_group in counts.groupby(level="group", observed=True):
+        if in_group.sum() >= _RENAMED_ROWS:
+            yield f"for {shown(str(group))}, ", in_group.droplevel("group")
 
 
 def _are_recoded(

@@ -35,7 +35,7 @@ class Labels:
         return cls(tuple(names[key] for key in keys), codes, boolean)
 
     def code(self, text: str) -> int:
-        """NONE for an empty cell, a rejection, or any other text that is not a label."""
+        """A label's code. NONE for an empty cell, a rejection, or any other text."""
         return self.codes.get(label_key(single_label(text), boolean=self.boolean), NONE)
 
     def coded(self, column: Spellings) -> Codes:

@@ -29,13 +29,15 @@ def log_source(log: Log, path: Path, policy: AuditPolicy, *, needs_slices: bool)
     table = log_table(log, path, titles | guesses | categories)
     if (table.rows["errored"] != "").all():
         raise InputError(f"{path}: every one of its samples met an error. Run them again.")
-    if absent := [name for name in table.missing if name in titles]:
+    absent = [name for name in table.missing if name in titles]
+    if absent:
         raise no_such_field(path, table, titles[absent[0]])
     rows = table.rows
     for choice in decision_filters(policy):
         rows = rows[choice.keeps(rows[_WHERE + choice.title], path)]
     rows = with_slices(rows)
-    if usual := [name for name in guesses if name not in table.missing]:
+    usual = [name for name in guesses if name not in table.missing]
+    if usual:
         rows["audit_slice"] = rows[usual[0]]
     elif guesses and needs_slices:
         raise InputError(
@@ -52,8 +54,9 @@ def log_source(log: Log, path: Path, policy: AuditPolicy, *, needs_slices: bool)
         rows["text"] = rows["own text"]
     rows = rows.rename(columns={"own answer": "answer", "own expected": "expected"})
     rows = rows.drop(columns="own text")
-    rows["log"], rows["setup"] = str(path), log.setup or str(path)
-    doubts = [f"{path.name} cannot give a pass: {log.doubt}."] * bool(log.doubt)
+    rows["log"] = str(path)
+    rows["setup"] = log.setup or str(path)
+    doubts = [f"{path.name} cannot give a pass: {log.doubt}."] if log.doubt else []
     source = Source(path, rows, table.fields, doubts=doubts, task=log.task)
     _refuse_doubled_turns(source, log)
     if "predicted" in rows:
@@ -68,10 +71,12 @@ def _category_fields(log: Log, policy: AuditPolicy) -> list[str]:
 
 
 def refuse_mixed_runs(source: Source, policy: AuditPolicy) -> None:
-    """Pooling would let one model's results cover for another's, unless they are the slices."""
-    rows, sliced = source.rows, str(policy.columns.get("audit_slice", ""))
+    """Refuse samples of several runs, unless those are the slices: one could cover for another."""
+    rows = source.rows
+    sliced = str(policy.columns.get("audit_slice", ""))
     for column in (name for name in rows if name.startswith(RUN)):
-        field, values = column.removeprefix(RUN), rows[column].dropna().unique().tolist()
+        field = column.removeprefix(RUN)
+        values = rows[column].dropna().unique().tolist()
         is_sliced = re.search(rf"\b{field}\b", sliced, re.IGNORECASE)
         if is_sliced and rows.groupby("audit_slice")[column].nunique().max() == 1:
             continue
@@ -86,10 +91,11 @@ def refuse_mixed_runs(source: Source, policy: AuditPolicy) -> None:
 
 
 def _refuse_rival_logs(rows: pd.DataFrame) -> None:
-    """Two logs of the same items are repeats only if they show that they were made alike."""
+    """Refuse two logs of the same items, unless they show that they were made alike."""
     slices = rows["audit_slice"].map(slice_key)
     setups = rows.groupby([slices, "item"])["setup"].transform("nunique")
-    if len(rivals := rows.loc[setups > 1, "log"].unique()):
+    rivals = rows.loc[setups > 1, "log"].unique()
+    if len(rivals):
         raise InputError(
             f"{listed(rivals.tolist())} answer the same items, and may be of different models, "
             "prompts or settings. Audit each by itself."
@@ -106,14 +112,11 @@ def _refuse_doubled_turns(source: Source, log: Log) -> None:
 
 
 def _scored(source: Source, log: Log, table: LogTable, policy: AuditPolicy) -> Source:
-    rows, name = source.rows, policy.score_column
+    rows = source.rows
+    name = policy.score_column
     if not name:
-        own = [c.removeprefix(SCORE) for c in rows if c.startswith(SCORE) and (rows[c] != "").any()]
-        if len(own) != 1:
-            has = f"it has the scores {listed(own, 20)}. Choose one with --score-column"
-            none = "no sample was scored, as when there are no scorers or assertions"
-            raise InputError(f"{source.path}: {has if own else none}.")
-        name, rows = own[0], rows.assign(score=rows[SCORE + own[0]])
+        name = _only_score(source)
+        rows = rows.assign(score=rows[SCORE + name])
     source = source.with_rows(rows.assign(score=rows["score"].mask(rows["errored"], "")))
     is_standard = bool(re.fullmatch(log.standard_scores, name, re.IGNORECASE))
     scores = read_scores(source, name, policy.score_range, is_standard=is_standard)
@@ -121,6 +124,23 @@ def _scored(source: Source, log: Log, table: LogTable, policy: AuditPolicy) -> S
     is_whole = len(rows) == len(table.rows) and not policy.score_range
     notes = _beside_reported(source.path, log, name, scores) if is_whole else ()
     return source.with_rows(rows.assign(score=scores), score_name=name, notes=list(notes))
+
+
+def _only_score(source: Source) -> str:
+    names = [
+        column.removeprefix(SCORE)
+        for column in source.rows
+        if column.startswith(SCORE) and (source.rows[column] != "").any()
+    ]
+    if not names:
+        raise InputError(
+            f"{source.path}: no sample was scored, as when there are no scorers or assertions."
+        )
+    if len(names) > 1:
+        raise InputError(
+            f"{source.path}: it has the scores {listed(names, 20)}. Choose one with --score-column."
+        )
+    return names[0]
 
 
 def _beside_reported(path: Path, log: Log, name: str, scores: pd.Series) -> Iterator[str]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mmd3_assets.audit.baselines import EarlierRows
-from mmd3_assets.audit.outcomes import Sliced
+from mmd3_assets.audit.outcomes import SliceOutcomes
 from mmd3_assets.audit.rows import AuditRows
 from mmd3_assets.files.wording import listed, plural
 from mmd3_assets.frames import NONE, Codes, Flags, Floats
@@ -28,13 +28,17 @@ def row_notes(
     if audited.score is not None:
         yield from _score_notes(audited, audited.score)
         return
-    if unreviewed := _count((audited.truth == NONE) & ~audited.disputed):
+    unreviewed = _count((audited.truth == NONE) & ~audited.disputed)
+    if unreviewed:
         yield f"Left out of the error rates for want of a label: {plural(unreviewed, 'row')}."
-    if disputed := _count(audited.disputed):
+    disputed = _count(audited.disputed)
+    if disputed:
         yield f"Left out of the error rates until adjudicated: {plural(disputed, 'dispute')}."
-    if 0 < (unsure := _count(np.isnan(audited.confidence))) < len(audited.slice):
+    unsure = _count(np.isnan(audited.confidence))
+    if 0 < unsure < len(audited.slice):
         yield f"No threshold applies to {plural(unsure, 'row')} without a confidence."
-    if (needed := _count(queue_reasons != NONE)) > audited.policy.queue_limit:
+    needed = _count(queue_reasons != NONE)
+    if needed > audited.policy.queue_limit:
         yield (
             f"The review queue holds the first {audited.policy.queue_limit:,} of {needed:,} "
             "cases. Raise --queue-limit for more."
@@ -42,7 +46,8 @@ def row_notes(
 
 
 def _score_notes(audited: AuditRows, score: Floats) -> Iterator[str]:
-    ids, errored = audited.source.rows["id"], audited.source.rows["errored"].to_numpy(bool)
+    ids = audited.source.rows["id"]
+    errored = audited.source.rows["errored"].to_numpy(bool)
     for rows, fate in (
         (np.isnan(score), "Left out, with an error or no score"),
         (errored & ~np.isnan(score), "Counted as failed, after an error"),
@@ -53,7 +58,7 @@ def _score_notes(audited: AuditRows, score: Floats) -> Iterator[str]:
 
 
 def reference_notes(audited: AuditRows, gaps: pd.DataFrame) -> Iterator[str]:
-    """The gate looks for shortfalls only, so it cannot see that the reference itself has one."""
+    """A note if a default reference is itself behind. The gate looks only for shortfalls."""
     accuracy = gaps[(gaps["metric"] == "accuracy") & (gaps["category"] == "")]
     ahead = accuracy[(accuracy["error_low"] > 0) & (accuracy["error"] > audited.policy.margin)]
     if len(ahead) and audited.slice_code(audited.policy.reference) == NONE:
@@ -68,23 +73,28 @@ def copy_notes(audited: AuditRows) -> Iterator[str]:
     rows = audited.source.rows
     if "text_key" in rows and not audited.source.has_repeats:
         is_copy = rows[["text_key"]].assign(slice=audited.slice).duplicated()
-        if copies := _count(is_copy & (rows["text_key"] != "")):
+        copies = _count(is_copy & (rows["text_key"] != ""))
+        if copies:
             yield f"One cluster with an earlier row of the same text: {plural(copies, 'row')}."
 
 
-def pair_notes(audited: AuditRows, slices: Sequence[Sliced], reference: Sliced) -> Iterator[str]:
+def pair_notes(
+    audited: AuditRows, slices: Sequence[SliceOutcomes], reference: SliceOutcomes
+) -> Iterator[str]:
     if audited.pair is None:
         return
     compared = (s.score for s in slices[: len(audited.named_slices)] if s is not reference)
     partners = np.concatenate([[], *(c.partners_in(reference.score)[c.rows] for c in compared)])
-    if alone := _count(partners == NONE):
+    alone = _count(partners == NONE)
+    if alone:
         yield (
             f"Left out of the pairs: {plural(alone, 'row')} without exactly one row of the same "
             f"pair_id and label in {reference.name}. A rate is also judged on all rows if over a "
             "tenth are."
         )
     members = np.flatnonzero(reference.score.counted & (reference.score.items.pair != NONE))
-    if unused := _count(~np.isin(members, partners)):
+    unused = _count(~np.isin(members, partners))
+    if unused:
         lone = f"{plural(unused, 'row')} of {reference.name}"
         yield f"Left out of the pairs: {lone} with no other side."
 
@@ -96,7 +106,7 @@ def baseline_notes(baselines: Sequence[EarlierRows]) -> Iterator[str]:
 
 
 def label_notes(audited: AuditRows) -> Iterator[str]:
-    """A label that only one side uses is often a misspelling."""
+    """Notes on the labels that only one side uses, which are often misspellings."""
     if audited.score is not None:
         return
     names = audited.labels.names
@@ -111,7 +121,7 @@ def label_notes(audited: AuditRows) -> Iterator[str]:
 
 
 def ruling_notes(audited: AuditRows) -> Iterator[str]:
-    """Nothing outvotes an adjudicator, so a slip of theirs would become a class."""
+    """A note on labels that only an adjudicator used. Nothing outvotes a slip of theirs."""
     votes, labels = audited.votes, audited.labels
     votes = votes.assign(code=labels.coded(Spellings.of(votes["label"])), who=reviewer_keys(votes))
     users = votes.groupby("code")["who"].nunique()
@@ -130,16 +140,19 @@ def ruling_notes(audited: AuditRows) -> Iterator[str]:
 
 def vote_notes(audited: AuditRows, votes: pd.DataFrame) -> Iterator[str]:
     chosen = under_versions(votes, audited.policy.policy_versions)
-    if other := len(votes) - len(chosen):
-        yield f"Kept but not counted: {plural(other, 'vote')} under other policy versions."
+    uncounted = len(votes) - len(chosen)
+    if uncounted:
+        yield f"Kept but not counted: {plural(uncounted, 'vote')} under other policy versions."
     is_stray = positions_in(audited.source.rows["id"], chosen["id"]) < 0 if len(chosen) else False
-    if strays := int(np.sum(is_stray)):
+    strays = int(np.sum(is_stray))
+    if strays:
         ids = chosen["id"][is_stray].unique()
         yield (
             f"Kept but not counted: {plural(strays, 'vote')} on ids that are not among the "
             f"decisions ({listed(ids)})."
         )
-    if len(pooled := audited.policy.policy_versions) > 1:
+    pooled = audited.policy.policy_versions
+    if len(pooled) > 1:
         yield f"Votes under these policy versions are pooled: {listed(pooled)}."
     if mixed_versions(audited.votes):
         yield (

@@ -44,7 +44,7 @@ WORKLOAD = (RejectRate(), ReviewBurden())  # These count the rows that have no l
 
 
 @dataclass(frozen=True)
-class Sliced:
+class SliceOutcomes:
     """One slice's rows, and their outcomes on each metric that needs no label of its own."""
 
     name: str
@@ -57,9 +57,10 @@ class Sliced:
         return [self.score, *self.workload]
 
 
-def slices_of(audited: AuditRows) -> list[Sliced]:
-    """In the order of their codes."""
-    rows, options = audited.source.rows, audited.consensus.options
+def slices_of(audited: AuditRows) -> list[SliceOutcomes]:
+    """The outcomes of each slice, in the order of their codes."""
+    rows = audited.source.rows
+    options = audited.consensus.options
     is_scored = audited.score is not None
     items = Items.of(
         audited.slice,
@@ -81,14 +82,14 @@ def slices_of(audited: AuditRows) -> list[Sliced]:
     for code, (name, places) in enumerate(zip(audited.slice_names, audited.by_slice, strict=True)):
         score = everyone.take(places)
         if is_scored:
-            slices.append(Sliced(name, places, score, ()))
+            slices.append(SliceOutcomes(name, places, score, ()))
             continue
         score = replace(score, predicted=audited.predicted[places])
         if code in disputes:
             item, label = (options[c].to_numpy()[disputes[code]] for c in ("item", "label"))
             score = replace(score, disputes=Disputes(places.searchsorted(item), label))
         needs_review = (audited.uncertain | audited.disputed)[places]
-        slices.append(Sliced(name, places, score, workload_of(score, needs_review)))
+        slices.append(SliceOutcomes(name, places, score, workload_of(score, needs_review)))
     return slices
 
 
@@ -100,8 +101,9 @@ def workload_of(score: Outcomes, needs_review: Flags) -> list[Outcomes]:
 
 
 def reference_of(audited: AuditRows) -> Reference:
-    """Of crossed slices, a name stands for the largest that has it as a part."""
-    named, labelled = audited.policy.reference, audited.per_slice(audited.truth != NONE)
+    """The slice to compare with. Of crossed slices, a name stands for the largest that has it."""
+    named = audited.policy.reference
+    labelled = audited.per_slice(audited.truth != NONE)
     code = audited.slice_code(named or DEFAULT_REFERENCE)
     if code == NONE:
         code = largest_with(named or DEFAULT_REFERENCE, audited.slice_keys, labelled)
@@ -115,7 +117,8 @@ def reference_of(audited: AuditRows) -> Reference:
 
 
 def policy_of(audited: AuditRows) -> Policy:
-    settings, names = audited.policy, audited.labels.names
+    settings = audited.policy
+    names = audited.labels.names
     in_use = np.unique([*pd.unique(audited.truth), *audited.consensus.options["label"].unique()])
     in_use = in_use[in_use != NONE].astype(np.int64)
     metrics: tuple[str, ...] = (ACCURACY.name,) if audited.score is not None else settings.metrics
@@ -140,7 +143,7 @@ def policy_of(audited: AuditRows) -> Policy:
 
 
 def gaps_and_floors(
-    audited: AuditRows, slices: Sequence[Sliced], reference: Sliced, policy: Policy
+    audited: AuditRows, slices: Sequence[SliceOutcomes], reference: SliceOutcomes, policy: Policy
 ) -> Iterator[Comparison]:
     level = _unread_score(audited.source.rows.iloc[reference.rows])
     chance = chance_of(reference.score, level, policy.support, policy.labels)
@@ -190,7 +193,7 @@ def _codes(rows: pd.DataFrame, column: str) -> Codes | None:
 
 
 def _unread_score(rows: pd.DataFrame) -> float:
-    """What a log shows can be had unread: by the commonest answer, or by a blind choice."""
+    """The score to be had without reading a log's items: by the commonest answer, or blindly."""
     shares = rows.get("expected", rows["id"][:0]).value_counts(normalize=True)
     shares = shares.drop("", errors="ignore")
     blind = rows["blind"].replace("", "0").astype(float).mean() if "blind" in rows else 0

@@ -40,6 +40,7 @@ class AuditResult:
     _lost_cover: bool  # It lacks slices or rows of its baseline.
     _failures: Callable[[], Mapping[str, Failures]]  # Where the worst slices go wrong.
     _as_baseline: Callable[[Path], bytes]  # The content of a baseline that replaces this file.
+    _as_html: Callable[["AuditResult"], str] | None = None  # What a notebook shows.
 
     @property
     def verdict(self) -> Verdict:
@@ -64,7 +65,7 @@ class AuditResult:
 
     @property
     def baseline(self) -> str:
-        """Empty where nothing was compared."""
+        """The name of the earlier decisions, or empty where nothing was compared."""
         return self._gate.baseline
 
     @property
@@ -77,10 +78,8 @@ class AuditResult:
         names = ("slices", "rates", "gaps", "regressions", "thresholds", "flips", "agreement")
         return {name: getattr(self, name) for name in names}
 
-    def _repr_html_(self) -> str:
-        from mmd3_assets.report.audit.page import audit_fragment  # Reports rest on this module.
-
-        return audit_fragment(self)
+    def _repr_html_(self) -> str | None:
+        return self._as_html(self) if self._as_html else None
 
     def __repr__(self) -> str:
         return f"<AuditResult {self.verdict}: {' '.join(self.reasons)}>"

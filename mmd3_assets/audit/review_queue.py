@@ -42,7 +42,7 @@ def queue_reasons(audited: AuditRows, rates: Rates, judged_labels: Collection[st
 
 
 def review_queue(audited: AuditRows, reasons: Codes) -> pd.DataFrame:
-    """Within each reason the slices take turns, so that the limit starves none of them."""
+    """The rows to review. Within each reason the slices take turns, so the limit starves none."""
     needed = np.flatnonzero(reasons != NONE)
     needed = needed[np.argsort(audited.confidence[needed], kind="stable")]
     lanes = pd.Series(reasons[needed] * len(audited.slice_names) + audited.slice[needed])
@@ -70,15 +70,15 @@ def review_queue(audited: AuditRows, reasons: Codes) -> pd.DataFrame:
 
 def _agreement(audited: AuditRows, version: str, ballots: pd.DataFrame) -> pd.DataFrame:
     items = ballots["item"].to_numpy()
-    found = agreement(items, ballots["label"], audited.slice[items])
-    found = found.reindex(range(len(audited.slice_names)))
+    by_slice = agreement(items, ballots["label"], audited.slice[items])
+    by_slice = by_slice.reindex(range(len(audited.slice_names)))
     voted = np.bincount(items, minlength=len(audited.slice)) > 0
     return pd.DataFrame(
         {
             "audit_slice": audited.slice_names,
-            "items": found["items"].fillna(0).astype(np.int64),
-            "raw_agreement": found["raw_agreement"],
-            "alpha": found["alpha"],
+            "items": by_slice["items"].fillna(0).astype(np.int64),
+            "raw_agreement": by_slice["raw_agreement"],
+            "alpha": by_slice["alpha"],
             "unresolved": audited.per_slice(audited.disputed & voted),
             "policy_version": version,
         }
@@ -99,9 +99,17 @@ def _vote_summaries(votes: pd.DataFrame, chosen: Codes) -> pd.api.extensions.Ext
     summaries: dict[int, list[str]] = {item: [] for item in chosen.tolist()}
     mixed = bool(mixed_versions(votes))
     for vote in votes[votes["item"].isin(chosen)].astype(object).itertuples():
-        remarks = ["adjudicated" * vote.adjudicated, vote.policy_version * mixed, vote.rationale]
-        remark = "; ".join(filter(None, remarks))
-        summaries[vote.item].append(f"{vote.reviewer}: {vote.label}" + (remark and f" ({remark})"))
+        remarks = []
+        if vote.adjudicated:
+            remarks.append("adjudicated")
+        if mixed and vote.policy_version:
+            remarks.append(vote.policy_version)
+        if vote.rationale:
+            remarks.append(vote.rationale)
+        line = f"{vote.reviewer}: {vote.label}"
+        if remarks:
+            line += f" ({'; '.join(remarks)})"
+        summaries[vote.item].append(line)
     return pd.array(["\n".join(lines) for lines in summaries.values()], dtype="str")
 
 

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from mmd3_assets.audit.label_cells import Side, label_cells, refuse_two_codings
+from mmd3_assets.audit.label_cells import LabelSide, label_cells, refuse_two_codings
 from mmd3_assets.audit.labels import Labels
 from mmd3_assets.audit.result import NO_SLICE
 from mmd3_assets.audit.slicing import coded_slices, place_of, slice_key
@@ -53,7 +53,7 @@ class AuditRows:
 
     @cached_property
     def predicted(self) -> Codes:
-        """NONE for a rejected decision."""
+        """What the model decided after the threshold. NONE for a rejected decision."""
         return np.where(self.confidence < self.policy.threshold, NONE, self.proposed)
 
     @cached_property
@@ -62,7 +62,7 @@ class AuditRows:
 
     @property
     def right(self) -> Floats:
-        """From 0 to 1, and NaN for a row that does not count."""
+        """How right each row is, from 0 to 1. NaN for a row that does not count."""
         if self.score is not None:
             return self.score
         return np.where(self.truth == NONE, np.nan, self.predicted == self.truth)
@@ -119,10 +119,9 @@ def code_rows(source: Source, votes: pd.DataFrame, policy: AuditPolicy) -> Audit
             "decisions. Name the column with --reviewed-column, or pass votes with --reviews."
         )
     slice_names, slices = _slices(source)
-    columns = (_spellings(source, name, MAX_LABELS) for name in ("predicted", "reviewed"))
-    predicted, reviewed, voted, notes, doubts = label_cells(
-        source, votes, *columns, Spellings.of(votes["label"])
-    )
+    predicted = _spellings(source, "predicted", MAX_LABELS)
+    reviewed = _spellings(source, "reviewed", MAX_LABELS)
+    predicted, reviewed, voted, notes, doubts = label_cells(source, votes, predicted, reviewed)
     labels = Labels.of(predicted, [reviewed, voted], policy.reject_labels)
     _check_size(source, len(slice_names), len(labels.names))
     proposed, given, cast = map(labels.coded, (predicted, reviewed, voted))
@@ -148,10 +147,13 @@ def code_rows(source: Source, votes: pd.DataFrame, policy: AuditPolicy) -> Audit
 
 
 def _scored(source: Source, policy: AuditPolicy) -> AuditRows:
-    (slice_names, slices), names = _slices(source), ("fail", "pass")
+    slice_names, slices = _slices(source)
+    names = ("fail", "pass")
     _check_size(source, len(slice_names), len(names))
-    score, votes = source.rows["score"].to_numpy(np.float64), table([], VOTE_TYPES | counts("item"))
-    truth, none = np.where(np.isnan(score), NONE, 1), np.zeros(0, dtype=np.int64)
+    score = source.rows["score"].to_numpy(np.float64)
+    truth = np.where(np.isnan(score), NONE, 1)
+    votes = table([], VOTE_TYPES | counts("item"))
+    no_codes = np.zeros(0, dtype=np.int64)
     return AuditRows(
         source=source,
         policy=policy,
@@ -162,7 +164,7 @@ def _scored(source: Source, policy: AuditPolicy) -> AuditRows:
         given=truth,
         confidence=np.full(len(score), np.nan),
         pair=_pairs(source),
-        consensus=settle(votes, none, none, truth),
+        consensus=settle(votes, no_codes, no_codes, truth),
         votes=votes,
         is_empty=np.zeros(len(score), dtype=bool),
         doubts=source.doubts,
@@ -183,13 +185,10 @@ def _spellings(source: Source, name: str, most: int) -> Spellings:
     distinct = source.rows[name].nunique()
     if distinct > 10 * most:  # Far more than stray spellings can explain.
         are_scores = name != "audit_slice" and scores_among(source.rows[name][:most].tolist())
+        hint = "They are scores: apply your threshold." if are_scores else "Is it the right column?"
         raise InputError(
             f"{source.path}: {name} has {distinct:,} different values, and the limit is {most:,}. "
-            + (
-                "They are scores: apply your threshold."
-                if are_scores
-                else "Is it the right column?"
-            )
+            f"{hint}"
         )
     return Spellings.of(source.rows[name])
 
@@ -204,20 +203,20 @@ def _check_size(source: Source, slices: int, labels: int) -> None:
 
 
 def _check_codings(audited: AuditRows, cast: Codes) -> None:
-    source, votes, proposed, given = (
-        audited.source,
-        audited.votes,
-        audited.proposed,
-        audited.given,
-    )
+    source = audited.source
+    votes = audited.votes
+    proposed, given = audited.proposed, audited.given
     if (given == NONE).all() and not len(cast):
         raise InputError(f"{source.path}: reviewed is empty in every row, and there are no votes.")
     refuse = partial(refuse_two_codings, source, audited.labels.names)
-    model, items = "the model's labels", votes["item"].to_numpy()
+    model = "the model's labels"
+    items = votes["item"].to_numpy()
     slices = pd.Series(pd.Categorical.from_codes(audited.slice, audited.slice_names))
-    refuse(Side(model, proposed, proposed), Side("the reviewed ones", given, given), slices)
+    reviewed = LabelSide("the reviewed ones", given, given)
+    refuse(LabelSide(model, proposed, proposed), reviewed, slices)
+    voted = LabelSide("the votes", cast, cast)
     for title, codes in (("the reviewed labels", given), (model, proposed)):
-        refuse(Side(title, codes[items], codes), Side("the votes", cast, cast), votes["reviewer"])
+        refuse(LabelSide(title, codes[items], codes), voted, votes["reviewer"])
 
 
 def _confidences(source: Source, policy: AuditPolicy) -> Floats:
@@ -235,6 +234,9 @@ def _confidences(source: Source, policy: AuditPolicy) -> Floats:
 
 
 def _pairs(source: Source) -> Codes | None:
-    if "pair_id" not in source.rows or (alone := source.rows["pair_id"] == "").all():
+    if "pair_id" not in source.rows:
+        return None
+    alone = source.rows["pair_id"] == ""
+    if alone.all():
         return None
     return np.where(alone, NONE, pd.factorize(source.rows["pair_id"])[0])

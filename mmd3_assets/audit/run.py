@@ -7,7 +7,6 @@ from functools import partial
 
 import pandas as pd
 
-from mmd3_assets.audit import notes as noting
 from mmd3_assets.audit.baselines import (
     EarlierRows,
     as_baseline,
@@ -18,8 +17,30 @@ from mmd3_assets.audit.baselines import (
 )
 from mmd3_assets.audit.failures import failures_by_slice
 from mmd3_assets.audit.flips import flip_table
-from mmd3_assets.audit.history import History, Version, digest_of, outcomes_of, regression_terms
-from mmd3_assets.audit.outcomes import Sliced, gaps_and_floors, policy_of, reference_of, slices_of
+from mmd3_assets.audit.history import (
+    AuditedVersion,
+    History,
+    digest_of,
+    outcomes_of,
+    regression_terms,
+)
+from mmd3_assets.audit.notes import (
+    baseline_notes,
+    copy_notes,
+    label_notes,
+    pair_notes,
+    reference_notes,
+    row_notes,
+    ruling_notes,
+    vote_notes,
+)
+from mmd3_assets.audit.outcomes import (
+    SliceOutcomes,
+    gaps_and_floors,
+    policy_of,
+    reference_of,
+    slices_of,
+)
 from mmd3_assets.audit.result import AuditResult
 from mmd3_assets.audit.review_queue import agreement_table, queue_reasons, review_queue
 from mmd3_assets.audit.rows import AuditRows, code_rows
@@ -58,7 +79,7 @@ _NOT_SIGNED = {
 
 
 @dataclass(frozen=True)
-class Audited:
+class PendingAudit:
     result: AuditResult
     keep: Callable[[], None]  # Adds these decisions to the history.
 
@@ -69,11 +90,12 @@ def run_audit(
     policy: AuditPolicy,
     history: History | None = None,
     notes: Sequence[str] = (),
-) -> Audited:
+) -> PendingAudit:
     if policy.no_text:
         votes = votes.assign(rationale="")  # Reviewers quote the messages.
     audited = code_rows(source, votes, policy)
-    outcomes, key = pd.DataFrame(), ""
+    outcomes = pd.DataFrame()
+    key = ""
     if history:
         outcomes = outcomes_of(audited)
         key = digest_of(outcomes.filter(["id", "audit_slice", "proposed", "confidence", "score"]))
@@ -82,9 +104,9 @@ def run_audit(
     withheld = withheld_rows(audited, baselines, history, key)
     result = _result(audited, slices, baselines, withheld, votes, notes)
     if history is None:
-        return Audited(result, lambda: None)
+        return PendingAudit(result, lambda: None)
     gate = replace(result._gate, fingerprint=_fingerprint(result, outcomes, baselines))
-    version = Version(
+    version = AuditedVersion(
         key=key,
         name=history.name_for(key, source.path.name),
         verdict=gate.verdict,
@@ -96,18 +118,19 @@ def run_audit(
     )
     needed = still_needed(baselines)
     result = replace(result, _gate=signed(gate, history.sign_offs.all(), date.today()))
-    return Audited(result, lambda: history.record(version, outcomes, needed))
+    return PendingAudit(result, lambda: history.record(version, outcomes, needed))
 
 
 def _result(
     audited: AuditRows,
-    slices: Sequence[Sliced],
+    slices: Sequence[SliceOutcomes],
     baselines: Sequence[EarlierRows],
     withheld: str,
     votes: pd.DataFrame,
     notes: Sequence[str],
 ) -> AuditResult:
-    chosen, policy = reference_of(audited), policy_of(audited)
+    chosen = reference_of(audited)
+    policy = policy_of(audited)
     code = audited.slice_names.index(chosen.name)
     comparisons = [
         *gaps_and_floors(audited, slices, slices[code], policy),
@@ -115,8 +138,10 @@ def _result(
     ]
     (gate,) = judge(Case("", policy, chosen, comparisons, [*_holds(audited, baselines, withheld)]))
     words = Words(policy.support, Terms(item="row", text="message"))
-    rates, by_slice = rates_of(audited, slices), slice_table(audited, gate, words)
-    gaps, needs = gaps_table(audited, gate, "gap"), queue_reasons(audited, rates, policy.labels)
+    rates = rates_of(audited, slices)
+    by_slice = slice_table(audited, gate, words)
+    gaps = gaps_table(audited, gate, "gap")
+    needs = queue_reasons(audited, rates, policy.labels)
     ids = audited.source.rows["id"]
     unsliced = tuple(ids[audited.slice == len(audited.named_slices)].tolist())
     flips = flip_table(audited, code)
@@ -124,16 +149,16 @@ def _result(
     return AuditResult(
         reasons=(*_reasons(audited, gate, by_slice), *suspicions(gate, words)),
         notes=(
-            *noting.reference_notes(audited, gaps),
+            *reference_notes(audited, gaps),
             *audited.source.notes,
             *audited.notes,
-            *noting.row_notes(audited, unsliced, needs),
-            *noting.copy_notes(audited),
-            *noting.pair_notes(audited, slices, slices[code]),
-            *noting.baseline_notes(baselines),
-            *noting.label_notes(audited),
-            *noting.ruling_notes(audited),
-            *noting.vote_notes(audited, votes),
+            *row_notes(audited, unsliced, needs),
+            *copy_notes(audited),
+            *pair_notes(audited, slices, slices[code]),
+            *baseline_notes(baselines),
+            *label_notes(audited),
+            *ruling_notes(audited),
+            *vote_notes(audited, votes),
             *notes,
         ),
         policy=audited.policy,
@@ -154,9 +179,7 @@ def _result(
         _as_baseline=partial(as_baseline, audited, slices, baselines),
         _is_graded=audited.is_graded,
         _lost_cover=bool(withheld) or any(earlier.lost_slices for earlier in in_use),
-        _failures=dict
-        if audited.is_graded
-        else partial(failures_by_slice, audited, slices, slices[code], by_slice),
+        _failures=partial(failures_by_slice, audited, slices, slices[code], by_slice),
     )
 
 
@@ -164,7 +187,8 @@ def _holds(audited: AuditRows, baselines: Sequence[EarlierRows], withheld: str) 
     """What keeps the gate from passing, whatever the rates are."""
     policy = audited.policy
     yield from (Hold(Cause.DOUBTFUL_INPUT, doubt) for doubt in audited.doubts)
-    if missing := [name for name in policy.slices if audited.slice_code(name) == NONE]:
+    missing = [name for name in policy.slices if audited.slice_code(name) == NONE]
+    if missing:
         doubt = f"The policy needs slices that have no rows: {listed(missing)}."
         yield Hold(Cause.NO_SUCH_VARIETY, doubt)
     for earlier in baselines:
@@ -173,14 +197,16 @@ def _holds(audited: AuditRows, baselines: Sequence[EarlierRows], withheld: str) 
             yield Hold(Cause.LOST_ROWS, doubt)
     if len(audited.named_slices) < 2:
         yield Hold(Cause.ONE_VARIETY, "There is only one slice, so nothing can be compared.")
-    if versions := mixed_versions(audited.votes):
+    versions = mixed_versions(audited.votes)
+    if versions:
         doubt = (
             f"The votes were cast under different policy versions ({listed(versions)}). Choose "
             "those that count with --policy-version, or policy_versions in mmd3.toml."
         )
         yield Hold(Cause.MIXED_VOTES, doubt)
     record = {"source (--slice-source)": policy.slice_source, "consent (--consent)": policy.consent}
-    if absent := " or ".join(what for what, text in record.items() if not text.strip()):
+    absent = " or ".join(what for what, text in record.items() if not text.strip())
+    if absent:
         doubt = f"The policy does not record the slice labels' {absent}, so the gate cannot pass."
         yield Hold(Cause.UNRECORDED, doubt)
     if withheld:
@@ -188,7 +214,7 @@ def _holds(audited: AuditRows, baselines: Sequence[EarlierRows], withheld: str) 
 
 
 def _reasons(audited: AuditRows, gate: Result, slices: pd.DataFrame) -> list[str]:
-    """The gravest first."""
+    """Why the gate gave its verdict, the gravest first."""
     policy = audited.policy
     if gate.verdict == "pass":
         reasons = [
@@ -200,7 +226,8 @@ def _reasons(audited: AuditRows, gate: Result, slices: pd.DataFrame) -> list[str
             )
         return reasons
     reasons = worst_first(slices[slices["verdict"].isin(["block", "review"])])["reason"].tolist()
-    if (more := len(reasons) - _MOST_SLICES_NAMED) > 0:
+    more = len(reasons) - _MOST_SLICES_NAMED
+    if more > 0:
         reasons[_MOST_SLICES_NAMED:] = [f"Not passed either: {plural(more, 'more slice')}."]
     return [*reasons, *(hold.doubt for hold in gate.holds)]
 
@@ -208,6 +235,7 @@ def _reasons(audited: AuditRows, gate: Result, slices: pd.DataFrame) -> list[str
 def _fingerprint(
     result: AuditResult, outcomes: pd.DataFrame, baselines: Sequence[EarlierRows]
 ) -> str:
+    """What a sign-off is bound to: the policy, the decisions, their baselines and the verdicts."""
     # Defaults are left out, so that a later release can add a setting and keep sign-offs.
     settings = AuditPolicy.model_fields.keys() - _NOT_SIGNED
     firm = (Baseline.NAMED, Baseline.APPROVED)

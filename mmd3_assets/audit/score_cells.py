@@ -15,12 +15,12 @@ _OUTCOMES = {
     **dict.fromkeys(("fail", "failed", "failure", "incorrect", "wrong"), 0.0),
     "partial": 0.5,
 }
-_PASS_OR_FAIL = {"p": 1, "f": 0}
+_PASS_OR_FAIL = {"p": 1.0, "f": 0.0}
 _GRADES = {"c": 1, "p": 0.5, "i": 0, "n": 0}
 # The first that knows every word of a column reads it, since P is a pass or a partial answer.
 _VOCABULARIES: tuple[dict[str, float], ...] = (
     {**_TRUTHS, **_OUTCOMES},
-    {**_PASS_OR_FAIL},
+    _PASS_OR_FAIL,
     _GRADES,
 )
 _NO_SCORE = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none", "error", "errored", "skipped")
@@ -38,7 +38,10 @@ _NEUTRAL_WORDS = {
 def read_scores(
     source: Source, name: str, ends: tuple[float, float] | None, *, is_standard: bool = False
 ) -> pd.Series:
-    """NaN where a row has none. `is_standard` is for a tool's own higher-is-better score."""
+    """Each row's score from 0, the worst, to 1, or NaN where it has none.
+
+    `is_standard` is for a tool's own higher-is-better score.
+    """
     given = source.rows["score"].rename(name)
     texts = given.str.casefold().mask(lambda lowered: lowered.isin(_NO_SCORE), "")
     is_word = texts.str.fullmatch(r"[^\d]+")
@@ -95,7 +98,7 @@ def _are_outcomes(words: set[str]) -> bool:
 def _refuse_range_against_words(
     source: Source, name: str, ends: tuple[float, float], words: set[str]
 ) -> None:
-    """Words are read as 0 and 1, so another range would reverse a gap or shrink it."""
+    """Refuse a range that words, which are read as 0 and 1, do not have. It would bend a gap."""
     if not words or ends == (0, 1):
         return
     if _are_outcomes(words) or words.intersection(_OUTCOMES):

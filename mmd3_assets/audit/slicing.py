@@ -13,7 +13,7 @@ from mmd3_assets.reviews.spelling import Spellings, label_key, natural_order, us
 
 
 def coded_slices(column: Spellings) -> tuple[tuple[str, ...], Codes]:
-    """Each is named by its commonest spelling. NO_SLICE is last."""
+    """The slices, each by its commonest spelling and with NO_SLICE last, and each row's code."""
     keys = ["" if text == NO_SLICE else slice_key(text) for text in column.texts]
     names = usual_spellings((key, *pair) for key, pair in zip(keys, column.counted(), strict=True))
     order = sorted(names, key=lambda key: (not key, natural_order(label_key(names[key])), key))
@@ -27,19 +27,19 @@ def slice_key(name: str) -> str:
 
 
 def place_of(name: str, keys: Sequence[str]) -> int:
-    """Crossed slices can be named without the spaces, as in en-US/chat."""
+    """A slice's code, or NONE. Crossed slices can be named without the spaces, as in en-US/chat."""
     spellings = (slice_key(name), slice_key(name.replace("/", CROSS)))
     return next((keys.index(key) for key in spellings if key in keys), NONE)
 
 
 def largest_with(name: str, keys: Sequence[str], sizes: Codes) -> int:
-    """Of the crossed slices that have this name as a part."""
+    """The code of the largest crossed slice that has this name as a part, or NONE."""
     places = [at for at, key in enumerate(keys) if slice_key(name) in key.split(CROSS)]
     return places[int(np.argmax(sizes[places]))] if places else NONE
 
 
 def _part_key(name: str) -> str:
-    """As a variety folds, except where punctuation is a sign or a point: -1, 1.5 and A-."""
+    """A name folded as a variety's is, unless its punctuation is a sign or a point: -1, 1.5, A-."""
     plain = label_key(name)
     is_figure = (
         not any(map(str.isalpha, plain)) or plain != plain.strip("-") or re.search(r" -\d", plain)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from mmd3_assets.audit.outcomes import Sliced
+from mmd3_assets.audit.outcomes import SliceOutcomes
 from mmd3_assets.audit.result import NO_SLICE
 from mmd3_assets.audit.rows import AuditRows, named
 from mmd3_assets.frames import NONE, Columns, counts, flags, grouped, numbers, table, text
@@ -35,7 +35,7 @@ _GAPS: Columns = {
 }
 
 
-def rates_of(audited: AuditRows, slices: Sequence[Sliced]) -> Rates:
+def rates_of(audited: AuditRows, slices: Sequence[SliceOutcomes]) -> Rates:
     by_metric: dict[str, list[Arrays]] = {}
     for sliced in slices:
         measured = [(outcomes, Breakdown(outcomes.metric)) for outcomes in sliced.outcomes]
@@ -72,7 +72,7 @@ def rates_table(audited: AuditRows, rates: Rates) -> pd.DataFrame:
 
 def gaps_table(audited: AuditRows, result: Result, kind: str) -> pd.DataFrame:
     """A row for each rate of each slice, by `rank`. A category has one only where it stands out."""
-    columns = {**_GAPS, **(flags("provisional") if kind == "regression" else {})}
+    columns = {**_GAPS, **flags("provisional")} if kind == "regression" else _GAPS
     judged = result.of_kind(kind)
     others = [d for d in result.shown if d.slice.subset and d.slice.baseline is not Baseline.BEST]
     others += [suspect for suspect in result.suspects if suspect.category]
@@ -95,9 +95,14 @@ def gaps_table(audited: AuditRows, result: Result, kind: str) -> pd.DataFrame:
     rows["rank"] = _ranks(rows)
     rows[parts] = rows[parts].mask(rows["metric"].isin(SLICE_METRICS[1:]), axis=0)
     # Of the names for one rate, one that the gate judges comes first.
-    precedence = (2 * ~rows["judged"] + (rows["metric"] != MISSES.name)) * rows["rank"].notna()
-    rows = rows.assign(precedence=precedence, baseline=pd.factorize(rows["reference"])[0])
-    return table(rows.sort_values(["baseline", "rank", "precedence"], kind="stable"), columns)
+    is_ranked = rows["rank"].notna()
+    rows = rows.assign(
+        baseline=pd.factorize(rows["reference"])[0],
+        unjudged=is_ranked & ~rows["judged"],
+        second_name=is_ranked & (rows["metric"] != MISSES.name),
+    )
+    order = ["baseline", "rank", "unjudged", "second_name"]
+    return table(rows.sort_values(order, kind="stable"), columns)
 
 
 def _cause(decision: Decision) -> str:
@@ -106,7 +111,7 @@ def _cause(decision: Decision) -> str:
 
 
 def _one_for_each_rate(rows: pd.DataFrame) -> pd.DataFrame:
-    """The figures of its worse design on all its rows, and the verdict of its worst view."""
+    """One row for each rate: its worse design's figures on all rows, its worst view's verdict."""
     rate = ["audit_slice", "reference", "metric", "label", "column", "category"]
     rows = rows.assign(severity=rows["verdict"].map(SEVERITY), view=rows["view"].map(str))
     rows = rows.sort_values(["judged", "severity", "design"], ascending=[False, False, True])
@@ -127,7 +132,7 @@ def _in_order(audited: AuditRows, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _ranks(rows: pd.DataFrame) -> pd.Series:
-    """1 for the largest. Two names for one rate share a rank."""
+    """Each gap's rank, 1 for the largest. Two names for one rate share a rank."""
     workload = rows["metric"].where(rows["metric"].isin(SLICE_METRICS[1:]), "")
     claim = rows.groupby(["reference", "audit_slice", workload, "claim"], sort=False).ngroup()
     standing = rows["metric"].ne(MISSES.name).groupby(claim).idxmin().sort_values()
@@ -140,7 +145,8 @@ def slice_table(audited: AuditRows, result: Result, words: Words) -> pd.DataFram
     """Where each slice's rows went, with model errors apart from ambiguous labels."""
     truth, predicted, disputed = audited.truth, audited.predicted, audited.disputed
     item, label = (audited.consensus.options[name].to_numpy() for name in ("item", "label"))
-    could_be_right, settled = np.zeros_like(disputed), truth != NONE
+    settled = truth != NONE
+    could_be_right = np.zeros_like(disputed)
     could_be_right[item[predicted[item] == label]] = True
     fates = {
         "rows": audited.slice != NONE,
@@ -175,9 +181,8 @@ def deciding_by_slice(result: Result) -> dict[str, list[Decision]]:
 
 def worst_first(slices: pd.DataFrame) -> pd.DataFrame:
     ordered = slices.sort_values("shortfall", ascending=False, kind="stable")
-    return ordered.iloc[
-        np.argsort([-SEVERITY.get(v, -1) for v in ordered["verdict"]], kind="stable")
-    ]
+    mildness = [-SEVERITY.get(verdict, -1) for verdict in ordered["verdict"]]
+    return ordered.iloc[np.argsort(mildness, kind="stable")]
 
 
 def _ruling(deciding: Sequence[Decision], words: Words) -> tuple[str, str, float]:

@@ -10,7 +10,7 @@ from mmd3_assets.stats.intervals import ratio
 from mmd3_assets.stats.rates import totals_by
 
 _GRID = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
-_COLUMNS: Columns = {
+_THRESHOLDS: Columns = {
     **text("audit_slice label"),
     **numbers("threshold"),
     **counts("false_positives"),
@@ -23,24 +23,26 @@ _COLUMNS: Columns = {
 
 
 def threshold_table(audited: AuditRows, rates: Rates) -> pd.DataFrame:
-    """For each slice and threshold: one row for all labels, and one for each supported label."""
+    """What rejecting decisions below a confidence trades: false positives, misses and review.
+
+    Each slice and threshold has one row for all labels, and one for each supported label.
+    """
     slices, labels = audited.shape
     truth, proposed = audited.truth, audited.proposed
     thresholds = _thresholds(audited)
     steps = len(thresholds)
     if steps == 1:
-        return table([], _COLUMNS)
+        return table([], _THRESHOLDS)
     # The last threshold that each decision survives. With no confidence it survives them all.
     last = np.searchsorted(thresholds, audited.confidence, side="right") - 1
 
     def surviving(rows: Flags, groups: Codes, size: int) -> Floats:
-        cells = totals_by(groups[rows] * steps + last[rows], None, size * steps).reshape(
-            size, steps
-        )
+        cells = totals_by(groups[rows] * steps + last[rows], None, size * steps)
+        cells = cells.reshape(size, steps)
         return cells[:, ::-1].cumsum(axis=1)[:, ::-1]
 
     def by_label(rows: Flags) -> Floats:
-        """The total over labels is first."""
+        """The surviving rows by slice, label and threshold. The total over labels is first."""
         cells = surviving(rows, audited.slice * labels + proposed, slices * labels)
         cells = cells.reshape(slices, labels, steps)
         return np.concatenate([cells.sum(axis=1, keepdims=True), cells], axis=1)
@@ -63,7 +65,8 @@ def threshold_table(audited: AuditRows, rates: Rates) -> pd.DataFrame:
         n, supported = (all_and_each(metric, name)[where, label] for name in ("n", "supported"))
         return np.where(supported, ratio(counted, n), np.nan)
 
-    wrong, waiting = false_positives[where, label, step], to_review[where, step]
+    wrong = false_positives[where, label, step]
+    waiting = to_review[where, step]
     misses = all_and_each("false_negative_rate", "n")[where, label] - hits[where, label, step]
     has_burden = rates["review_burden"]["supported"][where, 0]
     columns = {
@@ -77,7 +80,7 @@ def threshold_table(audited: AuditRows, rates: Rates) -> pd.DataFrame:
         "to_review": waiting,
         "review_burden": np.where(has_burden, ratio(waiting, rows[where]), np.nan),
     }
-    return table(pd.DataFrame(columns), _COLUMNS)
+    return table(pd.DataFrame(columns), _THRESHOLDS)
 
 
 def _thresholds(audited: AuditRows) -> Floats:

@@ -111,13 +111,11 @@ def audit(
     context_column: Annotated[
         Texts, _option("Show it in the queue too. Repeatable.", "Column names", metavar="NAME")
     ] = None,
-    # An audit keeps its state in DIR; scripts may still pass the flag to every command.
-    _: Annotated[Path | None, typer.Option("--home", hidden=True)] = None,
 ) -> None:
     """Audit a classifier's decisions, or another tool's logs, by variety or any other slice."""
     from rich.console import Console
 
-    from mmd3_assets.audit.inputs import Given, title_of
+    from mmd3_assets.audit.inputs import DecisionsFile, title_of
     from mmd3_assets.console import deliver, showing_progress
     from mmd3_assets.files.wording import printable
     from mmd3_assets.gate.result import EXIT_CODES
@@ -154,7 +152,7 @@ def audit(
         review_below=review_below,
         policy_versions=policy_version,
         queue_limit=queue_limit,
-        no_text=True if no_text else False if with_text else None,
+        no_text=no_text if no_text or with_text else None,
         context_columns=context_column,
         columns=columns,
         encoding=encoding or None,
@@ -163,7 +161,7 @@ def audit(
         where=_conditions(where or []),
         review_columns=_given(reviewer=reviewer_column, label=label_column),
     )
-    given = list(map(Given.of, files))
+    given = list(map(DecisionsFile.of, files))
     chosen = choose_policy(output, load_settings(), flags, reset=reset_policy)
     try:
         with showing_progress():
@@ -183,10 +181,9 @@ def audit(
         deliver(WRITERS[format](result, title_of(given)), None)
     if save_baseline:
         typer.echo(printable(save_folder_baseline(result, save_baseline)), err=True)
-    for note in filter(
-        None, (chosen.kept, chosen.changed, *result.notes, f"Report: {output / REPORT}")
-    ):
-        typer.echo(printable(note), err=True)
+    for note in (chosen.kept, chosen.changed, *result.notes, f"Report: {output / REPORT}"):
+        if note:
+            typer.echo(printable(note), err=True)
     if gate:
         raise typer.Exit(EXIT_CODES[result.status])
 

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from mmd3_assets.audit.api import audit_decisions
+from mmd3_assets import audit_decisions
 from mmd3_assets.errors import InputError
 from mmd3_assets.report.audit.folder import audit_into_folder
 from mmd3_assets.settings.audit import AuditPolicy

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from statsmodels.stats.proportion import confint_proportions_2indep
 
-from mmd3_assets.audit.api import audit_decisions
+from mmd3_assets import audit_decisions
 from mmd3_assets.errors import InputError
 from mmd3_assets.gate.result import Cause
 from tests.audit.generated import RECORDED, binary, counted, random_decisions, row, votes

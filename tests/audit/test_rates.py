@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import precision_score, recall_score
 from statsmodels.stats.proportion import proportion_confint
 
-from mmd3_assets.audit.api import audit_decisions
+from mmd3_assets import audit_decisions
 from mmd3_assets.stats.intervals import Rate
 from tests.audit.generated import binary, counted, random_decisions, row, votes
 

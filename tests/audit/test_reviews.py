@@ -3,7 +3,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mmd3_assets.audit.api import audit_decisions, audit_file, audit_fingerprint
+from mmd3_assets import audit_decisions
+from mmd3_assets.audit.api import audit_file, audit_fingerprint
 from mmd3_assets.errors import InputError
 from mmd3_assets.settings.audit import AuditFile
 from tests.audit.generated import RECORDED, binary, counted, random_decisions, row, votes

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from mmd3_assets import InputError
-from mmd3_assets.audit.inputs import Given, read_decisions
+from mmd3_assets.audit.inputs import DecisionsFile, read_decisions
 from mmd3_assets.reviews.sources import CATEGORY
 from mmd3_assets.settings.audit import AuditPolicy
 
@@ -16,7 +16,7 @@ def decisions(**columns):
 
 
 def read(origin, **options):
-    origin = origin if isinstance(origin, pd.DataFrame) else list(map(Given, origin))
+    origin = origin if isinstance(origin, pd.DataFrame) else list(map(DecisionsFile, origin))
     return read_decisions(origin, AuditPolicy(**options))
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from mmd3_assets.audit.api import audit_decisions
+from mmd3_assets import audit_decisions
 from mmd3_assets.checks.audit import AUDIT_CHECKS, audit_findings
 from tests.audit.generated import RECORDED, binary, counted, votes
 

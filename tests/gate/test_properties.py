@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from mmd3_assets.audit.api import audit_decisions
+from mmd3_assets import audit_decisions
 from mmd3_assets.settings.gate import GatePolicy
 from tests.audit.generated import RECORDED
 from tests.stats.builders import (

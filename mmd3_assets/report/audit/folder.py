@@ -14,7 +14,7 @@ import pyarrow as pa
 from mmd3_assets.audit.api import audit_with_memory
 from mmd3_assets.audit.history import FOLDER as HISTORY
 from mmd3_assets.audit.history import History, repair_of
-from mmd3_assets.audit.inputs import Given, title_of
+from mmd3_assets.audit.inputs import DecisionsFile, title_of
 from mmd3_assets.audit.result import AuditResult
 from mmd3_assets.errors import InputError, is_disk_fault
 from mmd3_assets.files.cells import TEXT
@@ -23,7 +23,7 @@ from mmd3_assets.files.writing import render_table, write_file
 from mmd3_assets.gate.signoffs import Signature
 from mmd3_assets.report.audit.losses import KEPT_VOTES, VOTE_STORE, require_history, require_votes
 from mmd3_assets.report.audit.page import render_audit_report
-from mmd3_assets.report.audit.remembered import SUMMARY, Origin, remembered_run, run_record
+from mmd3_assets.report.audit.remembered import SUMMARY, RunInputs, remembered_run, run_record
 from mmd3_assets.reviews.vote_log import VoteLog
 from mmd3_assets.settings.audit import AuditPolicy
 from mmd3_assets.storage import Store
@@ -35,7 +35,7 @@ _SUMMARY_FORMAT = 1
 
 
 def audit_into_folder(
-    given: Path | Sequence[Given],
+    given: Path | Sequence[DecisionsFile],
     folder: Path,
     policy: AuditPolicy,
     *,
@@ -44,15 +44,18 @@ def audit_into_folder(
     settings: Mapping[str, Any] | None = None,
 ) -> AuditResult:
     """Audit with all that the folder has kept, and these reviews. `settings` are mmd3.toml's."""
-    files, (log, history) = [Given(given)] if isinstance(given, Path) else given, _memory(folder)
-    audited, arrival = audit_with_memory(files, reviews, policy, (log, history), reviewer=reviewer)
-    result, kept, fresh = audited.result, arrival.kept, arrival.fresh
+    files = [DecisionsFile(given)] if isinstance(given, Path) else given
+    log, history = _memory(folder)
+    audited, arrival = audit_with_memory(files, reviews, policy, log, history, reviewer=reviewer)
+    result = audited.result
+    kept, fresh = arrival.kept, arrival.fresh
     _refuse_to_overwrite(files, reviews, folder, result)
     require_history(folder, history)
     require_votes(folder, len(kept), reviews)
     try:
-        for name in (HISTORY, *[VOTE_STORE] * bool(len(fresh))):
-            Store(folder / name)
+        Store(folder / HISTORY)
+        if len(fresh):
+            Store(folder / VOTE_STORE)
     except OSError as error:
         if is_disk_fault(error):
             raise
@@ -64,13 +67,15 @@ def audit_into_folder(
         result = replace(result, votes=log.read()[result.votes.columns])  # With times of import.
     if reviews or len(kept):
         notes.append(f"Votes: {len(fresh):,} new, and {len(kept):,} kept from earlier imports.")
-    if unruled := _votes_that_settle_nothing(fresh, result):
+    unruled = _votes_that_settle_nothing(fresh, result)
+    if unruled:
         notes.append(
             f"Still disputed after a new vote from the queue: {plural(unruled, 'item')}. "
             "To settle one, write yes in its adjudicated column."
         )
-    origin = Origin(files, settings or {})
-    if copy := write_audit(result, folder, name=title_of(files), origin=origin):
+    origin = RunInputs(files, settings or {})
+    copy = write_audit(result, folder, name=title_of(files), origin=origin)
+    if copy:
         imported = (folder / QUEUE).resolve() in {path.resolve() for path in reviews}
         advice = "" if imported else " Pass it to --reviews to count its votes."
         notes.append(f"{QUEUE} had been edited, so it is kept as {copy}.{advice}")
@@ -90,8 +95,10 @@ def require_memory(folder: Path) -> None:
 
 
 def sign_folder(folder: Path, signature: Signature) -> None:
-    """The audit runs again before and after, so that what is signed is what the folder shows."""
-    seen, last = _memory(folder)[1].latest(), remembered_run(folder)
+    """Sign a folder's audit off. It runs before and after, so what is signed is what is shown."""
+    _, history = _memory(folder)
+    seen = history.latest()
+    last = remembered_run(folder)
     if seen is None or last is None or not last.origin.files:
         raise InputError(
             f"{folder} is neither an [audits.NAME] nor a folder with an audit to sign. "
@@ -106,7 +113,7 @@ def sign_folder(folder: Path, signature: Signature) -> None:
 
 
 def save_folder_baseline(result: AuditResult, path: Path) -> str:
-    """Gives what to tell the user. Saving must never be the way by which a drop passes."""
+    """Save a baseline, unless a drop would pass that way. Gives what to tell the user."""
     gate = result._gate
     is_open = result._lost_cover or any(d.verdict != "pass" for d in gate.of_kind("regression"))
     if gate.regressed or (result.policy.baseline and is_open and not result.signed_off):
@@ -146,12 +153,13 @@ def audit_files(result: AuditResult, name: str, run: Mapping[str, Any]) -> dict[
 
 
 def write_audit(
-    result: AuditResult, folder: AnyPath, *, name: str, origin: Origin | None = None
+    result: AuditResult, folder: AnyPath, *, name: str, origin: RunInputs | None = None
 ) -> AnyPath | None:
     """Write every output. A queue that someone changed is copied first: that copy is returned."""
     files = audit_files(result, name, run_record(result.policy, folder, origin))
     copy = None
-    if edited := _edited_queue(folder, files[QUEUE]):
+    edited = _edited_queue(folder, files[QUEUE])
+    if edited:
         copy = folder / f"review_queue.edited-{_digest(edited)[:8]}.csv"
         _write(copy, edited)
     for file_name, content in files.items():
@@ -202,11 +210,12 @@ def _edited_queue(folder: AnyPath, fresh: bytes) -> bytes:
 
 
 def _refuse_to_overwrite(
-    files: Sequence[Given], reviews: Sequence[Path], folder: Path, result: AuditResult
+    files: Sequence[DecisionsFile], reviews: Sequence[Path], folder: Path, result: AuditResult
 ) -> None:
     names = [REPORT, SUMMARY, *(f"{table}.csv" for table in result.tables)]
-    inputs = [(one.path, [*names, QUEUE, KEPT_VOTES]) for one in files]
-    for path, outputs in (*inputs, *((path, names) for path in reviews)):
+    inputs = [(file.path, [*names, QUEUE, KEPT_VOTES]) for file in files]
+    inputs += [(path, names) for path in reviews]
+    for path, outputs in inputs:
         if path.resolve() in {(folder / name).resolve() for name in outputs}:
             raise InputError(f"{path}: the audit would overwrite it. Choose another --output.")
 

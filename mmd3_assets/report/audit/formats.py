@@ -7,7 +7,7 @@ from mmd3_assets.report.common.ci import Case, json_document, json_rows, junit, 
 
 
 def audit_json(result: AuditResult, name: str) -> bytes:
-    """In the shape that `mmd3 gate` gives, with the decisions as its one model."""
+    """The verdict in the shape that `mmd3 gate` gives, with the decisions as its one model."""
     (advice,) = audit_overview(result, name).advice
     standing = {"verdict": result.verdict, "status": result.status}
     model = {
@@ -29,7 +29,7 @@ def audit_markdown(result: AuditResult, name: str) -> bytes:
 
 
 def audit_junit(result: AuditResult, name: str) -> bytes:
-    excuse = result.sign_off_note * result.signed_off
+    excuse = result.sign_off_note if result.signed_off else ""
     judged = worst_first(result.slices[result.slices["verdict"] != ""])
     cases = [Case(row.audit_slice, row.verdict, row.reason, excuse) for row in judged.itertuples()]
     caveats = " ".join(hold.doubt for hold in result._gate.holds)

@@ -18,7 +18,7 @@ VOTE_STORE = "vote_store"
 
 
 def require_history(folder: Path, history: History) -> None:
-    """The first release kept none, and its summary has no status."""
+    """Refuse a folder that has lost its history. A summary with a status was made with one."""
     summary = as_object(content_of(folder / SUMMARY)) if folder.is_dir() else None
     if "status" in (summary or {}) and not history.versions():
         raise DamagedStore(
@@ -28,12 +28,12 @@ def require_history(folder: Path, history: History) -> None:
 
 
 def require_votes(folder: Path, count: int, reviews: Sequence[Path] = ()) -> None:
-    """`count` is how many the store has."""
+    """Refuse a folder whose store, with `count` votes, has fewer than its table of kept votes."""
     path = folder / KEPT_VOTES
     if not path.is_file() or path.read_bytes().count(b"\n") <= count + 1:
         return
     with suppress(InputError):
-        is_restoring = path.resolve() in {one.resolve() for one in reviews}
+        is_restoring = path.resolve() in {review.resolve() for review in reviews}
         if not is_restoring and len(read_table(path, required=["id", "label"]).rows) > count:
             raise DamagedStore(
                 f"{folder / VOTE_STORE} has lost votes that {KEPT_VOTES} still has. Audit again "

@@ -27,6 +27,7 @@ from mmd3_assets.report.common.overview import (
 from mmd3_assets.stats.power import margin_to_show
 
 _MOST_SLICES = 12
+_UNSETTLED = "Not settled yet"
 _SIGNING = Step(
     "Or accept the risk with a sign-off.",
     "mmd3 sign-off --audit FOLDER_OR_NAME --by NAME --reason WHY --expires YYYY-MM-DD",
@@ -43,26 +44,30 @@ _DOUBTS = {
 
 def audit_overview(result: AuditResult, name: str) -> Overview:
     accuracy = result.rates.query("metric == 'accuracy'").set_index("audit_slice")["value"]
-    gaps, deciding = (
-        whole_gaps(result).set_index("audit_slice")["gap"],
-        deciding_by_slice(result._gate),
-    )
-    lines, column = [], "Score" if result._is_graded else "Right"
+    gaps = whole_gaps(result).set_index("audit_slice")["gap"]
+    deciding = deciding_by_slice(result._gate)
+    column = "Score" if result._is_graded else "Right"
+    lines = []
     for row in shown_slices(result, _MOST_SLICES).itertuples():
-        value, gap = accuracy[row.audit_slice], gaps.get(row.audit_slice)
+        value = accuracy[row.audit_slice]
+        gap = gaps.get(row.audit_slice)
         text = f"{percent(value)}%" if is_defined(value) else "–"
         why = _note(deciding.get(row.audit_slice, [])) if is_defined(value) else "too few to judge"
         score = Score(text, points(gap) if is_defined(gap) else "", row.verdict, why)
         note = "reference" if row.audit_slice == result.reference else ""
         lines.append(Line("", plain_name(row.audit_slice), note, {column: score}))
-    meaning = f"the mean of {result.score}, from 0 for the worst to 100"
-    meaning = meaning if result._is_graded else "the share of right decisions"
+    if result._is_graded:
+        meaning = f"the mean of {result.score}, from 0 for the worst to 100"
+    else:
+        meaning = "the share of right decisions"
     legend = f"Scores are {meaning}. The signed number is the gap to the reference."
-    if (more := len(result.slices) - len(lines)) > 0:
+    more = len(result.slices) - len(lines)
+    if more > 0:
         legend += f" These are the worst slices, and slices.csv has {more:,} more."
     lead, because, steps = _advice(result, accuracy, deciding)
     blocking = (d for d in result._gate.decisions if d.verdict == "block" and d.label)
-    if parts := [*result._gate.suspects, *blocking]:
+    parts = [*result._gate.suspects, *blocking]
+    if parts:
         worst = max(parts, key=lambda decision: decision.shortfall)
         leading = (_leading(decisions) for decisions in deciding.values())
         if (worst.slice, worst.claim) not in ((d.slice, d.claim) for d in leading):
@@ -84,13 +89,13 @@ def whole_gaps(result: AuditResult) -> pd.DataFrame:
 
 
 def gap_name(gap: Any, score: str) -> str:
-    """Of a row of the gaps."""
+    """The name of the rate in a row of the gaps."""
     name = score or rate_name(gap.metric, gap.label)
     return f"{name} in “{gap.category}”" if gap.category else name
 
 
 def _note(deciding: Sequence[Decision]) -> str:
-    """The verdict may rest on another rate than the accuracy beside it."""
+    """A few words on what a slice's verdict rests on, which may not be the accuracy beside it."""
     if not deciding or deciding[0].verdict == "pass":
         return ""
     decision = _leading(deciding)
@@ -106,7 +111,7 @@ def _note(deciding: Sequence[Decision]) -> str:
 
 
 def _leading(deciding: Sequence[Decision]) -> Decision:
-    """A drop comes before a gap, and a block on all rows before one on a part of them."""
+    """The decision to speak of: a drop before a gap, a block on all rows before one on a part."""
     kinds = ("regression", "gap", "floor")
     return min(
         deciding, key=lambda d: (kinds.index(d.slice.kind), d.verdict == "block" and not d.is_whole)
@@ -124,31 +129,34 @@ def _advice(
         steps = [Step("Save it as the baseline for later versions, with --save-baseline.")]
         if not result.policy.min_score:
             steps.insert(0, Step("Check that the scores are high enough, as no minimum is set."))
-        right = f"{_gets(result, scores)}, and " * bool(accuracy.notna().any())
+        right = f"{_gets(result, scores)}, and " if accuracy.notna().any() else ""
         return "Ready to ship", f"{right}no slice is over {behind}", steps
     rows = list(worst_first(result.slices[result.slices["verdict"] == result.verdict]).itertuples())
-    lead, because, steps = (
-        "Not judged yet",
-        "no slice falls short, but the audit is not complete",
-        [],
-    )
-    if len(result.slices[result.slices["verdict"] != ""]) == 0:
-        because = "there is no other slice to compare"
     if rows:
         lead, because, steps = _on_slice(result, rows[0], deciding[rows[0].audit_slice])
+    else:
+        lead = "Not judged yet"
+        steps = []
+        if (result.slices["verdict"] == "").all():
+            because = "there is no other slice to compare"
+        else:
+            because = "no slice falls short, but the audit is not complete"
     if result.verdict == "block":
         others = [plain_name(row.audit_slice) for row in rows[1:]]
         return lead, because + short_too(others), steps
     if result.signed_off:
         return "Signed off", because, [Step(result.sign_off_note)]
     steps += (Step(hold.doubt) for hold in result._gate.holds)
-    return lead, because, steps + [_SIGNING] * (lead == "Not settled yet")
+    if rows and _leading(deciding[rows[0].audit_slice]).cause is not Cause.CHANCE:
+        steps.append(_SIGNING)
+    return lead, because, steps
 
 
 def _on_slice(
     result: AuditResult, row: Any, deciding: Sequence[Decision]
 ) -> tuple[str, str, list[Step]]:
-    name, decision = plain_name(row.audit_slice), _leading(deciding)
+    name = plain_name(row.audit_slice)
+    decision = _leading(deciding)
     reference = plain_name(result.reference)
     if decision.chance and decision.cause is Cause.CHANCE:
         right = f"{_gets(result, f'only {in_100(decision.chance.score)}')} in {reference}"
@@ -156,25 +164,17 @@ def _on_slice(
         return "Not ready", f"{right}, which guessing could do too", [step]
     if not decision.slice.subset:
         step = Step("Find out which variety those rows are, and audit it again.")
-        return (
-            "Not settled yet",
-            f"{_finding(decision, result)}, and they could be anyone's",
-            [step],
-        )
+        return _UNSETTLED, f"{_finding(decision, result)}, and they could be anyone's", [step]
     steps = list(_ways_to_settle(result, row, deciding))
     if not decision.supported:
         few = f"against {reference}" if decision.of_reference else name
         context = f"{VIEW_WORDS[decision.view]}, " if decision.view else ""
         part = f" on “{decision.label or decision.category}”" if decision.is_strict else ""
-        return (
-            "Not settled yet",
-            f"{context}there are too few {_rows(result)} to judge {few}{part}",
-            steps,
-        )
+        return _UNSETTLED, f"{context}there are too few {_rows(result)} to judge {few}{part}", steps
     finding = _finding(decision, result)
     if row.verdict == "review":
         doubt = _DOUBTS.get(decision.cause, "it cannot pass yet")
-        return "Not settled yet", f"{finding}, but {doubt}", steps
+        return _UNSETTLED, f"{finding}, but {doubt}", steps
     step = Step(f"See where it fails in the report, improve it for {name}, and audit it again.")
     if decision.slice.kind == "regression":
         step = Step("Keep the earlier version, and find out what changed since.")
@@ -186,33 +186,39 @@ def _gets(result: AuditResult, amount: str) -> str:
 
 
 def _finding(gap: Decision, result: AuditResult) -> str:
-    size, name = gap.shortfall, plain_name(gap.slice.subset) or "the rows with no variety"
+    name = plain_name(gap.slice.subset) or "the rows with no variety"
     other = gap.slice.reference_model or plain_name(gap.slice.reference)
     if gap.slice.kind == "floor":
         required = margin_points(result.policy.min_score)
         return f"{_gets(result, percent(gap.value))} in {name}, and you require {required}"
-    if in_100(size) == "0":
+    if in_100(gap.shortfall) == "0":
         return f"it does about as well in {name} as in {other}"
-    amount, (more, fewer) = f"{in_100(size)} in 100", ("more", "fewer")[:: 1 if size >= 0 else -1]
-    change = f"{in_100(size)} points {'worse' if size >= 0 else 'better'}"
-    what = {
-        "accuracy": f"it scores {change}"
-        if result._is_graded
-        else f"it gets {amount} {fewer} right",
-        "recall": f"it misses {amount} {more} “{gap.label}” cases",
-        "false_negative_rate": f"it misses {amount} {more} “{gap.label}” cases",
-        "false_positive_rate": f"it wrongly calls {amount} {more} cases “{gap.label}”",
-    }.get(
-        gap.metric,
-        f"its {rate_name(gap.metric, gap.label)} is {change}",
-    )
-    clauses = (
-        gap.category and f"in the {gap.column} “{gap.category}”",
-        VIEW_WORDS.get(gap.view),
-        f"{what} in {name} than in {other}",
-        "on the same items" if gap.design == "paired" else "",
-    )
-    return ", ".join(filter(None, clauses))
+    clauses = []
+    if gap.category:
+        clauses.append(f"in the {gap.column} “{gap.category}”")
+    if gap.view:
+        clauses.append(VIEW_WORDS[gap.view])
+    clauses.append(f"{_difference(gap, result)} in {name} than in {other}")
+    if gap.design == "paired":
+        clauses.append("on the same items")
+    return ", ".join(clauses)
+
+
+def _difference(gap: Decision, result: AuditResult) -> str:
+    size = in_100(gap.shortfall)
+    is_worse = gap.shortfall >= 0
+    points_apart = f"{size} points {'worse' if is_worse else 'better'}"
+    more = "more" if is_worse else "fewer"
+    match gap.metric:
+        case "accuracy" if result._is_graded:
+            return f"it scores {points_apart}"
+        case "accuracy":
+            return f"it gets {size} in 100 {'fewer' if is_worse else 'more'} right"
+        case "recall" | "false_negative_rate":
+            return f"it misses {size} in 100 {more} “{gap.label}” cases"
+        case "false_positive_rate":
+            return f"it wrongly calls {size} in 100 {more} cases “{gap.label}”"
+    return f"its {rate_name(gap.metric, gap.label)} is {points_apart}"
 
 
 def _rows(result: AuditResult) -> str:
@@ -236,15 +242,16 @@ def _ways_to_settle(result: AuditResult, row: Any, deciding: Sequence[Decision])
         waiting = plural(row.disputed + row.unreviewed, "row")
         yield Step(f"Label or settle its {waiting} in review_queue.csv, and pass it to --reviews.")
     growth = np.max([decision.items_needed / max(decision.n, 1) for decision in deciding])
-    needed = (
-        f": about {math.ceil(10 * growth) / 10:,g} times as many would do" if growth > 1 else ""
-    )
+    needed = ""
+    if growth > 1:
+        needed = f": about {math.ceil(10 * growth) / 10:,g} times as many would do"
     kind = "differently worded " if _leading(deciding).view else ""
     yield Step(
         f"Add {kind}{_rows(result)} in {plain_name(row.audit_slice)} and the reference{needed}."
     )
     reviews = [decision for decision in result._gate.decisions if decision.verdict == "review"]
-    margin = np.max([d.passing_margin if d.slice.kind == "gap" else np.nan for d in reviews] or [1])
+    margins = [d.passing_margin if d.slice.kind == "gap" else np.nan for d in reviews]
+    margin = np.max(margins) if margins else 1
     if margin < 1 and not result._gate.holds:
         shortfall = margin_points(margin_to_show(margin))
         yield Step(f"It would pass if you accepted a shortfall of up to {shortfall} in 100.")

@@ -74,19 +74,17 @@ def audit_fragment(result: AuditResult) -> str:
 
 
 def _explanations(result: AuditResult) -> list[Explained]:
-    verdicts, reference = (
-        result.slices.set_index("audit_slice")["verdict"],
-        plain_name(result.reference),
-    )
+    verdicts = result.slices.set_index("audit_slice")["verdict"]
+    reference = plain_name(result.reference)
     return [
         Explained(
             f"{plain_name(name)} against {reference}",
             verdicts[name],
             plain_name(name),
             reference,
-            found,
+            failures,
         )
-        for name, found in result._failures().items()
+        for name, failures in result._failures().items()
     ]
 
 
@@ -95,7 +93,7 @@ def _among(table: pd.DataFrame, slices: list[str]) -> pd.Series:
 
 
 def _labels(result: AuditResult) -> list[str]:
-    """Those that the policy names, then the commonest."""
+    """The labels in the order to show: those that the policy names, then the commonest."""
     named = {TRUTH_VALUES.get(key, key) for key in map(label_key, result.policy.labels)}
     rows = result.rates[result.rates["metric"] == "recall"].groupby("label")["n"].sum()
     return sorted(result.labels, key=lambda label: (label_key(label) not in named, -rows[label]))
@@ -116,11 +114,14 @@ def _forest_row(gap: Any, score: str) -> ForestRow:
     unsplit = pd.isna(gap.error)
     values = (gap.gap, gap.low, gap.high) if unsplit else (gap.error, gap.error_low, gap.error_high)
     name = gap_name(gap, score)
+    group = f"{gap.audit_slice} minus {gap.reference}"
+    if gap.design == "paired":
+        group += ", paired"
     return ForestRow(
         name[:1].upper() + name[1:],
         *values,
         verdict=shown_verdict(gap.verdict, provisional=getattr(gap, "provisional", False)),
-        group=f"{gap.audit_slice} minus {gap.reference}" + ", paired" * (gap.design == "paired"),
+        group=group,
         higher_is_better=gap.metric in HIGHER_IS_BETTER,
     )
 
@@ -128,7 +129,7 @@ def _forest_row(gap: Any, score: str) -> ForestRow:
 def _trades(
     result: AuditResult, slices: list[str], labels: list[str]
 ) -> dict[str, dict[float, dict[str, Any]]]:
-    """By label ("" for all), threshold and slice."""
+    """The rows of the thresholds table, by label ("" for all), threshold and slice."""
     table = result.thresholds
     table = table[_among(table, slices)]
     trades: dict[str, dict[float, dict[str, Any]]] = {}

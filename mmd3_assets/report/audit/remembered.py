@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from mmd3_assets.audit.api import with_options
 from mmd3_assets.audit.history import History
-from mmd3_assets.audit.inputs import Given
+from mmd3_assets.audit.inputs import DecisionsFile
 from mmd3_assets.errors import InputError
 from mmd3_assets.settings.audit import AuditPolicy
 from mmd3_assets.settings.root import Settings
@@ -22,25 +22,25 @@ _ANEW = "Give the audit its flags again with --reset-policy, or choose another f
 _SOURCE = "(file)"  # Among the remembered settings: where they came from.
 
 
-class Origin(NamedTuple):
-    files: Sequence[Given]
+class RunInputs(NamedTuple):
+    files: Sequence[DecisionsFile]
     settings: Mapping[str, Any]  # What [audit] in mmd3.toml set at the time.
 
 
-class Run(NamedTuple):
+class RememberedRun(NamedTuple):
     policy: AuditPolicy
-    origin: Origin
+    origin: RunInputs
 
 
-class Chosen(NamedTuple):
+class ChosenPolicy(NamedTuple):
     policy: AuditPolicy
     settings: Mapping[str, Any]
     kept: str  # A note on what only the folder asked for, or empty.
     changed: str  # A note on what differs from the last run, or empty.
 
 
-def run_record(policy: AuditPolicy, folder: AnyPath, origin: Origin | None) -> dict[str, Any]:
-    """Paths are relative to the folder, so that a project can be moved."""
+def run_record(policy: AuditPolicy, folder: AnyPath, origin: RunInputs | None) -> dict[str, Any]:
+    """What the summary keeps of a run. Paths are relative to the folder, so a project can move."""
     record: dict[str, Any] = {"policy": _values(policy, folder)}
     if origin and origin.files:
         files = [[_relative(path, folder), name] for path, name in origin.files]
@@ -48,14 +48,14 @@ def run_record(policy: AuditPolicy, folder: AnyPath, origin: Origin | None) -> d
     return record
 
 
-def remembered_run(folder: Path) -> Run | None:
+def remembered_run(folder: Path) -> RememberedRun | None:
     path = folder / SUMMARY
     try:
         summary = json.loads(path.read_bytes())
         policy = AuditPolicy.model_validate(summary["policy"], context={"folder": folder.resolve()})
-        named = summary.get("files", [[summary["file"], ""]]) if "file" in summary else []
-        files = [Given((folder.resolve() / file).resolve(), name) for file, name in named]
-        return Run(policy, Origin(files, dict(summary.get("settings", {}))))
+        named = summary.get("files", [])
+        files = [DecisionsFile((folder.resolve() / file).resolve(), name) for file, name in named]
+        return RememberedRun(policy, RunInputs(files, dict(summary.get("settings", {}))))
     except (FileNotFoundError, NotADirectoryError):
         if folder.is_dir() and History.in_folder(folder).was_shown:
             raise InputError(f"{path} is missing, and held this folder's policy. {_ANEW}") from None
@@ -67,53 +67,79 @@ def remembered_run(folder: Path) -> Run | None:
 
 def choose_policy(
     folder: Path, project: Settings, flags: Mapping[str, Any], *, reset: bool = False
-) -> Chosen:
-    settings, source = project.audit, {_SOURCE: _relative(project._file or Path(), folder)}
-    now = {k: v for k, v in _values(settings, folder).items() if k in settings.model_fields_set}
+) -> ChosenPolicy:
+    settings = project.audit
+    source = {_SOURCE: _relative(project._file or Path(), folder)}
+    in_file = {
+        name: value
+        for name, value in _values(settings, folder).items()
+        if name in settings.model_fields_set
+    }
     fresh = _overridden(settings, flags)
-    if reset or (last := remembered_run(folder)) is None:
-        return Chosen(fresh, now | source, "", "")
-    edited = {name for name in now if last.origin.settings.get(name) != now[name]}
-    # A line that was deleted is an edit too. A run from another folder just does not see it.
-    is_same_file = last.origin.settings.get(_SOURCE) == source[_SOURCE]
-    then, gone = _values(last.policy, folder), last.origin.settings.keys() - now.keys()
-    edited |= {k for k in gone if is_same_file and k in then and then[k] == last.origin.settings[k]}
+    last = None if reset else remembered_run(folder)
+    if last is None:
+        return ChosenPolicy(fresh, in_file | source, "", "")
+    was_in_file = last.origin.settings
+    last_values = _values(last.policy, folder)
+    edited = {name for name, value in in_file.items() if was_in_file.get(name) != value}
+    if was_in_file.get(_SOURCE) == source[_SOURCE]:
+        # A line that was deleted is an edit too. A run from another folder just does not see it.
+        for name, value in last_values.items():
+            if name in was_in_file and name not in in_file and was_in_file[name] == value:
+                edited.add(name)
+        remembered = in_file | source
+    elif in_file:
+        remembered = {**was_in_file, **in_file, **source}
+    else:
+        remembered = dict(was_in_file)
     policy = _overridden(with_options(last.policy, settings.model_dump(include=edited)), flags)
-    chosen, unaided = (_values(one, folder) for one in (policy, fresh))
-    kept = [f"{name} = {_shown(value)}" for name, value in chosen.items() if value != unaided[name]]
-    changed = [
-        f"{name} from {_shown(then[name])} to {_shown(value)}"
-        + ("" if flags.get(name, {}) != {} else " (in mmd3.toml)")
-        for name, value in chosen.items()
-        if value != then[name]
-    ]
-    return Chosen(
-        policy,
-        now | source
-        if is_same_file
-        else {**last.origin.settings, **now, **(source if now else {})},
+    values = _values(policy, folder)
+    kept = _kept_note(folder, values, _values(fresh, folder))
+    return ChosenPolicy(policy, remembered, kept, _changed_note(folder, values, last_values, flags))
+
+
+def _kept_note(folder: Path, values: Mapping[str, Any], unaided: Mapping[str, Any]) -> str:
+    kept = [f"{name} = {_shown(value)}" for name, value in values.items() if value != unaided[name]]
+    if not kept:
+        return ""
+    return (
         f"Policy kept from the last run in {folder}: {', '.join(kept)}. "
-        "Pass --reset-policy to forget it." * bool(kept),
-        f"This run changes the policy of {folder}: {', '.join(changed)}." * bool(changed),
+        "Pass --reset-policy to forget it."
     )
 
 
+def _changed_note(
+    folder: Path, values: Mapping[str, Any], before: Mapping[str, Any], flags: Mapping[str, Any]
+) -> str:
+    changes = []
+    for name, value in values.items():
+        if value != before[name]:
+            where = " (in mmd3.toml)" if flags.get(name, {}) == {} else ""
+            changes.append(f"{name} from {_shown(before[name])} to {_shown(value)}{where}")
+    return f"This run changes the policy of {folder}: {', '.join(changes)}." if changes else ""
+
+
 def _overridden(policy: AuditPolicy, flags: Mapping[str, Any]) -> AuditPolicy:
-    """A flag for one column, or for one part of the support, leaves the others."""
+    """The policy under these flags. One for a column or a part of the support leaves the others."""
     values = policy.model_dump()
-    merged = {k: values[k] | v if isinstance(v, dict) else v for k, v in flags.items()}
+    merged = {
+        name: values[name] | flag if isinstance(flag, dict) else flag
+        for name, flag in flags.items()
+    }
     return with_options(policy, merged)
 
 
 def _values(policy: AuditPolicy, folder: AnyPath) -> dict[str, Any]:
     values = policy.model_dump(mode="json", include=set(AuditPolicy.model_fields))
-    return values | {"baseline": policy.baseline and _relative(policy.baseline, folder)}
+    if policy.baseline:
+        values["baseline"] = _relative(policy.baseline, folder)
+    return values
 
 
 def _relative(path: Path, folder: AnyPath) -> str:
-    return (
-        os.path.relpath(path.resolve(), folder.resolve()) if isinstance(folder, Path) else str(path)
-    )
+    if not isinstance(folder, Path):
+        return str(path)
+    return os.path.relpath(path.resolve(), folder.resolve())
 
 
 def _shown(value: object) -> str:

@@ -21,13 +21,13 @@ _STYLES = {"pass": "green", "block": "red", "review": "yellow", "signed-off": "m
 
 
 def print_audit(result: AuditResult, name: str, console: Console) -> None:
-    """Also where the terminal's encoding lacks some of the characters."""
+    """Print the summary, also where the terminal's encoding lacks some of the characters."""
     with console.capture() as captured:
         console.print(Group(_summary(result), ""))
         console.print(first_screen(audit_overview(result, name), with_table=False), crop=False)
-    text = (
-        captured.get() if console.encoding.startswith("utf") else captured.get().translate(_ASCII)
-    )
+    text = captured.get()
+    if not console.encoding.startswith("utf"):
+        text = text.translate(_ASCII)
     console.file.write(text.encode(console.encoding, "replace").decode(console.encoding))
 
 
@@ -49,14 +49,18 @@ def _slices(result: AuditResult) -> Table:
         accuracy, *workload = (
             rates[row.audit_slice, metric] for metric in SLICE_METRICS[: len(headings)]
         )
+        verdict = row.verdict
+        if not verdict and row.audit_slice == result.reference:
+            verdict = "reference"
         table.add_row(
             _plain(row.audit_slice),
             figures.count(row.rows),
             _rate(accuracy),
             *(figures.percent(rate.value) for rate in workload),
-            _verdict(row.verdict or "reference" * (row.audit_slice == result.reference)),
+            _verdict(verdict),
         )
-    if (more := len(result.slices) - _MOST_SLICES) > 0:
+    more = len(result.slices) - _MOST_SLICES
+    if more > 0:
         table.caption = f"slices.csv has {more:,} more."
     return table
 
@@ -64,15 +68,16 @@ def _slices(result: AuditResult) -> Table:
 def _largest_gaps(result: AuditResult) -> list[Table]:
     gaps = result.gaps.dropna(subset="rank").drop_duplicates("rank")
     gaps = gaps[gaps["gap"] != 0].head(_MOST_GAPS)
-    table = _table(
-        f"Largest gaps against {result.reference}", "Points", *["From mix"] * (not result.score)
-    )
+    headings = ["Points"] if result.score else ["Points", "From mix"]
+    table = _table(f"Largest gaps against {result.reference}", *headings)
     for gap in gaps.itertuples():
-        table.add_row(
+        cells: list[RenderableType] = [
             _plain(f"{gap.audit_slice}: {gap_name(gap, result.score)}"),
             Text(f"{figures.points(gap.gap)} {figures.interval(gap.low, gap.high, signed=True)}"),
-            *[figures.points(gap.mix)] * (not result.score),
-        )
+        ]
+        if not result.score:
+            cells.append(figures.points(gap.mix))
+        table.add_row(*cells)
     return [table] if len(gaps) else []
 
 
@@ -95,5 +100,5 @@ def _verdict(word: str) -> Text:
 
 
 def _plain(text: str) -> Text:
-    """Names come from the user's file, so they may hold neither markup nor escape codes."""
+    """Text in which neither markup nor escape codes act, as names come from the user's file."""
     return Text(printable(text))

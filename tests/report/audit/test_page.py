@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from rich.console import Console
 
-from mmd3_assets.audit.api import audit_decisions
+from mmd3_assets import audit_decisions
 from mmd3_assets.report.audit.page import render_audit_report
 from mmd3_assets.report.audit.terminal import print_audit
 from tests.audit.generated import binary, counted, random_decisions, votes
