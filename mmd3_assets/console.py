@@ -26,7 +26,7 @@ _GATHERED: ContextVar[list[str] | None] = ContextVar("gathered", default=None)
 
 @contextmanager
 def gathering() -> Iterator[list[str]]:
-    """For work that has no terminal: messages go to the log, and what is shown to this list."""
+    """Send messages to the log and what is shown to this list, for work that has no terminal."""
     shown: list[str] = []
     token = _GATHERED.set(shown)
     try:
@@ -36,16 +36,18 @@ def gathering() -> Iterator[list[str]]:
 
 
 def show(renderable: RenderableType) -> None:
-    if (shown := _GATHERED.get()) is not None:
+    shown = _GATHERED.get()
+    if shown is not None:
         shown.append(as_text(renderable).decode())
     else:
         Console(highlight=False, markup=False, emoji=False).print(renderable, crop=False)
 
 
 def as_text(renderable: RenderableType) -> bytes:
-    """For a file."""
+    """What `show` would print, as the content of a file."""
+    written = io.StringIO()
     console = Console(
-        file=(written := io.StringIO()),
+        file=written,
         width=100,
         highlight=False,
         markup=False,
@@ -64,9 +66,7 @@ def deliver(content: bytes | Iterable[bytes], output: Path | None) -> None:
             sys.stdout.buffer.write(piece)
         sys.stdout.buffer.flush()
     else:
-        from mmd3_assets.files.writing import (
-            write_file,
-        )  # It loads pandas, which help does not need.
+        from mmd3_assets.files.writing import write_file  # It loads pandas, which is slow.
 
         write_file(output, content)
         say(f"Wrote {output}")
@@ -112,7 +112,8 @@ class _Terminal(logging.Handler):
         self._underway: dict[str, _Underway] = {}
 
     def emit(self, record: logging.LogRecord) -> None:
-        if progress := progress_of(record):
+        progress = progress_of(record)
+        if progress:
             self._advance(progress)
         elif record.levelno >= logging.WARNING:
             warn(record.getMessage())
@@ -127,17 +128,21 @@ class _Terminal(logging.Handler):
             work.bar = None
 
     def _advance(self, progress: Progress) -> None:
-        now, label = time.monotonic(), progress.label
+        now = time.monotonic()
+        label = progress.label
         work = self._underway.setdefault(label, _Underway(now))
         if progress.done < work.done:
-            work.started, work.printed = now, 0
+            work.started = now
+            work.printed = 0
         work.done = progress.done
-        if finished := progress.done >= progress.total:
+        finished = progress.done >= progress.total
+        if finished:
             del self._underway[label]
         timing = _timing(progress, now - work.started)
         if sys.stderr.isatty():
             bars = self._bars or self._start_bars()
-            work.bar = bars.add_task(label, eta="") if work.bar is None else work.bar
+            if work.bar is None:
+                work.bar = bars.add_task(label, eta="")
             bars.update(work.bar, completed=progress.done, total=progress.total, eta=timing)
             if not self._underway:
                 self.close()
@@ -160,7 +165,10 @@ class _Terminal(logging.Handler):
 
 
 class _Notebook(logging.Handler):
-    """One line that is written over, with a bar while a model answers."""
+    """One line that is written over, with a bar while a model answers.
+
+    In a notebook, rich's own bars would need ipywidgets.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -173,12 +181,14 @@ class _Notebook(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         now = time.monotonic()
+        progress = progress_of(record)
         if record.levelno >= logging.WARNING:
             warn(record.getMessage())
-        elif (progress := progress_of(record)) is None:
+        elif progress is None:
             self._line.update({"text/plain": record.getMessage()}, raw=True)
         elif progress.done in (0, progress.total) or now - self._shown >= 0.25:
-            self._started = self._started if progress.done and self._started else now
+            if not progress.done or not self._started:
+                self._started = now
             timing = _timing(progress, now - self._started)
             text = f"{progress.label}: {progress.done}/{progress.total}, {timing}"
             bar = f'<progress value="{progress.done}" max="{progress.total}"></progress>'

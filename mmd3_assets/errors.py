@@ -16,7 +16,7 @@ class InputError(Mmd3Error):
 
 
 class MissingColumns(InputError):
-    """A file that may yet be of another kind."""
+    """A file lacks these required columns. It may yet be a table of another kind."""
 
     def __init__(self, message: str, names: tuple[str, ...]) -> None:
         super().__init__(message)
@@ -28,11 +28,11 @@ class WorkError(Mmd3Error):
 
 
 class DamagedStore(WorkError):
-    """No verdict may come from it, not even a suite's that could do without one corpus."""
+    """Stored data is lost or damaged, so no verdict is given, not even on a part of a suite."""
 
 
 def is_disk_fault(error: OSError) -> bool:
-    """As against a path that was badly chosen."""
+    """Whether the disk is full or failing, as against a path that was badly chosen."""
     return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 
 

@@ -35,7 +35,7 @@ def flags(names: str) -> dict[str, str]:
 
 
 def table(rows: pd.DataFrame | Iterable[Mapping[str, Any]], columns: Columns) -> pd.DataFrame:
-    """From named values. Other columns are dropped."""
+    """A table with just these columns and types, from named values."""
     frame = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(list(rows))
     if frame.empty:
         return _empty(tuple(columns.items())).copy()
@@ -52,12 +52,12 @@ def _empty(columns: tuple[tuple[str, str], ...]) -> pd.DataFrame:
 
 
 def typed_frame(rows: Iterable[Sequence[object]], columns: Columns) -> pd.DataFrame:
-    """From values in the order of the columns."""
+    """A table with these columns and types, from values in the order of the columns."""
     return pd.DataFrame(list(rows), columns=list(columns), dtype=object).astype(dict(columns))
 
 
 def grouped(rows: pd.DataFrame | Iterable[Any], key: Callable[[Any], Key]) -> dict[Key, list[Any]]:
-    """A frame gives named tuples. Many small groups are much quicker this way than as frames."""
+    """The rows by their key, a frame's as named tuples. Many small frames would be much slower."""
     groups = defaultdict(list)
     for row in _named_rows(rows) if isinstance(rows, pd.DataFrame) else rows:
         groups[key(row)].append(row)
@@ -65,7 +65,7 @@ def grouped(rows: pd.DataFrame | Iterable[Any], key: Callable[[Any], Key]) -> di
 
 
 def _named_rows(frame: pd.DataFrame) -> Iterator[Any]:
-    """As `itertuples`, which is several times slower on a wide frame and on text."""
+    """The rows as named tuples. `itertuples` is several times slower on wide frames and text."""
     values = (column.tolist() for _, column in frame.items())
     return map(_row_type(tuple(frame.columns))._make, zip(*values, strict=True))
 

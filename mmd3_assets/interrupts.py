@@ -12,7 +12,7 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 @contextmanager
 def listening() -> Iterator[None]:
-    """For a program's main function: both signals raise KeyboardInterrupt, and are remembered."""
+    """Make both signals raise KeyboardInterrupt, and remember them. It is for a main function."""
     forget()
     handlers = {n: signal.signal(n, signal.default_int_handler) for n in _STOP_SIGNALS}
     # Python writes each signal's number here, whichever handler is in place at the time.
@@ -30,7 +30,7 @@ def listening() -> Iterator[None]:
 
 @contextmanager
 def keeping_handlers() -> Iterator[None]:
-    """For a caller's process. Dagster leaves SIGTERM with Ctrl-C's handler, which may ignore it."""
+    """Put back a caller's handler of SIGTERM. Dagster leaves Ctrl-C's, which may ignore it."""
     handler = signal.getsignal(signal.SIGTERM)
     try:
         yield
@@ -52,7 +52,7 @@ def forget() -> None:
 
 
 def _is_news(record: logging.LogRecord) -> bool:
-    """A library that the signal meets in its clean-up, such as SQLAlchemy, logs a traceback."""
+    """False for the traceback that a library logs when the signal meets it in its clean-up."""
     return not (record.exc_info and was_interrupted())
 
 

@@ -11,6 +11,6 @@ _QUIET = {
 
 
 def quieten_libraries() -> None:
-    """They read these when they are imported. The user's own values win."""
+    """Turn off telemetry and chatter, before the libraries are imported. The user's values win."""
     for variable, value in _QUIET.items():
         os.environ.setdefault(variable, value)

@@ -18,7 +18,9 @@ class Progress(NamedTuple):
 
 
 def reporter(label: str) -> Callable[[int, int], None]:
-    label += "" if label.endswith(suffix := LABEL_SUFFIX.get()) else suffix
+    suffix = LABEL_SUFFIX.get()
+    if not label.endswith(suffix):
+        label += suffix
 
     def report(done: int, total: int) -> None:
         LOGGER.info(
@@ -30,8 +32,10 @@ def reporter(label: str) -> Callable[[int, int], None]:
 
 def relay(level: int, message: str) -> None:
     """Log what another process has logged, of which only the text was kept."""
-    if found := re.fullmatch(r"(.+): (\d+) of (\d+)", message):
-        reporter(found[1])(int(found[2]), int(found[3]))
+    progress = re.fullmatch(r"(.+): (\d+) of (\d+)", message)
+    if progress:
+        label, done, total = progress.groups()
+        reporter(label)(int(done), int(total))
     else:
         LOGGER.log(level, "%s", message)
 

@@ -1,0 +1,1 @@
+"""The running program: its signals and threads, its progress, and its environment."""
