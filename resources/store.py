@@ -2,6 +2,7 @@
 
 import dagster as dg
 
+from mmd3_assets.migration import open_store
 from mmd3_assets.storage import Store
 
 
@@ -11,4 +12,4 @@ class StoreResource(dg.ConfigurableResource["StoreResource"]):
     location: str
 
     def open(self) -> Store:
-        return Store(self.location)
+        return open_store(self.location)

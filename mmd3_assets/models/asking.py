@@ -14,10 +14,9 @@ from mmd3_assets.storage.atomic import children
 from mmd3_assets.vocabulary import Status
 
 SECONDS = "seconds"  # The detail that says how long a reply took.
-EDITION = "edition"  # The detail by which a reply replaces one that older rules judged.
 QUANTISED = "quantised"  # The detail that says what share of the layer weights had 4 bits.
 _MODELS = "models"  # Where their replies lie among the store's answers.
-Progress = Callable[[int, int], None]  # Requests answered so far, and requests to ask.
+Report = Callable[[int, int], None]  # Requests answered so far, and requests to ask.
 
 
 class Message(TypedDict):
@@ -56,7 +55,7 @@ Ask = Callable[[Sequence[Request]], Sequence[Reply]]
 
 
 class Model(Protocol):
-    """Cheap to make: weights load, and connections open, only when `answer` is called."""
+    """What can be asked. Weights load, and connections open, only when `answer` is called."""
 
     @property
     def identity(self) -> Mapping[str, object]:
@@ -74,14 +73,8 @@ def _choices_key(choices: tuple[str, ...]) -> str:
 def stored_replies(
     model: Model, store: Store, requests: Sequence[Request] = ()
 ) -> dict[str, Reply]:
-    """By request key. A model that has `reread` corrects or withdraws those to `requests`."""
-    log = _log(model, store).read(rank=lambda fields: fields.get("details", {}).get(EDITION, 0))
-    replies = {key: Reply(**fields) for key, fields in log.items()}
-    if reread := getattr(model, "reread", None):
-        for request in requests if replies else ():
-            if (kept := replies.pop(key := request.key, None)) and (reply := reread(request, kept)):
-                replies[key] = reply
-    return replies
+    """Every stored reply of the model, by request key."""
+    return {key: Reply(**fields) for key, fields in _log(model, store).read().items()}
 
 
 def unanswered(requests: Sequence[Request], replies: dict[str, Reply]) -> dict[str, Request]:
@@ -90,10 +83,10 @@ def unanswered(requests: Sequence[Request], replies: dict[str, Reply]) -> dict[s
 
 
 def ask(
-    model: Model, requests: Sequence[Request], store: Store, progress: Progress | None = None
+    model: Model, requests: Sequence[Request], store: Store, progress: Report | None = None
 ) -> list[Reply]:
     """One reply for each request. Failed ones are not stored, so a rerun asks for them again."""
-    replies = stored_replies(model, store, requests)
+    replies = stored_replies(model, store)
     missing = unanswered(requests, replies)
     if missing:
         keys = list(missing)
@@ -111,7 +104,7 @@ def ask(
 
 
 def keep_replies(model: Model, store: Store, replies: Mapping[str, Reply]) -> None:
-    """`replies` are by request key. Failed ones are left out."""
+    """Store replies, which are given by request key. Failed ones are left out."""
     answered = {key: asdict(reply) for key, reply in replies.items() if reply.status != "failed"}
     _log(model, store).add(answered)
 
@@ -129,12 +122,12 @@ def asker_of(model: Model, store: Store, label: str) -> Ask:
 
 
 def timed(reply: Reply, seconds: float) -> Reply:
-    """One that already has a time keeps it."""
+    """The reply with the time that it took. One that already has a time keeps it."""
     return replace(reply, details={SECONDS: round(seconds, 5)} | reply.details)
 
 
 def _timed(groups: Iterator[Arrivals]) -> Iterator[Arrivals]:
-    """Replies that are made together share their time."""
+    """The replies with their times. Those that are made together share theirs."""
     started = time.monotonic()
     for arrivals in groups:
         share = (time.monotonic() - started) / max(len(arrivals), 1)

@@ -13,10 +13,9 @@ import pandas as pd
 from mmd3_assets.frames import grouped, table, text
 from mmd3_assets.models.asking import Ask, Request
 from mmd3_assets.models.registry import ModelVersion
-from mmd3_assets.pipeline.models import usage_facts, version_at
+from mmd3_assets.pipeline.models import usage_facts
 from mmd3_assets.pipeline.stage import Output, Stage, preview
 from mmd3_assets.pipeline.stages.questions import read_problem
-from mmd3_assets.pipeline.superseded_cells import edition_notes, is_superseded
 from mmd3_assets.pipeline.workspace import Partition, Scope, Workspace
 from mmd3_assets.tasks.task import TASKS
 from mmd3_assets.vocabulary import TOO_LONG
@@ -44,10 +43,7 @@ class AnswerStage(Stage):
         return int((~reasons.str.startswith(TOO_LONG)).sum())
 
     def is_fresh(self, work: Workspace, partition: Partition) -> bool:
-        if not super().is_fresh(work, partition) or self.can_retry(work, partition):
-            return False
-        version = version_at(work.store, partition[0])
-        return not is_superseded(work.store, version, work.required(self.name, *partition))
+        return super().is_fresh(work, partition) and not self.can_retry(work, partition)
 
     def make(self, work: Workspace, partition: Partition) -> Output:
         return next(iter(self.make_batch(work, [partition])))
@@ -90,7 +86,7 @@ def answer(
         said = {
             name: [getattr(reply, name) for reply in own] for name in ("raw", "status", "reason")
         }
-        output = answers_output(items.assign(**said), **notes, **edition_notes(version, own))
+        output = answers_output(items.assign(**said), **notes)
         yield replace(output, facts={**output.facts, **usage_facts(work, version, own)})
 
 

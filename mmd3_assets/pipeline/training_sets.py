@@ -6,7 +6,6 @@ import pandas as pd
 
 from mmd3_assets.checks.tuning import copies_of_tests, originals_of, with_other_wordings
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.local.amendments import amendments_of
 from mmd3_assets.models.registry import ModelVersion, partition_key
 from mmd3_assets.pipeline.speakers import circles_of, holds_out_speakers, split_by_speaker
 from mmd3_assets.pipeline.stages.questions import read_problem
@@ -46,10 +45,8 @@ def _is_trained(work: Workspace, version: ModelVersion, problem: str, data: Trai
 
 
 def stored_adapter(work: Workspace, version: ModelVersion, data: TrainingData) -> StoredAdapter:
-    learnt, amendments = data.fingerprint, amendments_of(version, work.store)
-    if any(amendments.change_answer_to(request) for request, _ in data.train):
-        learnt = fingerprint(learnt, "chat_answers")
-    return StoredAdapter(work.store, adapter_key(version, work.settings.hardware, learnt))
+    key = adapter_key(version, work.settings.hardware, data.fingerprint)
+    return StoredAdapter.for_key(work.store, key)
 
 
 def training_set_of(

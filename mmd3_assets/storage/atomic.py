@@ -22,7 +22,7 @@ _READS_AT_ONCE = 16
 def write_atomically(
     path: AnyPath, content: bytes | Iterable[bytes], *, durable: bool = True
 ) -> None:
-    """`durable=False` skips the flush to disk: the file survives a kill but not a power cut."""
+    """Write a file in one step. Unless `durable`, it survives a kill but not a power cut."""
     if not isinstance(path, Path):
         # In one call: an open object is published when it is closed, however little it holds.
         path.fs.pipe_file(path.path, content if isinstance(content, bytes) else b"".join(content))
@@ -62,7 +62,7 @@ def is_whole_page(path: AnyPath) -> bool:
 
 
 def remove_old_drafts(folder: AnyPath) -> None:
-    """A killed writer leaves its draft behind. A young one may be a living writer's."""
+    """Delete the drafts that killed writers left. A young one may be a living writer's."""
     if isinstance(folder, Path):
         for draft in folder.rglob(f".*{_DRAFT}"):
             with suppress(OSError):
@@ -71,7 +71,7 @@ def remove_old_drafts(folder: AnyPath) -> None:
 
 
 def contents(paths: Sequence[AnyPath]) -> Iterator[bytes]:
-    """In order. Objects are fetched several at once, as each is a round trip."""
+    """Each file's bytes, in order. Objects are fetched several at once, to save round trips."""
     if all(isinstance(path, Path) for path in paths):
         yield from (path.read_bytes() for path in paths)
         return

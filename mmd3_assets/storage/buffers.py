@@ -4,7 +4,10 @@ import pyarrow as pa
 
 
 def arrow_reader(content: bytes | memoryview) -> pa.BufferReader:
-    """Over a copy: an Arrow thread that lets go of Python's memory at exit aborts the process."""
+    """A reader over a copy of the bytes.
+
+    An Arrow thread that lets go of Python's own memory at exit aborts the process.
+    """
     copy = pa.BufferOutputStream()
     copy.write(content)
     return pa.BufferReader(copy.getvalue())

@@ -13,13 +13,15 @@ from mmd3_assets.storage.atomic import AnyPath, children, content_of, write_atom
 CELL_TABLES = ("imported_answers", "predictions", "adapters", "tuned_predictions")
 KEPT_ROOTS = ("votes", "vote_files", "audit_history", "_imports")
 # Records that only save work, and count as absent if they cannot be read.
-DISPOSABLE = {("alerts", "open"), ("build_failures",), ("sound-cells",)}
+DISPOSABLE = {("alerts", "open"), ("build_failures",)}
 _TOO_BUSY_TO_COPY = ("alerts", "spending")
 _SUFFIX = ".copy"
 
 
 @dataclass(frozen=True)
 class Damage:
+    """A file that is damaged or missing, with a way to restore it if its copy is whole."""
+
     path: AnyPath
     is_missing: bool
     area: str  # "tables" or "records".
@@ -49,7 +51,7 @@ class Copies:
         return self.folder_of(path.parent) / (path.name + _SUFFIX)
 
     def names_in(self, folder: AnyPath) -> list[str]:
-        """Of its entries, and of those that only have a copy left."""
+        """The names of a folder's entries, and of those that only have a copy left."""
         entries = (*children(folder), *children(self.folder_of(folder)))
         return sorted({path.name.removesuffix(_SUFFIX) for path in entries})
 
@@ -60,7 +62,7 @@ class Copies:
         write_atomically(self.of(path), content, durable=False)
 
     def renew(self, path: AnyPath, content: bytes) -> None:
-        """For a file that was found whole. Another process may be changing it just now."""
+        """Copy a file that was found whole. Another process may be changing it just now."""
         with suppress(OSError):  # The store may be read-only.
             if content_of(self.of(path)) != content:
                 self.put(path, content)
@@ -69,15 +71,17 @@ class Copies:
 
     def restore(self, path: AnyPath) -> None:
         content = self.of(path).read_bytes()
-        self._keep_aside(path)
+        self.keep_aside(path)
         write_atomically(path, content)
 
     def set_aside(self, path: AnyPath) -> None:
-        self._keep_aside(path)
+        self.keep_aside(path)
         path.unlink(missing_ok=True)
 
-    def _keep_aside(self, path: AnyPath) -> None:
-        if (content := content_of(path)) is not None:
+    def keep_aside(self, path: AnyPath) -> None:
+        """Put a copy of the file under `damaged/`."""
+        content = content_of(path)
+        if content is not None:
             name = f"{path.name}.{datetime.now(UTC):%Y%m%dT%H%M%S%f}"
             write_atomically(self._beneath("damaged", path.parent) / name, content)
 

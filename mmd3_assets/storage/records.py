@@ -30,14 +30,19 @@ _FIELDS: dict[object, set[str]] = {
 
 
 class Records:
-    """Registered models, job ids, sign-offs and the like."""
+    """JSON documents of one kind, by name: registered models, sign-offs and the like."""
 
     def __init__(self, folder: AnyPath, kind: tuple[str, ...], copies: Copies, repair: str) -> None:
-        self._folder, self._kind, self._copies, self._repair = folder, kind, copies, repair
+        self._folder = folder
+        self._kind = kind
+        self._copies = copies
+        self._repair = repair
 
     def put(self, name: str, record: Mapping[str, Any]) -> None:
-        path, content = self._path(name), json.dumps(record, indent=1).encode()
-        if is_kept := is_kept_record(self._kind):
+        path = self._path(name)
+        content = json.dumps(record, indent=1).encode()
+        is_kept = is_kept_record(self._kind)
+        if is_kept:
             self._copies.drop(path)
         write_atomically(path, content)
         if is_kept:
@@ -62,27 +67,34 @@ class Records:
         return {name: record for name in self.names() if (record := self.get(name)) is not None}
 
     def inner_kinds(self) -> list[str]:
-        return [unquote(n) for n in self._copies.names_in(self._folder) if not n.endswith(_SUFFIX)]
+        names = self._copies.names_in(self._folder)
+        return [unquote(name) for name in names if not name.endswith(_SUFFIX)]
 
     def examine(self, is_sound: Callable[[dict[str, Any]], bool]) -> Iterator[Damage]:
-        """A whole record that lacks its copy gets one."""
+        """The damaged and the missing records. A whole one that lacks its copy gets one."""
 
         def is_whole(name: str, content: bytes | None) -> bool:
             record = self._parsed(name.removesuffix(_SUFFIX), content)
             return record is not None and is_sound(record)
 
-        for name in (n for n in self._copies.names_in(self._folder) if n.endswith(_SUFFIX)):
-            content = content_of(path := self._folder / name)
+        for name in self._copies.names_in(self._folder):
+            if not name.endswith(_SUFFIX):
+                continue
+            path = self._folder / name
+            content = content_of(path)
             if content and is_whole(name, content):
                 if is_kept_record(self._kind):
                     self._copies.renew(path, content)
-            elif (copy := content_of(self._copies.of(path))) is not None or content is not None:
+                continue
+            copy = content_of(self._copies.of(path))
+            if copy is not None or content is not None:
                 restore = partial(self._copies.restore, path) if is_whole(name, copy) else None
                 key = (*self._kind, unquote(name.removesuffix(_SUFFIX)))
                 yield Damage(path, content is None, "records", key, restore)
 
     def _parsed(self, name: str, content: bytes | None) -> dict[str, Any] | None:
-        kind, record = "".join(self._kind[:1]), as_object(content)
+        kind = self._kind[0] if self._kind else ""
+        record = as_object(content)
         needed = _FIELDS.get(kind) or _FIELDS.get((kind, name), set())
         return record if record is not None and needed <= record.keys() else None
 
@@ -109,14 +121,10 @@ class AnswerLog:
             name = f"{time.time_ns():020d}-{uuid.uuid4().hex[:12]}.json"
             write_atomically(self._folder / name, json.dumps(answers).encode(), durable=False)
 
-    def read(
-        self, rank: Callable[[dict[str, Any]], int] = lambda answer: 0
-    ) -> dict[str, dict[str, Any]]:
-        """Every answer by its key. The earliest of the top rank wins, so racers change nothing."""
+    def read(self) -> dict[str, dict[str, Any]]:
+        """Every answer by its key. The earliest wins, so racing writers change nothing."""
         answers: dict[str, dict[str, Any]] = {}
         for content in contents(children(self._folder)[::-1]):
             # A power cut can leave an empty file; its answers are asked again.
-            for key, answer in (as_object(content) or {}).items():
-                if key not in answers or rank(answer) >= rank(answers[key]):
-                    answers[key] = answer
+            answers.update(as_object(content) or {})
         return answers

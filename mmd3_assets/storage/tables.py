@@ -38,6 +38,8 @@ _UNFINISHED = ".unfinished"
 
 @dataclass(frozen=True)
 class Manifest:
+    """What a stored table consists of, and what it was made from."""
+
     format: int
     key: TableKey
     parts: dict[str, str]  # Part name to the SHA-256 of its Parquet file.
@@ -48,14 +50,16 @@ class Manifest:
 
     @property
     def digest(self) -> str:
-        """Changes only when the content does, so equal results leave later work fresh."""
+        """A fingerprint of the content alone, so that equal results leave later work fresh."""
         return fingerprint(self.parts)
 
 
 class Tables:
     def __init__(self, folder: AnyPath, format_version: int, copies: Copies, repair: str) -> None:
-        self._folder, self._format = folder, format_version
-        self._copies, self._repair = copies, repair
+        self._folder = folder
+        self._format = format_version
+        self._copies = copies
+        self._repair = repair
 
     def write(
         self,
@@ -66,7 +70,9 @@ class Tables:
         info: Mapping[str, Any] | None = None,
     ) -> Manifest:
         """Publish all the parts together, or none of them."""
-        digests, folder, is_kept = {}, self._path(key), is_kept_table(key)
+        digests = {}
+        folder = self._path(key)
+        is_kept = is_kept_table(key)
         if is_kept and not self.has_traces(key):
             write_atomically(folder / _UNFINISHED, b"", durable=False)
         for name, frame in parts.items():
@@ -85,7 +91,8 @@ class Tables:
         replaced = self.manifest(key)
         if is_kept:
             self._copies.drop(folder / _MANIFEST)
-        write_atomically(folder / _MANIFEST, content := json.dumps(asdict(manifest)).encode())
+        content = json.dumps(asdict(manifest)).encode()
+        write_atomically(folder / _MANIFEST, content)
         if is_kept:
             (folder / _UNFINISHED).unlink(missing_ok=True)
             self._copy(manifest, content)
@@ -95,7 +102,7 @@ class Tables:
         return manifest
 
     def manifest(self, key: TableKey) -> Manifest | None:
-        """None also if it is damaged, so that it is made again. `examine` tells the two apart."""
+        """A table's manifest, or None if it is absent or damaged. `examine` tells which."""
         return _parsed(content_of(self._path(key) / _MANIFEST), key)
 
     def has_traces(self, key: TableKey) -> bool:
@@ -113,7 +120,8 @@ class Tables:
 
     def under(self, prefix: TableKey) -> Iterator[Manifest]:
         """Every table whose key starts with `prefix`."""
-        if manifest := self.manifest(prefix):
+        manifest = self.manifest(prefix)
+        if manifest:
             yield manifest
             return
         for path in children(self._path(prefix)):
@@ -121,10 +129,11 @@ class Tables:
                 yield from self.under((*prefix, unquote(path.name)))
 
     def keys(self, prefix: TableKey) -> Iterator[TableKey]:
-        """As `under`, but also of tables of which only some files, or only copies, are left."""
+        """The keys under a prefix, also of tables with only some files or only copies left."""
         names = self._copies.names_in(self._path(prefix))
         inner = [name for name in names if name != _MANIFEST and not _PART.fullmatch(name)]
-        yield from [prefix] * (len(inner) < len(names))
+        if len(inner) < len(names):  # It has files of its own.
+            yield prefix
         for name in inner:
             yield from self.keys((*prefix, unquote(name)))
 
@@ -142,10 +151,13 @@ class Tables:
         (folder / _UNFINISHED).unlink(missing_ok=True)
 
     def examine(self, key: TableKey, *, with_parts: bool = True) -> Damage | None:
-        """A whole table that lacks its copy gets one."""
+        """What is wrong with a table, if anything. A whole one that lacks its copy gets one."""
         path = self._path(key) / _MANIFEST
-        if manifest := _parsed(content := content_of(path), key):
-            bad = [p for p in manifest.parts if with_parts and self._content(manifest, p) is None]
+        content = content_of(path)
+        manifest = _parsed(content, key)
+        if manifest:
+            parts = manifest.parts if with_parts else ()
+            bad = [part for part in parts if self._content(manifest, part) is None]
             if not bad:
                 if content and is_kept_table(key) and content_of(self._copies.of(path)) != content:
                     with suppress(OSError):  # The store may be read-only.
@@ -162,7 +174,8 @@ class Tables:
 
     def renew_copy(self, key: TableKey) -> None:
         content = content_of(self._path(key) / _MANIFEST)
-        if content and is_kept_table(key) and (manifest := _parsed(content, key)):
+        manifest = _parsed(content, key)
+        if content and manifest and is_kept_table(key):
             self._copy(manifest, content)
 
     def set_aside(self, key: TableKey) -> None:
@@ -172,20 +185,22 @@ class Tables:
     def _copy(self, manifest: Manifest, content: bytes) -> None:
         paths = {part: self._part_path(manifest.key, d) for part, d in manifest.parts.items()}
         for part, path in paths.items():
-            if (data := self._content(manifest, part)) is not None:
+            data = self._content(manifest, part)
+            if data is not None:
                 self._copies.renew(path, data)
         path = self._path(manifest.key) / _MANIFEST
         self._copies.renew(path, content)
-        wanted = {self._copies.of(one).name for one in (path, *paths.values())}
+        wanted = {self._copies.of(file).name for file in (path, *paths.values())}
         for old in children(self._copies.folder_of(path.parent)):
             if old.name not in wanted:
                 old.unlink(missing_ok=True)
 
     def _restorer(self, key: TableKey, manifest: Manifest | None) -> Callable[[], None] | None:
-        """None unless each damaged file has a whole copy."""
+        """What restores the table, or None unless each damaged file has a whole copy."""
         path = self._path(key) / _MANIFEST
         paths = [] if manifest else [path]
-        if not (manifest := manifest or _parsed(content_of(self._copies.of(path)), key)):
+        manifest = manifest or _parsed(content_of(self._copies.of(path)), key)
+        if manifest is None:
             return None
         for part, digest in manifest.parts.items():
             if self._content(manifest, part) is None:
@@ -199,7 +214,7 @@ class Tables:
             self._copies.restore(path)
 
     def _remove_old_parts(self, key: TableKey, kept: set[str]) -> None:
-        """A reader may hold an earlier manifest, so only parts that were replaced long ago go.
+        """Delete the parts that were replaced long ago. A reader may hold an earlier manifest.
 
         A part's age does not say when it was replaced, but an old part that is newer does.
         """

@@ -22,6 +22,7 @@ CONFIG = "adapter_config.json"
 WEIGHTS = "adapter_model.safetensors"
 RECORD = "mmd3_training.json"
 LEARNT = "mmd3_learnt.digests"  # JSON, under a suffix that is no part of a folder's revision.
+ELSEWHERE = "adapter_keys"  # Records that lead from a key to a folder with another name.
 
 _TRAINING = 1  # Raise it when a change to training should replace stored adapters.
 
@@ -67,6 +68,12 @@ class StoredAdapter:
     store: Store
     key: str
 
+    @classmethod
+    def for_key(cls, store: Store, key: str) -> "StoredAdapter":
+        """The adapter that a key from `adapter_key` stands for, trained or not."""
+        elsewhere = store.records(ELSEWHERE).get(key)
+        return cls(store, elsewhere["key"] if elsewhere else key)
+
     @property
     def folder(self) -> AnyPath:
         return self.store.file("adapters", self.key)
@@ -76,7 +83,7 @@ class StoredAdapter:
         return self.store.file("checkpoints", f"{self.key}.safetensors")
 
     def record(self) -> dict[str, Any] | None:
-        """None until the adapter is whole."""
+        """The record of its training, or None until the adapter is whole."""
         try:
             record: dict[str, Any] = json.loads((self.folder / RECORD).read_bytes())
         except (FileNotFoundError, ValueError):
@@ -84,9 +91,11 @@ class StoredAdapter:
         return record if all((self.folder / name).exists() for name in record["files"]) else None
 
     def damaged_files(self) -> list[AnyPath]:
-        if (content := content_of(self.folder / RECORD)) is None:
+        content = content_of(self.folder / RECORD)
+        if content is None:
             return []
-        if (record := as_object(content)) is None:
+        record = as_object(content)
+        if record is None:
             return [self.folder / RECORD]
         return [
             self.folder / name
@@ -104,7 +113,7 @@ class StoredAdapter:
         return whole
 
     def note_learnt(self, digests: Mapping[str, Sequence[str]]) -> None:
-        """So that the folder itself tells which items the adapter must not be judged on."""
+        """Write into the folder which items the adapter learnt, and must not be judged on."""
         if as_object(content_of(self.folder / LEARNT)) is None:
             write_atomically(self.folder / LEARNT, json.dumps(digests).encode())
 

@@ -34,6 +34,8 @@ _MAX_GRADIENT_NORM = 0.3  # As in the paper's code.
 
 @dataclass(frozen=True)
 class Job:
+    """All that one training needs."""
+
     version: ModelVersion
     recipe: Recipe
     data: TrainingData
@@ -44,7 +46,9 @@ class Job:
 
 
 @dataclass
-class _History:
+class _Epochs:
+    """The epochs so far, and the best of them."""
+
     losses: list[dict[str, Any]] = field(default_factory=list)  # By epoch; 0 is the base.
     kept_epoch: int = 0
     kept_weights: list[torch.Tensor] = field(default_factory=list)
@@ -62,9 +66,12 @@ def train(job: Job) -> tuple[dict[str, bytes], dict[str, Any]]:
 
 class _Training:
     def __init__(self, job: Job) -> None:
-        self._job, self._recipe, hardware = job, job.recipe, job.hardware
+        self._job = job
+        self._recipe = job.recipe
+        hardware = job.hardware
         self._lora = Lora(job.version, job.recipe, hardware)
-        self._loss, device = _loss_of(job, self._lora), hardware.chosen_device()
+        self._loss = _loss_of(job, self._lora)
+        device = hardware.chosen_device()
         self._train = self._lessons(job.data.train, job.data.ties)
         self._valid = self._lessons(job.data.valid)
         if not self._train:
@@ -76,16 +83,18 @@ class _Training:
         self._scaler = torch.amp.GradScaler(device, enabled=self._dtype == "float16")
         self._steps = math.ceil(len(self._train) / job.recipe.batch)
         self._report = reporter(job.label)
-        self._history = _History()
+        self._history = _Epochs()
         self._base_loss = 0.0
 
     def run(self) -> tuple[dict[str, bytes], dict[str, Any]]:
-        started, pulled = time.monotonic(), {}
+        started = time.monotonic()
+        pulled = {}
         if self._recipe.pull:  # Before it resumes, while the adapter still changes nothing.
             self._base_loss = self._measure(self._train)
             pulled["pulled"] = set_anchors(self._train)
         self._resume()
-        history, job = self._history, self._job
+        history = self._history
+        job = self._job
         history.seconds += time.monotonic() - started
         while not self._is_finished():
             started = time.monotonic()
@@ -93,7 +102,8 @@ class _Training:
             history.seconds += time.monotonic() - started
             self._save()
         if len(history.losses) <= self._recipe.epochs:
-            self._report(*[self._steps * (len(history.losses) - 1)] * 2)
+            steps_taken = self._steps * (len(history.losses) - 1)
+            self._report(steps_taken, steps_taken)  # It stopped early.
         self._lora.set_weights(history.kept_weights)
         offered = len(job.data.train) + len(job.data.valid)
         return self._lora.files(), {
@@ -123,8 +133,10 @@ class _Training:
         train_loss: float | None
         if epoch:
             train_loss = self._learn(epoch)
-        else:  # One loss of the base is enough to tell whether training helped.
-            train_loss = None if self._valid else self._base_loss or self._measure(self._train)
+        elif self._valid:  # One loss of the base is enough to tell whether training helped.
+            train_loss = None
+        else:
+            train_loss = self._base_loss or self._measure(self._train)
         valid_loss = self._measure(self._valid) if self._valid else None
         if not math.isfinite((train_loss or 0) + (valid_loss or 0)):
             raise WorkError(
@@ -134,14 +146,17 @@ class _Training:
         history.losses.append({"epoch": epoch, "train_loss": train_loss, "valid_loss": valid_loss})
         lowest = history.losses[history.kept_epoch]["valid_loss"]
         if epoch <= 1 or valid_loss is None or valid_loss < lowest:
-            history.kept_epoch, history.kept_weights = epoch, self._lora.weights()
+            history.kept_epoch = epoch
+            history.kept_weights = self._lora.weights()
 
     def _learn(self, epoch: int) -> float:
-        seed, size = int(fingerprint(self._recipe.seed, epoch)[:8], 16), self._recipe.batch
+        seed = int(fingerprint(self._recipe.seed, epoch)[:8], 16)
+        size = self._recipe.batch
         torch.manual_seed(seed)
         shuffled = random.Random(seed).sample(self._train, len(self._train))
         self._lora.network.train()
-        total, steps = 0.0, self._steps * self._recipe.epochs
+        total = 0.0
+        steps = self._steps * self._recipe.epochs
         for step, start in zip(count((epoch - 1) * self._steps), range(0, len(shuffled), size)):
             self._report(step, steps)
             total += self._step(shuffled[start : start + size])
@@ -163,7 +178,7 @@ class _Training:
         return self._total(lessons, 0) / _answer_tokens(lessons)
 
     def _total(self, lessons: list[Lesson], weight: float) -> float:
-        """When memory runs out the whole batch starts again, so that no part of it counts twice."""
+        """The summed loss. When memory runs out the batch starts again, so none counts twice."""
         while True:
             self._optimiser.zero_grad()
             try:
@@ -172,7 +187,8 @@ class _Training:
                 if not is_out_of_memory(error):
                     raise cannot_run(self._job.version.name, "be tuned", error) from error
             free_memory()
-            if not (change := self._loss.shrink()):
+            change = self._loss.shrink()
+            if not change:
                 raise WorkError(
                     f"Tuning {self._job.version.name} runs out of memory on a single item. Free "
                     "some memory and run again, which resumes; or choose a smaller model."
@@ -192,8 +208,8 @@ class _Training:
     def _resume(self) -> None:
         state = read_checkpoint(self._job.checkpoint)
         # On another device it may have had another optimiser, whose state is of no use here.
-        if state and state.get("optimiser_name", self._recipe.optimiser) == self._optimiser_name:
-            self._history = _History(**state["history"])
+        if state and state.get("optimiser_name") == self._optimiser_name:
+            self._history = _Epochs(**state["history"])
             self._lora.set_weights(state["weights"])
             self._optimiser.load_state_dict(state["optimiser"])
             if state["scaler"]:
@@ -202,7 +218,8 @@ class _Training:
 
 
 def _loss_of(job: Job, lora: Lora) -> AnswerLoss | ClassLoss:
-    version, pull = job.version, job.recipe.pull
+    version = job.version
+    pull = job.recipe.pull
     on_cpu = 4 if version.classes else 1
     usual = on_cpu if job.hardware.chosen_device() == "cpu" else job.recipe.batch
     micro_batch = min(job.micro_batch or usual, job.recipe.batch)

@@ -1,4 +1,4 @@
-"""What reaches Redis over TLS, and what reaches S3 when a write is stopped."""
+"""What reaches Redis over TLS, what reaches S3 when a write is stopped, and a migration there."""
 
 import pytest
 from celery import Celery
@@ -6,11 +6,13 @@ from kombu.exceptions import OperationalError
 from redis import RedisError
 
 from mmd3_assets.defs.runtime.cluster.broker import celery_options
+from mmd3_assets.migration import lock, open_store
 from mmd3_assets.servers import open_redis
 from mmd3_assets.settings.hardware import Cluster
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.atomic import content_of, write_atomically
 from tests.cluster.servers import BUCKET, HOST, redis_with_tls
+from tests.migration.old_stores import contents_of, faulty_store, migrations_among
 
 
 @pytest.fixture(scope="module")
@@ -54,3 +56,14 @@ def test_a_stopped_write_to_s3_publishes_nothing(servers, tmp_path, before, writ
         write_atomically(path, pieces())
     path.fs.invalidate_cache()
     assert content_of(path) == before
+
+
+def test_a_store_on_s3_is_migrated_once_and_past_a_killed_holder(servers, tmp_path, monkeypatch):
+    folder = faulty_store(tmp_path)
+    url = f"s3://{BUCKET}/{tmp_path.name}"
+    root = Store(url, create=False).root
+    root.fs.put(f"{folder}/", root.path, recursive=True)
+    write_atomically(root / "leases" / "0", b"a holder that was killed")
+    monkeypatch.setattr(lock, "_LEASE_SECONDS", 2)
+    assert migrations_among(3, url, monkeypatch) == 1
+    assert contents_of(Store(url)) == contents_of(open_store(folder))

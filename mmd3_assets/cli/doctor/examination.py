@@ -25,6 +25,7 @@ from mmd3_assets.defs.runtime.databases import plainly_damaged
 from mmd3_assets.defs.runtime.instance import instance_folder, open_instance
 from mmd3_assets.downloads import cache_folder
 from mmd3_assets.errors import Mmd3Error
+from mmd3_assets.migration import open_store
 from mmd3_assets.models.hosted.address import Address
 from mmd3_assets.models.hosted.catalogue import list_models
 from mmd3_assets.models.registry import Registry
@@ -41,11 +42,12 @@ _HEARTBEAT_SECONDS = 120
 
 def examine(settings: Settings, *, repair: bool = False) -> Iterator[tuple[str, Sign]]:
     yield "settings", Sign("ok", str(settings_file(settings) or "No mmd3.toml: the defaults."))
-    store, location = None, settings.store_location
+    store = None
+    location = settings.store_location
     try:
         yield from (("store", sign) for sign in home_store(settings, repair=repair))
         if "://" in location or Path(location).exists():
-            store = Store(location, create=False, repair=repair_command(settings))
+            store = open_store(location, create=False, repair=repair_command(settings))
     except Exception as error:
         yield "store", fault(error)
         return  # A home that is refused stays untouched.
@@ -82,7 +84,8 @@ def _device(settings: Settings, _: Store | None) -> Iterator[Sign]:
 def _corpus(settings: Settings, store: Store | None) -> Iterator[Sign]:
     last = last_corpus(store) if store else None
     texts: Sequence[str] = [settings.corpus or (last.location if last else DEFAULT_CORPUS)]
-    if suite := chosen_suite(settings, store):
+    suite = chosen_suite(settings, store)
+    if suite:
         texts = declared_suite(suite, settings).corpora
     for text in texts:
         try:
@@ -114,14 +117,15 @@ def _endpoints(settings: Settings, store: Store | None) -> Iterator[Sign]:
     for name, request in requests.items():
         try:
             endpoint = endpoint_named(settings.endpoints, name)
-            address, listed = Address(endpoint).shown, list_models(endpoint, request)
+            address = Address(endpoint).shown
+            listed = list_models(endpoint, request)
         except Mmd3Error as error:
             yield Sign("fix", f"{name}: {error}")
             continue
         yield Sign("ok", f"{name}: {address} answers; models listed: {len(listed)}")
-        ours = {version.source for version in registered if version.address == address}
+        in_use = {version.source for version in registered if version.address == address}
         for model in listed:
-            if model.name in ours and model.shutdown_date:
+            if model.name in in_use and model.shutdown_date:
                 yield Sign("note", f"{model.name} will be shut down on {model.shutdown_date}.")
 
 
@@ -164,7 +168,8 @@ def _instance(settings: Settings, _: Store | None) -> Iterator[Sign]:
 def _watches(settings: Settings, store: Store | None) -> Iterator[Sign]:
     is_bounded = has_monthly_limit(settings)
     for watch in settings.watch:
-        if (folder := watched_folder(watch)) and not folder.is_dir():
+        folder = watched_folder(watch)
+        if folder and not folder.is_dir():
             yield Sign("fix", f"{folder} is not a folder.")
         elif folder:
             yield Sign("ok", f"{watch.spec}; checkpoints: {len(checkpoints_in(folder))}")
@@ -177,21 +182,27 @@ def _watches(settings: Settings, store: Store | None) -> Iterator[Sign]:
         if store and not is_target_named(watch, settings):
             title = target_of(watch, settings, store).title(store)
             yield Sign("note", f"{watch.spec} keeps {title}. To change that, set corpus or suite.")
-    if store and is_bounded and (refusal := spending_refusal(settings, store)):
+    if store is None:
+        return
+    refusal = spending_refusal(settings, store) if is_bounded else ""
+    if refusal:
         yield Sign("note", f"Hosted models wait: {refusal}.")
-    if store and (waiting := waiting_evaluations(settings, store)):
-        yield Sign("note", f"Not yet evaluated: {', '.join({e.version.name: e for e in waiting})}.")
+    waiting = [evaluation.version.name for evaluation in waiting_evaluations(settings, store)]
+    if waiting:
+        yield Sign("note", f"Not yet evaluated: {', '.join(dict.fromkeys(waiting))}.")
 
 
 def _alerts(settings: Settings, store: Store | None) -> Iterator[Sign]:
     yield Sign("ok", f"Logged in {log_path(settings)}")
     for variable in settings.alerts.url_envs:
-        if not (channels := channels_in(variable)):
+        channels = channels_in(variable)
+        if not channels:
             yield Sign("fix", f"{variable} is not set. Put an apprise URL in it.")
         for channel in channels:
             if channel.is_valid():
                 yield Sign("ok", f"{channel.name} is valid. `mmd3 alerts test` tries it.")
             else:
                 yield Sign("fix", f"{channel.name} is not a URL that apprise knows.")
-    if store and (waiting := len(Outbox(store, settings.alerts))):
+    waiting = len(Outbox(store, settings.alerts)) if store else 0
+    if waiting:
         yield Sign("note", f"Alerts that have not reached every channel yet: {waiting}.")

@@ -6,12 +6,14 @@ from mmd3_assets.errors import Mmd3Error
 
 
 class Sign(NamedTuple):
+    """One line that `mmd3 doctor` prints."""
+
     status: Literal["ok", "note", "fix"]
     text: str
 
 
 def fault(error: Exception) -> Sign:
-    """Another library's message may quote an address with its password."""
+    """The line for an error. Another library's message is left out: it may quote a password."""
     if isinstance(error, Mmd3Error):
         return Sign("fix", str(error))
     cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else ""

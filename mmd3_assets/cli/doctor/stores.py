@@ -13,6 +13,7 @@ from mmd3_assets.defs.runtime.instance import instance_folder, open_instance
 from mmd3_assets.errors import InputError, Mmd3Error
 from mmd3_assets.evaluation.launcher import Launcher
 from mmd3_assets.evaluation.session import Session
+from mmd3_assets.migration import open_store
 from mmd3_assets.pipeline.plan import data_steps
 from mmd3_assets.pipeline.survey import survey
 from mmd3_assets.pipeline.workspace import Workspace
@@ -21,7 +22,6 @@ from mmd3_assets.report.audit.losses import VOTE_STORE
 from mmd3_assets.report.audit.remembered import SUMMARY
 from mmd3_assets.settings.loading import repair_command
 from mmd3_assets.settings.root import Settings
-from mmd3_assets.storage import Store
 from mmd3_assets.storage.store import mend_format
 
 
@@ -32,7 +32,8 @@ def home_store(settings: Settings, *, repair: bool) -> Iterator[Sign]:
         return
     stale = yield from _store(location, repair_command(settings), repair)
     folder = instance_folder(settings)
-    if bad := databases.damaged(folder):
+    bad = databases.damaged(folder)
+    if bad:
         if repair:
             aside = databases.set_aside(folder, bad)
             yield Sign("note", f"{bad[0]} was damaged or missing. What is left is in {aside}.")
@@ -46,7 +47,7 @@ def audit_folder(folder: Path, *, repair: bool) -> Iterator[Sign]:
     stores = [folder / name for name in (VOTE_STORE, HISTORY) if (folder / name).is_dir()]
     if not stores and not (folder / SUMMARY).is_file():
         raise InputError(f"{folder} is not the output folder of an audit.")
-    signs = [sign for one in stores for sign in _store(str(one), repair_of(folder), repair)]
+    signs = [sign for path in stores for sign in _store(str(path), repair_of(folder), repair)]
     yield from signs
     if all(sign.status != "fix" for sign in signs):
         try:
@@ -56,10 +57,11 @@ def audit_folder(folder: Path, *, repair: bool) -> Iterator[Sign]:
 
 
 def _store(location: str, command: str, repair: bool) -> Generator[Sign, None, set[str]]:
-    """Gives the corpora whose tables were touched."""
-    if repair and (marker := mend_format(location)):
+    """Yield a line for each fault, and return the corpora whose tables a repair touches."""
+    marker = mend_format(location) if repair else None
+    if marker:
         yield Sign("note", f"{marker} was damaged, and is written again.")
-    store = Store(location, create=False, repair=command)
+    store = open_store(location, create=False, repair=command)
     ailments = list(survey(store))
     for what, outcome, cure, _ in ailments:
         if cure and repair:
@@ -68,16 +70,17 @@ def _store(location: str, command: str, repair: bool) -> Generator[Sign, None, s
         elif cure:
             yield Sign("fix", f"{what} Run `{command}`.")
     # A record that is back may bring further tables into use.
-    for what, outcome, cure, _ in survey(store) if repair and ailments else ailments:
+    remaining = survey(store) if repair and ailments else ailments
+    for what, outcome, cure, _ in remaining:
         if repair or not cure:
             yield Sign("fix", f"{what} " + (f"Run `{command}`." if cure else outcome))
     if not ailments:
         yield Sign("ok", f"{location}: every table, record and reply is whole")
-    return {one.corpus for one in ailments if one.cure}
+    return {ailment.corpus for ailment in ailments if ailment.cure}
 
 
 def _rebuild(settings: Settings, names: set[str]) -> Iterator[Sign]:
-    store = Store(settings.store_location, repair=repair_command(settings))
+    store = open_store(settings.store_location, repair=repair_command(settings))
     for corpus in (corpus for name, corpus in known_corpora(store).items() if name in names):
         try:
             with open_instance(settings) as instance:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from mmd3_assets.models.asking import EDITION, Message, Reply, Request
+from mmd3_assets.models.asking import Message, Reply, Request
 from mmd3_assets.models.hosted.address import Address
 from mmd3_assets.models.hosted.cut_prompts import CutCheck, Doubt, cut_reason, looks_cut
 from mmd3_assets.models.hosted.faults import Fault
@@ -36,7 +36,10 @@ class Attempt:
 
 
 class Chat:
-    """Learns from each outcome, so that later requests do not repeat an earlier one's waste."""
+    """Prepares each call to one model, and judges its outcome.
+
+    It learns from each outcome, so that later requests do not repeat an earlier one's waste.
+    """
 
     def __init__(self, version: ModelVersion, endpoint: Endpoint, address: Address) -> None:
         self.version = version
@@ -51,7 +54,8 @@ class Chat:
 
     def messages(self, request: Request) -> list[Message]:
         messages = list(request.messages) or [Message(role="user", content=request.prompt)]
-        if system := self._settings.system:
+        system = self._settings.system
+        if system:
             if messages[0]["role"] == "system":  # Many chat templates allow only one.
                 system += "\n\n" + messages.pop(0)["content"]
             messages.insert(0, Message(role="system", content=system))
@@ -61,7 +65,7 @@ class Chat:
         """The body of the attempt's next call."""
         if attempt.doubt:
             return {**attempt.sent, "messages": attempt.doubt.control}
-        room = attempt.room or max(self._own_room(attempt.request), self._room_for_reasoning)
+        room = attempt.room or max(self._first_room(attempt.request), self._room_for_reasoning)
         attempt.sent = self._parameters.with_room(room)
         return {**attempt.sent, "messages": self.messages(attempt.request)}
 
@@ -78,7 +82,8 @@ class Chat:
 
     def charge(self, attempt: Attempt, outcome: Completion | Fault) -> Usage:
         """What a call used: the server's count, or an estimate where it gives none."""
-        estimate, room = self.input_tokens(attempt), room_of(attempt.sent)
+        estimate = self.input_tokens(attempt)
+        room = room_of(attempt.sent)
         if isinstance(outcome, Completion):
             counts = outcome.counts._replace(output=outcome.output_tokens)
         elif outcome.counts or outcome.kind == "out_of_room":
@@ -136,7 +141,7 @@ class Chat:
     def _judge_rejection(self, attempt: Attempt, fault: Fault) -> Reply | None:
         if attempt.cut_off:  # The same call passed with less room, so the room is the cause.
             return None if self._parameters.takes_back(attempt.sent, fault) else attempt.cut_off
-        room = self._own_room(attempt.request)
+        room = self._first_room(attempt.request)
         has_more = room_of(attempt.sent) > room
         if self._parameters.adapt(attempt.sent, fault, room_is_own=not has_more):
             return None
@@ -168,13 +173,12 @@ class Chat:
             return _failed(attempt, BLANK.message)
         return attempt.cut_off
 
-    def _own_room(self, request: Request) -> int:
+    def _first_room(self, request: Request) -> int:
         return min(request.max_tokens + self._settings.reasoning_tokens, self._settings.max_tokens)
 
 
 def _reply(attempt: Attempt, completion: Completion) -> Reply:
     details = {
-        EDITION: 1,  # A reply without one was judged by the first release's rules.
         "sent": attempt.sent,
         "model": completion.model,
         "system_fingerprint": completion.system_fingerprint,

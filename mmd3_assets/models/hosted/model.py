@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.asking import Arrivals, Reply, Request, stored_replies, unanswered
+from mmd3_assets.models.asking import Arrivals, Request, stored_replies, unanswered
 from mmd3_assets.models.hosted.address import Address
 from mmd3_assets.models.hosted.api import Api
 from mmd3_assets.models.hosted.batch import BatchAsking
@@ -13,7 +13,6 @@ from mmd3_assets.models.hosted.live import LiveAsking
 from mmd3_assets.models.hosted.pacing import Pacer
 from mmd3_assets.models.hosted.parameters import room_of
 from mmd3_assets.models.hosted.provider_files import ProviderFiles
-from mmd3_assets.models.hosted.rereading import reread
 from mmd3_assets.models.hosted.usage import Usage, message_tokens, total
 from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.settings.hosted import Endpoint
@@ -21,7 +20,7 @@ from mmd3_assets.storage import Store
 
 
 class HostedModel:
-    """Needs no key, no SDK and no network until `answer` is called."""
+    """A model at an endpoint. It needs no key, SDK or network until `answer` is called."""
 
     def __init__(
         self,
@@ -31,7 +30,10 @@ class HostedModel:
         ledger: Ledger,
         pacer: Pacer | None = None,
     ) -> None:
-        self._version, self._endpoint, self._store, self._ledger = version, endpoint, store, ledger
+        self._version = version
+        self._endpoint = endpoint
+        self._store = store
+        self._ledger = ledger
         self._settings = version.protocol.request
         self._address = Address(endpoint, self._settings.secret_headers)
         self._chat = Chat(version, endpoint, self._address)
@@ -68,12 +70,9 @@ class HostedModel:
                     api, self._chat, self._pacer, self._ledger, requests
                 ).arrivals()
 
-    def reread(self, request: Request, reply: Reply) -> Reply | None:
-        return reread(reply, self._chat.messages(request), self._settings)
-
     def estimate(self, requests: Sequence[Request]) -> Usage:
         """What the requests with no stored answer would use if each filled its first room."""
-        missing = unanswered(requests, stored_replies(self, self._store, requests))
+        missing = unanswered(requests, stored_replies(self, self._store))
         return total(map(self._expected, missing.values()))
 
     def _expected(self, request: Request) -> Usage:

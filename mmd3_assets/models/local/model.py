@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mmd3_assets.errors import Mmd3Error, WorkError
-from mmd3_assets.models.asking import EDITION, QUANTISED, Arrivals, Reply, Request
-from mmd3_assets.models.local.amendments import Amendments, amendments_of
+from mmd3_assets.models.asking import QUANTISED, Arrivals, Request
 from mmd3_assets.models.local.backlog import Backlog
 from mmd3_assets.models.local.failures import cannot_run, is_out_of_memory
 from mmd3_assets.models.local.planning import Group, encode_requests, group_by_prefix
@@ -24,7 +22,7 @@ _DECODING = 1  # Raise it when a change to encoding or decoding can change any m
 
 
 class LocalModel:
-    """`adapter` is a PEFT folder, used in place of the version's own."""
+    """A model that runs here. `adapter` is a PEFT folder, used in place of the version's own."""
 
     def __init__(
         self,
@@ -37,7 +35,6 @@ class LocalModel:
     ) -> None:
         self._version = version
         self._hardware = hardware
-        self._store = store
         self._adapter = adapter or version.adapter
         self._adapter_revision = adapter_revision if adapter else version.adapter_revision
         if self._adapter and not self._adapter_revision:
@@ -56,15 +53,6 @@ class LocalModel:
             "decoding": _DECODING,
         }
 
-    def reread(self, request: Request, reply: Reply) -> Reply | None:
-        """None for a reply of the first release to a request that is now asked in another way."""
-        is_outdated = EDITION not in reply.details and self._amendments.apply_to(request)
-        return None if is_outdated else reply
-
-    @cached_property
-    def _amendments(self) -> Amendments:
-        return amendments_of(self._version, self._store)
-
     def answer(self, requests: Sequence[Request]) -> Iterator[Arrivals]:
         if not requests:
             return
@@ -80,7 +68,6 @@ class LocalModel:
             "device": hardware.chosen_device(),
             "dtype": hardware.chosen_dtype(),
         }
-        details[EDITION] = 1
         if loaded.quantised:
             details[QUANTISED] = loaded.quantised
         for group in group_by_prefix(prompts, loaded.longest_shared):
@@ -111,9 +98,8 @@ class LocalModel:
         from mmd3_assets.models.local.plain import PlainEngine
 
         loaded = self._resident()
-        engine = (FastEngine if loaded.fast else PlainEngine)(
-            loaded.network, loaded.encoding, prefix
-        )
+        engine_class = FastEngine if loaded.fast else PlainEngine
+        engine = engine_class(loaded.network, loaded.encoding, prefix)
         for arrivals in engine.answer(backlog, self._batch_tokens):
             yield arrivals
             # The caller may have used another model, or another adapter, in between.

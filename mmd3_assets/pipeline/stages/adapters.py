@@ -16,7 +16,6 @@ from mmd3_assets.checks.tuning import (
 from mmd3_assets.frames import counts, numbers, table, text
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.installed import installed_version
-from mmd3_assets.models.local.amendments import amendments_of
 from mmd3_assets.models.local.four_bit import import_bitsandbytes
 from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.pipeline.answers import NOT_APPLICABLE
@@ -90,8 +89,7 @@ class Adapters(Stage):
         key = adapter_key(version, work.settings.hardware, prompt)
         named = work.policy.reference or work.corpus.reference
         pulled_to = [named] if version.protocol.tuning.pull else []
-        amended = amendments_of(version, work.store).chat_answers
-        return version.protocol.key, key, amended, *pulled_to
+        return version.protocol.key, key, *pulled_to
 
     def is_fresh(self, work: Workspace, partition: Partition) -> bool:
         if not super().is_fresh(work, partition):

@@ -17,7 +17,6 @@ from mmd3_assets.pipeline.answers import (
 )
 from mmd3_assets.pipeline.import_versions import ImportedTable
 from mmd3_assets.pipeline.imports import imported_output
-from mmd3_assets.pipeline.misread_cells import is_misread
 from mmd3_assets.pipeline.models import open_model, version_at, versions_by_key
 from mmd3_assets.pipeline.reasking import Likeness, compare_replies
 from mmd3_assets.pipeline.recipients import NOT_NAMED, may_receive
@@ -67,12 +66,6 @@ class Predictions(AnswerStage):
         is_full = stored.limit is None and not self.passing_failures(work, partition)
         return stored if wanted.limit and is_full and _holds(work, manifest, stored) else wanted
 
-    def is_fresh(self, work: Workspace, partition: Partition) -> bool:
-        if not super().is_fresh(work, partition):
-            return False
-        cell, version = work.required(self.name, *partition), version_at(work.store, partition[0])
-        return not is_misread(work, cell, version, lambda: self.asking(work, version, partition))
-
     def can_retry(self, work: Workspace, partition: Partition) -> int:
         failed = self.passing_failures(work, partition)
         version = version_at(work.store, partition[0]) if failed else None
@@ -80,7 +73,7 @@ class Predictions(AnswerStage):
 
     def asking(self, work: Workspace, version: ModelVersion, partition: Partition) -> Asking:
         scope = self.scope(work, partition)
-        return asking(work, version, {partition[1]: scope}, scope=scope, edition=1)
+        return asking(work, version, {partition[1]: scope}, scope=scope)
 
     def ask_again(
         self, work: Workspace, version: ModelVersion, problems: Collection[str]

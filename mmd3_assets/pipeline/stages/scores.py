@@ -24,7 +24,6 @@ from mmd3_assets.pipeline.stages.adapters import Adapters
 from mmd3_assets.pipeline.stages.predictions import Predictions
 from mmd3_assets.pipeline.stages.questions import Questions, read_problem
 from mmd3_assets.pipeline.stages.tuned_predictions import TunedPredictions
-from mmd3_assets.pipeline.superseded_cells import is_superseded
 from mmd3_assets.pipeline.training_sets import TrainingSet, training_set
 from mmd3_assets.pipeline.workspace import Partition, Workspace, problem_key, split_problem
 from mmd3_assets.stats.evidence import SEEN_COLUMNS, CellKey
@@ -64,16 +63,8 @@ class Scores(Stage):
     exports = (Export("predictions"),)
 
     def inputs(self, work: Workspace, partition: Partition) -> object:
-        """A superseded cell may be asked again and get the same content, which then counts."""
-        models = versions_by_key(work.store)
-        superseded = [
-            cell.key
-            for stage in (Predictions, TunedPredictions)
-            for key, problem in work.in_use(stage)
-            if (cell := work.manifest(stage.name, key, problem))
-            and is_superseded(work.store, models[key], cell)
-        ]
-        return superseded, [training_record(work.store, v) for v in models.values() if v.adapter]
+        versions = versions_by_key(work.store).values()
+        return [training_record(work.store, version) for version in versions if version.adapter]
 
     def ensure(self, work: Workspace, partitions: Sequence[Partition]) -> None:
         require_current(work)
@@ -137,7 +128,7 @@ def _plain_cells(work: Workspace) -> Iterator[_Cell]:
     models, items = versions_by_key(work.store), work.items()
     for key, problem in work.in_use(Predictions):
         version, (task, subset) = models[key], split_problem(problem)
-        rows, seen = _cell_rows(work, version, Predictions.name, key, problem), pd.DataFrame()
+        rows, seen = work.read(Predictions.name, key, problem), pd.DataFrame()
         if version.adapter:
             rows = rows[~is_among(rows, items[items["split"] != "test"])]
             seen = seen_items(work, version, task, items).assign(learnt=False)
@@ -146,12 +137,6 @@ def _plain_cells(work: Workspace) -> Iterator[_Cell]:
             # With nothing left the answers stay, so that the gate can say why they cannot pass.
             rows = rows[is_new] if is_new.any() else rows
         yield _Cell(version, "", task, rows, seen)
-
-
-def _cell_rows(work: Workspace, version: ModelVersion, stage: str, *cell: str) -> pd.DataFrame:
-    """Answers that must be asked for again lose their question hash, and so are outdated."""
-    rows, manifest = work.read(stage, *cell), work.required(stage, *cell)
-    return rows.assign(question_hash="") if is_superseded(work.store, version, manifest) else rows
 
 
 def _scored(work: Workspace, answers: pd.DataFrame) -> pd.DataFrame:
@@ -206,7 +191,7 @@ def _tuned_cells(work: Workspace) -> Iterator[_Cell]:
             now = training_set(work, version, recipe, problem, items)
             holds = now.data.fingerprint == manifest.info["notes"]["adapter"]["data"]
             holds = holds and check_leaks(now.items, now.corpus).passed
-            rows = _cell_rows(work, version, TunedPredictions.name, model, problem)
+            rows = work.read(TunedPredictions.name, model, problem)
             rows = rows[rows["subset"].isin(work.built_subsets())]
             counts = is_among(rows, now.corpus[now.corpus["split"] == "test"]) & holds
             rows = rows.assign(question_hash=rows["question_hash"].where(counts, ""))

@@ -19,7 +19,6 @@ from mmd3_assets.pipeline.answers import (
     asking,
     not_applicable,
 )
-from mmd3_assets.pipeline.misread_cells import is_misread
 from mmd3_assets.pipeline.models import open_hosted, version_at
 from mmd3_assets.pipeline.stage import Output, Reads
 from mmd3_assets.pipeline.stages.adapters import WITHHELD, Adapters
@@ -59,14 +58,6 @@ class TunedPredictions(AnswerStage):
         drawn_by = work.settings.data.seed if any(limits.values()) else None
         return _adapter(work, partition), _why_untuned(work, partition), limits, drawn_by
 
-    def is_fresh(self, work: Workspace, partition: Partition) -> bool:
-        is_fresh, adapter = super().is_fresh(work, partition), _adapter(work, partition)
-        if not is_fresh or "hosted_as" not in adapter:
-            return is_fresh
-        cell, version = work.required(self.name, *partition), version_at(work.store, partition[0])
-        tuned = _as_hosted(version, adapter)
-        return not is_misread(work, cell, tuned, lambda: _asking(work, version, partition))
-
     def can_retry(self, work: Workspace, partition: Partition) -> int:
         adapter = work.required(self.name, *partition).info["notes"].get("adapter", {})
         return self.passing_failures(work, partition) if "hosted_as" in adapter else 0
@@ -93,7 +84,7 @@ class TunedPredictions(AnswerStage):
 def _asking(work: Workspace, version: ModelVersion, cell: Partition) -> Asking:
     task, limits = split_problem(cell[1])[0], _limits(work, cell)
     scopes = {problem_key(task, s): Scope("test", limit) for s, limit in limits.items()}
-    whole = asking(work, version, scopes, adapter=_adapter(work, cell), limits=limits, edition=1)
+    whole = asking(work, version, scopes, adapter=_adapter(work, cell), limits=limits)
     if WITHHELD not in work.required(Adapters.name, *cell).parts:
         return whole
     is_asked = ~is_among(whole.items, work.read(Adapters.name, *cell, part=WITHHELD))
@@ -143,6 +134,4 @@ def _open(work: Workspace, version: ModelVersion, adapter: dict[str, Any]) -> Mo
     revision = adapter["revision"]
     if version.classes:
         return Classifier(version, settings.hardware, adapter=(folder, revision))
-    return LocalModel(
-        version, settings.hardware, adapter=folder, adapter_revision=revision, store=work.store
-    )
+    return LocalModel(version, settings.hardware, adapter=folder, adapter_revision=revision)
