@@ -10,6 +10,7 @@ from mmd3_assets.automation.commands import command_at_work
 from mmd3_assets.cli.common.lazy_engine import LazyEngine, open_engine
 from mmd3_assets.console import say, showing_progress, warn
 from mmd3_assets.errors import InputError
+from mmd3_assets.migration import open_store
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.settings.loading import load_settings, repair_command
 from mmd3_assets.settings.root import Settings
@@ -68,7 +69,7 @@ def open_home(home: Path | None, corpus: str | None = None) -> tuple[Settings, S
     """The store is opened before all else, so that a newer format is refused untouched."""
     settings = load_settings(home=home, corpus=corpus)
     try:
-        store = Store(settings.store_location, repair=repair_command(settings))
+        store = open_store(settings.store_location, repair=repair_command(settings))
     except (NotADirectoryError, FileExistsError, PermissionError) as error:
         raise InputError(
             f"{settings.store or settings.home} cannot hold mmd3's state ({error.strerror}). "
