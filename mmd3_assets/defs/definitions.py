@@ -17,7 +17,7 @@ from mmd3_assets.defs.form import form_job
 from mmd3_assets.defs.runtime.op_context import STORE
 from mmd3_assets.defs.sensors import Automation
 from mmd3_assets.pipeline.workspace import with_remembered_pools
-from mmd3_assets.settings.loading import load_settings
+from mmd3_assets.settings.loading import load_settings, require_known_names
 from mmd3_assets.settings.root import Settings
 
 
@@ -32,7 +32,9 @@ def build_definitions(
     `resources` replaces any of `mmd3_store`, `mmd3_gpu`, `mmd3_openai` and `mmd3_alerts`. Without
     `executor`, the deployment's default applies.
     """
-    return _definitions(settings or load_settings(), resources or {}, executor, is_own=False)
+    settings = settings or load_settings()
+    require_known_names(settings)
+    return _definitions(settings, resources or {}, executor, is_own=False)
 
 
 def own_definitions(settings: Settings) -> dg.Definitions:

@@ -13,6 +13,7 @@ from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.corpora.suites import chosen_suite, remember_suite, suite_named
 from mmd3_assets.errors import InputError
 from mmd3_assets.home.lazy_engine import LazyEngine, open_engine
+from mmd3_assets.migration import open_store
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.options import columns_of
 from mmd3_assets.pipeline.suites import Suite
@@ -75,7 +76,7 @@ def open_home(home: Path | None, corpus: str | None = None) -> tuple[Settings, S
     """The store is opened before all else, so that a newer format is refused untouched."""
     settings = load_settings(home=home, corpus=corpus)
     try:
-        store = Store(settings.store_location, repair=repair_command(settings))
+        store = open_store(settings.store_location, repair=repair_command(settings))
     except (NotADirectoryError, FileExistsError, PermissionError) as error:
         raise InputError(
             f"{settings.store or settings.home} cannot hold mmd3's state ({error.strerror}). "

@@ -27,10 +27,11 @@ def doctor(
     """
     from mmd3_assets.cli.doctor.examination import examine
     from mmd3_assets.cli.doctor.stores import audit_folder
+    from mmd3_assets.home.opening import refuse_both
     from mmd3_assets.settings.loading import load_settings
 
     is_well = True
-    options.refuse_both(corpus, suite)
+    refuse_both(corpus, suite)
     settings = load_settings(home=home, corpus=corpus)
     signs = examine(settings.model_copy(update={"suite": suite or settings.suite}), repair=repair)
     if audit:
