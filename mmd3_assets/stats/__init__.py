@@ -1,1 +1,1 @@
-"""Intervals, gaps and verdicts, computed from per-cluster sums."""
+"""Rates, gaps and their intervals, computed from per-cluster sums."""

@@ -8,7 +8,7 @@ from mmd3_assets.stats.intervals import ratio
 
 
 def agreement(items: ArrayLike, labels: ArrayLike, groups: ArrayLike | None = None) -> pd.DataFrame:
-    """From one entry for each vote, a row for each group (or one row, named "").
+    """The agreement in each group of votes (or in one, named ""), from an entry for each vote.
 
     `items` counts those with two votes or more, which alone can show agreement. `raw_agreement` is
     the share of an item's pairs of votes that agree, averaged over items. `alpha` is NaN where only
@@ -17,7 +17,8 @@ def agreement(items: ArrayLike, labels: ArrayLike, groups: ArrayLike | None = No
     votes = pd.DataFrame({"item": np.asarray(items), "label": np.asarray(labels)})
     votes["group"] = "" if groups is None else np.asarray(groups)
     votes["group"], names = pd.factorize(votes["group"], sort=True)
-    votes["item"], votes["label"] = (pd.factorize(votes[name])[0] for name in ("item", "label"))
+    votes["item"] = pd.factorize(votes["item"])[0]
+    votes["label"] = pd.factorize(votes["label"])[0]
 
     cast = votes.groupby(["group", "item"])["label"].transform("size")
     pairable = votes[cast > 1]
@@ -29,7 +30,8 @@ def agreement(items: ArrayLike, labels: ArrayLike, groups: ArrayLike | None = No
     def total(weights: ArrayLike | None = None) -> np.ndarray:
         return np.bincount(pairable["group"], weights, minlength=len(names))
 
-    count, item_count = total(), np.rint(total(1 / cast))
+    count = total()
+    item_count = np.rint(total(1 / cast))
     observed = count - total(agreeing)
     expected = ratio(count**2 - total(alike_in_group), count - 1)
     return pd.DataFrame(

@@ -54,7 +54,8 @@ class CellPair:
 
     def outcomes(self, metric: Metric, wanted: PolicySplit) -> tuple[Outcomes, Outcomes]:
         split = self.split(wanted)
-        subset, other = self.cell.outcomes(metric, split), self.reference.outcomes(metric, split)
+        subset = self.cell.outcomes(metric, split)
+        other = self.reference.outcomes(metric, split)
         if self.kind == "version" and other.count(State.FAILED):
             # A baseline's failed requests count as wrong, which would hide a drop.
             other = other.scoring(np.where(other.state == State.FAILED, np.nan, other.score))
@@ -89,14 +90,18 @@ def ships_adapter(evidence: Evidence, model: str) -> bool:
 
 def shipped_key(evidence: Evidence, key: CellKey, model: str) -> CellKey:
     """The cell with which another model would have served this one's subset and task."""
-    same, untuned = key._replace(model=model), key._replace(model=model, tuned_on="")
+    same = key._replace(model=model)
+    untuned = same._replace(tuned_on="")
     if evidence.saved and evidence.saved.name == model:
         # A file leaves out the untuned cells of a model that ships an adapter.
         asked = [] if untuned in evidence.saved.cells else [*evidence.saved.cells]
     else:
         asked = evidence.asked(model) if ships_adapter(evidence, model) else []
-    if tuned := [one for one in asked if one.tuned_on and one._replace(tuned_on="") == untuned]:
-        return same if same in tuned else max(tuned, key=lambda one: len(one.tuned_on))
+    tuned = [other for other in asked if other.tuned_on and other._replace(tuned_on="") == untuned]
+    if same in tuned:
+        return same
+    if tuned:
+        return max(tuned, key=lambda other: len(other.tuned_on))
     is_replaced = same not in evidence.comparable and ships_adapter(evidence, key.model)
     return untuned if is_replaced else same
 
@@ -107,7 +112,9 @@ def all_comparisons(
     designs: tuple[Design, ...] = ("all", "shared_targets")
     if not evidence.corpus.has_shared_targets:
         designs = (policy.design,)
-    varieties = [pair for d in designs for pair in variety_comparisons(evidence, policy, d)]
+    varieties = [
+        pair for design in designs for pair in variety_comparisons(evidence, policy, design)
+    ]
     return [
         *varieties,
         *rewrite_comparisons(evidence),
@@ -120,7 +127,8 @@ def variety_comparisons(
     evidence: Evidence, policy: GatePolicy, design: Design
 ) -> Iterator[CellPair]:
     reference = evidence.reference(policy.reference).name
-    design = "all" if design == "paired" and not evidence.has_pairs else design
+    if design == "paired" and not evidence.has_pairs:
+        design = "all"
     for key, cell in evidence.cells.items():
         if key.subset in evidence.native and key.subset != reference:
             for form, other in _in_same_form(evidence, key, reference):
@@ -135,7 +143,8 @@ def rewrite_comparisons(evidence: Evidence) -> Iterator[CellPair]:
 
 def tuning_comparisons(evidence: Evidence) -> Iterator[CellPair]:
     for key, cell in evidence.cells.items():
-        if key.tuned_on and (untuned := evidence.cells.get(key._replace(tuned_on=""))):
+        untuned = evidence.cells.get(key._replace(tuned_on=""))
+        if key.tuned_on and untuned:
             yield CellPair("tuning", "paired", forms_of(key)[-1], cell, untuned)
 
 
@@ -145,11 +154,13 @@ def version_comparisons(
     """Each model against the version before it in its family, and each (model, baseline)."""
     latest: dict[str, str] = {}
     for name, version in evidence.versions.items():
-        others = {latest.get(version.family, ""), *(b for model, b in baselines if model == name)}
+        others = {baseline for model, baseline in baselines if model == name}
+        others.add(latest.get(version.family, ""))
         latest[version.family] = name
         for other in sorted((others - {name}) & evidence.versions.keys()):
             for cell in evidence.cells_of(name):
-                if earlier := evidence.cells.get(cell.key._replace(model=other)):
+                earlier = evidence.cells.get(cell.key._replace(model=other))
+                if earlier:
                     yield between_versions(evidence, forms_of(cell.key)[-1], cell, earlier)
 
 
@@ -158,32 +169,34 @@ def between_versions(evidence: Evidence, form: str, cell: Cell, baseline: Cell) 
     if evidence.saved and baseline.is_saved:
         theirs = dict(evidence.saved.protocol)
     changes = _changes(ours, theirs, tuned=bool(cell.key.tuned_on))
-    felt = tuple(
+    relevant = tuple(
         name for name in changes if name != CANDIDATES or narrows_candidates(evidence, cell)
     )
-    return CellPair("version", "paired", form, cell, baseline, felt)
+    return CellPair("version", "paired", form, cell, baseline, relevant)
 
 
-def protocol_differences(one: ModelVersion, other: ModelVersion, *, tuned: bool) -> tuple[str, ...]:
-    return _changes(protocol_terms(one), protocol_terms(other), tuned=tuned)
+def protocol_differences(
+    version: ModelVersion, other: ModelVersion, *, tuned: bool
+) -> tuple[str, ...]:
+    return _changes(protocol_terms(version), protocol_terms(other), tuned=tuned)
 
 
 def protocol_terms(version: ModelVersion) -> dict[str, str]:
     """A digest of each part of the protocol that is not the default, under its name in words."""
     chosen = version.protocol.model_dump(mode="json", exclude_defaults=True)
-    request, parts = chosen.pop("request", {}), dict[str, dict[str, object]]()
+    request = chosen.pop("request", {})
+    parts: dict[str, dict[str, object]] = {}
     for name, value in chosen.items():
         parts.setdefault(_PROTOCOL_WORDS.get(name, name), {})[name] = value
     for name, value in request.items():
-        parts.setdefault("system prompt" if name == "system" else "request settings", {})[name] = (
-            value
-        )
+        word = "system prompt" if name == "system" else "request settings"
+        parts.setdefault(word, {})[name] = value
     return {word: fingerprint(values)[:12] for word, values in parts.items()}
 
 
-def _changes(one: Mapping[str, str], other: Mapping[str, str], *, tuned: bool) -> tuple[str, ...]:
-    """A tuning recipe has no bearing on untuned answers."""
-    differing = (word for word in {**one, **other} if one.get(word) != other.get(word))
+def _changes(ours: Mapping[str, str], theirs: Mapping[str, str], *, tuned: bool) -> tuple[str, ...]:
+    """The parts in which two protocols differ. A recipe has no bearing on untuned answers."""
+    differing = (word for word in {**ours, **theirs} if ours.get(word) != theirs.get(word))
     return tuple(sorted(word for word in differing if tuned or word != _RECIPE))
 
 
@@ -197,5 +210,6 @@ def narrows_candidates(evidence: Evidence, cell: Cell) -> bool:
 
 def _in_same_form(evidence: Evidence, key: CellKey, subset: str) -> Iterator[tuple[str, Cell]]:
     for form in forms_of(key):
-        if other := evidence.cells.get(key_in_form(key.model, form, subset, key.task)):
+        other = evidence.cells.get(key_in_form(key.model, form, subset, key.task))
+        if other:
             yield form, other

@@ -41,15 +41,14 @@ def confounds_table(evidence: Evidence, policy: GatePolicy) -> pd.DataFrame:
     names, contrasts = [], []
     for pair in comparisons:
         subset, reference = pair.outcomes(ACCURACY, policy.split)
-        partners, theirs = subset.partners_in(reference), groups[pair.reference.key.subset]
+        partners = subset.partners_in(reference)
+        their_groups = groups[pair.reference.key.subset]
         is_paired = (
             design == "paired" and is_mostly_paired(subset, partners, Breakdown(ACCURACY))[0]
         )
         for group, members in groups[pair.cell.key.subset].items():
-            ours, others = (
-                subset.where(members),
-                theirs.get(group, np.zeros_like(reference.counted)),
-            )
+            ours = subset.where(members)
+            others = their_groups.get(group, np.zeros_like(reference.counted))
             if is_paired and ours.counted.any():
                 contrasts.append(contrast("paired", ours, reference, partners=partners))
             elif not is_paired and (ours.counted.any() or reference.counted[others].any()):
@@ -57,12 +56,14 @@ def confounds_table(evidence: Evidence, policy: GatePolicy) -> pd.DataFrame:
             else:
                 continue
             names.append(pair.names() | {"confound": group[0], "level": group[1]})
-    figures = summarise(contrasts, policy.support)
-    return table((name | found for name, found in zip(names, figures, strict=True)), CONFOUNDS)
+    summaries = summarise(contrasts, policy.support)
+    rows = (name | figures for name, figures in zip(names, summaries, strict=True))
+    return table(rows, CONFOUNDS)
 
 
 def _groups(evidence: Evidence) -> dict[str, Groups]:
-    corpus, rows = evidence.corpus, {name: one.rows for name, one in evidence.subsets.items()}
+    corpus = evidence.corpus
+    rows = {name: subset.rows for name, subset in evidence.subsets.items()}
     words = {name: corpus.lengths(items["text"]).to_numpy(int) for name, items in rows.items()}
     # The same limits for every variety and model, or the groups would not hold like items.
     native = np.concatenate([words[name] for name in evidence.native])
@@ -83,20 +84,24 @@ def _lengths(words: np.ndarray, limits: list[int]) -> Iterator[tuple[str, Flags]
 
 
 def feature_effects_table(evidence: Evidence, policy: GatePolicy) -> pd.DataFrame:
-    """Exploratory, as features occur together. Within a cell, the largest losses come first."""
+    """The change in accuracy on the items that each feature edited, the largest losses first.
+
+    It is exploratory, as features occur together.
+    """
     edited = _edited_items(evidence)
     rows, contrasts = [], []
-    for place, one in enumerate(rewrite_comparisons(evidence)):
-        both, sources = side_by_side(*one.outcomes(ACCURACY, policy.split))
-        changes, in_place = both.score - sources.score, np.arange(len(both.score))
-        for (feature, ewave), members in edited.get(one.cell.key.subset, {}).items():
+    for place, pair in enumerate(rewrite_comparisons(evidence)):
+        both, sources = side_by_side(*pair.outcomes(ACCURACY, policy.split))
+        changes = both.score - sources.score
+        in_place = np.arange(len(both.score))
+        for (feature, ewave), members in edited.get(pair.cell.key.subset, {}).items():
             if not (members & both.counted).any():
                 continue
             others = changes[~members & both.counted]
             contrasts.append(contrast("paired", both.where(members), sources, partners=in_place))
             rows.append(
                 {
-                    **one.names(),
+                    **pair.names(),
                     "place": place,
                     "feature": feature,
                     "ewave": ewave,
@@ -118,6 +123,7 @@ def _edited_items(evidence: Evidence) -> dict[str, dict[tuple[str, str], Flags]]
         return edited
     clips = evidence.edits.groupby(["subset", "feature", "ewave"])["clip_id"]
     for (subset, feature, ewave), clip_ids in clips:
-        if items := evidence.subsets.get(subset):
+        items = evidence.subsets.get(subset)
+        if items:
             edited.setdefault(subset, {})[feature, ewave] = items.clip_ids.isin(set(clip_ids))
     return edited

@@ -14,8 +14,8 @@ from mmd3_assets.stats.intervals import Mean, floats, is_supported, jackknife, r
 from mmd3_assets.stats.outcomes import Outcomes
 from mmd3_assets.stats.rates import (
     Breakdown,
+    RateTerms,
     Tally,
-    Terms,
     counts_passes,
     tally,
     tally_terms,
@@ -26,13 +26,15 @@ from mmd3_assets.vocabulary import Design
 MOST_UNPAIRED = 0.10  # Pairs alone cannot speak for more items than this that have none.
 
 
-class Side(NamedTuple):
+class SideFigures(NamedTuple):
+    """The rates of one side of a gap, and how much each rests on."""
+
     value: Floats
     n: Floats
     clusters: Floats  # 0 where the rows are independent.
 
     @classmethod
-    def of(cls, figures: Tally) -> "Side":
+    def of(cls, figures: Tally) -> "SideFigures":
         return cls(figures.value, figures.n, figures.clusters)
 
     def supported(self, support: Support) -> Flags:
@@ -40,11 +42,11 @@ class Side(NamedTuple):
 
 
 class Contrast(NamedTuple):
-    """Arrays with an entry for each rate of a breakdown."""
+    """A gap and its two sides, as arrays with an entry for each rate of a breakdown."""
 
     gap: Gap
-    subset: Side
-    reference: Side
+    subset: SideFigures
+    reference: SideFigures
 
     def supported(self, support: Support) -> Flags:
         return self.subset.supported(support) & self.reference.supported(support)
@@ -57,7 +59,10 @@ def contrast(
     breakdown: Breakdown | None = None,
     partners: Codes | None = None,
 ) -> Contrast:
-    """`partners` has each row's other side, where something else than its pair gives that."""
+    """The subset minus the reference, on the items that the design uses.
+
+    `partners` has each row's other side, where something else than its pair gives that.
+    """
     breakdown = breakdown or Breakdown(subset.metric)
     if design == "shared_targets":
         return _shared_targets(subset, reference)
@@ -69,11 +74,12 @@ def contrast(
         gap = RateGap.between(ours.rate, theirs.rate)
     else:
         gap = MeanGap.between(ours.mean, theirs.mean)
-    return Contrast(gap, Side.of(ours), Side.of(theirs))
+    return Contrast(gap, SideFigures.of(ours), SideFigures.of(theirs))
 
 
 def above_floor(subset: Outcomes, floor: float) -> Contrast:
-    figures, side = tally(subset), Side.of(tally(subset))
+    figures = tally(subset)
+    side = SideFigures.of(figures)
     gap: Gap
     if counts_passes(subset.metric):
         gap = RateAboveFloor.of(figures.rate, floor)
@@ -85,17 +91,21 @@ def above_floor(subset: Outcomes, floor: float) -> Contrast:
 def side_by_side(
     subset: Outcomes, reference: Outcomes, partners: Codes | None = None
 ) -> tuple[Outcomes, Outcomes]:
-    """Both on the subset's items, counting only those that have a score on both sides."""
+    """Both sides on the subset's items, counting only those that have a score on both sides."""
     partners = subset.partners_in(reference) if partners is None else partners
     scores = np.append(reference.score, np.nan)[partners]
     both = subset.where(~np.isnan(scores))
-    said = None if reference.predicted is None else np.append(reference.predicted, NONE)[partners]
-    return both, replace(both, score=np.where(both.counted, scores, np.nan), predicted=said)
+    predicted = None
+    if reference.predicted is not None:
+        predicted = np.append(reference.predicted, NONE)[partners]
+    return both, replace(both, score=np.where(both.counted, scores, np.nan), predicted=predicted)
 
 
 def is_mostly_paired(subset: Outcomes, partners: Codes, breakdown: Breakdown) -> Flags:
-    terms, is_alone = breakdown.terms(subset), partners[subset.rows] == NONE
-    alone, everyone = terms.bottoms(subset.weight * is_alone), terms.bottoms(subset.weight)
+    terms = breakdown.terms(subset)
+    is_alone = partners[subset.rows] == NONE
+    alone = terms.bottoms(subset.weight * is_alone)
+    everyone = terms.bottoms(subset.weight)
     return alone <= MOST_UNPAIRED * everyone
 
 
@@ -107,7 +117,8 @@ def at_equal_mix(subset: Outcomes, reference: Outcomes, breakdown: Breakdown) ->
     ours = subset if is_shared[subset.rows].all() else subset.where(is_shared)
     our_sizes = np.bincount(our_strata[subset.rows], subset.weight, len(their_sizes))
     scale = our_sizes[strata] / their_sizes[strata]
-    plain, total = tally(reference, breakdown).rate, terms.bottoms(weight * scale)
+    plain = tally(reference, breakdown).rate
+    total = terms.bottoms(weight * scale)
     kish_n = ratio(total**2, terms.bottoms(weight * scale**2))  # Unequal weights cost precision.
     expected = replace(
         plain,
@@ -118,7 +129,7 @@ def at_equal_mix(subset: Outcomes, reference: Outcomes, breakdown: Breakdown) ->
 
 
 def change_in_gap(*sides: Outcomes, is_paired: bool) -> tuple[float, Contrast]:
-    """Of a subset, its reference, and the same two before: the gap before, and its change."""
+    """The gap before, and its change. The sides are a subset, its reference, and both before."""
     now, reference, then, reference_then = sides
     ours = now.scoring(now.score - then.score)
     theirs = reference.scoring(reference.score - reference_then.score)
@@ -129,25 +140,28 @@ def change_in_gap(*sides: Outcomes, is_paired: bool) -> tuple[float, Contrast]:
         gap = MeanGap.paired(_mean(ours.scoring(ours.score - mirrored.score)), largest=2)
     else:
         gap = MeanGap.between(_mean(ours), _mean(theirs))
-    first = Side.of(tally(then.where(ours.counted)))
-    second = Side.of(tally(reference_then.where(theirs.counted)))
+    first = SideFigures.of(tally(then.where(ours.counted)))
+    second = SideFigures.of(tally(reference_then.where(theirs.counted)))
     return (first.value - second.value).item(), Contrast(gap, first, second)
 
 
 def summarise(contrasts: Sequence[Contrast], support: Support) -> list[dict[str, float]]:
     """The figures of contrasts that have one rate each, under the names that tables give them."""
-    gaps = Gaps.of([found.gap for found in contrasts])
+    gaps = Gaps.of([measured.gap for measured in contrasts])
     figures = zip(contrasts, gaps.value, *gaps.interval(), strict=True)
     return [
         {
-            **{name: values.item() for name, values in found.subset._asdict().items()},
-            **{f"reference_{k}": values.item() for k, values in found.reference._asdict().items()},
-            "supported": found.supported(support).item(),
+            **{name: values.item() for name, values in measured.subset._asdict().items()},
+            **{
+                f"reference_{name}": values.item()
+                for name, values in measured.reference._asdict().items()
+            },
+            "supported": measured.supported(support).item(),
             "gap": gap,
             "low": low,
             "high": high,
         }
-        for found, gap, low, high in figures
+        for measured, gap, low, high in figures
     ]
 
 
@@ -174,7 +188,7 @@ def _paired(
     else:
         gap = MeanGap.paired(change.mean)
     sides = (
-        Side(ratio(terms.tops(weights_of(ours)), change.total), change.n, change.clusters)
+        SideFigures(ratio(terms.tops(weights_of(ours)), change.total), change.n, change.clusters)
         for terms in (our_terms, their_terms)
     )
     return Contrast(gap, *sides)
@@ -187,13 +201,16 @@ def _strata(outcomes: Outcomes, breakdown: Breakdown) -> Codes:
     return category * len(items.labels) + items.label
 
 
-def _condensed(reference: Outcomes, breakdown: Breakdown) -> tuple[Codes, Terms, Floats, Floats]:
+def _condensed(
+    reference: Outcomes, breakdown: Breakdown
+) -> tuple[Codes, RateTerms, Floats, Floats]:
     """Like rows as one, with their stratum, terms and weight, and then the size of each stratum.
 
     A large reference is weighted anew for every variety, which must not cost all its rows.
     """
     if ("condensed", breakdown) not in reference.measured:
-        terms, strata = breakdown.terms(reference), _strata(reference, breakdown)[reference.rows]
+        terms = breakdown.terms(reference)
+        strata = _strata(reference, breakdown)[reference.rows]
         cell, cells = pd.factorize(strata * (terms.size + 1) + terms.into + 1)
         example = np.empty(len(cells), np.int64)
         example[cell] = terms.row
@@ -215,7 +232,8 @@ def _shared_targets(subset: Outcomes, reference: Outcomes) -> Contrast:
     """One difference for each target. Targets and clusters cross, so both add variance."""
     shared = np.intersect1d(subset.items.label[subset.rows], reference.items.label[reference.rows])
     first, second = (_ByTarget.of(side, shared) for side in (subset, reference))
-    differences, n = first.means - second.means, np.array([len(shared)], np.float64)
+    differences = first.means - second.means
+    n = np.array([len(shared)], np.float64)
     variance = jackknife(differences, 1)[0] + np.maximum(first.excess + second.excess, 0)
     df = np.array([np.inf])
     is_clustered = subset.items.clusters is not None or reference.items.clusters is not None
@@ -234,7 +252,7 @@ def _shared_targets(subset: Outcomes, reference: Outcomes) -> Contrast:
 class _ByTarget:
     """One side of a shared-target gap, in which every target weighs the same."""
 
-    side: Side
+    side: SideFigures
     means: Floats
     variance: Floats  # Over clusters.
     excess: Floats  # What clusters add to the variance of independent items.
@@ -242,7 +260,8 @@ class _ByTarget:
 
     @classmethod
     def of(cls, outcomes: Outcomes, shared: Codes) -> "_ByTarget":
-        kept, named = outcomes.where(np.isin(outcomes.items.label, shared)), outcomes.items.clusters
+        kept = outcomes.where(np.isin(outcomes.items.label, shared))
+        named = outcomes.items.clusters
         targets = np.searchsorted(shared, kept.items.label[kept.rows])
         clusters = kept.rows if named is None else named[kept.rows]
         weights = kept.weight / np.bincount(targets, kept.weight)[targets]
@@ -251,5 +270,5 @@ class _ByTarget:
         variance, count = jackknife(np.bincount(clusters, weighted), np.bincount(clusters, weights))
         excess = variance - jackknife(weighted, weights)[0]
         figures = (ratio(means.sum(), len(means)), len(means), 0 if named is None else count)
-        side = Side(*(np.array([figure], np.float64) for figure in figures))
+        side = SideFigures(*(np.array([figure], np.float64) for figure in figures))
         return cls(side, means, variance, excess, count - 1)

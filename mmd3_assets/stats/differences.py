@@ -50,7 +50,7 @@ class Gap(ABC):
         return self.interval(PASS_LEVEL)
 
     def bad_end(self, sign: ArrayLike = 1) -> Floats:
-        """What must clear the margin for a pass, signed so that a shortfall is negative."""
+        """The end that must clear the margin for a pass, signed so that a shortfall is negative."""
         low, high = self.pass_interval()
         return np.where(floats(sign) > 0, low, -high)
 
@@ -62,7 +62,7 @@ class Gap(ABC):
         return 2 * special.stdtr(self.df, -np.abs(self.statistic()))
 
     def standard_error(self) -> Floats:
-        """Read from the interval, so that it is not zero when every answer is the same."""
+        """The standard error that the interval implies, which is not zero if all answers agree."""
         low, high = self.interval()
         return (high - low) / (2 * critical_value(0.95, self.df))
 
@@ -88,7 +88,8 @@ class RateGap(Gap):
         )
 
     def moved(self, by: Floats | float, reference_by: Floats | float) -> Self:
-        rate, other = (self.rate + by).clip(0, 1), (self.reference_rate + reference_by).clip(0, 1)
+        rate = (self.rate + by).clip(0, 1)
+        other = (self.reference_rate + reference_by).clip(0, 1)
         return replace(self, value=rate - other, rate=rate, reference_rate=other)
 
     def interval(self, level: float = 0.95) -> Interval:
@@ -165,7 +166,7 @@ class PairedRateGap(Gap):
         return low, high
 
     def _row_variance_at(self, gap: Floats) -> Floats:
-        """With the share of losses at its most likely value, given this true gap (Tango, 1998)."""
+        """A row's variance at this true gap, with the likeliest share of losses (Tango, 1998)."""
         linear = (2 - self.value) * gap - self.gained - self.lost
         root = np.sqrt(np.maximum(linear**2 + 8 * self.lost * gap * (1 - gap), 0))
         return (root - linear) / 2 + gap * (1 - gap)
@@ -225,7 +226,8 @@ class Gaps(Gap):
     @classmethod
     def of(cls, gaps: Sequence[Gap]) -> Self:
         ends = np.cumsum([0, *(gap.value.size for gap in gaps)])
-        value, df, kinds = np.empty(ends[-1]), np.empty(ends[-1]), []
+        value, df = np.empty(ends[-1]), np.empty(ends[-1])
+        kinds = []
         for kind in dict.fromkeys(map(type, gaps)):
             chosen = [number for number, gap in enumerate(gaps) if type(gap) is kind]
             places = np.concatenate([np.arange(ends[at], ends[at + 1]) for at in chosen])
@@ -242,7 +244,8 @@ class Gaps(Gap):
         return self._bounds(lambda gap: gap.pass_interval())
 
     def statistic(self, limit: ArrayLike = 0) -> Floats:
-        limits, statistics = np.broadcast_to(limit, self.value.shape), np.empty_like(self.value)
+        limits = np.broadcast_to(limit, self.value.shape)
+        statistics = np.empty_like(self.value)
         for places, gap in self.kinds:
             statistics[places] = gap.statistic(limits[places])
         return statistics

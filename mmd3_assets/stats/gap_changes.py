@@ -25,25 +25,34 @@ GAP_CHANGES: Columns = {
 def gap_changes_table(evidence: Evidence, policy: GatePolicy) -> pd.DataFrame:
     rows: list[dict[str, Any]] = []
     contrasts = []
-    for one in _tuned(evidence, policy):
-        cells = (one.cell, one.reference)
+    for pair in _tuned_gaps(evidence, policy):
+        cells = (pair.cell, pair.reference)
         bases = [evidence.cells.get(cell.key._replace(tuned_on="")) for cell in cells]
-        for metric in one.cell.task.metrics if all(bases) else ():
+        if not all(bases):
+            continue
+        for metric in pair.cell.task.metrics:
             sides = [cell.outcomes(metric, "test") for cell in (*cells, *bases) if cell]
-            before, found = change_in_gap(*sides, is_paired=one.design == "paired")
-            names = {**one.names(), "form": one.form, "metric": metric.name, "design": one.design}
-            rows.append({**names, "before": before, "partial": any(s.partial for s in sides)})
-            contrasts.append(found)
+            before, change = change_in_gap(*sides, is_paired=pair.design == "paired")
+            rows.append(
+                {
+                    **pair.names(),
+                    "form": pair.form,
+                    "metric": metric.name,
+                    "design": pair.design,
+                    "before": before,
+                    "partial": any(side.partial for side in sides),
+                }
+            )
+            contrasts.append(change)
     for row, figures in zip(rows, summarise(contrasts, policy.support), strict=True):
         row.update(figures, change=figures["gap"], after=row["before"] + figures["gap"])
     return table(rows, GAP_CHANGES)
 
 
-def _tuned(evidence: Evidence, policy: GatePolicy) -> Iterator[CellPair]:
-    """On pairs where the gate has them, and else on all items."""
-    for pair in variety_comparisons(
-        evidence, policy, policy.design if evidence.has_pairs else "all"
-    ):
+def _tuned_gaps(evidence: Evidence, policy: GatePolicy) -> Iterator[CellPair]:
+    """The gaps of tuned cells: on pairs where the gate has them, and else on all items."""
+    design = policy.design if evidence.has_pairs else "all"
+    for pair in variety_comparisons(evidence, policy, design):
         if pair.cell.key.tuned_on:
             subset, reference = pair.outcomes(ACCURACY, "test")
             partners = subset.partners_in(reference)

@@ -65,7 +65,8 @@ def welch_df(variance: ArrayLike, df: ArrayLike, other: ArrayLike, other_df: Arr
 
 
 def wilson(rate: ArrayLike, n: ArrayLike, critical: ArrayLike) -> Interval:
-    rate, weight = floats(rate), ratio(floats(critical) ** 2, n)
+    rate = floats(rate)
+    weight = ratio(floats(critical) ** 2, n)
     centre = (rate + weight / 2) / (1 + weight)
     half = np.sqrt(weight * rate * (1 - rate) + weight**2 / 4) / (1 + weight)
     return np.clip(centre - half, 0, rate), np.clip(centre + half, rate, 1)
@@ -82,8 +83,12 @@ def holm(p_values: ArrayLike) -> Floats:
 
 
 def is_supported(n: ArrayLike, clusters: ArrayLike, support: Support) -> Flags:
-    """`clusters` is 0 where the rows came without any. A single cluster gives no interval."""
-    clusters, fewest = floats(clusters), max(support.clusters, 2)
+    """Whether a slice has enough items and clusters. A single cluster gives no interval.
+
+    `clusters` is 0 where the rows came without any.
+    """
+    clusters = floats(clusters)
+    fewest = max(support.clusters, 2)
     return (floats(n) >= support.items) & ((clusters == 0) | (clusters >= fewest))
 
 
@@ -106,23 +111,17 @@ class Rate:
     def clustered(cls, counts: ArrayLike, totals: ArrayLike) -> Self:
         counts, totals = np.broadcast_arrays(floats(counts), floats(totals))
         variance, clusters = jackknife(counts, totals)
-        return cls.from_variance(counts.sum(-1), totals.sum(-1), variance, clusters)
-
-    @classmethod
-    def from_variance(
-        cls, count: ArrayLike, n: ArrayLike, variance: ArrayLike, clusters: ArrayLike
-    ) -> Self:
-        """For a jackknife variance that was computed elsewhere."""
-        value, clusters = ratio(count, n), floats(clusters)
+        n = floats(totals.sum(-1))
+        value = ratio(counts.sum(-1), n)
         effective = effective_n(value * (1 - value), variance, n)
-        return cls(value, floats(n), effective, clusters, clusters - 1)
+        return cls(value, n, effective, clusters, clusters - 1)
 
     @property
     def variance(self) -> Floats:
         return ratio(self.value * (1 - self.value), self.effective_n)
 
     def interval(self, level: float = 0.95) -> Interval:
-        """Wilson's, on the effective n."""
+        """Wilson's interval on the effective n."""
         return wilson(self.value, self.effective_n, critical_value(level, self.df))
 
 

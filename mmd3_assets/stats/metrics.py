@@ -7,10 +7,10 @@ from mmd3_assets.frames import Columns, counts, flags, numbers, table, text
 from mmd3_assets.settings.data import Support
 from mmd3_assets.stats.evidence import NOT_ASKED, Cell, Evidence
 from mmd3_assets.stats.outcomes import State
-from mmd3_assets.stats.rates import counts_passes, tally
+from mmd3_assets.stats.rates import tally
 from mmd3_assets.tasks.metric import Kind, Metric
 
-_COLUMNS: Columns = {
+METRICS: Columns = {
     **text("model tuned_on subset task metric"),
     **counts("n"),  # Items asked. One that was truncated, refused or failed scores the worst.
     **numbers("value low high"),
@@ -26,17 +26,18 @@ _COLUMNS: Columns = {
 
 def metrics_table(evidence: Evidence, support: Support) -> pd.DataFrame:
     rows = (
-        _row(cell, metric, support) | {"prompt": evidence.versions[key.model].protocol.prompt}
+        _metric_row(cell, metric, support)
+        | {"prompt": evidence.versions[key.model].protocol.prompt}
         for key, cell in evidence.cells.items()
         for metric in cell.task.metrics
     )
-    return table(rows, _COLUMNS)
+    return table(rows, METRICS)
 
 
-def _row(cell: Cell, metric: Metric, support: Support) -> dict[str, object]:
+def _metric_row(cell: Cell, metric: Metric, support: Support) -> dict[str, object]:
     outcomes = cell.outcomes(metric, cell.split)
     figures = tally(outcomes)
-    low, high = (figures.rate if counts_passes(metric) else figures.mean).interval()
+    low, high = figures.interval(metric)
     return {
         **cell.key._asdict(),
         "metric": metric.name,

@@ -160,12 +160,12 @@ class Outcomes:
         return replace(self, score=score)
 
     def where(self, keep: Flags) -> Self:
-        """As if no other item had been wanted."""
+        """These outcomes, as if no other item had been wanted."""
         state = np.where(keep, self.state, np.int8(State.ANSWERED))
         return replace(self, score=np.where(keep, self.score, np.nan), state=state)
 
     def at_best(self, *states: State) -> Self:
-        """As if the items in these states had been answered rightly."""
+        """These outcomes, as if the items in these states had been answered rightly."""
         return self._assuming(states, self.metric.best, self.items.label)
 
     def at_worst(self, *states: State) -> Self:
@@ -188,8 +188,8 @@ class Outcomes:
         places = pd.Series(rows, self.items.pair[rows])
         if places.index.is_unique:
             return places
-        said = self.score if self.predicted is None else self.predicted
-        content = np.stack([self.items.pair, self.items.text, self.items.label, said], axis=1)
+        answers = self.score if self.predicted is None else self.predicted
+        content = np.stack([self.items.pair, self.items.text, self.items.label, answers], axis=1)
         is_copy = pd.DataFrame(content[rows]).duplicated() & (self.items.text[rows] != NONE)
         places = places[~is_copy.to_numpy()]
         return places[~places.index.duplicated(keep=False)]
@@ -198,17 +198,13 @@ class Outcomes:
     def _states(self) -> Codes:
         return np.bincount(self.state, minlength=len(State))
 
-    def _assuming(self, states: tuple[State, ...], score: float, said: Codes | int) -> Self:
+    def _assuming(self, states: tuple[State, ...], score: float, label: Codes | int) -> Self:
         present = tuple(state for state in states if self.count(state))
         if present and (present, score) not in self.measured:
             assumed = np.isin(self.state, present)
-            self.measured[present, score] = replace(
-                self,
-                score=np.where(assumed, self.metric.shares(score), self.score),
-                predicted=None
-                if self.predicted is None
-                else np.where(assumed, said, self.predicted),
-            )
+            scores = np.where(assumed, self.metric.shares(score), self.score)
+            predicted = None if self.predicted is None else np.where(assumed, label, self.predicted)
+            self.measured[present, score] = replace(self, score=scores, predicted=predicted)
         return self.measured.get((present, score), self)
 
 
@@ -218,7 +214,7 @@ def _within(variety: Codes, codes: Codes) -> Codes:
 
 
 def _inherited(codes: Codes, pair: Codes) -> Codes:
-    """A row with no cluster or category takes that of its pair."""
+    """The codes of clusters or categories, where a row with none takes that of its pair."""
     of_pair = np.full(pair.max(initial=0) + 2, NONE)
     np.maximum.at(of_pair, pair[pair != NONE], codes[pair != NONE])
     return np.where(codes == NONE, of_pair[pair], codes)
@@ -232,7 +228,8 @@ def joined(*keys: Codes) -> Codes:
     from scipy import sparse  # Slow to import, and often not needed.
     from scipy.sparse.csgraph import connected_components
 
-    rows, starts, ends = len(keys[0]), [], []
+    rows = len(keys[0])
+    starts, ends = [], []
     for codes in given:
         members = np.flatnonzero(codes != NONE)
         last = np.empty(codes.max() + 1, np.int64)
@@ -246,7 +243,7 @@ def joined(*keys: Codes) -> Codes:
 
 
 def _numbered(codes: Codes) -> Codes | None:
-    """From 0 up, with a number of its own for each row that has none."""
+    """The codes from 0 up, with one of its own for each row that has none. None if no row has."""
     if (codes == NONE).all():
         return None
     return pd.factorize(np.where(codes == NONE, -1 - np.arange(len(codes)), codes))[0]

@@ -12,6 +12,7 @@ from mmd3_assets.frames import NONE, Codes, Flags, Floats
 from mmd3_assets.settings.data import Support
 from mmd3_assets.stats.intervals import (
     NO_VARIANCE,
+    Interval,
     Mean,
     Rate,
     effective_n,
@@ -45,7 +46,8 @@ class Recall(LabelMetric):
 
 class FalseNegativeRate(LabelMetric):
     name = "false_negative_rate"
-    worst, best, counts_hits = 1, 0, False
+    worst, best = 1, 0
+    counts_hits = False
 
 
 class FalsePositiveRate(FalseNegativeRate):
@@ -63,7 +65,7 @@ def totals_by(groups: Codes, values: Floats | Flags | None, size: int) -> Floats
 
 
 @dataclass(frozen=True)
-class Terms:
+class RateTerms:
     """What each row that counts adds to some rates. A table of rows by rates would be too large."""
 
     size: int  # The number of rates.
@@ -80,8 +82,8 @@ class Terms:
         within = totals_by(self.among, weight, self.size)
         return (weight.sum() - within if self.is_complement else within).round(_DIGITS)
 
-    def minus(self, other: "Terms") -> "Terms":
-        """Row by row, for the same items."""
+    def minus(self, other: "RateTerms") -> "RateTerms":
+        """The change in each row's terms, for the same items."""
         is_same = self.into == other.into
         return replace(
             self,
@@ -106,8 +108,9 @@ class Breakdown(NamedTuple):
             return items.categories[self.column].names
         return items.labels if self.by_label else ("",)
 
-    def terms(self, outcomes: Outcomes) -> Terms:
-        items, rows = outcomes.items, outcomes.rows
+    def terms(self, outcomes: Outcomes) -> RateTerms:
+        items = outcomes.items
+        rows = outcomes.rows
         among = into = np.zeros(len(rows), np.int64)
         value = outcomes.score[rows]
         if self.column:
@@ -115,14 +118,14 @@ class Breakdown(NamedTuple):
         elif isinstance(self.metric, LabelMetric):
             label = items.label[rows]
             if outcomes.predicted is None:  # The scores still tell the hits from the misses.
-                said = np.where(value > 0, label, NONE)
+                given = np.where(value > 0, label, NONE)
             else:
-                said = outcomes.predicted[rows]
-            among = said if self.metric is PRECISION else label
-            into = said if self.metric in (PRECISION, FALSE_POSITIVES) else label
-            value = ((said == label) == self.metric.counts_hits).astype(np.float64)
+                given = outcomes.predicted[rows]
+            among = given if self.metric is PRECISION else label
+            into = given if self.metric in (PRECISION, FALSE_POSITIVES) else label
+            value = ((given == label) == self.metric.counts_hits).astype(np.float64)
         is_complement = self.metric is FALSE_POSITIVES
-        return Terms(
+        return RateTerms(
             len(self.names(items)), among, is_complement, np.arange(len(rows)), into, value
         )
 
@@ -152,6 +155,9 @@ class Tally:
     def mean(self) -> Mean:
         return Mean.of(self.value, self.total, self.variance, self.df)
 
+    def interval(self, metric: Metric) -> Interval:
+        return self.rate.interval() if counts_passes(metric) else self.mean.interval()
+
     def supported(self, support: Support) -> Flags:
         return is_supported(self.n, self.clusters, support)
 
@@ -162,7 +168,7 @@ def counts_passes(metric: Metric) -> bool:
 
 
 def tally(outcomes: Outcomes, breakdown: Breakdown | None = None) -> Tally:
-    """Without a breakdown, its one score on all items."""
+    """The rates of a breakdown, or without one the score on all items."""
     breakdown = breakdown or Breakdown(outcomes.metric)
     if breakdown not in outcomes.measured:
         clusterings = [] if outcomes.items.clusters is None else [outcomes.items.clusters]
@@ -176,7 +182,7 @@ def published(outcomes: Outcomes, breakdown: Breakdown, support: Support) -> Arr
     """The columns of a table of rates. One that is unsupported has its counts and no value."""
     figures = tally(outcomes, breakdown)
     supported = figures.supported(support)
-    low, high = (figures.rate if counts_passes(outcomes.metric) else figures.mean).interval()
+    low, high = figures.interval(outcomes.metric)
     return {
         "count": breakdown.terms(outcomes).tops(np.ones(len(outcomes.rows))),
         "n": figures.n.astype(np.int64),
@@ -194,9 +200,9 @@ def weights_of(outcomes: Outcomes) -> Floats:
 
 
 def tally_terms(
-    outcomes: Outcomes, terms: Terms, kind: Kind, clusterings: Sequence[Codes]
+    outcomes: Outcomes, terms: RateTerms, kind: Kind, clusterings: Sequence[Codes]
 ) -> Tally:
-    """Of several ways in which the rows may resemble each other, the least favourable holds."""
+    """The rates that these terms add up to, under the least favourable of the clusterings."""
     weight = weights_of(outcomes)
     total = terms.bottoms(weight)
     n = terms.bottoms(outcomes.weight if outcomes.is_distinct else np.ones(len(weight))).round()
@@ -207,18 +213,23 @@ def tally_terms(
     is_pass_or_fail = kind is Kind.RATE or (kind is Kind.GRADE and _are_whole(terms))
     if kind in (Kind.RATE, Kind.GRADE):  # Sums of weights can overshoot by their rounding.
         gained, lost = gained.clip(max=1), lost.clip(max=1)
-    none, endless = np.zeros(terms.size), np.full(terms.size, np.inf)
+    none = np.zeros(terms.size)
+    endless = np.full(terms.size, np.inf)
     if is_pass_or_fail and not clusterings:
         return Tally(n, none, total, gained, lost, none, total, endless)
 
     groupings = [codes[outcomes.rows] for codes in clusterings] or [np.arange(len(weight))]
-    variances, counts, evens = zip(*(_spread(terms, weight, g) for g in groupings), strict=True)
-    variance, clusters, even = np.max(variances, 0), np.min(counts, 0), np.min(evens, 0)
+    spreads = [_spread(terms, weight, grouping) for grouping in groupings]
+    variances, counts, evens = zip(*spreads, strict=True)
+    variance = np.max(variances, 0)
+    clusters = np.min(counts, 0)
+    even = np.min(evens, 0)
     row_variance = gained + lost - (gained - lost) ** 2
     if kind is Kind.GRADE:
         unseen = ratio(_UNSEEN, even)
         effective = even * ratio(row_variance + unseen, even * variance + unseen)
-        effective = np.minimum(effective, n) if is_pass_or_fail else effective
+        if is_pass_or_fail:
+            effective = np.minimum(effective, n)
     else:
         # Where all answers agree, nothing shows that copies are no further evidence.
         distinct = terms.bottoms(outcomes.shares_of(outcomes.items.originals))
@@ -227,11 +238,11 @@ def tally_terms(
     return Tally(n, clusters if clusterings else none, total, gained, lost, variance, effective, df)
 
 
-def _are_whole(terms: Terms) -> bool:
+def _are_whole(terms: RateTerms) -> bool:
     return bool((terms.value == terms.value.round()).all())
 
 
-def _spread(terms: Terms, weight: Floats, cluster: Codes) -> tuple[Floats, Floats, Floats]:
+def _spread(terms: RateTerms, weight: Floats, cluster: Codes) -> tuple[Floats, Floats, Floats]:
     """Each rate's jackknife variance, its clusters, and how many of one size they are worth."""
     width = terms.size + 1
     keys = (cluster[terms.row] * width + terms.into + 1, cluster * width + terms.among + 1)
@@ -257,7 +268,8 @@ def _spread(terms: Terms, weight: Floats, cluster: Codes) -> tuple[Floats, Float
     def summed(values: NDArray[Any] | float) -> Floats:
         return np.bincount(group, copies * values, width).astype(np.float64)
 
-    clusters, total = summed(1), summed(bottoms)
+    clusters = summed(1)
+    total = summed(bottoms)
     without = np.nan_to_num(ratio(summed(tops)[group] - tops, total[group] - bottoms))
     centre = np.nan_to_num(ratio(summed(without), clusters))
     variance = summed((without - centre[group]) ** 2) * ratio(clusters - 1, clusters)

@@ -72,15 +72,19 @@ class _Field:
         return self.values[pairs[0]] - self.values[pairs[1]]
 
     def partners_in(self, other: "_Field") -> Codes:
-        ours, theirs = (Outcomes.answered(f.items, ACCURACY, f.values[0]) for f in (self, other))
+        ours, theirs = (
+            Outcomes.answered(field.items, ACCURACY, field.values[0]) for field in (self, other)
+        )
         return ours.partners_in(theirs)
 
     def is_fair(self, pairs: _Pairs) -> Flags:
-        one, other = pairs
-        return self.whole[one] & self.whole[other] & (self.narrowed[one] == self.narrowed[other])
+        first, second = pairs
+        are_whole = self.whole[first] & self.whole[second]
+        return are_whole & (self.narrowed[first] == self.narrowed[second])
 
     def by_cluster(self, values: Floats | Flags) -> Floats:
-        clusters, sums = self.items.clusters, np.where(np.isnan(values), 0.0, values)
+        clusters = self.items.clusters
+        sums = np.where(np.isnan(values), 0.0, values)
         if clusters is None:
             return sums
         return sums @ sparse.csr_array(
@@ -99,17 +103,19 @@ class _Field:
 def rivals_table(
     evidence: Evidence, policy: GatePolicy, entrants: Sequence[Entrant]
 ) -> pd.DataFrame:
-    """Each two entrants once, the earlier as `model`."""
-    frames, reference = [], evidence.reference(policy.reference).name
+    """The differences between each two entrants, once, with the earlier as `model`."""
+    frames = []
+    reference = evidence.reference(policy.reference).name
     models, forms = np.array(entrants, object).reshape(-1, 2).T
     for task in evidence.corpus.tasks:
         metric = evidence.corpus.metrics[policy.metric]
-        metric = metric if task.has(metric) else ACCURACY
+        if not task.has(metric):
+            metric = ACCURACY
         fields = {
             subset: _field(evidence, policy, entrants, task, subset, metric)
             for subset in evidence.subsets
         }
-        for subset, own in fields.items():
+        for subset, field in fields.items():
             source = evidence.subsets[subset].source
             against = source or reference
             other = fields.get(against) if against != subset else None
@@ -118,15 +124,18 @@ def rivals_table(
                 names = {"task": task.name, "subset": subset, "metric": metric.name}
                 sides = {"model": models[pairs[0]], "form": forms[pairs[0]]}
                 sides |= {"other": models[pairs[1]], "other_form": forms[pairs[1]]}
-                for figures in _differences(own, other, pairs, metric, policy, is_paired=is_paired):
+                for figures in _differences(
+                    field, other, pairs, metric, policy, is_paired=is_paired
+                ):
                     frames.append(pd.DataFrame({**figures, **names, **sides}))
     rows = pd.concat(frames).dropna(subset="difference") if frames else []
     return table(rows, RIVALS)
 
 
 def _batches(entrants: int, items: int) -> list[_Pairs]:
-    """Every two of them, in batches that keep the memory bounded."""
-    pairs, size = np.array(np.triu_indices(entrants, 1)), max(_CELLS_AT_ONCE // max(items, 1), 1)
+    """Every two entrants, in batches that keep the memory bounded."""
+    pairs = np.array(np.triu_indices(entrants, 1))
+    size = max(_CELLS_AT_ONCE // max(items, 1), 1)
     return [pairs[:, start : start + size] for start in range(0, pairs.shape[1], size)]
 
 
@@ -142,17 +151,19 @@ def _field(
     values = np.full((len(entrants), len(items.clip_ids)), np.nan)
     whole, narrowed = np.zeros((2, len(entrants)), bool)
     for at, entrant in enumerate(entrants):
-        if cell := evidence.cells.get(key_in_form(*entrant, subset, task.name)):
+        cell = evidence.cells.get(key_in_form(*entrant, subset, task.name))
+        if cell:
             split = cell.split if policy.split == "evaluated" or cell.key.tuned_on else policy.split
             scores = cell.outcomes(metric, split)
-            values[at], whole[at] = scores.score, not scores.partial
-            has_own = evidence.version(entrant.model).protocol.candidates == "own"
-            narrowed[at] = has_own and narrows_candidates(evidence, cell)
+            values[at] = scores.score
+            whole[at] = not scores.partial
+            has_own_candidates = evidence.version(entrant.model).protocol.candidates == "own"
+            narrowed[at] = has_own_candidates and narrows_candidates(evidence, cell)
     return _Field(items.coded, values, whole, narrowed)
 
 
 def _differences(
-    own: _Field,
+    field: _Field,
     reference: _Field | None,
     pairs: _Pairs,
     metric: Metric,
@@ -160,28 +171,30 @@ def _differences(
     *,
     is_paired: bool,
 ) -> Iterator[dict[str, object]]:
-    """The difference between two gaps is the gap in the paired differences."""
-    here = own.against(pairs)
+    """The differences in score, and then in gap, which is the gap in the paired differences."""
+    here = field.against(pairs)
     if np.isnan(here).all():
         return
+    gained_lost_counted = (here > 0, here < 0, ~np.isnan(here))
     gap: Gap
     if not counts_passes(metric):
-        gap = MeanGap.paired(own.mean(here))
-    elif own.items.clusters is not None:
-        gap = PairedRateGap.clustered(*map(own.by_cluster, (here > 0, here < 0, ~np.isnan(here))))
+        gap = MeanGap.paired(field.mean(here))
+    elif field.items.clusters is not None:
+        gap = PairedRateGap.clustered(*map(field.by_cluster, gained_lost_counted))
     else:
-        gap = PairedRateGap.independent(*(f.sum(-1) for f in (here > 0, here < 0, ~np.isnan(here))))
-    yield _figures("score", gap, here, own.is_fair(pairs) & own.supports(here, policy))
+        gap = PairedRateGap.independent(*(items.sum(-1) for items in gained_lost_counted))
+    yield _figures("score", gap, here, field.is_fair(pairs) & field.supports(here, policy))
     if reference is None:
         return
-    there, places = reference.against(pairs), own.partners_in(reference)
-    is_fair = own.is_fair(pairs) & reference.is_fair(pairs) & reference.supports(there, policy)
+    there = reference.against(pairs)
+    places = field.partners_in(reference)
+    is_fair = field.is_fair(pairs) & reference.is_fair(pairs) & reference.supports(there, policy)
     if is_paired and (places != NONE).sum() >= min(policy.support.items, len(places)):
         here = np.where(places != NONE, here - there[:, places], np.nan)
-        gap = MeanGap.paired(own.mean(here), largest=2)
+        gap = MeanGap.paired(field.mean(here), largest=2)
     else:
-        gap = MeanGap.between(own.mean(here), reference.mean(there))
-    yield _figures("gap", gap, here, is_fair & own.supports(here, policy))
+        gap = MeanGap.between(field.mean(here), reference.mean(there))
+    yield _figures("gap", gap, here, is_fair & field.supports(here, policy))
 
 
 def _figures(kind: str, gap: Gap, differences: Floats, comparable: Flags) -> dict[str, object]:

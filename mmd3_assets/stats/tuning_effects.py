@@ -31,24 +31,24 @@ SEED_SPREAD: Columns = {
 
 def tuning_effects_table(evidence: Evidence, support: Support) -> pd.DataFrame:
     rows, contrasts = [], []
-    for one in tuning_comparisons(evidence):
-        seen = _seen_in_training(evidence, one.cell)
-        for metric in one.cell.task.metrics:
-            tuned, untuned = one.outcomes(metric, "test")
+    for pair in tuning_comparisons(evidence):
+        seen = _seen_in_training(evidence, pair.cell)
+        for metric in pair.cell.task.metrics:
+            tuned, untuned = pair.outcomes(metric, "test")
             parts = {"all": tuned, "seen": tuned.where(seen), "unseen": tuned.where(~seen)}
             for targets, part in parts.items():
                 partial = tuned.partial or untuned.partial
                 rows.append(
-                    {**one.names(), "metric": metric.name, "targets": targets, "partial": partial}
+                    {**pair.names(), "metric": metric.name, "targets": targets, "partial": partial}
                 )
-                contrasts.append(contrast("paired", part, untuned, partners=one.same_items))
+                contrasts.append(contrast("paired", part, untuned, partners=pair.same_items))
     for row, figures in zip(rows, summarise(contrasts, support), strict=True):
         row.update(figures, tuned=figures["value"], untuned=figures["reference_value"])
     return table(rows, TUNING_EFFECTS)
 
 
 def seed_spread_table(evidence: Evidence) -> pd.DataFrame:
-    """Over the full cells of two or more models that differ in nothing but their training seed."""
+    """The spread of scores over the full cells of models that differ only in training seed."""
     groups: dict[tuple[str, ...], list[Cell]] = {}
     for key, cell in evidence.cells.items():
         if key.tuned_on:
@@ -72,7 +72,8 @@ def _seen_in_training(evidence: Evidence, cell: Cell) -> Flags:
     learnt = learnt[learnt["task"] == task]
     seen = np.zeros(len(cell.items.coded.label), dtype=bool)
     for name in members(cell.key.tuned_on):
-        if trained := evidence.subsets.get(name):
+        trained = evidence.subsets.get(name)
+        if trained:
             if len(learnt):  # Where speakers are held out, the corpus's splits do not tell.
                 in_training = trained.clip_ids.isin(learnt.loc[learnt["subset"] == name, "clip_id"])
             else:
@@ -88,11 +89,10 @@ def all_but_seed(version: ModelVersion) -> str:
 
 
 def _full_score(cell: Cell | None, metric: Metric) -> float:
-    if (
-        cell is None
-        or (scores := cell.outcomes(metric, "test")).partial
-        or not scores.counted.any()
-    ):
+    if cell is None:
+        return np.nan
+    scores = cell.outcomes(metric, "test")
+    if scores.partial or not scores.counted.any():
         return np.nan
     return float(np.nanmean(scores.score))
 

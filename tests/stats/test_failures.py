@@ -14,7 +14,7 @@ def test_lost_pairs_shares_and_confusions():
     own, reference = side("own", "bbbabacc"), side("reference", "aaaabbca")
     found = failures_of(own, reference, np.arange(8), {"Label": "target"})
     assert (found.pairs, found.lost, found.gained) == (8, 4, 1)
-    assert [(p.target, p.reference.answer, p.own.answer) for p in found.examples] == [
+    assert [(p.target, p.reference.answer, p.subset.answer) for p in found.examples] == [
         ("a", "a", "b"),
         ("b", "b", "a"),
         ("a", "a", "b"),

@@ -6,9 +6,11 @@ from mmd3_assets.stats.failures import Failures
 
 
 class Explained(NamedTuple):
+    """A variety's errors, with the words that `failures.html.j2` needs to show them."""
+
     title: str
     verdict: str
-    own: str
+    subset: str
     reference: str
     failures: Failures
     link: str = ""  # To the same pairs in the item browser.
