@@ -50,7 +50,8 @@ class SavedCell(Section):
     @model_validator(mode="after")
     def _has_one_of_each(self) -> Self:
         digests = self.items.split()
-        if len({len(set(digests)), *map(len, (digests, self.outcomes, *self.scores.values()))}) > 1:
+        columns = (set(digests), self.outcomes, *self.scores.values())
+        if any(len(column) != len(digests) for column in columns):
             raise ValueError("its items and outcomes differ in number")
         return self
 
@@ -70,10 +71,10 @@ class BaselineFile(Document):
 
     def cover(self) -> Counter[str]:
         return Counter(
-            f"{c.subset} {c.task}"
-            for one in self.corpora
-            for c in one.cells
-            if c.subset in one.varieties
+            f"{cell.subset} {cell.task}"
+            for corpus in self.corpora
+            for cell in corpus.cells
+            if cell.subset in corpus.varieties
         )
 
 
@@ -115,11 +116,10 @@ def _saved_corpus(
             leads += still_binding(others, policy.allowed_regression)
         saved = [(_saved_cell(replace(other, key=cell.key)), lead) for other, lead in leads]
         best.append(best_of(saved))
+    answered = {cell.key.subset for cell in evidence.cells_of(model)}
     return SavedCorpus(
         title=evidence.corpus.title,
-        varieties=[
-            s for s in evidence.native if any(c.key.subset == s for c in evidence.cells_of(model))
-        ],
+        varieties=[subset for subset in evidence.native if subset in answered],
         cells=list(map(_saved_cell, cells)),
         best=tuple([*filter(None, in_rank)] for in_rank in zip_longest(*best)),
     )
@@ -130,13 +130,14 @@ def read_baseline(path: Path) -> BaselineFile:
 
 
 def with_baseline(evidence: Evidence, file: BaselineFile, name: str) -> Evidence:
-    """Of the file's corpora, the one that shares most items stands for this one."""
+    """The evidence with a saved baseline: of the file's corpora, the one that shares most items."""
     digests = {subset: _digests(items) for subset, items in evidence.subsets.items()}
     candidates = [(_cells(evidence, saved.cells, digests, name), saved) for saved in file.corpora]
 
     def fit(candidate: tuple[dict[CellKey, Cell], SavedCorpus]) -> tuple[int, bool]:
-        shared = sum(int((cell.status != NOT_ASKED).sum()) for cell in candidate[0].values())
-        return shared, candidate[1].title == evidence.corpus.title
+        cells, corpus = candidate
+        shared = sum(int((cell.status != NOT_ASKED).sum()) for cell in cells.values())
+        return shared, corpus.title == evidence.corpus.title
 
     cells, corpus = max(candidates, key=fit)
     best: dict[CellKey, list[Cell]] = {}
@@ -148,7 +149,7 @@ def with_baseline(evidence: Evidence, file: BaselineFile, name: str) -> Evidence
 
 
 def _digests(items: SubsetItems) -> pd.Index:
-    """Items of equal content are numbered, so that each digest is there once."""
+    """A digest of each item. Items of equal content are numbered, so that no two share one."""
     content = items.rows.reindex(columns=["text", "target", "choices"], fill_value="")
     numbered = content.assign(number=content.groupby(list(content)).cumcount())
     return pd.Index([fingerprint(*row)[:12] for row in numbered.values.tolist()], dtype=object)
@@ -182,23 +183,27 @@ def _saved_cell(cell: Cell) -> SavedCell:
 def _cells(
     evidence: Evidence, saved: Sequence[SavedCell], digests: Mapping[str, pd.Index], name: str
 ) -> dict[CellKey, Cell]:
-    cells, tasks = {}, {task.name for task in evidence.corpus.tasks}
-    for one in (one for one in saved if one.subset in digests and one.task in tasks):
+    cells = {}
+    tasks = {task.name for task in evidence.corpus.tasks}
+    for cell in saved:
+        if cell.subset not in digests or cell.task not in tasks:
+            continue
         # An item that the file lacks has the place -1, and so takes the last, blank value.
-        places = pd.Index(one.items.split(), dtype=object).get_indexer(digests[one.subset])
+        places = pd.Index(cell.items.split(), dtype=object).get_indexer(digests[cell.subset])
         if (places < 0).all():
             continue
-        letters = np.array([*one.outcomes, " "])[places]
-        blank = [None] * len(one.outcomes)
+        letters = np.array([*cell.outcomes, " "])[places]
+        blank = [None] * len(cell.outcomes)
         values = {
-            metric: np.array([*one.scores.get(metric, blank), None], float)[places]
+            metric: np.array([*cell.scores.get(metric, blank), None], float)[places]
             for metric in evidence.corpus.metrics
         }
         values[ACCURACY.name] = np.where(places < 0, np.nan, letters == _RIGHT)
-        key = CellKey(name, one.tuned_on, one.subset, one.task)
+        key = CellKey(name, cell.tuned_on, cell.subset, cell.task)
         status = np.array([_STATUSES[letter] for letter in letters])
         answers = np.full(len(places), "", object)
-        items = evidence.subsets[one.subset]
-        lacking, unclear = letters == _LACKING, letters == _UNCLEAR
+        items = evidence.subsets[cell.subset]
+        lacking = letters == _LACKING
+        unclear = letters == _UNCLEAR
         cells[key] = Cell(key, items, status, answers, values, lacking, unclear, is_saved=True)
     return cells

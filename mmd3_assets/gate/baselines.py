@@ -29,8 +29,9 @@ class Earlier(NamedTuple):
 
 
 def baselines_among(history: Iterable[tuple[Earlier, bool]]) -> Iterator[Earlier]:
-    """`history` has comparable versions, newest first, each with whether it answered everything.
+    """The earlier versions that a model must not fall behind.
 
+    `history` has comparable versions, newest first, each with whether it answered everything.
     The last approved one is a baseline. So is the previous one, unless it regressed itself, which
     would let a second bad version pass. One that lacks answers cannot stand in for those before it.
     """
@@ -46,7 +47,9 @@ def baselines_among(history: Iterable[tuple[Earlier, bool]]) -> Iterator[Earlier
             previous.append(earlier)
             has_whole = is_whole
     # Going back from a blocked version to an approved one is no regression.
-    yield from (one for one in previous if not (has_approved and one.verdict == "block"))
+    for earlier in previous:
+        if not (has_approved and earlier.verdict == "block"):
+            yield earlier
 
 
 class Lead(NamedTuple):
@@ -73,25 +76,29 @@ def lead_of(sides: Sides, support: Support, same_items: Codes | None = None) -> 
 
 
 def best_of(leads: Sequence[tuple[Version, Lead]]) -> list[Version]:
-    """Small drops add up, so these approved versions stay baselines.
+    """The approved versions that stay baselines, since small drops add up.
 
     They are the best overall, and those that lead most clearly on a label or a category.
     """
     # A file that is both compared and saved over brings its versions twice.
-    distinct = {lead: (version, lead) for version, lead in leads}.values()
-    by_whole = sorted(distinct, key=lambda one: -one[1].whole)
-    others = [one for one in by_whole[1:] if np.isfinite(one[1].part)]
-    by_part = sorted(others, key=lambda one: -one[1].part)
-    return [version for version, _ in by_whole[:1] + by_part[:_BEST_ON_PARTS]]
+    versions = {lead: version for version, lead in leads}
+    by_whole = sorted(versions, key=lambda lead: -lead.whole)
+    others = [lead for lead in by_whole[1:] if np.isfinite(lead.part)]
+    by_part = sorted(others, key=lambda lead: -lead.part)
+    return [versions[lead] for lead in by_whole[:1] + by_part[:_BEST_ON_PARTS]]
 
 
 def still_binding(
     overwritten: Iterable[tuple[Version, Lead]], allowed_regression: float
 ) -> list[tuple[Version, Lead]]:
-    """Saving over a file without comparing with it accepts a drop that is more than may pass."""
-    return [one for one in overwritten if one[1].whole <= allowed_regression + ROUNDING]
+    """The versions of an overwritten file that stay baselines.
+
+    Saving over a file without comparing with it accepts a drop that is more than may pass.
+    """
+    most = allowed_regression + ROUNDING
+    return [(version, lead) for version, lead in overwritten if lead.whole <= most]
 
 
 def name_before(baseline: str, number: int) -> str:
-    """For the better versions that a saved baseline holds."""
+    """The name of one of the better versions that a saved baseline holds."""
     return f"a version before {baseline}" + (f" ({number})" if number > 1 else "")

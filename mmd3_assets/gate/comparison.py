@@ -67,12 +67,12 @@ class Comparison:
 
     @property
     def lacks_variety(self) -> bool:
-        """Its rows could be anyone's."""
+        """Whether it is the gap of the rows with no variety, which could be anyone's."""
         return self.is_gap and not self.slice.subset and not self.obstacle
 
     @property
     def is_partial(self) -> bool:
-        """A baseline is compared on the items that it answered."""
+        """Whether a run is unfinished. A baseline is compared on the items that it answered."""
         return self.subset.partial or (self.is_gap and self.reference.partial)
 
     @cached_property
@@ -91,7 +91,8 @@ class Comparison:
         return (State.UNANSWERED,) if self.is_gap else ()
 
     def unknowns(self, design: Design) -> Unknowns:
-        subset, reference, unpaired = self.subset, self.reference, 0
+        subset, reference = self.sides
+        unpaired = 0
         if self.slice.kind == "floor":
             return Unknowns(subset.count(State.FAILED), unclear=subset.count(State.UNCLEAR))
         if self.is_gap and design == "paired" and not (self.is_partial or self.slice.is_synthetic):
@@ -107,13 +108,18 @@ class Comparison:
         )
 
     def views(self) -> dict[View, Self]:
-        """Neither copies of a row nor pairs with one text on both sides may dilute a gap."""
-        views, subset, reference = {View.ALL: self}, self.subset.distinct, self.reference.distinct
+        """This comparison in each view that differs from the plain one.
+
+        Neither copies of a row nor pairs with one text on both sides may dilute a gap.
+        """
+        views = {View.ALL: self}
+        subset, reference = self.subset.distinct, self.reference.distinct
         if subset is not self.subset or reference is not self.reference:
             views[View.DISTINCT] = replace(self, subset=subset, reference=reference)
         if not self.is_gap:
             return views
-        ours, theirs = subset.items.text, np.append(reference.items.text, NONE)[self.partners]
+        ours = subset.items.text
+        theirs = np.append(reference.items.text, NONE)[self.partners]
         is_copied = (ours == theirs) & (ours != NONE) & subset.counted
         if is_copied.any():
             # A text of the reference stays if another row words it differently.
@@ -140,7 +146,8 @@ def chance_of(
 
 
 def _chance(accuracy: Outcomes, level: float, support: Support, labels: Collection[str]) -> Chance:
-    figures, names = tally(accuracy), accuracy.items.labels
+    figures = tally(accuracy)
+    names = accuracy.items.labels
     if accuracy.predicted is not None:
         sizes = totals_by(accuracy.items.label[accuracy.rows], accuracy.weight, len(names))
         level = sizes.max() / sizes.sum() if np.count_nonzero(sizes) > 1 else 0

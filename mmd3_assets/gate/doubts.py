@@ -16,16 +16,17 @@ from mmd3_assets.vocabulary import Design
 
 def against_a_pass(comparison: Comparison) -> Iterator[tuple[Cause, Sides]]:
     """The two sides with each doubt gone the worst way, on top of the doubts before it."""
-    sides, assumed = comparison.sides, list[State]()
+    sides = comparison.sides
+    assumed: list[State] = []
     for cause, states in (
         (Cause.UNANSWERED, comparison.unanswered),
         (Cause.UNSCORED, (State.FAILED,)),
         (Cause.UNCLEAR, (State.UNCLEAR,)),
     ):
         assumed += states
-        subset = (
-            comparison.subset.at_worst(State.FAILED) if cause is Cause.UNSCORED else sides.subset
-        )
+        subset = sides.subset
+        if cause is Cause.UNSCORED:
+            subset = comparison.subset.at_worst(State.FAILED)
         worse = Sides(subset, comparison.reference.at_best(*assumed))
         if worse != sides:
             yield cause, worse
@@ -34,7 +35,8 @@ def against_a_pass(comparison: Comparison) -> Iterator[tuple[Cause, Sides]]:
 
 def against_a_block(comparison: Comparison) -> tuple[Sides, Sides]:
     """The sides with missing answers in the subset's favour, and then unclear replies right."""
-    subset, reference = comparison.subset, comparison.reference.at_worst(State.FAILED)
+    subset = comparison.subset
+    reference = comparison.reference.at_worst(State.FAILED)
     missing = (State.FAILED, State.UNASKED)
     if comparison.is_partial and not comparison.is_regression:  # It cannot block in any case.
         return comparison.sides, comparison.sides
@@ -45,7 +47,10 @@ def against_a_block(comparison: Comparison) -> tuple[Sides, Sides]:
 
 
 def excused(comparison: Comparison, breakdown: Breakdown) -> Floats:
-    """A reference that answers less often has fewer false positives, which proves no gap."""
+    """How much of each shortfall the reference's missing answers could explain.
+
+    A reference that answers less often has fewer false positives, which proves no gap.
+    """
     if breakdown.metric is not FALSE_POSITIVES:
         return np.zeros(len(breakdown.names(comparison.subset.items)))
     shares = []
@@ -59,7 +64,8 @@ def losses(
     comparison: Comparison, breakdown: Breakdown, design: Design, gap: Gap
 ) -> Iterator[tuple[Cause, Floats]]:
     """What further doubts take off the bad end of each gap."""
-    subset, reference, sign = comparison.subset, comparison.reference, breakdown.metric.sign
+    subset, reference = comparison.sides
+    sign = breakdown.metric.sign
     if not comparison.is_regression and (subset.disputes or reference.disputes):
         worse = disputed_range(subset, breakdown)[0] - tally(subset, breakdown).value
         better = disputed_range(reference, breakdown)[1] - tally(reference, breakdown).value
@@ -81,13 +87,17 @@ def losses(
 
 def disputed_range(outcomes: Outcomes, breakdown: Breakdown) -> tuple[Floats, Floats]:
     """The worst and the best that each rate could be once every dispute is settled."""
-    figures, metric = tally(outcomes, breakdown), breakdown.metric
+    figures = tally(outcomes, breakdown)
+    metric = breakdown.metric
     if not outcomes.disputes or outcomes.predicted is None or breakdown.column:
         return figures.value, figures.value
-    (rows, labels), size = outcomes.disputes, len(outcomes.items.labels)
-    disputed, is_said = np.unique(rows), outcomes.predicted[rows] == labels
+    rows, labels = outcomes.disputes
+    size = len(outcomes.items.labels)
+    disputed = np.unique(rows)
+    is_said = outcomes.predicted[rows] == labels
     said = totals_by(outcomes.predicted[disputed], None, size)
-    lucky, unsaid = totals_by(labels, is_said, size), totals_by(labels, ~is_said, size)
+    lucky = totals_by(labels, is_said, size)
+    unsaid = totals_by(labels, ~is_said, size)
     # What the disputes add to the numerator and to the denominator.
     worst: tuple[Floats | int, Floats | int]
     best: tuple[Floats | int, Floats | int]
@@ -109,7 +119,7 @@ def disputed_range(outcomes: Outcomes, breakdown: Breakdown) -> tuple[Floats, Fl
 
 
 def _hidden_by_rejections(subset: Outcomes, reference: Outcomes, breakdown: Breakdown) -> Floats:
-    """A model must not close a gap by giving no decision.
+    """How much of each gap rejections could hide. Giving no decision must not close a gap.
 
     The rejections that the reference has beyond the subset's may have been right. Those that the
     subset has beyond the reference's, and all its missing answers, may have been false positives.
@@ -131,7 +141,8 @@ def _hidden_by_rejections(subset: Outcomes, reference: Outcomes, breakdown: Brea
 def _by_label(outcomes: Outcomes, *states: State) -> tuple[Floats, Floats]:
     """For each label, its items, and those of them in these states."""
     if ("by label", states) not in outcomes.measured:
-        labels, size = outcomes.items.label[outcomes.rows], len(outcomes.items.labels)
+        labels = outcomes.items.label[outcomes.rows]
+        size = len(outcomes.items.labels)
         is_among: Flags = np.isin(outcomes.state[outcomes.rows], states)
         outcomes.measured["by label", states] = (
             totals_by(labels, outcomes.weight, size),

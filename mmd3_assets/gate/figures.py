@@ -12,22 +12,28 @@ from mmd3_assets.frames import Codes, Flags, Floats
 from mmd3_assets.gate.comparison import Comparison
 from mmd3_assets.gate.measuring import Measurement, Role
 from mmd3_assets.gate.result import DOUBTS, Baseline, Cause, View
-from mmd3_assets.stats.designs import Side
+from mmd3_assets.stats.designs import SideFigures
 from mmd3_assets.stats.differences import Gaps
 from mmd3_assets.stats.intervals import holm
 
 
 class Figures:
+    """Many measurements as flat arrays, with an entry for each rate, so that rules are quick."""
+
     def __init__(self, comparisons: Sequence[Sequence[Measurement]]) -> None:
         self.measurements = every = [m for measurements in comparisons for m in measurements]
         self._sizes = [m.size for m in every]
         self.starts = np.cumsum([0, *self._sizes])
-        self.comparison = self.repeated(at for at, own in enumerate(comparisons) for _ in own)
+        self.comparison = self.repeated(
+            at for at, measured in enumerate(comparisons) for _ in measured
+        )
         self.sign = self.repeated(m.breakdown.metric.sign for m in every)
         self.margin = self.repeated(float(m.margin) for m in every)
         self.is_main = self.repeated(m.view is View.ALL for m in every)
         self.is_paired = self.repeated(m.design == "paired" for m in every)
-        self.is_provisional = self.each(lambda c: c.slice.baseline is Baseline.PROVISIONAL)
+        self.is_provisional = self.each(
+            lambda comparison: comparison.slice.baseline is Baseline.PROVISIONAL
+        )
         self.role = np.concatenate([m.rates.role for m in every])
         self.claim = np.concatenate([m.rates.claim for m in every])
         self.subset = _joined([m.whole.subset for m in every])
@@ -43,7 +49,7 @@ class Figures:
         self._test = _numbered(self.comparison, self._view, self.is_paired, self.claim)
 
     def repeated(self, values: Iterable[object]) -> NDArray[Any]:
-        """From a value for each measurement."""
+        """An entry for each rate, from a value for each measurement."""
         return np.repeat(np.array(list(values)), self._sizes)
 
     def each(self, fact: Callable[[Comparison], object]) -> NDArray[Any]:
@@ -61,13 +67,16 @@ class Figures:
 
     @cached_property
     def tier(self) -> Codes:
-        """BLOCKS for all that the usual rule judges. Two names for one rate share the stronger."""
+        """Each rate's role, with BLOCKS for all that the usual rule judges.
+
+        Two names for one rate share the stronger.
+        """
         strongest = np.full(self._test.max() + 1, Role.SHOWN)
         np.minimum.at(strongest, self._test, np.maximum(self.role, Role.BLOCKS))
         return strongest[self._test]
 
     def families(self, is_judgeable: Flags) -> Codes:
-        """Holm's: the gaps, the floors and the drops from each baseline, of one form of a model.
+        """Holm's families: one form's gaps, its floors, and its drops from each baseline.
 
         What is only shown, or cannot be judged, is kept apart, so that it costs the rest no power.
         """
@@ -78,7 +87,8 @@ class Figures:
     def after_holm(self, p: Floats, families: Codes) -> tuple[Floats, Codes]:
         """The adjusted p-values, and the number of tests in the family of each."""
         _, firsts, test = np.unique(self._test, return_index=True, return_inverse=True)
-        adjusted, tests = np.empty(len(firsts)), np.empty(len(firsts), np.int64)
+        adjusted = np.empty(len(firsts))
+        tests = np.empty(len(firsts), np.int64)
         for members in pd.Series(firsts).groupby(families[firsts]).indices.values():
             adjusted[members] = holm(p[firsts[members]])
             tests[members] = np.count_nonzero(~np.isnan(adjusted[members]))
@@ -95,8 +105,10 @@ class Figures:
                 places.append(start + np.arange(m.size))
             for doubt, loss in m.losses:
                 lost[DOUBTS.index(doubt), start : start + m.size] = loss
-        doubted, at = Gaps.of(gaps), np.concatenate(places)
-        bounds, shortfall = np.full(lost.shape, np.inf), np.full(self.starts[-1], -np.inf)
+        doubted = Gaps.of(gaps)
+        at = np.concatenate(places)
+        bounds = np.full(lost.shape, np.inf)
+        shortfall = np.full(self.starts[-1], -np.inf)
         with np.errstate(invalid="ignore"):
             np.minimum.at(bounds, (np.concatenate(doubts), at), doubted.bad_end(self.sign[at]))
             np.maximum.at(shortfall, at, -self.sign[at] * doubted.value)
@@ -112,8 +124,8 @@ class Figures:
         return self.repeated(codes.setdefault(key, len(codes)) for key in keys)
 
 
-def _joined(sides: Sequence[Side]) -> Side:
-    return Side(*map(np.concatenate, zip(*sides, strict=True)))
+def _joined(sides: Sequence[SideFigures]) -> SideFigures:
+    return SideFigures(*map(np.concatenate, zip(*sides, strict=True)))
 
 
 def _numbered(*keys: Codes | Flags) -> Codes:

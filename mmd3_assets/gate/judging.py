@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice, repeat
+from itertools import islice, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -30,24 +30,24 @@ class Case:
     holds: Sequence[Hold] = ()
 
 
-class Decided(NamedTuple):
-    """The decisions on one comparison."""
-
-    counted: list[Decision]
-    suspects: list[Decision]
-    shown: list[Decision]
+class ComparisonDecisions(NamedTuple):
+    counted: list[Decision]  # The verdict on the model rests on these.
+    suspects: list[Decision]  # Labels and categories that stand out, and decide nothing.
+    shown: list[Decision]  # The other rates, where the policy asks for them.
 
 
 def judge(*cases: Case) -> list[Result]:
     """A result for each case. Holm's correction runs over all of them, as over a suite."""
-    measured = [measure(one, case.policy) for case in cases for one in case.comparisons]
+    measured = [
+        measure(comparison, case.policy) for case in cases for comparison in case.comparisons
+    ]
     decided = iter(decide(measured))
     return [_result(case, list(islice(decided, len(case.comparisons)))) for case in cases]
 
 
-def decide(comparisons: Sequence[Sequence[Measurement]]) -> list[Decided]:
-    """From the measurements of each comparison."""
-    decided = [Decided([], [], []) for _ in comparisons]
+def decide(comparisons: Sequence[Sequence[Measurement]]) -> list[ComparisonDecisions]:
+    """The decisions on each comparison, from its measurements."""
+    decided = [ComparisonDecisions([], [], []) for _ in comparisons]
     if not comparisons:
         return decided
     figures = Figures(comparisons)
@@ -68,8 +68,9 @@ def decide(comparisons: Sequence[Sequence[Measurement]]) -> list[Decided]:
     return decided
 
 
-def _result(case: Case, decided: Sequence[Decided]) -> Result:
-    decisions, shown = [], [decision for lists in decided for decision in lists.shown]
+def _result(case: Case, decided: Sequence[ComparisonDecisions]) -> Result:
+    decisions = []
+    shown = [decision for lists in decided for decision in lists.shown]
     outdone = _outdoing_a_guess(case) if case.reference.is_guess else {}
     for comparison, lists in zip(case.comparisons, decided, strict=True):
         for decision in lists.counted:
@@ -86,7 +87,7 @@ def _result(case: Case, decided: Sequence[Decided]) -> Result:
     return Result(
         model=case.model,
         decisions=tuple(decisions),
-        suspects=tuple(chain(*(lists.suspects for lists in decided))),
+        suspects=tuple(suspect for lists in decided for suspect in lists.suspects),
         shown=tuple(shown),
         holds=tuple(case.holds),
         reference=case.reference,
@@ -95,7 +96,7 @@ def _result(case: Case, decided: Sequence[Decided]) -> Result:
 
 
 def _is_baselines_fault(comparison: Comparison, decision: Decision) -> bool:
-    """A baseline that nobody named holds nothing up through having too little to compare with."""
+    """Whether a baseline that nobody named has too little to compare with, and so is left out."""
     if decision.is_provisional:
         return decision.cause not in (Cause.NONE, Cause.PARTIAL, Cause.UNCLEAR)
     is_thin = decision.cause is Cause.UNSUPPORTED and decision.slice.baseline is Baseline.APPROVED
@@ -141,7 +142,8 @@ def _score(gap: Comparison) -> float:
 
 
 def _decisions(figures: Figures, rulings: Rulings, places: Codes) -> Iterator[Decision]:
-    subset, reference, whole = figures.subset, figures.reference, figures.whole
+    subset, reference = figures.subset, figures.reference
+    whole = figures.whole
     low, high = whole.interval()
     error_low, error_high = (low, high) if whole is figures.error else figures.error.interval()
 
@@ -164,7 +166,7 @@ def _decisions(figures: Figures, rulings: Rulings, places: Codes) -> Iterator[De
         "gap": whole.value,
         "low": low,
         "high": high,
-        "has_mix": figures.repeated(m.has_mix for m in figures.measurements),
+        "has_mix": figures.repeated(measurement.has_mix for measurement in figures.measurements),
         "error": figures.error.value,
         "error_low": error_low,
         "error_high": error_high,
@@ -181,35 +183,41 @@ def _decisions(figures: Figures, rulings: Rulings, places: Codes) -> Iterator[De
         "clusters_needed": needed(subset.clusters),
     }
     by_measurement = np.split(places, places.searchsorted(figures.starts[1:-1]))
-    for m, start, rows in zip(figures.measurements, figures.starts, by_measurement, strict=False):
+    for measurement, start, rows in zip(
+        figures.measurements, figures.starts, by_measurement, strict=False
+    ):
         if len(rows):
-            fields = _described(m, rows - start, rulings.verdict[rows], rulings.cause[rows])
+            fields = _described(
+                measurement, rows - start, rulings.verdict[rows], rulings.cause[rows]
+            )
             fields |= {name: values[rows].tolist() for name, values in columns.items()}
             in_order = (fields[name] for name in Decision._fields)
             yield from map(Decision._make, zip(*in_order, strict=False))
 
 
 def _described(
-    m: Measurement, rows: Codes, verdicts: Causes, causes: Causes
+    measurement: Measurement, rows: Codes, verdicts: Causes, causes: Causes
 ) -> dict[str, Iterable[object]]:
-    comparison, breakdown = m.comparison, m.breakdown
+    comparison = measurement.comparison
+    breakdown = measurement.breakdown
+    support = measurement.policy.support
     names = breakdown.names(comparison.subset.items)
-    groups = [names[group] for group in m.rates.group[rows]]
-    is_thin = m.whole.subset.supported(m.policy.support) & ~m.whole.supported(m.policy.support)
+    groups = [names[group] for group in measurement.rates.group[rows]]
+    is_thin = measurement.whole.subset.supported(support) & ~measurement.whole.supported(support)
     is_thin = is_thin[rows] & (causes == Cause.UNSUPPORTED)
     is_partial = (causes == Cause.PARTIAL) & (not comparison.subset.partial)
     return {
         "slice": repeat(comparison.slice),
         "metric": repeat(breakdown.metric.name),
         "sign": repeat(breakdown.metric.sign),
-        "design": repeat(m.design),
-        "view": repeat(m.view),
+        "design": repeat(measurement.design),
+        "view": repeat(measurement.view),
         "label": repeat("") if breakdown.column else groups,
         "column": repeat(breakdown.column),
         "category": groups if breakdown.column else repeat(""),
         "verdict": verdicts.tolist(),
         "cause": map(Cause, causes.tolist()),
         "of_reference": (is_thin | is_partial | comparison.of_reference).tolist(),
-        "unknowns": repeat(comparison.unknowns(m.design)),
+        "unknowns": repeat(comparison.unknowns(measurement.design)),
         "chance": repeat(comparison.chance),
     }

@@ -15,7 +15,7 @@ from mmd3_assets.gate.policy import Policy
 from mmd3_assets.gate.result import UNMEASURED, Baseline, Cause, View
 from mmd3_assets.stats.designs import (
     Contrast,
-    Side,
+    SideFigures,
     above_floor,
     at_equal_mix,
     contrast,
@@ -84,7 +84,7 @@ class Measurement:
     def where(self, keep: Flags) -> "Measurement":
         if keep.all():
             return self
-        sides = (Side(*(figure[keep] for figure in side)) for side in self.whole[1:])
+        sides = (SideFigures(*(figure[keep] for figure in side)) for side in self.whole[1:])
         return replace(
             self,
             rates=Rates(*(codes[keep] for codes in self.rates)),
@@ -110,8 +110,9 @@ def measure(comparison: Comparison, policy: Policy) -> list[Measurement]:
 
 
 def measure_whole(comparison: Comparison, policy: Policy) -> list[Measurement]:
-    """Its one score on all items, for a table that only shows it."""
-    first, breakdown = np.zeros(1, np.int64), Breakdown(comparison.subset.metric)
+    """The measurements of the one score on all items, for a table that only shows it."""
+    first = np.zeros(1, np.int64)
+    breakdown = Breakdown(comparison.subset.metric)
     rates = Rates(first, first, first, first + Role.DECIDES)
     return list(_in_each_design(comparison, policy, View.ALL, breakdown, rates))
 
@@ -121,7 +122,7 @@ def _breakdowns(comparison: Comparison, policy: Policy) -> list[Breakdown]:
     if comparison.slice.kind == "floor" or comparison.obstacle in UNMEASURED:
         return [whole]
     wanted = LABEL_METRICS if policy.shows_every_rate else (FALSE_POSITIVES, MISSES)
-    metrics = (one for one in LABEL_METRICS if one in wanted or one.name in policy.metrics)
+    metrics = (rate for rate in LABEL_METRICS if rate in wanted or rate.name in policy.metrics)
     return [whole, *comparison.sides.parts(metrics)]
 
 
@@ -143,12 +144,16 @@ def _rates(comparison: Comparison, policy: Policy) -> Iterator[tuple[Breakdown, 
 
 
 def _claims(comparison: Comparison, numbers: dict[Breakdown, Codes]) -> Codes:
-    """Recall is the misses again. So are false positives of two labels, and accuracy of one."""
+    """For each rate, the number of the one that stands for it, where two are one test.
+
+    Recall is the misses again. So are false positives of two labels, and accuracy of one.
+    """
     claims = np.concatenate(list(numbers.values()))
     misses = numbers.get(Breakdown(MISSES))
     if misses is None:
         return claims
-    sides, used = comparison.sides, np.flatnonzero(_in_use(comparison))
+    sides = comparison.sides
+    used = np.flatnonzero(_in_use(comparison))
     if Breakdown(RECALL) in numbers:
         claims[numbers[Breakdown(RECALL)]] = misses
     if len(used) == 1:
@@ -166,7 +171,8 @@ def _in_use(comparison: Comparison) -> Flags:
 
 
 def _roles(comparison: Comparison, policy: Policy, breakdown: Breakdown) -> Codes:
-    names, metric = breakdown.names(comparison.subset.items), breakdown.metric
+    names = breakdown.names(comparison.subset.items)
+    metric = breakdown.metric
     # A weak model can beat a good one on a label, as by always giving it.
     is_guarded = comparison.slice.baseline not in (Baseline.PROVISIONAL, Baseline.UNTUNED)
     roles = np.full(len(names), Role.SHOWN)
@@ -192,7 +198,7 @@ def _roles(comparison: Comparison, policy: Policy, breakdown: Breakdown) -> Code
 def _in_each_design(
     comparison: Comparison, policy: Policy, view: View, breakdown: Breakdown, rates: Rates
 ) -> Iterator[Measurement]:
-    """A rate is judged on its pairs. If over a tenth of its items have none, also on all items."""
+    """Each rate measured on its pairs, and on all items if over a tenth of them have none."""
     measured = partial(_measured, comparison, policy, view, breakdown, rates)
     has_partner = comparison.partners != NONE
     is_whole = not (breakdown.by_label or breakdown.column)
@@ -226,7 +232,8 @@ def _measured(
     rates: Rates,
     design: Design,
 ) -> Measurement:
-    as_given, is_floor = comparison.sides, comparison.slice.kind == "floor"
+    as_given = comparison.sides
+    is_floor = comparison.slice.kind == "floor"
     has_labels = all(side.predicted is not None for side in as_given)
     has_mix = has_labels and design == "all" and not is_floor
 

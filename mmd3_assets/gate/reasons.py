@@ -47,6 +47,12 @@ def rate_name(metric: str, label: str) -> str:
     return f"{words} for “{label}”" if label else words
 
 
+def part_names(decision: Decision) -> list[str]:
+    """The label or category that a decision is on, and its view, where it has them."""
+    part = rate_name(decision.metric, decision.label) if decision.label else decision.category
+    return [name for name in (part, VIEW_WORDS.get(decision.view)) if name]
+
+
 def verdict_reason(result: Result, words: Words) -> str:
     deciding = [decision for decision in result.decisions if decision.verdict == result.verdict]
     sentences = [reason(max(deciding, key=urgency), words, result.holds)] if deciding else []
@@ -62,13 +68,14 @@ def suspicions(result: Result, words: Words) -> list[str]:
     return [
         f"{_finding(suspect, words)}: a shortfall is proven there, and it "
         f"{'is' if suspect.verdict == 'block' else 'may be'} beyond the {_limit(suspect)}."
-        for suspect in sorted(result.suspects, key=lambda d: -d.shortfall)[:most]
+        for suspect in sorted(result.suspects, key=lambda suspect: -suspect.shortfall)[:most]
     ]
 
 
 def compared_with(result: Result, no_earlier: str) -> str:
     """One sentence on every baseline. `no_earlier` says that there is no version before it."""
-    firm, provisional = list[str](), list[str]()
+    firm: list[str] = []
+    provisional: list[str] = []
     for slice in result.baselines:
         changes = f" (changed since: {listed(slice.changes)})" if slice.changes else ""
         names = provisional if slice.baseline is Baseline.PROVISIONAL else firm
@@ -88,7 +95,8 @@ def compared_with(result: Result, no_earlier: str) -> str:
 
 def sign_off_note(result: Result) -> str:
     """One sentence on a sign-off that holds, has expired or no longer fits."""
-    if (given := result.sign_off) is None:
+    given = result.sign_off
+    if given is None:
         return ""
     if result.is_signed_off:
         return f"Signed off by {given.by} until {given.expires}: {given.reason}"
@@ -99,7 +107,8 @@ def sign_off_note(result: Result) -> str:
 
 
 def reason(decision: Decision, words: Words, holds: Sequence[Hold] = ()) -> str:
-    held = [f"{decision.slice.model} cannot pass, since {h.doubt}. {h.remedy}" for h in holds]
+    model = decision.slice.model
+    held = [f"{model} cannot pass, since {hold.doubt}. {hold.remedy}" for hold in holds]
     if any(hold.cause is decision.cause for hold in holds):
         return " ".join(held)
     sentences = [_ruling(decision, words)]
@@ -108,7 +117,9 @@ def reason(decision: Decision, words: Words, holds: Sequence[Hold] = ()) -> str:
     if decision.unknowns.unpaired and decision.is_whole:
         alone = plural(decision.unknowns.unpaired, words.terms.item)
         sentences.append(f"Left out for lack of their other side: {alone}.")
-    return " ".join(sentences + (held if decision.verdict == "review" else []))
+    if decision.verdict == "review":
+        sentences += held
+    return " ".join(sentences)
 
 
 def _ruling(decision: Decision, words: Words) -> str:
@@ -123,7 +134,8 @@ def _ruling(decision: Decision, words: Words) -> str:
         return f"{finding}{_against_floor(decision, words)}."
     if decision.verdict == "block":
         return f"{finding}{_block(decision)}."
-    too_large, (worst, best) = _too_large(decision), _ends(decision)
+    too_large = _too_large(decision)
+    worst, best = _ends(decision)
     if decision.is_provisional and decision.verdict == "pass":
         return (
             f"{finding}. Against a version that was never approved only {too_large} counts, and "
@@ -144,22 +156,26 @@ def _finding(decision: Decision, words: Words) -> str:
     subset, reference = _sides(decision, words)
     rate = rate_name(decision.metric, decision.label)
     is_named = decision.label or (decision.metric != "accuracy" and not decision.slice.task)
-    size, side = f"{100 * abs(decision.gap):.1f}", "below" if decision.gap < 0 else "above"
+    size = f"{100 * abs(decision.gap):.1f}"
+    side = "below" if decision.gap < 0 else "above"
     if decision.slice.kind == "floor":
         clause = f"scores {decision.value:.1%}"
     elif math.isnan(decision.gap):
         clause = f"should be compared with {reference}"
+    elif size == "0.0" and is_named:
+        clause = f"has the same {rate} as {reference}"
     elif size == "0.0":
-        clause = (
-            f"has the same {rate} as {reference}" if is_named else f"scores the same as {reference}"
-        )
+        clause = f"scores the same as {reference}"
+    elif is_named:
+        clause = f"has a {rate} {size} points {side} {reference}"
     else:
-        clause = f"{f'has a {rate}' if is_named else 'scores'} {size} points {side} {reference}"
+        clause = f"scores {size} points {side} {reference}"
     return _in_context(decision, words, f"{subset} {clause}")
 
 
 def _in_context(decision: Decision, words: Words, clause: str) -> str:
-    slice, context = decision.slice, []
+    slice = decision.slice
+    context = []
     place = [words.variety(slice.subset) if slice.baseline else "", slice.task.upper()]
     if slice.task and decision.metric != "accuracy" and not decision.label:
         place.append(decision.metric)
@@ -185,13 +201,13 @@ def _sides(decision: Decision, words: Words) -> tuple[str, str]:
         role = "an earlier baseline," if slice.baseline is Baseline.BEST else "the baseline"
         return slice.model or "this version", f"{role} {slice.reference_model}"
     subset = words.variety(slice.subset) or f"the group of {words.terms.item}s with no variety"
-    return f"the synthetic {subset}" if slice.is_synthetic else subset, words.variety(
-        slice.reference
-    )
+    if slice.is_synthetic:
+        subset = f"the synthetic {subset}"
+    return subset, words.variety(slice.reference)
 
 
 def _block(decision: Decision) -> str:
-    loss, margin = "drop" if decision.slice.baseline else "shortfall", decision.margin
+    margin = decision.margin
     best = max(decision.sign * decision.error_low, decision.sign * decision.error_high)
     lead = ""
     if abs(decision.gap - decision.error) >= SMALLEST_MIX and _ends(decision)[1] >= 0:
@@ -201,13 +217,16 @@ def _block(decision: Decision) -> str:
         best = _ends(decision)[1]
     if decision.is_strict:
         return f"{lead}: {_proof(_too_large(decision), decision, best < -margin)}"
-    proof = _proof(f"{'the' if best < 0 else 'a'} {loss}", decision, best < 0)
     size = "is" if best < -margin else "is estimated at"
-    return f"{lead}: {proof}, and {size if best < 0 else f'it {size}'} more than {_points(margin)}"
+    if best < 0:
+        proof = _proof(f"the {_loss(decision)}", decision, is_plain=True)
+        return f"{lead}: {proof}, and {size} more than {_points(margin)}"
+    proof = _proof(f"a {_loss(decision)}", decision, is_plain=False)
+    return f"{lead}: {proof}, and it {size} more than {_points(margin)}"
 
 
 def _proof(loss: str, decision: Decision, is_plain: bool) -> str:
-    """A block is one-sided, so the two-sided interval that is shown beside it can reach further."""
+    """That a loss is proven. A block is one-sided, so the interval shown can reach further."""
     if is_plain:
         return f"{loss} is proven"
     p = decision.p_shortfall
@@ -219,7 +238,8 @@ def _proof(loss: str, decision: Decision, is_plain: bool) -> str:
 
 
 def _against_floor(decision: Decision, words: Words) -> str:
-    floor, (worst, best) = f"the required {100 * decision.reference_value:g}%", _ends(decision)
+    floor = f"the required {100 * decision.reference_value:g}%"
+    worst, best = _ends(decision)
     if decision.verdict == "pass":
         return f", which meets {floor}{_by_90(worst < 0)}"
     if decision.verdict == "block":
@@ -242,16 +262,18 @@ def _doubt(decision: Decision, words: Words) -> str:
     is_split |= decision.has_mix and _ends(decision)[0] >= -decision.margin
     ends = (decision.error_low, decision.error_high) if is_split else (decision.low, decision.high)
     excludes_zero = max(decision.sign * end for end in ends) < 0
-    loss = "drop" if decision.slice.baseline else "shortfall"
+    at_equal_mix = "at an equal mix of labels " if is_split else ""
     return (
-        f"which {'at an equal mix of labels ' if is_split else ''}neither proves a {loss}"
+        f"which {at_equal_mix}neither proves a {_loss(decision)}"
         f"{_after_holm(decision, excludes_zero)} nor rules out one of more than "
         f"{_points(decision.margin)}"
     )
 
 
 def _unknown(decision: Decision, words: Words) -> str:
-    (subset, reference), counts, item = _sides(decision, words), decision.unknowns, words.terms.item
+    subset, reference = _sides(decision, words)
+    counts = decision.unknowns
+    item = words.terms.item
     unclear = ((subset, counts.unclear), (reference, counts.reference_unclear))
     whose = " and ".join(f"{count:,} of {side}" for side, count in unclear if count)
     return {
@@ -266,18 +288,18 @@ def _unknown(decision: Decision, words: Words) -> str:
 
 
 def _obstacle(decision: Decision, words: Words) -> str:
-    (subset, reference), terms = _sides(decision, words), words.terms
+    subset, reference = _sides(decision, words)
+    terms = words.terms
     if decision.chance and decision.cause is Cause.CHANCE:
         return (
             f"{reference} scores {decision.chance.score:.1%}, which is not proven better than the "
             f"{decision.chance.level:.1%} that can be had without reading the {terms.text}s"
         )
-    score, least = decision.reference_value, LOWEST_REFERENCE_SCORE
-    weak = (
-        f"only {score:.1%}, and under {least:.0%}"
-        if score < least
-        else f"{score:.1%}, so badly that"
-    )
+    score = decision.reference_value
+    if score < LOWEST_REFERENCE_SCORE:
+        weak = f"only {score:.1%}, and under {LOWEST_REFERENCE_SCORE:.0%}"
+    else:
+        weak = f"{score:.1%}, so badly that"
     return {
         Cause.SAMPLE: f"sample {terms.item}s are no evidence about any variety",
         Cause.SYNTHETIC: "synthetic rewrites alone cannot pass",
@@ -295,13 +317,15 @@ def _obstacle(decision: Decision, words: Words) -> str:
 
 
 def _unsupported(decision: Decision, words: Words) -> str:
-    (subset, reference), support = _sides(decision, words), words.support
+    subset, reference = _sides(decision, words)
+    support = words.support
     if decision.supported:
         return _in_context(decision, words, f"{subset} has no label that {reference} has.")
     name, n, clusters = subset, decision.n, decision.clusters
     if decision.of_reference:
         name, n, clusters = reference, decision.reference_n, decision.reference_clusters
-    has, needs = plural(n, _unit(decision, words)), str(support.items)
+    has = plural(n, _unit(decision, words))
+    needs = str(support.items)
     if (clusters and n >= support.items) or 0 < clusters < n:
         has += f" from {plural(clusters, words.terms.cluster)}"
         needs += f" from {max(support.clusters, 2)}"
@@ -316,9 +340,12 @@ def _unsupported(decision: Decision, words: Words) -> str:
 
 
 def _absence(decision: Decision, words: Words) -> str:
-    slice, key = decision.slice, keys_of(decision.slice)[decision.of_reference]
+    slice = decision.slice
+    subset_key, reference_key = keys_of(slice)
+    key = reference_key if decision.of_reference else subset_key
     tuned = f" when tuned on {key.tuned_on}" if key.tuned_on else ""
-    role, task = "reference" if decision.of_reference else "required variety", slice.task.upper()
+    role = "reference" if decision.of_reference else "required variety"
+    task = slice.task.upper()
     return {
         Cause.NO_ANSWERS: f"{key.model} has no {task} answers for {key.subset}{tuned}.",
         Cause.NO_METRIC: f"{task} has no {decision.metric}. Set tasks or metric under [gate].",
@@ -333,12 +360,13 @@ def _absence(decision: Decision, words: Words) -> str:
 
 
 def _data_needed(decision: Decision, words: Words) -> list[str]:
-    slice, unit = decision.slice, _unit(decision, words)
+    slice = decision.slice
+    unit = _unit(decision, words)
     needed, now = decision.items_needed, decision.n
-    if (
-        0 < decision.clusters < 0.9 * decision.n
-    ):  # A few repeated texts make no clusters to collect.
-        unit, needed, now = words.terms.cluster, decision.clusters_needed, decision.clusters
+    # A few repeated texts make no clusters to collect.
+    if 0 < decision.clusters < 0.9 * decision.n:
+        unit = words.terms.cluster
+        needed, now = decision.clusters_needed, decision.clusters
     if math.isnan(needed) or not slice.subset:
         return []
     is_alone = decision.design == "paired" or slice.kind != "gap"
@@ -346,11 +374,11 @@ def _data_needed(decision: Decision, words: Words) -> list[str]:
     such = "such " if decision.label or decision.category or decision.view else ""
     name = slice.subset
     if decision.of_reference and not is_alone:
-        needed, now = (
-            decision.reference_n * decision.items_needed / decision.n,
-            decision.reference_n,
-        )
-        name, unit, both = slice.reference, _unit(decision, words), ""
+        needed = decision.reference_n * decision.items_needed / decision.n
+        now = decision.reference_n
+        name = slice.reference
+        unit = _unit(decision, words)
+        both = ""
     size = f"about {needed:,.0f} {such}{unit}s of {words.variety(name)}"
     return [f"{size} (now {now:,}){both} would settle it"]
 
@@ -365,9 +393,12 @@ def _ends(decision: Decision) -> tuple[float, float]:
     return worst, best
 
 
+def _loss(decision: Decision) -> str:
+    return "drop" if decision.slice.baseline else "shortfall"
+
+
 def _too_large(decision: Decision) -> str:
-    loss = "drop" if decision.slice.baseline else "shortfall"
-    return f"a {loss} of more than {_points(decision.margin)}"
+    return f"a {_loss(decision)} of more than {_points(decision.margin)}"
 
 
 def _limit(decision: Decision) -> str:

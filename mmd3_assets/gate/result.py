@@ -194,7 +194,7 @@ class Decision(NamedTuple):
 
     @property
     def shortfall(self) -> float:
-        """Above zero where the subset does worse."""
+        """The error part of the gap, or else all of it, above zero where the subset does worse."""
         return 0 - self.sign * (self.gap if math.isnan(self.error) else self.error)
 
     @property
@@ -207,7 +207,7 @@ class Decision(NamedTuple):
         return self.slice.baseline is Baseline.PROVISIONAL
 
     def held(self, cause: Cause) -> "Decision":
-        """A pass becomes a review, which no margin settles."""
+        """This decision under a hold: a pass becomes a review, which no margin settles."""
         if self.verdict != "pass":
             return self
         return self._replace(verdict="review", cause=cause, passing_margin=math.nan)
@@ -276,7 +276,7 @@ class Result:
 
     @property
     def baseline(self) -> str:
-        """The first that it was compared with, or empty."""
+        """The name of the first version that it was compared with, or empty."""
         return self.baselines[0].baseline_name if self.baselines else ""
 
     def fits(self, sign_off: SignOff) -> bool:
@@ -286,13 +286,13 @@ class Result:
         return [decision for decision in self.decisions if decision.slice.kind == kind]
 
     def held(self, hold: Hold) -> Self:
-        """With a hold that each slice shows too."""
+        """This result under a hold, which each slice shows too."""
         decisions = tuple(decision.held(hold.cause) for decision in self.decisions)
         return replace(self, decisions=decisions, holds=(*self.holds, hold))
 
 
 def worst_verdict(verdicts: Iterable[str]) -> Verdict:
-    """Block before review before pass. With nothing judged, nothing passes."""
+    """The worst verdict: block, then review, then pass. With nothing judged, nothing passes."""
     distinct = set(verdicts)
     if "block" in distinct:
         return "block"
@@ -310,6 +310,11 @@ def urgency(decision: Decision) -> tuple[int, float, float]:
         return SEVERITY["pass"], -1, 0
     if decision.cause is Cause.GUESSED:  # The variety that is furthest ahead shows why.
         return SEVERITY["review"], 0, -decision.shortfall - 1
-    rank = 2 if decision.cause is Cause.CHANCE else int(not decision.supported)
+    if decision.cause is Cause.CHANCE:
+        rank = 2
+    elif not decision.supported:
+        rank = 1
+    else:
+        rank = 0
     distance = -decision.worst_gap - decision.margin
     return SEVERITY[decision.verdict], rank, math.inf if math.isnan(distance) else distance

@@ -34,12 +34,12 @@ class Rulings:
     is_strict: Flags
     is_glaring: Flags
     worst_gap: Floats
-    test: "Test"
+    test: "ShortfallTest"
     passing_margin: Floats
     growth: Floats  # By what factor its slice must grow to settle a review.
 
 
-class Test(NamedTuple):
+class ShortfallTest(NamedTuple):
     p_alone: Floats
     p_shortfall: Floats
     tests: Codes
@@ -47,16 +47,17 @@ class Test(NamedTuple):
 
 
 def rule(figures: Figures) -> Rulings:
-    obstacle, hold = _obstacles(figures), _holds(figures)
+    obstacle = _obstacles(figures)
+    hold = _holds(figures)
     is_judgeable = obstacle == Cause.NONE
     families = figures.families(is_judgeable)
 
-    def falls_short(gaps: Gaps, must_prove_margin: Flags) -> Test:
-        """A proven shortfall, with its estimate beyond the margin."""
+    def falls_short(gaps: Gaps, must_prove_margin: Flags) -> ShortfallTest:
+        """The test for a proven shortfall whose estimate is beyond the margin."""
         p = gaps.p_shortfall(figures.sign, figures.margin * must_prove_margin + figures.excused)
         adjusted, tests = figures.after_holm(p, families)
         is_beyond = figures.shortfall(gaps) - figures.excused > figures.margin + ROUNDING
-        return Test(p, adjusted, tests, is_judgeable & is_beyond & (adjusted < ALPHA))
+        return ShortfallTest(p, adjusted, tests, is_judgeable & is_beyond & (adjusted < ALPHA))
 
     is_strict = (figures.tier == Role.GUARDS) | figures.is_provisional
     test = falls_short(figures.at_best, is_strict)
@@ -136,7 +137,7 @@ def _holds(figures: Figures) -> Causes:
 
 
 def _is_glaring(figures: Figures, obstacle: Causes) -> Flags:
-    """Too thin to block, and yet beyond the margin by Hoeffding's bound, which needs no size."""
+    """The rates that are too thin to block, and yet beyond the margin by Hoeffding's bound."""
     is_watched = (figures.role != Role.SHOWN) & figures.each(
         lambda c: counts_passes(c.subset.metric) and c.slice.baseline is not Baseline.BEST
     )
@@ -152,7 +153,10 @@ def _is_glaring(figures: Figures, obstacle: Causes) -> Flags:
 
 
 def _counts(figures: Figures, verdict: NDArray[np.str_], is_glaring: Flags) -> Flags:
-    """A part counts only where its whole does not block, and a view only where it is the worst."""
+    """The rates on which the verdict rests.
+
+    A part counts only where its whole does not block, and a view only where it is the worst.
+    """
     blocks = (figures.role != Role.SHOWN) & (verdict == "block")
     is_part = figures.role == Role.GUARDS
     is_settled = np.isin(figures.comparison, figures.comparison[blocks & ~is_part])
@@ -164,7 +168,7 @@ def _counts(figures: Figures, verdict: NDArray[np.str_], is_glaring: Flags) -> F
     return counts & (figures.is_main | (is_worse & is_worst))
 
 
-def _growth(figures: Figures, worst_shortfall: Floats, test: Test) -> Floats:
+def _growth(figures: Figures, worst_shortfall: Floats, test: ShortfallTest) -> Floats:
     growth = growth_to_settle(
         figures.shortfall(figures.error),
         figures.error.standard_error(),

@@ -47,18 +47,24 @@ def keys_of(slice: Slice) -> tuple[CellKey, CellKey]:
 
 
 def gaps_of(evidence: Evidence, policy: GatePolicy, model: str) -> list[Comparison]:
-    """A rewrite is always paired with its source. With no variety to judge, the subset is empty."""
+    """Each required variety against the reference, and each rewrite paired with its source.
+
+    With no variety to judge, there is a gap whose subset is empty.
+    """
     reference = evidence.reference(policy.reference).name
     uses = [
         (form, task)
         for form in policy.tuned_on or _forms(evidence, model, reference)
         for task in policy.tasks or _tasks(evidence, model, form)
     ]
+    if not policy.tuned_on:
+        uses = _shipped(evidence, model, uses)
     gaps = []
-    for form, task in dict.fromkeys(uses if policy.tuned_on else _shipped(evidence, model, uses)):
+    for form, task in dict.fromkeys(uses):
         for subset in _varieties(evidence, policy, reference) or [""]:
             source = evidence.subsets[subset].source if subset in evidence.subsets else ""
-            key, other = (key_in_form(model, form, s, task) for s in (subset, source or reference))
+            key = key_in_form(model, form, subset, task)
+            other = key_in_form(model, form, source or reference, task)
             design = "paired" if source else policy.design
             gaps.append(required(evidence, policy, form, key, design, other))
     if any({gap.slice.subset, gap.slice.reference} <= {*evidence.native} for gap in gaps):
@@ -75,11 +81,15 @@ def judged_cells(gaps: Sequence[Comparison]) -> list[tuple[str, CellKey]]:
 def floors_of(
     evidence: Evidence, policy: GatePolicy, gaps: Sequence[Comparison]
 ) -> list[Comparison]:
-    """Each cell is scored on the items on which its gap is. One without answers has no floor."""
-    metric, floors = evidence.corpus.metrics[policy.metric], []
+    """Each judged cell that has answers against the minimum score, on the items of its gap."""
+    if not policy.min_score:
+        return []
+    metric = evidence.corpus.metrics[policy.metric]
     splits = {key: gap.slice.split for gap in gaps for key in keys_of(gap.slice)}
-    for form, key in judged_cells(gaps) if policy.min_score else ():
-        if (cell := evidence.cells.get(key)) and cell.task.has(metric):
+    floors = []
+    for form, key in judged_cells(gaps):
+        cell = evidence.cells.get(key)
+        if cell and cell.task.has(metric):
             split: EvaluatedSplit = "all" if (splits[key] or cell.split) == "all" else "test"
             slice = Slice("floor", **key._asdict(), form=form, split=split)
             floors.append(
@@ -97,7 +107,7 @@ def required(
     other: CellKey,
     baseline: Baseline | None = None,
 ) -> Comparison:
-    """Of two cells, either of which may be absent. With a `baseline`, it is a regression."""
+    """The comparison of two cells that may be absent. With a `baseline`, it is a regression."""
     metric = evidence.corpus.metrics[policy.metric]
     cause, of_reference = _why_absent(evidence, key, other, metric, design, baseline)
     if cause:
@@ -126,10 +136,11 @@ def comparison_of(
     metric: Metric,
     baseline: Baseline | None = None,
 ) -> Comparison:
-    split, chance = pair.split(policy.split), None
+    split = pair.split(policy.split)
+    chance = None
     if pair.kind in ("variety", "rewrite"):
-        accuracy, task = pair.reference.outcomes(ACCURACY, split), pair.cell.task
-        level = pair.reference.items.chance(task, accuracy.counted)
+        accuracy = pair.reference.outcomes(ACCURACY, split)
+        level = pair.reference.items.chance(pair.cell.task, accuracy.counted)
         chance = chance_of(accuracy, level, policy.support)
     slice = Slice(
         "regression" if pair.kind == "version" else "gap",
@@ -140,22 +151,25 @@ def comparison_of(
         baseline=baseline,
         changes=pair.changes,
     )
+    obstacle = _sample(evidence)
+    if not obstacle and pair.has_other_candidates:
+        obstacle = Cause.CANDIDATES
     return Comparison(
         slice,
         *pair.outcomes(metric, policy.split),
         design=pair.design,
         same_items=pair.same_items,
         chance=chance,
-        obstacle=_sample(evidence)
-        or (Cause.CANDIDATES if pair.has_other_candidates else Cause.NONE),
+        obstacle=obstacle,
     )
 
 
 def leading_cells(
     evidence: Evidence, policy: GatePolicy, cell: Cell, earlier: Iterable[Cell]
 ) -> list[tuple[Cell, Lead]]:
-    """Those of earlier versions that can be compared with this one, and did better somewhere."""
-    metric, leads = evidence.corpus.metrics[policy.metric], []
+    """The earlier versions' cells that can be compared with this one, and did better somewhere."""
+    metric = evidence.corpus.metrics[policy.metric]
+    leads = []
     for other in earlier:
         sides = CellPair("version", "paired", "", cell, other).outcomes(metric, policy.split)
         lead = lead_of(Sides(*sides), policy.support)
@@ -176,7 +190,7 @@ def _why_absent(
     design: Design,
     baseline: Baseline | None,
 ) -> tuple[Cause, bool]:
-    """The cause, and whether it lies with the other side."""
+    """Why nothing can be measured, if so, and whether the cause lies with the other side."""
     if not TASKS[key.task].has(metric):
         return Cause.NO_METRIC, False
     if not key.subset:
@@ -195,29 +209,45 @@ def _why_absent(
 
 
 def _shipped(evidence: Evidence, model: str, uses: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    """The untuned form is then only a baseline, and never passes for an untested adapter."""
+    """Of these forms and tasks, those in which the model would ship.
+
+    Beside an adapter the untuned form is only a baseline, and never passes for an untested one.
+    """
     if not ships_adapter(evidence, model):
         return uses
-    tuned, usual = [use for use in uses if use[0] != UNTUNED], OWN
+    tuned = [(form, task) for form, task in uses if form != UNTUNED]
+    usual = OWN
     if evidence.version(model).protocol.is_parity:
         usual = pool_of(evidence.native)
-        # An adapter for more varieties replaces one for some of them.
-        pools = {use: set(members(use[0])) for use in tuned}
-        tuned = [a for a in tuned if not any(a[1] == b[1] and pools[a] < pools[b] for b in tuned)]
-    return tuned + [(usual, task) for _, task in uses if all(task != use[1] for use in tuned)]
+        tuned = [(form, task) for form, task in tuned if not _is_replaced(form, task, tuned)]
+    tuned_tasks = {task for _, task in tuned}
+    return tuned + [(usual, task) for _, task in uses if task not in tuned_tasks]
+
+
+def _is_replaced(form: str, task: str, uses: list[tuple[str, str]]) -> bool:
+    """Whether the task has an adapter for all the varieties of this one, and for more."""
+    rivals = (other for other, other_task in uses if other_task == task)
+    return any(set(members(form)) < set(members(rival)) for rival in rivals)
 
 
 def _varieties(evidence: Evidence, policy: GatePolicy, reference: str) -> list[str]:
     rewrites = [name for name in evidence.subsets if name not in evidence.native]
     native = [*evidence.native, *evidence.corpus.native]  # Also one that has no item.
-    native += evidence.saved.varieties if evidence.saved else []
-    usual = rewrites if policy.design == "paired" else native
-    wanted = policy.varieties or ([*native, *rewrites] if evidence.has_pairs else usual)
+    if evidence.saved:
+        native += evidence.saved.varieties
+    if policy.varieties:
+        wanted = list(policy.varieties)
+    elif evidence.has_pairs:
+        wanted = native + rewrites
+    elif policy.design == "paired":
+        wanted = rewrites
+    else:
+        wanted = native
     return [name for name in dict.fromkeys(wanted) if name != reference]
 
 
 def _forms(evidence: Evidence, model: str, reference: str) -> list[str]:
-    """An adapter that answered other varieties is judged alone; the rest are judged as OWN."""
+    """The model's forms. An adapter that answered other varieties is one; the rest are OWN."""
     answered: dict[str, set[str]] = {}
     for key in evidence.asked(model):
         answered.setdefault(key.tuned_on, set()).add(key.subset)
@@ -233,5 +263,6 @@ def _forms(evidence: Evidence, model: str, reference: str) -> list[str]:
 
 def _tasks(evidence: Evidence, model: str, form: str) -> list[str]:
     keys = evidence.asked(model)
-    answered = {key.task for key in [key for key in keys if form in forms_of(key)] or keys}
+    in_form = [key for key in keys if form in forms_of(key)]
+    answered = {key.task for key in in_form or keys}
     return [task.name for task in evidence.corpus.tasks if task.name in answered]

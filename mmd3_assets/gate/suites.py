@@ -38,17 +38,18 @@ class Entry:
 
 
 def policies_over(evidence: Sequence[Evidence], policies: Sequence[GatePolicy]) -> list[GatePolicy]:
-    """A variety or task that the policy names binds the corpora that have it.
+    """Each corpus's policy, without the varieties and tasks that only other corpora have.
 
     One that no corpus has binds them all, so that a misspelt name cannot pass.
     """
     names = [
-        {*one.subsets, *one.corpus.subsets, *(t.name for t in one.corpus.tasks)} for one in evidence
+        {*member.subsets, *member.corpus.subsets, *(task.name for task in member.corpus.tasks)}
+        for member in evidence
     ]
     known = set[str]().union(*names)
 
-    def narrowed(policy: GatePolicy, own: set[str]) -> GatePolicy:
-        elsewhere = set(map(variety_key, known)) - set(map(variety_key, own))
+    def narrowed(policy: GatePolicy, present: set[str]) -> GatePolicy:
+        elsewhere = set(map(variety_key, known)) - set(map(variety_key, present))
         changes = {
             "reference": "" if variety_key(policy.reference) in elsewhere else policy.reference,
             "varieties": tuple(
@@ -61,8 +62,8 @@ def policies_over(evidence: Sequence[Evidence], policies: Sequence[GatePolicy]) 
     return list(map(narrowed, policies, names))
 
 
-def suite_result(model: str, entries: Sequence[Entry]) -> Result:
-    binding = [entry.result(model) for entry in entries if entry.binds(model)]
+def suite_result(model: str, members: Sequence[Entry]) -> Result:
+    binding = [member.result(model) for member in members if member.binds(model)]
     return Result(
         model=model,
         decisions=tuple(decision for result in binding for decision in result.decisions),
@@ -72,27 +73,36 @@ def suite_result(model: str, entries: Sequence[Entry]) -> Result:
     )
 
 
-def suite_reason(result: Result, entries: Sequence[Entry]) -> str:
+def suite_reason(result: Result, members: Sequence[Entry]) -> str:
     model = result.model
-    binding = [entry for entry in entries if entry.binds(model)]
-    reasons = (
-        [f"It passes on {listed([e.title for e in binding])}."] if result.verdict == "pass" else []
-    )
-    for entry in binding:
-        own = entry.result(model)
-        if own.verdict == result.verdict and (own.verdict != "pass" or own.suspects):
-            why = verdict_reason(own, entry.words) if own.decisions else own.holds[0].doubt
-            reasons.append(f"{entry.title}: {why}")
-    unsettled = [e.title for e in entries if e.advisory and e.result(model).verdict == "review"]
+    binding = [member for member in members if member.binds(model)]
+    reasons = []
+    if result.verdict == "pass":
+        reasons.append(f"It passes on {listed([member.title for member in binding])}.")
+    for member in binding:
+        on_corpus = member.result(model)
+        is_plain_pass = on_corpus.verdict == "pass" and not on_corpus.suspects
+        if on_corpus.verdict != result.verdict or is_plain_pass:
+            continue
+        if on_corpus.decisions:
+            why = verdict_reason(on_corpus, member.words)
+        else:
+            why = on_corpus.holds[0].doubt
+        reasons.append(f"{member.title}: {why}")
+    unsettled = [
+        member.title
+        for member in members
+        if member.advisory and member.result(model).verdict == "review"
+    ]
     if unsettled:
         reasons.append(f"Advisory and unsettled: {listed(unsettled)}.")
     return " ".join(reasons)
 
 
-def suite_baselines(model: str, entries: Sequence[Entry]) -> Iterator[str]:
+def suite_baselines(model: str, members: Sequence[Entry]) -> Iterator[str]:
     """Each sentence on its baselines once, with its corpora unless all share it."""
-    judged = [entry for entry in entries if entry.result(model).decisions]
-    by_sentence = grouped(judged, lambda entry: compared_with(entry.result(model), NO_EARLIER))
+    judged = [member for member in members if member.result(model).decisions]
+    by_sentence = grouped(judged, lambda member: compared_with(member.result(model), NO_EARLIER))
     for sentence, alike in by_sentence.items():
-        titles = listed([entry.title for entry in alike])
+        titles = listed([member.title for member in alike])
         yield sentence if len(alike) == len(judged) else f"{titles}: {sentence}"

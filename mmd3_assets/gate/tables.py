@@ -88,13 +88,18 @@ def restored(rows: pd.DataFrame) -> Results:
 
 
 def standings_of(results: Iterable[Result], words: Words) -> pd.DataFrame:
-    said = ((r, verdict_reason(r, words), compared_with(r, NO_EARLIER)) for r in results)
-    return standings_table(said)
+    return standings_table(
+        (result, verdict_reason(result, words), compared_with(result, NO_EARLIER))
+        for result in results
+    )
 
 
-def standings_table(said: Iterable[tuple[Result, str, str]]) -> pd.DataFrame:
+def standings_table(worded: Iterable[tuple[Result, str, str]]) -> pd.DataFrame:
     """Where each model stands, from its result, its reason and the sentence on its baselines."""
-    rows = ((r.model, r.verdict, r.status, *sentences, r.regressed) for r, *sentences in said)
+    rows = (
+        (result.model, result.verdict, result.status, why, compared, result.regressed)
+        for result, why, compared in worded
+    )
     return typed_frame(rows, {**text("model verdict status reason compared"), **flags("regressed")})
 
 
@@ -105,7 +110,8 @@ def gate_table(
     standings: Mapping[str, Result] | None = None,
 ) -> pd.DataFrame:
     """Each decision beside where its model stands: on this corpus, or as `standings` has it."""
-    words, rows = words_of(evidence, policy), []
+    words = words_of(evidence, policy)
+    rows = []
     shared = _on_shared_targets(evidence, policy, results.values())
     for model, result in results.items():
         standing = (standings or results)[model]
@@ -141,8 +147,12 @@ def gap_tables(evidence: Evidence, policy: GatePolicy, results: Results) -> dict
 
 
 def gaps_table(evidence: Evidence, policy: GatePolicy, results: Results) -> pd.DataFrame:
-    """Where the gate has judged a comparison, its worst decision on that stands here too."""
-    baselines = {(m, b.reference_model) for m, result in results.items() for b in result.baselines}
+    """Every comparison on every metric, with the gate's worst decision on those that it judged."""
+    baselines = {
+        (model, baseline.reference_model)
+        for model, result in results.items()
+        for baseline in result.baselines
+    }
     pairs = all_comparisons(evidence, policy, baselines)
     decided = grouped(
         (decision for result in results.values() for decision in result.decisions),
@@ -153,7 +163,9 @@ def gaps_table(evidence: Evidence, policy: GatePolicy, results: Results) -> pd.D
         scored = (pair for pair in pairs if pair.cell.task.has(metric))
         for alike in grouped(scored, lambda pair: (pair.kind, pair.design)).values():
             comparisons = [comparison_of(evidence, policy, pair, metric) for pair in alike]
-            shown = decide([measure_whole(one, policy_of(policy)) for one in comparisons])
+            shown = decide(
+                [measure_whole(comparison, policy_of(policy)) for comparison in comparisons]
+            )
             for pair, comparison, lists in zip(alike, comparisons, shown, strict=True):
                 judged = decided.get(keys_of(comparison.slice), [])
                 for decision in lists.counted:
@@ -168,11 +180,18 @@ def gaps_table(evidence: Evidence, policy: GatePolicy, results: Results) -> pd.D
 
 
 def _as_judged(shown: Decision, judged: list[Decision]) -> dict[str, object]:
-    """A label, a category or a further view speaks for the gap that it is a part of."""
-    is_same = [d.is_whole and (d.design, d.metric) == (shown.design, shown.metric) for d in judged]
-    if not any(is_same):
+    """The verdict and the remedy of a gap that was judged, and else nothing.
+
+    A label, a category or a further view speaks for the gap that it is a part of.
+    """
+    relevant = [
+        decision
+        for decision in judged
+        if not decision.is_whole
+        or (decision.design, decision.metric) == (shown.design, shown.metric)
+    ]
+    if not any(decision.is_whole for decision in relevant):
         return {}
-    relevant = (d for d, same in zip(judged, is_same, strict=True) if same or not d.is_whole)
     worst = max(relevant, key=lambda decision: (SEVERITY[decision.verdict], decision.is_whole))
     settling = ("verdict", "passing_margin", "pairs_needed", "items_needed")
     return {name: value for name, value in _row(worst).items() if name in settling}
@@ -197,8 +216,10 @@ def _row(decision: Decision) -> dict[str, object]:
 def _on_shared_targets(
     evidence: Evidence, policy: GatePolicy, results: Iterable[Result]
 ) -> dict[object, dict[str, float]]:
+    if not evidence.corpus.has_shared_targets:
+        return {}
     contrasts = {}
-    for result in results if evidence.corpus.has_shared_targets else ():
+    for result in results:
         for gap in (decision.slice for decision in result.of_kind("gap")):
             if gap.split and not gap.is_synthetic:
                 cell, reference = (evidence.cells[key] for key in keys_of(gap))
