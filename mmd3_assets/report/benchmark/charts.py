@@ -46,17 +46,19 @@ def forest_markdown(verdicts: Verdicts) -> str:
     )
     left_out = len(verdicts.models) - shown
     notes = [verdicts.notice, *verdicts.legend]
-    notes += [f"The report has {plural(left_out, 'older model')} too."] if left_out else []
+    if left_out:
+        notes.append(f"The report has {plural(left_out, 'older model')} too.")
     image = _image("Gaps against the margin", svg)
     return "\n\n".join([image, *(markdown_text(note) for note in notes if note)])
 
 
 def loss_markdown(losses: pd.DataFrame) -> str:
-    """From `epoch`, `train_loss` and `valid_loss`; empty if no loss is defined."""
+    """The curves of `train_loss` and `valid_loss` by `epoch`; empty if no loss is defined."""
     curves = {}
     for name in ("train", "valid"):
         pairs = zip(losses["epoch"], losses[f"{name}_loss"], strict=True)
-        if curve := sorted((epoch, loss) for epoch, loss in pairs if is_defined(loss)):
+        curve = sorted((epoch, loss) for epoch, loss in pairs if is_defined(loss))
+        if curve:
             curves[name] = curve
     if not curves:
         return ""

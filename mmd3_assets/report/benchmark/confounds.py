@@ -21,9 +21,10 @@ def confound_tables(gaps: list[Any], confounds: list[Any], slices: Slices) -> li
     grids = []
     for form, rows in grouped(overall, _form).items():
         grid = Grid(form, "Accuracy gap among")
-        for gap in sorted(rows, key=lambda r: (r.design, r.task, subset_order(r.subset))):
-            n = f"{count(gap.n)} targets" if gap.design == "shared_targets" else _both_sizes(gap)
-            note = n + (f", p {_stated(gap.p_holm)}" if is_defined(gap.p_holm) else "")
+        for gap in sorted(rows, key=lambda row: (row.design, row.task, subset_order(row.subset))):
+            note = f"{count(gap.n)} targets" if gap.design == "shared_targets" else _both_sizes(gap)
+            if is_defined(gap.p_holm):
+                note += f", p {_stated(gap.p_holm)}"
             marks = slices.gap_marks(gap)
             grid.put(_OVERALL[gap.design], _column(gap), difference(gap, marks, note))
             if is_defined(gap.error):
@@ -56,14 +57,16 @@ def category_table(confounds: list[Any], slices: Slices) -> Grid:
 def feature_tables(effects: list[Any], slices: Slices) -> list[Grid]:
     """The features with the largest losses in each of one model's rewritten cells."""
     grids = []
-    own = (row for row in effects if row.tuned_on in ("", row.subset))
-    for (tuned_on, subset, task), rows in grouped(
-        own, lambda row: (row.tuned_on, row.subset, row.task)
-    ).items():
+    shown = (row for row in effects if row.tuned_on in ("", row.subset))
+    by_cell = grouped(shown, lambda row: (row.tuned_on, row.subset, row.task))
+    for (tuned_on, subset, task), rows in by_cell.items():
         caption = f"{slices.label(subset)} {task.upper()}, minus {rows[0].reference}"
-        grid = Grid(caption + ", tuned" * bool(tuned_on), "Edited with")
+        if tuned_on:
+            caption += ", tuned"
+        grid = Grid(caption, "Edited with")
         for row in rows[:FEATURES_SHOWN]:
-            label = Heading(row.feature.replace("_", " "), row.ewave and f"eWAVE {row.ewave}")
+            ewave = f"eWAVE {row.ewave}" if row.ewave else ""
+            label = Heading(row.feature.replace("_", " "), ewave)
             grid.put(label, "n", count(row.n))
             grid.put(label, "Lost", count(row.lost))
             grid.put(label, "Gained", count(row.gained))

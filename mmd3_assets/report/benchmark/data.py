@@ -31,7 +31,7 @@ class Used(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ReportData:
-    """A table that is left empty leaves its section out."""
+    """One corpus's evidence, results and tables. An empty table leaves its section out."""
 
     evidence: Evidence
     assessment: Assessment
@@ -54,7 +54,7 @@ class ReportData:
 
     @cached_property
     def results(self) -> Results:
-        """As they stand today."""
+        """The gate's results as they stand today, with the sign-offs that hold."""
         return all_signed(self.assessment.results, self.sign_offs, self.today)
 
     @cached_property

@@ -8,28 +8,32 @@ from mmd3_assets.report.common.figures import UNDEFINED, count, decimal, percent
 from mmd3_assets.reviews.error_sheet import ERROR_TYPES, REVIEWERS, TOTAL
 from mmd3_assets.vocabulary import subset_order
 
-_ORDER = [*ERROR_TYPES, TOTAL]
+_ERROR_ORDER = [*ERROR_TYPES, TOTAL]
 
 
 def error_tables(errors: list[Any], slices: Slices) -> list[Grid]:
-    """Of one model. Reviewers' labels and a model's suggestions never share a table."""
+    """One model's errors by type. Reviewers' labels and suggested ones never share a table."""
     by_source = grouped(errors, lambda row: (row.source != REVIEWERS, row.labelled_by))
-    return [_table(rows, slices) for _, rows in sorted(by_source.items())]
+    return [_error_table(rows, slices) for _, rows in sorted(by_source.items())]
 
 
-def _table(rows: list[Any], slices: Slices) -> Grid:
+def _error_table(rows: list[Any], slices: Slices) -> Grid:
     by_reviewers = rows[0].source == REVIEWERS
     suggested = f"Model-labelled by {rows[0].labelled_by}: suggestions, not reviews"
     tasks = [task.name for task in slices.corpus.tasks]
     corner = f"Errors in {_first_and_rest(tasks).upper()}"
     grid = Grid("Labelled by reviewers" if by_reviewers else suggested, corner)
     rows = sorted(
-        rows, key=lambda r: (_ORDER.index(r.error_type), _stage(r) != "PT", subset_order(r.subset))
+        rows,
+        key=lambda row: (
+            _ERROR_ORDER.index(row.error_type),
+            _stage(row) != "PT",
+            subset_order(row.subset),
+        ),
     )
     tuned = any(row.tuned_on for row in rows)
-    for (kind, stage, subset), cells in grouped(
-        rows, lambda row: (row.error_type, _stage(row), row.subset)
-    ).items():
+    by_place = grouped(rows, lambda row: (row.error_type, _stage(row), row.subset))
+    for (kind, stage, subset), cells in by_place.items():
         name = "Total" if kind == TOTAL else f"{ERROR_TYPES[kind].split(':')[0]} ({kind})"
         label = Heading(name, stage if tuned else "", kind == TOTAL and stage == "PT")
         disputed = any(cell.unresolved for cell in cells)
@@ -40,7 +44,9 @@ def _table(rows: list[Any], slices: Slices) -> Grid:
             strong=kind == TOTAL,
         )
         grid.put(label, slices.label(subset), figure)
-    for row in (row for row in rows if row.error_type == TOTAL):
+    for row in rows:
+        if row.error_type != TOTAL:
+            continue
         column = slices.label(row.subset)
         labelled = Heading(f"{slices.corpus.terms.text.capitalize()}s labelled", starts_group=True)
         grid.put(labelled, column, f"{count(row.reviewed)} of {count(row.sampled)}")

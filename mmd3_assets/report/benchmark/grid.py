@@ -15,20 +15,27 @@ SYNTHETIC, UNSUPPORTED, PARTIAL = "*", "†", "‡"
 
 
 class Slices:
+    """The label of each subset of a corpus, and the marks that belong beside its figures."""
+
     def __init__(
         self, corpus: Corpus, items: pd.DataFrame, metrics: pd.DataFrame | None = None
     ) -> None:
         self.corpus = corpus
         self.sources: dict[str, str] = {}
         self._methods: dict[str, str] = {}
-        for item in () if items.empty else items.drop_duplicates("subset").itertuples():
-            if item.source:
-                self.sources[item.subset], self._methods[item.subset] = item.source, item.method
-        rows = () if metrics is None else metrics[metrics["metric"] == "accuracy"].itertuples()
-        self._marks = {(r.model, r.tuned_on, r.subset, r.task): marks_of(r) for r in rows}
+        self._marks: dict[tuple[Any, ...], str] = {}
+        if not items.empty:
+            for item in items.drop_duplicates("subset").itertuples():
+                if item.source:
+                    self.sources[item.subset] = item.source
+                    self._methods[item.subset] = item.method
+        if metrics is not None:
+            for row in metrics[metrics["metric"] == "accuracy"].itertuples():
+                self._marks[row.model, row.tuned_on, row.subset, row.task] = marks_of(row)
 
     def label(self, subset: str) -> str:
-        return self.corpus.variety_name(subset) + SYNTHETIC * (subset in self.sources)
+        name = self.corpus.variety_name(subset)
+        return name + SYNTHETIC if subset in self.sources else name
 
     def origin(self, subset: str) -> str:
         """How a synthetic subset was made."""
@@ -55,7 +62,8 @@ class Slices:
 
     def legend(self, labels: Iterable[str], marks: Iterable[str] = ()) -> list[str]:
         """A line for each synthetic subset named in these labels, and for each mark in use."""
-        words, used = f" {' '.join(labels)} ".replace(",", " "), "".join(marks)
+        words = f" {' '.join(labels)} ".replace(",", " ")
+        used = "".join(marks)
         lines = [
             f"{SYNTHETIC} {subset} is synthetic, {self.origin(subset)}."
             for subset in self.sources
@@ -69,8 +77,12 @@ class Slices:
 
 
 def marks_of(row: Any) -> str:
-    supported, partial = getattr(row, "supported", True), getattr(row, "partial", False)
-    return UNSUPPORTED * (not supported) + PARTIAL * bool(partial)
+    marks = ""
+    if not getattr(row, "supported", True):
+        marks += UNSUPPORTED
+    if getattr(row, "partial", False):
+        marks += PARTIAL
+    return marks
 
 
 def _once_each(*marks: str) -> str:
@@ -108,7 +120,7 @@ class Heading(NamedTuple):
 
 @dataclass
 class Grid:
-    """Rows and columns stand in the order in which they were first given a figure."""
+    """A table of figures. Rows and columns stand in the order in which each first got one."""
 
     caption: str
     corner: str
@@ -116,18 +128,22 @@ class Grid:
     columns: dict[Heading, None] = field(default_factory=dict)
 
     def put(self, row: Heading | str, column: Heading | str, figure: Figure | str) -> None:
-        row, column = (Heading(h) if isinstance(h, str) else h for h in (row, column))
+        if isinstance(row, str):
+            row = Heading(row)
+        if isinstance(column, str):
+            column = Heading(column)
+        if isinstance(figure, str):
+            figure = Figure(figure)
         self.columns.setdefault(column)
-        self.rows.setdefault(row, {})[column] = (
-            Figure(figure) if isinstance(figure, str) else figure
-        )
+        self.rows.setdefault(row, {})[column] = figure
 
     def figures(self, row: Heading) -> list[Figure]:
         return [self.rows[row].get(column, NOTHING) for column in self.columns]
 
 
 def legend_of(grids: Iterable[Grid], slices: Slices) -> list[str]:
-    labels, marks = set[str](), set[str]()
+    labels: set[str] = set()
+    marks: set[str] = set()
     for grid in grids:
         labels.add(grid.caption)
         labels.update(f"{heading.text} {heading.note}" for heading in (*grid.rows, *grid.columns))

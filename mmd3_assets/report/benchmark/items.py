@@ -35,8 +35,12 @@ def packed_items(evidence: Evidence, reference: str = "") -> str:
 
 
 def browser_data(evidence: Evidence, reference: str = "") -> dict[str, Any]:
-    """Answers are columns of indices, grouped by item: item `i` has the next `counts[i]`."""
-    corpus, predictions = evidence.corpus, evidence.predictions
+    """The items and their answers, as `items.js` reads them.
+
+    Answers are columns of indices, grouped by item: item `i` has the next `counts[i]`.
+    """
+    corpus = evidence.corpus
+    predictions = evidence.predictions
     further = [metric for metric in corpus.metrics.values() if metric is not ACCURACY]
     if predictions.empty:
         columns = [*_ANSWER_COLUMNS, *(metric.column for metric in further)]
@@ -103,8 +107,10 @@ def _texts(items: pd.DataFrame, edits: pd.DataFrame | None, reference: str) -> l
     places = {key: at for at, key in enumerate(zip(items["subset"], items["key"], strict=True))}
     texts = items["text"].tolist()
     logs = defaultdict(list)
-    for edit in () if edits is None else edits.itertuples():
-        logs[edit.subset, edit.clip_id].append([edit.feature, edit.ewave, edit.before, edit.after])
+    if edits is not None:
+        for edit in edits.itertuples():
+            entry = [edit.feature, edit.ewave, edit.before, edit.after]
+            logs[edit.subset, edit.clip_id].append(entry)
     listed = []
     for item in items.itertuples():
         shown = {
@@ -116,10 +122,10 @@ def _texts(items: pd.DataFrame, edits: pd.DataFrame | None, reference: str) -> l
         }
         if item.source:
             shown |= {"source": item.source, "method": item.method}
-        if category := getattr(item, "category", ""):
-            shown["category"] = category
-        if choices := getattr(item, "choices", ""):
-            shown["choices"] = json.loads(choices)
+        if getattr(item, "category", ""):
+            shown["category"] = item.category
+        if getattr(item, "choices", ""):
+            shown["choices"] = json.loads(item.choices)
         if (item.source, item.key) in places:
             shown["pair"] = marked_edits(texts[places[item.source, item.key]], item.text)
             shown["partner"] = places[item.source, item.key]

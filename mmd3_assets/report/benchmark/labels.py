@@ -16,13 +16,13 @@ def label_tables(rates: list[Any], slices: Slices) -> list[Grid]:
     for metric, caption in _RATES.items():
         grid = Grid(caption, "Label")
         by_label = grouped((row for row in rates if row.metric == metric), lambda row: row.label)
-        for label, rows in sorted(by_label.items(), key=lambda one: -_spread(one[1]))[
-            :LABELS_SHOWN
-        ]:
+        widest_first = sorted(by_label.items(), key=lambda labelled: -_spread(labelled[1]))
+        for label, rows in widest_first[:LABELS_SHOWN]:
             for row in rows:
                 counted = f"{count(row.count)} of {count(row.n)}"
                 grid.put(label, slices.label(row.subset), score(row, marks_of(row), counted))
-        grids += [grid] if grid.rows else []
+        if grid.rows:
+            grids.append(grid)
     return grids
 
 

@@ -9,8 +9,13 @@ from markupsafe import Markup
 
 from mmd3_assets.files.wording import plural
 from mmd3_assets.frames import grouped
-from mmd3_assets.report.benchmark import confounds, transfer
 from mmd3_assets.report.benchmark.before_after import before_and_after
+from mmd3_assets.report.benchmark.confounds import (
+    FEATURES_SHOWN,
+    confound_tables,
+    feature_rate_table,
+    feature_tables,
+)
 from mmd3_assets.report.benchmark.data import ReportData
 from mmd3_assets.report.benchmark.error_tables import error_tables
 from mmd3_assets.report.benchmark.grid import Grid, Heading, by_model, legend_of
@@ -22,6 +27,7 @@ from mmd3_assets.report.benchmark.results import (
     results_grid,
     results_of,
 )
+from mmd3_assets.report.benchmark.transfer import seed_spreads, seen_and_unseen
 from mmd3_assets.report.benchmark.trend import VERSIONS_SHOWN, trends
 from mmd3_assets.report.benchmark.verdicts import verdicts_of
 from mmd3_assets.report.common.figures import margin_points
@@ -52,7 +58,7 @@ class Sections(NamedTuple):
 
 
 def sections_of(data: ReportData, prefix: str = "") -> Sections:
-    """A section without data is left out. `prefix` keeps the ids of a suite's corpora apart."""
+    """The sections that have data. `prefix` keeps the ids of a suite's corpora apart."""
     results = results_of(data.evidence, data.assessment)
     verdicts = verdicts_of(data)
     by_status = grouped(verdicts.models, lambda model: model.status)
@@ -91,7 +97,7 @@ def sections_of(data: ReportData, prefix: str = "") -> Sections:
         metric=data.corpus.metrics[data.policy.metric],
         versions_shown=VERSIONS_SHOWN,
         labels_shown=LABELS_SHOWN,
-        features_shown=confounds.FEATURES_SHOWN,
+        features_shown=FEATURES_SHOWN,
         error_types=ERROR_TYPES,
         policy=_policy_facts(data),
         legend=lambda grids: legend_of(grids, data.slices),
@@ -117,22 +123,27 @@ def _task_grid(model: ModelResults, task: Task) -> Grid:
 
 
 def _model_panels(data: ReportData, results: Results) -> dict[str, Any]:
-    assessment, slices = data.assessment, data.slices
-    gaps, within = by_model(assessment.gaps), by_model(assessment.confounds)
-    features, tuning = by_model(assessment.feature_effects), by_model(assessment.tuning_effects)
-    errors, rates = by_model(data.table("errors")), by_model(data.table("label_rates"))
+    assessment = data.assessment
+    slices = data.slices
+    gaps = by_model(assessment.gaps)
+    within = by_model(assessment.confounds)
+    features = by_model(assessment.feature_effects)
+    tuning = by_model(assessment.tuning_effects)
+    errors = by_model(data.table("errors"))
+    rates = by_model(data.table("label_rates"))
     matrices = {model.name: model.transfer for model in results.models}
 
     def panels(tables: Callable[[str], list[Grid]], names: Iterable[str] = matrices) -> list[Panel]:
-        return [Panel(name, grids) for name in names if (grids := tables(name))]
+        every = (Panel(name, tables(name)) for name in names)
+        return [panel for panel in every if panel.grids]
 
     return {
-        "confounds": panels(lambda m: confounds.confound_tables(gaps[m], within[m], slices)),
-        "labels": panels(lambda m: label_tables(rates[m], slices)),
-        "features": panels(lambda m: confounds.feature_tables(features[m], slices)),
-        "tuning": panels(lambda m: matrices[m] + transfer.seen_and_unseen(tuning[m], slices)),
-        "seeds": transfer.seed_spreads(assessment.seed_spread, slices),
-        "errors": panels(lambda m: error_tables(errors[m], slices), list(errors)),
+        "confounds": panels(lambda model: confound_tables(gaps[model], within[model], slices)),
+        "labels": panels(lambda model: label_tables(rates[model], slices)),
+        "features": panels(lambda model: feature_tables(features[model], slices)),
+        "tuning": panels(lambda model: matrices[model] + seen_and_unseen(tuning[model], slices)),
+        "seeds": seed_spreads(assessment.seed_spread, slices),
+        "errors": panels(lambda model: error_tables(errors[model], slices), list(errors)),
     }
 
 
@@ -142,14 +153,16 @@ def _corpus_tables(data: ReportData) -> dict[str, Any]:
     tables = data.corpus.overview(data.tables, data.slices)
     return {
         "corpus_tables": [grid for grid in tables if grid.rows],
-        "feature_rates": confounds.feature_rate_table(data.table("feature_rates"), data.slices),
+        "feature_rates": feature_rate_table(data.table("feature_rates"), data.slices),
         "failed_checks": sorted(failed, key=lambda check: not check.blocking),
         "passed_checks": [check for check in checks if check.passed],
     }
 
 
 def _policy_facts(data: ReportData) -> dict[str, str]:
-    policy, support, cluster = data.policy, data.policy.support, data.corpus.terms.cluster
+    policy = data.policy
+    support = policy.support
+    cluster = data.corpus.terms.cluster
     return {
         "Reference": data.corpus.variety_name(data.evidence.reference(policy.reference).name),
         "Varieties": ", ".join(policy.varieties) or "every native variety",

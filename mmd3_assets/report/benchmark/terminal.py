@@ -30,8 +30,12 @@ def run_summary(results: Results) -> RenderableType:
         parts.append(plain(model.name, "bold") + plain(f"  ({model.protocol})", "dim"))
         for grid in _model_grids(model, results.tasks):
             parts += [Fitted(grid, pinned=1, row_notes=False), ""]
-        changes = model.changes if len(model.changes) <= 2 else []  # The report has them all.
-        for grid in (*model.transfer, *changes, *[model.categories] * bool(model.categories.rows)):
+        grids = list(model.transfer)
+        if len(model.changes) <= 2:  # The report has them all.
+            grids += model.changes
+        if model.categories.rows:
+            grids.append(model.categories)
+        for grid in grids:
             parts += [Fitted(grid), ""]
         if model.notes:
             parts += [*map(plain, model.notes), ""]
@@ -54,12 +58,16 @@ def build_summary(corpus: Corpus, exports: Mapping[str, pd.DataFrame]) -> Render
     grids = corpus.overview(exports, slices)
     tables: list[RenderableType] = []
     for grid in grids:
-        tables += [Fitted(grid), ""] if grid.rows else []
+        if grid.rows:
+            tables += [Fitted(grid), ""]
     return Group(*tables, *_footnotes(legend_of(grids, slices), corpus.notice))
 
 
 def _footnotes(legend: Sequence[str], notice: str) -> list[Text]:
-    return [plain(line, "dim") for line in legend] + [plain(notice, "bold yellow")] * bool(notice)
+    lines = [plain(line, "dim") for line in legend]
+    if notice:
+        lines.append(plain(notice, "bold yellow"))
+    return lines
 
 
 def _judged_slice(judged: JudgedSlice) -> RenderableType:
@@ -67,7 +75,8 @@ def _judged_slice(judged: JudgedSlice) -> RenderableType:
     gap = Figure(points(row.gap), row.marks, interval(row.low, row.high, signed=True))
     head = verdict_word(row.verdict) if row.verdict else plain("")
     head.pad_right(8 - len(head))
-    details = [judged.reason, row.beside and f"On shared targets: {row.beside}.", judged.details]
+    on_shared = f"On shared targets: {row.beside}." if row.beside else ""
+    details = [judged.reason, on_shared, judged.details]
     return Group(
         "",
         Padding(head + plain(f"{row.label} {row.group}: {gap}"), (0, 0, 0, 2), expand=False),
@@ -83,15 +92,16 @@ def _model_grids(model: ModelResults, tasks: Sequence[Task]) -> list[Grid]:
         caption = "Before tuning" if model.changes or model.transfer else ""
         return [results_grid(model, columns, headings, caption)]
     columns = columns_of(model.stages, filter(model.answered, tasks))
+    by_caption = grouped(columns, lambda column: f"{column.task.upper()} {column.metric}")
     return [
-        results_grid(model, own, [Heading(column.stage) for column in own], caption)
-        for caption, own in grouped(columns, lambda c: f"{c.task.upper()} {c.metric}").items()
+        results_grid(model, stages, [Heading(column.stage) for column in stages], caption)
+        for caption, stages in by_caption.items()
     ]
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """A row on one line where it fits; else intervals go beneath, and then columns wrap over."""
+    """A grid that fits the terminal: if need be, intervals go beneath, and then columns wrap."""
 
     grid: Grid
     pinned: int = 0  # Leading columns that every part repeats.
@@ -115,10 +125,12 @@ class Fitted:
             yield table
             return
         half = (len(rest) + 1) // 2
-        for number, part in enumerate((rest[:half], rest[half:])):
-            yield from [Text()] * number
-            grid = replace(self.grid, columns=dict.fromkeys(pinned + part))
-            yield from replace(self, grid=grid)._tables(console, options)
+        yield from self._with_columns(pinned + rest[:half])._tables(console, options)
+        yield Text()
+        yield from self._with_columns(pinned + rest[half:])._tables(console, options)
+
+    def _with_columns(self, columns: Sequence[Heading]) -> "Fitted":
+        return replace(self, grid=replace(self.grid, columns=dict.fromkeys(columns)))
 
     def _table(self, stacked: bool) -> Table:
         table = Table(box=RULES, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
@@ -129,7 +141,7 @@ class Fitted:
             table.add_column(heading, justify="right", overflow="fold")
             figures = [row.get(column, NOTHING) for row in self.grid.rows.values()]
             widest = max(f"{column.text}\n{column.note}".splitlines(), key=len)
-            cells.append([_stacked(f) for f in figures] if stacked else _aligned(figures, widest))
+            cells.append(list(map(_stacked, figures)) if stacked else _aligned(figures, widest))
         for row, *line in zip(self.grid.rows, *cells, strict=True):
             if row.starts_group:
                 table.add_section()

@@ -21,7 +21,7 @@ _TARGETS = {"all": "All targets", "seen": "Seen in training", "unseen": "Unseen"
 
 
 def transfer_matrices(metrics: list[Any], slices: Slices) -> list[Grid]:
-    """For each task on which an adapter met another subset than its own."""
+    """A matrix of accuracies for each task on which an adapter met another subset than its own."""
     grids = []
     for task, cells in grouped(_accuracy(metrics), lambda row: row.task).items():
         if all(cell.tuned_on in ("", cell.subset) for cell in cells):
@@ -54,7 +54,8 @@ def seed_spreads(spread: pd.DataFrame, slices: Slices) -> list[Grid]:
     for models, rows in grouped(_accuracy(spread.itertuples()), lambda row: row.models).items():
         grid = Grid(f"FT accuracy over training seeds: {models}", "Subset")
         for row in rows:
-            label, marks = _tuned_cell(row, slices), slices.seed_marks(row)
+            label = _tuned_cell(row, slices)
+            marks = slices.seed_marks(row)
             grid.put(label, "Seeds", count(row.seeds))
             grid.put(label, "Mean", Figure(percent(row.mean), marks))
             grid.put(label, "SD", percent(row.sd))
@@ -65,10 +66,10 @@ def seed_spreads(spread: pd.DataFrame, slices: Slices) -> list[Grid]:
 
 
 def _accuracy(rows: Any) -> list[Any]:
-    return sorted(
-        (row for row in rows if row.metric == "accuracy"),
-        key=lambda r: (r.task, bool(r.tuned_on), subset_order(r.tuned_on), subset_order(r.subset)),
-    )
+    def order(row: Any) -> tuple[object, ...]:
+        return row.task, bool(row.tuned_on), subset_order(row.tuned_on), subset_order(row.subset)
+
+    return sorted((row for row in rows if row.metric == "accuracy"), key=order)
 
 
 def _adapter(tuned_on: str, slices: Slices) -> str:

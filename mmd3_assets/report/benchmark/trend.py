@@ -30,40 +30,40 @@ class Trend:
 
 def trends(data: ReportData, verdicts: Verdicts) -> list[Trend]:
     """For each family with several versions, the latest ones, oldest first."""
-    judged = {model.name: model for model in verdicts.models}
+    by_name = {model.name: model for model in verdicts.models}
     gaps = by_model(data.assessment.gaps)
-    found = []
-    for family, versions in grouped(
-        newest_first(data.evidence, judged), lambda v: v.family
-    ).items():
+    families = grouped(newest_first(data.evidence, by_name), lambda version: version.family)
+    family_trends = []
+    for family, versions in families.items():
         if len(versions) < 2:
             continue
-        shown = sorted(versions, key=lambda v: (v.registered_at, v.name))[-VERSIONS_SHOWN:]
+        versions.sort(key=lambda version: (version.registered_at, version.name))
+        shown = versions[-VERSIONS_SHOWN:]
         rows = [
             replace(
-                one.plotted,
+                judged.plotted,
                 label=version.name,
-                note=_note(version, shown[-1]),
-                group=f"{one.plotted.label} {one.plotted.group}",
+                note=_version_note(version, shown[-1]),
+                group=f"{judged.plotted.label} {judged.plotted.group}",
                 # A version that lost on every variety has no gap, and must not look like a pass.
-                verdict=judged[version.name].status,
+                verdict=by_name[version.name].status,
                 beside="",
                 worst=math.nan,
             )
             for version in shown
-            for one in judged[version.name].slices
-            if one.kind == "gap" and one.is_whole
+            for judged in by_name[version.name].slices
+            if judged.kind == "gap" and judged.is_whole
         ]
         by_slice = grouped(rows, lambda row: row.group).values()
         changes = _changes([gap for version in shown for gap in gaps[version.name]], data.slices)
         legend = dict.fromkeys(legend_of(changes, data.slices) + forest_legend(rows, data.slices))
-        ordered = [row for own in by_slice for row in own]
-        standing = [judged[version.name] for version in shown]
-        found.append(Trend(family, len(versions), standing, ordered, changes, list(legend)))
-    return found
+        ordered = [row for slice_rows in by_slice for row in slice_rows]
+        standing = [by_name[version.name] for version in shown]
+        family_trends.append(Trend(family, len(versions), standing, ordered, changes, list(legend)))
+    return family_trends
 
 
-def _note(version: ModelVersion, latest: ModelVersion) -> str:
+def _version_note(version: ModelVersion, latest: ModelVersion) -> str:
     other = protocol_differences(version, latest, tuned=True)
     parts = [version.registered_at[:10], f"other {', '.join(other)}" if other else ""]
     return ", ".join(filter(None, parts))

@@ -8,8 +8,8 @@ from typing import Any
 from mmd3_assets.corpora.corpus import Terms
 from mmd3_assets.files.wording import plural
 from mmd3_assets.gate.reasons import (
-    VIEW_WORDS,
     compared_with,
+    part_names,
     rate_name,
     reason,
     sign_off_note,
@@ -22,6 +22,7 @@ from mmd3_assets.report.benchmark.grid import Slices, marks_of
 from mmd3_assets.report.benchmark.results import newest_first
 from mmd3_assets.report.common.figures import count, interval, is_defined, percent, points
 from mmd3_assets.report.common.forest import ForestRow, shown_verdict
+from mmd3_assets.stats.comparisons import OWN, UNTUNED
 from mmd3_assets.stats.power import margin_to_show
 
 
@@ -56,8 +57,10 @@ class Verdicts:
 
 
 def verdicts_of(data: ReportData, names: Collection[str] | None = None) -> Verdicts:
-    """Of the named models, or of all."""
-    results = {name: r for name, r in data.results.items() if names is None or name in names}
+    """The verdicts of the named models, or of all."""
+    results = {
+        name: result for name, result in data.results.items() if names is None or name in names
+    }
     gaps = data.assessment.gaps
     on_shared = gaps[(gaps["design"] == "shared_targets") & (gaps["metric"] == data.policy.metric)]
     shared = {_compared(gap): gap for gap in on_shared.itertuples()}
@@ -93,27 +96,30 @@ def _guess(result: Result) -> str:
 def _judged(
     decision: Decision, result: Result, data: ReportData, shared: Mapping[tuple[str, ...], Any]
 ) -> JudgedSlice:
-    slice, slices = decision.slice, data.slices
+    slice = decision.slice
+    slices = data.slices
     against = {
         "gap": slices.label(slice.reference),
         "regression": slice.baseline_name,
         "floor": "the minimum score",
     }[slice.kind]
-    form = {"untuned": "", "own": "each tuned on itself"}.get(
-        slice.form, f"tuned on {slices.label(slice.form)}"
-    )
     if data.corpus.policy.design == "paired" and (slice.kind, decision.design) == ("gap", "all"):
         form = "on all items"
-    part = rate_name(decision.metric, decision.label) if decision.label else decision.category
+    elif slice.form == UNTUNED:
+        form = ""
+    elif slice.form == OWN:
+        form = "each tuned on itself"
+    else:
+        form = f"tuned on {slices.label(slice.form)}"
     label = f"{slices.label(slice.subset)} {slice.task.upper()}".strip()
     is_plain_gap = slice.kind == "gap" and decision.is_whole
     plotted = ForestRow(
-        label=", ".join(filter(None, (label, part, VIEW_WORDS.get(decision.view)))),
+        label=", ".join(filter(None, (label, *part_names(decision)))),
         gap=decision.gap,
         low=decision.low,
         high=decision.high,
         verdict=shown_verdict(decision.verdict, provisional=decision.is_provisional),
-        group=", ".join(filter(None, [against and f"against {against}", form])),
+        group=", ".join(filter(None, [f"against {against}" if against else "", form])),
         marks=slices.gap_marks(slice),
         n=decision.n,
         margin=decision.margin,
@@ -122,9 +128,9 @@ def _judged(
         worst=math.nan if decision.is_strict else decision.sign * decision.worst_gap,
         higher_is_better=decision.sign > 0,
     )
-    said = reason(decision, data.words, result.holds)
+    why = reason(decision, data.words, result.holds)
     details = _details(decision, data.corpus.terms)
-    return JudgedSlice(plotted, said, details, slice.kind, decision.is_whole)
+    return JudgedSlice(plotted, why, details, slice.kind, decision.is_whole)
 
 
 def _compared(row: Any) -> tuple[str, ...]:

@@ -25,7 +25,7 @@ class Case(NamedTuple):
 
 
 def junit(title: str, groups: Mapping[str, Sequence[Case]]) -> bytes:
-    """A case fails exactly where it makes the command's exit code other than 0."""
+    """JUnit XML, in which a case fails exactly where it makes the exit code other than 0."""
     root = ElementTree.Element("testsuites", name=printable(title))
     for name, cases in groups.items():
         group = ElementTree.SubElement(root, "testsuite", name=printable(name))
@@ -37,13 +37,11 @@ def junit(title: str, groups: Mapping[str, Sequence[Case]]) -> bytes:
             if case.verdict == "pass":
                 ElementTree.SubElement(test, "system-out").text = reason
             elif case.verdict == "review" and case.excuse:
-                ElementTree.SubElement(
-                    test, "skipped", message=f"{printable(case.excuse)} {reason}"
-                )
+                message = f"{printable(case.excuse)} {reason}"
+                ElementTree.SubElement(test, "skipped", message=message)
             else:
-                ElementTree.SubElement(
-                    test, "failure", type=case.verdict, message=reason
-                ).text = reason
+                failure = ElementTree.SubElement(test, "failure", type=case.verdict, message=reason)
+                failure.text = reason
     for element in (root, *root):
         for count, tag in (("tests", "testcase"), ("failures", "failure"), ("skipped", "skipped")):
             element.set(count, str(len(element.findall(f".//{tag}"))))
@@ -57,19 +55,18 @@ def json_document(content: Mapping[str, Any]) -> bytes:
 
 
 def json_rows(rows: pd.DataFrame) -> list[dict[str, Any]]:
-    """What is undefined is null."""
+    """The rows as JSON objects, in which what is undefined is null."""
     return list(map(json.loads, render_table(rows, "jsonl").splitlines()))
 
 
 def markdown_summary(title: str, status: str, overview: Overview) -> bytes:
-    """The worst models come first, so that what is left out is never the bad news."""
-    advice = sorted(overview.advice, key=lambda one: -BEST_FIRST.index(one.status))
+    """The first screen, worst models first, so that what is left out is never the bad news."""
+    advice = sorted(overview.advice, key=lambda model: -BEST_FIRST.index(model.status))
     parts = [f"## {VERDICT_WORDS[status]}: {markdown_text(title)}"]
     parts += [markdown_text(line) for line in (overview.headline, *overview.warnings) if line]
     parts += map(_advice, advice[:_MOST_MODELS])
-    columns = dict(
-        sorted(overview.columns.items(), key=lambda one: -BEST_FIRST.index(one[1]))[:_MOST_MODELS]
-    )
+    worst_first = sorted(overview.columns.items(), key=lambda column: -BEST_FIRST.index(column[1]))
+    columns = dict(worst_first[:_MOST_MODELS])
     if overview.lines:
         parts += [_table(replace(overview, columns=columns)), markdown_text(overview.legend)]
     left_out = {
@@ -93,7 +90,7 @@ def _table(overview: Overview) -> str:
         return f"{score.text} ({details})" if details else score.text
 
     rows = [
-        [line.group, line.variety + f" ({line.note})" * bool(line.note)]
+        [line.group, f"{line.variety} ({line.note})" if line.note else line.variety]
         + [cell(line.score(name)) for name in overview.columns]
         for line in overview.lines[:_MOST_LINES]
     ]

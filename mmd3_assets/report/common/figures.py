@@ -15,6 +15,11 @@ def percent(value: float, digits: int = 1) -> str:
     return decimal(100 * value, digits) if is_defined(value) else UNDEFINED
 
 
+def with_percent_sign(value: float) -> str:
+    """0.678 is "67.8%", and what is undefined has no sign."""
+    return UNDEFINED if math.isnan(value) else f"{percent(value)}%"
+
+
 def points(value: float, digits: int = 1) -> str:
     """A signed difference: -0.222 is "−22.2", and what rounds to zero has no sign."""
     text = percent(value, digits)
@@ -32,7 +37,7 @@ def count(value: float) -> str:
 
 
 def interval(low: float, high: float, *, signed: bool = False) -> str:
-    """ "[62.5, 72.8]", or "" where there is no interval."""
+    """The bounds, as in "[62.5, 72.8]", or "" where there is no interval."""
     if not (is_defined(low) and is_defined(high)):
         return ""
     write = points if signed else percent

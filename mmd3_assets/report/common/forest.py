@@ -25,7 +25,8 @@ class Axis:
         rough = (high - low) / most_steps
         power = 10.0 ** math.floor(math.log10(rough))
         step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough * 0.999)
-        first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
+        first = math.floor(low / step + 1e-9)
+        last = math.ceil(high / step - 1e-9)
         return cls(tuple(round(index * step, 12) for index in range(first, last + 1)))
 
     @property
@@ -63,7 +64,7 @@ class ForestRow:
 
 
 def shown_verdict(verdict: str, *, provisional: bool) -> str:
-    """A drop that is merely unproven holds nothing up, and has earned no green."""
+    """The verdict to draw. A drop that is merely unproven has earned no green, and gets none."""
     return "" if provisional and verdict == "pass" else verdict
 
 

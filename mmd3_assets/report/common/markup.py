@@ -49,7 +49,7 @@ def latex_text(text: str) -> str:
 def markdown_rows(
     titles: Sequence[str], rows: Iterable[Sequence[str]], figures: Collection[int]
 ) -> str:
-    """The cells are Markdown already. Text is not padded, as one long cell would swell each row."""
+    """A table of Markdown cells. Text is not padded, as one long cell would swell each row."""
     sides = ["right" if place in figures else None for place in range(len(titles))]
     cells = list(rows)
     return tabulate(

@@ -54,8 +54,8 @@ class Overview:
 
     @property
     def headline(self) -> str:
-        """Empty for one model, whose own sentence says it."""
-        ready = [one.name for one in self.advice if one.status in ("pass", SIGNED_OFF)]
+        """How many models can ship. Empty for one model, whose own sentence says it."""
+        ready = [advice.name for advice in self.advice if advice.status in ("pass", SIGNED_OFF)]
         if len(self.advice) < 2:
             return ""
         if not ready:
@@ -63,17 +63,25 @@ class Overview:
         return f"{len(ready)} of {len(self.advice)} models can ship: {listed(ready, 4)}."
 
 
+def capitalised(words: str) -> str:
+    """The words with a capital first letter. `str.capitalize` would lower the others."""
+    return words[:1].upper() + words[1:]
+
+
 def in_100(share: float) -> str:
     """0.068 is "7". A share that would round to none or all keeps a decimal."""
     size = 100 * abs(share)
-    return f"{size:.0f}" if 0.95 <= size < 99.5 or size < 0.05 or size == 100 else f"{size:.1f}"
+    keeps_decimal = 0.05 <= size < 0.95 or (size >= 99.5 and size != 100)
+    return f"{size:.1f}" if keeps_decimal else f"{size:.0f}"
 
 
 def short_too(varieties: Sequence[str]) -> str:
     """Ends a sentence about the worst variety."""
     count = len(set(varieties))
+    if not count:
+        return ""
     names = in_a_row(varieties) if count <= 2 else f"{count} other varieties"
-    return f", and it falls short in {names} too" * bool(count)
+    return f", and it falls short in {names} too"
 
 
 def standing_out(part: Decision, finding: str, status: str) -> str:

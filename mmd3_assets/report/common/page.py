@@ -35,7 +35,6 @@ def environment() -> Environment:
         points=figures.points,
         decimal=figures.decimal,
         number=figures.count,
-        p_value=figures.p_value,
         margin_points=figures.margin_points,
         plural=plural,
     )
@@ -57,8 +56,9 @@ def render_page(
     scripts: Sequence[str] = (),
     **context: object,
 ) -> str:
-    """`styles` and `scripts` name files in templates/; the shared styles are always included."""
-    style, script = _bundle(["page.css", "overview.css", *styles]), _bundle(scripts)
+    """A whole page. `styles` and `scripts` name files in templates/, besides the shared styles."""
+    style = _bundle(["page.css", "overview.css", *styles])
+    script = _bundle(scripts)
     policy = (
         f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
         "img-src data:; base-uri 'none'; form-action 'none'"
@@ -68,7 +68,7 @@ def render_page(
 
 
 def render_cell(**context: object) -> str:
-    """For a notebook. The styles are nested in one class, so that they touch nothing else."""
+    """HTML for a notebook. The styles are nested in one class, so that they touch nothing else."""
     rules = str(_bundle(["page.css", "overview.css", "cell.css"])).replace(":root", "&")
     return str(render_fragment("cell.html.j2", style=Markup(f".mmd3 {{{rules}}}"), **context))
 

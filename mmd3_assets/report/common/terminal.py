@@ -21,7 +21,7 @@ _NAME_WIDTH, _COLUMN_WIDTH = 17, 21
 
 
 def plain(words: str, style: str = "") -> Text:
-    """Never read as markup, and unable to steer the terminal."""
+    """Text that is never read as markup, and cannot steer the terminal."""
     return Text(overflow="fold").append(_CONTROL.sub("\ufffd", words), style)
 
 
@@ -36,7 +36,9 @@ def first_screen(overview: Overview, *, with_table: bool = True) -> RenderableTy
     parts += [plain(warning, "yellow") for warning in overview.warnings]
     for advice in overview.advice:
         parts += [*_advice(advice), ""]
-    return Group(*parts, *[plain(overview.headline, "bold")] * bool(overview.headline))
+    if overview.headline:
+        parts.append(plain(overview.headline, "bold"))
+    return Group(*parts)
 
 
 def _advice(advice: Advice) -> Iterator[RenderableType]:
@@ -50,19 +52,20 @@ def _advice(advice: Advice) -> Iterator[RenderableType]:
 
 @dataclass(frozen=True)
 class _Command:
-    """On one line, so that it can be copied."""
+    """A command on one line, so that it can be copied."""
 
     text: str
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
         line = plain(f"    {self.text}", "cyan")
-        line.no_wrap, line.overflow = True, "ignore"
+        line.no_wrap = True
+        line.overflow = "ignore"
         yield line
 
 
 @dataclass(frozen=True)
 class _Scores:
-    """Models that do not fit beside each other go into further tables."""
+    """The table of scores. Models that do not fit beside each other go into further tables."""
 
     overview: Overview
 
@@ -82,14 +85,17 @@ class _Scores:
         for line in self.overview.lines:
             if line.group != group:
                 table.add_section()
-                table.add_row(plain(group := line.group, "bold"))
-            variety = plain(line.variety) + plain(f" ({line.note})" * bool(line.note), "dim")
+                group = line.group
+                table.add_row(plain(group, "bold"))
+            variety = plain(line.variety)
+            if line.note:
+                variety += plain(f" ({line.note})", "dim")
             table.add_row(variety, *(_score(line.score(name)) for name in columns))
         return table
 
 
 def _score(score: Score) -> Text:
-    figures = plain(f"{score.text:>5} {score.gap:>5} ")
-    return (
-        figures + verdict_word(score.verdict) + plain(f"\n{score.note}" * bool(score.note), "dim")
-    )
+    cell = plain(f"{score.text:>5} {score.gap:>5} ") + verdict_word(score.verdict)
+    if score.note:
+        cell += plain(f"\n{score.note}", "dim")
+    return cell

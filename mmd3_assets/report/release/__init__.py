@@ -1,1 +1,1 @@
-"""What a release is decided from, for one corpus or a whole suite."""
+"""The verdicts on a whole corpus or suite: first screen, advice, comparison, page and CI."""

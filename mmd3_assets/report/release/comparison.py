@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -13,7 +13,7 @@ from mmd3_assets.frames import table
 from mmd3_assets.gate.result import UNMEASURED, USELESS, Cause
 from mmd3_assets.report.benchmark.data import Used
 from mmd3_assets.report.release.data import Release
-from mmd3_assets.report.release.overview import Entry, Place, best_first, entries_of
+from mmd3_assets.report.release.overview import CellResult, Place, best_first, cell_results
 from mmd3_assets.stats.intervals import ALPHA, holm
 from mmd3_assets.stats.rivals import RIVALS, Entrant, rivals_table
 
@@ -25,38 +25,46 @@ _TURNED = {"model": "other", "other": "model", "form": "other_form", "other_form
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
+    """The models that are asked about, with the differences between each two of them."""
+
     release: Release
 
     @classmethod
-    def of(cls, release: Release, named: Sequence[str] = ()) -> "Comparison":
-        """One named model meets the newest of the others, and one family its earlier versions."""
+    def of(cls, gate_results: Release, named: Sequence[str] = ()) -> Self:
+        """The comparison of the named models.
+
+        One named model meets the newest of the others, and one family its earlier versions.
+        """
         models = list(dict.fromkeys(named))
-        for further in (release.models, release.results):
+        for further in (gate_results.models, gate_results.results):
             if len(models) < 2:
                 models += [
-                    name for name in further if name not in models and name in release.results
+                    name for name in further if name not in models and name in gate_results.results
                 ]
-        return cls(release.about(models))
+        return cls(gate_results.about(models))
 
     @cached_property
     def entrants(self) -> list[Entrant]:
-        return [one for model in best_first(self.release) for one in self.release.entrants(model)]
+        return [
+            entrant
+            for model in best_first(self.release)
+            for entrant in self.release.entrants(model)
+        ]
 
     @cached_property
-    def entries(self) -> Mapping[Place, Mapping[Entrant, Entry]]:
-        return entries_of(self.release, self.entrants)
+    def cells(self) -> Mapping[Place, Mapping[Entrant, CellResult]]:
+        return cell_results(self.release, self.entrants)
 
     @cached_property
     def rows(self) -> pd.DataFrame:
         """The comparisons table, with each pair both ways round."""
         frames = []
         for part in self.release.parts:
-            found = rivals_table(part.data.evidence, part.data.policy, self.entrants)
-            metrics = part.data.corpus.metrics
-            signs = found["metric"].map(
-                lambda name, known=metrics: 1 if known[name].higher_is_better else -1
-            )
-            frames.append(found.assign(corpus=part.data.corpus.name, sign=signs.astype(int)))
+            corpus = part.data.corpus
+            rivals = rivals_table(part.data.evidence, part.data.policy, self.entrants)
+            signs = {name: metric.sign for name, metric in corpus.metrics.items()}
+            sign = rivals["metric"].map(signs).astype(int)
+            frames.append(rivals.assign(corpus=corpus.name, sign=sign))
         rows = pd.concat(frames or [table([], RIVALS).assign(corpus="", sign=1)], ignore_index=True)
         rows["p_holm"] = rows["p"].where(rows["comparable"]).groupby(rows["kind"]).transform(holm)
         turned = rows.rename(columns=_TURNED).assign(
@@ -69,84 +77,80 @@ class Comparison:
     @cached_property
     def shown_pairs(self) -> list[tuple[Entrant, Entrant]]:
         """Each two of a few models, or else the first against each of the rest."""
-        pairs, count = list(combinations(self.entrants, 2)), len(self.entrants)
+        pairs = list(combinations(self.entrants, 2))
+        count = len(self.entrants)
         return pairs if count <= MOST_ABREAST else pairs[: count - 1]
 
-    def between(self, place: Place, kind: str, one: Entrant, other: Entrant) -> Any:
-        key = (place.part.data.corpus.name, place.task, place.subset, kind, *one, *other)
-        return self._index.get(key)
+    def between(self, place: Place, kind: str, entrant: Entrant, other: Entrant) -> Any:
+        return self._index.get(_row_key(place, kind, entrant, other))
 
     def best(self, place: Place) -> list[Entrant]:
-        """Those that nobody is proven ahead of. With one, it is proven ahead of all the rest."""
-        scored = [one for one, entry in self.entries[place].items() if not math.isnan(entry.value)]
+        """The entrants that nobody is proven ahead of. A lone one is proven ahead of the rest."""
+        scored = [
+            entrant for entrant, cell in self.cells[place].items() if not math.isnan(cell.value)
+        ]
         beats = {(a, b) for a in scored for b in scored if self._is_ahead(place, "score", a, b)}
         return _leaders(scored, beats)
 
     @cached_property
     def useless(self) -> list[Entrant]:
-        """No better than guessing on every task, so their small gaps show nothing."""
-        return [one for one, causes in self._causes.items() if causes.issubset(USELESS)]
+        """The entrants that are no better than guessing on any task, so their gaps show nothing."""
+        return [entrant for entrant, causes in self._causes.items() if causes.issubset(USELESS)]
 
     @cached_property
     def _causes(self) -> Mapping[Entrant, set[str]]:
         causes: dict[Entrant, set[str]] = {}
-        for entries in self.entries.values():
-            for one, entry in entries.items():
-                if entry.gap and entry.decisions:
-                    causes.setdefault(one, set()).add(entry.gap.cause)
+        for cells in self.cells.values():
+            for entrant, cell in cells.items():
+                if cell.gap and cell.decisions:
+                    causes.setdefault(entrant, set()).add(cell.gap.cause)
         return causes
 
     @cached_property
     def fairest(self) -> list[Entrant]:
-        """One is fairer if its shortfall is proven smaller somewhere, and larger nowhere."""
+        """The entrants that none is proven fairer than.
+
+        One is fairer if its shortfall is proven smaller somewhere, and larger nowhere.
+        """
         smaller = set()
-        for place, entries in self.entries.items():
+        for place, cells in self.cells.items():
             gaps = {
-                one: e.gap
-                for one, e in entries.items()
-                if e.gap and getattr(e.gap, "cause", "") not in USELESS
+                entrant: cell.gap
+                for entrant, cell in cells.items()
+                if cell.gap and getattr(cell.gap, "cause", "") not in USELESS
             }
-            sign = (
-                1
-                if place.part.data.corpus.metrics[place.part.data.policy.metric].higher_is_better
-                else -1
-            )
-            behind = [one for one, gap in gaps.items() if sign * gap.gap < 0]
+            data = place.part.data
+            sign = data.corpus.metrics[data.policy.metric].sign
+            behind = [entrant for entrant, gap in gaps.items() if sign * gap.gap < 0]
             smaller |= {(a, b) for a in gaps for b in behind if self._is_ahead(place, "gap", a, b)}
-        contenders = [one for one in self.entrants if one not in self.useless]
-        if len(contenders) == 1 and self._causes.get(contenders[0], set()).issubset(
-            (*USELESS, *_UNTOLD)
-        ):
-            return []
+        contenders = [entrant for entrant in self.entrants if entrant not in self.useless]
+        if len(contenders) == 1:
+            causes = self._causes.get(contenders[0], set())
+            if causes.issubset((*USELESS, *_UNTOLD)):
+                return []
         return _leaders(contenders, {(a, b) for a, b in smaller if (b, a) not in smaller})
 
-    def worst_variety(self, one: Entrant) -> tuple[Place, float] | None:
-        """Where its gap is worst."""
-        gaps = [
-            (
-                place,
-                entry.gap.gap,
-                place.part.data.corpus.metrics[entry.gap.metric].higher_is_better,
-            )
-            for place, entries in self.entries.items()
-            if (entry := entries.get(one)) and entry.gap and not math.isnan(entry.gap.gap)
-        ]
-        return min(gaps, key=lambda gap: gap[1] if gap[2] else -gap[1])[:2] if gaps else None
+    def worst_variety(self, entrant: Entrant) -> tuple[Place, float] | None:
+        """The place where its gap is worst, and that gap."""
+        gaps: dict[Place, float] = {}
+        shortfalls: dict[Place, float] = {}
+        for place, cells in self.cells.items():
+            row = cells[entrant].gap if entrant in cells else None
+            if row and not math.isnan(row.gap):
+                gaps[place] = row.gap
+                shortfalls[place] = -place.part.data.corpus.metrics[row.metric].sign * row.gap
+        if not gaps:
+            return None
+        worst = max(shortfalls, key=shortfalls.__getitem__)
+        return worst, gaps[worst]
 
     def used(self, model: str) -> Used | None:
-        """None for imported answers."""
+        """What its answers took on all corpora, or None for imported answers."""
         cells = [cell for part in self.release.parts for cell in part.data.usage.get(model, ())]
         return Used(*map(sum, zip(*cells, strict=True))) if cells else None
 
-    def _is_ahead(self, place: Place, kind: str, one: Entrant, other: Entrant) -> bool:
-        return (
-            place.part.data.corpus.name,
-            place.task,
-            place.subset,
-            kind,
-            *one,
-            *other,
-        ) in self._ahead
+    def _is_ahead(self, place: Place, kind: str, entrant: Entrant, other: Entrant) -> bool:
+        return _row_key(place, kind, entrant, other) in self._ahead
 
     @cached_property
     def _ahead(self) -> Collection[tuple[str, ...]]:
@@ -154,10 +158,17 @@ class Comparison:
 
     @cached_property
     def _index(self) -> Mapping[tuple[str, ...], Any]:
-        """Of the pairs that are shown."""
-        rows = self.rows[self.rows["model"].isin({one.model for one, _ in self.shown_pairs})]
+        """The rows of the pairs that are shown, by their keys."""
+        rows = self.rows[
+            self.rows["model"].isin({entrant.model for entrant, _ in self.shown_pairs})
+        ]
         keys = map(tuple, rows[_KEY].to_numpy(object).tolist())
         return dict(zip(keys, rows.itertuples(index=False), strict=True))
+
+
+def _row_key(place: Place, kind: str, entrant: Entrant, other: Entrant) -> tuple[str, ...]:
+    """A row's values in the columns of `_KEY`."""
+    return (place.part.data.corpus.name, place.task, place.subset, kind, *entrant, *other)
 
 
 def _leaders(

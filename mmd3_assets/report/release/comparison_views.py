@@ -1,7 +1,6 @@
 """A comparison of models in words and tables, for the page, the terminal, Markdown and JSON."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -10,7 +9,7 @@ from mmd3_assets.frames import grouped
 from mmd3_assets.report.benchmark.data import Used
 from mmd3_assets.report.benchmark.grid import NOTHING, Figure, Grid, Heading
 from mmd3_assets.report.common.ci import json_document, json_rows
-from mmd3_assets.report.common.figures import count, interval, percent, points
+from mmd3_assets.report.common.figures import count, interval, points, with_percent_sign
 from mmd3_assets.report.common.markup import markdown_table, markdown_text
 from mmd3_assets.report.common.overview import in_a_row
 from mmd3_assets.report.common.page import VERDICT_WORDS
@@ -32,15 +31,15 @@ def conclusions(comparison: Comparison) -> list[str]:
     notices = dict.fromkeys(part.data.corpus.notice for part in comparison.release.parts)
     lines = [*filter(None, notices), _fairest(comparison)]
     everyone = tuple(comparison.entrants)
-    outcomes = grouped(comparison.entries, lambda place: tuple(comparison.best(place)))
-    if sum(len(best) > 1 for best in outcomes) > _MOST_TIES:  # The JSON has the contenders.
-        tied = [place for best, own in outcomes.items() if len(best) > 1 for place in own]
-        outcomes = {best: own for best, own in outcomes.items() if len(best) == 1} | {
-            everyone: tied
-        }
-    for best, places in sorted(outcomes.items(), key=lambda outcome: len(outcome[0])):
-        where = "every variety" if len(outcomes) == 1 else _varieties(comparison, places)
-        alone = len(best) == 1 and all(len(comparison.entries[place]) == 1 for place in places)
+    by_best = grouped(comparison.cells, lambda place: tuple(comparison.best(place)))
+    ties = [places for best, places in by_best.items() if len(best) > 1]
+    if len(ties) > _MOST_TIES:  # The JSON has the contenders.
+        by_best = {best: places for best, places in by_best.items() if len(best) == 1}
+        by_best[everyone] = [place for places in ties for place in places]
+    for best in sorted(by_best, key=len):
+        places = by_best[best]
+        where = "every variety" if len(by_best) == 1 else _varieties(comparison, places)
+        alone = len(best) == 1 and all(len(comparison.cells[place]) == 1 for place in places)
         if alone:
             lines.append(f"Only {best[0]} has results for {where}.")
         elif len(best) == 1:
@@ -53,26 +52,23 @@ def conclusions(comparison: Comparison) -> list[str]:
 
 def summary_grid(comparison: Comparison) -> Grid:
     grid = Grid("", "")
-    for one in comparison.entrants:
-        grid.put("Verdict", str(one), VERDICT_WORDS[comparison.release.status(one.model)])
-    for number, (place, entries) in enumerate(comparison.entries.items()):
-        best, row = (
-            comparison.best(place),
-            _heading(comparison, place)._replace(starts_group=not number),
-        )
-        for one, entry in entries.items():
-            text = percent(entry.value) + "%" * (not math.isnan(entry.value))
-            grid.put(row, str(one), Figure(text, strong=best == [one]))
-    for one in comparison.entrants:
-        worst = comparison.worst_variety(one)
-        gap = (
-            Figure(points(worst[1]), note=worst[0].part.variety(worst[0].subset))
-            if worst
-            else NOTHING
-        )
-        grid.put(Heading("Worst gap", starts_group=True), str(one), gap)
-        for name, text in _usage(comparison.used(one.model)).items():
-            grid.put(name, str(one), text)
+    for entrant in comparison.entrants:
+        grid.put("Verdict", str(entrant), VERDICT_WORDS[comparison.release.status(entrant.model)])
+    for number, (place, cells) in enumerate(comparison.cells.items()):
+        best = comparison.best(place)
+        row = _heading(comparison, place)._replace(starts_group=number == 0)
+        for entrant, cell in cells.items():
+            figure = Figure(with_percent_sign(cell.value), strong=best == [entrant])
+            grid.put(row, str(entrant), figure)
+    for entrant in comparison.entrants:
+        worst = comparison.worst_variety(entrant)
+        figure = NOTHING
+        if worst:
+            place, gap = worst
+            figure = Figure(points(gap), note=place.part.variety(place.subset))
+        grid.put(Heading("Worst gap", starts_group=True), str(entrant), figure)
+        for name, text in _usage(comparison.used(entrant.model)).items():
+            grid.put(name, str(entrant), text)
     return _upright(grid)
 
 
@@ -80,18 +76,24 @@ def difference_grids(comparison: Comparison) -> list[Grid]:
     grids = []
     for kind in ("score", "gap"):
         grid = Grid(f"Difference in {kind}", "")
-        for place in comparison.entries:
-            for one, other in comparison.shown_pairs:
-                if row := comparison.between(place, kind, one, other):
-                    is_proven = row.p_holm < ALPHA
-                    marks = "*" * is_proven + "†" * (not row.comparable)
-                    bounds = interval(row.low, row.high, signed=True)
-                    figure = Figure(points(row.difference), marks, bounds, strong=is_proven)
-                    grid.put(
-                        _heading(comparison, place), Heading(str(one), f"minus {other}"), figure
-                    )
-        grids += [_upright(grid)] if grid.rows else []
+        for place in comparison.cells:
+            for entrant, other in comparison.shown_pairs:
+                row = comparison.between(place, kind, entrant, other)
+                if row:
+                    column = Heading(str(entrant), f"minus {other}")
+                    grid.put(_heading(comparison, place), column, _difference(row))
+        if grid.rows:
+            grids.append(_upright(grid))
     return grids
+
+
+def _difference(row: Any) -> Figure:
+    is_proven = row.p_holm < ALPHA
+    marks = "*" if is_proven else ""
+    if not row.comparable:
+        marks += "†"
+    bounds = interval(row.low, row.high, signed=True)
+    return Figure(points(row.difference), marks, bounds, strong=is_proven)
 
 
 def comparison_markdown(comparison: Comparison) -> bytes:
@@ -116,34 +118,36 @@ def comparison_json(comparison: Comparison) -> bytes:
         {
             "conclusions": conclusions(comparison),
             "fairest": choice(comparison.fairest),
-            "best": [
-                _where(place) | choice(comparison.best(place)) for place in comparison.entries
-            ],
-            "models": [_model(comparison, one) for one in comparison.entrants],
+            "best": [_where(place) | choice(comparison.best(place)) for place in comparison.cells],
+            "models": [_model(comparison, entrant) for entrant in comparison.entrants],
             "comparisons": json_rows(comparison.rows),
         }
     )
 
 
-def _model(comparison: Comparison, one: Entrant) -> dict[str, Any]:
-    worst, used = comparison.worst_variety(one), comparison.used(one.model)
+def _model(comparison: Comparison, entrant: Entrant) -> dict[str, Any]:
+    worst = comparison.worst_variety(entrant)
+    used = comparison.used(entrant.model)
     return {
-        **one._asdict(),
-        "verdict": comparison.release.results[one.model].verdict,
-        "status": comparison.release.status(one.model),
+        **entrant._asdict(),
+        "verdict": comparison.release.results[entrant.model].verdict,
+        "status": comparison.release.status(entrant.model),
         "scores": [
-            _where(place) | {"value": entries[one].value}
-            for place, entries in comparison.entries.items()
-            if one in entries and not math.isnan(entries[one].value)
+            _where(place) | {"value": cells[entrant].value}
+            for place, cells in comparison.cells.items()
+            if entrant in cells and not math.isnan(cells[entrant].value)
         ],
-        "worst_variety": worst and _where(worst[0]) | {"gap": worst[1]},
-        "usage": used
-        and {
-            "input_tokens": used.input_tokens,
-            "output_tokens": used.output_tokens,
-            "cost": None if math.isnan(used.cost) else used.cost,
-            "seconds_a_reply": used.seconds / used.timed_replies if used.timed_replies else None,
-        },
+        "worst_variety": _where(worst[0]) | {"gap": worst[1]} if worst else None,
+        "usage": _usage_json(used) if used else None,
+    }
+
+
+def _usage_json(used: Used) -> dict[str, Any]:
+    return {
+        "input_tokens": used.input_tokens,
+        "output_tokens": used.output_tokens,
+        "cost": None if math.isnan(used.cost) else used.cost,
+        "seconds_a_reply": used.seconds / used.timed_replies if used.timed_replies else None,
     }
 
 
@@ -152,7 +156,8 @@ def _where(place: Place) -> dict[str, Any]:
 
 
 def _fairest(comparison: Comparison) -> str:
-    fairest, useless = (list(map(str, some)) for some in (comparison.fairest, comparison.useless))
+    fairest = list(map(str, comparison.fairest))
+    useless = list(map(str, comparison.useless))
     if not fairest:
         return "No model is shown to beat guessing, so none can be called fairest."
     if len(fairest) > 1:
@@ -160,43 +165,50 @@ def _fairest(comparison: Comparison) -> str:
     elif len(comparison.entrants) - len(useless) > 1:
         line = f"{fairest[0]} is fairest: each rival falls further behind on some variety."
     else:
-        line = f"Only {fairest[0]} does better than guessing, so fairness cannot be compared."
-        useless = []
-    return line + f" Left out, as no better than guessing: {in_a_row(useless)}." * bool(useless)
+        return f"Only {fairest[0]} does better than guessing, so fairness cannot be compared."
+    if useless:
+        line += f" Left out, as no better than guessing: {in_a_row(useless)}."
+    return line
 
 
 def _varieties(comparison: Comparison, places: list[Place]) -> str:
-    def phrases() -> Iterator[str]:
-        for where, own in grouped(places, lambda place: _heading(comparison, place).note).items():
-            names = in_a_row([place.part.variety(place.subset) for place in own], 6)
-            yield f"{names} ({where})" if where else names
-
-    return "; ".join(phrases())
+    phrases = []
+    for where, alike in grouped(places, lambda place: _heading(comparison, place).note).items():
+        names = in_a_row([place.part.variety(place.subset) for place in alike], 6)
+        phrases.append(f"{names} ({where})" if where else names)
+    return "; ".join(phrases)
 
 
 def _heading(comparison: Comparison, place: Place) -> Heading:
-    where = (place.part.title * bool(comparison.release.suite), place.part.task_words(place.task))
-    return Heading(place.part.variety(place.subset), ", ".join(filter(None, where)))
+    where = comparison.release.where(place.part, place.task)
+    return Heading(place.part.variety(place.subset), ", ".join(where))
 
 
 def _usage(used: Used | None) -> dict[str, str]:
     if used is None:
         return dict.fromkeys(("Tokens", "Cost", "Time for a reply"), "not recorded")
-    seconds = used.seconds / used.timed_replies if used.timed_replies else math.nan
-    time = f"{seconds:,.1f} s" if seconds >= 1 else f"{1000 * seconds:.0f} ms"
     return {
         "Tokens": count(used.input_tokens + used.output_tokens),
-        "Cost": "no price"
-        if math.isnan(used.cost)
-        else f"{used.cost:,.4f}"
-        if used.cost
-        else "none",
-        "Time for a reply": "not recorded" if math.isnan(seconds) else time,
+        "Cost": _cost(used.cost),
+        "Time for a reply": _reply_time(used),
     }
 
 
+def _cost(cost: float) -> str:
+    if math.isnan(cost):
+        return "no price"
+    return f"{cost:,.4f}" if cost else "none"
+
+
+def _reply_time(used: Used) -> str:
+    seconds = used.seconds / used.timed_replies if used.timed_replies else math.nan
+    if math.isnan(seconds):
+        return "not recorded"
+    return f"{seconds:,.1f} s" if seconds >= 1 else f"{1000 * seconds:.0f} ms"
+
+
 def _upright(grid: Grid) -> Grid:
-    """Many models read better as rows."""
+    """The grid, turned if it has many models, which read better as rows."""
     if len(grid.columns) <= MOST_ABREAST:
         return grid
     turned = Grid(grid.caption, grid.corner)

@@ -1,4 +1,4 @@
-"""The results that one verdict rests on."""
+"""The gate's results over a corpus or a suite, which every report of them reads."""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -15,6 +15,7 @@ from mmd3_assets.gate.suites import Entry, suite_baselines, suite_reason
 from mmd3_assets.gate.tables import gate_table, standings_of, standings_table
 from mmd3_assets.gate.versions import Results, models_to_judge
 from mmd3_assets.report.benchmark.data import ReportData
+from mmd3_assets.report.common.overview import capitalised
 from mmd3_assets.stats.rivals import Entrant
 from mmd3_assets.tasks.task import TASKS
 from mmd3_assets.vocabulary import Verdict
@@ -35,40 +36,46 @@ class Part:
 
     @cached_property
     def decisions(self) -> Mapping[str, Sequence[Decision]]:
-        """By model."""
+        """The decisions that count, by model."""
         return {model: result.decisions for model, result in self.data.results.items()}
 
     @cached_property
     def scores(self) -> Mapping[tuple[str, ...], float]:
-        """By a cell's key and a metric."""
+        """Every score, by a cell's key and a metric."""
         rows = self.data.assessment.metrics.itertuples()
-        return {(r.model, r.tuned_on, r.subset, r.task, r.metric): r.value for r in rows}
+        return {
+            (row.model, row.tuned_on, row.subset, row.task, row.metric): row.value for row in rows
+        }
 
     @cached_property
     def unjudged_gaps(self) -> Mapping[str, list[Any]]:
         """By model, the gaps of the native varieties that the policy passes over."""
-        policy, gaps = self.data.policy, self.data.assessment.gaps
+        gaps = self.data.assessment.gaps
         gaps = gaps[(gaps["comparison"] == "variety") & (gaps["design"] != "shared_targets")]
-        judged = {d.slice.subset for decisions in self.decisions.values() for d in decisions}
+        judged = {
+            decision.slice.subset for decisions in self.decisions.values() for decision in decisions
+        }
         gaps = gaps[~gaps["subset"].isin(judged)]
-        return grouped(gaps[gaps["metric"] == policy.metric], lambda row: row.model)
+        return grouped(gaps[gaps["metric"] == self.data.policy.metric], lambda row: row.model)
 
     def variety(self, subset: str) -> str:
         name = plain_name(subset, self.data.corpus.names)
         return f"synthetic {name}" if subset in self.data.slices.sources else name
 
     def task_words(self, task: str) -> str:
-        """Empty where the corpus has only one."""
+        """What the task asks for, or nothing where the corpus has only one."""
         return TASKS[task].goal if len(self.data.corpus.tasks) > 1 else ""
 
     def heading(self, task: str) -> str:
-        title = self.title[:1].upper() + self.title[1:] if " " in self.title else self.title
-        return ": ".join(
-            filter(None, (title + " (advisory)" * self.advisory, self.task_words(task)))
-        )
+        title = capitalised(self.title) if " " in self.title else self.title
+        if self.advisory:
+            title += " (advisory)"
+        return ": ".join(filter(None, (title, self.task_words(task))))
 
 
 class Ruling(NamedTuple):
+    """A decision, with the corpus on which it was made."""
+
     part: Part
     row: Decision
 
@@ -79,6 +86,8 @@ class Ruling(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Release:
+    """The gate's results over one corpus or a suite, and the models that are asked about."""
+
     title: str
     parts: Sequence[Part]
     results: Results  # Of every model that has any, over all the parts.
@@ -95,10 +104,15 @@ class Release:
     def about(self, models: Sequence[str]) -> Self:
         return replace(self, models=list(dict.fromkeys(models))) if models else self
 
+    def where(self, part: Part, task: str) -> list[str]:
+        """The corpus and the task in words, each only if there could be another."""
+        corpus = part.title if self.suite else ""
+        return [words for words in (corpus, part.task_words(task)) if words]
+
     @property
     def missing(self) -> list[Entry]:
         """The corpora that cannot be used."""
-        return [entry for entry in self.entries if entry.results is None]
+        return [member for member in self.entries if member.results is None]
 
     @cached_property
     def standings(self) -> pd.DataFrame:
@@ -115,11 +129,11 @@ class Release:
         )
 
     def said(self, model: str, column: str) -> str:
-        """Its `reason`, or what it was `compared` with."""
+        """A model's `reason`, or the sentence on what it was `compared` with."""
         return self.standings.set_index("model").at[model, column]
 
     def result(self, model: str) -> Result:
-        """One with no decisions needs review."""
+        """A model's result. One that has no decisions needs review."""
         return self.results.get(model) or Result(model=model)
 
     def status(self, model: str) -> str:
@@ -129,7 +143,7 @@ class Release:
     def overall(self) -> str:
         """The worst status. With no model, nothing passes."""
         statuses = list(map(self.status, self.models))
-        verdict = worst_verdict("pass" if one == SIGNED_OFF else one for one in statuses)
+        verdict = worst_verdict("pass" if status == SIGNED_OFF else status for status in statuses)
         return SIGNED_OFF if verdict == "pass" and SIGNED_OFF in statuses else verdict
 
     @property
@@ -138,14 +152,14 @@ class Release:
 
     @property
     def verdict(self) -> Verdict:
-        """Before any sign-off."""
+        """The worst verdict, before any sign-off."""
         return worst_verdict(self.result(model).verdict for model in self.models)
 
     def rulings(self, model: str) -> list[Ruling]:
         return [Ruling(part, row) for part in self.parts for row in part.decisions.get(model, [])]
 
     def entrants(self, model: str) -> list[Entrant]:
-        forms = dict.fromkeys(one.slice.form for one in self.rulings(model))
+        forms = dict.fromkeys(ruling.slice.form for ruling in self.rulings(model))
         return [Entrant(model, form) for form in forms]
 
     def decisions(self) -> pd.DataFrame:
@@ -159,7 +173,7 @@ class Release:
         return pd.concat(frames or [pd.DataFrame({"model": [], "corpus": []})], ignore_index=True)
 
     def command(self, verb: str, *words: str) -> str:
-        """Always for the whole release, since a home remembers what was used last."""
+        """A command that names the corpus or the suite, since a home remembers the last one."""
         where = self.suite or self.parts[0].data.corpus.location
         return shlex.join(
             ["mmd3", *verb.split(), "--suite" if self.suite else "--corpus", where, *words]

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from mmd3_assets.report.common.failures import Explained
-from mmd3_assets.report.common.overview import BEST_FIRST
+from mmd3_assets.report.common.overview import BEST_FIRST, capitalised
 from mmd3_assets.report.release.data import Part, Release
 from mmd3_assets.report.release.overview import best_first
 from mmd3_assets.stats.evidence import Cell, CellKey
-from mmd3_assets.stats.failures import failures_of
+from mmd3_assets.stats.failures import Failures, failures_of
 from mmd3_assets.tasks.metric import ACCURACY
 from mmd3_assets.tasks.task import TASKS
 from mmd3_assets.vocabulary import EvaluatedSplit
@@ -22,16 +22,18 @@ MODELS_SHOWN = 6
 _MOST = {"variety": 8, "version": 2, "rewrite": 2}  # For each model, in the order of the page.
 
 
-def explanations(release: Release, *, no_text: bool = False) -> dict[str, list[Explained]]:
-    """By model, the worst first."""
-    by_status = sorted(best_first(release), key=lambda name: BEST_FIRST.index(release.status(name)))
+def explanations(gate_results: Release, *, no_text: bool = False) -> dict[str, list[Explained]]:
+    """The errors behind each model's worst losses, with the worst model first."""
+    by_status = sorted(
+        best_first(gate_results), key=lambda name: BEST_FIRST.index(gate_results.status(name))
+    )
     models = by_status[::-1][:MODELS_SHOWN]
-    found = {model: list(_of_model(release, model, no_text)) for model in models}
-    return {model: own for model, own in found.items() if own}
+    by_model = {model: list(_of_model(gate_results, model, no_text)) for model in models}
+    return {model: explained for model, explained in by_model.items() if explained}
 
 
-def _of_model(release: Release, model: str, no_text: bool) -> Iterator[Explained]:
-    losses = [(part, row) for part in release.parts for row in _losses(part, model)]
+def _of_model(gate_results: Release, model: str, no_text: bool) -> Iterator[Explained]:
+    losses = [(part, row) for part in gate_results.parts for row in _losses(part, model)]
     losses.sort(
         key=lambda loss: (
             -BEST_FIRST.index(loss[1].verdict),
@@ -43,9 +45,9 @@ def _of_model(release: Release, model: str, no_text: bool) -> Iterator[Explained
         [loss for loss in losses if loss[1].comparison == kind][:most]
         for kind, most in _MOST.items()
     ]
-    chosen = [loss for own in shown for loss in own]
+    chosen = [loss for of_kind in shown for loss in of_kind]
     for part, row in sorted(chosen, key=lambda loss: loss[1].verdict != "block"):
-        explained = _explained(release, part, row)
+        explained = _explained(gate_results, part, row)
         if no_text:
             explained = _without_text(explained, part, row.task)
         if explained.failures or row.verdict == "block":
@@ -53,7 +55,7 @@ def _of_model(release: Release, model: str, no_text: bool) -> Iterator[Explained
 
 
 def _without_text(explained: Explained, part: Part, task: str) -> Explained:
-    """A confusion stays only if it is of one label with another."""
+    """The errors with no item or reply. A confusion stays only if it is between two labels."""
     labels = set(part.data.evidence.items["target"]) if TASKS[task].has_labels else set()
     confusions = [
         confusion
@@ -76,56 +78,67 @@ def _losses(part: Part, model: str) -> Iterator[Any]:
     return gaps.drop_duplicates(["tuned_on", "task", "subset", "comparison"]).itertuples()
 
 
-def _explained(release: Release, part: Part, row: Any) -> Explained:
+def _explained(gate_results: Release, part: Part, row: Any) -> Explained:
     cells = part.data.evidence.cells
-    own = cells[CellKey(row.model, row.tuned_on, row.subset, row.task)]
+    cell = cells[CellKey(row.model, row.tuned_on, row.subset, row.task)]
     other = cells[CellKey(row.reference_model, row.reference_tuned_on, row.reference, row.task)]
-    ours, theirs = _answers(own, row.split), _answers(other, row.split)
-    places = np.arange(len(own.status))
-    if own.items is not other.items:
-        places = own.outcomes(ACCURACY, row.split).partners_in(other.outcomes(ACCURACY, row.split))
-    partners = theirs.index.get_indexer(places[ours.index])
-    groupings = {"Label": "target"} if own.task.has_labels else {}
-    failures = failures_of(ours, theirs, partners, groupings | {"Category": "category"})
-    names = part.variety(row.subset), part.variety(row.reference)
-    title, link = f"{names[0]} against {names[1]}", ""
+    failures = _failures(cell, other, row.split)
+    variety = part.variety(row.subset)
+    link = ""
     if row.comparison == "version":
-        title, names = (
-            f"{names[0]} against the version {row.reference_model}",
-            (row.model, row.reference_model),
-        )
+        title = f"{variety} against the version {row.reference_model}"
+        names = row.model, row.reference_model
     elif row.comparison == "tuning":
-        title, names = f"{names[0]} against the untuned model", ("Tuned", "Untuned")
-    elif row.tuned_on == row.reference_tuned_on:
-        filters = {"model": row.model, "subset": row.subset, "task": row.task}
-        corpus = {"corpus": part.data.corpus.name} if release.suite else {}
-        link = "#items?" + urlencode(
-            corpus | filters | {"outcome": "lost" if failures.lost else "wrong"}
-        )
-    where = [
-        part.title * bool(release.suite),
-        part.task_words(row.task),
-        row.tuned_on and f"tuned on {row.tuned_on}",
-    ]
-    context = ", ".join(filter(None, where))
-    title = title[:1].upper() + title[1:] if row.comparison == "rewrite" else title
-    verdict = "" if row.comparison == "rewrite" and not _is_judged(part, row) else row.verdict
-    return Explained(title + f" ({context})" * bool(context), verdict, *names, failures, link)
+        title = f"{variety} against the untuned model"
+        names = "Tuned", "Untuned"
+    else:
+        reference = part.variety(row.reference)
+        title = f"{variety} against {reference}"
+        names = variety, reference
+        if row.tuned_on == row.reference_tuned_on:
+            link = _browser_link(gate_results, part, row, "lost" if failures.lost else "wrong")
+    verdict = row.verdict
+    if row.comparison == "rewrite":
+        title = capitalised(title)
+        if not _is_judged(part, row):
+            verdict = ""
+    context = gate_results.where(part, row.task)
+    if row.tuned_on:
+        context.append(f"tuned on {row.tuned_on}")
+    if context:
+        title += f" ({', '.join(context)})"
+    return Explained(title, verdict, *names, failures, link)
+
+
+def _failures(cell: Cell, other: Cell, split: EvaluatedSplit) -> Failures:
+    ours, theirs = _answers(cell, split), _answers(other, split)
+    places = np.arange(len(cell.status))
+    if cell.items is not other.items:
+        places = cell.outcomes(ACCURACY, split).partners_in(other.outcomes(ACCURACY, split))
+    partners = theirs.index.get_indexer(places[ours.index])
+    groupings = {"Label": "target"} if cell.task.has_labels else {}
+    return failures_of(ours, theirs, partners, groupings | {"Category": "category"})
+
+
+def _browser_link(gate_results: Release, part: Part, row: Any, outcome: str) -> str:
+    corpus = {"corpus": part.data.corpus.name} if gate_results.suite else {}
+    filters = {"model": row.model, "subset": row.subset, "task": row.task, "outcome": outcome}
+    return "#items?" + urlencode(corpus | filters)
 
 
 def _is_judged(part: Part, row: Any) -> bool:
     return any(
-        (one.slice.subset, one.slice.task) == (row.subset, row.task)
-        for one in part.decisions[row.model]
+        (decision.slice.subset, decision.slice.task) == (row.subset, row.task)
+        for decision in part.decisions[row.model]
     )
 
 
 def _answers(cell: Cell, split: EvaluatedSplit) -> pd.DataFrame:
-    """Indexed by each item's place in its subset."""
-    scores, rows = cell.outcomes(ACCURACY, split), cell.items.rows.reset_index(drop=True)
-    said = np.where(
-        cell.status == "ok", cell.answers, np.char.add(np.char.add("(", cell.status), ")")
-    )
+    """The items that count, with their answers, indexed by their places in the subset."""
+    scores = cell.outcomes(ACCURACY, split)
+    rows = cell.items.rows.reset_index(drop=True)
+    in_brackets = np.char.add(np.char.add("(", cell.status), ")")
+    said = np.where(cell.status == "ok", cell.answers, in_brackets)
     answers = rows.reindex(columns=["text", "target", "category"], fill_value="").assign(
         id=rows["clip_id"], answer=said, correct=scores.score > 0
     )

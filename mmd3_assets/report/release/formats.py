@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mmd3_assets.frames import grouped
-from mmd3_assets.gate.reasons import VIEW_WORDS, rate_name, reason, sign_off_note
+from mmd3_assets.gate.reasons import part_names, reason, sign_off_note
 from mmd3_assets.report.common.ci import Case, json_document, json_rows, junit, markdown_summary
 from mmd3_assets.report.release.advice import advice_on
 from mmd3_assets.report.release.data import NO_RESULTS, Release, Ruling
@@ -14,81 +14,89 @@ from mmd3_assets.stats.rivals import Entrant
 NO_MODEL = "No model has current results. Use `mmd3 run` or `mmd3 import`."
 
 
-def gate_json(release: Release) -> bytes:
-    rows = release.decisions()
-    slices = grouped(json_rows(rows[rows["model"].isin(release.models)]), lambda row: row["model"])
+def gate_json(gate_results: Release) -> bytes:
+    rows = gate_results.decisions()
+    slices = grouped(
+        json_rows(rows[rows["model"].isin(gate_results.models)]), lambda row: row["model"]
+    )
     return json_document(
         {
-            "verdict": release.verdict,
-            "status": release.overall,
-            "suite": release.suite or None,
-            "corpora": [part.data.corpus.name for part in release.parts],
+            "verdict": gate_results.verdict,
+            "status": gate_results.overall,
+            "suite": gate_results.suite or None,
+            "corpora": [part.data.corpus.name for part in gate_results.parts],
             "missing": [
-                {"corpus": one.title, "advisory": one.advisory, "reason": one.problem}
-                for one in release.missing
+                {"corpus": member.title, "advisory": member.advisory, "reason": member.problem}
+                for member in gate_results.missing
             ],
             "models": [
-                _model(release, name) | {"slices": slices.get(name, [])} for name in release.models
+                _model(gate_results, name) | {"slices": slices.get(name, [])}
+                for name in gate_results.models
             ],
         }
     )
 
 
-def gate_markdown(release: Release) -> bytes:
-    overview = overview_of(release)
-    overview.warnings.extend([] if release.models else [NO_MODEL])
-    return markdown_summary(release.title, release.overall, overview)
+def gate_markdown(gate_results: Release) -> bytes:
+    overview = overview_of(gate_results)
+    if not gate_results.models:
+        overview.warnings.append(NO_MODEL)
+    return markdown_summary(gate_results.title, gate_results.overall, overview)
 
 
-def gate_junit(release: Release) -> bytes:
-    groups = {model: list(_cases(release, model)) for model in release.models}
+def gate_junit(gate_results: Release) -> bytes:
+    groups = {model: list(_cases(gate_results, model)) for model in gate_results.models}
     return junit(
-        f"mmd3 gate: {release.title}", groups or {"mmd3": [Case("results", "review", NO_MODEL)]}
+        f"mmd3 gate: {gate_results.title}",
+        groups or {"mmd3": [Case("results", "review", NO_MODEL)]},
     )
 
 
-def _model(release: Release, name: str) -> dict[str, Any]:
-    result, advice = release.result(name), advice_on(release, name)
-    has_results = name in release.results
-    parts = (part.data.results[name] for part in release.parts if name in part.decisions)
+def _model(gate_results: Release, name: str) -> dict[str, Any]:
+    result = gate_results.result(name)
+    advice = advice_on(gate_results, name)
+    has_results = name in gate_results.results
+    baselines = (
+        part.data.results[name].baseline for part in gate_results.parts if name in part.decisions
+    )
     return {
         "model": name,
         "verdict": result.verdict,
         "status": result.status,
-        "baseline": next((own.baseline for own in parts if own.baseline), None),
-        "compared": release.said(name, "compared") if has_results else "",
-        "reason": release.said(name, "reason") if has_results else NO_RESULTS,
+        "baseline": next(filter(None, baselines), None),
+        "compared": gate_results.said(name, "compared") if has_results else "",
+        "reason": gate_results.said(name, "reason") if has_results else NO_RESULTS,
         "summary": advice.sentence,
         "next": [step._asdict() for step in advice.steps],
         "sign_off_note": sign_off_note(result),
     }
 
 
-def _cases(release: Release, model: str) -> Iterator[Case]:
+def _cases(gate_results: Release, model: str) -> Iterator[Case]:
     def excuse(advisory: bool) -> str:
-        if release.result(model).is_signed_off:
-            return sign_off_note(release.result(model))
+        if gate_results.result(model).is_signed_off:
+            return sign_off_note(gate_results.result(model))
         return "The corpus is advisory." if advisory else ""
 
-    for one in release.rulings(model):
-        data = one.part.data
-        said = reason(one.row, data.words, data.results[model].holds)
-        yield Case(_name(one), one.row.verdict, said, excuse(one.part.advisory))
-    for part in (part for part in release.parts if model not in part.decisions):
-        yield Case(f"{part.title}: results", "review", NO_RESULTS, excuse(part.advisory))
-    for entry in release.missing:
-        yield Case(f"{entry.title}: results", "review", entry.problem, excuse(entry.advisory))
+    for ruling in gate_results.rulings(model):
+        data = ruling.part.data
+        why = reason(ruling.row, data.words, data.results[model].holds)
+        yield Case(_name(ruling), ruling.row.verdict, why, excuse(ruling.part.advisory))
+    for part in gate_results.parts:
+        if model not in part.decisions:
+            yield Case(f"{part.title}: results", "review", NO_RESULTS, excuse(part.advisory))
+    for member in gate_results.missing:
+        yield Case(f"{member.title}: results", "review", member.problem, excuse(member.advisory))
 
 
-def _name(one: Ruling) -> str:
-    row, slice = one.row, one.slice
+def _name(ruling: Ruling) -> str:
+    row = ruling.row
+    slice = row.slice
     against = {
         "gap": f"against {slice.reference} ({row.design})",
         "regression": f"against {slice.baseline_name}",
         "floor": "against the minimum score",
     }[slice.kind]
-    part = rate_name(row.metric, row.label) if row.label else row.category
-    details = (Entrant(slice.model, slice.form).tuning, part, VIEW_WORDS.get(row.view))
-    return ", ".join(
-        [f"{one.part.title}: {slice.subset} {slice.task} {against}", *filter(None, details)]
-    )
+    name = f"{ruling.part.title}: {slice.subset} {slice.task} {against}"
+    tuning = Entrant(slice.model, slice.form).tuning
+    return ", ".join(filter(None, [name, tuning, *part_names(row)]))

@@ -7,8 +7,16 @@ from typing import Any, NamedTuple
 
 from mmd3_assets.frames import grouped
 from mmd3_assets.gate.result import USELESS, Cause, Decision, worst_verdict
-from mmd3_assets.report.common.figures import percent, points
-from mmd3_assets.report.common.overview import BEST_FIRST, Line, Overview, Score, in_a_row
+from mmd3_assets.gate.suites import Entry
+from mmd3_assets.report.common.figures import points, with_percent_sign
+from mmd3_assets.report.common.overview import (
+    BEST_FIRST,
+    Line,
+    Overview,
+    Score,
+    capitalised,
+    in_a_row,
+)
 from mmd3_assets.report.release.advice import advice_on
 from mmd3_assets.report.release.data import Part, Release
 from mmd3_assets.stats.comparisons import key_in_form
@@ -31,72 +39,79 @@ class Place(NamedTuple):
     subset: str
 
 
-class Entry(NamedTuple):
+class CellResult(NamedTuple):
+    """How one entrant did in one place."""
+
     value: float
     gap: Any  # The deciding decision on its gap, else its row of the gaps; None for a reference.
     decisions: list[Decision]  # Every one on this cell.
 
 
-def overview_of(release: Release) -> Overview:
-    models = best_first(release)
-    entrants = [entrant for model in models for entrant in release.entrants(model)]
+def overview_of(gate_results: Release) -> Overview:
+    models = best_first(gate_results)
+    entrants = [entrant for model in models for entrant in gate_results.entrants(model)]
     lines = []
-    for place, entries in entries_of(release, entrants).items():
-        scores = {str(entrant): _score(entry) for entrant, entry in entries.items()}
-        variety, note = place.part.variety(place.subset), _note(place, [*entries.values()])
-        lines.append(Line(place.part.heading(place.task), _capital(variety, place), note, scores))
+    for place, cells in cell_results(gate_results, entrants).items():
+        scores = {str(entrant): _score(cell) for entrant, cell in cells.items()}
+        heading = place.part.heading(place.task)
+        lines.append(Line(heading, _variety(place), _note(place, [*cells.values()]), scores))
     return Overview(
-        advice=[advice_on(release, model) for model in models],
-        columns={str(entrant): release.status(entrant.model) for entrant in entrants},
+        advice=[advice_on(gate_results, model) for model in models],
+        columns={str(entrant): gate_results.status(entrant.model) for entrant in entrants},
         lines=lines,
-        legend=_legend(release),
-        warnings=[
-            f"{one.title}{' (advisory)' * one.advisory} is left out. {one.problem}"
-            for one in release.missing
-        ],
+        legend=_legend(gate_results),
+        warnings=[_left_out(member) for member in gate_results.missing],
     )
 
 
-def best_first(release: Release) -> list[str]:
+def _left_out(member: Entry) -> str:
+    advisory = " (advisory)" if member.advisory else ""
+    return f"{member.title}{advisory} is left out. {member.problem}"
+
+
+def best_first(gate_results: Release) -> list[str]:
     def rank(model: str) -> tuple[int, float]:
-        wholes = (one.row for one in release.rulings(model) if one.row.is_whole)
-        values = [row.value for row in wholes if not math.isnan(row.value)]
-        status, causes = release.status(model), {one.row.cause for one in release.rulings(model)}
-        is_useless = status == "review" and not causes.isdisjoint(USELESS)
-        return len(BEST_FIRST) if is_useless else BEST_FIRST.index(status), -fmean(values or [0])
+        decisions = [ruling.row for ruling in gate_results.rulings(model)]
+        values = [row.value for row in decisions if row.is_whole and not math.isnan(row.value)]
+        status = gate_results.status(model)
+        is_useless = status == "review" and any(row.cause in USELESS for row in decisions)
+        tier = len(BEST_FIRST) if is_useless else BEST_FIRST.index(status)
+        return tier, -fmean(values or [0])
 
-    return sorted(release.models, key=rank)
+    return sorted(gate_results.models, key=rank)
 
 
-def entries_of(release: Release, entrants: Sequence[Entrant]) -> dict[Place, dict[Entrant, Entry]]:
-    """Each task's reference comes first."""
-    found: dict[Place, dict[Entrant, Entry]] = {}
-    for part in release.parts:
-        own: dict[Place, dict[Entrant, Entry]] = {}
+def cell_results(
+    gate_results: Release, entrants: Sequence[Entrant]
+) -> dict[Place, dict[Entrant, CellResult]]:
+    """How each entrant did in each place. Each task's reference comes first."""
+    by_place: dict[Place, dict[Entrant, CellResult]] = {}
+    for part in gate_results.parts:
+        of_part: dict[Place, dict[Entrant, CellResult]] = {}
         for entrant in entrants:
-            for place, entry in _entries(part, entrant):
-                own.setdefault(place, {})[entrant] = entry
+            for place, cell in _results_on(part, entrant):
+                of_part.setdefault(place, {})[entrant] = cell
         tasks = [task.name for task in part.data.corpus.tasks]
         ranks = {
             place: (
                 [*tasks, place.task].index(place.task),
                 place.task,
-                any(entry.gap for entry in entries.values()),
+                any(cell.gap for cell in cells.values()),
                 subset_order(place.subset),
             )
-            for place, entries in own.items()
+            for place, cells in of_part.items()
         }
-        found |= {place: own[place] for place in sorted(own, key=ranks.__getitem__)}
-    return found
+        by_place |= {place: of_part[place] for place in sorted(of_part, key=ranks.__getitem__)}
+    return by_place
 
 
-def _entries(part: Part, entrant: Entrant) -> Iterator[tuple[Place, Entry]]:
+def _results_on(part: Part, entrant: Entrant) -> Iterator[tuple[Place, CellResult]]:
     rows = [row for row in part.decisions.get(entrant.model, []) if row.slice.form == entrant.form]
     gaps = [row for row in rows if row.slice.kind == "gap" and row.is_whole]
-    own = grouped(rows, lambda row: (row.slice.task, row.slice.subset))
+    by_cell = grouped(rows, lambda row: (row.slice.task, row.slice.subset))
     references = grouped(gaps, lambda row: (row.slice.task, row.slice.reference))
-    for task, subset in dict.fromkeys([*references, *own]):
-        decisions = own.get((task, subset), [])
+    for task, subset in dict.fromkeys([*references, *by_cell]):
+        decisions = by_cell.get((task, subset), [])
         gap = max(
             (row for row in decisions if row.slice.kind == "gap" and row.is_whole),
             key=lambda row: BEST_FIRST.index(row.verdict),
@@ -106,29 +121,34 @@ def _entries(part: Part, entrant: Entrant) -> Iterator[tuple[Place, Entry]]:
         values += [row.reference_value for row in references.get((task, subset), [])]
         value = next((value for value in values if not math.isnan(value)), math.nan)
         if math.isnan(value):
-            value = _own_score(part, entrant, task, subset)
+            value = _stored_score(part, entrant, task, subset)
         if subset:
-            yield Place(part, task, subset), Entry(value, gap, decisions)
+            yield Place(part, task, subset), CellResult(value, gap, decisions)
     for row in part.unjudged_gaps.get(entrant.model, []):
-        is_own = row.tuned_on == key_in_form(*entrant, row.subset, row.task).tuned_on
-        if is_own and any(row.task == task for task, _ in references):
-            yield Place(part, row.task, row.subset), Entry(row.value, row, [])
+        is_in_form = row.tuned_on == key_in_form(*entrant, row.subset, row.task).tuned_on
+        if is_in_form and any(row.task == task for task, _ in references):
+            yield Place(part, row.task, row.subset), CellResult(row.value, row, [])
 
 
-def _own_score(part: Part, entrant: Entrant, task: str, subset: str) -> float:
-    """Where its other side has no answers, so that no decision holds it."""
+def _stored_score(part: Part, entrant: Entrant, task: str, subset: str) -> float:
+    """The score of a cell that no decision holds, since its other side has no answers."""
     key = (*key_in_form(*entrant, subset, task), part.data.policy.metric)
     return part.scores.get(key, math.nan)
 
 
-def _score(entry: Entry) -> Score:
+def _score(cell: CellResult) -> Score:
     # A reference has no verdict of its own, unless a drop or a floor holds the model up.
-    telling = [row for row in entry.decisions if row is entry.gap or row.verdict != "pass"]
+    telling = [row for row in cell.decisions if row is cell.gap or row.verdict != "pass"]
     verdict = worst_verdict(row.verdict for row in telling) if telling else ""
     deciding = next((row for row in telling if row.verdict == verdict), None)
-    text = percent(entry.value) + "%" * (not math.isnan(entry.value))
-    gap = points(entry.gap.gap) if entry.gap and not math.isnan(entry.gap.gap) else ""
-    return Score(text, gap, verdict, _why(deciding) if deciding else "not judged" * bool(gap))
+    gap = points(cell.gap.gap) if cell.gap and not math.isnan(cell.gap.gap) else ""
+    if deciding:
+        note = _why(deciding)
+    elif gap:
+        note = "not judged"
+    else:
+        note = ""
+    return Score(with_percent_sign(cell.value), gap, verdict, note)
 
 
 def _why(row: Decision) -> str:
@@ -142,22 +162,20 @@ def _why(row: Decision) -> str:
     return f"on {row.view}" if row.view else _CAUSES.get(row.cause, "")
 
 
-def _note(place: Place, entries: Sequence[Entry]) -> str:
-    if source := place.part.data.slices.sources.get(place.subset):
+def _note(place: Place, cells: Sequence[CellResult]) -> str:
+    source = place.part.data.slices.sources.get(place.subset)
+    if source:
         return f"rewritten from {place.part.variety(source)}"
-    return "" if any(entry.gap for entry in entries) else "reference"
+    return "" if any(cell.gap for cell in cells) else "reference"
 
 
-def _capital(variety: str, place: Place) -> str:
+def _variety(place: Place) -> str:
+    variety = place.part.variety(place.subset)
     is_synthetic = place.subset in place.part.data.slices.sources
-    return variety[:1].upper() + variety[1:] if is_synthetic else variety
+    return capitalised(variety) if is_synthetic else variety
 
 
-def _legend(release: Release) -> str:
-    metrics = {part.data.policy.metric for part in release.parts} - {"accuracy"}
-    what = (
-        f"Scores are {in_a_row(sorted(metrics))}"
-        if metrics
-        else "Scores are the share of right answers"
-    )
-    return f"{what}. The signed number is the gap to the reference variety, in points."
+def _legend(gate_results: Release) -> str:
+    metrics = {part.data.policy.metric for part in gate_results.parts} - {"accuracy"}
+    what = in_a_row(sorted(metrics)) if metrics else "the share of right answers"
+    return f"Scores are {what}. The signed number is the gap to the reference variety, in points."

@@ -80,7 +80,7 @@ function select(data, { model, subset, task, outcome, search }) {
     ([name, , cellTask]) => (!model || name === model) && (!task || cellTask === task),
   );
   const holdsNeedle = needle ? data.searched.map((text) => text.includes(needle)) : [];
-  const found = [];
+  const matches = [];
   for (const item of data.items) {
     if (subset && item.subset !== subset) continue;
     const itemMatches = item.searched.includes(needle);
@@ -89,9 +89,9 @@ function select(data, { model, subset, task, outcome, search }) {
       if (!cellPasses[data.cell[row]] || !hasOutcome(data, item, row, outcome)) continue;
       if (itemMatches || holdsNeedle[data.answer[row]] || holdsNeedle[data.raw[row]]) rows.push(row);
     }
-    if (rows.length || (itemMatches && !model && !task && !outcome)) found.push({ item, rows });
+    if (rows.length || (itemMatches && !model && !task && !outcome)) matches.push({ item, rows });
   }
-  return found;
+  return matches;
 }
 
 // Pieces alternate between unchanged and edited text. Each line becomes a turn.
@@ -119,7 +119,7 @@ function passages(data, item) {
   const roles = data.terms.roles.map((role) => `${role}:`);
   const whole = ({ text, choices = [] }) =>
     passage(roles, [[text, ...choices.map((option) => `• ${option}`)].join("\n")]);
-  const side = (one) => element("div", "", element("h4", "", data.names[one.subset]), whole(one));
+  const side = (shown) => element("div", "", element("h4", "", data.names[shown.subset]), whole(shown));
   const partner = data.items[item.partner];
   if (!item.pair) return partner ? element("div", "pair", side(partner), side(item)) : whole(item);
   const [source, rewrite] = item.pair;
@@ -218,7 +218,7 @@ async function startBrowser() {
   const blobs = [...document.querySelectorAll(".items-data")];
   const unpacked = new Map();
   let data;
-  let found = [];
+  let matches = [];
   let page = 0;
   let turn = 0;
 
@@ -228,9 +228,9 @@ async function startBrowser() {
   }
 
   function draw() {
-    const pages = Math.ceil(found.length / PAGE_SIZE);
+    const pages = Math.ceil(matches.length / PAGE_SIZE);
     page = Math.max(0, Math.min(page, pages - 1));
-    const shown = found.slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE);
+    const shown = matches.slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE);
     list.replaceChildren(...shown.map((match) => card(data, match, mark)));
     mark(list);
     pager.hidden = pages < 2;
@@ -241,22 +241,22 @@ async function startBrowser() {
 
   // A corpus is unpacked when it is first chosen. A value that it lacks means all.
   async function show(wanted) {
-    const blob = blobs.find((one) => one.dataset.corpus === wanted.get("corpus")) ?? blobs[0];
-    const ownTurn = ++turn;
+    const blob = blobs.find(({ dataset }) => dataset.corpus === wanted.get("corpus")) ?? blobs[0];
+    const thisTurn = ++turn;
     if (!unpacked.has(blob)) unpacked.set(blob, unpack(blob.textContent));
     const chosen = await unpacked.get(blob);
-    if (ownTurn !== turn) return;
+    if (thisTurn !== turn) return;
     if (chosen !== data) offerChoices(filters, (data = chosen));
     for (const field of filters.elements) {
       const value = wanted.get(field.name) ?? "";
       if (field.value !== value) field.value = value;
       if (field.selectedIndex < 0) field.selectedIndex = 0;
     }
-    found = select(data, Object.fromEntries(new FormData(filters)));
+    matches = select(data, Object.fromEntries(new FormData(filters)));
     page = (Number.parseInt(wanted.get("page"), 10) || 1) - 1;
-    const answers = found.reduce((sum, { rows }) => sum + rows.length, 0);
-    status.textContent = found.length
-      ? `${counted(found.length, data.terms.text)}, ${counted(answers, "answer")}`
+    const answers = matches.reduce((sum, { rows }) => sum + rows.length, 0);
+    status.textContent = matches.length
+      ? `${counted(matches.length, data.terms.text)}, ${counted(answers, "answer")}`
       : "Nothing matches these filters.";
     draw();
   }
