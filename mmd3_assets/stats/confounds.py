@@ -46,8 +46,8 @@ def confounds_table(evidence: Evidence, policy: GatePolicy) -> pd.DataFrame:
         is_paired = (
             design == "paired" and is_mostly_paired(subset, partners, Breakdown(ACCURACY))[0]
         )
-        for group, members in groups[pair.cell.key.subset].items():
-            ours = subset.where(members)
+        for group, in_group in groups[pair.cell.key.subset].items():
+            ours = subset.where(in_group)
             others = their_groups.get(group, np.zeros_like(reference.counted))
             if is_paired and ours.counted.any():
                 contrasts.append(contrast("paired", ours, reference, partners=partners))
@@ -69,8 +69,8 @@ def _groups(evidence: Evidence) -> dict[str, Groups]:
     native = np.concatenate([words[name] for name in evidence.native])
     limits = np.unique(np.quantile(native, [1 / 3, 2 / 3], method="lower")).tolist()
     return {
-        name: {("length", level): members for level, members in _lengths(words[name], limits)}
-        | {group: members.to_numpy(bool) for group, members in corpus.like_items(items).items()}
+        name: {("length", level): in_group for level, in_group in _lengths(words[name], limits)}
+        | {group: in_group.to_numpy(bool) for group, in_group in corpus.like_items(items).items()}
         for name, items in rows.items()
     }
 
@@ -94,19 +94,19 @@ def feature_effects_table(evidence: Evidence, policy: GatePolicy) -> pd.DataFram
         both, sources = side_by_side(*pair.outcomes(ACCURACY, policy.split))
         changes = both.score - sources.score
         in_place = np.arange(len(both.score))
-        for (feature, ewave), members in edited.get(pair.cell.key.subset, {}).items():
-            if not (members & both.counted).any():
+        for (feature, ewave), in_group in edited.get(pair.cell.key.subset, {}).items():
+            if not (in_group & both.counted).any():
                 continue
-            others = changes[~members & both.counted]
-            contrasts.append(contrast("paired", both.where(members), sources, partners=in_place))
+            others = changes[~in_group & both.counted]
+            contrasts.append(contrast("paired", both.where(in_group), sources, partners=in_place))
             rows.append(
                 {
                     **pair.names(),
                     "place": place,
                     "feature": feature,
                     "ewave": ewave,
-                    "lost": np.count_nonzero(changes[members] < 0),
-                    "gained": np.count_nonzero(changes[members] > 0),
+                    "lost": np.count_nonzero(changes[in_group] < 0),
+                    "gained": np.count_nonzero(changes[in_group] > 0),
                     "gap_without": float(ratio(others.sum(), len(others))),
                     "exploratory": True,
                 }
