@@ -29,10 +29,11 @@ class EmbeddingModel:
         candidates: dict[tuple[str, ...], Any] = {}
         for start in range(0, len(requests), _REQUESTS_AT_ONCE):
             batch = requests[start : start + _REQUESTS_AT_ONCE]
-            lists = dict.fromkeys(request.choices for request in batch if request.choices)
+            offered = dict.fromkeys(request.choices for request in batch if request.choices)
             # Only the last batch's are kept, since every item may have its own.
             candidates = {
-                one: candidates[one] if one in candidates else encode(encoder, one) for one in lists
+                choices: candidates[choices] if choices in candidates else encode(encoder, choices)
+                for choices in offered
             }
             read = _embed_whole(encoder, [request.prompt for request in batch])
             yield [

@@ -74,9 +74,10 @@ def closing_marker(opening: str, known: Collection[str] = ()) -> str:
         return f"<|end|><|start|>assistant{FINAL_CHANNEL}"
     if opening == "<|channel>":
         return "<channel|>"
-    if word := re.search("|".join(_OPPOSITES), opening, re.IGNORECASE):
+    word = re.search("|".join(_OPPOSITES), opening, re.IGNORECASE)
+    if word:
         opposite = _OPPOSITES[word[0].lower()]
         return opening.replace(word[0], opposite.upper() if word[0].isupper() else opposite)
     slashed = re.sub(r"^(<\||.)", r"\1/", opening)
-    own = (marker for marker in known if strip_reasoning(marker) is not None)
-    return slashed if slashed in known else next(own, slashed)
+    known_closers = (marker for marker in known if strip_reasoning(marker) is not None)
+    return slashed if slashed in known else next(known_closers, slashed)

@@ -35,13 +35,14 @@ def resolve_revision(kind: Kind, source: str, revision: str = "", registered: st
         # The cache's refs/main is only as new as another program's last download by name.
         if registered and revision in ("", "main"):
             return registered
-        if cached := _cached_snapshot(source, revision):
+        cached = _cached_snapshot(source, revision)
+        if cached:
             return cached.name
         raise
 
 
 def content_fingerprint(source: str, revision: str = "") -> str:
-    """Equal for two commits with the same weights, tokenizer and config. Downloads nothing."""
+    """A digest of the weights, tokenizer and config, whatever the commit. Downloads nothing."""
     if is_folder(source):
         return folder_digest(Path(source))
     from huggingface_hub import HfApi
@@ -143,7 +144,7 @@ def _require_weights(source: str, names: Collection[str]) -> None:
 
 
 def _digest(path: Path) -> str:
-    """A large file is read again only when its size or its times change."""
+    """A file's digest. A large file is read again only when its size or its times change."""
     status = path.stat()
     if status.st_size < _REMEMBERED_BYTES:
         return file_digest(path)
@@ -151,7 +152,8 @@ def _digest(path: Path) -> str:
     note = cache / "mmd3" / "digests" / f"{fingerprint(str(path.resolve()))}.json"
     stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
     with suppress(OSError, ValueError, KeyError):
-        if (remembered := json.loads(note.read_bytes()))["stamp"] == stamp:
+        remembered = json.loads(note.read_bytes())
+        if remembered["stamp"] == stamp:
             return str(remembered["sha256"])
     digest = file_digest(path)
     with suppress(OSError):
@@ -190,7 +192,7 @@ def _cached_snapshot(source: str, revision: str) -> Path | None:
 
 @contextmanager
 def _hub_errors(source: str, revision: str) -> Iterator[None]:
-    """InputError when the hub says no, and WorkError when it does not answer."""
+    """Raise InputError when the hub says no, and WorkError when it does not answer."""
     import httpx2
     from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError
 

@@ -16,9 +16,8 @@ _OUTLINE = "outline"  # The state as JSON, with a name in place of each tensor.
 def write_checkpoint(path: AnyPath, state: dict[str, Any]) -> None:
     tensors: dict[str, torch.Tensor] = {}
     outline = bytearray(json.dumps(_outlined(state, tensors)).encode())
-    write_atomically(
-        path, save({**tensors, _OUTLINE: torch.frombuffer(outline, dtype=torch.uint8)})
-    )
+    tensors[_OUTLINE] = torch.frombuffer(outline, dtype=torch.uint8)
+    write_atomically(path, save(tensors))
 
 
 def read_checkpoint(path: AnyPath) -> dict[str, Any] | None:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from mmd3_assets.models.local.classifier import can_pad, longest_input, padded
+from mmd3_assets.models.local.classifier import can_pad, longest_input, padded_inputs
 from mmd3_assets.tuning.adapters import Example
 from mmd3_assets.tuning.pulling import Lesson, pull_on
 
@@ -17,21 +17,25 @@ class ClassLoss:
     def __init__(
         self, network: Any, tokenizer: Any, classes: Sequence[str], micro_batch: int, pull: float
     ) -> None:
-        self._network, self._tokenizer, self._pull = network, tokenizer, pull
+        self._network = network
+        self._tokenizer = tokenizer
+        self._pull = pull
         self._classes = {name: number for number, name in enumerate(classes)}
         with self._mixed_precision():
             self.micro_batch = micro_batch if can_pad(tokenizer, network) else 1
         self.context = longest_input(tokenizer, network)
 
     def lesson(self, example: Example) -> Lesson | None:
-        """None if it does not fit."""
-        tokens = self._tokenizer(example[0].prompt, verbose=False)["input_ids"]
-        lesson = Lesson(array("i", tokens), answer=[self._classes[example[1]]])
+        """The example in tokens; None if it does not fit."""
+        request, label = example
+        tokens = self._tokenizer(request.prompt, verbose=False)["input_ids"]
+        lesson = Lesson(array("i", tokens), answer=[self._classes[label]])
         return lesson if len(tokens) <= self.context else None
 
     def total(self, lessons: Sequence[Lesson], weight: float = 0) -> float:
-        """Summed over items. `weight` times its gradient is added to the parameters'."""
-        ordered, total = sorted(lessons, key=lambda lesson: -len(lesson.tokens)), 0.0
+        """The loss of all items. `weight` times its gradient is added to the parameters'."""
+        ordered = sorted(lessons, key=lambda lesson: -len(lesson.tokens))
+        total = 0.0
         with torch.set_grad_enabled(bool(weight)):
             for start in range(0, len(ordered), self.micro_batch):
                 loss, pulled = self._loss(ordered[start : start + self.micro_batch])
@@ -47,14 +51,16 @@ class ClassLoss:
         return f"the micro-batch is now {self.micro_batch}"
 
     def _mixed_precision(self) -> torch.autocast:
-        """The head is float32, also on a base in half precision."""
-        device, dtype = self._network.device, self._network.config.dtype
+        """Cast as needed, since the head is float32 also on a base in half precision."""
+        device = self._network.device
+        dtype = self._network.config.dtype
         is_half = dtype != torch.float32
         return torch.autocast(device.type, dtype if is_half else None, enabled=is_half)
 
     def _loss(self, lessons: list[Lesson]) -> tuple[Tensor, Tensor | float]:
-        network, rows = self._network, [lesson.tokens for lesson in lessons]
-        inputs = padded(rows, self._tokenizer.pad_token_id, network.device)
+        network = self._network
+        rows = [lesson.tokens for lesson in lessons]
+        inputs = padded_inputs(rows, self._tokenizer.pad_token_id, network.device)
         with self._mixed_precision():
             output = network(**inputs, output_hidden_states=bool(self._pull))
         classes = torch.tensor([lesson.answer[0] for lesson in lessons]).to(output.logits.device)

@@ -45,7 +45,8 @@ def tune_hosted(
     if "model" in record:
         return str(record["model"])
     with Api(endpoint, address, settings.headers) as api:
-        jobs, files = Jobs(api, "/fine_tuning/jobs", "training_file"), ProviderFiles(api, store)
+        jobs = Jobs(api, "/fine_tuning/jobs", "training_file")
+        files = ProviderFiles(api, store)
         try:
             if "id" not in record:
                 record = _submit(jobs, files, records, name, content, fields)
@@ -100,5 +101,5 @@ def _submit(
 
 def _ended_without_a_model(job: Json, address: Address) -> WorkError:
     cause = (job.get("error") or {}).get("message") or "no cause was given"
-    said = one_line(f"Tuning job {job.get('id')} ended as {job['status']} ({cause})", address)
-    return WorkError(f"{said}. Running again starts a new job.")
+    ending = one_line(f"Tuning job {job.get('id')} ended as {job['status']} ({cause})", address)
+    return WorkError(f"{ending}. Running again starts a new job.")

@@ -40,14 +40,19 @@ class Lora:
             expand_4bit(self.network)
         with loading_errors(version.source):
             left_alone = [] if is_classifier else _left_alone(self.network)
-        writes = "SEQ_2_SEQ_LM" if self.network.config.is_encoder_decoder else "CAUSAL_LM"
+        if is_classifier:
+            task_type = "SEQ_CLS"  # Its head trains whole.
+        elif self.network.config.is_encoder_decoder:
+            task_type = "SEQ_2_SEQ_LM"
+        else:
+            task_type = "CAUSAL_LM"
         config = LoraConfig(
             r=recipe.rank,
             lora_alpha=recipe.alpha,
             lora_dropout=recipe.dropout,
             target_modules="all-linear",
             exclude_modules=left_alone or None,
-            task_type="SEQ_CLS" if is_classifier else writes,  # A classifier's head trains whole.
+            task_type=task_type,
         )
         torch.manual_seed(recipe.seed)
         try:
@@ -63,8 +68,11 @@ class Lora:
         for parameter in self.parameters:
             # PEFT widens only LoRA's own. A head in half precision would lose its small updates.
             parameter.data = parameter.data.float()
-        # Other architectures may read a layer's weight themselves.
-        if self.network.config.model_type in _ENCODERS if is_classifier else can_run(self.network):
+        if is_classifier:
+            only_calls_layers = self.network.config.model_type in _ENCODERS
+        else:
+            only_calls_layers = can_run(self.network)
+        if only_calls_layers:  # Other architectures may read a layer's weight themselves.
             _freeze_on_onednn(self.network)
 
     def weights(self) -> list[Tensor]:
@@ -100,13 +108,14 @@ def _left_alone(network: Any) -> list[str]:
 
 
 class _FrozenLinear(torch.nn.Module):
-    """oneDNN's packed product has no gradient, so the transpose is packed for the way back."""
+    """A packed layer, with its transpose for the way back, as oneDNN's product has no gradient."""
 
     def __init__(self, linear: torch.nn.Linear) -> None:
         super().__init__()
         transposed = torch.nn.Linear(1, 1, bias=False, device="meta")
         transposed.weight = torch.nn.Parameter(linear.weight.T.contiguous(), requires_grad=False)
-        self.there, self.back = PackedLinear(linear), PackedLinear(transposed)
+        self.there = PackedLinear(linear)
+        self.back = PackedLinear(transposed)
 
     def forward(self, rows: Tensor) -> Tensor:
         return _Product.apply(rows, self)
@@ -124,7 +133,7 @@ class _Product(torch.autograd.Function):
 
 
 def _freeze_on_onednn(network: Any) -> None:
-    """It holds each weight twice, so it is for small models only."""
+    """Pack the layers under LoRA. That holds each weight twice, so it is for small models only."""
     adapted = [
         module
         for module in network.modules()

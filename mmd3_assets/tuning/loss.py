@@ -13,13 +13,15 @@ from transformers.cache_utils import DynamicCache, DynamicLayer
 from mmd3_assets.models.local.encoding import Encoding
 from mmd3_assets.models.local.logits import body_output, logits_and_states
 from mmd3_assets.models.local.planning import group_by_prefix
+from mmd3_assets.models.local.prefix import padded
 from mmd3_assets.tuning.adapters import Example
 from mmd3_assets.tuning.pulling import Lesson, pull_on
 
 
 class AnswerLoss:
     def __init__(self, network: Any, encoding: Encoding, micro_batch: int, pull: float = 0) -> None:
-        self._pull, self.context = pull, encoding.context
+        self._pull = pull
+        self.context = encoding.context
         self._network = network
         self._encoding = encoding
         self._recomputes = False
@@ -27,14 +29,15 @@ class AnswerLoss:
         self.micro_batch = micro_batch
 
     def lesson(self, example: Example) -> Lesson | None:
-        """None if it does not fit: cutting it would lose clues, or the answer."""
-        (request, answer), encoding = example, self._encoding
+        """The example in tokens; None if it does not fit, as a cut loses clues or the answer."""
+        request, answer = example
+        encoding = self._encoding
         tokens = array("i", encoding.prompt(request))
         lesson = Lesson(tokens, answer=encoding.answer(request, answer))
         return lesson if encoding.room(len(tokens)) >= len(lesson.answer) else None
 
     def total(self, lessons: Sequence[Lesson], weight: float = 0) -> float:
-        """Summed over answer tokens. `weight` times its gradient is added to the parameters'."""
+        """The loss of all answers. `weight` times its gradient is added to the parameters'."""
         groups = [(0, list(lessons))]
         if self._shares:
             groups = [(g.shared, cast("list[Lesson]", g.prompts)) for g in group_by_prefix(lessons)]
@@ -49,7 +52,8 @@ class AnswerLoss:
         if self._recomputes or not self._network.supports_gradient_checkpointing:
             return ""
         self._network.activation_checkpointing_enable({"use_reentrant": False})
-        self._recomputes, self._shares = True, False  # transformers has no cache in that mode.
+        self._recomputes = True
+        self._shares = False  # transformers has no cache in that mode.
         return "activations are now recomputed"
 
     def _group_total(self, shared: int, lessons: list[Lesson], weight: float) -> float:
@@ -63,16 +67,22 @@ class AnswerLoss:
             if weight:
                 ((loss + pulled) * weight).backward()
             total += loss.item()
-        if reached := [
-            (s, c.grad) for s, c in zip(states, cuts, strict=True) if c.grad is not None
-        ]:
+        reached = [
+            (state, cut.grad)
+            for state, cut in zip(states, cuts, strict=True)
+            if cut.grad is not None
+        ]
+        if reached:
             torch.autograd.backward(*zip(*reached, strict=True))
         return total
 
     def _loss(
         self, lessons: list[Lesson], shared: int, states: list[Tensor]
     ) -> tuple[Tensor, Tensor | float]:
-        """Padding goes on the right and is known by position, as it may equal the end token."""
+        """A micro-batch's loss and pull.
+
+        Padding goes on the right and is known by position, as it may equal the end token.
+        """
         prompts = [list(lesson.tokens[shared:]) for lesson in lessons]
         inputs: dict[str, Any] = {"use_cache": bool(states)}
         if self._encoding.encoder_decoder:
@@ -108,13 +118,11 @@ class AnswerLoss:
 
     @torch.no_grad()
     def _has_plain_cache(self) -> bool:
-        """A sliding window drops states, and a recurrent layer changes its own in place."""
+        """Whether every state stays. A sliding window drops them; a recurrent layer alters them."""
         cache = self._cache([self._encoding.pad_token])
         return type(cache) is DynamicCache and all(
             type(layer) is DynamicLayer and layer.is_initialized for layer in cache.layers
         )
 
     def _padded(self, rows: Sequence[Sequence[int]]) -> Tensor:
-        width = max(map(len, rows))
-        padded = [[*row, *[0] * (width - len(row))] for row in rows]
-        return torch.tensor(padded, device=self._network.device)
+        return padded(rows, self._network.device)

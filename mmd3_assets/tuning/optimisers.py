@@ -7,7 +7,7 @@ from mmd3_assets.settings.tuning import Optimiser
 
 
 def optimiser_on(device: Device, wanted: Optimiser, *, has_bitsandbytes: bool) -> Optimiser:
-    """bitsandbytes can quantise weights on MPS, but has no 8-bit optimiser there."""
+    """The wanted optimiser, or AdamW. On MPS bitsandbytes quantises, but has no optimiser."""
     return wanted if has_bitsandbytes and device != "mps" else "adamw"
 
 

@@ -25,7 +25,7 @@ class Lesson(Prompt):
 
 
 def pull_on(states: Tensor, lessons: Sequence[Lesson], weight: float) -> Tensor | float:
-    """To add to a sum over answer tokens. The first pass only notes the reference's states."""
+    """The pull, to add to a sum over answer tokens. A first pass only notes reference states."""
     total: Tensor | float = 0
     for state, lesson in zip(states.float(), lessons, strict=True):
         if lesson.tie and lesson.tie.is_reference and lesson.state is None:
@@ -37,17 +37,22 @@ def pull_on(states: Tensor, lessons: Sequence[Lesson], weight: float) -> Tensor 
 
 
 def set_anchors(lessons: Sequence[Lesson]) -> int:
-    """After a pass with the base. Gives how many of the other varieties' lessons have one."""
-    known = [(one.tie, one.state) for one in lessons if one.tie and one.state is not None]
+    """Give each lesson the state to be pulled towards, after a pass with the base.
+
+    Returns how many of the other varieties' lessons have one.
+    """
+    known = [
+        (lesson.tie, lesson.state) for lesson in lessons if lesson.tie and lesson.state is not None
+    ]
     by_pair = {tie.pair: state for tie, state in known}
     by_target = {
         target: torch.stack([state for _, state in same]).mean(0)
-        for target, same in grouped(known, lambda one: one[0].target).items()
+        for target, same in grouped(known, lambda tied_state: tied_state[0].target).items()
         if target
     }
-    for one in lessons:
-        if one.tie and one.state is None:
-            one.anchor = by_pair.get(one.tie.pair, by_target.get(one.tie.target))
+    for lesson in lessons:
+        if lesson.tie and lesson.state is None:
+            lesson.anchor = by_pair.get(lesson.tie.pair, by_target.get(lesson.tie.target))
         else:
-            one.anchor = one.state
-    return sum(one.state is None and one.anchor is not None for one in lessons)
+            lesson.anchor = lesson.state
+    return sum(lesson.state is None and lesson.anchor is not None for lesson in lessons)

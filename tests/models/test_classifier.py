@@ -2,7 +2,7 @@ import pytest
 
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.asking import ask
-from mmd3_assets.models.local.classifier import Classifier, padded
+from mmd3_assets.models.local.classifier import Classifier, padded_inputs
 from mmd3_assets.models.local.loading import load_classifier
 from mmd3_assets.pipeline.model_specs import pin
 from mmd3_assets.settings.models import ModelEntry
@@ -53,7 +53,7 @@ def test_narrowing_the_last_layer_keeps_the_scores(tmp_path, monkeypatch, archit
         ModelEntry(spec=f"hf:{save_tiny_classifier(tmp_path, CLASSES, architecture)}"), {}
     )
     tokenizer, quick = Classifier(version, CPU).load()
-    inputs = padded(tokenizer(TEXTS)["input_ids"], tokenizer.pad_token_id, "cpu")
+    inputs = padded_inputs(tokenizer(TEXTS)["input_ids"], tokenizer.pad_token_id, "cpu")
     with torch.inference_mode():
         expected = load_classifier(version, CPU)[1](**inputs).logits
         torch.testing.assert_close(quick(**inputs).logits, expected, atol=1e-3, rtol=1e-3)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from mmd3_assets.models.asking import Request
 from mmd3_assets.models.local.loading import load_encoding
 from mmd3_assets.models.local.planning import Prompt, group_by_prefix
-from mmd3_assets.models.local.replies import REASONING_TOKENS, Candidates, Choosing, Writing
+from mmd3_assets.models.local.replies import REASONING_TOKENS, CandidateTree, Choosing, Writing
 from tests.models.local_models import save_tiny_model, version_of
 
 CHAT = Request(messages=({"role": "user", "content": "Which word?"},), max_tokens=12)
@@ -86,7 +86,7 @@ def test_the_search_finds_the_most_probable_candidate(encoding, choices, seed):
         return sum(distribution(tokens[:at])[token] for at, token in enumerate(tokens))
 
     request = Request(prompt="Word:", choices=tuple(sorted(choices)))
-    candidates = Candidates.of(request, encoding)
+    candidates = CandidateTree.of(request, encoding)
     chooser, nodes = Choosing(candidates, [1]), [candidates.root]
     while nodes:
         for node in nodes:
@@ -96,7 +96,7 @@ def test_the_search_finds_the_most_probable_candidate(encoding, choices, seed):
 
 
 def test_a_model_that_overflows_selects_nothing(encoding):
-    candidates = Candidates.of(Request(prompt="Word:", choices=("Kite",)), encoding)
+    candidates = CandidateTree.of(Request(prompt="Word:", choices=("Kite",)), encoding)
     chooser = Choosing(candidates, [1])
     chooser.observe(candidates.root, np.full(500, np.nan))
     assert (chooser.next_round(), chooser.reply().status) == ([], "failed")

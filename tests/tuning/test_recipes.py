@@ -50,12 +50,11 @@ def test_some_models_get_no_recipe(update):
     assert protocols(BASE.model_copy(update=update)) == [ModelProtocol()]
 
 
-def test_plain_lora_where_bitsandbytes_cannot_run(monkeypatch, caplog):
+def test_plain_lora_where_bitsandbytes_cannot_run(monkeypatch, caplog, request):
     monkeypatch.setitem(sys.modules, "bitsandbytes.functional", None)
     monkeypatch.setitem(sys.modules, "bitsandbytes", None)
-    for module in ("recipes", "optimisers"):
-        name = f"mmd3_assets.tuning.{module}.bitsandbytes_runs"
-        monkeypatch.setattr(name, bitsandbytes_runs.__wrapped__)
+    bitsandbytes_runs.cache_clear()
+    request.addfinalizer(bitsandbytes_runs.cache_clear)
     [protocol] = protocols(preset="paper")
     assert (protocol.quantisation, protocol.tuning.optimiser) == ("none", "adamw")
     assert "plain LoRA" in caplog.text

@@ -36,7 +36,11 @@ def function_path(text: str) -> str:
 def module_files(path: str, folders: Sequence[Path]) -> list[Path]:
     """The module's file, those of the project's modules that it imports, and their model files."""
     trees = _trees(path.partition(":")[0], folders)
-    named = (found for file, tree in trees.values() for found in _model_files(file, tree, folders))
+    named = (
+        model_file
+        for file, tree in trees.values()
+        for model_file in _model_files(file, tree, folders)
+    )
     return [*(file for file, _ in trees.values()), *dict.fromkeys(named)]
 
 
@@ -45,7 +49,7 @@ def module_revision(path: str, folders: Sequence[Path]) -> str:
 
 
 def load_function(path: str, revision: str, folders: Sequence[Path], command: str = "") -> Any:
-    """The module is imported anew for another revision or command, as it may read files then."""
+    """Import the function: anew for another revision or command, as an import may read files."""
     module, _, name = path.partition(":")
     now = module_revision(path, folders)
     if revision.startswith(FROM_SOURCE) and now != revision:
@@ -55,15 +59,16 @@ def load_function(path: str, revision: str, folders: Sequence[Path], command: st
         )
     purpose = (now, revision, command)
     if _IMPORTED_FOR.get(module) != purpose:  # A worker or a notebook outlives an edit.
-        for own in _trees(module, folders):
-            sys.modules.pop(own, None)
+        for stale_module in _trees(module, folders):
+            sys.modules.pop(stale_module, None)
     sys.path[:0] = [str(folder) for folder in dict.fromkeys(folders) if str(folder) not in sys.path]
     # Python would trust cached code after an edit of the same length within the same second.
-    was_caching, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    earlier_setting = sys.dont_write_bytecode
+    sys.dont_write_bytecode = True
     try:
         imported = importlib.import_module(module)
     finally:
-        sys.dont_write_bytecode = was_caching
+        sys.dont_write_bytecode = earlier_setting
     _IMPORTED_FOR[module] = purpose
     function: Any = imported
     for part in name.split("."):
@@ -74,20 +79,27 @@ def load_function(path: str, revision: str, folders: Sequence[Path], command: st
 
 
 def _trees(module: str, folders: Sequence[Path]) -> dict[str, tuple[Path, ast.Module]]:
+    """The file and syntax tree of a module, and of the project's modules that it imports."""
     importlib.invalidate_caches()
-    package, waiting, trees = module.partition(".")[0], [module], {}
+    package = module.partition(".")[0]
+    waiting = [module]
+    trees = {}
     while waiting:
         name = waiting.pop()
-        if name not in trees and (file := _file(name, folders, package)):
-            trees[name] = file, _parsed(file, file_version(file))
-            waiting += [name.rpartition(".")[0], *_imports(name, *trees[name])]
+        if name in trees:
+            continue
+        file = _source_file(name, folders, package)
+        if file:
+            tree = _parsed(file, file_version(file))
+            trees[name] = file, tree
+            waiting += [name.rpartition(".")[0], *_imports(name, file, tree)]
     if module not in trees:
         raise InputError(f"There is no module {module} in {folders[0]}, or installed.")
     return trees
 
 
-def _file(name: str, folders: Sequence[Path], package: str) -> Path | None:
-    """Of installed modules, only those in the function's own package."""
+def _source_file(name: str, folders: Sequence[Path], package: str) -> Path | None:
+    """A module's file. An installed module counts only if it is in the function's own package."""
     top, *inner = name.split(".")
     spec = PathFinder.find_spec(top, list(map(str, folders))) if top else None
     if spec is None and top == package:
@@ -117,10 +129,13 @@ def _model_files(file: Path, tree: ast.Module, folders: Sequence[Path]) -> Itera
 
 
 def _model_files_at(text: str, folders: Sequence[Path]) -> Iterator[Path]:
-    for path in (folder / text for folder in folders if text.strip("./") and len(text) < 1000):
+    if not text.strip("./") or len(text) >= 1000:
+        return
+    for folder in folders:
+        path = folder / text
         with suppress(OSError, ValueError):
-            found = sorted(path.iterdir()) if path.is_dir() else [path]
-            yield from (one for one in found if one.suffix in _MODEL_SUFFIXES and one.is_file())
+            files = sorted(path.iterdir()) if path.is_dir() else [path]
+            yield from (file for file in files if file.suffix in _MODEL_SUFFIXES and file.is_file())
 
 
 @lru_cache(maxsize=1024)
@@ -133,7 +148,7 @@ def _parsed(file: Path, _version: tuple[int, ...]) -> ast.Module:
 
 @lru_cache(maxsize=1024)
 def _digest(file: Path, version: tuple[int, ...]) -> str:
-    """Comments and layout make no new version."""
+    """What stands for a file in a revision. A module's comments and layout are no part of it."""
     return ast.unparse(_parsed(file, version)) if file.suffix == ".py" else file_digest(file)
 
 

@@ -24,7 +24,7 @@ class Question:
 
 @dataclass(frozen=True)
 class FunctionRequest(Request):
-    """A function also sees which item it is given, so two items with one text share no reply."""
+    """A request that names its item. A function sees that, so equal texts share no reply."""
 
     item: tuple[str, str, str] = field(kw_only=True)  # Its id, subset and task.
 

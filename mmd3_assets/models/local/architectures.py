@@ -36,7 +36,10 @@ def is_wrapper(config: Any) -> bool:
 
 
 def require_text_alone(network: Any, source: str) -> None:
-    """Some need an image. PaliGemma lets a token see later ones, and so a candidate itself."""
+    """Refuse a model that needs an image, or that lets a token see later ones, as PaliGemma does.
+
+    There a candidate would see itself.
+    """
     with loading_errors(source, _TEXT_ALONE):
         first, second = (trial_logits(network, (3, last))[0].float() for last in (4, 5))
     if (first - second).norm() > _ROUNDING * first.norm():

@@ -23,13 +23,17 @@ class Queries:
 def attend(
     query: Tensor, batches: Sequence[tuple[Queries, Tensor]], prefix: Tensor | None, scale: float
 ) -> Tensor:
-    """`query` and the result are [tokens, key heads, query heads for each, head size].
+    """Attend to the prefix and to each batch's cache.
 
+    `query` and the result are [tokens, key heads, query heads for each, head size].
     Each batch's cache and `prefix` stack keys and values, each [slots, key heads, columns, size].
     """
     parts = query.split([len(layout.rows) for layout, _ in batches])
-    own = [_attend_own(part, *batch, scale) for part, batch in zip(parts, batches, strict=True)]
-    result, weight = (torch.cat(halves) for halves in zip(*own, strict=True))
+    by_batch = [
+        _attend_to_batch(part, layout, cache, scale)
+        for part, (layout, cache) in zip(parts, batches, strict=True)
+    ]
+    result, weight = (torch.cat(halves) for halves in zip(*by_batch, strict=True))
     if prefix is None:
         return result
     tokens, heads, group, size = query.shape
@@ -41,11 +45,13 @@ def attend(
     return result.lerp_(shared, share.to(result.dtype))
 
 
-def _attend_own(query: Tensor, layout: Queries, own: Tensor, scale: float) -> tuple[Tensor, Tensor]:
+def _attend_to_batch(
+    query: Tensor, layout: Queries, cache: Tensor, scale: float
+) -> tuple[Tensor, Tensor]:
     _, heads, group, size = query.shape
     slots, _, rows, columns = layout.mask.shape
     width = rows // group
-    keys, values = own[:, layout.slots, :, :columns]
+    keys, values = cache[:, layout.slots, :, :columns]
     if len(query) == slots * width:  # The grid has no gaps, so a view does.
         grid = query.unflatten(0, (slots, width)).transpose(1, 2)
         parts = _attention(grid.flatten(2, 3), keys, values, layout.mask, scale)

@@ -10,7 +10,7 @@ _FOOTPRINT = attrgetter("footprint")
 
 
 class Backlog:
-    """Like lengths go together.
+    """Prompts that wait or are under way. A batch takes those of like length.
 
     The longest come first, so that a lack of memory shows early. Then long and short batches take
     turns, so that the rate so far gives a fair estimate of the time left.
@@ -27,7 +27,7 @@ class Backlog:
         return sum(prompt.footprint - self._uncounted for prompt in prompts)
 
     def take(self, room: int) -> list[Prompt]:
-        """As many as fit when each is padded to the longest, and at least one."""
+        """Start as many prompts as fit when each is padded to the longest, and at least one."""
 
         def padded_size(count: int) -> int:
             return count * self.tokens([self.waiting[-1 if self._from_longest else count - 1]])
@@ -45,6 +45,7 @@ class Backlog:
         self.started = [prompt for prompt in self.started if prompt not in finished]
 
     def restart(self) -> None:
-        """Those that were started wait again."""
+        """Put the prompts that were started back among those that wait."""
         self.waiting = sorted([*self.waiting, *self.started], key=_FOOTPRINT)
-        self.started, self._from_longest = [], True
+        self.started = []
+        self._from_longest = True

@@ -29,21 +29,21 @@ class ChatFormat:
 
     @cached_property
     def needs_parts(self) -> bool:
-        """Some templates for images and text drop a message that is a plain string."""
+        """Whether the template drops a message that is a plain string, as some for images do."""
         return not self._shows_question(in_parts=False) and self._shows_question(in_parts=True)
 
     @cached_property
     def markers(self) -> list[str]:
         """The reasoning markers that the template or the tokenizer names."""
-        return markers_in(self._described)
+        return markers_in(self._template_and_tokens)
 
     @cached_property
     def answer_tags(self) -> list[str]:
-        """Those with which a reasoning model opens its answer, often on a line of their own."""
-        return [tag for tag in _ANSWER_TAGS if tag in self._described and self.markers]
+        """The tags with which a reasoning model opens its answer, often on a line of their own."""
+        return [tag for tag in _ANSWER_TAGS if tag in self._template_and_tokens and self.markers]
 
     @cached_property
-    def _described(self) -> str:
+    def _template_and_tokens(self) -> str:
         added = getattr(self._tokenizer, "added_tokens_decoder", {}).values()
         return "\n".join([str(self._tokenizer.chat_template), *map(str, added)])
 
@@ -74,11 +74,11 @@ class ChatFormat:
             return False
 
     def _render(self, messages: Sequence[Message], *, in_parts: bool) -> str:
-        said: list[Any] = list(messages)
+        chat: list[Any] = list(messages)
         if in_parts:
-            said = [{**m, "content": [{"type": "text", "text": m["content"]}]} for m in messages]
+            chat = [{**m, "content": [{"type": "text", "text": m["content"]}]} for m in messages]
         return self._tokenizer.apply_chat_template(
-            said,
+            chat,
             tokenize=False,
             add_generation_prompt=True,
             enable_thinking=False,

@@ -8,6 +8,7 @@ from typing import Any
 
 from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.models.asking import Arrivals, Reply, Request
+from mmd3_assets.models.local.encoders import speed_up
 from mmd3_assets.models.local.failures import cannot_run, is_out_of_memory, loading_errors
 from mmd3_assets.models.local.four_bit import import_bitsandbytes
 from mmd3_assets.models.local.loading import load_classifier
@@ -52,10 +53,16 @@ class Classifier:
 
     @property
     def identity(self) -> Mapping[str, object]:
-        source, revision = self._version.source, self._version.revision
-        base = {"source": source, "revision": revision, "dtype": self._hardware.dtype}
+        identity = {
+            "kind": "classifier",
+            "source": self._version.source,
+            "revision": self._version.revision,
+            "dtype": self._hardware.dtype,
+        }
         adapter = self._adapter[1] if self._adapter else self._version.adapter_revision
-        return {"kind": "classifier", **base, **({"adapter": adapter} if adapter else {})}
+        if adapter:
+            identity["adapter"] = adapter
+        return identity
 
     def answer(self, requests: Sequence[Request]) -> Iterator[Arrivals]:
         if not requests:
@@ -64,8 +71,6 @@ class Classifier:
 
     def load(self) -> tuple[Any, Any]:
         """Its tokenizer, and its network made ready for inference."""
-        from mmd3_assets.models.local.encoders import speed_up
-
         tokenizer, network = load_classifier(self._version, self._hardware)
         self._attach_adapter(network)
         speed_up(network)
@@ -80,17 +85,19 @@ class Classifier:
         for start in range(0, len(requests), _REQUESTS_AT_ONCE):
             texts = [request.prompt for request in requests[start : start + _REQUESTS_AT_ONCE]]
             tokens = dict(enumerate(tokenizer(texts, verbose=False)["input_ids"], start))
-            if unfit := [at for at, ids in tokens.items() if len(ids) > longest]:
+            unfit = [at for at, ids in tokens.items() if len(ids) > longest]
+            if unfit:
                 yield [(at, _too_long(len(tokens.pop(at)), longest)) for at in unfit]
             for batch in _batches(tokens, room, may_pad=may_pad):
                 classes = self._classes(network, tokenizer, [tokens[at] for at in batch])
                 yield [
-                    (at, Reply(requests[at].choices[found], input_tokens=len(tokens[at])))
-                    for at, found in zip(batch, classes, strict=True)
+                    (at, Reply(requests[at].choices[number], input_tokens=len(tokens[at])))
+                    for at, number in zip(batch, classes, strict=True)
                 ]
 
     def _attach_adapter(self, network: Any) -> None:
-        version, folder = self._version, self._adapter[0] if self._adapter else None
+        version = self._version
+        folder = self._adapter[0] if self._adapter else None
         if folder is None and version.adapter:
             folder = pinned_folder(Path(version.adapter), version.adapter_revision)
         if folder:
@@ -106,7 +113,9 @@ class Classifier:
 
         try:
             with torch.inference_mode():
-                logits = network(**padded(batch, tokenizer.pad_token_id, network.device)).logits
+                logits = network(
+                    **padded_inputs(batch, tokenizer.pad_token_id, network.device)
+                ).logits
             return require_numbers(logits).argmax(-1).tolist()
         except Exception as error:
             if not is_out_of_memory(error):
@@ -118,7 +127,7 @@ class Classifier:
 
 
 def _batches(tokens: Mapping[int, list[int]], room: int, *, may_pad: bool) -> Iterator[list[int]]:
-    """Like lengths go together, the longest first."""
+    """The positions of the texts, in batches of like length, the longest first."""
     waiting = sorted(tokens, key=lambda at: len(tokens[at]))
     while waiting:
         width = len(tokens[waiting[-1]])
@@ -130,7 +139,7 @@ def _batches(tokens: Mapping[int, list[int]], room: int, *, may_pad: bool) -> It
         del waiting[-count:]
 
 
-def padded(rows: Sequence[Sequence[int]], pad_token: int, device: Any) -> dict[str, Any]:
+def padded_inputs(rows: Sequence[Sequence[int]], pad_token: int, device: Any) -> dict[str, Any]:
     import torch
 
     width = max(map(len, rows))
@@ -142,22 +151,27 @@ def padded(rows: Sequence[Sequence[int]], pad_token: int, device: Any) -> dict[s
 
 
 def can_batch(tokenizer: Any, network: Any) -> bool:
-    """A decoder finds the end of a padded text only by the pad token in its config."""
+    """Whether the config has the pad token, by which alone a decoder finds the end of a text."""
     pad_token = tokenizer.pad_token_id
     return pad_token is not None and pad_token == getattr(network.config, "pad_token_id", None)
 
 
 def can_pad(tokenizer: Any, network: Any) -> bool:
-    """Found by trying it. XLNet answers from the last place, and FNet mixes the padding in."""
+    """Whether padding leaves the scores of a trial text as they are.
+
+    XLNet answers from the last place, and FNet mixes the padding in.
+    """
     import torch
 
     if not can_batch(tokenizer, network):
         return False
     row = tokenizer(_TRIAL_TEXT)["input_ids"]
-    inputs = padded([row, row + [0] * _TRIAL_PADDING], tokenizer.pad_token_id, network.device)
+    inputs = padded_inputs(
+        [row, row + [0] * _TRIAL_PADDING], tokenizer.pad_token_id, network.device
+    )
     try:
         with torch.no_grad():
-            alone = network(**padded([row], tokenizer.pad_token_id, network.device)).logits
+            alone = network(**padded_inputs([row], tokenizer.pad_token_id, network.device)).logits
             with_padding = network(**{name: rows[:1] for name, rows in inputs.items()}).logits
     except Exception:  # A fault that real texts meet too is reported there.
         return False
@@ -169,7 +183,8 @@ def longest_input(tokenizer: Any, network: Any) -> int:
     # XLNet states -1 for no limit.
     positions = max(getattr(network.config, "max_position_embeddings", None) or 0, 0)
     table = getattr(getattr(network.base_model, "embeddings", None), "position_embeddings", None)
-    if positions and (padding := getattr(table, "padding_idx", None)) is not None:
+    padding = getattr(table, "padding_idx", None)
+    if positions and padding is not None:
         positions -= padding + 1  # RoBERTa and its kin count positions from there.
     return int(min(tokenizer.model_max_length, positions or tokenizer.model_max_length))
 

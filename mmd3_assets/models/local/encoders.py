@@ -2,10 +2,6 @@
 
 from typing import Any
 
-from torch import Tensor
-
-from mmd3_assets.models.local.packing import pack
-
 _BERT = ("encoder.layer", "attention.output")
 # Their heads read the first token alone. With each, its layers and where a layer's attention ends.
 _FIRST_TOKEN = {
@@ -17,7 +13,12 @@ _FIRST_TOKEN = {
 
 
 def speed_up(network: Any) -> None:
-    """Other architectures stay as they are, since some read their layers' weights directly."""
+    """Pack a BERT-like classifier's weights, and let its last layer finish the first token alone.
+
+    Other architectures stay as they are, since some read their layers' weights directly.
+    """
+    from mmd3_assets.models.local.packing import pack
+
     config = network.config
     if config.model_type not in _FIRST_TOKEN or config.chunk_size_feed_forward:
         return
@@ -27,5 +28,5 @@ def speed_up(network: Any) -> None:
     pack(network)
 
 
-def _first_token(_: Any, __: Any, states: Tensor) -> Tensor:
+def _first_token(_module: Any, _inputs: Any, states: Any) -> Any:
     return states[:, :1]

@@ -14,7 +14,10 @@ _NO_STATED_LIMIT = 10**7
 
 
 class Encoding:
-    """A tuning example is `prompt(request)`, with `answer(request, target)` as its labels."""
+    """A model's tokens for requests and answers, and its text for tokens.
+
+    A tuning example is `prompt(request)`, with `answer(request, target)` as its labels.
+    """
 
     def __init__(self, tokenizer: Any, config: Any, end_tokens: Sequence[int] = ()) -> None:
         self.tokenizer = tokenizer
@@ -34,7 +37,11 @@ class Encoding:
         tokenizer = self.tokenizer
         added = {*tokenizer.all_special_ids, *getattr(tokenizer, "added_tokens_decoder", ())}
         names = {token: str(tokenizer.convert_ids_to_tokens(token)) for token in added}
-        return {t: n for t, n in names.items() if marks_reasoning(n) and not self._decoded([t])}
+        return {
+            token: name
+            for token, name in names.items()
+            if marks_reasoning(name) and not self._decoded([token])
+        }
 
     def prompt_text(self, request: Request) -> str:
         if self._is_chat(request):
@@ -57,7 +64,8 @@ class Encoding:
         if self._is_chat(request):
             return self._tokens(text) + self._end
         # Encoded between cues, since tokenizers treat the start and the end of a text differently.
-        cue, line = self._tokens(_CUE), self._tokens(f"{_CUE} {text}\n\n{_CUE}")
+        cue = self._tokens(_CUE)
+        line = self._tokens(f"{_CUE} {text}\n\n{_CUE}")
         tokens = line[len(cue) :] if line[: len(cue)] == cue else self._tokens(f" {text}\n\n")
         for length in range(1, len(tokens) + 1):
             if "\n" in self.text(tokens[:length]):
@@ -65,7 +73,7 @@ class Encoding:
         return self._tokens(f" {text}") + self._end  # This tokenizer has no line break.
 
     def text(self, tokens: Sequence[int]) -> str:
-        """Without special tokens, except those that tell reasoning from the answer."""
+        """Decode, and keep only the special tokens that tell reasoning from the answer."""
         markers = self.special_markers
         return "".join(
             "".join(markers[token] for token in run) if are_markers else self._decoded(list(run))
@@ -103,7 +111,7 @@ class Encoding:
 
 
 def _context(tokenizer: Any, config: Any) -> int:
-    """Models with relative positions, such as T5, have no length that they cannot read."""
+    """The most tokens that a model reads. One with relative positions, such as T5, has no limit."""
     stated = getattr(config.get_text_config(), "max_position_embeddings", None)
     if stated is None and not config.is_encoder_decoder:
         stated = tokenizer.model_max_length

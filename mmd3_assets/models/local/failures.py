@@ -13,7 +13,7 @@ _SPILLED = re.compile(r"CPU or (?:the )?disk")
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """CUDA has an error of its own; on CPU and MPS only the message tells."""
+    """Whether memory ran out. On CPU and MPS only the message tells."""
     signs = ("out of memory", "can't allocate memory", "not enough memory")
     return isinstance(error, MemoryError) or (
         isinstance(error, RuntimeError) and any(sign in str(error).lower() for sign in signs)
@@ -60,7 +60,7 @@ def cannot_run(name: str, purpose: str, error: Exception) -> WorkError:
 
 
 def _remedy(error: Exception) -> str:
-    """Quantisers and some tokenizers need a package or a device of their own, and name it."""
+    """Advice for an overflow, or for a missing package or device; empty for any other error."""
     if isinstance(error, FloatingPointError):
         return 'Set dtype = "float32" under [hardware]. If it ran so, its weights are damaged.'
     if re.search(r"\b(?:GPU|CUDA)\b.*quanti|quanti.*\b(?:GPU|CUDA)\b", cause_of(error)):

@@ -6,7 +6,6 @@ replies of earlier batches go on in the passes that read a later batch's prompts
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import Any
 
 import torch
@@ -44,8 +43,9 @@ class FastEngine:
 
     @torch.inference_mode()
     def answer(self, backlog: Backlog, room: int) -> Iterator[Arrivals]:
-        """It holds about `room` tokens at most, beside the prefix."""
-        prefix, share = self._read_prefix(), max(room // self._batches, 1)
+        """Answer the backlog, holding about `room` tokens at most beside the prefix."""
+        prefix = self._read_prefix()
+        share = max(room // self._batches, 1)
         live: list[_Batch] = []
         finished: list[_Batch] = []
         while live or backlog.waiting:
@@ -89,17 +89,21 @@ class FastEngine:
         return slots
 
     def _step(self, prefix: Slots | None, live: Sequence["_Batch"], room: int) -> None:
-        """One pass, with the oldest batches first."""
-        chosen, left = [], self._pass_tokens(live, room)
+        """Run one pass, in which the oldest batches come first."""
+        chosen = []
+        left = self._pass_tokens(live, room)
         for batch in live:
-            if feeds := batch.take(left):
+            feeds = batch.take(left)
+            if feeds:
                 chosen.append((batch, feeds))
                 left -= sum(len(feed.tokens) for feed in feeds)
         states = run_pass(self._network, prefix, [(batch.slots, feeds) for batch, feeds in chosen])
-        for (batch, _), own in zip(chosen, states, strict=True):
-            batch.states.append(own)
-        if ready := [batch for batch, _ in chosen if not batch.feeds]:
-            rows = self._log_probabilities(torch.cat([*chain(*(b.states for b in ready))]))
+        for (batch, _), batch_states in zip(chosen, states, strict=True):
+            batch.states.append(batch_states)
+        ready = [batch for batch, _ in chosen if not batch.feeds]
+        if ready:
+            round_states = [part for batch in ready for part in batch.states]
+            rows = self._log_probabilities(torch.cat(round_states))
             for batch in ready:
                 batch.end_round(rows)
 
@@ -120,14 +124,14 @@ class _Batch:
     def __init__(self, slots: Slots, prompts: Sequence[Prompt], encoding: Encoding) -> None:
         self.slots = slots
         self.prompts = prompts
-        self.live = self._everyone = [_Slot(prompt, encoding) for prompt in prompts]
+        self.live = self._all_slots = [_Slot(prompt, encoding) for prompt in prompts]
         self.feeds: deque[tuple[Feed, list[Listener]]] = deque()  # The rest of this round.
         self.states: list[Tensor] = []  # After the feeds that were taken.
         self._listeners: list[list[Listener]] = []  # To those feeds.
         self.is_writing = False
 
     def take(self, tokens: int) -> list[Feed]:
-        """Whole feeds, until they have this many tokens."""
+        """Take whole feeds, until they have this many tokens."""
         taken = []
         while self.feeds and tokens > 0:
             feed, listeners = self.feeds.popleft()
@@ -143,20 +147,24 @@ class _Batch:
                 if isinstance(listener, Writing):
                     listener.add(int(row.argmax()))
                 else:
-                    listener[0].observe(listener[1], row)
-        self.states, self._listeners = [], []
+                    chooser, node = listener
+                    chooser.observe(node, row)
+        self.states = []
+        self._listeners = []
         self.slots.forget(_FIRST_PROBE)
         work = [item for index, slot in enumerate(self.live) for item in slot.next_work(index)]
         busy = sorted({feed.slot for feed, _ in work})
         if len(busy) <= self.slots.count // 2:  # Finished slots still cost attention and memory.
             self.slots.keep(busy)
             self.live = [self.live[index] for index in busy]
-            work = [(feed._replace(slot=busy.index(feed.slot)), who) for feed, who in work]
+            work = [
+                (feed._replace(slot=busy.index(feed.slot)), listeners) for feed, listeners in work
+            ]
         self.feeds += work
-        self.is_writing = any(isinstance(who[0], Writing) for _, who in work)
+        self.is_writing = any(isinstance(listeners[0], Writing) for _, listeners in work)
 
     def arrivals(self) -> list[tuple[int, Reply]]:
-        return [arrival for slot in self._everyone for arrival in slot.arrivals()]
+        return [arrival for slot in self._all_slots for arrival in slot.arrivals()]
 
 
 class _Slot:

@@ -13,7 +13,7 @@ _CANNOT_RUN = (ImportError, OSError, RuntimeError, AttributeError)
 
 
 def import_bitsandbytes() -> None:
-    """On some CPUs its import fetches code from the hub through `kernels`, so that is hidden."""
+    """Import it with `kernels` hidden, through which it fetches code from the hub on some CPUs."""
     if "bitsandbytes" in sys.modules:
         return
     logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
@@ -30,7 +30,7 @@ def import_bitsandbytes() -> None:
 
 @cache
 def bitsandbytes_runs(hardware: Hardware) -> bool:
-    """Found by trying, since it also imports on devices for which it has no kernels."""
+    """Whether a trial quantisation works. It also imports on devices that it has no kernels for."""
     import torch
 
     device = hardware.chosen_device()

@@ -18,7 +18,7 @@ from mmd3_assets.settings.hardware import Hardware
 
 
 def load_encoding(version: ModelVersion) -> Encoding:
-    """It needs no weights."""
+    """The model's tokenizer and chat format, without its weights."""
     folder = _base_folder(version, weights=False)
     with loading_errors(version.source):
         config = _config(folder)
@@ -26,7 +26,9 @@ def load_encoding(version: ModelVersion) -> Encoding:
         tokenizer = _load_tokenizer(version)
         if not tokenizer.chat_template and is_wrapper(config):
             tokenizer.chat_template = _processors_template(folder)
-        return Encoding(tokenizer, config, [ends] if isinstance(ends, int) else ends or ())
+        if isinstance(ends, int):
+            ends = [ends]
+        return Encoding(tokenizer, config, ends or ())
 
 
 def load_network(version: ModelVersion, hardware: Hardware) -> Any:
@@ -54,7 +56,7 @@ def load_network(version: ModelVersion, hardware: Hardware) -> Any:
 
 
 def load_classifier(version: ModelVersion, hardware: Hardware) -> tuple[Any, Any]:
-    """Its tokenizer and its network."""
+    """A sequence classifier's tokenizer and network."""
     from transformers import AutoModelForSequenceClassification
 
     tokenizer = _load_tokenizer(version)
@@ -82,7 +84,8 @@ def _load_tokenizer(version: ModelVersion) -> Any:
 def _load_weights(kind: Any, version: ModelVersion, hardware: Hardware, purpose: str) -> Any:
     import torch
 
-    folder, dtype = _base_folder(version), getattr(torch, hardware.chosen_dtype())
+    folder = _base_folder(version)
+    dtype = getattr(torch, hardware.chosen_dtype())
     config = _config(folder)
     quantising = quantisation_options(version, config, dtype)
 
@@ -95,19 +98,22 @@ def _load_weights(kind: Any, version: ModelVersion, hardware: Hardware, purpose:
             "output_loading_info": True,
             "ignore_mismatched_sizes": True,  # Refused below, where the weight can be named.
         }
-        is_widened = device_map == "cpu" and dtype == torch.float32 and not quantising
-        if is_widened and (loaded := load_widened(kind, folder, config, options)):
-            return loaded
+        if device_map == "cpu" and dtype == torch.float32 and not quantising:
+            widened = load_widened(kind, folder, config, options)
+            if widened:
+                return widened
         return kind.from_pretrained(folder, **options, **quantising)
 
     four_bit = version.protocol.quantisation == "nf4"
     network, report = first_that_loads(load, device_maps_for(folder, hardware, four_bit=four_bit))
-    if unfit := sorted(name for name, *_ in report["mismatched_keys"]):
+    unfit = sorted(name for name, *_ in report["mismatched_keys"])
+    if unfit:
         raise InputError(
             f"{version.source} has weights of another shape than its config.json states, such as "
             f"{unfit[0]}. Check that both come from the same release of the model."
         )
-    if missing := sorted(report["missing_keys"]):
+    missing = sorted(report["missing_keys"])
+    if missing:
         raise InputError(
             f"{version.source} lacks {len(missing)} of the weights that it needs to {purpose}, "
             f"such as {missing[0]}. Check that its files are whole, and that it is such a model."
@@ -122,7 +128,7 @@ def _config(folder: Path) -> Any:
 
 
 def _processors_template(folder: Path) -> str | None:
-    """Older image-and-text models keep their chat template with their processor."""
+    """The chat template that an older image-and-text model keeps with its processor."""
     path = folder / "chat_template.json"
     return json.loads(path.read_bytes()).get("chat_template") if path.exists() else None
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 
 def require_numbers(logits: Tensor) -> Tensor:
-    """After an overflow the largest of a row is arbitrary, and must not become an answer."""
+    """Refuse logits that overflowed, since the largest of such a row is arbitrary."""
     if not logits.amax(-1).isfinite().all():
         raise FloatingPointError("its scores are not numbers")
     return logits
@@ -22,7 +22,7 @@ def logits_at(network: Any, inputs: Mapping[str, Any], places: Tensor) -> Tensor
 def logits_and_states(
     network: Any, inputs: Mapping[str, Any], places: Tensor
 ) -> tuple[Tensor, Tensor | None]:
-    """With the hidden states that they come from, where the model's head shows those."""
+    """The rows of `logits_at`, and their hidden states where the model's head shows those."""
     output, states = _forward(network, inputs, places)
     if states is None:
         return output.logits[places.to(output.logits.device)], None
@@ -31,7 +31,9 @@ def logits_and_states(
 
 def body_output(network: Any, tokens: Tensor, cache: Any = None) -> Any:
     """The output that holds the cache after these tokens. A given cache is extended."""
-    inputs = {"input_ids": tokens, "use_cache": True, **({} if cache is None else {"cache": cache})}
+    inputs = {"input_ids": tokens, "use_cache": True}
+    if cache is not None:
+        inputs["cache"] = cache
     if network.base_model is not network:
         return network.base_model(**inputs)
     last = torch.zeros_like(tokens, dtype=torch.bool)  # Llama 4 does not name its body.
@@ -40,7 +42,10 @@ def body_output(network: Any, tokens: Tensor, cache: Any = None) -> Any:
 
 
 def _forward(network: Any, inputs: Mapping[str, Any], places: Tensor) -> tuple[Any, Tensor | None]:
-    """Through a hook, so that a model's own scaling or capping of its logits still applies."""
+    """The network's output, and the states at `places`, which are all that its head is given.
+
+    A hook narrows them, so that a model's own scaling or capping of its logits still applies.
+    """
     narrowed: Tensor | None = None
 
     def narrow(_: Any, arguments: tuple[Tensor, ...]) -> Tensor | None:

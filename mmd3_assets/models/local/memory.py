@@ -11,7 +11,7 @@ _LARGEST_REUSED = 32 * 2**20
 
 
 def reuse_memory() -> None:
-    """Otherwise each layer's products may land in fresh pages, which the system must clear.
+    """Have glibc keep freed blocks, or each product may land in pages that the system must clear.
 
     These are the limits that glibc reaches by itself, but only once it has freed so large a block.
     """
@@ -21,7 +21,7 @@ def reuse_memory() -> None:
 
 
 def return_pages() -> None:
-    """glibc otherwise keeps the pages of freed weights and caches."""
+    """Give the system the pages of freed weights and caches, which glibc would keep."""
     if _has_glibc():
         ctypes.CDLL(None).malloc_trim(0)
 

@@ -62,7 +62,10 @@ def can_pack(weight: torch.Tensor) -> bool:
 
 
 def prefers_onednn() -> bool:
-    """torch's default, MKL, leaves AMD's AVX-512 unused. With AVX2 alone it is the quicker."""
+    """Whether oneDNN beats torch's default, MKL, which leaves AMD's AVX-512 unused.
+
+    With AVX2 alone MKL is the quicker.
+    """
     return torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
@@ -77,7 +80,8 @@ def pack(network: Any) -> None:
             if prefers_onednn():
                 layer.__class__ = TiedLinear
             return layer
-        if is_large and (halved := _halved(layer.weight.detach())) is not None:
+        halved = _halved(layer.weight.detach()) if is_large else None
+        if halved is not None:
             return HalvedLinear(halved, layer.bias)
         if prefers_onednn():
             return PackedLinear(layer)
@@ -110,7 +114,7 @@ def unpack(module: Any) -> None:
 
 
 def expand_4bit(network: Any) -> None:
-    """On a CPU, 4-bit weights are expanded for every product. Do it once, if memory allows."""
+    """Expand 4-bit weights once, if memory allows. A CPU would do it for every product."""
     if network.device.type != "cpu":
         return
     from bitsandbytes.functional import dequantize_4bit
@@ -137,9 +141,14 @@ def _by_columns(weight: torch.Tensor) -> torch.Tensor:
 
 
 def _halved(weight: torch.Tensor) -> torch.Tensor | None:
-    """Only where no bit is lost."""
-    dtypes = (torch.bfloat16, torch.float16) if weight.nbytes <= _CACHED_BYTES else ()
-    return next((h for h in map(weight.to, dtypes) if torch.equal(h.float(), weight)), None)
+    """The weight in 16 bits; None if it is too large, or a bit would be lost."""
+    if weight.nbytes > _CACHED_BYTES:
+        return None
+    for dtype in (torch.bfloat16, torch.float16):
+        halved = weight.to(dtype)
+        if torch.equal(halved.float(), weight):
+            return halved
+    return None
 
 
 def _linear(weight: torch.Tensor, bias: torch.nn.Parameter | None) -> torch.nn.Linear:

@@ -17,7 +17,7 @@ _CONVERTED = ("F64", "F32", "F16", "BF16")
 
 
 def device_maps(weight_bytes: float, free_bytes: Sequence[int]) -> list[str]:
-    """What to try in turn, given each GPU's free memory."""
+    """The device maps to try in turn, given each GPU's free memory."""
     if len(free_bytes) < 2 or weight_bytes > _MOST_FOR_WEIGHTS * max(free_bytes):
         return [_SPREAD]
     return [f"cuda:{free_bytes.index(max(free_bytes))}", _SPREAD]
@@ -26,7 +26,8 @@ def device_maps(weight_bytes: float, free_bytes: Sequence[int]) -> list[str]:
 def device_maps_for(folder: Path, hardware: Hardware, *, four_bit: bool) -> list[str]:
     import torch
 
-    if (device := hardware.chosen_device()) != "cuda":
+    device = hardware.chosen_device()
+    if device != "cuda":
         return [device]
     width = _NF4_BYTES if four_bit else getattr(torch, hardware.chosen_dtype()).itemsize
     free = [torch.cuda.mem_get_info(gpu)[0] for gpu in range(torch.cuda.device_count())]
@@ -34,15 +35,20 @@ def device_maps_for(folder: Path, hardware: Hardware, *, four_bit: bool) -> list
 
 
 def weight_bytes(folder: Path, width: float) -> float:
-    """From the files' headers, at `width` bytes for each weight that is not quantised already."""
+    """The size of a model by its files' headers, at `width` bytes for each unquantised weight."""
     from safetensors import safe_open
 
     total = 0.0
     for path in folder.glob("model*.safetensors"):
         with safe_open(path, "pt") as file:
             for tensor in map(file.get_slice, file.keys()):
-                kind = tensor.get_dtype()
-                size = width if kind in _CONVERTED else 4 if kind.endswith("32") else 1
+                dtype = tensor.get_dtype()
+                if dtype in _CONVERTED:
+                    size = width
+                elif dtype.endswith("32"):
+                    size = 4
+                else:
+                    size = 1
                 total += math.prod(tensor.get_shape()) * size
     return total
 

@@ -14,7 +14,7 @@ from mmd3_assets.models.local.encoding import Encoding
 from mmd3_assets.models.local.logits import logits_at, require_numbers
 from mmd3_assets.models.local.planning import Prompt
 from mmd3_assets.models.local.prefix import Prefix, cache_after, caches_attention, padded
-from mmd3_assets.models.local.replies import REASONING_TOKENS, Candidates, Choosing, Writing
+from mmd3_assets.models.local.replies import REASONING_TOKENS, CandidateTree, Choosing, Writing
 
 
 class PlainEngine:
@@ -29,7 +29,7 @@ class PlainEngine:
 
     @torch.inference_mode()
     def answer(self, backlog: Backlog, room: int) -> Iterator[Arrivals]:
-        """It holds about `room` tokens at most, beside one more copy of the prefix."""
+        """Answer the backlog, holding about `room` tokens at most beside a copy of the prefix."""
         while backlog.waiting:
             prompts = backlog.take(room)
             arrivals = self._answer_batch(prompts)
@@ -76,8 +76,9 @@ class PlainEngine:
         )
         return [writer.reply() for writer in writers]
 
-    def _choose(self, prompt: Sequence[int], candidates: Candidates) -> Reply:
-        chooser, nodes = Choosing(candidates, prompt), [candidates.root]
+    def _choose(self, prompt: Sequence[int], candidates: CandidateTree) -> Reply:
+        chooser = Choosing(candidates, prompt)
+        nodes = [candidates.root]
         read = self._read(prompt)
         while nodes:
             logits = require_numbers(self._logits(prompt, read, [node.path for node in nodes]))
@@ -92,11 +93,12 @@ class PlainEngine:
             return self._network.get_encoder()(input_ids=self._padded([prompt]))[0]
         if self._recurrent:
             return None
-        cache, rest = self._prefix.cache([0]), prompt[len(self._prefix.tokens) : -1]
+        cache = self._prefix.cache([0])
+        rest = prompt[len(self._prefix.tokens) : -1]
         return cache_after(self._network, rest, cache) if rest else cache
 
     def _logits(self, prompt: Sequence[int], read: Any, paths: list[tuple[int, ...]]) -> Tensor:
-        """Padding goes on the right, where no earlier token can see it."""
+        """The logits after each path. Padding goes on the right, where no token can see it."""
         inputs: dict[str, Any]
         if self._encoding.encoder_decoder:
             rows = [(self._network.generation_config.decoder_start_token_id, *p) for p in paths]

@@ -10,7 +10,7 @@ import numpy as np
 
 from mmd3_assets.models.asking import Reply, Request
 from mmd3_assets.models.local.encoding import Encoding
-from mmd3_assets.models.local.replies import ROUND_TOKENS, Candidates
+from mmd3_assets.models.local.replies import ROUND_TOKENS, CandidateTree
 from mmd3_assets.vocabulary import TOO_LONG
 
 _GROUP_COST = 256  # A further group's small passes take about as long as this many tokens.
@@ -23,7 +23,7 @@ class Prompt:
 
     tokens: "array[int]"
     to_write: dict[int, Request] = field(default_factory=dict)
-    to_choose: dict[int, Candidates] = field(default_factory=dict)
+    to_choose: dict[int, CandidateTree] = field(default_factory=dict)
 
     @property
     def footprint(self) -> int:
@@ -43,20 +43,21 @@ def encode_requests(
 ) -> tuple[list[Prompt], list[tuple[int, Reply]]]:
     """The prompts to read, and a failed reply for each request that cannot be asked whole."""
     prompts: dict[bytes, Prompt] = {}
-    lists: dict[tuple[bool, tuple[str, ...]], Candidates] = {}
+    trees: dict[tuple[bool, tuple[str, ...]], CandidateTree] = {}
     failures = []
     for position, request in enumerate(requests):
         tokens = array("i", encoding.prompt(request))
         key = (bool(request.messages), request.choices)
-        if request.choices and key not in lists:
-            lists[key] = Candidates.of(request, encoding)
-        needed = lists[key].longest if request.choices else request.max_tokens
-        if reason := _obstacle(len(tokens), needed, encoding):
+        if request.choices and key not in trees:
+            trees[key] = CandidateTree.of(request, encoding)
+        needed = trees[key].longest if request.choices else request.max_tokens
+        reason = _obstacle(len(tokens), needed, encoding)
+        if reason:
             failures.append((position, Reply("", "failed", reason, input_tokens=len(tokens))))
             continue
         prompt = prompts.setdefault(tokens.tobytes(), Prompt(tokens))
         if request.choices:
-            prompt.to_choose[position] = lists[key]
+            prompt.to_choose[position] = trees[key]
         else:
             prompt.to_write[position] = request
     return list(prompts.values()), failures
@@ -75,7 +76,8 @@ def group_by_prefix(prompts: Sequence[Prompt], longest: float = math.inf) -> lis
         if len(links) and depth < _DEEPEST_SPLIT:
             cuts = [start, *(start + 1 + np.flatnonzero(links == shared)).tolist(), end]
             parts = [best(low, high, depth + 1) for low, high in pairwise(cuts)]
-            if (saved_apart := sum(saving for saving, _ in parts)) > saved:
+            saved_apart = sum(saving for saving, _ in parts)
+            if saved_apart > saved:
                 return saved_apart, [group for _, groups in parts for group in groups]
         return saved, [Group(shared, ordered[start:end])]
 
@@ -84,7 +86,7 @@ def group_by_prefix(prompts: Sequence[Prompt], longest: float = math.inf) -> lis
 
 
 def _common_length(first: "array[int]", second: "array[int]") -> int:
-    """Never a whole prompt, as each needs a token of its own to predict from."""
+    """How many first tokens two prompts share. Each keeps one of its own to predict from."""
     length = min(len(first), len(second)) - 1
     differences = np.flatnonzero(np.asarray(first[:length]) != np.asarray(second[:length]))
     return int(differences[0]) if len(differences) else length

@@ -25,14 +25,17 @@ class Prefix:
         self.tokens = tokens
 
     def inputs(self, prompts: Sequence[Sequence[int]], pad_token: int, side: str) -> dict[str, Any]:
-        """For `generate`, which reads only the columns that the cache lacks."""
-        device, width = self._network.device, max(map(len, prompts))
+        """The arguments for `generate`, which reads only the columns that the cache lacks."""
+        device = self._network.device
+        width = max(map(len, prompts))
         cache = self.cache([width - len(prompt) for prompt in prompts])
-        return {
+        inputs = {
             "input_ids": padded(prompts, device, pad_token, side),
             "attention_mask": padded([[1] * len(prompt) for prompt in prompts], device, 0, side),
-            **({} if cache is None else {"cache": cache}),
         }
+        if cache is not None:
+            inputs["cache"] = cache
+        return inputs
 
     def cache(self, paddings: Sequence[int]) -> Any:
         """The cache of a left-padded batch, after as many columns as the prefix has.
@@ -54,7 +57,7 @@ class Prefix:
 
     @cached_property
     def _whole(self) -> Any:
-        """Without a config, the cache also keeps what has left a sliding window."""
+        """The prefix's cache. Made without a config, it keeps what has left a sliding window."""
         return cache_after(self._network, self.tokens, DynamicCache())
 
 
@@ -71,7 +74,8 @@ def longest_shared(network: Any, encoding: Encoding) -> float:
 
 @torch.inference_mode()
 def caches_attention(network: Any) -> bool:
-    cache, kinds = cache_after(network, [0]), (DynamicLayer, DynamicSlidingWindowLayer)
+    cache = cache_after(network, [0])
+    kinds = (DynamicLayer, DynamicSlidingWindowLayer)
     return cache is not None and all(type(layer) in kinds for layer in cache.layers)
 
 

@@ -11,7 +11,7 @@ _NEARLY_ALL = 0.95
 
 
 def quantisation_options(version: ModelVersion, config: Any, dtype: Any) -> dict[str, Any]:
-    """For `from_pretrained`."""
+    """The arguments with which `from_pretrained` quantises as the protocol says."""
     from transformers import BitsAndBytesConfig, Mxfp4Config
     from transformers.quantizers.auto import AUTO_QUANTIZATION_CONFIG_MAPPING
 
@@ -39,10 +39,10 @@ def quantisation_options(version: ModelVersion, config: Any, dtype: Any) -> dict
 def report_quantised(network: Any, source: str) -> str:
     """The share of the layers' weights that have 4 bits, with a warning if some are left out."""
     share = _quantised_share(network)
-    said = f"{share:.0%} of layer weights"
+    description = f"{share:.0%} of layer weights"
     if share < _NEARLY_ALL:
-        _warn_once(said, source)
-    return said
+        _warn_once(description, source)
+    return description
 
 
 @cache
@@ -56,11 +56,12 @@ def _warn_once(share: str, source: str) -> None:
 
 
 def _quantised_share(network: Any) -> float:
-    """Embeddings, the output head, norms and biases are never quantised, so they do not count."""
+    """The share with 4 bits. Embeddings, the head, norms and biases never have, so do not count."""
     import torch
     from bitsandbytes.nn import Linear4bit
 
-    head, rounded, whole = network.get_output_embeddings(), 0, 0
+    head = network.get_output_embeddings()
+    rounded = whole = 0
     for module in network.modules():
         if isinstance(module, Linear4bit):
             rounded += module.in_features * module.out_features

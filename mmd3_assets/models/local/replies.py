@@ -41,7 +41,7 @@ class Writing:
         self.done = self._ended or len(self.tokens) >= cap
 
     def reply(self) -> Reply:
-        """Text that runs past the cap is longer than any target: wrong, rather than truncated."""
+        """The reply. A line that passes the cap is longer than any target: wrong, not truncated."""
         raw = self._raw()
         answer = strip_reasoning(self._opening + raw)
         cut = answer is None or not (self._ended or (answer and self._request.single_line))
@@ -58,7 +58,7 @@ class Writing:
 
 
 def _has_line_of_text(text: str, tags: Sequence[str]) -> bool:
-    """A code fence, a tag or a label such as "Answer:" may stand on a line before the answer."""
+    """Whether a whole line holds more than a code fence, a tag or a label such as "Answer:"."""
     lines = (line.strip("*_ \t\r") for line in text.split("\n")[:-1] if line.strip() not in tags)
     return any(line and not line.startswith("```") and not line.endswith(":") for line in lines)
 
@@ -73,13 +73,16 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Candidates:
+class CandidateTree:
+    """A request's candidates by their tokens, and the number of tokens in the longest."""
+
     root: Node
     longest: int
 
     @classmethod
-    def of(cls, request: Request, encoding: Encoding) -> "Candidates":
-        root, longest = Node(), 0
+    def of(cls, request: Request, encoding: Encoding) -> "CandidateTree":
+        root = Node()
+        longest = 0
         for choice in request.choices:
             node = root
             for token in encoding.answer(request, choice):
@@ -97,11 +100,12 @@ class Choosing:
     less probable than the best whole candidate, and still finds what scoring them all would.
     """
 
-    def __init__(self, candidates: Candidates, prompt: Sequence[int]) -> None:
+    def __init__(self, candidates: CandidateTree, prompt: Sequence[int]) -> None:
         self._prompt_tokens = len(prompt)
         self._frontier: list[tuple[float, tuple[int, ...], Node]] = []
         self._costs = {candidates.root.path: 0.0}  # Negative log-probabilities.
-        self._best, self._best_cost = candidates.root, math.inf
+        self._best = candidates.root
+        self._best_cost = math.inf
 
     def observe(self, node: Node, log_probabilities: Any) -> None:
         """Take in the model's next-token distribution after `node.path`."""
@@ -109,14 +113,16 @@ class Choosing:
         for child, step in zip(node.children.values(), steps, strict=True):
             cost = self._costs[node.path] - step
             if cost < self._best_cost and child.choice is not None:
-                self._best, self._best_cost = child, cost
+                self._best = child
+                self._best_cost = cost
             elif cost < self._best_cost:
                 heapq.heappush(self._frontier, (cost, child.path, child))
 
     def next_round(self) -> list[Node]:
         """The nodes to observe next; none once the answer is certain."""
         nodes: list[Node] = []
-        tokens, bound = 0, self._best_cost
+        tokens = 0
+        bound = self._best_cost
         if self._frontier and self._best.choice is None:
             # The first whole candidate rules out most others, so those far behind can wait for it.
             bound = math.nextafter(self._frontier[0][0] + _NEAR, math.inf)

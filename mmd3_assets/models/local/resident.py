@@ -51,14 +51,17 @@ class Resident:
         return math.inf if self.fast else longest_shared(self.network, self.encoding)
 
     def batch_tokens(self, hardware: Hardware) -> int:
-        """On the fast path a small model gets more, so that fewer passes wait for memory."""
+        """The tokens to hold at once.
+
+        On the fast path a small model gets more, so that fewer passes wait for memory.
+        """
         chosen = hardware.chosen_batch_tokens()
         if hardware.batch_tokens or not self.fast:
             return chosen
         return max(chosen, min(_CACHE_BYTES // bytes_per_token(self.network), _MOST_TOKENS))
 
     def use(self, adapter: Adapter | None) -> None:
-        """Adapters stay unmerged, since merging into 4-bit weights changes answers."""
+        """Put this adapter on, unmerged, since merging into 4-bit weights changes answers."""
         if adapter != self.adapter:
             self._ready = False
             unpack(self.network)

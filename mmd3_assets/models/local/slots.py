@@ -43,7 +43,8 @@ class Slots:
     """
 
     def __init__(self, network: Any, count: int, columns: int) -> None:
-        body, config = network.model, network.config
+        body = network.model
+        config = network.config
         self._weight = body.norm.weight
         self._group = config.num_attention_heads // config.num_key_value_heads
         self._owners = np.full((count, columns), _EMPTY)
@@ -63,7 +64,8 @@ class Slots:
         """Give each token a free column. The feeds are ordered by slot."""
         slots, columns, positions = [], [], []
         for slot, branch, tokens in feeds:
-            owners, steps = self._owners[slot], np.arange(len(tokens))
+            owners = self._owners[slot]
+            steps = np.arange(len(tokens))
             used = int((owners != _EMPTY).sum())
             slots.append(np.full(len(tokens), slot))
             columns.append(used + steps)
@@ -74,9 +76,12 @@ class Slots:
         return Places(*map(np.concatenate, (slots, columns, positions)))
 
     def queries(self, slots: Integers, columns: Integers) -> Queries:
-        first, count, span = int(slots[0]), int(slots[-1] - slots[0]) + 1, int(columns.max()) + 1
+        first = int(slots[0])
+        count = int(slots[-1]) - first + 1
+        span = int(columns.max()) + 1
         ranks = np.arange(len(slots)) - np.searchsorted(slots, slots)
-        owners, branches = self._owners[slots, :span], self._owners[slots, columns]
+        owners = self._owners[slots, :span]
+        branches = self._owners[slots, columns]
         related = (owners == PROMPT) | (owners == branches[:, None])
         visible = related & (np.arange(span) <= columns[:, None])
         mask = np.zeros((count, 1, int(ranks.max()) + 1, span), dtype=np.float32)

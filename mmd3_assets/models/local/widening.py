@@ -1,8 +1,4 @@
-"""Half-precision weights into float32, one tensor at a time.
-
-transformers maps the whole file and lets go of it only at the end, so at its peak it holds every
-weight one and a half times.
-"""
+"""Load half-precision weights into float32."""
 
 import json
 from collections.abc import Mapping
@@ -16,14 +12,19 @@ _OWN_FILES = ("quantization_config", "transformers_weights", "extra_files")
 def load_widened(
     kind: Any, folder: Path, config: Any, options: Mapping[str, Any]
 ) -> tuple[Any, Any] | None:
-    """What `kind.from_pretrained` gives; None unless this is a plain model in half precision."""
+    """What `kind.from_pretrained` gives; None unless this is a plain model in half precision.
+
+    It widens one tensor at a time. transformers maps the whole file and lets go of it only at the
+    end, so at its peak it holds every weight one and a half times.
+    """
     from transformers import GenerationConfig
 
     network_class = kind._model_mapping.get(type(config), None)
     is_plain = getattr(network_class, "config_class", None) is type(config)
     if not is_plain or config.sub_configs or any(getattr(config, n, None) for n in _OWN_FILES):
         return None
-    if not (weights := _widened(folder)):
+    weights = _widened(folder)
+    if not weights:
         return None
     network, report = network_class.from_pretrained(
         None, config=config, state_dict=weights, generation_config=GenerationConfig(), **options
@@ -50,7 +51,8 @@ def _widened(folder: Path) -> dict[str, Any]:
 
 
 def _weight_files(folder: Path) -> list[Path]:
-    whole, index = folder / "model.safetensors", folder / "model.safetensors.index.json"
+    whole = folder / "model.safetensors"
+    index = folder / "model.safetensors.index.json"
     if whole.is_file():
         return [whole]
     names = json.loads(index.read_bytes())["weight_map"].values() if index.is_file() else ()
