@@ -20,7 +20,10 @@ _PLACEHOLDER = re.compile(r".{,5}|[A-Za-z]{,13}")  # Such as "none", which a mod
 
 
 class Address:
-    """Reads the environment once. `shown` is the only form that may be stored or printed."""
+    """An endpoint's URL and secrets, read once from the environment.
+
+    `shown` is the only form that may be stored or printed.
+    """
 
     def __init__(self, endpoint: Endpoint, secret_headers: Mapping[str, str] | None = None) -> None:
         self.from_environment = not endpoint.base_url
@@ -65,12 +68,12 @@ class Address:
 
     def _secrets(self, path: str) -> list[str]:
         user, password = self.login
-        found = [self.key, password or user, *filter(_MAY_BE_A_KEY.fullmatch, path.split("/"))]
-        found += [value for name, value in self.query.items() if _is_secret(name, value)]
-        found += [value.rpartition(" ")[2] for value in self.secret_headers.values()]
+        secrets = [self.key, password or user, *filter(_MAY_BE_A_KEY.fullmatch, path.split("/"))]
+        secrets += [value for name, value in self.query.items() if _is_secret(name, value)]
+        secrets += [value.rpartition(" ")[2] for value in self.secret_headers.values()]
         if user or password:
-            found.append(base64.b64encode(f"{user}:{password}".encode()).decode())
-        forms = {form for text in found if len(text) > 3 for form in (text, quote(text, safe=""))}
+            secrets.append(base64.b64encode(f"{user}:{password}".encode()).decode())
+        forms = {form for text in secrets if len(text) > 3 for form in (text, quote(text, safe=""))}
         return sorted(forms, key=len, reverse=True)
 
     def _without_secrets(self, origin: str, path: str) -> str:

@@ -21,7 +21,10 @@ _LIBRARY_LOGS = ("httpx2", "httpcore2.http11", "httpcore2.connection", "openai._
 
 
 class Api:
-    """Bodies stay plain JSON: the SDK's typed models cost CPU, and servers differ from them."""
+    """A connection to an endpoint.
+
+    Bodies stay plain JSON: the SDK's typed models cost CPU, and servers differ from them.
+    """
 
     def __init__(
         self, endpoint: Endpoint, address: Address, headers: Mapping[str, str] | None = None
@@ -92,8 +95,8 @@ class Api:
         except openai.APIConnectionError as error:
             cause = error.__cause__ or error
             refused = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
-            said = one_line(f"{type(cause).__name__}: {cause}", self.address)
-            fault = Fault("unreachable" if refused else "passing", said)
+            message = one_line(f"{type(cause).__name__}: {cause}", self.address)
+            fault = Fault("unreachable" if refused else "passing", message)
         raise fault  # Outside the handlers, so that no traceback shows the SDK's own message.
 
 
@@ -114,7 +117,6 @@ def _client(endpoint: Endpoint, address: Address, headers: Mapping[str, str]) ->
             request.headers.pop(name, None)
         request.headers.update(headers)
 
-    own = {} if address.from_environment else {"Authorization": f"Bearer {address.key}"}
     options: Json = {
         "api_key": address.key or "none",  # The SDK insists on one; `unwanted` takes it out.
         "default_query": address.query,
@@ -131,19 +133,20 @@ def _client(endpoint: Endpoint, address: Address, headers: Mapping[str, str]) ->
         ),
     }
     if endpoint.azure_api_version:
-        base_url = (
-            address.url if "/openai" in urlsplit(address.url).path else f"{address.url}/openai"
-        )
+        base_url = address.url
+        if "/openai" not in urlsplit(base_url).path:
+            base_url += "/openai"
         return openai.AzureOpenAI(
             base_url=base_url, api_version=endpoint.azure_api_version, **options
         )
-    return openai.OpenAI(
-        base_url=address.url, default_headers=own if address.key else {}, **options
-    )
+    key_header = {}
+    if address.key and not address.from_environment:
+        key_header["Authorization"] = f"Bearer {address.key}"
+    return openai.OpenAI(base_url=address.url, default_headers=key_header, **options)
 
 
 def _ambient_headers(address: Address) -> set[str]:
-    """What the SDK would add that is not meant for this endpoint."""
+    """The headers that the SDK would add, and that are not meant for this endpoint."""
     names = set()
     if not address.from_environment:
         lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
@@ -155,7 +158,7 @@ def _ambient_headers(address: Address) -> set[str]:
 
 
 class _LogScrubber(logging.Filter):
-    """The HTTP libraries log whole addresses and response headers."""
+    """Takes secrets out of the HTTP libraries' logs, which hold whole addresses and headers."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -47,7 +47,10 @@ class BatchAsking:
         ledger: Ledger,
         requests: Sequence[Request],
     ) -> None:
-        self._api, self._chat, self._records, self._ledger = api, chat, records, ledger
+        self._api = api
+        self._chat = chat
+        self._records = records
+        self._ledger = ledger
         self._files = files
         self._jobs = Jobs(api, "/batches", "input_file_id")
         self._positions: dict[str, list[int]] = {}
@@ -81,7 +84,8 @@ class BatchAsking:
         """The newest batch of an earlier run that holds each request."""
         batch_of: dict[str, str] = {}
         for name, record in self._records.all().items():
-            if not (keys := record["sent"].keys() & self._owed.keys()):
+            keys = record["sent"].keys() & self._owed.keys()
+            if not keys:
                 continue
             if "id" not in record:
                 batch_id = self._jobs.find(record["file"]) if "file" in record else ""
@@ -97,11 +101,15 @@ class BatchAsking:
         allowance = self._ledger.allowance()
         bodies: dict[str, Json] = {}
         worst_cases: dict[str, Usage] = {}
-        held, tokens, limit = Usage(), 0, ""
+        held = Usage()
+        tokens = 0
+        limit = ""
         for company, key in enumerate(keys, len(batch_of)):
-            body = self._chat.prepare(attempt := self._owed[key])
+            attempt = self._owed[key]
+            body = self._chat.prepare(attempt)
             worst_cases[key] = self._chat.worst_case(attempt, company)
-            held, tokens = held + worst_cases[key], tokens + self._chat.input_tokens(attempt)
+            held += worst_cases[key]
+            tokens += self._chat.input_tokens(attempt)
             share = 1 if self._chat.forecast.holds_for(company) else _SHARE_ON_A_GUESS
             limit = allowance.exceeded_by(held, share)
             if limit or (company and tokens > self._queue.most_tokens):
@@ -112,13 +120,14 @@ class BatchAsking:
             name = f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}"
             held = total(worst_cases[key] for key in lines)
             try:
-                if lost_race := self._create(name, lines, held):
-                    return lost_race
+                exceeded = self._create(name, lines, held)
             except Fault as fault:
                 if not is_overflow(fault):
                     raise
                 self._overflowed(list(lines), fault)
                 return ""
+            if exceeded:
+                return exceeded
             batch_of |= dict.fromkeys(lines, name)
         return limit
 
@@ -132,12 +141,14 @@ class BatchAsking:
             )
 
     def _create(self, name: str, lines: dict[str, bytes], held: Usage) -> str:
+        """Create one batch. Returns the budget that forbids it, if another spender was quicker."""
         sent = {key: self._owed[key].sent for key in lines}
         record: Json = {"entry": self._ledger.new_entry(), "sent": sent}
         file_id = self._files.upload(b"".join(lines.values()), "batch", self._records, name, record)
         heed_stop()
         allowance = self._ledger.claim(record["entry"], self._chat.version.name, Usage(), held)
-        if limit := allowance.exceeded_by(held):
+        limit = allowance.exceeded_by(held)
+        if limit:
             self._forget(name, record)
             return limit
         try:
@@ -153,7 +164,8 @@ class BatchAsking:
         return ""
 
     def _collect(self, name: str, keys: list[str]) -> Iterator[Arrivals]:
-        if (record := self._records.get(name)) is None:
+        record = self._records.get(name)
+        if record is None:
             raise WorkError(_COLLECTED_ELSEWHERE)
         if "outcomes" not in record:
             record |= self._results(name, record)
@@ -165,12 +177,14 @@ class BatchAsking:
         outcomes = {key: stored_outcome(fields) for key, fields in record["outcomes"].items()}
         replies: dict[str, Reply] = {}
         used = {key: self._charge(key, record, outcome) for key, outcome in outcomes.items()}
-        if entry := record.pop("entry", ""):
+        entry = record.pop("entry", "")
+        if entry:
             self._ledger.write(entry, self._chat.version.name, total(used.values()))
             self._records.put(name, record)
         had_its_turn = self._note_ending(record, keys)
         for key in [key for key in keys if had_its_turn or key in outcomes]:
-            if reply := self._judge(self._owed[key], outcomes.get(key, _UNFINISHED)):
+            reply = self._judge(self._owed[key], outcomes.get(key, _UNFINISHED))
+            if reply:
                 replies[key] = reply
                 del self._owed[key]
         if replies:

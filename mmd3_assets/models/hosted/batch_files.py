@@ -24,7 +24,8 @@ def input_files(bodies: Mapping[str, Json]) -> Iterator[dict[str, bytes]]:
         line = json.dumps(fields).encode() + b"\n"
         if lines and (len(lines) == MOST_REQUESTS or size + len(line) > MOST_BYTES):
             yield lines
-            lines, size = {}, 0
+            lines = {}
+            size = 0
         lines[key] = line
         size += len(line)
     if lines:
@@ -37,8 +38,10 @@ def read_outcomes(content: bytes, address: Address) -> dict[str, Completion | Fa
     for text in content.splitlines():
         try:
             line = json.loads(text)
-            key, response = line["custom_id"], line.get("response") or {}
-            status, body = int(response.get("status_code") or 0), response.get("body")
+            key = line["custom_id"]
+            response = line.get("response") or {}
+            status = int(response.get("status_code") or 0)
+            body = response.get("body")
         except (ValueError, KeyError, TypeError, AttributeError):
             continue  # Its request has no outcome, and so is asked again.
         if status == 200:

@@ -20,6 +20,8 @@ def is_overflow(fault: Fault) -> bool:
 
 
 class BatchQueue:
+    """How many tokens an account may enqueue, as learnt from the batches that were turned away."""
+
     def __init__(self) -> None:
         self.most_tokens = inf  # Estimated input tokens to have enqueued at once.
         self._stated: float | None = None
@@ -27,7 +29,8 @@ class BatchQueue:
     def shrink(self, sizes: Sequence[int], fault: Fault) -> bool:
         """Learn from requests that were turned away. False if no smaller batch is left to try."""
         was_in_turn = self.most_tokens < inf
-        if stated := _STATED_LIMIT.search(fault.message):
+        stated = _STATED_LIMIT.search(fault.message)
+        if stated:
             limit = float(stated[1].replace(",", "")) * _UNITS[(stated[2] or "").upper()]
             self._stated = _SHARE_OF_LIMIT * limit
         self.most_tokens = min(self.most_tokens, sum(sizes) / 2, self._stated or inf)
@@ -36,6 +39,6 @@ class BatchQueue:
         return len(sizes) > 1 or not was_in_turn
 
     def grow(self) -> None:
-        """After a batch got in. Other people's batches may have filled the queue for a while."""
+        """Allow more after a batch got in, as others' batches may have filled the queue before."""
         if self._stated:
             self.most_tokens = min(2 * self.most_tokens, self._stated)

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 
 from mmd3_assets.errors import WorkError
 from mmd3_assets.models.hosted.address import Address
-from mmd3_assets.models.hosted.api import Api
+from mmd3_assets.models.hosted.api import Api, Json
 from mmd3_assets.models.hosted.faults import Fault
 from mmd3_assets.settings.hosted import Endpoint, RequestSettings
 
@@ -20,7 +20,7 @@ class ListedModel:
 
 
 def list_models(endpoint: Endpoint, request: RequestSettings | None = None) -> list[ListedModel]:
-    """Newest first, after one try. `request` gives the headers that a gateway may need."""
+    """An endpoint's models, newest first, in one try. `request` gives a gateway its headers."""
     request = request or RequestSettings()
     address = Address(endpoint, request.secret_headers)
     timeout = min(endpoint.timeout_seconds, _LONGEST_WAIT_SECONDS)
@@ -34,16 +34,20 @@ def list_models(endpoint: Endpoint, request: RequestSettings | None = None) -> l
     if "data" not in page or not isinstance(entries, list):
         raise WorkError(f"{address.shown} did not answer with a list of models.")
     models = [
-        ListedModel(
-            address.scrub_answer(entry["id"]),
-            _moment(entry.get("created") or entry.get("created_at")),
-            ends.date() if (ends := _moment(entry.get("shutdown_date"))) else None,
-        )
+        _listed_model(entry, address)
         for entry in entries
         if isinstance(entry, dict) and isinstance(entry.get("id"), str)
     ]
     undated = datetime.min.replace(tzinfo=UTC)
     return sorted(models, key=lambda model: (model.created or undated, model.name), reverse=True)
+
+
+def _listed_model(entry: Json, address: Address) -> ListedModel:
+    created = _moment(entry.get("created") or entry.get("created_at"))
+    shutdown = _moment(entry.get("shutdown_date"))
+    return ListedModel(
+        address.scrub_answer(entry["id"]), created, shutdown.date() if shutdown else None
+    )
 
 
 def _moment(value: object) -> datetime | None:

@@ -80,12 +80,13 @@ class CutCheck:
             doubt.is_cut = True
             return True
         # A placeholder is the same for a short prompt too.
-        doubt.capped_at, doubt.control = control.counts.input, [_SHORT_PROMPT]
+        doubt.capped_at = control.counts.input
+        doubt.control = [_SHORT_PROMPT]
         return False
 
 
 def looks_cut(messages: Sequence[Message], completion: Completion) -> bool:
-    """By the counts alone, for where no control can be asked."""
+    """Whether the counts alone say that the prompt was cut, for where no control can be asked."""
     counted = _with_cached(completion.counts)
     if counted < _SMALLEST_CONTEXT or completion.is_filtered:
         return False
@@ -102,7 +103,10 @@ def cut_reason(messages: Sequence[Message], completion: Completion) -> str:
 
 
 def _control_for(messages: Sequence[Message]) -> list[Message]:
-    """A few tokens longer. A new start alone would not do, as a cut drops the start."""
+    """The prompt's words shuffled, after a few new tokens.
+
+    A new start alone would not do, as a cut drops the start.
+    """
     control = [Message(role=m["role"], content=_shuffled(m["content"])) for m in messages]
     control[0]["content"] = f"{uuid.uuid4().hex} {control[0]['content']}"
     return control
@@ -125,7 +129,10 @@ def _is_short(messages: Sequence[Message], counted: int) -> bool:
 
 
 def _fewest_tokens(messages: Sequence[Message]) -> float:
-    """By words, as a token can hold ten bytes of Hindi or of spaces but seldom two words."""
+    """The fewest tokens that a prompt can have.
+
+    It goes by words, as a token can hold ten bytes of Hindi or of spaces but seldom two words.
+    """
     text = "\n".join(message["content"] for message in messages)
     pieces = len(text.split()) + len(_MARK_AFTER_WORD.findall(text))
     by_letters = len(_LETTER.findall(text)) / _MOST_LETTERS_A_TOKEN

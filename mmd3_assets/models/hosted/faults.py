@@ -116,7 +116,8 @@ def fault_from(
 
 
 def _status_within(codes: str) -> int:
-    if stated := re.search(r"\b[45]\d\d\b", codes):
+    stated = re.search(r"\b[45]\d\d\b", codes)
+    if stated:
         return int(stated[0])
     return 400 if _FILTERED.search(codes) or _TOO_LONG.search(codes) else 502
 
@@ -145,25 +146,25 @@ def one_line(text: str, address: Address) -> str:
     return " ".join(printable(address.scrub(text)[:4000]).split())[:_MESSAGE_LENGTH]
 
 
-def _kind(status: int, said: str) -> Kind:
-    if status == 402 or _EMPTY_ACCOUNT.search(said):
+def _kind(status: int, text: str) -> Kind:
+    if status == 402 or _EMPTY_ACCOUNT.search(text):
         return "empty_account"
     if status == 429:
         return "throttled"
     if status in (408, 409) or status >= 500:
         return "passing"
-    if _FILTERED.search(said):
+    if _FILTERED.search(text):
         return "filtered"
-    if status in (404, 405, 410) or status < 400 or _NO_MODEL.search(said):
+    if status in (404, 405, 410) or status < 400 or _NO_MODEL.search(text):
         return "not_found"
-    if status in (401, 403) or _BAD_KEY.search(said):
+    if status in (401, 403) or _BAD_KEY.search(text):
         return "bad_key"
-    if _OUT_OF_ROOM.search(said):
+    if _OUT_OF_ROOM.search(text):
         return "out_of_room"
     # A request that is over an account's tokens a minute may fit the model.
-    if (status == 413 or _TOO_LONG.search(said)) and "rate_limit" not in said:
+    if (status == 413 or _TOO_LONG.search(text)) and "rate_limit" not in text:
         return "too_long"
-    return "too_large" if _TOO_LARGE.search(said) else "rejected"
+    return "too_large" if _TOO_LARGE.search(text) else "rejected"
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:

@@ -1,4 +1,4 @@
-"""The most that a call will use. A server may count more than it was given room for."""
+"""What to reserve for a call."""
 
 from math import ceil
 
@@ -9,10 +9,11 @@ _REPLIES_TO_TRUST = 8
 
 
 class Forecast:
-    """A call that goes alone reserves the most seen so far, so a budget can be nearly used up.
+    """The most that a call will use. A server may count more than it was given room for.
 
-    Calls in company reserve far more until enough replies are in, so that they cannot all pass a
-    limit together.
+    A call that goes alone reserves the most seen so far, so a budget can be nearly used up. Calls
+    in company reserve far more until enough replies are in, so that they cannot all pass a limit
+    together.
     """
 
     def __init__(self, most_room: int) -> None:

@@ -17,7 +17,7 @@ _PROBE_RETRIES = 2
 
 
 def answerer(reply: Reply) -> str:
-    """Empty if the server did not say."""
+    """The model that the server reported with a reply; empty if it did not say."""
     return str(reply.details.get("model", ""))
 
 
@@ -26,7 +26,7 @@ def answerers(replies: Iterable[Reply]) -> set[str]:
 
 
 def as_fact(names: Iterable[str]) -> str:
-    """Each is escaped as in JSON, with its commas, so that `from_fact` gives it back."""
+    """The names as one text for `from_fact`. Each is escaped as in JSON, and so are its commas."""
     escaped = (json.dumps(name)[1:-1].replace(",", r"\u002c") for name in names)
     return ", ".join(sorted(escaped)[:_MOST_LISTED])
 
@@ -36,18 +36,18 @@ def from_fact(fact: str) -> set[str]:
 
 
 def for_probing(endpoint: Endpoint) -> Endpoint:
-    """A batch can take a day, and a run that has its answers should not wait out an outage."""
+    """The endpoint with few retries and no batches, so that a probe waits out no outage or day."""
     retries = min(endpoint.retries, _PROBE_RETRIES)
     return endpoint.model_copy(update={"batch": False, "retries": retries})
 
 
 def choose_probe(requests: Sequence[Request], stored: Mapping[str, Reply]) -> Request:
-    """The cheapest that was answered before; else the first, which has to be asked anyway."""
-    costs = [
-        (reply.input_tokens + reply.output_tokens, place)
-        for place, request in enumerate(requests)
-        if (reply := stored.get(request.key)) and answerer(reply)
-    ]
+    """The cheapest request that was answered before; else the first, which is asked anyway."""
+    costs = []
+    for place, request in enumerate(requests):
+        reply = stored.get(request.key)
+        if reply and answerer(reply):
+            costs.append((reply.input_tokens + reply.output_tokens, place))
     return requests[min(costs)[1] if costs else 0]
 
 

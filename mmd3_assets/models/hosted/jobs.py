@@ -32,9 +32,9 @@ class Jobs:
 
         def create_unless_created() -> str:
             nonlocal tried
-            found = self.find(file_id) if tried else ""
+            job_id = self.find(file_id) if tried else ""
             tried = True
-            return found or id_of(self.api.post(self.path, {self.file_field: file_id, **fields}))
+            return job_id or id_of(self.api.post(self.path, {self.file_field: file_id, **fields}))
 
         return self.api.patiently(create_unless_created)
 

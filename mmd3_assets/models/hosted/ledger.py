@@ -36,11 +36,17 @@ class Allowance:
 
     def exceeded_by(self, usage: Usage, share: float = 1) -> str:
         """The first limit that this usage would pass, or ""."""
-        return next((n for n, left in self.left.items() if _amount(n, usage) > left * share), "")
+        for limit, left in self.left.items():
+            if _amount(limit, usage) > left * share:
+                return limit
+        return ""
 
 
 class Ledger:
-    """Ledgers with one `run_id` share the run's budget; all on one store share the month's."""
+    """The entries of spending in a store, and what they leave of a budget.
+
+    Ledgers with one `run_id` share the run's budget; all on one store share the month's.
+    """
 
     def __init__(
         self,
@@ -71,26 +77,29 @@ class Ledger:
         used = total(Usage(**entry["used"]) for entry in entries if entry["model"] == model)
         return used.output_tokens // max(used.requests, 1)
 
-    def allowance(self, ignoring: str = "", *, own_claims: bool = True) -> Allowance:
+    def allowance(self, ignoring: str = "", *, with_run_claims: bool = True) -> Allowance:
         """What is left once every entry but `ignoring` has spent all that it claims.
 
-        Without `own_claims`, this run's entries count only with what they have used.
+        Without `with_run_claims`, this run's entries count only with what they have used.
         """
         if not self._limits:
             return Allowance({})
 
         def claim(entry: dict[str, Any]) -> Usage:
-            counts = own_claims or entry["run"] != self._run_id
-            return Usage(**entry["used"]) + Usage(**(entry.get("held", {}) if counts else {}))
+            used = Usage(**entry["used"])
+            if with_run_claims or entry["run"] != self._run_id:
+                return used + Usage(**entry.get("held", {}))
+            return used
+
+        def taken(entries: dict[str, dict[str, Any]]) -> Usage:
+            return total(claim(entry) for name, entry in entries.items() if name != ignoring)
 
         month = self._entries(self._now())
-        taken = {
-            monthly: total(claim(entry) for name, entry in entries.items() if name != ignoring)
-            for monthly, entries in ((True, month), (False, self._run_entries(month)))
-        }
+        in_month = taken(month)
+        in_run = taken(self._run_entries(month))
         return Allowance(
             {
-                name: limit - _amount(name, taken[name.startswith("monthly")])
+                name: limit - _amount(name, in_month if name.startswith("monthly") else in_run)
                 for name, limit in self._limits.items()
             }
         )
@@ -106,12 +115,12 @@ class Ledger:
         return f"{self._now():%Y-%m}/{uuid.uuid4().hex}"
 
     def write(self, entry: str, model: str, used: Usage, held: Usage | None = None) -> None:
-        """`held` is what may yet be spent. Without it the entry is closed and never changes."""
+        """Store an entry. `held` may yet be spent; without it the entry is closed for good."""
         month, name = entry.split("/")
         record = {"run": self._run_id, "model": model, "used": asdict(used)}
-        self._store.records("spending", month).put(
-            name, record if held is None else {**record, "held": asdict(held)}
-        )
+        if held is not None:
+            record["held"] = asdict(held)
+        self._store.records("spending", month).put(name, record)
 
     def claim(self, entry: str, model: str, used: Usage, held: Usage) -> Allowance:
         """Write a claim, then read what the others leave. The caller withdraws one too large."""
@@ -139,14 +148,15 @@ class Ledger:
         entries = {}
         for name in records.names():
             key = f"{day:%Y-%m}/{name}"
-            if entry := self._closed.get(key) or records.get(name):
+            entry = self._closed.get(key) or records.get(name)
+            if entry:
                 entries[key] = entry
                 if "held" not in entry:
                     self._closed[key] = entry
         return entries
 
 
-class Tab:
+class Reservations:
     """One entry for a stream of requests. Each reserves its worst case before it is sent."""
 
     def __init__(self, ledger: Ledger, model: str) -> None:
@@ -158,7 +168,8 @@ class Tab:
         self._claimed = Usage()
         self._allowance = Allowance({})
         self._saved_at = time.monotonic()
-        self._last_seen: tuple[object, float] = None, 0
+        self._last_seen: tuple[Allowance, Usage] | None = None
+        self._last_changed_at = 0.0
 
     @property
     def in_flight(self) -> int:
@@ -170,17 +181,20 @@ class Tab:
             held = total(self._reserved.values()) + worst_case
             needed = self._used + held
             covered = needed.tokens <= self._claimed.tokens and needed.cost <= self._claimed.cost
-            if not covered and (limit := self._claim(held, worst_case)):
+            limit = "" if covered else self._claim(held, worst_case)
+            if limit:
                 return limit
         self._reserved[ticket] = worst_case
         return ""
 
     def may_be_freed(self, worst_case: Usage) -> bool:
         """Whether only the claims of this run's other models and workers are in the way."""
-        at_best = self._ledger.allowance(self._entry, own_claims=False)
-        if (seen := (at_best, self._used)) != self._last_seen[0]:
-            self._last_seen = seen, time.monotonic()
-        is_patient = time.monotonic() - self._last_seen[1] < _PATIENCE_SECONDS
+        at_best = self._ledger.allowance(self._entry, with_run_claims=False)
+        seen = (at_best, self._used)
+        if seen != self._last_seen:
+            self._last_seen = seen
+            self._last_changed_at = time.monotonic()
+        is_patient = time.monotonic() - self._last_changed_at < _PATIENCE_SECONDS
         return is_patient and not at_best.exceeded_by(self._used + worst_case)
 
     def settle(self, ticket: int, used: Usage) -> None:
@@ -190,25 +204,29 @@ class Tab:
             self._hold_only_reserved()
 
     def close(self) -> None:
-        """Requests that were abandoned in flight may be billed, so their claim stays."""
+        """Write the entry for the last time. Requests in flight may be billed, so stay claimed."""
         held = total(self._reserved.values()) if self._reserved else None
         self._ledger.write(self._entry, self._model, self._used, held)
 
     def _claim(self, held: Usage, request: Usage) -> str:
-        if self._reserved and (limit := self._allowance.exceeded_by(self._used + held)):
+        limit = self._allowance.exceeded_by(self._used + held)
+        if limit and self._reserved:
             return limit  # Replies in flight will free some, so the store need not be asked.
         ahead = self._ahead(request)
         self._allowance = self._ledger.claim(self._entry, self._model, self._used, held + ahead)
         self._saved_at = time.monotonic()
         for claimed in (self._used + held + ahead, self._used + held):
-            if not (limit := self._allowance.exceeded_by(claimed)):
+            limit = self._allowance.exceeded_by(claimed)
+            if not limit:
                 self._claimed = claimed
                 return ""
         self._hold_only_reserved()
         return limit
 
     def _ahead(self, request: Usage) -> Usage:
-        for count in _REQUESTS_AHEAD if self._allowance.left else ():
+        if not self._allowance.left:
+            return Usage()
+        for count in _REQUESTS_AHEAD:
             ahead = total([request] * count)
             if not self._allowance.exceeded_by(ahead, _SHARE_AHEAD):
                 return ahead

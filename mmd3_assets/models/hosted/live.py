@@ -13,7 +13,7 @@ from mmd3_assets.models.asking import Arrivals, Reply, Request, timed
 from mmd3_assets.models.hosted.api import Api, Json
 from mmd3_assets.models.hosted.chat import Attempt, Chat
 from mmd3_assets.models.hosted.faults import Fault
-from mmd3_assets.models.hosted.ledger import Ledger, Tab
+from mmd3_assets.models.hosted.ledger import Ledger, Reservations
 from mmd3_assets.models.hosted.outcomes import Completion, read_completion
 from mmd3_assets.models.hosted.pacing import Pacer
 from mmd3_assets.models.hosted.retries import retrying
@@ -36,8 +36,11 @@ class LiveAsking:
     def __init__(
         self, api: Api, chat: Chat, pacer: Pacer, ledger: Ledger, requests: Sequence[Request]
     ) -> None:
-        self._api, self._chat, self._pacer, self._ledger = api, chat, pacer, ledger
-        self._tab = Tab(ledger, chat.version.name)
+        self._api = api
+        self._chat = chat
+        self._pacer = pacer
+        self._ledger = ledger
+        self._reservations = Reservations(ledger, chat.version.name)
         self._fresh = deque(Attempt(position, r) for position, r in enumerate(requests))
         self._unanswered = len(requests)
         self._completions = self._failures_in_a_row = 0
@@ -46,13 +49,13 @@ class LiveAsking:
         self._is_abandoned = False
         self._state = Condition()  # Guards all of the above, and is not held during a call.
         self._turn = Lock()  # So that one thread at a time waits for the rate limit or the budget.
-        self._probed, self._stopping = Event(), Event()
-        self._replies: SimpleQueue[tuple[int, Reply] | None] = (
-            SimpleQueue()
-        )  # None: a thread ended.
+        self._probed = Event()
+        self._stopping = Event()
+        # None says that a thread has ended.
+        self._replies: SimpleQueue[tuple[int, Reply] | None] = SimpleQueue()
 
     def arrivals(self) -> Iterator[Arrivals]:
-        """Before it raises, it waits for the requests in flight, which are paid for."""
+        """Replies as they come. An error waits for the requests in flight, which are paid for."""
         working = min(self._api.endpoint.concurrency, len(self._fresh))
         try:
             # Daemons, because an executor would make Ctrl-C wait for every reply in flight.
@@ -65,13 +68,14 @@ class LiveAsking:
                 heed_stop()
                 ready = self._receive()
                 working -= ready.count(None)
-                if replies := list(filter(None, ready)):
+                replies = list(filter(None, ready))
+                if replies:
                     yield replies
         finally:
             with self._state:
                 self._is_abandoned = True
                 self._stop()
-                self._tab.close()
+                self._reservations.close()
         if self._error:
             raise self._error
         if self._limit:
@@ -85,12 +89,16 @@ class LiveAsking:
         return [first, *(self._replies.get() for _ in range(self._replies.qsize()))]
 
     def _work(self, number: int) -> None:
-        """A request that backs off keeps its thread, so a struggling server gets fewer."""
+        """Answer request after request.
+
+        One that backs off keeps its thread, so a struggling server gets fewer.
+        """
         try:
             self._probed.wait(_PROBE_SECONDS if number else 0)
             while attempt := self._take():
-                while not (reply := self._judge(attempt, self._call_patiently(attempt))):
-                    pass
+                reply = None
+                while reply is None:
+                    reply = self._judge(attempt, self._call_patiently(attempt))
                 self._replies.put((attempt.position, timed(reply, attempt.seconds)))
                 self._probed.set()
         except Exception as error:
@@ -136,19 +144,21 @@ class LiveAsking:
         """The call's body, once the rate limit and the budget let it go."""
         with self._turn, self._state:
             while not self._stopping.is_set():
-                if (wait := self._pacer.next_at - time.monotonic()) > 0:
+                wait = self._pacer.next_at - time.monotonic()
+                if wait > 0:
                     self._state.wait(wait)
                     continue
                 body = self._chat.prepare(attempt)
                 tokens = self._chat.worst_case(attempt).tokens
                 if not self._pacer.take_turn(time.monotonic(), tokens):
                     continue
-                worst_case = self._chat.worst_case(attempt, company=self._tab.in_flight)
-                if not (limit := self._tab.reserve(attempt.position, worst_case)):
+                worst_case = self._chat.worst_case(attempt, company=self._reservations.in_flight)
+                limit = self._reservations.reserve(attempt.position, worst_case)
+                if not limit:
                     return body
-                if self._tab.in_flight:
+                if self._reservations.in_flight:
                     self._state.wait()  # Their replies will free some of the budget.
-                elif self._tab.may_be_freed(worst_case):
+                elif self._reservations.may_be_freed(worst_case):
                     # At random, or two that wait would keep refusing each other.
                     self._state.wait(random.uniform(0.1, 1) * _LONGEST_SLEEP_SECONDS)
                 else:
@@ -160,12 +170,13 @@ class LiveAsking:
         with self._state:
             if self._is_abandoned:
                 raise _Stopped
-            self._tab.settle(attempt.position, self._chat.charge(attempt, outcome))
+            self._reservations.settle(attempt.position, self._chat.charge(attempt, outcome))
             self._state.notify()
             if isinstance(outcome, Completion):
                 self._completions += 1
                 self._failures_in_a_row = 0
-            elif outcome.may_pass and (asked := outcome.retry_after):
+            elif outcome.may_pass and outcome.retry_after:
+                asked = outcome.retry_after
                 now = time.monotonic()
                 if asked >= _NOTABLE_WAIT_SECONDS and self._pacer.next_at <= now:
                     logger.warning("Waiting %.0f s, as asked (%s)", asked, outcome.message)
@@ -173,11 +184,13 @@ class LiveAsking:
 
     def _judge(self, attempt: Attempt, outcome: Completion | Fault) -> Reply | None:
         with self._state:
-            if not (reply := self._chat.judge(attempt, outcome)):
+            reply = self._chat.judge(attempt, outcome)
+            if not reply:
                 return None
             self._unanswered -= 1
             if isinstance(outcome, Fault) and reply.status == "failed":
-                self._failures_in_a_row += outcome.kind not in ("too_long", "too_large")
+                if outcome.kind not in ("too_long", "too_large"):
+                    self._failures_in_a_row += 1
                 most = max(_FEWEST_FAILURES_TO_STOP, self._api.endpoint.concurrency)
                 if self._failures_in_a_row >= most and self._fresh:
                     self._stop(outcome.stop(self._api.address))

@@ -52,9 +52,9 @@ class Completion:
 
     @property
     def is_blank(self) -> bool:
-        """No sign that a model ran. One that chooses to say nothing spends a token on stopping."""
-        said = (self.text + self.reasoning + self.refusal).strip()
-        return not (said or self.counts.output or self.is_filtered)
+        """Whether nothing shows that a model ran. One that says nothing spends a token to stop."""
+        written = (self.text + self.reasoning + self.refusal).strip()
+        return not (written or self.counts.output or self.is_filtered)
 
     @property
     def is_from_ollama(self) -> bool:
@@ -103,7 +103,8 @@ def read_completion(body: Any, address: Address) -> Completion | Fault:
 
     choices = _field(body, "choices")
     choice = choices[0] if isinstance(choices, list) and choices else None
-    message, native = _field(choice, "message"), text(_field(choice, "native_finish_reason"))
+    message = _field(choice, "message")
+    native = text(_field(choice, "native_finish_reason"))
     completion = Completion(
         text=text(_field(message, "content")),
         reasoning=text(_field(message, "reasoning_content") or _field(message, "reasoning")),
@@ -115,7 +116,8 @@ def read_completion(body: Any, address: Address) -> Completion | Fault:
     )
     if completion.is_filtered:
         return completion
-    if error := _field(body, "error") or _field(choice, "error"):
+    error = _field(body, "error") or _field(choice, "error")
+    if error:
         fault = fault_from(200, error, address)
     elif completion.gave_up:
         fault = Fault("passing", "the server gave up in the middle of the reply")
@@ -131,16 +133,17 @@ def read_completion(body: Any, address: Address) -> Completion | Fault:
 
 
 def _counts(usage: object) -> Counts:
-    prompt, written = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
+    prompt = _count(usage, "prompt_tokens")
+    written = _count(usage, "completion_tokens")
     reasoning = _count(_field(usage, "completion_tokens_details"), "reasoning_tokens")
     cached = _count(_field(usage, "prompt_tokens_details"), "cached_tokens")
     if cached > prompt:  # Then the server counts the cached part apart.
         prompt += cached
     else:  # A gateway may pass on Anthropic's own fields, which are counted apart too.
-        apart = _count(usage, "cache_read_input_tokens") + _count(
-            usage, "cache_creation_input_tokens"
-        )
-        prompt += apart if apart > prompt else 0
+        apart = _count(usage, "cache_read_input_tokens")
+        apart += _count(usage, "cache_creation_input_tokens")
+        if apart > prompt:
+            prompt += apart
     # xAI and Gemini leave reasoning out of completion_tokens, and bill it all the same.
     output = max(
         written + reasoning if reasoning > written else written,

@@ -32,7 +32,7 @@ class Pacer:
         self.next_at = 0.0
 
     def take_turn(self, now: float, tokens: int) -> bool:
-        """If not, `next_at` says when to try again."""
+        """Whether a request may go now. If not, `next_at` says when to try again."""
         shares = zip((1, tokens), self._limits, strict=True)
         span = max(60 * count / limit if limit else 0 for count, limit in shares)
         wait = self._take(span, False) if self._take else 0
@@ -40,7 +40,7 @@ class Pacer:
         return not wait
 
     def hold_back(self, now: float, seconds: float) -> None:
-        """As the server has asked. Its limit is on the whole account."""
+        """Pause everyone for as long as the server has asked, since its limit is the account's."""
         self.pause_until(now + seconds)
         if self._take:
             self._take(seconds, True)
@@ -50,7 +50,7 @@ class Pacer:
 
 
 def shared_pacer(endpoint: Endpoint, settings: Settings) -> Pacer:
-    """A limit belongs to an account, so endpoints with one address and one key share it."""
+    """The account's pacer, which endpoints with one address and one key share."""
     address = Address(endpoint)
     account = fingerprint(address.shown, address.key_variable)
     if settings.cluster.enabled:
@@ -59,7 +59,8 @@ def shared_pacer(endpoint: Endpoint, settings: Settings) -> Pacer:
 
 
 def _take_in_redis(cluster: Cluster, key: str, seconds: float, insists: bool) -> float:
-    redis, milliseconds = _redis(cluster), math.ceil(seconds * 1000)
+    redis = _redis(cluster)
+    milliseconds = math.ceil(seconds * 1000)
     with reaching_redis(cluster):
         if milliseconds and redis.set(key, 1, nx=True, px=milliseconds):
             return 0
@@ -75,8 +76,9 @@ def _take_in_file(path: Path, seconds: float, insists: bool) -> float:
         now = time.time()
         with suppress(FileNotFoundError, ValueError):  # A kill can leave it empty.
             taken, free = map(float, path.read_text().split())
+            must_outlast = now + seconds if insists else now
             # Not if the clock was set back.
-            if taken <= now and now + seconds * insists < free:
+            if taken <= now and must_outlast < free:
                 return free - now
         if seconds:
             path.write_text(f"{now} {now + seconds}")

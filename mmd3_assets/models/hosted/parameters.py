@@ -32,7 +32,8 @@ class Parameters:
         """Whether the server ignored the room, in a field that will not be sent again."""
         overran = completion.capped_tokens > room_of(sent) + 1  # The stop token may be counted.
         if _ROOM in sent and not self._room_was_ignored and (overran or completion.is_from_ollama):
-            self._room_field, self._room_was_ignored = _OLD_ROOM, True
+            self._room_field = _OLD_ROOM
+            self._room_was_ignored = True
             logger.warning("%s ignores %s, so %s is sent instead", self._model, _ROOM, _OLD_ROOM)
         return _ROOM in sent and self._room_field != _ROOM
 
@@ -52,9 +53,9 @@ class Parameters:
             self._require_valid_sizes(sent, fault, room_is_own)
             return False
         # Our own fields come first, so that they are what gives way when two cannot go together.
-        users = [*self._chosen, *self._extra]
-        own = [name for name in sent if name not in (*users, "model")]
-        name = named_in(fault, sent, [*own, *users])
+        set_by_user = [*self._chosen, *self._extra]
+        set_by_mmd3 = [name for name in sent if name not in (*set_by_user, "model")]
+        name = named_in(fault, sent, [*set_by_mmd3, *set_by_user])
         if name in (_ROOM, _OLD_ROOM):
             is_too_much = not room_is_own and is_about_a_value(fault)
             return not is_too_much and self._change_room_field(sent, fault)
@@ -66,7 +67,7 @@ class Parameters:
         return bool(name)
 
     def require_valid_values(self, sent: dict[str, Any], fault: Fault) -> None:
-        """For a fault of another kind, such as the 500 of a chat template that raises."""
+        """Raise if a fault of any kind is about a user's value, as a chat template's 500 can be."""
         name = named_in(fault, sent, [*self._chosen, *self._extra])
         if name and fault.kind != "throttled" and is_about_a_value(fault):
             raise self._rejected(name, fault)
@@ -82,7 +83,8 @@ class Parameters:
         if _OLD_ROOM in sent:
             raise self._rejected(_OLD_ROOM, fault)
         if self._room_field == _ROOM:
-            self._room_field, self._room_was_ignored = _OLD_ROOM, False
+            self._room_field = _OLD_ROOM
+            self._room_was_ignored = False
             self._warn(_ROOM, f"{_OLD_ROOM} is sent instead", fault)
         return True
 

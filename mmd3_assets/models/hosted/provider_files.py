@@ -94,7 +94,7 @@ class ProviderFiles:
             )
 
     def _upload_once(self, name: str, content: bytes, purpose: str) -> Json:
-        """A try whose reply was lost makes no second file."""
+        """Upload through passing faults. A try whose reply was lost makes no second file."""
         tried = False
 
         def upload_unless_uploaded() -> Json:
@@ -106,7 +106,7 @@ class ProviderFiles:
         return self._api.patiently(upload_unless_uploaded)
 
     def _wait_until_processed(self, file: Json) -> None:
-        """Azure refuses a job on a file that it has not yet read through."""
+        """Wait until the provider has read the file through. Azure refuses a job before that."""
         deadline = time.monotonic() + LONGEST_PROCESSING_SECONDS
         look = partial(self._api.get, _path(id_of(file)))
         while file.get("status") in _UNFINISHED:
@@ -119,7 +119,8 @@ class ProviderFiles:
             raise Fault("rejected", f"the upload could not be processed: {cause}")
 
     def _delete(self, file: str, *, is_name: bool) -> None:
-        for file_id in map(id_of, self._named(file)) if is_name else [file]:
+        file_ids = map(id_of, self._named(file)) if is_name else [file]
+        for file_id in file_ids:
             try:
                 self._api.delete(_path(file_id))
             except Fault as fault:

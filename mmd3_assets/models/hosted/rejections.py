@@ -28,9 +28,13 @@ _EFFORT = re.compile(r"reasoning|think|effort|\blow\b.*\bhigh\b|\bhigh\b.*\blow\
 def named_in(fault: Fault, sent: dict[str, Any], names: Iterable[str]) -> str:
     """The first of these sent fields that the fault is about, or ""."""
     names = [name for name in names if name in sent]
-    if (named := re.split(r"[.\[]", fault.parameter)[0]) in names:
+    if not names:
+        return ""
+    named = re.split(r"[.\[]", fault.parameter)[0]
+    if named in names:
         return named
-    if not names or not _COMPLAINT.search(message := _message(fault, sent)):
+    message = _message(fault, sent)
+    if not _COMPLAINT.search(message):
         return ""
     for name in names:
         # Providers behind a gateway write top_p as topP, and name only the inner key of a table.
@@ -49,20 +53,23 @@ def lacks_field(fault: Fault, sent: dict[str, Any], name: str) -> bool:
     """Whether the model plainly has no such parameter. A doubt counts against the value."""
     if is_about_a_value(fault):
         return False
-    said = _message(fault, sent)
+    message = _message(fault, sent)
     value = f"{sent[name]:g}" if isinstance(sent[name], float) else re.escape(str(sent[name]))
-    quotes_value = re.search(rf"(?<![\w.]){value}(?!\w)", said, re.IGNORECASE)
-    is_not_offered = _NOT_OFFERED.search(said) and not quotes_value
-    return bool(_NO_SUCH_FIELD.search(f"{fault.code} {said}") or is_not_offered)
+    quotes_value = re.search(rf"(?<![\w.]){value}(?!\w)", message, re.IGNORECASE)
+    is_not_offered = _NOT_OFFERED.search(message) and not quotes_value
+    return bool(_NO_SUCH_FIELD.search(f"{fault.code} {message}") or is_not_offered)
 
 
 def _message(fault: Fault, sent: dict[str, Any]) -> str:
-    """Less the model's name, which may hold a word such as thinking."""
+    """The fault's message without the model's name, which may hold a word such as thinking."""
     return re.sub(rf"(?<!\w){re.escape(sent['model'])}(?!\w)", "", fault.message)
 
 
 def _keys(value: object) -> Iterator[str]:
     """Inner keys that are no plain word, and so appear in no message by chance."""
-    for key, inner in value.items() if isinstance(value, dict) else ():
-        yield from [key] if "_" in key else []
+    if not isinstance(value, dict):
+        return
+    for key, inner in value.items():
+        if "_" in key:
+            yield key
         yield from _keys(inner)

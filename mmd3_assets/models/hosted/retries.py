@@ -21,11 +21,19 @@ def retrying(
     """Repeats a call through passing faults, and raises the last one."""
     first = endpoint.backoff_seconds
     backoff = wait_exponential(multiplier=first, max=first * 2**_MOST_DOUBLINGS)
+
+    def stop(state: RetryCallState) -> bool:
+        tries = state.attempt_number
+        return tries > endpoint.retries or gives_up(_fault(state), tries)
+
+    def wait(state: RetryCallState) -> float:
+        # Jitter keeps requests that failed together from returning together.
+        return max(_fault(state).retry_after, backoff(state) * random.uniform(0.75, 1))
+
     return Retrying(
         retry=retry_if_exception(lambda error: isinstance(error, Fault) and error.may_pass),
-        stop=lambda s: s.attempt_number > endpoint.retries or gives_up(_fault(s), s.attempt_number),
-        # Jitter keeps requests that failed together from returning together.
-        wait=lambda s: max(_fault(s).retry_after, backoff(s) * random.uniform(0.75, 1)),
+        stop=stop,
+        wait=wait,
         sleep=cast(Callable[[float], None], sleep),
         reraise=True,
     )

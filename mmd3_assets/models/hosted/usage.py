@@ -56,7 +56,8 @@ class Tariff:
         self._share = 1 - endpoint.batch_discount if endpoint.batch else 1
 
     def usage(self, input_tokens: int, output_tokens: int, cached_tokens: int = 0) -> Usage:
-        if (price := self.price) is None:
+        price = self.price
+        if price is None:
             return Usage(1, input_tokens, output_tokens, 0, input_tokens + output_tokens)
         cached = min(cached_tokens, input_tokens) if price.cached_input is not None else 0
         cost = (
@@ -68,7 +69,7 @@ class Tariff:
 
 
 def text_tokens(text: str) -> int:
-    """An estimate: an endpoint does not say which tokenizer its model has."""
+    """An estimate of a text's tokens. An endpoint does not say which tokenizer its model has."""
     return ceil(len(text.encode(errors="replace")) / _BYTES_A_TOKEN)
 
 
@@ -77,6 +78,6 @@ def message_tokens(messages: Iterable[Message]) -> int:
 
 
 def _price(endpoint: Endpoint, model: str) -> Price | None:
-    """Patterns price the versions that do not exist yet; the longest match wins."""
+    """A model's price by name, or by the longest pattern, which can price versions yet to come."""
     patterns = [pattern for pattern in endpoint.prices if fnmatchcase(model, pattern)]
     return endpoint.prices.get(model) or endpoint.prices.get(max(patterns, key=len, default=""))

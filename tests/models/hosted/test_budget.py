@@ -7,7 +7,7 @@ import pytest
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.asking import ask
 from mmd3_assets.models.hosted import live
-from mmd3_assets.models.hosted.ledger import BudgetReached, Ledger, Tab
+from mmd3_assets.models.hosted.ledger import BudgetReached, Ledger, Reservations
 from mmd3_assets.models.hosted.usage import Tariff, Usage
 from mmd3_assets.settings.hosted import Budget, Endpoint
 from tests.models.hosted.making import hosted, questions, raws, stored, texts
@@ -157,8 +157,11 @@ def test_a_new_month_renews_the_monthly_budget_but_not_the_runs(store):
 
 def test_what_a_killed_run_had_in_flight_still_counts(store):
     budget = Budget(monthly_tokens=100)
-    assert Tab(Ledger(store, "killed", budget), "m").reserve(0, Usage(1, 50, 20)) == ""
-    assert Tab(Ledger(store, "next", budget), "m").reserve(0, Usage(1, 50, 20)) == "monthly_tokens"
+    assert Reservations(Ledger(store, "killed", budget), "m").reserve(0, Usage(1, 50, 20)) == ""
+    assert (
+        Reservations(Ledger(store, "next", budget), "m").reserve(0, Usage(1, 50, 20))
+        == "monthly_tokens"
+    )
 
 
 def test_stored_answers_need_no_budget(run):
