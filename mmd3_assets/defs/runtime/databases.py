@@ -16,11 +16,15 @@ _HEADER = struct.Struct(">16sH10xI")
 
 
 def plainly_damaged(folder: Path) -> Iterator[Path]:
-    """Quick enough for every command. Dagster would go on with an empty file, or half of one."""
+    """The files that are missing, cut short or no config, found quickly enough for every command.
+
+    Dagster would go on with an empty file, or half of one.
+    """
     for name in _MAIN:
         if (folder / name.partition("/")[0]).is_dir() and not _has_all_pages(folder / name):
             yield folder / name
-    if (config := folder / "dagster.yaml").exists() and not _is_config(config):
+    config = folder / "dagster.yaml"
+    if config.exists() and not _is_config(config):
         yield config
 
 
@@ -30,18 +34,24 @@ def damaged(folder: Path) -> list[Path]:
 
 
 def set_aside(folder: Path, paths: list[Path]) -> Path:
-    """The databases refer to each other, so they go together."""
+    """Move damaged files to a new folder. The databases refer to each other, so go together."""
     aside = folder / "damaged" / f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}"
     aside.mkdir(parents=True)
-    names = {n for path in paths for n in (FOLDERS if path.suffix == ".db" else [path.name])}
-    for name in (name for name in names if (folder / name).exists()):
-        (folder / name).rename(aside / name)
+    names = {path.name for path in paths if path.suffix != ".db"}
+    if any(path.suffix == ".db" for path in paths):
+        names.update(FOLDERS)
+    for name in names:
+        if (folder / name).exists():
+            (folder / name).rename(aside / name)
     return aside
 
 
 @contextmanager
 def kept_open(folder: Path) -> Iterator[None]:
-    """Dagster connects anew for each query, and SQLite rebuilds its log for a first connection."""
+    """Hold a connection to each main database.
+
+    Dagster connects anew for each query, and SQLite rebuilds its log for a first connection.
+    """
     with ExitStack() as stack:
         for path in filter(Path.is_file, map(folder.joinpath, _MAIN)):
             connection = sqlite3.connect(path, check_same_thread=False)

@@ -11,6 +11,7 @@ from mmd3_assets.defs.runtime.recovery import BEAT_SECONDS, database_fault, proc
 
 @contextmanager
 def attending(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
+    """Renew a run's tag as its heartbeat, and free its slots at the end."""
     tag = process_tag()
     try:
         with repeating(lambda: instance.add_run_tags(run_id, tag), BEAT_SECONDS):
@@ -23,8 +24,11 @@ def attending(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
                 raise
 
 
-class Attended(dg.Executor):
-    """An executor is the first of mmd3's code that a run from the UI meets."""
+class AttendedExecutor(dg.Executor):
+    """One of Dagster's executors, which runs inside `attending`.
+
+    An executor is the first of mmd3's code that a run from the UI meets.
+    """
 
     def __init__(
         self, stock: dg.ExecutorDefinition, context: dg.InitExecutorContext, **config: Any
@@ -38,7 +42,7 @@ class Attended(dg.Executor):
         return self._stock.retries
 
     def __getattr__(self, name: str) -> Any:
-        """The stock loop asks the run's executor for its options."""
+        """The stock executor's options, for which its loop asks the run's executor."""
         return getattr(self._stock, name)
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
@@ -53,4 +57,4 @@ class Attended(dg.Executor):
 @dg.executor(name="in_process")
 def local_executor(context: dg.InitExecutorContext) -> dg.Executor:
     """Runs every step in the run's own process, so that a model loads once."""
-    return Attended(dg.in_process_executor, context)
+    return AttendedExecutor(dg.in_process_executor, context)

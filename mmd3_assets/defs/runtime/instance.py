@@ -45,7 +45,6 @@ compute_logs:
 _CORRUPT = ("disk image is malformed", "file is not a database")
 _SLOTS = {GPU_POOL: 1, API_POOL: 4}
 _CLUSTER_SLOTS = dict.fromkeys(_SLOTS, 64)  # A worker takes one step, so its queue is the limit.
-_WIDENED = "mmd3/pools-widened"  # A cursor. Until it was set, one slot was the default.
 OWN_CLASS = {"instance_class": {"module": __name__, "class": "HomeInstance"}}
 _FAULTS: ContextVar[list[Exception] | None] = ContextVar("faults", default=None)
 RELOAD_REQUEST = "reload"  # A file in the instance's folder, which `mmd3 ui` looks for.
@@ -63,7 +62,10 @@ class HomeInstance(dg.DagsterInstance):
 
     @cached_property
     def _handlers_of_yaml(self) -> Sequence[logging.Handler]:
-        """Dagster would configure logging for each run, which can deadlock with another thread."""
+        """The log handlers that dagster.yaml names, made once.
+
+        Dagster would configure logging for each run, which can deadlock with another thread.
+        """
         has_some = self.get_python_log_dagster_handler_config()
         return super().get_yaml_python_handlers() if has_some else []
 
@@ -100,10 +102,11 @@ def instance_folder(settings: Settings) -> Path:
 
 @contextmanager
 def open_instance(settings: Settings) -> Iterator[dg.DagsterInstance]:
-    """With the runs of dead processes failed, and their slots free."""
+    """The home's instance, with the runs of dead processes failed and their slots free."""
     for stage in (dg.PreviewWarning, dg.BetaWarning):  # For good, as threads share the filters.
         warnings.simplefilter("ignore", stage)
-    folder, is_open = instance_folder(settings), False
+    folder = instance_folder(settings)
+    is_open = False
     try:
         with _setting_up(settings, folder):
             instance = dg.DagsterInstance.from_ref(
@@ -151,19 +154,14 @@ def api_slots(instance: dg.DagsterInstance) -> int:
 
 def _open_pools(instance: dg.DagsterInstance, slots: dict[str, int]) -> None:
     """Give each pool its slots, unless someone has set them."""
-    pools, cursors = instance.event_log_storage, instance.daemon_cursor_storage
-    unset = slots.keys() - pools.get_concurrency_keys()
-    if is_first := not cursors.get_cursor_values({_WIDENED}).get(_WIDENED):
-        unset |= {pool for pool in slots if pools.get_concurrency_info(pool).slot_count == 1}
-    for pool in unset:
+    pools = instance.event_log_storage
+    for pool in slots.keys() - pools.get_concurrency_keys():
         pools.set_concurrency_slots(pool, slots[pool])
-    if is_first:
-        cursors.set_cursor_values({_WIDENED: "yes"})
 
 
 @contextmanager
 def _setting_up(settings: Settings, folder: Path) -> Iterator[None]:
-    """Under a lock, as two first commands would race to make the same tables."""
+    """Make the instance's databases and config, under a lock, as two first commands would race."""
     cluster = settings.cluster
     storage: AbstractContextManager[None] = (
         preparing_servers(settings) if cluster.enabled else _preparing_sqlite(folder)
@@ -179,10 +177,11 @@ def _setting_up(settings: Settings, folder: Path) -> Iterator[None]:
 
 @contextmanager
 def _preparing_sqlite(folder: Path) -> Iterator[None]:
-    """Made aside and moved in whole, since Dagster never finishes a half-made database."""
+    """Make missing databases aside and move them in, as Dagster never finishes a half-made one."""
     draft = folder / ".draft"
     shutil.rmtree(draft, ignore_errors=True)
-    if missing := [name for name in databases.FOLDERS if not (folder / name).exists()]:
+    missing = [name for name in databases.FOLDERS if not (folder / name).exists()]
+    if missing:
         draft.mkdir()
         (draft / "dagster.yaml").write_text(_CONFIG)
         with dg.DagsterInstance.from_config(str(draft)) as instance:

@@ -42,7 +42,7 @@ def with_resources(settings: Settings, resources: Any) -> Settings:
 
 
 def open_with(settings: Settings, resources: Any) -> tuple[Settings, Store]:
-    """For a sensor or a schedule."""
+    """The settings and the store that a sensor's or a schedule's resources give."""
     store = getattr(resources, STORE).open()
     settings = with_remembered_pools(with_resources(settings, resources), store)
     alerts = getattr(resources, ALERTS).settings(settings.alerts)
@@ -64,7 +64,7 @@ def open_workspace(
 
 @contextmanager
 def reporting_to(context: dg.AssetExecutionContext | dg.OpExecutionContext) -> Iterator[None]:
-    """The core's log goes to the run's, and its errors become failures that keep their message."""
+    """Send the core's log to the run's, and make its errors failures that keep their message."""
     LOGGER.setLevel(logging.INFO)
     LOGGER.addHandler(_HANDLER)
     token = _LOGS.set((*_LOGS.get(), context.log))
@@ -97,7 +97,8 @@ class _RunLogs(logging.Handler):
         self._last_progress: dict[str, float] = {}
 
     def emit(self, record: logging.LogRecord) -> None:
-        if progress := progress_of(record):
+        progress = progress_of(record)
+        if progress:
             waited = time.time() - self._last_progress.get(progress.label, 0)
             if waited < _SECONDS_BETWEEN_PROGRESS and 0 < progress.done < progress.total:
                 return

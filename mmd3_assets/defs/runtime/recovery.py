@@ -19,7 +19,9 @@ BEAT_SECONDS = 15
 _SILENCE_SECONDS = 120
 _START_TOLERANCE_SECONDS = 2
 _ENDED = {dg.DagsterRunStatus[name] for name in ("SUCCESS", "FAILURE", "CANCELED")}
-UNFINISHED = dg.RunsFilter(statuses=[one for one in dg.DagsterRunStatus if one not in _ENDED])
+UNFINISHED = dg.RunsFilter(
+    statuses=[status for status in dg.DagsterRunStatus if status not in _ENDED]
+)
 
 
 def process_tag() -> dict[str, str]:
@@ -68,7 +70,7 @@ def database_fault(error: BaseException | None) -> str:
 
 
 def _died(record: dg.RunRecord) -> bool:
-    """Another host's processes cannot be seen, so its runs are judged by their heartbeat."""
+    """Whether a run's process has gone. On another host only its heartbeat can tell."""
     match record.dagster_run.tags.get(PROCESS, "").rsplit(" ", 2):
         case [host, pid, start] if host == _host():
             return not _is_running(int(pid), float(start))
@@ -89,12 +91,12 @@ def _is_running(pid: int, start: float) -> bool:
 
 
 def _start(process: psutil.Process) -> float:
-    """Counted from boot, so that setting the clock does not change it."""
+    """When a process started, counted from boot, so that setting the clock does not change it."""
     return process.create_time() - psutil.boot_time()
 
 
 def _host() -> str:
-    """Containers can share a host name and still number their processes apart."""
+    """The host's name and process namespace, as containers can share the first alone."""
     with suppress(OSError):
         return f"{socket.gethostname()}/{Path('/proc/self/ns/pid').stat().st_ino}"
     return socket.gethostname()

@@ -29,7 +29,9 @@ def report_route(store: Store) -> Route:
 
 
 def _reports(store: Store) -> dict[str, AnyPath]:
-    """A request only picks from this list, and never becomes part of a path."""
-    pages = {one.name: one for one in children(store.file("reports")) if one.suffix == ".html"}
-    audits = {f"{AUDITS}/{one.name}.html": one / REPORT for one in children(store.file(AUDITS))}
+    """The reports by name. A request only picks from these, and never becomes part of a path."""
+    pages = {page.name: page for page in children(store.file("reports")) if page.suffix == ".html"}
+    audits = {
+        f"{AUDITS}/{audit.name}.html": audit / REPORT for audit in children(store.file(AUDITS))
+    }
     return pages | audits

@@ -35,7 +35,7 @@ _BACKFILL_SECONDS = 2
 
 
 def serve(host: str, port: int, shutdown_pipe: int) -> None:
-    """Until the pipe closes."""
+    """Serve the UI and run the daemons until the pipe closes."""
     logging.basicConfig(level=_LEVEL, format="%(asctime)s %(name)s: %(message)s")
     logging.getLogger().handlers[0].setLevel(_LEVEL)
     settings = load_settings()
@@ -56,8 +56,8 @@ def serve(host: str, port: int, shutdown_pipe: int) -> None:
         uvicorn.run(app, host=host, port=port, log_level="critical", timeout_graceful_shutdown=1)
 
 
-class _Impatient(threading.Event):
-    """No setting has the 30 seconds between two layers of a backfill, which add up to minutes."""
+class _ShortWaitEvent(threading.Event):
+    """Cuts short the 30 seconds between two layers of a backfill, which no setting changes."""
 
     def wait(self, timeout: float | None = None) -> bool:
         return super().wait(min(timeout or 0, _BACKFILL_SECONDS))
@@ -68,7 +68,7 @@ def _daemons(workspace: internals.WorkspaceProcessContext) -> Iterator[None]:
     name = str(uuid.uuid4())
     with ExitStack() as stack:
         for daemon in internals.create_daemons_from_instance(workspace.instance):
-            stop = _Impatient() if daemon.daemon_type() == "BACKFILL" else threading.Event()
+            stop = _ShortWaitEvent() if daemon.daemon_type() == "BACKFILL" else threading.Event()
             arguments = (workspace, name, stop, _HEARTBEAT_SECONDS, _ERRORS_SHOWN_SECONDS)
             threading.Thread(target=daemon.run_daemon_loop, args=arguments, daemon=True).start()
             stack.callback(stop.set)
@@ -76,7 +76,7 @@ def _daemons(workspace: internals.WorkspaceProcessContext) -> Iterator[None]:
 
 
 def _interrupt_on(pipe: int) -> None:
-    """However the command ends, or a killed one would leave its sensors spending."""
+    """Stop when the command ends in any way, or a killed one would leave its sensors spending."""
     os.read(pipe, 1)
     os.kill(os.getpid(), signal.SIGINT)
 
@@ -88,7 +88,7 @@ def _reload_if_asked(workspace: internals.WorkspaceProcessContext, folder: Path)
 
 
 def _reload_if_mended(workspace: internals.WorkspaceProcessContext) -> None:
-    """No sensor runs in a location that failed to load or has died, so none could ask for this."""
+    """Reload a location that failed to load or has died. No sensor runs there to ask for that."""
     try:
         location: Any = workspace.create_request_context().get_code_location(_DEFINITIONS)
         location.client.ping("")

@@ -20,8 +20,12 @@ _CLAIMING = threading.Lock()  # SQLite would give two threads the same slot.
 def wait_for_models(
     context: dg.AssetExecutionContext, asset: str, turns: Collection[str], *, on_worker: bool
 ) -> None:
-    """Each run writes its claim and then reads the others', so of two one at least steps back."""
-    instance, run_id = context.instance, context.run.run_id
+    """Wait until no other run asks these models, and claim them.
+
+    Each run writes its claim and then reads the others', so of two one at least steps back.
+    """
+    instance = context.instance
+    run_id = context.run.run_id
     has_said = bool(context.retry_number)
 
     def rival() -> str:
@@ -29,9 +33,11 @@ def wait_for_models(
         return next((run.run_id for run in runs if _claims(run).intersection(turns)), "")
 
     while True:
-        if not (other := rival()):
+        other = rival()
+        if not other:
             instance.add_run_tags(run_id, {_tag(asset): " ".join([run_id, *turns])})
-            if not (other := rival()):
+            other = rival()
+            if not other:
                 return
             release_models(context, asset)
         if recover(instance):
@@ -53,13 +59,20 @@ def _tag(asset: str) -> str:
 
 
 def _claims(run: dg.DagsterRun) -> set[str]:
-    """Each starts with its run's id, since a run that is executed again inherits the tags."""
-    own = (v for k, v in run.tags.items() if k.startswith(_ASKING) and v.startswith(run.run_id))
-    return set(" ".join(own).split())
+    """What a run has claimed. A claim starts with its id, since a rerun inherits the tags."""
+    claims = (
+        claim
+        for tag, claim in run.tags.items()
+        if tag.startswith(_ASKING) and claim.startswith(run.run_id)
+    )
+    return set(" ".join(claims).split())
 
 
 def claim_slots(context: dg.AssetExecutionContext, steps: Mapping[str, str]) -> None:
-    """For later steps, by pool. In one process, Dagster's own wait spins and ignores Ctrl-C."""
+    """Wait for a slot for each later step, by pool.
+
+    In one process, Dagster's own wait spins and ignores Ctrl-C.
+    """
     pools = context.instance.event_log_storage
 
     def claim(pool: str, step: str) -> bool:

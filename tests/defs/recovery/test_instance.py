@@ -111,14 +111,11 @@ def test_a_wait_for_a_slot_is_said_and_can_be_stopped(instance, monkeypatch, cap
     assert f"Waiting for a slot in the gpu pool, which run {run[:8]} is using." in caplog.text
 
 
-def test_an_older_home_s_one_api_slot_becomes_four_once(instance, tmp_path):
-    def slots_after_opening(cursor):
-        instance.event_log_storage.set_concurrency_slots("api", 1)
-        instance.daemon_cursor_storage.set_cursor_values({"mmd3/pools-widened": cursor})
-        with open_instance(Settings(home=tmp_path)) as again:
-            return api_slots(again)
-
-    assert (slots_after_opening(""), slots_after_opening("yes")) == (4, 1)
+def test_a_pool_keeps_the_slots_that_it_was_given(instance, tmp_path):
+    assert api_slots(instance) == 4
+    instance.event_log_storage.set_concurrency_slots("api", 1)
+    with open_instance(Settings(home=tmp_path)) as again:
+        assert api_slots(again) == 1
 
 
 def ui_job():

@@ -1,1 +1,1 @@
-"""Steps on Celery workers. All but `servers` needs the `cluster` extra."""
+"""Steps on Celery workers. All but `database` needs the `cluster` extra."""

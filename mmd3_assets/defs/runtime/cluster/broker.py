@@ -14,7 +14,7 @@ UNACKED = f"{PREFIX}unacked_index"  # Celery's own: when each step under way was
 
 
 def celery_options(cluster: Cluster) -> dict[str, Any]:
-    """A step is acknowledged once it is done, so Celery delivers a lost one again."""
+    """Celery's settings. A step is acknowledged once it is done, so a lost one comes again."""
     transport = {
         "global_keyprefix": PREFIX,
         "visibility_timeout": cluster.silence_seconds,
@@ -34,8 +34,8 @@ def celery_options(cluster: Cluster) -> dict[str, Any]:
     return {"broker": url, "backend": url, "config_source": settings}
 
 
-def order_key(run_id: str) -> str:
-    """It holds the run's settings, and expires unless the run renews it."""
+def settings_key(run_id: str) -> str:
+    """The key in Redis of a run's release and settings. It expires unless the run renews it."""
     return f"{PREFIX}order:{run_id}"
 
 
@@ -50,8 +50,8 @@ class Broker:
         with reaching_redis(cluster), open_redis(cluster) as redis:
             yield cls(redis, cluster.silence_seconds)
 
-    # A worker that is busy with a step does not answer Celery's roll call.
     def announce(self, worker: str, queues: list[str], *, is_leaving: bool = False) -> None:
+        """Note that a worker serves these queues. A busy one would miss Celery's roll call."""
         now = self.redis.time()[0]
         for key in (f"{PREFIX}workers:{queue}" for queue in queues):
             self.redis.zadd(key, {worker: 0 if is_leaving else now + self.silence_seconds})

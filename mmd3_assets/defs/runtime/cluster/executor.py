@@ -13,8 +13,8 @@ import dagster as dg
 from celery import Celery
 from dagster_celery import celery_executor
 
-from mmd3_assets.defs.runtime.cluster.broker import Broker, celery_options, order_key
-from mmd3_assets.defs.runtime.executor import Attended
+from mmd3_assets.defs.runtime.cluster.broker import Broker, celery_options, settings_key
+from mmd3_assets.defs.runtime.executor import AttendedExecutor
 from mmd3_assets.defs.runtime.recovery import recover
 from mmd3_assets.errors import WorkError
 from mmd3_assets.installed import installed_version
@@ -24,7 +24,7 @@ from mmd3_assets.settings.root import Settings
 from mmd3_assets.side_by_side import heed_stop
 
 _TEND_SECONDS = 0.5
-_DAGSTER_S_OWN = ("Skipping step", "Emitting implicit")
+_DAGSTER_MESSAGES = ("Skipping step", "Emitting implicit")
 
 # dagster-celery declares its one task anew for each step.
 warnings.filterwarnings("ignore", "Task name 'execute_plan' is already registered")
@@ -35,16 +35,17 @@ def cluster_executor(settings: Settings) -> dg.ExecutorDefinition:
     @dg.executor(name="celery", requirements=dg.multiple_process_executor_requirements())
     def on_workers(context: dg.InitExecutorContext) -> dg.Executor:
         """Sends each step to an `mmd3 worker`."""
-        return _OnWorkers(context, settings)
+        return _ClusterExecutor(context, settings)
 
     return on_workers
 
 
-class _OnWorkers(Attended):
+class _ClusterExecutor(AttendedExecutor):
     def __init__(self, context: dg.InitExecutorContext, settings: Settings) -> None:
-        self._cluster, self._options = settings.cluster, celery_options(settings.cluster)
+        self._cluster = settings.cluster
+        self._options = celery_options(settings.cluster)
         super().__init__(celery_executor, context, **self._options)
-        self._order = json.dumps(
+        self._release_and_settings = json.dumps(
             {"release": installed_version(), "settings": settings_text(settings)}
         )
         self._cursor: str | None = None
@@ -53,13 +54,14 @@ class _OnWorkers(Attended):
         self._sure_at = time.monotonic()
 
     def lead(self, context: Any, events: Iterator[dg.DagsterEvent]) -> Iterator[dg.DagsterEvent]:
-        key, silence = order_key(context.run_id), round(self._cluster.silence_seconds * 1000)
+        key = settings_key(context.run_id)
+        silence = round(self._cluster.silence_seconds * 1000)
         app = Celery(set_as_current=False, **self._options)
         with Broker.open(self._cluster) as broker, app.connection_for_write() as connection:
             try:
                 for event in _with_breaks(events):
                     if event is None:
-                        broker.redis.set(key, self._order, px=silence)
+                        broker.redis.set(key, self._release_and_settings, px=silence)
                         # Celery's workers look for lost steps only every 100 seconds.
                         connection.default_channel.qos.restore_visible(interval=1)
                         self._show_log(context)
@@ -69,8 +71,10 @@ class _OnWorkers(Attended):
                     elif _is_interruption(event):  # It would wait for steps that no worker has.
                         raise dg.DagsterExecutionInterruptedError
                     else:
-                        is_sent = event.is_engine_event and event.engine_event_data.marker_start
-                        (self._sent.add if is_sent else self._sent.discard)(event.step_key)
+                        if event.is_engine_event and event.engine_event_data.marker_start:
+                            self._sent.add(event.step_key)
+                        else:
+                            self._sent.discard(event.step_key)
                         self._sure_at = time.monotonic()
                         yield event
             except dg.DagsterSubprocessError as error:
@@ -81,16 +85,20 @@ class _OnWorkers(Attended):
         self._show_log(context)
 
     def _show_log(self, context: Any) -> None:
-        """What the workers have said, for whoever waits at a terminal."""
+        """Pass on what the workers have logged, for whoever waits at a terminal."""
         page = context.instance.get_records_for_run(context.run_id, self._cursor)
         self._cursor = page.cursor
         for entry in (record.event_log_entry for record in page.records):
-            is_dagster_s = entry.is_dagster_event or entry.user_message.startswith(_DAGSTER_S_OWN)
-            if entry.step_key and entry.level >= logging.INFO and not is_dagster_s:
+            if entry.is_dagster_event or entry.user_message.startswith(_DAGSTER_MESSAGES):
+                continue
+            if entry.step_key and entry.level >= logging.INFO:
                 relay(entry.level, entry.user_message)
 
     def _watch(self, context: Any, broker: Broker) -> None:
-        """Celery cannot deliver again what it never saw arrive, or what Redis has forgotten."""
+        """Fail the run if a step has vanished.
+
+        Celery cannot deliver again what it never saw arrive, or what Redis has forgotten.
+        """
         if self._sent and broker.holds_steps():
             self._sure_at = time.monotonic()
         elif time.monotonic() - self._sure_at > broker.silence_seconds:
@@ -109,7 +117,7 @@ class _OnWorkers(Attended):
 
 
 def _with_breaks(events: Iterator[dg.DagsterEvent]) -> Iterator[dg.DagsterEvent | None]:
-    """None comes first and then at intervals, since the stock loop blocks between its events."""
+    """The events, with None first and then at intervals, as the stock loop blocks between them."""
     ready: SimpleQueue[Any] = SimpleQueue()
 
     def fetch() -> None:
@@ -118,7 +126,8 @@ def _with_breaks(events: Iterator[dg.DagsterEvent]) -> Iterator[dg.DagsterEvent 
         except BaseException as error:
             ready.put(error)
 
-    due, is_fetching = 0.0, False
+    due = 0.0
+    is_fetching = False
     while True:
         if time.monotonic() >= due:
             yield None
@@ -126,15 +135,16 @@ def _with_breaks(events: Iterator[dg.DagsterEvent]) -> Iterator[dg.DagsterEvent 
         if not is_fetching:
             threading.Thread(target=fetch, name="mmd3-celery", daemon=True).start()
         try:
-            found, is_fetching = ready.get(timeout=max(due - time.monotonic(), 0)), False
+            event_or_error = ready.get(timeout=max(due - time.monotonic(), 0))
         except Empty:
             is_fetching = True
             continue
-        if isinstance(found, StopIteration):
+        is_fetching = False
+        if isinstance(event_or_error, StopIteration):
             return
-        if isinstance(found, BaseException):
-            raise found
-        yield found
+        if isinstance(event_or_error, BaseException):
+            raise event_or_error
+        yield event_or_error
 
 
 def _is_interruption(event: dg.DagsterEvent) -> bool:

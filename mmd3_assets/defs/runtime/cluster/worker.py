@@ -1,5 +1,7 @@
-"""A Celery worker for dagster-celery's task. It runs steps in its own process, so that a model
-stays loaded."""
+"""A Celery worker for dagster-celery's task.
+
+It runs steps in its own process, so that a model stays loaded.
+"""
 
 import json
 import logging
@@ -26,7 +28,7 @@ from mmd3_assets.defs.runtime.cluster.broker import (
     UNACKED,
     Broker,
     celery_options,
-    order_key,
+    settings_key,
 )
 from mmd3_assets.defs.runtime.recovery import PROCESS, repeating
 from mmd3_assets.defs.tags import COMMAND
@@ -35,7 +37,7 @@ from mmd3_assets.installed import installed_version
 from mmd3_assets.progress import LOGGER
 from mmd3_assets.settings.root import Settings
 
-_OWN_SETTINGS = {"home", "hardware", "cluster"}  # All others travel with the step.
+_MACHINE_SETTINGS = {"home", "hardware", "cluster"}  # All others travel with the step.
 _MOST_LOSSES = 3
 _KEPT_SECONDS = 7 * 24 * 3600
 _BEAT_SECONDS = 0.25  # A quarter of the shortest silence that can be set.
@@ -43,16 +45,16 @@ _NAME = f"{os.getpid()}@{socket.gethostname()}"
 
 
 def serve(settings: Settings, instance: dg.DagsterInstance, queues: list[str]) -> None:
-    """Returns after Ctrl-C or SIGTERM, which hands the step in hand back to its queue."""
+    """Run steps until Ctrl-C or SIGTERM, which hands the step under way back to its queue."""
     logging.getLogger("celery").addHandler(logging.NullHandler())  # A step says its own faults.
     app = Celery("mmd3", **celery_options(settings.cluster))
     with Broker.open(settings.cluster) as broker:
 
-        class Guarded(Task):
+        class GuardedTask(Task):
             def __call__(self, execute_step_args_packed: dict[str, Any], **_: Any) -> Any:
                 return _Delivery(settings, instance, broker, self, execute_step_args_packed).take()
 
-        create_task(app, base=Guarded)
+        create_task(app, base=GuardedTask)
         alone = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
         broker.announce(_NAME, queues)
         try:
@@ -72,25 +74,29 @@ class _Delivery:
 
     def __post_init__(self) -> None:
         arguments: Any = dg.deserialize_value(json.dumps(self.packed))
-        self._run_id, (self._step,) = arguments.run_id, arguments.step_keys_to_execute
+        self._run_id = arguments.run_id
+        (self._step,) = arguments.step_keys_to_execute
         self._tag = self.task.request.properties["delivery_tag"]
         self._holder = f"{PREFIX}holder:{self.task.request.id}"
         self._is_dropped = False
 
     def take(self) -> Any:
         redis = self.broker.redis
-        if (order := redis.get(order_key(self._run_id))) is None:
+        release_and_settings = redis.get(settings_key(self._run_id))
+        if release_and_settings is None:
             raise WorkError(f"The run was silent for too long, so {self._step} was dropped.")
         if redis.set(self._holder, _NAME, get=True, ex=_KEPT_SECONDS):
             self._count_loss()
         LOGGER.info("Run %s: %s", self._run_id[:8], self._step)
         try:
             with self._keeping_in_touch():
-                return self._execute(json.loads(order))
+                sent = json.loads(release_and_settings)
+                return self._execute(sent["release"], sent["settings"])
         except (dg.DagsterExecutionInterruptedError, KeyboardInterrupt):
             raise self._after_interrupt() from None
         except Exception as error:
-            LOGGER.warning(message := f"The worker {_NAME} cannot run {self._step}: {error}")
+            message = f"The worker {_NAME} cannot run {self._step}: {error}"
+            LOGGER.warning(message)
             raise WorkError(message) from None
         finally:
             if self._is_dropped:
@@ -98,14 +104,15 @@ class _Delivery:
             elif interrupts.was_interrupted():
                 celery_state.should_stop = 0
 
-    def _execute(self, order: dict[str, str]) -> Any:
-        """With this machine's mmd3 and instance, so that a message names no code to load."""
-        if order["release"] != installed_version():
-            raise WorkError(f"it has mmd3 {installed_version()}, and the run {order['release']}.")
-        if (run := self.instance.get_run_by_id(self._run_id)) is None:
+    def _execute(self, release: str, settings_text: str) -> Any:
+        """Run the step with this machine's mmd3 and instance, so no message names code to load."""
+        if release != installed_version():
+            raise WorkError(f"it has mmd3 {installed_version()}, and the run {release}.")
+        run = self.instance.get_run_by_id(self._run_id)
+        if run is None:
             raise WorkError("its Postgres does not hold the run. All must use the same database.")
-        own = self.settings.model_dump(include=_OWN_SETTINGS)
-        settings = Settings.model_validate(json.loads(order["settings"]) | own)
+        machine_settings = self.settings.model_dump(include=_MACHINE_SETTINGS)
+        settings = Settings.model_validate(json.loads(settings_text) | machine_settings)
         command = f"{run.tags.get(PROCESS)} {run.tags.get(COMMAND, run.run_id)}"
         job = rebuildable_job(settings, run.asset_selection or (), command)
         instance = json.loads(dg.serialize_value(self.instance.get_ref()))
@@ -113,21 +120,25 @@ class _Delivery:
 
     @contextmanager
     def _keeping_in_touch(self) -> Iterator[None]:
-        """Celery would deliver a long step again while it runs, and never stop an unwanted one."""
+        """Renew the step's time, and interrupt it once its run has gone or another worker has it.
+
+        Celery would deliver a long step again while it runs, and never stop an unwanted one.
+        """
         redis = self.broker.redis
 
         def beat() -> None:
-            order, holder = redis.mget(order_key(self._run_id), self._holder)
-            if order and holder == _NAME:
+            run_settings, holder = redis.mget(settings_key(self._run_id), self._holder)
+            if run_settings and holder == _NAME:
                 redis.zadd(UNACKED, {self._tag: time.time()}, xx=True)
             elif not self._is_dropped:
                 self._is_dropped = True
                 signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
 
         def notice_end() -> None:
-            """Or a killed command's step would go on asking beside the next command's."""
-            if (run := self.instance.get_run_by_id(self._run_id)) and run.is_finished:
-                redis.delete(order_key(self._run_id))
+            """Drop an ended run's step, which would go on asking beside the next command's."""
+            run = self.instance.get_run_by_id(self._run_id)
+            if run and run.is_finished:
+                redis.delete(settings_key(self._run_id))
 
         with repeating(beat, _BEAT_SECONDS), repeating(notice_end, 2):
             yield
@@ -147,7 +158,7 @@ class _Delivery:
         return Ignore()
 
     def _count_loss(self) -> None:
-        """Celery would deliver it for ever, and it would kill one worker after another."""
+        """Fail a step that kills one worker after another. Celery would deliver it for ever."""
         losses = f"{self._holder}:losses"
         count, _ = self.broker.redis.pipeline().incr(losses).expire(losses, _KEPT_SECONDS).execute()
         if count >= _MOST_LOSSES:
