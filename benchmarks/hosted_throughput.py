@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 from mmd3_assets.models.asking import Message, Request, ask
 from mmd3_assets.models.hosted.ledger import Ledger
 from mmd3_assets.models.hosted.model import HostedModel
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.hosted import Budget, Endpoint
 from mmd3_assets.storage import Store
 from tests.scripted_openai import ScriptedOpenAI

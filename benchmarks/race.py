@@ -28,7 +28,7 @@ from mmd3_assets.models.local.classifier import Classifier
 from mmd3_assets.models.local.loading import load_classifier, load_encoding, load_network
 from mmd3_assets.models.local.model import LocalModel
 from mmd3_assets.models.local.resident import release, resident
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.report.common.markup import markdown_table
 from mmd3_assets.settings.hardware import Hardware
 

@@ -22,8 +22,8 @@ from race_sizes import Timed, at_best_size
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.asking import Request
 from mmd3_assets.models.local.loading import load_encoding
-from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.models.revisions import model_folder
+from mmd3_assets.models.version import ModelVersion
 
 HERE = Path(__file__).resolve().parent
 _SERVER_START_SECONDS = 120

@@ -15,9 +15,9 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.hashing import seeded_fraction
 from mmd3_assets.models.asking import Request
 from mmd3_assets.models.local.classifier import classes_of
-from mmd3_assets.models.registry import ModelProtocol, ModelVersion
 from mmd3_assets.models.revisions import resolve_revision
 from mmd3_assets.models.sentences import embed_sentences
+from mmd3_assets.models.version import ModelProtocol, ModelVersion
 from mmd3_assets.settings.data import DataSettings
 from mmd3_assets.tasks.task import TASKS
 from mmd3_assets.vocabulary import PromptStyle
@@ -75,7 +75,7 @@ class Row:
 
 def version_of(model: str) -> ModelVersion:
     source = str(Path(model).resolve()) if Path(model).is_dir() else model
-    revision = resolve_revision("hf", source)
+    revision = resolve_revision(source)
     classes = classes_of(source, revision)
     return ModelVersion(
         name="race", family="race", kind="hf", source=source, revision=revision, classes=classes

@@ -69,8 +69,8 @@ def bring(works: list[Workspace], number: int) -> int:
     pd.concat(frames).to_csv("answers.csv", index=False)
     imported = import_answers(works, Path("answers.csv"), f"model-{number:02}")
     for work in works:
-        for model, problems in imported.problems[work.corpus.name].items():
-            PREDICTIONS.ensure(work, model_step(PREDICTIONS, model, problems).partitions)
+        step = model_step(work, PREDICTIONS, imported.version, imported.problems[work.name])
+        PREDICTIONS.ensure(work, step.partitions)
     return sum(map(len, frames))
 
 

@@ -1,7 +1,6 @@
 """Names that every part of the benchmark shares."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 from typing import Literal
 
 Design = Literal["all", "shared_targets", "paired"]
@@ -19,16 +18,6 @@ TOO_LONG = "The prompt is too long"  # Starts the reason for a failure that no r
 DEFAULT_REFERENCE = "en-US"
 
 _USUAL_ORDER = ("en", "en-US", "en-IN", "en-NG", "en-MV", "en-TR")
-
-
-@dataclass(frozen=True)
-class Tuning:
-    """What is asked of training."""
-
-    preset: TuningPreset | None = None
-    seeds: Sequence[int] = ()
-    tune_on: Sequence[str] = ()
-    transfer: bool = False
 
 
 def subset_order(subset: str) -> tuple[int, str]:

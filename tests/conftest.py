@@ -48,7 +48,7 @@ def real_data():
 def small_chat_model():
     """The smaller one, unless a mirror of the hub lacks it."""
     with suppress(InputError):
-        model_folder(SMALLEST, resolve_revision("hf", SMALLEST))
+        model_folder(SMALLEST, resolve_revision(SMALLEST))
         return SMALLEST
     return "HuggingFaceTB/SmolLM2-360M-Instruct"
 

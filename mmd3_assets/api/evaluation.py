@@ -12,7 +12,9 @@ from mmd3_assets.api.options import EvaluationKeywords, ItemKeywords
 from mmd3_assets.api.result import EvaluationResult, result_of
 from mmd3_assets.errors import InputError, Mmd3Error
 from mmd3_assets.models.functions.model import Caller, Function, calling
-from mmd3_assets.models.registry import PASSED_IN, ModelVersion
+from mmd3_assets.models.providers import spec_provider
+from mmd3_assets.models.providers.functions import PassedFunction
+from mmd3_assets.models.version import PASSED_IN, ModelVersion
 from mmd3_assets.pipeline.workspace import Order
 from mmd3_assets.runner import evaluate as running
 from mmd3_assets.runner.runner import Runner
@@ -88,7 +90,8 @@ def _declared(corpus: AnyCorpus, given: ItemKeywords) -> Mapping[str, Any]:
 
 
 def _spec(spec: str, given: EvaluationKeywords) -> str:
-    if given.revision and not spec.startswith("python:"):
+    provider = spec_provider(spec)
+    if given.revision and not (provider and provider.runs_code):
         raise InputError("revision is for a function. Give a hub model's as hf:ID@REVISION.")
     return f"{spec}@{given.revision}" if given.revision else spec
 
@@ -104,5 +107,5 @@ def _lent(function: Function, given: EvaluationKeywords, caller: Caller) -> Mode
     revision = given.revision or PASSED_IN
     caller.functions[name] = function
     return ModelVersion(
-        name=name, family=given.family, kind="function", source=name, revision=revision
+        name=name, family=given.family, kind=PassedFunction.kind, source=name, revision=revision
     )

@@ -8,11 +8,13 @@ from mmd3_assets.automation.watch_targets import keep_target
 from mmd3_assets.corpora.suites import declared_suite, suite_named
 from mmd3_assets.errors import InputError
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.registry import ModelVersion, Registry
-from mmd3_assets.pipeline.renaming import EVALUATIONS
+from mmd3_assets.models.registry import Registry
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.automation import Watch
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
+
+EVALUATIONS = "evaluations"  # The records of what watches have ordered, by the id of the model.
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ def order_evaluation(
         declared_suite(target.suite, settings)
         order |= {"suite": target.suite, "done": []}
     registered = Registry(store).add(version)
-    store.records(EVALUATIONS).put(registered.name, order)
+    store.records(EVALUATIONS).put(registered.id, order)
     return registered
 
 
@@ -51,19 +53,21 @@ def waiting_evaluations(settings: Settings, store: Store) -> list[Evaluation]:
     watches = {watch_key(watch): watch for watch in settings.watch}
     return [
         evaluation
-        for name, version in (Registry(store).all() if orders else {}).items()
-        if name in orders and (watch := watches.get(orders[name]["watch"]))
-        for evaluation in _evaluations(version, watch, orders[name], settings, store)
+        for model, version in (Registry(store).by_id() if orders else {}).items()
+        if model in orders and (watch := watches.get(orders[model]["watch"]))
+        for evaluation in _evaluations(version, watch, orders[model], settings, store)
     ]
 
 
 def close_evaluation(evaluation: Evaluation, settings: Settings, store: Store) -> None:
-    records, name = store.records(EVALUATIONS), evaluation.version.name
-    if evaluation.suite and (order := records.get(name)):
-        records.put(name, order | {"done": [*order["done"], evaluation.corpus]})
-        if any(one.version.name == name for one in waiting_evaluations(settings, store)):
+    records = store.records(EVALUATIONS)
+    model = evaluation.version.id
+    order = records.get(model)
+    if evaluation.suite and order:
+        records.put(model, order | {"done": [*order["done"], evaluation.corpus]})
+        if any(other.version.id == model for other in waiting_evaluations(settings, store)):
             return
-    records.delete(name)
+    records.delete(model)
 
 
 def _evaluations(

@@ -12,9 +12,11 @@ from mmd3_assets.errors import Mmd3Error
 from mmd3_assets.hashing import slug
 from mmd3_assets.models.hosted.catalogue import list_models
 from mmd3_assets.models.hosted.ledger import Ledger
-from mmd3_assets.models.registry import ModelVersion, Registry
-from mmd3_assets.pipeline.models import endpoint_of, pinned
-from mmd3_assets.pipeline.renaming import stored_cells
+from mmd3_assets.models.providers import provider_of
+from mmd3_assets.models.providers.hosted import endpoint_of
+from mmd3_assets.models.registry import Registry, stored_cells
+from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.pipeline.models import pinned
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 
@@ -62,7 +64,7 @@ def date_aliases(settings: Settings, store: Store) -> list[str]:
             today = dated(last)
             # While one waits, a second would only put the same questions to the same model.
             is_due = last.name not in waiting and today.revision != last.base_revision
-            if registry.get(last.name) and is_due:
+            if registry.has(last) and is_due:
                 name = f"{slug(watch.name or last.source)[:60]}-{today.revision}"
                 version = today.model_copy(update={"name": name})
                 names.append(order_evaluation(version, watch, settings, store).name)
@@ -100,10 +102,10 @@ def _look_for_misspelt(
     """Only among those that never answered, since a server may take names that it does not list."""
     for source, version in versions.items():
         subject = f"unlisted {version.name} {version.registered_at}"
-        if listed and source not in listed and not any(stored_cells(store, version.name)):
+        if listed and source not in listed and not any(stored_cells(store, version.id)):
             line = f"{version.address} does not list {source}. Check its spelling."
             outcome.add(Problem(subject, "a hosted model may be misspelt", [line]))
 
 
 def _hosted(store: Store) -> list[ModelVersion]:
-    return [version for version in Registry(store).all().values() if version.kind == "openai"]
+    return [version for version in Registry(store).all().values() if provider_of(version).is_hosted]

@@ -15,11 +15,11 @@ from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.errors import Mmd3Error
 from mmd3_assets.frames import grouped
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.registry import ModelVersion, Registry
-from mmd3_assets.models.revisions import is_folder
+from mmd3_assets.models.providers import parse_spec, provider_of
+from mmd3_assets.models.registry import Registry
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.audits import audit_step
-from mmd3_assets.pipeline.model_specs import parse_spec
-from mmd3_assets.pipeline.models import declared_entry, versions_by_key
+from mmd3_assets.pipeline.models import declared_entry
 from mmd3_assets.pipeline.plan import (
     ADAPTERS,
     PREDICTIONS,
@@ -44,7 +44,7 @@ from mmd3_assets.pipeline.workspace import (
     problems_of,
 )
 from mmd3_assets.settings.root import Settings
-from mmd3_assets.storage.store import Store
+from mmd3_assets.storage import Store
 
 _SECONDS_TO_RESUME = 7 * 24 * 3600  # So that a long forgotten failure costs nothing.
 
@@ -167,7 +167,7 @@ class _CorpusBacklog:
             if model := work.rewrites[subset].model:
                 entry = declared_entry(model, work.settings)
                 spec = (entry or Registry(work.store).find(model)).spec
-                if parse_spec(spec)[0] == "openai" and (held := self._held(subset)):
+                if parse_spec(spec).provider.is_hosted and (held := self._held(subset)):
                     return held
         return ""
 
@@ -176,7 +176,7 @@ class _CorpusBacklog:
         work = self._work
         for stage in (PREDICTIONS, ADAPTERS, TUNED_PREDICTIONS):
             keys = work.partitions.keys[stage.axis]
-            for model in versions_by_key(work.store):
+            for model, version in Registry(work.store).by_id().items():
                 cells = [one.key[2:] for one in work.manifests(stage.name, model)]
                 cells = [
                     c
@@ -184,7 +184,7 @@ class _CorpusBacklog:
                     if c[1] in keys and not self._history.is_reported(work, stage, c)
                 ]
                 if cells := [cell for cell in cells if _is_fresh(work, stage, cell)]:
-                    yield self._owed(f"{model} {stage.name}", Step(work, (stage,), cells))
+                    yield self._owed(f"{version.name} {stage.name}", Step(work, (stage,), cells))
 
     def _stale_cells(self) -> Iterator[OwedStep | str]:
         work = self._work
@@ -199,7 +199,7 @@ class _CorpusBacklog:
                 as_asked = replace(work, order=order or Order())
                 step = _due(Step(as_asked, (PREDICTIONS,), asked), self._history)
                 if step:
-                    needs_budget = version.kind == "openai" and not order
+                    needs_budget = provider_of(version).is_hosted and not order
                     held = self._held(version.name) if needs_budget else ""
                     yield held or self._owed(version.name, step, version)
 
@@ -248,7 +248,7 @@ class _CorpusBacklog:
         data = work.manifest(Candidates.name)
         # Retries share one command, so that together they keep to the budget of one run.
         command = order.command or fingerprint(title, data.inputs if data else "")
-        is_up = asks and asks.kind == "openai" and endpoint_answers(work.settings, asks)
+        is_up = asks and provider_of(asks).is_hosted and endpoint_answers(work.settings, asks)
         key = fingerprint(_owed(title, replace(step, work=work)).key, is_up)
         ordered = replace(work, order=replace(order, command=command))
         return OwedStep(title, replace(step, work=ordered), key)
@@ -287,14 +287,11 @@ def _still_askable(versions: list[ModelVersion]) -> list[ModelVersion]:
     adapters = {v.adapter: v.adapter_revision for v in versions}
 
     def is_askable(version: ModelVersion) -> bool:
-        is_local = version.kind in ("hf", "embed") and is_folder(version.source)
-        is_current = now[version.source, version.address] == version.revision
-        folders = [version.source if is_local else "", version.adapter]
+        is_newest = now[version.source, version.address] == version.revision
         return (
-            version.kind != "function"
-            and (is_current or not (is_local or version.kind in ("openai", "python")))
+            provider_of(version).can_still_answer(version, is_newest=is_newest)
             and adapters[version.adapter] == version.adapter_revision
-            and all(Path(folder).is_dir() for folder in folders if folder)
+            and (not version.adapter or Path(version.adapter).is_dir())
         )
 
     return list(filter(is_askable, reversed(versions)))

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from mmd3_assets.corpora.catalogue import DEFAULT_CORPUS, chosen_corpus, known_corpora, last_corpus
 from mmd3_assets.corpora.suites import chosen_suite
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.registry import ModelVersion, Registry
+from mmd3_assets.models.providers import parse_spec, provider_of
+from mmd3_assets.models.registry import Registry
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.holds import answer_cells
-from mmd3_assets.pipeline.model_specs import parse_spec
 from mmd3_assets.settings.automation import Watch
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
@@ -69,13 +70,14 @@ def recover_target(watch: Watch, settings: Settings, store: Store) -> None:
 
 
 def _finds(watch: Watch, version: ModelVersion) -> bool:
-    kind, source, _ = parse_spec(watch.spec)
+    provider, source, _ = parse_spec(watch.spec)
     if watch.adapter:
         return Path(version.adapter).is_relative_to(watch.adapter)
     is_inside = Path(version.source).is_relative_to(source)
-    return kind == version.kind and (is_inside or fnmatchcase(version.source, source))
+    return provider is provider_of(version) and (is_inside or fnmatchcase(version.source, source))
 
 
 def _key(watch: Watch) -> str:
     """By what it watches, so that an edit to its prompt or its request does not redirect it."""
-    return fingerprint(parse_spec(watch.spec)[:2], str(watch.adapter or ""))
+    provider, source, _ = parse_spec(watch.spec)
+    return fingerprint((provider.kind, source), str(watch.adapter or ""))

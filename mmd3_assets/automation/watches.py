@@ -17,14 +17,13 @@ from mmd3_assets.errors import InputError, Mmd3Error, WorkError
 from mmd3_assets.hashing import slug
 from mmd3_assets.models.functions.modules import module_files
 from mmd3_assets.models.hosted.catalogue import list_models
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.providers import parse_spec
 from mmd3_assets.models.revisions import content_fingerprint, is_folder
-from mmd3_assets.pipeline.model_specs import parse_spec
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.models import pinned
 from mmd3_assets.settings.automation import Watch
 from mmd3_assets.settings.hosted import endpoint_named
-from mmd3_assets.settings.loading import code_folders
-from mmd3_assets.settings.root import Settings
+from mmd3_assets.settings.root import Settings, code_folders
 from mmd3_assets.storage import Store
 
 _WATCHES_AT_ONCE = 16
@@ -110,7 +109,7 @@ class Watcher:
         outcome.notes.append(f"{watch.spec} keeps {title}.")
 
     def _is_due(self) -> bool:
-        if watched_folder(self._watch) or parse_spec(self._watch.spec)[0] == "python":
+        if watched_folder(self._watch) or parse_spec(self._watch.spec).provider.runs_code:
             return True
         if 0 <= time.time() - self._memory.looked < self._settings.automation.remote_seconds:
             return False
@@ -153,28 +152,30 @@ class Watcher:
     def _sightings(self) -> Iterator[Sighting]:
         """Oldest first."""
         watch = self._watch
-        kind, source, branch = parse_spec(watch.spec)
+        provider, source, branch = parse_spec(watch.spec)
         if folder := watched_folder(watch):
             for found in checkpoints_in(folder):
                 place: dict[str, object] = {"adapter": found.folder}
-                place = place if watch.adapter else {"spec": f"{kind}:{found.folder}"}
+                place = place if watch.adapter else {"spec": f"{provider.kind}:{found.folder}"}
                 version = partial(self._pinned, folder.name, **place)
                 yield Sighting(str(found.folder), found.stamp, version, found)
-        elif kind == "python":
+        elif provider.runs_code:
             files = module_files(source, code_folders(self._settings))
             written = max(file.stat().st_mtime for file in files)
             if not 0 <= time.time() - written < self._settings.automation.settle_seconds:
                 pinned_now = self._pinned("")
                 yield Sighting(source, pinned_now.module_revision, lambda: pinned_now)
-        elif kind == "openai":
+        elif provider.is_hosted:
             endpoint = endpoint_named(self._settings.endpoints, watch.request.endpoint)
             for model in reversed(list_models(endpoint, watch.request)):
                 if matches(watch, model.name):
                     yield Sighting(model.name, "", partial(self._hosted, source, model.name))
-        else:
+        elif provider.loads_folders:
             # This asks the hub even where a cached commit would do, so an outage shows as one.
             content = content_fingerprint(source, branch)
             yield Sighting(source, content, partial(self._on_hub, content))
+        else:
+            raise InputError(f"mmd3 cannot see when a {provider.kind}: model has a new version.")
 
     def _pinned(self, family: str, **place: object) -> ModelVersion:
         family = self._watch.family or self._watch.name or slug(family)
@@ -182,7 +183,8 @@ class Watcher:
         return pinned(entry, self._settings, self._store)
 
     def _hosted(self, pattern: str, name: str) -> ModelVersion:
-        version = self._pinned("" if pattern == name else pattern, spec=f"openai:{name}")
+        kind = parse_spec(self._watch.spec).provider.kind
+        version = self._pinned("" if pattern == name else pattern, spec=f"{kind}:{name}")
         return dated(version) if self._watch.alias and not version.base_revision else version
 
     def _on_hub(self, content: str) -> ModelVersion:
@@ -197,13 +199,13 @@ def watch_subject(watch: Watch) -> str:
 
 
 def watched_folder(watch: Watch) -> Path | None:
-    kind, source, _ = parse_spec(watch.spec)
-    return watch.adapter or (Path(source) if kind != "openai" and is_folder(source) else None)
+    provider, source, _ = parse_spec(watch.spec)
+    return watch.adapter or (Path(source) if provider.loads_folders and is_folder(source) else None)
 
 
 def matches(watch: Watch, hosted_name: str) -> bool:
-    kind, pattern, _ = parse_spec(watch.spec)
-    return kind == "openai" and (hosted_name == pattern or fnmatchcase(hosted_name, pattern))
+    provider, pattern, _ = parse_spec(watch.spec)
+    return provider.is_hosted and (hosted_name == pattern or fnmatchcase(hosted_name, pattern))
 
 
 def dated(version: ModelVersion) -> ModelVersion:

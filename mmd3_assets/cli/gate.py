@@ -34,7 +34,7 @@ def gate(
     encoding: options.Encoding = "",
 ) -> None:
     """Decide whether models may ship: exit 0 to pass, 3 to block, 4 for review."""
-    from mmd3_assets.cli.common import verdicts
+    from mmd3_assets.cli.common.verdicts import save_as_baseline, show_gate
     from mmd3_assets.home.opening import open_runner
     from mmd3_assets.runner.verdicts import PolicyFlags, gated
 
@@ -42,6 +42,6 @@ def gate(
     with open_runner(home, corpus, suite, columns, encoding=encoding) as runner:
         release = gated(runner, models or (), flags)
         if save_baseline:
-            verdicts.save_baseline(release, save_baseline)
-        code = verdicts.show_gate(release, options.format_of(format, output), output)
+            save_as_baseline(release, save_baseline)
+        code = show_gate(release, options.format_of(format, output), output)
     raise typer.Exit(code)

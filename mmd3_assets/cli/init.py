@@ -26,7 +26,8 @@ def init(
     from mmd3_assets.console import say
     from mmd3_assets.files.writing import write_file
     from mmd3_assets.home.opening import refuse_both
-    from mmd3_assets.settings.loading import FILE_NAME, FILE_VARIABLE
+    from mmd3_assets.settings.loading import FILE_VARIABLE
+    from mmd3_assets.settings.root import FILE_NAME
 
     path = Path(os.environ.get(FILE_VARIABLE) or FILE_NAME)
     if path.exists() and not force:

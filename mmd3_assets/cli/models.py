@@ -50,7 +50,7 @@ def add(
     )
     with changing_models(home) as (settings, store, registry):
         for version in select_models(specs, asked, settings, store):
-            if registry.get(version.name):
+            if registry.has(version):
                 say(f"{version.spec} is already registered with this revision and protocol.")
             print(printable(registry.add(version).name))
 
@@ -97,11 +97,20 @@ def remove(
 
     with changing_models(home) as (_settings, store, registry):
         lost = lost_models(store)
-        for name in [name if name in lost else registry.find(name).name for name in names]:
-            registry.remove(name)
+        chosen = {}  # By id. A model whose record is lost has only that.
+        for name in names:
+            if name in lost:
+                chosen[name] = name
+            else:
+                version = registry.find(name)
+                chosen[version.id] = version.name
+        for model, name in chosen.items():
+            registry.remove(model)
             say(f"Removed {name}. Its stored answers are kept.")
 
 
 def _row(version: Any) -> dict[str, str]:
+    from mmd3_assets.models.providers import provider_of
+
     row = {**version.protocol.model_dump(), **version.model_dump(), "spec": version.spec}
-    return row if version.takes_prompts else {**row, "prompt": ""}
+    return row if provider_of(version).takes_prompts(version) else {**row, "prompt": ""}

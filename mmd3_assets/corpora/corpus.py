@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
@@ -15,11 +15,6 @@ from mmd3_assets.settings.rewrite import Rewrite
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.tasks.metric import Metric
 from mmd3_assets.tasks.task import ByName, Task, metrics_of
-
-if TYPE_CHECKING:
-    from mmd3_assets.report.benchmark.grid import Grid, Slices
-    from mmd3_assets.report.benchmark.results import Results
-
 
 # What a stage is partitioned by. "given" is the subsets that come with the corpus.
 Axis = Literal["none", "given", "derived", "subset", "problem", "cell", "tuned_cell"]
@@ -163,14 +158,6 @@ class Corpus(BaseModel, ABC):
     def like_items(self, items: pd.DataFrame) -> dict[tuple[str, str], pd.Series]:
         """Further groups to compare within, by confound and level."""
         return {}
-
-    def overview(self, tables: Mapping[str, pd.DataFrame], slices: "Slices") -> list["Grid"]:
-        """What `mmd3 build` and the report show of the tables that its stages export."""
-        return []
-
-    def beside_paper(self, results: "Results", slices: "Slices") -> object | None:
-        """For the report's section on the figures that were published with it."""
-        return None
 
 
 def asset_name(title: str) -> str:

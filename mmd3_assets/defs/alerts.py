@@ -19,7 +19,8 @@ from mmd3_assets.defs.runtime.op_context import EXIT_CODE
 from mmd3_assets.defs.runtime.recovery import UNFINISHED
 from mmd3_assets.errors import InputError
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.registry import ModelVersion, Registry
+from mmd3_assets.models.registry import Registry
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 

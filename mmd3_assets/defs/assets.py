@@ -30,7 +30,7 @@ from mmd3_assets.pipeline.stages.results import Gate
 from mmd3_assets.pipeline.suites import Suite, SuiteVerdict, suite_step
 from mmd3_assets.pipeline.workspace import CELL_AXES, Partition, Workspace
 from mmd3_assets.settings.root import Settings
-from mmd3_assets.storage.store import Store
+from mmd3_assets.storage import Store
 
 PREFIX = "mmd3"
 

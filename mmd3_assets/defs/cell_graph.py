@@ -21,8 +21,10 @@ from mmd3_assets.defs.runtime.recovery import PROCESS
 from mmd3_assets.defs.runtime.turns import claim_slots, release_models, wait_for_models
 from mmd3_assets.defs.tags import BACKFILL, SENSOR
 from mmd3_assets.frames import grouped
-from mmd3_assets.models.registry import ModelVersion
-from mmd3_assets.pipeline.models import version_at, versions_by_key
+from mmd3_assets.models.providers import provider_of
+from mmd3_assets.models.registry import Registry
+from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.pipeline.models import version_at
 from mmd3_assets.pipeline.plan import ADAPTERS
 from mmd3_assets.pipeline.recipients import note_recipients
 from mmd3_assets.pipeline.shares import Share, by_turn, do_share, shares_of
@@ -89,7 +91,7 @@ class CellGraph:
     def _route(self, context: _Context, work: Workspace) -> Iterator[Any]:
         # A run may come before the sensor has seen a key that was just typed.
         models = {cell[0] for cell in partitions_of(context, work.store)}
-        for typed in sorted(models.difference(versions_by_key(work.store))):
+        for typed in sorted(models.difference(Registry(work.store).by_id())):
             register_typed(typed, work.settings, work.store)
         note_recipients(work, _named_by(context, work))
         cells = _cells_by_pool(context, work)
@@ -129,7 +131,11 @@ class CellGraph:
                 turns = by_turn(work, self.stage, _cells_by_pool(context, work)[pool])
                 waits = pool == API_POOL and self.stage.name != ADAPTERS.name
                 errands = [
-                    Errand(cells[0][0], partial(self.stage.ensure, work, cells), waits)
+                    Errand(
+                        version_at(work.store, cells[0][0]).name,
+                        partial(self.stage.ensure, work, cells),
+                        waits,
+                    )
                     for cells in turns.values()
                 ]
                 side_by_side(errands, api_slots(context.instance))
@@ -164,7 +170,9 @@ def _named_by(context: _Context, work: Workspace) -> list[ModelVersion]:
 
 def _cells_by_pool(context: _Context, work: Workspace) -> dict[str, list[Partition]]:
     def pool(cell: Partition) -> str:
-        kind = version_at(work.store, cell[0]).kind
-        return _UNPOOLED if kind == "import" else API_POOL if kind == "openai" else GPU_POOL
+        provider = provider_of(version_at(work.store, cell[0]))
+        if not provider.is_asked:
+            return _UNPOOLED
+        return API_POOL if provider.is_hosted else GPU_POOL
 
     return grouped(partitions_of(context, work.store), pool)

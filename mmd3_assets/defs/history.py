@@ -15,8 +15,7 @@ from mmd3_assets.defs.runtime.recovery import PROCESS
 from mmd3_assets.defs.tags import order_of
 from mmd3_assets.pipeline.stage import BaseStage, Stage
 from mmd3_assets.pipeline.workspace import Partition, TableGroup, Workspace
-from mmd3_assets.storage import Manifest
-from mmd3_assets.storage.store import Store
+from mmd3_assets.storage import Manifest, Store
 
 
 class InstanceHistory:

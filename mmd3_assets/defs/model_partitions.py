@@ -7,10 +7,9 @@ import dagster as dg
 
 from mmd3_assets.defs.partitions import MODELS, model_key
 from mmd3_assets.errors import InputError
-from mmd3_assets.models.registry import Registry
+from mmd3_assets.models.registry import Registry, stored_cells
 from mmd3_assets.pipeline.model_selection import named_in_ui
 from mmd3_assets.pipeline.options import RunOptions
-from mmd3_assets.pipeline.renaming import stored_cells
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 
@@ -38,8 +37,8 @@ def _sync(instance: dg.DagsterInstance, store: Store, heed_deletions: bool) -> l
     present = instance.get_dynamic_partitions(_NAME)
     wanted = {model_key(version): version for version in registry.all().values()}
     for key in (wanted.keys() & synced).difference(present) if heed_deletions else ():
-        if not any(stored_cells(store, wanted[key].name)):
-            registry.remove(wanted.pop(key).name, has_results=False)
+        if not any(stored_cells(store, wanted[key].id)):
+            registry.remove(wanted.pop(key).id, has_results=False)
     if missing := [key for key in wanted if key not in present]:
         instance.add_dynamic_partitions(_NAME, missing)
     for key in set(synced).intersection(present).difference(wanted):
@@ -55,7 +54,8 @@ def register_typed(key: str, settings: Settings, store: Store) -> None:
         if not can_run(key):
             raise InputError(f"A partition cannot hold any of {' '.join(_NOT_IN_KEYS)}.")
         version = named_in_ui(key, RunOptions(), settings, store)
-        if (known := registry.get(version.name)) and model_key(known) != key:
+        known = registry.with_id(version.id)
+        if known and model_key(known) != key:
             raise InputError(f"That model has the partition {model_key(known)} already.")
     except InputError as error:
         raise InputError(f"The partition {key} is refused. {error}") from None

@@ -7,7 +7,8 @@ from itertools import groupby
 import dagster as dg
 
 from mmd3_assets.corpora.corpus import Axis
-from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
+from mmd3_assets.models.registry import Registry, partition_key
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.plan import Step
 from mmd3_assets.pipeline.stage import Reads
 from mmd3_assets.pipeline.workspace import CELL_AXES, Partition, Partitions, Workspace
@@ -52,11 +53,11 @@ class Partitioning(Partitions):
 
 
 class PartitionKeys:
-    """Dagster's keys. A model that was typed into the UI keeps the key that was typed."""
+    """Translates between the store's partitions, which have a model's id, and Dagster's keys."""
 
     def __init__(self, store: Store) -> None:
         versions = Registry(store).all().values()
-        self._shown = {partition_key(v.name): model_key(v) for v in versions}
+        self._shown = {version.id: model_key(version) for version in versions}
         self._stored = {shown: stored for stored, shown in self._shown.items()}
 
     def key(self, partition: Partition) -> str:
@@ -96,4 +97,5 @@ def partitions_of(context: dg.AssetExecutionContext, store: Store) -> list[Parti
 
 
 def model_key(version: ModelVersion) -> str:
+    """A model's partition in Dagster: its name, or the key that was typed to add it there."""
     return version.typed_as or partition_key(version.name)

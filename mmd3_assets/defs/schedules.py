@@ -9,7 +9,7 @@ from mmd3_assets.defs.runtime.op_context import AUTOMATION_KEYS, open_with
 from mmd3_assets.errors import InputError
 from mmd3_assets.settings.loading import reloaded
 from mmd3_assets.settings.root import Settings
-from mmd3_assets.storage.store import Store
+from mmd3_assets.storage import Store
 
 
 def alias_schedule(loaded: Settings, status: dg.DefaultScheduleStatus) -> dg.ScheduleDefinition:

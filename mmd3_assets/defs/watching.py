@@ -15,9 +15,8 @@ from mmd3_assets.defs.model_partitions import (
 )
 from mmd3_assets.errors import Mmd3Error
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.registry import Registry
+from mmd3_assets.models.registry import Registry, stored_cells
 from mmd3_assets.pipeline.model_selection import offer_models
-from mmd3_assets.pipeline.renaming import stored_cells
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 
@@ -28,7 +27,7 @@ _SECONDS_TO_SEE_A_REFUSAL = 600  # Until then, a run of the partition gives the 
 @dataclass
 class Cursor:
     offered: str = ""  # The list of models that was last registered in full.
-    declared: list[str] = field(default_factory=list)
+    declared: list[str] = field(default_factory=list)  # The ids of its models.
     watches: list[str] = field(default_factory=list)
     refused: dict[str, float] = field(default_factory=dict)  # Typed keys, and since when.
     shutdowns: str = ""
@@ -55,16 +54,16 @@ def _take_declared(settings: Settings, store: Store, cursor: Cursor, outcome: Ou
     listed = fingerprint([entry.model_dump(mode="json") for entry in settings.models])
     if cursor.offered == listed:
         return
-    names, errors = offer_models(settings, store)
+    ids, errors = offer_models(settings, store)
     outcome.add_errors("declared models", "a model cannot be registered", errors)
     if errors:
-        cursor.offered, cursor.declared = "", sorted({*cursor.declared, *names})
+        cursor.offered, cursor.declared = "", sorted({*cursor.declared, *ids})
         return
     # A misspelt one that stayed after its correction would fail every later backfill.
-    for name in set(cursor.declared).difference(names):
-        if not any(stored_cells(store, name)):
-            Registry(store).remove(name, has_results=False)
-    cursor.offered, cursor.declared = listed, names
+    for model in set(cursor.declared).difference(ids):
+        if not any(stored_cells(store, model)):
+            Registry(store).remove(model, has_results=False)
+    cursor.offered, cursor.declared = listed, ids
 
 
 def _take_typed(

@@ -8,6 +8,7 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.frames import grouped
 from mmd3_assets.gate.result import Result, SignOff
 from mmd3_assets.hashing import fingerprint
+from mmd3_assets.models.registry import Registry
 from mmd3_assets.storage import Store
 
 SUITES = "_suites"  # Where a corpus's name would stand in the store. None starts like this.
@@ -61,13 +62,27 @@ class SignOffs:
         self._records.put(fingerprint(asdict(sign_off)), asdict(sign_off))
         return sign_off
 
-    def follow(self, model: str, new_name: str) -> None:
-        """They stay with the version that they were given for."""
-        for name, record in self._records.all().items():
-            if record["model"] == model:
-                moved = record | {"model": new_name}
-                self._records.put(fingerprint(moved), moved)
-                self._records.delete(name)
+
+class ModelSignOffs(SignOffs):
+    """The sign-offs of a home's models. They are stored by id, so they stay with their version."""
+
+    def __init__(self, store: Store, *name: str) -> None:
+        super().__init__(store, *name)
+        self._registry = Registry(store)
+
+    def all(self) -> list[SignOff]:
+        """Those of the registered models, under the names that these have now."""
+        stored = super().all()
+        versions = self._registry.by_id() if stored else {}
+        return [
+            replace(sign_off, model=versions[sign_off.model].name)
+            for sign_off in stored
+            if sign_off.model in versions
+        ]
+
+    def add(self, model: str, results: str, signature: Signature, flags: str = "") -> SignOff:
+        stored = super().add(self._registry.all()[model].id, results, signature, flags)
+        return replace(stored, model=model)
 
 
 def require_review(name: str, verdict: str, reason: str) -> None:

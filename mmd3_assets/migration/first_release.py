@@ -20,7 +20,8 @@ from mmd3_assets.migration.first_release_faults import (
     rejudged,
 )
 from mmd3_assets.models.asking import SECONDS, Reply, Request
-from mmd3_assets.models.registry import ModelProtocol, ModelVersion, Registry, partition_key
+from mmd3_assets.models.registry import Registry
+from mmd3_assets.models.version import ModelProtocol, ModelVersion
 from mmd3_assets.settings.hosted import RequestSettings
 from mmd3_assets.storage import Manifest, Store
 from mmd3_assets.storage.atomic import AnyPath, children, content_of, contents, write_atomically
@@ -78,7 +79,7 @@ class _Review:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._versions = {partition_key(name): v for name, v in Registry(store).all().items()}
+        self._versions = Registry(store).by_id()
         self._faults = cache(partial(local_faults, store))
         self._requests = cache(self._requests_of)
         self._requests_by_key = cache(self._requests_by_key_of)
@@ -191,7 +192,7 @@ class _Review:
 
     def _corrected(self, key: str, reply: Reply, owners: list[ModelVersion]) -> Reply | None:
         """The reply as it deserves to be kept, or None to withdraw it."""
-        known = (self._requests_by_key(partition_key(owner.name)).get(key) for owner in owners)
+        known = (self._requests_by_key(owner.id).get(key) for owner in owners)
         if "sent" in reply.details:
             request = next(filter(None, known), None)
             if request is None and not _is_rewrite(reply):

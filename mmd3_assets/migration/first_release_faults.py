@@ -14,8 +14,8 @@ from mmd3_assets.models.hosted.outcomes import Completion
 from mmd3_assets.models.hosted.parameters import chosen_values
 from mmd3_assets.models.hosted.usage import Counts
 from mmd3_assets.models.reasoning import may_hold_markers
-from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.models.revisions import is_folder, model_folder
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.hosted import RequestSettings
 from mmd3_assets.storage import Store
 

@@ -7,15 +7,21 @@ marker is lost. So a step must do no harm on a store that has had it, or that be
 from collections.abc import Callable, Iterator
 
 from mmd3_assets.migration.first_release import withdraw_wrong_answers
-from mmd3_assets.migration.lock import only_one_process
+from mmd3_assets.migration.model_ids import (
+    key_by_ids,
+    note_imported_answers,
+    settle_stopped_imports,
+    settle_stopped_renames,
+)
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.progress import LOGGER
-from mmd3_assets.storage.copies import CELL_TABLES, Damage
+from mmd3_assets.storage.copies import CELL_TABLES, KEPT_ROOTS, Damage
+from mmd3_assets.storage.lock import only_one_process
 from mmd3_assets.storage.store import FORMAT_VERSION, Format, Store
 
 
 def restore_from_copies(store: Store) -> None:
-    """Restore damaged models and cells now, as a later repair would bring them back unmigrated.
+    """Restore what is damaged now, as a later repair would bring it back unmigrated.
 
     Those that have no copy yet get one.
     """
@@ -26,6 +32,10 @@ def restore_from_copies(store: Store) -> None:
 
 def _damage(store: Store) -> Iterator[Damage]:
     yield from Registry(store).damage()
+    for kind in ("retired_models", "evaluations", "sign-offs"):
+        yield from store.damaged_records(kind)
+    for root in KEPT_ROOTS:
+        yield from store.damaged_tables(root)
     for corpus in store.tables.roots():
         for stage in CELL_TABLES:
             yield from store.damaged_tables(corpus, stage)
@@ -39,6 +49,10 @@ def delete_unused_records(store: Store) -> None:
 
 STEPS: list[Callable[[Store], None]] = [
     restore_from_copies,
+    settle_stopped_renames,
+    settle_stopped_imports,
+    key_by_ids,
+    note_imported_answers,
     withdraw_wrong_answers,
     delete_unused_records,
 ]

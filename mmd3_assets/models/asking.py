@@ -70,9 +70,7 @@ def _choices_key(choices: tuple[str, ...]) -> str:
     return fingerprint(choices)
 
 
-def stored_replies(
-    model: Model, store: Store, requests: Sequence[Request] = ()
-) -> dict[str, Reply]:
+def stored_replies(model: Model, store: Store) -> dict[str, Reply]:
     """Every stored reply of the model, by request key."""
     return {key: Reply(**fields) for key, fields in _log(model, store).read().items()}
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from mmd3_assets.models.asking import Arrivals, Reply, Request
-from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.models.sentences import encode, load_encoder
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.hardware import Hardware
 
 _REQUESTS_AT_ONCE = 256

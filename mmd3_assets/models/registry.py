@@ -1,177 +1,92 @@
-"""The models that a home knows: each a spec, a revision and a protocol, under a lasting name."""
+"""The models that a home knows. A record is stored under a model's id, and holds its name."""
 
 import re
-from collections.abc import Collection, Iterable
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime
-from itertools import count
-from operator import attrgetter
+from itertools import chain, count
 from pathlib import PurePath
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import ValidationError
 
 from mmd3_assets.errors import DamagedStore, InputError
 from mmd3_assets.hashing import fingerprint, slug
-from mmd3_assets.settings.hosted import RequestSettings
-from mmd3_assets.settings.section import Section
-from mmd3_assets.settings.tuning import Recipe
+from mmd3_assets.models.providers import PROVIDERS, provider_of
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.copies import CELL_TABLES, Damage
-from mmd3_assets.vocabulary import PromptStyle
+from mmd3_assets.storage.tables import Manifest
 
-# A "function" was passed to `evaluate`, and no other process can ask it.
-Kind = Literal["hf", "embed", "openai", "import", "python", "function"]
 _PARTITION_KEY = re.compile(r"[A-Za-z0-9][A-Za-z0-9_+-]*(?:\.[A-Za-z0-9_+-]+)*")
 _MAX_NAME_BYTES = 80
-RENAMING = "renaming"  # The records of names under which results lie for a while without a model.
-# How the revision of a function starts when its user gave it none.
-FROM_SOURCE, PASSED_IN = "src-", "unpinned"
-# Ends the revision of a model that was found to answer otherwise than before, as in unpinned+2.
-_GENERATION = re.compile(r"\+(\d+)$")
-
-
-class ModelProtocol(Section):
-    """How a model is asked."""
-
-    prompt: PromptStyle = "zero-shot"
-    templates: dict[str, str] = Field(default={})  # The user's own Jinja text, by task.
-    candidates: Literal["shared", "own"] = "shared"
-    quantisation: Literal["none", "nf4"] = "none"
-    request: RequestSettings = RequestSettings()
-    tuning: Recipe | None = None
-    labels: dict[str, str] = Field(default={})  # What a classifier's classes mean.
-
-    @property
-    def is_parity(self) -> bool:
-        return self.tuning is not None and self.tuning.preset == "parity"
-
-    @property
-    def key(self) -> str:
-        # Defaults are left out, so that a later release can add a field and keep the key.
-        return fingerprint(self.model_dump(mode="json", exclude_defaults=True))
-
-
-class ModelVersion(Section):
-    name: str
-    family: str
-    kind: Kind
-    source: str  # A hub id, an absolute folder, or the name at an endpoint.
-    revision: str = ""  # A commit, a folder's digest, a hosted alias's date, or an import's number.
-    address: str = ""  # Where a hosted model is served, since one name can mean many models.
-    adapter: str = ""  # The folder of the user's own PEFT adapter.
-    adapter_revision: str = ""
-    protocol: ModelProtocol = ModelProtocol()
-    classes: tuple[str, ...] = ()  # A sequence classifier's, in the order of its outputs.
-    registered_at: str = ""
-    typed_as: str = ""  # Its partition in Dagster, if it was added there.
-    former_names: tuple[str, ...] = ()  # Those that its [[models]] table has taken from it.
-    edited_to: str = ""  # Its module's digest, after an edit that left its replies as they were.
-    replaces_lost: bool = False  # It took the name of a model whose record was lost.
-
-    @property
-    def spec(self) -> str:
-        return f"{self.kind}:{self.source}"
-
-    @property
-    def first_name(self) -> str:
-        """An import gives its name up to a later version, and sign-offs must outlast that."""
-        return self.source if self.kind == "import" else self.name
-
-    @property
-    def signed_name(self) -> str:
-        """What sign-offs know it by."""
-        return (*self.former_names, self.first_name)[0]
-
-    @property
-    def takes_prompts(self) -> bool:
-        return self.kind in ("hf", "openai") and not self.classes
-
-    @property
-    def is_function(self) -> bool:
-        return self.kind in ("python", "function")
-
-    @property
-    def is_unpinned(self) -> bool:
-        """Whether it is a function with no revision from its user. Only its replies identify it."""
-        return self.is_function and self.revision.startswith((FROM_SOURCE, PASSED_IN))
-
-    @property
-    def can_drift(self) -> bool:
-        """Whether it can come to answer otherwise under the same spec."""
-        return self.kind == "openai" or self.is_unpinned
-
-    @property
-    def base_revision(self) -> str:
-        """The revision without the number that a drift adds."""
-        return _GENERATION.sub("", self.revision) if self.can_drift else self.revision
-
-    @property
-    def module_revision(self) -> str:
-        """Of a python: model, the state of its module that it stands for."""
-        return self.edited_to or self.base_revision
-
-    @property
-    def line(self) -> tuple[str, str, str]:
-        """What the versions of one model share when they are asked in one way."""
-        return self.spec, self.address, self.protocol.key
-
-    def is_parity_of(self, other: "ModelVersion") -> bool:
-        """Whether this is the other's model, with one adapter for all varieties."""
-        same = attrgetter("spec", "revision", "address", "adapter_revision", "protocol.prompt")
-        return self.protocol.is_parity and same(self) == same(other)
 
 
 class Registry:
     def __init__(self, store: Store) -> None:
-        self._store, self._records = store, store.records("models")
-        self._retired, self._renaming = store.records("retired_models"), store.records(RENAMING)
+        self._store = store
+        self._records = store.records("models")
+        # By id, the name and identity of each removed model, whose results wait for its return.
+        self._retired = store.records("retired_models")
 
     def all(self) -> dict[str, ModelVersion]:
         """By name, oldest first."""
-        versions = filter(None, map(self.get, self._records.names()))
-        return {v.name: v for v in sorted(versions, key=lambda v: (v.registered_at, v.name))}
+        versions = filter(None, map(self.with_id, self._records.names()))
+        ordered = sorted(versions, key=lambda version: (version.registered_at, version.name))
+        holders = {version.name: version.id for version in ordered}
+        # A record that is put back from a backup may have a name that has since moved on.
+        unique = (
+            version if holders[version.name] == version.id else _called(version, f"@{version.id}")
+            for version in ordered
+        )
+        return {version.name: version for version in unique}
 
-    def get(self, name: str) -> ModelVersion | None:
-        """A damaged record stops only what gives a verdict, which looks at `damage` first."""
-        with suppress(DamagedStore, ValidationError):
-            is_possible = 0 < len(name.encode()) <= _MAX_NAME_BYTES + 7
-            if record := self._records.get(name) if is_possible else None:
-                return ModelVersion.model_validate(record)
-        return None
+    def by_id(self) -> dict[str, ModelVersion]:
+        return {version.id: version for version in self.all().values()}
+
+    def with_id(self, model_id: str) -> ModelVersion | None:
+        """None also for a damaged record. Whatever gives a verdict looks at `damage` first."""
+        if not 0 < len(model_id.encode()) <= 2 * _MAX_NAME_BYTES:
+            return None
+        try:
+            record = self._records.get(model_id)
+        except DamagedStore:
+            return None
+        return _as_version(record | {"id": model_id}) if record else None
+
+    def has(self, version: ModelVersion) -> bool:
+        return self.with_id(version.id) is not None
 
     def damage(self) -> list[Damage]:
-        return list(self._records.examine(_is_version))
+        return list(self._records.examine(lambda record: _as_version(record) is not None))
 
     def accounted_for(self) -> set[str]:
-        """The partitions of the models that are registered, or were removed on purpose."""
-        return set(map(partition_key, (*self._records.names(), *self._retired.names())))
+        """The ids of the models that are registered, or were removed on purpose."""
+        return {*self._records.names(), *self._retired.names()}
 
     def add(self, version: ModelVersion) -> ModelVersion:
         """Register a version, or update the family of the one that is the same."""
         named = self.named(version)
-        if self.get(named.name) != named:
+        if self.with_id(named.id) != named:
             # Or a model would be registered anew, and lose its place among its family's versions.
-            self._store.refuse((one for one in self.damage() if one.restore), "")
+            self._store.refuse((damage for damage in self.damage() if damage.restore), "")
             self.put(named)
         return named
 
     def put(self, version: ModelVersion) -> None:
-        self._records.put(version.name, version.model_dump(mode="json", exclude_defaults=True))
-        self._retired.delete(version.name)
+        record = version.model_dump(mode="json", exclude_defaults=True, exclude={"id"})
+        self._records.put(version.id, record)
+        self._retired.delete(version.id)
 
-    def as_earlier(self, imported: ModelVersion) -> ModelVersion:
-        """What an import is called once newer answers have taken its name."""
-        taken = {*self._records.names(), *self._retired.names()}
-        for number in count(1):
-            name = f"{imported.name}@{number}"
-            if name not in taken and not self._is_lost(name):
-                break
-        return imported.model_copy(update={"name": name, "revision": str(number)})
-
-    def renewed(self, version: ModelVersion) -> ModelVersion:
-        """As the newest of its family."""
-        return version.model_copy(update={"registered_at": _now(), "replaces_lost": False})
+    def succession(self, imported: ModelVersion) -> tuple[ModelVersion, ModelVersion]:
+        """An import under its name from now on, and the version that takes its present one."""
+        known = self.all()
+        taken = {*known, *(r.get("name", key) for key, r in self._retired.all().items())}
+        number = next(n for n in count(1) if f"{imported.name}@{n}" not in taken)
+        earlier = _called(imported, f"@{number}").model_copy(update={"revision": str(number)})
+        ids = self._free_ids(imported.name, [*known.values(), imported])
+        new_id = next(model_id for model_id in ids if not self._is_lost(model_id))
+        later = {"id": new_id, "registered_at": _now(), "replaces_lost": False}
+        return earlier, imported.model_copy(update=later)
 
     def line_of(self, version: ModelVersion) -> list[ModelVersion]:
         """The registered versions of its line, oldest first."""
@@ -179,73 +94,80 @@ class Registry:
 
     def current(self, version: ModelVersion) -> ModelVersion:
         """A model that can drift, with the revision that it was last found to have."""
-        line = self.line_of(version) if version.can_drift else []
-        if version.kind == "openai":
+        provider = provider_of(version)
+        line = self.line_of(version) if provider.can_drift(version) else []
+        if provider.is_hosted:  # An alias starts anew with each date.
             line = [other for other in line if other.base_revision == version.base_revision]
         if not line:
             return version
         last = line[-1]
-        is_edited = version.kind == "python" and last.module_revision != version.module_revision
-        if last.can_drift and not is_edited:
-            found = {"revision": last.revision, "edited_to": last.edited_to}
-            return version.model_copy(update=found)
+        is_edited = provider.runs_code and last.module_revision != version.module_revision
+        if provider.can_drift(last) and not is_edited:
+            return version.model_copy(
+                update={"revision": last.revision, "edited_to": last.edited_to}
+            )
         # A function that goes back to what it was is still later than all that it has been.
         has_gone_back = any(other.revision == version.revision for other in line)
         return self.successor(version) if has_gone_back else version
 
     def successor(self, version: ModelVersion) -> ModelVersion:
         """The next version of a model that has drifted. It is named, and not yet registered."""
-        line = self.line_of(version)
-        endings = (_GENERATION.search(other.revision) for other in (version, *line))
-        number = 1 + max(int(ending[1]) if ending else 1 for ending in endings)
+        number = 1 + max(other.generation for other in (version, *self.line_of(version)))
         changes = {"revision": f"{version.base_revision}+{number}", "edited_to": "", "typed_as": ""}
         later = version.model_copy(update=changes | {"former_names": ()})
-        stem = version.name.removesuffix(f"-{_identity(version)[:6]}")
+        stem = version.name.removesuffix(f"-{version.identity[:6]}")
         if stem != version.name:
-            later = later.model_copy(update={"name": f"{stem}-{_identity(later)[:6]}"})
+            later = later.model_copy(update={"name": f"{stem}-{later.identity[:6]}"})
         return self.named(later)
 
     def named(self, version: ModelVersion, beside: Iterable[ModelVersion] = ()) -> ModelVersion:
         """The version as it is, or would be, registered after `beside`. Its name is only a wish."""
         known = {**self.all(), **{other.name: other for other in beside}}
-        identity = _identity(version)
-        if same := next((v for v in known.values() if _identity(v) == identity), None):
-            now_known = {"family": version.family or same.family, "classes": version.classes}
-            return same.model_copy(update=now_known)
-        name = self._free_name(version, identity, known)
+        identity = version.identity
+        for same in reversed(known.values()):
+            if same.identity == identity:
+                now_known = {"family": version.family or same.family, "classes": version.classes}
+                return same.model_copy(update=now_known)
+        name = self._free_name(version, known)
         holder = known.get(version.name)  # A renamed one has kept its family.
         inherited = holder.family if holder and holder.former_names else version.name
-        family = version.family or inherited or _free_family(version, known.values())
-        changes = {"name": name, "family": family, "replaces_lost": self._is_lost(name)}
-        return self.renewed(version).model_copy(update=changes)
+        model_id = self._id_before_removal(identity) or next(self._free_ids(name, known.values()))
+        return version.model_copy(
+            update={
+                "id": model_id,
+                "name": name,
+                "family": version.family or inherited or _free_family(version, known.values()),
+                "registered_at": _now(),
+                "replaces_lost": self._is_lost(model_id),
+            }
+        )
 
-    def renamed(self, version: ModelVersion) -> tuple[ModelVersion, ModelVersion] | None:
-        """As it is registered and as it wishes to be, if it is known under another name."""
-        known, identity = self.all(), _identity(version)
-        wishes = (version.name, f"{version.name}-{identity[:6]}")
-        same = [v for v in known.values() if _identity(v) == identity]
-        old = next((v for v in same if v.name not in wishes), None)
-        if old is None or not version.name:
-            return None
-        if begun := [v for v in same if v.name in wishes]:
-            return old, begun[0]
-        name, former = self._free_name(version, identity, known), (*old.former_names, old.name)
-        new = old.model_copy(update={"name": name, "former_names": former, "typed_as": ""})
-        if self._is_lost(name):
-            new = new.model_copy(update={"replaces_lost": True})
-        if (holder := known.get(version.name)) is None:
-            return old, new
-        if holder.spec == old.spec:  # A watch has found a later version, and named it.
-            return None
-        # It takes another's place, so it is judged as that one's next version.
-        return old, new.model_copy(update={"family": holder.family, "registered_at": _now()})
+    def rename(self, version: ModelVersion, *, keeping: Collection[str]) -> None:
+        """Give a registered model this version's name, unless its own is among `keeping`."""
+        known, identity = self.all(), version.identity
+        old = next((other for other in known.values() if other.identity == identity), None)
+        if old is None or old.name in (version.name, f"{version.name}-{identity[:6]}", *keeping):
+            return
+        changes: dict[str, object] = {
+            "name": self._free_name(version, known),
+            "former_names": (*old.former_names, old.name),
+            "typed_as": "",
+        }
+        holder = known.get(version.name)
+        if holder and holder.spec == old.spec:  # A watch has found a later version, and named it.
+            return
+        if holder:  # It takes another's place, so it is judged as that one's next version.
+            changes |= {"family": holder.family, "registered_at": _now()}
+        self.put(old.model_copy(update=changes))
 
-    def remove(self, name: str, *, has_results: bool = True) -> None:
-        """Results are stored under the name, so it is kept for this same model's return."""
-        version = self.get(name)
-        if has_results and (version or self._retired.get(name) is None):
-            self._retired.put(name, {"identity": _identity(version) if version else ""})
-        self._records.delete(name)
+    def remove(self, model_id: str, *, has_results: bool = True) -> None:
+        """Its id and its name are kept for its return, if it has results."""
+        version = self.with_id(model_id)
+        if has_results and version:
+            self._retired.put(model_id, {"name": version.name, "identity": version.identity})
+        elif has_results and self._retired.get(model_id) is None:  # Its record was lost.
+            self._retired.put(model_id, {"name": model_id, "identity": ""})
+        self._records.delete(model_id)
 
     def find(self, text: str) -> ModelVersion:
         """By name; else the newest version of a family or a spec; else by a name's first words."""
@@ -263,7 +185,7 @@ class Registry:
         begun = related or [
             version
             for version in known.values()
-            if version.kind != "import" and version.name.casefold().startswith(f"{wanted}-")
+            if provider_of(version).is_asked and version.name.casefold().startswith(f"{wanted}-")
         ]
         if len(begun) == 1:
             return begun[0]
@@ -276,28 +198,40 @@ class Registry:
 
     def newest(self, text: str) -> ModelVersion:
         """As `find`, but a name that a user gave means the last version that was given it."""
-        found = self.find(text)
-        later = (v for v in self.all().values() if v.name == f"{text}-{_identity(v)[:6]}")
-        return [found, *(v for v in later if v.family == found.family)][-1]
+        first = self.find(text)
+        later = (v for v in self.all().values() if v.name == f"{text}-{v.identity[:6]}")
+        return [first, *(v for v in later if v.family == first.family)][-1]
 
-    def _is_lost(self, name: str) -> bool:
-        """Whether results lie under a name that no record accounts for."""
-        if self.get(name) or name in (*self._retired.names(), *self._renaming.names()):
+    def _id_before_removal(self, identity: str) -> str:
+        retired = self._retired.all()
+        return next((key for key, record in retired.items() if record["identity"] == identity), "")
+
+    def _free_ids(self, name: str, known: Iterable[ModelVersion]) -> Iterator[str]:
+        """Ids that start with the name, so that a person can find a model's files in the store."""
+        retired = (key for key, record in self._retired.all().items() if record["identity"])
+        taken = {*retired, *(version.id for version in known)}
+        stem = partition_key(name)
+        candidates = chain([stem], (f"{stem}~{number}" for number in count(2)))
+        return (candidate for candidate in candidates if candidate not in taken)
+
+    def _is_lost(self, model_id: str) -> bool:
+        """Whether results lie under an id that no record accounts for."""
+        if self.with_id(model_id) or model_id in self._retired.names():
             return False
-        tables, key = self._store.tables, partition_key(name)
-        places = ((corpus, stage, key) for corpus in tables.roots() for stage in CELL_TABLES)
-        return any(any(tables.under(place)) for place in places)
+        return any(stored_cells(self._store, model_id))
 
-    def _free_name(
-        self, version: ModelVersion, identity: str, known: dict[str, ModelVersion]
-    ) -> str:
+    def _free_name(self, version: ModelVersion, known: dict[str, ModelVersion]) -> str:
+        identity = version.identity
         if not version.name:
             return "-".join([_stem(version), *_protocol_words(version), identity[:6]])
         _check_name(version.name)
-        retired = self._retired.get(version.name) or {}
-        if version.name not in known and retired.get("identity", "") in ("", identity):
+        is_kept = any(
+            record.get("name", key) == version.name and record["identity"] not in ("", identity)
+            for key, record in self._retired.all().items()
+        )
+        if version.name not in known and not is_kept:
             return version.name
-        if version.kind == "import":
+        if not provider_of(version).is_asked:
             owner = known[version.name].spec if version.name in known else "a removed model"
             raise InputError(
                 f"{version.name} is already the name of {owner}. "
@@ -306,29 +240,38 @@ class Registry:
         return f"{version.name}-{identity[:6]}"
 
 
+def stored_cells(store: Store, model_id: str) -> Iterator[Manifest]:
+    """All that a model has answered or learnt, in every corpus."""
+    for corpus in store.tables.roots():
+        for stage in CELL_TABLES:
+            yield from list(store.tables.under((corpus, stage, model_id)))
+
+
 def newest_versions(versions: Iterable[ModelVersion]) -> list[ModelVersion]:
     """Of versions in the order of their registration, each family's last under each protocol."""
     return list({(v.family, v.protocol.key, v.adapter): v for v in versions}.values())
 
 
 def partition_key(name: str) -> str:
-    """The name itself, unless Dagster could not use it: an import can be called anything."""
+    """A name as Dagster shows it: the name itself, unless it has a sign that Dagster cannot use."""
     return name if _PARTITION_KEY.fullmatch(name) else f"{_short(name)}-{fingerprint(name)[:6]}"
 
 
-def _is_version(record: dict[str, Any]) -> bool:
-    with suppress(ValidationError):
-        return bool(ModelVersion.model_validate(record))
-    return False
+def _as_version(record: dict[str, Any]) -> ModelVersion | None:
+    try:
+        version = ModelVersion.model_validate(record)
+    except ValidationError:
+        return None
+    return version if version.kind in PROVIDERS else None
+
+
+def _called(version: ModelVersion, ending: str) -> ModelVersion:
+    """The version once a later one has taken its name."""
+    return version.model_copy(update={"name": version.name + ending, "gave_up": version.name})
 
 
 def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="microseconds")
-
-
-def _identity(version: ModelVersion) -> str:
-    pinned = (version.revision, version.address, version.adapter_revision)
-    return fingerprint(version.spec, pinned, version.protocol.key)
 
 
 def _free_family(version: ModelVersion, known: Collection[ModelVersion]) -> str:
@@ -348,9 +291,10 @@ def _short(text: str) -> str:
 
 
 def _protocol_words(version: ModelVersion) -> list[str]:
-    protocol = version.protocol
+    protocol, provider = version.protocol, provider_of(version)
     words = [
-        "embed" if version.kind == "embed" else protocol.prompt * version.takes_prompts,
+        provider.kind if provider.only_selects else "",
+        protocol.prompt if provider.takes_prompts(version) else "",
         "own" if protocol.candidates == "own" else "",
         "nf4" if protocol.quantisation == "nf4" else "",
         "adapter" if version.adapter else "",

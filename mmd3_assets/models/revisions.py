@@ -9,7 +9,6 @@ from pathlib import Path, PurePosixPath
 
 from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.hashing import file_digest, fingerprint
-from mmd3_assets.models.registry import Kind
 from mmd3_assets.storage.atomic import write_atomically
 
 _VOCABULARY_SUFFIXES = {".txt", ".model", ".tiktoken", ".spm", ".codes", ".tokenizer"}
@@ -20,10 +19,8 @@ _REMEMBERED_BYTES = 16 * 2**20
 _TIMEOUT_SECONDS = 20
 
 
-def resolve_revision(kind: Kind, source: str, revision: str = "", registered: str = "") -> str:
+def resolve_revision(source: str, revision: str = "", registered: str = "") -> str:
     """A hub model's commit or a folder's digest. Offline it is `registered`, else the cached."""
-    if kind not in ("hf", "embed"):
-        return revision
     if is_folder(source):
         digest = folder_digest(Path(source))
         if revision and revision != digest:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from mmd3_assets.frames import grouped, table, text
 from mmd3_assets.models.asking import Ask, Request
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.models import usage_facts
 from mmd3_assets.pipeline.stage import Output, Stage, preview
 from mmd3_assets.pipeline.stages.questions import read_problem

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from mmd3_assets.files.wording import listed, plural
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.report.common.overview import BEST_FIRST
 from mmd3_assets.report.common.page import VERDICT_WORDS
 

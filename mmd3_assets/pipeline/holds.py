@@ -7,8 +7,9 @@ from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.gate.result import Cause, Hold
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.hosted.identity import ANSWERED_BY, from_fact
-from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
-from mmd3_assets.pipeline.renaming import stored_cells
+from mmd3_assets.models.providers import provider_of
+from mmd3_assets.models.registry import Registry, stored_cells
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.workspace import Workspace
 from mmd3_assets.storage import Manifest, Store
 from mmd3_assets.storage.records import Records
@@ -24,7 +25,7 @@ def holds_on(work: Workspace) -> dict[str, Hold]:
     returned = [version for version in versions if version.replaces_lost]
     holds = {}
     for version in versions:
-        names = answered_by(work.store, version) if version.kind == "openai" else set()
+        names = answered_by(work.store, version) if provider_of(version).is_hosted else set()
         if returned:  # Nothing says which family the lost one was of.
             holds[version.name] = _after_a_loss(returned[0].name)
         elif len(names) > 1:
@@ -37,7 +38,7 @@ def holds_on(work: Workspace) -> dict[str, Hold]:
 
 def answer_cells(store: Store, version: ModelVersion) -> list[Manifest]:
     """Its untuned answers, on every corpus."""
-    cells = stored_cells(store, version.name)
+    cells = stored_cells(store, version.id)
     return [cell for cell in cells if cell.key[1] == _PREDICTIONS and cell.info["rows"]]
 
 
@@ -91,7 +92,7 @@ def _after_a_loss(name: str) -> Hold:
 
 def _doubt_last(store: Store, corpus: str, line: Iterable[ModelVersion]) -> None:
     answering = _with_answers(store, corpus, line)
-    if answering and answering[-1].can_drift:
+    if answering and provider_of(answering[-1]).can_drift(answering[-1]):
         _unconfirmed(store, corpus).put(_key(answering[-1]), {})
 
 
@@ -99,7 +100,7 @@ def _with_answers(
     store: Store, corpus: str, versions: Iterable[ModelVersion]
 ) -> list[ModelVersion]:
     def has_answers(version: ModelVersion) -> bool:
-        place = corpus, _PREDICTIONS, partition_key(version.name)
+        place = corpus, _PREDICTIONS, version.id
         return any(cell.info["rows"] for cell in store.tables.under(place))
 
     return list(filter(has_answers, versions))

@@ -1,6 +1,6 @@
 """Answers that were made elsewhere become a model, or a new version of one."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -10,8 +10,9 @@ import pandas as pd
 from mmd3_assets import frames
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import listed, plural, shown
-from mmd3_assets.hashing import file_digest
-from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
+from mmd3_assets.models.providers import AnswersFromFile
+from mmd3_assets.models.registry import Registry
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.answer_files import read_answers, read_suite_answers
 from mmd3_assets.pipeline.answers import (
     ANSWER_COLUMNS,
@@ -21,15 +22,14 @@ from mmd3_assets.pipeline.answers import (
 )
 from mmd3_assets.pipeline.import_versions import (
     ImportedTable,
+    carry_out_imports,
     commit_import,
-    finish_imports,
-    finish_keeping,
-    moving_results,
 )
 from mmd3_assets.pipeline.integrity import require_model_whole
 from mmd3_assets.pipeline.stage import Output
 from mmd3_assets.pipeline.stages.questions import Problem, read_problem
 from mmd3_assets.pipeline.workspace import Partition, Workspace, problem_key
+from mmd3_assets.storage.lock import only_one_process
 from mmd3_assets.tasks.task import TASKS
 
 _QUESTION = ["clip_id", "question_hash"]
@@ -42,7 +42,7 @@ class Import:
     notices: list[str]
 
 
-class _Cell(NamedTuple):
+class _ImportedCell(NamedTuple):
     work: Workspace
     key: str
     problem: Problem
@@ -65,63 +65,71 @@ def import_answers(
     if not works:
         raise InputError("No corpus of the suite can be used, so nothing was imported.")
     cells, notices = _read(works, path, encoding)
-    settings, store = works[0].settings, works[0].store
-    with moving_results(settings):
-        finish_imports(settings, store)
-        require_model_whole(store, name, is_replaced=replace)
+    store = works[0].store
+    with only_one_process(store.root):
+        carry_out_imports(store)
         registry = Registry(store)
-        version = registry.named(ModelVersion(name=name, family=family, kind="import", source=name))
-        version, earlier = finish_keeping(store, version), None
-        had = [c for c in cells if c.work.manifest(ImportedTable.name, partition_key(name), c.key)]
-        others = listed([one for one in had if one.given is None])
+        wish = ModelVersion(name=name, family=family, kind=AnswersFromFile.kind, source=name)
+        version = registry.named(wish)
+        require_model_whole(store, version.id, is_replaced=replace)
+        had = [c for c in cells if c.work.manifest(ImportedTable.name, version.id, c.key)]
+        others = listed([cell for cell in had if cell.given is None])
+        changed = 0 if replace else sum(_changed(cell, version) for cell in had)
+        earlier = None
         if replace and had:
             notices.append(
                 f"The earlier answers of {name} are discarded where this file has a cell."
             )
-            notices += [f"It keeps those to {others}."] if others else []
-        elif changed := sum(_changed(one, partition_key(name)) for one in had):
-            earlier, version = registry.as_earlier(version), registry.renewed(version)
+            if others:
+                notices.append(f"It keeps those to {others}.")
+        elif changed:
+            earlier, version = registry.succession(version)
             notices.append(
                 f"The file differs from what {name} said before in {plural(changed, 'answer')}, so "
                 f"it is a new version. The earlier one is kept as {earlier.name}. To correct "
                 "answers and make no version, import with --replace."
             )
-            notices += [f"The new version has no answers yet to {others}."] if others else []
-        made, rows = {name: [one for one in cells if one.given is not None]}, {}
-        for one in made[name]:
-            rows[one.work.corpus.name, one.key], said = _merged(one, name, replace or bool(earlier))
+            if others:
+                notices.append(f"The new version has no answers yet to {others}.")
+        answered = [cell for cell in cells if cell.given is not None]
+        rows = {}
+        for cell in answered:
+            rows[cell.work.name, cell.key], said = _merged(cell, version, replace or bool(earlier))
             notices += said
-        commit_import(store, (version, earlier), rows, (path.name, file_digest(path)))
-        finish_imports(settings, store)
-    problems = {work.name: [cell.key for cell in made[name] if cell.work is work] for work in works}
+        commit_import(store, version, earlier, rows, path)
+    problems = {work.name: [cell.key for cell in answered if cell.work is work] for work in works}
     return Import(version, problems, notices)
 
 
-def _merged(cell: _Cell, name: str, starts_anew: bool) -> tuple[pd.DataFrame, list[str]]:
-    rows, is_part = cell.given, False
+def _merged(
+    cell: _ImportedCell, version: ModelVersion, starts_anew: bool
+) -> tuple[pd.DataFrame, list[str]]:
+    """The rows to store for a cell that the file answers, and what to say about them."""
+    rows = cell.given
     assert rows is not None
+    notices = []
     if not starts_anew:
-        stored = _stored(cell.work, (partition_key(name), cell.key))
-        is_part = _is_full(stored, cell.problem) and not _is_full(rows, cell.problem)
+        stored = _stored(cell.work, (version.id, cell.key))
+        if _is_full(stored, cell.problem) and not _is_full(rows, cell.problem):
+            notices.append(
+                f"{cell}: the file repeats part of the answers that {version.name} already has, "
+                "so the full set was kept."
+            )
         rows = pd.concat([stored, rows]).drop_duplicates(_QUESTION, keep="last")
-    repeats = f"{cell}: the file repeats part of the answers that {name} already has"
-    merged = frames.table(rows.sort_values(_QUESTION), ANSWER_COLUMNS)
-    return merged, [f"{repeats}, so the full set was kept."] * is_part
+    return frames.table(rows.sort_values(_QUESTION), ANSWER_COLUMNS), notices
 
 
-def unscored_imports(work: Workspace, is_fresh: Callable[[Partition], bool]) -> list[Partition]:
-    """Cells whose imported answers have not reached their predictions yet."""
-    models, problems = set(map(partition_key, Registry(work.store).all())), work.built_problems()
-    cells = []
+def behind_imports(work: Workspace) -> list[Partition]:
+    """The cells whose imported answers have not reached their predictions yet."""
+    models = Registry(work.store).by_id()
+    problems = work.built_problems()
+    cells: list[Partition] = []
     for imported in work.manifests(ImportedTable.name):
-        if (cell := imported.key[2:])[0] not in models or cell[1] not in problems:
-            continue
-        if (scored := work.manifest("predictions", *cell)) is None:
-            cells.append(cell)
-        elif digest := scored.info["notes"].get("imported"):
-            cells += [cell] * (digest != imported.digest)
-        elif scored.written_at <= imported.written_at and not is_fresh(cell):
-            cells.append(cell)  # An earlier release did not note which answers it had read.
+        model, problem = imported.key[2:]
+        if model in models and problem in problems:
+            scored = work.manifest("predictions", model, problem)
+            if scored is None or scored.info["notes"].get("imported") != imported.digest:
+                cells.append((model, problem))
     return cells
 
 
@@ -136,7 +144,9 @@ def imported_output(work: Workspace, cell: Partition) -> Output:
     return answers_output(rows, imported=imported.digest)
 
 
-def _read(works: Sequence[Workspace], path: Path, encoding: str) -> tuple[list[_Cell], list[str]]:
+def _read(
+    works: Sequence[Workspace], path: Path, encoding: str
+) -> tuple[list[_ImportedCell], list[str]]:
     """Every cell with the file's answers to it, and what to say about them."""
     problems = {
         w.corpus.name: {key: read_problem(w, key) for key in w.built_problems()} for w in works
@@ -162,7 +172,8 @@ def _read(works: Sequence[Workspace], path: Path, encoding: str) -> tuple[list[_
             given = {problem_key(TASKS[task], subset): rows for (task, subset), rows in by_cell}
             notices += [*read[name].notices, *_no_choice(answers)]
         cells += [
-            _Cell(work, key, problem, given.get(key)) for key, problem in problems[name].items()
+            _ImportedCell(work, key, problem, given.get(key))
+            for key, problem in problems[name].items()
         ]
     return cells, notices
 
@@ -188,14 +199,14 @@ def _stored(work: Workspace, cell: Partition) -> pd.DataFrame:
     return work.read(ImportedTable.name, *cell)
 
 
-def _changed(cell: _Cell, model: str) -> int:
+def _changed(cell: _ImportedCell, version: ModelVersion) -> int:
     """Answers are compared as they are read, since a spreadsheet may have respelt them.
 
     An answer in place of a failure completes a version. A failure in place of an answer does not.
     """
     if cell.given is None:
         return 0
-    stored = _stored(cell.work, (model, cell.key))[[*_QUESTION, "raw", "status"]]
+    stored = _stored(cell.work, (version.id, cell.key))[[*_QUESTION, "raw", "status"]]
     both = cell.given.merge(stored, on=_QUESTION, suffixes=("", "_was"))
     both = both[both["status_was"] != "failed"].assign(target="")
     now = with_answers(both)

@@ -8,9 +8,10 @@ from itertools import chain
 from typing import NamedTuple
 
 from mmd3_assets.errors import DamagedStore
-from mmd3_assets.models.registry import RENAMING, ModelVersion, Registry, partition_key
+from mmd3_assets.models.providers import provider_of
+from mmd3_assets.models.registry import Registry
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.import_versions import UNFINISHED, ImportedTable, finish_imports
-from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.atomic import file_name
 from mmd3_assets.storage.copies import CELL_TABLES, Damage
@@ -32,26 +33,24 @@ class Fault(NamedTuple):
         return is_derived and self.damage.restore is not None
 
 
-def require_whole(
-    settings: Settings, store: Store, corpora: Iterable[str], *, with_parts: bool = True
-) -> None:
-    """It first finishes any import that was stopped."""
+def require_whole(store: Store, corpora: Iterable[str], *, with_parts: bool = True) -> None:
+    """Refuse damaged evidence on these corpora, after finishing any import that was stopped."""
     store.refuse(store.damaged_tables(UNFINISHED), "Or delete its folder, and import again.")
     _raise_first(store, record_faults(store))
-    finish_imports(settings, store)
+    finish_imports(store)
     cells = (cell_faults(store, corpus, with_parts=with_parts) for corpus in corpora)
     _raise_first(store, chain(*cells))
 
 
-def require_model_whole(store: Store, name: str, *, is_replaced: bool = False) -> None:
-    """Before its results are moved or added to. Replacing them is the remedy for a loss."""
-    cells = (cell_faults(store, corpus, partition_key(name)) for corpus in store.tables.roots())
-    faults = chain((f for f in record_faults(store) if f.damage.key[-1] == name), *cells)
+def require_model_whole(store: Store, model_id: str, *, is_replaced: bool = False) -> None:
+    """Refuse to add to a model's damaged results. Replacing them is the remedy for a loss."""
+    cells = (cell_faults(store, corpus, model_id) for corpus in store.tables.roots())
+    faults = chain((f for f in record_faults(store) if f.damage.key[-1] == model_id), *cells)
     _raise_first(store, (fault for fault in faults if fault.damage.restore or not is_replaced))
 
 
 def lost_models(store: Store) -> dict[str, str]:
-    """Those whose record is damaged or missing, each with what to do about it."""
+    """The ids of the models whose record is damaged or missing, each with what to do about it."""
     cells = (cell_faults(store, corpus, with_parts=False) for corpus in store.tables.roots())
     faults = (f for f in chain(record_faults(store), *cells) if f.damage.area == "records")
     return {f.damage.key[1]: f.message for f in faults if f.damage.key[0] == "models"}
@@ -67,28 +66,34 @@ def record_faults(store: Store) -> Iterator[Fault]:
 
 
 def cell_faults(store: Store, corpus: str, *model: str, with_parts: bool = True) -> Iterator[Fault]:
-    """Of registered models, and results whose model has lost its record."""
-    registry = Registry(store)
-    versions = {partition_key(name): version for name, version in registry.all().items()}
+    """The damaged cells of registered models, and results whose model has lost its record."""
+    versions = Registry(store).by_id()
     if not model:
         yield from _vanished(store, corpus, versions)
     for stage in CELL_TABLES:
         for key in (key for key in store.tables.keys((corpus, stage, *model)) if len(key) == 4):
-            if (version := versions.get(key[2])) is None:
+            if key[2] not in versions:
                 yield from _orphan(store, key)
-            elif damage := store.tables.examine(key, with_parts=with_parts):
-                name, remedy = shlex.quote(version.name), ""
-                if version.kind == "import" and stage != ImportedTable.name and not damage.restore:
-                    if store.tables.manifest((corpus, ImportedTable.name, *key[2:])):
-                        damage = replace(damage, restore=partial(store.tables.remove, key))
-                elif version.kind != "import":
-                    tune = " --tune" * (stage != "predictions")
-                    remedy = (
-                        f"Or run `mmd3 run --model {name}{tune}` as before, which reuses replies. "
-                    )
-                if version.kind == "import" and version.name == version.source:
-                    remedy = f"Or import its answers again, with `--model {name} --replace`. "
-                yield _fault(store, damage, remedy + _going_on_without(version.name))
+                continue
+            damage = store.tables.examine(key, with_parts=with_parts)
+            if damage:
+                yield _cell_fault(store, damage, versions[key[2]])
+
+
+def _cell_fault(store: Store, damage: Damage, version: ModelVersion) -> Fault:
+    corpus, stage, *cell = damage.key
+    name = shlex.quote(version.name)
+    remedy = ""
+    if provider_of(version).is_asked:
+        tune = "" if stage == "predictions" else " --tune"
+        remedy = f"Or run `mmd3 run --model {name}{tune}` as before, which reuses replies. "
+    else:
+        imported = store.tables.manifest((corpus, ImportedTable.name, *cell))
+        if imported and stage != ImportedTable.name and not damage.restore:
+            damage = replace(damage, restore=partial(store.tables.remove, damage.key))
+        if not version.gave_up:
+            remedy = f"Or import its answers again, with `--model {name} --replace`. "
+    return _fault(store, damage, remedy + _going_on_without(version.name))
 
 
 def _vanished(store: Store, corpus: str, versions: Mapping[str, ModelVersion]) -> Iterator[Fault]:
@@ -96,16 +101,14 @@ def _vanished(store: Store, corpus: str, versions: Mapping[str, ModelVersion]) -
     scores = store.tables.manifest((corpus, "scores"))
     if scores is None or any(store.tables.keys((UNFINISHED,))):
         return
-    former = (name for version in versions.values() for name in version.former_names)
-    known = Registry(store).accounted_for().union(map(partition_key, former))
+    known = Registry(store).accounted_for()
     for stage, *cell in scores.info.get("sources", ()):
         if stage not in CELL_TABLES or _has_traces(store, corpus, stage, *cell):
             continue
         version = versions.get(cell[0])
         if cell[0] not in known:
             yield from _missing_record(store, cell[0])
-        # A later import may have taken the name since, and moved its cells.
-        elif version and version.registered_at < scores.written_at:
+        elif version and version.registered_at < scores.written_at:  # Else it was added anew.
             path = store.root.joinpath("tables", corpus, stage, *map(file_name, cell))
             damage = Damage(path, True, "tables", (corpus, stage, *cell))
             again = "Or evaluate the model again, or import it with --replace."
@@ -119,19 +122,15 @@ def _has_traces(store: Store, corpus: str, stage: str, *cell: str) -> bool:
 
 
 def _orphan(store: Store, key: tuple[str, ...]) -> Iterator[Fault]:
-    # Read in this order, since another process may be moving results to a name just now.
-    moving = set(map(partition_key, store.records(RENAMING).names()))
-    if key[2] in moving or any(store.tables.keys((UNFINISHED,))):
-        return
     if key[2] not in Registry(store).accounted_for() and store.tables.manifest(key):
         yield from _missing_record(store, key[2])
 
 
-def _missing_record(store: Store, name: str) -> Iterator[Fault]:
-    path = store.root / "records" / "models" / f"{file_name(name)}.json"
+def _missing_record(store: Store, model_id: str) -> Iterator[Fault]:
+    path = store.root / "records" / "models" / f"{file_name(model_id)}.json"
     if not store.copies.of(path).exists():  # Otherwise it is among the records' faults.
-        damage = Damage(path, True, "records", ("models", name))
-        yield _fault(store, damage, _without_record(name))
+        damage = Damage(path, True, "records", ("models", model_id))
+        yield _fault(store, damage, _without_record(model_id))
 
 
 def _without_record(name: str) -> str:

@@ -5,22 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from mmd3_assets.errors import InputError, Mmd3Error
-from mmd3_assets.models.functions.modules import module_revision
 from mmd3_assets.models.local.classifier import classes_of
-from mmd3_assets.models.registry import ModelVersion, Registry, newest_versions
-from mmd3_assets.models.revisions import folder_digest, is_folder
-from mmd3_assets.pipeline.import_versions import moving_results
-from mmd3_assets.pipeline.integrity import require_model_whole
-from mmd3_assets.pipeline.model_specs import is_spec, parse_spec
+from mmd3_assets.models.providers import parse_spec, provider_of, spec_forms, spec_provider
+from mmd3_assets.models.registry import Registry, newest_versions
+from mmd3_assets.models.revisions import is_folder
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.models import DEFAULT_MODELS, declared_entry, pinned
 from mmd3_assets.pipeline.options import RunOptions
-from mmd3_assets.pipeline.renaming import rename
-from mmd3_assets.settings.loading import FILE_NAME, code_folders, settings_file
 from mmd3_assets.settings.models import ModelEntry
-from mmd3_assets.settings.root import Settings
+from mmd3_assets.settings.root import FILE_NAME, Settings, settings_file
 from mmd3_assets.storage import Store
 from mmd3_assets.tuning.recipes import with_recipes
-from mmd3_assets.vocabulary import SPEC_FORMS
 
 
 def select_models(
@@ -38,7 +33,7 @@ def select_models(
         for text in texts
     ]
     if not texts:
-        runnable = [v for v in registry.all().values() if v.kind not in ("import", "function")]
+        runnable = [v for v in registry.all().values() if provider_of(v).forms]
         declared = _named(registry, [_declared(e, settings, store) for e in settings.models])
         families = {version.family for version in declared}
         others = [v for v in runnable if v.family not in families]
@@ -59,26 +54,29 @@ def select_models(
 def offer_models(settings: Settings, store: Store) -> tuple[list[str], list[Mmd3Error]]:
     """Register models for the UI, which otherwise has no cell to materialize. None is evaluated.
 
-    Gives their names, and why others cannot be registered.
+    Gives their ids, and why others cannot be registered.
     """
-    registry, names, errors = Registry(store), [], []
+    registry = Registry(store)
+    ids, errors = [], []
     defaults = () if settings.watch or registry.all() else DEFAULT_MODELS
     for entry in settings.models or defaults:
         try:
-            names.append(registry.add(_declared(entry, settings, store)).name)
+            ids.append(registry.add(_declared(entry, settings, store)).id)
         except Mmd3Error as error:
             errors.append(type(error)(f"{entry.name or entry.spec}: {error}"))
-    return names, errors
+    return ids, errors
 
 
 def named_in_ui(text: str, options: RunOptions, settings: Settings, store: Store) -> ModelVersion:
     """The UI has no log-in, so it reaches only the project's own code and folders."""
-    if text not in (entry.spec for entry in settings.models):
-        if text.strip().lower().startswith("python:"):
+    provider = spec_provider(text)
+    if provider and text not in (entry.spec for entry in settings.models):
+        if provider.runs_code:
             raise InputError(f"{text} would run code, so the UI needs it in a [[models]] table.")
-        kind, source, _ = parse_spec(text) if is_spec(text) else ("", "", "")
+        source = parse_spec(text).source
         project = (settings_file(settings) or Path(FILE_NAME)).resolve().parent
-        if kind != "openai" and is_folder(source) and not Path(source).is_relative_to(project):
+        is_a_folder = provider.loads_folders and is_folder(source)
+        if is_a_folder and not Path(source).is_relative_to(project):
             raise InputError(
                 f"{text} is outside {project}, so the UI needs it in a [[models]] table."
             )
@@ -86,14 +84,10 @@ def named_in_ui(text: str, options: RunOptions, settings: Settings, store: Store
 
 
 def _declared(entry: ModelEntry, settings: Settings, store: Store) -> ModelVersion:
-    """If its table has given it another name, it takes that now."""
+    """The entry as it is now. A model that its table has given another name takes that name."""
     version = pinned(entry, settings, store)
     if entry.name and entry in settings.models:
-        with moving_results(settings):
-            change = Registry(store).renamed(version)
-            if change and change[0].name not in (other.name for other in settings.models):
-                require_model_whole(store, change[0].name)
-                rename(store, *change)
+        Registry(store).rename(version, keeping=[other.name for other in settings.models])
     return version
 
 
@@ -106,17 +100,8 @@ def _named(registry: Registry, versions: Sequence[ModelVersion]) -> list[ModelVe
 
 
 def _as_on_disk(version: ModelVersion, settings: Settings) -> ModelVersion:
-    """A folder that was trained further is a new version, and so is a module that was edited."""
-    folders = {"revision": version.source, "adapter_revision": version.adapter}
-    now = {
-        field: folder_digest(Path(folder))
-        for field, folder in folders.items()
-        if version.kind != "openai" and is_folder(folder) and Path(folder).is_dir()
-    }
-    if version.kind == "python" and version.is_unpinned:
-        on_disk = module_revision(version.source, code_folders(settings))
-        now = {} if on_disk == version.module_revision else {"revision": on_disk, "edited_to": ""}
-    current = version.model_copy(update=now)
+    """The version, or a new one if its folder was trained further or its module was edited."""
+    current = version.model_copy(update=provider_of(version).changes_on_disk(version, settings))
     if current == version:
         return version
     classes = classes_of(current.source, current.revision) if version.classes else ()
@@ -128,8 +113,8 @@ def _registered(registry: Registry, text: str, settings: Settings) -> ModelVersi
     try:
         version = registry.newest(text)
     except InputError as error:
-        raise InputError(f"{error} A new model is named as {SPEC_FORMS}.") from None
-    means_the_code = version.kind == "python" and version.is_unpinned
+        raise InputError(f"{error} A new model is named as {spec_forms()}.") from None
+    means_the_code = provider_of(version).runs_code and version.is_unpinned
     return _as_on_disk(version, settings) if means_the_code else version
 
 
@@ -144,14 +129,7 @@ def _varied(
         choice = _declared(choice.model_copy(update=update), settings, store)
     elif update or options.endpoint:
         raise InputError("--adapter, --endpoint, --name and --family need a spec, such as hf:ID.")
-    applies = {
-        "hf": ("prompt", "candidates", "quantisation"),
-        "openai": ("prompt", "candidates"),
-        "embed": ("candidates",),
-        **dict.fromkeys(("python", "function"), ("prompt", "candidates")),
-        "import": (),
-    }
-    variable = () if choice.classes else applies[choice.kind]
+    variable = () if choice.classes else provider_of(choice).protocol_fields
     changes = {name: value for name, value in options.protocol_changes.items() if name in variable}
     protocol = choice.protocol.model_copy(update=changes)
     if protocol == choice.protocol:

@@ -9,8 +9,8 @@ import pandas as pd
 from mmd3_assets.checks.tuning import with_other_wordings
 from mmd3_assets.errors import InputError
 from mmd3_assets.hashing import file_digest
-from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.models.revisions import pinned_folder
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.speakers import circles_of, holds_out_speakers
 from mmd3_assets.pipeline.training_sets import (
     cluster_digests,

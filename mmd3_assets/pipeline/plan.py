@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from mmd3_assets.corpora.corpus import Corpus
-from mmd3_assets.models.registry import ModelVersion, partition_key
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.stage import BaseStage, Reads, Stage, own_stages
 from mmd3_assets.pipeline.stages.adapters import Adapters
 from mmd3_assets.pipeline.stages.predictions import Predictions
@@ -83,7 +83,7 @@ def data_steps(
 def model_step(
     work: Workspace, stage: Stage, version: ModelVersion, problems: Sequence[str]
 ) -> Step:
-    return Step(work, (stage,), [(partition_key(version.name), problem) for problem in problems])
+    return Step(work, (stage,), [(version.id, problem) for problem in problems])
 
 
 def result_step(work: Workspace) -> Step:

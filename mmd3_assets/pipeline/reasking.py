@@ -6,10 +6,10 @@ from enum import Enum, auto
 import pandas as pd
 
 from mmd3_assets.models.asking import Request, asker_of
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.answers import asking
 from mmd3_assets.pipeline.holds import answer_cells, confirm, doubt_line
-from mmd3_assets.pipeline.models import open_function
+from mmd3_assets.pipeline.models import open_model
 from mmd3_assets.pipeline.workspace import Scope, Workspace
 
 _Question = tuple[str, ...]
@@ -35,7 +35,7 @@ def compare_replies(
         drawn = _requests(work, version, dict.fromkeys(scopes, work.order.scope))
         asked = {question: request for question, request in due.items() if question in drawn}
     doubt_line(work, version)
-    ask = asker_of(open_function(work, version), work.store, version.name)
+    ask = asker_of(open_model(work, version), work.store, version.name)
     replies = zip(asked, ask(list(asked.values())), strict=True)
     now = {question: reply.raw for question, reply in replies if reply.status != "failed"}
     if any(raw != earlier[question] for question, raw in now.items()):

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.registry import ModelVersion, Registry
+from mmd3_assets.models.providers import parse_spec, provider_of
+from mmd3_assets.models.registry import Registry
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.holds import answer_cells
-from mmd3_assets.pipeline.model_specs import parse_spec
 from mmd3_assets.pipeline.workspace import Workspace
 from mmd3_assets.storage.records import Records
 
@@ -18,15 +19,15 @@ NOT_NAMED = (
 def note_recipients(work: Workspace, versions: Iterable[ModelVersion]) -> None:
     """Before they are asked, so that a run that stops early has named them too."""
     for version in versions:
-        is_new = version.kind == "openai" and _named(work).get(_key(version)) is None
+        is_new = provider_of(version).is_hosted and _named(work).get(_key(version)) is None
         if is_new and not work.store.is_read_only:
             _named(work).put(_key(version), {"spec": version.spec, "address": version.address})
 
 
 def may_receive(work: Workspace, version: ModelVersion) -> bool:
-    if version.kind != "openai" or _named(work).get(_key(version)) is not None:
+    if not provider_of(version).is_hosted or _named(work).get(_key(version)) is not None:
         return True
-    wanted = "openai", version.source, version.protocol.request.endpoint
+    wanted = provider_of(version), version.source, version.protocol.request.endpoint
     if any((*parse_spec(m.spec)[:2], m.request.endpoint) == wanted for m in work.settings.models):
         return True
     # Whatever has answered this corpus has been sent it already.

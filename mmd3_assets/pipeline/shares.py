@@ -7,7 +7,9 @@ from typing import NamedTuple
 from mmd3_assets.frames import grouped
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.asking import Request, ask, stored_replies, unanswered
-from mmd3_assets.pipeline.models import endpoint_of, open_model, version_at
+from mmd3_assets.models.providers import provider_of
+from mmd3_assets.models.providers.hosted import endpoint_of
+from mmd3_assets.pipeline.models import open_model, version_at
 from mmd3_assets.pipeline.plan import PREDICTIONS
 from mmd3_assets.pipeline.stage import Stage, require_sound
 from mmd3_assets.pipeline.stages.predictions import obstacle
@@ -43,7 +45,7 @@ def shares_of(
         if stage.name == PREDICTIONS.name and is_one_model and not _is_batched(work, own):
             requests = [request for request, _ in _requests(work, own)]
             answering = open_model(work, version_at(work.store, own[0][0]))
-            missing = unanswered(requests, stored_replies(answering, work.store, requests))
+            missing = unanswered(requests, stored_replies(answering, work.store))
             count = min(workers, max(len(missing) // _FEWEST_REQUESTS, 1))
         shares += [Share(turn, number, count) for number in range(1, count + 1)]
     return shares if len(shares) > 1 else []
@@ -73,7 +75,7 @@ def by_turn(
 
 def _turn(work: Workspace, stage: Stage, model: str) -> object:
     version, settings = version_at(work.store, model), work.settings
-    if version.kind == "openai":
+    if provider_of(version).is_hosted:
         has_budget = settings.budget.model_dump(exclude_none=True)
         if has_budget and any(endpoint.batch for endpoint in settings.endpoints.values()):
             return "budget"  # A batch claims its worst case for hours, which would stop the others.
@@ -82,7 +84,7 @@ def _turn(work: Workspace, stage: Stage, model: str) -> object:
     if stage.name != PREDICTIONS.name:
         return work.corpus.name, model
     # Versions that differ only in their tuning share their replies, and would each pay for them.
-    if version.kind == "openai":
+    if provider_of(version).is_hosted:
         return work.corpus.name, open_model(work, version).identity
     weights = version.revision, version.adapter_revision, version.protocol.quantisation
     return work.corpus.name, version.spec, weights
@@ -90,7 +92,7 @@ def _turn(work: Workspace, stage: Stage, model: str) -> object:
 
 def _is_batched(work: Workspace, cells: Sequence[Partition]) -> bool:
     version = version_at(work.store, cells[0][0])
-    return version.kind == "openai" and endpoint_of(work.settings, version).batch
+    return provider_of(version).is_hosted and endpoint_of(work.settings, version).batch
 
 
 def _requests(work: Workspace, cells: Sequence[Partition]) -> list[tuple[Request, str]]:

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from mmd3_assets.hashing import seeded_fraction
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.stage import Items
 from mmd3_assets.pipeline.workspace import Workspace
 

@@ -8,17 +8,17 @@ from mmd3_assets.checks.gate import SUITE_CHECKS, check_gate, check_suite
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.errors import Mmd3Error
 from mmd3_assets.files.wording import without_quotations
-from mmd3_assets.gate.signoffs import SUITES, SignOffs, all_signed
+from mmd3_assets.gate.signoffs import SUITES, ModelSignOffs, SignOffs, all_signed
 from mmd3_assets.gate.suites import Entry, policies_over, suite_result
 from mmd3_assets.gate.versions import newest_asked
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.headlines import verdict_facts
+from mmd3_assets.pipeline.imports import behind_imports
 from mmd3_assets.pipeline.integrity import require_whole
 from mmd3_assets.pipeline.plan import Step, data_steps, due, result_step
 from mmd3_assets.pipeline.stage import BaseStage, Output, require_sound
 from mmd3_assets.pipeline.stages.report import Report, report_data
 from mmd3_assets.pipeline.stages.results import judged
-from mmd3_assets.pipeline.stages.scores import behind_imports
 from mmd3_assets.pipeline.trials import AS_STORED, Trial, reassessed, under
 from mmd3_assets.pipeline.workspace import Order, Partition, TableGroup, Workspace
 from mmd3_assets.report.release.data import Part, Release
@@ -57,7 +57,7 @@ class Suite:
 
     @property
     def sign_offs(self) -> SignOffs:
-        return SignOffs(self.store, SUITES, self.name)
+        return ModelSignOffs(self.store, SUITES, self.name)
 
     @property
     def report_path(self) -> AnyPath:
@@ -157,7 +157,7 @@ class SuiteVerdict(BaseStage[SuiteTables]):
 
     def ensure(self, work: SuiteTables, partitions: Sequence[Partition]) -> None:
         # Also an advisory corpus, which a verdict would otherwise go without.
-        require_whole(work.settings, work.store, self.suite.named, with_parts=False)
+        require_whole(work.store, self.suite.named, with_parts=False)
         super().ensure(work, partitions)
 
     def make(self, work: SuiteTables, partition: Partition) -> Output:

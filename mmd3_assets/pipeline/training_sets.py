@@ -6,7 +6,9 @@ import pandas as pd
 
 from mmd3_assets.checks.tuning import copies_of_tests, originals_of, with_other_wordings
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.registry import ModelVersion, partition_key
+from mmd3_assets.models.providers import provider_of
+from mmd3_assets.models.registry import partition_key
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.speakers import circles_of, holds_out_speakers, split_by_speaker
 from mmd3_assets.pipeline.stages.questions import read_problem
 from mmd3_assets.pipeline.workspace import Workspace, problem_key, split_problem
@@ -55,7 +57,7 @@ def training_set_of(
     """By the splits that `items` has."""
     task, tuned_on = split_problem(problem)
     uses = dict.fromkeys(recipe.trained_splits, "train")
-    if version.kind == "hf":
+    if provider_of(version).takes_adapters:
         uses.setdefault("valid", "stop")
     offered = items[items["subset"].isin(members(tuned_on)) & items["split"].isin(list(uses))]
     copies = copies_of_tests(items)

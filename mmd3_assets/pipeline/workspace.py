@@ -11,7 +11,8 @@ import pandas as pd
 from mmd3_assets.corpora.corpus import Axis, Corpus, StoredTable
 from mmd3_assets.corpora.varieties import variety_key
 from mmd3_assets.errors import WorkError
-from mmd3_assets.models.registry import Registry, partition_key
+from mmd3_assets.models.providers.provider import ModelContext
+from mmd3_assets.models.registry import Registry
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.settings.rewrite import Rewrite
 from mmd3_assets.settings.root import Settings
@@ -135,6 +136,10 @@ class Workspace(TableGroup):
     def name(self) -> str:
         return self.corpus.name
 
+    @property
+    def model_context(self) -> ModelContext:
+        return ModelContext(self.settings, self.store, self.order.command, self.name)
+
     def judges_input(self, stage: str) -> bool:
         return any(table.judges_input for table in self.corpus.stages if table.name == stage)
 
@@ -144,10 +149,11 @@ class Workspace(TableGroup):
 
     @cached_property
     def policy(self) -> GatePolicy:
-        policy, registry = self.settings.gate.over(self.corpus.policy), Registry(self.store)
+        policy = self.settings.gate.over(self.corpus.policy)
         policy = policy.spelt_as([*self.corpus.subsets, *self.settings.rewrites], variety_key)
-        if policy.baseline and registry.get(policy.baseline) is None:
-            for version in registry.all().values():
+        known = Registry(self.store).all() if policy.baseline else {}
+        if policy.baseline not in known:
+            for version in known.values():
                 if policy.baseline in version.former_names:
                     return policy.model_copy(update={"baseline": version.name})
         return policy
@@ -188,7 +194,7 @@ class Workspace(TableGroup):
         built = set(self.built_subsets())
         if stage.axis not in CELL_AXES:
             return [(subset,) for subset in self.partitions.keys[stage.axis] if subset in built]
-        models = set(map(partition_key, Registry(self.store).all()))
+        models = Registry(self.store).by_id()
         tasks = {task.name for task in self.corpus.tasks}
         cells = []
         for manifest in self.manifests(stage.name):

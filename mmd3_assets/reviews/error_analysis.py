@@ -1,6 +1,6 @@
 """The paper's error analysis: reviewers' sheets go in, and its Table 4 comes out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from mmd3_assets.reviews.error_sheet import (
     error_ids,
     is_error,
     parse_types,
+    stored_ids,
 )
 from mmd3_assets.reviews.error_suggestions import suggestion_tables
 from mmd3_assets.reviews.sources import reviews_source
@@ -84,9 +85,10 @@ def import_sheet(
         except ValueError as error:
             raise source.error(row, f"the label {shown(label)} {error}.") from error
     log = VoteLog(store, "errors", corpus)
-    arrival = log.receive([(path, votes)])
+    to_stored = stored_ids(predictions, store)
+    arrival = log.receive([(path, votes.assign(id=votes["id"].map(to_stored)))])
     log.keep(arrival)
-    new, kept = len(arrival.fresh), arrival.votes
+    new, kept = len(arrival.fresh), _as_shown(arrival.votes, to_stored)
     disputed = tuple(_by_reviewers(kept).in_dispute["id"].unique())
     message = f"Imported {plural(new, 'new vote')}; {len(votes) - new:,} were kept already."
     if disputed:
@@ -110,30 +112,33 @@ def error_table(
     policy_versions: Sequence[str] = (),
 ) -> pd.DataFrame:
     """ERROR_TABLE_COLUMNS, with no rows for a model and subset that nobody has labelled."""
-    votes = under_versions(VoteLog(store, "errors", corpus).read(), policy_versions)
+    votes = VoteLog(store, "errors", corpus).read()
+    suggestions = suggestion_tables(store, corpus)
+    if predictions.empty or not (len(votes) or suggestions):
+        return table([], _COLUMNS)
+    to_stored = stored_ids(predictions, store)
+    votes = under_versions(_as_shown(votes, to_stored), policy_versions)
     labellings = [_by_reviewers(votes)] if len(votes) else []
-    for name, manifest in suggestion_tables(store, corpus).items():
-        labels = store.tables.read(manifest)
+    for name, manifest in suggestions.items():
+        labels = _as_shown(store.tables.read(manifest), to_stored)
         nothing = labels.iloc[:0].assign(version="")
         labellings.append(_Labelling(MODEL_LABELLED, name, labels, nothing, nothing))
-    if not labellings or predictions.empty:
-        return table([], _COLUMNS)
     answers = predictions.assign(id=error_ids(predictions), wrong=is_error(predictions))
     drawn = draw_sheet(predictions, items, seed=seed)["id"]
     return table((row for one in labellings for row in _rows(one, answers, drawn)), _COLUMNS)
-
-
-def copy_votes(store: Store, corpus: str, model: str, to_model: str) -> None:
-    log = VoteLog(store, "errors", corpus)
-    votes = log.read()
-    own = votes[votes["id"].str.startswith(f"{model}|")]
-    log.append(own.assign(id=to_model + own["id"].str.removeprefix(model)))
 
 
 def error_fingerprint(store: Store, corpus: str) -> str:
     """Changes when votes or suggestions do. It reads manifests only."""
     suggestions = {name: found.inputs for name, found in suggestion_tables(store, corpus).items()}
     return fingerprint(VoteLog(store, "errors", corpus).fingerprint(), suggestions)
+
+
+def _as_shown(rows: pd.DataFrame, to_stored: Mapping[str, str]) -> pd.DataFrame:
+    """The rows on present answers, with the ids that a sheet has for them now."""
+    to_shown = {stored: shown for shown, stored in to_stored.items()}
+    present = rows[rows["id"].isin(to_shown.keys())]
+    return present.assign(id=present["id"].map(to_shown).astype("str"))
 
 
 def _by_reviewers(votes: pd.DataFrame) -> _Labelling:

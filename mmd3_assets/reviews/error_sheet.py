@@ -9,6 +9,8 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.files.reading import read_table
 from mmd3_assets.files.writing import render_table, write_file
 from mmd3_assets.hashing import seeded_fraction
+from mmd3_assets.models.registry import Registry
+from mmd3_assets.storage import Store
 
 ERROR_TYPES = {
     "AD": "Ambiguous description: the clues fit several answers.",
@@ -102,9 +104,16 @@ def write_sheet(sheet: pd.DataFrame, path: Path) -> None:
 
 
 def error_ids(rows: pd.DataFrame) -> pd.Series:
-    """Votes are stored under these, so their form must never change."""
+    """The ids on a sheet. Stored votes have the same form, so it must never change."""
     model, subset, clip_id = (rows[name].astype("str") for name in ("model", "subset", "clip_id"))
     return model + "|" + subset + "|" + clip_id
+
+
+def stored_ids(rows: pd.DataFrame, store: Store) -> dict[str, str]:
+    """For each id on a sheet, the one to store. That has the model's id in place of its name."""
+    model_ids = {name: version.id for name, version in Registry(store).all().items()}
+    stored = error_ids(rows.assign(model=rows["model"].map(lambda name: model_ids.get(name, name))))
+    return dict(zip(error_ids(rows), stored, strict=True))
 
 
 def is_error(predictions: pd.DataFrame) -> pd.Series:

@@ -11,10 +11,10 @@ from mmd3_assets.errors import WorkError
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.asking import Ask, Message, Reply, Request
 from mmd3_assets.models.reasoning import strip_reasoning
-from mmd3_assets.reviews.error_sheet import ERROR_TYPES, FALLBACK, parse_types
+from mmd3_assets.reviews.error_sheet import ERROR_TYPES, FALLBACK, parse_types, stored_ids
 from mmd3_assets.storage import Manifest, Store
 
-_TABLE = "error-suggestions"
+SUGGESTIONS = "error-suggestions"
 _COMBINABLE = [name for name in ERROR_TYPES if name != FALLBACK]
 _CHOICES = (
     *(
@@ -66,16 +66,17 @@ def suggest_types(
             f"{labelled_by} failed on {len(failed)} of {len(replies)} requests "
             f"({failed[0].reason}). Run the command again to ask for those."
         )
-    rows = pd.DataFrame({"id": sheet["id"], "label": list(map(_types_in, replies))}, dtype="str")
+    ids = sheet["id"].map(stored_ids(sheet, store))
+    rows = pd.DataFrame({"id": ids, "label": list(map(_types_in, replies))}, dtype="str")
     rows = rows[rows["label"] != ""]
     inputs = fingerprint(rows.to_numpy().tolist())
-    store.tables.write((_TABLE, corpus, labelled_by), {"rows": rows}, inputs=inputs)
+    store.tables.write((SUGGESTIONS, corpus, labelled_by), {"rows": rows}, inputs=inputs)
     return Suggested(typed=len(rows), unreadable=len(sheet) - len(rows))
 
 
 def suggestion_tables(store: Store, corpus: str) -> dict[str, Manifest]:
     """By the name of the suggesting model. Each table has the columns id and label."""
-    return {manifest.key[-1]: manifest for manifest in store.tables.under((_TABLE, corpus))}
+    return {manifest.key[-1]: manifest for manifest in store.tables.under((SUGGESTIONS, corpus))}
 
 
 def _types_in(reply: Reply) -> str:

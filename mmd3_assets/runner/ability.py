@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mmd3_assets.console import say, warn
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import listed, shown
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.stages.questions import Candidates
 from mmd3_assets.pipeline.workspace import Workspace
 from mmd3_assets.runner.runner import Runner

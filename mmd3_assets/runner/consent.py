@@ -7,7 +7,7 @@ from typing import Self
 from mmd3_assets.console import say
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import listed
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.recipients import may_receive
 from mmd3_assets.pipeline.workspace import Workspace
 

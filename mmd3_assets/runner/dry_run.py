@@ -6,10 +6,10 @@ from rich import box
 from rich.table import Column, Table
 
 from mmd3_assets.console import say, show
-from mmd3_assets.models.asking import Request, stored_replies, unanswered
-from mmd3_assets.models.hosted.usage import Usage, message_tokens, text_tokens, total
-from mmd3_assets.models.registry import ModelVersion, partition_key
-from mmd3_assets.pipeline.models import open_hosted, open_model
+from mmd3_assets.models.asking import Request
+from mmd3_assets.models.hosted.usage import Usage, total
+from mmd3_assets.models.providers import provider_of
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.plan import PREDICTIONS, stale_rewrites
 from mmd3_assets.pipeline.stage import Items
 from mmd3_assets.pipeline.workspace import Workspace, problems_of
@@ -26,7 +26,7 @@ def show_estimate(
     waiting = [*stale_rewrites(work, work.rewrites), *unbuilt]
     stand_ins = {name: work.rewrites[name].source for name in waiting if work.rewrites[name].model}
     estimates = {}
-    for version in (version for version in versions if version.kind != "import"):
+    for version in (version for version in versions if provider_of(version).is_asked):
         able = [task for task in tasks if task.suits(version)]
         real = _requests(
             work, version, problems_of([s for s in subsets if s not in stand_ins], able)
@@ -67,24 +67,14 @@ def _show(corpora: Sequence[Estimates], versions: Sequence[ModelVersion]) -> Non
 
 
 def _requests(work: Workspace, version: ModelVersion, problems: list[str]) -> list[Request]:
-    cells = [(partition_key(version.name), problem) for problem in problems]
+    cells = [(version.id, problem) for problem in problems]
     return [r for cell in cells for r in PREDICTIONS.asking(work, version, cell).requests]
 
 
 def _usage(work: Workspace, version: ModelVersion, requests: list[Request]) -> Usage:
-    if version.kind == "openai":
-        return open_hosted(work, version).estimate(requests)
-    stored = stored_replies(open_model(work, version), work.store, requests)
-    missing = unanswered(requests, stored).values()
-    return Usage(
-        requests=len(missing),
-        input_tokens=sum(message_tokens(r.messages) + text_tokens(r.prompt) for r in missing),
-        output_tokens=sum(r.max_tokens for r in missing) if version.takes_prompts else 0,
-    )
+    return provider_of(version).estimate(version, work.model_context, requests)
 
 
 def _cells(version: ModelVersion, usage: Usage) -> list[str]:
-    cost = "no price" if usage.unpriced_tokens else f"{usage.cost:,.4f}"
-    unpriced = "unknown" if version.is_function else "local"
     counts = (usage.requests, usage.input_tokens, usage.output_tokens)
-    return [*(f"{count:,}" for count in counts), cost if version.kind == "openai" else unpriced]
+    return [*(f"{count:,}" for count in counts), provider_of(version).cost(usage)]

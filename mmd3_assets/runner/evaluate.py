@@ -10,10 +10,12 @@ from mmd3_assets.errors import InputError, Mmd3Error, WorkError
 from mmd3_assets.files.wording import plural
 from mmd3_assets.models.asking import forget_replies
 from mmd3_assets.models.hosted.ledger import Ledger
-from mmd3_assets.models.registry import ModelVersion, Registry, partition_key
+from mmd3_assets.models.providers import provider_of
+from mmd3_assets.models.registry import Registry
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.choices import narrowed
 from mmd3_assets.pipeline.model_selection import select_models
-from mmd3_assets.pipeline.models import open_function
+from mmd3_assets.pipeline.models import open_model
 from mmd3_assets.pipeline.options import RunOptions
 from mmd3_assets.pipeline.plan import PREDICTIONS, Step, model_step
 from mmd3_assets.pipeline.recipients import note_recipients
@@ -179,7 +181,7 @@ def _drop_passing_replies(works: Sequence[Workspace], versions: Sequence[ModelVe
     """The replies of a function with no revision hold for one command."""
     for work, version in product(works, versions):
         if version.is_unpinned:
-            forget_replies(open_function(work, version), work.store)
+            forget_replies(open_model(work, version), work.store)
 
 
 def _add_errands(
@@ -195,7 +197,7 @@ def _add_errands(
 
     plan.able = list({now[v.name].name: now[v.name] for v in plan.able}.values())
     plan.errands = [
-        runner.errand(plan.work, v.name, partial(ask, v), waits=v.kind == "openai")
+        runner.errand(plan.work, v.name, partial(ask, v), waits=provider_of(v).is_hosted)
         for v in plan.able
     ]
 
@@ -203,7 +205,7 @@ def _add_errands(
 def _ask(runner: Runner, plans: Sequence[_Plan]) -> None:
     registry = Registry(runner.store)
     versions = {version.name: version for plan in plans for version in plan.able}
-    new = [version for version in versions.values() if registry.get(version.name) is None]
+    new = [version for version in versions.values() if not registry.has(version)]
     errands = [errand for plan in plans for errand in plan.errands]
     try:
         for version in versions.values():  # Here, as the order says which of a family is newest.
@@ -213,7 +215,7 @@ def _ask(runner: Runner, plans: Sequence[_Plan]) -> None:
         for version in new:
             tried = [errand for errand in errands if errand.title == version.name]
             if not _stays(runner, version, tried):
-                registry.remove(version.name, has_results=False)
+                registry.remove(version.id, has_results=False)
 
 
 def _stays(runner: Runner, version: ModelVersion, errands: Sequence[Errand]) -> bool:
@@ -223,9 +225,7 @@ def _stays(runner: Runner, version: ModelVersion, errands: Sequence[Errand]) -> 
             return True
         if runner.order.from_ui and isinstance(error, WorkError):  # The sensor resumes it.
             return True
-    return any(
-        work.manifests(PREDICTIONS.name, partition_key(version.name)) for work in runner.works
-    )
+    return any(work.manifests(PREDICTIONS.name, version.id) for work in runner.works)
 
 
 def _finish(runner: Runner, plans: Sequence[_Plan]) -> tuple[set[str], int]:

@@ -13,6 +13,7 @@ from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.errors import DamagedStore, Mmd3Error, WorkError
 from mmd3_assets.frames import grouped
 from mmd3_assets.gate.signoffs import SignOffs
+from mmd3_assets.pipeline.imports import behind_imports
 from mmd3_assets.pipeline.integrity import require_whole
 from mmd3_assets.pipeline.plan import (
     PREDICTIONS,
@@ -25,7 +26,6 @@ from mmd3_assets.pipeline.plan import (
 from mmd3_assets.pipeline.stage import BaseStage, explain, require_sound
 from mmd3_assets.pipeline.stages.report import report_path
 from mmd3_assets.pipeline.stages.results import sign_offs
-from mmd3_assets.pipeline.stages.scores import behind_imports
 from mmd3_assets.pipeline.suites import BUILD_FAILURES, Suite, suite_release, suite_step
 from mmd3_assets.pipeline.trials import AS_STORED, Trial, corpus_release
 from mmd3_assets.pipeline.workspace import Order, Partition, Table, TableGroup, Workspace
@@ -33,8 +33,8 @@ from mmd3_assets.progress import LABEL_SUFFIX
 from mmd3_assets.report.release.data import Release
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.side_by_side import Errand, raise_first, side_by_side
+from mmd3_assets.storage import Store
 from mmd3_assets.storage.atomic import AnyPath
-from mmd3_assets.storage.store import Store
 
 Made = TypeVar("Made")
 
@@ -106,7 +106,7 @@ class Runner:
 
     def score(self, work: Workspace) -> None:
         """Bring a corpus's results up to date with the stored answers."""
-        require_whole(self.settings, self.store, [work.name])
+        require_whole(self.store, [work.name])
         by_model = grouped(behind_imports(work), lambda cell: cell[0])
         imports = [Step(work, (PREDICTIONS,), cells) for cells in by_model.values()]
         self.complete([*imports, result_step(work)])

@@ -7,7 +7,8 @@ from functools import partial
 from mmd3_assets.console import say, warn
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.hosted.usage import message_tokens, text_tokens
-from mmd3_assets.models.registry import ModelVersion, partition_key
+from mmd3_assets.models.providers import provider_of
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.answers import NOT_APPLICABLE
 from mmd3_assets.pipeline.choices import subset_named
 from mmd3_assets.pipeline.options import RunOptions
@@ -26,7 +27,7 @@ from mmd3_assets.pipeline.workspace import (
 )
 from mmd3_assets.runner.runner import Runner
 from mmd3_assets.side_by_side import raise_first
-from mmd3_assets.storage.store import Store
+from mmd3_assets.storage import Store
 from mmd3_assets.tasks.task import Task
 from mmd3_assets.tuning.adapters import TrainingData
 from mmd3_assets.tuning.recipes import obstacle, summary
@@ -110,7 +111,9 @@ def tune(
         runner.errand(work, version.name, partial(tune_one, version)) for version in versions
     ]
     for version, errand in zip(versions, errands, strict=True):
-        errand.mostly_waits &= version.kind != "openai"  # Hosts allow few tuning jobs at once.
+        errand.mostly_waits &= not provider_of(
+            version
+        ).is_hosted  # Hosts allow few tuning jobs at once.
     runner.at_once(errands)
     raise_first(errands)
     return sum(failed)
@@ -138,7 +141,7 @@ def say_trainings(work: Workspace, versions: Sequence[ModelVersion], usual: Tuni
 
 
 def _size(work: Workspace, version: ModelVersion, problem: str, data: TrainingData) -> str:
-    manifest = work.manifest(ADAPTERS.name, partition_key(version.name), problem)
+    manifest = work.manifest(ADAPTERS.name, version.id, problem)
     noted = manifest.info["notes"] if manifest else {}
     on_host = "hosted_as" in noted and noted["data"] == data.fingerprint
     if on_host or stored_adapter(work, version, data).record():

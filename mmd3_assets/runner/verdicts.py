@@ -19,7 +19,7 @@ from mmd3_assets.report.release.comparison import Comparison
 from mmd3_assets.report.release.data import Release
 from mmd3_assets.report.release.page import render_release
 from mmd3_assets.runner.runner import Runner, warn_of
-from mmd3_assets.storage.store import Store
+from mmd3_assets.storage import Store
 
 
 @dataclass(frozen=True)

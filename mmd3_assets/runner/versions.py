@@ -14,11 +14,13 @@ from mmd3_assets.models.hosted.identity import (
     for_probing,
     probe,
 )
-from mmd3_assets.models.registry import ModelVersion, Registry
+from mmd3_assets.models.providers import provider_of
+from mmd3_assets.models.providers.hosted import endpoint_of, open_hosted
+from mmd3_assets.models.registry import Registry
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.answers import asking
 from mmd3_assets.pipeline.holds import answer_cells, answered_by, confirm, doubt_all_but, doubt_line
 from mmd3_assets.pipeline.integrity import require_model_whole
-from mmd3_assets.pipeline.models import endpoint_of, open_function, open_hosted
 from mmd3_assets.pipeline.plan import PREDICTIONS
 from mmd3_assets.pipeline.reasking import Likeness
 from mmd3_assets.pipeline.workspace import Scope, Workspace
@@ -36,7 +38,7 @@ def as_it_answers_now(version: ModelVersion, questionings: Sequence[Questioning]
     """This version if its stored answers still hold, and otherwise the next of its family."""
     if version.is_unpinned:
         return _function_now(version, questionings)
-    if version.kind != "openai":
+    if not provider_of(version).is_hosted:
         return version
     try:
         return _hosted_now(version, questionings)
@@ -52,23 +54,23 @@ def as_it_answers_now(version: ModelVersion, questionings: Sequence[Questioning]
 def _function_now(version: ModelVersion, questionings: Sequence[Questioning]) -> ModelVersion:
     store = questionings[0].work.store
     registry = Registry(store)
-    if not open_function(questionings[0].work, version).is_at_hand:
+    if not provider_of(version).is_at_hand(version):
         if dates := _dates(store, version):
             warn(f"Only evaluate() can ask {version.name}, so its answers {dates} are used.")
         return version
     if store.is_read_only:
         raise WorkError(f"{store.root} is read-only, and {version.name} has to be asked again.")
-    require_model_whole(store, version.name, is_replaced=True)
+    require_model_whole(store, version.id, is_replaced=True)
     for work, _ in questionings:
         doubt_line(work, version)
     before_edit = _before_edit(version, questionings)
     if before_edit and _likeness(before_edit, questionings) is Likeness.SAME:
         registry.put(version := before_edit)
-    elif registry.get(version.name) is None:
+    elif not registry.has(version):
         doubt_all_but(store, version)
     # The successor has answers too if it was once removed.
     while (likeness := _likeness(version, questionings)) is Likeness.DIFFERENT:
-        require_model_whole(store, version.name)
+        require_model_whole(store, version.id)
         earlier, version = version, registry.successor(version)
         doubt_all_but(store, version)
         say(f"{earlier.name} now gives other replies, so it is a new version: {version.name}.")
@@ -81,7 +83,7 @@ def _before_edit(version: ModelVersion, questionings: Sequence[Questioning]) -> 
     """The last version of an edited module, if all that it has answered can be compared now."""
     store = questionings[0].work.store
     line = Registry(store).line_of(version)
-    if not line or not line[-1].is_unpinned or Registry(store).get(version.name):
+    if not line or not line[-1].is_unpinned or Registry(store).has(version):
         return None
     answered = {cell.key[0] for cell in answer_cells(store, line[-1])}
     if not answered or not answered <= {work.corpus.name for work, _ in questionings}:
@@ -106,7 +108,7 @@ def _hosted_now(version: ModelVersion, questionings: Sequence[Questioning]) -> M
     if work.store.is_read_only:
         raise WorkError(f"{work.store.root} is read-only.")
     request, endpoint = choose_probe(requests, stored), endpoint_of(work.settings, version)
-    reply = probe(open_hosted(work, version, for_probing(endpoint)), request)
+    reply = probe(open_hosted(version, work.model_context, for_probing(endpoint)), request)
     name, now = answerer(reply), version
     if earlier != {name}:
         now = (registry.line_of(version) or [version])[-1]
@@ -119,7 +121,7 @@ def _hosted_now(version: ModelVersion, questionings: Sequence[Questioning]) -> M
         )
         _hand_down(work, [version, *registry.line_of(version)], now, name)
     if now != version or request.key not in stored:
-        keep_replies(open_hosted(work, now), work.store, {request.key: reply})
+        keep_replies(open_hosted(now, work.model_context), work.store, {request.key: reply})
     for questioning in questionings:
         confirm(questioning.work, now)
     return now
@@ -135,11 +137,11 @@ def _hand_down(work: Workspace, line: list[ModelVersion], heir: ModelVersion, na
         for key, reply in _replies(work, version).items()
         if answerer(reply) == name and key not in has
     }
-    keep_replies(open_hosted(work, heir), work.store, replies)
+    keep_replies(open_hosted(heir, work.model_context), work.store, replies)
 
 
 def _replies(work: Workspace, version: ModelVersion) -> Mapping[str, Reply]:
-    return stored_replies(open_hosted(work, version), work.store)
+    return stored_replies(open_hosted(version, work.model_context), work.store)
 
 
 def _all_answerers(work: Workspace, version: ModelVersion) -> set[str]:

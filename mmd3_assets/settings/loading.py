@@ -15,12 +15,11 @@ from pydantic_core import ErrorDetails
 
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.encoding import NotText, as_utf8
-from mmd3_assets.settings.root import Settings
+from mmd3_assets.settings.root import FILE_NAME, Settings
 from mmd3_assets.settings.section import Section, section_of, tables
 from mmd3_assets.storage.store import REPAIR
 from mmd3_assets.tasks.task import TASKS, metrics_of
 
-FILE_NAME = "mmd3.toml"
 FILE_VARIABLE = "MMD3_SETTINGS"
 VARIABLES = {"home": "MMD3_HOME", "corpus": "MMD3_CORPUS", "store": "MMD3_STORE"}
 _MAX_BYTES = 1 << 20
@@ -52,15 +51,6 @@ def reloaded(settings: Settings) -> Settings:
     if settings._file is None:
         return settings
     return _read(settings._file, settings._overrides, required=False)
-
-
-def settings_file(settings: Settings) -> Path | None:
-    return settings._file if settings._file and settings._file.is_file() else None
-
-
-def code_folders(settings: Settings) -> list[Path]:
-    """Where the module of a python: model is looked for, before the installed ones."""
-    return [(settings_file(settings) or Path(FILE_NAME).resolve()).parent, Path.cwd()]
 
 
 def _read(path: Path, overrides: dict[str, Any], *, required: bool) -> Settings:

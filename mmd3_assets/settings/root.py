@@ -50,6 +50,9 @@ def _store(text: str, info: ValidationInfo) -> str:
     return folder_or_name(text if text.startswith(("/", "~")) else f"./{text}", info)
 
 
+FILE_NAME = "mmd3.toml"
+
+
 class Settings(Section):
     """What mmd3.toml holds. `mmd3 init` lists every setting."""
 
@@ -102,3 +105,12 @@ class Settings(Section):
     @property
     def store_location(self) -> str:
         return self.store or str(self.home / "store")
+
+
+def settings_file(settings: Settings) -> Path | None:
+    return settings._file if settings._file and settings._file.is_file() else None
+
+
+def code_folders(settings: Settings) -> list[Path]:
+    """Where the module of a python: model is looked for, before the installed ones."""
+    return [(settings_file(settings) or Path(FILE_NAME).resolve()).parent, Path.cwd()]

@@ -8,7 +8,7 @@ import numpy as np
 
 from mmd3_assets.frames import Codes
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.gate import GatePolicy, PolicySplit
 from mmd3_assets.stats.evidence import Cell, CellKey, Evidence
 from mmd3_assets.stats.outcomes import Outcomes, State

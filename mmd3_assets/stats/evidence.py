@@ -15,7 +15,7 @@ from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.files.values import plain_texts
 from mmd3_assets.frames import NONE, Codes, Flags, Floats, flags, table, text
 from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.stats.outcomes import Items, Outcomes, State, codes_of
 from mmd3_assets.stats.reference import Reference, corpus_reference
 from mmd3_assets.tasks.metric import ACCURACY, Metric

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mmd3_assets.frames import Columns, Flags, counts, flags, numbers, table, text
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.data import Support
 from mmd3_assets.stats.comparisons import tuning_comparisons
 from mmd3_assets.stats.designs import contrast, summarise

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from mmd3_assets.files.wording import listed, shown
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.tasks.choices import loose_key, read_choice
 from mmd3_assets.tasks.replies import Said
 

@@ -9,7 +9,8 @@ from typing import ClassVar
 import pandas as pd
 
 from mmd3_assets.models.asking import Request
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.providers import provider_of
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.tasks.answers import normalise
 from mmd3_assets.tasks.choices import letters_of, read_choice, spoken
 from mmd3_assets.tasks.classes import labels_of_classes
@@ -45,9 +46,9 @@ class _AmongCandidates(Task):
         instruction: str,
     ) -> Request:
         """A local model's candidates are scored, so it cannot give anything else."""
-        is_local = version.kind == "hf"
-        messages = self._said(source, text, offered, instruction, constrained=is_local)
-        if is_local:
+        is_scored = provider_of(version).scores_choices
+        messages = self._said(source, text, offered, instruction, constrained=is_scored)
+        if is_scored:
             return Request(messages=messages, choices=offered)
         room = _TOKENS_TO_CHOOSE + max(map(len, offered)) // 2
         return Request(messages=messages, max_tokens=room)

@@ -13,7 +13,8 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from mmd3_assets.errors import InputError
 from mmd3_assets.hashing import seeded_fraction
 from mmd3_assets.models.asking import Message, Request
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.providers import provider_of
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.tasks.answers import has_phrase, is_correct, normalise, phrase_in
 from mmd3_assets.tasks.metric import ACCURACY, Metric
 from mmd3_assets.tasks.quantities import has_quantity
@@ -91,7 +92,7 @@ class Task(ABC):
         """Why this kind of model cannot do the task; empty if it can."""
         if version.classes and not self.has_labels:
             return "A classifier can only give its own labels."
-        if version.kind == "embed" and not (self.selects or self.has_options):
+        if provider_of(version).only_selects and not (self.selects or self.has_options):
             return "An embedding model can only select from a list."
         return ""
 
@@ -102,11 +103,11 @@ class Task(ABC):
         self, version: ModelVersion, text: str, candidates: Sequence[str], instruction: str = ""
     ) -> Request:
         offered = self._offered(candidates)
-        if version.kind == "embed":
+        if provider_of(version).only_selects:
             return Request(prompt=self.text_to_embed(text), choices=offered)
         style = version.protocol.prompt
         source = version.protocol.templates.get(self.name, self.template(style))
-        if style == "primed" and version.kind == "hf" and not self.is_always_chat:
+        if style == "primed" and provider_of(version).scores_choices and not self.is_always_chat:
             prompt = self._render(source, text, offered, instruction, constrained=bool(offered))
             return Request(prompt=prompt, choices=offered)
         return self._chat(version, source, text, offered, instruction)

@@ -13,7 +13,7 @@ from mmd3_assets.models.hosted.chat import Chat
 from mmd3_assets.models.hosted.faults import Fault, one_line
 from mmd3_assets.models.hosted.jobs import Jobs
 from mmd3_assets.models.hosted.provider_files import ProviderFiles
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.hosted import Endpoint
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.records import Records

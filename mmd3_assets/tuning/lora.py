@@ -16,8 +16,8 @@ from mmd3_assets.models.local.forward import can_run
 from mmd3_assets.models.local.loading import load_classifier, load_network
 from mmd3_assets.models.local.packing import PackedLinear, can_pack, expand_4bit
 from mmd3_assets.models.local.quantising import report_quantised
-from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.models.revisions import is_folder
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.hardware import Hardware
 from mmd3_assets.settings.tuning import Recipe
 from mmd3_assets.tuning.adapters import CONFIG, WEIGHTS, CannotTune

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from mmd3_assets.files.wording import plural
 from mmd3_assets.models.local.four_bit import bitsandbytes_runs
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.providers import provider_of
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.settings.tuning import Preset, Recipe
 from mmd3_assets.tuning.hosted import EPOCHS
@@ -24,12 +25,8 @@ class RecipeChoice:
 
 def obstacle(version: ModelVersion) -> str:
     """Why this model can have no recipe; empty if it can."""
-    if version.kind == "embed":
-        return "An embedding model cannot be tuned."
-    if version.is_function:
-        return "A function cannot be tuned."
-    if version.kind == "import":
-        return "Imported answers have no model to tune."
+    if provider_of(version).untunable:
+        return provider_of(version).untunable
     return "A model that comes with an adapter is not tuned again." if version.adapter else ""
 
 
@@ -43,7 +40,7 @@ def with_recipes(
     update: dict[str, Any] = {}
     if earlier and choice.preset in (None, earlier.preset):
         recipe = earlier
-    elif version.kind == "openai":  # The host chooses all but the epochs.
+    elif provider_of(version).is_hosted:  # The host chooses all but the epochs.
         recipe = Recipe(preset=choice.preset or settings.tuning.preset or "quick", epochs=EPOCHS)
     else:
         recipe = _local_recipe(choice.preset, settings)
@@ -61,7 +58,7 @@ def with_recipes(
 
 def summary(version: ModelVersion, recipe: Recipe) -> str:
     splits = " and ".join(recipe.trained_splits)
-    if version.kind == "openai":
+    if provider_of(version).is_hosted:
         return f"a job at {version.address}, {recipe.epochs} epochs on {splits}, seed {recipe.seed}"
     method = "QLoRA" if version.protocol.quantisation == "nf4" else "LoRA"
     epochs = ("up to " if recipe.preset == "quick" else "") + plural(recipe.epochs, "epoch")

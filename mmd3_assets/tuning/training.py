@@ -16,7 +16,7 @@ from mmd3_assets.models.local.failures import cannot_run, is_out_of_memory, load
 from mmd3_assets.models.local.loading import load_encoding
 from mmd3_assets.models.local.memory import free_memory
 from mmd3_assets.models.local.resident import release
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.progress import LOGGER, reporter
 from mmd3_assets.settings.hardware import Hardware
 from mmd3_assets.settings.tuning import Optimiser, Recipe

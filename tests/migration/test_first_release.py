@@ -168,7 +168,7 @@ def test_a_key_leads_past_a_mistrained_adapter(tmp_path, was_trained_again):
     record = json.loads((folder / RECORD).read_bytes()) | {"prompt": "zero-shot"}
     (folder / RECORD).write_text(json.dumps(record))
     mended_data = fingerprint(record["data_fingerprint"], "chat_answers")
-    mended_key = adapter_key(Registry(store).get(TUNED), Hardware(), mended_data)
+    mended_key = adapter_key(Registry(store).with_id(TUNED), Hardware(), mended_data)
     if was_trained_again:
         shutil.copytree(folder, folder.with_name(mended_key))
     store = open_store(store.root)

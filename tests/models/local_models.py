@@ -4,8 +4,8 @@ import json
 
 from benchmarks.race_reference import first_line, plain_answer
 from mmd3_assets.models.local.loading import load_encoding, load_network
-from mmd3_assets.models.registry import ModelProtocol, ModelVersion
 from mmd3_assets.models.revisions import resolve_revision
+from mmd3_assets.models.version import ModelProtocol, ModelVersion
 from mmd3_assets.settings.hardware import Hardware
 from mmd3_assets.tasks.taboo import TWP, TWS
 
@@ -124,7 +124,7 @@ def version_of(source, prompt="primed", *, kind="hf", **protocol):
         family="model",
         kind=kind,
         source=str(source),
-        revision=resolve_revision(kind, str(source)),
+        revision=resolve_revision(str(source)),
         protocol=ModelProtocol(prompt=prompt, **protocol),
     )
 

@@ -6,6 +6,7 @@ from mmd3_assets.models.local.classifier import Classifier, padded_inputs
 from mmd3_assets.models.local.loading import load_classifier
 from mmd3_assets.pipeline.model_specs import pin
 from mmd3_assets.settings.models import ModelEntry
+from mmd3_assets.settings.root import Settings
 from mmd3_assets.tasks.labelled import CLASSIFY
 from tests.models.local_models import CPU, GAMES, save_tiny_classifier, save_tiny_model
 
@@ -15,7 +16,7 @@ TEXTS = [game[start:] for game in GAMES for start in (0, 11, 25)]
 
 
 def replies(folder, texts, store):
-    version = pin(ModelEntry(spec=f"hf:{folder}"), {})
+    version = pin(ModelEntry(spec=f"hf:{folder}"), Settings())
     return ask(
         Classifier(version, CPU), [CLASSIFY.request(version, t, CLASSES) for t in texts], store
     )
@@ -74,7 +75,9 @@ def test_a_text_that_does_not_fit_is_reported_and_not_cut(tmp_path, store, archi
 )
 def test_a_model_that_gives_no_single_label_is_refused(tmp_path, classes, settings):
     with pytest.raises(InputError, match="not one label for each text"):
-        pin(ModelEntry(spec=f"hf:{save_tiny_classifier(tmp_path, classes, **settings)}"), {})
+        pin(
+            ModelEntry(spec=f"hf:{save_tiny_classifier(tmp_path, classes, **settings)}"), Settings()
+        )
 
 
 def test_a_classifier_without_its_tokenizer_is_refused(tmp_path, store):
@@ -87,11 +90,11 @@ def test_a_classifier_without_its_tokenizer_is_refused(tmp_path, store):
 @pytest.mark.parametrize("architecture", ["bert", "roberta", "distilbert", "llama"])
 def test_texts_of_unlike_length_share_a_batch_where_padding_changes_nothing(tmp_path, architecture):
     folder = save_tiny_classifier(tmp_path, CLASSES, architecture)
-    version = pin(ModelEntry(spec=f"hf:{folder}"), {})
+    version = pin(ModelEntry(spec=f"hf:{folder}"), Settings())
     requests = [CLASSIFY.request(version, text, CLASSES) for text in TEXTS[:6]]
     assert len(list(Classifier(version, CPU).answer(requests))) == 1
 
 
 def test_only_a_classifier_has_labels_to_map(tmp_path):
     with pytest.raises(InputError, match="only a sequence classifier"):
-        pin(ModelEntry(spec=f"hf:{save_tiny_model(tmp_path)}", labels={"a": "b"}), {})
+        pin(ModelEntry(spec=f"hf:{save_tiny_model(tmp_path)}", labels={"a": "b"}), Settings())

@@ -11,6 +11,7 @@ from mmd3_assets.models.local.model import LocalModel
 from mmd3_assets.pipeline.model_specs import pin
 from mmd3_assets.settings.hardware import Hardware
 from mmd3_assets.settings.models import ModelEntry
+from mmd3_assets.settings.root import Settings
 from mmd3_assets.tasks.labelled import CLASSIFY
 from mmd3_assets.tasks.taboo import TWP, TWS
 from tests.models.local_models import (
@@ -59,7 +60,7 @@ def test_an_infinite_score_is_no_class(tmp_path, store):
     weights = {name: weight.clone() for name, weight in load_file(path).items()}
     weights["classifier.bias"] += 1e5
     save_file(weights, path, metadata={"format": "pt"})
-    version = pin(ModelEntry(spec=f"hf:{path.parent}"), {})
+    version = pin(ModelEntry(spec=f"hf:{path.parent}"), Settings())
     requests = [CLASSIFY.request(version, GAMES[0], CLASSES)]
     assert ask(Classifier(version, CPU), requests, store)[0].status == "ok"
     with pytest.raises(WorkError, match="float32"):
@@ -93,7 +94,7 @@ def test_on_cuda_a_classifier_is_rounded_only_if_asked(
         "mmd3_assets.models.local.loading.device_maps_for", lambda *_, **__: ["cpu"]
     )
     with_config(dtype=saved_in)(save_tiny_classifier(tmp_path, CLASSES))
-    version = pin(ModelEntry(spec=f"hf:{tmp_path}"), {})
+    version = pin(ModelEntry(spec=f"hf:{tmp_path}"), Settings())
     assert str(load_classifier(version, Hardware(dtype=setting))[1].dtype) == f"torch.{expected}"
 
 

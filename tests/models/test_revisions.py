@@ -11,10 +11,11 @@ from huggingface_hub import constants
 
 from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.models import revisions
-from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.models.revisions import content_fingerprint, model_folder, resolve_revision
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.model_specs import pin
 from mmd3_assets.settings.models import ModelEntry
+from mmd3_assets.settings.root import Settings
 
 FIRST, CARD_EDITED, RETRAINED = "1" * 40, "2" * 40, "3" * 40
 FILES = {"config.json": "a", "tokenizer.json": "b", "model.safetensors": "c", "README.md": "d"}
@@ -88,8 +89,8 @@ def write_files(folder):
 
 
 def test_a_hub_id_is_pinned_to_a_commit(hub):
-    assert resolve_revision("hf", "team/model") == RETRAINED
-    assert resolve_revision("embed", "team/model", FIRST) == FIRST
+    assert resolve_revision("team/model") == RETRAINED
+    assert resolve_revision("team/model", FIRST) == FIRST
 
 
 @pytest.mark.parametrize(
@@ -104,7 +105,7 @@ def test_a_hub_id_is_pinned_to_a_commit(hub):
 )
 def test_a_model_that_cannot_be_had_is_bad_input(hub, source, revision, message):
     with pytest.raises(InputError, match=message):
-        resolve_revision("hf", source, revision)
+        resolve_revision(source, revision)
 
 
 def test_only_weights_tokenizer_and_config_make_the_fingerprint(hub):
@@ -116,13 +117,13 @@ def test_only_weights_tokenizer_and_config_make_the_fingerprint(hub):
 def test_without_the_hub_the_cached_commit_is_used(hub, tmp_path, monkeypatch, offline):
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", offline)
     with pytest.raises(WorkError, match="could not be fetched"):
-        resolve_revision("hf", "team/down")
+        resolve_revision("team/down")
     snapshot = write_files(tmp_path / "models--team--down" / "snapshots" / FIRST)
-    assert resolve_revision("hf", "team/down") == FIRST
+    assert resolve_revision("team/down") == FIRST
     if offline:
         assert model_folder("team/down", FIRST) == snapshot
     with pytest.raises(WorkError):
-        resolve_revision("hf", "team/down", RETRAINED)
+        resolve_revision("team/down", RETRAINED)
 
 
 def test_offline_the_registered_commit_wins_over_an_old_reference(hub, tmp_path):
@@ -133,19 +134,19 @@ def test_offline_the_registered_commit_wins_over_an_old_reference(hub, tmp_path)
     (cache / "refs" / "main").write_text(FIRST)
     known = ModelVersion(name="m", family="m", kind="embed", source="team/down", revision=RETRAINED)
     pinned = [
-        pin(ModelEntry(spec=f"embed:team/down{at}"), {}, [known]).revision
+        pin(ModelEntry(spec=f"embed:team/down{at}"), Settings(), [known]).revision
         for at in ("", "@main", f"@{FIRST}")
     ]
     assert pinned == [RETRAINED, RETRAINED, FIRST]
-    assert resolve_revision("hf", "team/down") == FIRST
-    assert resolve_revision("hf", "team/model", registered=FIRST) == RETRAINED
+    assert resolve_revision("team/down") == FIRST
+    assert resolve_revision("team/model", registered=FIRST) == RETRAINED
 
 
 def test_a_folder_is_pinned_to_its_content(folder, tmp_path):
-    pinned = resolve_revision("hf", str(folder))
+    pinned = resolve_revision(str(folder))
     (folder / "README.md").write_text("A new card.")
     assert model_folder(str(folder), pinned) == folder
-    assert resolve_revision("hf", str(write_files(tmp_path / "copy"))) == pinned
+    assert resolve_revision(str(write_files(tmp_path / "copy"))) == pinned
     (folder / "tokenizer.json").write_text("x")
     with pytest.raises(InputError, match="changed since"):
         model_folder(str(folder), pinned)
@@ -155,14 +156,14 @@ def test_a_folder_is_pinned_to_its_content(folder, tmp_path):
 def test_a_folder_needs_weights_and_a_config(folder, missing):
     (folder / missing).unlink()
     with pytest.raises(InputError, match=r"has no weights|but no config"):
-        resolve_revision("hf", str(folder))
+        resolve_revision(str(folder))
 
 
 def test_an_embedding_module_needs_safetensors_too(folder):
     (folder / "2_Dense").mkdir()
     (folder / "2_Dense" / "pytorch_model.bin").write_text("weights")
     with pytest.raises(InputError, match="safetensors"):
-        resolve_revision("embed", str(folder))
+        resolve_revision(str(folder))
 
 
 def test_every_vocabulary_file_that_transformers_names_is_part_of_a_model(folder):
@@ -171,10 +172,10 @@ def test_every_vocabulary_file_that_transformers_names_is_part_of_a_model(folder
     tables = re.findall(r"VOCAB_FILES_NAMES = \{(.*?)\}", sources, re.DOTALL)
     names = set(re.findall(r': "([\w.-]+)"', "".join(tables))) - FILES.keys()
     assert {"bpe.codes", "vocab.txt"} <= names
-    digests = {resolve_revision("hf", str(folder))}
+    digests = {resolve_revision(str(folder))}
     for name in names:
         (folder / name).write_text("words")
-        digests.add(resolve_revision("hf", str(folder)))
+        digests.add(resolve_revision(str(folder)))
     assert len(digests) == len(names) + 1
 
 
@@ -183,15 +184,15 @@ def test_a_large_file_is_read_again_only_when_it_changes(folder, tmp_path, monke
     weights, read, digest = folder / "model.safetensors", [], revisions.file_digest
     weights.write_bytes(bytes(2**24))
     monkeypatch.setattr(revisions, "file_digest", lambda path: read.append(path) or digest(path))
-    pinned = resolve_revision("hf", str(folder))
-    assert resolve_revision("hf", str(folder)) == pinned and read.count(weights) == 1
+    pinned = resolve_revision(str(folder))
+    assert resolve_revision(str(folder)) == pinned and read.count(weights) == 1
     weights.write_bytes(b"1" * 2**24)
     os.utime(weights, (1, 1))
-    assert resolve_revision("hf", str(folder)) != pinned
+    assert resolve_revision(str(folder)) != pinned
 
 
 @pytest.mark.model
 def test_the_real_hub_gives_a_commit_and_its_files(small_chat_model):
-    commit = resolve_revision("hf", small_chat_model)
+    commit = resolve_revision(small_chat_model)
     assert re.fullmatch("[0-9a-f]{40}", commit)
     assert (model_folder(small_chat_model, commit) / "model.safetensors").exists()

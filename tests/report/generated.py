@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from mmd3_assets.models.registry import ModelProtocol, ModelVersion
+from mmd3_assets.models.version import ModelProtocol, ModelVersion
 from mmd3_assets.report.benchmark.data import ReportData
 from mmd3_assets.settings.gate import GatePolicy
 from mmd3_assets.stats.evidence import Evidence

@@ -9,7 +9,7 @@ from mmd3_assets.corpora.taboo.corpus import TabooCorpus
 from mmd3_assets.gate.reasons import compared_with, verdict_reason
 from mmd3_assets.gate.tables import NO_EARLIER, Assessment, gap_tables, gate_table, words_of
 from mmd3_assets.gate.versions import Submission, judge_models
-from mmd3_assets.models.registry import ModelProtocol, ModelVersion
+from mmd3_assets.models.version import ModelProtocol, ModelVersion
 from mmd3_assets.stats.evidence import Evidence
 from mmd3_assets.stats.metrics import metrics_table
 

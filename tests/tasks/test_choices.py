@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmd3_assets.models.registry import ModelProtocol, ModelVersion
+from mmd3_assets.models.version import ModelProtocol, ModelVersion
 from mmd3_assets.reviews.spelling import tidy
 from mmd3_assets.tasks.choices import spoken
 from mmd3_assets.tasks.classes import labels_of_classes, mismatch

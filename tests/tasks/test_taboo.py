@@ -1,7 +1,7 @@
 import pytest
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.models.registry import ModelProtocol, ModelVersion
+from mmd3_assets.models.version import ModelProtocol, ModelVersion
 from mmd3_assets.tasks.taboo import TWS
 from mmd3_assets.tasks.task import TASKS
 

@@ -6,7 +6,8 @@ import pytest
 from mmd3_assets import Settings, build_definitions
 from mmd3_assets.defs.model_partitions import sync_model_partitions
 from mmd3_assets.defs.partitions import PartitionKeys
-from mmd3_assets.models.registry import ModelVersion, Registry
+from mmd3_assets.models.registry import Registry
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.workspace import remember_pool
 from mmd3_assets.storage import Store
 from tests.models.local_models import save_tiny_model

@@ -7,6 +7,7 @@ from mmd3_assets.models.local.classifier import Classifier
 from mmd3_assets.pipeline.model_specs import pin
 from mmd3_assets.settings.hardware import Hardware
 from mmd3_assets.settings.models import ModelEntry
+from mmd3_assets.settings.root import Settings
 from mmd3_assets.tasks.labelled import CLASSIFY
 from mmd3_assets.tuning.adapters import Tie, TrainingData
 from tests.models.local_models import GAMES, save_tiny_classifier
@@ -25,7 +26,7 @@ def test_a_classifier_learns_its_items(tmp_path, store, architecture, dtype):
 
     folder = save_tiny_classifier(tmp_path / "m", CLASSES, architecture, initializer_range=0.2)
     version, hardware = (
-        pin(ModelEntry(spec=f"hf:{folder}"), {}),
+        pin(ModelEntry(spec=f"hf:{folder}"), Settings()),
         Hardware(device="cpu", dtype=dtype),
     )
     requests, labels = (

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from mmd3_assets.models.local.four_bit import bitsandbytes_runs
-from mmd3_assets.models.registry import ModelProtocol, ModelVersion
+from mmd3_assets.models.version import ModelProtocol, ModelVersion
 from mmd3_assets.settings.hardware import Hardware
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.settings.tuning import PRESETS, Recipe

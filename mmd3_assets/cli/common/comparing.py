@@ -9,10 +9,17 @@ from mmd3_assets.console import as_text, deliver, show
 from mmd3_assets.report.benchmark.grid import Grid, Heading
 from mmd3_assets.report.benchmark.terminal import Fitted
 from mmd3_assets.report.common.terminal import plain
-from mmd3_assets.report.release import comparison_views as views
 from mmd3_assets.report.release.comparison import Comparison
+from mmd3_assets.report.release.comparison_views import (
+    LEGEND,
+    comparison_json,
+    comparison_markdown,
+    conclusions,
+    difference_grids,
+    summary_grid,
+)
 
-_WRITERS = {"json": views.comparison_json, "markdown": views.comparison_markdown}
+_COMPARISON_WRITERS = {"json": comparison_json, "markdown": comparison_markdown}
 
 
 def _fitted(grid: Grid) -> Fitted:
@@ -31,14 +38,14 @@ def _fitted(grid: Grid) -> Fitted:
 
 
 def show_comparison(comparison: Comparison, format: str, output: Path | None) -> None:
-    if format in _WRITERS:
-        deliver(_WRITERS[format](comparison), output)
+    if format in _COMPARISON_WRITERS:
+        deliver(_COMPARISON_WRITERS[format](comparison), output)
         return
     parts: list[RenderableType] = []
-    for grid in views.difference_grids(comparison):
+    for grid in difference_grids(comparison):
         parts += [_fitted(grid), ""]
-    parts += [plain(views.LEGEND, "dim"), "", _fitted(views.summary_grid(comparison)), ""]
-    text = Group(*parts, *map(plain, views.conclusions(comparison)))
+    parts += [plain(LEGEND, "dim"), "", _fitted(summary_grid(comparison)), ""]
+    text = Group(*parts, *map(plain, conclusions(comparison)))
     if output:
         deliver(as_text(text), output)
     else:

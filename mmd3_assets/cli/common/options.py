@@ -94,6 +94,7 @@ MinScore = Annotated[
     typer.Option(metavar="0-1", help="The score that every judged subset must reach."),
 ]
 Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here.")]
+ExportFormat = Literal["csv", "jsonl", "parquet", "xlsx", "markdown", "latex"]
 VerdictFormat = Literal["text", "json", "markdown", "junit"]
 Tune = Annotated[
     bool,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from mmd3_assets.console import say, show
+from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.plan import resting_on_answers, stages_of
 from mmd3_assets.pipeline.stages.report import (
@@ -37,7 +38,9 @@ def show_results(runner: Runner, models: Sequence[str]) -> None:
     release = runner.release().about(models)
     known = Registry(runner.store).all().values()
     specs = {
-        version.spec for version in known if version.name in models and version.kind != "import"
+        version.spec
+        for version in known
+        if version.name in models and provider_of(version).is_asked
     }
     warn_of_answers(
         runner, [*models, *(version.name for version in known if version.spec in specs)]

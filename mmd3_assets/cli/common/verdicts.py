@@ -19,7 +19,7 @@ from mmd3_assets.report.release.data import Release
 from mmd3_assets.report.release.formats import gate_json, gate_junit, gate_markdown
 from mmd3_assets.report.release.overview import overview_of
 
-_WRITERS = {"json": gate_json, "markdown": gate_markdown, "junit": gate_junit}
+_GATE_WRITERS = {"json": gate_json, "markdown": gate_markdown, "junit": gate_junit}
 
 
 def say_where_flags_hold(release: Release) -> None:
@@ -35,7 +35,7 @@ def show_gate(release: Release, format: str, output: Path | None) -> int:
     if format == "text" or (output and str(output) != "-"):
         show(Group(*_text(release)))
     if format != "text":
-        deliver(_WRITERS[format](release), output)
+        deliver(_GATE_WRITERS[format](release), output)
     elif output and str(output) != "-":
         deliver(as_text(Group(*_text(release))), output)
     say_where_flags_hold(release)
@@ -56,7 +56,7 @@ def baseline_model(release: Release) -> str:
     return release.models[0]
 
 
-def save_baseline(release: Release, path: Path) -> None:
+def save_as_baseline(release: Release, path: Path) -> None:
     model = baseline_model(release)
     replaced = read_baseline(path) if path.is_file() and path.stat().st_size else None
     corpora = [

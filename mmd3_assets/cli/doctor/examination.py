@@ -28,11 +28,11 @@ from mmd3_assets.errors import Mmd3Error
 from mmd3_assets.migration import open_store
 from mmd3_assets.models.hosted.address import Address
 from mmd3_assets.models.hosted.catalogue import list_models
+from mmd3_assets.models.providers import parse_spec
 from mmd3_assets.models.registry import Registry
-from mmd3_assets.pipeline.model_specs import parse_spec
 from mmd3_assets.settings.hosted import DEFAULT_ENDPOINT, RequestSettings, endpoint_named
-from mmd3_assets.settings.loading import repair_command, settings_file
-from mmd3_assets.settings.root import Settings
+from mmd3_assets.settings.loading import repair_command
+from mmd3_assets.settings.root import Settings, settings_file
 from mmd3_assets.storage import Store
 
 _GB = 2**30
@@ -109,7 +109,7 @@ def _endpoints(settings: Settings, store: Store | None) -> Iterator[Sign]:
     if os.environ.get("OPENAI_BASE_URL"):
         requests[DEFAULT_ENDPOINT] = RequestSettings()
     entries = (*settings.models, *settings.watch)
-    used = [entry.request for entry in entries if parse_spec(entry.spec)[0] == "openai"]
+    used = [entry.request for entry in entries if parse_spec(entry.spec).provider.is_hosted]
     requests |= {request.endpoint or DEFAULT_ENDPOINT: request for request in used}
     if not requests:
         yield Sign("ok", "None is configured; only openai: models need one.")
@@ -173,7 +173,7 @@ def _watches(settings: Settings, store: Store | None) -> Iterator[Sign]:
             yield Sign("fix", f"{folder} is not a folder.")
         elif folder:
             yield Sign("ok", f"{watch.spec}; checkpoints: {len(checkpoints_in(folder))}")
-        elif parse_spec(watch.spec)[0] == "openai" and not is_bounded:
+        elif parse_spec(watch.spec).provider.is_hosted and not is_bounded:
             effect = "is never asked anew" if watch.alias else "can spend without a limit"
             advice = "Set monthly_tokens or monthly_money under [budget]."
             yield Sign("fix" if watch.alias else "note", f"{watch.spec} {effect}. {advice}")

@@ -1,13 +1,11 @@
 """The arguments and help of `mmd3 export`."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from mmd3_assets.cli.common import options
 from mmd3_assets.vocabulary import EvaluatedSplit
-
-ExportFormat = Literal["csv", "jsonl", "parquet", "xlsx", "markdown", "latex"]
 
 
 def export(
@@ -21,7 +19,7 @@ def export(
         ),
     ],
     format: Annotated[
-        ExportFormat | None, typer.Option(help="Default: by the output's suffix, else csv.")
+        options.ExportFormat | None, typer.Option(help="Default: by the output's suffix, else csv.")
     ] = None,
     output: options.Output = None,
     models: Annotated[

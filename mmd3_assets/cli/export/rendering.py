@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mmd3_assets.cli.export.command import ExportFormat
+from mmd3_assets.cli.common.options import ExportFormat
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.writing import render_table
 from mmd3_assets.report.common.markup import latex_table, markdown_table

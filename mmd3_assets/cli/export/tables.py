@@ -8,7 +8,7 @@ from typing import get_args
 
 import pandas as pd
 
-from mmd3_assets.cli.export.command import ExportFormat
+from mmd3_assets.cli.common.options import ExportFormat
 from mmd3_assets.cli.export.rendering import Form, rendered, streamed
 from mmd3_assets.console import deliver, say
 from mmd3_assets.errors import InputError

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from mmd3_assets.frames import grouped
+from mmd3_assets.models.providers import provider_of
 from mmd3_assets.report.benchmark.grid import Figure, Grid, Heading, Slices
 from mmd3_assets.report.benchmark.results import FT, PT, Column, ModelResults, Results
 from mmd3_assets.report.common.figures import count, decimal, percent, points
@@ -116,7 +117,8 @@ def _table(paper: dict[str, Any], results: Results, task: str, metric: str, slic
 
 def _differences(model: ModelResults, sizes: dict[str, int]) -> str:
     version, protocol = model.version, model.version.protocol
-    asked = version.kind in ("hf", "openai")
+    provider = provider_of(version)
+    asked = provider.follows_prompts
     tuned = FT in model.stages
     other_items = any(
         n != sizes[row.subset]
@@ -126,18 +128,18 @@ def _differences(model: ModelResults, sizes: dict[str, int]) -> str:
         if column.stage in (PT, FT)
     )
     found = {
-        "an embedding baseline, which the paper does not have": version.kind == "embed",
-        "answers made elsewhere, with an unknown prompt and candidates": version.kind == "import",
-        "a function, which may use its own prompt": version.is_function,
+        "an embedding baseline, which the paper does not have": provider.only_selects,
+        "answers made elsewhere, with an unknown prompt and candidates": not provider.is_asked,
+        "a function, which may use its own prompt": provider.takes_questions,
         "a primed few-shot prompt, where the paper's is zero-shot": (
             asked and protocol.prompt == "primed"
         ),
         "the user's own prompt template": asked and bool(protocol.templates),
         "a system prompt": asked and bool(protocol.request.system),
         "one candidate list for all subsets, where the paper's code gives each its own": (
-            version.kind != "import" and protocol.candidates == "shared"
+            provider.is_asked and protocol.candidates == "shared"
         ),
-        "other sampling settings than top_p 0.2": version.kind == "openai"
+        "other sampling settings than top_p 0.2": provider.is_hosted
         and (protocol.request.top_p, protocol.request.temperature) != (_PAPER_TOP_P, None),
         "4-bit weights": protocol.quantisation == "nf4",
         "another tuning recipe than the paper's": tuned

@@ -18,11 +18,11 @@ from mmd3_assets.defs.runtime import databases
 from mmd3_assets.defs.runtime.cluster.database import POSTGRES_CONFIG, preparing_servers
 from mmd3_assets.defs.runtime.recovery import database_fault, recover
 from mmd3_assets.errors import DamagedStore, WorkError
+from mmd3_assets.migration import open_store
 from mmd3_assets.resources.gpu import GPU_POOL
 from mmd3_assets.resources.hosted import API_POOL
 from mmd3_assets.settings.loading import repair_command
 from mmd3_assets.settings.root import Settings
-from mmd3_assets.storage import Store
 from mmd3_assets.storage.atomic import write_atomically
 
 _CONFIG = """\
@@ -116,7 +116,7 @@ def open_instance(settings: Settings) -> Iterator[dg.DagsterInstance]:
         with instance, databases.kept_open(folder):
             is_open = True
             if recover(instance):
-                Store(settings.store_location).remove_old_drafts()
+                open_store(settings.store_location).remove_old_drafts()
             yield instance
     except Exception as error:
         if isinstance(error, dg.DagsterInvalidConfigError) and not is_open:

@@ -19,7 +19,7 @@ from mmd3_assets.pipeline.workspace import Workspace, with_remembered_pools
 from mmd3_assets.progress import LOGGER, progress_of
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.side_by_side import heed_stop
-from mmd3_assets.storage.store import Store
+from mmd3_assets.storage import Store
 
 # Prefixed, so that they cannot collide with a host deployment's own resources.
 STORE, GPU, OPENAI, ALERTS = "mmd3_store", "mmd3_gpu", "mmd3_openai", "mmd3_alerts"

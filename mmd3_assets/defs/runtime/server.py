@@ -23,8 +23,8 @@ from mmd3_assets.defs.runtime import internals
 from mmd3_assets.defs.runtime.instance import OWN_CLASS, RELOAD_REQUEST, instance_folder
 from mmd3_assets.defs.runtime.recovery import BEAT_SECONDS, repeating
 from mmd3_assets.defs.runtime.report_routes import report_route
+from mmd3_assets.migration import open_store
 from mmd3_assets.settings.loading import load_settings
-from mmd3_assets.storage import Store
 
 _DEFINITIONS = "mmd3_assets.definitions"
 _LEVEL = "WARNING"
@@ -49,7 +49,7 @@ def serve(host: str, port: int, shutdown_pipe: int) -> None:
             instance, target, dg.__version__, code_server_log_level=_LEVEL
         )
         app = create_app_from_workspace_process_context(stack.enter_context(workspace))
-        app.router.routes.insert(0, report_route(Store(settings.store_location)))
+        app.router.routes.insert(0, report_route(open_store(settings.store_location)))
         stack.enter_context(_daemons(workspace))
         stack.enter_context(repeating(lambda: _reload_if_mended(workspace), BEAT_SECONDS))
         stack.enter_context(repeating(lambda: _reload_if_asked(workspace, folder), 1))
@@ -94,7 +94,7 @@ def _reload_if_mended(workspace: internals.WorkspaceProcessContext) -> None:
         location.client.ping("")
     except dg.DagsterError:
         settings = load_settings()
-        offered_corpora(settings, Store(settings.store_location))
+        offered_corpora(settings, open_store(settings.store_location))
         workspace.reload_code_location(_DEFINITIONS)
 
 

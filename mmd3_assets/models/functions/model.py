@@ -21,9 +21,8 @@ from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.files.cells import cell_text
 from mmd3_assets.files.wording import plural, shown
 from mmd3_assets.models.asking import Arrivals, Reply, Request
-from mmd3_assets.models.functions.modules import load_function
 from mmd3_assets.models.functions.question import FunctionRequest, Question
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.version import ModelVersion
 
 Function = Callable[[list[Question]], Any]
 _BATCH = 32
@@ -50,10 +49,16 @@ def calling() -> Iterator[Caller]:
         _CALLER.reset(token)
 
 
+def passed_function(name: str) -> Function | None:
+    """The function of this name that was passed to the present call of `evaluate`."""
+    caller = _CALLER.get()
+    return caller.functions.get(name) if caller else None
+
+
 @dataclass(frozen=True)
 class FunctionModel:
     version: ModelVersion
-    folders: Sequence[Path]  # Where its module is looked for first.
+    load: Callable[[], Function]
     command: str = ""  # With no revision, a reply holds only for the command that got it,
     corpus: str = ""  # and is dropped once that corpus has its cells.
 
@@ -63,16 +68,9 @@ class FunctionModel:
             return {"function": self.version.line, "command": self.command, "corpus": self.corpus}
         return {"function": self.version.spec, "revision": self.version.revision}
 
-    @property
-    def is_at_hand(self) -> bool:
-        """A function that was passed to `evaluate` exists only during that call."""
-        caller = _CALLER.get()
-        is_passed = caller is not None and self.version.source in caller.functions
-        return self.version.kind == "python" or is_passed
-
     def answer(self, requests: Sequence[Request]) -> Iterator[Arrivals]:
         with self._reporting():
-            function = self._function()
+            function = self.load()
         size = getattr(function, "batch_size", None)
         size = size if isinstance(size, int) and size > 0 else _BATCH
         for start in range(0, len(requests), size):
@@ -82,18 +80,6 @@ class FunctionModel:
                 replies = _awaited(replies) if inspect.iscoroutine(replies) else replies
                 replies = self._listed(replies, len(batch))
             yield list(enumerate(map(self._reply, replies, batch), start))
-
-    def _function(self) -> Function:
-        version, caller = self.version, _CALLER.get()
-        if version.kind == "python":
-            command = self.command if version.is_unpinned else ""
-            return load_function(version.source, version.module_revision, self.folders, command)
-        if caller and self.is_at_hand:
-            return caller.functions[version.source]
-        raise InputError(
-            f"{version.name} is a function that was passed to evaluate(), so only that can ask it. "
-            "Pass it again, or put it in a module and name it as python:MODULE:FUNCTION."
-        )
 
     def _listed(self, replies: Any, count: int) -> list[Any]:
         if isinstance(replies, str | bytes | Mapping | set | pd.DataFrame) or not isinstance(

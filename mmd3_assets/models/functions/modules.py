@@ -14,7 +14,7 @@ from typing import Any
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.reading import file_version
 from mmd3_assets.hashing import file_digest, fingerprint
-from mmd3_assets.models.registry import FROM_SOURCE
+from mmd3_assets.models.version import FROM_SOURCE
 
 # Not logs, caches or tables, which the function itself may write.
 _MODEL_SUFFIXES = (

@@ -11,7 +11,7 @@ from mmd3_assets.models.hosted.forecast import Forecast
 from mmd3_assets.models.hosted.outcomes import BLANK, Completion
 from mmd3_assets.models.hosted.parameters import Parameters, room_of
 from mmd3_assets.models.hosted.usage import Counts, Tariff, Usage, message_tokens
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.hosted import Endpoint
 from mmd3_assets.vocabulary import TOO_LONG
 

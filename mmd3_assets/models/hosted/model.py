@@ -14,7 +14,7 @@ from mmd3_assets.models.hosted.pacing import Pacer
 from mmd3_assets.models.hosted.parameters import room_of
 from mmd3_assets.models.hosted.provider_files import ProviderFiles
 from mmd3_assets.models.hosted.usage import Usage, message_tokens, total
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.hosted import Endpoint
 from mmd3_assets.storage import Store
 

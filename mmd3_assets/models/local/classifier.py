@@ -12,8 +12,8 @@ from mmd3_assets.models.local.encoders import speed_up
 from mmd3_assets.models.local.failures import cannot_run, is_out_of_memory, loading_errors
 from mmd3_assets.models.local.four_bit import import_bitsandbytes
 from mmd3_assets.models.local.loading import load_classifier
-from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.models.revisions import config_file, pinned_folder
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.hardware import Hardware
 from mmd3_assets.vocabulary import TOO_LONG
 

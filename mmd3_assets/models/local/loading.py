@@ -12,8 +12,8 @@ from mmd3_assets.models.local.four_bit import import_bitsandbytes
 from mmd3_assets.models.local.placement import device_maps_for, first_that_loads
 from mmd3_assets.models.local.quantising import published_method, quantisation_options
 from mmd3_assets.models.local.widening import load_widened
-from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.models.revisions import model_folder
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.hardware import Hardware
 
 

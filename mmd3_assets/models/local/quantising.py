@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.progress import LOGGER
 
 _NEARLY_ALL = 0.95

@@ -16,7 +16,7 @@ from mmd3_assets.models.local.packing import expand_4bit, pack, unpack
 from mmd3_assets.models.local.prefix import longest_shared
 from mmd3_assets.models.local.quantising import report_quantised
 from mmd3_assets.models.local.slots import bytes_per_token
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.hardware import Hardware
 
 _CACHE_BYTES = 400 * 2**20

@@ -17,9 +17,11 @@ from mmd3_assets.frames import counts, numbers, table, text
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.installed import installed_version
 from mmd3_assets.models.local.four_bit import import_bitsandbytes
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.providers import provider_of
+from mmd3_assets.models.providers.hosted import endpoint_of
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.answers import NOT_APPLICABLE
-from mmd3_assets.pipeline.models import endpoint_of, version_at
+from mmd3_assets.pipeline.models import version_at
 from mmd3_assets.pipeline.recipients import may_receive
 from mmd3_assets.pipeline.stage import Items, Output, Reads, Stage, preview
 from mmd3_assets.pipeline.stages.predictions import obstacle as cannot_answer
@@ -120,7 +122,7 @@ class Adapters(Stage):
         if refusal := self._refusal(work, partition):
             return _not_applicable(refusal, refused_in=work.order.command)
         try:
-            tune = _tune_on_host if version.kind == "openai" else _tune_here
+            tune = _tune_on_host if provider_of(version).is_hosted else _tune_here
             record, notes = tune(work, version, recipe, training.data, partition[1])
         except CannotTune as error:
             return _not_applicable(str(error))

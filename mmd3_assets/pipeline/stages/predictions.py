@@ -6,7 +6,9 @@ from dataclasses import replace
 from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.asking import asker_of, forget_replies
-from mmd3_assets.models.registry import ModelVersion, partition_key
+from mmd3_assets.models.providers import provider_of
+from mmd3_assets.models.registry import Registry
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.answers import (
     NOT_APPLICABLE,
     AnswerStage,
@@ -17,7 +19,7 @@ from mmd3_assets.pipeline.answers import (
 )
 from mmd3_assets.pipeline.import_versions import ImportedTable
 from mmd3_assets.pipeline.imports import imported_output
-from mmd3_assets.pipeline.models import open_model, version_at, versions_by_key
+from mmd3_assets.pipeline.models import open_model, version_at
 from mmd3_assets.pipeline.reasking import Likeness, compare_replies
 from mmd3_assets.pipeline.recipients import NOT_NAMED, may_receive
 from mmd3_assets.pipeline.stage import Output, Reads, require_sound
@@ -39,14 +41,13 @@ class Predictions(AnswerStage):
 
     def inputs(self, work: Workspace, partition: Partition) -> object:
         version = version_at(work.store, partition[0])
-        if version.kind == "import":
+        if not provider_of(version).is_asked:
             return None
         if not may_receive(work, version):
             return NOT_NAMED
         prompt = split_problem(partition[1])[0].prompt_key(version)
         asked = version.spec, version.revision, version.protocol.key, prompt
-        dtype = work.settings.hardware.dtype
-        return (*asked, dtype) if version.kind == "hf" and dtype != "auto" else asked
+        return *asked, *provider_of(version).conditions(work.settings)
 
     def state(self, work: Workspace, partition: Partition) -> str:
         scope = self.scope(work, partition)
@@ -69,7 +70,7 @@ class Predictions(AnswerStage):
     def can_retry(self, work: Workspace, partition: Partition) -> int:
         failed = self.passing_failures(work, partition)
         version = version_at(work.store, partition[0]) if failed else None
-        return failed if version and (version.kind == "openai" or version.is_function) else 0
+        return failed if version and provider_of(version).failures_may_pass else 0
 
     def asking(self, work: Workspace, version: ModelVersion, partition: Partition) -> Asking:
         scope = self.scope(work, partition)
@@ -82,7 +83,7 @@ class Predictions(AnswerStage):
 
         That is these problems as they are ordered, and its other cells as they are stored.
         """
-        model, built = partition_key(version.name), work.built_problems()
+        model, built = version.id, work.built_problems()
         as_stored = replace(work, order=replace(work.order, scope=None))
         stored = (cell.key[-1] for cell in work.manifests(self.name, model) if cell.info["rows"])
         scopes = {
@@ -117,7 +118,7 @@ class Predictions(AnswerStage):
 
     def make_batch(self, work: Workspace, cells: Sequence[Partition]) -> list[Output]:
         version = version_at(work.store, cells[0][0])
-        if version.kind == "import":
+        if not provider_of(version).is_asked:
             return [imported_output(work, cell) for cell in cells]
         obstacles = {cell: obstacle(work, version, cell[1]) for cell in cells}
         able = [cell for cell in cells if not obstacles[cell]]
@@ -142,8 +143,8 @@ def obstacle(work: Workspace, version: ModelVersion, problem: str) -> str:
 def models_not_applicable(work: Workspace) -> dict[str, str]:
     """Those that could answer none of their cells, each with the reason."""
     found = {}
-    for key, version in versions_by_key(work.store).items():
-        cells = work.manifests(Predictions.name, key) if version.kind != "import" else []
+    for key, version in Registry(work.store).by_id().items():
+        cells = work.manifests(Predictions.name, key) if provider_of(version).is_asked else []
         reasons = [cell.info["facts"].get(NOT_APPLICABLE) for cell in cells]
         if reasons and all(reasons):
             found[version.name] = reasons[0]

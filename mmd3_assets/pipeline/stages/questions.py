@@ -9,7 +9,8 @@ import pandas as pd
 from mmd3_assets.hashing import fingerprint, seeded_fraction
 from mmd3_assets.models.asking import Request
 from mmd3_assets.models.functions.question import FunctionRequest
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.providers import provider_of
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.stage import Export, Items, Output, Reads, Stage, preview
 from mmd3_assets.pipeline.workspace import Partition, Scope, Workspace, split_problem
 from mmd3_assets.stats.evidence import pair_keys
@@ -81,7 +82,7 @@ class Problem:
     def requests(self, version: ModelVersion, items: pd.DataFrame) -> list[Request]:
         asked = zip(items["text"], items["offered"], strict=True)
         requests = [self.task.request(version, *one, self.instruction) for one in asked]
-        if not version.is_function:
+        if not provider_of(version).takes_questions:
             return requests
         return [
             FunctionRequest(

@@ -9,7 +9,7 @@ from mmd3_assets.checks.finding import Finding
 from mmd3_assets.frames import text, typed_frame
 from mmd3_assets.gate.tables import Assessment, restored
 from mmd3_assets.installed import installed_version
-from mmd3_assets.models.registry import partition_key
+from mmd3_assets.models.registry import Registry, partition_key
 from mmd3_assets.pipeline.stage import Output, Reads, Stage, findings_of, own_stages
 from mmd3_assets.pipeline.stages.adapters import Adapters
 from mmd3_assets.pipeline.stages.predictions import models_not_applicable
@@ -98,9 +98,12 @@ def answer_findings(
     work: Workspace, models: Collection[str] = ()
 ) -> Iterator[tuple[Table, Finding]]:
     """Of the named models, or of all."""
-    keys = set(map(partition_key, models))
-    trained = [cell for cell in work.in_use(Adapters) if cell[0] in keys or not models]
-    yield from _findings(work, [(Adapters.name, *cell) for cell in trained])
+    names = {version.id: name for name, version in Registry(work.store).all().items()}
+    for model, problem in work.in_use(Adapters):
+        if names[model] in models or not models:
+            shown = (Adapters.name, partition_key(names[model]), problem)
+            adapter = work.required(Adapters.name, model, problem)
+            yield from ((shown, finding) for finding in findings_of(adapter))
     findings = findings_of(scores) if (scores := work.manifest(Scores.name)) else []
     if models and not all(finding.passed for finding in findings):
         parts = (work.read(Scores.name, part=part) for part in ("rows", "outdated"))

@@ -7,7 +7,7 @@ from datetime import date
 import pandas as pd
 
 from mmd3_assets.checks.gate import GATE_CHECKS, check_gate
-from mmd3_assets.gate.signoffs import SignOffs, all_signed
+from mmd3_assets.gate.signoffs import ModelSignOffs, SignOffs, all_signed
 from mmd3_assets.gate.tables import gap_tables, gate_table, standings_of, stored, words_of
 from mmd3_assets.gate.versions import Results, Submission, judge_models, models_to_judge
 from mmd3_assets.hashing import fingerprint
@@ -52,7 +52,7 @@ def read_evidence(work: Workspace, *, with_edits: bool = False) -> Evidence:
 
 
 def sign_offs(work: Workspace) -> SignOffs:
-    return SignOffs(work.store, work.corpus.name)
+    return ModelSignOffs(work.store, work.corpus.name)
 
 
 def judged(*corpora: tuple[Workspace, Evidence], signed_off: Sequence[str] = ()) -> list[Results]:
@@ -189,7 +189,7 @@ class ErrorAnalysis(OfEvidence):
     def inputs(self, work: Workspace, partition: Partition) -> object:
         settings = work.settings
         votes = error_fingerprint(work.store, work.corpus.name)
-        return votes, settings.data.seed, settings.audit.policy_versions
+        return votes, _lineage(work), settings.data.seed, settings.audit.policy_versions
 
     def make(self, work: Workspace, partition: Partition) -> Output:
         rows = error_table(

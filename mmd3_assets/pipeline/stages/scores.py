@@ -1,7 +1,6 @@
 """Every model's answers in one table, scored against the targets."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +11,11 @@ from mmd3_assets.checks.finding import Check, Finding
 from mmd3_assets.checks.tuning import check_leaks, is_among
 from mmd3_assets.errors import WorkError
 from mmd3_assets.frames import flags, table, text
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.registry import Registry
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.answers import ANSWER_COLUMNS, with_answers
-from mmd3_assets.pipeline.imports import unscored_imports
+from mmd3_assets.pipeline.imports import behind_imports
 from mmd3_assets.pipeline.integrity import require_whole
-from mmd3_assets.pipeline.models import versions_by_key
 from mmd3_assets.pipeline.own_adapters import seen_items, training_record
 from mmd3_assets.pipeline.speakers import circles_of, holds_out_speakers
 from mmd3_assets.pipeline.stage import Export, Items, Output, Reads, Stage, findings_of, preview
@@ -27,6 +26,7 @@ from mmd3_assets.pipeline.stages.tuned_predictions import TunedPredictions
 from mmd3_assets.pipeline.training_sets import TrainingSet, training_set
 from mmd3_assets.pipeline.workspace import Partition, Workspace, problem_key, split_problem
 from mmd3_assets.stats.evidence import SEEN_COLUMNS, CellKey
+from mmd3_assets.storage.copies import CELL_TABLES
 from mmd3_assets.tasks.metric import ACCURACY
 from mmd3_assets.tasks.task import TASKS, Task
 
@@ -63,8 +63,10 @@ class Scores(Stage):
     exports = (Export("predictions"),)
 
     def inputs(self, work: Workspace, partition: Partition) -> object:
-        versions = versions_by_key(work.store).values()
-        return [training_record(work.store, version) for version in versions if version.adapter]
+        versions = Registry(work.store).by_id()
+        cells = self.sources(work, partition)
+        names = [versions[table[1]].name for table in cells if table[0] in CELL_TABLES]
+        return names, [training_record(work.store, v) for v in versions.values() if v.adapter]
 
     def ensure(self, work: Workspace, partitions: Sequence[Partition]) -> None:
         require_current(work)
@@ -83,13 +85,9 @@ class Scores(Stage):
         )
 
 
-def behind_imports(work: Workspace) -> list[Partition]:
-    return unscored_imports(work, partial(Predictions().is_fresh, work))
-
-
 def require_current(work: Workspace) -> None:
     """For a run from the UI, which no command has looked at the store for."""
-    require_whole(work.settings, work.store, [work.corpus.name], with_parts=False)
+    require_whole(work.store, [work.corpus.name], with_parts=False)
     if cells := behind_imports(work):
         raise WorkError(
             f"{work.title((Predictions.name, *cells[0]))} is behind its imported answers. "
@@ -125,7 +123,7 @@ def _answers(work: Workspace) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def _plain_cells(work: Workspace) -> Iterator[_Cell]:
     """A user's own adapter is scored only on the test items that it is not known to have seen."""
-    models, items = versions_by_key(work.store), work.items()
+    models, items = Registry(work.store).by_id(), work.items()
     for key, problem in work.in_use(Predictions):
         version, (task, subset) = models[key], split_problem(problem)
         rows, seen = work.read(Predictions.name, key, problem), pd.DataFrame()
@@ -184,7 +182,7 @@ def _tuned_cells(work: Workspace) -> Iterator[_Cell]:
     """
     if not (cells := work.in_use(TunedPredictions)):
         return
-    models, items = versions_by_key(work.store), work.items()
+    models, items = Registry(work.store).by_id(), work.items()
     for model, problem in cells:
         version, manifest = models[model], work.required(TunedPredictions.name, model, problem)
         if recipe := version.protocol.tuning:

@@ -8,9 +8,8 @@ from typing import Any
 from mmd3_assets.checks.tuning import is_among
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.asking import Model, asker_of
-from mmd3_assets.models.local.classifier import Classifier
-from mmd3_assets.models.local.model import LocalModel
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.providers import provider_of
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.answers import (
     NOT_APPLICABLE,
     AnswerStage,
@@ -19,7 +18,7 @@ from mmd3_assets.pipeline.answers import (
     asking,
     not_applicable,
 )
-from mmd3_assets.pipeline.models import open_hosted, version_at
+from mmd3_assets.pipeline.models import open_model, version_at
 from mmd3_assets.pipeline.stage import Output, Reads
 from mmd3_assets.pipeline.stages.adapters import WITHHELD, Adapters
 from mmd3_assets.pipeline.stages.questions import Questions
@@ -126,12 +125,8 @@ def _why_untuned(work: Workspace, partition: Partition) -> str:
 
 
 def _open(work: Workspace, version: ModelVersion, adapter: dict[str, Any]) -> Model:
-    if version.kind == "openai":
-        return open_hosted(work, version)
-    settings = work.settings
+    if "hosted_as" in adapter:
+        return open_model(work, version)
     stored = StoredAdapter(work.store, adapter["key"])
-    folder = stored.fetch(adapter["files"], settings.home / "adapters")
-    revision = adapter["revision"]
-    if version.classes:
-        return Classifier(version, settings.hardware, adapter=(folder, revision))
-    return LocalModel(version, settings.hardware, adapter=folder, adapter_revision=revision)
+    folder = stored.fetch(adapter["files"], work.settings.home / "adapters")
+    return provider_of(version).open_tuned(version, work.model_context, folder, adapter["revision"])

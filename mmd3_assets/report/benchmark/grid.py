@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import pandas as pd
 
@@ -153,3 +153,16 @@ def legend_of(grids: Iterable[Grid], slices: Slices) -> list[str]:
 
 def by_model(rows: pd.DataFrame) -> Mapping[str, list[Any]]:
     return defaultdict(list, grouped(rows, lambda row: row.model))
+
+
+@runtime_checkable
+class HasOverview(Protocol):
+    """A corpus that shows the tables of its own stages, in `mmd3 build` and in the report."""
+
+    def overview(self, tables: Mapping[str, pd.DataFrame], slices: Slices) -> list[Grid]: ...
+
+
+def overview_grids(
+    corpus: Corpus, tables: Mapping[str, pd.DataFrame], slices: Slices
+) -> list[Grid]:
+    return corpus.overview(tables, slices) if isinstance(corpus, HasOverview) else []

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from markupsafe import Markup
 
@@ -18,7 +18,14 @@ from mmd3_assets.report.benchmark.confounds import (
 )
 from mmd3_assets.report.benchmark.data import ReportData
 from mmd3_assets.report.benchmark.error_tables import error_tables
-from mmd3_assets.report.benchmark.grid import Grid, Heading, by_model, legend_of
+from mmd3_assets.report.benchmark.grid import (
+    Grid,
+    Heading,
+    Slices,
+    by_model,
+    legend_of,
+    overview_grids,
+)
 from mmd3_assets.report.benchmark.labels import LABELS_SHOWN, label_tables
 from mmd3_assets.report.benchmark.results import (
     ModelResults,
@@ -65,7 +72,7 @@ def sections_of(data: ReportData, prefix: str = "") -> Sections:
     shown: dict[str, Any] = {
         "verdicts": verdicts,
         "results": results,
-        "paper": data.corpus.beside_paper(results, data.slices) if results.models else None,
+        "paper": _beside_paper(data, results),
         "trends": trends(data, verdicts),
         "before_after": before_and_after(data.assessment, data.slices)[::-1],
         **_model_panels(data, results),
@@ -150,7 +157,7 @@ def _model_panels(data: ReportData, results: Results) -> dict[str, Any]:
 def _corpus_tables(data: ReportData) -> dict[str, Any]:
     checks = list(data.checks.itertuples())
     failed = [check for check in checks if not check.passed]
-    tables = data.corpus.overview(data.tables, data.slices)
+    tables = overview_grids(data.corpus, data.tables, data.slices)
     return {
         "corpus_tables": [grid for grid in tables if grid.rows],
         "feature_rates": feature_rate_table(data.table("feature_rates"), data.slices),
@@ -176,3 +183,16 @@ def _policy_facts(data: ReportData) -> dict[str, str]:
         "Baseline": policy.baseline or "the family's last approved version, else its previous one",
         "Allowed regression": f"{margin_points(policy.allowed_regression)} points",
     }
+
+
+@runtime_checkable
+class HasPublishedFigures(Protocol):
+    """A corpus whose report has a section on the figures that were published with it."""
+
+    def beside_paper(self, results: Results, slices: Slices) -> object | None: ...
+
+
+def _beside_paper(data: ReportData, results: Results) -> object | None:
+    if results.models and isinstance(data.corpus, HasPublishedFigures):
+        return data.corpus.beside_paper(results, data.slices)
+    return None

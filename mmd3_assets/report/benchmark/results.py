@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from mmd3_assets.frames import grouped
 from mmd3_assets.gate.tables import Assessment
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.providers import provider_of
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.report.benchmark.before_after import before_and_after
 from mmd3_assets.report.benchmark.confounds import category_table
 from mmd3_assets.report.benchmark.grid import (
@@ -72,6 +73,10 @@ class ModelResults:
     @property
     def name(self) -> str:
         return self.version.name
+
+    @property
+    def is_offered_candidates(self) -> bool:
+        return provider_of(self.version).is_asked and not self.version.classes
 
     @property
     def stages(self) -> tuple[str, ...]:
@@ -179,15 +184,15 @@ def _delta_stage(gap: Any) -> str:
 
 
 def _protocol(version: ModelVersion, metrics: list[Any]) -> str:
-    asked = {"embed": "nearest embedding", "import": "imported answers"}
-    asked |= dict.fromkeys(("python", "function"), "a Python function")
     style = "zero-shot" if TASKS[metrics[0].task].is_always_chat else version.protocol.prompt
     splits = {"test": "test split", "all": "all items"}
     parts = [
-        "classifier" if version.classes else asked.get(version.kind, f"{style} prompt"),
+        "classifier" if version.classes else provider_of(version).method or f"{style} prompt",
         " and ".join(dict.fromkeys(splits[row.split] for row in metrics)),
     ]
-    return ", ".join(parts + ["4-bit"] * (version.protocol.quantisation == "nf4"))
+    if version.protocol.quantisation == "nf4":
+        parts.append("4-bit")
+    return ", ".join(parts)
 
 
 def _notes(version: ModelVersion, metrics: list[Any], any_tuned: bool) -> list[str]:

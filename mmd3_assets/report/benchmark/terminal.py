@@ -14,7 +14,15 @@ from rich.text import Text
 
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.frames import grouped
-from mmd3_assets.report.benchmark.grid import NOTHING, Figure, Grid, Heading, Slices, legend_of
+from mmd3_assets.report.benchmark.grid import (
+    NOTHING,
+    Figure,
+    Grid,
+    Heading,
+    Slices,
+    legend_of,
+    overview_grids,
+)
 from mmd3_assets.report.benchmark.results import PT, ModelResults, Results, columns_of, results_grid
 from mmd3_assets.report.benchmark.verdicts import JudgedSlice, Verdicts
 from mmd3_assets.report.common.figures import interval, points
@@ -55,7 +63,7 @@ def gate_summary(verdicts: Verdicts) -> RenderableType:
 
 def build_summary(corpus: Corpus, exports: Mapping[str, pd.DataFrame]) -> RenderableType:
     slices = Slices(corpus, exports["items"])
-    grids = corpus.overview(exports, slices)
+    grids = overview_grids(corpus, exports, slices)
     tables: list[RenderableType] = []
     for grid in grids:
         if grid.rows:

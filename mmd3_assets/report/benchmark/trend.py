@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mmd3_assets.frames import grouped
-from mmd3_assets.models.registry import ModelVersion
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.report.benchmark.data import ReportData
 from mmd3_assets.report.benchmark.grid import Grid, Heading, Slices, by_model, difference, legend_of
 from mmd3_assets.report.benchmark.results import newest_first

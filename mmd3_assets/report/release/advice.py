@@ -10,6 +10,7 @@ import numpy as np
 from mmd3_assets.frames import grouped
 from mmd3_assets.gate.reasons import reason
 from mmd3_assets.gate.result import SIGNED_OFF, UNMEASURED, USELESS, Cause, Decision, urgency
+from mmd3_assets.models.providers import provider_of
 from mmd3_assets.report.common.figures import count, margin_points
 from mmd3_assets.report.common.overview import (
     Advice,
@@ -119,7 +120,7 @@ def _tuning(release: Release, blocking: Sequence[Ruling]) -> Iterator[Step]:
             judging = release.command("gate", "--model", tuned[-1].name)
             yield Step("Judge the version of it that was tuned on all varieties.", judging)
             return
-        is_tunable = version.kind == "hf" and not version.adapter
+        is_tunable = provider_of(version).takes_adapters and not version.adapter
         words = ["--model", row.slice.model if is_tunable else "hf:YOUR_MODEL", "--tune"]
         run = ["mmd3", "run", "--corpus", part.data.corpus.location, *words, "--preset", "parity"]
         what = "an adapter" if is_tunable else "a model whose weights you have"
@@ -279,10 +280,10 @@ def _ways_to_settle(release: Release, model: str, worst: Ruling) -> Iterator[Ste
 
 def _evaluate(release: Release, model: str, part: Part, row: Decision | None, *flags: str) -> Step:
     version = part.data.evidence.version(model)
-    if version.kind == "import":
+    if not provider_of(version).is_asked:
         questions = release.command("export questions", *flags)
         return Step("Answer the missing questions, and import them.", questions)
-    if version.kind == "function":
+    if not provider_of(version).forms:  # No command can name it.
         return Step(
             "Evaluate it in full.", "evaluate(FUNCTION" + ', split="all"' * bool(flags) + ")"
         )

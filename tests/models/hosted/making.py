@@ -9,7 +9,7 @@ from pathlib import Path
 from mmd3_assets.models.asking import Message, Request, ask, stored_replies
 from mmd3_assets.models.hosted.ledger import Ledger
 from mmd3_assets.models.hosted.model import HostedModel
-from mmd3_assets.models.registry import ModelProtocol, ModelVersion
+from mmd3_assets.models.version import ModelProtocol, ModelVersion
 from mmd3_assets.settings.hosted import Endpoint, RequestSettings
 from mmd3_assets.storage import Store
 

@@ -6,7 +6,8 @@ from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.asking import ask
 from mmd3_assets.models.hosted.ledger import Ledger
 from mmd3_assets.models.hosted.model import HostedModel
-from mmd3_assets.models.registry import ModelVersion, Registry
+from mmd3_assets.models.registry import Registry
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.models import pinned
 from mmd3_assets.settings.loading import settings_text
 from mmd3_assets.settings.root import Settings
@@ -18,7 +19,7 @@ def declared(request, store):
     settings = Settings(models=[{"spec": "openai:scripted", "name": "bot", "request": request}])
     settings = Settings.model_validate_json(settings_text(settings))
     registry = Registry(store)
-    return registry.get(registry.add(pinned(settings.models[0], settings, store)).name)
+    return registry.with_id(registry.add(pinned(settings.models[0], settings, store)).id)
 
 
 def asked(version, server, store):

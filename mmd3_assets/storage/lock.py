@@ -25,7 +25,7 @@ _RELEASED = b"released"
 
 def only_one_process(root: AnyPath) -> AbstractContextManager[object]:
     if isinstance(root, Path):
-        return FileLock(root / ".migration.lock")
+        return FileLock(root / ".lock")
     return _leased(root / "leases")
 
 
