@@ -14,7 +14,7 @@ from pathlib import Path
 import pandas as pd
 
 from mmd3_assets.corpora.catalogue import resolve_corpus
-from mmd3_assets.corpora.taboo.layouts import source_files
+from mmd3_assets.corpora.taboo.folders import source_files
 
 
 def write_copies(location: str, folder: Path, copies: int) -> None:

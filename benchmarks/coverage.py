@@ -13,12 +13,12 @@ import pandas as pd
 from scipy import special
 
 from mmd3_assets.corpora.labelled.corpus import USUAL_MARGIN
-from mmd3_assets.frames import Floats
+from mmd3_assets.files.frames import Floats
 from mmd3_assets.stats.designs import at_equal_mix, contrast
-from mmd3_assets.stats.differences import Gap, Gaps, PairedRateGap, RateGap
+from mmd3_assets.stats.differences import Gap, GapBatch, PairedRateGap, RateGap
 from mmd3_assets.stats.evidence import read_subsets
 from mmd3_assets.stats.intervals import Rate
-from mmd3_assets.stats.outcomes import Items, Outcomes
+from mmd3_assets.stats.outcomes import CodedItems, Outcomes
 from mmd3_assets.stats.rates import Breakdown
 from mmd3_assets.tasks.metric import ACCURACY, Metric
 from mmd3_assets.tasks.taboo import TWP
@@ -107,7 +107,7 @@ def label_mix(runs: int) -> Iterator[list[Outcome]]:
     items = items.assign(split="test", text="", cluster="", source="", method="")
     subsets = read_subsets(items, has_labels=True)
 
-    def answers(items: Items, shortfall: float) -> Outcomes:
+    def answers(items: CodedItems, shortfall: float) -> Outcomes:
         chances = np.array([0.9, 0.7])[items.label] - shortfall
         is_right = random.random(len(chances)) < chances
         return Outcomes.answered(items, ACCURACY, is_right.astype(float))
@@ -115,7 +115,9 @@ def label_mix(runs: int) -> Iterator[list[Outcome]]:
     sides = ((subsets["en-IN"].coded, USUAL_MARGIN), (subsets["en-US"].coded, 0.0))
     breakdown = Breakdown(ACCURACY)
     gaps = [at_equal_mix(*(answers(*side) for side in sides), breakdown) for _ in range(runs)]
-    yield [_of_gaps("all", "error part, with another mix of labels", Gaps.of(gaps), -USUAL_MARGIN)]
+    yield [
+        _of_gaps("all", "error part, with another mix of labels", GapBatch.of(gaps), -USUAL_MARGIN)
+    ]
 
 
 def item_by_item(runs: int) -> Iterator[list[Outcome]]:
@@ -131,7 +133,7 @@ def item_by_item(runs: int) -> Iterator[list[Outcome]]:
             scores = (_answers(random, items, metric, accuracy, ease) for items, accuracy in sides)
             gaps.append(contrast(design, *scores).gap)
         truth = -MARGIN if metric is ACCURACY else -MARGIN * 0.7
-        yield [_of_gaps(design, f"{metric.name}, with word effects", Gaps.of(gaps), truth)]
+        yield [_of_gaps(design, f"{metric.name}, with word effects", GapBatch.of(gaps), truth)]
 
 
 def _parallel_gaps(name: str, truth: float, runs: int) -> Iterator[Gap]:
@@ -155,7 +157,7 @@ def pair_chances(
     return random.beta(mean * weight, (1 - mean) * weight, shape)
 
 
-def _corpus(random: np.random.Generator) -> list[Items]:
+def _corpus(random: np.random.Generator) -> list[CodedItems]:
     rows = [
         (subset, f"{subset}-{pair}-{game}", str(pair), str(random.integers(WORDS)))
         for subset in ("en-IN", "en-US")
@@ -168,7 +170,7 @@ def _corpus(random: np.random.Generator) -> list[Items]:
 
 
 def _answers(
-    random: np.random.Generator, items: Items, metric: Metric, accuracy: float, ease: Floats
+    random: np.random.Generator, items: CodedItems, metric: Metric, accuracy: float, ease: Floats
 ) -> Outcomes:
     """Of the latent variance, 15% lies with the pair and 35% with the word."""
     n = len(items.label)

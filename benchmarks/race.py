@@ -29,8 +29,8 @@ from mmd3_assets.models.local.loading import load_classifier, load_encoding, loa
 from mmd3_assets.models.local.model import LocalModel
 from mmd3_assets.models.local.resident import release, resident
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.report.common.markup import markdown_table
-from mmd3_assets.settings.hardware import Hardware
+from mmd3_assets.report.markup import markdown_table
+from mmd3_assets.settings.models import Hardware
 
 _EVERY_ITEM = 10**9
 

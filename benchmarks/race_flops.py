@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 import torch
 
-from mmd3_assets.models.local import attention
+from mmd3_assets.models.local import forward as attention
 from mmd3_assets.models.local.packing import HalvedLinear, PackedLinear, can_pack
 
 

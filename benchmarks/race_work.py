@@ -10,15 +10,15 @@ import pandas as pd
 
 from mmd3_assets.corpora.catalogue import resolve_corpus
 from mmd3_assets.corpora.taboo.games import mask_games, read_published, read_raw, won_games
-from mmd3_assets.corpora.taboo.splits import assign_splits
+from mmd3_assets.corpora.taboo.subsets import assign_splits
 from mmd3_assets.errors import InputError
-from mmd3_assets.hashing import seeded_fraction
 from mmd3_assets.models.asking import Request
+from mmd3_assets.models.embedding import embed_sentences
 from mmd3_assets.models.local.classifier import classes_of
 from mmd3_assets.models.revisions import resolve_revision
-from mmd3_assets.models.sentences import embed_sentences
 from mmd3_assets.models.version import ModelProtocol, ModelVersion
-from mmd3_assets.settings.data import DataSettings
+from mmd3_assets.settings.policies import DataSettings
+from mmd3_assets.storage.hashing import seeded_fraction
 from mmd3_assets.tasks.task import TASKS
 from mmd3_assets.vocabulary import PromptStyle
 

@@ -12,14 +12,18 @@ import pandas as pd
 
 from mmd3_assets.corpora.catalogue import resolve_corpus
 from mmd3_assets.corpora.taboo.games import mask_games, read_raw, won_games
-from mmd3_assets.corpora.taboo.rewrite.checks import check_rewrites
 from mmd3_assets.corpora.taboo.rewrite.feature_rates import feature_rates, rates_by_subset
-from mmd3_assets.corpora.taboo.rewrite.subsets import Rewritten, rewrite_subset, side_by_side
-from mmd3_assets.corpora.taboo.splits import assign_splits
-from mmd3_assets.hashing import seeded_fraction
-from mmd3_assets.models.sentences import embed_sentences
-from mmd3_assets.settings.data import DataSettings
-from mmd3_assets.settings.rewrite import DEFAULT_REWRITES, Rewrite
+from mmd3_assets.corpora.taboo.rewrite.subsets import (
+    RewrittenSubset,
+    check_rewrites,
+    rewrite_subset,
+    side_by_side,
+)
+from mmd3_assets.corpora.taboo.subsets import assign_splits
+from mmd3_assets.models.embedding import embed_sentences
+from mmd3_assets.settings.corpora import DEFAULT_REWRITES, Rewrite
+from mmd3_assets.settings.policies import DataSettings
+from mmd3_assets.storage.hashing import seeded_fraction
 
 SAMPLE_SEED = 1
 
@@ -29,12 +33,12 @@ def native_items(corpus: str, subset: str) -> pd.DataFrame:
     return assign_splits(mask_games(won, subset, embed_sentences)[1], DataSettings())
 
 
-def by_rules(name: str, rewrite: Rewrite, items: pd.DataFrame) -> Rewritten:
+def by_rules(name: str, rewrite: Rewrite, items: pd.DataFrame) -> RewrittenSubset:
     seed = DataSettings().seed
     return rewrite_subset(name, rewrite, items, seed=seed, ask=None, embed=embed_sentences)
 
 
-def print_sample(rewritten: Rewritten, source: pd.DataFrame, size: int) -> None:
+def print_sample(rewritten: RewrittenSubset, source: pd.DataFrame, size: int) -> None:
     tested = source.loc[source["split"] == "test", ["clip_id", "target"]]
     pairs = side_by_side(rewritten, source, limit=len(source)).merge(tested)
     drawn = sorted(pairs.itertuples(), key=lambda row: seeded_fraction(SAMPLE_SEED, row.clip_id))

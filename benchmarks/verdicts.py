@@ -12,11 +12,11 @@ import numpy as np
 from benchmarks.coverage import PARALLEL, pair_chances
 from mmd3_assets.corpora.labelled.corpus import USUAL_MARGIN
 from mmd3_assets.gate.comparison import Comparison, chance_of
+from mmd3_assets.gate.corpus import policy_of
 from mmd3_assets.gate.judging import Case, judge
 from mmd3_assets.gate.result import Slice
-from mmd3_assets.gate.slices import policy_of
-from mmd3_assets.settings.gate import GatePolicy
-from mmd3_assets.stats.outcomes import Groups, Items, Outcomes
+from mmd3_assets.settings.policies import GatePolicy
+from mmd3_assets.stats.outcomes import CodedItems, Groups, Outcomes
 from mmd3_assets.stats.reference import Reference
 from mmd3_assets.tasks.metric import ACCURACY
 
@@ -57,12 +57,12 @@ def verdict_shares(target: Target, runs: int, correlation: float = 0.2) -> dict[
     return {verdict: verdicts[verdict] / runs for verdict in ("pass", "review", "block")}
 
 
-def _items(corpus: str) -> list[Items]:
+def _items(corpus: str) -> list[CodedItems]:
     """Pairs in its real clusters. NollySenti has two labels, and ReDial three categories."""
     sizes = np.repeat(list(PARALLEL[corpus][0]), list(PARALLEL[corpus][0].values()))
     cluster = np.tile(np.repeat(np.arange(len(sizes)), sizes), 2)
     pairs, has_labels = len(cluster) // 2, corpus == "nollysenti"
-    items = Items.of(
+    items = CodedItems.of(
         np.repeat([0, 1], pairs),
         cluster % 2,
         pair=np.tile(np.arange(pairs), 2),
@@ -74,7 +74,11 @@ def _items(corpus: str) -> list[Items]:
 
 
 def _case(
-    random: np.random.Generator, name: str, sides: list[Items], target: Target, correlation: float
+    random: np.random.Generator,
+    name: str,
+    sides: list[CodedItems],
+    target: Target,
+    correlation: float,
 ) -> Case:
     cluster, share = sides[0].clusters, PARALLEL[target.corpus][1]
 
@@ -95,7 +99,7 @@ def _case(
     return Case(name, POLICY, Reference("reference"), [comparison])
 
 
-def _outcomes(items: Items, is_right: np.ndarray) -> Outcomes:
+def _outcomes(items: CodedItems, is_right: np.ndarray) -> Outcomes:
     said = np.where(is_right, items.label, 1 - items.label) if items.labels else None
     return Outcomes(items, ACCURACY, is_right.astype(float), np.zeros(len(is_right), np.int8), said)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from mmd3_assets.checks.finding import Check, Finding
-from mmd3_assets.gate.suites import Entry
+from mmd3_assets.gate.suites import SuiteMember
 
 NOT_BLOCKED = Check("not_blocked", "The gate blocks none of the newest versions.")
 NO_OPEN_REVIEW = Check(
@@ -38,7 +38,7 @@ def check_gate(standings: pd.DataFrame, unjudged: Sequence[str] = ()) -> list[Fi
     ]
 
 
-def check_suite(missing: Sequence[Entry]) -> Finding:
+def check_suite(missing: Sequence[SuiteMember]) -> Finding:
     message = " ".join(f"{member.title}: {member.problem}" for member in missing)
     titles = [member.title for member in missing]
     return Finding(CORPORA_READY.name, not missing, message or CORPORA_READY.description, titles)

@@ -8,30 +8,30 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mmd3_assets.api.audit import audit_decisions as audit_decisions
+    from mmd3_assets.api.evaluation import EvaluationResult as EvaluationResult
     from mmd3_assets.api.evaluation import evaluate as evaluate
     from mmd3_assets.api.evaluation import load_items as load_items
-    from mmd3_assets.api.result import EvaluationResult as EvaluationResult
     from mmd3_assets.audit.result import AuditResult as AuditResult
     from mmd3_assets.defs.definitions import build_definitions as build_definitions
     from mmd3_assets.errors import InputError as InputError
     from mmd3_assets.errors import WorkError as WorkError
-    from mmd3_assets.models.functions.question import Question as Question
+    from mmd3_assets.models.functions import Question as Question
     from mmd3_assets.resources.alerts import AlertsResource as AlertsResource
     from mmd3_assets.resources.gpu import GpuResource as GpuResource
     from mmd3_assets.resources.hosted import OpenAIResource as OpenAIResource
     from mmd3_assets.resources.store import StoreResource as StoreResource
-    from mmd3_assets.settings.loading import load_settings as load_settings
     from mmd3_assets.settings.root import Settings as Settings
+    from mmd3_assets.settings_file import load_settings as load_settings
 
 # Imported on first use, so that `mmd3 --help` waits for neither pandas nor Dagster.
 _MODULES = {
     "AlertsResource": "resources.alerts",
     "AuditResult": "audit.result",
-    "EvaluationResult": "api.result",
+    "EvaluationResult": "api.evaluation",
     "GpuResource": "resources.gpu",
     "InputError": "errors",
     "OpenAIResource": "resources.hosted",
-    "Question": "models.functions.question",
+    "Question": "models.functions",
     "Settings": "settings.root",
     "StoreResource": "resources.store",
     "WorkError": "errors",
@@ -39,7 +39,7 @@ _MODULES = {
     "build_definitions": "defs.definitions",
     "evaluate": "api.evaluation",
     "load_items": "api.evaluation",
-    "load_settings": "settings.loading",
+    "load_settings": "settings_file",
 }
 __all__ = list(_MODULES)
 

@@ -18,7 +18,7 @@ from rich.progress import Progress as Bars
 from rich.text import Text
 
 from mmd3_assets.files.wording import printable_lines
-from mmd3_assets.progress import LOGGER, Progress, progress_of
+from mmd3_assets.process.progress import LOGGER, Progress, progress_of
 
 _SECONDS_BETWEEN_LINES = 15
 _GATHERED: ContextVar[list[str] | None] = ContextVar("gathered", default=None)

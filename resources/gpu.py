@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from mmd3_assets.settings.hardware import Hardware
+from mmd3_assets.settings.models import Hardware
 
 GPU_POOL = "gpu"
 

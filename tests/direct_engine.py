@@ -4,8 +4,8 @@ from contextlib import nullcontext
 from dataclasses import replace
 from unittest.mock import patch
 
-from mmd3_assets.automation.outbox import Delivery
-from mmd3_assets.defs.tags import order_of, order_tags
+from mmd3_assets.automation.alerts import Delivery
+from mmd3_assets.defs.tags import option_tags, options_of
 from mmd3_assets.pipeline.shares import by_turn
 from mmd3_assets.pipeline.workspace import CELL_AXES
 
@@ -27,9 +27,11 @@ class DirectEngine:
         asks_models = step.stages[0].axis in CELL_AXES
         problems = tuple(cell[1] for cell in step.partitions) if asks_models else ()
         # Through a run's tags, so that an option which no tag carries is lost here too.
-        order = order_of(order_tags(replace(work.order, together=problems)), run_id="direct")
+        step_options = options_of(
+            option_tags(replace(work.step_options, together=problems)), run_id="direct"
+        )
         for stage in step.stages:
-            opened = replace(work, order=order)
+            opened = replace(work, step_options=step_options)
             if asks_models:
                 for cells in by_turn(opened, stage, step.partitions).values():
                     stage.ensure(opened, cells)

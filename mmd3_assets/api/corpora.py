@@ -15,12 +15,11 @@ import pandas as pd
 from mmd3_assets.corpora.catalogue import remember
 from mmd3_assets.corpora.labelled.own import OwnCorpus
 from mmd3_assets.errors import InputError
-from mmd3_assets.files.cells import text_of_index, text_of_series
-from mmd3_assets.files.header import name_key
+from mmd3_assets.files.cells import name_key, text_of_index, text_of_series
 from mmd3_assets.files.writing import write_file
 from mmd3_assets.home.opening import open_home, open_runner, refuse_both
-from mmd3_assets.interrupts import keeping_handlers
-from mmd3_assets.pipeline.workspace import Order
+from mmd3_assets.pipeline.workspace import StepOptions
+from mmd3_assets.process.interrupts import keeping_handlers
 from mmd3_assets.runner.runner import Runner
 from mmd3_assets.settings.corpora import LabelledFile
 from mmd3_assets.settings.section import validated
@@ -31,25 +30,39 @@ _FROM_ITEMS = {"variety": "subset", "label": "target"}
 
 @contextmanager
 def opened(
-    corpus: AnyCorpus, suite: str, home: Path | None, declared: Mapping[str, Any], order: Order
+    corpus: AnyCorpus,
+    suite: str,
+    home: Path | None,
+    declared: Mapping[str, Any],
+    step_options: StepOptions,
 ) -> Iterator[Runner]:
     with warnings.catch_warnings(), keeping_handlers():
         # Dagster cannot shut its own unused loop down while a notebook's runs, and says so.
         warnings.filterwarnings("ignore", "coroutine .*shutdown_asyncgens", RuntimeWarning)
-        with _opened(corpus, suite, home, declared, order) as runner:
+        with _opened(corpus, suite, home, declared, step_options) as runner:
             yield runner
 
 
 @contextmanager
 def _opened(
-    corpus: AnyCorpus, suite: str, home: Path | None, declared: Mapping[str, Any], order: Order
+    corpus: AnyCorpus,
+    suite: str,
+    home: Path | None,
+    declared: Mapping[str, Any],
+    step_options: StepOptions,
 ) -> Iterator[Runner]:
     """`declared` has keys of a [corpora.NAME] table."""
     declared = {key: value for key, value in declared.items() if value}
     refuse_both(corpus is not None, suite)
     if isinstance(corpus, pd.DataFrame):
-        path, order = _as_corpus(corpus, home, declared), replace(order, is_local=True)
-        with _naming_the_frame(path), open_runner(home, str(path), order=order) as runner:
+        path, step_options = (
+            _as_corpus(corpus, home, declared),
+            replace(step_options, is_local=True),
+        )
+        with (
+            _naming_the_frame(path),
+            open_runner(home, str(path), step_options=step_options) as runner,
+        ):
             yield runner
         return
     if not isinstance(corpus, str | os.PathLike | None):
@@ -61,7 +74,7 @@ def _opened(
             f"{min(declared)} describes a DataFrame. For a file, set it under [corpora.NAME]."
         )
     location = os.fspath(corpus) if corpus else None
-    with open_runner(home, location, suite, columns, order, encoding=encoding) as runner:
+    with open_runner(home, location, suite, columns, step_options, encoding=encoding) as runner:
         yield runner
 
 

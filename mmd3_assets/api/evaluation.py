@@ -1,26 +1,103 @@
-"""`evaluate` and `load_items`."""
+"""`evaluate` and `load_items`, their keywords, and what `evaluate` returns."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
 import pandas as pd
+from pydantic import BeforeValidator, Field
 
 from mmd3_assets.api.corpora import AnyCorpus, opened
-from mmd3_assets.api.options import EvaluationKeywords, ItemKeywords
-from mmd3_assets.api.result import EvaluationResult, result_of
 from mmd3_assets.errors import InputError, Mmd3Error
-from mmd3_assets.models.functions.model import Caller, Function, calling
+from mmd3_assets.models.functions import Caller, Function, calling
 from mmd3_assets.models.providers import spec_provider
 from mmd3_assets.models.providers.functions import PassedFunction
 from mmd3_assets.models.version import PASSED_IN, ModelVersion
-from mmd3_assets.pipeline.workspace import Order
+from mmd3_assets.pipeline.options import RunOptions, Texts, as_tuple, columns_of
+from mmd3_assets.pipeline.workspace import StepOptions
+from mmd3_assets.report.verdicts.overview import overview_of
+from mmd3_assets.report.verdicts.page import notebook_fragment
 from mmd3_assets.runner import evaluate as running
 from mmd3_assets.runner.runner import Runner
-from mmd3_assets.runner.tables import Filters, table_of
-from mmd3_assets.runner.verdicts import PolicyFlags
-from mmd3_assets.settings.section import validated
+from mmd3_assets.runner.tables import Filters, stored_table, table_of
+from mmd3_assets.runner.verdicts import PolicyFlags, gated, report_under
+from mmd3_assets.settings.section import EncodingName, Section, validated
+from mmd3_assets.vocabulary import Verdict
+
+
+def _as_mapping(value: object) -> object:
+    flags = as_tuple(value)
+    return columns_of(flags) if isinstance(flags, list | tuple) else flags
+
+
+class ItemKeywords(Section):
+    suite: str = ""
+    home: Path | None = None
+    subset: Texts = ()
+    task: Texts = ()
+    column: Annotated[dict[str, str], BeforeValidator(_as_mapping)] = Field(default={})
+    encoding: EncodingName = ""
+    reference: str = ""
+    instruction: str = ""
+
+
+class EvaluationKeywords(RunOptions, ItemKeywords):
+    revision: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
+    baseline: str | Path = ""
+    margin: float | None = None
+    min_score: float | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EvaluationResult:
+    """The gate's verdict, and the tables behind it. docs/tables.md describes their columns."""
+
+    verdict: Verdict = "review"
+    status: str = "review"  # The verdict, or signed-off.
+    summary: str = "Not judged yet: nothing was asked."
+    models: tuple[str, ...] = ()  # As the tables name them. Tuning makes one for each seed.
+    metrics: pd.DataFrame = field(default_factory=pd.DataFrame)
+    gaps: pd.DataFrame = field(default_factory=pd.DataFrame)
+    predictions: pd.DataFrame = field(default_factory=pd.DataFrame)
+    gate: pd.DataFrame = field(default_factory=pd.DataFrame)
+    report: Path | None = None
+    _html: Callable[[], str] | None = None
+
+    def __repr__(self) -> str:
+        return f"<EvaluationResult {self.status}: {self.summary}>"
+
+    def _repr_html_(self) -> str | None:
+        return self._html() if self._html else None
+
+
+def result_of(runner: Runner, models: Sequence[str], flags: PolicyFlags) -> EvaluationResult:
+    gate_results = gated(runner, models, flags)
+    advice, report = overview_of(gate_results).advice, report_under(runner, flags, None)
+
+    def own(table: pd.DataFrame) -> pd.DataFrame:
+        return table[table["model"].isin(models)].reset_index(drop=True) if len(table) else table
+
+    def joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
+        return own(pd.concat(tables)) if tables else pd.DataFrame()
+
+    def stored(name: str) -> pd.DataFrame:
+        return joined(runner.each(partial(stored_table, name=name)))
+
+    parts = [part.data for part in gate_results.parts]
+    return EvaluationResult(
+        verdict=gate_results.verdict,
+        status=gate_results.overall,
+        summary=" ".join(f"{one.name}: " * (len(advice) > 1) + one.sentence for one in advice),
+        models=tuple(models),
+        metrics=stored("metrics"),
+        gaps=joined([data.assessment.gaps.assign(corpus=data.corpus.name) for data in parts]),
+        predictions=stored("predictions"),
+        gate=own(gate_results.decisions()),
+        report=report,
+        _html=partial(notebook_fragment, gate_results),
+    )
 
 
 def load_items(corpus: AnyCorpus = None, **options: Any) -> pd.DataFrame:
@@ -30,7 +107,7 @@ def load_items(corpus: AnyCorpus = None, **options: Any) -> pd.DataFrame:
     `column`, `encoding` and `home`.
     """
     given = validated(ItemKeywords, options)
-    with opened(corpus, given.suite, given.home, _declared(corpus, given), Order()) as runner:
+    with opened(corpus, given.suite, given.home, _declared(corpus, given), StepOptions()) as runner:
         items = table_of(runner, "items", Filters((), given.subset, (), "test", PolicyFlags()))
         runner.require_every_corpus()
     return items
@@ -69,13 +146,13 @@ def _evaluate(
     else:
         chosen = _lent(model, given, caller)
         given = given.model_copy(update={"name": None, "family": ""})  # Its version has them.
-    order = replace(given.order, is_local=not isinstance(model, str))
+    step_options = replace(given.step_options, is_local=not isinstance(model, str))
     results = [EvaluationResult()]
 
     def keep(runner: Runner, models: Sequence[str]) -> None:
         results.append(result_of(runner, models, flags))
 
-    with opened(corpus, given.suite, given.home, _declared(corpus, given), order) as runner:
+    with opened(corpus, given.suite, given.home, _declared(corpus, given), step_options) as runner:
         running.evaluate(runner, [chosen], given, keep)
     return results[-1]
 

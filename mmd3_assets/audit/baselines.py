@@ -1,20 +1,33 @@
-"""The earlier decisions that an audit is compared with, slice by slice."""
+"""The earlier decisions that an audit is compared with, slice by slice.
+
+They come from its history, from another audit's folder, or from a baseline file. Such a file can be
+committed: it holds ids and labels, and no text.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, zip_longest
 from pathlib import Path
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
+from pydantic import model_validator
 
-from mmd3_assets.audit.baseline_file import named_outcomes, saved_baseline
-from mmd3_assets.audit.history import FOLDER, AuditedVersion, History, outcomes_of, regression_terms
+from mmd3_assets.audit.history import (
+    FOLDER,
+    AuditedVersion,
+    AuditHistory,
+    outcomes_of,
+    regression_terms,
+)
 from mmd3_assets.audit.outcomes import SliceOutcomes, workload_of
 from mmd3_assets.audit.result import NO_SLICE
 from mmd3_assets.audit.rows import AuditRows, rows_by
-from mmd3_assets.frames import NONE, Codes
+from mmd3_assets.errors import InputError
+from mmd3_assets.files.documents import Document, read_document
+from mmd3_assets.files.frames import NONE, Codes
 from mmd3_assets.gate.baselines import (
     Earlier,
     Lead,
@@ -26,11 +39,14 @@ from mmd3_assets.gate.baselines import (
 )
 from mmd3_assets.gate.comparison import Comparison
 from mmd3_assets.gate.result import Baseline, Slice
-from mmd3_assets.reviews.spelling import Spellings
+from mmd3_assets.reviews.labels import Spellings
 from mmd3_assets.reviews.votes import positions_in
-from mmd3_assets.stats.outcomes import Groups, Items, Outcomes, codes_of
+from mmd3_assets.stats.outcomes import CodedItems, Groups, Outcomes, codes_of
 
 _FEW = 0.05  # A share of rows too small to hide more than the default allowance.
+
+_TEXTS = ("id", "audit_slice", "reviewed", "predicted", "cluster")
+_Row = tuple[str, str, str, str, str, float | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +135,7 @@ class EarlierRows:
         if is_scored:  # The repeats of an item share a cluster, and an id but for its last number.
             item = table["cluster"] + " " + table["id"].str.replace(r"#\d+$", "", regex=True)
             repeat = codes_of(item.where(table["cluster"] != "", "")).codes
-        items = Items.of(
+        items = CodedItems.of(
             np.zeros_like(rows),
             np.zeros_like(rows) if is_scored else truth,
             repeat=repeat,
@@ -139,7 +155,7 @@ class EarlierRows:
 
 
 def baselines_of(
-    audited: AuditRows, slices: Sequence[SliceOutcomes], history: History | None, key: str
+    audited: AuditRows, slices: Sequence[SliceOutcomes], history: AuditHistory | None, key: str
 ) -> list[EarlierRows]:
     """The baseline that the policy names, or else earlier decisions on mostly the same rows."""
     folder = audited.policy.baseline
@@ -187,7 +203,7 @@ def as_baseline(
 
 
 def withheld_rows(
-    audited: AuditRows, baselines: Sequence[EarlierRows], history: History | None, key: str
+    audited: AuditRows, baselines: Sequence[EarlierRows], history: AuditHistory | None, key: str
 ) -> str:
     """A sentence on the reviewed rows that earlier decisions had and today's lack, or empty.
 
@@ -232,7 +248,7 @@ def _named(path: Path, audited: AuditRows, slices: Sequence[SliceOutcomes]) -> l
 
 
 def _earlier(
-    audited: AuditRows, slices: Sequence[SliceOutcomes], history: History, key: str
+    audited: AuditRows, slices: Sequence[SliceOutcomes], history: AuditHistory, key: str
 ) -> list[EarlierRows]:
     versions = {earlier: version for version, earlier in history.earlier(key)}
     labelled = (audited.truth != NONE).sum()
@@ -259,3 +275,55 @@ def _earlier(
         for earlier, version in versions.items()
         if earlier.approved and version.key not in (rows.key for rows in chosen)
     ]
+
+
+class AuditBaseline(Document):
+    kind: Literal["mmd3 audit baseline"] = "mmd3 audit baseline"
+    columns: tuple[
+        Literal["id", "audit_slice", "reviewed", "predicted", "cluster", "confidence", "score"], ...
+    ]
+    rows: list[_Row]
+    best: tuple[list[_Row], ...] = ()  # Of earlier versions, for the slices where they did better.
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.columns not in ((*_TEXTS, "confidence"), (*_TEXTS, "score")) or not self.rows:
+            raise ValueError("it lacks columns or rows")
+        if any(len({row[0] for row in rows}) < len(rows) for rows in (self.rows, *self.best)):
+            raise ValueError("it has an id twice")
+        return self
+
+
+def saved_baseline(outcomes: pd.DataFrame, best: Sequence[pd.DataFrame]) -> bytes:
+    """The content of a baseline file. Clusters are numbered, since they may name people."""
+    columns = [*_TEXTS, "score" if "score" in outcomes else "confidence"]
+
+    def plain(rows: pd.DataFrame) -> list[object]:
+        numbers = pd.Series(pd.factorize(rows["cluster"])[0], rows.index).astype("str")
+        clusters = numbers.where(rows["cluster"] != "", "")
+        rows = rows.assign(cluster=clusters).reindex(columns=columns)
+        return rows.astype(object).where(rows.notna(), None).to_numpy().tolist()
+
+    document = {"columns": columns, "rows": plain(outcomes), "best": [*map(plain, best)]}
+    return AuditBaseline.model_validate(document).as_bytes()
+
+
+def named_outcomes(path: Path) -> tuple[str, pd.DataFrame, list[pd.DataFrame]]:
+    """What `--baseline` names, a file or a folder: its name, its decisions, and better ones."""
+    if path.is_file():
+        saved = read_document(path, AuditBaseline, "a baseline from `mmd3 audit --save-baseline`")
+        types = dict.fromkeys(_TEXTS, "str") | {saved.columns[-1]: "float64"}
+        columns = list(types) if "confidence" in types else [*types, "confidence"]
+
+        def typed(rows: list[_Row]) -> pd.DataFrame:
+            return pd.DataFrame(rows, columns=saved.columns).astype(types).reindex(columns=columns)
+
+        return path.name, typed(saved.rows), [typed(rows) for rows in saved.best]
+    history = AuditHistory.in_folder(path)
+    version = history.latest()
+    if version is None:
+        raise InputError(
+            f"The baseline {path} holds no decisions. It must be a file from --save-baseline, or "
+            "the --output folder of an audit; if an older release wrote it, run that audit again."
+        )
+    return f"the audit in {path.name}", history.outcomes(version), []

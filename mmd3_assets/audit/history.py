@@ -17,9 +17,9 @@ from mmd3_assets.audit.rows import AuditRows, named
 from mmd3_assets.errors import InputError
 from mmd3_assets.gate.baselines import Earlier
 from mmd3_assets.gate.signoffs import Signature, SignOffs, require_review
-from mmd3_assets.hashing import fingerprint
-from mmd3_assets.settings.audit import AuditPolicy
+from mmd3_assets.settings.policies import AuditPolicy
 from mmd3_assets.storage import Store
+from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.storage.store import REPAIR
 
 FOLDER = "history"  # In an audit's output folder.
@@ -74,7 +74,7 @@ def digest_of(rows: pd.DataFrame) -> str:
     return hashlib.sha256(written.getbuffer()).hexdigest()
 
 
-class History:
+class AuditHistory:
     def __init__(self, store: Store, *name: str) -> None:
         self._store = store
         self._tables = store.tables
@@ -84,7 +84,7 @@ class History:
         self.location = store.root
 
     @classmethod
-    def in_folder(cls, folder: Path) -> "History":
+    def in_folder(cls, folder: Path) -> "AuditHistory":
         history = cls(Store(folder / FOLDER, create=False, repair=repair_of(folder)))
         history.require_whole()
         return history

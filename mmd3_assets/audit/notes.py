@@ -9,10 +9,10 @@ import pandas as pd
 from mmd3_assets.audit.baselines import EarlierRows
 from mmd3_assets.audit.outcomes import SliceOutcomes
 from mmd3_assets.audit.rows import AuditRows
+from mmd3_assets.files.frames import NONE, Codes, Flags, Floats
 from mmd3_assets.files.wording import listed, plural
-from mmd3_assets.frames import NONE, Codes, Flags, Floats
 from mmd3_assets.gate.result import Baseline
-from mmd3_assets.reviews.spelling import Spellings
+from mmd3_assets.reviews.labels import Spellings
 from mmd3_assets.reviews.votes import mixed_versions, positions_in, reviewer_keys, under_versions
 
 

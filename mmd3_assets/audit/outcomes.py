@@ -6,16 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from mmd3_assets.audit.rows import AuditRows
-from mmd3_assets.audit.slicing import largest_with
+from mmd3_assets.audit.rows import AuditRows, largest_with
 from mmd3_assets.errors import InputError
+from mmd3_assets.files.frames import NONE, Codes, Flags
 from mmd3_assets.files.wording import listed, shown
-from mmd3_assets.frames import NONE, Codes, Flags
-from mmd3_assets.gate.comparison import Comparison, chance_of
-from mmd3_assets.gate.policy import Policy
+from mmd3_assets.gate.comparison import Comparison, Policy, chance_of
 from mmd3_assets.gate.result import Cause, Slice
 from mmd3_assets.reviews.sources import CATEGORY
-from mmd3_assets.stats.outcomes import Disputes, Items, Outcomes, State, codes_of
+from mmd3_assets.stats.outcomes import CodedItems, Disputes, Outcomes, State, codes_of
 from mmd3_assets.stats.rates import FALSE_POSITIVES
 from mmd3_assets.stats.reference import Reference, choose_reference
 from mmd3_assets.tasks.metric import ACCURACY, Kind, Metric
@@ -62,7 +60,7 @@ def slices_of(audited: AuditRows) -> list[SliceOutcomes]:
     rows = audited.source.rows
     options = audited.consensus.options
     is_scored = audited.score is not None
-    items = Items.of(
+    items = CodedItems.of(
         audited.slice,
         np.zeros_like(audited.truth) if is_scored else audited.truth,
         text=_codes(rows, "text_key"),

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mmd3_assets.gate.reasons import compared_with, sign_off_note
 from mmd3_assets.gate.result import Result
-from mmd3_assets.settings.audit import AuditPolicy
+from mmd3_assets.settings.policies import AuditPolicy
 from mmd3_assets.stats.failures import Failures
 from mmd3_assets.vocabulary import Verdict
 

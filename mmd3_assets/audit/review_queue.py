@@ -7,7 +7,7 @@ import pandas as pd
 
 from mmd3_assets.audit.rows import AuditRows, named
 from mmd3_assets.audit.tables import Rates
-from mmd3_assets.frames import NONE, Codes, Flags
+from mmd3_assets.files.frames import NONE, Codes, Flags
 from mmd3_assets.reviews.sources import CONTEXT
 from mmd3_assets.reviews.votes import FILLED_IN, mixed_versions, version_names
 from mmd3_assets.stats.agreement import agreement

@@ -1,5 +1,9 @@
-"""The decisions as integer codes, one for each row, so that all counting is array work."""
+"""The decisions as integer codes, one for each row, so that all counting is array work.
 
+A row's slice has one code, however its name was spelt.
+"""
+
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -7,18 +11,21 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from mmd3_assets.audit.label_cells import LabelSide, label_cells, refuse_two_codings
-from mmd3_assets.audit.labels import Labels
+from mmd3_assets.audit.labels import Labels, LabelSide, label_cells, refuse_two_codings
 from mmd3_assets.audit.result import NO_SLICE
-from mmd3_assets.audit.slicing import coded_slices, place_of, slice_key
+from mmd3_assets.corpora.varieties import variety_key
 from mmd3_assets.errors import InputError
-from mmd3_assets.frames import NONE, Codes, Flags, Floats, counts, table
-from mmd3_assets.reviews.consensus import Consensus, settle
-from mmd3_assets.reviews.non_labels import scores_among
-from mmd3_assets.reviews.sources import Source
-from mmd3_assets.reviews.spelling import Spellings
-from mmd3_assets.reviews.votes import VOTE_TYPES, positions_in, under_versions
-from mmd3_assets.settings.audit import AuditPolicy
+from mmd3_assets.files.frames import NONE, Codes, Flags, Floats, counts, table
+from mmd3_assets.reviews.labels import (
+    Spellings,
+    label_key,
+    natural_order,
+    scores_among,
+    usual_spellings,
+)
+from mmd3_assets.reviews.sources import CROSS, Source
+from mmd3_assets.reviews.votes import VOTE_TYPES, Consensus, positions_in, settle, under_versions
+from mmd3_assets.settings.policies import AuditPolicy
 
 MAX_SLICES = 1_000
 MAX_LABELS = 2_000
@@ -240,3 +247,38 @@ def _pairs(source: Source) -> Codes | None:
     if alone.all():
         return None
     return np.where(alone, NONE, pd.factorize(source.rows["pair_id"])[0])
+
+
+def coded_slices(column: Spellings) -> tuple[tuple[str, ...], Codes]:
+    """The slices, each by its commonest spelling and with NO_SLICE last, and each row's code."""
+    keys = ["" if text == NO_SLICE else slice_key(text) for text in column.texts]
+    names = usual_spellings((key, *pair) for key, pair in zip(keys, column.counted(), strict=True))
+    order = sorted(names, key=lambda key: (not key, natural_order(label_key(names[key])), key))
+    codes = {key: code for code, key in enumerate(order)}
+    shown_names = tuple(names[key] if key else NO_SLICE for key in order)
+    return shown_names, column.coded([codes[key] for key in keys])
+
+
+def slice_key(name: str) -> str:
+    return CROSS.join(map(_part_key, name.split(CROSS)))
+
+
+def place_of(name: str, keys: Sequence[str]) -> int:
+    """A slice's code, or NONE. Crossed slices can be named without the spaces, as in en-US/chat."""
+    spellings = (slice_key(name), slice_key(name.replace("/", CROSS)))
+    return next((keys.index(key) for key in spellings if key in keys), NONE)
+
+
+def largest_with(name: str, keys: Sequence[str], sizes: Codes) -> int:
+    """The code of the largest crossed slice that has this name as a part, or NONE."""
+    places = [at for at, key in enumerate(keys) if slice_key(name) in key.split(CROSS)]
+    return places[int(np.argmax(sizes[places]))] if places else NONE
+
+
+def _part_key(name: str) -> str:
+    """A name folded as a variety's is, unless its punctuation is a sign or a point: -1, 1.5, A-."""
+    plain = label_key(name)
+    is_figure = (
+        not any(map(str.isalpha, plain)) or plain != plain.strip("-") or re.search(r" -\d", plain)
+    )
+    return plain if is_figure else variety_key(plain)

@@ -1,9 +1,14 @@
-"""One audit, from its decisions and votes to its result."""
+"""One audit, from its decisions and votes to its result.
 
-from collections.abc import Callable, Iterator, Sequence
+An audit of files also counts the votes and the earlier decisions that a store has kept.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -15,15 +20,14 @@ from mmd3_assets.audit.baselines import (
     still_needed,
     withheld_rows,
 )
-from mmd3_assets.audit.failures import failures_by_slice
-from mmd3_assets.audit.flips import flip_table
 from mmd3_assets.audit.history import (
     AuditedVersion,
-    History,
+    AuditHistory,
     digest_of,
     outcomes_of,
     regression_terms,
 )
+from mmd3_assets.audit.inputs import DecisionsFile, DecisionsOrigin, read_decisions
 from mmd3_assets.audit.notes import (
     baseline_notes,
     copy_notes,
@@ -46,24 +50,37 @@ from mmd3_assets.audit.review_queue import agreement_table, queue_reasons, revie
 from mmd3_assets.audit.rows import AuditRows, code_rows
 from mmd3_assets.audit.tables import (
     deciding_by_slice,
+    failures_by_slice,
+    flip_table,
     gaps_table,
     rates_of,
     rates_table,
     slice_table,
+    threshold_table,
     worst_first,
 )
-from mmd3_assets.audit.thresholds import threshold_table
 from mmd3_assets.corpora.corpus import Terms
-from mmd3_assets.files.wording import listed, plural
-from mmd3_assets.frames import NONE
+from mmd3_assets.errors import InputError
+from mmd3_assets.files.frames import NONE
+from mmd3_assets.files.wording import listed, plural, shown
 from mmd3_assets.gate.judging import Case, judge
 from mmd3_assets.gate.reasons import Words, suspicions
 from mmd3_assets.gate.result import Baseline, Cause, Hold, Result
 from mmd3_assets.gate.signoffs import signed
-from mmd3_assets.hashing import fingerprint
-from mmd3_assets.reviews.sources import Source
-from mmd3_assets.reviews.votes import mixed_versions
-from mmd3_assets.settings.audit import AuditPolicy
+from mmd3_assets.reviews.sources import Source, reviews_source
+from mmd3_assets.reviews.vote_log import IncomingVotes, VoteLog
+from mmd3_assets.reviews.votes import (
+    mixed_versions,
+    positions_in,
+    read_votes,
+    refuse_rival_key,
+    require_ids,
+    unlabelled_notes,
+)
+from mmd3_assets.settings.policies import AuditFile, AuditPolicy, ReviewColumn
+from mmd3_assets.settings.section import validated
+from mmd3_assets.storage import Store
+from mmd3_assets.storage.hashing import file_digest, fingerprint
 
 _MOST_SLICES_NAMED = 8
 # These change how files are read and shown. Whatever they do to the results counts through those.
@@ -77,6 +94,8 @@ _NOT_SIGNED = {
     "baseline",
 }
 
+AUDITS = "audits"
+
 
 @dataclass(frozen=True)
 class PendingAudit:
@@ -88,7 +107,7 @@ def run_audit(
     source: Source,
     votes: pd.DataFrame,
     policy: AuditPolicy,
-    history: History | None = None,
+    history: AuditHistory | None = None,
     notes: Sequence[str] = (),
 ) -> PendingAudit:
     if policy.no_text:
@@ -253,3 +272,96 @@ def _fingerprint(
         [digest_of(earlier.table) for earlier in baselines if earlier.role in firm],
         slices.values.tolist(),
     )
+
+
+def audit_with_memory(
+    files: Sequence[DecisionsFile],
+    reviews: Sequence[Path],
+    policy: AuditPolicy,
+    log: VoteLog,
+    history: AuditHistory,
+    *,
+    reviewer: str = "",
+) -> tuple[PendingAudit, IncomingVotes]:
+    """Audit these files with the kept votes and the earlier decisions.
+
+    It stores nothing. Keep the two results only when no input can be refused any more.
+    """
+    source = read_decisions(files, policy)
+    received, notes = [], []
+    for path in reviews:
+        votes, notes_on_file = votes_on(files, source, path, policy, reviewer)
+        received.append((path, votes))
+        notes += notes_on_file
+    arrival = log.receive(received)
+    if len(arrival.kept):
+        require_ids(source)
+    notes += arrival.notes
+    return run_audit(source, arrival.votes, policy, history, notes), arrival
+
+
+def audit_file(name: str, audit: AuditFile, store: Store) -> AuditResult:
+    """Run the audit `[audits.NAME]`. Its votes add up in `store`, whatever its file holds now."""
+    log = VoteLog(store, AUDITS, name)
+    history = AuditHistory(store, AUDITS, name)
+    files = [DecisionsFile(path) for path in (audit.file, *audit.more_files)]
+    reviews = [audit.reviews] if audit.reviews else []
+    audited, arrival = audit_with_memory(files, reviews, audit, log, history)
+    log.keep(arrival)
+    audited.keep()
+    return audited.result
+
+
+def audit_fingerprint(name: str, audit: AuditFile, store: Store) -> str:
+    """A fingerprint of all that the audit reads. Take it after `audit_file`."""
+    paths = (audit.file, audit.reviews, *audit.more_files)
+    files = [file_digest(path) if path and path.is_file() else "" for path in paths]
+    policy = audit.model_dump(mode="json", exclude={"file", "reviews", "more_files"})
+    today = date.today().isoformat()
+    sign_offs = [
+        (vars(sign_off), sign_off.expires >= today)
+        for sign_off in AuditHistory(store, AUDITS, name).sign_offs.all()
+    ]
+    votes = VoteLog(store, AUDITS, name).fingerprint()
+    return fingerprint(policy, files, votes, _baseline_state(audit.baseline), sign_offs)
+
+
+def _baseline_state(path: Path | None) -> str | None:
+    if path and path.is_file():
+        return file_digest(path)
+    latest = AuditHistory.in_folder(path).latest() if path else None
+    return latest.fingerprint if latest else None
+
+
+def with_options(policy: AuditPolicy, options: Mapping[str, Any]) -> AuditPolicy:
+    return validated(type(policy), {**policy.model_dump(), **options})
+
+
+def votes_on(
+    decided: DecisionsOrigin,
+    decisions: Source,
+    origin: Path | pd.DataFrame,
+    policy: AuditPolicy,
+    reviewer: str = "",
+) -> tuple[pd.DataFrame, list[str]]:
+    """The votes in a table of reviews, and notes on them. `decisions` was read from `decided`."""
+    require_ids(decisions)
+    if decisions.score_name:
+        raise InputError(f"{decisions.path}: votes are on labels, and this audit is of a score.")
+    # An annotation tool adds an id of its own, so the key that was named comes first.
+    key: dict[ReviewColumn, str] = {}
+    if "id" in policy.columns:
+        key["id"] = str(policy.columns["id"])
+    source = reviews_source(origin, key | policy.review_columns, policy.encoding)
+    ids = decisions.rows["id"]
+    votes = read_votes(source, ids, reviewer=reviewer, keep_rationales=not policy.no_text)
+    if len(votes) and (positions_in(ids, votes["id"]) < 0).all():
+        raise source.error(
+            votes.index[0],
+            f"the id {shown(votes['id'].iloc[0])} is not in {decisions.path}, and neither is that "
+            "of any other vote. Are these the reviews of those decisions?",
+        )
+    if not decisions.parts and "item" not in decisions.rows:
+        table = decided if isinstance(decided, pd.DataFrame) else decided[0].path
+        refuse_rival_key((table, decisions), (origin, source), votes, policy)
+    return votes, unlabelled_notes(source)

@@ -1,6 +1,11 @@
-"""An audit's rates, and the gate's decisions on them, as the tables that its folder holds."""
+"""The tables of an audit's figures.
+
+They hold its rates, the gate's decisions on them, what a threshold trades, the flips in minimal
+pairs, and the errors of the slices that fall furthest short.
+"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,11 +13,28 @@ import pandas as pd
 from mmd3_assets.audit.outcomes import SliceOutcomes
 from mmd3_assets.audit.result import NO_SLICE
 from mmd3_assets.audit.rows import AuditRows, named
-from mmd3_assets.frames import NONE, Columns, counts, flags, grouped, numbers, table, text
-from mmd3_assets.gate.doubts import disputed_range
+from mmd3_assets.files.frames import (
+    NONE,
+    Codes,
+    Columns,
+    Flags,
+    Floats,
+    counts,
+    flags,
+    grouped,
+    numbers,
+    table,
+    text,
+)
+from mmd3_assets.gate.measuring import disputed_range
 from mmd3_assets.gate.reasons import Words, reason
 from mmd3_assets.gate.result import SEVERITY, Baseline, Cause, Decision, Result, urgency
-from mmd3_assets.stats.rates import LABEL_METRICS, MISSES, Arrays, Breakdown, published
+from mmd3_assets.reviews.sources import CATEGORY
+from mmd3_assets.stats.failures import Failures, failures_of
+from mmd3_assets.stats.intervals import ratio
+from mmd3_assets.stats.outcomes import CodedItems, Groups, Outcomes, codes_of
+from mmd3_assets.stats.rates import LABEL_METRICS, MISSES, Arrays, Breakdown, published, totals_by
+from mmd3_assets.tasks.metric import ACCURACY
 
 Rates = dict[str, Arrays]  # By metric. Each array has a row for a slice, and a column for a label.
 
@@ -33,6 +55,29 @@ _GAPS: Columns = {
     **numbers("p_shortfall"),
     **text("category view"),
 }
+
+_GRID = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+_THRESHOLDS: Columns = {
+    **text("audit_slice label"),
+    **numbers("threshold"),
+    **counts("false_positives"),
+    **numbers("false_positive_rate"),
+    **counts("misses"),
+    **numbers("false_negative_rate"),
+    **counts("to_review"),
+    **numbers("review_burden"),
+}
+
+FLIPS = {
+    **text("audit_slice reference"),
+    **counts("pairs flips"),
+    **numbers("value low high"),
+    **flags("supported"),
+    **counts("lost gained"),  # Flips from a right decision in the reference, and to one.
+    **counts("left_out"),  # Pairs whose reviewed labels differ, so that a flip would be right.
+}
+
+_MOST_EXPLAINED = 4
 
 
 def rates_of(audited: AuditRows, slices: Sequence[SliceOutcomes]) -> Rates:
@@ -192,3 +237,163 @@ def _ruling(deciding: Sequence[Decision], words: Words) -> tuple[str, str, float
     sentences = dict.fromkeys(reason(decisions[0], words) for decisions in by_kind.values())
     shortfalls = [round(d.shortfall, _DIGITS) for d in deciding if d.supported]
     return deciding[0].verdict, " ".join(sentences), np.fmax.reduce([np.nan, *shortfalls])
+
+
+def threshold_table(audited: AuditRows, rates: Rates) -> pd.DataFrame:
+    """What rejecting decisions below a confidence trades: false positives, misses and review.
+
+    Each slice and threshold has one row for all labels, and one for each supported label.
+    """
+    slices, labels = audited.shape
+    truth, proposed = audited.truth, audited.proposed
+    thresholds = _thresholds(audited)
+    steps = len(thresholds)
+    if steps == 1:
+        return table([], _THRESHOLDS)
+    # The last threshold that each decision survives. With no confidence it survives them all.
+    last = np.searchsorted(thresholds, audited.confidence, side="right") - 1
+
+    def surviving(rows: Flags, groups: Codes, size: int) -> Floats:
+        cells = totals_by(groups[rows] * steps + last[rows], None, size * steps)
+        cells = cells.reshape(size, steps)
+        return cells[:, ::-1].cumsum(axis=1)[:, ::-1]
+
+    def by_label(rows: Flags) -> Floats:
+        """The surviving rows by slice, label and threshold. The total over labels is first."""
+        cells = surviving(rows, audited.slice * labels + proposed, slices * labels)
+        cells = cells.reshape(slices, labels, steps)
+        return np.concatenate([cells.sum(axis=1, keepdims=True), cells], axis=1)
+
+    scored = (truth != NONE) & (proposed != NONE)
+    false_positives = by_label(scored & (truth != proposed))
+    hits = by_label(scored & (truth == proposed))
+    doubtful = audited.confidence < audited.policy.review_below
+    automatic = (proposed != NONE) & ~doubtful & ~audited.disputed
+    rows = np.bincount(audited.slice, minlength=slices)
+    to_review = rows[:, None] - surviving(automatic, audited.slice, slices)
+
+    def all_and_each(metric: str, column: str) -> np.ndarray:
+        return np.concatenate([rates["accuracy"][column], rates[metric][column]], axis=1)
+
+    shown = all_and_each("false_negative_rate", "supported") | (np.arange(labels + 1) == 0)
+    where, label, step = np.nonzero(shown[:, :, None] & np.ones(steps, dtype=bool))
+
+    def share(counted: Floats, metric: str) -> Floats:
+        n, supported = (all_and_each(metric, name)[where, label] for name in ("n", "supported"))
+        return np.where(supported, ratio(counted, n), np.nan)
+
+    wrong = false_positives[where, label, step]
+    waiting = to_review[where, step]
+    misses = all_and_each("false_negative_rate", "n")[where, label] - hits[where, label, step]
+    has_burden = rates["review_burden"]["supported"][where, 0]
+    columns = {
+        "audit_slice": named(audited.slice_names, where),
+        "label": named(audited.labels.names, label - 1),
+        "threshold": thresholds[step],
+        "false_positives": wrong,
+        "false_positive_rate": share(wrong, "false_positive_rate"),
+        "misses": misses,
+        "false_negative_rate": share(misses, "false_negative_rate"),
+        "to_review": waiting,
+        "review_burden": np.where(has_burden, ratio(waiting, rows[where]), np.nan),
+    }
+    return table(pd.DataFrame(columns), _THRESHOLDS)
+
+
+def _thresholds(audited: AuditRows) -> Floats:
+    """Zero, the policy's, and the round ones that would reject something."""
+    lowest = np.fmin.reduce(audited.confidence)
+    return np.unique([0, audited.policy.threshold, *(step for step in _GRID if step > lowest)])
+
+
+def flip_table(audited: AuditRows, reference: int) -> pd.DataFrame:
+    """How often the decision changes when only the wording does.
+
+    Each member of a pair is compared with its reference member, else with its first by id.
+    """
+    if audited.pair is None:
+        return table([], FLIPS)
+    pair, row, base = _pairs(audited, audited.pair, reference)
+    truth, predicted = audited.truth, audited.predicted
+    label = np.where(truth[base] == NONE, truth[row], truth[base])
+    minimal = (truth[row] == NONE) | (truth[row] == label)
+    flipped = minimal & (predicted[row] != predicted[base])
+    scored = flipped & (label != NONE)
+    pairs = pd.DataFrame(
+        {
+            "audit_slice": audited.slice[row],
+            "reference": audited.slice[base],
+            "pairs": minimal,
+            "flips": flipped,
+            "lost": scored & (predicted[base] == label),
+            "gained": scored & (predicted[row] == label),
+            "left_out": ~minimal,
+        }
+    )
+    by_slices = pairs.groupby(["audit_slice", "reference"])
+    totals = by_slices.sum().reset_index()
+    group = by_slices.ngroup().to_numpy()
+    # Several rewrites of one message are not independent, so such a pair counts as a cluster.
+    named_clusters = audited.source.rows.get("cluster")
+    cluster = None if named_clusters is None else codes_of(named_clusters).codes[row]
+    items = CodedItems.of(group, label, pair=pair, cluster=cluster)
+    items = replace(items, categories={"slices": Groups(("",) * len(totals), group)})
+    flips = Outcomes.answered(items, ACCURACY, np.where(minimal, flipped, np.nan))
+    figures = published(flips, Breakdown(ACCURACY, "slices"), audited.policy.support)
+    for side in ("audit_slice", "reference"):
+        totals[side] = named(audited.slice_names, totals[side].to_numpy())
+    return table(totals.assign(**figures), FLIPS)
+
+
+def _pairs(audited: AuditRows, pairs: Codes, reference: int) -> tuple[Codes, Codes, Codes]:
+    """The pair of each compared row, that row, and the row that it is compared with."""
+    rows = np.flatnonzero(pairs != NONE)
+    pair, slices = pairs[rows], audited.slice[rows]
+    by_id = pd.factorize(audited.source.rows["id"].iloc[rows], sort=True)[0]
+    order = np.lexsort((by_id, np.where(slices == reference, -1, slices), pair))
+    rows, pair = rows[order], pair[order]
+    first = np.diff(pair, prepend=-1) != 0
+    base = rows[first][np.cumsum(first) - 1]
+    return pair[~first], rows[~first], base[~first]
+
+
+def failures_by_slice(
+    audited: AuditRows,
+    slices: Sequence[SliceOutcomes],
+    reference: SliceOutcomes,
+    verdicts: pd.DataFrame,
+) -> dict[str, Failures]:
+    """The errors of the slices that fall furthest short. `verdicts` is the table of slices."""
+    if audited.is_graded:  # No row is simply right or wrong.
+        return {}
+    groupings = {"Label": "target"} if audited.score is None else {}
+    for column in audited.source.rows:
+        if column.startswith(CATEGORY):
+            groupings[column.removeprefix(CATEGORY)] = column
+    theirs = _answers(audited, reference.rows[reference.score.rows])
+    place_in_theirs = np.full(len(reference.rows) + 1, NONE)
+    place_in_theirs[reference.score.rows] = np.arange(len(theirs))
+    is_short = (verdicts["shortfall"] > 0) & (verdicts["audit_slice"] != reference.name)
+    short = worst_first(verdicts[is_short])
+    by_name = {}
+    for sliced in (slices[code] for code in short.index[:_MOST_EXPLAINED]):
+        ours = _answers(audited, sliced.rows[sliced.score.rows])
+        partners = place_in_theirs[sliced.score.partners_in(reference.score)[sliced.score.rows]]
+        by_name[sliced.name] = failures_of(ours, theirs, partners, groupings)
+    return {name: failures for name, failures in by_name.items() if failures}
+
+
+def _answers(audited: AuditRows, places: Codes) -> pd.DataFrame:
+    rows = audited.source.rows
+    labels = audited.labels.names
+    truth, predicted = audited.truth[places], audited.predicted[places]
+    kept = ["id", "text", *(name for name in rows if name.startswith(CATEGORY))]
+    target, answer = named(labels, truth), named(labels, predicted)
+    if "answer" in rows:  # A log's, whose scores alone would show nothing.
+        target, answer = (rows[name].array[places] for name in ("expected", "answer"))
+    return (
+        rows.filter(kept)
+        .iloc[places]
+        .reindex(columns=kept, fill_value="")
+        .assign(target=target, answer=answer, correct=truth == predicted)
+    )

@@ -1,21 +1,39 @@
-"""What is wrong now, and one alert each time that it becomes so."""
+"""What is wrong now, one alert each time that it becomes so, and its way through apprise.
+
+Apprise's URLs hold tokens, so a channel goes by the name of its variable.
+"""
 
 import json
+import logging
+import os
+import re
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
-from mmd3_assets.automation.outbox import Outbox
 from mmd3_assets.files.wording import printable
-from mmd3_assets.hashing import fingerprint
+from mmd3_assets.settings.automation import AlertSettings
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.atomic import write_atomically
+from mmd3_assets.storage.hashing import fingerprint
+
+_TIMEOUT_SECONDS = 10
+_LOGGERS_THAT_QUOTE_URLS = ("apprise", "urllib3.connectionpool", "urllib3.connection")
+_MENTION = re.compile(r"@(?=everyone|here|channel|all|room)|(?<=<)[@!]")
+_FIRST_WAIT_SECONDS = 30
+_LONGEST_WAIT_SECONDS = 3600
+_KEPT_SECONDS = 7 * 24 * 3600
+_SLOW_SECONDS = 3
+_LONGEST_TITLE = 200
+_SPARE_CHARACTERS = 20  # For what a service puts between a title and its body.
+_SECONDS_FOR_ONE_PASS = 25  # A sensor's tick is cut off after a minute.
 
 _SECONDS_FOR_LOCK = 45
 _LINE_CHARACTERS = 1500
@@ -24,7 +42,168 @@ _UI_FILE = "ui-url.txt"
 
 
 @dataclass(frozen=True)
-class Problem:
+class Channel:
+    name: str
+    url: str = field(repr=False)
+
+    def is_valid(self) -> bool:
+        with _unlogged():
+            return self._client() is not None
+
+    def send(self, title: str, body: str) -> str:
+        """Why it failed, in words of our own, or "" once it has arrived."""
+        with _unlogged():
+            client = self._client()
+            if client is None:
+                return "it is not a URL that apprise knows"
+            title, body = _without_mentions(title), _without_mentions(body)
+            if "overflow=" not in self.url:
+                title, body = _fitted(client[0], title, body)
+            result = client.notify(
+                title=title,
+                body=body,
+                body_format="text",
+                notify_type="warning",
+                timeout=_TIMEOUT_SECONDS,
+            )
+        return "" if result else "the service refused it or did not answer"
+
+    def _client(self) -> Any:
+        import apprise
+
+        asset = apprise.AppriseAsset(
+            app_id="mmd3", async_mode=False, interpret_emojis=False, default_service_retry=1
+        )
+        client = apprise.Apprise(asset=asset)
+        return client if client.add(self.url) else None
+
+
+def channels_in(variable: str) -> list[Channel]:
+    """None when the variable is not set in this process."""
+    urls = os.environ.get(variable, "").split()
+    return [
+        Channel(f"{variable} (URL {number})" if number > 1 else variable, url)
+        for number, url in enumerate(urls, 1)
+    ]
+
+
+def _fitted(service: Any, title: str, body: str) -> tuple[str, str]:
+    """What fits one message. Split, a long alert would be a hundred texts to a phone."""
+    import apprise
+
+    service.overflow_mode = apprise.OverflowMode.SPLIT  # Escaping may lengthen it again.
+    title = _shortened(title, min(_LONGEST_TITLE, service.body_maxlen // 2))
+    return title, _shortened(body, service.body_maxlen - _length(title) - _SPARE_CHARACTERS)
+
+
+def _shortened(text: str, most: int) -> str:
+    """Cut in the middle, as an alert ends in its links."""
+    if _length(text) <= most:
+        return text
+    units, half = text.encode("utf-16-le", "replace"), max(1, (most - len(" … ")) // 2)
+    ends = units[: 2 * half], units[-2 * half :]
+    return " … ".join(end.decode("utf-16-le", "ignore") for end in ends)
+
+
+def _length(text: str) -> int:
+    """Some services count an emoji as two."""
+    return len(text.encode("utf-16-le", "replace")) // 2
+
+
+def _without_mentions(text: str) -> str:
+    """A zero-width space keeps an id such as @everyone from calling a whole chat."""
+    return _MENTION.sub("\\g<0>\u200b", text)
+
+
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    def drop(_: logging.LogRecord) -> bool:
+        return False
+
+    loggers = list(map(logging.getLogger, _LOGGERS_THAT_QUOTE_URLS))
+    for logger in loggers:
+        logger.addFilter(drop)
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeFilter(drop)
+
+
+@dataclass
+class QueuedAlert:
+    title: str
+    body: str
+    written: float
+    reached: list[str] = field(default_factory=list)  # Channels, which never get it twice.
+    tries: int = 0
+    next_try: float = 0
+
+
+@dataclass
+class Delivery:
+    sent: int = 0
+    problems: dict[str, str] = field(default_factory=dict)  # By channel.
+
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            f"Alerts are waiting for {channel}: {why}. They will be tried again."
+            for channel, why in self.problems.items()
+        ]
+
+
+class Outbox:
+    def __init__(self, store: Store, settings: AlertSettings) -> None:
+        self._records = store.records("alerts", "outbox")
+        self._variables = settings.url_envs
+
+    def __len__(self) -> int:
+        return len(self._records.names())
+
+    def add(self, name: str, title: str, body: str) -> None:
+        if self._variables and self._records.get(name) is None:
+            self._records.put(name, asdict(QueuedAlert(title, body, time.time())))
+
+    def deliver(self) -> Delivery:
+        """The least tried go first, so that one that keeps failing holds back no other."""
+        delivery, deadline = Delivery(), time.monotonic() + _SECONDS_FOR_ONE_PASS
+        silent: set[str] = set()  # Channels that were slow to fail, and get no more in this pass.
+        queue = {name: QueuedAlert(**fields) for name, fields in self._records.all().items()}
+        for name, queued in sorted(queue.items(), key=lambda e: (e[1].tries, e[1].written)):
+            if time.time() - queued.written > _KEPT_SECONDS:
+                self._records.delete(name)
+            elif queued.next_try <= time.time() and time.monotonic() < deadline:
+                self._send(name, queued, delivery, silent)
+        return delivery
+
+    def _send(self, name: str, queued: QueuedAlert, delivery: Delivery, silent: set[str]) -> None:
+        by_variable = {variable: channels_in(variable) for variable in self._variables}
+        # Another process, such as the daemon, may have these variables.
+        unset = [v for v, found in by_variable.items() if not found and v not in queued.reached]
+        delivery.problems |= dict.fromkeys(unset, "the variable is not set here")
+        failed = False
+        owed = [c for found in by_variable.values() for c in found if c.name not in queued.reached]
+        for channel in (channel for channel in owed if channel.name not in silent):
+            started = time.monotonic()
+            if why := channel.send(queued.title, queued.body):
+                delivery.problems[channel.name], failed = why, True
+                if time.monotonic() - started >= _SLOW_SECONDS:
+                    silent.add(channel.name)
+            else:
+                queued.reached.append(channel.name)
+                delivery.sent += 1
+        if failed:
+            wait = min(_FIRST_WAIT_SECONDS * 2**queued.tries, _LONGEST_WAIT_SECONDS)
+            queued.tries, queued.next_try = queued.tries + 1, time.time() + wait
+        if unset or any(channel.name not in queued.reached for channel in owed):
+            self._records.put(name, asdict(queued))
+        else:
+            self._records.delete(name)
+
+
+@dataclass(frozen=True)
+class OpenProblem:
     subject: str  # What is wrong, such as one check on one partition.
     title: str  # Problems that are raised together under one title make one alert.
     lines: Sequence[str]
@@ -41,9 +220,9 @@ class Alerts:
         self._settings = settings
         self._open = store.records("alerts", "open")
 
-    def raise_(self, problems: Iterable[Problem], run_id: str = "") -> int:
+    def raise_(self, problems: Iterable[OpenProblem], run_id: str = "") -> int:
         """Log and queue what is news, and return the number of alerts."""
-        by_title: dict[str, list[Problem]] = {}
+        by_title: dict[str, list[OpenProblem]] = {}
         for problem in filter(self._is_news, problems):
             by_title.setdefault(problem.title, []).append(problem)
         for title, news in by_title.items():
@@ -58,7 +237,7 @@ class Alerts:
         for name in set(map(fingerprint, subjects)).intersection(self._open.names()):
             self._open.delete(name)
 
-    def _is_news(self, problem: Problem) -> bool:
+    def _is_news(self, problem: OpenProblem) -> bool:
         known = self._open.get(fingerprint(problem.subject))
         if known is None:
             if problem.patience:
@@ -71,11 +250,11 @@ class Alerts:
             self._note(problem, told=True)  # So that a mark that comes back is news.
         return not marks <= told
 
-    def _note(self, problem: Problem, *, told: bool) -> None:
+    def _note(self, problem: OpenProblem, *, told: bool) -> None:
         state = {"since": time.time(), "told": told, "marks": _digests(problem.marks)}
         self._open.put(fingerprint(problem.subject), state)
 
-    def _publish(self, title: str, problems: Sequence[Problem], run_id: str) -> None:
+    def _publish(self, title: str, problems: Sequence[OpenProblem], run_id: str) -> None:
         lines = [line for problem in problems[:_LISTED_PROBLEMS] for line in problem.lines]
         if len(problems) > _LISTED_PROBLEMS:
             lines.append(f"And {len(problems) - _LISTED_PROBLEMS} more.")

@@ -5,12 +5,11 @@ import time
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 
-from mmd3_assets.automation.alerts import Problem
+from mmd3_assets.automation.alerts import OpenProblem
 from mmd3_assets.automation.evaluations import order_evaluation, waiting_evaluations
-from mmd3_assets.automation.watches import Outcome, dated, matches
+from mmd3_assets.automation.watches import WatchReport, dated, matches
 from mmd3_assets.errors import Mmd3Error
-from mmd3_assets.hashing import slug
-from mmd3_assets.models.hosted.catalogue import list_models
+from mmd3_assets.models.hosted.api import list_models
 from mmd3_assets.models.hosted.ledger import Ledger
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.providers.hosted import endpoint_of
@@ -19,6 +18,7 @@ from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.models import pinned
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
+from mmd3_assets.storage.hashing import slug
 
 _LAST_CALL_DAYS = 7
 _SECONDS_BETWEEN_PROBES = 60
@@ -71,7 +71,7 @@ def date_aliases(settings: Settings, store: Store) -> list[str]:
     return names
 
 
-def look_for_shutdowns(settings: Settings, store: Store, outcome: Outcome) -> None:
+def look_for_shutdowns(settings: Settings, store: Store, outcome: WatchReport) -> None:
     """Ask each endpoint of the home's hosted models for its list, once."""
     by_address: dict[str, dict[str, ModelVersion]] = {}
     for version in _hosted(store):
@@ -93,18 +93,21 @@ def look_for_shutdowns(settings: Settings, store: Store, outcome: Outcome) -> No
                 )
                 subject, marks = f"shutdown {address} {model.name}", [f"{model.shutdown_date}"]
                 marks += ["near"] if is_near else []
-                outcome.add(Problem(subject, "a hosted model will be shut down", [line], marks))
+                outcome.add(OpenProblem(subject, "a hosted model will be shut down", [line], marks))
 
 
 def _look_for_misspelt(
-    versions: Mapping[str, ModelVersion], listed: Collection[str], store: Store, outcome: Outcome
+    versions: Mapping[str, ModelVersion],
+    listed: Collection[str],
+    store: Store,
+    outcome: WatchReport,
 ) -> None:
     """Only among those that never answered, since a server may take names that it does not list."""
     for source, version in versions.items():
         subject = f"unlisted {version.name} {version.registered_at}"
         if listed and source not in listed and not any(stored_cells(store, version.id)):
             line = f"{version.address} does not list {source}. Check its spelling."
-            outcome.add(Problem(subject, "a hosted model may be misspelt", [line]))
+            outcome.add(OpenProblem(subject, "a hosted model may be misspelt", [line]))
 
 
 def _hosted(store: Store) -> list[ModelVersion]:

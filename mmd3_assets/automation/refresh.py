@@ -13,12 +13,10 @@ from mmd3_assets.automation.hosted import endpoint_answers, spending_refusal
 from mmd3_assets.corpora.catalogue import remember
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.errors import Mmd3Error
-from mmd3_assets.frames import grouped
-from mmd3_assets.hashing import fingerprint
+from mmd3_assets.files.frames import grouped
 from mmd3_assets.models.providers import parse_spec, provider_of
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.pipeline.audits import audit_step
 from mmd3_assets.pipeline.models import declared_entry
 from mmd3_assets.pipeline.plan import (
     ADAPTERS,
@@ -33,18 +31,20 @@ from mmd3_assets.pipeline.plan import (
 )
 from mmd3_assets.pipeline.recipients import note_recipients
 from mmd3_assets.pipeline.stage import BaseStage, Stage, require_sound
+from mmd3_assets.pipeline.stages.audits import audit_step
 from mmd3_assets.pipeline.stages.questions import Candidates
-from mmd3_assets.pipeline.suites import Suite, suite_step
+from mmd3_assets.pipeline.stages.suites import Suite, suite_step
 from mmd3_assets.pipeline.workspace import (
-    Order,
     Partition,
     Scope,
+    StepOptions,
     TableGroup,
     Workspace,
     problems_of,
 )
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
+from mmd3_assets.storage.hashing import fingerprint
 
 _SECONDS_TO_RESUME = 7 * 24 * 3600  # So that a long forgotten failure costs nothing.
 
@@ -56,27 +56,27 @@ class OwedStep:
     key: str  # The same for as long as a second try would meet the same inputs.
 
 
-class Attempt(NamedTuple):
-    order: Order
+class RunAttempt(NamedTuple):
+    step_options: StepOptions
     ended: float
 
 
-class History(Protocol):
+class RunHistory(Protocol):
     """What the UI shows."""
 
     def is_reported(
         self, work: TableGroup, stage: BaseStage[Any], partition: Partition
     ) -> bool: ...
 
-    def failures(self, work: Workspace, stage: Stage) -> Mapping[Partition, Attempt]: ...
+    def failures(self, work: Workspace, stage: Stage) -> Mapping[Partition, RunAttempt]: ...
 
-    def maker(self, work: Workspace, stage: Stage, partition: Partition) -> Attempt | None: ...
+    def maker(self, work: Workspace, stage: Stage, partition: Partition) -> RunAttempt | None: ...
 
 
 def owed_work(
     settings: Settings,
     store: Store,
-    history: History,
+    history: RunHistory,
     corpora: Sequence[Corpus],
     audits: Sequence[str],
     suites: Sequence[Suite],
@@ -109,7 +109,7 @@ class _CorpusBacklog:
     """What one corpus is owed: its data, its stale answers, its results, and new versions."""
 
     def __init__(
-        self, work: Workspace, evaluations: Sequence[Evaluation], history: History
+        self, work: Workspace, evaluations: Sequence[Evaluation], history: RunHistory
     ) -> None:
         self._work = work
         self._history = history
@@ -194,28 +194,30 @@ class _CorpusBacklog:
             if version.name in waiting:
                 continue
             cells = model_step(work, PREDICTIONS, version, problems).partitions
-            for order, alike in grouped(cells, partial(self._unfinished, version)).items():
-                asked = [cell for cell in alike if order or work.manifest(PREDICTIONS.name, *cell)]
-                as_asked = replace(work, order=order or Order())
+            for step_options, alike in grouped(cells, partial(self._unfinished, version)).items():
+                asked = [
+                    cell for cell in alike if step_options or work.manifest(PREDICTIONS.name, *cell)
+                ]
+                as_asked = replace(work, step_options=step_options or StepOptions())
                 step = _due(Step(as_asked, (PREDICTIONS,), asked), self._history)
                 if step:
-                    needs_budget = provider_of(version).is_hosted and not order
+                    needs_budget = provider_of(version).is_hosted and not step_options
                     held = self._held(version.name) if needs_budget else ""
                     yield held or self._owed(version.name, step, version)
 
-    def _unfinished(self, version: ModelVersion, cell: Partition) -> Order | None:
+    def _unfinished(self, version: ModelVersion, cell: Partition) -> StepOptions | None:
         """What somebody launched in the UI is finished, within the budget of that launch."""
         work, attempt = self._work, self._failed[PREDICTIONS.name].get(cell)
         stored = work.manifest(PREDICTIONS.name, *cell)
         has_gaps = stored and PREDICTIONS.can_retry(work, cell)
         if not attempt and stored and has_gaps and stored.inputs == _state(work, PREDICTIONS, cell):
             attempt = self._history.maker(work, PREDICTIONS, cell)
-        if attempt is None or not attempt.order.from_ui:
+        if attempt is None or not attempt.step_options.from_ui:
             return None
         # An earlier run was for another model of that name.
         registered = datetime.fromisoformat(version.registered_at).timestamp()
         is_current = attempt.ended > max(registered, time.time() - _SECONDS_TO_RESUME)
-        return replace(attempt.order, together=()) if is_current else None
+        return replace(attempt.step_options, together=()) if is_current else None
 
     def _evaluate(self, evaluation: Evaluation) -> OwedStep | str | None:
         work, version, watch = self._work, evaluation.version, evaluation.watch
@@ -228,7 +230,7 @@ class _CorpusBacklog:
         must_ask = version.classes and not evaluation.suite
         tasks = [task for task in tasks if task.suits(version) or must_ask]
         problems = problems_of(list(watch.subsets) or work.built_subsets(), tasks)
-        scoped = replace(work, order=Order(Scope(watch.split)))
+        scoped = replace(work, step_options=StepOptions(Scope(watch.split)))
         note_recipients(work, [version])
         step = _due(model_step(scoped, PREDICTIONS, version, problems), self._history)
         return self._owed(version.name, step, version) if step else None
@@ -243,18 +245,18 @@ class _CorpusBacklog:
         return refusal and f"{name} needs a hosted model, and is left to `mmd3 run`: {refusal}."
 
     def _owed(self, title: str, step: Step, asks: ModelVersion | None = None) -> OwedStep:
-        work, order = self._work, step.work.order
+        work, step_options = self._work, step.work.step_options
         title = f"{work.name}: {title}"
         data = work.manifest(Candidates.name)
         # Retries share one command, so that together they keep to the budget of one run.
-        command = order.command or fingerprint(title, data.inputs if data else "")
+        command = step_options.command or fingerprint(title, data.inputs if data else "")
         is_up = asks and provider_of(asks).is_hosted and endpoint_answers(work.settings, asks)
         key = fingerprint(_owed(title, replace(step, work=work)).key, is_up)
-        ordered = replace(work, order=replace(order, command=command))
+        ordered = replace(work, step_options=replace(step_options, command=command))
         return OwedStep(title, replace(step, work=ordered), key)
 
 
-def _due(step: Step, history: History) -> Step | None:
+def _due(step: Step, history: RunHistory) -> Step | None:
     def is_done(work: TableGroup, stage: BaseStage[Any], partition: Partition) -> bool:
         return _is_fresh(work, stage, partition) and history.is_reported(work, stage, partition)
 

@@ -1,5 +1,7 @@
 """Look at what a [[watch]] names, register each new version once, and order its evaluation."""
 
+import json
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,14 +11,17 @@ from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
-from mmd3_assets.automation.alerts import Problem
-from mmd3_assets.automation.checkpoints import Checkpoint, checkpoints_in
-from mmd3_assets.automation.evaluations import order_evaluation, watch_key
-from mmd3_assets.automation.watch_targets import is_target_named, keep_target, recover_target
+from mmd3_assets.automation.alerts import OpenProblem
+from mmd3_assets.automation.evaluations import (
+    is_target_named,
+    keep_target,
+    order_evaluation,
+    recover_target,
+    watch_key,
+)
 from mmd3_assets.errors import InputError, Mmd3Error, WorkError
-from mmd3_assets.hashing import slug
-from mmd3_assets.models.functions.modules import module_files
-from mmd3_assets.models.hosted.catalogue import list_models
+from mmd3_assets.models.functions import module_files
+from mmd3_assets.models.hosted.api import list_models
 from mmd3_assets.models.providers import parse_spec
 from mmd3_assets.models.revisions import content_fingerprint, is_folder
 from mmd3_assets.models.version import ModelVersion
@@ -25,9 +30,73 @@ from mmd3_assets.settings.automation import Watch
 from mmd3_assets.settings.hosted import endpoint_named
 from mmd3_assets.settings.root import Settings, code_folders
 from mmd3_assets.storage import Store
+from mmd3_assets.storage.hashing import fingerprint, slug
+
+# Not a trainer's logs and state, which go on changing beside a finished model.
+_MODEL_FILES = ("*.safetensors*", "*config.json", "modules.json", "*.jinja")
+_TOKENIZER_FILES = ("tokenizer*", "vocab*", "*.model", "*.tiktoken")
+_NUMBERED = re.compile(r"(\D*)(\d+)")
 
 _WATCHES_AT_ONCE = 16
 _SECONDS_OF_OUTAGE = 6 * 3600  # A shorter one needs nobody.
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    folder: Path
+    stamp: str  # Changes when a file of the model does.
+    written: float
+
+    def missing(self) -> str:
+        """What it still lacks, or ""."""
+        from safetensors import SafetensorError, safe_open
+
+        names = {path.name for path in _files(self.folder, _MODEL_FILES)}
+        if not names & {"config.json", "adapter_config.json", "modules.json"}:
+            return "it has no config.json"
+        if "adapter_config.json" not in names and not _files(self.folder, _TOKENIZER_FILES):
+            return "it has no tokenizer"
+        if any("-of-" in n for n in names) and not any(n.endswith(".index.json") for n in names):
+            return "its shards have no index"
+        path = self.folder
+        try:
+            weights = {name for name in names if name.endswith(".safetensors")}
+            for path in _files(self.folder, _MODEL_FILES + _TOKENIZER_FILES):
+                content = json.loads(path.read_bytes()) if path.suffix == ".json" else None
+                if path.name.endswith(".index.json") and isinstance(content, dict):
+                    weights.update(content.get("weight_map", {}).values())
+            for path in map(self.folder.joinpath, sorted(weights)):
+                safe_open(path, framework="numpy")  # Compares the file's size with its header.
+        except (OSError, ValueError, SafetensorError):
+            return f"{path.name} is missing or cut short"
+        return "" if weights else "it has no weights in safetensors format"
+
+
+def checkpoints_in(folder: Path) -> list[Checkpoint]:
+    """The folder itself and those just inside it that hold a model's files, oldest first."""
+    try:
+        # Writers keep a checkpoint under a hidden or temporary name until it is whole.
+        inner = [p for p in folder.iterdir() if p.is_dir() and not p.name.startswith((".", "tmp"))]
+        found = list(filter(None, map(_checkpoint, [*sorted(inner), folder])))
+    except OSError as error:
+        raise WorkError(f"{folder} cannot be read ({error.strerror}).") from error
+    numbered = {c: match for c in found if (match := _NUMBERED.fullmatch(c.folder.name))}
+    if len(numbered) == len(found) and len({match[1] for match in numbered.values()}) == 1:
+        return sorted(found, key=lambda c: int(numbered[c][2]))  # Copying changes the times.
+    return sorted(found, key=lambda checkpoint: checkpoint.written)
+
+
+def _checkpoint(folder: Path) -> Checkpoint | None:
+    if not _files(folder, ("*.safetensors", "pytorch_model*.bin", "adapter_model.bin")):
+        return None
+    files = {path.name: path.stat() for path in _files(folder, _MODEL_FILES + _TOKENIZER_FILES)}
+    stamp = fingerprint({name: (s.st_size, s.st_mtime_ns) for name, s in files.items()})
+    return Checkpoint(folder, stamp, max((s.st_mtime for s in files.values()), default=0))
+
+
+def _files(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
+    found = {path for pattern in patterns for path in folder.glob(pattern)}
+    return sorted(path for path in found if path.is_file() and not path.name.startswith("."))
 
 
 @dataclass(frozen=True)
@@ -41,7 +110,7 @@ class Sighting:
 
 
 @dataclass
-class Memory:
+class WatchMemory:
     """Kept in the store and not in a cursor, so that a new instance repeats nothing."""
 
     seen: dict[str, str] | None = None  # Stamps by place; None before the first look.
@@ -50,12 +119,12 @@ class Memory:
 
 
 @dataclass
-class Outcome:
+class WatchReport:
     notes: list[str] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[OpenProblem] = field(default_factory=list)
     in_order: list[str] = field(default_factory=list)  # Subjects that have no problem.
 
-    def add(self, problem: Problem) -> None:
+    def add(self, problem: OpenProblem) -> None:
         self.notes += problem.lines
         self.problems.append(problem)
 
@@ -68,10 +137,10 @@ class Outcome:
             return
         mistakes = [str(error) for error in errors if isinstance(error, InputError) or not may_pass]
         patience = 0 if mistakes else _SECONDS_OF_OUTAGE
-        self.add(Problem(subject, title, list(map(str, errors)), mistakes, patience))
+        self.add(OpenProblem(subject, title, list(map(str, errors)), mistakes, patience))
 
 
-def look_at_watches(settings: Settings, store: Store, outcome: Outcome) -> None:
+def look_at_watches(settings: Settings, store: Store, outcome: WatchReport) -> None:
     """Side by side, since a service that is down takes long to say so."""
     watchers = [Watcher(watch, settings, store) for watch in settings.watch]
     with ThreadPoolExecutor(_WATCHES_AT_ONCE) as pool:
@@ -82,9 +151,9 @@ class Watcher:
     def __init__(self, watch: Watch, settings: Settings, store: Store) -> None:
         self._watch, self._settings, self._store = watch, settings, store
         self._key = watch_key(watch)
-        self._memory = Memory(**store.records("watches").get(self._key) or {})
+        self._memory = WatchMemory(**store.records("watches").get(self._key) or {})
 
-    def look(self, outcome: Outcome) -> None:
+    def look(self, outcome: WatchReport) -> None:
         before, subject = asdict(self._memory), watch_subject(self._watch)
         try:
             self._keep_target(outcome)
@@ -94,11 +163,11 @@ class Watcher:
         except Mmd3Error as error:
             patience = 0 if isinstance(error, InputError) else _SECONDS_OF_OUTAGE
             lines = [f"{self._watch.spec}: {error}"]
-            outcome.add(Problem(subject, "a watch is failing", lines, patience=patience))
+            outcome.add(OpenProblem(subject, "a watch is failing", lines, patience=patience))
         if asdict(self._memory) != before:
             self._store.records("watches").put(self._key, asdict(self._memory))
 
-    def _keep_target(self, outcome: Outcome) -> None:
+    def _keep_target(self, outcome: WatchReport) -> None:
         """At the first look, since a trial before the first new version must not redirect it."""
         watch, settings, store = self._watch, self._settings, self._store
         if is_target_named(watch, settings):
@@ -116,7 +185,7 @@ class Watcher:
         self._memory.looked = time.time()
         return True
 
-    def _take_new(self, sightings: list[Sighting], outcome: Outcome) -> None:
+    def _take_new(self, sightings: list[Sighting], outcome: WatchReport) -> None:
         memory = self._memory
         if memory.seen is None:
             whole = [i for i, s in enumerate(sightings) if not _missing(s)]
@@ -137,7 +206,7 @@ class Watcher:
         # A stamp that is new has no time yet, so that one look alone never accepts it.
         return known if known and known[0] == sighting.stamp else (sighting.stamp, 0)
 
-    def _is_finished(self, sighting: Sighting, outcome: Outcome) -> bool:
+    def _is_finished(self, sighting: Sighting, outcome: WatchReport) -> bool:
         stamp, since = self._memory.settling[sighting.place]
         subject = f"checkpoint {sighting.place} {stamp}"
         if not since or time.time() - since < self._settings.automation.settle_seconds:
@@ -146,7 +215,7 @@ class Watcher:
             return False
         if missing := _missing(sighting):
             lines = [f"{sighting.place} is not a whole checkpoint: {missing}."]
-            outcome.add(Problem(subject, "a checkpoint stays unfinished", lines, patience=3600))
+            outcome.add(OpenProblem(subject, "a checkpoint stays unfinished", lines, patience=3600))
         return not missing
 
     def _sightings(self) -> Iterator[Sighting]:

@@ -2,7 +2,7 @@
 
 import typer
 
-from mmd3_assets.cli.common import options
+from mmd3_assets.cli import options
 from mmd3_assets.errors import InputError, WorkError
 
 app = typer.Typer(no_args_is_help=True, help="Try the channels that alerts are sent to.")
@@ -11,10 +11,9 @@ app = typer.Typer(no_args_is_help=True, help="Try the channels that alerts are s
 @app.command()
 def test(home: options.Home = None) -> None:
     """Send a test message to every channel that [alerts] names."""
-    from mmd3_assets.automation.alerts import log_path
-    from mmd3_assets.automation.outbox import channels_in
+    from mmd3_assets.automation.alerts import channels_in, log_path
     from mmd3_assets.console import say
-    from mmd3_assets.settings.loading import load_settings
+    from mmd3_assets.settings_file import load_settings
 
     settings = load_settings(home=home)
     if not settings.alerts.url_envs:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from mmd3_assets.cli.common.options import VerdictFormat, encoding_option
+from mmd3_assets.cli.options import VerdictFormat, encoding_option
 from mmd3_assets.errors import InputError
 
 
@@ -116,14 +116,13 @@ def audit(
     from rich.console import Console
 
     from mmd3_assets.audit.inputs import DecisionsFile, title_of
+    from mmd3_assets.audit.remembered import choose_policy
     from mmd3_assets.console import deliver, showing_progress
     from mmd3_assets.files.wording import printable
     from mmd3_assets.gate.result import EXIT_CODES
     from mmd3_assets.report.audit.folder import REPORT, audit_into_folder, save_folder_baseline
-    from mmd3_assets.report.audit.formats import WRITERS
-    from mmd3_assets.report.audit.remembered import choose_policy
-    from mmd3_assets.report.audit.terminal import print_audit
-    from mmd3_assets.settings.loading import load_settings
+    from mmd3_assets.report.audit.summaries import WRITERS, print_audit
+    from mmd3_assets.settings_file import load_settings
 
     columns = _given(
         id=id_column,

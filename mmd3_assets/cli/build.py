@@ -1,6 +1,6 @@
 """`mmd3 build`."""
 
-from mmd3_assets.cli.common import options
+from mmd3_assets.cli import options
 
 
 def build(
@@ -12,9 +12,9 @@ def build(
     encoding: options.Encoding = "",
 ) -> None:
     """Make the data assets and run their checks. No model is evaluated."""
-    from mmd3_assets.cli.common.results import show_data
+    from mmd3_assets.cli.output import show_data
     from mmd3_assets.home.opening import open_runner
-    from mmd3_assets.pipeline.choices import narrowed
+    from mmd3_assets.pipeline.options import narrowed
     from mmd3_assets.pipeline.workspace import Workspace
     from mmd3_assets.runner.runner import introduce
 

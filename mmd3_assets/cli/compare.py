@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from mmd3_assets.cli.common import options
+from mmd3_assets.cli import options
 from mmd3_assets.errors import InputError
 
 
@@ -28,7 +28,7 @@ def compare(
     encoding: options.Encoding = "",
 ) -> None:
     """Say which model is best for each variety and which is fairest, and what each used."""
-    from mmd3_assets.cli.common.comparing import show_comparison
+    from mmd3_assets.cli.output import show_comparison
     from mmd3_assets.home.opening import open_runner
     from mmd3_assets.runner.verdicts import PolicyFlags, compared
 
@@ -37,7 +37,7 @@ def compare(
         comparison = compared(runner, models or (), flags)
         if len(comparison.entrants) < 2:
             raise InputError(
-                f"A comparison needs two models with results on {comparison.release.title}. "
+                f"A comparison needs two models with results on {comparison.gate_results.title}. "
                 "Use `mmd3 run` or `mmd3 import`."
             )
         show_comparison(comparison, options.format_of(format, output), output)

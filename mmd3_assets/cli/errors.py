@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mmd3_assets.cli.common import options
+from mmd3_assets.cli import options
 from mmd3_assets.console import say
 from mmd3_assets.errors import InputError
 
@@ -32,7 +32,7 @@ def sheet(
     home: options.Home = None,
 ) -> None:
     """Draw 30 errors for each model and subset, as a sheet to fill in."""
-    from mmd3_assets.reviews.error_sheet import SHEET_HELP, write_sheet
+    from mmd3_assets.reviews.error_analysis import SHEET_HELP, write_sheet
     from mmd3_assets.runner.verdicts import chosen_models
 
     with _open_games(home, corpus, suite) as (runner, work):
@@ -75,7 +75,7 @@ def suggest(
     """Have a chat model suggest types. They never count as a reviewer's."""
     from mmd3_assets.models.asking import asker_of
     from mmd3_assets.pipeline.models import chat_model, open_model
-    from mmd3_assets.reviews.error_suggestions import suggest_types
+    from mmd3_assets.reviews.error_analysis import suggest_types
 
     with _open_games(home, corpus, suite) as (runner, work):
         version = chat_model(work, model)
@@ -118,7 +118,7 @@ def _scored_answers(runner: "Runner", work: "Workspace") -> "pd.DataFrame":
 
 
 def _drawn(runner: "Runner", work: "Workspace", models: Sequence[str]) -> "pd.DataFrame":
-    from mmd3_assets.reviews.error_sheet import draw_sheet
+    from mmd3_assets.reviews.error_analysis import draw_sheet
 
     answers = _scored_answers(runner, work)
     if models:

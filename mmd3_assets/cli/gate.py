@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from mmd3_assets.cli.common import options
+from mmd3_assets.cli import options
 
 
 def gate(
@@ -34,14 +34,14 @@ def gate(
     encoding: options.Encoding = "",
 ) -> None:
     """Decide whether models may ship: exit 0 to pass, 3 to block, 4 for review."""
-    from mmd3_assets.cli.common.verdicts import save_as_baseline, show_gate
+    from mmd3_assets.cli.output import save_as_baseline, show_gate
     from mmd3_assets.home.opening import open_runner
     from mmd3_assets.runner.verdicts import PolicyFlags, gated
 
     flags = PolicyFlags(baseline, margin, min_score)
     with open_runner(home, corpus, suite, columns, encoding=encoding) as runner:
-        release = gated(runner, models or (), flags)
+        gate_results = gated(runner, models or (), flags)
         if save_baseline:
-            save_as_baseline(release, save_baseline)
-        code = show_gate(release, options.format_of(format, output), output)
+            save_as_baseline(gate_results, save_baseline)
+        code = show_gate(gate_results, options.format_of(format, output), output)
     raise typer.Exit(code)

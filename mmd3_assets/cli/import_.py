@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from mmd3_assets.cli.common import options
+from mmd3_assets.cli import options
 from mmd3_assets.errors import InputError
 
 
@@ -33,7 +33,7 @@ def import_(
     encoding: options.FileEncoding = "",
 ) -> None:
     """Score answers that were made elsewhere, from `mmd3 export questions`."""
-    from mmd3_assets.cli.common.results import show_results
+    from mmd3_assets.cli.output import show_results
     from mmd3_assets.console import warn
     from mmd3_assets.files.encoding import WrongEncoding
     from mmd3_assets.home.opening import open_runner

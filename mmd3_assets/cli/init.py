@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from mmd3_assets.cli.common import options
+from mmd3_assets.cli import options
 from mmd3_assets.errors import InputError
 
 _HEAD = """\
@@ -26,8 +26,8 @@ def init(
     from mmd3_assets.console import say
     from mmd3_assets.files.writing import write_file
     from mmd3_assets.home.opening import refuse_both
-    from mmd3_assets.settings.loading import FILE_VARIABLE
     from mmd3_assets.settings.root import FILE_NAME
+    from mmd3_assets.settings_file import FILE_VARIABLE
 
     path = Path(os.environ.get(FILE_VARIABLE) or FILE_NAME)
     if path.exists() and not force:

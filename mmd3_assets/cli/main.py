@@ -11,18 +11,18 @@ from typing import Annotated
 
 import typer
 
-from mmd3_assets import interrupts
 from mmd3_assets.cli import alerts, audit, build, errors, import_, init, models, report, worker
 from mmd3_assets.cli.compare import compare
-from mmd3_assets.cli.doctor.command import doctor
-from mmd3_assets.cli.export.command import export
+from mmd3_assets.cli.doctor import doctor
+from mmd3_assets.cli.export import export
 from mmd3_assets.cli.gate import gate
 from mmd3_assets.cli.run import run
 from mmd3_assets.cli.sign_off import sign_off
 from mmd3_assets.cli.ui import ui
 from mmd3_assets.errors import Mmd3Error, storage_error
 from mmd3_assets.files.wording import printable_lines
-from mmd3_assets.libraries import quieten_libraries
+from mmd3_assets.process import interrupts
+from mmd3_assets.process.environment import quieten_libraries
 
 _INTERRUPTED = 130
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from mmd3_assets.cli.common import options
+from mmd3_assets.cli import options
 from mmd3_assets.console import deliver, say, warn
 from mmd3_assets.files.wording import printable
 from mmd3_assets.vocabulary import SPEC_FORMS
@@ -33,7 +33,7 @@ def add(
 ) -> None:
     """Pin a model to its revision and protocol, and print its name."""
     from mmd3_assets.home.opening import changing_models
-    from mmd3_assets.pipeline.model_selection import select_models
+    from mmd3_assets.pipeline.models import select_models
     from mmd3_assets.pipeline.options import RunOptions
 
     asked = RunOptions(
@@ -61,8 +61,8 @@ def list_(
     home: options.Home = None,
 ) -> None:
     """Show every registered version, oldest first."""
+    from mmd3_assets.files.frames import table, text
     from mmd3_assets.files.writing import render_table
-    from mmd3_assets.frames import table, text
     from mmd3_assets.home.opening import open_home
     from mmd3_assets.models.registry import Registry
     from mmd3_assets.pipeline.integrity import lost_models

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from mmd3_assets.cli.common import options
+from mmd3_assets.cli import options
 
 
 def report(

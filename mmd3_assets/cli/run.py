@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from mmd3_assets.cli.common import options
+from mmd3_assets.cli import options
 from mmd3_assets.vocabulary import SPEC_FORMS, EvaluatedSplit
 
 
@@ -45,7 +45,7 @@ def run(
     encoding: options.Encoding = "",
 ) -> None:
     """Build the data, evaluate models, and show the gaps between varieties."""
-    from mmd3_assets.cli.common.results import show_results
+    from mmd3_assets.cli.output import show_results
     from mmd3_assets.home.opening import open_runner
     from mmd3_assets.pipeline.options import RunOptions
     from mmd3_assets.runner.evaluate import evaluate
@@ -67,5 +67,5 @@ def run(
         preset=preset,
         seed=seeds,
     )
-    with open_runner(home, corpus, suite, columns, asked.order, encoding=encoding) as runner:
+    with open_runner(home, corpus, suite, columns, asked.step_options, encoding=encoding) as runner:
         evaluate(runner, models or (), asked, show_results)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from mmd3_assets.cli.common import options
+from mmd3_assets.cli import options
 from mmd3_assets.errors import InputError
 
 
@@ -34,7 +34,7 @@ def sign_off(
     encoding: options.Encoding = "",
 ) -> None:
     """Accept a review, for these exact results and until a date."""
-    from mmd3_assets.cli.common.signing import sign_audit, sign_model
+    from mmd3_assets.cli.signing import sign_audit, sign_model
     from mmd3_assets.console import say
     from mmd3_assets.gate.signoffs import Signature
     from mmd3_assets.home.opening import open_runner

@@ -11,7 +11,7 @@ from typing import Annotated
 import psutil
 import typer
 
-from mmd3_assets.cli.common import options
+from mmd3_assets.cli import options
 from mmd3_assets.console import say, warn
 from mmd3_assets.errors import InputError, WorkError
 
@@ -33,15 +33,20 @@ def ui(
             "`mmd3 ui` does not run on Windows. Use it under WSL, or on Linux or macOS."
         )
     from mmd3_assets.automation.alerts import remember_ui
-    from mmd3_assets.corpora.catalogue import chosen_corpus, remember
-    from mmd3_assets.corpora.suites import chosen_suite, remember_suite, suite_named
-    from mmd3_assets.defs.model_partitions import sync_model_partitions
+    from mmd3_assets.corpora.catalogue import (
+        chosen_corpus,
+        chosen_suite,
+        remember,
+        remember_suite,
+        suite_named,
+    )
+    from mmd3_assets.defs.partitions import sync_model_partitions
     from mmd3_assets.defs.runtime.instance import instance_folder, open_instance
     from mmd3_assets.defs.runtime.recovery import BEAT_SECONDS, recover, repeating
     from mmd3_assets.home.opening import open_home, refuse_both
-    from mmd3_assets.pipeline.model_selection import offer_models
+    from mmd3_assets.pipeline.models import offer_models
     from mmd3_assets.pipeline.options import columns_of
-    from mmd3_assets.settings.loading import VARIABLES
+    from mmd3_assets.settings_file import VARIABLES
 
     refuse_both(corpus or columns or encoding, suite)
     settings, store = open_home(home, corpus)

@@ -9,10 +9,10 @@ from typing import ClassVar, Literal
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
-from mmd3_assets.hashing import fingerprint, slug
-from mmd3_assets.settings.gate import GatePolicy
-from mmd3_assets.settings.rewrite import Rewrite
+from mmd3_assets.settings.corpora import Rewrite
+from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.settings.root import Settings
+from mmd3_assets.storage.hashing import fingerprint, slug
 from mmd3_assets.tasks.metric import Metric
 from mmd3_assets.tasks.task import ByName, Task, metrics_of
 

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress
 
 from mmd3_assets.errors import InputError, WorkError
-from mmd3_assets.hashing import file_digest
+from mmd3_assets.storage.hashing import file_digest
 
 MIRROR_VARIABLE = "MMD3_MIRROR"
 
@@ -19,7 +19,7 @@ _TIMEOUT_SECONDS = 20
 
 
 @dataclass(frozen=True)
-class Release:
+class DataRelease:
     """A folder of published data, at one commit of its repository."""
 
     name: str
@@ -39,7 +39,7 @@ class Release:
 
     @property
     def local_folder(self) -> Path:
-        from mmd3_assets.downloads import cache_folder
+        from mmd3_assets.process.environment import cache_folder
 
         return cache_folder() / "corpora" / self.commit[:12]
 
@@ -50,7 +50,7 @@ def checksums() -> dict[str, str]:
     return {path: digest for digest, path in map(str.split, lines)}
 
 
-def download_state(*releases: Release) -> tuple[bool, str]:
+def download_state(*releases: DataRelease) -> tuple[bool, str]:
     """Whether every file is downloaded, and a phrase that says so, for `Corpus.try_files`."""
     paths = [release.local_folder / path for release in releases for path in release.digests]
     if all(path.is_file() for path in paths):
@@ -58,7 +58,7 @@ def download_state(*releases: Release) -> tuple[bool, str]:
     return False, ": `mmd3 build` downloads what is missing."
 
 
-def fetch(release: Release, paths: Sequence[str]) -> list[Path]:
+def fetch(release: DataRelease, paths: Sequence[str]) -> list[Path]:
     """Local copies of these files. Only one that is absent or damaged is downloaded."""
     folder = release.local_folder
     digests = release.digests
@@ -76,7 +76,7 @@ def _is_intact(path: Path, digest: str) -> bool:
     return path.is_file() and file_digest(path) == digest
 
 
-def _download(release: Release, path: str, folder: Path, bar: "_DownloadBar") -> None:
+def _download(release: DataRelease, path: str, folder: Path, bar: "_DownloadBar") -> None:
     import pooch
 
     pooch.get_logger().setLevel("WARNING")  # It logs URLs, and a mirror's may hold a password.
@@ -99,7 +99,7 @@ def _download(release: Release, path: str, folder: Path, bar: "_DownloadBar") ->
         ) from None
 
 
-def _base_url(release: Release) -> str:
+def _base_url(release: DataRelease) -> str:
     origin = f"https://raw.githubusercontent.com/{release.repository}/{release.commit}"
     url = os.environ.get(MIRROR_VARIABLE, "").strip() or origin
     if not url.startswith(("http://", "https://")):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
-from mmd3_assets.hashing import fingerprint
+from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.tasks.characters import without_accents
 
 _MAX_LENGTH = 48

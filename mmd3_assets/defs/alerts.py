@@ -7,8 +7,7 @@ from typing import Any
 
 import dagster as dg
 
-from mmd3_assets.automation.alerts import Alerts, Problem, open_alerts
-from mmd3_assets.automation.outbox import Delivery
+from mmd3_assets.automation.alerts import Alerts, Delivery, OpenProblem, open_alerts
 from mmd3_assets.checks.audit import REGRESSION as AUDIT_REGRESSION
 from mmd3_assets.checks.gate import CORPORA_READY, NO_OPEN_REVIEW, NO_REGRESSION, NOT_BLOCKED
 from mmd3_assets.defs.assets import PREFIX
@@ -18,11 +17,11 @@ from mmd3_assets.defs.partitions import RANGE_END, RANGE_START, model_key
 from mmd3_assets.defs.runtime.op_context import EXIT_CODE
 from mmd3_assets.defs.runtime.recovery import UNFINISHED
 from mmd3_assets.errors import InputError
-from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
+from mmd3_assets.storage.hashing import fingerprint
 
 _Models = Mapping[str, ModelVersion]
 _Event = dg.DagsterEventType
@@ -118,7 +117,7 @@ def _check_subject(check: dg.AssetCheckEvaluation) -> str:
     return f"check {check.asset_key.to_user_string()} {check.check_name} {check.partition or ''}"
 
 
-def _check_problem(check: dg.AssetCheckEvaluation, models: _Models) -> Problem:
+def _check_problem(check: dg.AssetCheckEvaluation, models: _Models) -> OpenProblem:
     noted: dict[str, Any] = {name: value.value for name, value in check.metadata.items()}
     finding, offenders = noted.get("finding", ""), noted.get(OFFENDERS) or []
     is_gate = check.check_name in _GATE_TITLES
@@ -138,7 +137,7 @@ def _check_problem(check: dg.AssetCheckEvaluation, models: _Models) -> Problem:
     if check.check_name == AUDIT_REGRESSION.name:  # And so is another fall in the same slices.
         marks.append(finding)
     title = f"{what} ({check.asset_key.to_user_string()})"
-    return Problem(_check_subject(check), title, lines, marks, report=noted.get(REPORT, ""))
+    return OpenProblem(_check_subject(check), title, lines, marks, report=noted.get(REPORT, ""))
 
 
 def _partitions(run: dg.DagsterRun) -> list[str]:
@@ -157,7 +156,7 @@ def _run_subject(run: dg.DagsterRun, place: str) -> str:
 
 def _run_problems(
     instance: dg.DagsterInstance, run: dg.DagsterRun, assets: list[dg.AssetKey]
-) -> Iterator[Problem]:
+) -> Iterator[OpenProblem]:
     failures = _events(instance, run, _Event.STEP_FAILURE)
     places = {key.to_python_identifier(): key.to_user_string() for key in assets}
     for event in failures:
@@ -182,11 +181,11 @@ def _run_problems(
                 yield _run_problem(run, place, cause.replace(run.run_id, ""), is_input=False)
 
 
-def _run_problem(run: dg.DagsterRun, place: str, cause: str, *, is_input: bool) -> Problem:
+def _run_problem(run: dg.DagsterRun, place: str, cause: str, *, is_input: bool) -> OpenProblem:
     lines = [cause.strip()]
     if partitions := _partitions(run):
         lines.append(f"Partitions: {' to '.join(partitions)}")
     # Counts and times differ from one try to the next, but another row is another fault.
     mark = cause if is_input else re.sub(r"\w*\d[\w.,]*", "", cause)
     title = f"{'bad input stopped a run' if is_input else 'a run failed'} ({place})"
-    return Problem(_run_subject(run, place), title, lines, [mark])
+    return OpenProblem(_run_subject(run, place), title, lines, [mark])

@@ -1,38 +1,50 @@
 """Each stage as an asset: those of every corpus, and the one of each suite and audit."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import dagster as dg
 
-from mmd3_assets.audit.api import AUDITS
+from mmd3_assets.audit.run import AUDITS
+from mmd3_assets.corpora.catalogue import offered_corpora, offered_suites, suite_named
 from mmd3_assets.corpora.corpus import Corpus
-from mmd3_assets.corpora.suites import suite_named
 from mmd3_assets.defs.cell_graph import CellGraph
-from mmd3_assets.defs.events import NOTHING, announce, check_specs
+from mmd3_assets.defs.events import NOTHING, announce, check_specs, without_api_stage_warnings
 from mmd3_assets.defs.links import report_link
 from mmd3_assets.defs.partitions import Partitioning, PartitionKeys, partitions_of
+from mmd3_assets.defs.runtime.databases import require_cluster
 from mmd3_assets.defs.runtime.op_context import (
+    ALERTS,
+    GPU,
+    OPENAI,
     RESOURCE_KEYS,
     STORE,
     open_workspace,
     reporting_to,
     with_resources,
 )
+from mmd3_assets.defs.runtime.recovery import local_executor
 from mmd3_assets.gate.signoffs import SUITES
-from mmd3_assets.pipeline.audits import FileAudit, audit_step
 from mmd3_assets.pipeline.plan import Step, stages_of
 from mmd3_assets.pipeline.stage import BaseStage, Stage
+from mmd3_assets.pipeline.stages.audits import FileAudit, audit_step
 from mmd3_assets.pipeline.stages.report import Report
 from mmd3_assets.pipeline.stages.results import Gate
-from mmd3_assets.pipeline.suites import Suite, SuiteVerdict, suite_step
-from mmd3_assets.pipeline.workspace import CELL_AXES, Partition, Workspace
+from mmd3_assets.pipeline.stages.suites import Suite, SuiteVerdict, suite_step
+from mmd3_assets.pipeline.workspace import CELL_AXES, Partition, Workspace, with_remembered_pools
+from mmd3_assets.resources.alerts import AlertsResource
+from mmd3_assets.resources.gpu import GpuResource
+from mmd3_assets.resources.hosted import OpenAIResource
+from mmd3_assets.resources.store import StoreResource
 from mmd3_assets.settings.root import Settings
+from mmd3_assets.settings_file import settings_text
 from mmd3_assets.storage import Store
 
 PREFIX = "mmd3"
+
+_ON_WORKERS = "mmd3_on_workers"
 
 
 def asset_key(group: str, stage: str) -> dg.AssetKey:
@@ -188,3 +200,71 @@ def _lone_asset(
             yield from announce(context, {"": step.work.required(stage.name)}, report=link)
 
     return table
+
+
+def asset_definitions(
+    settings: Settings,
+    corpora: Sequence[Corpus],
+    resources: Mapping[str, Any] | None = None,
+    executor: dg.ExecutorDefinition | None = None,
+    suites: Sequence[Suite] = (),
+) -> dg.Definitions:
+    with without_api_stage_warnings():
+        assets = [asset for corpus in corpora for asset in CorpusAssets(corpus, settings).build()]
+        audits = [audit_asset(name, settings) for name in settings.audits]
+        return dg.Definitions(
+            assets=[*assets, *audits, *map(suite_asset, suites)],
+            resources=default_resources(settings) | dict(resources or {}),
+            executor=executor,
+        )
+
+
+def own_executor(settings: Settings) -> dg.ExecutorDefinition:
+    if not settings.cluster.enabled:
+        return local_executor
+    require_cluster(settings)
+    from mmd3_assets.defs.runtime.cluster import cluster_executor
+
+    return cluster_executor(settings)
+
+
+def default_resources(settings: Settings) -> dict[str, Any]:
+    return {
+        STORE: StoreResource(location=settings.store_location),
+        GPU: GpuResource(),
+        OPENAI: OpenAIResource(),
+        ALERTS: AlertsResource(),
+    }
+
+
+def fixed_resources(settings: Settings) -> dict[str, Any]:
+    """A home's UI has no log-in, so a run's config must not name another endpoint, key or store."""
+    defaults = default_resources(settings)
+    return {key: dg.ResourceDefinition.hardcoded_resource(defaults[key]) for key in (STORE, OPENAI)}
+
+
+def rebuildable_job(settings: Settings, assets: Collection[dg.AssetKey], for_work: str) -> Any:
+    """A job that another process can build from the settings.
+
+    `for_work` tells two such jobs apart: Dagster keeps what it has built, and the store may have
+    gained a corpus by the next work.
+    """
+    keys = " ".join(sorted(key.to_user_string() for key in assets))
+    arguments: Any = (settings_text(settings), keys, for_work)
+    job = dg.build_reconstructable_job(__name__, job_from.__name__, arguments)
+    return job.get_subset(asset_selection=frozenset(assets))
+
+
+@lru_cache(maxsize=16)
+def job_from(settings_json: str, keys: str, _: str) -> dg.JobDefinition:
+    settings = Settings.model_validate_json(settings_json)
+    store = default_resources(settings)[STORE].open()
+    settings = with_remembered_pools(settings, store)
+    suites = offered_suites(settings, store)
+    corpora = offered_corpora(settings, store)
+    resources = fixed_resources(settings)
+    assets = asset_definitions(settings, corpora, resources, own_executor(settings), suites)
+    selection = dg.AssetSelection.assets(*map(dg.AssetKey.from_user_string, keys.split()))
+    job = dg.Definitions(jobs=[dg.define_asset_job(_ON_WORKERS, selection)])
+    with without_api_stage_warnings():
+        return dg.Definitions.merge(assets, job).resolve_job_def(_ON_WORKERS)

@@ -13,14 +13,13 @@ from typing import Any
 
 import dagster as dg
 
-from mmd3_assets.defs.model_partitions import register_typed
-from mmd3_assets.defs.partitions import partitions_of
+from mmd3_assets.defs.partitions import partitions_of, register_typed
 from mmd3_assets.defs.runtime.instance import api_slots
 from mmd3_assets.defs.runtime.op_context import RESOURCE_KEYS
 from mmd3_assets.defs.runtime.recovery import PROCESS
 from mmd3_assets.defs.runtime.turns import claim_slots, release_models, wait_for_models
 from mmd3_assets.defs.tags import BACKFILL, SENSOR
-from mmd3_assets.frames import grouped
+from mmd3_assets.files.frames import grouped
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
@@ -30,9 +29,9 @@ from mmd3_assets.pipeline.recipients import note_recipients
 from mmd3_assets.pipeline.shares import Share, by_turn, do_share, shares_of
 from mmd3_assets.pipeline.stage import Stage
 from mmd3_assets.pipeline.workspace import Partition, Workspace
+from mmd3_assets.process.interrupts import Job, raise_first, side_by_side
 from mmd3_assets.resources.gpu import GPU_POOL
 from mmd3_assets.resources.hosted import API_POOL
-from mmd3_assets.side_by_side import Errand, raise_first, side_by_side
 
 _Context = dg.AssetExecutionContext
 _UNPOOLED = "unpooled"
@@ -107,7 +106,7 @@ class CellGraph:
         yield from (dg.Output(None, pool) for pool in cells)
 
     def _shares(self, work: Workspace, cells: dict[str, list[Partition]]) -> Iterator[Any]:
-        from mmd3_assets.defs.runtime.cluster.broker import Broker
+        from mmd3_assets.defs.runtime.cluster import Broker
 
         with Broker.open(work.settings.cluster) as broker:
             workers = {pool: broker.workers(pool) for pool in cells}
@@ -130,16 +129,16 @@ class CellGraph:
             with self.open(context) as work:
                 turns = by_turn(work, self.stage, _cells_by_pool(context, work)[pool])
                 waits = pool == API_POOL and self.stage.name != ADAPTERS.name
-                errands = [
-                    Errand(
+                jobs = [
+                    Job(
                         version_at(work.store, cells[0][0]).name,
                         partial(self.stage.ensure, work, cells),
                         waits,
                     )
                     for cells in turns.values()
                 ]
-                side_by_side(errands, api_slots(context.instance))
-                raise_first(errands)
+                side_by_side(jobs, api_slots(context.instance))
+                raise_first(jobs)
 
         return ensure
 

@@ -5,9 +5,8 @@ from typing import Any
 
 import dagster as dg
 
-from mmd3_assets.corpora.catalogue import offered_corpora
-from mmd3_assets.corpora.suites import offered_suites
-from mmd3_assets.defs.asset_jobs import (
+from mmd3_assets.corpora.catalogue import offered_corpora, offered_suites
+from mmd3_assets.defs.assets import (
     asset_definitions,
     default_resources,
     fixed_resources,
@@ -17,8 +16,8 @@ from mmd3_assets.defs.form import form_job
 from mmd3_assets.defs.runtime.op_context import STORE
 from mmd3_assets.defs.sensors import Automation
 from mmd3_assets.pipeline.workspace import with_remembered_pools
-from mmd3_assets.settings.loading import load_settings, require_known_names
 from mmd3_assets.settings.root import Settings
+from mmd3_assets.settings_file import load_settings, require_known_names
 
 
 def build_definitions(

@@ -8,20 +8,27 @@ import dagster as dg
 from pydantic import Field
 
 from mmd3_assets.console import gathering
-from mmd3_assets.corpora.catalogue import chosen_corpus, corpus_named, current, known_corpora
+from mmd3_assets.corpora.catalogue import (
+    chosen_corpus,
+    chosen_suite,
+    corpus_named,
+    current,
+    known_corpora,
+    remember_suite,
+    suite_named,
+)
 from mmd3_assets.corpora.corpus import Corpus
-from mmd3_assets.corpora.suites import chosen_suite, remember_suite, suite_named
 from mmd3_assets.defs.events import REPORT
 from mmd3_assets.defs.links import report_link
-from mmd3_assets.defs.model_partitions import sync_model_partitions
+from mmd3_assets.defs.partitions import sync_model_partitions
 from mmd3_assets.defs.runtime.engine import DagsterEngine
-from mmd3_assets.defs.runtime.executor import local_executor
 from mmd3_assets.defs.runtime.op_context import RESOURCE_KEYS, STORE, reporting_to, with_resources
+from mmd3_assets.defs.runtime.recovery import local_executor
 from mmd3_assets.errors import InputError
-from mmd3_assets.pipeline.model_selection import named_in_ui
+from mmd3_assets.pipeline.models import named_in_ui
 from mmd3_assets.pipeline.options import RunOptions
-from mmd3_assets.pipeline.suites import Suite
-from mmd3_assets.report.release.advice import advice_on
+from mmd3_assets.pipeline.stages.suites import Suite
+from mmd3_assets.report.verdicts.advice import advice_on
 from mmd3_assets.runner.evaluate import evaluate
 from mmd3_assets.runner.runner import Runner, introduce
 from mmd3_assets.settings.root import Settings
@@ -79,8 +86,8 @@ def form_job(loaded: Settings) -> dg.JobDefinition:
 
 def _evaluate(context: dg.OpExecutionContext, form: Form, settings: Settings, store: Store) -> None:
     def show_results(runner: Runner, models: Sequence[str]) -> None:
-        release = runner.release().about(models)
-        shown: dict[str, Any] = {name: advice_on(release, name).sentence for name in models}
+        gate_results = runner.gate_results().about(models)
+        shown: dict[str, Any] = {name: advice_on(gate_results, name).sentence for name in models}
         for name, sentence in shown.items():
             context.log.info(f"{name}: {sentence}")
         if link := report_link(context.instance, settings, runner.report_path.stem):
@@ -103,8 +110,8 @@ def _evaluate(context: dg.OpExecutionContext, form: Form, settings: Settings, st
         remember_suite(chosen)
     else:
         introduce(chosen)
-    order = replace(options.order, from_ui=True)
-    runner = Runner(settings, store, DagsterEngine(context.instance), chosen, order)
+    step_options = replace(options.step_options, from_ui=True)
+    runner = Runner(settings, store, DagsterEngine(context.instance), chosen, step_options)
     evaluate(runner, [model], options, show_results)
 
 

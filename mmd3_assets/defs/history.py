@@ -6,13 +6,13 @@ from typing import Any
 
 import dagster as dg
 
-from mmd3_assets.automation.refresh import Attempt
+from mmd3_assets.automation.refresh import RunAttempt
 from mmd3_assets.defs.assets import asset_key
 from mmd3_assets.defs.events import last_materialization
 from mmd3_assets.defs.partitions import PartitionKeys
 from mmd3_assets.defs.runtime.op_context import OVER_BUDGET
 from mmd3_assets.defs.runtime.recovery import PROCESS
-from mmd3_assets.defs.tags import order_of
+from mmd3_assets.defs.tags import options_of
 from mmd3_assets.pipeline.stage import BaseStage, Stage
 from mmd3_assets.pipeline.workspace import Partition, TableGroup, Workspace
 from mmd3_assets.storage import Manifest, Store
@@ -30,7 +30,7 @@ class InstanceHistory:
         asset = asset_key(work.name, stage.name)
         return was_reported(self._instance, asset, manifest, self._keys.key(partition))
 
-    def failures(self, work: Workspace, stage: Stage) -> Mapping[Partition, Attempt]:
+    def failures(self, work: Workspace, stage: Stage) -> Mapping[Partition, RunAttempt]:
         """The partitions that are red because of a fault, each with what was asked of it."""
         asset = asset_key(work.name, stage.name)
         runs: dict[Partition, str]
@@ -48,16 +48,16 @@ class InstanceHistory:
         tries = {run_id: self._attempt(run_id) for run_id in failed}
         return {key: attempt for key, run_id in runs.items() if (attempt := tries.get(run_id))}
 
-    def maker(self, work: Workspace, stage: Stage, partition: Partition) -> Attempt | None:
+    def maker(self, work: Workspace, stage: Stage, partition: Partition) -> RunAttempt | None:
         """The last run that made a table."""
         asset = asset_key(work.name, stage.name)
         made = last_materialization(self._instance, asset, self._keys.key(partition))
         return self._attempt(made.run_id) if made else None
 
-    def _attempt(self, run_id: str) -> Attempt | None:
+    def _attempt(self, run_id: str) -> RunAttempt | None:
         if (record := self._instance.get_run_record_by_id(run_id)) is None:
             return None
-        return Attempt(order_of(record.dagster_run.tags, run_id), record.end_time or 0)
+        return RunAttempt(options_of(record.dagster_run.tags, run_id), record.end_time or 0)
 
     def _met_a_fault(self, run_id: str) -> bool:
         """What a person or a budget has stopped must not start again unasked."""

@@ -3,12 +3,12 @@
 import dagster as dg
 
 from mmd3_assets.automation.hosted import date_aliases, spending_refusal
-from mmd3_assets.defs.model_partitions import sync_model_partitions
-from mmd3_assets.defs.runtime.executor import local_executor
+from mmd3_assets.defs.partitions import sync_model_partitions
 from mmd3_assets.defs.runtime.op_context import AUTOMATION_KEYS, open_with
+from mmd3_assets.defs.runtime.recovery import local_executor
 from mmd3_assets.errors import InputError
-from mmd3_assets.settings.loading import reloaded
 from mmd3_assets.settings.root import Settings
+from mmd3_assets.settings_file import reloaded
 from mmd3_assets.storage import Store
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.pipeline.workspace import Order, Scope
+from mmd3_assets.pipeline.workspace import Scope, StepOptions
 
 SPLIT = "mmd3/split"
 LIMIT = "mmd3/limit"
@@ -16,21 +16,21 @@ SENSOR = "dagster/sensor_name"
 BACKFILL = "dagster/backfill"
 
 
-def order_tags(order: Order) -> dict[str, str]:
+def option_tags(step_options: StepOptions) -> dict[str, str]:
     tags = {
-        SPLIT: order.scope.split if order.scope else "",
-        LIMIT: str(order.scope.limit or "") if order.scope else "",
-        TEST_ON: ",".join(order.test_on),
-        TOGETHER: ",".join(order.together),
-        COMMAND: order.command,
-        FROM_UI: "true" * order.from_ui,
-        LOCAL: "true" * order.is_local,
+        SPLIT: step_options.scope.split if step_options.scope else "",
+        LIMIT: str(step_options.scope.limit or "") if step_options.scope else "",
+        TEST_ON: ",".join(step_options.test_on),
+        TOGETHER: ",".join(step_options.together),
+        COMMAND: step_options.command,
+        FROM_UI: "true" * step_options.from_ui,
+        LOCAL: "true" * step_options.is_local,
     }
     return {name: value for name, value in tags.items() if value}
 
 
-def order_of(tags: Mapping[str, str], run_id: str) -> Order:
-    return Order(
+def options_of(tags: Mapping[str, str], run_id: str) -> StepOptions:
+    return StepOptions(
         scope=_scope(tags.get(SPLIT, "test"), tags.get(LIMIT))
         if {SPLIT, LIMIT} & {*tags}
         else None,

@@ -13,11 +13,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from mmd3_assets.files.cells import TEXT, Cells
-from mmd3_assets.files.header import HEADER_SEARCH_ROWS, WantedColumns
-from mmd3_assets.files.problems import FileProblem, check_rows
+from mmd3_assets.files.cells import (
+    HEADER_SEARCH_ROWS,
+    TEXT,
+    Cells,
+    FileProblem,
+    WantedColumns,
+    check_rows,
+)
 from mmd3_assets.files.wording import plural
-from mmd3_assets.storage.buffers import arrow_reader
+from mmd3_assets.storage.atomic import arrow_reader
 
 _SEP_LINE = re.compile(rb'"?sep=([\t -~])"?[,;\t]*\n', re.IGNORECASE)
 _QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'

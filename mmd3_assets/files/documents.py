@@ -6,8 +6,8 @@ from typing import TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from mmd3_assets.errors import InputError
+from mmd3_assets.files.cells import FileProblem, check_size
 from mmd3_assets.files.encoding import as_utf8
-from mmd3_assets.files.problems import FileProblem, check_size
 
 FORMAT = 1
 

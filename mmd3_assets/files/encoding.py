@@ -4,7 +4,7 @@ import codecs
 import re
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.files.problems import FileProblem
+from mmd3_assets.files.cells import FileProblem
 
 # The little-endian mark of UTF-32 starts with that of UTF-16, so it comes first.
 _MARKS = {

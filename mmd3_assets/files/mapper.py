@@ -12,10 +12,14 @@ from typing import NamedTuple, TypeAlias, TypeVar
 import pandas as pd
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.files.cells import text_of_index, text_of_series
+from mmd3_assets.files.cells import (
+    FileProblem,
+    WantedColumns,
+    name_key,
+    text_of_index,
+    text_of_series,
+)
 from mmd3_assets.files.fields import Field
-from mmd3_assets.files.header import WantedColumns, name_key
-from mmd3_assets.files.problems import FileProblem
 from mmd3_assets.files.reading import Table, error_of, read_wanted
 from mmd3_assets.files.wording import listed, shown
 

@@ -9,21 +9,29 @@ from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from mmd3_assets.errors import InputError, MissingColumns
-from mmd3_assets.files.cells import Cells, unguard_formulas
+from mmd3_assets.files.cells import (
+    MAX_BYTES,
+    Cells,
+    FileProblem,
+    WantedColumns,
+    check_rows,
+    check_size,
+    text_of_column,
+    unguard_formulas,
+)
 from mmd3_assets.files.delimited import read_delimited, row_of_line
 from mmd3_assets.files.encoding import NotText, WrongEncoding, as_utf8, remedy_for
-from mmd3_assets.files.fields import Parser
-from mmd3_assets.files.header import WantedColumns
+from mmd3_assets.files.fields import Parser, parse_numbers
 from mmd3_assets.files.json_records import read_json
-from mmd3_assets.files.parquet import read_parquet
-from mmd3_assets.files.problems import MAX_BYTES, FileProblem, check_rows, check_size
-from mmd3_assets.files.values import parse_numbers
 from mmd3_assets.files.wording import shown
+from mmd3_assets.storage.atomic import arrow_reader
 
 _JSON_START = re.compile(rb'\s*(?:\{\s*["}]|\[\s*[\[{\]])')
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -201,3 +209,16 @@ def _header_repeats(rows: pd.DataFrame, wanted: WantedColumns) -> pd.Series:
         if repeats.any():
             repeats &= rows[name].str.fullmatch(wanted.title_pattern(name), case=False)
     return repeats
+
+
+def read_parquet(content: bytes, wanted: WantedColumns) -> Cells:
+    try:
+        file = pq.ParquetFile(arrow_reader(content))
+        check_rows(file.metadata.num_rows)
+        header = file.schema_arrow.names
+        titles = {name: header[place] for name, place in wanted.positions(header).items()}
+        table = file.read(columns=list(set(titles.values())))
+        columns = {name: text_of_column(table[title]) for name, title in titles.items()}
+    except (pa.ArrowException, OSError) as error:
+        raise FileProblem("this Parquet file is cut off or damaged. Write it again.") from error
+    return Cells(columns, np.arange(file.metadata.num_rows) + 1, header)

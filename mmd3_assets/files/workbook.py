@@ -13,9 +13,15 @@ import numpy as np
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
 
-from mmd3_assets.files.cells import Cells, cell_text, text_of_values
-from mmd3_assets.files.header import HEADER_SEARCH_ROWS, WantedColumns
-from mmd3_assets.files.problems import FileProblem, check_size
+from mmd3_assets.files.cells import (
+    HEADER_SEARCH_ROWS,
+    Cells,
+    FileProblem,
+    WantedColumns,
+    cell_text,
+    check_size,
+    text_of_values,
+)
 from mmd3_assets.files.wording import listed, shown
 
 _MERGED = re.compile(rb'<mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')

@@ -5,10 +5,10 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from mmd3_assets.frames import Codes
+from mmd3_assets.files.frames import Codes
 from mmd3_assets.gate.comparison import Sides
 from mmd3_assets.gate.rules import ROUNDING
-from mmd3_assets.settings.data import Support
+from mmd3_assets.settings.policies import Support
 from mmd3_assets.stats.rates import tally
 
 Version = TypeVar("Version")

@@ -1,4 +1,7 @@
-"""Two sets of outcomes that the gate is to compare."""
+"""What the gate is given: a policy, and the sets of outcomes that it is to compare.
+
+The settings of a corpus and of an audit both come down to the same `Policy`.
+"""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
@@ -7,9 +10,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from mmd3_assets.frames import NONE, Codes
+from mmd3_assets.files.frames import NONE, Codes
 from mmd3_assets.gate.result import Cause, Chance, Slice, Unknowns, View
-from mmd3_assets.settings.data import Support
+from mmd3_assets.settings.policies import Support
 from mmd3_assets.stats.differences import RateGap
 from mmd3_assets.stats.outcomes import Outcomes, State
 from mmd3_assets.stats.rates import FALSE_POSITIVES, MISSES, RECALL, Breakdown, tally, totals_by
@@ -17,6 +20,17 @@ from mmd3_assets.tasks.metric import Metric
 from mmd3_assets.vocabulary import Design
 
 LOWEST_REFERENCE_SCORE = 0.10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    metrics: tuple[str, ...]  # The rates that must pass. A label or a category can always block.
+    labels: tuple[str, ...] = ()  # Those whose rates are meant.
+    margin: float
+    allowed_regression: float
+    min_score: float = 0
+    support: Support
+    shows_every_rate: bool = False  # The result also keeps the decisions that do not count.
 
 
 class Sides(NamedTuple):

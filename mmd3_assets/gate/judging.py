@@ -7,14 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmd3_assets.frames import Codes, Floats, grouped
-from mmd3_assets.gate.comparison import Comparison
-from mmd3_assets.gate.figures import Figures
+from mmd3_assets.files.frames import Codes, Floats, grouped
+from mmd3_assets.gate.comparison import Comparison, Policy
 from mmd3_assets.gate.measuring import Measurement, measure
-from mmd3_assets.gate.policy import Policy
 from mmd3_assets.gate.result import Baseline, Cause, Decision, Hold, Result, Slice
-from mmd3_assets.gate.rules import Causes, Rulings, rule
-from mmd3_assets.stats.power import detectable_gap
+from mmd3_assets.gate.rules import Causes, Figures, Rulings, rule
+from mmd3_assets.stats.intervals import detectable_gap
 from mmd3_assets.stats.rates import tally
 from mmd3_assets.stats.reference import Reference
 

@@ -5,11 +5,11 @@ from dataclasses import asdict, dataclass, replace
 from datetime import date
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.frames import grouped
+from mmd3_assets.files.frames import grouped
 from mmd3_assets.gate.result import Result, SignOff
-from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.storage import Store
+from mmd3_assets.storage.hashing import fingerprint
 
 SUITES = "_suites"  # Where a corpus's name would stand in the store. None starts like this.
 

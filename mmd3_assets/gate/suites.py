@@ -4,20 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from mmd3_assets.corpora.varieties import variety_key
+from mmd3_assets.files.frames import grouped
 from mmd3_assets.files.wording import listed
-from mmd3_assets.frames import grouped
+from mmd3_assets.gate.corpus import Results
 from mmd3_assets.gate.reasons import Words, compared_with, verdict_reason
 from mmd3_assets.gate.result import Cause, Hold, Result
 from mmd3_assets.gate.tables import NO_EARLIER
-from mmd3_assets.gate.versions import Results
-from mmd3_assets.hashing import fingerprint
-from mmd3_assets.settings.data import Support
-from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.settings.policies import GatePolicy, Support
 from mmd3_assets.stats.evidence import Evidence
+from mmd3_assets.storage.hashing import fingerprint
 
 
 @dataclass(frozen=True)
-class Entry:
+class SuiteMember:
     """One corpus of a suite, as the suite's verdict sees it."""
 
     title: str
@@ -62,7 +61,7 @@ def policies_over(evidence: Sequence[Evidence], policies: Sequence[GatePolicy]) 
     return list(map(narrowed, policies, names))
 
 
-def suite_result(model: str, members: Sequence[Entry]) -> Result:
+def suite_result(model: str, members: Sequence[SuiteMember]) -> Result:
     binding = [member.result(model) for member in members if member.binds(model)]
     return Result(
         model=model,
@@ -73,7 +72,7 @@ def suite_result(model: str, members: Sequence[Entry]) -> Result:
     )
 
 
-def suite_reason(result: Result, members: Sequence[Entry]) -> str:
+def suite_reason(result: Result, members: Sequence[SuiteMember]) -> str:
     model = result.model
     binding = [member for member in members if member.binds(model)]
     reasons = []
@@ -99,7 +98,7 @@ def suite_reason(result: Result, members: Sequence[Entry]) -> str:
     return " ".join(reasons)
 
 
-def suite_baselines(model: str, members: Sequence[Entry]) -> Iterator[str]:
+def suite_baselines(model: str, members: Sequence[SuiteMember]) -> Iterator[str]:
     """Each sentence on its baselines once, with its corpora unless all share it."""
     judged = [member for member in members if member.result(model).decisions]
     by_sentence = grouped(judged, lambda member: compared_with(member.result(model), NO_EARLIER))

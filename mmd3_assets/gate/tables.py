@@ -8,21 +8,33 @@ from dataclasses import dataclass
 import pandas as pd
 from pydantic import TypeAdapter
 
-from mmd3_assets.frames import Columns, counts, flags, grouped, numbers, table, text, typed_frame
+from mmd3_assets.files.frames import (
+    Columns,
+    counts,
+    flags,
+    grouped,
+    numbers,
+    table,
+    text,
+    typed_frame,
+)
+from mmd3_assets.gate.corpus import Results, comparison_of, keys_of, policy_of
 from mmd3_assets.gate.judging import decide
 from mmd3_assets.gate.measuring import measure_whole
 from mmd3_assets.gate.reasons import Words, compared_with, reason, sign_off_note, verdict_reason
 from mmd3_assets.gate.result import SEVERITY, SIGNED_OFF, Decision, Result
-from mmd3_assets.gate.slices import comparison_of, keys_of, policy_of
-from mmd3_assets.gate.versions import Results
-from mmd3_assets.settings.gate import GatePolicy
-from mmd3_assets.stats.comparisons import CellPair, all_comparisons
-from mmd3_assets.stats.confounds import confounds_table, feature_effects_table
+from mmd3_assets.settings.policies import GatePolicy
+from mmd3_assets.stats.cell_pairs import CellPair, all_comparisons
 from mmd3_assets.stats.designs import contrast, summarise
 from mmd3_assets.stats.evidence import Evidence
-from mmd3_assets.stats.gap_changes import gap_changes_table
 from mmd3_assets.stats.intervals import holm
-from mmd3_assets.stats.tuning_effects import seed_spread_table, tuning_effects_table
+from mmd3_assets.stats.tables import (
+    confounds_table,
+    feature_effects_table,
+    gap_changes_table,
+    seed_spread_table,
+    tuning_effects_table,
+)
 
 NO_EARLIER = "there is no earlier version of its family"
 

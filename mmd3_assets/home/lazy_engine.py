@@ -11,9 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
-from mmd3_assets.automation.alerts import open_alerts
-from mmd3_assets.automation.outbox import Delivery
-from mmd3_assets.hashing import fingerprint
+from mmd3_assets.automation.alerts import Delivery, open_alerts
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.plan import Step
 from mmd3_assets.pipeline.stage import BaseStage
@@ -21,6 +19,7 @@ from mmd3_assets.pipeline.workspace import Partition, TableGroup
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.atomic import write_atomically
+from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.storage.records import as_object
 
 if TYPE_CHECKING:

@@ -8,19 +8,24 @@ from pathlib import Path
 
 from mmd3_assets.automation.commands import command_at_work
 from mmd3_assets.console import say, showing_progress, warn
-from mmd3_assets.corpora.catalogue import chosen_corpus, remember
+from mmd3_assets.corpora.catalogue import (
+    chosen_corpus,
+    chosen_suite,
+    remember,
+    remember_suite,
+    suite_named,
+)
 from mmd3_assets.corpora.corpus import Corpus
-from mmd3_assets.corpora.suites import chosen_suite, remember_suite, suite_named
 from mmd3_assets.errors import InputError
 from mmd3_assets.home.lazy_engine import LazyEngine, open_engine
 from mmd3_assets.migration import open_store
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.options import columns_of
-from mmd3_assets.pipeline.suites import Suite
-from mmd3_assets.pipeline.workspace import Order
+from mmd3_assets.pipeline.stages.suites import Suite
+from mmd3_assets.pipeline.workspace import StepOptions
 from mmd3_assets.runner.runner import Runner, introduce
-from mmd3_assets.settings.loading import load_settings, repair_command
 from mmd3_assets.settings.root import Settings
+from mmd3_assets.settings_file import load_settings, repair_command
 from mmd3_assets.storage import Store
 
 
@@ -96,7 +101,7 @@ def open_runner(
     corpus: str | None,
     suite: str = "",
     columns: Sequence[str] | None = None,
-    order: Order | None = None,
+    step_options: StepOptions | None = None,
     *,
     encoding: str = "",
 ) -> Iterator[Runner]:
@@ -111,7 +116,7 @@ def open_runner(
             remember(store, chosen, as_last=False)
         introduce(chosen)
     with at_work(settings, store) as engine:
-        yield Runner(settings, store, engine, chosen, order)
+        yield Runner(settings, store, engine, chosen, step_options)
 
 
 def _introduce_suite(suite: Suite) -> None:

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from mmd3_assets.files.problems import FileProblem, check_size
-from mmd3_assets.hashing import fingerprint
+from mmd3_assets.files.cells import FileProblem, check_size
 from mmd3_assets.logs.samples import Log, Sample
+from mmd3_assets.storage.hashing import fingerprint
 
 if sys.version_info >= (3, 14):
     import zipfile

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from mmd3_assets.hashing import fingerprint
 from mmd3_assets.logs.samples import Log, Sample
+from mmd3_assets.storage.hashing import fingerprint
 
 _FILE = re.compile(r"samples_(.+)_\d{4}-\d\d-\d\dT[\d.-]+\.jsonl?(?:\.gz)?")
 # Where a line does not list its metrics, they are all its fields but these.

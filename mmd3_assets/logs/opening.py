@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from mmd3_assets.errors import InputError
+from mmd3_assets.files.cells import FileProblem
 from mmd3_assets.files.encoding import as_utf8, rough_text
 from mmd3_assets.files.json_records import json_values
-from mmd3_assets.files.problems import FileProblem
 from mmd3_assets.files.reading import content_of, error_of, first_bytes
 from mmd3_assets.logs.inspect_ai import ARCHIVE_FAULTS, inspect_archive, inspect_log, is_inspect
 from mmd3_assets.logs.lm_eval import is_lm_eval, lm_eval_log

@@ -13,7 +13,6 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from typing import Any
 
-from mmd3_assets.hashing import fingerprint
 from mmd3_assets.migration.first_release_faults import (
     NO_FAULTS,
     local_faults,
@@ -25,6 +24,7 @@ from mmd3_assets.models.version import ModelProtocol, ModelVersion
 from mmd3_assets.settings.hosted import RequestSettings
 from mmd3_assets.storage import Manifest, Store
 from mmd3_assets.storage.atomic import AnyPath, children, content_of, contents, write_atomically
+from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.storage.records import as_object
 from mmd3_assets.tasks.taboo import DESCRIBER, TWP, TWS
 from mmd3_assets.tuning.adapters import ELSEWHERE, RECORD, WEIGHTS

@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mmd3_assets.errors import DamagedStore, InputError, Mmd3Error
-from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.asking import Message, Reply, Request
+from mmd3_assets.models.hosted.completions import Completion
 from mmd3_assets.models.hosted.cut_prompts import looks_cut
-from mmd3_assets.models.hosted.outcomes import Completion
 from mmd3_assets.models.hosted.parameters import chosen_values
 from mmd3_assets.models.hosted.usage import Counts
 from mmd3_assets.models.reasoning import may_hold_markers
@@ -18,6 +17,7 @@ from mmd3_assets.models.revisions import is_folder, model_folder
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.hosted import RequestSettings
 from mmd3_assets.storage import Store
+from mmd3_assets.storage.hashing import fingerprint
 
 _MARKERS_IT_KNEW = re.compile(r"</?(?:think|thinking|thought|reasoning)>|\[/?THINK\]", re.I)
 _DESCRIPTIONS = ("*tokenizer_config.json", "*tokens*.json", "chat_template*", "tekken.json")

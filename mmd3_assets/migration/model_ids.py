@@ -8,16 +8,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from mmd3_assets.audit.api import AUDITS
+from mmd3_assets.audit.run import AUDITS
 from mmd3_assets.errors import DamagedStore
 from mmd3_assets.gate.signoffs import SUITES
-from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.registry import Registry, partition_key, stored_cells
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.pipeline.import_versions import UNFINISHED
-from mmd3_assets.reviews.error_suggestions import SUGGESTIONS
+from mmd3_assets.pipeline.import_log import UNFINISHED
+from mmd3_assets.reviews.error_analysis import SUGGESTIONS
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.copies import CELL_TABLES
+from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.storage.records import Records
 
 _RENAMING = "renaming"  # Format 1's records of the names that results were being copied to.

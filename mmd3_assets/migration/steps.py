@@ -14,7 +14,7 @@ from mmd3_assets.migration.model_ids import (
     settle_stopped_renames,
 )
 from mmd3_assets.models.registry import Registry
-from mmd3_assets.progress import LOGGER
+from mmd3_assets.process.progress import LOGGER
 from mmd3_assets.storage.copies import CELL_TABLES, KEPT_ROOTS, Damage
 from mmd3_assets.storage.lock import only_one_process
 from mmd3_assets.storage.store import FORMAT_VERSION, Format, Store

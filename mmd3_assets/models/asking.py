@@ -7,10 +7,10 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Any, Protocol, TypedDict
 
-from mmd3_assets.hashing import fingerprint
-from mmd3_assets.progress import reporter
+from mmd3_assets.process.progress import reporter
 from mmd3_assets.storage import AnswerLog, Store
 from mmd3_assets.storage.atomic import children
+from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.vocabulary import Status
 
 SECONDS = "seconds"  # The detail that says how long a reply took.

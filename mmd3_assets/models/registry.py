@@ -10,11 +10,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from mmd3_assets.errors import DamagedStore, InputError
-from mmd3_assets.hashing import fingerprint, slug
 from mmd3_assets.models.providers import PROVIDERS, provider_of
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.copies import CELL_TABLES, Damage
+from mmd3_assets.storage.hashing import fingerprint, slug
 from mmd3_assets.storage.tables import Manifest
 
 _PARTITION_KEY = re.compile(r"[A-Za-z0-9][A-Za-z0-9_+-]*(?:\.[A-Za-z0-9_+-]+)*")

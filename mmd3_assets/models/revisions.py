@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from mmd3_assets.errors import InputError, WorkError
-from mmd3_assets.hashing import file_digest, fingerprint
 from mmd3_assets.storage.atomic import write_atomically
+from mmd3_assets.storage.hashing import file_digest, fingerprint
 
 _VOCABULARY_SUFFIXES = {".txt", ".model", ".tiktoken", ".spm", ".codes", ".tokenizer"}
 _MODEL_SUFFIXES = {".safetensors", ".json", ".jinja", *_VOCABULARY_SUFFIXES}

@@ -6,10 +6,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from mmd3_assets.hashing import fingerprint
 from mmd3_assets.settings.hosted import RequestSettings
+from mmd3_assets.settings.models import Recipe
 from mmd3_assets.settings.section import Section
-from mmd3_assets.settings.tuning import Recipe
+from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.vocabulary import PromptStyle
 
 # How the revision of a function starts when its user gave it none.

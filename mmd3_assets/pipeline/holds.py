@@ -5,13 +5,13 @@ from collections.abc import Iterable
 
 from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.gate.result import Cause, Hold
-from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.hosted.identity import ANSWERED_BY, from_fact
+from mmd3_assets.models.hosted.model import ANSWERED_BY, from_fact
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.registry import Registry, stored_cells
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.workspace import Workspace
 from mmd3_assets.storage import Manifest, Store
+from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.storage.records import Records
 
 _PREDICTIONS = "predictions"

@@ -1,7 +1,11 @@
-"""A verdict may come only from whole evidence. Other tables are made again when they are due."""
+"""The faults in a store: those that stop a verdict, and what `mmd3 doctor --repair` does.
+
+A verdict may come only from whole evidence. Other tables are made again when they are due. A repair
+deletes nothing.
+"""
 
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -11,17 +15,29 @@ from mmd3_assets.errors import DamagedStore
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.pipeline.import_versions import UNFINISHED, ImportedTable, finish_imports
+from mmd3_assets.pipeline.import_log import UNFINISHED, ImportedTable, finish_imports
+from mmd3_assets.reviews.vote_log import WITHOUT_VOTES
 from mmd3_assets.storage import Store
-from mmd3_assets.storage.atomic import file_name
-from mmd3_assets.storage.copies import CELL_TABLES, Damage
+from mmd3_assets.storage.atomic import (
+    AnyPath,
+    children,
+    content_of,
+    contents,
+    file_name,
+    is_whole_page,
+)
+from mmd3_assets.storage.copies import CELL_TABLES, KEPT_ROOTS, Damage, is_kept_table
+from mmd3_assets.storage.records import as_object
+from mmd3_assets.tuning.adapters import RECORD, StoredAdapter
 
 WITHOUT_SIGN_OFF = (
     "Or delete it and its copy. What it approved is then no baseline, so name one with --baseline."
 )
 
+_RESTORED = "It is restored from its copy."
 
-class Fault(NamedTuple):
+
+class DamagedEvidence(NamedTuple):
     damage: Damage
     message: str
 
@@ -56,7 +72,7 @@ def lost_models(store: Store) -> dict[str, str]:
     return {f.damage.key[1]: f.message for f in faults if f.damage.key[0] == "models"}
 
 
-def record_faults(store: Store) -> Iterator[Fault]:
+def record_faults(store: Store) -> Iterator[DamagedEvidence]:
     for damage in Registry(store).damage():
         yield _fault(store, damage, _without_record(damage.key[-1]))
     for damage in store.damaged_records("retired_models"):
@@ -65,7 +81,9 @@ def record_faults(store: Store) -> Iterator[Fault]:
         yield _fault(store, damage, WITHOUT_SIGN_OFF)
 
 
-def cell_faults(store: Store, corpus: str, *model: str, with_parts: bool = True) -> Iterator[Fault]:
+def cell_faults(
+    store: Store, corpus: str, *model: str, with_parts: bool = True
+) -> Iterator[DamagedEvidence]:
     """The damaged cells of registered models, and results whose model has lost its record."""
     versions = Registry(store).by_id()
     if not model:
@@ -80,7 +98,7 @@ def cell_faults(store: Store, corpus: str, *model: str, with_parts: bool = True)
                 yield _cell_fault(store, damage, versions[key[2]])
 
 
-def _cell_fault(store: Store, damage: Damage, version: ModelVersion) -> Fault:
+def _cell_fault(store: Store, damage: Damage, version: ModelVersion) -> DamagedEvidence:
     corpus, stage, *cell = damage.key
     name = shlex.quote(version.name)
     remedy = ""
@@ -96,7 +114,9 @@ def _cell_fault(store: Store, damage: Damage, version: ModelVersion) -> Fault:
     return _fault(store, damage, remedy + _going_on_without(version.name))
 
 
-def _vanished(store: Store, corpus: str, versions: Mapping[str, ModelVersion]) -> Iterator[Fault]:
+def _vanished(
+    store: Store, corpus: str, versions: Mapping[str, ModelVersion]
+) -> Iterator[DamagedEvidence]:
     """Cells that were there when the corpus was last scored, and have left no trace."""
     scores = store.tables.manifest((corpus, "scores"))
     if scores is None or any(store.tables.keys((UNFINISHED,))):
@@ -121,12 +141,12 @@ def _has_traces(store: Store, corpus: str, stage: str, *cell: str) -> bool:
     return any(any(store.tables.keys((corpus, name, *cell))) for name in stages)
 
 
-def _orphan(store: Store, key: tuple[str, ...]) -> Iterator[Fault]:
+def _orphan(store: Store, key: tuple[str, ...]) -> Iterator[DamagedEvidence]:
     if key[2] not in Registry(store).accounted_for() and store.tables.manifest(key):
         yield from _missing_record(store, key[2])
 
 
-def _missing_record(store: Store, model_id: str) -> Iterator[Fault]:
+def _missing_record(store: Store, model_id: str) -> Iterator[DamagedEvidence]:
     path = store.root / "records" / "models" / f"{file_name(model_id)}.json"
     if not store.copies.of(path).exists():  # Otherwise it is among the records' faults.
         damage = Damage(path, True, "records", ("models", model_id))
@@ -145,12 +165,98 @@ def _going_on_without(name: str) -> str:
     return f"To go on without the model, run `mmd3 models remove {shlex.quote(name)}`."
 
 
-def _fault(store: Store, damage: Damage, otherwise: str) -> Fault:
-    return Fault(damage, f"{damage} {store.remedy(damage, otherwise)}")
+def _fault(store: Store, damage: Damage, otherwise: str) -> DamagedEvidence:
+    return DamagedEvidence(damage, f"{damage} {store.remedy(damage, otherwise)}")
 
 
-def _raise_first(store: Store, faults: Iterable[Fault]) -> None:
+def _raise_first(store: Store, faults: Iterable[DamagedEvidence]) -> None:
     for fault in faults:
         if not (fault.mends_itself and fault.damage.restore) or store.is_read_only:
             raise DamagedStore(fault.message)
         fault.damage.restore()
+
+
+class StoreFault(NamedTuple):
+    what: str
+    outcome: str  # What the cure does; with no cure, what the user can do.
+    cure: Callable[[], object] | None = None
+    corpus: str = ""  # One whose tables must then be made again.
+
+
+def survey(store: Store) -> Iterator[StoreFault]:
+    """It also gives a copy to whatever is whole and lacks one."""
+    of_models = [fault for fault in record_faults(store) if fault.damage.key[0] == "models"]
+    cells = (cell_faults(store, corpus) for corpus in store.tables.roots())
+    for damage, message in {f.damage.path: f for f in chain(of_models, *cells)}.values():
+        remedy = _RESTORED if damage.restore else message.removeprefix(f"{damage} ")
+        corpus = damage.key[0] * (damage.area == "tables")
+        yield StoreFault(str(damage), remedy, damage.restore, corpus)
+    yield from _records(store)
+    yield from _tables(store)
+    yield from _answers(store)
+    yield from _files(store)
+
+
+def _records(store: Store) -> Iterator[StoreFault]:
+    kinds = (kind for kind in store.records().inner_kinds() if kind != "models")
+    for damage in chain(*map(store.damaged_records, kinds)):
+        if damage.restore:
+            yield StoreFault(str(damage), _RESTORED, damage.restore)
+        elif damage.key[0] == "audit_history":
+            yield _incurable(store, damage, "Or start anew, with another folder or name.")
+        elif damage.key[0] == "sign-offs":  # Without it, a drop from its model could pass.
+            yield _incurable(store, damage, WITHOUT_SIGN_OFF)
+        else:
+            # Without the last suite, its last corpus alone would be judged.
+            paths = children(damage.path.parent) if damage.key[0] == "home" else []
+            paths = list(dict.fromkeys([damage.path, *paths]))
+            cure = partial(_set_aside, store, *paths, *map(store.copies.of, paths))
+            yield StoreFault(
+                str(damage), "It is set aside, and what it recorded no longer counts.", cure
+            )
+
+
+def _tables(store: Store) -> Iterator[StoreFault]:
+    for key in filter(None, store.tables.keys(())):
+        damage, is_kept = store.tables.examine(key), is_kept_table(key)
+        if damage is None:
+            if not store.is_read_only:
+                store.tables.renew_copy(key)
+        elif not is_kept:
+            cure = partial(store.tables.set_aside, key)
+            yield StoreFault(str(damage), "Its table is set aside, to be made again.", cure, key[0])
+        elif key[0] in KEPT_ROOTS and damage.restore:
+            yield StoreFault(str(damage), _RESTORED, damage.restore)
+        elif key[0] in KEPT_ROOTS:
+            yield _incurable(store, damage, WITHOUT_VOTES)
+
+
+def _answers(store: Store) -> Iterator[StoreFault]:
+    for log in chain(*map(children, children(store.root / "answers"))):
+        paths = children(log)
+        for path, content in zip(paths, contents(paths), strict=True):
+            if as_object(content) is None:
+                outcome = "It is set aside. Its replies are asked for again if they are needed."
+                yield StoreFault(f"{path} is damaged.", outcome, partial(_set_aside, store, path))
+
+
+def _files(store: Store) -> Iterator[StoreFault]:
+    audits = (folder / "report.html" for folder in children(store.file("audits")))
+    for page in (*children(store.file("reports")), *audits):
+        if page.suffix == ".html" and content_of(page) is not None and not is_whole_page(page):
+            cure, outcome = partial(_set_aside, store, page), "It is set aside, to be made again."
+            yield StoreFault(f"{page} is damaged.", outcome, cure, page.stem)
+    for folder in children(store.file("adapters")):
+        if bad := StoredAdapter(store, folder.name).damaged_files():
+            outcome = "It is set aside. The adapter is trained again if it is needed."
+            cure = partial(_set_aside, store, folder / RECORD, *bad)
+            yield StoreFault(f"{bad[0]} is damaged or missing.", outcome, cure)
+
+
+def _incurable(store: Store, damage: Damage, otherwise: str) -> StoreFault:
+    return StoreFault(str(damage), store.remedy(damage, otherwise))
+
+
+def _set_aside(store: Store, *paths: AnyPath) -> None:
+    for path in paths:
+        store.copies.set_aside(path)

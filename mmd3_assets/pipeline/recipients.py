@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.providers import parse_spec, provider_of
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.holds import answer_cells
 from mmd3_assets.pipeline.workspace import Workspace
+from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.storage.records import Records
 
 NOT_NAMED = (

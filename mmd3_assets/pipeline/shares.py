@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from mmd3_assets.frames import grouped
-from mmd3_assets.hashing import fingerprint
+from mmd3_assets.files.frames import grouped
 from mmd3_assets.models.asking import Request, ask, stored_replies, unanswered
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.providers.hosted import endpoint_of
@@ -14,7 +13,8 @@ from mmd3_assets.pipeline.plan import PREDICTIONS
 from mmd3_assets.pipeline.stage import Stage, require_sound
 from mmd3_assets.pipeline.stages.predictions import obstacle
 from mmd3_assets.pipeline.workspace import Partition, Workspace
-from mmd3_assets.progress import reporter
+from mmd3_assets.process.progress import reporter
+from mmd3_assets.storage.hashing import fingerprint
 
 _FEWEST_REQUESTS = 200  # Fewer are not worth a further step, and perhaps a further load.
 

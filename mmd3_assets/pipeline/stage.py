@@ -15,8 +15,7 @@ import pandas as pd
 from mmd3_assets.checks.finding import Check, Finding
 from mmd3_assets.corpora.corpus import Axis, Corpus, StoredTable
 from mmd3_assets.errors import DamagedStore, InputError, WorkError
-from mmd3_assets.frames import Columns, table
-from mmd3_assets.hashing import file_digest, fingerprint
+from mmd3_assets.files.frames import Columns, table
 from mmd3_assets.pipeline.workspace import (
     ItemsTable,
     Partition,
@@ -25,8 +24,9 @@ from mmd3_assets.pipeline.workspace import (
     TableGroup,
     Workspace,
 )
-from mmd3_assets.report.common.markup import markdown_table
+from mmd3_assets.report.markup import markdown_table
 from mmd3_assets.storage import Manifest
+from mmd3_assets.storage.hashing import file_digest, fingerprint
 
 _KEPT_OFFENDERS = 1000
 _NAMED_OFFENDERS = 5

@@ -1,22 +1,107 @@
-"""The items that one adapter learns from, and the requests that they become."""
+"""The items that an adapter learns from, or has learnt from, and who spoke them."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from mmd3_assets.checks.tuning import copies_of_tests, originals_of, with_other_wordings
-from mmd3_assets.hashing import fingerprint
+from mmd3_assets.errors import InputError
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.registry import partition_key
+from mmd3_assets.models.revisions import pinned_folder
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.pipeline.speakers import circles_of, holds_out_speakers, split_by_speaker
+from mmd3_assets.pipeline.stage import Items
 from mmd3_assets.pipeline.stages.questions import read_problem
 from mmd3_assets.pipeline.workspace import Workspace, problem_key, split_problem
-from mmd3_assets.settings.tuning import Recipe
+from mmd3_assets.settings.models import Recipe
+from mmd3_assets.storage import Store
+from mmd3_assets.storage.atomic import AnyPath, children, content_of
+from mmd3_assets.storage.hashing import file_digest, fingerprint, seeded_fraction
+from mmd3_assets.storage.records import as_object
 from mmd3_assets.tasks.answers import normalise
 from mmd3_assets.tasks.task import Task
-from mmd3_assets.tuning.adapters import Example, StoredAdapter, Tie, TrainingData, adapter_key
+from mmd3_assets.tuning.adapters import (
+    LEARNT,
+    RECORD,
+    WEIGHTS,
+    Example,
+    StoredAdapter,
+    Tie,
+    TrainingData,
+    adapter_key,
+)
 from mmd3_assets.vocabulary import members
+
+SPEAKERS = "speakers"  # The part of an items table that says who spoke in each cluster.
+UNUSED = "unused"  # The split of an item that is neither trained on nor tested.
+
+
+def holds_out_speakers(work: Workspace, version: ModelVersion) -> bool:
+    """Not under the paper's protocol, or on a labelled corpus, which brings its own splits."""
+    return work.corpus.has_shared_targets and version.protocol.candidates != "own"
+
+
+def circles_of(work: Workspace, items: pd.DataFrame) -> pd.Series:
+    """A name for each item, shared by all that a chain of common speakers links.
+
+    Where the speakers are unknown a cluster is a circle, and an item with no cluster is alone.
+    """
+    from scipy.cluster.hierarchy import DisjointSet  # Slow to import, and only tuning needs it.
+
+    linked = DisjointSet(items["cluster"].unique())
+    first_cluster: dict[str, str] = {}
+    for (subset,) in work.in_use(Items):
+        if SPEAKERS in work.required(Items.name, subset).parts:
+            for row in work.read(Items.name, subset, part=SPEAKERS).itertuples():
+                if row.cluster and row.cluster in linked:
+                    linked.merge(row.cluster, first_cluster.setdefault(row.speaker, row.cluster))
+    names = {cluster: min(circle) for circle in linked.subsets() for cluster in circle}
+    alone = items["source"].where(items["source"] != "", items["subset"]) + " " + items["clip_id"]
+    return items["cluster"].map(names).where(items["cluster"] != "", alone)
+
+
+def split_by_speaker(items: pd.DataFrame, circles: pd.Series, seed: int) -> pd.DataFrame:
+    """The items with new splits: whole circles to train on, and the others' test items to test.
+
+    Test items stay test items, so the untuned model has answered them too.
+    """
+    is_test = items["split"] == "test"
+    if not circles[is_test].isin(circles[~is_test]).any():
+        return items
+    native = items[items["source"] == ""]
+    taught = [
+        circle
+        for _, own in native.groupby("subset")
+        for circle in _circles_to_teach(own, circles[own.index], seed)
+    ]
+    splits = items["split"].where(is_test, UNUSED)
+    origins = items["source"].where(items["source"] != "", items["subset"])
+    for subset, own in native.groupby("subset"):
+        ids = sorted(
+            own.loc[circles[own.index].isin(taught), "clip_id"],
+            key=lambda clip_id: seeded_fraction(seed, "valid", clip_id),
+        )
+        valid_share = own["split"].eq("valid").sum() / max(own["split"].ne("test").sum(), 1)
+        is_taught = (origins == subset) & circles.isin(taught)
+        splits[is_taught] = "train"
+        splits[is_taught & items["clip_id"].isin(ids[: int(valid_share * len(ids))])] = "valid"
+    return items.assign(split=splits)
+
+
+def _circles_to_teach(own: pd.DataFrame, circles: pd.Series, seed: int) -> list[str]:
+    """The smallest, up to about as many items as train and valid have. One is always left."""
+    wanted, sizes = (own["split"] != "test").sum(), circles.value_counts().to_dict()
+    ordered = sorted(sizes, key=lambda name: (sizes[name], seeded_fraction(seed, "circle", name)))
+    chosen, total = [], 0
+    for circle in ordered[:-1] if wanted else ():
+        if total and total + sizes[circle] / 2 > wanted:
+            break
+        chosen.append(str(circle))
+        total += sizes[circle]
+    return chosen
 
 
 @dataclass(frozen=True)
@@ -110,3 +195,74 @@ def _ties(work: Workspace, task: Task, items: pd.DataFrame, reference: str) -> l
             items["subset"], originals_of(items), items["target"], strict=True
         )
     ]
+
+
+def training_record(store: Store, version: ModelVersion) -> dict[str, Any] | None:
+    """mmd3's record of the training, with the digests under `learnt`; None for an outside adapter.
+
+    It is kept in the store, since the answers outlast the folder.
+    """
+    records = store.records("own_adapters")
+    kept = records.get(version.adapter_revision)
+    if kept and kept["learnt"]:
+        return kept
+    try:
+        folder = pinned_folder(Path(version.adapter), version.adapter_revision)
+    except InputError:
+        return kept
+    record = _record_in(folder)
+    if not (record and record["learnt"]):
+        record = _record_of_same_weights(store, folder) or record
+    if record and record != kept:
+        with suppress(OSError):  # Whoever may only read the store finds the same each time.
+            records.put(version.adapter_revision, record)
+    return record
+
+
+def seen_items(
+    work: Workspace, version: ModelVersion, task: Task, items: pd.DataFrame
+) -> pd.DataFrame:
+    """Those that it learnt in any wording, or whose speakers it did. All, if that is lost."""
+    if (record := training_record(work.store, version)) is None:
+        return items[:0]
+    learnt = record["learnt"] or _learnt_here(work, version, task, items, record)
+    if not learnt:
+        return items
+    is_seen = text_digests(items).isin(learnt["texts"])
+    if holds_out_speakers(work, version):
+        circles = circles_of(work, items)
+        is_seen |= cluster_digests(items).isin(learnt["clusters"]) & (items["cluster"] != "")
+        is_seen = circles.isin(circles[is_seen])
+    return with_other_wordings(items[is_seen], items)
+
+
+def _record_in(folder: AnyPath) -> dict[str, Any] | None:
+    record, learnt = (content_of(folder / name) for name in (RECORD, LEARNT))
+    if record is None and learnt is None:
+        return None
+    return {**(as_object(record) or {}), "learnt": as_object(learnt)}
+
+
+def _record_of_same_weights(store: Store, folder: Path) -> dict[str, Any] | None:
+    """For a copy of PEFT's own two files alone."""
+    if not (folder / WEIGHTS).is_file():
+        return None
+    digest = file_digest(folder / WEIGHTS)
+    for stored in children(store.file("adapters")):
+        record = as_object(content_of(stored / RECORD)) or {}
+        if record.get("files", {}).get(WEIGHTS) == digest:
+            return _record_in(stored)
+    return None
+
+
+def _learnt_here(
+    work: Workspace, version: ModelVersion, task: Task, items: pd.DataFrame, record: dict[str, Any]
+) -> dict[str, list[str]] | None:
+    """A folder without digests still tells whether this corpus's training data is what it had."""
+    tuned_on = record.get("tuned_on")
+    if not tuned_on or not set(members(tuned_on)) <= set(work.built_subsets()):
+        return None
+    recipe = Recipe.model_validate(record["recipe"])
+    training = training_set_of(work, version, recipe, problem_key(task, tuned_on), items)
+    is_same = training.data.fingerprint == record["data_fingerprint"]
+    return digests_of(training.items, items) if is_same else None

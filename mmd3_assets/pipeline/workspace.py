@@ -13,8 +13,8 @@ from mmd3_assets.corpora.varieties import variety_key
 from mmd3_assets.errors import WorkError
 from mmd3_assets.models.providers.provider import ModelContext
 from mmd3_assets.models.registry import Registry
-from mmd3_assets.settings.gate import GatePolicy
-from mmd3_assets.settings.rewrite import Rewrite
+from mmd3_assets.settings.corpora import Rewrite
+from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.stats.reference import corpus_reference
 from mmd3_assets.storage import Manifest, Store
@@ -68,7 +68,7 @@ class Scope(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Order:
+class StepOptions:
     """What a command wants of the models, beyond which cells."""
 
     scope: Scope | None = None  # None: as the cell was last asked, else the test split.
@@ -85,7 +85,7 @@ class TableGroup(ABC):
 
     settings: Settings
     store: Store
-    order: Order = field(default=Order(), kw_only=True)
+    step_options: StepOptions = field(default=StepOptions(), kw_only=True)
 
     @property
     @abstractmethod
@@ -138,7 +138,7 @@ class Workspace(TableGroup):
 
     @property
     def model_context(self) -> ModelContext:
-        return ModelContext(self.settings, self.store, self.order.command, self.name)
+        return ModelContext(self.settings, self.store, self.step_options.command, self.name)
 
     def judges_input(self, stage: str) -> bool:
         return any(table.judges_input for table in self.corpus.stages if table.name == stage)
@@ -165,7 +165,7 @@ class Workspace(TableGroup):
 
     @property
     def is_on_workers(self) -> bool:
-        return self.settings.cluster.enabled and not self.order.is_local
+        return self.settings.cluster.enabled and not self.step_options.is_local
 
     @property
     def rewrites(self) -> dict[str, Rewrite]:

@@ -1,4 +1,7 @@
-"""Decisions and reviews as tables of text under our column names, from a file or a DataFrame."""
+"""Decisions and reviews as tables of text under our column names, from a file or a DataFrame.
+
+Decisions are grouped by their `category` column, and by context columns of few values.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,19 +12,22 @@ from typing import Any, get_args
 import pandas as pd
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.files.fields import Field
+from mmd3_assets.files.cells import name_key
+from mmd3_assets.files.fields import Field, text_keys
 from mmd3_assets.files.mapper import Origin, Where, text_rows, typed_rows
 from mmd3_assets.files.reading import Table, file_error
-from mmd3_assets.files.values import text_keys
-from mmd3_assets.reviews.non_labels import weight_notes
-from mmd3_assets.reviews.spelling import label_key
-from mmd3_assets.settings.audit import AuditPolicy, ReviewColumn
+from mmd3_assets.reviews.labels import folded, label_key, loose_key, weight_notes
+from mmd3_assets.settings.policies import AuditPolicy, DecisionColumn, ReviewColumn
 
 CONTEXT = "context: "  # Starts the name of a column that is only passed on to reviewers.
 CATEGORY = "category: "  # Starts the name of a column that groups the rows.
 CROSS = " / "  # Between the parts of a slice that several columns make.
 _NO_PART = "(none)"
 _QUEUE_MARKS = ("reason", "predicted", "votes")
+
+MOST_CATEGORIES = 2_000
+MOST_CONTEXT_VALUES = 50
+_ROLES: tuple[DecisionColumn, ...] = ("audit_slice", "predicted", "reviewed", "text")
 
 
 @dataclass(frozen=True)
@@ -131,3 +137,60 @@ def _with_text_keys(rows: pd.DataFrame) -> pd.DataFrame:
             asked = (asked + "\n" + rows["choices"]).str.strip().mask(asked == "", "")
         rows = rows.assign(text_key=text_keys(asked))
     return rows.drop(columns="choices", errors="ignore")
+
+
+def with_categories(source: Source, policy: AuditPolicy) -> Source:
+    """The source with a CATEGORY column for each grouping. Under no_text it loses its context."""
+    rows = source.rows
+    notes = list(source.notes)
+    groupings = {}
+    if "category" in rows and not is_in_use("category", policy):
+        categories = _few_values(rows["category"], MOST_CATEGORIES)
+        if categories is None:
+            notes.append(
+                f"The column category has more than {MOST_CATEGORIES:,} different values, so the "
+                "rows are not judged by it."
+            )
+        else:
+            groupings["category"] = categories
+    for title in policy.context_columns:
+        column = rows[CONTEXT + title]
+        is_the_category = "category" in groupings and column.equals(rows["category"])
+        if is_the_category or is_in_use(title, policy):
+            continue
+        categories = _few_values(column, MOST_CONTEXT_VALUES)
+        if categories is not None:
+            groupings[title] = _numbered(categories) if policy.no_text else categories
+    unwanted = ["category"]
+    if policy.no_text:
+        unwanted += [CONTEXT + title for title in policy.context_columns]
+    added = {
+        CATEGORY + title: values for title, values in groupings.items() if (values != "").any()
+    }
+    return source.with_rows(
+        rows.drop(columns=unwanted, errors="ignore").assign(**added), notes=notes
+    )
+
+
+def is_in_use(title: str, policy: AuditPolicy) -> bool:
+    """Whether this column is the slice or a part of it, a label, the score or the text."""
+    used = [policy.score_column]
+    for role in _ROLES:
+        named = policy.columns.get(role, role)
+        used += [named] if isinstance(named, str) else named
+    return name_key(title) in map(name_key, used)
+
+
+def _few_values(column: pd.Series, most: int) -> pd.Series | None:
+    """The column with one spelling for each value, or None if it has more than `most` of them."""
+    if column.nunique() > 20 * most:  # Far more than stray spellings explain, and slow to fold.
+        return None
+    values = folded(column)
+    return values if len(set(values.unique()) - {""}) <= most else None
+
+
+def _numbered(column: pd.Series) -> pd.Series:
+    """The column with numbers for its values. It is for no_text, as they may quote a message."""
+    values = sorted(set(column.unique()) - {""}, key=loose_key)
+    names = {value: f"value {number}" for number, value in enumerate(values, 1)}
+    return column.map(names | {"": ""}).astype("str")

@@ -10,9 +10,9 @@ import pandas as pd
 
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import listed, plural
-from mmd3_assets.hashing import fingerprint
 from mmd3_assets.reviews.votes import VOTER, last_words, merge_votes, new_votes
 from mmd3_assets.storage import Manifest, Store
+from mmd3_assets.storage.hashing import fingerprint
 
 WITHOUT_VOTES = (
     "Or delete its folder and that of its copy, and import the votes again: an audit has them in "
@@ -21,7 +21,7 @@ WITHOUT_VOTES = (
 
 
 @dataclass(frozen=True)
-class Arrival:
+class IncomingVotes:
     """What some files would add. Nothing is stored yet, so that their audit may still fail."""
 
     kept: pd.DataFrame
@@ -52,7 +52,7 @@ class VoteLog:
         for kind in ("votes", "vote_files"):
             self._store.refuse(self._store.damaged_tables(kind, *self._name), WITHOUT_VOTES)
 
-    def receive(self, files: Sequence[tuple[Path, pd.DataFrame]]) -> Arrival:
+    def receive(self, files: Sequence[tuple[Path, pd.DataFrame]]) -> IncomingVotes:
         """What these files would add to the log.
 
         A known vote counts again if its voter has since said otherwise. That is a return to an
@@ -63,7 +63,7 @@ class VoteLog:
         fresh = new_votes(merge_votes([votes for _, votes in files]), kept)
         said = {path: last_words(votes) for path, votes in files}
         if not files:
-            return Arrival(kept, fresh, said, [])
+            return IncomingVotes(kept, fresh, said, [])
         words = pd.concat(
             said[path].assign(file=place, is_replayed=self._is_replayed(path, said[path]))
             for place, (path, _) in enumerate(files)
@@ -88,9 +88,9 @@ class VoteLog:
                 f"({listed(stale['id'].unique())}). To return to a label, give it in a new file."
             )
         fresh = pd.concat([fresh, returns], ignore_index=True)
-        return Arrival(kept, fresh, said, notes)
+        return IncomingVotes(kept, fresh, said, notes)
 
-    def keep(self, arrival: Arrival) -> None:
+    def keep(self, arrival: IncomingVotes) -> None:
         self.append(arrival.fresh)
         for path, words in arrival.last_words.items():
             self._tables.write(self._memory_of(path), {"rows": words}, inputs="")

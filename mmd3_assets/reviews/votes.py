@@ -1,15 +1,25 @@
-"""Reviewers' votes as a table: reading them, and merging imports without loss or repeats."""
+"""Reviewers' votes as a table: reading them, finding their rows, and what they come to.
 
+Imports are merged without loss or repeats.
+"""
+
+from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 
+from mmd3_assets.errors import InputError
+from mmd3_assets.files.cells import name_key
 from mmd3_assets.files.fields import Field, flags_in, parse_flags
-from mmd3_assets.files.mapper import typed_rows
-from mmd3_assets.files.wording import listed, plural
+from mmd3_assets.files.frames import NONE, Codes, Flags
+from mmd3_assets.files.mapper import Origin, read_rows, typed_rows
+from mmd3_assets.files.wording import listed, plural, shown
+from mmd3_assets.reviews.labels import caseless, label_key, natural_order
 from mmd3_assets.reviews.sources import Source
-from mmd3_assets.reviews.spelling import caseless, label_key, natural_order
+from mmd3_assets.settings.policies import AuditPolicy, DecisionColumn, ReviewColumn
 
 VOTE_TYPES = {
     "id": "str",
@@ -24,6 +34,9 @@ VOTE_TYPES = {
 VOTER = ["id", "reviewer", "policy_version", "adjudicated"]  # Whose last vote is the one heard.
 FILLED_IN = ("label", "reviewer", "rationale", "policy_version", "adjudicated")  # In a queue.
 _UNSIGNED = "Fill in the reviewer column, or pass --reviewer NAME."
+
+Opened = tuple[Origin, Source]  # With where it can be read again.
+_FEWEST_KEYS = 10
 
 
 def read_votes(
@@ -164,3 +177,101 @@ def positions_in(known: pd.Series, ids: pd.Series) -> np.ndarray:
     """Where each id is among the distinct `known` ones, or -1."""
     codes = pd.factorize(pd.concat([known, ids], ignore_index=True))[0][len(known) :]
     return np.where(codes < len(known), codes, -1)
+
+
+def require_ids(decisions: Source) -> None:
+    if decisions.is_numbered:
+        has = listed([shown(title) for title in decisions.titles], 20)
+        raise InputError(
+            f"{decisions.path}: the column id is missing, and votes need it to find their rows. "
+            f"Name yours with --id-column. The file has: {has}."
+        )
+
+
+def refuse_rival_key(
+    decided: Opened, voted: Opened, votes: pd.DataFrame, policy: AuditPolicy
+) -> None:
+    """Refuse votes that join on a bare `id` while another of their columns points to other rows.
+
+    An annotation tool's `id` only counts its own rows.
+    """
+    decisions_origin, decisions = decided
+    reviews_origin, reviews = voted
+    key = str(policy.columns.get("id", ""))
+    uses = Counter(map(name_key, reviews.titles))
+    if reviews.is_queue or "id" in policy.review_columns or (key and name_key(key) in uses):
+        return
+    named = (*get_args(DecisionColumn), *get_args(ReviewColumn), *policy.review_columns.values())
+    known = {"", *map(name_key, (*named, str(policy.columns.get("text", ""))))}
+    shared = Counter(map(name_key, decisions.titles))
+    titles = [t for t in reviews.titles if name_key(t) not in known and uses[name_key(t)] == 1]
+    if not key:
+        titles = [title for title in titles if shared[name_key(title)] == 1]
+    if not titles:
+        return
+    ids = decisions.rows["id"]
+    places = positions_in(ids, votes["id"])
+    fields = [Field(title, required=True) for title in (*titles, "id")]
+    theirs = read_rows(reviews_origin, fields, encoding=policy.encoding).rows.reindex(votes.index)
+    ours = None
+    if not key:
+        ours = read_rows(decisions_origin, fields, encoding=policy.encoding).rows.reindex(ids.index)
+    for title in titles:
+        keys = ids if ours is None else ours[title]
+        given = theirs[title]
+        is_key = keys.is_unique and (not key or given.nunique() >= _FEWEST_KEYS)
+        if is_key and (given.isin(keys) & (given != keys.array[places])).mean() > 0.5:
+            remedy = (
+                f"Give the one that is the key the name {shown(key)}."
+                if key
+                else "Name the key that the two share with --id-column."
+            )
+            raise InputError(
+                f"{reviews.path}: its id and its {shown(title)} point to different rows of "
+                f"{decisions.path}. {remedy}"
+            )
+
+
+@dataclass(frozen=True)
+class Consensus:
+    label: Codes  # For each item; NONE where it is disputed, or nobody labelled it.
+    disputed: Flags
+    options: pd.DataFrame  # (item, label): the labels between which each dispute lies.
+    ballots: pd.DataFrame  # (item, version, label): each reviewer's last vote, for agreement.
+
+
+def settle(votes: pd.DataFrame, items: Codes, labels: Codes, given: Codes) -> Consensus:
+    """What the votes on each item come to. Only an adjudication settles a disagreement.
+
+    `items` and `labels` are the votes' codes. `given` has each item's earlier label, or NONE.
+    An item is disputed when it has had two different labels, the given one included, so neither a
+    majority nor a change of mind hides a disagreement. Adjudicators can disagree too.
+    """
+    cast = pd.DataFrame(
+        {
+            "item": items,
+            "label": labels,
+            "reviewer": pd.factorize(reviewer_keys(votes))[0],
+            "version": version_names(votes).array,
+        }
+    )
+    adjudicated = votes["adjudicated"].to_numpy(dtype=bool)
+    rulings = cast[adjudicated].drop_duplicates(["item", "reviewer"], keep="last")
+    ballots = cast[~adjudicated]
+    voted = np.unique(ballots["item"])
+    earlier = pd.DataFrame({"item": voted, "label": given[voted]})
+    opinions = pd.concat([earlier[earlier["label"] != NONE], ballots[["item", "label"]]])
+    unruled = opinions[~opinions["item"].isin(rulings["item"])]
+    options = pd.concat([unruled, rulings[["item", "label"]]]).drop_duplicates()
+
+    disputed = np.bincount(options["item"], minlength=len(given)) > 1
+    label = given.copy()
+    label[options["item"]] = options["label"]
+    label[disputed] = NONE
+    last = ballots.drop_duplicates(["item", "version", "reviewer"], keep="last")
+    return Consensus(
+        label=label,
+        disputed=disputed,
+        options=options[disputed[options["item"]]],
+        ballots=last[["item", "version", "label"]],
+    )

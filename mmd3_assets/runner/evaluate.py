@@ -13,17 +13,16 @@ from mmd3_assets.models.hosted.ledger import Ledger
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.pipeline.choices import narrowed
-from mmd3_assets.pipeline.model_selection import select_models
-from mmd3_assets.pipeline.models import open_model
-from mmd3_assets.pipeline.options import RunOptions
+from mmd3_assets.pipeline.models import open_model, select_models
+from mmd3_assets.pipeline.options import RunOptions, narrowed
 from mmd3_assets.pipeline.plan import PREDICTIONS, Step, model_step
 from mmd3_assets.pipeline.recipients import note_recipients
 from mmd3_assets.pipeline.stages.report import data_findings
 from mmd3_assets.pipeline.workspace import Workspace, problems_of
-from mmd3_assets.runner.ability import able_models
-from mmd3_assets.runner.consent import Recipients
+from mmd3_assets.process.interrupts import Job, raise_first
+from mmd3_assets.runner.drift import Questioning, as_it_answers_now
 from mmd3_assets.runner.dry_run import Estimates, end_estimates, show_estimate
+from mmd3_assets.runner.eligibility import Recipients, able_models
 from mmd3_assets.runner.runner import Made, Runner, introduce, warn_of
 from mmd3_assets.runner.tuning import (
     TuningPlan,
@@ -32,8 +31,6 @@ from mmd3_assets.runner.tuning import (
     say_trainings,
     tune,
 )
-from mmd3_assets.runner.versions import Questioning, as_it_answers_now
-from mmd3_assets.side_by_side import Errand, raise_first
 from mmd3_assets.tasks.task import Task
 
 _MOST_WARNINGS = 4
@@ -49,7 +46,7 @@ class _Plan:
     tuning: TuningPlan | None
     able: list[ModelVersion] = field(default_factory=list)
     unfit: list[ModelVersion] = field(default_factory=list)  # They can do none of its tasks.
-    errands: list[Errand] = field(default_factory=list)  # One for each model that is able.
+    jobs: list[Job] = field(default_factory=list)  # One for each model that is able.
 
     @property
     def problems(self) -> list[str]:
@@ -100,7 +97,7 @@ def evaluate(
         prepared = on_each(_prepare)
         now, failures = _as_they_answer_now(prepared)
         for plan in prepared:
-            _add_errands(runner, plan, now, failures)
+            _add_jobs(runner, plan, now, failures)
         _ask(runner, prepared)
         asked, failed = _finish(runner, prepared)
     finally:
@@ -184,7 +181,7 @@ def _drop_passing_replies(works: Sequence[Workspace], versions: Sequence[ModelVe
             forget_replies(open_model(work, version), work.store)
 
 
-def _add_errands(
+def _add_jobs(
     runner: Runner,
     plan: _Plan,
     now: Mapping[str, ModelVersion],
@@ -196,8 +193,8 @@ def _add_errands(
         runner.complete([plan.step(version)])
 
     plan.able = list({now[v.name].name: now[v.name] for v in plan.able}.values())
-    plan.errands = [
-        runner.errand(plan.work, v.name, partial(ask, v), waits=provider_of(v).is_hosted)
+    plan.jobs = [
+        runner.job(plan.work, v.name, partial(ask, v), waits=provider_of(v).is_hosted)
         for v in plan.able
     ]
 
@@ -206,24 +203,24 @@ def _ask(runner: Runner, plans: Sequence[_Plan]) -> None:
     registry = Registry(runner.store)
     versions = {version.name: version for plan in plans for version in plan.able}
     new = [version for version in versions.values() if not registry.has(version)]
-    errands = [errand for plan in plans for errand in plan.errands]
+    jobs = [job for plan in plans for job in plan.jobs]
     try:
         for version in versions.values():  # Here, as the order says which of a family is newest.
             registry.add(version)
-        runner.at_once(errands)
+        runner.at_once(jobs)
     finally:
         for version in new:
-            tried = [errand for errand in errands if errand.title == version.name]
+            tried = [job for job in jobs if job.title == version.name]
             if not _stays(runner, version, tried):
                 registry.remove(version.id, has_results=False)
 
 
-def _stays(runner: Runner, version: ModelVersion, errands: Sequence[Errand]) -> bool:
+def _stays(runner: Runner, version: ModelVersion, jobs: Sequence[Job]) -> bool:
     """A new model that cannot be asked, such as a misspelt one, must not stop every later run."""
-    for error in (errand.error for errand in errands if errand.has_started):
+    for error in (job.error for job in jobs if job.has_started):
         if not isinstance(error, Mmd3Error):
             return True
-        if runner.order.from_ui and isinstance(error, WorkError):  # The sensor resumes it.
+        if runner.step_options.from_ui and isinstance(error, WorkError):  # The sensor resumes it.
             return True
     return any(work.manifests(PREDICTIONS.name, version.id) for work in runner.works)
 
@@ -237,11 +234,11 @@ def _finish(runner: Runner, plans: Sequence[_Plan]) -> tuple[set[str], int]:
         plan = by_corpus.get(work.name)
         if plan is None:
             return 0
-        raise_first(plan.errands)
+        raise_first(plan.jobs)
         _record_as_not_applicable(runner, plan)
         failed = tune(runner, work, plan.able, plan.tuning) if plan.tuning else 0
         cells = [cell for version in plan.able for cell in plan.step(version).partitions]
-        if any(PREDICTIONS.scope(work, cell) != work.order.scope for cell in cells):
+        if any(PREDICTIONS.scope(work, cell) != work.step_options.scope for cell in cells):
             say("Cells that already had all their answers are shown in full, whatever the limit.")
         asked.update(version.name for version in plan.able)
         return failed + sum(PREDICTIONS.can_retry(work, cell) for cell in cells)
@@ -262,7 +259,7 @@ def _is_trainable(runner: Runner, work: Workspace) -> bool:
 
 def _record_as_not_applicable(runner: Runner, plan: _Plan) -> None:
     """Store empty cells, so that the report and the UI say why these models have no results."""
-    unscoped = replace(plan.work, order=replace(plan.work.order, scope=None))
+    unscoped = replace(plan.work, step_options=replace(plan.work.step_options, scope=None))
     for version in plan.unfit:
         Registry(runner.store).add(version)
         runner.complete([model_step(unscoped, PREDICTIONS, version, plan.problems)])
@@ -280,7 +277,7 @@ def _warn_of_data(work: Workspace, subsets: Sequence[str]) -> None:
 
 
 def _say_usage(runner: Runner) -> None:
-    usage = Ledger(runner.store, runner.order.command, runner.settings.budget).run_usage()
+    usage = Ledger(runner.store, runner.step_options.command, runner.settings.budget).run_usage()
     if usage.requests:
         cost = "" if usage.unpriced_tokens else f", which cost {usage.cost:,.4f}"
         say(

@@ -11,10 +11,11 @@ from mmd3_assets.console import say, warn
 from mmd3_assets.corpora.catalogue import remember
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.errors import DamagedStore, Mmd3Error, WorkError
-from mmd3_assets.frames import grouped
+from mmd3_assets.files.frames import grouped
 from mmd3_assets.gate.signoffs import SignOffs
 from mmd3_assets.pipeline.imports import behind_imports
 from mmd3_assets.pipeline.integrity import require_whole
+from mmd3_assets.pipeline.overrides import AS_STORED, PolicyOverrides, corpus_results
 from mmd3_assets.pipeline.plan import (
     PREDICTIONS,
     Step,
@@ -26,13 +27,12 @@ from mmd3_assets.pipeline.plan import (
 from mmd3_assets.pipeline.stage import BaseStage, explain, require_sound
 from mmd3_assets.pipeline.stages.report import report_path
 from mmd3_assets.pipeline.stages.results import sign_offs
-from mmd3_assets.pipeline.suites import BUILD_FAILURES, Suite, suite_release, suite_step
-from mmd3_assets.pipeline.trials import AS_STORED, Trial, corpus_release
-from mmd3_assets.pipeline.workspace import Order, Partition, Table, TableGroup, Workspace
-from mmd3_assets.progress import LABEL_SUFFIX
-from mmd3_assets.report.release.data import Release
+from mmd3_assets.pipeline.stages.suites import BUILD_FAILURES, Suite, suite_results, suite_step
+from mmd3_assets.pipeline.workspace import Partition, StepOptions, Table, TableGroup, Workspace
+from mmd3_assets.process.interrupts import Job, raise_first, side_by_side
+from mmd3_assets.process.progress import LABEL_SUFFIX
+from mmd3_assets.report.verdicts.gate_results import GateResults
 from mmd3_assets.settings.root import Settings
-from mmd3_assets.side_by_side import Errand, raise_first, side_by_side
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.atomic import AnyPath
 
@@ -62,18 +62,22 @@ class Runner:
         store: Store,
         engine: Engine | None,
         chosen: Suite | Corpus | None = None,
-        order: Order | None = None,
+        step_options: StepOptions | None = None,
     ) -> None:
         """Without an engine, as in a read-only home, nothing may be due."""
         self.settings = settings
         self.store = store
         self.engine = engine
-        self.order = replace(order or Order(), command=uuid.uuid4().hex)  # One budget for all.
+        self.step_options = replace(
+            step_options or StepOptions(), command=uuid.uuid4().hex
+        )  # One budget for all.
         self.suite = chosen if isinstance(chosen, Suite) else None
         corpora = self.suite.corpora if self.suite else []
         if isinstance(chosen, Corpus):
             corpora = [chosen]
-        self.works = [Workspace(settings, store, corpus, order=self.order) for corpus in corpora]
+        self.works = [
+            Workspace(settings, store, corpus, step_options=self.step_options) for corpus in corpora
+        ]
         self._standing: Suite | None = None  # The suite as it was last scored.
         self._failures: dict[str, Mmd3Error] = {}  # By corpus.
         self._broken: set[str] = set()  # The corpora that could not even be built.
@@ -124,13 +128,13 @@ class Runner:
         if self.suite:
             self._standing = self.suite.as_it_stands()
             if self.engine:
-                self.complete([suite_step(self._standing, self.order)])
+                self.complete([suite_step(self._standing, self.step_options)])
 
-    def release(self, trial: Trial = AS_STORED) -> Release:
+    def gate_results(self, overrides: PolicyOverrides = AS_STORED) -> GateResults:
         self.score_all()
         if self._standing:
-            return suite_release(self._standing, trial)
-        return corpus_release(self.works[0], trial)
+            return suite_results(self._standing, overrides)
+        return corpus_results(self.works[0], overrides)
 
     def each(self, action: Callable[[Workspace], Made], *, is_building: bool = False) -> list[Made]:
         """Act on each corpus. In a suite, one that fails is named and the others go on."""
@@ -153,9 +157,9 @@ class Runner:
                     self.store.records(BUILD_FAILURES).put(work.name, {"message": str(error)})
         return made
 
-    def errand(
+    def job(
         self, work: Workspace, title: str, action: Callable[[], object], *, waits: bool = False
-    ) -> Errand:
+    ) -> Job:
         """A job for `at_once`. Beside workers, every job mostly waits."""
 
         def labelled() -> None:
@@ -165,11 +169,11 @@ class Runner:
             finally:
                 LABEL_SUFFIX.reset(token)
 
-        return Errand(title, labelled, waits or work.is_on_workers, group=work.name)
+        return Job(title, labelled, waits or work.is_on_workers, group=work.name)
 
-    def at_once(self, errands: Sequence[Errand]) -> None:
+    def at_once(self, jobs: Sequence[Job]) -> None:
         on_workers = any(work.is_on_workers for work in self.works)
-        side_by_side(errands, self.engine.most_at_once(on_workers=on_workers) if self.engine else 1)
+        side_by_side(jobs, self.engine.most_at_once(on_workers=on_workers) if self.engine else 1)
 
     @property
     def sign_offs(self) -> SignOffs:
@@ -194,13 +198,13 @@ class Runner:
         return self.engine is None or self.engine.is_reported(work, stage, partition)
 
     def _each_at_once(self, action: Callable[[Workspace], None]) -> None:
-        errands = {
-            work.name: self.errand(work, work.corpus.title, partial(action, work))
+        jobs = {
+            work.name: self.job(work, work.corpus.title, partial(action, work))
             for work in self.works
             if work.name not in self._broken
         }
-        self.at_once(list(errands.values()))
-        self.each(lambda work: raise_first([errands[work.name]]), is_building=True)
+        self.at_once(list(jobs.values()))
+        self.each(lambda work: raise_first([jobs[work.name]]), is_building=True)
 
 
 def introduce(corpus: Corpus) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from mmd3_assets.pipeline.choices import narrowed
+from mmd3_assets.pipeline.options import narrowed
 from mmd3_assets.pipeline.plan import resting_on_answers, stages_of
 from mmd3_assets.pipeline.stage import Export, Stage
 from mmd3_assets.pipeline.stages.questions import Candidates, Questions
@@ -78,11 +78,12 @@ def _judged(runner: Runner, name: str, filters: Filters) -> pd.DataFrame | None:
         return compared(runner, filters.models, filters.policy).rows
     if name not in UNDER_POLICY or not (runner.suite or filters.policy.given):
         return None
-    release = gated(runner, filters.models, filters.policy)
-    if name == "gate" or not release.parts:
-        return release.decisions()
+    gate_results = gated(runner, filters.models, filters.policy)
+    if name == "gate" or not gate_results.parts:
+        return gate_results.decisions()
     return pd.concat(
-        part.data.assessment.gaps.assign(corpus=part.data.corpus.name) for part in release.parts
+        part.data.assessment.gaps.assign(corpus=part.data.corpus.name)
+        for part in gate_results.parts
     )
 
 

@@ -9,14 +9,12 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.models.hosted.usage import message_tokens, text_tokens
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.pipeline.answers import NOT_APPLICABLE
-from mmd3_assets.pipeline.choices import subset_named
-from mmd3_assets.pipeline.options import RunOptions
-from mmd3_assets.pipeline.own_adapters import training_record
+from mmd3_assets.pipeline.options import RunOptions, subset_named
 from mmd3_assets.pipeline.plan import ADAPTERS, TUNED_PREDICTIONS, model_step
 from mmd3_assets.pipeline.stage import findings_of
+from mmd3_assets.pipeline.stages.answers import NOT_APPLICABLE
 from mmd3_assets.pipeline.stages.tuned_predictions import ONLY_TEST
-from mmd3_assets.pipeline.training_sets import stored_adapter, training_set
+from mmd3_assets.pipeline.training_sets import stored_adapter, training_record, training_set
 from mmd3_assets.pipeline.workspace import (
     Partition,
     Workspace,
@@ -25,8 +23,8 @@ from mmd3_assets.pipeline.workspace import (
     split_problem,
     with_remembered_pools,
 )
+from mmd3_assets.process.interrupts import raise_first
 from mmd3_assets.runner.runner import Runner
-from mmd3_assets.side_by_side import raise_first
 from mmd3_assets.storage import Store
 from mmd3_assets.tasks.task import Task
 from mmd3_assets.tuning.adapters import TrainingData
@@ -96,7 +94,9 @@ def tune(
         for pool in plan.tuned_on:
             remember_pool(work.store, pool)
         settings = with_remembered_pools(work.settings, work.store)
-        pooled = replace(work, settings=settings, order=replace(work.order, test_on=plan.test_on))
+        pooled = replace(
+            work, settings=settings, step_options=replace(work.step_options, test_on=plan.test_on)
+        )
         if recipe := version.protocol.tuning:
             say(f"Tuning {version.name}: {summary(version, recipe)}.")
         # All training comes first, so that the base is then loaded once for every adapter.
@@ -107,15 +107,13 @@ def tune(
         _say_outcome(work, version, steps[0].partitions)
         failed.extend(TUNED_PREDICTIONS.can_retry(work, cell) for cell in steps[0].partitions)
 
-    errands = [
-        runner.errand(work, version.name, partial(tune_one, version)) for version in versions
-    ]
-    for version, errand in zip(versions, errands, strict=True):
-        errand.mostly_waits &= not provider_of(
+    jobs = [runner.job(work, version.name, partial(tune_one, version)) for version in versions]
+    for version, job in zip(versions, jobs, strict=True):
+        job.mostly_waits &= not provider_of(
             version
         ).is_hosted  # Hosts allow few tuning jobs at once.
-    runner.at_once(errands)
-    raise_first(errands)
+    runner.at_once(jobs)
+    raise_first(jobs)
     return sum(failed)
 
 

@@ -10,16 +10,16 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import listed
 from mmd3_assets.files.writing import write_file
 from mmd3_assets.gate.baseline_file import read_baseline
-from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.registry import Registry
+from mmd3_assets.pipeline.overrides import PolicyOverrides
 from mmd3_assets.pipeline.stages.report import answer_findings
-from mmd3_assets.pipeline.trials import Trial
 from mmd3_assets.pipeline.workspace import Workspace
-from mmd3_assets.report.release.comparison import Comparison
-from mmd3_assets.report.release.data import Release
-from mmd3_assets.report.release.page import render_release
+from mmd3_assets.report.verdicts.comparison import ModelComparison
+from mmd3_assets.report.verdicts.gate_results import GateResults
+from mmd3_assets.report.verdicts.page import render_gate_results
 from mmd3_assets.runner.runner import Runner, warn_of
 from mmd3_assets.storage import Store
+from mmd3_assets.storage.hashing import fingerprint
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def chosen_models(store: Store, texts: Sequence[str]) -> list[str]:
     return [Registry(store).newest(text).name for text in texts]
 
 
-def trial_of(store: Store, flags: PolicyFlags) -> Trial:
+def overrides_of(store: Store, flags: PolicyFlags) -> PolicyOverrides:
     """A model's exact name wins over a file."""
     changes, saved, registry, path = flags.given, None, Registry(store), Path(flags.baseline)
     known = registry.all()
@@ -69,26 +69,26 @@ def trial_of(store: Store, flags: PolicyFlags) -> Trial:
         )
     elif flags.baseline:
         changes["baseline"] = registry.find(flags.baseline).name
-    return Trial(changes, saved, str(flags))
+    return PolicyOverrides(changes, saved, str(flags))
 
 
-def gated(runner: Runner, models: Sequence[str], flags: PolicyFlags) -> Release:
+def gated(runner: Runner, models: Sequence[str], flags: PolicyFlags) -> GateResults:
     named = chosen_models(runner.store, models)
-    release = runner.release(trial_of(runner.store, flags)).about(named)
-    warn_of_answers(runner, release.models)
-    return release
+    gate_results = runner.gate_results(overrides_of(runner.store, flags)).about(named)
+    warn_of_answers(runner, gate_results.models)
+    return gate_results
 
 
-def compared(runner: Runner, models: Sequence[str], flags: PolicyFlags) -> Comparison:
-    named, release = (
+def compared(runner: Runner, models: Sequence[str], flags: PolicyFlags) -> ModelComparison:
+    named, gate_results = (
         chosen_models(runner.store, models),
-        runner.release(trial_of(runner.store, flags)),
+        runner.gate_results(overrides_of(runner.store, flags)),
     )
-    if absent := [name for name in named if name not in release.results]:
-        raise InputError(f"{listed(absent)} has no current results on {release.title}.")
-    if release.missing:
-        warn(f"Compared without {listed([one.title for one in release.missing])}.")
-    return Comparison.of(release, named)
+    if absent := [name for name in named if name not in gate_results.results]:
+        raise InputError(f"{listed(absent)} has no current results on {gate_results.title}.")
+    if gate_results.missing:
+        warn(f"Compared without {listed([one.title for one in gate_results.missing])}.")
+    return ModelComparison.of(gate_results, named)
 
 
 def warn_of_answers(runner: Runner, models: Sequence[str]) -> None:
@@ -106,16 +106,16 @@ def report_under(
     if not flags.given and not no_text:
         runner.score_all()
         return local_report(runner, output)
-    release = runner.release(trial_of(runner.store, flags))
-    if not release.flags and not no_text:
+    gate_results = runner.gate_results(overrides_of(runner.store, flags))
+    if not gate_results.flags and not no_text:
         return local_report(runner, output)
     name = runner.report_path.stem
-    if release.flags:
-        name += f"-{fingerprint(release.flags)[:8]}"
+    if gate_results.flags:
+        name += f"-{fingerprint(gate_results.flags)[:8]}"
     if no_text:
         name += "-no-text"
     path = output or runner.settings.home / "reports" / f"{name}.html"
-    write_file(path, render_release(release, no_text=no_text))
+    write_file(path, render_gate_results(gate_results, no_text=no_text))
     return path.resolve()
 
 

@@ -5,18 +5,21 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationInfo
 
-from mmd3_assets.settings.audit import AuditFile, AuditPolicy
 from mmd3_assets.settings.automation import AlertSettings, AutomationSettings, Watch
-from mmd3_assets.settings.corpora import LabelledFile, distinct_names
-from mmd3_assets.settings.data import DataSettings
-from mmd3_assets.settings.gate import GatePolicy
-from mmd3_assets.settings.hardware import Cluster, Hardware
+from mmd3_assets.settings.corpora import (
+    BUILT_IN_SUITES,
+    DEFAULT_REWRITES,
+    LabelledFile,
+    Rewrite,
+    SuiteSettings,
+    distinct_names,
+    located,
+    with_default_rewrites,
+)
 from mmd3_assets.settings.hosted import Budget, Endpoint
-from mmd3_assets.settings.models import ModelEntry
-from mmd3_assets.settings.rewrite import DEFAULT_REWRITES, Rewrite, with_default_rewrites
+from mmd3_assets.settings.models import Cluster, Hardware, ModelEntry, TuningSettings
+from mmd3_assets.settings.policies import AuditFile, AuditPolicy, DataSettings, GatePolicy
 from mmd3_assets.settings.section import Section, SettingsPath, SubsetName, folder_or_name
-from mmd3_assets.settings.suites import BUILT_IN_SUITES, SuiteSettings, located
-from mmd3_assets.settings.tuning import TuningSettings
 from mmd3_assets.vocabulary import NAMED_CORPORA
 
 

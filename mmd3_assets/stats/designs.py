@@ -7,9 +7,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mmd3_assets.frames import NONE, Codes, Flags, Floats
-from mmd3_assets.settings.data import Support
-from mmd3_assets.stats.differences import Gap, Gaps, MeanGap, PairedRateGap, RateAboveFloor, RateGap
+from mmd3_assets.files.frames import NONE, Codes, Flags, Floats
+from mmd3_assets.settings.policies import Support
+from mmd3_assets.stats.differences import (
+    Gap,
+    GapBatch,
+    MeanGap,
+    PairedRateGap,
+    RateAboveFloor,
+    RateGap,
+)
 from mmd3_assets.stats.intervals import Mean, floats, is_supported, jackknife, ratio, welch_df
 from mmd3_assets.stats.outcomes import Outcomes
 from mmd3_assets.stats.rates import (
@@ -147,7 +154,7 @@ def change_in_gap(*sides: Outcomes, is_paired: bool) -> tuple[float, Contrast]:
 
 def summarise(contrasts: Sequence[Contrast], support: Support) -> list[dict[str, float]]:
     """The figures of contrasts that have one rate each, under the names that tables give them."""
-    gaps = Gaps.of([measured.gap for measured in contrasts])
+    gaps = GapBatch.of([measured.gap for measured in contrasts])
     figures = zip(contrasts, gaps.value, *gaps.interval(), strict=True)
     return [
         {

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from mmd3_assets.frames import Codes, Flags, Floats
+from mmd3_assets.files.frames import Codes, Flags, Floats
 from mmd3_assets.stats.intervals import (
     PASS_LEVEL,
     Interval,
@@ -218,7 +218,7 @@ class RateAboveFloor(Gap):
 
 
 @dataclass(frozen=True)
-class Gaps(Gap):
+class GapBatch(Gap):
     """Arrays of gaps, of any kinds, end to end. Solving them together is many times faster."""
 
     kinds: Sequence[tuple[Codes, Gap]]  # The gaps of each kind, with their places.

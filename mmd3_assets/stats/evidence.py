@@ -12,12 +12,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mmd3_assets.corpora.corpus import Corpus
-from mmd3_assets.files.values import plain_texts
-from mmd3_assets.frames import NONE, Codes, Flags, Floats, flags, table, text
-from mmd3_assets.hashing import fingerprint
+from mmd3_assets.files.fields import plain_texts
+from mmd3_assets.files.frames import NONE, Codes, Flags, Floats, flags, table, text
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.stats.outcomes import Items, Outcomes, State, codes_of
+from mmd3_assets.stats.outcomes import CodedItems, Outcomes, State, codes_of
 from mmd3_assets.stats.reference import Reference, corpus_reference
+from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.tasks.metric import ACCURACY, Metric
 from mmd3_assets.tasks.task import TASKS, Task
 from mmd3_assets.vocabulary import TOO_LONG, EvaluatedSplit, subset_order
@@ -44,7 +44,7 @@ class SubsetItems:
     method: str
     clip_ids: pd.Index
     in_test: Flags
-    coded: Items  # Its labels are the targets, and the same word has one code in every subset.
+    coded: CodedItems  # Its labels are the targets, and the same word has one code in every subset.
     _chances: dict[tuple[str, bytes], float] = field(default_factory=dict)
 
     @cached_property
@@ -156,7 +156,7 @@ def read_subsets(items: pd.DataFrame, *, has_labels: bool = False) -> dict[str, 
     family = items["source"].where(items["source"] != "", items["subset"])
     pairs = items["pair_id"] if "pair_id" in items else family + " " + items["clip_id"]
     has_categories = "category" in items and (items["category"] != "").any()
-    coded = Items.of(
+    coded = CodedItems.of(
         subset,
         targets,
         text=codes_of(plain_texts(asked)).codes,
@@ -221,7 +221,7 @@ def _lacking(predictions: pd.DataFrame) -> Flags:
     return failed & ~predictions["reason"].str.startswith(TOO_LONG).to_numpy(bool)
 
 
-def _subset_items(rows: pd.DataFrame, coded: Items) -> SubsetItems:
+def _subset_items(rows: pd.DataFrame, coded: CodedItems) -> SubsetItems:
     return SubsetItems(
         rows=rows,
         source=rows["source"].iloc[0],

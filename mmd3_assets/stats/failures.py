@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mmd3_assets.frames import Codes
+from mmd3_assets.files.frames import Codes
 
 PAIRS_SHOWN = 3
 GROUPS_SHOWN = 5

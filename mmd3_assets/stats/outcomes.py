@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mmd3_assets.frames import NONE, Codes, Flags, Floats
+from mmd3_assets.files.frames import NONE, Codes, Flags, Floats
 from mmd3_assets.tasks.metric import Metric
 
 
@@ -37,7 +37,7 @@ def codes_of(column: pd.Series) -> Groups:
 
 
 @dataclass(frozen=True, eq=False)
-class Items:
+class CodedItems:
     """What was asked, as codes that mean the same in every variety. NONE is shared with no row."""
 
     text: Codes
@@ -112,7 +112,7 @@ class Disputes(NamedTuple):
 class Outcomes:
     """One model's scores on one variety and metric."""
 
-    items: Items
+    items: CodedItems
     metric: Metric
     score: Floats  # As a share of the metric's range. NaN for an item that does not count.
     state: NDArray[np.int8]
@@ -125,7 +125,7 @@ class Outcomes:
     measured: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def answered(cls, items: Items, metric: Metric, score: Floats) -> Self:
+    def answered(cls, items: CodedItems, metric: Metric, score: Floats) -> Self:
         return cls(items, metric, score, np.zeros(len(score), np.int8))
 
     @cached_property

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mmd3_assets.frames import NONE, Codes, Flags, Floats
-from mmd3_assets.settings.data import Support
+from mmd3_assets.files.frames import NONE, Codes, Flags, Floats
+from mmd3_assets.settings.policies import Support
 from mmd3_assets.stats.intervals import (
     NO_VARIANCE,
     Interval,
@@ -19,7 +19,7 @@ from mmd3_assets.stats.intervals import (
     is_supported,
     ratio,
 )
-from mmd3_assets.stats.outcomes import Items, Outcomes
+from mmd3_assets.stats.outcomes import CodedItems, Outcomes
 from mmd3_assets.tasks.metric import Kind, Metric
 
 Arrays = dict[str, NDArray[Any]]
@@ -103,7 +103,7 @@ class Breakdown(NamedTuple):
     def by_label(self) -> bool:
         return isinstance(self.metric, LabelMetric)
 
-    def names(self, items: Items) -> tuple[str, ...]:
+    def names(self, items: CodedItems) -> tuple[str, ...]:
         if self.column:
             return items.categories[self.column].names
         return items.labels if self.by_label else ("",)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mmd3_assets.frames import (
+from mmd3_assets.files.frames import (
     NONE,
     Codes,
     Columns,
@@ -20,12 +20,12 @@ from mmd3_assets.frames import (
     table,
     text,
 )
-from mmd3_assets.settings.gate import GatePolicy
-from mmd3_assets.stats.comparisons import OWN, UNTUNED, key_in_form, narrows_candidates
+from mmd3_assets.settings.policies import GatePolicy
+from mmd3_assets.stats.cell_pairs import OWN, UNTUNED, key_in_form, narrows_candidates
 from mmd3_assets.stats.differences import Gap, MeanGap, PairedRateGap
 from mmd3_assets.stats.evidence import Evidence
 from mmd3_assets.stats.intervals import Mean, is_supported
-from mmd3_assets.stats.outcomes import Items, Outcomes
+from mmd3_assets.stats.outcomes import CodedItems, Outcomes
 from mmd3_assets.stats.rates import counts_passes
 from mmd3_assets.tasks.metric import ACCURACY, Metric
 from mmd3_assets.tasks.task import Task
@@ -62,7 +62,7 @@ class Entrant(NamedTuple):
 class _Field:
     """Every entrant's scores on one subset, one in each row. NaN does not count."""
 
-    items: Items
+    items: CodedItems
     values: Floats
     whole: Flags
     narrowed: Flags  # It chose from the subset's own candidates.

@@ -1,4 +1,4 @@
-"""Whole-file writes: a reader sees all of a file or none of it."""
+"""Whole files as bytes: writes of which a reader sees all or none, and safe reads."""
 
 import os
 import time
@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
+import pyarrow as pa
 from upath import UPath
 
 AnyPath = Path | UPath
@@ -94,3 +95,13 @@ def file_name(text: str) -> str:
         raise ValueError("A stored name cannot be empty.")
     escaped = quote(text, safe="+")
     return "%2E" + escaped[1:] if escaped.startswith(".") else escaped
+
+
+def arrow_reader(content: bytes | memoryview) -> pa.BufferReader:
+    """A reader over a copy of the bytes.
+
+    An Arrow thread that lets go of Python's own memory at exit aborts the process.
+    """
+    copy = pa.BufferOutputStream()
+    copy.write(content)
+    return pa.BufferReader(copy.getvalue())

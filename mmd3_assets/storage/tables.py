@@ -16,18 +16,18 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from mmd3_assets.errors import DamagedStore
-from mmd3_assets.hashing import fingerprint
-from mmd3_assets.installed import installed_version
+from mmd3_assets.process.environment import installed_version
 from mmd3_assets.storage.atomic import (
     GRACE_SECONDS,
     AnyPath,
+    arrow_reader,
     children,
     content_of,
     file_name,
     write_atomically,
 )
-from mmd3_assets.storage.buffers import arrow_reader
 from mmd3_assets.storage.copies import Copies, Damage, is_kept_table
+from mmd3_assets.storage.hashing import fingerprint
 
 TableKey = tuple[str, ...]
 _MANIFEST = "manifest.json"

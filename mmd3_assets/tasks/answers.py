@@ -5,7 +5,7 @@ import unicodedata
 from functools import lru_cache
 
 from mmd3_assets.tasks.characters import as_seen
-from mmd3_assets.tasks.replies import Said, unwrapped
+from mmd3_assets.tasks.replies import ParsedReply, unwrapped
 
 _SPEAKER = re.compile(r"^[\W_]*(?:answer|guesser|target|word|prediction)[*_ ]*:", re.IGNORECASE)
 _WRAPPING = " \t*_`\"'“”‘’«»[]{}>.,;:!?-–•"
@@ -25,7 +25,7 @@ _DECLINES = re.compile(
 )
 
 
-def phrase_in(said: Said) -> str:
+def phrase_in(said: ParsedReply) -> str:
     """The marked answer, or else the first line. A bare first line outranks "the answer is"."""
     lines = (unwrapped(line) if "\\" in line else line for line in said.written or said.lines)
     phrases = (_SPEAKER.sub("", line).lstrip("# ").strip(_WRAPPING) for line in lines)

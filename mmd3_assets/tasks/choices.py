@@ -11,7 +11,7 @@ from mmd3_assets.tasks.answers import declines, normalise
 from mmd3_assets.tasks.characters import as_seen
 from mmd3_assets.tasks.clauses import CROSS, NO, Clause, Names, clauses_of, names_of, tokens_of
 from mmd3_assets.tasks.quantities import as_number, stated_number
-from mmd3_assets.tasks.replies import MAX_LINE, Said
+from mmd3_assets.tasks.replies import MAX_LINE, ParsedReply
 
 _WORDS_IN_A_BARE_ANSWER = 2
 _LETTERS_IN_A_STEM = 3
@@ -55,7 +55,7 @@ def loose_key(text: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def read_choice(said: Said, choices: tuple[str, ...], letters: str = "") -> ChoiceReading:
+def read_choice(said: ParsedReply, choices: tuple[str, ...], letters: str = "") -> ChoiceReading:
     names = _names(choices, letters)
     if said.is_open:
         clauses = clauses_of("\n".join((*said.lines, said.marked)), names)
@@ -87,7 +87,7 @@ def read_choice(said: Said, choices: tuple[str, ...], letters: str = "") -> Choi
     return ChoiceReading(shown, _possible(passage, clauses, choices), named)
 
 
-def _passage(said: Said, choices: tuple[str, ...], names: Names) -> str:
+def _passage(said: ParsedReply, choices: tuple[str, ...], names: Names) -> str:
     """The part of a reply that holds its answer."""
     # In {"spam": false} the key is the label, so the value is no answer by itself.
     flags = [flag for flag in said.flags if _names_any(flag.partition(":")[0], names)]

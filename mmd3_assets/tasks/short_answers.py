@@ -14,7 +14,7 @@ from mmd3_assets.tasks.quantities import (
     stated_durations,
     stated_number,
 )
-from mmd3_assets.tasks.replies import Said
+from mmd3_assets.tasks.replies import ParsedReply
 
 Form = Literal["number", "duration", "yes or no", "letter", "text"]
 
@@ -42,7 +42,7 @@ _EXPLANATION = re.compile(r"(?:explanation|reason(?:ing)?|working)[*_]{0,2}(?::|
 _CLOCK = re.compile(r"\b\d{1,2}[:.](\d\d)(?!\d)")
 
 
-def short_answer_in(said: Said) -> str:
+def short_answer_in(said: ParsedReply) -> str:
     """The marked answer, or else an opening one, or else the last line. Its reason is left out."""
     answer = said.marked or said.stated or _unmarked(said.lines)
     explained = _NUMBER_AND_REASON.fullmatch(answer)
@@ -114,7 +114,7 @@ def may_be_right(answer: str, target: str) -> bool:
 
 
 def _letter_in(answer: str) -> ChoiceReading:
-    return read_choice(Said((answer,)), _LETTERS)
+    return read_choice(ParsedReply((answer,)), _LETTERS)
 
 
 def _signs(text: str) -> list[str]:

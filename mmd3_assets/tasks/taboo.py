@@ -2,8 +2,7 @@
 
 import re
 
-from mmd3_assets.tasks.metric import ACCURACY
-from mmd3_assets.tasks.similarity import Similarity
+from mmd3_assets.tasks.metric import ACCURACY, Similarity
 from mmd3_assets.tasks.task import TASKS, Task, built_in_template
 from mmd3_assets.vocabulary import PromptStyle
 

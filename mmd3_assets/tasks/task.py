@@ -11,14 +11,14 @@ from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.hashing import seeded_fraction
 from mmd3_assets.models.asking import Message, Request
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.storage.hashing import seeded_fraction
 from mmd3_assets.tasks.answers import has_phrase, is_correct, normalise, phrase_in
 from mmd3_assets.tasks.metric import ACCURACY, Metric
 from mmd3_assets.tasks.quantities import has_quantity
-from mmd3_assets.tasks.replies import Said, read_reply
+from mmd3_assets.tasks.replies import ParsedReply, read_reply
 from mmd3_assets.vocabulary import PromptStyle
 
 _EXAMPLE_CANDIDATES = ("Kite", "Kettle")
@@ -71,7 +71,9 @@ class Task(ABC):
             return False
         return self._may_mean(said, answer, target, candidates)
 
-    def _may_mean(self, said: Said, answer: str, target: str, candidates: tuple[str, ...]) -> bool:
+    def _may_mean(
+        self, said: ParsedReply, answer: str, target: str, candidates: tuple[str, ...]
+    ) -> bool:
         text = said.marked if said.marked and not said.is_open else "\n".join(said.lines)
         found = has_quantity(text, target)
         return has_phrase(text, target) if found is None else found
@@ -132,7 +134,7 @@ class Task(ABC):
         """Raise InputError for a template that cannot make a prompt, before any work starts."""
         self._said(source, self.example, self._offered(_EXAMPLE_CANDIDATES), "")
 
-    def _answer(self, said: Said, candidates: tuple[str, ...]) -> str:
+    def _answer(self, said: ParsedReply, candidates: tuple[str, ...]) -> str:
         return phrase_in(said)
 
     def _listing(self, candidates: tuple[str, ...]) -> dict[str, object]:

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mmd3_assets.errors import WorkError
-from mmd3_assets.hashing import file_digest, fingerprint
 from mmd3_assets.models.asking import Request
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.settings.hardware import Hardware
+from mmd3_assets.settings.models import Hardware
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.atomic import AnyPath, content_of, write_atomically
+from mmd3_assets.storage.hashing import file_digest, fingerprint
 from mmd3_assets.storage.records import as_object
 
 Example = tuple[Request, str]  # What is asked, and the answer to learn.

@@ -5,17 +5,16 @@ import json
 from collections.abc import Sequence
 
 from mmd3_assets.errors import WorkError
-from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.asking import Request
 from mmd3_assets.models.hosted.address import Address
 from mmd3_assets.models.hosted.api import Api, Json
 from mmd3_assets.models.hosted.chat import Chat
-from mmd3_assets.models.hosted.faults import Fault, one_line
-from mmd3_assets.models.hosted.jobs import Jobs
-from mmd3_assets.models.hosted.provider_files import ProviderFiles
+from mmd3_assets.models.hosted.faults import ApiFault, one_line
+from mmd3_assets.models.hosted.jobs import Jobs, ProviderFiles
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.hosted import Endpoint
 from mmd3_assets.storage import Store
+from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.storage.records import Records
 
 EPOCHS = 5
@@ -51,7 +50,7 @@ def tune_hosted(
             if "id" not in record:
                 record = _submit(jobs, files, records, name, content, fields)
             job = jobs.wait(record["id"])
-        except Fault as fault:
+        except ApiFault as fault:
             raise fault.stop(address) from None
         if not job.get("fine_tuned_model"):
             files.abandon(records, name, record)
@@ -82,7 +81,7 @@ def _submit(
         record = {}
         try:
             job_id = jobs.create(files.upload(content, "fine-tune", records, name, record), fields)
-        except Fault as fault:
+        except ApiFault as fault:
             is_refusal = fault.kind in ("rejected", "not_found") or fault.status == 403
             is_uploaded = records.get(name) is not None and "file" in record
             if is_uploaded and (is_refusal or fault.kind == "empty_account"):

@@ -10,16 +10,14 @@ import torch
 from peft import LoraConfig, get_peft_model
 from torch import Tensor
 
-from mmd3_assets.models.local.architectures import is_wrapper, trial_logits
 from mmd3_assets.models.local.failures import cause_of, loading_errors
 from mmd3_assets.models.local.forward import can_run
-from mmd3_assets.models.local.loading import load_classifier, load_network
+from mmd3_assets.models.local.loading import is_wrapper, load_classifier, load_network, trial_logits
 from mmd3_assets.models.local.packing import PackedLinear, can_pack, expand_4bit
 from mmd3_assets.models.local.quantising import report_quantised
 from mmd3_assets.models.revisions import is_folder
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.settings.hardware import Hardware
-from mmd3_assets.settings.tuning import Recipe
+from mmd3_assets.settings.models import Hardware, Recipe
 from mmd3_assets.tuning.adapters import CONFIG, WEIGHTS, CannotTune
 
 _MOST_BYTES_DOUBLED = 2 * 2**30

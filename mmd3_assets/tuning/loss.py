@@ -1,7 +1,15 @@
-"""The loss on answers and their end tokens, with what prompts have in common read only once."""
+"""The losses of tuning: on a language model's answers and end tokens, or on a classifier's classes.
+
+What prompts have in common is read only once.
+
+A recipe can also pull what a model makes of each item towards what its base made of the
+reference's wording. The reference's own items are held where they were, so that closing a gap does
+not lower them.
+"""
 
 from array import array
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, cast
 
@@ -10,12 +18,57 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
+from mmd3_assets.files.frames import grouped
+from mmd3_assets.models.local.classifier import can_pad, longest_input, padded_inputs
 from mmd3_assets.models.local.encoding import Encoding
 from mmd3_assets.models.local.logits import body_output, logits_and_states
-from mmd3_assets.models.local.planning import group_by_prefix
-from mmd3_assets.models.local.prefix import padded
-from mmd3_assets.tuning.adapters import Example
-from mmd3_assets.tuning.pulling import Lesson, pull_on
+from mmd3_assets.models.local.plain import padded
+from mmd3_assets.models.local.planning import Prompt, group_by_prefix
+from mmd3_assets.tuning.adapters import Example, Tie
+
+
+@dataclass(kw_only=True)
+class Lesson(Prompt):
+    """An example in tokens. A classifier's answer is the number of its class."""
+
+    answer: list[int]
+    tie: Tie | None = None
+    state: Tensor | None = None  # The base's last hidden state, from which it answers.
+    anchor: Tensor | None = None
+
+
+def pull_on(states: Tensor, lessons: Sequence[Lesson], weight: float) -> Tensor | float:
+    """The pull, to add to a sum over answer tokens. A first pass only notes reference states."""
+    total: Tensor | float = 0
+    for state, lesson in zip(states.float(), lessons, strict=True):
+        if lesson.tie and lesson.tie.is_reference and lesson.state is None:
+            lesson.state = state.detach().to("cpu", copy=True)
+        elif lesson.anchor is not None:
+            cosine = torch.cosine_similarity(state, lesson.anchor.to(state.device), dim=0)
+            total += weight * len(lesson.answer) * (1 - cosine)
+    return total
+
+
+def set_anchors(lessons: Sequence[Lesson]) -> int:
+    """Give each lesson the state to be pulled towards, after a pass with the base.
+
+    Returns how many of the other varieties' lessons have one.
+    """
+    known = [
+        (lesson.tie, lesson.state) for lesson in lessons if lesson.tie and lesson.state is not None
+    ]
+    by_pair = {tie.pair: state for tie, state in known}
+    by_target = {
+        target: torch.stack([state for _, state in same]).mean(0)
+        for target, same in grouped(known, lambda tied_state: tied_state[0].target).items()
+        if target
+    }
+    for lesson in lessons:
+        if lesson.tie and lesson.state is None:
+            lesson.anchor = by_pair.get(lesson.tie.pair, by_target.get(lesson.tie.target))
+        else:
+            lesson.anchor = lesson.state
+    return sum(lesson.state is None and lesson.anchor is not None for lesson in lessons)
 
 
 class AnswerLoss:
@@ -126,3 +179,65 @@ class AnswerLoss:
 
     def _padded(self, rows: Sequence[Sequence[int]]) -> Tensor:
         return padded(rows, self._network.device)
+
+
+class ClassLoss:
+    def __init__(
+        self, network: Any, tokenizer: Any, classes: Sequence[str], micro_batch: int, pull: float
+    ) -> None:
+        self._network = network
+        self._tokenizer = tokenizer
+        self._pull = pull
+        self._classes = {name: number for number, name in enumerate(classes)}
+        with self._mixed_precision():
+            self.micro_batch = micro_batch if can_pad(tokenizer, network) else 1
+        self.context = longest_input(tokenizer, network)
+
+    def lesson(self, example: Example) -> Lesson | None:
+        """The example in tokens; None if it does not fit."""
+        request, label = example
+        tokens = self._tokenizer(request.prompt, verbose=False)["input_ids"]
+        lesson = Lesson(array("i", tokens), answer=[self._classes[label]])
+        return lesson if len(tokens) <= self.context else None
+
+    def total(self, lessons: Sequence[Lesson], weight: float = 0) -> float:
+        """The loss of all items. `weight` times its gradient is added to the parameters'."""
+        ordered = sorted(lessons, key=lambda lesson: -len(lesson.tokens))
+        total = 0.0
+        with torch.set_grad_enabled(bool(weight)):
+            for start in range(0, len(ordered), self.micro_batch):
+                loss, pulled = self._loss(ordered[start : start + self.micro_batch])
+                if weight:
+                    ((loss + pulled) * weight).backward()
+                total += loss.item()
+        return total
+
+    def shrink(self) -> str:
+        if self.micro_batch == 1:
+            return ""
+        self.micro_batch //= 2
+        return f"the micro-batch is now {self.micro_batch}"
+
+    def _mixed_precision(self) -> torch.autocast:
+        """Cast as needed, since the head is float32 also on a base in half precision."""
+        device = self._network.device
+        dtype = self._network.config.dtype
+        is_half = dtype != torch.float32
+        return torch.autocast(device.type, dtype if is_half else None, enabled=is_half)
+
+    def _loss(self, lessons: list[Lesson]) -> tuple[Tensor, Tensor | float]:
+        network = self._network
+        rows = [lesson.tokens for lesson in lessons]
+        inputs = padded_inputs(rows, self._tokenizer.pad_token_id, network.device)
+        with self._mixed_precision():
+            output = network(**inputs, output_hidden_states=bool(self._pull))
+        classes = torch.tensor([lesson.answer[0] for lesson in lessons]).to(output.logits.device)
+        loss = cross_entropy(output.logits.float(), classes, reduction="sum")
+        if not self._pull:
+            return loss, 0
+        # An encoder answers from its first token. A decoder, whose head is `score`, from its last.
+        is_decoder = hasattr(network, "score") or network.config.is_encoder_decoder
+        reads_last = is_decoder or getattr(network.config, "summary_type", "") == "last"  # XLNet.
+        states = (output.get("decoder_hidden_states") or output.hidden_states)[-1]
+        places = [len(row) - 1 if reads_last else 0 for row in rows]
+        return loss, pull_on(states[range(len(rows)), places], lessons, self._pull)

@@ -1,17 +1,17 @@
-"""Give a model the recipe that `--tune` means on this machine."""
+"""Give a model the recipe that `--tune` means on this machine, with an optimiser that runs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from mmd3_assets.files.wording import plural
-from mmd3_assets.models.local.four_bit import bitsandbytes_runs
+from mmd3_assets.models.local.quantising import bitsandbytes_runs
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.process.progress import LOGGER
+from mmd3_assets.settings.models import Device, Hardware, Optimiser, Preset, Recipe
 from mmd3_assets.settings.root import Settings
-from mmd3_assets.settings.tuning import Preset, Recipe
 from mmd3_assets.tuning.hosted import EPOCHS
-from mmd3_assets.tuning.optimisers import usable_optimiser
 
 
 @dataclass(frozen=True)
@@ -83,3 +83,18 @@ def _quantisation(settings: Settings, recipe: Recipe) -> str:
     if recipe.preset == "parity" and settings.hardware.chosen_device() != "cuda":
         return "none"  # It is meant to ship, and 4 bits would cost accuracy and save nothing here.
     return "nf4" if bitsandbytes_runs(settings.hardware) else "none"
+
+
+def optimiser_on(device: Device, wanted: Optimiser, *, has_bitsandbytes: bool) -> Optimiser:
+    """The wanted optimiser, or AdamW. On MPS bitsandbytes quantises, but has no optimiser."""
+    return wanted if has_bitsandbytes and device != "mps" else "adamw"
+
+
+def usable_optimiser(wanted: Optimiser, hardware: Hardware) -> Optimiser:
+    if wanted == "adamw":
+        return wanted
+    device = hardware.chosen_device()
+    usable = optimiser_on(device, wanted, has_bitsandbytes=bitsandbytes_runs(hardware))
+    if usable != wanted:
+        LOGGER.warning("bitsandbytes has no 8-bit optimiser here (%s), so AdamW is used.", device)
+    return usable

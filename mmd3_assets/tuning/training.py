@@ -1,5 +1,9 @@
-"""Train one adapter. An epoch depends only on the state before it, so a training can resume."""
+"""Train one adapter. An epoch depends only on the state before it, so a training can resume.
 
+That state is kept in one safetensors file, so that reading it runs no code.
+"""
+
+import json
 import math
 import random
 import time
@@ -9,31 +13,31 @@ from itertools import count, zip_longest
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
+from safetensors.torch import load, save
 
 from mmd3_assets.errors import WorkError
-from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.local.failures import cannot_run, is_out_of_memory, loading_errors
 from mmd3_assets.models.local.loading import load_encoding
 from mmd3_assets.models.local.memory import free_memory
 from mmd3_assets.models.local.resident import release
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.progress import LOGGER, reporter
-from mmd3_assets.settings.hardware import Hardware
-from mmd3_assets.settings.tuning import Optimiser, Recipe
-from mmd3_assets.storage.atomic import AnyPath
+from mmd3_assets.process.progress import LOGGER, reporter
+from mmd3_assets.settings.models import Hardware, Optimiser, Recipe
+from mmd3_assets.storage.atomic import AnyPath, write_atomically
+from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.tuning.adapters import CannotTune, Example, Tie, TrainingData
-from mmd3_assets.tuning.checkpoints import read_checkpoint, write_checkpoint
-from mmd3_assets.tuning.class_loss import ClassLoss
 from mmd3_assets.tuning.lora import Lora
-from mmd3_assets.tuning.loss import AnswerLoss
-from mmd3_assets.tuning.optimisers import usable_optimiser
-from mmd3_assets.tuning.pulling import Lesson, set_anchors
+from mmd3_assets.tuning.loss import AnswerLoss, ClassLoss, Lesson, set_anchors
+from mmd3_assets.tuning.recipes import usable_optimiser
 
 _MAX_GRADIENT_NORM = 0.3  # As in the paper's code.
 
+_OUTLINE = "outline"  # The state as JSON, with a name in place of each tensor.
+
 
 @dataclass(frozen=True)
-class Job:
+class TrainingJob:
     """All that one training needs."""
 
     version: ModelVersion
@@ -55,7 +59,7 @@ class _Epochs:
     seconds: float = 0
 
 
-def train(job: Job) -> tuple[dict[str, bytes], dict[str, Any]]:
+def train(job: TrainingJob) -> tuple[dict[str, bytes], dict[str, Any]]:
     """The files of a PEFT folder, and how the training went."""
     release()
     try:
@@ -65,7 +69,7 @@ def train(job: Job) -> tuple[dict[str, bytes], dict[str, Any]]:
 
 
 class _Training:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: TrainingJob) -> None:
         self._job = job
         self._recipe = job.recipe
         hardware = job.hardware
@@ -217,7 +221,7 @@ class _Training:
             LOGGER.info("%s resumes after epoch %d", self._job.label, len(self._history.losses) - 1)
 
 
-def _loss_of(job: Job, lora: Lora) -> AnswerLoss | ClassLoss:
+def _loss_of(job: TrainingJob, lora: Lora) -> AnswerLoss | ClassLoss:
     version = job.version
     pull = job.recipe.pull
     on_cpu = 4 if version.classes else 1
@@ -240,3 +244,43 @@ def _optimiser(name: Optimiser, recipe: Recipe, parameters: list[torch.Tensor]) 
 
     eight_bit = PagedAdamW8bit if parameters[0].is_cuda else AdamW8bit  # Only a GPU can page.
     return eight_bit(parameters, recipe.learning_rate, weight_decay=0)
+
+
+def write_checkpoint(path: AnyPath, state: dict[str, Any]) -> None:
+    tensors: dict[str, torch.Tensor] = {}
+    outline = bytearray(json.dumps(_outlined(state, tensors)).encode())
+    tensors[_OUTLINE] = torch.frombuffer(outline, dtype=torch.uint8)
+    write_atomically(path, save(tensors))
+
+
+def read_checkpoint(path: AnyPath) -> dict[str, Any] | None:
+    try:
+        tensors = load(path.read_bytes())
+        return _filled(json.loads(tensors[_OUTLINE].numpy().tobytes()), tensors)
+    except FileNotFoundError:
+        return None
+    except (SafetensorError, KeyError, ValueError):
+        LOGGER.warning("%s is damaged, so this training starts again.", path)
+        return None
+
+
+def _outlined(value: Any, tensors: dict[str, torch.Tensor]) -> Any:
+    if isinstance(value, torch.Tensor):
+        name = str(len(tensors))
+        tensors[name] = value.detach().to("cpu", copy=True).contiguous()
+        return {"tensor": name}
+    if isinstance(value, dict):  # As pairs, since an optimiser's keys are numbers.
+        return {"pairs": [[key, _outlined(part, tensors)] for key, part in value.items()]}
+    if isinstance(value, list | tuple):
+        return [_outlined(part, tensors) for part in value]
+    return value
+
+
+def _filled(value: Any, tensors: dict[str, torch.Tensor]) -> Any:
+    if isinstance(value, list):
+        return [_filled(part, tensors) for part in value]
+    if not isinstance(value, dict):
+        return value
+    if "tensor" in value:
+        return tensors[value["tensor"]]
+    return {key: _filled(part, tensors) for key, part in value["pairs"]}

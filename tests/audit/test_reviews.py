@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 from mmd3_assets import audit_decisions
-from mmd3_assets.audit.api import audit_file, audit_fingerprint
+from mmd3_assets.audit.run import audit_file, audit_fingerprint
 from mmd3_assets.errors import InputError
-from mmd3_assets.settings.audit import AuditFile
+from mmd3_assets.settings.policies import AuditFile
 from tests.audit.generated import RECORDED, binary, counted, random_decisions, row, votes
 
 DECISIONS = counted({"en-US": binary(40), "en-IN": binary(40)})  # d0 to d35 are spam, and found.

@@ -9,7 +9,7 @@ import pytest
 from mmd3_assets import InputError, audit_decisions
 from mmd3_assets.audit.outcomes import GRADE
 from mmd3_assets.stats.differences import RateGap
-from mmd3_assets.stats.outcomes import Groups, Items, Outcomes
+from mmd3_assets.stats.outcomes import CodedItems, Groups, Outcomes
 from mmd3_assets.stats.rates import Breakdown, tally
 from tests.audit.generated import RECORDED
 
@@ -62,7 +62,7 @@ def test_a_graded_gap_at_the_margin_seldom_passes(rows, loss):
 
     def rate(values):
         trial = np.arange(trials).repeat(rows)
-        items = Items.of(trial, trial, categories={"trial": Groups(("",) * trials, trial)})
+        items = CodedItems.of(trial, trial, categories={"trial": Groups(("",) * trials, trial)})
         return tally(
             Outcomes.answered(items, GRADE, values.ravel()), Breakdown(GRADE, "trial")
         ).rate

@@ -8,7 +8,7 @@ import pytest
 from mmd3_assets import InputError
 from mmd3_assets.audit.inputs import DecisionsFile, read_decisions
 from mmd3_assets.reviews.sources import CATEGORY
-from mmd3_assets.settings.audit import AuditPolicy
+from mmd3_assets.settings.policies import AuditPolicy
 
 
 def decisions(**columns):

@@ -3,7 +3,7 @@
 import pytest
 
 from mmd3_assets.automation.evaluations import waiting_evaluations
-from mmd3_assets.defs.columns import COLUMNS
+from mmd3_assets.defs.events import COLUMNS
 from mmd3_assets.models.registry import newest_versions, stored_cells
 from tests.automation.project import failure_of, listing, skip_time
 from tests.cli.releases import SIGNED

@@ -5,8 +5,7 @@ import re
 import dagster as dg
 import pytest
 
-from mmd3_assets.automation.alerts import Problem, open_alerts
-from mmd3_assets.automation.outbox import Channel, Outbox
+from mmd3_assets.automation.alerts import Channel, OpenProblem, Outbox, open_alerts
 from mmd3_assets.cli.alerts import test as try_channels
 from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.settings.automation import AlertSettings
@@ -80,7 +79,7 @@ def test_a_failed_channel_is_retried_alone_and_its_token_reaches_no_log(
     with Webhook() as down:
         down.status = 500
         monkeypatch.setenv("TEAM_HOOK", f"{webhook.apprise_url} {down.apprise_url}")
-        delivery = raise_and_deliver(project, Problem("disk", "trouble", ["It is full."]))
+        delivery = raise_and_deliver(project, OpenProblem("disk", "trouble", ["It is full."]))
         assert list(delivery.problems) == ["TEAM_HOOK (URL 2)"]
         down.status = 200
         assert raise_and_deliver(project).sent == 0
@@ -144,7 +143,7 @@ def test_a_refused_alert_holds_back_no_other(outbox, webhook):
 
 
 def test_an_alert_that_times_out_delays_the_others_by_one_pass(outbox, webhook, monkeypatch):
-    monkeypatch.setattr("mmd3_assets.automation.outbox._SLOW_SECONDS", 0)
+    monkeypatch.setattr("mmd3_assets.automation.alerts._SLOW_SECONDS", 0)
     assert outbox.deliver().sent == 0
     skip_time(monkeypatch, "automation.outbox", 60)
     assert (outbox.deliver().sent, len(outbox)) == (2, 1)
@@ -152,14 +151,16 @@ def test_an_alert_that_times_out_delays_the_others_by_one_pass(outbox, webhook, 
 
 def test_an_alert_waits_for_a_process_that_has_the_variable(project, webhook, monkeypatch):
     monkeypatch.delenv("TEAM_HOOK")
-    assert raise_and_deliver(project, Problem("disk", "trouble", ["It is full."])).warnings
+    assert raise_and_deliver(project, OpenProblem("disk", "trouble", ["It is full."])).warnings
     monkeypatch.setenv("TEAM_HOOK", webhook.apprise_url)
     assert raise_and_deliver(project).sent == 1
     assert len(project.alerts()) == 1
 
 
 def test_text_from_users_stays_text(project, webhook):
-    raise_and_deliver(project, Problem("x", "trouble", ["<b>a</b> :smile: @everyone\nRun: b\x1b"]))
+    raise_and_deliver(
+        project, OpenProblem("x", "trouble", ["<b>a</b> :smile: @everyone\nRun: b\x1b"])
+    )
     assert webhook.messages[0]["message"].strip() == "<b>a</b> :smile: @\u200beveryone Run: b"
 
 

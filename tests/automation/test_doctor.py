@@ -1,7 +1,7 @@
 import pytest
 import typer
 
-from mmd3_assets.cli.doctor.command import doctor
+from mmd3_assets.cli.doctor import doctor
 from tests.automation.project import Webhook, endpoint_table
 from tests.scripted_openai import error
 

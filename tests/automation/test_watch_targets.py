@@ -3,7 +3,7 @@
 import pytest
 
 from mmd3_assets.automation.evaluations import waiting_evaluations
-from mmd3_assets.automation.watches import Outcome, look_at_watches
+from mmd3_assets.automation.watches import WatchReport, look_at_watches
 from mmd3_assets.home.opening import open_home
 from tests.automation.project import listing
 from tests.cli.releases import right_label, set_up
@@ -27,7 +27,7 @@ watch = [{{ spec = "openai:m-*" }}]
 def look():
     """What it says, and the corpus of each evaluation that waits."""
     settings, store = open_home(None)
-    look_at_watches(settings, store, outcome := Outcome())
+    look_at_watches(settings, store, outcome := WatchReport())
     waiting = waiting_evaluations(settings, store)
     return " ".join(outcome.notes), {(one.version.source, one.corpus) for one in waiting}
 

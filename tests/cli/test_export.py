@@ -20,7 +20,7 @@ def test_questions_are_the_same_in_many_pieces_as_in_one(sample, monkeypatch):
 
 
 def test_a_format_that_holds_every_question_has_a_limit(sample, monkeypatch):
-    monkeypatch.setattr("mmd3_assets.cli.export.rendering.MOST_HELD_BYTES", 1000)
+    monkeypatch.setattr("mmd3_assets.cli.export_files.MOST_HELD_BYTES", 1000)
     assert "csv, jsonl or parquet" in sample("export", "questions", "--output=q.xlsx", expect=2).err
     assert not (sample.folder / "q.xlsx").exists()
 

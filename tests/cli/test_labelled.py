@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from mmd3_assets.models.sentences import SENTENCE_MODEL
+from mmd3_assets.models.embedding import SENTENCE_MODEL
 from tests.browser import PHONE, chromium, visit
 from tests.corpora.labelled.builders import TEAMS, tickets, write_redial
 from tests.models.local_models import save_tiny_classifier, save_tiny_model

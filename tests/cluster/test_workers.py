@@ -14,10 +14,10 @@ import pytest
 from mmd3_assets.defs.partitions import model_key
 from mmd3_assets.defs.runtime.instance import open_instance
 from mmd3_assets.models.registry import Registry
-from mmd3_assets.servers import open_redis
-from mmd3_assets.settings.hardware import Cluster
-from mmd3_assets.settings.loading import load_settings
+from mmd3_assets.settings.models import Cluster
+from mmd3_assets.settings_file import load_settings
 from mmd3_assets.storage import Store
+from mmd3_assets.storage.servers import open_redis
 from tests.cluster.servers import BUCKET, HOST, free_ports
 from tests.corpora.taboo.builders import THINGS
 from tests.defs.recovery.rig import (

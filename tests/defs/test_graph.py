@@ -9,11 +9,11 @@ from dagster._core.definitions.partitions.context import partition_loading_conte
 import mmd3_assets
 from mmd3_assets import InputError, Settings, build_definitions
 from mmd3_assets.corpora.catalogue import resolve_corpus
-from mmd3_assets.defs.columns import COLUMNS
+from mmd3_assets.defs.events import COLUMNS
 from mmd3_assets.defs.partitions import Partitioning
 from mmd3_assets.defs.runtime.op_context import with_resources
-from mmd3_assets.defs.tags import order_of, order_tags
-from mmd3_assets.pipeline.workspace import Order, Scope
+from mmd3_assets.defs.tags import option_tags, options_of
+from mmd3_assets.pipeline.workspace import Scope, StepOptions
 from mmd3_assets.storage.store import Store
 
 GRAPH = {
@@ -74,10 +74,10 @@ def test_a_range_never_takes_a_cell_that_was_not_wanted():
 
 
 def test_tags_carry_an_order():
-    order = Order(Scope("all", 5), test_on=("en-US", "en-IN"), command="one")
-    assert order_of(order_tags(order), "run") == order
+    step_options = StepOptions(Scope("all", 5), test_on=("en-US", "en-IN"), command="one")
+    assert options_of(option_tags(step_options), "run") == step_options
     with pytest.raises(InputError, match="mmd3/limit"):
-        order_of({"mmd3/limit": "few"}, "run")
+        options_of({"mmd3/limit": "few"}, "run")
 
 
 def test_a_hosts_resources_override_the_settings():

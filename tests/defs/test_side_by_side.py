@@ -16,16 +16,15 @@ from mmd3_assets.defs.definitions import own_definitions
 from mmd3_assets.defs.events import without_api_stage_warnings
 from mmd3_assets.defs.partitions import RANGE_END, RANGE_START
 from mmd3_assets.defs.runtime.engine import QUIET
-from mmd3_assets.defs.runtime.executor import attending
 from mmd3_assets.defs.runtime.instance import open_instance
-from mmd3_assets.defs.runtime.recovery import process_tag
+from mmd3_assets.defs.runtime.recovery import attending, process_tag
 from mmd3_assets.models.hosted.ledger import Ledger
-from mmd3_assets.models.hosted.pacing import shared_pacer
+from mmd3_assets.models.hosted.live import shared_pacer
 from mmd3_assets.models.registry import Registry
+from mmd3_assets.process.interrupts import Job, pause, side_by_side
 from mmd3_assets.settings.hosted import Endpoint
-from mmd3_assets.settings.loading import load_settings
 from mmd3_assets.settings.root import Settings
-from mmd3_assets.side_by_side import Errand, pause, side_by_side
+from mmd3_assets.settings_file import load_settings
 from tests.commands import Project
 from tests.defs.recovery.rig import assert_nothing_is_held, store_of, wait_until
 from tests.scripted_openai import PROBE, ScriptedOpenAI, completion, counted, error
@@ -221,25 +220,25 @@ def test_no_batch_is_submitted_after_ctrl_c(project, server):
 def test_threads_can_define_the_assets_at_the_same_time(tmp_path):
     settings, interval = Settings(home=tmp_path), sys.getswitchinterval()
     corpus = chosen_corpus(settings, store_of(tmp_path))
-    errands = [Errand("", CorpusAssets(corpus, settings).build, True) for _ in range(6)]
+    jobs = [Job("", CorpusAssets(corpus, settings).build, True) for _ in range(6)]
     sys.setswitchinterval(1e-5)
     try:
         with without_api_stage_warnings():
-            side_by_side(errands, len(errands))
+            side_by_side(jobs, len(jobs))
     finally:
         sys.setswitchinterval(interval)
-    assert [errand.error for errand in errands] == [None] * 6
+    assert [job.error for job in jobs] == [None] * 6
 
 
 def test_after_a_failure_only_its_own_group_is_held_back():
     done = []
-    errands = [
-        Errand("first", lambda: 1 / 0, False, "one"),
-        Errand("second", lambda: done.append("second"), False, "one"),
-        Errand("other", lambda: done.append("other"), True, "two"),
+    jobs = [
+        Job("first", lambda: 1 / 0, False, "one"),
+        Job("second", lambda: done.append("second"), False, "one"),
+        Job("other", lambda: done.append("other"), True, "two"),
     ]
-    side_by_side(errands, 2)
-    assert done == ["other"] and isinstance(errands[0].error, ZeroDivisionError)
+    side_by_side(jobs, 2)
+    assert done == ["other"] and isinstance(jobs[0].error, ZeroDivisionError)
 
 
 def test_an_interrupt_ends_a_long_pause_in_another_thread():
@@ -249,7 +248,7 @@ def test_an_interrupt_ends_a_long_pause_in_another_thread():
         began.wait()
         raise KeyboardInterrupt
 
-    sleeper = Errand("sleeper", lambda: (began.set(), pause(3600), woke.append(True)), True)
+    sleeper = Job("sleeper", lambda: (began.set(), pause(3600), woke.append(True)), True)
     with pytest.raises(KeyboardInterrupt):
-        side_by_side([sleeper, Errand("main", interrupt, False)], 1)
+        side_by_side([sleeper, Job("main", interrupt, False)], 1)
     assert sleeper.has_started and not woke

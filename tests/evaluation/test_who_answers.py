@@ -82,6 +82,6 @@ def test_a_server_that_cannot_be_asked_is_named_with_the_date_of_its_answers(pro
 
 @given(st.sets(st.text(min_size=1), max_size=5))
 def test_any_reported_name_is_read_back(names):
-    from mmd3_assets.models.hosted.identity import as_fact, from_fact
+    from mmd3_assets.models.hosted.model import as_fact, from_fact
 
     assert from_fact(as_fact(names)) == names

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from mmd3_assets import InputError, audit_decisions, load_items
 from mmd3_assets.corpora.catalogue import resolve_corpus
 from mmd3_assets.corpora.taboo.games import read_raw
-from mmd3_assets.corpora.taboo.rewrite.supplied import read_rewrites
+from mmd3_assets.corpora.taboo.rewrite.methods import read_rewrites
 from tests.audit.generated import RECORDED
 
 reuses_file = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)

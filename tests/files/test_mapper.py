@@ -6,9 +6,8 @@ import pandas as pd
 import pytest
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.files.fields import Field, one_of, parse_flags
+from mmd3_assets.files.fields import Field, one_of, parse_flags, parse_numbers
 from mmd3_assets.files.mapper import Where, read_rows
-from mmd3_assets.files.values import parse_numbers
 
 FIELDS = [
     Field("id", ("clip_id",), numbered=True, filled=True, unique=True),

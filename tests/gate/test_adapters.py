@@ -7,8 +7,8 @@ import pytest
 
 from mmd3_assets.gate.baseline_file import baseline_of, with_baseline
 from mmd3_assets.gate.result import Result
-from mmd3_assets.settings.gate import GatePolicy
-from mmd3_assets.settings.tuning import PRESETS
+from mmd3_assets.settings.models import PRESETS
+from mmd3_assets.settings.policies import GatePolicy
 from tests.stats.builders import assess, evidence_of, make_answers, make_items, only, version
 
 US, IN = (make_items(subset, 600, pairs=0, train=10) for subset in ("en-US", "en-IN"))

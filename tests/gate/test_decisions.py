@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from mmd3_assets.gate.reasons import verdict_reason
 from mmd3_assets.gate.result import Cause
 from mmd3_assets.gate.tables import restored, stored, words_of
-from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.settings.policies import GatePolicy
 from tests.stats.builders import (
     assess,
     evidence_of,

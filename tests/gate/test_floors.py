@@ -1,6 +1,6 @@
 import pytest
 
-from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.settings.policies import GatePolicy
 from tests.stats.builders import (
     evidence_of,
     gate_tables,

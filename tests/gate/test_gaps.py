@@ -2,13 +2,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mmd3_assets.settings.data import Support
-from mmd3_assets.settings.gate import GatePolicy
-from mmd3_assets.settings.tuning import Recipe
-from mmd3_assets.stats.confounds import confounds_table, feature_effects_table
+from mmd3_assets.settings.models import Recipe
+from mmd3_assets.settings.policies import GatePolicy, Support
 from mmd3_assets.stats.differences import PairedRateGap
 from mmd3_assets.stats.intervals import holm
-from mmd3_assets.stats.tuning_effects import seed_spread_table, tuning_effects_table
+from mmd3_assets.stats.tables import (
+    confounds_table,
+    feature_effects_table,
+    seed_spread_table,
+    tuning_effects_table,
+)
 from tests.stats.builders import assess, evidence_of, make_answers, make_items, only, version
 
 US, IN = make_items("en-US", 311), make_items("en-IN", 160)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from mmd3_assets import audit_decisions
-from mmd3_assets.audit.history import History
+from mmd3_assets.audit.history import AuditHistory
 from mmd3_assets.gate.result import Cause, View
 from tests.audit.generated import RECORDED
 from tests.gate.tickets import AS_AUDIT, CODES, LABELS, by_audit, by_gate, tickets
@@ -296,7 +296,7 @@ def test_a_released_sign_off_on_an_audit_with_a_guessed_reference_still_fits(pro
     rows.to_csv(project.folder / "t.csv", index=False)
     project("audit", "t.csv", "--output=out", *AS_AUDIT, expect=CODES["review"])
     signed_then = "32606f81fcf6d9841b5399111194b6a1"
-    assert History.in_folder(project.folder / "out").latest().fingerprint == signed_then
+    assert AuditHistory.in_folder(project.folder / "out").latest().fingerprint == signed_then
 
 
 def test_a_review_names_no_size_that_nobody_could_collect(judged):

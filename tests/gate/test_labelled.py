@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from mmd3_assets.corpora.labelled.rows import ITEMS
-from mmd3_assets.frames import table
+from mmd3_assets.files.frames import table
 from mmd3_assets.gate.result import Cause
 from mmd3_assets.stats.evidence import Evidence
 from mmd3_assets.vocabulary import TOO_LONG

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from benchmarks import verdicts
-from mmd3_assets.gate import versions
+from mmd3_assets.gate import corpus as versions
 from mmd3_assets.gate.result import Cause
 from mmd3_assets.home.opening import open_runner
 from tests.gate.tickets import AS_AUDIT, CODES, LABELS, by_audit, by_gate, tickets

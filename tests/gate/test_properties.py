@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from mmd3_assets import audit_decisions
-from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.settings.policies import GatePolicy
 from tests.audit.generated import RECORDED
 from tests.stats.builders import (
     evidence_of,

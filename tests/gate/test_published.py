@@ -7,7 +7,7 @@ import pytest
 from benchmarks.coverage import CLUSTER_SIZES
 from mmd3_assets.corpora.catalogue import resolve_corpus
 from mmd3_assets.corpora.taboo.games import read_published
-from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.settings.policies import GatePolicy
 from tests.stats.builders import evidence_of, gate_tables, make_answers, only
 
 LAYOUTS = ["first", "last", *range(8)]

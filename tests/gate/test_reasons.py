@@ -3,7 +3,7 @@
 from itertools import product
 
 from mmd3_assets import audit_decisions
-from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.settings.policies import GatePolicy
 from tests.audit.generated import RECORDED, counted
 from tests.stats.builders import evidence_of, gate_tables, make_answers, make_items
 

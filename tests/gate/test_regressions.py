@@ -1,7 +1,7 @@
 import pytest
 
-from mmd3_assets.settings.gate import GatePolicy
-from mmd3_assets.settings.tuning import Recipe
+from mmd3_assets.settings.models import Recipe
+from mmd3_assets.settings.policies import GatePolicy
 from tests.stats.builders import (
     evidence_of,
     gate_tables,

@@ -6,8 +6,8 @@ import pytest
 from mmd3_assets.errors import InputError
 from mmd3_assets.gate.reasons import sign_off_note
 from mmd3_assets.gate.signoffs import Signature, SignOffs, all_signed
-from mmd3_assets.report.release.data import Release
-from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.report.verdicts.gate_results import GateResults
+from mmd3_assets.settings.policies import GatePolicy
 from tests.stats.builders import evidence_of, make_answers, make_items, results_of
 
 US, IN = make_items("en-US", 311), make_items("en-IN", 160)
@@ -33,7 +33,7 @@ def signed(store):
 
 
 def exit_code(found):
-    return Release("", [], found, list(found)).exit_code
+    return GateResults("", [], found, list(found)).exit_code
 
 
 def test_exit_codes():

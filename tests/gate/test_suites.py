@@ -1,8 +1,8 @@
 import pytest
 
-from mmd3_assets.gate.suites import Entry, policies_over, suite_result
-from mmd3_assets.gate.versions import Submission, judge_models
-from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.gate.corpus import Submission, judge_models
+from mmd3_assets.gate.suites import SuiteMember, policies_over, suite_result
+from mmd3_assets.settings.policies import GatePolicy
 from tests.stats.builders import evidence_of, make_answers, make_items, results_of
 
 
@@ -41,7 +41,10 @@ def test_the_worst_verdict_wins_but_for_an_advisory_review(right, advisory, verd
     def verdicts(right):
         return right and results_of(corpus("en-IN", right), GatePolicy(margin=0.06))
 
-    entries = [Entry("one", False, verdicts(320)), Entry("other", advisory, verdicts(right))]
+    entries = [
+        SuiteMember("one", False, verdicts(320)),
+        SuiteMember("other", advisory, verdicts(right)),
+    ]
     assert [suite_result(name, entries).verdict for name in ("m", "unasked")] == [verdict, "review"]
 
 
@@ -49,7 +52,7 @@ def test_a_sign_off_for_missing_results_does_not_cover_a_broken_corpus():
     verdicts = results_of(corpus("en-IN", 320), GatePolicy())
 
     def signed(other):
-        entries = [Entry("one", False, verdicts), Entry("other", False, other)]
+        entries = [SuiteMember("one", False, verdicts), SuiteMember("other", False, other)]
         return suite_result("m", entries).fingerprint
 
     assert signed({}) != signed(None)

@@ -2,7 +2,7 @@ import pytest
 
 from mmd3_assets.gate.baseline_file import baseline_of, with_baseline
 from mmd3_assets.gate.result import Result
-from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.settings.policies import GatePolicy
 from tests.stats.builders import evidence_of, gate_tables, make_answers, make_items, only, version
 
 US, IN = make_items("en-US", 1000), make_items("en-IN", 1000)

@@ -8,16 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from statsmodels.stats.multitest import multipletests
 
-from mmd3_assets.gate.comparison import Comparison
+from mmd3_assets.gate.comparison import Comparison, Policy
 from mmd3_assets.gate.judging import Case, judge
-from mmd3_assets.gate.policy import Policy
 from mmd3_assets.gate.result import Cause, Slice, worst_verdict
 from mmd3_assets.gate.tables import restored, stored
-from mmd3_assets.settings.data import Support
+from mmd3_assets.settings.policies import Support
 from mmd3_assets.stats.differences import RateGap
-from mmd3_assets.stats.intervals import Rate, holm
-from mmd3_assets.stats.outcomes import Items, Outcomes
-from mmd3_assets.stats.power import detectable_gap, growth_to_settle
+from mmd3_assets.stats.intervals import Rate, detectable_gap, growth_to_settle, holm
+from mmd3_assets.stats.outcomes import CodedItems, Outcomes
 from mmd3_assets.stats.reference import Reference
 from mmd3_assets.tasks.metric import ACCURACY, Kind, Metric
 
@@ -36,7 +34,7 @@ class WordErrors(Metric):
 
 def outcomes(metric, scores, *, paired=False, size=None):
     none = np.zeros(len(scores), np.int64)
-    items = Items.of(none, none, pair=np.arange(len(scores)) if paired else None)
+    items = CodedItems.of(none, none, pair=np.arange(len(scores)) if paired else None)
     return replace(Outcomes.answered(items, metric, np.asarray(scores, float)), size=size)
 
 

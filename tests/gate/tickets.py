@@ -5,7 +5,7 @@ import pandas as pd
 
 from mmd3_assets import audit_decisions
 from mmd3_assets.corpora.labelled.rows import ITEMS
-from mmd3_assets.frames import table
+from mmd3_assets.files.frames import table
 from mmd3_assets.stats.evidence import Evidence
 from tests.audit.generated import RECORDED
 from tests.corpora.labelled.builders import corpus_of

@@ -7,9 +7,9 @@ from pathlib import PurePosixPath
 
 from upath import UPath
 
-from mmd3_assets.hashing import fingerprint
 from mmd3_assets.migration import open_store, steps
 from mmd3_assets.storage import Store
+from mmd3_assets.storage.hashing import fingerprint
 from tests.release.visit import archive_of, unpack
 
 # In the first release's frozen home.

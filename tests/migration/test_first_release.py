@@ -7,13 +7,13 @@ from dataclasses import replace
 import pytest
 
 from mmd3_assets.errors import WorkError
-from mmd3_assets.hashing import fingerprint
 from mmd3_assets.migration import first_release_faults, open_store
 from mmd3_assets.migration.first_release_faults import local_faults, rejudged
 from mmd3_assets.models.asking import Reply, Request
 from mmd3_assets.models.registry import Registry
-from mmd3_assets.settings.hardware import Hardware
 from mmd3_assets.settings.hosted import RequestSettings
+from mmd3_assets.settings.models import Hardware
+from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.tuning.adapters import RECORD, StoredAdapter, adapter_key
 from tests.commands import NO_REWRITES, oracle
 from tests.migration.old_stores import (

@@ -6,7 +6,7 @@ from benchmarks.race_reference import first_line, plain_answer
 from mmd3_assets.models.local.loading import load_encoding, load_network
 from mmd3_assets.models.revisions import resolve_revision
 from mmd3_assets.models.version import ModelProtocol, ModelVersion
-from mmd3_assets.settings.hardware import Hardware
+from mmd3_assets.settings.models import Hardware
 from mmd3_assets.tasks.taboo import TWP, TWS
 
 CPU = Hardware(device="cpu")

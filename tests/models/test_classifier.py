@@ -4,7 +4,7 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.models.asking import ask
 from mmd3_assets.models.local.classifier import Classifier, padded_inputs
 from mmd3_assets.models.local.loading import load_classifier
-from mmd3_assets.pipeline.model_specs import pin
+from mmd3_assets.pipeline.models import pin
 from mmd3_assets.settings.models import ModelEntry
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.tasks.labelled import CLASSIFY
@@ -51,7 +51,7 @@ def test_narrowing_the_last_layer_keeps_the_scores(tmp_path, monkeypatch, archit
 
     monkeypatch.setattr("mmd3_assets.models.local.packing.prefers_onednn", lambda: onednn)
     version = pin(
-        ModelEntry(spec=f"hf:{save_tiny_classifier(tmp_path, CLASSES, architecture)}"), {}
+        ModelEntry(spec=f"hf:{save_tiny_classifier(tmp_path, CLASSES, architecture)}"), Settings()
     )
     tokenizer, quick = Classifier(version, CPU).load()
     inputs = padded_inputs(tokenizer(TEXTS)["input_ids"], tokenizer.pad_token_id, "cpu")

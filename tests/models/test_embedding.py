@@ -1,8 +1,7 @@
 import pytest
 
 from mmd3_assets.models.asking import Request
-from mmd3_assets.models.embedding import EmbeddingModel
-from mmd3_assets.models.sentences import SENTENCE_MODEL, embed_sentences
+from mmd3_assets.models.embedding import SENTENCE_MODEL, EmbeddingModel, embed_sentences
 from tests.models.local_models import (
     CANDIDATES,
     CLUES,

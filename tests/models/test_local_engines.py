@@ -4,7 +4,7 @@ import pytest
 
 from mmd3_assets.models.asking import Request
 from mmd3_assets.models.local.model import LocalModel
-from mmd3_assets.settings.hardware import Hardware
+from mmd3_assets.settings.models import Hardware
 from tests.models.local_models import (
     CLUES,
     CPU,
@@ -82,7 +82,8 @@ def test_replies_go_on_in_the_passes_that_read_later_prompts(tmp_path, monkeypat
 def test_a_small_model_holds_more_tokens_unless_that_is_set(
     tmp_path, monkeypatch, room, setting, expected
 ):
-    from mmd3_assets.models.local import resident, slots
+    from mmd3_assets.models.local import forward as slots
+    from mmd3_assets.models.local import resident
 
     loaded = resident.resident(version_of(save_tiny_model(tmp_path)), CPU, None)
     cache = slots.Slots(loaded.network, 1, room).layers
@@ -114,7 +115,7 @@ def test_a_candidate_longer_than_the_spare_cache(tmp_path):
 
 
 def test_the_attention_that_gpus_use_gives_the_same_answers(tmp_path, monkeypatch):
-    from mmd3_assets.models.local import attention
+    from mmd3_assets.models.local import forward as attention
 
     monkeypatch.setattr(attention, "_attention", attention.portable_attention)
     version = version_of(save_tiny_model(tmp_path))

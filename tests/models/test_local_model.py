@@ -7,10 +7,10 @@ import pytest
 from benchmarks.race_reference import first_line
 from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.models.asking import Request
-from mmd3_assets.models.local.backlog import Backlog
 from mmd3_assets.models.local.model import LocalModel
+from mmd3_assets.models.local.planning import Backlog
 from mmd3_assets.models.revisions import folder_digest
-from mmd3_assets.settings.hardware import Hardware
+from mmd3_assets.settings.models import Hardware
 from tests.models.local_models import (
     CPU,
     GAMES,
@@ -54,7 +54,7 @@ def test_a_prompt_too_long_fails_alone_and_is_not_cut(folder):
 
 
 def test_both_tasks_and_all_items_read_shared_text_once(folder, monkeypatch):
-    from mmd3_assets.models.local.slots import PROMPT, Slots
+    from mmd3_assets.models.local.forward import PROMPT, Slots
 
     read, place = [], Slots.place
 
@@ -164,8 +164,8 @@ def test_requests_and_identities_need_no_torch():
     script = """
 import sys
 from mmd3_assets.models.embedding import EmbeddingModel
-from mmd3_assets.settings.hardware import Hardware
-from mmd3_assets.models.local.backlog import Backlog
+from mmd3_assets.settings.models import Hardware
+from mmd3_assets.models.local.planning import Backlog
 from mmd3_assets.models.local.model import LocalModel
 from mmd3_assets.models.registry import ModelVersion
 from mmd3_assets.tasks.taboo import TWS

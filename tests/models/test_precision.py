@@ -8,9 +8,8 @@ from mmd3_assets.models.embedding import EmbeddingModel
 from mmd3_assets.models.local.classifier import Classifier
 from mmd3_assets.models.local.loading import load_classifier, load_network
 from mmd3_assets.models.local.model import LocalModel
-from mmd3_assets.pipeline.model_specs import pin
-from mmd3_assets.settings.hardware import Hardware
-from mmd3_assets.settings.models import ModelEntry
+from mmd3_assets.pipeline.models import pin
+from mmd3_assets.settings.models import Hardware, ModelEntry
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.tasks.labelled import CLASSIFY
 from mmd3_assets.tasks.taboo import TWP, TWS

@@ -13,7 +13,7 @@ from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.models import revisions
 from mmd3_assets.models.revisions import content_fingerprint, model_folder, resolve_revision
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.pipeline.model_specs import pin
+from mmd3_assets.pipeline.models import pin
 from mmd3_assets.settings.models import ModelEntry
 from mmd3_assets.settings.root import Settings
 

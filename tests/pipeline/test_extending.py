@@ -14,7 +14,7 @@ from mmd3_assets.corpora.corpus import Corpus, Terms
 from mmd3_assets.corpora.taboo.corpus import TabooCorpus
 from mmd3_assets.pipeline.stage import Export, Items, Output, Reads, Stage
 from mmd3_assets.pipeline.stages.scores import Scores
-from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.tasks.metric import ACCURACY, Metric
 from mmd3_assets.tasks.task import TASKS, Task
 from tests.commands import NO_REWRITES

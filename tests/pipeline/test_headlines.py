@@ -1,7 +1,7 @@
 import pandas as pd
 
-from mmd3_assets.pipeline.headlines import verdict_facts, worst_first
 from mmd3_assets.pipeline.stage import preview
+from mmd3_assets.pipeline.stages.headlines import verdict_facts, worst_first
 
 
 def test_a_block_among_many_passes_is_never_what_is_left_out():

@@ -3,7 +3,7 @@ import pytest
 from mmd3_assets import InputError, Settings
 from mmd3_assets.models.registry import Registry, partition_key
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.pipeline.model_selection import select_models
+from mmd3_assets.pipeline.models import select_models
 from mmd3_assets.pipeline.options import RunOptions
 
 

@@ -7,7 +7,7 @@ import pytest
 from mmd3_assets import load_settings
 from mmd3_assets.corpora.catalogue import resolve_corpus
 from mmd3_assets.corpora.taboo import games
-from mmd3_assets.defs.asset_jobs import asset_definitions
+from mmd3_assets.defs.assets import asset_definitions
 from mmd3_assets.defs.runtime.instance import open_instance
 from tests.commands import NO_REWRITES
 from tests.corpora.taboo.builders import raw_tables, write_locale

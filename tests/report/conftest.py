@@ -6,8 +6,8 @@ import pytest
 from mmd3_assets.corpora.taboo.rewrite.feature_rates import feature_rates
 from mmd3_assets.corpora.taboo.subsets import stats_table
 from mmd3_assets.gate.result import SignOff
-from mmd3_assets.reviews.error_sheet import ERROR_TABLE_COLUMNS, ERROR_TYPES, TOTAL
-from mmd3_assets.settings.tuning import Recipe
+from mmd3_assets.reviews.error_analysis import ERROR_TABLE_COLUMNS, ERROR_TYPES, TOTAL
+from mmd3_assets.settings.models import Recipe
 from tests.report.generated import NATIVE, RATES, answers, corpus, evidence_of, report_data, version
 
 

@@ -5,15 +5,17 @@ import pytest
 from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.files.reading import read_table
 from mmd3_assets.models.asking import Reply
-from mmd3_assets.reviews.error_analysis import error_fingerprint, error_table, import_sheet
-from mmd3_assets.reviews.error_sheet import (
+from mmd3_assets.reviews.error_analysis import (
     ERROR_TABLE_COLUMNS,
     SHEET_COLUMNS,
     draw_sheet,
+    error_fingerprint,
+    error_table,
+    import_sheet,
     parse_types,
+    suggest_types,
     write_sheet,
 )
-from mmd3_assets.reviews.error_suggestions import suggest_types
 
 ITEMS = pd.DataFrame(
     {

@@ -3,8 +3,8 @@ import re
 import pytest
 
 from mmd3_assets import InputError, Settings, load_settings
-from mmd3_assets.settings.loading import reloaded
 from mmd3_assets.settings.section import tables
+from mmd3_assets.settings_file import reloaded
 
 
 @pytest.fixture

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from mmd3_assets.corpora.taboo.corpus import TabooCorpus
+from mmd3_assets.gate.corpus import Submission, judge_models
 from mmd3_assets.gate.reasons import compared_with, verdict_reason
 from mmd3_assets.gate.tables import NO_EARLIER, Assessment, gap_tables, gate_table, words_of
-from mmd3_assets.gate.versions import Submission, judge_models
 from mmd3_assets.models.version import ModelProtocol, ModelVersion
 from mmd3_assets.stats.evidence import Evidence
-from mmd3_assets.stats.metrics import metrics_table
+from mmd3_assets.stats.tables import metrics_table
 
 
 def make_items(subset, n, *, pairs=25, source="", train=0, targets=10**6):

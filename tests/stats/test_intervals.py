@@ -7,7 +7,7 @@ from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 from statsmodels.stats.weightstats import CompareMeans
 
-from mmd3_assets.settings.data import Support
+from mmd3_assets.settings.policies import Support
 from mmd3_assets.stats.differences import MeanGap, PairedRateGap, RateGap
 from mmd3_assets.stats.intervals import Mean, Rate, is_supported, jackknife
 

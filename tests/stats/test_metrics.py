@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from statsmodels.stats.proportion import proportion_confint
 
-from mmd3_assets.settings.data import Support
-from mmd3_assets.stats.metrics import metrics_table
+from mmd3_assets.settings.policies import Support
+from mmd3_assets.stats.tables import metrics_table
 from tests.stats.builders import evidence_of, make_answers, make_items, only, unanswered, version
 
 ITEMS = make_items("en-US", 100, train=40)

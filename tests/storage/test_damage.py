@@ -87,7 +87,7 @@ def follow_advice(project, ended, path):
 
 @pytest.fixture(autouse=True)
 def _no_look_at_the_device(monkeypatch):
-    monkeypatch.setattr("mmd3_assets.cli.doctor.examination._device", lambda *_: iter(()))
+    monkeypatch.setattr("mmd3_assets.cli.examination._device", lambda *_: iter(()))
 
 
 def trials(project, folders, seed):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmd3_assets.hashing import file_digest, fingerprint, seeded_fraction, slug
+from mmd3_assets.storage.hashing import file_digest, fingerprint, seeded_fraction, slug
 
 
 def test_hashes_that_key_stored_data_never_change():

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmd3_assets.tasks.answers import is_correct, normalise
-from mmd3_assets.tasks.similarity import similarities
+from mmd3_assets.tasks.metric import similarities
 from mmd3_assets.tasks.taboo import TWP
 
 read_answer = TWP.read

@@ -3,10 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmd3_assets.models.version import ModelProtocol, ModelVersion
-from mmd3_assets.reviews.spelling import tidy
+from mmd3_assets.reviews.labels import tidy
 from mmd3_assets.tasks.choices import spoken
-from mmd3_assets.tasks.classes import labels_of_classes, mismatch
-from mmd3_assets.tasks.labelled import CHOOSE, CLASSIFY
+from mmd3_assets.tasks.labelled import CHOOSE, CLASSIFY, labels_of_classes, mismatch
 
 LABELS = ("negative", "positive", "very positive", "book_flight", "not spam", "spam")
 OPTIONS = ("Paris", "New York", "York", "12")

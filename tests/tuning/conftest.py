@@ -1,6 +1,6 @@
 import pytest
 
-from mmd3_assets.models.local.four_bit import import_bitsandbytes
+from mmd3_assets.models.local.quantising import import_bitsandbytes
 from tests.models.conftest import without_collections  # noqa: F401
 
 

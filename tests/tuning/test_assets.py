@@ -4,8 +4,7 @@ import dagster as dg
 import pytest
 
 from mmd3_assets import Settings, build_definitions
-from mmd3_assets.defs.model_partitions import sync_model_partitions
-from mmd3_assets.defs.partitions import PartitionKeys
+from mmd3_assets.defs.partitions import PartitionKeys, sync_model_partitions
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.workspace import remember_pool

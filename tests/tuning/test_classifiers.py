@@ -4,9 +4,8 @@ import pytest
 
 from mmd3_assets.models.asking import ask
 from mmd3_assets.models.local.classifier import Classifier
-from mmd3_assets.pipeline.model_specs import pin
-from mmd3_assets.settings.hardware import Hardware
-from mmd3_assets.settings.models import ModelEntry
+from mmd3_assets.pipeline.models import pin
+from mmd3_assets.settings.models import Hardware, ModelEntry
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.tasks.labelled import CLASSIFY
 from mmd3_assets.tuning.adapters import Tie, TrainingData

@@ -106,7 +106,7 @@ def test_a_changed_split_takes_tuned_answers_out_of_the_results(sample, server):
 
 def test_a_leak_stops_the_training(sample, server, monkeypatch):
     leaky = property(lambda recipe: ("train", "test"))
-    monkeypatch.setattr("mmd3_assets.settings.tuning.Recipe.trained_splits", leaky)
+    monkeypatch.setattr("mmd3_assets.settings.models.Recipe.trained_splits", leaky)
     assert "no_test_leak" in sample(*HOSTED, *ONE_CELL, "--tune", expect=1).err
     assert not server.files
     assert set(sample.table("predictions")["tuned_on"]) == {""}

@@ -117,7 +117,7 @@ def test_the_sides_of_a_pair_are_one_item():
 def test_an_item_is_pulled_to_its_pair_or_else_to_its_target():
     import torch
 
-    from mmd3_assets.tuning.pulling import Lesson, pull_on, set_anchors
+    from mmd3_assets.tuning.loss import Lesson, pull_on, set_anchors
 
     ties = [(True, "a", "x"), (True, "b", "x"), (False, "a", "x"), (False, "c", "x")]
     lessons = [Lesson([], answer=[0], tie=Tie(*tie)) for tie in (*ties, (False, "d", "y"))]

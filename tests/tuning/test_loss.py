@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from mmd3_assets.models.local.loading import load_encoding, load_network
-from mmd3_assets.settings.tuning import Recipe
+from mmd3_assets.settings.models import Recipe
 from tests.models.local_models import CPU, save_tiny_model, version_of
 from tests.tuning.making import examples_for
 

@@ -3,13 +3,11 @@ import sys
 
 import pytest
 
-from mmd3_assets.models.local.four_bit import bitsandbytes_runs
+from mmd3_assets.models.local.quantising import bitsandbytes_runs
 from mmd3_assets.models.version import ModelProtocol, ModelVersion
-from mmd3_assets.settings.hardware import Hardware
+from mmd3_assets.settings.models import PRESETS, Hardware, Recipe
 from mmd3_assets.settings.root import Settings
-from mmd3_assets.settings.tuning import PRESETS, Recipe
-from mmd3_assets.tuning.optimisers import optimiser_on
-from mmd3_assets.tuning.recipes import RecipeChoice, with_recipes
+from mmd3_assets.tuning.recipes import RecipeChoice, optimiser_on, with_recipes
 
 BASE = ModelVersion(name="m", family="m", kind="hf", source="some/model")
 
@@ -65,7 +63,7 @@ def test_the_papers_recipe_falls_back_to_adamw_on_mps(monkeypatch, caplog):
     chosen = [optimiser_on(on, wanted, has_bitsandbytes=True) for on in ("cuda", "cpu", "mps")]
     assert chosen == [wanted, wanted, "adamw"]
     monkeypatch.setattr(Hardware, "chosen_device", lambda _: "mps")
-    monkeypatch.setattr("mmd3_assets.tuning.optimisers.bitsandbytes_runs", lambda _: True)
+    monkeypatch.setattr("mmd3_assets.tuning.recipes.bitsandbytes_runs", lambda _: True)
     assert protocols(preset="paper", quantisation="nf4")[0].tuning.optimiser == "adamw"
     assert "no 8-bit optimiser here (mps)" in caplog.text
 

@@ -99,7 +99,7 @@ def test_a_killed_training_resumes_to_the_same_weights(tiny, tmp_path, monkeypat
 def test_a_training_that_moves_to_mps_starts_again_with_adamw(tiny, tmp_path, monkeypatch):
     job = job_for(tiny, tmp_path, epochs=1, optimiser="paged_adamw_8bit")
     assert train(job)[1]["optimiser"] == "paged_adamw_8bit"
-    monkeypatch.setattr("mmd3_assets.tuning.optimisers.optimiser_on", lambda *_, **__: "adamw")
+    monkeypatch.setattr("mmd3_assets.tuning.recipes.optimiser_on", lambda *_, **__: "adamw")
     files, outcome = train(job)
     assert outcome["optimiser"] == "adamw"
     assert files[WEIGHTS] == train(job_for(tiny, tmp_path / "plain", epochs=1))[0][WEIGHTS]

@@ -1,23 +1,33 @@
-"""What all labelled corpora share, and the stages from their files to their items."""
+"""What all labelled corpora share: their two base classes and their stages.
 
+A kind of them says only how its files become rows. A published one subclasses `BuiltInCorpus`.
+"""
+
+import json
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import cast
+from typing import Any, ClassVar, cast
 
 import pandas as pd
 
-from mmd3_assets.corpora.corpus import Corpus
-from mmd3_assets.corpora.labelled.checks import ROW_CHECKS, RowChecker
-from mmd3_assets.corpora.labelled.label_rates import LabelRates
-from mmd3_assets.corpora.labelled.rows import ITEMS, count_clusters
+from mmd3_assets.corpora.corpus import Corpus, name_at
+from mmd3_assets.corpora.labelled.rows import ITEMS, ROW_CHECKS, RowChecker, as_rows, count_clusters
+from mmd3_assets.corpora.upstream import DataRelease, download_state, fetch
 from mmd3_assets.corpora.varieties import in_words
-from mmd3_assets.frames import counts, numbers, table, text
-from mmd3_assets.hashing import file_digest
+from mmd3_assets.errors import InputError
+from mmd3_assets.files.cells import MAX_BYTES
+from mmd3_assets.files.frames import counts, flags, numbers, table, text
 from mmd3_assets.pipeline.stage import Export, FromFiles, Items, Output, Reads, Stage, preview
+from mmd3_assets.pipeline.stages.results import OfEvidence, read_evidence
 from mmd3_assets.pipeline.workspace import Partition, Workspace
 from mmd3_assets.report.benchmark.grid import Grid, Slices
-from mmd3_assets.report.common.figures import count, decimal
+from mmd3_assets.report.figures import count, decimal
+from mmd3_assets.settings.policies import Support
+from mmd3_assets.stats.evidence import Cell
+from mmd3_assets.stats.rates import LABEL_METRICS, Breakdown, published
+from mmd3_assets.storage.hashing import file_digest
+from mmd3_assets.tasks.metric import ACCURACY
 from mmd3_assets.vocabulary import SPLITS
 
 USUAL_MARGIN = 0.05
@@ -34,6 +44,13 @@ _COUNTED = {
     "clusters": "Clusters",
     "labels": "Labels",
     "set_aside": "Set aside",
+}
+
+_RATE_COLUMNS = {
+    **text("model tuned_on subset task label metric"),
+    **counts("count n"),
+    **numbers("value low high"),  # Empty where it is unsupported, as in an audit.
+    **flags("supported"),
 }
 
 
@@ -158,3 +175,107 @@ class VarietySizes(Stage):
         )
         stats = table(sizes, _SIZES)
         return Output({"rows": stats}, previews={"table": preview(stats, len(stats))})
+
+
+class LabelRates(OfEvidence):
+    """Precision, recall and the rates of false positives and negatives, by variety and label."""
+
+    name = "label_rates"
+    exports = (Export("label_rates"),)
+
+    def inputs(self, work: Workspace, partition: Partition) -> object:
+        return work.policy.support.model_dump()
+
+    def make(self, work: Workspace, partition: Partition) -> Output:
+        evidence = read_evidence(work)
+        frames = [_label_rates(cell, work.policy.support) for cell in evidence.cells.values()]
+        rows = table(pd.concat(frames) if frames else [], _RATE_COLUMNS)
+        lowest = rows.query("metric == 'recall'").sort_values(
+            ["supported", "value"], ascending=[False, True]
+        )
+        return Output({"rows": rows}, previews={"lowest recall": preview(lowest, 20)})
+
+
+def _label_rates(cell: Cell, support: Support) -> pd.DataFrame:
+    """One cell's rates. An answer that is no label, or is missing, misses the row's label."""
+    outcomes = cell.outcomes(ACCURACY, cell.split)
+    names = {**cell.key._asdict(), "label": outcomes.items.labels}
+    frames = (
+        pd.DataFrame(
+            {**names, "metric": metric.name, **published(outcomes, Breakdown(metric), support)}
+        )
+        for metric in LABEL_METRICS
+    )
+    return pd.concat(frames).sort_index(kind="stable")
+
+
+class BuiltInCorpus(LabelledCorpus):
+    """A published corpus, downloaded by name or read from a folder. Its one layout is its name."""
+
+    releases: ClassVar[tuple[DataRelease, ...]]
+    varieties: ClassVar[Mapping[str, str]]  # In words, with the reference first.
+
+    @abstractmethod
+    def read_files(self, paths: Mapping[str, Path]) -> pd.DataFrame:
+        """Its rows, from the local copy of each file, by the file's path in its repository."""
+
+    @classmethod
+    def find(cls, text: str) -> Corpus | None:
+        (name,) = cls.layouts
+        if text.strip().lower() == name:
+            return cls(name=name, layout=name, location=name, native=tuple(cls.varieties))
+        folder = Path(text).expanduser().resolve()
+        missing = [path for path in cls._paths() if not (folder / path).is_file()]
+        if not text.strip() or missing == cls._paths():
+            return None
+        if missing:
+            raise InputError(
+                f"{folder} is in the layout of {name}, but lacks {', '.join(missing)}."
+            )
+        return cls(
+            name=name_at(str(folder), folder.name),
+            layout=name,
+            location=str(folder),
+            native=tuple(cls.varieties),
+        )
+
+    def files(self) -> list[Path]:
+        if self.location != self.layout:
+            return [Path(self.location, path) for path in self._paths()]
+        return [path for release in self.releases for path in fetch(release, list(release.digests))]
+
+    def read(self) -> pd.DataFrame:
+        return as_rows(self.read_files(dict(zip(self._paths(), self.files(), strict=True))))
+
+    def try_files(self) -> tuple[bool, str]:
+        is_folder = self.location != self.layout
+        return super().try_files() if is_folder else download_state(*self.releases)
+
+    @property
+    def reference(self) -> str:
+        return next(iter(self.varieties))
+
+    @property
+    def names(self) -> Mapping[str, str]:
+        return self.varieties
+
+    @classmethod
+    def _paths(cls) -> list[str]:
+        return [path for release in cls.releases for path in release.digests]
+
+
+def json_list(path: Path, *keys: str) -> list[Any]:
+    """The list under these nested keys."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: it is far larger than the published file.")
+        value = json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"{path}: it cannot be read as JSON ({error}).") from error
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    if not isinstance(value, list) or not value:
+        raise InputError(
+            f"{path}: it has no list under {'.'.join(keys)}, as the published file has."
+        )
+    return value

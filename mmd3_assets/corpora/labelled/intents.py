@@ -7,15 +7,15 @@ from typing import ClassVar
 import pandas as pd
 
 from mmd3_assets.corpora.corpus import Terms
-from mmd3_assets.corpora.labelled.built_in import BuiltInCorpus, json_list
-from mmd3_assets.corpora.upstream import Release
+from mmd3_assets.corpora.labelled.corpus import BuiltInCorpus, json_list
+from mmd3_assets.corpora.upstream import DataRelease
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.reading import read_table
-from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.tasks.labelled import INTENT
 from mmd3_assets.tasks.task import Task
 
-_CLINC150 = Release(
+_CLINC150 = DataRelease(
     "CLINC150",
     "clinc/oos-eval",
     "828f8093932c8fe6ca7936c3d2e52903b1c523de",
@@ -23,7 +23,7 @@ _CLINC150 = Release(
     "CLINC150 is the work of Larson and others (2019), arXiv 1909.02027, and is licensed "
     "CC BY 3.0.",
 )
-_INJONGO = Release(
+_INJONGO = DataRelease(
     "Injongo",
     "masakhane-io/masakhane-nlu",
     "1f8be590da6699aee3dc23de6f63e801e2352eff",

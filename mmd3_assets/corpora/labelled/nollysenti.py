@@ -7,16 +7,15 @@ from typing import ClassVar
 import pandas as pd
 
 from mmd3_assets.corpora.corpus import Terms
-from mmd3_assets.corpora.labelled.built_in import BuiltInCorpus
-from mmd3_assets.corpora.labelled.corpus import USUAL_MARGIN
-from mmd3_assets.corpora.upstream import Release
+from mmd3_assets.corpora.labelled.corpus import USUAL_MARGIN, BuiltInCorpus
+from mmd3_assets.corpora.upstream import DataRelease
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.reading import read_table
-from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.tasks.labelled import SENTIMENT
 from mmd3_assets.tasks.task import Task
 
-_RELEASE = Release(
+_RELEASE = DataRelease(
     "nollysenti",
     "IyanuSh/NollySenti",
     "f21934877befb165f90c07127c7f68d27c1a62fe",

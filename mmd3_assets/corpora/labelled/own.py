@@ -1,30 +1,38 @@
-"""A labelled file of the user's own as a corpus, with or without a [corpora.NAME] table."""
+"""A labelled file of the user's own as a corpus, with or without a [corpora.NAME] table.
+
+A file on the Hugging Face hub is pinned to a commit.
+"""
 
 import filecmp
+import re
 from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path, PurePosixPath
 from typing import Self, get_args
+from urllib.parse import unquote
 
 import pandas as pd
 
 from mmd3_assets.corpora.corpus import Corpus, Terms, asset_name, name_at
 from mmd3_assets.corpora.labelled.corpus import USUAL_MARGIN, LabelledCorpus
-from mmd3_assets.corpora.labelled.hub import hub_file
-from mmd3_assets.corpora.labelled.options import by_place
-from mmd3_assets.corpora.labelled.own_file import named, read_own_file
+from mmd3_assets.corpora.labelled.own_file import by_place, named, read_own_file
 from mmd3_assets.corpora.varieties import variety_key
-from mmd3_assets.errors import InputError
+from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.files.wording import listed, shown
-from mmd3_assets.reviews.spelling import tidy
+from mmd3_assets.reviews.labels import tidy
 from mmd3_assets.settings.corpora import LabelledColumn, LabelledFile
-from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.stats.reference import choose_reference
 from mmd3_assets.tasks.task import TASKS, Task
 from mmd3_assets.vocabulary import HUB_FILE, subset_order
 
 SAMPLE = "sample-tickets"
+
+_HUB_ADDRESS = re.compile(
+    r"hf://datasets/(?P<repository>[^/@]+/[^/@]+)"
+    r"(?:@(?P<revision>refs/(?:convert|pr)/\w+|[^/]+))?/(?P<path>.+)"
+)
 
 
 class OwnCorpus(LabelledCorpus):
@@ -201,3 +209,35 @@ def _subset(variety: str, sizes: pd.Series, path: Path) -> str:
         f"{path}: the settings name the variety {shown(variety)}, which is not one of "
         f"{listed(sizes.index.tolist(), 20)}."
     )
+
+
+def hub_file(address: str, commit: str = "") -> tuple[Path, str]:
+    """A local copy of a data set's file, and its commit.
+
+    With a commit, a copy that is cached needs no network.
+    """
+    import httpx2
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+
+    parts = _HUB_ADDRESS.fullmatch(address)
+    if not parts:
+        raise InputError(f"{address} must have the form hf://datasets/OWNER/NAME[@REVISION]/PATH.")
+    revision = commit or unquote(parts["revision"] or "main")
+    try:
+        copy = hf_hub_download(
+            parts["repository"], parts["path"], repo_type="dataset", revision=revision
+        )
+    except (HFValidationError, ValueError, OSError, httpx2.HTTPError) as error:
+        is_refused = isinstance(error, HfHubHTTPError) and error.response.status_code < 429
+        if is_refused or not isinstance(error, OSError | httpx2.HTTPError):
+            raise InputError(
+                f"{address} was not found on the Hugging Face hub. Check the spelling; a private "
+                "or gated data set needs HF_TOKEN."
+            ) from error
+        raise WorkError(
+            f"{address} could not be fetched from the Hugging Face hub. Run again when it can be "
+            "reached, or give a copy of the file."
+        ) from error
+    snapshot = Path(copy).parents[parts["path"].count("/")]
+    return Path(copy), snapshot.name

@@ -8,18 +8,17 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from mmd3_assets.corpora.corpus import Terms
-from mmd3_assets.corpora.labelled.built_in import BuiltInCorpus, json_list
-from mmd3_assets.corpora.labelled.corpus import USUAL_MARGIN
-from mmd3_assets.corpora.upstream import Release
+from mmd3_assets.corpora.labelled.corpus import USUAL_MARGIN, BuiltInCorpus, json_list
+from mmd3_assets.corpora.upstream import DataRelease
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.cells import cell_text
 from mmd3_assets.files.wording import shown
-from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.tasks.labelled import REASONING
 from mmd3_assets.tasks.quantities import duration_text
 from mmd3_assets.tasks.task import Task
 
-_RELEASE = Release(
+_RELEASE = DataRelease(
     "redial",
     "fangru-lin/redial_dialect_robustness_fairness",
     "0613717d59c0e3e72886231102e7eaeea964225d",

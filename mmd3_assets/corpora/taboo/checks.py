@@ -5,13 +5,12 @@ import re
 import pandas as pd
 
 from mmd3_assets.checks.finding import Check, Finding
-from mmd3_assets.checks.suites import Expectation, one_of, run_suite, suite_finding
+from mmd3_assets.checks.items import Expectation, one_of, run_suite, suite_finding
 from mmd3_assets.corpora.taboo.masking import has_clue
 from mmd3_assets.corpora.taboo.matching import holds_target
-from mmd3_assets.corpora.taboo.tables import ITEMS, UNSPLIT_ITEMS
-from mmd3_assets.corpora.taboo.turns import parse_turns
+from mmd3_assets.corpora.taboo.schema import ITEMS, UNSPLIT_ITEMS, parse_turns
 from mmd3_assets.files.wording import listed
-from mmd3_assets.settings.data import DataSettings
+from mmd3_assets.settings.policies import DataSettings
 from mmd3_assets.tasks.taboo import DESCRIBER, GUESSER, MASK, MASKED_LINE
 
 SCHEMA = Check("schema", "Items have their columns, unique ids and labelled turns.", blocking=True)

@@ -8,6 +8,13 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from mmd3_assets.corpora.corpus import Corpus, name_at
+from mmd3_assets.corpora.taboo.folders import (
+    PUBLISHED,
+    PUBLISHED_REWRITES,
+    RAW,
+    RELEASES,
+    sample_folder,
+)
 from mmd3_assets.corpora.taboo.games import (
     MaskedGames,
     PublishedGames,
@@ -16,13 +23,6 @@ from mmd3_assets.corpora.taboo.games import (
     read_published,
     read_raw,
 )
-from mmd3_assets.corpora.taboo.layouts import (
-    PUBLISHED,
-    PUBLISHED_REWRITES,
-    RAW,
-    RELEASES,
-    sample_folder,
-)
 from mmd3_assets.corpora.taboo.own_games import subsets_of
 from mmd3_assets.corpora.taboo.report import (
     PaperComparison,
@@ -30,15 +30,15 @@ from mmd3_assets.corpora.taboo.report import (
     construction_tables,
     funnel,
 )
+from mmd3_assets.corpora.taboo.schema import TERMS
 from mmd3_assets.corpora.taboo.subsets import FeatureRates, GameSplits, RewrittenGames, SubsetStats
-from mmd3_assets.corpora.taboo.terms import TERMS
 from mmd3_assets.corpora.upstream import download_state
 from mmd3_assets.errors import InputError
 from mmd3_assets.pipeline.stage import Stage
 from mmd3_assets.pipeline.stages.results import ErrorAnalysis
 from mmd3_assets.report.benchmark.grid import Grid, Slices
-from mmd3_assets.report.benchmark.results import Results
-from mmd3_assets.settings.rewrite import Rewrite
+from mmd3_assets.report.benchmark.results import ResultsTable
+from mmd3_assets.settings.corpora import Rewrite
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.tasks.taboo import MASK, TWP, TWS
 from mmd3_assets.tasks.task import Task
@@ -141,7 +141,7 @@ class TabooCorpus(Corpus):
         made = funnel(tables["games"], tables["items"], slices)
         return [made, *construction_tables(tables["stats"], slices)]
 
-    def beside_paper(self, results: Results, slices: Slices) -> PaperComparison | None:
+    def beside_paper(self, results: ResultsTable, slices: Slices) -> PaperComparison | None:
         return compare_with_paper(results, slices) if self.layout == "published" else None
 
 

@@ -7,20 +7,19 @@ import pandas as pd
 
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.corpora.taboo.checks import GAME_CHECKS, ITEM_CHECKS, check_games, check_items
-from mmd3_assets.corpora.taboo.layouts import source_files
+from mmd3_assets.corpora.taboo.folders import read_locale, source_files
 from mmd3_assets.corpora.taboo.masking import Game, Utterance, mask_all
 from mmd3_assets.corpora.taboo.matching import partly_visible
 from mmd3_assets.corpora.taboo.own_games import read_own_games
-from mmd3_assets.corpora.taboo.raw import read_locale
-from mmd3_assets.corpora.taboo.tables import GAMES, ITEMS, REMARKS, UNSPLIT_ITEMS, cluster_of
+from mmd3_assets.corpora.taboo.schema import GAMES, ITEMS, REMARKS, UNSPLIT_ITEMS, cluster_of
+from mmd3_assets.files.frames import typed_frame
 from mmd3_assets.files.reading import Table, read_table
 from mmd3_assets.files.wording import plural
-from mmd3_assets.frames import typed_frame
-from mmd3_assets.hashing import file_digest
-from mmd3_assets.models.sentences import Embedder, embed_sentences
+from mmd3_assets.models.embedding import Embedder, embed_sentences
 from mmd3_assets.pipeline.stage import Export, FromFiles, Output, Reads, Stage, preview
 from mmd3_assets.pipeline.workspace import Partition, Workspace
-from mmd3_assets.progress import LOGGER
+from mmd3_assets.process.progress import LOGGER
+from mmd3_assets.storage.hashing import file_digest
 from mmd3_assets.vocabulary import SPLITS
 
 _COLUMNS = ["clip_id", "transcript", "target_word"]

@@ -19,8 +19,8 @@ from mmd3_assets.corpora.taboo.matching import (
     target_keys,
     words_of,
 )
-from mmd3_assets.corpora.taboo.turns import Turn, format_turns
-from mmd3_assets.models.sentences import Embedder
+from mmd3_assets.corpora.taboo.schema import Turn, format_turns
+from mmd3_assets.models.embedding import Embedder
 from mmd3_assets.tasks.taboo import DESCRIBER, GUESSER, MASK
 
 # At 0.75, "solar panel" passes for "Solar Energy".

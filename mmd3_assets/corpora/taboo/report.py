@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from mmd3_assets.frames import grouped
+from mmd3_assets.files.frames import grouped
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.report.benchmark.grid import Figure, Grid, Heading, Slices
-from mmd3_assets.report.benchmark.results import FT, PT, Column, ModelResults, Results
-from mmd3_assets.report.common.figures import count, decimal, percent, points
+from mmd3_assets.report.benchmark.results import FT, PT, Column, ModelResults, ResultsTable
+from mmd3_assets.report.figures import count, decimal, percent, points
 from mmd3_assets.tasks.taboo import TWP, TWS
 from mmd3_assets.vocabulary import SPLITS, subset_order
 
@@ -76,7 +76,7 @@ def paper_figures() -> dict[str, Any]:
     return tomllib.loads(files(__package__).joinpath("paper_figures.toml").read_text("utf-8"))
 
 
-def compare_with_paper(results: Results, slices: Slices) -> PaperComparison:
+def compare_with_paper(results: ResultsTable, slices: Slices) -> PaperComparison:
     paper = paper_figures()
     tables = {
         metric: [_table(paper, results, task.name, metric, slices) for task in (TWP, TWS)]
@@ -86,7 +86,9 @@ def compare_with_paper(results: Results, slices: Slices) -> PaperComparison:
     return PaperComparison(tables, {text: [m.name for m in ms] for text, ms in alike.items()})
 
 
-def _table(paper: dict[str, Any], results: Results, task: str, metric: str, slices: Slices) -> Grid:
+def _table(
+    paper: dict[str, Any], results: ResultsTable, task: str, metric: str, slices: Slices
+) -> Grid:
     grid = Grid(f"{task.upper()} {metric}", "Model")
     headings = {subset: Heading(slices.label(subset)) for subset in paper["n"]}
     grid.columns = dict.fromkeys([*headings.values(), _DELTA])

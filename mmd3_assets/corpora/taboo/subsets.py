@@ -1,31 +1,38 @@
-"""Rewrites, splits, and the tables that describe the subsets."""
+"""The stages after masking: rewrites, splits, and the tables that describe the subsets.
 
+A game keeps its split however the corpus grows.
+"""
+
+import math
+import re
 from statistics import fmean
 
 import pandas as pd
 
-from mmd3_assets.checks.splits import check_splits, split_checks
+from mmd3_assets.checks.items import check_splits, split_checks
 from mmd3_assets.corpora.taboo.checks import ITEM_CHECKS, check_items
 from mmd3_assets.corpora.taboo.games import MaskedGames
-from mmd3_assets.corpora.taboo.rewrite.checks import REWRITE_CHECKS, check_rewrites
 from mmd3_assets.corpora.taboo.rewrite.feature_rates import feature_rates, rates_by_subset
-from mmd3_assets.corpora.taboo.rewrite.outcome import EDIT_COLUMNS
+from mmd3_assets.corpora.taboo.rewrite.methods import EDIT_COLUMNS
 from mmd3_assets.corpora.taboo.rewrite.subsets import (
+    REWRITE_CHECKS,
+    check_rewrites,
     method_label,
     rewrite_inputs,
     rewrite_subset,
     side_by_side,
 )
-from mmd3_assets.corpora.taboo.splits import assign_splits
-from mmd3_assets.corpora.taboo.terms import TERMS
-from mmd3_assets.corpora.taboo.turns import parse_turns
-from mmd3_assets.frames import typed_frame
+from mmd3_assets.corpora.taboo.schema import ITEMS, TERMS, parse_turns
+from mmd3_assets.errors import InputError
+from mmd3_assets.files.frames import typed_frame
 from mmd3_assets.models.asking import asker_of
-from mmd3_assets.models.sentences import embed_sentences
+from mmd3_assets.models.embedding import embed_sentences
 from mmd3_assets.pipeline.models import chat_model, open_model
-from mmd3_assets.pipeline.speakers import SPEAKERS
 from mmd3_assets.pipeline.stage import Export, Items, Output, Reads, Stage, preview
+from mmd3_assets.pipeline.training_sets import SPEAKERS
 from mmd3_assets.pipeline.workspace import Partition, Partitions, Workspace
+from mmd3_assets.settings.policies import DataSettings
+from mmd3_assets.storage.hashing import seeded_fraction
 from mmd3_assets.vocabulary import SPLITS, subset_order
 
 _STATS_COLUMNS = {
@@ -35,6 +42,14 @@ _STATS_COLUMNS = {
     **dict.fromkeys(["single", "multiple"], "int64"),
     "words_without_labels": "float64",
 }
+
+TRAIN_SHARE = 0.15
+VALID_SHARE = 0.10
+
+# Chosen on split sizes alone: with it, seed 0 is near the shares on MD3, by game and by pair.
+_SALT = 984
+_GOLDEN_STEP = (math.sqrt(5) - 1) / 2
+_SERIAL_NUMBER = re.compile(r"[0-9]{1,2}\Z")
 
 
 class RewrittenGames(Stage):
@@ -155,3 +170,38 @@ def _stats_row(subset: str, items: pd.DataFrame) -> tuple[object, ...]:
         len(items) - single,
         words - labels,
     )
+
+
+def assign_splits(items: pd.DataFrame, settings: DataSettings) -> pd.DataFrame:
+    """The items with their `split`. It depends on the seed and the clip id or cluster alone.
+
+    Items that come with a split, as the published ones do, keep it unless pairs are asked for.
+    """
+    if settings.split_by == "game" and "split" in items:
+        return items[list(ITEMS)]
+    keys = _clusters(items) if settings.split_by == "pair" else items["clip_id"]
+    splits = [split_of(key, settings.seed) for key in keys]
+    return items.assign(split=pd.Series(splits, index=items.index, dtype="str"))[list(ITEMS)]
+
+
+def split_of(key: str, seed: int) -> str:
+    # Independent draws would miss the shares by several points at MD3's size. Ids that differ
+    # only in a final number instead take golden-ratio steps, which spread evenly over [0, 1).
+    serial = _SERIAL_NUMBER.search(key)
+    stem = key[: serial.start()] if serial else key
+    step = int(serial[0]) if serial else 0
+    position = (seeded_fraction(seed, "split", _SALT, stem) + step * _GOLDEN_STEP) % 1
+    if position < TRAIN_SHARE:
+        return "train"
+    return "valid" if position < TRAIN_SHARE + VALID_SHARE else "test"
+
+
+def _clusters(items: pd.DataFrame) -> pd.Series:
+    unknown = items[items["cluster"] == ""]
+    if len(unknown):
+        raise InputError(
+            f'split_by = "pair" needs the cluster of every game, and {len(unknown)} of '
+            f"{unknown['subset'].iloc[0]} have none (the first is {unknown['clip_id'].iloc[0]}). "
+            'Fill the cluster column, or use split_by = "game".'
+        )
+    return items["cluster"]

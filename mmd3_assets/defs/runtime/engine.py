@@ -6,30 +6,26 @@ from typing import Any
 
 import dagster as dg
 
-from mmd3_assets.defs.asset_jobs import asset_definitions, rebuildable_job
-from mmd3_assets.defs.assets import assets_of
+from mmd3_assets.defs.assets import asset_definitions, assets_of, rebuildable_job
 from mmd3_assets.defs.history import InstanceHistory
-from mmd3_assets.defs.model_partitions import sync_model_partitions
-from mmd3_assets.defs.partitions import range_tags, runs_of
-from mmd3_assets.defs.runtime.executor import attending
+from mmd3_assets.defs.partitions import range_tags, runs_of, sync_model_partitions
 from mmd3_assets.defs.runtime.instance import HomeInstance, api_slots, holding_database_faults
 from mmd3_assets.defs.runtime.op_context import EXIT_CODE
-from mmd3_assets.defs.runtime.recovery import process_tag
-from mmd3_assets.defs.tags import order_tags
+from mmd3_assets.defs.runtime.recovery import attending, process_tag
+from mmd3_assets.defs.tags import option_tags
 from mmd3_assets.errors import InputError, Mmd3Error, WorkError
-from mmd3_assets.interrupts import was_interrupted
 from mmd3_assets.pipeline.models import version_at
 from mmd3_assets.pipeline.plan import Step
 from mmd3_assets.pipeline.stage import BaseStage, require_sound
-from mmd3_assets.pipeline.suites import SuiteVerdict
+from mmd3_assets.pipeline.stages.suites import SuiteVerdict
 from mmd3_assets.pipeline.workspace import (
     CELL_AXES,
     Partition,
     TableGroup,
     Workspace,
 )
-from mmd3_assets.progress import LOGGER
-from mmd3_assets.side_by_side import heed_stop
+from mmd3_assets.process.interrupts import heed_stop, was_interrupted
+from mmd3_assets.process.progress import LOGGER
 from mmd3_assets.storage import Store
 
 _MOST_RUNS_ON_WORKERS = 16  # Each keeps asking Redis and Postgres how it stands.
@@ -61,7 +57,7 @@ class DagsterEngine:
         together = tuple(cell[1] for cell in step.partitions) if asks_models else ()
         assets = assets_of(step)
         for run in runs_of(step):
-            tags = range_tags(run) | order_tags(replace(work.order, together=together))
+            tags = range_tags(run) | option_tags(replace(work.step_options, together=together))
             together = ()
             result = _execute(self.instance, self._job(step), assets, tags)
             if _failed_a_check(result):
@@ -78,7 +74,9 @@ class DagsterEngine:
             return definitions.resolve_implicit_global_asset_job_def()
         if work.is_on_workers:
             chosen = work.settings.model_copy(update={"corpus": work.corpus.location})
-            return rebuildable_job(chosen, assets_of(step), work.order.command or uuid.uuid4().hex)
+            return rebuildable_job(
+                chosen, assets_of(step), work.step_options.command or uuid.uuid4().hex
+            )
         key = (work.name, *work.settings.tuning.pools)
         if key not in self._jobs:
             definitions = asset_definitions(work.settings, [work.corpus])

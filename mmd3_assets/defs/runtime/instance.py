@@ -15,14 +15,14 @@ from dagster._core.instance.ref import InstanceRef
 from filelock import FileLock
 
 from mmd3_assets.defs.runtime import databases
-from mmd3_assets.defs.runtime.cluster.database import POSTGRES_CONFIG, preparing_servers
+from mmd3_assets.defs.runtime.databases import POSTGRES_CONFIG, preparing_servers
 from mmd3_assets.defs.runtime.recovery import database_fault, recover
 from mmd3_assets.errors import DamagedStore, WorkError
 from mmd3_assets.migration import open_store
 from mmd3_assets.resources.gpu import GPU_POOL
 from mmd3_assets.resources.hosted import API_POOL
-from mmd3_assets.settings.loading import repair_command
 from mmd3_assets.settings.root import Settings
+from mmd3_assets.settings_file import repair_command
 from mmd3_assets.storage.atomic import write_atomically
 
 _CONFIG = """\

@@ -12,13 +12,13 @@ from typing import Any
 import dagster as dg
 
 from mmd3_assets.corpora.corpus import Corpus
-from mmd3_assets.defs.tags import COMMAND, FROM_UI, SENSOR, order_of
+from mmd3_assets.defs.tags import COMMAND, FROM_UI, SENSOR, options_of
 from mmd3_assets.errors import Mmd3Error, storage_error
 from mmd3_assets.models.hosted.ledger import BudgetReached
 from mmd3_assets.pipeline.workspace import Workspace, with_remembered_pools
-from mmd3_assets.progress import LOGGER, progress_of
+from mmd3_assets.process.interrupts import heed_stop
+from mmd3_assets.process.progress import LOGGER, progress_of
 from mmd3_assets.settings.root import Settings
-from mmd3_assets.side_by_side import heed_stop
 from mmd3_assets.storage import Store
 
 # Prefixed, so that they cannot collide with a host deployment's own resources.
@@ -58,7 +58,7 @@ def open_workspace(
             with_resources(settings, context.resources),
             getattr(context.resources, STORE).open(),
             corpus,
-            order=order_of(context.run.tags, context.run.run_id),
+            step_options=options_of(context.run.tags, context.run.run_id),
         )
 
 

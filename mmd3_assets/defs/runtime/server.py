@@ -1,6 +1,7 @@
-"""Dagster's UI and daemons, with the reports beside them. `mmd3 ui` runs this as a process.
+"""Dagster's UI and daemons, with the reports on the same port. `mmd3 ui` runs this as a process.
 
-They share one workspace, so a reload reaches them all.
+They share one workspace, so a reload reaches them all. No other file can be reached through the
+route to the reports.
 """
 
 import logging
@@ -17,14 +18,28 @@ from typing import Any
 import dagster as dg
 import uvicorn
 from dagster_webserver.app import create_app_from_workspace_process_context
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.routing import Route
 
+from mmd3_assets.audit.run import AUDITS
 from mmd3_assets.corpora.catalogue import offered_corpora
+from mmd3_assets.defs.links import REPORTS
 from mmd3_assets.defs.runtime import internals
 from mmd3_assets.defs.runtime.instance import OWN_CLASS, RELOAD_REQUEST, instance_folder
 from mmd3_assets.defs.runtime.recovery import BEAT_SECONDS, repeating
-from mmd3_assets.defs.runtime.report_routes import report_route
 from mmd3_assets.migration import open_store
-from mmd3_assets.settings.loading import load_settings
+from mmd3_assets.report.audit.folder import REPORT
+from mmd3_assets.settings_file import load_settings
+from mmd3_assets.storage import Store
+from mmd3_assets.storage.atomic import AnyPath, children
+
+_HEADERS = {
+    # A report holds users' text, so it gets an origin of its own and cannot reach Dagster's API.
+    "Content-Security-Policy": "sandbox allow-scripts allow-modals allow-popups",
+    "Cache-Control": "no-store",
+    "X-Content-Type-Options": "nosniff",
+}
 
 _DEFINITIONS = "mmd3_assets.definitions"
 _LEVEL = "WARNING"
@@ -32,6 +47,25 @@ _LEVEL = "WARNING"
 _OVERRIDES = {"python_logs": {"python_log_level": "INFO"}, **OWN_CLASS}
 _HEARTBEAT_SECONDS, _ERRORS_SHOWN_SECONDS = 30, 300  # As in dagster-daemon.
 _BACKFILL_SECONDS = 2
+
+
+def report_route(store: Store) -> Route:
+    def answer(request: Request) -> Response:
+        path = _reports(store).get(request.path_params["name"])
+        if path is None or not path.is_file():
+            return PlainTextResponse("There is no such report. Materialize it first.", 404)
+        return HTMLResponse(path.read_bytes(), headers=_HEADERS)
+
+    return Route(f"{REPORTS}/{{name:path}}", answer)
+
+
+def _reports(store: Store) -> dict[str, AnyPath]:
+    """The reports by name. A request only picks from these, and never becomes part of a path."""
+    pages = {page.name: page for page in children(store.file("reports")) if page.suffix == ".html"}
+    audits = {
+        f"{AUDITS}/{audit.name}.html": audit / REPORT for audit in children(store.file(AUDITS))
+    }
+    return pages | audits
 
 
 def serve(host: str, port: int, shutdown_pipe: int) -> None:

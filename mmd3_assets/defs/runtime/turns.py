@@ -7,9 +7,9 @@ from collections.abc import Collection, Mapping
 import dagster as dg
 
 from mmd3_assets.defs.runtime.recovery import UNFINISHED, recover
-from mmd3_assets.hashing import fingerprint
-from mmd3_assets.progress import LOGGER
-from mmd3_assets.side_by_side import pause
+from mmd3_assets.process.interrupts import pause
+from mmd3_assets.process.progress import LOGGER
+from mmd3_assets.storage.hashing import fingerprint
 
 _ASKING = "mmd3/asking-"  # Starts a run's tag, which counts only until the run ends.
 _WAIT_SECONDS, _RETRY_SECONDS = 0.5, 10

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.hashing import fingerprint
 from mmd3_assets.settings.hosted import Endpoint, checked_base_url
+from mmd3_assets.storage.hashing import fingerprint
 
 OPENAI_URL = "https://api.openai.com/v1"
 HIDDEN = "[hidden]"

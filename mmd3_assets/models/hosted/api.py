@@ -1,16 +1,21 @@
-"""The one place that calls the SDK. Whatever goes wrong leaves it as a Fault with no secret."""
+"""The one place that calls the SDK. Whatever goes wrong leaves it as an ApiFault with no secret.
+
+It also lists an endpoint's models, for watching it and for `mmd3 doctor`.
+"""
 
 import json
 import logging
 import os
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
 from typing import Any, Self, TypeVar
 from urllib.parse import quote, urlsplit
 
+from mmd3_assets.errors import WorkError
 from mmd3_assets.models.hosted.address import Address
-from mmd3_assets.models.hosted.faults import Fault, fault_from, one_line
-from mmd3_assets.models.hosted.retries import retrying
-from mmd3_assets.settings.hosted import Endpoint
+from mmd3_assets.models.hosted.faults import ApiFault, fault_from, one_line, retrying
+from mmd3_assets.settings.hosted import Endpoint, RequestSettings
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -18,6 +23,8 @@ T = TypeVar("T")
 _CONNECT_SECONDS = 10
 _PAGE_SIZE = 100
 _LIBRARY_LOGS = ("httpx2", "httpcore2.http11", "httpcore2.connection", "openai._base_client")
+
+_LONGEST_WAIT_SECONDS = 15  # A sensor's tick is cut off after a minute.
 
 
 class Api:
@@ -81,7 +88,7 @@ class Api:
         except ValueError:
             parsed = None
         if not isinstance(parsed, dict):
-            raise Fault("passing", "the reply is not a JSON object")
+            raise ApiFault("passing", "the reply is not a JSON object")
         return parsed
 
     def _call(self, call: Callable[[], bytes]) -> bytes:
@@ -96,13 +103,13 @@ class Api:
             cause = error.__cause__ or error
             refused = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
             message = one_line(f"{type(cause).__name__}: {cause}", self.address)
-            fault = Fault("unreachable" if refused else "passing", message)
+            fault = ApiFault("unreachable" if refused else "passing", message)
         raise fault  # Outside the handlers, so that no traceback shows the SDK's own message.
 
 
 def id_of(created: Json) -> str:
     if not isinstance(created.get("id"), str):
-        raise Fault("passing", "the reply has no id")
+        raise ApiFault("passing", "the reply has no id")
     return str(created["id"])
 
 
@@ -178,3 +185,51 @@ class _LogScrubber(logging.Filter):
 
 
 _LOG_SCRUBBER = _LogScrubber()
+
+
+@dataclass(frozen=True)
+class ListedModel:
+    name: str
+    created: datetime | None
+    shutdown_date: date | None
+
+
+def list_models(endpoint: Endpoint, request: RequestSettings | None = None) -> list[ListedModel]:
+    """An endpoint's models, newest first, in one try. `request` gives a gateway its headers."""
+    request = request or RequestSettings()
+    address = Address(endpoint, request.secret_headers)
+    timeout = min(endpoint.timeout_seconds, _LONGEST_WAIT_SECONDS)
+    hasty = endpoint.model_copy(update={"timeout_seconds": timeout})
+    with Api(hasty, address, request.headers) as api:
+        try:
+            page = api.get("/models")
+        except ApiFault as fault:
+            raise fault.stop(address, resume="") from None
+    entries = page.get("data") or []
+    if "data" not in page or not isinstance(entries, list):
+        raise WorkError(f"{address.shown} did not answer with a list of models.")
+    models = [
+        _listed_model(entry, address)
+        for entry in entries
+        if isinstance(entry, dict) and isinstance(entry.get("id"), str)
+    ]
+    undated = datetime.min.replace(tzinfo=UTC)
+    return sorted(models, key=lambda model: (model.created or undated, model.name), reverse=True)
+
+
+def _listed_model(entry: Json, address: Address) -> ListedModel:
+    created = _moment(entry.get("created") or entry.get("created_at"))
+    shutdown = _moment(entry.get("shutdown_date"))
+    return ListedModel(
+        address.scrub_answer(entry["id"]), created, shutdown.date() if shutdown else None
+    )
+
+
+def _moment(value: object) -> datetime | None:
+    try:
+        if isinstance(value, int | float):
+            return datetime.fromtimestamp(value, UTC)
+        moment = datetime.fromisoformat(str(value))
+    except (ValueError, OverflowError, OSError):
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -5,36 +5,44 @@ Once the batch has ended, the record also holds their outcomes, and the provider
 deleted. It is trimmed only after the replies are stored, so a kill at any point loses nothing.
 """
 
+import json
+import logging
+import re
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 from functools import partial
+from math import inf
 
 from mmd3_assets.errors import InputError, Mmd3Error, WorkError
 from mmd3_assets.models.asking import Arrivals, Reply, Request
+from mmd3_assets.models.hosted.address import Address
 from mmd3_assets.models.hosted.api import Api, Json
-from mmd3_assets.models.hosted.batch_files import (
-    CHAT_URL,
-    as_stored,
-    input_files,
-    read_outcomes,
-    stored_outcome,
-)
-from mmd3_assets.models.hosted.batch_queue import BatchQueue, is_overflow
-from mmd3_assets.models.hosted.chat import Attempt, Chat
-from mmd3_assets.models.hosted.faults import RESUME, Fault, fault_from
-from mmd3_assets.models.hosted.jobs import Jobs
+from mmd3_assets.models.hosted.chat import Chat, ChatAttempt
+from mmd3_assets.models.hosted.completions import Completion, read_completion
+from mmd3_assets.models.hosted.faults import RESUME, ApiFault, fault_from
+from mmd3_assets.models.hosted.jobs import Jobs, ProviderFiles
 from mmd3_assets.models.hosted.ledger import Ledger
-from mmd3_assets.models.hosted.outcomes import Completion
-from mmd3_assets.models.hosted.provider_files import ProviderFiles
-from mmd3_assets.models.hosted.usage import Usage, total
-from mmd3_assets.side_by_side import heed_stop
+from mmd3_assets.models.hosted.usage import Counts, Usage, total
+from mmd3_assets.process.interrupts import heed_stop
 from mmd3_assets.storage.records import Records
 
 _MOST_RETRIES = 2  # Each can take a day.
-_UNFINISHED = Fault("passing", "the batch ended before this request was answered")
+_UNFINISHED = ApiFault("passing", "the batch ended before this request was answered")
 _COLLECTED_ELSEWHERE = f"Another run has collected a batch that this one needs. {RESUME}"
 _SHARE_ON_A_GUESS = 0.1  # Of what a budget has left, as a batch can hold it for a day.
+
+logger = logging.getLogger(__name__)
+
+_OVERFLOW = re.compile(r"token_limit_exceeded|enqueued", re.IGNORECASE)
+_STATED_LIMIT = re.compile(r"limit(?::| of) (\d[\d,]*(?:\.\d+)?) ?([KMB]\b)?", re.IGNORECASE)
+_UNITS = {"": 1, "K": 10**3, "M": 10**6, "B": 10**9}
+_SHARE_OF_LIMIT = 0.8  # Sizes are estimates.
+
+CHAT_URL = "/v1/chat/completions"
+MOST_REQUESTS = 50_000
+MOST_BYTES = 200_000_000
 
 
 class BatchAsking:
@@ -56,7 +64,9 @@ class BatchAsking:
         self._positions: dict[str, list[int]] = {}
         for position, request in enumerate(requests):
             self._positions.setdefault(request.key, []).append(position)
-        self._owed = {key: Attempt(at[0], requests[at[0]]) for key, at in self._positions.items()}
+        self._owed = {
+            key: ChatAttempt(at[0], requests[at[0]]) for key, at in self._positions.items()
+        }
         self._queue = BatchQueue()
         self._stop: Mmd3Error | None = None
 
@@ -70,7 +80,7 @@ class BatchAsking:
                 for name in sorted(set(batch_of.values())):
                     yield from self._collect(name, [k for k, n in batch_of.items() if n == name])
                 batch_of = {}
-        except Fault as fault:
+        except ApiFault as fault:
             if fault.kind != "not_found":
                 raise fault.stop(self._api.address) from None
             raise InputError(
@@ -121,7 +131,7 @@ class BatchAsking:
             held = total(worst_cases[key] for key in lines)
             try:
                 exceeded = self._create(name, lines, held)
-            except Fault as fault:
+            except ApiFault as fault:
                 if not is_overflow(fault):
                     raise
                 self._overflowed(list(lines), fault)
@@ -131,7 +141,7 @@ class BatchAsking:
             batch_of |= dict.fromkeys(lines, name)
         return limit
 
-    def _overflowed(self, keys: list[str], fault: Fault) -> None:
+    def _overflowed(self, keys: list[str], fault: ApiFault) -> None:
         sizes = [self._chat.input_tokens(self._owed[key]) for key in keys]
         if not self._queue.shrink(sizes, fault):
             self._stop = self._stop or WorkError(
@@ -155,7 +165,7 @@ class BatchAsking:
             batch_id = self._jobs.create(
                 file_id, {"endpoint": CHAT_URL, "completion_window": "24h"}
             )
-        except Fault as fault:
+        except ApiFault as fault:
             is_refused = is_overflow(fault) or not fault.may_pass
             if fault.kind == "not_found" or (is_refused and not self._jobs.find(file_id)):
                 self._forget(name, record)
@@ -193,9 +203,9 @@ class BatchAsking:
         faulted = {key for key in record["sent"] if not isinstance(outcomes.get(key), Completion)}
         self._trim(name, faulted, set(replies))
 
-    def _judge(self, attempt: Attempt, outcome: Completion | Fault) -> Reply | None:
+    def _judge(self, attempt: ChatAttempt, outcome: Completion | ApiFault) -> Reply | None:
         retries = min(_MOST_RETRIES, self._api.endpoint.retries)
-        if isinstance(outcome, Fault) and outcome.may_pass and attempt.faults < retries:
+        if isinstance(outcome, ApiFault) and outcome.may_pass and attempt.faults < retries:
             attempt.faults += 1
             return None
         try:
@@ -206,14 +216,14 @@ class BatchAsking:
 
     def _results(self, name: str, record: Json) -> Json:
         """How the batch ended and all that it gave, as further fields of its record."""
-        outcomes: dict[str, Completion | Fault] = {}
+        outcomes: dict[str, Completion | ApiFault] = {}
         try:
             batch = self._jobs.wait(record["id"])
             file_ids = list(filter(None, (batch.get("error_file_id"), batch.get("output_file_id"))))
             for file_id in file_ids:
                 content = self._api.patiently(partial(self._api.download, file_id))
                 outcomes |= read_outcomes(content, self._api.address)
-        except Fault as fault:
+        except ApiFault as fault:
             if fault.kind != "not_found":
                 raise
             if self._records.get(name) != record:
@@ -233,11 +243,11 @@ class BatchAsking:
             results["failure"] = as_stored(fault_from(400, errors, self._api.address))
         return results
 
-    def _charge(self, key: str, record: Json, outcome: Completion | Fault) -> Usage:
+    def _charge(self, key: str, record: Json, outcome: Completion | ApiFault) -> Usage:
         if key not in record["sent"]:
             return Usage()
         # The batch may also hold requests that this run did not ask for. They were paid for too.
-        attempt = self._owed.get(key) or Attempt(0, Request())
+        attempt = self._owed.get(key) or ChatAttempt(0, Request())
         attempt.sent = record["sent"][key]
         return self._chat.charge(attempt, outcome)
 
@@ -246,7 +256,7 @@ class BatchAsking:
         if record["status"] == "cancelled":
             self._stop = self._stop or WorkError(f"Batch {record['id']} was cancelled. {RESUME}")
         elif record["status"] == "failed":
-            fault = Fault(**record["failure"])
+            fault = ApiFault(**record["failure"])
             if is_overflow(fault):
                 self._overflowed(keys, fault)
                 return False
@@ -269,3 +279,78 @@ class BatchAsking:
     def _forget(self, name: str, record: Json) -> None:
         self._ledger.write(record["entry"], self._chat.version.name, Usage())
         self._files.abandon(self._records, name, record)
+
+
+def is_overflow(fault: ApiFault) -> bool:
+    return fault.status == 413 or bool(_OVERFLOW.search(f"{fault.code} {fault.message}"))
+
+
+class BatchQueue:
+    """How many tokens an account may enqueue, as learnt from the batches that were turned away."""
+
+    def __init__(self) -> None:
+        self.most_tokens = inf  # Estimated input tokens to have enqueued at once.
+        self._stated: float | None = None
+
+    def shrink(self, sizes: Sequence[int], fault: ApiFault) -> bool:
+        """Learn from requests that were turned away. False if no smaller batch is left to try."""
+        was_in_turn = self.most_tokens < inf
+        stated = _STATED_LIMIT.search(fault.message)
+        if stated:
+            limit = float(stated[1].replace(",", "")) * _UNITS[(stated[2] or "").upper()]
+            self._stated = _SHARE_OF_LIMIT * limit
+        self.most_tokens = min(self.most_tokens, sum(sizes) / 2, self._stated or inf)
+        if not was_in_turn:
+            logger.warning("The batch is split, and its parts go in turn (%s)", fault.message)
+        return len(sizes) > 1 or not was_in_turn
+
+    def grow(self) -> None:
+        """Allow more after a batch got in, as others' batches may have filled the queue before."""
+        if self._stated:
+            self.most_tokens = min(2 * self.most_tokens, self._stated)
+
+
+def input_files(bodies: Mapping[str, Json]) -> Iterator[dict[str, bytes]]:
+    """Lines by request key, in as few files as the API's limits allow."""
+    lines: dict[str, bytes] = {}
+    size = 0
+    for key, body in bodies.items():
+        fields = {"custom_id": key, "method": "POST", "url": CHAT_URL, "body": body}
+        line = json.dumps(fields).encode() + b"\n"
+        if lines and (len(lines) == MOST_REQUESTS or size + len(line) > MOST_BYTES):
+            yield lines
+            lines = {}
+            size = 0
+        lines[key] = line
+        size += len(line)
+    if lines:
+        yield lines
+
+
+def read_outcomes(content: bytes, address: Address) -> dict[str, Completion | ApiFault]:
+    """Outcomes by request key, as lines come back in any order."""
+    outcomes: dict[str, Completion | ApiFault] = {}
+    for text in content.splitlines():
+        try:
+            line = json.loads(text)
+            key = line["custom_id"]
+            response = line.get("response") or {}
+            status = int(response.get("status_code") or 0)
+            body = response.get("body")
+        except (ValueError, KeyError, TypeError, AttributeError):
+            continue  # Its request has no outcome, and so is asked again.
+        if status == 200:
+            outcomes[key] = read_completion(body, address)
+        else:
+            outcomes[key] = fault_from(status, body or line.get("error"), address)
+    return outcomes
+
+
+def as_stored(outcome: Completion | ApiFault) -> Json:
+    return {name: value for name, value in asdict(outcome).items() if value}
+
+
+def stored_outcome(fields: Json) -> Completion | ApiFault:
+    if "counts" in fields:
+        fields = {**fields, "counts": Counts(*fields["counts"])}
+    return ApiFault(**fields) if "kind" in fields else Completion(**fields)

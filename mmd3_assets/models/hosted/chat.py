@@ -5,12 +5,11 @@ from typing import Any
 
 from mmd3_assets.models.asking import Message, Reply, Request
 from mmd3_assets.models.hosted.address import Address
+from mmd3_assets.models.hosted.completions import BLANK, Completion
 from mmd3_assets.models.hosted.cut_prompts import CutCheck, Doubt, cut_reason, looks_cut
-from mmd3_assets.models.hosted.faults import Fault
-from mmd3_assets.models.hosted.forecast import Forecast
-from mmd3_assets.models.hosted.outcomes import BLANK, Completion
+from mmd3_assets.models.hosted.faults import ApiFault
 from mmd3_assets.models.hosted.parameters import Parameters, room_of
-from mmd3_assets.models.hosted.usage import Counts, Tariff, Usage, message_tokens
+from mmd3_assets.models.hosted.usage import Counts, Forecast, Tariff, Usage, message_tokens
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.hosted import Endpoint
 from mmd3_assets.vocabulary import TOO_LONG
@@ -20,7 +19,7 @@ _RAMBLING_TOKENS = 1024  # Plain text that fills this much will not end with mor
 
 
 @dataclass
-class Attempt:
+class ChatAttempt:
     """One request on its way to a reply, through however many calls."""
 
     position: int
@@ -61,7 +60,7 @@ class Chat:
             messages.insert(0, Message(role="system", content=system))
         return messages
 
-    def prepare(self, attempt: Attempt) -> dict[str, Any]:
+    def prepare(self, attempt: ChatAttempt) -> dict[str, Any]:
         """The body of the attempt's next call."""
         if attempt.doubt:
             return {**attempt.sent, "messages": attempt.doubt.control}
@@ -69,18 +68,18 @@ class Chat:
         attempt.sent = self._parameters.with_room(room)
         return {**attempt.sent, "messages": self.messages(attempt.request)}
 
-    def input_tokens(self, attempt: Attempt) -> int:
+    def input_tokens(self, attempt: ChatAttempt) -> int:
         doubt = attempt.doubt
         return message_tokens(doubt.control if doubt else self.messages(attempt.request))
 
-    def worst_case(self, attempt: Attempt, company: int = 0) -> Usage:
+    def worst_case(self, attempt: ChatAttempt, company: int = 0) -> Usage:
         """The most that a prepared call should use. `company` are on their way before it."""
         return self.tariff.usage(
             self.forecast.most_input(self.input_tokens(attempt)),
             self.forecast.most_output(room_of(attempt.sent), company),
         )
 
-    def charge(self, attempt: Attempt, outcome: Completion | Fault) -> Usage:
+    def charge(self, attempt: ChatAttempt, outcome: Completion | ApiFault) -> Usage:
         """What a call used: the server's count, or an estimate where it gives none."""
         estimate = self.input_tokens(attempt)
         room = room_of(attempt.sent)
@@ -100,7 +99,7 @@ class Chat:
             self.forecast.learn(estimate, room, used)
         return used
 
-    def judge(self, attempt: Attempt, outcome: Completion | Fault) -> Reply | None:
+    def judge(self, attempt: ChatAttempt, outcome: Completion | ApiFault) -> Reply | None:
         """The final reply, or None to call again. Raises when no request can succeed."""
         if attempt.doubt:
             return self._judge_control(attempt, attempt.doubt, outcome)
@@ -126,7 +125,7 @@ class Chat:
         raise outcome.stop(self._address, self.version.source)
 
     def _judge_control(
-        self, attempt: Attempt, doubt: Doubt, outcome: Completion | Fault
+        self, attempt: ChatAttempt, doubt: Doubt, outcome: Completion | ApiFault
     ) -> Reply | None:
         if isinstance(outcome, Completion):
             if not self._cut_check.settles(doubt, outcome):
@@ -138,7 +137,7 @@ class Chat:
             return _failed(attempt, cut_reason(doubt.messages, doubt.completion))
         return self._judge_completion(attempt, doubt.completion)
 
-    def _judge_rejection(self, attempt: Attempt, fault: Fault) -> Reply | None:
+    def _judge_rejection(self, attempt: ChatAttempt, fault: ApiFault) -> Reply | None:
         if attempt.cut_off:  # The same call passed with less room, so the room is the cause.
             return None if self._parameters.takes_back(attempt.sent, fault) else attempt.cut_off
         room = self._first_room(attempt.request)
@@ -152,7 +151,7 @@ class Chat:
             return _failed(attempt, f"{TOO_LONG}: {fault.message}")
         return _failed(attempt, fault.message)
 
-    def _judge_completion(self, attempt: Attempt, completion: Completion) -> Reply | None:
+    def _judge_completion(self, attempt: ChatAttempt, completion: Completion) -> Reply | None:
         status, reason = completion.verdict()
         reply = replace(_reply(attempt, completion), status=status, reason=reason)
         # A server that ignored the cap has given more room than it was asked to.
@@ -177,7 +176,7 @@ class Chat:
         return min(request.max_tokens + self._settings.reasoning_tokens, self._settings.max_tokens)
 
 
-def _reply(attempt: Attempt, completion: Completion) -> Reply:
+def _reply(attempt: ChatAttempt, completion: Completion) -> Reply:
     details = {
         "sent": attempt.sent,
         "model": completion.model,
@@ -193,5 +192,5 @@ def _reply(attempt: Attempt, completion: Completion) -> Reply:
     )
 
 
-def _failed(attempt: Attempt, reason: str) -> Reply:
+def _failed(attempt: ChatAttempt, reason: str) -> Reply:
     return replace(_reply(attempt, Completion()), status="failed", reason=reason)

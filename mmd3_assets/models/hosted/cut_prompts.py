@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mmd3_assets.models.asking import Message
-from mmd3_assets.models.hosted.outcomes import Completion
+from mmd3_assets.models.hosted.completions import Completion
 from mmd3_assets.models.hosted.usage import Counts, message_tokens, text_tokens
 
 _MARK_AFTER_WORD = re.compile(r"\w[.,;:?!](?!\S)")

@@ -1,23 +1,42 @@
-"""Ask many requests at once. Each thread sees one request through to its reply."""
+"""Ask many requests at once. Each thread sees one request through to its reply.
+
+An endpoint's rate limit is kept by all threads and processes of a home, or of a cluster.
+"""
 
 import logging
+import math
 import random
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from contextvars import copy_context
+from functools import cache, partial
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Condition, Event, Lock, Thread
 
+from filelock import FileLock
+
 from mmd3_assets.models.asking import Arrivals, Reply, Request, timed
+from mmd3_assets.models.hosted.address import Address
 from mmd3_assets.models.hosted.api import Api, Json
-from mmd3_assets.models.hosted.chat import Attempt, Chat
-from mmd3_assets.models.hosted.faults import Fault
+from mmd3_assets.models.hosted.chat import Chat, ChatAttempt
+from mmd3_assets.models.hosted.completions import Completion, read_completion
+from mmd3_assets.models.hosted.faults import ApiFault, retrying
 from mmd3_assets.models.hosted.ledger import Ledger, Reservations
-from mmd3_assets.models.hosted.outcomes import Completion, read_completion
-from mmd3_assets.models.hosted.pacing import Pacer
-from mmd3_assets.models.hosted.retries import retrying
-from mmd3_assets.side_by_side import heed_stop
+from mmd3_assets.process.interrupts import heed_stop
+from mmd3_assets.settings.hosted import Endpoint
+from mmd3_assets.settings.models import Cluster
+from mmd3_assets.settings.root import Settings
+from mmd3_assets.storage.hashing import fingerprint
+from mmd3_assets.storage.servers import open_redis, reaching_redis
+
+# Takes the endpoint for so many seconds and gives 0, or gives how long another still has it.
+# With True, it takes it even so, unless the other has it for longer.
+Take = Callable[[float, bool], float]
+
+_redis = cache(open_redis)
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +45,68 @@ _TRIES_IF_NEVER_REACHED = 3
 _FEWEST_FAILURES_TO_STOP = 8
 _LONGEST_SLEEP_SECONDS = 0.5
 _NOTABLE_WAIT_SECONDS = 5
+
+
+class Pacer:
+    """Spaces requests evenly, as servers enforce a minute's limit over shorter spans too."""
+
+    def __init__(self, endpoint: Endpoint, take: Take | None = None) -> None:
+        self._limits = endpoint.requests_per_minute, endpoint.tokens_per_minute
+        self._take = take
+        self.next_at = 0.0
+
+    def take_turn(self, now: float, tokens: int) -> bool:
+        """Whether a request may go now. If not, `next_at` says when to try again."""
+        shares = zip((1, tokens), self._limits, strict=True)
+        span = max(60 * count / limit if limit else 0 for count, limit in shares)
+        wait = self._take(span, False) if self._take else 0
+        self.pause_until(now + (wait or span))
+        return not wait
+
+    def hold_back(self, now: float, seconds: float) -> None:
+        """Pause everyone for as long as the server has asked, since its limit is the account's."""
+        self.pause_until(now + seconds)
+        if self._take:
+            self._take(seconds, True)
+
+    def pause_until(self, moment: float) -> None:
+        self.next_at = max(self.next_at, moment)
+
+
+def shared_pacer(endpoint: Endpoint, settings: Settings) -> Pacer:
+    """The account's pacer, which endpoints with one address and one key share."""
+    address = Address(endpoint)
+    account = fingerprint(address.shown, address.key_variable)
+    if settings.cluster.enabled:
+        return Pacer(endpoint, partial(_take_in_redis, settings.cluster, f"mmd3:pace:{account}"))
+    return Pacer(endpoint, partial(_take_in_file, settings.home / "pace" / account))
+
+
+def _take_in_redis(cluster: Cluster, key: str, seconds: float, insists: bool) -> float:
+    redis = _redis(cluster)
+    milliseconds = math.ceil(seconds * 1000)
+    with reaching_redis(cluster):
+        if milliseconds and redis.set(key, 1, nx=True, px=milliseconds):
+            return 0
+        left = redis.pttl(key)
+        if insists and left < milliseconds:
+            redis.set(key, 1, px=milliseconds)
+    return max(left, 1 if seconds else 0) / 1000
+
+
+def _take_in_file(path: Path, seconds: float, insists: bool) -> float:
+    # In a home that cannot be written, as a host's may be, each process keeps the limit alone.
+    with suppress(OSError), FileLock(path.with_suffix(".lock"), poll_interval=0.001):
+        now = time.time()
+        with suppress(FileNotFoundError, ValueError):  # A kill can leave it empty.
+            taken, free = map(float, path.read_text().split())
+            must_outlast = now + seconds if insists else now
+            # Not if the clock was set back.
+            if taken <= now and must_outlast < free:
+                return free - now
+        if seconds:
+            path.write_text(f"{now} {now + seconds}")
+    return 0
 
 
 class _Stopped(Exception):
@@ -41,7 +122,7 @@ class LiveAsking:
         self._pacer = pacer
         self._ledger = ledger
         self._reservations = Reservations(ledger, chat.version.name)
-        self._fresh = deque(Attempt(position, r) for position, r in enumerate(requests))
+        self._fresh = deque(ChatAttempt(position, r) for position, r in enumerate(requests))
         self._unanswered = len(requests)
         self._completions = self._failures_in_a_row = 0
         self._limit = ""  # The budget that the next request does not fit in.
@@ -106,41 +187,41 @@ class LiveAsking:
         finally:
             self._replies.put(None)
 
-    def _take(self) -> Attempt | None:
+    def _take(self) -> ChatAttempt | None:
         with self._state:
             return self._fresh.popleft() if self._fresh else None
 
-    def _call_patiently(self, attempt: Attempt) -> Completion | Fault:
+    def _call_patiently(self, attempt: ChatAttempt) -> Completion | ApiFault:
         endpoint = self._api.endpoint
         retrier = retrying(endpoint, self._stopping.wait, gives_up=self._is_never_reached)
         while True:
             completions = self._completions
             try:
                 return retrier(self._call, attempt)
-            except Fault as fault:
+            except ApiFault as fault:
                 # While others get through, being throttled says nothing against this request.
                 is_throttled = fault.kind == "throttled" and fault.may_pass
                 if not (is_throttled and endpoint.retries and self._completions > completions):
                     return fault
 
-    def _is_never_reached(self, fault: Fault, tries: int) -> bool:
+    def _is_never_reached(self, fault: ApiFault, tries: int) -> bool:
         is_unreached = fault.kind == "unreachable" and not self._completions
         return is_unreached and tries >= _TRIES_IF_NEVER_REACHED
 
-    def _call(self, attempt: Attempt) -> Completion:
+    def _call(self, attempt: ChatAttempt) -> Completion:
         body = self._wait_for_turn(attempt)
         started = time.monotonic()
         try:
             outcome = read_completion(self._api.post("/chat/completions", body), self._api.address)
-        except Fault as fault:
+        except ApiFault as fault:
             outcome = fault
         attempt.seconds = time.monotonic() - started
         self._settle(attempt, outcome)
-        if isinstance(outcome, Fault):
+        if isinstance(outcome, ApiFault):
             raise outcome
         return outcome
 
-    def _wait_for_turn(self, attempt: Attempt) -> Json:
+    def _wait_for_turn(self, attempt: ChatAttempt) -> Json:
         """The call's body, once the rate limit and the budget let it go."""
         with self._turn, self._state:
             while not self._stopping.is_set():
@@ -166,7 +247,7 @@ class LiveAsking:
                     self._stop()
         raise _Stopped
 
-    def _settle(self, attempt: Attempt, outcome: Completion | Fault) -> None:
+    def _settle(self, attempt: ChatAttempt, outcome: Completion | ApiFault) -> None:
         with self._state:
             if self._is_abandoned:
                 raise _Stopped
@@ -182,13 +263,13 @@ class LiveAsking:
                     logger.warning("Waiting %.0f s, as asked (%s)", asked, outcome.message)
                 self._pacer.hold_back(now, asked)
 
-    def _judge(self, attempt: Attempt, outcome: Completion | Fault) -> Reply | None:
+    def _judge(self, attempt: ChatAttempt, outcome: Completion | ApiFault) -> Reply | None:
         with self._state:
             reply = self._chat.judge(attempt, outcome)
             if not reply:
                 return None
             self._unanswered -= 1
-            if isinstance(outcome, Fault) and reply.status == "failed":
+            if isinstance(outcome, ApiFault) and reply.status == "failed":
                 if outcome.kind not in ("too_long", "too_large"):
                     self._failures_in_a_row += 1
                 most = max(_FEWEST_FAILURES_TO_STOP, self._api.endpoint.concurrency)

@@ -8,19 +8,27 @@ from typing import Any
 
 from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.models.asking import Arrivals, Reply, Request
-from mmd3_assets.models.local.encoders import speed_up
 from mmd3_assets.models.local.failures import cannot_run, is_out_of_memory, loading_errors
-from mmd3_assets.models.local.four_bit import import_bitsandbytes
 from mmd3_assets.models.local.loading import load_classifier
+from mmd3_assets.models.local.quantising import import_bitsandbytes
 from mmd3_assets.models.revisions import config_file, pinned_folder
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.settings.hardware import Hardware
+from mmd3_assets.settings.models import Hardware
 from mmd3_assets.vocabulary import TOO_LONG
 
 _REQUESTS_AT_ONCE = 4096  # Tokenised together, which bounds memory on a large corpus.
 _TRIAL_TEXT = "Is this one read the same?"
 _TRIAL_PADDING = 5
 _ROUNDING, _HALF_ROUNDING = 1e-4, 0.02  # The share by which scores may move through rounding alone.
+
+_BERT = ("encoder.layer", "attention.output")
+# Their heads read the first token alone. With each, its layers and where a layer's attention ends.
+_FIRST_TOKEN = {
+    "bert": _BERT,
+    "roberta": _BERT,
+    "xlm-roberta": _BERT,
+    "distilbert": ("transformer.layer", "sa_layer_norm"),
+}
 
 
 def classes_of(source: str, revision: str) -> tuple[str, ...]:
@@ -192,3 +200,23 @@ def longest_input(tokenizer: Any, network: Any) -> int:
 def _too_long(tokens: int, longest: int) -> Reply:
     reason = f"{TOO_LONG}: it has {tokens} tokens, but the model reads {longest} at most."
     return Reply("", "failed", reason, input_tokens=tokens)
+
+
+def speed_up(network: Any) -> None:
+    """Pack a BERT-like classifier's weights, and let its last layer finish the first token alone.
+
+    Other architectures stay as they are, since some read their layers' weights directly.
+    """
+    from mmd3_assets.models.local.packing import pack
+
+    config = network.config
+    if config.model_type not in _FIRST_TOKEN or config.chunk_size_feed_forward:
+        return
+    layers, attention_end = _FIRST_TOKEN[config.model_type]
+    last = network.base_model.get_submodule(layers)[-1]
+    last.get_submodule(attention_end).register_forward_hook(_first_token)
+    pack(network)
+
+
+def _first_token(_module: Any, _inputs: Any, states: Any) -> Any:
+    return states[:, :1]

@@ -12,13 +12,11 @@ import torch
 from torch import Tensor
 
 from mmd3_assets.models.asking import Arrivals, Reply
-from mmd3_assets.models.local.backlog import Backlog
 from mmd3_assets.models.local.encoding import Encoding
-from mmd3_assets.models.local.forward import run_pass
+from mmd3_assets.models.local.forward import PROMPT, Feed, Slots, run_pass
 from mmd3_assets.models.local.logits import require_numbers
-from mmd3_assets.models.local.planning import Prompt
+from mmd3_assets.models.local.planning import Backlog, Prompt
 from mmd3_assets.models.local.replies import Choosing, Node, Writing
-from mmd3_assets.models.local.slots import PROMPT, Feed, Slots
 
 _FIRST_PROBE = 2**20  # Branches from here up try a candidate's tokens, and last for one round.
 _LOGIT_ROWS = 128

@@ -1,20 +1,40 @@
-"""Load a model's pinned files: safetensors only, and never its own code."""
+"""Load a model's pinned files: safetensors only, and never its own code.
 
+This chooses the class of transformers that writes the model's text, and the devices that hold it.
+One GPU is tried first, since a spread model loses the fast path.
+"""
+
+import gc
 import json
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.models.local.architectures import is_wrapper, network_class, require_text_alone
 from mmd3_assets.models.local.encoding import Encoding
 from mmd3_assets.models.local.failures import loading_errors
-from mmd3_assets.models.local.four_bit import import_bitsandbytes
-from mmd3_assets.models.local.placement import device_maps_for, first_that_loads
-from mmd3_assets.models.local.quantising import published_method, quantisation_options
-from mmd3_assets.models.local.widening import load_widened
+from mmd3_assets.models.local.quantising import (
+    import_bitsandbytes,
+    published_method,
+    quantisation_options,
+)
 from mmd3_assets.models.revisions import model_folder
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.settings.hardware import Hardware
+from mmd3_assets.settings.models import Hardware
+
+_TEXT_ALONE = "Choose a language model that can answer from text alone."
+_ROUNDING = 0.03  # In half precision, experts round a token differently beside other tokens.
+
+_Loaded = TypeVar("_Loaded")
+_SPREAD = "auto"
+_MOST_FOR_WEIGHTS = 0.8  # The rest of a GPU is for caches and activations.
+_NF4_BYTES = 0.5625  # Four bits, and a float32 scale for every 64 weights.
+_CONVERTED = ("F64", "F32", "F16", "BF16")
+
+_HALVES = {"BF16", "F16"}
+_OWN_FILES = ("quantization_config", "transformers_weights", "extra_files")
 
 
 def load_encoding(version: ModelVersion) -> Encoding:
@@ -161,3 +181,156 @@ def _special_tokens(folder: Path, config: Any) -> dict[str, Any]:
         )
         tokens["decoder_start_token_id"] = next((t for t in starts if t is not None), None)
     return tokens
+
+
+def network_class(source: str, config: Any) -> Any:
+    from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
+    from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
+
+    # XLNet is listed as causal, though it lets a token see later ones.
+    is_encoder = config.model_type in (*MODEL_FOR_MASKED_LM_MAPPING_NAMES, "xlnet")
+    if config.is_encoder_decoder:
+        kind = AutoModelForSeq2SeqLM
+    elif is_encoder and not getattr(config, "is_decoder", False):
+        raise InputError(f"{source} is an encoder and cannot write text. Try embed:{source}.")
+    else:
+        kind = _wrapper_class(config) or AutoModelForCausalLM
+    if type(config) not in kind._model_mapping:
+        raise InputError(
+            f"{source} is a {config.model_type} model, which does not write text from text. "
+            "Choose a language model."
+        )
+    return kind
+
+
+def is_wrapper(config: Any) -> bool:
+    """Whether its language model loads only together with parts for images or sound."""
+    return _wrapper_class(config) is not None
+
+
+def require_text_alone(network: Any, source: str) -> None:
+    """Refuse a model that needs an image, or that lets a token see later ones, as PaliGemma does.
+
+    There a candidate would see itself.
+    """
+    with loading_errors(source, _TEXT_ALONE):
+        first, second = (trial_logits(network, (3, last))[0].float() for last in (4, 5))
+    if (first - second).norm() > _ROUNDING * first.norm():
+        raise InputError(f"{source} does not read text from left to right. {_TEXT_ALONE}")
+
+
+def trial_logits(network: Any, tokens: Sequence[int]) -> Any:
+    import torch
+
+    row = torch.tensor([tokens], device=network.device)
+    further = {"decoder_input_ids": row} if network.config.is_encoder_decoder else {}
+    with torch.no_grad():
+        return network(input_ids=row, **further).logits[0]
+
+
+def _wrapper_class(config: Any) -> Any:
+    from transformers import AutoModelForCausalLM, AutoModelForMultimodalLM, AutoModelForSeq2SeqLM
+
+    if config.is_encoder_decoder or type(config) in AutoModelForCausalLM._model_mapping:
+        return None
+    kinds = (AutoModelForMultimodalLM, AutoModelForSeq2SeqLM)
+    return next((kind for kind in kinds if type(config) in kind._model_mapping), None)
+
+
+def device_maps(weight_bytes: float, free_bytes: Sequence[int]) -> list[str]:
+    """The device maps to try in turn, given each GPU's free memory."""
+    if len(free_bytes) < 2 or weight_bytes > _MOST_FOR_WEIGHTS * max(free_bytes):
+        return [_SPREAD]
+    return [f"cuda:{free_bytes.index(max(free_bytes))}", _SPREAD]
+
+
+def device_maps_for(folder: Path, hardware: Hardware, *, four_bit: bool) -> list[str]:
+    import torch
+
+    device = hardware.chosen_device()
+    if device != "cuda":
+        return [device]
+    width = _NF4_BYTES if four_bit else getattr(torch, hardware.chosen_dtype()).itemsize
+    free = [torch.cuda.mem_get_info(gpu)[0] for gpu in range(torch.cuda.device_count())]
+    return device_maps(weight_bytes(folder, width), free)
+
+
+def weight_bytes(folder: Path, width: float) -> float:
+    """The size of a model by its files' headers, at `width` bytes for each unquantised weight."""
+    from safetensors import safe_open
+
+    total = 0.0
+    for path in folder.glob("model*.safetensors"):
+        with safe_open(path, "pt") as file:
+            for tensor in map(file.get_slice, file.keys()):
+                dtype = tensor.get_dtype()
+                if dtype in _CONVERTED:
+                    size = width
+                elif dtype.endswith("32"):
+                    size = 4
+                else:
+                    size = 1
+                total += math.prod(tensor.get_shape()) * size
+    return total
+
+
+def first_that_loads(load: Callable[[str], _Loaded], maps: Sequence[str]) -> _Loaded:
+    import torch
+
+    for device_map in maps[:-1]:
+        # While it quantises, transformers reports a lack of memory as another RuntimeError.
+        with suppress(RuntimeError):
+            return load(device_map)
+        gc.collect()
+        torch.cuda.empty_cache()
+    return load(maps[-1])
+
+
+def load_widened(
+    kind: Any, folder: Path, config: Any, options: Mapping[str, Any]
+) -> tuple[Any, Any] | None:
+    """What `kind.from_pretrained` gives; None unless this is a plain model in half precision.
+
+    It widens one tensor at a time. transformers maps the whole file and lets go of it only at the
+    end, so at its peak it holds every weight one and a half times.
+    """
+    from transformers import GenerationConfig
+
+    network_class = kind._model_mapping.get(type(config), None)
+    is_plain = getattr(network_class, "config_class", None) is type(config)
+    if not is_plain or config.sub_configs or any(getattr(config, n, None) for n in _OWN_FILES):
+        return None
+    weights = _widened(folder)
+    if not weights:
+        return None
+    network, report = network_class.from_pretrained(
+        None, config=config, state_dict=weights, generation_config=GenerationConfig(), **options
+    )
+    network.name_or_path = network.config.name_or_path = str(folder)  # Adapters record it.
+    return network, report
+
+
+def _widened(folder: Path) -> dict[str, Any]:
+    from safetensors import safe_open
+
+    weights = {}
+    for path in _weight_files(folder):
+        with safe_open(path, "pt", backend="pread") as file:
+            names = file.keys()
+            if not _HALVES & {file.get_slice(name).get_dtype() for name in names}:
+                return {}
+            if any(".experts." in name for name in names):  # Fusing them makes a second copy.
+                return {}
+            for name in names:
+                tensor = file.get_tensor(name)
+                weights[name] = tensor.float() if tensor.is_floating_point() else tensor
+    return weights
+
+
+def _weight_files(folder: Path) -> list[Path]:
+    whole = folder / "model.safetensors"
+    index = folder / "model.safetensors.index.json"
+    if whole.is_file():
+        return [whole]
+    names = json.loads(index.read_bytes())["weight_map"].values() if index.is_file() else ()
+    return [folder / name for name in sorted(set(names))]

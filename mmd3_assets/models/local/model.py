@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING
 
 from mmd3_assets.errors import Mmd3Error, WorkError
 from mmd3_assets.models.asking import QUANTISED, Arrivals, Request
-from mmd3_assets.models.local.backlog import Backlog
 from mmd3_assets.models.local.failures import cannot_run, is_out_of_memory
-from mmd3_assets.models.local.planning import Group, encode_requests, group_by_prefix
+from mmd3_assets.models.local.planning import Backlog, Group, encode_requests, group_by_prefix
 from mmd3_assets.models.revisions import folder_digest, pinned_folder
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.settings.hardware import Hardware
+from mmd3_assets.settings.models import Hardware
 from mmd3_assets.storage import Store
 
 if TYPE_CHECKING:

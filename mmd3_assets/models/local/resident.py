@@ -9,15 +9,14 @@ from typing import Any
 
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.local.failures import loading_errors
-from mmd3_assets.models.local.forward import can_run
+from mmd3_assets.models.local.forward import bytes_per_token, can_run
 from mmd3_assets.models.local.loading import load_encoding, load_network
 from mmd3_assets.models.local.memory import free_memory
 from mmd3_assets.models.local.packing import expand_4bit, pack, unpack
-from mmd3_assets.models.local.prefix import longest_shared
+from mmd3_assets.models.local.plain import longest_shared
 from mmd3_assets.models.local.quantising import report_quantised
-from mmd3_assets.models.local.slots import bytes_per_token
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.settings.hardware import Hardware
+from mmd3_assets.settings.models import Hardware
 
 _CACHE_BYTES = 400 * 2**20
 _MOST_TOKENS = 12288  # More were no quicker on train items.

@@ -13,17 +13,15 @@ from mmd3_assets.checks.tuning import (
     check_loss,
     nothing_trained,
 )
-from mmd3_assets.frames import counts, numbers, table, text
-from mmd3_assets.hashing import fingerprint
-from mmd3_assets.installed import installed_version
-from mmd3_assets.models.local.four_bit import import_bitsandbytes
+from mmd3_assets.files.frames import counts, numbers, table, text
+from mmd3_assets.models.local.quantising import import_bitsandbytes
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.providers.hosted import endpoint_of
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.pipeline.answers import NOT_APPLICABLE
 from mmd3_assets.pipeline.models import version_at
 from mmd3_assets.pipeline.recipients import may_receive
 from mmd3_assets.pipeline.stage import Items, Output, Reads, Stage, preview
+from mmd3_assets.pipeline.stages.answers import NOT_APPLICABLE
 from mmd3_assets.pipeline.stages.predictions import obstacle as cannot_answer
 from mmd3_assets.pipeline.stages.questions import Questions
 from mmd3_assets.pipeline.training_sets import (
@@ -40,8 +38,10 @@ from mmd3_assets.pipeline.workspace import (
     problems_of,
     split_problem,
 )
+from mmd3_assets.process.environment import installed_version
 from mmd3_assets.report.benchmark.charts import loss_markdown
-from mmd3_assets.settings.tuning import Recipe
+from mmd3_assets.settings.models import Recipe
+from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.tuning.adapters import (
     WEIGHTS,
     CannotTune,
@@ -98,7 +98,7 @@ class Adapters(Stage):
             return False
         notes = work.required(self.name, *partition).info["notes"]
         if "refused_in" in notes:  # The account may have changed by the next command.
-            return work.order.command in ("", notes["refused_in"])
+            return work.step_options.command in ("", notes["refused_in"])
         if "files" in notes:
             record = StoredAdapter(work.store, notes["key"]).record()
             return record is not None and record["files"] == notes["files"]
@@ -120,14 +120,14 @@ class Adapters(Stage):
         if not (leaks := check_leaks(training.items, training.corpus)).passed:
             return _output(training.items, [leaks, Finding(LOSS_FELL.name, True, "Not trained.")])
         if refusal := self._refusal(work, partition):
-            return _not_applicable(refusal, refused_in=work.order.command)
+            return _not_applicable(refusal, refused_in=work.step_options.command)
         try:
             tune = _tune_on_host if provider_of(version).is_hosted else _tune_here
             record, notes = tune(work, version, recipe, training.data, partition[1])
         except CannotTune as error:
             return _not_applicable(str(error))
         except TuningRefused as error:
-            return _not_applicable(str(error), refused_in=work.order.command)
+            return _not_applicable(str(error), refused_in=work.step_options.command)
         if "key" in notes:
             StoredAdapter(work.store, notes["key"]).note_learnt(digests_of(training.items, items))
         losses = table(record.get("losses", []), _LOSS_COLUMNS)
@@ -149,7 +149,7 @@ class Adapters(Stage):
         if earlier and "hosted_as" in earlier.info["notes"]:
             return ""  # Its job may still hold, which takes no request.
         for manifest in work.manifests(self.name, partition[0]):
-            if manifest.info["notes"].get("refused_in") == work.order.command != "":
+            if manifest.info["notes"].get("refused_in") == work.step_options.command != "":
                 return str(manifest.info["facts"][NOT_APPLICABLE])
         return ""
 
@@ -161,10 +161,12 @@ def _tune_here(
     adapter, settings = stored_adapter(work, version, data), work.settings
     if (record := adapter.record()) is None:
         import_bitsandbytes()  # Before PEFT does.
-        from mmd3_assets.tuning.training import Job, train
+        from mmd3_assets.tuning.training import TrainingJob, train
 
         label, micro_batch = f"Tuning on {problem}", settings.tuning.micro_batch
-        job = Job(version, recipe, data, settings.hardware, adapter.checkpoint, micro_batch, label)
+        job = TrainingJob(
+            version, recipe, data, settings.hardware, adapter.checkpoint, micro_batch, label
+        )
         files, outcome = train(job)
         origin = {
             "base": version.source,

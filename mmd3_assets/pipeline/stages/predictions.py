@@ -1,15 +1,23 @@
-"""A model's answers, one cell for each task and subset."""
+"""A model's answers, one cell for each task and subset, and whether a function's still hold."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from enum import Enum, auto
+
+import pandas as pd
 
 from mmd3_assets.errors import InputError, WorkError
-from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.asking import asker_of, forget_replies
+from mmd3_assets.models.asking import Request, asker_of, forget_replies
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.pipeline.answers import (
+from mmd3_assets.pipeline.holds import answer_cells, confirm, doubt_line
+from mmd3_assets.pipeline.import_log import ImportedTable
+from mmd3_assets.pipeline.imports import imported_output
+from mmd3_assets.pipeline.models import open_model, version_at
+from mmd3_assets.pipeline.recipients import NOT_NAMED, may_receive
+from mmd3_assets.pipeline.stage import Output, Reads, require_sound
+from mmd3_assets.pipeline.stages.answers import (
     NOT_APPLICABLE,
     AnswerStage,
     Asking,
@@ -17,16 +25,64 @@ from mmd3_assets.pipeline.answers import (
     asking,
     not_applicable,
 )
-from mmd3_assets.pipeline.import_versions import ImportedTable
-from mmd3_assets.pipeline.imports import imported_output
-from mmd3_assets.pipeline.models import open_model, version_at
-from mmd3_assets.pipeline.reasking import Likeness, compare_replies
-from mmd3_assets.pipeline.recipients import NOT_NAMED, may_receive
-from mmd3_assets.pipeline.stage import Output, Reads, require_sound
 from mmd3_assets.pipeline.stages.questions import Questions, read_problem
 from mmd3_assets.pipeline.workspace import Partition, Scope, Workspace, split_problem
 from mmd3_assets.storage import Manifest
-from mmd3_assets.tasks.classes import mismatch
+from mmd3_assets.storage.hashing import fingerprint
+from mmd3_assets.tasks.labelled import mismatch
+
+_Question = tuple[str, ...]
+_QUESTION = ["subset", "task", "clip_id", "question_hash"]
+
+
+class Likeness(Enum):
+    SAME = auto()
+    UNSURE = auto()  # None differs, but some got no reply or lie beyond the limit.
+    DIFFERENT = auto()
+
+
+def compare_replies(
+    work: Workspace, version: ModelVersion, scopes: Mapping[str, Scope]
+) -> Likeness:
+    """`scopes` is by problem. The new replies are kept for this command, so none is asked twice."""
+    earlier = _earlier_replies(work, version)
+    if not earlier or not scopes:
+        return Likeness.SAME
+    due = {q: request for q, request in _requests(work, version, scopes).items() if q in earlier}
+    asked = due
+    if work.step_options.scope and work.step_options.scope.limit:
+        drawn = _requests(work, version, dict.fromkeys(scopes, work.step_options.scope))
+        asked = {question: request for question, request in due.items() if question in drawn}
+    doubt_line(work, version)
+    ask = asker_of(open_model(work, version), work.store, version.name)
+    replies = zip(asked, ask(list(asked.values())), strict=True)
+    now = {question: reply.raw for question, reply in replies if reply.status != "failed"}
+    if any(raw != earlier[question] for question, raw in now.items()):
+        return Likeness.DIFFERENT
+    if len(now) < len(due):
+        return Likeness.UNSURE
+    confirm(work, version)
+    return Likeness.SAME
+
+
+def _earlier_replies(work: Workspace, version: ModelVersion) -> dict[_Question, str]:
+    """On every corpus, since an edited DataFrame is another one with the same questions."""
+    replies: dict[_Question, str] = {}
+    for cell in answer_cells(work.store, version):
+        rows = work.store.tables.read(cell).query("status != 'failed'")
+        replies.update(zip(_questions(rows), rows["raw"], strict=True))
+    return replies
+
+
+def _requests(
+    work: Workspace, version: ModelVersion, scopes: Mapping[str, Scope]
+) -> dict[_Question, Request]:
+    items, requests, _ = asking(work, version, scopes)
+    return dict(zip(_questions(items), requests, strict=True))
+
+
+def _questions(rows: pd.DataFrame) -> list[_Question]:
+    return list(zip(*(rows[name].tolist() for name in _QUESTION), strict=True))
 
 
 class Predictions(AnswerStage):
@@ -58,7 +114,7 @@ class Predictions(AnswerStage):
         """The one ordered, except that a limited cell never replaces a full one that holds."""
         manifest = work.manifest(self.name, *partition)
         noted = manifest.info["notes"].get("scope") if manifest else None
-        wanted = work.order.scope
+        wanted = work.step_options.scope
         if manifest is None or noted is None:
             return wanted or Scope()
         stored = Scope(*noted)
@@ -84,7 +140,7 @@ class Predictions(AnswerStage):
         That is these problems as they are ordered, and its other cells as they are stored.
         """
         model, built = version.id, work.built_problems()
-        as_stored = replace(work, order=replace(work.order, scope=None))
+        as_stored = replace(work, step_options=replace(work.step_options, scope=None))
         stored = (cell.key[-1] for cell in work.manifests(self.name, model) if cell.info["rows"])
         scopes = {
             problem: self.scope(work if problem in problems else as_stored, (model, problem))
@@ -122,7 +178,9 @@ class Predictions(AnswerStage):
             return [imported_output(work, cell) for cell in cells]
         obstacles = {cell: obstacle(work, version, cell[1]) for cell in cells}
         able = [cell for cell in cells if not obstacles[cell]]
-        if version.classes and not able and work.order.scope:  # It was asked for, as by a watch.
+        if (
+            version.classes and not able and work.step_options.scope
+        ):  # It was asked for, as by a watch.
             raise InputError(f"{version.name}: {obstacles[cells[0]]}")
         askings = [self.asking(work, version, cell) for cell in able]
         asker = asker_of(open_model(work, version), work.store, version.name)

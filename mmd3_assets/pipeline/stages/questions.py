@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from mmd3_assets.hashing import fingerprint, seeded_fraction
 from mmd3_assets.models.asking import Request
-from mmd3_assets.models.functions.question import FunctionRequest
+from mmd3_assets.models.functions import FunctionRequest
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.stage import Export, Items, Output, Reads, Stage, preview
 from mmd3_assets.pipeline.workspace import Partition, Scope, Workspace, split_problem
 from mmd3_assets.stats.evidence import pair_keys
+from mmd3_assets.storage.hashing import fingerprint, seeded_fraction
 from mmd3_assets.tasks.answers import normalise
 from mmd3_assets.tasks.task import Task
 

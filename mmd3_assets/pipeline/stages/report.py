@@ -1,18 +1,21 @@
-"""The report, and the stored tables that it gathers."""
+"""The report, and the stored tables and facts that it gathers."""
 
-from collections.abc import Collection, Iterator
+import math
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict
+from typing import Any
 
 import pandas as pd
 
 from mmd3_assets.checks.finding import Finding
-from mmd3_assets.frames import text, typed_frame
+from mmd3_assets.files.frames import text, typed_frame
 from mmd3_assets.gate.tables import Assessment, restored
-from mmd3_assets.installed import installed_version
+from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.registry import Registry, partition_key
+from mmd3_assets.pipeline.models import REPLY_SECONDS
 from mmd3_assets.pipeline.stage import Output, Reads, Stage, findings_of, own_stages
 from mmd3_assets.pipeline.stages.adapters import Adapters
-from mmd3_assets.pipeline.stages.predictions import models_not_applicable
+from mmd3_assets.pipeline.stages.predictions import Predictions, models_not_applicable
 from mmd3_assets.pipeline.stages.results import (
     Gaps,
     Gate,
@@ -22,12 +25,13 @@ from mmd3_assets.pipeline.stages.results import (
     sign_offs,
 )
 from mmd3_assets.pipeline.stages.scores import Scores, check_scores
-from mmd3_assets.pipeline.usage import usage_by_model
+from mmd3_assets.pipeline.stages.tuned_predictions import TunedPredictions
 from mmd3_assets.pipeline.workspace import Partition, Table, Workspace
+from mmd3_assets.process.environment import installed_version
 from mmd3_assets.report.benchmark.charts import forest_markdown
-from mmd3_assets.report.benchmark.data import ReportData
+from mmd3_assets.report.benchmark.data import CellUsage, ReportData
 from mmd3_assets.report.benchmark.verdicts import verdicts_of
-from mmd3_assets.report.release.page import render_report
+from mmd3_assets.report.verdicts.page import render_report
 from mmd3_assets.stats.evidence import Evidence
 from mmd3_assets.storage import FORMAT_VERSION
 from mmd3_assets.storage.atomic import AnyPath, is_whole_page, write_atomically
@@ -136,3 +140,29 @@ def _provenance(work: Workspace) -> dict[str, str]:
         **{k: v for metric in work.corpus.metrics.values() for k, v in metric.provenance.items()},
         "Libraries": ", ".join(f"{name} {installed_version(name)}" for name in _LIBRARIES),
     }
+
+
+def usage_by_model(work: Workspace) -> dict[str, list[CellUsage]]:
+    """For each cell. An import has none, nor has a model that is only registered."""
+    cells = {
+        version.name: [
+            _used(cell.info["facts"], is_hosted=provider_of(version).is_hosted)
+            for stage in (Predictions, TunedPredictions)
+            for cell in work.manifests(stage.name, key)
+            if "input tokens" in cell.info["facts"]
+        ]
+        for key, version in Registry(work.store).by_id().items()
+        if provider_of(version).is_asked
+    }
+    return {name: own for name, own in cells.items() if own}
+
+
+def _used(facts: Mapping[str, Any], *, is_hosted: bool) -> CellUsage:
+    timed = facts["answers"] if REPLY_SECONDS in facts else 0
+    return CellUsage(
+        input_tokens=facts["input tokens"],
+        output_tokens=facts["output tokens"],
+        cost=facts.get("cost", math.nan if is_hosted else 0),
+        timed_replies=timed,
+        seconds=timed * facts.get(REPLY_SECONDS, 0),
+    )

@@ -7,19 +7,19 @@ from datetime import date
 import pandas as pd
 
 from mmd3_assets.checks.gate import GATE_CHECKS, check_gate
+from mmd3_assets.gate.corpus import Results, Submission, judge_models, models_to_judge
 from mmd3_assets.gate.signoffs import ModelSignOffs, SignOffs, all_signed
 from mmd3_assets.gate.tables import gap_tables, gate_table, standings_of, stored, words_of
-from mmd3_assets.gate.versions import Results, Submission, judge_models, models_to_judge
-from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.registry import Registry
-from mmd3_assets.pipeline.headlines import plotted, verdict_facts, worst_first
 from mmd3_assets.pipeline.holds import holds_on
 from mmd3_assets.pipeline.stage import Export, Items, Output, Reads, Stage, own_stages, preview
+from mmd3_assets.pipeline.stages.headlines import plotted, verdict_facts, worst_first
 from mmd3_assets.pipeline.stages.scores import Scores, require_current
 from mmd3_assets.pipeline.workspace import Partition, Workspace
 from mmd3_assets.reviews.error_analysis import error_fingerprint, error_table
 from mmd3_assets.stats.evidence import CellKey, Evidence
-from mmd3_assets.stats.metrics import metrics_table
+from mmd3_assets.stats.tables import metrics_table
+from mmd3_assets.storage.hashing import fingerprint
 
 EDITS = "edits"  # The export in which a corpus logs what its rewrites changed.
 

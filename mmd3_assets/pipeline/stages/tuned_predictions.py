@@ -10,7 +10,10 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.models.asking import Model, asker_of
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.pipeline.answers import (
+from mmd3_assets.pipeline.models import open_model, version_at
+from mmd3_assets.pipeline.stage import Output, Reads
+from mmd3_assets.pipeline.stages.adapters import WITHHELD, Adapters
+from mmd3_assets.pipeline.stages.answers import (
     NOT_APPLICABLE,
     AnswerStage,
     Asking,
@@ -18,9 +21,6 @@ from mmd3_assets.pipeline.answers import (
     asking,
     not_applicable,
 )
-from mmd3_assets.pipeline.models import open_model, version_at
-from mmd3_assets.pipeline.stage import Output, Reads
-from mmd3_assets.pipeline.stages.adapters import WITHHELD, Adapters
 from mmd3_assets.pipeline.stages.questions import Questions
 from mmd3_assets.pipeline.workspace import (
     Partition,
@@ -98,14 +98,14 @@ def _limits(work: Workspace, partition: Partition) -> Limits:
     """What is ordered, on top of what this adapter has answered; a full subset stays full."""
     if not (adapter := _adapter(work, partition)):
         return {}
-    manifest, scope = work.manifest(TunedPredictions.name, *partition), work.order.scope
+    manifest, scope = work.manifest(TunedPredictions.name, *partition), work.step_options.scope
     if scope and scope.split != "test":
         raise InputError(ONLY_TEST)
     notes = manifest.info["notes"] if manifest else {}
     holds = scope is None or notes.get("adapter") == adapter
     limits: Limits = dict(notes.get("limits", {})) if holds else {}
     own = members(split_problem(partition[1])[1])
-    for subset in work.order.test_on or own:
+    for subset in work.step_options.test_on or own:
         if subset not in work.subsets:
             raise InputError(f"There is no subset {subset!r} to test on.")
         if subset not in limits or (scope and limits[subset]):

@@ -11,21 +11,29 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from mmd3_assets.audit.api import audit_with_memory
 from mmd3_assets.audit.history import FOLDER as HISTORY
-from mmd3_assets.audit.history import History, repair_of
+from mmd3_assets.audit.history import AuditHistory, repair_of
 from mmd3_assets.audit.inputs import DecisionsFile, title_of
+from mmd3_assets.audit.remembered import (
+    KEPT_VOTES,
+    SUMMARY,
+    VOTE_STORE,
+    RunInputs,
+    remembered_run,
+    require_history,
+    require_votes,
+    run_record,
+)
 from mmd3_assets.audit.result import AuditResult
+from mmd3_assets.audit.run import audit_with_memory
 from mmd3_assets.errors import InputError, is_disk_fault
 from mmd3_assets.files.cells import TEXT
 from mmd3_assets.files.wording import plural
 from mmd3_assets.files.writing import render_table, write_file
 from mmd3_assets.gate.signoffs import Signature
-from mmd3_assets.report.audit.losses import KEPT_VOTES, VOTE_STORE, require_history, require_votes
 from mmd3_assets.report.audit.page import render_audit_report
-from mmd3_assets.report.audit.remembered import SUMMARY, RunInputs, remembered_run, run_record
 from mmd3_assets.reviews.vote_log import VoteLog
-from mmd3_assets.settings.audit import AuditPolicy
+from mmd3_assets.settings.policies import AuditPolicy
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.atomic import AnyPath, write_atomically
 
@@ -108,7 +116,7 @@ def sign_folder(folder: Path, signature: Signature) -> None:
         audit_into_folder, last.origin.files, folder, last.policy, settings=last.origin.settings
     )
     again()
-    History.in_folder(folder).sign(seen, signature)
+    AuditHistory.in_folder(folder).sign(seen, signature)
     again()
 
 
@@ -181,10 +189,10 @@ def _table_file(rows: pd.DataFrame) -> bytes:
     return render_table(cells, "guarded-csv")
 
 
-def _memory(folder: Path) -> tuple[VoteLog, History]:
+def _memory(folder: Path) -> tuple[VoteLog, AuditHistory]:
     try:
         votes = Store(folder / VOTE_STORE, create=False, repair=repair_of(folder))
-        return VoteLog(votes), History.in_folder(folder)
+        return VoteLog(votes), AuditHistory.in_folder(folder)
     except OSError as error:
         raise InputError(f"Cannot keep an audit in {folder}: {error.strerror}.") from error
 

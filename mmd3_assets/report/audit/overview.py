@@ -13,22 +13,22 @@ from mmd3_assets.corpora.varieties import plain_name
 from mmd3_assets.files.wording import plural
 from mmd3_assets.gate.reasons import VIEW_WORDS, rate_name
 from mmd3_assets.gate.result import DOUBTS, Cause, Decision
-from mmd3_assets.report.common.figures import is_defined, margin_points, percent, points
-from mmd3_assets.report.common.overview import (
+from mmd3_assets.report.figures import is_defined, margin_points, percent, points
+from mmd3_assets.report.first_screen import (
     Advice,
     Line,
+    NextStep,
     Overview,
     Score,
-    Step,
     in_100,
     short_too,
     standing_out,
 )
-from mmd3_assets.stats.power import margin_to_show
+from mmd3_assets.stats.intervals import margin_to_show
 
 _MOST_SLICES = 12
 _UNSETTLED = "Not settled yet"
-_SIGNING = Step(
+_SIGNING = NextStep(
     "Or accept the risk with a sign-off.",
     "mmd3 sign-off --audit FOLDER_OR_NAME --by NAME --reason WHY --expires YYYY-MM-DD",
 )
@@ -120,15 +120,17 @@ def _leading(deciding: Sequence[Decision]) -> Decision:
 
 def _advice(
     result: AuditResult, accuracy: pd.Series, deciding: Mapping[str, Sequence[Decision]]
-) -> tuple[str, str, list[Step]]:
+) -> tuple[str, str, list[NextStep]]:
     if result.verdict == "pass":
         scores = " to ".join(dict.fromkeys(map(in_100, (accuracy.min(), accuracy.max()))))
         behind = (
             f"{margin_points(result.policy.margin)} in 100 behind {plain_name(result.reference)}"
         )
-        steps = [Step("Save it as the baseline for later versions, with --save-baseline.")]
+        steps = [NextStep("Save it as the baseline for later versions, with --save-baseline.")]
         if not result.policy.min_score:
-            steps.insert(0, Step("Check that the scores are high enough, as no minimum is set."))
+            steps.insert(
+                0, NextStep("Check that the scores are high enough, as no minimum is set.")
+            )
         right = f"{_gets(result, scores)}, and " if accuracy.notna().any() else ""
         return "Ready to ship", f"{right}no slice is over {behind}", steps
     rows = list(worst_first(result.slices[result.slices["verdict"] == result.verdict]).itertuples())
@@ -145,8 +147,8 @@ def _advice(
         others = [plain_name(row.audit_slice) for row in rows[1:]]
         return lead, because + short_too(others), steps
     if result.signed_off:
-        return "Signed off", because, [Step(result.sign_off_note)]
-    steps += (Step(hold.doubt) for hold in result._gate.holds)
+        return "Signed off", because, [NextStep(result.sign_off_note)]
+    steps += (NextStep(hold.doubt) for hold in result._gate.holds)
     if rows and _leading(deciding[rows[0].audit_slice]).cause is not Cause.CHANCE:
         steps.append(_SIGNING)
     return lead, because, steps
@@ -154,16 +156,16 @@ def _advice(
 
 def _on_slice(
     result: AuditResult, row: Any, deciding: Sequence[Decision]
-) -> tuple[str, str, list[Step]]:
+) -> tuple[str, str, list[NextStep]]:
     name = plain_name(row.audit_slice)
     decision = _leading(deciding)
     reference = plain_name(result.reference)
     if decision.chance and decision.cause is Cause.CHANCE:
         right = f"{_gets(result, f'only {in_100(decision.chance.score)}')} in {reference}"
-        step = Step("Check that the labels are coded alike, or use another model.")
+        step = NextStep("Check that the labels are coded alike, or use another model.")
         return "Not ready", f"{right}, which guessing could do too", [step]
     if not decision.slice.subset:
-        step = Step("Find out which variety those rows are, and audit it again.")
+        step = NextStep("Find out which variety those rows are, and audit it again.")
         return _UNSETTLED, f"{_finding(decision, result)}, and they could be anyone's", [step]
     steps = list(_ways_to_settle(result, row, deciding))
     if not decision.supported:
@@ -175,9 +177,9 @@ def _on_slice(
     if row.verdict == "review":
         doubt = _DOUBTS.get(decision.cause, "it cannot pass yet")
         return _UNSETTLED, f"{finding}, but {doubt}", steps
-    step = Step(f"See where it fails in the report, improve it for {name}, and audit it again.")
+    step = NextStep(f"See where it fails in the report, improve it for {name}, and audit it again.")
     if decision.slice.kind == "regression":
-        step = Step("Keep the earlier version, and find out what changed since.")
+        step = NextStep("Keep the earlier version, and find out what changed since.")
     return "Do not ship", finding, [step]
 
 
@@ -225,28 +227,32 @@ def _rows(result: AuditResult) -> str:
     return "scored items" if result.score else "reviewed rows"
 
 
-def _ways_to_settle(result: AuditResult, row: Any, deciding: Sequence[Decision]) -> Iterator[Step]:
+def _ways_to_settle(
+    result: AuditResult, row: Any, deciding: Sequence[Decision]
+) -> Iterator[NextStep]:
     cause = _leading(deciding).cause
     if cause not in (Cause.WIDE, Cause.UNSUPPORTED):
-        yield Step(row.reason)
+        yield NextStep(row.reason)
     if cause is Cause.GUESSED:
-        yield Step("Name the best-served slice with --reference.")
+        yield NextStep("Name the best-served slice with --reference.")
         return
     if cause not in (*DOUBTS, Cause.UNSUPPORTED):  # More rows would not help.
         return
     if cause is Cause.UNSCORED:
-        yield Step("Run the samples that met an error again.")
+        yield NextStep("Run the samples that met an error again.")
     elif cause in (Cause.UNANSWERED, Cause.REJECTIONS):
-        yield Step("Where an empty cell is the model's own rejection, write abstain.")
+        yield NextStep("Where an empty cell is the model's own rejection, write abstain.")
     if not result.score and (row.disputed or row.unreviewed):
         waiting = plural(row.disputed + row.unreviewed, "row")
-        yield Step(f"Label or settle its {waiting} in review_queue.csv, and pass it to --reviews.")
+        yield NextStep(
+            f"Label or settle its {waiting} in review_queue.csv, and pass it to --reviews."
+        )
     growth = np.max([decision.items_needed / max(decision.n, 1) for decision in deciding])
     needed = ""
     if growth > 1:
         needed = f": about {math.ceil(10 * growth) / 10:,g} times as many would do"
     kind = "differently worded " if _leading(deciding).view else ""
-    yield Step(
+    yield NextStep(
         f"Add {kind}{_rows(result)} in {plain_name(row.audit_slice)} and the reference{needed}."
     )
     reviews = [decision for decision in result._gate.decisions if decision.verdict == "review"]
@@ -254,4 +260,4 @@ def _ways_to_settle(result: AuditResult, row: Any, deciding: Sequence[Decision])
     margin = np.max(margins) if margins else 1
     if margin < 1 and not result._gate.holds:
         shortfall = margin_points(margin_to_show(margin))
-        yield Step(f"It would pass if you accepted a shortfall of up to {shortfall} in 100.")
+        yield NextStep(f"It would pass if you accepted a shortfall of up to {shortfall} in 100.")

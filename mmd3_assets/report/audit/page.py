@@ -7,10 +7,15 @@ import pandas as pd
 from mmd3_assets.audit.result import AuditResult
 from mmd3_assets.corpora.varieties import plain_name
 from mmd3_assets.report.audit.overview import audit_overview, gap_name, shown_slices, whole_gaps
-from mmd3_assets.report.common.failures import Explained
-from mmd3_assets.report.common.forest import ForestRow, forest_plot, shown_verdict
-from mmd3_assets.report.common.page import render_cell, render_page
-from mmd3_assets.reviews.spelling import TRUTH_VALUES, label_key
+from mmd3_assets.report.html import (
+    Explanation,
+    ForestRow,
+    forest_plot,
+    render_cell,
+    render_page,
+    shown_verdict,
+)
+from mmd3_assets.reviews.labels import TRUTH_VALUES, label_key
 from mmd3_assets.stats.rates import LABEL_METRICS, PRECISION, RECALL
 
 MOST_SLICES = 40
@@ -73,11 +78,11 @@ def audit_fragment(result: AuditResult) -> str:
     return render_cell(overview=overview, plots=plots, notices=(), notes=result.notes)
 
 
-def _explanations(result: AuditResult) -> list[Explained]:
+def _explanations(result: AuditResult) -> list[Explanation]:
     verdicts = result.slices.set_index("audit_slice")["verdict"]
     reference = plain_name(result.reference)
     return [
-        Explained(
+        Explanation(
             f"{plain_name(name)} against {reference}",
             verdicts[name],
             plain_name(name),

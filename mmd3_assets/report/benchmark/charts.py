@@ -8,10 +8,9 @@ import pandas as pd
 
 from mmd3_assets.files.wording import plural
 from mmd3_assets.report.benchmark.verdicts import Verdicts
-from mmd3_assets.report.common.figures import is_defined
-from mmd3_assets.report.common.forest import Axis, ForestRow, forest_axis
-from mmd3_assets.report.common.markup import markdown_text
-from mmd3_assets.report.common.page import VERDICT_WORDS, render_fragment
+from mmd3_assets.report.figures import is_defined
+from mmd3_assets.report.html import VERDICT_WORDS, Axis, ForestRow, forest_axis, render_fragment
+from mmd3_assets.report.markup import markdown_text
 
 _MOST_LINES = 60
 _TOP, _STEP = 34, 26

@@ -9,17 +9,17 @@ from typing import NamedTuple
 import pandas as pd
 
 from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.gate.corpus import Results
 from mmd3_assets.gate.reasons import Words
 from mmd3_assets.gate.result import SignOff
 from mmd3_assets.gate.signoffs import all_signed
 from mmd3_assets.gate.tables import Assessment, words_of
-from mmd3_assets.gate.versions import Results
 from mmd3_assets.report.benchmark.grid import Slices
-from mmd3_assets.settings.gate import GatePolicy
+from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.stats.evidence import Evidence
 
 
-class Used(NamedTuple):
+class CellUsage(NamedTuple):
     """What a model's answers took, whenever they were asked for."""
 
     input_tokens: int = 0
@@ -43,7 +43,9 @@ class ReportData:
     checks: pd.DataFrame = field(default_factory=pd.DataFrame)
     provenance: Mapping[str, str] = field(default_factory=dict)
     not_applicable: Mapping[str, str] = field(default_factory=dict)  # Why, by model.
-    usage: Mapping[str, Sequence[Used]] = field(default_factory=dict)  # By model, for each cell.
+    usage: Mapping[str, Sequence[CellUsage]] = field(
+        default_factory=dict
+    )  # By model, for each cell.
 
     @property
     def corpus(self) -> Corpus:

@@ -7,17 +7,18 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from markupsafe import Markup
 
+from mmd3_assets.files.frames import grouped
 from mmd3_assets.files.wording import plural
-from mmd3_assets.frames import grouped
-from mmd3_assets.report.benchmark.before_after import before_and_after
-from mmd3_assets.report.benchmark.confounds import (
+from mmd3_assets.report.benchmark.breakdowns import (
     FEATURES_SHOWN,
+    LABELS_SHOWN,
     confound_tables,
+    error_tables,
     feature_rate_table,
     feature_tables,
+    label_tables,
 )
 from mmd3_assets.report.benchmark.data import ReportData
-from mmd3_assets.report.benchmark.error_tables import error_tables
 from mmd3_assets.report.benchmark.grid import (
     Grid,
     Heading,
@@ -26,21 +27,18 @@ from mmd3_assets.report.benchmark.grid import (
     legend_of,
     overview_grids,
 )
-from mmd3_assets.report.benchmark.labels import LABELS_SHOWN, label_tables
 from mmd3_assets.report.benchmark.results import (
     ModelResults,
-    Results,
+    ResultsTable,
     columns_of,
     results_grid,
     results_of,
 )
-from mmd3_assets.report.benchmark.transfer import seed_spreads, seen_and_unseen
-from mmd3_assets.report.benchmark.trend import VERSIONS_SHOWN, trends
-from mmd3_assets.report.benchmark.verdicts import verdicts_of
-from mmd3_assets.report.common.figures import margin_points
-from mmd3_assets.report.common.forest import forest_axis, forest_plot
-from mmd3_assets.report.common.page import VERDICT_WORDS, render_fragment
-from mmd3_assets.reviews.error_sheet import ERROR_TYPES
+from mmd3_assets.report.benchmark.tuning import before_and_after, seed_spreads, seen_and_unseen
+from mmd3_assets.report.benchmark.verdicts import VERSIONS_SHOWN, trends, verdicts_of
+from mmd3_assets.report.figures import margin_points
+from mmd3_assets.report.html import VERDICT_WORDS, forest_axis, forest_plot, render_fragment
+from mmd3_assets.reviews.error_analysis import ERROR_TYPES
 from mmd3_assets.tasks.task import Task
 
 _DESIGNS = {
@@ -129,7 +127,7 @@ def _task_grid(model: ModelResults, task: Task) -> Grid:
     return results_grid(model, columns, headings, f"{task.name.upper()}: {task.summary}")
 
 
-def _model_panels(data: ReportData, results: Results) -> dict[str, Any]:
+def _model_panels(data: ReportData, results: ResultsTable) -> dict[str, Any]:
     assessment = data.assessment
     slices = data.slices
     gaps = by_model(assessment.gaps)
@@ -189,10 +187,10 @@ def _policy_facts(data: ReportData) -> dict[str, str]:
 class HasPublishedFigures(Protocol):
     """A corpus whose report has a section on the figures that were published with it."""
 
-    def beside_paper(self, results: Results, slices: Slices) -> object | None: ...
+    def beside_paper(self, results: ResultsTable, slices: Slices) -> object | None: ...
 
 
-def _beside_paper(data: ReportData, results: Results) -> object | None:
+def _beside_paper(data: ReportData, results: ResultsTable) -> object | None:
     if results.models and isinstance(data.corpus, HasPublishedFigures):
         return data.corpus.beside_paper(results, data.slices)
     return None

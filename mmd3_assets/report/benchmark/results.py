@@ -1,15 +1,18 @@
-"""The layout of the paper's Table 3, which the page, the terminal and the exports share."""
+"""The layout of the paper's Table 3, which the page, the terminal and the exports share.
+
+Its exports are Markdown and LaTeX, in which users' text is escaped.
+"""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any, NamedTuple
 
-from mmd3_assets.frames import grouped
+from mmd3_assets.files.frames import grouped
 from mmd3_assets.gate.tables import Assessment
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.report.benchmark.before_after import before_and_after
-from mmd3_assets.report.benchmark.confounds import category_table
+from mmd3_assets.report.benchmark.breakdowns import category_table
 from mmd3_assets.report.benchmark.grid import (
     NOT_APPLICABLE,
     NOTHING,
@@ -22,8 +25,14 @@ from mmd3_assets.report.benchmark.grid import (
     marks_of,
     score,
 )
-from mmd3_assets.report.benchmark.transfer import transfer_matrices
-from mmd3_assets.report.common.figures import count
+from mmd3_assets.report.benchmark.tuning import before_and_after, transfer_matrices
+from mmd3_assets.report.figures import count
+from mmd3_assets.report.markup import (
+    NEEDS_BOOKTABS,
+    latex_text,
+    markdown_rows,
+    markdown_text,
+)
 from mmd3_assets.stats.evidence import Evidence
 from mmd3_assets.tasks.task import TASKS, Task
 from mmd3_assets.tuning.recipes import obstacle
@@ -103,7 +112,7 @@ class ModelResults:
 
 
 @dataclass(frozen=True)
-class Results:
+class ResultsTable:
     models: list[ModelResults]  # Newest first.
     legend: list[str]
     notice: str  # Set for sample data.
@@ -114,7 +123,9 @@ class Results:
         return max((model.stages for model in self.models), key=len, default=(PT,))
 
 
-def results_of(evidence: Evidence, assessment: Assessment, models: Collection[str] = ()) -> Results:
+def results_of(
+    evidence: Evidence, assessment: Assessment, models: Collection[str] = ()
+) -> ResultsTable:
     """Of the named models, or of all. The evidence's predictions and edits are not read."""
     slices = Slices(evidence.corpus, evidence.items)
     metrics, gaps = by_model(assessment.metrics), by_model(assessment.gaps)
@@ -140,7 +151,7 @@ def results_of(evidence: Evidence, assessment: Assessment, models: Collection[st
     by_category = (row.values() for model in shown for row in model.categories.rows.values())
     all_marks = (*marks, *gap_marks, *(figure.marks for row in by_category for figure in row))
     legend = _reading(rows) + slices.legend((row.label for row in rows), all_marks)
-    return Results(shown, legend, evidence.corpus.notice, evidence.corpus.tasks)
+    return ResultsTable(shown, legend, evidence.corpus.notice, evidence.corpus.tasks)
 
 
 def newest_first(evidence: Evidence, names: Iterable[str]) -> list[ModelVersion]:
@@ -246,3 +257,88 @@ def results_grid(
             blank = bool(row.reference) and column.stage == CHANGE
             grid.put(label, heading, "" if blank else model.figure(row, column))
     return grid
+
+
+def results_markdown(results: ResultsTable) -> str:
+    columns = columns_of(results.stages, results.tasks)
+    headings = [f"{column.task.upper()} {column.metric}" for column in columns]
+    if len(results.stages) > 1:
+        headings = [f"{column.task.upper()} {column.metric} {column.stage}" for column in columns]
+    rows = []
+    for model in results.models:
+        for row in model.rows:
+            labels = map(markdown_text, (model.name, row.label))
+            figures = (str(model.figure(row, column)) for column in columns)
+            rows.append([*labels, row.n(columns), *figures])
+    table = markdown_rows(["Model", "Subset", "n", *headings], rows, range(2, len(columns) + 3))
+    return "\n\n".join([table, *map(markdown_text, _caption_lines(results))]) + "\n"
+
+
+def results_latex(results: ResultsTable) -> str:
+    columns = columns_of(results.stages, results.tasks)
+    head = _spanning(columns, "task")
+    if len(results.stages) > 1:
+        head += _spanning(columns, "metric")
+        titles = [column.stage for column in columns]
+    else:
+        titles = [column.metric.capitalize() for column in columns]
+    head.append(_latex_row(["Model", "Subset", "$n$", *map(latex_text, titles)]))
+    blocks = ["\n".join(_model_rows(model, columns)) for model in results.models]
+    alignment = "ll" + "r" * (len(columns) + 1)
+    lines = [
+        NEEDS_BOOKTABS,
+        r"\begin{table*}",
+        r"\centering\small",
+        rf"\begin{{tabular}}{{{alignment}}}",
+        r"\toprule",
+        *head,
+        r"\midrule",
+        "\n\\midrule\n".join(blocks),
+        r"\bottomrule",
+        r"\end{tabular}",
+        rf"\caption{{{latex_text(' '.join(_caption_lines(results)))}}}",
+        r"\end{table*}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _caption_lines(results: ResultsTable) -> list[str]:
+    models = [
+        " ".join([f"{model.name}: {model.protocol}.", *model.notes]) for model in results.models
+    ]
+    return [line for line in (results.notice, *results.legend, *models) if line]
+
+
+def _spanning(columns: list[Column], level: str) -> list[str]:
+    """A row of headings that each span their columns, and the rules beneath them."""
+    cells = ["", "", ""]
+    rules = ""
+    first = len(cells) + 1
+    for (_, name), run in groupby((column.task, getattr(column, level)) for column in columns):
+        width = len(list(run))
+        text = name.upper() if level == "task" else name.capitalize()
+        cells.append(rf"\multicolumn{{{width}}}{{c}}{{{text}}}")
+        rules += rf"\cmidrule(lr){{{first}-{first + width - 1}}}"
+        first += width
+    return [_latex_row(cells), rules]
+
+
+def _model_rows(model: ModelResults, columns: list[Column]) -> list[str]:
+    lines: list[str] = []
+    for row in model.rows:
+        figures = [model.figure(row, column) for column in columns]
+        labels = ["" if lines else model.name, row.label, row.n(columns)]
+        values = [figure.text + figure.marks for figure in figures]
+        lines.append(_latex_row(map(latex_text, labels + values)))
+        intervals = [
+            rf"{{\tiny {latex_text(figure.interval)}}}" if figure.interval else ""
+            for figure in figures
+        ]
+        if any(intervals):
+            lines.append(_latex_row(["", "", "", *intervals]))
+    return lines
+
+
+def _latex_row(cells: Iterable[str]) -> str:
+    """A row of cells that are LaTeX already."""
+    return " & ".join(cells) + r" \\"

@@ -13,7 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from mmd3_assets.corpora.corpus import Corpus
-from mmd3_assets.frames import grouped
+from mmd3_assets.files.frames import grouped
 from mmd3_assets.report.benchmark.grid import (
     NOTHING,
     Figure,
@@ -23,16 +23,22 @@ from mmd3_assets.report.benchmark.grid import (
     legend_of,
     overview_grids,
 )
-from mmd3_assets.report.benchmark.results import PT, ModelResults, Results, columns_of, results_grid
+from mmd3_assets.report.benchmark.results import (
+    PT,
+    ModelResults,
+    ResultsTable,
+    columns_of,
+    results_grid,
+)
 from mmd3_assets.report.benchmark.verdicts import JudgedSlice, Verdicts
-from mmd3_assets.report.common.figures import interval, points
-from mmd3_assets.report.common.terminal import RULES, plain, verdict_word
+from mmd3_assets.report.figures import interval, points
+from mmd3_assets.report.first_screen import RULES, plain, verdict_word
 from mmd3_assets.tasks.task import Task
 
 _UNLIMITED = 10_000
 
 
-def run_summary(results: Results) -> RenderableType:
+def run_summary(results: ResultsTable) -> RenderableType:
     parts: list[RenderableType] = []
     for model in results.models:
         parts.append(plain(model.name, "bold") + plain(f"  ({model.protocol})", "dim"))

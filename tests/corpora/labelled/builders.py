@@ -4,10 +4,10 @@ import json
 
 import pandas as pd
 
-from mmd3_assets.corpora.labelled.checks import RowChecker
 from mmd3_assets.corpora.labelled.own import OwnCorpus
+from mmd3_assets.corpora.labelled.rows import RowChecker
 from mmd3_assets.settings.corpora import LabelledFile
-from mmd3_assets.settings.data import Support
+from mmd3_assets.settings.policies import Support
 from mmd3_assets.stats.reference import corpus_reference
 
 TEAMS = ("billing", "lost_parcel")

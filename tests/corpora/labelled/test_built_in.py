@@ -6,7 +6,7 @@ import pytest
 from mmd3_assets.corpora import upstream
 from mmd3_assets.corpora.catalogue import resolve_corpus
 from mmd3_assets.errors import InputError, WorkError
-from mmd3_assets.hashing import file_digest
+from mmd3_assets.storage.hashing import file_digest
 from mmd3_assets.tasks.labelled import REASONING
 from tests.corpora.labelled import builders
 from tests.corpora.labelled.builders import failures

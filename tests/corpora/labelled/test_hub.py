@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from mmd3_assets.corpora.catalogue import offered_corpora
-from mmd3_assets.settings.loading import load_settings
+from mmd3_assets.settings_file import load_settings
 from mmd3_assets.storage import Store
 from tests.corpora.labelled.builders import tickets
 from tests.models.local_models import use_hub_at

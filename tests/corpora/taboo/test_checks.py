@@ -1,12 +1,11 @@
 import pandas as pd
 import pytest
 
-from mmd3_assets.checks.splits import check_splits
+from mmd3_assets.checks.items import check_splits
 from mmd3_assets.corpora.taboo.checks import ITEM_CHECKS, check_games, check_items
-from mmd3_assets.corpora.taboo.tables import ITEMS
-from mmd3_assets.corpora.taboo.terms import TERMS
-from mmd3_assets.frames import typed_frame
-from mmd3_assets.settings.data import DataSettings, Support
+from mmd3_assets.corpora.taboo.schema import ITEMS, TERMS
+from mmd3_assets.files.frames import typed_frame
+from mmd3_assets.settings.policies import DataSettings, Support
 
 SOUND = "Describer: It boils water.\nGuesser: [MASK]"
 ANY_SIZE = Support(items=1, clusters=1)

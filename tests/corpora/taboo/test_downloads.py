@@ -5,10 +5,10 @@ import pytest
 
 from mmd3_assets.corpora import upstream
 from mmd3_assets.corpora.catalogue import resolve_corpus
+from mmd3_assets.corpora.taboo.folders import RELEASES, source_files
 from mmd3_assets.corpora.taboo.games import read_published
-from mmd3_assets.corpora.taboo.layouts import RELEASES, source_files
 from mmd3_assets.errors import InputError, WorkError
-from mmd3_assets.hashing import file_digest
+from mmd3_assets.storage.hashing import file_digest
 from tests.corpora.taboo.builders import build, write_locale
 
 MD3, RELEASE = resolve_corpus("md3"), RELEASES["md3"]

@@ -7,8 +7,8 @@ from pandas.testing import assert_frame_equal
 
 from mmd3_assets.corpora.catalogue import resolve_corpus
 from mmd3_assets.corpora.taboo.corpus import TabooCorpus
+from mmd3_assets.corpora.taboo.folders import sample_folder
 from mmd3_assets.corpora.taboo.games import read_published
-from mmd3_assets.corpora.taboo.layouts import sample_folder
 from mmd3_assets.corpora.taboo.subsets import stats_table
 from mmd3_assets.errors import InputError
 from tests.corpora.taboo.builders import build, raw_tables, write_locale

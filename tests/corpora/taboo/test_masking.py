@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from mmd3_assets.corpora.taboo.masking import Game, Utterance, has_clue, mask_all
 from mmd3_assets.corpora.taboo.matching import holds_target, partly_visible
-from mmd3_assets.corpora.taboo.turns import parse_turns
+from mmd3_assets.corpora.taboo.schema import parse_turns
 from tests.corpora.taboo.builders import unrelated
 
 CLUE = "A: You use this thing nearly every single day."

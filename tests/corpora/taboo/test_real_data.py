@@ -4,10 +4,9 @@ import pytest
 from mmd3_assets.corpora.catalogue import resolve_corpus
 from mmd3_assets.corpora.taboo.checks import check_items
 from mmd3_assets.corpora.taboo.games import read_published
-from mmd3_assets.corpora.taboo.splits import assign_splits
-from mmd3_assets.corpora.taboo.subsets import stats_table
-from mmd3_assets.models.sentences import embed_sentences
-from mmd3_assets.settings.data import DataSettings
+from mmd3_assets.corpora.taboo.subsets import assign_splits, stats_table
+from mmd3_assets.models.embedding import embed_sentences
+from mmd3_assets.settings.policies import DataSettings
 from tests.corpora.taboo.builders import build
 
 WON_AND_KEPT = {"en-US": (432, 355), "en-IN": (217, 195), "en-NG": (280, 210)}

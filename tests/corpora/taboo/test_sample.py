@@ -3,8 +3,8 @@ import pytest
 
 from mmd3_assets.corpora.catalogue import resolve_corpus
 from mmd3_assets.corpora.taboo.games import mask_games, read_raw, won_games
-from mmd3_assets.corpora.taboo.splits import assign_splits
-from mmd3_assets.settings.data import DataSettings, Support
+from mmd3_assets.corpora.taboo.subsets import assign_splits
+from mmd3_assets.settings.policies import DataSettings, Support
 
 SUBSETS = ("en-US", "en-IN", "en-NG")
 

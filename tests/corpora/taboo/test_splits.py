@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmd3_assets.corpora.taboo.splits import assign_splits
-from mmd3_assets.corpora.taboo.tables import ITEMS, UNSPLIT_ITEMS
+from mmd3_assets.corpora.taboo.schema import ITEMS, UNSPLIT_ITEMS
+from mmd3_assets.corpora.taboo.subsets import assign_splits
 from mmd3_assets.errors import InputError
-from mmd3_assets.frames import typed_frame
-from mmd3_assets.settings.data import DataSettings
+from mmd3_assets.files.frames import typed_frame
+from mmd3_assets.settings.policies import DataSettings
 
 IDS = st.lists(st.text("ab_019", min_size=1, max_size=6), unique=True, max_size=30)
 SETTINGS = st.builds(DataSettings, seed=st.integers(), split_by=st.sampled_from(["game", "pair"]))

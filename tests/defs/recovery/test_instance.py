@@ -11,9 +11,14 @@ import pytest
 
 from mmd3_assets.defs.history import was_reported
 from mmd3_assets.defs.runtime import recovery
-from mmd3_assets.defs.runtime.executor import local_executor
 from mmd3_assets.defs.runtime.instance import api_slots, instance_folder, open_instance
-from mmd3_assets.defs.runtime.recovery import PROCESS, process_tag, recover, repeating
+from mmd3_assets.defs.runtime.recovery import (
+    PROCESS,
+    local_executor,
+    process_tag,
+    recover,
+    repeating,
+)
 from mmd3_assets.defs.runtime.turns import claim_slots
 from mmd3_assets.settings.root import Settings
 from tests.defs.recovery.rig import assert_nothing_is_held, wait_until

@@ -1,7 +1,7 @@
 import pytest
 
 from mmd3_assets.errors import InputError, WorkError
-from mmd3_assets.models.hosted import batch_files
+from mmd3_assets.models.hosted import batch as batch_files
 from mmd3_assets.models.hosted.ledger import BudgetReached, Ledger
 from mmd3_assets.settings.hosted import Budget
 from tests.models.hosted.making import raws, start_client, stored, texts, wait_until

@@ -3,7 +3,7 @@ from datetime import UTC, date, datetime
 import pytest
 
 from mmd3_assets.errors import InputError, WorkError
-from mmd3_assets.models.hosted.catalogue import ListedModel, list_models
+from mmd3_assets.models.hosted.api import ListedModel, list_models
 from tests.scripted_openai import Response, ScriptedOpenAI
 
 

@@ -3,9 +3,9 @@
 import pytest
 
 from mmd3_assets.errors import Mmd3Error, WorkError
-from mmd3_assets.hashing import fingerprint
-from mmd3_assets.models.hosted import provider_files
+from mmd3_assets.models.hosted import jobs as provider_files
 from mmd3_assets.storage import AnswerLog
+from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.tuning.hosted import tune_hosted
 from tests.models.hosted.making import hosted, questions, raws, texts, version
 from tests.models.hosted.test_batch import interrupted, sizes

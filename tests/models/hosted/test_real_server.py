@@ -11,7 +11,7 @@ import pytest
 
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.asking import Message, Request, ask
-from mmd3_assets.models.hosted.catalogue import list_models
+from mmd3_assets.models.hosted.api import list_models
 from mmd3_assets.models.hosted.ledger import Ledger
 from mmd3_assets.settings.hosted import Endpoint
 from mmd3_assets.vocabulary import TOO_LONG

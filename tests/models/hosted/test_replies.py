@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.models.hosted.address import Address
-from mmd3_assets.models.hosted.faults import Fault, fault_from
-from mmd3_assets.models.hosted.outcomes import Completion, read_completion
+from mmd3_assets.models.hosted.completions import Completion, read_completion
+from mmd3_assets.models.hosted.faults import ApiFault, fault_from
 from mmd3_assets.models.reasoning import strip_reasoning
 from mmd3_assets.settings.hosted import Endpoint
 from tests.models.hosted.making import raws, texts
@@ -231,5 +231,5 @@ _JSON = st.recursive(
 @given(_JSON)
 def test_any_json_is_a_completion_or_a_fault(body):
     address = Address(Endpoint(base_url="http://127.0.0.1/v1"))
-    assert isinstance(read_completion(body, address), Completion | Fault)
+    assert isinstance(read_completion(body, address), Completion | ApiFault)
     assert fault_from(500, body, address).may_pass

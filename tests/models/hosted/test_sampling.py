@@ -2,15 +2,15 @@
 
 import pytest
 
-from mmd3_assets.hashing import fingerprint
 from mmd3_assets.models.asking import ask
 from mmd3_assets.models.hosted.ledger import Ledger
 from mmd3_assets.models.hosted.model import HostedModel
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.models import pinned
-from mmd3_assets.settings.loading import settings_text
 from mmd3_assets.settings.root import Settings
+from mmd3_assets.settings_file import settings_text
+from mmd3_assets.storage.hashing import fingerprint
 from tests.models.hosted.making import questions, raws
 
 

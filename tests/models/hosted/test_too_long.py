@@ -5,7 +5,7 @@ import json
 import pytest
 
 from mmd3_assets.models.hosted.address import Address
-from mmd3_assets.models.hosted.batch_files import read_outcomes
+from mmd3_assets.models.hosted.batch import read_outcomes
 from mmd3_assets.vocabulary import TOO_LONG
 from tests.corpora.labelled.builders import tickets
 from tests.scripted_openai import Response, error

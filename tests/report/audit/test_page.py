@@ -6,7 +6,7 @@ from rich.console import Console
 
 from mmd3_assets import audit_decisions
 from mmd3_assets.report.audit.page import render_audit_report
-from mmd3_assets.report.audit.terminal import print_audit
+from mmd3_assets.report.audit.summaries import print_audit
 from tests.audit.generated import binary, counted, random_decisions, votes
 from tests.browser import LAPTOP, PHONE, chromium, visit
 

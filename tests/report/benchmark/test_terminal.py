@@ -4,7 +4,7 @@ import re
 import pytest
 from rich.console import Console
 
-from mmd3_assets.corpora.taboo.terms import SAMPLE_NOTICE
+from mmd3_assets.corpora.taboo.schema import SAMPLE_NOTICE
 from mmd3_assets.report.benchmark.results import results_of
 from mmd3_assets.report.benchmark.terminal import build_summary, gate_summary, run_summary
 from mmd3_assets.report.benchmark.verdicts import verdicts_of

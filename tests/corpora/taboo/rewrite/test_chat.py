@@ -2,11 +2,11 @@ from functools import partial
 
 import pytest
 
-from mmd3_assets.corpora.taboo.rewrite.checks import check_rewrites
+from mmd3_assets.corpora.taboo.rewrite.subsets import check_rewrites
 from mmd3_assets.errors import WorkError
 from mmd3_assets.models.asking import Reply, ask
+from mmd3_assets.models.embedding import embed_sentences
 from mmd3_assets.models.local.model import LocalModel
-from mmd3_assets.models.sentences import embed_sentences
 from tests.corpora.taboo.rewrite.conversations import conversation, items_of, rewritten
 from tests.models.local_models import CPU, version_of
 

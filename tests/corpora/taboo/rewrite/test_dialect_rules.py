@@ -2,8 +2,8 @@ import csv
 
 import pytest
 
-from mmd3_assets.corpora.taboo.rewrite.engine import DIALECT_RULES
-from mmd3_assets.settings.rewrite import feature_names, profile_rates
+from mmd3_assets.corpora.taboo.rewrite.rules.engine import DIALECT_RULES
+from mmd3_assets.settings.corpora import feature_names, profile_rates
 from tests.corpora.taboo.rewrite.conversations import rewritten_clue
 
 # For each feature: a clue, its rewrite, and clues in which it must not fire.

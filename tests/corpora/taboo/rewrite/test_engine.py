@@ -2,14 +2,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmd3_assets.corpora.taboo.rewrite import engine
-from mmd3_assets.corpora.taboo.rewrite.by_rules import rewrite_by_rules
-from mmd3_assets.corpora.taboo.rewrite.checks import added_non_words, adds_stranded_clitic
-from mmd3_assets.corpora.taboo.rewrite.engine import DIALECT_RULES
-from mmd3_assets.corpora.taboo.rewrite.grammar import Change, Edit, Proposal, compatible
-from mmd3_assets.corpora.taboo.rewrite.subsets import side_by_side
-from mmd3_assets.corpora.taboo.turns import parse_turns
-from mmd3_assets.settings.rewrite import Rewrite
+from mmd3_assets.corpora.taboo.rewrite.methods import rewrite_by_rules
+from mmd3_assets.corpora.taboo.rewrite.rules import engine
+from mmd3_assets.corpora.taboo.rewrite.rules.engine import DIALECT_RULES
+from mmd3_assets.corpora.taboo.rewrite.rules.grammar import Change, Edit, Proposal, compatible
+from mmd3_assets.corpora.taboo.rewrite.subsets import (
+    added_non_words,
+    adds_stranded_clitic,
+    side_by_side,
+)
+from mmd3_assets.corpora.taboo.schema import parse_turns
+from mmd3_assets.settings.corpora import Rewrite
 from mmd3_assets.tasks.taboo import MASK, MASKED_LINE
 from tests.corpora.taboo.rewrite.conversations import conversation, items_of, rewritten
 

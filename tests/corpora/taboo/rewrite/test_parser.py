@@ -1,6 +1,6 @@
 import pytest
 
-from mmd3_assets.corpora.taboo.rewrite.parser import FOLDER_VARIABLE, model_folder
+from mmd3_assets.corpora.taboo.rewrite.rules.parser import FOLDER_VARIABLE, model_folder
 from mmd3_assets.errors import InputError
 
 

@@ -2,10 +2,9 @@ import pytest
 
 from mmd3_assets.corpora.catalogue import resolve_corpus
 from mmd3_assets.corpora.taboo.games import mask_games, read_raw, won_games
-from mmd3_assets.corpora.taboo.rewrite.checks import check_rewrites
-from mmd3_assets.corpora.taboo.rewrite.subsets import rewrite_subset
-from mmd3_assets.models.sentences import embed_sentences
-from mmd3_assets.settings.rewrite import DEFAULT_REWRITES
+from mmd3_assets.corpora.taboo.rewrite.subsets import check_rewrites, rewrite_subset
+from mmd3_assets.models.embedding import embed_sentences
+from mmd3_assets.settings.corpora import DEFAULT_REWRITES
 
 pytestmark = pytest.mark.slow
 

@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from mmd3_assets.settings.rewrite import Rewrite, with_default_rewrites
+from mmd3_assets.settings.corpora import Rewrite, with_default_rewrites
 
 
 def test_features_lie_on_top_of_a_profile():

@@ -3,7 +3,7 @@ import pytest
 
 from mmd3_assets.corpora.taboo.rewrite.subsets import rewrite_inputs
 from mmd3_assets.errors import InputError
-from mmd3_assets.settings.rewrite import Rewrite
+from mmd3_assets.settings.corpora import Rewrite
 from tests.corpora.taboo.rewrite.conversations import conversation, items_of, rewritten
 
 ITEMS = items_of("It gives light.", "It burns oil.", "You carry it.")

@@ -1,10 +1,11 @@
 """Tense, aspect, agreement and what follows a verb."""
 
-from mmd3_assets.corpora.taboo.rewrite.grammar import (
+from mmd3_assets.corpora.taboo.rewrite.rules.grammar import (
     STATIVE_VERBS,
     SUBJECT_PRONOUNS,
     Change,
     Rule,
+    Word,
     drop,
     inflect,
     is_simple_verb,
@@ -14,8 +15,8 @@ from mmd3_assets.corpora.taboo.rewrite.grammar import (
     said,
     subject_before,
     swap,
+    word_set,
 )
-from mmd3_assets.corpora.taboo.rewrite.words import Word, word_set
 
 # Set phrases ("I mean", "here we go"), and verbs whose progressive says something else.
 _NO_PROGRESSIVE = word_set(

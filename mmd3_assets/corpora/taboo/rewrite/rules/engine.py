@@ -1,0 +1,80 @@
+"""Apply the rules to one turn: add the features of a dialect, or normalise it."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from mmd3_assets.corpora.taboo.rewrite.rules.grammar import (
+    Edit,
+    Proposal,
+    Rule,
+    Span,
+    apply_changes,
+    compatible,
+    fixed_wording,
+    literal_spans,
+    parse_turn,
+)
+from mmd3_assets.corpora.taboo.rewrite.rules.normalising import DISFLUENCY_STEPS, STANDARD_RULES
+from mmd3_assets.corpora.taboo.rewrite.rules.noun_phrases import (
+    ARTICLE_RULES,
+    FORM_RULES,
+    PRONOUN_RULES,
+)
+from mmd3_assets.corpora.taboo.rewrite.rules.sentences import FOCUS_RULES, QUESTION_RULES
+from mmd3_assets.corpora.taboo.rewrite.rules.verbs import VERB_RULES
+
+Edited = tuple[str, list[Edit]]
+
+# Each rule looks at one word, and may propose a change there.
+DIALECT_RULES = {
+    rule.name: rule
+    for rules in (ARTICLE_RULES, FOCUS_RULES, FORM_RULES, PRONOUN_RULES, QUESTION_RULES, VERB_RULES)
+    for rule in rules
+}
+
+
+def add_dialect(
+    parser: Any, rates: Mapping[str, float], draw: Callable[..., float], turn: int, text: str
+) -> Edited:
+    """The turn with each feature at its rate.
+
+    Each place has its own draws, so one feature's rate does not reshuffle the others.
+    """
+
+    def chance(purpose: str, proposal: Proposal) -> float:
+        return draw(purpose, turn, proposal.feature, proposal.change.start)
+
+    proposals = _proposals(parser, [DIALECT_RULES[name] for name in rates], text)
+    drawn = [
+        proposal for proposal in proposals if chance("use", proposal) < rates[proposal.feature]
+    ]
+    return _edit(turn, text, sorted(drawn, key=partial(chance, "order")), fixed_wording(text))
+
+
+def normalise_turn(parser: Any, turn: int, text: str) -> Edited:
+    """The turn in standard English. Disfluency goes first, and then what is left is parsed."""
+    edits: list[Edit] = []
+    for feature, ewave, find in DISFLUENCY_STEPS:
+        proposals = (Proposal(feature, ewave, change) for change in find(text))
+        text, made = _edit(turn, text, proposals, literal_spans(text))
+        edits += made
+    text, made = _edit(turn, text, _proposals(parser, STANDARD_RULES, text), fixed_wording(text))
+    return text, edits + made
+
+
+def _proposals(parser: Any, rules: Iterable[Rule], text: str) -> Iterator[Proposal]:
+    for word in parse_turn(parser, text):
+        for rule in rules:
+            change = rule.propose(word)
+            if change:
+                yield Proposal(rule.name, rule.ewave, change)
+
+
+def _edit(turn: int, text: str, proposals: Iterable[Proposal], fixed: Iterable[Span]) -> Edited:
+    made = compatible(text, proposals, fixed)
+    edits = [
+        Edit(p.feature, p.ewave, turn, text[p.change.start : p.change.end], p.change.text)
+        for p in made
+    ]
+    return apply_changes(text, (proposal.change for proposal in made)), edits

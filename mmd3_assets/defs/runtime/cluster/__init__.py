@@ -1,1 +1,0 @@
-"""Steps on Celery workers. All but `database` needs the `cluster` extra."""

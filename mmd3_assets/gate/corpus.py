@@ -1,0 +1,427 @@
+"""The gate on a corpus: the comparisons that its policy requires of each model, and their judging.
+
+A comparison is required whether or not the model has answers for it. Models are judged in turn,
+since each verdict sets the baselines of later versions.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from mmd3_assets.gate.baselines import Earlier, Lead, baselines_among, best_of, lead_of
+from mmd3_assets.gate.comparison import Comparison, Policy, Sides, chance_of
+from mmd3_assets.gate.judging import Case, judge
+from mmd3_assets.gate.result import Baseline, Cause, Hold, Result, Slice
+from mmd3_assets.models.registry import newest_versions
+from mmd3_assets.settings.policies import GatePolicy
+from mmd3_assets.stats.cell_pairs import (
+    CANDIDATES,
+    OWN,
+    UNTUNED,
+    CellPair,
+    between_versions,
+    forms_of,
+    key_in_form,
+    names_of,
+    shipped_key,
+    ships_adapter,
+)
+from mmd3_assets.stats.evidence import Cell, CellKey, Evidence
+from mmd3_assets.stats.outcomes import CodedItems, Outcomes
+from mmd3_assets.stats.tables import all_but_seed
+from mmd3_assets.storage.hashing import fingerprint
+from mmd3_assets.tasks.metric import ACCURACY, Metric
+from mmd3_assets.tasks.task import TASKS
+from mmd3_assets.vocabulary import Design, EvaluatedSplit, members, pool_of
+
+_NO_ITEMS = CodedItems.of(np.zeros(0, np.int64), np.zeros(0, np.int64))
+
+Results = dict[str, Result]  # By model, oldest first.
+
+
+def policy_of(settings: GatePolicy) -> Policy:
+    return Policy(
+        metrics=(settings.metric,),
+        margin=settings.margin,
+        allowed_regression=settings.allowed_regression,
+        min_score=settings.min_score,
+        support=settings.support,
+    )
+
+
+def keys_of(slice: Slice) -> tuple[CellKey, CellKey]:
+    return (
+        CellKey(slice.model, slice.tuned_on, slice.subset, slice.task),
+        CellKey(slice.reference_model, slice.reference_tuned_on, slice.reference, slice.task),
+    )
+
+
+def gaps_of(evidence: Evidence, policy: GatePolicy, model: str) -> list[Comparison]:
+    """Each required variety against the reference, and each rewrite paired with its source.
+
+    With no variety to judge, there is a gap whose subset is empty.
+    """
+    reference = evidence.reference(policy.reference).name
+    uses = [
+        (form, task)
+        for form in policy.tuned_on or _forms(evidence, model, reference)
+        for task in policy.tasks or _tasks(evidence, model, form)
+    ]
+    if not policy.tuned_on:
+        uses = _shipped(evidence, model, uses)
+    gaps = []
+    for form, task in dict.fromkeys(uses):
+        for subset in _varieties(evidence, policy, reference) or [""]:
+            source = evidence.subsets[subset].source if subset in evidence.subsets else ""
+            key = key_in_form(model, form, subset, task)
+            other = key_in_form(model, form, source or reference, task)
+            design = "paired" if source else policy.design
+            gaps.append(required(evidence, policy, form, key, design, other))
+    if any({gap.slice.subset, gap.slice.reference} <= {*evidence.native} for gap in gaps):
+        return gaps
+    return [replace(gap, hold=Cause.SYNTHETIC) for gap in gaps]
+
+
+def judged_cells(gaps: Sequence[Comparison]) -> list[tuple[str, CellKey]]:
+    """Both sides of every gap, by form: a model must not close one by spoiling the reference."""
+    cells = [(gap.slice.form, key) for gap in gaps for key in keys_of(gap.slice)[::-1]]
+    return [(form, key) for form, key in dict.fromkeys(cells) if key.subset]
+
+
+def floors_of(
+    evidence: Evidence, policy: GatePolicy, gaps: Sequence[Comparison]
+) -> list[Comparison]:
+    """Each judged cell that has answers against the minimum score, on the items of its gap."""
+    if not policy.min_score:
+        return []
+    metric = evidence.corpus.metrics[policy.metric]
+    splits = {key: gap.slice.split for gap in gaps for key in keys_of(gap.slice)}
+    floors = []
+    for form, key in judged_cells(gaps):
+        cell = evidence.cells.get(key)
+        if cell and cell.task.has(metric):
+            split: EvaluatedSplit = "all" if (splits[key] or cell.split) == "all" else "test"
+            slice = Slice("floor", **key._asdict(), form=form, split=split)
+            floors.append(
+                Comparison.with_floor(slice, cell.outcomes(metric, split), _sample(evidence))
+            )
+    return floors
+
+
+def required(
+    evidence: Evidence,
+    policy: GatePolicy,
+    form: str,
+    key: CellKey,
+    design: Design,
+    other: CellKey,
+    baseline: Baseline | None = None,
+) -> Comparison:
+    """The comparison of two cells that may be absent. With a `baseline`, it is a regression."""
+    metric = evidence.corpus.metrics[policy.metric]
+    cause, of_reference = _why_absent(evidence, key, other, metric, design, baseline)
+    if cause:
+        names = names_of(key, other)
+        slice = Slice("regression" if baseline else "gap", **names, form=form, baseline=baseline)
+        nothing = Outcomes.answered(_NO_ITEMS, metric, np.zeros(0))
+        return Comparison(
+            slice, nothing, nothing, design, obstacle=cause, of_reference=of_reference
+        )
+    cell, reference = evidence.cells[key], evidence.comparable[other]
+    if baseline:
+        pair = between_versions(evidence, form, cell, reference)
+    else:
+        pair = CellPair(
+            "rewrite" if cell.items.source else "variety", design, form, cell, reference
+        )
+    comparison = comparison_of(evidence, policy, pair, metric, baseline)
+    is_seen = any(side.rests_on_seen for side in (cell, reference) if side.key.model == key.model)
+    return replace(comparison, hold=Cause.SEEN) if is_seen else comparison
+
+
+def comparison_of(
+    evidence: Evidence,
+    policy: GatePolicy,
+    pair: CellPair,
+    metric: Metric,
+    baseline: Baseline | None = None,
+) -> Comparison:
+    split = pair.split(policy.split)
+    chance = None
+    if pair.kind in ("variety", "rewrite"):
+        accuracy = pair.reference.outcomes(ACCURACY, split)
+        level = pair.reference.items.chance(pair.cell.task, accuracy.counted)
+        chance = chance_of(accuracy, level, policy.support)
+    slice = Slice(
+        "regression" if pair.kind == "version" else "gap",
+        **pair.names(),
+        form=pair.form,
+        split=split,
+        is_synthetic=pair.kind == "rewrite",
+        baseline=baseline,
+        changes=pair.changes,
+    )
+    obstacle = _sample(evidence)
+    if not obstacle and pair.has_other_candidates:
+        obstacle = Cause.CANDIDATES
+    return Comparison(
+        slice,
+        *pair.outcomes(metric, policy.split),
+        design=pair.design,
+        same_items=pair.same_items,
+        chance=chance,
+        obstacle=obstacle,
+    )
+
+
+def leading_cells(
+    evidence: Evidence, policy: GatePolicy, cell: Cell, earlier: Iterable[Cell]
+) -> list[tuple[Cell, Lead]]:
+    """The earlier versions' cells that can be compared with this one, and did better somewhere."""
+    metric = evidence.corpus.metrics[policy.metric]
+    leads = []
+    for other in earlier:
+        sides = CellPair("version", "paired", "", cell, other).outcomes(metric, policy.split)
+        lead = lead_of(Sides(*sides), policy.support)
+        if lead.is_ahead and not between_versions(evidence, "", cell, other).has_other_candidates:
+            leads.append((other, lead))
+    return leads
+
+
+def _sample(evidence: Evidence) -> Cause:
+    return Cause.SAMPLE if evidence.corpus.demonstration else Cause.NONE
+
+
+def _why_absent(
+    evidence: Evidence,
+    key: CellKey,
+    other: CellKey,
+    metric: Metric,
+    design: Design,
+    baseline: Baseline | None,
+) -> tuple[Cause, bool]:
+    """Why nothing can be measured, if so, and whether the cause lies with the other side."""
+    if not TASKS[key.task].has(metric):
+        return Cause.NO_METRIC, False
+    if not key.subset:
+        return Cause.NO_REWRITE if design == "paired" else Cause.ONE_VARIETY, False
+    if {key.subset, other.subset} - evidence.subsets.keys():
+        return Cause.NO_SUCH_VARIETY, other.subset not in evidence.subsets
+    is_native_gap = not baseline and key.subset in evidence.native
+    if design == "paired" and is_native_gap and not evidence.has_pairs:
+        return Cause.NO_PAIRS, False
+    is_unread_file = other.model.endswith(".json") and not evidence.saved
+    if baseline and is_unread_file and not evidence.asked(other.model):
+        return Cause.BASELINE_IS_FILE, True
+    if {key, other} - evidence.comparable.keys():
+        return Cause.NO_ANSWERS, key in evidence.comparable
+    return Cause.NONE, False
+
+
+def _shipped(evidence: Evidence, model: str, uses: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Of these forms and tasks, those in which the model would ship.
+
+    Beside an adapter the untuned form is only a baseline, and never passes for an untested one.
+    """
+    if not ships_adapter(evidence, model):
+        return uses
+    tuned = [(form, task) for form, task in uses if form != UNTUNED]
+    usual = OWN
+    if evidence.version(model).protocol.is_parity:
+        usual = pool_of(evidence.native)
+        tuned = [(form, task) for form, task in tuned if not _is_replaced(form, task, tuned)]
+    tuned_tasks = {task for _, task in tuned}
+    return tuned + [(usual, task) for _, task in uses if task not in tuned_tasks]
+
+
+def _is_replaced(form: str, task: str, uses: list[tuple[str, str]]) -> bool:
+    """Whether the task has an adapter for all the varieties of this one, and for more."""
+    rivals = (other for other, other_task in uses if other_task == task)
+    return any(set(members(form)) < set(members(rival)) for rival in rivals)
+
+
+def _varieties(evidence: Evidence, policy: GatePolicy, reference: str) -> list[str]:
+    rewrites = [name for name in evidence.subsets if name not in evidence.native]
+    native = [*evidence.native, *evidence.corpus.native]  # Also one that has no item.
+    if evidence.saved:
+        native += evidence.saved.varieties
+    if policy.varieties:
+        wanted = list(policy.varieties)
+    elif evidence.has_pairs:
+        wanted = native + rewrites
+    elif policy.design == "paired":
+        wanted = rewrites
+    else:
+        wanted = native
+    return [name for name in dict.fromkeys(wanted) if name != reference]
+
+
+def _forms(evidence: Evidence, model: str, reference: str) -> list[str]:
+    """The model's forms. An adapter that answered other varieties is one; the rest are OWN."""
+    answered: dict[str, set[str]] = {}
+    for key in evidence.asked(model):
+        answered.setdefault(key.tuned_on, set()).add(key.subset)
+    varieties = {*evidence.native, reference}
+    forms = []
+    for tuned_on, subsets in answered.items():
+        if not tuned_on or (subsets & varieties) - {tuned_on}:
+            forms.append(tuned_on or UNTUNED)
+        elif tuned_on in varieties:
+            forms.append(OWN)
+    return forms or [OWN]
+
+
+def _tasks(evidence: Evidence, model: str, form: str) -> list[str]:
+    keys = evidence.asked(model)
+    in_form = [key for key in keys if form in forms_of(key)]
+    answered = {key.task for key in in_form or keys}
+    return [task.name for task in evidence.corpus.tasks if task.name in answered]
+
+
+@dataclass(frozen=True, eq=False)
+class Submission:
+    """All that the gate needs of one corpus."""
+
+    evidence: Evidence
+    policy: GatePolicy
+    signed_off: Collection[str] = ()  # The models that ever were.
+    holds: Mapping[str, Hold] = field(default_factory=dict)  # By model.
+
+
+def judge_models(*corpora: Submission) -> list[Results]:
+    """For each corpus. With several, a model's tests on all of them are corrected together."""
+    versions = {name: v for corpus in corpora for name, v in corpus.evidence.versions.items()}
+    results: dict[Submission, Results] = {corpus: {} for corpus in corpora}
+    earlier: dict[tuple[Submission, str], list[Earlier]] = {}
+    for model in sorted(versions, key=lambda name: (versions[name].registered_at, name)):
+        answered = [corpus for corpus in corpora if model in corpus.evidence.versions]
+        families = [earlier.setdefault((c, versions[model].family), []) for c in answered]
+        cases = [_case(c, model, family) for c, family in zip(answered, families, strict=True)]
+        for corpus, family, result in zip(answered, families, judge(*cases), strict=True):
+            results[corpus][model] = _completed(result, corpus, has_earlier=bool(family))
+            # A hold must not lower the bar for later versions, so they see the verdict without it.
+            family.append(
+                Earlier(model, result.verdict, result.regressed, model in corpus.signed_off)
+            )
+    return list(results.values())
+
+
+def models_to_judge(evidence: Evidence, policy: GatePolicy) -> list[str]:
+    return newest_asked([evidence], policy.baseline)
+
+
+def newest_asked(corpora: Sequence[Evidence], baseline: str) -> list[str]:
+    """Each family's newest, also where its answers are outdated, and not a named baseline.
+
+    Once newer answers have taken an import's name, they are what is asked about on every corpus.
+    """
+    known = corpora[0].models if corpora else {}
+    asked = {v.first_name for v in known.values() if any(e.asked(v.name) for e in corpora)}
+    versions = [version for version in known.values() if version.first_name in asked]
+    newest = [version.name for version in newest_versions(versions)]
+    moved = {version.first_name for version in versions if version.first_name != version.name}
+    return [name for name in newest if name != baseline or name in moved] or newest
+
+
+def _case(corpus: Submission, model: str, family: Sequence[Earlier]) -> Case:
+    evidence, policy = corpus.evidence, corpus.policy
+    gaps = gaps_of(evidence, policy, model)
+    regressions = [
+        regression
+        for form, key in judged_cells(gaps)
+        for regression in _against_baselines(evidence, policy, form, key, family)
+    ]
+    comparisons = [*gaps, *regressions, *floors_of(evidence, policy, gaps)]
+    return Case(model, policy_of(policy), evidence.reference(policy.reference), comparisons)
+
+
+def _against_baselines(
+    evidence: Evidence, policy: GatePolicy, form: str, key: CellKey, family: Sequence[Earlier]
+) -> Iterator[Comparison]:
+    """`family` has the model's earlier versions, oldest first."""
+    against = partial(required, evidence, policy, form, key, "paired")
+    if policy.baseline and policy.baseline != key.model:
+        named = shipped_key(evidence, key, policy.baseline)
+        yield against(named, Baseline.NAMED)
+        for best in evidence.saved.best.get(named, ()) if evidence.saved else ():
+            yield against(best.key, Baseline.BEST)
+    # A named baseline is exempt, unless newer answers have since been imported under its name.
+    elif not policy.baseline or any(
+        evidence.version(e.name).first_name == key.model for e in family
+    ):
+        keys = {
+            earlier: shipped_key(evidence, key, earlier.name)
+            for earlier in reversed(family)
+            if key in evidence.cells and not _are_seeds(evidence, key.model, earlier.name)
+        }
+        chosen = {e.name: e.approved for e in baselines_among(_comparable(evidence, keys, against))}
+        for name, is_approved in chosen.items():
+            role = Baseline.APPROVED if is_approved else Baseline.PROVISIONAL
+            yield against(shipped_key(evidence, key, name), role)
+        approved = [
+            evidence.cells[other]
+            for earlier, other in keys.items()
+            if earlier.approved and earlier.name not in chosen and other in evidence.cells
+        ]
+        if approved:
+            for best in best_of(leading_cells(evidence, policy, evidence.cells[key], approved)):
+                yield against(best.key, Baseline.BEST)
+    if key.tuned_on and ships_adapter(evidence, key.model):
+        yield against(key._replace(tuned_on=""), Baseline.UNTUNED)
+
+
+def _comparable(
+    evidence: Evidence,
+    keys: Mapping[Earlier, CellKey],
+    against: Callable[[CellKey, Baseline], Comparison],
+) -> Iterator[tuple[Earlier, bool]]:
+    for earlier, key in keys.items():
+        if key in evidence.outdated and key._replace(tuned_on="") in evidence.cells:
+            # It may have shipped, and a change of training data must not lower the bar.
+            yield earlier._replace(verdict="pass"), False
+        elif key in evidence.cells:
+            comparison = against(key, Baseline.APPROVED)
+            if CANDIDATES not in comparison.slice.changes:
+                yield earlier, not comparison.reference.partial
+
+
+def _are_seeds(evidence: Evidence, *models: str) -> bool:
+    """Seeds of one training are alternatives, whose order must not decide their verdicts."""
+    is_shipped = all(ships_adapter(evidence, model) for model in models)
+    return is_shipped and len({all_but_seed(evidence.version(model)) for model in models}) == 1
+
+
+def _completed(result: Result, corpus: Submission, *, has_earlier: bool) -> Result:
+    result = replace(
+        result,
+        has_earlier=has_earlier,
+        is_baseline=corpus.policy.baseline == result.model,
+        fingerprint=_fingerprint(result, corpus.evidence, corpus.policy),
+    )
+    if hold := corpus.holds.get(result.model):
+        return replace(result.held(hold), fingerprint=fingerprint(result.fingerprint, hold.doubt))
+    return result
+
+
+def _fingerprint(result: Result, evidence: Evidence, policy: GatePolicy) -> str:
+    """Stored sign-offs hold these, so whatever leaves a review as it was must leave this too."""
+    decisions = [
+        decision
+        for decision in result.decisions
+        if decision.is_whole and decision.slice.kind != "floor" and not decision.is_provisional
+        if not (decision.slice.changes and decision.verdict == "pass")
+    ]
+    answers = [
+        (
+            key._replace(model=evidence.version(key.model).signed_name),
+            cell.digest if (cell := evidence.comparable.get(key)) else "",
+        )
+        for decision in decisions
+        for key in keys_of(decision.slice)
+    ]
+    # Similarities differ in their last digits between machines, so they enter through the gaps.
+    outcomes = [(decision.verdict, f"{decision.gap:.4f}") for decision in decisions]
+    terms = policy.model_dump(mode="json", exclude=None if policy.min_score else {"min_score"})
+    return fingerprint(terms, answers, outcomes)

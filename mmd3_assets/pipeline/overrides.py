@@ -1,0 +1,60 @@
+"""One corpus's stored results, judged under the settings or under a command's flags."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from mmd3_assets.gate.baseline_file import BaselineFile, with_baseline
+from mmd3_assets.gate.corpus import Results
+from mmd3_assets.gate.tables import Assessment, gaps_table
+from mmd3_assets.pipeline.stages.report import read_assessment, report_data
+from mmd3_assets.pipeline.stages.results import judged, read_evidence
+from mmd3_assets.pipeline.workspace import Workspace
+from mmd3_assets.report.verdicts.gate_results import GateResults
+from mmd3_assets.settings.policies import GatePolicy
+from mmd3_assets.stats.evidence import Evidence
+
+
+@dataclass(frozen=True)
+class PolicyOverrides:
+    """Flags ask a question of the results. They change nothing that is stored."""
+
+    changes: Mapping[str, str | float] = field(default_factory=dict)  # To the gate's policy.
+    saved: BaselineFile | None = None  # What the baseline among them names.
+    flags: str = ""
+
+    def policy(self, work: Workspace) -> GatePolicy:
+        return work.policy.model_copy(update=self.changes)
+
+    def alters(self, work: Workspace) -> bool:
+        return bool(self.saved) or self.policy(work).model_dump() != work.policy.model_dump()
+
+    def evidence(self, work: Workspace) -> Evidence:
+        found = read_evidence(work, with_edits=True)
+        return (
+            with_baseline(found, self.saved, str(self.changes["baseline"])) if self.saved else found
+        )
+
+
+AS_STORED = PolicyOverrides()
+
+
+def under(work: Workspace, policy: GatePolicy) -> Workspace:
+    gate = GatePolicy.model_construct(
+        **dict(policy)
+    )  # All is set, so no default of a corpus applies.
+    return replace(work, settings=work.settings.model_copy(update={"gate": gate}))
+
+
+def corpus_results(work: Workspace, overrides: PolicyOverrides = AS_STORED) -> GateResults:
+    evidence = overrides.evidence(work)
+    if not overrides.alters(work):
+        return GateResults.of(report_data(work, evidence, read_assessment(work)))
+    tried = under(work, overrides.policy(work))
+    assessment = reassessed(tried, evidence, *judged((tried, evidence)))
+    return replace(GateResults.of(report_data(tried, evidence, assessment)), flags=overrides.flags)
+
+
+def reassessed(work: Workspace, evidence: Evidence, results: Results) -> Assessment:
+    """The stored statistics, with these results in place of the stored ones."""
+    gaps = gaps_table(evidence, work.policy, results)
+    return replace(read_assessment(work), gaps=gaps, results=results)

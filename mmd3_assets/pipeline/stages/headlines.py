@@ -1,0 +1,49 @@
+"""What a table of results shows first in the UI: verdicts in words, and figures to plot."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from mmd3_assets.files.wording import listed, plural
+from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.report.first_screen import BEST_FIRST
+from mmd3_assets.report.html import VERDICT_WORDS
+
+_MOST_MODELS = 8
+
+
+def worst_first(rows: pd.DataFrame, status: str, *then: str) -> pd.DataFrame:
+    """Rows without a status come after the reviews, as they may still show a shortfall."""
+    rank = rows[status].map({name: -place for place, name in enumerate(BEST_FIRST)}).fillna(-1.5)
+    return rows.assign(_rank=rank).sort_values(["_rank", *then], kind="stable")[rows.columns]
+
+
+def verdict_facts(standings: pd.DataFrame, unjudged: Sequence[str]) -> dict[str, str]:
+    """Pass the models that the gate judges, oldest first."""
+    waiting = {"model": list(unjudged), "status": "review", "reason": "It has no current results."}
+    rows = worst_first(pd.concat([standings, pd.DataFrame(waiting)])[::-1], "status")
+    by_status = rows.groupby("status", sort=False)["model"]
+    groups = (f"{VERDICT_WORDS[str(status)]}: {listed(list(own))}." for status, own in by_status)
+    facts = {"verdict": " ".join(groups) or "No model has results yet."}
+    for place, row in enumerate(rows.head(_MOST_MODELS).itertuples(), 1):
+        facts[f"verdict {place}"] = f"{row.model}: {VERDICT_WORDS[str(row.status)]}. {row.reason}"
+    if (more := len(rows) - _MOST_MODELS) > 0:
+        facts["verdicts left out"] = f"The report has {plural(more, 'more model')}."
+    return facts
+
+
+def plotted(
+    rows: pd.DataFrame, column: str, label: str, models: Mapping[str, ModelVersion]
+) -> dict[str, float]:
+    """Named by family, so that Dagster draws one line through a family's newest versions."""
+    scored = set(rows["model"])
+    newest = {version.family: name for name, version in models.items() if name in scored}
+    order = {name: place for place, name in enumerate(models)}
+    families = {name: family for family, name in newest.items()}
+    shown = sorted(families, key=order.__getitem__)[-_MOST_MODELS:]
+    rows = rows[rows["model"].isin(shown) & rows[column].notna()]
+    return {
+        f"{label}: {families[row['model']]} {row['task']}.{row['subset']}"
+        + f" tuned on {row['tuned_on']}" * bool(row["tuned_on"]): round(float(row[column]), 4)
+        for row in rows.to_dict("records")
+    }

@@ -1,1 +1,0 @@
-"""The page, figures and plots that both reports share."""
