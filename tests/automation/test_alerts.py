@@ -84,7 +84,7 @@ def test_a_failed_channel_is_retried_alone_and_its_token_reaches_no_log(
         down.status = 200
         assert raise_and_deliver(project).sent == 0
         kept = [path.read_bytes() for path in project.settings.home.rglob("*.json*")]
-        skip_time(monkeypatch, "automation.outbox", 60)
+        skip_time(monkeypatch, "automation.alerts", 60)
         raise_and_deliver(project)
         raise_and_deliver(project)
         assert len(down.messages) == len(webhook.messages) == 1
@@ -145,7 +145,7 @@ def test_a_refused_alert_holds_back_no_other(outbox, webhook):
 def test_an_alert_that_times_out_delays_the_others_by_one_pass(outbox, webhook, monkeypatch):
     monkeypatch.setattr("mmd3_assets.automation.alerts._SLOW_SECONDS", 0)
     assert outbox.deliver().sent == 0
-    skip_time(monkeypatch, "automation.outbox", 60)
+    skip_time(monkeypatch, "automation.alerts", 60)
     assert (outbox.deliver().sent, len(outbox)) == (2, 1)
 
 

@@ -10,10 +10,11 @@ import mmd3_assets
 from mmd3_assets import InputError, Settings, build_definitions
 from mmd3_assets.corpora.catalogue import resolve_corpus
 from mmd3_assets.defs.events import COLUMNS
-from mmd3_assets.defs.partitions import Partitioning
+from mmd3_assets.defs.partitions import runs_of
 from mmd3_assets.defs.runtime.op_context import with_resources
 from mmd3_assets.defs.tags import option_tags, options_of
-from mmd3_assets.pipeline.workspace import Scope, StepOptions
+from mmd3_assets.pipeline.plan import PREDICTIONS, Step
+from mmd3_assets.pipeline.workspace import Scope, StepOptions, Workspace
 from mmd3_assets.storage.store import Store
 
 GRAPH = {
@@ -67,13 +68,13 @@ def test_a_declared_rewrite_is_a_partition(tmp_path):
     assert "tws.en-US-plain" in nodes["mmd3/sample/questions"].partitions_def.get_partition_keys()
 
 
-def test_a_range_never_takes_a_cell_that_was_not_wanted():
+def test_a_range_never_takes_a_cell_that_was_not_wanted(store):
     cells = [("m", "tws.en-US"), ("m", "twp.en-US"), ("m", "twp.en-IN"), ("n", "twp.en-NG")]
-    ranges = Partitioning(resolve_corpus("sample"), Settings()).ranges("cell", cells)
-    assert list(ranges) == [cells[1:3], cells[:1], cells[3:]]
+    step = Step(Workspace(Settings(), store, resolve_corpus("sample")), (PREDICTIONS,), cells)
+    assert [run.partitions for run in runs_of(step)] == [cells[1:3], cells[:1], cells[3:]]
 
 
-def test_tags_carry_an_order():
+def test_tags_carry_the_options_of_a_step():
     step_options = StepOptions(Scope("all", 5), test_on=("en-US", "en-IN"), command="one")
     assert options_of(option_tags(step_options), "run") == step_options
     with pytest.raises(InputError, match="mmd3/limit"):

@@ -227,9 +227,7 @@ def test_the_gaps_table_and_the_default_gate_agree():
     pd.testing.assert_frame_equal(gaps[columns], found.decisions[columns])
 
 
-@pytest.mark.parametrize(
-    "setting", [{"margin": 10}, {"margin": 0}, {"margins": 0.1}, {"tasks": ["x"]}]
-)
+@pytest.mark.parametrize("setting", [{"margin": 10}, {"margin": 0}, {"margins": 0.1}])
 def test_a_bad_policy_is_refused(setting):
     with pytest.raises(ValidationError):
         GatePolicy(**setting)

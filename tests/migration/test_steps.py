@@ -12,8 +12,8 @@ import pytest
 from upath import UPath
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.migration import lock, open_store, steps
-from mmd3_assets.storage import Store
+from mmd3_assets.migration import open_store, steps
+from mmd3_assets.storage import Store, lock
 from mmd3_assets.storage.store import mend_format
 from tests.commands import Project
 from tests.migration.old_stores import contents_of, faulty_store, frozen_store, migrations_among

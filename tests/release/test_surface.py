@@ -8,6 +8,11 @@ import pytest
 from tests.release.surface import public_names
 
 LISTS = sorted(Path(__file__).parent.glob("*.txt"))
+# No help or manual showed these flags, and they did nothing. CHANGELOG.md lists them.
+WITHDRAWN = (
+    "flag mmd3 audit --home",
+    *(f"flag mmd3 models {command} --corpus" for command in ("add", "list", "remove")),
+)
 
 
 @pytest.mark.parametrize("listed", LISTS, ids=lambda path: path.stem)
@@ -16,5 +21,6 @@ def test_no_released_name_is_gone(listed, tmp_path):
     with tarfile.open(listed.with_suffix(".tar.xz")) as home:
         kept = [Path(name).stem for name in home.getnames() if "expected/" in name]
     compared = tuple(f"column {name}." for name in kept)
-    released = {line for line in listed.read_text().splitlines() if not line.startswith(compared)}
+    lines = listed.read_text().splitlines()
+    released = {line for line in lines if not line.startswith((*compared, *WITHDRAWN))}
     assert sorted(released - public_names(tmp_path)) == []

@@ -4,7 +4,7 @@ import dagster as dg
 import pytest
 
 from mmd3_assets import Settings, build_definitions
-from mmd3_assets.defs.partitions import PartitionKeys, sync_model_partitions
+from mmd3_assets.defs.partitions import RANGE_END, RANGE_START, sync_model_partitions
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.workspace import remember_pool
@@ -18,8 +18,8 @@ def materialize(project, model, problem, tags=None, **settings):
     settings = Settings(home=project.home, **settings)
     job = build_definitions(settings).resolve_implicit_global_asset_job_def()
     with dg.instance_for_test() as instance:
-        sync_model_partitions(instance, store := Store(settings.store_location))
-        tags = PartitionKeys(store).range_tags([(model, problem)]) | (tags or {})
+        sync_model_partitions(instance, Store(settings.store_location))
+        tags = dict.fromkeys((RANGE_START, RANGE_END), f"{model}|{problem}") | (tags or {})
         result = job.execute_in_process(instance=instance, asset_selection=KEYS, tags=tags)
     events = result.get_asset_materialization_events()
     return [

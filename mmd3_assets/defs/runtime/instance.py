@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import dagster as dg
-from dagster._core.instance.ref import InstanceRef
 from filelock import FileLock
 
 from mmd3_assets.defs.runtime import databases
 from mmd3_assets.defs.runtime.databases import POSTGRES_CONFIG, preparing_servers
+from mmd3_assets.defs.runtime.internals import InstanceRef
 from mmd3_assets.defs.runtime.recovery import database_fault, recover
 from mmd3_assets.errors import DamagedStore, WorkError
 from mmd3_assets.migration import open_store
