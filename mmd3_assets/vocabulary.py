@@ -12,7 +12,9 @@ EvaluatedSplit = Literal["test", "all"]
 
 SPLITS = ("train", "valid", "test")
 NAMED_CORPORA = ("sample", "md3", "published", "sample-tickets", "nollysenti", "redial", "intents")
+# The help and the settings need these two without loading the providers. A test keeps them true.
 SPEC_FORMS = "hf:ID[@REVISION], hf:FOLDER, embed:ID, openai:NAME or python:MODULE:FUNCTION"
+FOLDER_KINDS = ("hf", "embed")
 HUB_FILE = "hf://"
 TOO_LONG = "The prompt is too long"  # Starts the reason for a failure that no rerun can mend.
 DEFAULT_REFERENCE = "en-US"

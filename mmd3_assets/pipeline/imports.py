@@ -11,7 +11,6 @@ from mmd3_assets.corpora.varieties import variety_key
 from mmd3_assets.errors import InputError
 from mmd3_assets.files import frames
 from mmd3_assets.files.fields import Field, one_of
-from mmd3_assets.files.frames import grouped
 from mmd3_assets.files.mapper import text_rows, typed_rows
 from mmd3_assets.files.reading import Table
 from mmd3_assets.files.wording import listed, plural, shown
@@ -64,19 +63,22 @@ def read_suite_answers(
     """By corpus. A row's task tells its corpus, and where several have that task, its `corpus`."""
     fields = [*_fields(pd.concat(questions.values()), may_imply=False), Field("corpus")]
     table = text_rows(path, fields, encoding=encoding)
-    asked = [(task, name) for name, own in questions.items() for task in own["task"].unique()]
-    corpora = {
-        task: [name for _, name in own] for task, own in grouped(asked, lambda one: one[0]).items()
-    }
+    corpora: dict[str, list[str]] = {}  # By task.
+    for name, asked in questions.items():
+        for task in asked["task"].unique():
+            corpora.setdefault(task, []).append(name)
     tasks = table.parsed("task", one_of(sorted(corpora)))
     owners = tasks.map({task: names[0] for task, names in corpora.items()})
     for task, names in corpora.items():
-        if len(names) > 1 and (own := tasks == task).any():
+        has_task = tasks == task
+        if len(names) > 1 and has_task.any():
             if "corpus" not in table.rows:
                 raise table.error(
-                    own.idxmax(), f"{listed(names)} share the task {task}. Add a corpus column."
+                    has_task.idxmax(),
+                    f"{listed(names)} share the task {task}. Add a corpus column.",
                 )
-            owners[own] = replace(table, rows=table.rows[own]).parsed("corpus", one_of(names))
+            shared = replace(table, rows=table.rows[has_task])
+            owners[has_task] = shared.parsed("corpus", one_of(names))
     return {
         str(name): _checked(replace(table, rows=rows), questions[name])
         for name, rows in table.rows.groupby(owners)
@@ -90,7 +92,8 @@ def _checked(table: Table, questions: pd.DataFrame) -> AnswerFile:
         table.refuse(rows["subset"].isna(), "the id must be one of this corpus", rows["clip_id"])
     repeated = rows.duplicated([*_KEY, "answer", "status"])
     answers = rows[~repeated]
-    if problems := [*_foreign_answers(rows, questions), *_conflicts(answers)]:
+    problems = [*_foreign_answers(rows, questions), *_conflicts(answers)]
+    if problems:
         raise InputError(f"{table.path}: {' '.join(problems)} Nothing was imported.")
     notices = [
         *_notice("Rows that repeat an earlier answer, counted once", rows[repeated]),
@@ -276,7 +279,8 @@ def behind_imports(work: Workspace) -> list[Partition]:
 
 def imported_output(work: Workspace, cell: Partition) -> Output:
     """A test item without an answer counts as failed, so leaving it out cannot raise a score."""
-    if (imported := work.manifest(ImportedTable.name, *cell)) is None:
+    imported = work.manifest(ImportedTable.name, *cell)
+    if imported is None:
         return not_applicable("No answers were imported for this task and subset.")
     given = _stored(work, cell)[[*_QUESTION, "raw", "status", "reason"]]
     rows = read_problem(work, cell[1]).items.merge(given, on=_QUESTION, how="left")
@@ -293,16 +297,17 @@ def _read(
         w.corpus.name: {key: read_problem(w, key) for key in w.built_problems()} for w in works
     }
     questions = {
-        name: pd.concat([problem.items for problem in own.values()], ignore_index=True)
-        for name, own in problems.items()
+        name: pd.concat([problem.items for problem in by_key.values()], ignore_index=True)
+        for name, by_key in problems.items()
     }
     if len(works) == 1:
-        read = {name: read_answers(path, own, encoding) for name, own in questions.items()}
+        read = {name: read_answers(path, asked, encoding) for name, asked in questions.items()}
     else:
         read = read_suite_answers(path, questions, encoding)
     cells, notices = [], []
     for work in works:
-        name, given = work.corpus.name, {}
+        name = work.name
+        given = {}
         if name in read:
             answers = read[name].answers.merge(
                 questions[name][["subset", "task", *_QUESTION, "offered"]]
@@ -324,7 +329,10 @@ def _no_choice(answers: pd.DataFrame) -> Iterator[str]:
     tasks = [name for name, task in TASKS.items() if task.has_labels or task.has_options]
     said = answers[answers["task"].isin(tasks) & (answers["raw"] != "")].assign(target="")
     read = with_answers(said)
-    is_foreign = [a not in own for a, own in zip(read["answer"], read["offered"], strict=True)]
+    is_foreign = [
+        answer not in offered
+        for answer, offered in zip(read["answer"], read["offered"], strict=True)
+    ]
     if any(is_foreign):
         commonest = [shown(raw) for raw in read["raw"][is_foreign].value_counts().index[:5]]
         yield (

@@ -102,7 +102,7 @@ def columns_of(flags: Sequence[str] | None) -> dict[str, str]:
 
 
 def chosen_subsets(work: Workspace, texts: Sequence[str]) -> list[str]:
-    """All of them when none is named."""
+    """The subsets that these texts name, or all of them when there are none."""
     named = {subset_named(work, text) for text in _split(texts)}
     return [subset for subset in work.subsets if subset in named or not named]
 
@@ -118,7 +118,7 @@ def subset_named(work: Workspace, text: str) -> str:
 
 
 def chosen_tasks(work: Workspace, texts: Sequence[str]) -> list[Task]:
-    """All of them when none is named."""
+    """The tasks that these texts name, or all of them when there are none."""
     known = ByName("task", work.corpus.tasks)
     named = [known[text.lower()] for text in _split(texts)]
     return [task for task in known.values() if task in named or not named]
@@ -132,17 +132,17 @@ def narrowed(
         return {
             works[0].corpus.name: (chosen_subsets(works[0], subsets), chosen_tasks(works[0], tasks))
         }
-    wanted = [set(map(variety_key, _split(texts))) for texts in (subsets, tasks)]
+    subset_keys = set(map(variety_key, _split(subsets)))
+    task_keys = set(map(variety_key, _split(tasks)))
     chosen, known = {}, set()
     for work in works:
-        own = [name for name in work.subsets if variety_key(name) in wanted[0] or not subsets]
-        able = [
-            task for task in work.corpus.tasks if variety_key(task.name) in wanted[1] or not tasks
-        ]
+        its_subsets = [s for s in work.subsets if variety_key(s) in subset_keys or not subsets]
+        its_tasks = [t for t in work.corpus.tasks if variety_key(t.name) in task_keys or not tasks]
         known |= {*work.subsets, *(task.name for task in work.corpus.tasks)}
-        if own and able:
-            chosen[work.corpus.name] = own, able
-    if unknown := (wanted[0] | wanted[1]) - set(map(variety_key, known)):
+        if its_subsets and its_tasks:
+            chosen[work.name] = its_subsets, its_tasks
+    unknown = (subset_keys | task_keys) - set(map(variety_key, known))
+    if unknown:
         raise InputError(
             f"No corpus of the suite has {min(unknown)!r}. They have {', '.join(sorted(known))}."
         )

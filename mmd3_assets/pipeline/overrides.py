@@ -16,7 +16,7 @@ from mmd3_assets.stats.evidence import Evidence
 
 @dataclass(frozen=True)
 class PolicyOverrides:
-    """Flags ask a question of the results. They change nothing that is stored."""
+    """A command's changes to the gate's policy. They change nothing that is stored."""
 
     changes: Mapping[str, str | float] = field(default_factory=dict)  # To the gate's policy.
     saved: BaselineFile | None = None  # What the baseline among them names.
@@ -29,9 +29,11 @@ class PolicyOverrides:
         return bool(self.saved) or self.policy(work).model_dump() != work.policy.model_dump()
 
     def evidence(self, work: Workspace) -> Evidence:
-        found = read_evidence(work, with_edits=True)
+        stored = read_evidence(work, with_edits=True)
         return (
-            with_baseline(found, self.saved, str(self.changes["baseline"])) if self.saved else found
+            with_baseline(stored, self.saved, str(self.changes["baseline"]))
+            if self.saved
+            else stored
         )
 
 

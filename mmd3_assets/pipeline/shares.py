@@ -37,14 +37,16 @@ class Share(NamedTuple):
 def shares_of(
     work: Workspace, stage: Stage, cells: Sequence[Partition], workers: int
 ) -> list[Share]:
-    """None where one step would do as well."""
+    """The shares to hand out, or none where one step would do as well."""
+    if workers <= 1:
+        return []
     shares = []
-    for turn, own in by_turn(work, stage, cells).items() if workers > 1 else ():
+    for turn, its_cells in by_turn(work, stage, cells).items():
         count = 1
-        is_one_model = len({cell[0] for cell in own}) == 1
-        if stage.name == PREDICTIONS.name and is_one_model and not _is_batched(work, own):
-            requests = [request for request, _ in _requests(work, own)]
-            answering = open_model(work, version_at(work.store, own[0][0]))
+        is_one_model = len({cell[0] for cell in its_cells}) == 1
+        if stage.name == PREDICTIONS.name and is_one_model and not _is_batched(work, its_cells):
+            requests = [request for request, _ in _requests(work, its_cells)]
+            answering = open_model(work, version_at(work.store, its_cells[0][0]))
             missing = unanswered(requests, stored_replies(answering, work.store))
             count = min(workers, max(len(missing) // _FEWEST_REQUESTS, 1))
         shares += [Share(turn, number, count) for number in range(1, count + 1)]
@@ -53,13 +55,13 @@ def shares_of(
 
 def do_share(work: Workspace, stage: Stage, cells: Sequence[Partition], share: Share) -> None:
     """A part only stores its replies. The cells are made from those, once all parts are done."""
-    own = by_turn(work, stage, cells)[share.turn]
+    its_cells = by_turn(work, stage, cells)[share.turn]
     if share.of == 1:
-        stage.ensure(work, own)
+        stage.ensure(work, its_cells)
         return
-    version = version_at(work.store, own[0][0])
+    version = version_at(work.store, its_cells[0][0])
     # By item, so that an item's tasks stay together and share its prompt.
-    items = _requests(work, own)
+    items = _requests(work, its_cells)
     requests = [r for r, item in items if int(fingerprint(item), 16) % share.of == share.number - 1]
     progress = reporter(f"{version.name}, part {share.number} of {share.of}")
     ask(open_model(work, version), requests, work.store, progress)
@@ -97,11 +99,12 @@ def _is_batched(work: Workspace, cells: Sequence[Partition]) -> bool:
 
 def _requests(work: Workspace, cells: Sequence[Partition]) -> list[tuple[Request, str]]:
     """Each distinct request of one model's stale cells, with the first item that makes it."""
-    version, found = version_at(work.store, cells[0][0]), dict[str, tuple[Request, str]]()
+    version = version_at(work.store, cells[0][0])
+    distinct: dict[str, tuple[Request, str]] = {}
     for cell in chain(*PREDICTIONS.batches(work, cells)):
         require_sound(work, PREDICTIONS.sources(work, cell, sound=True))
         if not (PREDICTIONS.is_fresh(work, cell) or obstacle(work, version, cell[1])):
             items, requests, _ = PREDICTIONS.asking(work, version, cell)
             for request, item in zip(requests, items["clip_id"], strict=True):
-                found.setdefault(request.key, (request, item))
-    return list(found.values())
+                distinct.setdefault(request.key, (request, item))
+    return list(distinct.values())

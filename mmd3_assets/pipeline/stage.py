@@ -52,16 +52,21 @@ class Reads:
 
     stage: type[StoredTable]
     keys: Callable[[Partitions, str], Iterable[str]] | None = None  # Those that a key may read.
-    only: Callable[[Workspace, Partition, Partition], object] | None = None  # Of (own, read) now.
+    # Whether the partition being made reads this one now.
+    only: Callable[[Workspace, Partition, Partition], object] | None = None
     even_if_failing: bool = False  # For a reader that shows the checks, and uses no rows.
 
-    def partitions(self, work: Workspace, axis: Axis, own: Partition) -> list[Partition]:
-        found: list[Partition]
+    def partitions(self, work: Workspace, axis: Axis, partition: Partition) -> list[Partition]:
+        candidates: list[Partition]
         if self.keys:
-            found = [(key,) for key in self.keys(work.partitions, own[-1] if own else "")]
+            candidates = [
+                (key,) for key in self.keys(work.partitions, partition[-1] if partition else "")
+            ]
         else:
-            found = [own] if self.stage.axis == axis else work.in_use(self.stage)
-        return [read for read in found if self.only is None or self.only(work, own, read)]
+            candidates = [partition] if self.stage.axis == axis else work.in_use(self.stage)
+        return [
+            read for read in candidates if self.only is None or self.only(work, partition, read)
+        ]
 
 
 class Export(NamedTuple):
@@ -150,7 +155,7 @@ class Stage(BaseStage[Workspace]):
         return table(rows, export.columns) if export.columns else rows
 
     def sources(self, work: Workspace, partition: Partition, *, sound: bool = False) -> list[Table]:
-        """With `sound`, only those that must pass their checks."""
+        """The tables that a partition reads; with `sound`, those that must pass their checks."""
         return [
             (reads.stage.name, *read)
             for reads in self.reads
@@ -169,17 +174,23 @@ class Stage(BaseStage[Workspace]):
 
     def ensure(self, work: Workspace, partitions: Sequence[Partition]) -> None:
         for batch in self.batches(work, partitions):
-            sources = {one: self.sources(work, one, sound=True) for one in batch}
+            sources = {partition: self.sources(work, partition, sound=True) for partition in batch}
             require_sound(work, chain(*sources.values()))
             # Taken first, so that a source that changes meanwhile leaves the table stale.
-            states = {one: self.state(work, one) for one in batch if not self.is_fresh(work, one)}
+            states = {
+                partition: self.state(work, partition)
+                for partition in batch
+                if not self.is_fresh(work, partition)
+            }
             outputs = self.make_batch(self._handed(work, states), list(states)) if states else ()
             for (partition, state), output in zip(states.items(), outputs, strict=True):
                 self.write(work, partition, output, state, sources[partition])
 
     def _handed(self, work: Workspace, batch: Iterable[Partition]) -> Workspace:
-        handed: dict[str, dict[Partition, Manifest]] = {one.stage.name: {} for one in self.reads}
-        for name, *read in chain(*(self.sources(work, one) for one in batch)):
+        handed: dict[str, dict[Partition, Manifest]] = {
+            reads.stage.name: {} for reads in self.reads
+        }
+        for name, *read in chain(*(self.sources(work, partition) for partition in batch)):
             handed[name][tuple(read)] = work.required(name, *read)
         return replace(work, handed=handed)
 
@@ -195,7 +206,8 @@ class FromFiles(Stage):
 
     def ensure(self, work: Workspace, partitions: Sequence[Partition]) -> None:
         for partition in partitions if work.corpus.files_are_gone else ():
-            if damage := work.store.tables.examine((work.corpus.name, self.name, *partition)):
+            damage = work.store.tables.examine((work.corpus.name, self.name, *partition))
+            if damage:
                 raise DamagedStore(
                     f"{damage} Put {work.corpus.origin} back, to have it made again."
                 )

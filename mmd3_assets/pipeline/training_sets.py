@@ -74,26 +74,26 @@ def split_by_speaker(items: pd.DataFrame, circles: pd.Series, seed: int) -> pd.D
     native = items[items["source"] == ""]
     taught = [
         circle
-        for _, own in native.groupby("subset")
-        for circle in _circles_to_teach(own, circles[own.index], seed)
+        for _, rows in native.groupby("subset")
+        for circle in _circles_to_teach(rows, circles[rows.index], seed)
     ]
     splits = items["split"].where(is_test, UNUSED)
     origins = items["source"].where(items["source"] != "", items["subset"])
-    for subset, own in native.groupby("subset"):
+    for subset, rows in native.groupby("subset"):
         ids = sorted(
-            own.loc[circles[own.index].isin(taught), "clip_id"],
+            rows.loc[circles[rows.index].isin(taught), "clip_id"],
             key=lambda clip_id: seeded_fraction(seed, "valid", clip_id),
         )
-        valid_share = own["split"].eq("valid").sum() / max(own["split"].ne("test").sum(), 1)
+        valid_share = rows["split"].eq("valid").sum() / max(rows["split"].ne("test").sum(), 1)
         is_taught = (origins == subset) & circles.isin(taught)
         splits[is_taught] = "train"
         splits[is_taught & items["clip_id"].isin(ids[: int(valid_share * len(ids))])] = "valid"
     return items.assign(split=splits)
 
 
-def _circles_to_teach(own: pd.DataFrame, circles: pd.Series, seed: int) -> list[str]:
+def _circles_to_teach(rows: pd.DataFrame, circles: pd.Series, seed: int) -> list[str]:
     """The smallest, up to about as many items as train and valid have. One is always left."""
-    wanted, sizes = (own["split"] != "test").sum(), circles.value_counts().to_dict()
+    wanted, sizes = (rows["split"] != "test").sum(), circles.value_counts().to_dict()
     ordered = sorted(sizes, key=lambda name: (sizes[name], seeded_fraction(seed, "circle", name)))
     chosen, total = [], 0
     for circle in ordered[:-1] if wanted else ():
@@ -149,12 +149,12 @@ def training_set_of(
     is_original = pd.array([item not in copies for item in originals_of(offered)], dtype=bool)
     used = offered[is_original].sort_values(["subset", "clip_id"])
     used = used.assign(use=used["split"].map(uses))
-    own = version.protocol.candidates == "own"
+    is_own = version.protocol.candidates == "own"
     problems = [
-        read_problem(work, problem_key(task, subset), own_candidates=own)
+        read_problem(work, problem_key(task, subset), own_candidates=is_own)
         for subset in members(tuned_on)
     ]
-    asked = pd.concat(one.items for one in problems)[["subset", "clip_id", "offered"]]
+    asked = pd.concat(member.items for member in problems)[["subset", "clip_id", "offered"]]
     used = used.merge(asked, how="inner", on=["subset", "clip_id"])
 
     def examples(use: str) -> list[Example]:
@@ -222,8 +222,9 @@ def training_record(store: Store, version: ModelVersion) -> dict[str, Any] | Non
 def seen_items(
     work: Workspace, version: ModelVersion, task: Task, items: pd.DataFrame
 ) -> pd.DataFrame:
-    """Those that it learnt in any wording, or whose speakers it did. All, if that is lost."""
-    if (record := training_record(work.store, version)) is None:
+    """The items that a user's adapter learnt, or whose speakers it did. All, if that is lost."""
+    record = training_record(work.store, version)
+    if record is None:
         return items[:0]
     learnt = record["learnt"] or _learnt_here(work, version, task, items, record)
     if not learnt:

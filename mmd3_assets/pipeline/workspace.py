@@ -18,6 +18,7 @@ from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.stats.reference import corpus_reference
 from mmd3_assets.storage import Manifest, Store
+from mmd3_assets.storage.copies import CELL_TABLES
 from mmd3_assets.tasks.task import TASKS, Task
 from mmd3_assets.vocabulary import EvaluatedSplit, members, pool_of, subset_order
 
@@ -40,7 +41,7 @@ class Partitions:
 
     @cached_property
     def keys(self) -> dict[Axis, list[str]]:
-        """For a cell, the keys of its problem."""
+        """The keys of each axis. Those of a cell are the keys of its problem."""
         subsets = sorted([*self.corpus.subsets, *self.rewrites], key=subset_order)
         pools = (members(pool) for pool in self.settings.tuning.pools)
         filled = sorted(pool_of(pool) for pool in pools if set(pool).issubset(subsets))
@@ -69,7 +70,7 @@ class Scope(NamedTuple):
 
 @dataclass(frozen=True)
 class StepOptions:
-    """What a command wants of the models, beyond which cells."""
+    """What a step asks of the models, beyond which cells. A Dagster run has these as tags."""
 
     scope: Scope | None = None  # None: as the cell was last asked, else the test split.
     test_on: tuple[str, ...] = ()  # The subsets that adapters answer; empty: as last time.
@@ -159,7 +160,7 @@ class Workspace(TableGroup):
         return policy
 
     def reference(self, items: pd.DataFrame) -> str:
-        """The gate's, as long as that is a variety of the corpus."""
+        """The gate's reference, as long as that is a variety of the corpus."""
         named = self.policy.reference if self.policy.reference in self.corpus.native else ""
         return corpus_reference(self.corpus, named, items).name
 
@@ -211,12 +212,17 @@ class Workspace(TableGroup):
         return {part: self.store.tables.read(manifest, part) for part in manifest.parts}
 
     def rows(self, stage: type[StoredTable], part: str = "rows") -> pd.DataFrame:
-        """Of every partition that is in use, or that was handed over."""
-        frames = [self.read(stage.name, *one, part=part) for one in self.in_use(stage)]
+        """The rows of every partition that is in use, or that was handed over."""
+        frames = [self.read(stage.name, *partition, part=part) for partition in self.in_use(stage)]
         return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 
     def items(self) -> pd.DataFrame:
         return self.rows(ItemsTable)
+
+    def title(self, table: Table) -> str:
+        """A table as the UI shows it, with its model's name in place of the id."""
+        version = Registry(self.store).with_id(table[1]) if table[0] in CELL_TABLES else None
+        return super().title((table[0], version.name, *table[2:]) if version else table)
 
     def _readable(self, table: Table) -> Manifest:
         return (

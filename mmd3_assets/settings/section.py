@@ -19,6 +19,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from mmd3_assets.errors import InputError
+from mmd3_assets.vocabulary import FOLDER_KINDS
 
 
 class Section(BaseModel):
@@ -88,7 +89,9 @@ def folder_or_name(text: str, info: ValidationInfo) -> str:
 
 def _spec_beside_settings_file(spec: str, info: ValidationInfo) -> str:
     kind, colon, source = spec.strip().partition(":")
-    return f"{kind}{colon}{folder_or_name(source, info) if kind in ('hf', 'embed') else source}"
+    if kind in FOLDER_KINDS:
+        source = folder_or_name(source, info)
+    return f"{kind}{colon}{source}"
 
 
 ModelSpec = Annotated[str, AfterValidator(_spec_beside_settings_file)]

@@ -1,6 +1,7 @@
 """Stores of format 1 to migrate, and what a store holds."""
 
 import json
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePosixPath
@@ -70,3 +71,18 @@ def migrations_among(count, location, monkeypatch):
     with ThreadPoolExecutor(count) as pool:
         list(pool.map(open_store, [location] * count))
     return len(taken)
+
+
+def before_each_change(patch, action):
+    """Call `action` before any file is published, moved or deleted."""
+
+    def watched(change):
+        def call(path, *arguments, **keywords):
+            if os.path.lexists(path):
+                action()
+            return change(path, *arguments, **keywords)
+
+        return call
+
+    for name in ("replace", "rename", "unlink"):
+        patch.setattr(os, name, watched(getattr(os, name)))

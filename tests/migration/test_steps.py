@@ -16,7 +16,13 @@ from mmd3_assets.migration import open_store, steps
 from mmd3_assets.storage import Store, lock
 from mmd3_assets.storage.store import mend_format
 from tests.commands import Project
-from tests.migration.old_stores import contents_of, faulty_store, frozen_store, migrations_among
+from tests.migration.old_stores import (
+    before_each_change,
+    contents_of,
+    faulty_store,
+    frozen_store,
+    migrations_among,
+)
 
 # Opens a store once both processes are ready, and prints how often it took the steps.
 RACER = """
@@ -46,21 +52,6 @@ def migrated(original, tmp_path_factory):
 @pytest.fixture
 def old(original, tmp_path):
     return shutil.copytree(original, tmp_path / ".mmd3" / "store")
-
-
-def before_each_change(patch, action):
-    """Call `action` before any file is published, moved or deleted."""
-
-    def watched(change):
-        def call(path, *arguments, **keywords):
-            if os.path.lexists(path):
-                action()
-            return change(path, *arguments, **keywords)
-
-        return call
-
-    for name in ("replace", "rename", "unlink"):
-        patch.setattr(os, name, watched(getattr(os, name)))
 
 
 def is_refused_by_older_releases(root):

@@ -1,7 +1,8 @@
-"""A task, a metric, a stage and a corpus that exist only in this file, used through the command."""
+"""The recipes in docs/architecture.md: a metric, a task, a stage, a corpus and a provider."""
 
 import html
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
@@ -12,15 +13,23 @@ from mmd3_assets import Settings, build_definitions
 from mmd3_assets.corpora import catalogue
 from mmd3_assets.corpora.corpus import Corpus, Terms
 from mmd3_assets.corpora.taboo.corpus import TabooCorpus
+from mmd3_assets.models.asking import Reply
+from mmd3_assets.models.providers import PROVIDERS, spec_forms
+from mmd3_assets.models.providers.provider import Provider
+from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.stage import Export, Items, Output, Reads, Stage
 from mmd3_assets.pipeline.stages.scores import Scores
 from mmd3_assets.settings.policies import GatePolicy
+from mmd3_assets.storage import Store
 from mmd3_assets.tasks.metric import ACCURACY, Metric
 from mmd3_assets.tasks.task import TASKS, Task
+from mmd3_assets.tuning.recipes import obstacle
+from mmd3_assets.vocabulary import FOLDER_KINDS, SPEC_FORMS
 from tests.commands import NO_REWRITES
 from tests.scripted_openai import ScriptedOpenAI, completion
 from tests.stats.builders import only
 
+ROOT = Path(__file__).parents[2]
 TABOO_WORDS = re.compile(r"\b(twp|tws|taboo|masks?|masked|speakers? pairs?|games?)\b", re.I)
 
 
@@ -84,6 +93,26 @@ class TicketCorpus(Corpus):
     @property
     def stages(self):
         return [Refusals(), Tickets()]
+
+
+@dataclass(frozen=True)
+class Parrot:
+    word: str
+
+    @property
+    def identity(self):
+        return {"parrot": self.word}
+
+    def answer(self, requests):
+        yield [(position, Reply(self.word)) for position in range(len(requests))]
+
+
+class Parrots(Provider):
+    kind = "parrot"
+    forms = ("parrot:WORD",)
+
+    def open(self, version, context):
+        return Parrot(version.source)
 
 
 @pytest.fixture
@@ -170,6 +199,38 @@ def test_another_corpus_brings_its_policy_its_stage_and_its_words(project, serve
     assert only(project.table("gate"), metric="wordiness", margin=0.6).verdict == "pass"
 
 
+def test_another_provider_is_named_asked_judged_and_not_tuned(project, server, monkeypatch):
+    monkeypatch.setitem(PROVIDERS, Parrots.kind, Parrots())
+    asked = ("run", "--corpus", "tickets", "--model", "parrot:ab")
+    assert "400" in project(*asked, "--dry-run").out
+    project(*asked)
+    assert set(project.table("predictions")["raw"]) == {"ab"}
+    assert only(project.table("gate"), metric="wordiness", reference="en").gap == 0
+    assert "parrot:ab" in report_of(project)
+    assert "parrot:WORD" in project("run", "--model", "nothing", expect=2).err
+    assert "cannot be tuned" in obstacle(Registry(Store(project.home / "store")).find("parrot:ab"))
+
+
+def test_the_help_and_the_settings_know_every_kind_of_spec():
+    assert spec_forms() == SPEC_FORMS
+    assert {kind for kind in PROVIDERS if PROVIDERS[kind].loads_folders} == set(FOLDER_KINDS)
+
+
+def test_only_providers_and_the_migration_name_a_kind_of_model():
+    kinds = "|".join(PROVIDERS)
+    tested = re.compile(rf"""kind (==|!=|in|not in) \(?["']({kinds})["']""")
+    files = (path for path in (ROOT / "mmd3_assets").rglob("*.*") if path.suffix in (".py", ".j2"))
+    assert {path.parent.name for path in files if tested.search(path.read_text())} == {"migration"}
+
+
+def test_the_manuals_recipes_are_the_code_that_is_tested_here():
+    manual = (ROOT / "docs" / "architecture.md").read_text()
+    recipes = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    tested = set(Path(__file__).read_text().splitlines())
+    assert len(recipes) == 5
+    assert [line for recipe in recipes for line in recipe.splitlines() if line not in tested] == []
+
+
 def test_the_references_refusals_cannot_hide_a_shortfall(project, server):
     run_tickets(project, server, refusing, lambda call, number: "a b" if number % 9 else "ab")
     assert "could hide a shortfall" in " ".join(project("gate", expect=4).out.split())
@@ -212,7 +273,7 @@ def test_an_unknown_name_is_refused_before_any_model_is_asked(
     "package", ["pipeline", "stats", "gate", "report", "tuning", "automation", "defs", "../checks"]
 )
 def test_from_the_items_on_nothing_names_taboo(package):
-    folder = Path(__file__).parents[2] / "mmd3_assets" / package
+    folder = ROOT / "mmd3_assets" / package
     texts = {path: path.read_text() for path in folder.rglob("*.*") if path.suffix != ".pyc"}
     # pandas has a method called mask.
     found = {p.name: TABOO_WORDS.findall(t.replace(".mask(", "")) for p, t in texts.items()}

@@ -106,10 +106,12 @@ class Adapters(Stage):
 
     def make(self, work: Workspace, partition: Partition) -> Output:
         version = version_at(work.store, partition[0])
-        if (recipe := version.protocol.tuning) is None:
+        recipe = version.protocol.tuning
+        if recipe is None:
             return _not_applicable(obstacle(version) or _NO_RECIPE)
         items, (task, tuned_on) = work.items(), split_problem(partition[1])
-        if cannot := cannot_answer(work, version, problem_key(task, members(tuned_on)[0])):
+        cannot = cannot_answer(work, version, problem_key(task, members(tuned_on)[0]))
+        if cannot:
             return _not_applicable(cannot)
         training = training_set(work, version, recipe, partition[1], items)
         if not training.data.train:
@@ -117,9 +119,11 @@ class Adapters(Stage):
                 "" if training.corpus is items else ", apart from the speakers that it is tested on"
             )
             return _not_applicable(f"{tuned_on} has no items to train on{apart}.")
-        if not (leaks := check_leaks(training.items, training.corpus)).passed:
+        leaks = check_leaks(training.items, training.corpus)
+        if not leaks.passed:
             return _output(training.items, [leaks, Finding(LOSS_FELL.name, True, "Not trained.")])
-        if refusal := self._refusal(work, partition):
+        refusal = self._refusal(work, partition)
+        if refusal:
             return _not_applicable(refusal, refused_in=work.step_options.command)
         try:
             tune = _tune_on_host if provider_of(version).is_hosted else _tune_here
@@ -159,7 +163,8 @@ def _tune_here(
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The adapter's record, and the notes that find it again."""
     adapter, settings = stored_adapter(work, version, data), work.settings
-    if (record := adapter.record()) is None:
+    record = adapter.record()
+    if record is None:
         import_bitsandbytes()  # Before PEFT does.
         from mmd3_assets.tuning.training import TrainingJob, train
 

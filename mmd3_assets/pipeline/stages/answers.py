@@ -68,11 +68,12 @@ class Asking(NamedTuple):
 def asking(
     work: Workspace, version: ModelVersion, scopes: Mapping[str, Scope], **notes: object
 ) -> Asking:
-    """`scopes` is by problem."""
+    """The items and requests of some problems, each within its scope."""
     frames, requests = [], []
     for key, scope in scopes.items():
         problem = read_problem(work, key, own_candidates=version.protocol.candidates == "own")
-        frames.append(items := problem.within(scope, work.settings.data.seed))
+        items = problem.within(scope, work.settings.data.seed)
+        frames.append(items)
         requests += problem.requests(version, items)
     return Asking(pd.concat(frames, ignore_index=True), requests, notes)
 
@@ -80,14 +81,15 @@ def asking(
 def answer(
     work: Workspace, version: ModelVersion, asker: Ask, askings: Collection[Asking]
 ) -> Iterator[Output]:
-    replies = iter(asker([request for one in askings for request in one.requests]))
+    replies = iter(asker([request for asked in askings for request in asked.requests]))
     for items, requests, notes in askings:
-        own = list(islice(replies, len(requests)))
+        its_replies = list(islice(replies, len(requests)))
         said = {
-            name: [getattr(reply, name) for reply in own] for name in ("raw", "status", "reason")
+            name: [getattr(reply, name) for reply in its_replies]
+            for name in ("raw", "status", "reason")
         }
         output = answers_output(items.assign(**said), **notes)
-        yield replace(output, facts={**output.facts, **usage_facts(work, version, own)})
+        yield replace(output, facts={**output.facts, **usage_facts(work, version, its_replies)})
 
 
 def with_answers(rows: pd.DataFrame) -> pd.DataFrame:
@@ -116,7 +118,7 @@ def with_answers(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def answers_output(rows: pd.DataFrame, **notes: object) -> Output:
-    """`rows` are items with their replies."""
+    """A cell, from items with their replies."""
     scored = with_answers(rows.astype(ANSWER_COLUMNS))
     counts = scored["status"].value_counts()
     facts = {

@@ -19,15 +19,18 @@ def worst_first(rows: pd.DataFrame, status: str, *then: str) -> pd.DataFrame:
 
 
 def verdict_facts(standings: pd.DataFrame, unjudged: Sequence[str]) -> dict[str, str]:
-    """Pass the models that the gate judges, oldest first."""
+    """The verdicts in words, from the standings of the models that the gate judges."""
     waiting = {"model": list(unjudged), "status": "review", "reason": "It has no current results."}
     rows = worst_first(pd.concat([standings, pd.DataFrame(waiting)])[::-1], "status")
     by_status = rows.groupby("status", sort=False)["model"]
-    groups = (f"{VERDICT_WORDS[str(status)]}: {listed(list(own))}." for status, own in by_status)
+    groups = (
+        f"{VERDICT_WORDS[str(status)]}: {listed(list(names))}." for status, names in by_status
+    )
     facts = {"verdict": " ".join(groups) or "No model has results yet."}
     for place, row in enumerate(rows.head(_MOST_MODELS).itertuples(), 1):
         facts[f"verdict {place}"] = f"{row.model}: {VERDICT_WORDS[str(row.status)]}. {row.reason}"
-    if (more := len(rows) - _MOST_MODELS) > 0:
+    more = len(rows) - _MOST_MODELS
+    if more > 0:
         facts["verdicts left out"] = f"The report has {plural(more, 'more model')}."
     return facts
 

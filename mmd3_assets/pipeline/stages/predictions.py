@@ -92,7 +92,7 @@ class Predictions(AnswerStage):
     axis = "cell"
     reads = (
         Reads(Questions, lambda _, problem: [problem]),
-        Reads(ImportedTable, only=lambda work, own, _: work.manifest(ImportedTable.name, *own)),
+        Reads(ImportedTable, only=lambda work, cell, _: work.manifest(ImportedTable.name, *cell)),
     )
 
     def inputs(self, work: Workspace, partition: Partition) -> object:
@@ -111,7 +111,7 @@ class Predictions(AnswerStage):
         return fingerprint(super().state(work, partition), scope, drawn_by)
 
     def scope(self, work: Workspace, partition: Partition) -> Scope:
-        """The one ordered, except that a limited cell never replaces a full one that holds."""
+        """The scope that was asked for. But a limited cell never replaces a full one that holds."""
         manifest = work.manifest(self.name, *partition)
         noted = manifest.info["notes"].get("scope") if manifest else None
         wanted = work.step_options.scope
@@ -192,25 +192,26 @@ def obstacle(work: Workspace, version: ModelVersion, problem: str) -> str:
     """Why a model cannot answer these questions; empty if it can."""
     if not may_receive(work, version):
         return NOT_NAMED
-    if (cannot := split_problem(problem)[0].obstacle(version)) or not version.classes:
+    cannot = split_problem(problem)[0].obstacle(version)
+    if cannot or not version.classes:
         return cannot
     labels = work.read(Questions.name, problem, part="candidates")["candidate"]
     return mismatch(version, tuple(labels))
 
 
 def models_not_applicable(work: Workspace) -> dict[str, str]:
-    """Those that could answer none of their cells, each with the reason."""
-    found = {}
+    """The models that could answer none of their cells, each with the reason."""
+    unfit = {}
     for key, version in Registry(work.store).by_id().items():
         cells = work.manifests(Predictions.name, key) if provider_of(version).is_asked else []
         reasons = [cell.info["facts"].get(NOT_APPLICABLE) for cell in cells]
         if reasons and all(reasons):
-            found[version.name] = reasons[0]
-    return found
+            unfit[version.name] = reasons[0]
+    return unfit
 
 
 def _holds(work: Workspace, cell: Manifest, scope: Scope) -> bool:
     """Whether the cell answers every question that its scope has now, with either candidates."""
     answered = set(work.store.tables.read(cell)["question_hash"])
-    problems = (read_problem(work, cell.key[-1], own_candidates=own) for own in (False, True))
+    problems = (read_problem(work, cell.key[-1], own_candidates=is_own) for is_own in (False, True))
     return any(answered.issuperset(p.within(scope, seed=0)["question_hash"]) for p in problems)

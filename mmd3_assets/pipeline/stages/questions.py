@@ -46,7 +46,7 @@ class Questions(Stage):
     axis = "problem"
     reads = (
         Reads(Items, lambda _, problem: [split_problem(problem)[1]]),
-        Reads(Candidates, only=lambda _, own, __: split_problem(*own)[0].selects),
+        Reads(Candidates, only=lambda _, problem, __: split_problem(*problem)[0].selects),
     )
 
     def inputs(self, work: Workspace, partition: Partition) -> object:
@@ -55,13 +55,14 @@ class Questions(Stage):
     def make(self, work: Workspace, partition: Partition) -> Output:
         items = work.items().filter(_ASKED)
         offered = list(work.rows(Candidates).get("candidate", []))
-        own = set(map(normalise, items["target"]))
+        targets = set(map(normalise, items["target"]))
         candidates = pd.DataFrame(
-            {"candidate": offered, "own": [normalise(word) in own for word in offered]}
+            {"candidate": offered, "own": [normalise(word) in targets for word in offered]}
         ).astype({"candidate": "str", "own": bool})
         tested = items[items["split"] == "test"]
         parts = {"rows": items, "candidates": candidates}
-        if instruction := work.corpus.instruction:
+        instruction = work.corpus.instruction
+        if instruction:
             parts["instruction"] = pd.DataFrame({"text": [instruction]}, dtype="str")
         return Output(
             parts,
@@ -81,7 +82,9 @@ class Problem:
 
     def requests(self, version: ModelVersion, items: pd.DataFrame) -> list[Request]:
         asked = zip(items["text"], items["offered"], strict=True)
-        requests = [self.task.request(version, *one, self.instruction) for one in asked]
+        requests = [
+            self.task.request(version, text, offered, self.instruction) for text, offered in asked
+        ]
         if not provider_of(version).takes_questions:
             return requests
         return [
@@ -107,18 +110,19 @@ def read_problem(work: Workspace, problem: str, *, own_candidates: bool = False)
     candidates = tuple((offered[offered["own"]] if own_candidates else offered)["candidate"])
     # The order is left out: another seed reorders the list and asks the same question.
     listed = fingerprint(sorted(candidates))
-    rows, said = parts["rows"], list(parts["instruction"]["text"]) if "instruction" in parts else []
+    rows = parts["rows"]
+    said = list(parts["instruction"]["text"]) if "instruction" in parts else []
     lists = rows["choices"].tolist() if task.has_options else [listed] * len(rows)
     # The letter keeps a spreadsheet from reading the hash as a number.
     hashes = [
         "q" + fingerprint(task.name, *asked, *said)[:15]
         for asked in zip(rows["text"].tolist(), lists, strict=True)
     ]
-    own = [tuple(json.loads(options)) if task.has_options else candidates for options in lists]
+    choices = [tuple(json.loads(options)) if task.has_options else candidates for options in lists]
     items = rows.assign(
         task=task.name,
         question_hash=pd.array(hashes, dtype="str"),
-        offered=pd.Series(own, rows.index, dtype=object),
+        offered=pd.Series(choices, rows.index, dtype=object),
     )
     return Problem(task, items, candidates, *said)
 
@@ -130,7 +134,9 @@ def exported_questions(problem: Problem, scope: Scope) -> Iterator[pd.DataFrame]
     for start in range(0, max(len(items), 1), rows):
         piece = items[start : start + rows]
         asked = zip(piece["text"], piece["offered"], strict=True)
-        chats = (problem.task.messages(*one, problem.instruction) for one in asked)
+        chats = (
+            problem.task.messages(text, offered, problem.instruction) for text, offered in asked
+        )
         messages = pd.array([json.dumps(chat, ensure_ascii=False) for chat in chats], dtype="str")
         yield piece.assign(messages=messages)[
             ["clip_id", "subset", "task", "messages", "question_hash"]

@@ -94,37 +94,37 @@ class Suite:
 
 
 def suite_results(suite: Suite, overrides: PolicyOverrides = AS_STORED) -> GateResults:
-    """Pass the suite as it stands."""
+    """The gate's results over a suite. Pass the suite as it stands."""
     works = list(map(suite.work, suite.corpora))
     evidence = list(map(overrides.evidence, works))
     policies = policies_over(evidence, list(map(overrides.policy, works)))
     corpora = list(zip(map(under, works, policies), evidence, strict=True))
     decided = judged(*corpora, signed_off=suite.sign_offs.models())
     data = {}
-    for (work, own), results in zip(corpora, decided, strict=True):
-        whole = report_data(work, own, reassessed(work, own, results))
-        data[work.corpus.name] = replace(whole, sign_offs=())  # A suite is signed as a whole.
-    entries = [
-        SuiteMember(
-            one.title, one.advisory, data[one.corpus.name].results, data[one.corpus.name].words
-        )
-        if one.corpus
-        # The problem reaches CI's files, which hold no text.
-        else SuiteMember(one.title, one.advisory, problem=without_quotations(one.problem))
-        for one in suite.members
-    ]
+    for (work, its_evidence), judged_there in zip(corpora, decided, strict=True):
+        whole = report_data(work, its_evidence, reassessed(work, its_evidence, judged_there))
+        data[work.name] = replace(whole, sign_offs=())  # A suite is signed as a whole.
+    entries = []
+    for member in suite.members:
+        if member.corpus:
+            its_data = data[member.corpus.name]
+            entry = SuiteMember(member.title, member.advisory, its_data.results, its_data.words)
+        else:  # The problem reaches CI's files, which hold no text.
+            problem = without_quotations(member.problem)
+            entry = SuiteMember(member.title, member.advisory, problem=problem)
+        entries.append(entry)
     versions = Registry(suite.store).all()
-    answering = [name for name in versions if any(name in one.versions for one in evidence)]
+    answering = [name for name in versions if any(name in known.versions for known in evidence)]
     results = {name: suite_result(name, entries) for name in answering}
     binding_first = sorted(suite.members, key=lambda member: member.advisory)
     return GateResults(
         title=f"the {suite.name} suite",
-        parts=[Part(data[one.corpus.name], one.advisory) for one in binding_first if one.corpus],
+        parts=[Part(data[m.corpus.name], m.advisory) for m in binding_first if m.corpus],
         results=all_signed(results, suite.sign_offs.all(), date.today()),
         models=newest_asked(evidence, policies[0].baseline if policies else ""),
         suite=suite.name,
         entries=entries,
-        flags=overrides.flags * any(map(overrides.alters, works)),
+        flags=overrides.flags if any(map(overrides.alters, works)) else "",
     )
 
 
@@ -184,6 +184,6 @@ class SuiteVerdict(BaseStage[SuiteTables]):
 
 
 def suite_step(suite: Suite, step_options: StepOptions | None = None) -> Step:
-    """Pass the suite as it stands."""
+    """The step that makes a suite's verdict. Pass the suite as it stands."""
     tables = SuiteTables(suite.settings, suite.store, step_options=step_options or StepOptions())
     return Step(tables, (SuiteVerdict(suite),), [()])

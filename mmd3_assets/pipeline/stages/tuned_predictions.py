@@ -47,8 +47,8 @@ class TunedPredictions(AnswerStage):
         Reads(Adapters),
         Reads(
             Questions,
-            lambda known, own: problems_of(known.keys["subset"], [split_problem(own)[0]]),
-            only=lambda work, own, read: split_problem(*read)[1] in _limits(work, own),
+            lambda known, problem: problems_of(known.keys["subset"], [split_problem(problem)[0]]),
+            only=lambda work, cell, read: split_problem(*read)[1] in _limits(work, cell),
         ),
     )
 
@@ -66,7 +66,8 @@ class TunedPredictions(AnswerStage):
         return cell[0], str(_adapter(work, cell))
 
     def make_batch(self, work: Workspace, cells: Sequence[Partition]) -> Iterator[Output]:
-        if not (adapter := _adapter(work, cells[0])):
+        adapter = _adapter(work, cells[0])
+        if not adapter:
             yield from (not_applicable(_why_untuned(work, cell)) for cell in cells)
             return
         version = version_at(work.store, cells[0][0])
@@ -96,7 +97,8 @@ def _as_hosted(version: ModelVersion, adapter: dict[str, Any]) -> ModelVersion:
 
 def _limits(work: Workspace, partition: Partition) -> Limits:
     """What is ordered, on top of what this adapter has answered; a full subset stays full."""
-    if not (adapter := _adapter(work, partition)):
+    adapter = _adapter(work, partition)
+    if not adapter:
         return {}
     manifest, scope = work.manifest(TunedPredictions.name, *partition), work.step_options.scope
     if scope and scope.split != "test":
@@ -104,8 +106,8 @@ def _limits(work: Workspace, partition: Partition) -> Limits:
     notes = manifest.info["notes"] if manifest else {}
     holds = scope is None or notes.get("adapter") == adapter
     limits: Limits = dict(notes.get("limits", {})) if holds else {}
-    own = members(split_problem(partition[1])[1])
-    for subset in work.step_options.test_on or own:
+    tuned_on = members(split_problem(partition[1])[1])
+    for subset in work.step_options.test_on or tuned_on:
         if subset not in work.subsets:
             raise InputError(f"There is no subset {subset!r} to test on.")
         if subset not in limits or (scope and limits[subset]):
