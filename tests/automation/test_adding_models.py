@@ -81,7 +81,7 @@ def test_a_typed_key_is_registered_or_refused_with_its_reason(project, chat, mon
 
     for key in typed[:2]:
         project.instance.delete_dynamic_partition("mmd3_models", key)
-    skip_time(monkeypatch, "defs.watching", 700)
+    skip_time(monkeypatch, "defs.sensors", 700)
     project.tick("watch")
     assert project.partitions() == ["openai:first"]  # It has results, and the other has none.
     assert len(project.models()) == 1
@@ -110,7 +110,7 @@ def test_a_renamed_entry_keeps_its_answers_its_sign_off_and_its_baseline(project
     mmd3("sign-off", "--model", "old", *SIGNED)
     chat(declared("new"))
     project.tick("watch")
-    assert project.partitions() == ["new"] and not any(stored_cells(project.store, "old"))
+    assert project.partitions() == ["new"] and any(stored_cells(project.store, "old"))
     assert project.refresh() == ["predictions", "report"] and len(server.chats) == 80
     assert project.shown("chat/gate")["verdict"] == "Signed off: new."
     mmd3("gate", "--model", "old")

@@ -50,11 +50,13 @@ def test_removing_the_model_accepts_the_loss(blocked):
 def test_a_later_import_does_not_overwrite_a_lost_earlier_version(project):
     bring(set_up(project), "m", GOOD, *ON_CHAT)
     bring(project, "m", WORSE)
-    lose(project, "models/m%401.json*")
+    lose(project, "models/m.json*")
     frame = answers("chat", wrong=range(61))
     frame.to_csv(project.folder / "later.csv", index=False)
     project("import", "later.csv", "--model", "m", expect=1)
-    project("gate", expect=1)
+    assert "mmd3 models remove 'm~1'" in " ".join(project("gate", expect=1).err.split())
+    project("models", "remove", "m~1")
+    assert set(project.table("gate")["model"]) == {"m@1", "m"}
 
 
 def test_one_lost_cell_of_a_baseline_is_missed(blocked):
