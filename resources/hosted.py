@@ -22,7 +22,8 @@ class OpenAIResource(dg.ConfigurableResource["OpenAIResource"]):
 
     def endpoints(self, configured: Mapping[str, Endpoint]) -> dict[str, Endpoint]:
         names = ("base_url", "api_key_env", "concurrency", "requests_per_minute")
-        given = {name: value for name in names if (value := getattr(self, name)) is not None}
+        chosen = {name: getattr(self, name) for name in names}
+        given = {name: value for name, value in chosen.items() if value is not None}
         default = configured.get(DEFAULT_ENDPOINT, Endpoint()).model_dump()
         if self.base_url:
             default["api_key_env"] = ""  # The configured key belongs to the configured address.

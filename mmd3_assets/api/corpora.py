@@ -36,6 +36,7 @@ def opened(
     declared: Mapping[str, Any],
     step_options: StepOptions,
 ) -> Iterator[Runner]:
+    """A runner for the corpus or suite. `declared` has keys of a [corpora.NAME] table."""
     with warnings.catch_warnings(), keeping_handlers():
         # Dagster cannot shut its own unused loop down while a notebook's runs, and says so.
         warnings.filterwarnings("ignore", "coroutine .*shutdown_asyncgens", RuntimeWarning)
@@ -51,14 +52,11 @@ def _opened(
     declared: Mapping[str, Any],
     step_options: StepOptions,
 ) -> Iterator[Runner]:
-    """`declared` has keys of a [corpora.NAME] table."""
     declared = {key: value for key, value in declared.items() if value}
     refuse_both(corpus is not None, suite)
     if isinstance(corpus, pd.DataFrame):
-        path, step_options = (
-            _as_corpus(corpus, home, declared),
-            replace(step_options, is_local=True),
-        )
+        path = _as_corpus(corpus, home, declared)
+        step_options = replace(step_options, is_local=True)
         with (
             _naming_the_frame(path),
             open_runner(home, str(path), step_options=step_options) as runner,
@@ -82,14 +80,15 @@ def _as_corpus(frame: pd.DataFrame, home: Path | None, declared: Mapping[str, An
     settings, store = open_home(home)
     rows = _as_text(frame)
     keys = set(map(name_key, rows))
-    declared = (
-        {**_of_items(rows), **declared} if {"clipid", "subset", "target"} <= keys else declared
-    )
+    if {"clipid", "subset", "target"} <= keys:
+        declared = {**_of_items(rows), **declared}
     if keys.isdisjoint(("id", "clipid")) and frame.index.is_unique:
         rows["id"] = text_of_index(frame.index)
-    rows.to_parquet(content := io.BytesIO(), index=False)
+    content = io.BytesIO()
+    rows.to_parquet(content, index=False)
     digest = hashlib.sha256(content.getbuffer()).hexdigest()[:16]
-    write_file(path := settings.home / "frames" / digest / "DataFrame", content.getvalue())
+    path = settings.home / "frames" / digest / "DataFrame"
+    write_file(path, content.getvalue())
     if "conversation" not in keys or declared:  # Otherwise it holds games.
         with _naming_the_frame(path):
             file = validated(LabelledFile, {**declared, "file": str(path)})
@@ -99,13 +98,14 @@ def _as_corpus(frame: pd.DataFrame, home: Path | None, declared: Mapping[str, An
 
 def _as_text(frame: pd.DataFrame) -> pd.DataFrame:
     titles = list(map(str, frame.columns))
-    if twice := [title for title in titles if titles.count(title) > 1]:
+    twice = [title for title in titles if titles.count(title) > 1]
+    if twice:
         raise InputError(f"The DataFrame has the column {twice[0]} more than once.")
     return pd.DataFrame({t: text_of_series(frame.iloc[:, at]) for at, t in enumerate(titles)})
 
 
 def _of_items(rows: pd.DataFrame) -> dict[str, Any]:
-    """So that a part of what `load_items` gives is a corpus too."""
+    """The declaration that makes a part of what `load_items` gives a corpus too."""
     tasks = set(rows.get("task", ["classify"]))
     if "" in tasks or len(tasks) > 1:
         raise InputError(

@@ -72,34 +72,6 @@ class EvaluationResult:
         return self._html() if self._html else None
 
 
-def result_of(runner: Runner, models: Sequence[str], flags: PolicyFlags) -> EvaluationResult:
-    gate_results = gated(runner, models, flags)
-    advice, report = overview_of(gate_results).advice, report_under(runner, flags, None)
-
-    def own(table: pd.DataFrame) -> pd.DataFrame:
-        return table[table["model"].isin(models)].reset_index(drop=True) if len(table) else table
-
-    def joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
-        return own(pd.concat(tables)) if tables else pd.DataFrame()
-
-    def stored(name: str) -> pd.DataFrame:
-        return joined(runner.each(partial(stored_table, name=name)))
-
-    parts = [part.data for part in gate_results.parts]
-    return EvaluationResult(
-        verdict=gate_results.verdict,
-        status=gate_results.overall,
-        summary=" ".join(f"{one.name}: " * (len(advice) > 1) + one.sentence for one in advice),
-        models=tuple(models),
-        metrics=stored("metrics"),
-        gaps=joined([data.assessment.gaps.assign(corpus=data.corpus.name) for data in parts]),
-        predictions=stored("predictions"),
-        gate=own(gate_results.decisions()),
-        report=report,
-        _html=partial(notebook_fragment, gate_results),
-    )
-
-
 def load_items(corpus: AnyCorpus = None, **options: Any) -> pd.DataFrame:
     """The items table: each item's `text`, `target`, `subset` and `split`. No model is asked.
 
@@ -150,11 +122,44 @@ def _evaluate(
     results = [EvaluationResult()]
 
     def keep(runner: Runner, models: Sequence[str]) -> None:
-        results.append(result_of(runner, models, flags))
+        results.append(_result_of(runner, models, flags))
 
     with opened(corpus, given.suite, given.home, _declared(corpus, given), step_options) as runner:
         running.evaluate(runner, [chosen], given, keep)
     return results[-1]
+
+
+def _result_of(runner: Runner, models: Sequence[str], flags: PolicyFlags) -> EvaluationResult:
+    gate_results = gated(runner, models, flags)
+    all_advice = overview_of(gate_results).advice
+    sentences = [
+        f"{advice.name}: {advice.sentence}" if len(all_advice) > 1 else advice.sentence
+        for advice in all_advice
+    ]
+    report = report_under(runner, flags, None)
+
+    def of_models(table: pd.DataFrame) -> pd.DataFrame:
+        return table[table["model"].isin(models)].reset_index(drop=True) if len(table) else table
+
+    def joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
+        return of_models(pd.concat(tables)) if tables else pd.DataFrame()
+
+    def stored(name: str) -> pd.DataFrame:
+        return joined(runner.each(partial(stored_table, name=name)))
+
+    parts = [part.data for part in gate_results.parts]
+    return EvaluationResult(
+        verdict=gate_results.verdict,
+        status=gate_results.overall,
+        summary=" ".join(sentences),
+        models=tuple(models),
+        metrics=stored("metrics"),
+        gaps=joined([data.assessment.gaps.assign(corpus=data.corpus.name) for data in parts]),
+        predictions=stored("predictions"),
+        gate=of_models(gate_results.decisions()),
+        report=report,
+        _html=partial(notebook_fragment, gate_results),
+    )
 
 
 def _declared(corpus: AnyCorpus, given: ItemKeywords) -> Mapping[str, Any]:

@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,6 @@ _SLOW_SECONDS = 3
 _LONGEST_TITLE = 200
 _SPARE_CHARACTERS = 20  # For what a service puts between a title and its body.
 _SECONDS_FOR_ONE_PASS = 25  # A sensor's tick is cut off after a minute.
-
 _SECONDS_FOR_LOCK = 45
 _LINE_CHARACTERS = 1500
 _LISTED_PROBLEMS = 12
@@ -51,7 +51,7 @@ class Channel:
             return self._client() is not None
 
     def send(self, title: str, body: str) -> str:
-        """Why it failed, in words of our own, or "" once it has arrived."""
+        """Send a message. Gives why that failed, in words of our own, or "" once it has arrived."""
         with _unlogged():
             client = self._client()
             if client is None:
@@ -79,55 +79,12 @@ class Channel:
 
 
 def channels_in(variable: str) -> list[Channel]:
-    """None when the variable is not set in this process."""
+    """A channel for each URL in the variable. There are none if this process lacks it."""
     urls = os.environ.get(variable, "").split()
     return [
         Channel(f"{variable} (URL {number})" if number > 1 else variable, url)
         for number, url in enumerate(urls, 1)
     ]
-
-
-def _fitted(service: Any, title: str, body: str) -> tuple[str, str]:
-    """What fits one message. Split, a long alert would be a hundred texts to a phone."""
-    import apprise
-
-    service.overflow_mode = apprise.OverflowMode.SPLIT  # Escaping may lengthen it again.
-    title = _shortened(title, min(_LONGEST_TITLE, service.body_maxlen // 2))
-    return title, _shortened(body, service.body_maxlen - _length(title) - _SPARE_CHARACTERS)
-
-
-def _shortened(text: str, most: int) -> str:
-    """Cut in the middle, as an alert ends in its links."""
-    if _length(text) <= most:
-        return text
-    units, half = text.encode("utf-16-le", "replace"), max(1, (most - len(" … ")) // 2)
-    ends = units[: 2 * half], units[-2 * half :]
-    return " … ".join(end.decode("utf-16-le", "ignore") for end in ends)
-
-
-def _length(text: str) -> int:
-    """Some services count an emoji as two."""
-    return len(text.encode("utf-16-le", "replace")) // 2
-
-
-def _without_mentions(text: str) -> str:
-    """A zero-width space keeps an id such as @everyone from calling a whole chat."""
-    return _MENTION.sub("\\g<0>\u200b", text)
-
-
-@contextmanager
-def _unlogged() -> Iterator[None]:
-    def drop(_: logging.LogRecord) -> bool:
-        return False
-
-    loggers = list(map(logging.getLogger, _LOGGERS_THAT_QUOTE_URLS))
-    for logger in loggers:
-        logger.addFilter(drop)
-    try:
-        yield
-    finally:
-        for logger in loggers:
-            logger.removeFilter(drop)
 
 
 @dataclass
@@ -166,8 +123,9 @@ class Outbox:
             self._records.put(name, asdict(QueuedAlert(title, body, time.time())))
 
     def deliver(self) -> Delivery:
-        """The least tried go first, so that one that keeps failing holds back no other."""
-        delivery, deadline = Delivery(), time.monotonic() + _SECONDS_FOR_ONE_PASS
+        """Send what is due, least tried first, so that one that keeps failing holds back none."""
+        delivery = Delivery()
+        deadline = time.monotonic() + _SECONDS_FOR_ONE_PASS
         silent: set[str] = set()  # Channels that were slow to fail, and get no more in this pass.
         queue = {name: QueuedAlert(**fields) for name, fields in self._records.all().items()}
         for name, queued in sorted(queue.items(), key=lambda e: (e[1].tries, e[1].written)):
@@ -180,14 +138,17 @@ class Outbox:
     def _send(self, name: str, queued: QueuedAlert, delivery: Delivery, silent: set[str]) -> None:
         by_variable = {variable: channels_in(variable) for variable in self._variables}
         # Another process, such as the daemon, may have these variables.
-        unset = [v for v, found in by_variable.items() if not found and v not in queued.reached]
+        unset = [v for v in by_variable if not by_variable[v] and v not in queued.reached]
         delivery.problems |= dict.fromkeys(unset, "the variable is not set here")
         failed = False
-        owed = [c for found in by_variable.values() for c in found if c.name not in queued.reached]
+        channels = chain.from_iterable(by_variable.values())
+        owed = [channel for channel in channels if channel.name not in queued.reached]
         for channel in (channel for channel in owed if channel.name not in silent):
             started = time.monotonic()
-            if why := channel.send(queued.title, queued.body):
-                delivery.problems[channel.name], failed = why, True
+            why = channel.send(queued.title, queued.body)
+            if why:
+                delivery.problems[channel.name] = why
+                failed = True
                 if time.monotonic() - started >= _SLOW_SECONDS:
                     silent.add(channel.name)
             else:
@@ -195,7 +156,8 @@ class Outbox:
                 delivery.sent += 1
         if failed:
             wait = min(_FIRST_WAIT_SECONDS * 2**queued.tries, _LONGEST_WAIT_SECONDS)
-            queued.tries, queued.next_try = queued.tries + 1, time.time() + wait
+            queued.tries += 1
+            queued.next_try = time.time() + wait
         if unset or any(channel.name not in queued.reached for channel in owed):
             self._records.put(name, asdict(queued))
         else:
@@ -213,7 +175,7 @@ class OpenProblem:
 
 
 class Alerts:
-    """Made by `open_alerts`, which keeps the daemon and commands from telling a thing twice."""
+    """A home's open problems and its outbox. `open_alerts` makes it, under a lock."""
 
     def __init__(self, settings: Settings, store: Store) -> None:
         self.outbox = Outbox(store, settings.alerts)
@@ -259,9 +221,12 @@ class Alerts:
         if len(problems) > _LISTED_PROBLEMS:
             lines.append(f"And {len(problems) - _LISTED_PROBLEMS} more.")
         ui = ui_url(self._settings)
-        lines += [f"Report: {ui}{problems[0].report}"] if problems[0].report else []
-        lines += [f"Run: {ui}/runs/{run_id}"] if run_id else []
-        title, body = _one_line(f"mmd3: {title}"), "\n".join(map(_one_line, lines))
+        if problems[0].report:
+            lines.append(f"Report: {ui}{problems[0].report}")
+        if run_id:
+            lines.append(f"Run: {ui}/runs/{run_id}")
+        title = _one_line(f"mmd3: {title}")
+        body = "\n".join(map(_one_line, lines))
         self.outbox.add(fingerprint(title, body), title, body)
         now = datetime.now(UTC).isoformat(timespec="seconds")
         with log_path(self._settings).open("a", encoding="utf-8") as log:
@@ -270,14 +235,17 @@ class Alerts:
 
 @contextmanager
 def open_alerts(settings: Settings, store: Store) -> Iterator[Alerts]:
-    """Raises TimeoutError if another process keeps them for too long."""
+    """Lock the home's alerts, so that the daemon and a command do not tell a thing twice.
+
+    Raises TimeoutError if another process keeps them for too long.
+    """
     settings.home.mkdir(parents=True, exist_ok=True)
     with FileLock(settings.home / "alerts.lock", timeout=_SECONDS_FOR_LOCK):
         yield Alerts(settings, store)
 
 
 def remember_ui(settings: Settings, url: str) -> None:
-    """In the home, since commands send alerts too."""
+    """Keep the UI's address in the home, since commands send alerts too."""
     write_atomically(settings.home / _UI_FILE, url.encode())
 
 
@@ -291,11 +259,55 @@ def log_path(settings: Settings) -> Path:
     return settings.home / "alerts.jsonl"
 
 
+def _fitted(service: Any, title: str, body: str) -> tuple[str, str]:
+    """A title and body that fit one message. Split, a long alert would be a hundred texts."""
+    import apprise
+
+    service.overflow_mode = apprise.OverflowMode.SPLIT  # Escaping may lengthen it again.
+    title = _shortened(title, min(_LONGEST_TITLE, service.body_maxlen // 2))
+    return title, _shortened(body, service.body_maxlen - _length(title) - _SPARE_CHARACTERS)
+
+
+def _shortened(text: str, most: int) -> str:
+    """Cut in the middle, as an alert ends in its links."""
+    if _length(text) <= most:
+        return text
+    units = text.encode("utf-16-le", "replace")
+    half = max(1, (most - len(" … ")) // 2)
+    ends = units[: 2 * half], units[-2 * half :]
+    return " … ".join(end.decode("utf-16-le", "ignore") for end in ends)
+
+
+def _length(text: str) -> int:
+    """The length in UTF-16 units, since some services count an emoji as two."""
+    return len(text.encode("utf-16-le", "replace")) // 2
+
+
+def _without_mentions(text: str) -> str:
+    """A zero-width space keeps an id such as @everyone from calling a whole chat."""
+    return _MENTION.sub("\\g<0>\u200b", text)
+
+
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    def drop(_: logging.LogRecord) -> bool:
+        return False
+
+    loggers = list(map(logging.getLogger, _LOGGERS_THAT_QUOTE_URLS))
+    for logger in loggers:
+        logger.addFilter(drop)
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeFilter(drop)
+
+
 def _digests(marks: Collection[str]) -> list[str]:
     return sorted({fingerprint(mark)[:12] for mark in marks})
 
 
 def _one_line(text: str) -> str:
-    """So that an id with a line break cannot pass for a line of the alert."""
+    """The text on one short line, so that an id with a break cannot pass for a further line."""
     line = printable(text[:_LINE_CHARACTERS])
     return f"{line}…" if len(text) > _LINE_CHARACTERS else line

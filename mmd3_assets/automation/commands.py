@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 @contextmanager
 def command_at_work(home: Path) -> Iterator[None]:
-    """The system releases the lock however the process ends."""
+    """Hold a lock file in the home. The system releases it however the process ends."""
     path = home / "commands" / f"{uuid.uuid4().hex}.lock"
     path.parent.mkdir(parents=True, exist_ok=True)
     try:

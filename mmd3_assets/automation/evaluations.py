@@ -28,13 +28,12 @@ from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.hashing import fingerprint
 
-_TARGETS = "watch_targets"
-
-EVALUATIONS = "evaluations"  # The records of what watches have ordered, by the id of the model.
+_TARGETS = "watch_targets"  # The records of the corpus or suite that each watch keeps.
+_EVALUATIONS = "evaluations"  # The records of what watches have ordered, by the id of the model.
 
 
 class WatchTarget(NamedTuple):
-    """One of the two is empty."""
+    """The corpus or the suite on which a watch's models are evaluated. The other is empty."""
 
     corpus: str = ""
     suite: str = ""
@@ -46,58 +45,6 @@ class WatchTarget(NamedTuple):
         return f"the corpus {corpus.location if corpus else self.corpus}"
 
 
-def is_target_named(watch: Watch, settings: Settings) -> bool:
-    return bool(watch.suite or settings.suite or settings.corpus)
-
-
-def target_of(watch: Watch, settings: Settings, store: Store) -> WatchTarget:
-    """The one that is named; else the one that it has kept; else the one that it would take."""
-    if suite := watch.suite or settings.suite:
-        return WatchTarget(suite=suite)
-    if settings.corpus:
-        return WatchTarget(chosen_corpus(settings, store).name)
-    if kept := store.records(_TARGETS).get(_key(watch)):
-        return WatchTarget(**kept)
-    suite, last = chosen_suite(settings, store), last_corpus(store)
-    if suite:
-        return WatchTarget(suite=suite)
-    return WatchTarget(last.name if last else DEFAULT_CORPUS)
-
-
-def keep_target(watch: Watch, settings: Settings, store: Store) -> WatchTarget:
-    target, records = target_of(watch, settings, store), store.records(_TARGETS)
-    if not watch.suite and records.get(_key(watch)) != target._asdict():
-        records.put(_key(watch), target._asdict())
-    return target
-
-
-def recover_target(watch: Watch, settings: Settings, store: Store) -> None:
-    """A watch that has looked before and has no record keeps the corpus of its first answers."""
-    records = store.records(_TARGETS)
-    if records.get(_key(watch)) is not None:
-        return
-    versions = (version for version in Registry(store).all().values() if _finds(watch, version))
-    cells = [cell for version in versions for cell in answer_cells(store, version)]
-    was_on_a_suite = chosen_suite(settings, store) and len({cell.key[0] for cell in cells}) > 1
-    if cells and not was_on_a_suite:
-        first = min(cells, key=lambda cell: cell.written_at)
-        records.put(_key(watch), WatchTarget(first.key[0])._asdict())
-
-
-def _finds(watch: Watch, version: ModelVersion) -> bool:
-    provider, source, _ = parse_spec(watch.spec)
-    if watch.adapter:
-        return Path(version.adapter).is_relative_to(watch.adapter)
-    is_inside = Path(version.source).is_relative_to(source)
-    return provider is provider_of(version) and (is_inside or fnmatchcase(version.source, source))
-
-
-def _key(watch: Watch) -> str:
-    """By what it watches, so that an edit to its prompt or its request does not redirect it."""
-    provider, source, _ = parse_spec(watch.spec)
-    return fingerprint((provider.kind, source), str(watch.adapter or ""))
-
-
 @dataclass(frozen=True)
 class Evaluation:
     version: ModelVersion
@@ -106,8 +53,50 @@ class Evaluation:
     suite: str = ""
 
 
+def is_target_named(watch: Watch, settings: Settings) -> bool:
+    return bool(watch.suite or settings.suite or settings.corpus)
+
+
+def target_of(watch: Watch, settings: Settings, store: Store) -> WatchTarget:
+    """The target that is named; else the one that the watch has kept, or would now take."""
+    suite = watch.suite or settings.suite
+    if suite:
+        return WatchTarget(suite=suite)
+    if settings.corpus:
+        return WatchTarget(chosen_corpus(settings, store).name)
+    kept = store.records(_TARGETS).get(_target_key(watch))
+    if kept:
+        return WatchTarget(**kept)
+    suite = chosen_suite(settings, store)
+    if suite:
+        return WatchTarget(suite=suite)
+    last = last_corpus(store)
+    return WatchTarget(last.name if last else DEFAULT_CORPUS)
+
+
+def keep_target(watch: Watch, settings: Settings, store: Store) -> WatchTarget:
+    target = target_of(watch, settings, store)
+    records = store.records(_TARGETS)
+    if not watch.suite and records.get(_target_key(watch)) != target._asdict():
+        records.put(_target_key(watch), target._asdict())
+    return target
+
+
+def recover_target(watch: Watch, settings: Settings, store: Store) -> None:
+    """A watch that has looked before and has no record keeps the corpus of its first answers."""
+    records = store.records(_TARGETS)
+    if records.get(_target_key(watch)) is not None:
+        return
+    versions = (version for version in Registry(store).all().values() if _finds(watch, version))
+    cells = [cell for version in versions for cell in answer_cells(store, version)]
+    was_on_a_suite = chosen_suite(settings, store) and len({cell.key[0] for cell in cells}) > 1
+    if cells and not was_on_a_suite:
+        first = min(cells, key=lambda cell: cell.written_at)
+        records.put(_target_key(watch), WatchTarget(first.key[0])._asdict())
+
+
 def watch_key(watch: Watch) -> str:
-    """The same for as long as the watch finds the same versions under the same protocol."""
+    """A key that holds as long as the watch finds the same versions under the same protocol."""
     scope = {"suite", "subsets", "tasks", "split", "alias", "name", "family"}
     return fingerprint(watch.model_dump(mode="json", exclude=scope, exclude_defaults=True))
 
@@ -124,31 +113,45 @@ def order_evaluation(
         declared_suite(target.suite, settings)
         order |= {"suite": target.suite, "done": []}
     registered = Registry(store).add(version)
-    store.records(EVALUATIONS).put(registered.id, order)
+    store.records(_EVALUATIONS).put(registered.id, order)
     return registered
 
 
 def waiting_evaluations(settings: Settings, store: Store) -> list[Evaluation]:
-    """Oldest first. Removing the model, its watch or its suite withdraws one."""
-    orders = store.records(EVALUATIONS).all()
+    """Those not done yet, oldest first. Removing its model, watch or suite withdraws one."""
+    orders = store.records(_EVALUATIONS).all()
     watches = {watch_key(watch): watch for watch in settings.watch}
     return [
         evaluation
-        for model, version in (Registry(store).by_id() if orders else {}).items()
-        if model in orders and (watch := watches.get(orders[model]["watch"]))
-        for evaluation in _evaluations(version, watch, orders[model], settings, store)
+        for model_id, version in (Registry(store).by_id() if orders else {}).items()
+        if model_id in orders and (watch := watches.get(orders[model_id]["watch"]))
+        for evaluation in _evaluations(version, watch, orders[model_id], settings, store)
     ]
 
 
 def close_evaluation(evaluation: Evaluation, settings: Settings, store: Store) -> None:
-    records = store.records(EVALUATIONS)
-    model = evaluation.version.id
-    order = records.get(model)
+    records = store.records(_EVALUATIONS)
+    model_id = evaluation.version.id
+    order = records.get(model_id)
     if evaluation.suite and order:
-        records.put(model, order | {"done": [*order["done"], evaluation.corpus]})
-        if any(other.version.id == model for other in waiting_evaluations(settings, store)):
+        records.put(model_id, order | {"done": [*order["done"], evaluation.corpus]})
+        if any(other.version.id == model_id for other in waiting_evaluations(settings, store)):
             return
-    records.delete(model)
+    records.delete(model_id)
+
+
+def _finds(watch: Watch, version: ModelVersion) -> bool:
+    provider, source, _ = parse_spec(watch.spec)
+    if watch.adapter:
+        return Path(version.adapter).is_relative_to(watch.adapter)
+    is_inside = Path(version.source).is_relative_to(source)
+    return provider is provider_of(version) and (is_inside or fnmatchcase(version.source, source))
+
+
+def _target_key(watch: Watch) -> str:
+    """A key of what is watched, so that an edit to the prompt or request keeps the target."""
+    provider, source, _ = parse_spec(watch.spec)
+    return fingerprint((provider.kind, source), str(watch.adapter or ""))
 
 
 def _evaluations(
@@ -164,13 +167,15 @@ def _evaluations(
         corpus.name: {*suite.work(corpus).subsets, *(task.name for task in corpus.tasks)}
         for corpus in suite.corpora
     }
-    found = [Evaluation(version, watch, "", suite.name) for one in suite.members if not one.corpus]
-    for corpus, own in names.items():
-        elsewhere = set[str]().union(*names.values()) - own
+    unreadable = [member for member in suite.members if not member.corpus]
+    evaluations = [Evaluation(version, watch, "", suite.name) for _ in unreadable]
+    for corpus, here in names.items():
+        elsewhere = set[str]().union(*names.values()) - here
         chosen = {
             field: tuple(name for name in getattr(watch, field) if name not in elsewhere)
             for field in ("subsets", "tasks")
         }
         if corpus not in order["done"]:
-            found.append(Evaluation(version, watch.model_copy(update=chosen), corpus, suite.name))
-    return found
+            narrowed = watch.model_copy(update=chosen)
+            evaluations.append(Evaluation(version, narrowed, corpus, suite.name))
+    return evaluations

@@ -40,7 +40,7 @@ def spending_refusal(settings: Settings, store: Store) -> str:
 
 
 def endpoint_answers(settings: Settings, version: ModelVersion) -> bool:
-    """So that work need not wait for its next try once an endpoint is back."""
+    """Whether the model's endpoint is up. Once it is back, work need not wait for its next try."""
     seconds = min(settings.automation.remote_seconds, _SECONDS_BETWEEN_PROBES)
     when, is_up = _PROBES.get(version.address, (-math.inf, False))
     if time.monotonic() - when >= seconds:
@@ -56,7 +56,11 @@ def endpoint_answers(settings: Settings, version: ModelVersion) -> bool:
 def date_aliases(settings: Settings, store: Store) -> list[str]:
     """Register today's version of each watched alias, and return their names."""
     registry = Registry(store)
-    waiting = {one.version.name for one in waiting_evaluations(settings, store) if one.corpus}
+    waiting = {
+        evaluation.version.name
+        for evaluation in waiting_evaluations(settings, store)
+        if evaluation.corpus
+    }
     names = []
     for watch in (watch for watch in settings.watch if watch.alias):
         for spec in dict.fromkeys(v.spec for v in _hosted(store) if matches(watch, v.source)):
@@ -71,7 +75,7 @@ def date_aliases(settings: Settings, store: Store) -> list[str]:
     return names
 
 
-def look_for_shutdowns(settings: Settings, store: Store, outcome: WatchReport) -> None:
+def look_for_shutdowns(settings: Settings, store: Store, report: WatchReport) -> None:
     """Ask each endpoint of the home's hosted models for its list, once."""
     by_address: dict[str, dict[str, ModelVersion]] = {}
     for version in _hosted(store):
@@ -81,9 +85,9 @@ def look_for_shutdowns(settings: Settings, store: Store, outcome: WatchReport) -
         try:
             listed = list_models(endpoint_of(settings, newest), newest.protocol.request)
         except Mmd3Error as error:
-            outcome.notes.append(f"No shutdown dates from {address}. {error}")
+            report.notes.append(f"No shutdown dates from {address}. {error}")
             continue
-        _look_for_misspelt(versions, [model.name for model in listed], store, outcome)
+        _look_for_misspelt(versions, [model.name for model in listed], store, report)
         for model in listed:
             if model.name in versions and model.shutdown_date:
                 is_near = (model.shutdown_date - datetime.now(UTC).date()).days <= _LAST_CALL_DAYS
@@ -91,23 +95,25 @@ def look_for_shutdowns(settings: Settings, store: Store, outcome: WatchReport) -
                     f"{address} shuts {model.name} down on {model.shutdown_date}. "
                     f"This home has it as {versions[model.name].name}."
                 )
-                subject, marks = f"shutdown {address} {model.name}", [f"{model.shutdown_date}"]
-                marks += ["near"] if is_near else []
-                outcome.add(OpenProblem(subject, "a hosted model will be shut down", [line], marks))
+                subject = f"shutdown {address} {model.name}"
+                marks = [str(model.shutdown_date)]
+                if is_near:
+                    marks.append("near")
+                report.add(OpenProblem(subject, "a hosted model will be shut down", [line], marks))
 
 
 def _look_for_misspelt(
     versions: Mapping[str, ModelVersion],
     listed: Collection[str],
     store: Store,
-    outcome: WatchReport,
+    report: WatchReport,
 ) -> None:
-    """Only among those that never answered, since a server may take names that it does not list."""
+    """Report unlisted models that never answered: a server may take names it does not list."""
     for source, version in versions.items():
         subject = f"unlisted {version.name} {version.registered_at}"
         if listed and source not in listed and not any(stored_cells(store, version.id)):
             line = f"{version.address} does not list {source}. Check its spelling."
-            outcome.add(OpenProblem(subject, "a hosted model may be misspelt", [line]))
+            report.add(OpenProblem(subject, "a hosted model may be misspelt", [line]))
 
 
 def _hosted(store: Store) -> list[ModelVersion]:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -144,7 +145,8 @@ class _CorpusBacklog:
 
     def _failed_rewrites(self) -> set[str]:
         work = self._work
-        keys = {key for failed in self._failed.values() for one in failed for key in one[-1:]}
+        partitions = chain.from_iterable(self._failed.values())
+        keys = {partition[-1] for partition in partitions if partition}
         unbuilt = set(work.rewrites).difference(work.built_subsets())
         return {name for name in unbuilt if keys & {name, *problems_of([name], work.corpus.tasks)}}
 
@@ -164,26 +166,31 @@ class _CorpusBacklog:
     def _paid_rewrite(self, step: Step) -> str:
         work = self._work
         for (subset,) in step.partitions:
-            if model := work.rewrites[subset].model:
-                entry = declared_entry(model, work.settings)
-                spec = (entry or Registry(work.store).find(model)).spec
-                if parse_spec(spec).provider.is_hosted and (held := self._held(subset)):
-                    return held
+            model = work.rewrites[subset].model
+            if not model:
+                continue
+            entry = declared_entry(model, work.settings)
+            spec = (entry or Registry(work.store).find(model)).spec
+            held = self._held(subset) if parse_spec(spec).provider.is_hosted else ""
+            if held:
+                return held
         return ""
 
     def _unreported_cells(self) -> Iterator[OwedStep]:
-        """They are whole, so showing them asks no model and needs no budget."""
+        """Steps for fresh cells that the UI lacks. They ask no model, and so need no budget."""
         work = self._work
         for stage in (PREDICTIONS, ADAPTERS, TUNED_PREDICTIONS):
             keys = work.partitions.keys[stage.axis]
-            for model, version in Registry(work.store).by_id().items():
-                cells = [one.key[2:] for one in work.manifests(stage.name, model)]
+            for version in Registry(work.store).all().values():
+                stored = [manifest.key[2:] for manifest in work.manifests(stage.name, version.id)]
                 cells = [
-                    c
-                    for c in cells
-                    if c[1] in keys and not self._history.is_reported(work, stage, c)
+                    cell
+                    for cell in stored
+                    if cell[1] in keys
+                    and not self._history.is_reported(work, stage, cell)
+                    and _is_fresh(work, stage, cell)
                 ]
-                if cells := [cell for cell in cells if _is_fresh(work, stage, cell)]:
+                if cells:
                     yield self._owed(f"{version.name} {stage.name}", Step(work, (stage,), cells))
 
     def _stale_cells(self) -> Iterator[OwedStep | str]:
@@ -206,8 +213,9 @@ class _CorpusBacklog:
                     yield held or self._owed(version.name, step, version)
 
     def _unfinished(self, version: ModelVersion, cell: Partition) -> StepOptions | None:
-        """What somebody launched in the UI is finished, within the budget of that launch."""
-        work, attempt = self._work, self._failed[PREDICTIONS.name].get(cell)
+        """The options of a launch in the UI that left this cell undone. Its budget still holds."""
+        work = self._work
+        attempt = self._failed[PREDICTIONS.name].get(cell)
         stored = work.manifest(PREDICTIONS.name, *cell)
         has_gaps = stored and PREDICTIONS.can_retry(work, cell)
         if not attempt and stored and has_gaps and stored.inputs == _state(work, PREDICTIONS, cell):
@@ -220,8 +228,10 @@ class _CorpusBacklog:
         return replace(attempt.step_options, together=()) if is_current else None
 
     def _evaluate(self, evaluation: Evaluation) -> OwedStep | str | None:
-        work, version, watch = self._work, evaluation.version, evaluation.watch
-        if unknown := set(watch.subsets).difference(work.subsets):
+        work = self._work
+        version, watch = evaluation.version, evaluation.watch
+        unknown = set(watch.subsets).difference(work.subsets)
+        if unknown:
             return f"{version.name} waits: {work.corpus.location} has no subset {min(unknown)}."
         if version not in _still_askable(list(Registry(work.store).all().values())):
             return None
@@ -236,16 +246,20 @@ class _CorpusBacklog:
         return self._owed(version.name, step, version) if step else None
 
     def _has_results(self) -> bool:
-        work, stages = self._work, result_step(self._work).stages
+        work = self._work
+        stages = result_step(work).stages
         is_red = any(self._failed[stage.name] for stage in stages)
         return bool(work.manifest("scores") or is_red or work.in_use(type(PREDICTIONS)))
 
     def _held(self, name: str) -> str:
         refusal = spending_refusal(self._work.settings, self._work.store)
-        return refusal and f"{name} needs a hosted model, and is left to `mmd3 run`: {refusal}."
+        if not refusal:
+            return ""
+        return f"{name} needs a hosted model, and is left to `mmd3 run`: {refusal}."
 
     def _owed(self, title: str, step: Step, asks: ModelVersion | None = None) -> OwedStep:
-        work, step_options = self._work, step.work.step_options
+        work = self._work
+        step_options = step.work.step_options
         title = f"{work.name}: {title}"
         data = work.manifest(Candidates.name)
         # Retries share one command, so that together they keep to the budget of one run.
@@ -284,7 +298,7 @@ def _is_fresh(work: TableGroup, stage: BaseStage[Any], partition: Partition) -> 
 
 
 def _still_askable(versions: list[ModelVersion]) -> list[ModelVersion]:
-    """Newest first. An alias or a folder that has moved on can no longer answer as it was."""
+    """Those that can answer as they were, newest first. An alias or a folder may have moved on."""
     now = {(v.source, v.address): v.revision for v in versions}
     adapters = {v.adapter: v.adapter_revision for v in versions}
 

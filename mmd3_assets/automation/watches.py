@@ -36,7 +36,6 @@ from mmd3_assets.storage.hashing import fingerprint, slug
 _MODEL_FILES = ("*.safetensors*", "*config.json", "modules.json", "*.jinja")
 _TOKENIZER_FILES = ("tokenizer*", "vocab*", "*.model", "*.tiktoken")
 _NUMBERED = re.compile(r"(\D*)(\d+)")
-
 _WATCHES_AT_ONCE = 16
 _SECONDS_OF_OUTAGE = 6 * 3600  # A shorter one needs nobody.
 
@@ -72,52 +71,6 @@ class Checkpoint:
         return "" if weights else "it has no weights in safetensors format"
 
 
-def checkpoints_in(folder: Path) -> list[Checkpoint]:
-    """The folder itself and those just inside it that hold a model's files, oldest first."""
-    try:
-        # Writers keep a checkpoint under a hidden or temporary name until it is whole.
-        inner = [p for p in folder.iterdir() if p.is_dir() and not p.name.startswith((".", "tmp"))]
-        found = list(filter(None, map(_checkpoint, [*sorted(inner), folder])))
-    except OSError as error:
-        raise WorkError(f"{folder} cannot be read ({error.strerror}).") from error
-    numbered = {c: match for c in found if (match := _NUMBERED.fullmatch(c.folder.name))}
-    if len(numbered) == len(found) and len({match[1] for match in numbered.values()}) == 1:
-        return sorted(found, key=lambda c: int(numbered[c][2]))  # Copying changes the times.
-    return sorted(found, key=lambda checkpoint: checkpoint.written)
-
-
-def _checkpoint(folder: Path) -> Checkpoint | None:
-    if not _files(folder, ("*.safetensors", "pytorch_model*.bin", "adapter_model.bin")):
-        return None
-    files = {path.name: path.stat() for path in _files(folder, _MODEL_FILES + _TOKENIZER_FILES)}
-    stamp = fingerprint({name: (s.st_size, s.st_mtime_ns) for name, s in files.items()})
-    return Checkpoint(folder, stamp, max((s.st_mtime for s in files.values()), default=0))
-
-
-def _files(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
-    found = {path for pattern in patterns for path in folder.glob(pattern)}
-    return sorted(path for path in found if path.is_file() and not path.name.startswith("."))
-
-
-@dataclass(frozen=True)
-class Sighting:
-    """One match of a watch."""
-
-    place: str
-    stamp: str  # Differs when the place may hold another version.
-    version: Callable[[], ModelVersion]
-    checkpoint: Checkpoint | None = None
-
-
-@dataclass
-class WatchMemory:
-    """Kept in the store and not in a cursor, so that a new instance repeats nothing."""
-
-    seen: dict[str, str] | None = None  # Stamps by place; None before the first look.
-    settling: dict[str, tuple[str, float]] = field(default_factory=dict)  # A stamp, and since when.
-    looked: float = 0
-
-
 @dataclass
 class WatchReport:
     notes: list[str] = field(default_factory=list)
@@ -140,42 +93,99 @@ class WatchReport:
         self.add(OpenProblem(subject, title, list(map(str, errors)), mistakes, patience))
 
 
-def look_at_watches(settings: Settings, store: Store, outcome: WatchReport) -> None:
-    """Side by side, since a service that is down takes long to say so."""
-    watchers = [Watcher(watch, settings, store) for watch in settings.watch]
+def look_at_watches(settings: Settings, store: Store, report: WatchReport) -> None:
+    """Look at all the watches side by side, since a service that is down takes long to say so."""
+    watchers = [_Watcher(watch, settings, store) for watch in settings.watch]
     with ThreadPoolExecutor(_WATCHES_AT_ONCE) as pool:
-        list(pool.map(lambda watcher: watcher.look(outcome), watchers))
+        list(pool.map(lambda watcher: watcher.look(report), watchers))
 
 
-class Watcher:
+def checkpoints_in(folder: Path) -> list[Checkpoint]:
+    """The folder itself and those just inside it that hold a model's files, oldest first."""
+    try:
+        # Writers keep a checkpoint under a hidden or temporary name until it is whole.
+        inner = [p for p in folder.iterdir() if p.is_dir() and not p.name.startswith((".", "tmp"))]
+        checkpoints = list(filter(None, map(_checkpoint, [*sorted(inner), folder])))
+    except OSError as error:
+        raise WorkError(f"{folder} cannot be read ({error.strerror}).") from error
+    numbered = {c: match for c in checkpoints if (match := _NUMBERED.fullmatch(c.folder.name))}
+    if len(numbered) == len(checkpoints) and len({match[1] for match in numbered.values()}) == 1:
+        return sorted(checkpoints, key=lambda c: int(numbered[c][2]))  # A copy has new times.
+    return sorted(checkpoints, key=lambda checkpoint: checkpoint.written)
+
+
+def watch_subject(watch: Watch) -> str:
+    return f"watch {watch_key(watch)}"
+
+
+def watched_folder(watch: Watch) -> Path | None:
+    provider, source, _ = parse_spec(watch.spec)
+    if watch.adapter:
+        return watch.adapter
+    return Path(source) if provider.loads_folders and is_folder(source) else None
+
+
+def matches(watch: Watch, hosted_name: str) -> bool:
+    provider, pattern, _ = parse_spec(watch.spec)
+    return provider.is_hosted and (hosted_name == pattern or fnmatchcase(hosted_name, pattern))
+
+
+def dated(version: ModelVersion) -> ModelVersion:
+    """The version with today as its revision. That keys stored answers, so it is asked anew."""
+    return version.model_copy(update={"revision": f"{datetime.now(UTC):%Y-%m-%d}"})
+
+
+@dataclass(frozen=True)
+class _Sighting:
+    """One match of a watch."""
+
+    place: str
+    stamp: str  # Differs when the place may hold another version.
+    version: Callable[[], ModelVersion]
+    checkpoint: Checkpoint | None = None
+
+
+@dataclass
+class _WatchMemory:
+    """What a watch has seen. It is in the store, so that a new instance repeats nothing."""
+
+    seen: dict[str, str] | None = None  # Stamps by place; None before the first look.
+    settling: dict[str, tuple[str, float]] = field(default_factory=dict)  # A stamp, and since when.
+    looked: float = 0
+
+
+class _Watcher:
     def __init__(self, watch: Watch, settings: Settings, store: Store) -> None:
-        self._watch, self._settings, self._store = watch, settings, store
+        self._watch = watch
+        self._settings = settings
+        self._store = store
         self._key = watch_key(watch)
-        self._memory = WatchMemory(**store.records("watches").get(self._key) or {})
+        self._memory = _WatchMemory(**store.records("watches").get(self._key) or {})
 
-    def look(self, outcome: WatchReport) -> None:
-        before, subject = asdict(self._memory), watch_subject(self._watch)
+    def look(self, report: WatchReport) -> None:
+        before = asdict(self._memory)
+        subject = watch_subject(self._watch)
         try:
-            self._keep_target(outcome)
+            self._keep_target(report)
             if self._is_due():
-                self._take_new(list(self._sightings()), outcome)
-                outcome.in_order.append(subject)
+                self._take_new(list(self._sightings()), report)
+                report.in_order.append(subject)
         except Mmd3Error as error:
             patience = 0 if isinstance(error, InputError) else _SECONDS_OF_OUTAGE
             lines = [f"{self._watch.spec}: {error}"]
-            outcome.add(OpenProblem(subject, "a watch is failing", lines, patience=patience))
+            report.add(OpenProblem(subject, "a watch is failing", lines, patience=patience))
         if asdict(self._memory) != before:
             self._store.records("watches").put(self._key, asdict(self._memory))
 
-    def _keep_target(self, outcome: WatchReport) -> None:
-        """At the first look, since a trial before the first new version must not redirect it."""
+    def _keep_target(self, report: WatchReport) -> None:
+        """Fix the corpus at the first look, so that a run on another cannot redirect it."""
         watch, settings, store = self._watch, self._settings, self._store
         if is_target_named(watch, settings):
             return
         if self._memory.seen is not None:
             recover_target(watch, settings, store)
         title = keep_target(watch, settings, store).title(store)
-        outcome.notes.append(f"{watch.spec} keeps {title}.")
+        report.notes.append(f"{watch.spec} keeps {title}.")
 
     def _is_due(self) -> bool:
         if watched_folder(self._watch) or parse_spec(self._watch.spec).provider.runs_code:
@@ -185,64 +195,67 @@ class Watcher:
         self._memory.looked = time.time()
         return True
 
-    def _take_new(self, sightings: list[Sighting], outcome: WatchReport) -> None:
+    def _take_new(self, sightings: list[_Sighting], report: WatchReport) -> None:
         memory = self._memory
         if memory.seen is None:
             whole = [i for i, s in enumerate(sightings) if not _missing(s)]
             memory.seen = {s.place: s.stamp for s in sightings[: max(whole, default=0)]}
         if not sightings:
-            outcome.notes.append(f"Nothing matches {self._watch.spec} yet.")
+            report.notes.append(f"Nothing matches {self._watch.spec} yet.")
         new = [s for s in sightings if memory.seen.get(s.place) != s.stamp]
         memory.settling = {s.place: self._settling(s) for s in new if s.checkpoint}
         for sighting in new:
-            if sighting.checkpoint and not self._is_finished(sighting, outcome):
+            if sighting.checkpoint and not self._is_finished(sighting, report):
                 continue
             version = order_evaluation(sighting.version(), self._watch, self._settings, self._store)
             memory.seen[sighting.place] = sighting.stamp
-            outcome.notes.append(f"{sighting.place} is registered as {version.name}.")
+            report.notes.append(f"{sighting.place} is registered as {version.name}.")
 
-    def _settling(self, sighting: Sighting) -> tuple[str, float]:
+    def _settling(self, sighting: _Sighting) -> tuple[str, float]:
         known = self._memory.settling.get(sighting.place)
         # A stamp that is new has no time yet, so that one look alone never accepts it.
         return known if known and known[0] == sighting.stamp else (sighting.stamp, 0)
 
-    def _is_finished(self, sighting: Sighting, outcome: WatchReport) -> bool:
+    def _is_finished(self, sighting: _Sighting, report: WatchReport) -> bool:
         stamp, since = self._memory.settling[sighting.place]
         subject = f"checkpoint {sighting.place} {stamp}"
         if not since or time.time() - since < self._settings.automation.settle_seconds:
             self._memory.settling[sighting.place] = stamp, since or time.time()
-            outcome.notes.append(f"{sighting.place} may still be being written.")
+            report.notes.append(f"{sighting.place} may still be being written.")
             return False
-        if missing := _missing(sighting):
+        missing = _missing(sighting)
+        if missing:
             lines = [f"{sighting.place} is not a whole checkpoint: {missing}."]
-            outcome.add(OpenProblem(subject, "a checkpoint stays unfinished", lines, patience=3600))
+            report.add(OpenProblem(subject, "a checkpoint stays unfinished", lines, patience=3600))
         return not missing
 
-    def _sightings(self) -> Iterator[Sighting]:
-        """Oldest first."""
+    def _sightings(self) -> Iterator[_Sighting]:
+        """What the watch matches now, oldest first."""
         watch = self._watch
         provider, source, branch = parse_spec(watch.spec)
-        if folder := watched_folder(watch):
-            for found in checkpoints_in(folder):
-                place: dict[str, object] = {"adapter": found.folder}
-                place = place if watch.adapter else {"spec": f"{provider.kind}:{found.folder}"}
+        folder = watched_folder(watch)
+        if folder:
+            for checkpoint in checkpoints_in(folder):
+                place: dict[str, object] = {"spec": f"{provider.kind}:{checkpoint.folder}"}
+                if watch.adapter:
+                    place = {"adapter": checkpoint.folder}
                 version = partial(self._pinned, folder.name, **place)
-                yield Sighting(str(found.folder), found.stamp, version, found)
+                yield _Sighting(str(checkpoint.folder), checkpoint.stamp, version, checkpoint)
         elif provider.runs_code:
             files = module_files(source, code_folders(self._settings))
             written = max(file.stat().st_mtime for file in files)
             if not 0 <= time.time() - written < self._settings.automation.settle_seconds:
                 pinned_now = self._pinned("")
-                yield Sighting(source, pinned_now.module_revision, lambda: pinned_now)
+                yield _Sighting(source, pinned_now.module_revision, lambda: pinned_now)
         elif provider.is_hosted:
             endpoint = endpoint_named(self._settings.endpoints, watch.request.endpoint)
             for model in reversed(list_models(endpoint, watch.request)):
                 if matches(watch, model.name):
-                    yield Sighting(model.name, "", partial(self._hosted, source, model.name))
+                    yield _Sighting(model.name, "", partial(self._hosted, source, model.name))
         elif provider.loads_folders:
             # This asks the hub even where a cached commit would do, so an outage shows as one.
             content = content_fingerprint(source, branch)
-            yield Sighting(source, content, partial(self._on_hub, content))
+            yield _Sighting(source, content, partial(self._on_hub, content))
         else:
             raise InputError(f"mmd3 cannot see when a {provider.kind}: model has a new version.")
 
@@ -263,24 +276,18 @@ class Watcher:
         return version
 
 
-def watch_subject(watch: Watch) -> str:
-    return f"watch {watch_key(watch)}"
+def _checkpoint(folder: Path) -> Checkpoint | None:
+    if not _files(folder, ("*.safetensors", "pytorch_model*.bin", "adapter_model.bin")):
+        return None
+    files = {path.name: path.stat() for path in _files(folder, _MODEL_FILES + _TOKENIZER_FILES)}
+    stamp = fingerprint({name: (s.st_size, s.st_mtime_ns) for name, s in files.items()})
+    return Checkpoint(folder, stamp, max((s.st_mtime for s in files.values()), default=0))
 
 
-def watched_folder(watch: Watch) -> Path | None:
-    provider, source, _ = parse_spec(watch.spec)
-    return watch.adapter or (Path(source) if provider.loads_folders and is_folder(source) else None)
+def _files(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
+    matching = {path for pattern in patterns for path in folder.glob(pattern)}
+    return sorted(path for path in matching if path.is_file() and not path.name.startswith("."))
 
 
-def matches(watch: Watch, hosted_name: str) -> bool:
-    provider, pattern, _ = parse_spec(watch.spec)
-    return provider.is_hosted and (hosted_name == pattern or fnmatchcase(hosted_name, pattern))
-
-
-def dated(version: ModelVersion) -> ModelVersion:
-    """Stored answers are keyed by the revision, so a dated version is asked everything anew."""
-    return version.model_copy(update={"revision": f"{datetime.now(UTC):%Y-%m-%d}"})
-
-
-def _missing(sighting: Sighting) -> str:
+def _missing(sighting: _Sighting) -> str:
     return sighting.checkpoint.missing() if sighting.checkpoint else ""

@@ -27,7 +27,8 @@ def test(home: options.Home = None) -> None:
         if not channels:
             failures[variable] = "the variable is not set"
         for channel in channels:
-            if why := channel.send("mmd3: a test", f"Alerts from {settings.home} arrive here."):
+            why = channel.send("mmd3: a test", f"Alerts from {settings.home} arrive here.")
+            if why:
                 failures[channel.name] = why
             else:
                 say(f"{channel.name}: sent.")

@@ -60,7 +60,47 @@ class Sign(NamedTuple):
     text: str
 
 
-def fault(error: Exception) -> Sign:
+def examine(settings: Settings, *, repair: bool = False) -> Iterator[tuple[str, Sign]]:
+    yield "settings", Sign("ok", str(settings_file(settings) or "No mmd3.toml: the defaults."))
+    store = None
+    location = settings.store_location
+    try:
+        yield from (("store", sign) for sign in _home_store(settings, repair=repair))
+        if "://" in location or Path(location).exists():
+            store = open_store(location, create=False, repair=repair_command(settings))
+    except Exception as error:
+        yield "store", _fault(error)
+        return  # A home that is refused stays untouched.
+    areas: dict[str, Callable[[Settings, Store | None], Iterator[Sign]]] = {
+        "device": _device,
+        "corpus": _corpus,
+        "endpoints": _endpoints,
+        "disk": _disk,
+        "instance": _instance,
+        "watches": _watches,
+        "alerts": _alerts,
+    }
+    for area, look in areas.items():
+        try:
+            yield from ((area, sign) for sign in look(settings, store))
+        except Exception as error:
+            yield area, _fault(error)
+
+
+def audit_folder(folder: Path, *, repair: bool) -> Iterator[Sign]:
+    stores = [folder / name for name in (VOTE_STORE, HISTORY) if (folder / name).is_dir()]
+    if not stores and not (folder / SUMMARY).is_file():
+        raise InputError(f"{folder} is not the output folder of an audit.")
+    signs = [sign for path in stores for sign in _store(str(path), repair_of(folder), repair)]
+    yield from signs
+    if all(sign.status != "fix" for sign in signs):
+        try:
+            require_memory(folder)
+        except Mmd3Error as error:
+            yield _fault(error)
+
+
+def _fault(error: Exception) -> Sign:
     """The line for an error. Another library's message is left out: it may quote a password."""
     if isinstance(error, Mmd3Error):
         return Sign("fix", str(error))
@@ -68,7 +108,7 @@ def fault(error: Exception) -> Sign:
     return Sign("fix", f"It cannot be examined ({cause or type(error).__name__}).")
 
 
-def home_store(settings: Settings, *, repair: bool) -> Iterator[Sign]:
+def _home_store(settings: Settings, *, repair: bool) -> Iterator[Sign]:
     location = settings.store_location
     if "://" not in location and not Path(location).exists():  # A look should not make it.
         yield Sign("ok", f"{location}, not made yet")
@@ -84,19 +124,6 @@ def home_store(settings: Settings, *, repair: bool) -> Iterator[Sign]:
             yield Sign("fix", f"{bad[0]} is damaged or missing. Run `{repair_command(settings)}`.")
     if repair and stale:
         yield from _rebuild(settings, stale)
-
-
-def audit_folder(folder: Path, *, repair: bool) -> Iterator[Sign]:
-    stores = [folder / name for name in (VOTE_STORE, HISTORY) if (folder / name).is_dir()]
-    if not stores and not (folder / SUMMARY).is_file():
-        raise InputError(f"{folder} is not the output folder of an audit.")
-    signs = [sign for path in stores for sign in _store(str(path), repair_of(folder), repair)]
-    yield from signs
-    if all(sign.status != "fix" for sign in signs):
-        try:
-            require_memory(folder)
-        except Mmd3Error as error:
-            yield fault(error)
 
 
 def _store(location: str, command: str, repair: bool) -> Generator[Sign, None, set[str]]:
@@ -116,7 +143,8 @@ def _store(location: str, command: str, repair: bool) -> Generator[Sign, None, s
     remaining = survey(store) if repair and store_faults else store_faults
     for what, outcome, cure, _ in remaining:
         if repair or not cure:
-            yield Sign("fix", f"{what} " + (f"Run `{command}`." if cure else outcome))
+            remedy = f"Run `{command}`." if cure else outcome
+            yield Sign("fix", f"{what} {remedy}")
     if not store_faults:
         yield Sign("ok", f"{location}: every table, record and reply is whole")
     return {store_fault.corpus for store_fault in store_faults if store_fault.cure}
@@ -133,34 +161,7 @@ def _rebuild(settings: Settings, names: set[str]) -> Iterator[Sign]:
                 runner.score(work)
             yield Sign("ok", f"The tables of {corpus.title} are up to date again.")
         except Mmd3Error as error:
-            yield fault(error)
-
-
-def examine(settings: Settings, *, repair: bool = False) -> Iterator[tuple[str, Sign]]:
-    yield "settings", Sign("ok", str(settings_file(settings) or "No mmd3.toml: the defaults."))
-    store = None
-    location = settings.store_location
-    try:
-        yield from (("store", sign) for sign in home_store(settings, repair=repair))
-        if "://" in location or Path(location).exists():
-            store = open_store(location, create=False, repair=repair_command(settings))
-    except Exception as error:
-        yield "store", fault(error)
-        return  # A home that is refused stays untouched.
-    areas: dict[str, Callable[[Settings, Store | None], Iterator[Sign]]] = {
-        "device": _device,
-        "corpus": _corpus,
-        "endpoints": _endpoints,
-        "disk": _disk,
-        "instance": _instance,
-        "watches": _watches,
-        "alerts": _alerts,
-    }
-    for area, look in areas.items():
-        try:
-            yield from ((area, sign) for sign in look(settings, store))
-        except Exception as error:
-            yield area, fault(error)
+            yield _fault(error)
 
 
 def _device(settings: Settings, _: Store | None) -> Iterator[Sign]:
@@ -179,7 +180,8 @@ def _device(settings: Settings, _: Store | None) -> Iterator[Sign]:
 
 def _corpus(settings: Settings, store: Store | None) -> Iterator[Sign]:
     last = last_corpus(store) if store else None
-    texts: Sequence[str] = [settings.corpus or (last.location if last else DEFAULT_CORPUS)]
+    default = last.location if last else DEFAULT_CORPUS
+    texts: Sequence[str] = [settings.corpus or default]
     suite = chosen_suite(settings, store)
     if suite:
         texts = declared_suite(suite, settings).corpora
@@ -187,7 +189,7 @@ def _corpus(settings: Settings, store: Store | None) -> Iterator[Sign]:
         try:
             yield from _one_corpus(text, settings, store)
         except Mmd3Error as error:
-            yield fault(error)
+            yield _fault(error)
 
 
 def _one_corpus(text: str, settings: Settings, store: Store | None) -> Iterator[Sign]:

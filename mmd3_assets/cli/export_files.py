@@ -17,10 +17,7 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import printable
 from mmd3_assets.files.writing import render_table
 from mmd3_assets.pipeline.options import narrowed
-from mmd3_assets.pipeline.stages.questions import (
-    exported_questions,
-    read_problem,
-)
+from mmd3_assets.pipeline.stages.questions import exported_questions, read_problem
 from mmd3_assets.pipeline.workspace import Scope, Workspace, problems_of
 from mmd3_assets.report.benchmark.results import results_latex, results_markdown, results_of
 from mmd3_assets.report.markup import latex_table, markdown_table, markdown_text
@@ -35,7 +32,7 @@ _BY_SUFFIX: dict[str, ExportFormat] = {
     ".tex": "latex",
 }
 
-Form = ExportFormat | Literal["guarded-csv"]
+_FileFormat = ExportFormat | Literal["guarded-csv"]
 MOST_HELD_BYTES = 100 * 2**20
 
 
@@ -55,15 +52,16 @@ def export_table(
         return
     notice = " ".join(dict.fromkeys(work.corpus.notice for work in works if work.corpus.notice))
     is_file = output is not None and str(output) != "-"
-    form: Form = "guarded-csv" if format == "csv" and is_file else format
+    form: _FileFormat = "guarded-csv" if format == "csv" and is_file else format
     if name == "questions":
         pieces = runner.each(lambda work: _questions(runner, work, filters, chosen))
-        deliver(streamed(chain(*pieces), form, notice), output)
+        deliver(_streamed(chain(*pieces), form, notice), output)
         runner.require_every_corpus()
         return
-    if (frame := table_of(runner, name, filters)).empty:
+    frame = table_of(runner, name, filters)
+    if frame.empty:
         say(f"The {name} table has no rows.")
-    deliver(rendered(frame, form, notice), output)
+    deliver(_rendered(frame, form, notice), output)
     runner.require_every_corpus()
 
 
@@ -87,7 +85,8 @@ def _questions(
     runner.build(work, subsets)
     built = [subset for subset in subsets if filters.subsets or subset in work.built_subsets()]
     problems = (read_problem(work, key) for key in problems_of(built, tasks))
-    pieces = (piece for one in problems for piece in exported_questions(one, Scope(filters.split)))
+    scope = Scope(filters.split)
+    pieces = (piece for problem in problems for piece in exported_questions(problem, scope))
     return (p.assign(corpus=work.corpus.name) if runner.suite else p for p in pieces)
 
 
@@ -96,19 +95,21 @@ def _results(runner: Runner, models: Sequence[str], format: ExportFormat) -> byt
         raise InputError(
             "results is laid out as markdown or latex. Its data is in metrics and gaps."
         )
-    gate_results, texts = runner.gate_results(), []
+    gate_results = runner.gate_results()
+    texts = []
     warn_of_answers(runner, models)
     for data in (part.data for part in gate_results.parts):
         results = results_of(data.evidence, data.assessment, models)
         title = data.corpus.title
         heading = f"## {markdown_text(title)}" if format == "markdown" else f"% {printable(title)}"
-        texts += [heading + "\n"] * bool(gate_results.suite)
+        if gate_results.suite:
+            texts.append(heading + "\n")
         texts.append((results_markdown if format == "markdown" else results_latex)(results))
     return "\n".join(texts).encode()
 
 
-def rendered(frame: pd.DataFrame, format: Form, notice: str) -> bytes:
-    head = notice and f"{notice}\n\n"
+def _rendered(frame: pd.DataFrame, format: _FileFormat, notice: str) -> bytes:
+    head = f"{notice}\n\n" if notice else ""
     if format == "markdown":
         return f"{head}{markdown_table(frame)}\n".encode()
     if format == "latex":
@@ -117,23 +118,25 @@ def rendered(frame: pd.DataFrame, format: Form, notice: str) -> bytes:
     return render_table(frame.assign(notice=notice) if notice else frame, format)
 
 
-def streamed(pieces: Iterable[pd.DataFrame], format: Form, notice: str) -> Iterator[bytes]:
-    """The pieces have the same columns, and no title holds a line break."""
+def _streamed(pieces: Iterable[pd.DataFrame], format: _FileFormat, notice: str) -> Iterator[bytes]:
+    """One file, in parts. The pieces have the same columns, and no title holds a line break."""
     if format == "parquet":
         yield from _parquet(piece.assign(notice=notice) if notice else piece for piece in pieces)
     elif format in ("csv", "guarded-csv", "jsonl"):
         for number, piece in enumerate(pieces):
-            content = rendered(piece, format, notice)
+            content = _rendered(piece, format, notice)
             yield content.partition(b"\n")[2] if number and format != "jsonl" else content
     else:
-        yield rendered(_held(pieces, format), format, notice)
+        yield _rendered(_held(pieces, format), format, notice)
 
 
 def _parquet(pieces: Iterator[pd.DataFrame]) -> Iterator[bytes]:
     tables = (pa.Table.from_pandas(piece, preserve_index=False) for piece in pieces)
-    if (first := next(tables, None)) is None:
+    first = next(tables, None)
+    if first is None:
         return
-    with pq.ParquetWriter(sink := io.BytesIO(), first.schema) as writer:
+    sink = io.BytesIO()
+    with pq.ParquetWriter(sink, first.schema) as writer:
         for table in chain([first], tables):
             writer.write_table(table)
             yield _taken(sink)
@@ -148,10 +151,12 @@ def _taken(sink: io.BytesIO) -> bytes:
 
 
 def _held(pieces: Iterable[pd.DataFrame], format: str) -> pd.DataFrame:
-    held, size = [], 0
+    held = []
+    size = 0
     for piece in pieces:
         held.append(piece)
-        if (size := size + piece.memory_usage(deep=True).sum()) > MOST_HELD_BYTES:
+        size += piece.memory_usage(deep=True).sum()
+        if size > MOST_HELD_BYTES:
             raise InputError(
                 f"As {format}, these questions pass the limit of {MOST_HELD_BYTES // 2**20} MiB. "
                 "Write csv, jsonl or parquet, or choose a --task or a --subset."

@@ -104,8 +104,8 @@ def remove(
             else:
                 version = registry.find(name)
                 chosen[version.id] = version.name
-        for model, name in chosen.items():
-            registry.remove(model)
+        for model_id, name in chosen.items():
+            registry.remove(model_id)
             say(f"Removed {name}. Its stored answers are kept.")
 
 

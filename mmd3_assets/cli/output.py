@@ -16,9 +16,7 @@ from mmd3_assets.gate.result import Result
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.plan import resting_on_answers, stages_of
-from mmd3_assets.pipeline.stages.report import (
-    data_findings,
-)
+from mmd3_assets.pipeline.stages.report import data_findings
 from mmd3_assets.pipeline.workspace import Workspace
 from mmd3_assets.report.benchmark.grid import Grid, Heading
 from mmd3_assets.report.benchmark.results import results_of
@@ -41,7 +39,6 @@ from mmd3_assets.runner.runner import Runner, warn_of
 from mmd3_assets.runner.verdicts import local_report, warn_of_answers
 
 _GATE_WRITERS = {"json": gate_json, "markdown": gate_markdown, "junit": gate_junit}
-
 _COMPARISON_WRITERS = {"json": comparison_json, "markdown": comparison_markdown}
 
 
@@ -58,7 +55,7 @@ def show_data(work: Workspace) -> None:
 
 
 def show_results(runner: Runner, models: Sequence[str]) -> None:
-    """The first screen comes last, since that is what stays in sight."""
+    """Show a run's results. The first screen comes last, since that is what stays in sight."""
     gate_results = runner.gate_results().about(models)
     known = Registry(runner.store).all().values()
     specs = {
@@ -75,12 +72,8 @@ def show_results(runner: Runner, models: Sequence[str]) -> None:
         print()
     show(first_screen(overview_of(gate_results)))
     if gate_results.suite:
-        show(suite_line(gate_results))
+        show(_suite_line(gate_results))
     print(f"\nReport: {local_report(runner, None)}")
-
-
-def suite_line(gate_results: GateResults) -> Text:
-    return plain(f"Suite {gate_results.suite}: ", "bold") + verdict_word(gate_results.overall)
 
 
 def say_where_flags_hold(gate_results: GateResults) -> None:
@@ -92,7 +85,7 @@ def say_where_flags_hold(gate_results: GateResults) -> None:
 
 
 def show_gate(gate_results: GateResults, format: str, output: Path | None) -> int:
-    """With a file to write, the text is still shown."""
+    """Show or write the verdict, and give its exit code. With a file, the text is shown too."""
     if format == "text" or (output and str(output) != "-"):
         show(Group(*_text(gate_results)))
     if format != "text":
@@ -108,80 +101,22 @@ def show_gate(gate_results: GateResults, format: str, output: Path | None) -> in
     return gate_results.exit_code
 
 
-def baseline_model(gate_results: GateResults) -> str:
-    if len(gate_results.models) != 1 or gate_results.models[0] not in gate_results.results:
-        raise InputError(
-            "A baseline is one model's results. Name one with --model. Those that have results: "
-            f"{listed(gate_results.results) or 'none'}."
-        )
-    return gate_results.models[0]
-
-
 def save_as_baseline(gate_results: GateResults, path: Path) -> None:
-    model = baseline_model(gate_results)
+    model = _baseline_model(gate_results)
     replaced = read_baseline(path) if path.is_file() and path.stat().st_size else None
     corpora = [
         (data.evidence, data.policy, data.results.get(model) or Result(model=model))
         for data in (part.data for part in gate_results.parts)
     ]
     saved = baseline_of(corpora, replaced)
-    if obstacle := _against_saving(gate_results, model, saved, replaced):
+    obstacle = _against_saving(gate_results, model, saved, replaced)
+    if obstacle:
         warn(f"{path} was not written, since {obstacle}")
         return
-    if lacking := [part.title for part in gate_results.parts if model not in part.decisions]:
+    lacking = [part.title for part in gate_results.parts if model not in part.decisions]
+    if lacking:
         warn(f"{model} has no results on {listed(lacking)}, so {path} guards nothing there.")
     deliver(saved.as_bytes(), path)
-
-
-def _against_saving(
-    gate_results: GateResults, model: str, saved: BaselineFile, replaced: BaselineFile | None
-) -> str:
-    """Saving must never be the way by which a drop passes the next time."""
-    if gate_results.result(model).regressed:
-        return f"{model} has regressed. To accept the drop, raise allowed_regression under [gate]."
-    is_open = any(
-        one.slice.kind == "regression"
-        and one.row.verdict == "review"
-        and one.part.data.policy.baseline
-        for one in gate_results.rulings(model)
-    )
-    if is_open and not gate_results.result(model).is_signed_off:
-        return "a drop from the baseline is not ruled out. To accept that, leave out --baseline."
-    if lost := [one.title for one in gate_results.missing if not one.advisory]:
-        return f"it would lack {listed(lost)}."
-    if replaced and (gone := replaced.cover() - saved.cover()):
-        return f"it would no longer cover {listed(gone)}. To accept that, delete it first."
-    return ""
-
-
-def _text(gate_results: GateResults) -> Iterator[RenderableType]:
-    for part in gate_results.parts:
-        if not part.decisions.keys().isdisjoint(gate_results.models):
-            yield from [plain(part.title + " (advisory)" * part.advisory, "bold underline")] * bool(
-                gate_results.suite
-            )
-            yield gate_summary(verdicts_of(part.data, gate_results.models))
-            yield ""
-    yield first_screen(overview_of(gate_results), with_table=bool(gate_results.suite))
-    if gate_results.suite:
-        notes = (sign_off_note(gate_results.result(name)) for name in gate_results.models)
-        yield from map(plain, filter(None, notes))
-        yield suite_line(gate_results)
-
-
-def _fitted(grid: Grid) -> Fitted:
-    """With long names on several lines, so that three models fit side by side."""
-
-    def folded(heading: Heading, width: int) -> Heading:
-        return heading._replace(text=fill(heading.text, width), note=fill(heading.note, width))
-
-    narrow = Grid(grid.caption, grid.corner)
-    for row in grid.rows:
-        for column, figure in zip(grid.columns, grid.figures(row), strict=True):
-            narrow.put(
-                folded(row, 24), folded(column, 17), figure._replace(note=fill(figure.note, 17))
-            )
-    return Fitted(narrow)
 
 
 def show_comparison(comparison: ModelComparison, format: str, output: Path | None) -> None:
@@ -197,3 +132,69 @@ def show_comparison(comparison: ModelComparison, format: str, output: Path | Non
         deliver(as_text(text), output)
     else:
         show(text)
+
+
+def _suite_line(gate_results: GateResults) -> Text:
+    return plain(f"Suite {gate_results.suite}: ", "bold") + verdict_word(gate_results.overall)
+
+
+def _baseline_model(gate_results: GateResults) -> str:
+    if len(gate_results.models) != 1 or gate_results.models[0] not in gate_results.results:
+        raise InputError(
+            "A baseline is one model's results. Name one with --model. Those that have results: "
+            f"{listed(gate_results.results) or 'none'}."
+        )
+    return gate_results.models[0]
+
+
+def _against_saving(
+    gate_results: GateResults, model: str, saved: BaselineFile, replaced: BaselineFile | None
+) -> str:
+    """Why it may not be saved, or "". Saving must never let a drop pass the next time."""
+    if gate_results.result(model).regressed:
+        return f"{model} has regressed. To accept the drop, raise allowed_regression under [gate]."
+    is_open = any(
+        ruling.slice.kind == "regression"
+        and ruling.row.verdict == "review"
+        and ruling.part.data.policy.baseline
+        for ruling in gate_results.rulings(model)
+    )
+    if is_open and not gate_results.result(model).is_signed_off:
+        return "a drop from the baseline is not ruled out. To accept that, leave out --baseline."
+    lost = [member.title for member in gate_results.missing if not member.advisory]
+    if lost:
+        return f"it would lack {listed(lost)}."
+    gone = replaced.cover() - saved.cover() if replaced else ()
+    if gone:
+        return f"it would no longer cover {listed(gone)}. To accept that, delete it first."
+    return ""
+
+
+def _text(gate_results: GateResults) -> Iterator[RenderableType]:
+    for part in gate_results.parts:
+        if not part.decisions.keys().isdisjoint(gate_results.models):
+            if gate_results.suite:
+                title = f"{part.title} (advisory)" if part.advisory else part.title
+                yield plain(title, "bold underline")
+            yield gate_summary(verdicts_of(part.data, gate_results.models))
+            yield ""
+    yield first_screen(overview_of(gate_results), with_table=bool(gate_results.suite))
+    if gate_results.suite:
+        notes = (sign_off_note(gate_results.result(name)) for name in gate_results.models)
+        yield from map(plain, filter(None, notes))
+        yield _suite_line(gate_results)
+
+
+def _fitted(grid: Grid) -> Fitted:
+    """The grid with long names on several lines, so that three models fit side by side."""
+
+    def folded(heading: Heading, width: int) -> Heading:
+        return heading._replace(text=fill(heading.text, width), note=fill(heading.note, width))
+
+    narrow = Grid(grid.caption, grid.corner)
+    for row in grid.rows:
+        for column, figure in zip(grid.columns, grid.figures(row), strict=True):
+            narrow.put(
+                folded(row, 24), folded(column, 17), figure._replace(note=fill(figure.note, 17))
+            )
+    return Fitted(narrow)

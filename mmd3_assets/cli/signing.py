@@ -20,7 +20,8 @@ from mmd3_assets.settings_file import load_settings
 def sign_model(runner: Runner, model: str, signature: Signature, flags: PolicyFlags) -> str:
     name = Registry(runner.store).newest(model).name
     gate_results = runner.gate_results(overrides_of(runner.store, flags))
-    if lost := [one.title for one in gate_results.missing if not one.advisory]:
+    lost = [member.title for member in gate_results.missing if not member.advisory]
+    if lost:
         raise InputError(
             f"The suite cannot be signed off without {listed(lost)}. Put that right first."
         )

@@ -51,7 +51,9 @@ def ui(
     refuse_both(corpus or columns or encoding, suite)
     settings, store = open_home(home, corpus)
     _require_free(port)
-    if suite := suite or ("" if columns or encoding else chosen_suite(settings, store)):
+    if not (suite or columns or encoding):
+        suite = chosen_suite(settings, store)
+    if suite:
         remember_suite(suite_named(suite, settings, store))
         say(f"Suite: {suite}")
     else:
@@ -60,7 +62,8 @@ def ui(
         remember(store, chosen)
     for error in offer_models(settings, store)[1]:
         warn(f"The UI starts without one of its models. {error}")
-    remember_ui(settings, address := f"http://{_HOST}:{port}")
+    address = f"http://{_HOST}:{port}"
+    remember_ui(settings, address)
     command = [sys.executable, "-m", "mmd3_assets.defs.runtime.server", _HOST, str(port)]
     with open_instance(settings) as instance:
         sync_model_partitions(instance, store)
@@ -86,7 +89,7 @@ def _require_free(port: int) -> None:
 
 
 def _supervise(command: list[str], environment: dict[str, str]) -> None:
-    """Dagster also stops when the pipe closes, which it does however this process ends."""
+    """Run the server until Ctrl-C. It also stops when this process ends, which closes its pipe."""
     listening, speaking = os.pipe()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)

@@ -23,12 +23,13 @@ DEFAULT_CORPUS = "sample"
 
 
 def resolve_corpus(text: str, encoding: str = "") -> Corpus:
-    """From the text alone. `corpus_named` also knows what a project and a home have declared."""
+    """The corpus that the text alone means. `corpus_named` also knows the declared ones."""
     misfits: list[MissingColumns] = []
     for kind in KINDS:
         try:
-            if found := kind.find_encoded(text, encoding):
-                return found
+            corpus = kind.find_encoded(text, encoding)
+            if corpus:
+                return corpus
         except MissingColumns as error:
             misfits.insert(0, error)
         except (OSError, RuntimeError) as error:
@@ -48,10 +49,11 @@ def corpus_named(
     columns: Mapping[str, str] = {},
     encoding: str = "",
 ) -> Corpus:
-    """Without `columns` or `encoding`, it keeps those that the home has remembered for it."""
+    """The corpus that `--corpus` means. Columns and encoding default to the remembered ones."""
     here = [corpus for corpus in known.values() if corpus.location == text]
     earlier = next((corpus for corpus in here if isinstance(corpus, OwnCorpus)), None)
-    if declared := settings.corpora.get(text):
+    declared = settings.corpora.get(text)
+    if declared:
         if columns or encoding:
             key = "columns" if columns else "encoding"
             raise InputError(f"{text} is declared in the settings. Set its {key} there.")
@@ -60,7 +62,8 @@ def corpus_named(
         raise InputError(
             f"--encoding is for your own files, and {text} is built in. Give --corpus."
         )
-    encoding = encoding or (here[0].encoding if here else "")
+    if here and not encoding:
+        encoding = here[0].encoding
     if columns:
         return OwnCorpus.with_columns(text, columns, encoding, earlier)
     if earlier and text not in NAMED_CORPORA:  # The sample moves with the installation.
@@ -75,7 +78,8 @@ def chosen_corpus(
     last = None if settings.corpus else last_corpus(store)
     if last and not columns and not encoding:
         return current(last, settings)
-    text = settings.corpus or (last.location if last else DEFAULT_CORPUS)
+    default = last.location if last else DEFAULT_CORPUS
+    text = settings.corpus or default
     return corpus_named(text, settings, known_corpora(store), columns, encoding)
 
 
@@ -92,7 +96,7 @@ def current(corpus: Corpus, settings: Settings) -> Corpus:
 
 
 def known_corpora(store: Store) -> dict[str, Corpus]:
-    """One of a kind that this mmd3 lacks stays in the store, and is not offered."""
+    """The home's corpora, by name. One of a kind that this mmd3 lacks is left out, and kept."""
     return {
         name: kind.model_validate(record)
         for name, record in store.records("corpora").all().items()
@@ -148,8 +152,10 @@ def declared_suite(name: str, settings: Settings) -> SuiteSettings:
 
 
 def suite_named(name: str, settings: Settings, store: Store) -> Suite:
-    """A corpus that cannot be read stays a member, with the reason."""
-    declared, known, members = declared_suite(name, settings), known_corpora(store), []
+    """The suite with its corpora. One that cannot be read stays a member, with the reason."""
+    declared = declared_suite(name, settings)
+    known = known_corpora(store)
+    members: list[Member] = []
     for text in declared.corpora:
         is_advisory = text in declared.advisory
         try:
@@ -158,7 +164,7 @@ def suite_named(name: str, settings: Settings, store: Store) -> Suite:
         except Mmd3Error as error:
             members.append(Member(PurePath(text).name, is_advisory, None, str(error)))
             continue
-        if any(one.corpus and one.corpus.name == corpus.name for one in members):
+        if any(member.corpus and member.corpus.name == corpus.name for member in members):
             raise InputError(f"The suite {name} names {corpus.title} twice.")
         remember(store, corpus, as_last=False)
         members.append(Member(corpus.title, is_advisory, corpus))

@@ -83,12 +83,12 @@ class Corpus(BaseModel, ABC):
 
     @property
     def policy(self) -> GatePolicy:
-        """[gate] in the settings overrides it."""
+        """Its default policy, which [gate] in the settings overrides."""
         return GatePolicy()
 
     @property
     def reference(self) -> str:
-        """The one that its makers or its settings name. Empty where that is left to the gate."""
+        """The reference that its makers or settings name. Empty where it is left to the gate."""
         return ""
 
     @property
@@ -102,7 +102,7 @@ class Corpus(BaseModel, ABC):
 
     @property
     def instruction(self) -> str:
-        """Replaces its tasks' own."""
+        """An instruction that replaces its tasks' own."""
         return ""
 
     @property
@@ -132,7 +132,7 @@ class Corpus(BaseModel, ABC):
 
     @property
     def files_are_gone(self) -> bool:
-        """Its stored tables then stand in for it, so that results stay readable."""
+        """Whether its path is gone. Its stored tables then stand in, so results stay readable."""
         return Path(self.location).is_absolute() and not Path(self.location).exists()
 
     def try_files(self) -> tuple[bool, str]:
@@ -144,7 +144,7 @@ class Corpus(BaseModel, ABC):
         return {}
 
     def decoded(self, answers: pd.Series, offered: pd.Series) -> pd.Series:
-        """Imported answers may be coded as its own file codes the right ones."""
+        """Imported answers as labels. They may be coded as its own file codes the right ones."""
         return answers
 
     def provenance(self, settings: Settings) -> dict[str, str]:
@@ -152,7 +152,7 @@ class Corpus(BaseModel, ABC):
         return {}
 
     def lengths(self, texts: pd.Series) -> pd.Series:
-        """In words, to compare items of like length."""
+        """The texts' lengths in words, to compare items of like length."""
         return texts.str.split().str.len()
 
     def like_items(self, items: pd.DataFrame) -> dict[tuple[str, str], pd.Series]:
@@ -165,5 +165,5 @@ def asset_name(title: str) -> str:
 
 
 def name_at(location: str, title: str) -> str:
-    """Two files of one title are two corpora."""
+    """The name of the corpus at a location. Two files of one title are two corpora."""
     return f"{asset_name(title)[:32].strip('_') or 'corpus'}_{fingerprint(location)[:8]}"

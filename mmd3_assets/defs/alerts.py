@@ -38,7 +38,7 @@ _GATE_TITLES = {
 
 
 def send_alerts(instance: dg.DagsterInstance, settings: Settings, store: Store) -> Delivery:
-    """The daemon and the commands share one cursor, so each run is looked at once."""
+    """Alert on the runs that have ended. The daemon and commands share a cursor over them."""
     deadline = time.monotonic() + _SECONDS_FOR_ONE_PASS
     with open_alerts(settings, store) as alerts:
         cursor = _cursor(instance, settings)
@@ -50,7 +50,7 @@ def send_alerts(instance: dg.DagsterInstance, settings: Settings, store: Store) 
                 cursor = record.storage_id
                 if time.monotonic() > deadline:
                     break
-            instance.daemon_cursor_storage.set_cursor_values({_name(settings): str(cursor)})
+            instance.daemon_cursor_storage.set_cursor_values({_cursor_name(settings): str(cursor)})
         return alerts.outbox.deliver()
 
 
@@ -61,17 +61,17 @@ def is_settled(instance: dg.DagsterInstance, settings: Settings) -> bool:
     )
 
 
-def _name(settings: Settings) -> str:
+def is_own(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
+    return run.job_name.startswith(f"{PREFIX}_") or bool(_own_assets(instance, run))
+
+
+def _cursor_name(settings: Settings) -> str:
     return f"{PREFIX}/alerts/{fingerprint(settings.store_location)}"
 
 
 def _cursor(instance: dg.DagsterInstance, settings: Settings) -> int:
-    name = _name(settings)
+    name = _cursor_name(settings)
     return int(instance.daemon_cursor_storage.get_cursor_values({name}).get(name, 0))
-
-
-def is_own(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
-    return run.job_name.startswith(f"{PREFIX}_") or bool(_own_assets(instance, run))
 
 
 def _own_assets(instance: dg.DagsterInstance, run: dg.DagsterRun) -> list[dg.AssetKey]:
@@ -83,7 +83,8 @@ def _own_assets(instance: dg.DagsterInstance, run: dg.DagsterRun) -> list[dg.Ass
 
 def _ended_after(instance: dg.DagsterInstance, cursor: int) -> list[dg.EventLogRecord]:
     after: dict[str, Any] = {"after_storage_id": cursor}
-    after = after if cursor else {"after_timestamp": time.time() - _FIRST_LOOK_SECONDS}
+    if not cursor:
+        after = {"after_timestamp": time.time() - _FIRST_LOOK_SECONDS}
     filters = (dg.RunStatusChangeRecordsFilter(ending, **after) for ending in _ENDINGS)
     pages = (instance.fetch_run_status_changes(f, _PAGE, ascending=True) for f in filters)
     records = (record for page in pages for record in page.records)
@@ -103,7 +104,9 @@ def _review(
     alerts.clear(_check_subject(check) for check in checks if check.passed)
     problems = [_check_problem(check, models) for check in checks if not check.passed]
     made = {event.asset_key for event in _events(instance, run, _Event.ASSET_MATERIALIZATION)}
-    places = [key.to_user_string() for key in made] + [run.job_name] * run.is_success
+    places = [key.to_user_string() for key in made]
+    if run.is_success:
+        places.append(run.job_name)
     alerts.clear(_run_subject(run, place) for place in places)
     if run.is_failure:
         problems += _run_problems(instance, run, assets)
@@ -119,7 +122,8 @@ def _check_subject(check: dg.AssetCheckEvaluation) -> str:
 
 def _check_problem(check: dg.AssetCheckEvaluation, models: _Models) -> OpenProblem:
     noted: dict[str, Any] = {name: value.value for name, value in check.metadata.items()}
-    finding, offenders = noted.get("finding", ""), noted.get(OFFENDERS) or []
+    finding = noted.get("finding", "")
+    offenders = noted.get(OFFENDERS) or []
     is_gate = check.check_name in _GATE_TITLES
     outcome = "fails" if check.severity == dg.AssetCheckSeverity.ERROR else "warns"
     what = _GATE_TITLES[check.check_name] if is_gate else f"the check {check.check_name} {outcome}"
@@ -133,7 +137,9 @@ def _check_problem(check: dg.AssetCheckEvaluation, models: _Models) -> OpenProbl
     # Another model that fails on the same items is news too.
     marks = [*offenders, *(model for model in models if not is_gate and model in finding)]
     # So is a new import under a known name, which shows in the versions that gave that name up.
-    marks += [name for name, one in models.items() if name != one.first_name in marks]
+    marks += [
+        name for name, version in models.items() if version.gave_up and version.gave_up in marks
+    ]
     if check.check_name == AUDIT_REGRESSION.name:  # And so is another fall in the same slices.
         marks.append(finding)
     title = f"{what} ({check.asset_key.to_user_string()})"
@@ -160,16 +166,20 @@ def _run_problems(
     failures = _events(instance, run, _Event.STEP_FAILURE)
     places = {key.to_python_identifier(): key.to_user_string() for key in assets}
     for event in failures:
-        error, failure = event.step_failure_data.error, event.step_failure_data.user_failure_data
+        error = event.step_failure_data.error
+        failure = event.step_failure_data.user_failure_data
         kind = str(error.cls_name) if error else ""
         # The check has its own alert, and whoever pressed Ctrl-C needs none.
         if kind == "DagsterAssetCheckFailedError" or "Interrupt" in kind:
             continue
-        if place := places.get(event.step_key.partition(".")[0]) if assets else run.job_name:
+        place = places.get(event.step_key.partition(".")[0]) if assets else run.job_name
+        if place:
             code = failure.metadata.get(EXIT_CODE) if failure else None
             if code and run.job_name == FORM_JOB:  # The run that met the fault has alerted.
                 continue
-            cause = failure.description if code else error and (error.cause or error).message
+            cause = (error.cause or error).message if error else ""
+            if code:
+                cause = failure.description
             is_input = bool(code and code.value == InputError.exit_code)
             yield _run_problem(run, place, cause or event.message, is_input=is_input)
     if not failures:
@@ -183,7 +193,8 @@ def _run_problems(
 
 def _run_problem(run: dg.DagsterRun, place: str, cause: str, *, is_input: bool) -> OpenProblem:
     lines = [cause.strip()]
-    if partitions := _partitions(run):
+    partitions = _partitions(run)
+    if partitions:
         lines.append(f"Partitions: {' to '.join(partitions)}")
     # Counts and times differ from one try to the next, but another row is another fault.
     mark = cause if is_input else re.sub(r"\w*\d[\w.,]*", "", cause)

@@ -43,7 +43,6 @@ from mmd3_assets.settings_file import settings_text
 from mmd3_assets.storage import Store
 
 PREFIX = "mmd3"
-
 _ON_WORKERS = "mmd3_on_workers"
 
 
@@ -67,7 +66,7 @@ class CorpusAssets:
 
     @cached_property
     def stages(self) -> dict[str, Stage]:
-        """A stage with no partition, such as rewriting when none applies, is left out."""
+        """Its stages by name, less any with no partition, such as rewriting when none applies."""
         keys = self.partitioning.keys
         return {s.name: s for s in stages_of(self.corpus) if s.axis == "none" or keys[s.axis]}
 
@@ -80,8 +79,11 @@ class CorpusAssets:
         specs = check_specs(key, stage.checks, partitions)
         assets_read = [reads for reads in stage.reads if reads.stage.name in self.stages]
         upstream = [self.stages[reads.stage.name] for reads in assets_read]
-        found = {one.stage.name: self.partitioning.mapping(one, stage.axis) for one in assets_read}
-        mappings = {name: mapping for name, mapping in found.items() if mapping is not None}
+        mappings = {}
+        for reads in assets_read:
+            mapping = self.partitioning.mapping(reads, stage.axis)
+            if mapping is not None:
+                mappings[reads.stage.name] = mapping
         shared: dict[str, Any] = {
             "partitions_def": partitions,
             "group_name": f"{PREFIX}_{self.corpus.name}",
@@ -130,19 +132,95 @@ class CorpusAssets:
     def _announce(
         self, context: dg.AssetExecutionContext, work: Workspace, stage: Stage
     ) -> Iterator[Any]:
-        keys, own = PartitionKeys(work.store), _partitions(context, work, stage)
-        others = [one for one in work.in_use(type(stage)) if one not in own] if stage.checks else []
-        has_link = isinstance(stage, Gate | Report)
+        keys = PartitionKeys(work.store)
+        in_run = _partitions(context, work, stage)
+        others = {}
+        for partition in work.in_use(type(stage)) if stage.checks else ():
+            manifest = None if partition in in_run else work.manifest(stage.name, *partition)
+            if manifest:
+                others[keys.key(partition)] = manifest
+        link = ""
+        if isinstance(stage, Gate | Report):
+            link = report_link(context.instance, self.settings, self.corpus.name)
         return announce(
             context,
-            {keys.key(one): work.required(stage.name, *one) for one in own},
-            others={
-                keys.key(one): found for one in others if (found := work.manifest(stage.name, *one))
-            },
+            {keys.key(partition): work.required(stage.name, *partition) for partition in in_run},
+            others=others,
             notice=self.corpus.notice,
             columns=self.corpus.columns,
-            report=report_link(context.instance, self.settings, self.corpus.name) * has_link,
+            report=link,
         )
+
+
+def asset_definitions(
+    settings: Settings,
+    corpora: Sequence[Corpus],
+    resources: Mapping[str, Any] | None = None,
+    executor: dg.ExecutorDefinition | None = None,
+    suites: Sequence[Suite] = (),
+) -> dg.Definitions:
+    with without_api_stage_warnings():
+        assets = [asset for corpus in corpora for asset in CorpusAssets(corpus, settings).build()]
+        audits = [_audit_asset(name, settings) for name in settings.audits]
+        return dg.Definitions(
+            assets=[*assets, *audits, *map(_suite_asset, suites)],
+            resources=default_resources(settings) | dict(resources or {}),
+            executor=executor,
+        )
+
+
+def own_executor(settings: Settings) -> dg.ExecutorDefinition:
+    if not settings.cluster.enabled:
+        return local_executor
+    require_cluster(settings)
+    from mmd3_assets.defs.runtime.cluster import cluster_executor
+
+    return cluster_executor(settings)
+
+
+def default_resources(settings: Settings) -> dict[str, Any]:
+    return {
+        STORE: StoreResource(location=settings.store_location),
+        GPU: GpuResource(),
+        OPENAI: OpenAIResource(),
+        ALERTS: AlertsResource(),
+    }
+
+
+def fixed_resources(settings: Settings) -> dict[str, Any]:
+    """Resources that a run's config cannot change.
+
+    A home's UI has no log-in, so nobody may name another endpoint, key or store there.
+    """
+    defaults = default_resources(settings)
+    return {key: dg.ResourceDefinition.hardcoded_resource(defaults[key]) for key in (STORE, OPENAI)}
+
+
+def rebuildable_job(settings: Settings, assets: Collection[dg.AssetKey], for_work: str) -> Any:
+    """A job that another process can build from the settings.
+
+    `for_work` tells two such jobs apart: Dagster keeps what it has built, and the store may have
+    gained a corpus by the next work.
+    """
+    keys = " ".join(sorted(key.to_user_string() for key in assets))
+    arguments: Any = (settings_text(settings), keys, for_work)
+    job = dg.build_reconstructable_job(__name__, job_from.__name__, arguments)
+    return job.get_subset(asset_selection=frozenset(assets))
+
+
+@lru_cache(maxsize=16)
+def job_from(settings_json: str, keys: str, _: str) -> dg.JobDefinition:
+    settings = Settings.model_validate_json(settings_json)
+    store = default_resources(settings)[STORE].open()
+    settings = with_remembered_pools(settings, store)
+    suites = offered_suites(settings, store)
+    corpora = offered_corpora(settings, store)
+    resources = fixed_resources(settings)
+    assets = asset_definitions(settings, corpora, resources, own_executor(settings), suites)
+    selection = dg.AssetSelection.assets(*map(dg.AssetKey.from_user_string, keys.split()))
+    job = dg.Definitions(jobs=[dg.define_asset_job(_ON_WORKERS, selection)])
+    with without_api_stage_warnings():
+        return dg.Definitions.merge(assets, job).resolve_job_def(_ON_WORKERS)
 
 
 def _partitions(
@@ -151,12 +229,12 @@ def _partitions(
     return [()] if stage.axis == "none" else partitions_of(context, work.store)
 
 
-def audit_asset(name: str, settings: Settings) -> dg.AssetsDefinition:
+def _audit_asset(name: str, settings: Settings) -> dg.AssetsDefinition:
     step_now = partial(audit_step, name)
     return _lone_asset(AUDITS, FileAudit(name), settings, step_now, page=f"{AUDITS}/{name}")
 
 
-def suite_asset(suite: Suite) -> dg.AssetsDefinition:
+def _suite_asset(suite: Suite) -> dg.AssetsDefinition:
     def step_now(settings: Settings, store: Store) -> Step:
         return suite_step(suite_named(suite.name, settings, store).as_it_stands())
 
@@ -200,71 +278,3 @@ def _lone_asset(
             yield from announce(context, {"": step.work.required(stage.name)}, report=link)
 
     return table
-
-
-def asset_definitions(
-    settings: Settings,
-    corpora: Sequence[Corpus],
-    resources: Mapping[str, Any] | None = None,
-    executor: dg.ExecutorDefinition | None = None,
-    suites: Sequence[Suite] = (),
-) -> dg.Definitions:
-    with without_api_stage_warnings():
-        assets = [asset for corpus in corpora for asset in CorpusAssets(corpus, settings).build()]
-        audits = [audit_asset(name, settings) for name in settings.audits]
-        return dg.Definitions(
-            assets=[*assets, *audits, *map(suite_asset, suites)],
-            resources=default_resources(settings) | dict(resources or {}),
-            executor=executor,
-        )
-
-
-def own_executor(settings: Settings) -> dg.ExecutorDefinition:
-    if not settings.cluster.enabled:
-        return local_executor
-    require_cluster(settings)
-    from mmd3_assets.defs.runtime.cluster import cluster_executor
-
-    return cluster_executor(settings)
-
-
-def default_resources(settings: Settings) -> dict[str, Any]:
-    return {
-        STORE: StoreResource(location=settings.store_location),
-        GPU: GpuResource(),
-        OPENAI: OpenAIResource(),
-        ALERTS: AlertsResource(),
-    }
-
-
-def fixed_resources(settings: Settings) -> dict[str, Any]:
-    """A home's UI has no log-in, so a run's config must not name another endpoint, key or store."""
-    defaults = default_resources(settings)
-    return {key: dg.ResourceDefinition.hardcoded_resource(defaults[key]) for key in (STORE, OPENAI)}
-
-
-def rebuildable_job(settings: Settings, assets: Collection[dg.AssetKey], for_work: str) -> Any:
-    """A job that another process can build from the settings.
-
-    `for_work` tells two such jobs apart: Dagster keeps what it has built, and the store may have
-    gained a corpus by the next work.
-    """
-    keys = " ".join(sorted(key.to_user_string() for key in assets))
-    arguments: Any = (settings_text(settings), keys, for_work)
-    job = dg.build_reconstructable_job(__name__, job_from.__name__, arguments)
-    return job.get_subset(asset_selection=frozenset(assets))
-
-
-@lru_cache(maxsize=16)
-def job_from(settings_json: str, keys: str, _: str) -> dg.JobDefinition:
-    settings = Settings.model_validate_json(settings_json)
-    store = default_resources(settings)[STORE].open()
-    settings = with_remembered_pools(settings, store)
-    suites = offered_suites(settings, store)
-    corpora = offered_corpora(settings, store)
-    resources = fixed_resources(settings)
-    assets = asset_definitions(settings, corpora, resources, own_executor(settings), suites)
-    selection = dg.AssetSelection.assets(*map(dg.AssetKey.from_user_string, keys.split()))
-    job = dg.Definitions(jobs=[dg.define_asset_job(_ON_WORKERS, selection)])
-    with without_api_stage_warnings():
-        return dg.Definitions.merge(assets, job).resolve_job_def(_ON_WORKERS)

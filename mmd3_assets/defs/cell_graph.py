@@ -76,7 +76,8 @@ class CellGraph:
             out={output: dg.GraphOut() for output in outputs},
         )
         def graph(**read: Any) -> Any:
-            routes, ends = dict(zip(signals, route(**read), strict=True)), []
+            routes = dict(zip(signals, route(**read), strict=True))
+            ends = []
             for pool in _POOLS:
                 after = {"start": routes[pool]}
                 if pool in shared:
@@ -94,10 +95,10 @@ class CellGraph:
             register_typed(typed, work.settings, work.store)
         note_recipients(work, _named_by(context, work))
         cells = _cells_by_pool(context, work)
-        pooled = {pool: own for pool, own in cells.items() if pool != _UNPOOLED}
+        pooled = {pool: alike for pool, alike in cells.items() if pool != _UNPOOLED}
         run = context.instance.get_run_by_id(context.run.run_id)
         if pooled and run and PROCESS in run.tags:  # Otherwise a host's executor leads it.
-            turns = [turn for own in pooled.values() for turn in by_turn(work, self.stage, own)]
+            turns = [turn for alike in pooled.values() for turn in by_turn(work, self.stage, alike)]
             wait_for_models(context, self.name, turns, on_worker=work.is_on_workers)
             if work.is_on_workers:
                 yield from self._shares(work, pooled)
@@ -110,16 +111,16 @@ class CellGraph:
 
         with Broker.open(work.settings.cluster) as broker:
             workers = {pool: broker.workers(pool) for pool in cells}
-        for pool, own in cells.items():
-            for share in shares_of(work, self.stage, own, workers[pool]):
+        for pool, alike in cells.items():
+            for share in shares_of(work, self.stage, alike, workers[pool]):
                 yield dg.DynamicOutput(None, share.key, f"{pool}_shares")
 
     def _share_op(self, pool: str) -> dg.OpDefinition:
         @self._op(f"{pool}_share", ["start"], dg.Out(dg.Nothing), pool)
         def share(context: _Context) -> None:
             with self.open(context) as work:
-                own = Share.parse(str(context.op_execution_context.get_mapping_key()))
-                do_share(work, self.stage, _cells_by_pool(context, work)[pool], own)
+                this_share = Share.parse(str(context.op_execution_context.get_mapping_key()))
+                do_share(work, self.stage, _cells_by_pool(context, work)[pool], this_share)
 
         return share
 
@@ -146,7 +147,7 @@ class CellGraph:
         tags = {} if pool == _UNPOOLED else {"dagster-celery/queue": pool}
         return dg.op(
             name=f"{self.name}__{name}",
-            ins={one: dg.In(dg.Nothing) for one in inputs},
+            ins={input_name: dg.In(dg.Nothing) for input_name in inputs},
             out=out,
             pool=None if pool == _UNPOOLED else pool,
             tags=_LAST if name == "route" else tags,

@@ -138,7 +138,11 @@ _OF_VERDICTS = {
 }
 COLUMNS = _OF_ITEMS | _OF_SUBSETS | _OF_ANSWERS | _OF_SCORES | _OF_GAPS | _OF_VERDICTS
 
-OFFENDERS, REPORT, FAILING_PARTITIONS = "offenders", "open the report", "failing partitions"
+# The labels of metadata that alerts read back.
+OFFENDERS = "offenders"
+REPORT = "open the report"
+FAILING_PARTITIONS = "failing partitions"
+
 _QUOTED_PARTITIONS = 5
 NOTHING: Any = dg.Nothing  # Tables go through the store, so no IO manager is needed.
 
@@ -168,9 +172,10 @@ def announce(
     columns: Mapping[str, str] = {},
     report: str = "",
 ) -> Iterator[Any]:
-    """`manifests` is by partition key, which is empty for an asset without partitions.
+    """The events that report an asset's tables and their checks.
 
-    `others` has the asset's partitions that are not in this run.
+    `manifests` is by partition key, which is empty for an asset without partitions. `others` has
+    the asset's partitions that are not in this run.
     """
     link = {REPORT: dg.MetadataValue.url(report)} if report else {}
     for partition, manifest in manifests.items():
@@ -194,6 +199,22 @@ def announce(
         yield from _failing_anywhere(context, {**others, **manifests})
     for spec in context.assets_def.check_specs:
         yield dg.Output(None, spec.get_python_identifier())
+
+
+def last_materialization(
+    instance: dg.DagsterInstance, asset: dg.AssetKey, partition: str = ""
+) -> dg.EventLogRecord | None:
+    wanted = dg.AssetRecordsFilter(asset, asset_partitions=[partition] if partition else None)
+    return next(iter(instance.fetch_materializations(wanted, limit=1).records), None)
+
+
+@contextmanager
+def without_api_stage_warnings() -> Iterator[None]:
+    """Silence warnings of preview APIs, such as checks by partition. The tests cover them."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", dg.PreviewWarning)
+        warnings.simplefilter("ignore", dg.BetaWarning)
+        yield
 
 
 def _metadata(manifest: Manifest, meanings: Mapping[str, str]) -> dict[str, Any]:
@@ -242,39 +263,31 @@ def _evaluation(
 def _failing_anywhere(
     context: dg.AssetExecutionContext, manifests: Mapping[str, Manifest]
 ) -> Iterator[dg.AssetCheckEvaluation]:
-    """The graph shows a check's last result on any partition, so a failure must come last."""
-    found = ((key, one) for key, manifest in manifests.items() for one in findings_of(manifest))
-    failed = grouped(((key, one) for key, one in found if not one.passed), lambda e: e[1].check)
-    for entries in failed.values():
-        message = " ".join(f"{key}: {one.message}" for key, one in entries[:_QUOTED_PARTITIONS])
-        summary = replace(
-            max((one for _, one in entries), key=lambda one: one.blocking), message=message
-        )
+    """A summary of each check that fails on any partition.
+
+    The graph shows a check's last result on any partition, so a failure must come last.
+    """
+    failed = [
+        (key, finding)
+        for key, manifest in manifests.items()
+        for finding in findings_of(manifest)
+        if not finding.passed
+    ]
+    for entries in grouped(failed, lambda entry: entry[1].check).values():
+        quoted = entries[:_QUOTED_PARTITIONS]
+        message = " ".join(f"{key}: {finding.message}" for key, finding in quoted)
+        worst = max((finding for _, finding in entries), key=lambda finding: finding.blocking)
+        summary = replace(worst, message=message)
         keys = {FAILING_PARTITIONS: ", ".join(key for key, _ in entries)}
         target = _check_target(context, "")
         # Its own partition has stopped what it had to, and this run may be about another.
         yield _evaluation(context.asset_key, "", summary, target, keys, may_block=False)
 
 
-def last_materialization(
-    instance: dg.DagsterInstance, asset: dg.AssetKey, partition: str = ""
-) -> dg.EventLogRecord | None:
-    wanted = dg.AssetRecordsFilter(asset, asset_partitions=[partition] if partition else None)
-    return next(iter(instance.fetch_materializations(wanted, limit=1).records), None)
-
-
 def _check_target(context: dg.AssetExecutionContext, partition: str) -> CheckTarget | None:
-    if record := last_materialization(context.instance, context.asset_key, partition):
+    record = last_materialization(context.instance, context.asset_key, partition)
+    if record:
         return CheckTarget(
             storage_id=record.storage_id, run_id=record.run_id, timestamp=record.timestamp
         )
     return None
-
-
-@contextmanager
-def without_api_stage_warnings() -> Iterator[None]:
-    """The tested range of Dagster makes its preview APIs, such as checks by partition, safe."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", dg.PreviewWarning)
-        warnings.simplefilter("ignore", dg.BetaWarning)
-        yield

@@ -67,7 +67,8 @@ def form_job(loaded: Settings) -> dg.JobDefinition:
             finally:
                 sync_model_partitions(context.instance, store)
         if shown:
-            context.log.info(estimate := "\n".join(shown))
+            estimate = "\n".join(shown)
+            context.log.info(estimate)
             context.add_output_metadata({"estimate": estimate})
 
     blank = Form(model="").model_dump()
@@ -90,11 +91,13 @@ def _evaluate(context: dg.OpExecutionContext, form: Form, settings: Settings, st
         shown: dict[str, Any] = {name: advice_on(gate_results, name).sentence for name in models}
         for name, sentence in shown.items():
             context.log.info(f"{name}: {sentence}")
-        if link := report_link(context.instance, settings, runner.report_path.stem):
+        link = report_link(context.instance, settings, runner.report_path.stem)
+        if link:
             shown[REPORT] = dg.MetadataValue.url(link)
         context.add_output_metadata(shown)
 
-    if not (model := form.model.strip()):
+    model = form.model.strip()
+    if not model:
         raise InputError("Fill in model, as in openai:gpt-4o-mini or hf:OWNER/NAME.")
     options = RunOptions(
         subset=form.subsets,
@@ -116,7 +119,7 @@ def _evaluate(context: dg.OpExecutionContext, form: Form, settings: Settings, st
 
 
 def _chosen(form: Form, settings: Settings, store: Store) -> Suite | Corpus:
-    """Never a new path, or whoever reaches the UI could read any table on this machine."""
+    """The form's corpus or suite. Never a new path, or the UI could read any table here."""
     if form.corpus and form.suite:
         raise InputError("A suite names its own corpora. Leave corpus or suite empty.")
     if not form.corpus:

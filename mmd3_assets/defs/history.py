@@ -45,8 +45,8 @@ class InstanceHistory:
             )
             runs = {self._keys.partition(key): run_id for key, (run_id, _) in tried.items()}
         failed = {run_id for run_id in set(runs.values()) if run_id and self._met_a_fault(run_id)}
-        tries = {run_id: self._attempt(run_id) for run_id in failed}
-        return {key: attempt for key, run_id in runs.items() if (attempt := tries.get(run_id))}
+        tries = {run_id: attempt for run_id in failed if (attempt := self._attempt(run_id))}
+        return {key: tries[run_id] for key, run_id in runs.items() if run_id in tries}
 
     def maker(self, work: Workspace, stage: Stage, partition: Partition) -> RunAttempt | None:
         """The last run that made a table."""
@@ -55,19 +55,22 @@ class InstanceHistory:
         return self._attempt(made.run_id) if made else None
 
     def _attempt(self, run_id: str) -> RunAttempt | None:
-        if (record := self._instance.get_run_record_by_id(run_id)) is None:
+        record = self._instance.get_run_record_by_id(run_id)
+        if record is None:
             return None
         return RunAttempt(options_of(record.dagster_run.tags, run_id), record.end_time or 0)
 
     def _met_a_fault(self, run_id: str) -> bool:
-        """What a person or a budget has stopped must not start again unasked."""
+        """Whether a fault ended it. What a person or a budget stopped must not start unasked."""
         run = self._instance.get_run_by_id(run_id)
         if run is None or run.status != dg.DagsterRunStatus.FAILURE:
             return False
         steps = self._instance.all_logs(run_id, of_type=dg.DagsterEventType.STEP_FAILURE)
         failures = (step.get_dagster_event().step_failure_data.user_failure_data for step in steps)
         noted = (
-            one.metadata[OVER_BUDGET] for one in failures if one and OVER_BUDGET in one.metadata
+            failure.metadata[OVER_BUDGET]
+            for failure in failures
+            if failure and OVER_BUDGET in failure.metadata
         )
         never_began = not steps and PROCESS not in run.tags  # As when the settings were broken.
         return never_began or any(not is_over.value for is_over in noted)

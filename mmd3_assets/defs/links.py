@@ -12,8 +12,9 @@ REPORTS = "/reports"
 
 
 def report_link(instance: dg.DagsterInstance, settings: Settings, name: str) -> str:
-    """It has no host, so it works through any tunnel. A host's own deployment gets none."""
-    root, own = Path(instance.root_directory), instance_folder(settings)
+    """A report's path on the server, which works through any tunnel. A host's UI has none."""
+    root = Path(instance.root_directory)
+    of_home = instance_folder(settings)
     # A worker has a home of its own.
-    is_own = root.name == own.name if settings.cluster.enabled else root == own
+    is_own = root.name == of_home.name if settings.cluster.enabled else root == of_home
     return f"{REPORTS}/{quote(name)}.html" if is_own else ""

@@ -16,7 +16,8 @@ def alias_schedule(loaded: Settings, status: dg.DefaultScheduleStatus) -> dg.Sch
     @dg.op(required_resource_keys=AUTOMATION_KEYS)
     def mmd3_date_aliases(context: dg.OpExecutionContext) -> None:
         settings, store = open_with(reloaded(loaded), context.resources)
-        if refusal := _alias_refusal(settings, store):
+        refusal = _alias_refusal(settings, store)
+        if refusal:
             raise dg.Failure(refusal, allow_retries=False)
         names = date_aliases(settings, store)
         sync_model_partitions(context.instance, store)
@@ -52,4 +53,4 @@ def _alias_refusal(settings: Settings, store: Store) -> str:
     if not any(watch.alias for watch in settings.watch):
         return "No [[watch]] has alias = true."
     refusal = spending_refusal(settings, store)
-    return refusal and f"Aliases are not asked anew: {refusal}."
+    return f"Aliases are not asked anew: {refusal}." if refusal else ""

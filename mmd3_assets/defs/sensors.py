@@ -52,15 +52,24 @@ from mmd3_assets.storage.hashing import fingerprint
 
 _SECONDS_TO_FINISH_EDITING = 300
 _SECONDS_OF_WORK = 26 * 3600  # The Batch API can take a day.
-_WAITING = "refresh waiting"
 _SECONDS_TO_RELOAD = 180
-_ASKED = threading.Lock()  # Never released: a reload replaces this process.
-
 _SECONDS_BETWEEN_SHUTDOWN_LOOKS = 6 * 3600
 _SECONDS_TO_SEE_A_REFUSAL = 600  # Until then, a run of the partition gives the reason.
-
+_WAIT_MINUTES = (2, 8, 30, 120, 480, 1440)  # Before each further try of a step.
 _LATEST_BACKFILLS = 20
-_WAIT_MINUTES = (2, 8, 30, 120, 480, 1440)
+_WAITING = "refresh waiting"  # The subject of an alert.
+_ASKED = threading.Lock()  # Never released: a reload replaces this process.
+
+
+@dataclass
+class _Cursor:
+    """What the sensor mmd3_watch keeps from one tick to the next."""
+
+    offered: str = ""  # The list of models that was last registered in full.
+    declared: list[str] = field(default_factory=list)  # The ids of its models.
+    watches: list[str] = field(default_factory=list)
+    refused: dict[str, float] = field(default_factory=dict)  # Typed keys, and since when.
+    shutdowns: str = ""
 
 
 @dataclass(frozen=True)
@@ -103,11 +112,11 @@ class Automation:
             settings, store = open_with(reloaded(self.loaded), context.resources)
         except InputError as error:
             return str(error)
-        cursor = Cursor(**json.loads(context.cursor or "{}"))
-        outcome = look_for_models(context.instance, settings, store, cursor)
-        _report(settings, store, outcome)
+        cursor = _Cursor(**json.loads(context.cursor or "{}"))
+        report = _look_for_models(context.instance, settings, store, cursor)
+        _alert_on(settings, store, report)
         context.update_cursor(json.dumps(asdict(cursor)))
-        return " ".join(outcome.notes) or "No new version."
+        return " ".join(report.notes) or "No new version."
 
     def _refresh(self, context: dg.SensorEvaluationContext) -> dg.SensorResult:
         try:
@@ -118,32 +127,37 @@ class Automation:
             return dg.SensorResult(skip_reason=str(error))
         if self.is_own_instance:
             recover(context.instance)
-        if reason := reason_to_wait(context.instance, settings):
+        reason = _reason_to_wait(context.instance, settings)
+        if reason:
             stuck = OpenProblem(
                 _WAITING, "refreshing is held up", [reason], patience=_SECONDS_OF_WORK
             )
-            _report(settings, store, WatchReport(problems=[stuck]))
+            _alert_on(settings, store, WatchReport(problems=[stuck]))
             return dg.SensorResult(skip_reason=reason)
-        loaded = layout_of(self.loaded, self.corpora, self.suites)
-        wanted = layout_of(settings, corpora, suites)
+        loaded = _layout_of(self.loaded, self.corpora, self.suites)
+        wanted = _layout_of(settings, corpora, suites)
         changed = {name for name in wanted if loaded.get(name) != wanted[name]}
-        outcome = self._reload(context, changed)
-        outcome.in_order.append(_WAITING)
-        _report(settings, store, outcome)
+        report = self._reload(context, changed)
+        report.in_order.append(_WAITING)
+        _alert_on(settings, store, report)
         corpora = [corpus for corpus in corpora if corpus.name not in changed]
         audits = [
-            a for a in settings.audits if asset_key(AUDITS, a).to_user_string() not in changed
+            name
+            for name in settings.audits
+            if asset_key(AUDITS, name).to_user_string() not in changed
         ]
         suites = [
-            one for one in suites if asset_key(SUITES, one.name).to_user_string() not in changed
+            suite
+            for suite in suites
+            if asset_key(SUITES, suite.name).to_user_string() not in changed
         ]
         sync_model_partitions(context.instance, store, heed_deletions=True)
         history = InstanceHistory(context.instance, store)
         owed = owed_work(settings, store, history, corpora, audits, suites)
-        return next_launch(chain(outcome.notes, owed), context.cursor)
+        return _next_launch(chain(report.notes, owed), context.cursor)
 
     def _reload(self, context: dg.SensorEvaluationContext, changed: set[str]) -> WatchReport:
-        subject, outcome = "code location", WatchReport()
+        subject = "code location"
         if not changed:
             return WatchReport(in_order=[subject])
         line = (
@@ -151,111 +165,90 @@ class Automation:
             "until the code location is reloaded."
         )
         title = "the code location needs a reload"
-        outcome.add(OpenProblem(subject, title, [line], patience=_SECONDS_TO_FINISH_EDITING))
+        report = WatchReport()
+        report.add(OpenProblem(subject, title, [line], patience=_SECONDS_TO_FINISH_EDITING))
         if self.is_own_instance:
             _ask_for_reload(context.code_location_origin, self.loaded)
-        return outcome
+        return report
 
     def _alert(self, context: dg.SensorEvaluationContext) -> str:
-        subject, outcome = "settings", WatchReport()
+        subject = "settings"
+        report = WatchReport()
         try:
             settings, store = open_with(reloaded(self.loaded), context.resources)
             offered_suites(settings, store)
             offered_corpora(settings, store)
-            outcome.in_order.append(subject)
+            report.in_order.append(subject)
         except InputError as error:
             settings, store = open_with(self.loaded, context.resources)
             title = "the settings cannot be used, so nothing is evaluated"
-            outcome.add(
+            report.add(
                 OpenProblem(subject, title, [str(error)], patience=_SECONDS_TO_FINISH_EDITING)
             )
-        _report(settings, store, outcome)
+        _alert_on(settings, store, report)
         delivery = send_alerts(context.instance, settings, store)
-        return " ".join([f"Messages sent: {delivery.sent}.", *delivery.warnings, *outcome.notes])
+        return " ".join([f"Messages sent: {delivery.sent}.", *delivery.warnings, *report.notes])
 
 
-def _report(settings: Settings, store: Store, outcome: WatchReport) -> None:
-    with open_alerts(settings, store) as alerts:
-        alerts.clear(outcome.in_order)
-        alerts.raise_(outcome.problems)
-
-
-def _ask_for_reload(origin: Any, settings: Settings) -> None:
-    def ask() -> None:
-        with suppress(dg.DagsterError):
-            origin.create_client().reload_code(timeout=_SECONDS_TO_RELOAD)
-
-    if not hasattr(origin, "create_client"):
-        with suppress(FileNotFoundError):
-            (instance_folder(settings) / RELOAD_REQUEST).touch()
-    elif _ASKED.acquire(blocking=False):  # Under `dagster dev`, as its UI's button does.
-        threading.Thread(target=ask, daemon=True).start()
-
-
-@dataclass
-class Cursor:
-    offered: str = ""  # The list of models that was last registered in full.
-    declared: list[str] = field(default_factory=list)  # The ids of its models.
-    watches: list[str] = field(default_factory=list)
-    refused: dict[str, float] = field(default_factory=dict)  # Typed keys, and since when.
-    shutdowns: str = ""
-
-
-def look_for_models(
-    instance: dg.DagsterInstance, settings: Settings, store: Store, cursor: Cursor
+def _look_for_models(
+    instance: dg.DagsterInstance, settings: Settings, store: Store, cursor: _Cursor
 ) -> WatchReport:
-    outcome, watches = WatchReport(), list(map(watch_subject, settings.watch))
-    _take_declared(settings, store, cursor, outcome)
-    look_at_watches(settings, store, outcome)
-    outcome.in_order += set(cursor.watches).difference(watches)
+    report = WatchReport()
+    watches = list(map(watch_subject, settings.watch))
+    _take_declared(settings, store, cursor, report)
+    look_at_watches(settings, store, report)
+    report.in_order += set(cursor.watches).difference(watches)
     cursor.watches = watches
-    _take_typed(instance, settings, store, cursor, outcome)
+    _take_typed(instance, settings, store, cursor, report)
     period = time.time() // _SECONDS_BETWEEN_SHUTDOWN_LOOKS
-    if cursor.shutdowns != (look := fingerprint(period, list(Registry(store).all()))):
-        look_for_shutdowns(settings, store, outcome)
+    look = fingerprint(period, list(Registry(store).all()))
+    if cursor.shutdowns != look:
+        look_for_shutdowns(settings, store, report)
         cursor.shutdowns = look
-    return outcome
+    return report
 
 
-def _take_declared(settings: Settings, store: Store, cursor: Cursor, outcome: WatchReport) -> None:
-    """Once for each list of models, so that one that was removed stays removed."""
+def _take_declared(settings: Settings, store: Store, cursor: _Cursor, report: WatchReport) -> None:
+    """Register [[models]] once for each list of them, so that a removed one stays removed."""
     listed = fingerprint([entry.model_dump(mode="json") for entry in settings.models])
     if cursor.offered == listed:
         return
     ids, errors = offer_models(settings, store)
-    outcome.add_errors("declared models", "a model cannot be registered", errors)
+    report.add_errors("declared models", "a model cannot be registered", errors)
     if errors:
-        cursor.offered, cursor.declared = "", sorted({*cursor.declared, *ids})
+        cursor.offered = ""
+        cursor.declared = sorted({*cursor.declared, *ids})
         return
     # A misspelt one that stayed after its correction would fail every later backfill.
-    for model in set(cursor.declared).difference(ids):
-        if not any(stored_cells(store, model)):
-            Registry(store).remove(model, has_results=False)
-    cursor.offered, cursor.declared = listed, ids
+    for model_id in set(cursor.declared).difference(ids):
+        if not any(stored_cells(store, model_id)):
+            Registry(store).remove(model_id, has_results=False)
+    cursor.offered = listed
+    cursor.declared = ids
 
 
 def _take_typed(
     instance: dg.DagsterInstance,
     settings: Settings,
     store: Store,
-    cursor: Cursor,
-    outcome: WatchReport,
+    cursor: _Cursor,
+    report: WatchReport,
 ) -> None:
     refused, errors = {}, []
     for key in sync_model_partitions(instance, store, heed_deletions=True):
         try:
             register_typed(key, settings, store)
-            outcome.notes.append(f"{key} is registered.")
+            report.notes.append(f"{key} is registered.")
         except Mmd3Error as error:
             errors.append(error)
             refused[key] = cursor.refused.get(key, time.time())
             if not can_run(key) or time.time() - refused[key] > _SECONDS_TO_SEE_A_REFUSAL:
                 delete_partition(instance, key)
     cursor.refused = refused
-    outcome.add_errors("typed models", "a partition names no model", errors, may_pass=False)
+    report.add_errors("typed models", "a partition names no model", errors, may_pass=False)
 
 
-def layout_of(
+def _layout_of(
     settings: Settings, corpora: Sequence[Corpus], suites: Sequence[Suite]
 ) -> dict[str, str]:
     """What loaded definitions fix, by asset prefix. Every run reads the other settings anew."""
@@ -270,7 +263,7 @@ def layout_of(
     return layout
 
 
-def reason_to_wait(instance: dg.DagsterInstance, settings: Settings) -> str:
+def _reason_to_wait(instance: dg.DagsterInstance, settings: Settings) -> str:
     if is_command_at_work(settings.home):
         return "An mmd3 command is at work."
     for run in instance.get_runs(UNFINISHED):
@@ -284,22 +277,22 @@ def reason_to_wait(instance: dg.DagsterInstance, settings: Settings) -> str:
     return ""
 
 
-def next_launch(owed: Iterator[OwedStep | str], cursor: str | None) -> dg.SensorResult:
-    """Work that is still owed after its run waits longer each time, however that run ended."""
+def _next_launch(owed: Iterator[OwedStep | str], cursor: str | None) -> dg.SensorResult:
+    """Launch the first step that may be tried. One still owed after its run waits ever longer."""
     tries: dict[str, tuple[int, float]] = json.loads(cursor or "{}")
     waiting, reasons = {}, []
-    for launch in owed:
-        if isinstance(launch, str):
-            reasons.append(launch)
+    for owed_step in owed:
+        if isinstance(owed_step, str):
+            reasons.append(owed_step)
             continue
-        count, next_try = tries.get(launch.key, (0, 0))
+        count, next_try = tries.get(owed_step.key, (0, 0))
         if next_try <= time.time():
             wait = 60 * _WAIT_MINUTES[min(count, len(_WAIT_MINUTES) - 1)]
-            tries[launch.key] = count + 1, time.time() + wait
-            return dg.SensorResult(_requests(launch.step), cursor=json.dumps(tries))
-        waiting[launch.key] = count, next_try
+            tries[owed_step.key] = count + 1, time.time() + wait
+            return dg.SensorResult(_requests(owed_step.step), cursor=json.dumps(tries))
+        waiting[owed_step.key] = count, next_try
         when = time.strftime("%Y-%m-%d %H:%M", time.gmtime(next_try))
-        reasons.append(f"{launch.title} did not finish, and is tried again at {when} UTC.")
+        reasons.append(f"{owed_step.title} did not finish, and is tried again at {when} UTC.")
     reason = " ".join(reasons) or "All that was built is up to date."
     return dg.SensorResult(skip_reason=reason, cursor=json.dumps(waiting))
 
@@ -310,3 +303,21 @@ def _requests(step: Step) -> list[dg.RunRequest]:
         dg.RunRequest(asset_selection=assets_of(step), tags=range_tags(run) | tags)
         for run in runs_of(step)
     ]
+
+
+def _alert_on(settings: Settings, store: Store, report: WatchReport) -> None:
+    with open_alerts(settings, store) as alerts:
+        alerts.clear(report.in_order)
+        alerts.raise_(report.problems)
+
+
+def _ask_for_reload(origin: Any, settings: Settings) -> None:
+    def ask() -> None:
+        with suppress(dg.DagsterError):
+            origin.create_client().reload_code(timeout=_SECONDS_TO_RELOAD)
+
+    if not hasattr(origin, "create_client"):
+        with suppress(FileNotFoundError):
+            (instance_folder(settings) / RELOAD_REQUEST).touch()
+    elif _ASKED.acquire(blocking=False):  # Under `dagster dev`, as its UI's button does.
+        threading.Thread(target=ask, daemon=True).start()

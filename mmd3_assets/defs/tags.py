@@ -23,17 +23,16 @@ def option_tags(step_options: StepOptions) -> dict[str, str]:
         TEST_ON: ",".join(step_options.test_on),
         TOGETHER: ",".join(step_options.together),
         COMMAND: step_options.command,
-        FROM_UI: "true" * step_options.from_ui,
-        LOCAL: "true" * step_options.is_local,
+        FROM_UI: "true" if step_options.from_ui else "",
+        LOCAL: "true" if step_options.is_local else "",
     }
     return {name: value for name, value in tags.items() if value}
 
 
 def options_of(tags: Mapping[str, str], run_id: str) -> StepOptions:
+    is_scoped = SPLIT in tags or LIMIT in tags
     return StepOptions(
-        scope=_scope(tags.get(SPLIT, "test"), tags.get(LIMIT))
-        if {SPLIT, LIMIT} & {*tags}
-        else None,
+        scope=_scope(tags.get(SPLIT, "test"), tags.get(LIMIT)) if is_scoped else None,
         test_on=_names(tags.get(TEST_ON, "")),
         together=_names(tags.get(TOGETHER, "")),
         command=tags.get(COMMAND) or tags.get(BACKFILL) or run_id,

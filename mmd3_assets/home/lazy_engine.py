@@ -29,8 +29,12 @@ _WATCHED = ("dagster.yaml", "history/runs.db*", "history/runs/index.db*", "sched
 
 
 class LazyEngine:
+    """An engine that answers from the notes where it can, and otherwise starts Dagster."""
+
     def __init__(self, settings: Settings, store: Store, stack: ExitStack) -> None:
-        self._settings, self._store, self._stack = settings, store, stack
+        self._settings = settings
+        self._store = store
+        self._stack = stack
         self._folder = settings.home / "dagster"
         self._engine: DagsterEngine | None = None
         self._starting = threading.Lock()
@@ -52,7 +56,8 @@ class LazyEngine:
 
     def is_reported(self, work: TableGroup, stage: BaseStage[Any], partition: Partition) -> bool:
         manifest = work.required(stage.name, *partition)
-        is_noted = self._notes.get(key := "/".join(manifest.key)) == manifest.written_at
+        key = "/".join(manifest.key)
+        is_noted = self._notes.get(key) == manifest.written_at
         if is_noted or self._started().is_reported(work, stage, partition):
             self._notes[key] = manifest.written_at
             return True
@@ -81,7 +86,7 @@ class LazyEngine:
         return delivery
 
     def keep_notes(self) -> None:
-        """Once the instance is closed, since closing it writes to its files."""
+        """Write the notes. Call it once the instance is closed, as closing writes to its files."""
         if self._is_settled and not self._settings.cluster.enabled:
             with suppress(OSError):
                 notes = json.dumps({"files": self._files(), "notes": self._notes})
@@ -108,5 +113,6 @@ class LazyEngine:
 @contextmanager
 def open_engine(settings: Settings, store: Store) -> Iterator[LazyEngine]:
     with ExitStack() as stack:
-        yield (engine := LazyEngine(settings, store, stack))
+        engine = LazyEngine(settings, store, stack)
+        yield engine
     engine.keep_notes()

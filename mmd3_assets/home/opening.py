@@ -29,56 +29,8 @@ from mmd3_assets.settings_file import load_settings, repair_command
 from mmd3_assets.storage import Store
 
 
-@contextmanager
-def at_work(settings: Settings, store: Store) -> Iterator[LazyEngine | None]:
-    """In a read-only home there is no engine, and what is stored can still be read."""
-    if store.is_read_only or (settings.home.exists() and not os.access(settings.home, os.W_OK)):
-        with showing_progress():
-            yield None
-        return
-    with (
-        open_engine(settings, store) as engine,
-        _alerting(engine, settings),
-        showing_progress(),
-    ):
-        yield engine
-
-
-@contextmanager
-def changing_models(home: Path | None) -> Iterator[tuple[Settings, Store, Registry]]:
-    """The UI's partitions then follow the registry."""
-    settings, store = open_home(home)
-    yield settings, store, Registry(store)
-    with open_engine(settings, store) as engine:
-        engine.show_models(store)
-
-
-@contextmanager
-def _alerting(engine: LazyEngine, settings: Settings) -> Iterator[None]:
-    """Keep the sensors from racing the command, and send its alerts without a daemon."""
-    try:
-        with command_at_work(settings.home):
-            yield
-    except Exception:  # Not after Ctrl-C, which should not wait for a channel.
-        with suppress(Exception):  # A full disk fails both, and is reported once.
-            _send(engine)
-        raise
-    try:
-        _send(engine)
-    except Exception as error:  # The command's own outcome must stand.
-        warn(f"Alerts wait for the next command or the daemon ({type(error).__name__}).")
-
-
-def _send(engine: LazyEngine) -> None:
-    delivery = engine.send_alerts()
-    if delivery.sent:
-        say(f"Alerts sent: {delivery.sent}.")
-    for warning in delivery.warnings:
-        warn(warning)
-
-
 def open_home(home: Path | None, corpus: str | None = None) -> tuple[Settings, Store]:
-    """The store is opened before all else, so that a newer format is refused untouched."""
+    """The settings and the store. It comes first, so that a newer format is refused untouched."""
     settings = load_settings(home=home, corpus=corpus)
     try:
         store = open_store(settings.store_location, repair=repair_command(settings))
@@ -108,8 +60,11 @@ def open_runner(
     refuse_both(corpus or columns or encoding, suite)
     settings, store = open_home(home, corpus)
     chosen: Suite | Corpus
-    if name := suite or ("" if columns or encoding else chosen_suite(settings, store)):
-        _introduce_suite(chosen := suite_named(name, settings, store))
+    if not (suite or columns or encoding):
+        suite = chosen_suite(settings, store)
+    if suite:
+        chosen = suite_named(suite, settings, store)
+        _introduce_suite(chosen)
     else:
         chosen = chosen_corpus(settings, store, columns_of(columns), encoding)
         if columns or encoding:  # Now, since a worker in another process finds them in the store.
@@ -119,15 +74,28 @@ def open_runner(
         yield Runner(settings, store, engine, chosen, step_options)
 
 
-def _introduce_suite(suite: Suite) -> None:
-    titles = (one.title + " (advisory)" * one.advisory for one in suite.members)
-    say(f"Suite: {suite.name}, of {', '.join(titles)}")
-    for member in suite.members:
-        if member.corpus is None:
-            warn(f"{member.title}: {member.problem}")
-        elif member.corpus.files_are_gone:
-            warn(f"{member.corpus.origin} is gone, so the tables that were made from it are used.")
-    remember_suite(suite)
+@contextmanager
+def at_work(settings: Settings, store: Store) -> Iterator[LazyEngine | None]:
+    """The engine for one command. A read-only home has none, and can still be read."""
+    if store.is_read_only or (settings.home.exists() and not os.access(settings.home, os.W_OK)):
+        with showing_progress():
+            yield None
+        return
+    with (
+        open_engine(settings, store) as engine,
+        _alerting(engine, settings),
+        showing_progress(),
+    ):
+        yield engine
+
+
+@contextmanager
+def changing_models(home: Path | None) -> Iterator[tuple[Settings, Store, Registry]]:
+    """Open the home's registry, and afterwards make the UI's partitions follow it."""
+    settings, store = open_home(home)
+    yield settings, store, Registry(store)
+    with open_engine(settings, store) as engine:
+        engine.show_models(store)
 
 
 def refuse_both(corpus: object, suite: str) -> None:
@@ -135,3 +103,41 @@ def refuse_both(corpus: object, suite: str) -> None:
         raise InputError(
             "--suite names its own corpora. Leave out --corpus, --column and --encoding."
         )
+
+
+@contextmanager
+def _alerting(engine: LazyEngine, settings: Settings) -> Iterator[None]:
+    """Keep the sensors from racing the command, and send its alerts without a daemon."""
+    try:
+        with command_at_work(settings.home):
+            yield
+    except Exception:  # Not after Ctrl-C, which should not wait for a channel.
+        with suppress(Exception):  # A full disk fails both, and is reported once.
+            _send(engine)
+        raise
+    try:
+        _send(engine)
+    except Exception as error:  # The command's own outcome must stand.
+        warn(f"Alerts wait for the next command or the daemon ({type(error).__name__}).")
+
+
+def _send(engine: LazyEngine) -> None:
+    delivery = engine.send_alerts()
+    if delivery.sent:
+        say(f"Alerts sent: {delivery.sent}.")
+    for warning in delivery.warnings:
+        warn(warning)
+
+
+def _introduce_suite(suite: Suite) -> None:
+    titles = (
+        f"{member.title} (advisory)" if member.advisory else member.title
+        for member in suite.members
+    )
+    say(f"Suite: {suite.name}, of {', '.join(titles)}")
+    for member in suite.members:
+        if member.corpus is None:
+            warn(f"{member.title}: {member.problem}")
+        elif member.corpus.files_are_gone:
+            warn(f"{member.corpus.origin} is gone, so the tables that were made from it are used.")
+    remember_suite(suite)

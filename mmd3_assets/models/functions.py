@@ -36,13 +36,13 @@ from mmd3_assets.storage.hashing import file_digest, fingerprint
 
 _BATCH = 32
 _SECRET = re.compile("KEY|TOKEN|SECRET|PASS|CREDENTIAL", re.IGNORECASE)
-
 # Not logs, caches or tables, which the function itself may write.
 _MODEL_SUFFIXES = (
     *(".bin", ".ckpt", ".gguf", ".h5", ".j2", ".jinja", ".joblib", ".keras", ".npy", ".npz"),
     *(".onnx", ".pickle", ".pkl", ".pt", ".pth", ".safetensors", ".skops"),
 )
 _IMPORTED_FOR: dict[str, tuple[str, ...]] = {}  # Why this process last imported each module.
+_CALLER: ContextVar["Caller | None"] = ContextVar("caller", default=None)
 
 
 @dataclass(frozen=True)
@@ -85,12 +85,10 @@ class Caller:
     raised: BaseException | None = None  # Dagster would hand back only a copy of its text.
 
 
-_CALLER: ContextVar[Caller | None] = ContextVar("caller", default=None)
-
-
 @contextmanager
 def calling() -> Iterator[Caller]:
-    token = _CALLER.set(caller := Caller())
+    caller = Caller()
+    token = _CALLER.set(caller)
     try:
         yield caller
     finally:
@@ -130,14 +128,14 @@ class FunctionModel:
             yield list(enumerate(map(self._reply, replies, batch), start))
 
     def _listed(self, replies: Any, count: int) -> list[Any]:
-        if isinstance(replies, str | bytes | Mapping | set | pd.DataFrame) or not isinstance(
-            replies, Iterable
-        ):
+        is_no_list = isinstance(replies, str | bytes | Mapping | set | pd.DataFrame)
+        if is_no_list or not isinstance(replies, Iterable):
             given = f"one {type(replies).__name__}"
-        elif len(replies := list(replies)) != count:
-            given = f"a list of {len(replies):,}"
         else:
-            return replies
+            listed = list(replies)
+            if len(listed) == count:
+                return listed
+            given = f"a list of {len(listed):,}"
         raise InputError(
             f"{self.version.name} was given {plural(count, 'question')} and returned {given}. "
             "It must return one reply for each, in their order."
@@ -165,7 +163,8 @@ class FunctionModel:
         except InputError:
             raise
         except (Exception, SystemExit) as error:
-            if caller := _CALLER.get():
+            caller = _CALLER.get()
+            if caller:
                 caller.raised = error
                 error.add_note(_how_to_resume(self.version))
             place = traceback.extract_tb(error.__traceback__)[-1]
@@ -174,38 +173,6 @@ class FunctionModel:
                 f", line {place.lineno}: {_without_secrets(str(error))[:500].rstrip('.')}. "
                 + _how_to_resume(self.version)
             ) from None
-
-
-def _how_to_resume(version: ModelVersion) -> str:
-    if version.is_unpinned:
-        return "It has no revision, so the next evaluation asks it everything again."
-    return "Its earlier replies are kept, so the next evaluation asks only for the rest."
-
-
-def _awaited(replies: Coroutine[Any, Any, Any]) -> Any:
-    future = asyncio.run_coroutine_threadsafe(replies, _loop())
-    try:
-        return future.result()
-    finally:
-        future.cancel()  # After Ctrl-C.
-
-
-@cache
-def _loop() -> asyncio.AbstractEventLoop:
-    """In a thread, since a notebook's is busy. It lasts, since clients and locks hold on to it."""
-    loop = asyncio.new_event_loop()
-    Thread(target=loop.run_forever, name="mmd3-functions", daemon=True).start()
-    return loop
-
-
-def _without_secrets(message: str) -> str:
-    """It goes to the run's log and to alerts."""
-    for name, value in os.environ.items():
-        if _SECRET.search(name) and len(value) >= 8:
-            message = message.replace(value, f"${name}")
-    return re.sub(
-        r"(?i)(bearer |(?:key|token|secret|password)=|://[^/\s:]*:)[^\s&@]+", r"\1…", message
-    )
 
 
 def function_path(text: str) -> str:
@@ -260,6 +227,41 @@ def load_function(path: str, revision: str, folders: Sequence[Path], command: st
     if not callable(function):
         raise InputError(f"{imported.__file__} has no function {name}.")
     return function
+
+
+def _how_to_resume(version: ModelVersion) -> str:
+    if version.is_unpinned:
+        return "It has no revision, so the next evaluation asks it everything again."
+    return "Its earlier replies are kept, so the next evaluation asks only for the rest."
+
+
+def _awaited(replies: Coroutine[Any, Any, Any]) -> Any:
+    future = asyncio.run_coroutine_threadsafe(replies, _loop())
+    try:
+        return future.result()
+    finally:
+        future.cancel()  # After Ctrl-C.
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    """An event loop in its own thread, since a notebook's is busy.
+
+    It lasts, since clients and locks hold on to it.
+    """
+    loop = asyncio.new_event_loop()
+    Thread(target=loop.run_forever, name="mmd3-functions", daemon=True).start()
+    return loop
+
+
+def _without_secrets(message: str) -> str:
+    """The message less keys and passwords, since it goes to the run's log and to alerts."""
+    for name, value in os.environ.items():
+        if _SECRET.search(name) and len(value) >= 8:
+            message = message.replace(value, f"${name}")
+    return re.sub(
+        r"(?i)(bearer |(?:key|token|secret|password)=|://[^/\s:]*:)[^\s&@]+", r"\1…", message
+    )
 
 
 def _trees(module: str, folders: Sequence[Path]) -> dict[str, tuple[Path, ast.Module]]:

@@ -19,9 +19,20 @@ from threading import Event
 from mmd3_assets.process.progress import LOGGER
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-
 _GLANCE_SECONDS = 0.2  # Waits are short, as a signal that another thread took does not end one.
 _STOPS: ContextVar[tuple[Event, ...]] = ContextVar("stops", default=())
+
+
+@dataclass
+class Job:
+    """A piece of work for `side_by_side`, and how it went."""
+
+    title: str
+    action: Callable[[], object]
+    mostly_waits: bool
+    group: str = ""  # Once one of a group has failed, no further one of it starts.
+    has_started: bool = False
+    error: Exception | None = None
 
 
 @contextmanager
@@ -65,32 +76,13 @@ def forget() -> None:
         _sockets()[0].recv(4096)
 
 
-def _is_news(record: logging.LogRecord) -> bool:
-    """False for the traceback that a library logs when the signal meets it in its clean-up."""
-    return not (record.exc_info and was_interrupted())
-
-
-@cache
-def _sockets() -> tuple[socket.socket, socket.socket]:
-    pair = socket.socketpair()
-    for end in pair:
-        end.settimeout(0)
-    return pair
-
-
-@dataclass
-class Job:
-    title: str
-    action: Callable[[], object]
-    mostly_waits: bool
-    group: str = ""  # Once one of a group has failed, no further one of it starts.
-    has_started: bool = False
-    error: Exception | None = None
-
-
 def side_by_side(jobs: Sequence[Job], threads: int) -> None:
-    """Each errand keeps its outcome. Those under way when one fails are paid for, so they go on."""
-    stop, under_way = Event(), list[str]()
+    """Do the jobs, with those that mostly wait in threads. Each job keeps its own error.
+
+    Those under way when one fails are paid for, so they go on.
+    """
+    stop = Event()
+    under_way: list[str] = []
 
     def attempt(job: Job) -> None:
         if any(other.error for other in jobs if other.group == job.group):
@@ -102,7 +94,8 @@ def side_by_side(jobs: Sequence[Job], threads: int) -> None:
         except Exception as error:
             job.error = error
         under_way.remove(job.title)
-        if job.error and (others := ", ".join(under_way)):
+        others = ", ".join(under_way)
+        if job.error and others:
             LOGGER.info("%s has failed. Its cause follows once %s has ended.", job.title, others)
 
     def attempt_aside(job: Job) -> None:
@@ -113,10 +106,10 @@ def side_by_side(jobs: Sequence[Job], threads: int) -> None:
             raise
 
     aside = [job for job in jobs if job.mostly_waits and len(jobs) > 1]
-    pool = ThreadPoolExecutor(max(threads, 1), "mmd3-errand")
+    pool = ThreadPoolExecutor(max(threads, 1), "mmd3-job")
     token = _STOPS.set((*_STOPS.get(), stop))
     try:
-        futures = [pool.submit(copy_context().run, attempt_aside, one) for one in aside]
+        futures = [pool.submit(copy_context().run, attempt_aside, job) for job in aside]
         for job in jobs:
             if not (aside and job.mostly_waits):
                 attempt(job)
@@ -137,7 +130,7 @@ def raise_first(jobs: Sequence[Job]) -> None:
 
 
 def heed_stop() -> None:
-    """Ctrl-C reaches the main thread alone, so an errand calls this wherever it waits."""
+    """Raise KeyboardInterrupt in a job's thread after Ctrl-C. A job calls it wherever it waits."""
     if any(stop.is_set() for stop in _STOPS.get()):
         raise KeyboardInterrupt
 
@@ -147,3 +140,16 @@ def pause(seconds: float) -> None:
     while (left := until - time.monotonic()) > 0:
         heed_stop()
         time.sleep(min(left, _GLANCE_SECONDS))
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """False for the traceback that a library logs when the signal meets it in its clean-up."""
+    return not (record.exc_info and was_interrupted())
+
+
+@cache
+def _sockets() -> tuple[socket.socket, socket.socket]:
+    pair = socket.socketpair()
+    for end in pair:
+        end.settimeout(0)
+    return pair

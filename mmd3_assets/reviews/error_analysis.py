@@ -46,6 +46,7 @@ ERROR_TYPES = {
 TOTAL = "total"  # The `error_type` of the row that sums the six.
 REVIEWERS = "reviewers"
 MODEL_LABELLED = "model-labelled"
+SUGGESTIONS = "error-suggestions"
 
 SHEET_COLUMNS = (
     "id",
@@ -79,23 +80,22 @@ ERROR_TABLE_COLUMNS = (
     "raw_agreement",  # On this type, or on the whole set of types in the TOTAL row.
     "alpha",
 )
-SAMPLE_SIZE = 30
-FALLBACK = "ERR"
+_SAMPLE_SIZE = 30
+_FALLBACK = "ERR"
 SHEET_HELP = (
     "Under label, write every type that applies, as in AD+CC, and your name under reviewer.\n"
     + "\n".join(f"  {name:<4}{meaning}" for name, meaning in ERROR_TYPES.items())
 )
 _FILLED_IN = ("label", "reviewer", "rationale", "adjudicated")
 
-SUGGESTIONS = "error-suggestions"
-_COMBINABLE = [name for name in ERROR_TYPES if name != FALLBACK]
+_COMBINABLE = [name for name in ERROR_TYPES if name != _FALLBACK]
 _CHOICES = (
     *(
         "+".join(names)
         for size in range(1, len(_COMBINABLE) + 1)
         for names in combinations(_COMBINABLE, size)
     ),
-    FALLBACK,
+    _FALLBACK,
 )
 _NAMED_TYPE = re.compile(rf"\b(?:{'|'.join(ERROR_TYPES)})\b")
 _PROMPT = """\
@@ -120,129 +120,10 @@ _COLUMNS = (
 _GROUP = ["model", "subset"]
 
 
-def draw_sheet(
-    predictions: pd.DataFrame, items: pd.DataFrame, *, seed: int = 0, size: int = SAMPLE_SIZE
-) -> pd.DataFrame:
-    """Up to `size` test conversations that each model got wrong in each subset.
-
-    As in the paper they come from the untuned model's first task; a model without it gives its
-    next cell. Each error draws its own lot, so a new model leaves the others' samples alone.
-    """
-    test = items.loc[items["split"] == "test", ["clip_id", "subset", "target", "text"]]
-    answers = predictions.merge(test, on=["clip_id", "subset"]).sort_values(["tuned_on", "task"])
-    cell = answers[["tuned_on", "task"]]
-    first_cell = cell.groupby([answers["model"], answers["subset"]]).transform("first")
-    errors = answers[(cell == first_cell).all(axis=1) & is_error(answers)]
-    errors = errors.assign(id=error_ids(errors))
-    errors["lot"] = [seeded_fraction(seed, "error-sheet", name) for name in errors["id"]]
-    drawn = errors.sort_values(["model", "subset", "lot"]).groupby(["model", "subset"]).head(size)
-    return (
-        drawn.reindex(columns=list(SHEET_COLUMNS), fill_value="")
-        .astype("str")
-        .reset_index(drop=True)
-    )
-
-
-def write_sheet(sheet: pd.DataFrame, path: Path) -> None:
-    """xlsx if the name says so, else CSV. It replaces only a sheet that nobody has filled in."""
-    if sheet.empty:
-        raise InputError("There are no wrong test answers to review. Run a model first: mmd3 run")
-    if path.suffix.lower() not in (".csv", ".xlsx"):
-        raise InputError(f"{path}: the sheet's name must end in .csv or .xlsx.")
-    if path.is_file() and path.stat().st_size and not _is_blank_sheet(path, sheet):
-        raise InputError(
-            f"{path} holds something other than a blank sheet, so it was left as it is. "
-            "Choose another --output."
-        )
-    is_workbook = path.suffix.lower() == ".xlsx"
-    write_file(path, render_table(sheet, "xlsx" if is_workbook else "spreadsheet-csv"))
-
-
-def error_ids(rows: pd.DataFrame) -> pd.Series:
-    """The ids on a sheet. Stored votes have the same form, so it must never change."""
-    model, subset, clip_id = (rows[name].astype("str") for name in ("model", "subset", "clip_id"))
-    return model + "|" + subset + "|" + clip_id
-
-
-def stored_ids(rows: pd.DataFrame, store: Store) -> dict[str, str]:
-    """For each id on a sheet, the one to store. That has the model's id in place of its name."""
-    model_ids = {name: version.id for name, version in Registry(store).all().items()}
-    stored = error_ids(rows.assign(model=rows["model"].map(lambda name: model_ids.get(name, name))))
-    return dict(zip(error_ids(rows), stored, strict=True))
-
-
-def is_error(predictions: pd.DataFrame) -> pd.Series:
-    """A refusal, or a reply that was cut off, says nothing about the conversation."""
-    return (predictions["status"] == "ok") & ~predictions["correct"].astype(bool)
-
-
-def parse_types(text: str) -> str:
-    """ "cc, ad" is "AD+CC". Raises ValueError with the cause."""
-    words = set(re.findall(r"\w+", text.upper())) - {"AND"}
-    if not words or words - set(ERROR_TYPES):
-        raise ValueError(f"is not made of the error types {', '.join(ERROR_TYPES)}")
-    if FALLBACK in words and len(words) > 1:
-        raise ValueError(f"has {FALLBACK} beside another type, and {FALLBACK} can only stand alone")
-    return "+".join(name for name in ERROR_TYPES if name in words)
-
-
-def _is_blank_sheet(path: Path, sheet: pd.DataFrame) -> bool:
-    try:
-        titles = {title.strip() for title in read_table(path, required=SHEET_COLUMNS).titles}
-        others = list(titles - {"", *SHEET_COLUMNS})
-        rows = read_table(path, required=SHEET_COLUMNS, optional=others).rows
-    except InputError:
-        return False
-    added = rows.columns.difference([*SHEET_COLUMNS, *sheet.columns])
-    return bool((rows[[*_FILLED_IN, *added]] == "").all(axis=None))
-
-
 @dataclass(frozen=True)
 class Suggested:
     typed: int
     unreadable: int  # Replies that were refused, cut off, or named no valid set of types.
-
-
-def suggest_types(
-    sheet: pd.DataFrame, ask: Ask, store: Store, corpus: str, *, labelled_by: str
-) -> Suggested:
-    """Ask for the types of each row of the sheet. They replace that model's earlier suggestions."""
-    types = "\n".join(f"{name}: {meaning}" for name, meaning in ERROR_TYPES.items())
-    prompts = [
-        _PROMPT.format(text=row.text, target=row.target, answer=row.answer, types=types)
-        for row in sheet.itertuples()
-    ]
-    replies = ask(
-        [
-            Request((Message(role="user", content=prompt),), choices=_CHOICES, max_tokens=24)
-            for prompt in prompts
-        ]
-    )
-    if failed := [reply for reply in replies if reply.status == "failed"]:
-        raise WorkError(
-            f"{labelled_by} failed on {len(failed)} of {len(replies)} requests "
-            f"({failed[0].reason}). Run the command again to ask for those."
-        )
-    ids = sheet["id"].map(stored_ids(sheet, store))
-    rows = pd.DataFrame({"id": ids, "label": list(map(_types_in, replies))}, dtype="str")
-    rows = rows[rows["label"] != ""]
-    inputs = fingerprint(rows.to_numpy().tolist())
-    store.tables.write((SUGGESTIONS, corpus, labelled_by), {"rows": rows}, inputs=inputs)
-    return Suggested(typed=len(rows), unreadable=len(sheet) - len(rows))
-
-
-def suggestion_tables(store: Store, corpus: str) -> dict[str, Manifest]:
-    """By the name of the suggesting model. Each table has the columns id and label."""
-    return {manifest.key[-1]: manifest for manifest in store.tables.under((SUGGESTIONS, corpus))}
-
-
-def _types_in(reply: Reply) -> str:
-    """Codes alone may be in any case. In a sentence only capitals count: "ad" is a word too."""
-    text = strip_reasoning(reply.raw) if reply.status == "ok" else None
-    for attempt in (text or "", " ".join(_NAMED_TYPE.findall(text or ""))):
-        with suppress(ValueError):
-            return parse_types(attempt)
-    return ""
 
 
 @dataclass(frozen=True)
@@ -264,6 +145,90 @@ class _Labelling:
     ballots: pd.DataFrame  # (id, version, label)
 
 
+def draw_sheet(
+    predictions: pd.DataFrame, items: pd.DataFrame, *, seed: int = 0, size: int = _SAMPLE_SIZE
+) -> pd.DataFrame:
+    """Up to `size` test conversations that each model got wrong in each subset.
+
+    As in the paper they come from the untuned model's first task; a model without it gives its
+    next cell. Each error draws its own lot, so a new model leaves the others' samples alone.
+    """
+    test = items.loc[items["split"] == "test", ["clip_id", "subset", "target", "text"]]
+    answers = predictions.merge(test, on=["clip_id", "subset"]).sort_values(["tuned_on", "task"])
+    cell = answers[["tuned_on", "task"]]
+    first_cell = cell.groupby([answers["model"], answers["subset"]]).transform("first")
+    errors = answers[(cell == first_cell).all(axis=1) & is_error(answers)]
+    errors = errors.assign(id=_error_ids(errors))
+    errors["lot"] = [seeded_fraction(seed, "error-sheet", name) for name in errors["id"]]
+    drawn = errors.sort_values(["model", "subset", "lot"]).groupby(["model", "subset"]).head(size)
+    return (
+        drawn.reindex(columns=list(SHEET_COLUMNS), fill_value="")
+        .astype("str")
+        .reset_index(drop=True)
+    )
+
+
+def write_sheet(sheet: pd.DataFrame, path: Path) -> None:
+    """Write it as xlsx or CSV, by its name. It replaces only a sheet that nobody has filled in."""
+    if sheet.empty:
+        raise InputError("There are no wrong test answers to review. Run a model first: mmd3 run")
+    if path.suffix.lower() not in (".csv", ".xlsx"):
+        raise InputError(f"{path}: the sheet's name must end in .csv or .xlsx.")
+    if path.is_file() and path.stat().st_size and not _is_blank_sheet(path, sheet):
+        raise InputError(
+            f"{path} holds something other than a blank sheet, so it was left as it is. "
+            "Choose another --output."
+        )
+    is_workbook = path.suffix.lower() == ".xlsx"
+    write_file(path, render_table(sheet, "xlsx" if is_workbook else "spreadsheet-csv"))
+
+
+def is_error(predictions: pd.DataFrame) -> pd.Series:
+    """Which answers are wrong. A refused or cut-off reply says nothing about the conversation."""
+    return (predictions["status"] == "ok") & ~predictions["correct"].astype(bool)
+
+
+def parse_types(text: str) -> str:
+    """The types in their usual form: "cc, ad" is "AD+CC". Raises ValueError with the cause."""
+    words = set(re.findall(r"\w+", text.upper())) - {"AND"}
+    if not words or words - set(ERROR_TYPES):
+        raise ValueError(f"is not made of the error types {', '.join(ERROR_TYPES)}")
+    if _FALLBACK in words and len(words) > 1:
+        raise ValueError(
+            f"has {_FALLBACK} beside another type, and {_FALLBACK} can only stand alone"
+        )
+    return "+".join(name for name in ERROR_TYPES if name in words)
+
+
+def suggest_types(
+    sheet: pd.DataFrame, ask: Ask, store: Store, corpus: str, *, labelled_by: str
+) -> Suggested:
+    """Ask for the types of each row of the sheet. They replace that model's earlier suggestions."""
+    types = "\n".join(f"{name}: {meaning}" for name, meaning in ERROR_TYPES.items())
+    prompts = [
+        _PROMPT.format(text=row.text, target=row.target, answer=row.answer, types=types)
+        for row in sheet.itertuples()
+    ]
+    replies = ask(
+        [
+            Request((Message(role="user", content=prompt),), choices=_CHOICES, max_tokens=24)
+            for prompt in prompts
+        ]
+    )
+    failed = [reply for reply in replies if reply.status == "failed"]
+    if failed:
+        raise WorkError(
+            f"{labelled_by} failed on {len(failed)} of {len(replies)} requests "
+            f"({failed[0].reason}). Run the command again to ask for those."
+        )
+    ids = sheet["id"].map(_stored_ids(sheet, store))
+    rows = pd.DataFrame({"id": ids, "label": list(map(_types_in, replies))}, dtype="str")
+    rows = rows[rows["label"] != ""]
+    inputs = fingerprint(rows.to_numpy().tolist())
+    store.tables.write((SUGGESTIONS, corpus, labelled_by), {"rows": rows}, inputs=inputs)
+    return Suggested(typed=len(rows), unreadable=len(sheet) - len(rows))
+
+
 def import_sheet(
     path: Path,
     predictions: pd.DataFrame,
@@ -275,7 +240,7 @@ def import_sheet(
 ) -> Imported:
     """Keep the sheet's votes: all of them, or none if a row is wrong."""
     source = reviews_source(path, encoding=encoding)
-    known = error_ids(predictions).drop_duplicates()
+    known = _error_ids(predictions).drop_duplicates()
     votes = read_votes(source, known, reviewer=reviewer)
     if votes.empty:
         raise InputError(f"{path}: the label column is empty in every row.\n{SHEET_HELP}")
@@ -290,15 +255,17 @@ def import_sheet(
         except ValueError as error:
             raise source.error(row, f"the label {shown(label)} {error}.") from error
     log = VoteLog(store, "errors", corpus)
-    to_stored = stored_ids(predictions, store)
+    to_stored = _stored_ids(predictions, store)
     arrival = log.receive([(path, votes.assign(id=votes["id"].map(to_stored)))])
     log.keep(arrival)
-    new, kept = len(arrival.fresh), _as_shown(arrival.votes, to_stored)
+    new = len(arrival.fresh)
+    kept = _as_shown(arrival.votes, to_stored)
     disputed = tuple(_by_reviewers(kept).in_dispute["id"].unique())
     message = f"Imported {plural(new, 'new vote')}; {len(votes) - new:,} were kept already."
     if disputed:
         message += f" Disputed until adjudicated: {listed(disputed, 5)}."
-    if versions := mixed_versions(kept):
+    versions = mixed_versions(kept)
+    if versions:
         message += (
             f" The votes fall under different policy versions ({listed(versions)}): agreement is "
             "counted within each, and types that differ between them are disputed."
@@ -318,25 +285,69 @@ def error_table(
 ) -> pd.DataFrame:
     """ERROR_TABLE_COLUMNS, with no rows for a model and subset that nobody has labelled."""
     votes = VoteLog(store, "errors", corpus).read()
-    suggestions = suggestion_tables(store, corpus)
+    suggestions = _suggestion_tables(store, corpus)
     if predictions.empty or not (len(votes) or suggestions):
         return table([], _COLUMNS)
-    to_stored = stored_ids(predictions, store)
+    to_stored = _stored_ids(predictions, store)
     votes = under_versions(_as_shown(votes, to_stored), policy_versions)
     labellings = [_by_reviewers(votes)] if len(votes) else []
     for name, manifest in suggestions.items():
         labels = _as_shown(store.tables.read(manifest), to_stored)
         nothing = labels.iloc[:0].assign(version="")
         labellings.append(_Labelling(MODEL_LABELLED, name, labels, nothing, nothing))
-    answers = predictions.assign(id=error_ids(predictions), wrong=is_error(predictions))
+    answers = predictions.assign(id=_error_ids(predictions), wrong=is_error(predictions))
     drawn = draw_sheet(predictions, items, seed=seed)["id"]
-    return table((row for one in labellings for row in _rows(one, answers, drawn)), _COLUMNS)
+    return table(
+        (row for labelling in labellings for row in _rows(labelling, answers, drawn)), _COLUMNS
+    )
 
 
 def error_fingerprint(store: Store, corpus: str) -> str:
-    """Changes when votes or suggestions do. It reads manifests only."""
-    suggestions = {name: found.inputs for name, found in suggestion_tables(store, corpus).items()}
+    """A fingerprint of the votes and suggestions. It reads manifests only."""
+    suggestions = {
+        name: manifest.inputs for name, manifest in _suggestion_tables(store, corpus).items()
+    }
     return fingerprint(VoteLog(store, "errors", corpus).fingerprint(), suggestions)
+
+
+def _error_ids(rows: pd.DataFrame) -> pd.Series:
+    """The ids on a sheet. Stored votes have the same form, so it must never change."""
+    model, subset, clip_id = (rows[name].astype("str") for name in ("model", "subset", "clip_id"))
+    return model + "|" + subset + "|" + clip_id
+
+
+def _stored_ids(rows: pd.DataFrame, store: Store) -> dict[str, str]:
+    """For each id on a sheet, the one to store. That has the model's id in place of its name."""
+    model_ids = {name: version.id for name, version in Registry(store).all().items()}
+    stored = _error_ids(
+        rows.assign(model=rows["model"].map(lambda name: model_ids.get(name, name)))
+    )
+    return dict(zip(_error_ids(rows), stored, strict=True))
+
+
+def _is_blank_sheet(path: Path, sheet: pd.DataFrame) -> bool:
+    try:
+        titles = {title.strip() for title in read_table(path, required=SHEET_COLUMNS).titles}
+        others = list(titles - {"", *SHEET_COLUMNS})
+        rows = read_table(path, required=SHEET_COLUMNS, optional=others).rows
+    except InputError:
+        return False
+    added = rows.columns.difference([*SHEET_COLUMNS, *sheet.columns])
+    return bool((rows[[*_FILLED_IN, *added]] == "").all(axis=None))
+
+
+def _suggestion_tables(store: Store, corpus: str) -> dict[str, Manifest]:
+    """The tables of suggestions, by the suggesting model's name. Each has an id and a label."""
+    return {manifest.key[-1]: manifest for manifest in store.tables.under((SUGGESTIONS, corpus))}
+
+
+def _types_in(reply: Reply) -> str:
+    """The types that a reply names. In a sentence only capitals count: "ad" is a word too."""
+    text = strip_reasoning(reply.raw) if reply.status == "ok" else None
+    for attempt in (text or "", " ".join(_NAMED_TYPE.findall(text or ""))):
+        with suppress(ValueError):
+            return parse_types(attempt)
+    return ""
 
 
 def _as_shown(rows: pd.DataFrame, to_stored: Mapping[str, str]) -> pd.DataFrame:
@@ -347,7 +358,8 @@ def _as_shown(rows: pd.DataFrame, to_stored: Mapping[str, str]) -> pd.DataFrame:
 
 
 def _by_reviewers(votes: pd.DataFrame) -> _Labelling:
-    (items, ids), (codes, labels) = pd.factorize(votes["id"]), pd.factorize(votes["label"])
+    items, ids = pd.factorize(votes["id"])
+    codes, labels = pd.factorize(votes["label"])
     consensus = settle(votes, items, codes, np.full(len(ids), NONE))
 
     def decoded(rows: pd.DataFrame) -> pd.DataFrame:
@@ -372,14 +384,20 @@ def _rows(
     sample = answers[answers["id"].isin(labelled) | answers["id"].isin(drawn)]
     for (model, subset), rows in sample.groupby(_GROUP):
         sampled = set(rows["id"])
-        if not (reviewed := sampled & labelled):
+        reviewed = sampled & labelled
+        if not reviewed:
             continue
         agreed = _agreement_by_type(labelling.ballots[labelling.ballots["id"].isin(reviewed)])
         for (tuned_on, task), cell in rows.groupby(["tuned_on", "task"]):
             wrong = set(cell.loc[cell["wrong"], "id"])
-            found = {t: (len(wrong & settled[t]), len(wrong & in_dispute[t])) for t in ERROR_TYPES}
-            found[TOTAL] = sum(n for n, _ in found.values()), sum(n for _, n in found.values())
-            for error_type, (count, unresolved) in found.items():
+            tallies = {
+                t: (len(wrong & settled[t]), len(wrong & in_dispute[t])) for t in ERROR_TYPES
+            }
+            tallies[TOTAL] = (
+                sum(count for count, _ in tallies.values()),
+                sum(unresolved for _, unresolved in tallies.values()),
+            )
+            for error_type, (count, unresolved) in tallies.items():
                 values = (
                     *(model, tuned_on, subset, task, labelling.source, labelling.labelled_by),
                     *(error_type, count, unresolved, len(reviewed), len(sampled)),

@@ -43,7 +43,8 @@ def as_it_answers_now(version: ModelVersion, questionings: Sequence[Questioning]
     try:
         return _hosted_now(version, questionings)
     except Mmd3Error as error:
-        if dates := _dates(questionings[0].work.store, version):
+        dates = _dates(questionings[0].work.store, version)
+        if dates:
             warn(
                 f"{version.name} could not be asked which model it is now, so its answers "
                 f"{dates} are used. {error}"
@@ -55,7 +56,8 @@ def _function_now(version: ModelVersion, questionings: Sequence[Questioning]) ->
     store = questionings[0].work.store
     registry = Registry(store)
     if not provider_of(version).is_at_hand(version):
-        if dates := _dates(store, version):
+        dates = _dates(store, version)
+        if dates:
             warn(f"Only evaluate() can ask {version.name}, so its answers {dates} are used.")
         return version
     if store.is_read_only:
@@ -65,13 +67,15 @@ def _function_now(version: ModelVersion, questionings: Sequence[Questioning]) ->
         doubt_line(work, version)
     before_edit = _before_edit(version, questionings)
     if before_edit and _likeness(before_edit, questionings) is Likeness.SAME:
-        registry.put(version := before_edit)
+        version = before_edit
+        registry.put(version)
     elif not registry.has(version):
         doubt_all_but(store, version)
     # The successor has answers too if it was once removed.
     while (likeness := _likeness(version, questionings)) is Likeness.DIFFERENT:
         require_model_whole(store, version.id)
-        earlier, version = version, registry.successor(version)
+        earlier = version
+        version = registry.successor(earlier)
         doubt_all_but(store, version)
         say(f"{earlier.name} now gives other replies, so it is a new version: {version.name}.")
     if likeness is Likeness.UNSURE:
@@ -92,14 +96,15 @@ def _before_edit(version: ModelVersion, questionings: Sequence[Questioning]) -> 
 
 
 def _likeness(version: ModelVersion, questionings: Sequence[Questioning]) -> Likeness:
-    """The worst on any corpus."""
-    found = [PREDICTIONS.ask_again(work, version, problems) for work, problems in questionings]
-    return max(found, key=lambda likeness: likeness.value)
+    """How like its stored replies its new ones are, on the corpus where they differ most."""
+    likenesses = [PREDICTIONS.ask_again(work, version, problems) for work, problems in questionings]
+    return max(likenesses, key=lambda likeness: likeness.value)
 
 
 def _hosted_now(version: ModelVersion, questionings: Sequence[Questioning]) -> ModelVersion:
     work, problems = questionings[0]
-    registry, stored = Registry(work.store), _replies(work, version)
+    registry = Registry(work.store)
+    stored = _replies(work, version)
     earlier = answerers(stored.values()) | answered_by(work.store, version)
     scopes = dict.fromkeys(problems, work.step_options.scope or Scope())
     requests = asking(work, version, scopes).requests if earlier and scopes else []
@@ -107,9 +112,11 @@ def _hosted_now(version: ModelVersion, questionings: Sequence[Questioning]) -> M
         return version
     if work.store.is_read_only:
         raise WorkError(f"{work.store.root} is read-only.")
-    request, endpoint = choose_probe(requests, stored), endpoint_of(work.settings, version)
+    request = choose_probe(requests, stored)
+    endpoint = endpoint_of(work.settings, version)
     reply = probe(open_hosted(version, work.model_context, for_probing(endpoint)), request)
-    name, now = answerer(reply), version
+    name = answerer(reply)
+    now = version
     if earlier != {name}:
         now = (registry.line_of(version) or [version])[-1]
         while _all_answerers(work, now) - {name}:
@@ -128,7 +135,7 @@ def _hosted_now(version: ModelVersion, questionings: Sequence[Questioning]) -> M
 
 
 def _hand_down(work: Workspace, line: list[ModelVersion], heir: ModelVersion, name: str) -> None:
-    """Replies that the present model gave under an earlier version are not paid for twice."""
+    """Give the heir the replies that its model gave under earlier versions, to pay only once."""
     has = _replies(work, heir)
     replies = {
         key: reply

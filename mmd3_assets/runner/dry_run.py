@@ -25,15 +25,13 @@ def show_estimate(
     unbuilt = (name for name in work.rewrites if name not in work.built_subsets())
     waiting = [*stale_rewrites(work, work.rewrites), *unbuilt]
     stand_ins = {name: work.rewrites[name].source for name in waiting if work.rewrites[name].model}
+    ready = [subset for subset in subsets if subset not in stand_ins]
+    sources = [stand_ins[subset] for subset in subsets if subset in stand_ins]
     estimates = {}
     for version in (version for version in versions if provider_of(version).is_asked):
         able = [task for task in tasks if task.suits(version)]
-        real = _requests(
-            work, version, problems_of([s for s in subsets if s not in stand_ins], able)
-        )
-        like = _requests(
-            work, version, problems_of([stand_ins[s] for s in subsets if s in stand_ins], able)
-        )
+        real = _requests(work, version, problems_of(ready, able))
+        like = _requests(work, version, problems_of(sources, able))
         usages = [_usage(work, version, real), _usage(work, version, like)]
         estimates[version.name] = len(real) + len(like), total(usages)
     _show([estimates], versions)
@@ -60,8 +58,9 @@ def _show(corpora: Sequence[Estimates], versions: Sequence[ModelVersion]) -> Non
     columns = (Column(heading, justify="right") for heading in _HEADINGS)
     table = Table(Column("Model", overflow="fold"), *columns, box=box.SIMPLE_HEAD, pad_edge=False)
     for version in versions:
-        if own := [one[version.name] for one in corpora if version.name in one]:
-            questions, usages = zip(*own, strict=True)
+        by_corpus = [estimates[version.name] for estimates in corpora if version.name in estimates]
+        if by_corpus:
+            questions, usages = zip(*by_corpus, strict=True)
             table.add_row(version.name, f"{sum(questions):,}", *_cells(version, total(usages)))
     show(table)
 

@@ -27,7 +27,7 @@ class Recipients:
     def among(
         cls, selected: Sequence[ModelVersion], works: Sequence[Workspace], *, are_named: bool
     ) -> Self:
-        """It says which are left out, and refuses to leave out all."""
+        """Sort the models by corpus. It says which are left out, and refuses to leave out all."""
         by_corpus = {
             work.corpus.name: [v for v in selected if are_named or may_receive(work, v)]
             for work in works
@@ -69,14 +69,19 @@ def able_models(
     """
     able, unfit, reasons = [], [], []
     for version in versions:
-        other = [task for task in work.corpus.tasks if task.suits(version)]
-        if not any(task in other for task in tasks):
-            cannot = tasks[0].obstacle(version) + "".join(f" Use --task {t.name}." for t in other)
-        elif (cannot := _label_mismatch(runner, work, version)) and are_named and not runner.suite:
-            raise InputError(f"{version.spec}: {cannot}")
+        suitable = [task for task in work.corpus.tasks if task.suits(version)]
+        if not any(task in suitable for task in tasks):
+            cannot = tasks[0].obstacle(version) + "".join(
+                f" Use --task {t.name}." for t in suitable
+            )
+        else:
+            cannot = _label_mismatch(runner, work, version)
+            if cannot and are_named and not runner.suite:
+                raise InputError(f"{version.spec}: {cannot}")
         if cannot:
             reasons.append(f"{version.name} is not applicable. {cannot}")
-            unfit += [version] if version.classes or not other else []
+            if version.classes or not suitable:
+                unfit.append(version)
         else:
             able.append(version)
     if not able and not runner.suite:
@@ -91,8 +96,10 @@ def _label_mismatch(runner: Runner, work: Workspace, version: ModelVersion) -> s
         return ""
     runner.build(work)
     labels = tuple(work.read(Candidates.name)["candidate"])
-    if cannot := mismatch(version, labels):
+    cannot = mismatch(version, labels)
+    if cannot:
         return cannot
-    if spare := [shown(name) for name in labels_of_classes(version, labels) if name not in labels]:
+    spare = [shown(name) for name in labels_of_classes(version, labels) if name not in labels]
+    if spare:
         warn(f"{version.name} can also answer {listed(spare)}, which is always wrong here.")
     return ""

@@ -175,7 +175,7 @@ def _as_they_answer_now(
 
 
 def _drop_passing_replies(works: Sequence[Workspace], versions: Sequence[ModelVersion]) -> None:
-    """The replies of a function with no revision hold for one command."""
+    """Forget the replies of each function with no revision, which hold for one command."""
     for work, version in product(works, versions):
         if version.is_unpinned:
             forget_replies(open_model(work, version), work.store)
@@ -216,7 +216,7 @@ def _ask(runner: Runner, plans: Sequence[_Plan]) -> None:
 
 
 def _stays(runner: Runner, version: ModelVersion, jobs: Sequence[Job]) -> bool:
-    """A new model that cannot be asked, such as a misspelt one, must not stop every later run."""
+    """Whether a new model stays registered. A misspelt one would stop every later run."""
     for error in (job.error for job in jobs if job.has_started):
         if not isinstance(error, Mmd3Error):
             return True
@@ -267,7 +267,9 @@ def _record_as_not_applicable(runner: Runner, plan: _Plan) -> None:
 
 def _warn_of_data(work: Workspace, subsets: Sequence[str]) -> None:
     failed = [
-        (table, f) for table, f in data_findings(work) if table[1] in subsets and not f.passed
+        (table, finding)
+        for table, finding in data_findings(work)
+        if table[1] in subsets and not finding.passed
     ]
     if len(failed) <= _MOST_WARNINGS:
         warn_of(failed)

@@ -68,9 +68,8 @@ class Runner:
         self.settings = settings
         self.store = store
         self.engine = engine
-        self.step_options = replace(
-            step_options or StepOptions(), command=uuid.uuid4().hex
-        )  # One budget for all.
+        # One command id, so that all the corpora share one budget.
+        self.step_options = replace(step_options or StepOptions(), command=uuid.uuid4().hex)
         self.suite = chosen if isinstance(chosen, Suite) else None
         corpora = self.suite.corpora if self.suite else []
         if isinstance(chosen, Corpus):

@@ -28,12 +28,13 @@ class Filters(NamedTuple):
 
 def table_of(runner: Runner, name: str, filters: Filters) -> pd.DataFrame:
     chosen = narrowed(runner.works, filters.subsets, filters.tasks)
-    models, judged = chosen_models(runner.store, filters.models), _judged(runner, name, filters)
+    models = chosen_models(runner.store, filters.models)
+    judged = _judged(runner, name, filters)
 
-    def rows_of(work: Workspace) -> list[pd.DataFrame]:
+    def rows_of(work: Workspace) -> pd.DataFrame | None:
         corpus = work.corpus
         if corpus.name not in chosen or name not in tables_of(work):
-            return []
+            return None
         subsets, tasks = chosen[corpus.name]
         if judged is None:
             frame = _rows(runner, work, name, filters, subsets)
@@ -48,9 +49,9 @@ def table_of(runner: Runner, name: str, filters: Filters) -> pd.DataFrame:
             if values and column in frame:
                 is_for_all_tasks = (frame[column] == "") & (name == "items")
                 frame = frame[frame[column].isin(values) | is_for_all_tasks]
-        return [frame.assign(corpus=corpus.name) if runner.suite else frame]
+        return frame.assign(corpus=corpus.name) if runner.suite else frame
 
-    frames = [frame for own in runner.each(rows_of) for frame in own]
+    frames = [frame for frame in runner.each(rows_of) if frame is not None]
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 
 
@@ -62,7 +63,9 @@ def stored_table(work: Workspace, name: str) -> pd.DataFrame:
 
 
 def tables_of(work: Workspace) -> dict[str, tuple[Stage, Export | None]]:
-    stored = {one.name: (stage, one) for stage in stages_of(work.corpus) for one in stage.exports}
+    stored = {
+        export.name: (stage, export) for stage in stages_of(work.corpus) for export in stage.exports
+    }
     made = {
         "checks": Report(),
         "comparisons": Report(),

@@ -41,10 +41,11 @@ class TuningPlan:
     tasks: list[Task]
 
     def of(self, version: ModelVersion) -> "TuningPlan":
-        """parity trains on all the subsets together, unless a flag has said what to train on."""
+        """The plan for one model. Parity pools all subsets, unless a flag has chosen some."""
         if self.test_on or not version.protocol.is_parity:
             return self
-        if len(pool := pool_of(self.tuned_on)) > _LONGEST_POOL:
+        pool = pool_of(self.tuned_on)
+        if len(pool) > _LONGEST_POOL:
             raise InputError(
                 f"One adapter is named by all its varieties, and {len(pool):,} characters are over "
                 f"the limit of {_LONGEST_POOL}. Choose fewer with --subset, or shorten their names."
@@ -68,9 +69,9 @@ def plan_tuning(
         for text in options.tune_on
         for pool in text.split(",")
     ]
-    own = subsets if options.transfer or not named else []
+    singly = subsets if options.transfer or not named else []
     test_on = tuple(subsets) if named or options.transfer else ()
-    return TuningPlan(list(dict.fromkeys([*own, *named])), test_on, tasks)
+    return TuningPlan(list(dict.fromkeys([*singly, *named])), test_on, tasks)
 
 
 def require_test_split(store: Store, versions: Sequence[ModelVersion], options: RunOptions) -> None:
@@ -97,7 +98,8 @@ def tune(
         pooled = replace(
             work, settings=settings, step_options=replace(work.step_options, test_on=plan.test_on)
         )
-        if recipe := version.protocol.tuning:
+        recipe = version.protocol.tuning
+        if recipe:
             say(f"Tuning {version.name}: {summary(version, recipe)}.")
         # All training comes first, so that the base is then loaded once for every adapter.
         steps = [
@@ -109,9 +111,8 @@ def tune(
 
     jobs = [runner.job(work, version.name, partial(tune_one, version)) for version in versions]
     for version, job in zip(versions, jobs, strict=True):
-        job.mostly_waits &= not provider_of(
-            version
-        ).is_hosted  # Hosts allow few tuning jobs at once.
+        if provider_of(version).is_hosted:  # Hosts allow few tuning jobs at once.
+            job.mostly_waits = False
     runner.at_once(jobs)
     raise_first(jobs)
     return sum(failed)
@@ -119,22 +120,25 @@ def tune(
 
 def say_trainings(work: Workspace, versions: Sequence[ModelVersion], usual: TuningPlan) -> None:
     """Tell a dry run what would be trained."""
-    items, built = work.items(), set(work.built_subsets())
+    items = work.items()
+    built = set(work.built_subsets())
     for version in versions:
-        if (recipe := version.protocol.tuning) is None:
+        recipe = version.protocol.tuning
+        if recipe is None:
             say(f"{version.name}: tuning is not applicable. {obstacle(version)}")
             continue
         say(f"{version.name} would be tuned: {summary(version, recipe)}.")
-        plan, earlier = usual.of(version), dict[str, str]()
+        plan = usual.of(version)
+        earlier: dict[str, str] = {}
         for problem in plan.problems:
-            own = members(split_problem(problem)[1])
-            if not built.issuperset(own):
+            trained_on = members(split_problem(problem)[1])
+            if not built.issuperset(trained_on):
                 say(f"  {problem}: one training, once its subset is rewritten.")
                 continue
             data = training_set(work, version, recipe, problem, items).data
             first = earlier.setdefault(data.fingerprint, problem)
             size = _size(work, version, problem, data) if first == problem else f"as for {first}"
-            say(f"  {problem}: {size}; tested on {', '.join(plan.test_on or own)}.")
+            say(f"  {problem}: {size}; tested on {', '.join(plan.test_on or trained_on)}.")
     say("Nothing was trained. The table leaves out training and the tuned models' answers.")
 
 
@@ -152,7 +156,7 @@ def _size(work: Workspace, version: ModelVersion, problem: str, data: TrainingDa
 
 
 def _say_outcome(work: Workspace, version: ModelVersion, cells: Sequence[Partition]) -> None:
-    """Failed checks are left to the warnings that come with the results."""
+    """Say how each training went. Failed checks are left to the warnings with the results."""
     manifests = [work.required(ADAPTERS.name, *cell) for cell in cells]
     reasons = (manifest.info["facts"].get(NOT_APPLICABLE) for manifest in manifests)
     for reason in dict.fromkeys(filter(None, reasons)):
@@ -168,5 +172,6 @@ def _say_outcome(work: Workspace, version: ModelVersion, cells: Sequence[Partiti
                 f"{manifest.key[-1]}: no item of another variety has a counterpart among the "
                 "reference's training items, so none was pulled towards the reference."
             )
-        if too_long := facts.get("too long"):
+        too_long = facts.get("too long")
+        if too_long:
             warn(f"{manifest.key[-1]}: {too_long} items are too long for the model, and left out.")

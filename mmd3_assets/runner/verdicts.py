@@ -24,7 +24,7 @@ from mmd3_assets.storage.hashing import fingerprint
 
 @dataclass(frozen=True)
 class PolicyFlags:
-    """Every command that gives a verdict takes these, so that all can give the same one."""
+    """The flags that change the policy. Every command with a verdict takes them, so all agree."""
 
     baseline: str = ""
     margin: float | None = None
@@ -55,14 +55,14 @@ def chosen_models(store: Store, texts: Sequence[str]) -> list[str]:
 
 
 def overrides_of(store: Store, flags: PolicyFlags) -> PolicyOverrides:
-    """A model's exact name wins over a file."""
-    changes, saved, registry, path = flags.given, None, Registry(store), Path(flags.baseline)
+    """The flags as changes to the policy. As a baseline, a model's exact name wins over a file."""
+    changes = flags.given
+    saved = None
+    registry = Registry(store)
     known = registry.all()
-    if (
-        flags.baseline
-        and flags.baseline not in known
-        and (path.is_file() or path.suffix == ".json")
-    ):
+    path = Path(flags.baseline)
+    is_unknown = flags.baseline and flags.baseline not in known
+    if is_unknown and (path.is_file() or path.suffix == ".json"):
         saved = read_baseline(path)
         changes["baseline"] = (
             f"{saved.model} in {path.name}" if saved.model in known else saved.model
@@ -80,14 +80,13 @@ def gated(runner: Runner, models: Sequence[str], flags: PolicyFlags) -> GateResu
 
 
 def compared(runner: Runner, models: Sequence[str], flags: PolicyFlags) -> ModelComparison:
-    named, gate_results = (
-        chosen_models(runner.store, models),
-        runner.gate_results(overrides_of(runner.store, flags)),
-    )
-    if absent := [name for name in named if name not in gate_results.results]:
+    named = chosen_models(runner.store, models)
+    gate_results = runner.gate_results(overrides_of(runner.store, flags))
+    absent = [name for name in named if name not in gate_results.results]
+    if absent:
         raise InputError(f"{listed(absent)} has no current results on {gate_results.title}.")
     if gate_results.missing:
-        warn(f"Compared without {listed([one.title for one in gate_results.missing])}.")
+        warn(f"Compared without {listed([member.title for member in gate_results.missing])}.")
     return ModelComparison.of(gate_results, named)
 
 
@@ -102,7 +101,7 @@ def warn_of_answers(runner: Runner, models: Sequence[str]) -> None:
 def report_under(
     runner: Runner, flags: PolicyFlags, output: Path | None, *, no_text: bool = False
 ) -> Path:
-    """Without text, or under other flags than the settings, it is a page of its own."""
+    """The report's path. Without text, or under flags that change the policy, it is a new page."""
     if not flags.given and not no_text:
         runner.score_all()
         return local_report(runner, output)

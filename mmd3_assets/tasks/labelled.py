@@ -26,7 +26,6 @@ from mmd3_assets.vocabulary import PromptStyle
 
 _TOKENS_TO_CHOOSE = 64  # Room for a sentence around the choice, on top of the choice itself.
 _TOKENS_IN_A_LINE = 32
-
 _MOST_LISTED = 50
 
 
@@ -189,8 +188,12 @@ class Reasoning(Answer):
         return "{{ text }}"
 
 
-CLASSIFY, CHOOSE, ANSWER = TASKS.add(Classify()), TASKS.add(Choose()), TASKS.add(Answer())
-SENTIMENT, INTENT, REASONING = TASKS.add(Sentiment()), TASKS.add(Intent()), TASKS.add(Reasoning())
+CLASSIFY = TASKS.add(Classify())
+CHOOSE = TASKS.add(Choose())
+ANSWER = TASKS.add(Answer())
+SENTIMENT = TASKS.add(Sentiment())
+INTENT = TASKS.add(Intent())
+REASONING = TASKS.add(Reasoning())
 
 
 def labels_of_classes(version: ModelVersion, labels: tuple[str, ...]) -> tuple[str, ...]:
@@ -228,24 +231,26 @@ def _matched(
     classes: tuple[str, ...], pairs: tuple[tuple[str, str], ...], labels: tuple[str, ...]
 ) -> tuple[str, ...]:
     def label_for(name: str) -> str | None:
+        if name in labels:
+            return name
         alike = [label for label in labels if _is_same(label, name)]
-        return name if name in labels else alike[0] if len(alike) == 1 else None
+        return alike[0] if len(alike) == 1 else None
 
     def names_classes(side: int) -> bool:
         return all(any(_is_same(pair[side], name) for name in classes) for pair in pairs)
 
     if not names_classes(0) and names_classes(1):  # It was written from the corpus's side.
         pairs = tuple((second, first) for first, second in pairs)
-    found = []
+    matched = []
     for name in classes:
         # A mapping that was written for another corpus leaves the class its own name.
-        meant = (label_for(label) for own, label in pairs if _is_same(own, name))
-        found.append(next(filter(None, meant), None) or label_for(name) or name)
-    return tuple(found)
+        meant = (label_for(label) for mapped, label in pairs if _is_same(mapped, name))
+        matched.append(next(filter(None, meant), None) or label_for(name) or name)
+    return tuple(matched)
 
 
-def _is_same(one: str, other: str) -> bool:
-    return one == other or loose_key(one) == loose_key(other) != ""
+def _is_same(first: str, second: str) -> bool:
+    return first == second or loose_key(first) == loose_key(second) != ""
 
 
 def _named(names: tuple[str, ...] | list[str]) -> str:

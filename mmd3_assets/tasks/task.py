@@ -23,6 +23,7 @@ from mmd3_assets.vocabulary import PromptStyle
 
 _EXAMPLE_CANDIDATES = ("Kite", "Kettle")
 _SANDBOX = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
+Named = TypeVar("Named", "Task", Metric)
 
 
 class Task(ABC):
@@ -63,26 +64,29 @@ class Task(ABC):
         if raw in candidates:
             return raw
         said = read_reply(raw)
-        return said and (said.marked if said.is_open else self._answer(said, candidates))
+        if said is None:
+            return None
+        return said.marked if said.is_open else self._answer(said, candidates)
 
     def is_unclear(self, raw: str, answer: str, target: str, candidates: tuple[str, ...]) -> bool:
         """Whether a reply that was not read as right may have meant the target all the same."""
-        if answer in candidates or (said := read_reply(raw)) is None:
+        if answer in candidates:
             return False
-        return self._may_mean(said, answer, target, candidates)
+        said = read_reply(raw)
+        return said is not None and self._may_mean(said, answer, target, candidates)
 
     def _may_mean(
         self, said: ParsedReply, answer: str, target: str, candidates: tuple[str, ...]
     ) -> bool:
         text = said.marked if said.marked and not said.is_open else "\n".join(said.lines)
-        found = has_quantity(text, target)
-        return has_phrase(text, target) if found is None else found
+        has_amount = has_quantity(text, target)
+        return has_phrase(text, target) if has_amount is None else has_amount
 
     def is_correct(self, answer: str, target: str) -> bool:
         return is_correct(answer, target)
 
     def has(self, metric: Metric) -> bool:
-        return any(own.name == metric.name for own in self.metrics)
+        return any(known.name == metric.name for known in self.metrics)
 
     def chance(self, items: pd.DataFrame) -> float:
         """The accuracy that can be had on these items without reading them."""
@@ -127,7 +131,7 @@ class Task(ABC):
         return self._said(self.template("zero-shot"), text, self._offered(candidates), instruction)
 
     def prompt_key(self, version: ModelVersion) -> str:
-        """Changes when a release changes how this model is asked."""
+        """A key that changes when a release changes how this model is asked."""
         return self.request(version, self.example, _EXAMPLE_CANDIDATES).key
 
     def check_template(self, source: str) -> None:
@@ -189,11 +193,8 @@ class Task(ABC):
             raise InputError(f"The {self.name} template could not be filled in: {error}") from error
 
 
-Named = TypeVar("Named", Task, Metric)
-
-
 class ByName(dict[str, Named]):
-    """An unknown name is an error, so it can never stand for another task or metric."""
+    """Tasks or metrics by name. An unknown name is an error, so it never stands for another."""
 
     def __init__(self, kind: str, things: Iterable[Named] = ()) -> None:
         self._kind = kind
@@ -229,7 +230,8 @@ def _compile(source: str, task: Task, variables: tuple[str, ...]) -> Template:
         used = meta.find_undeclared_variables(_SANDBOX.parse(source))
     except TemplateSyntaxError as error:
         raise InputError(f"{title}, line {error.lineno}: {error.message}") from error
-    if unknown := sorted(used - set(variables)):
+    unknown = sorted(used - set(variables))
+    if unknown:
         raise InputError(
             f"{title} uses the unknown variable {unknown[0]!r}. It can use: {', '.join(variables)}."
         )

@@ -46,7 +46,8 @@ def with_recipes(
         recipe = _local_recipe(choice.preset, settings)
         if not version.classes:
             update["quantisation"] = choice.quantisation or _quantisation(settings, recipe)
-    seeds = choice.seeds or ([earlier.seed] if earlier else settings.tuning.seeds)
+    usual_seeds = [earlier.seed] if earlier else settings.tuning.seeds
+    seeds = choice.seeds or usual_seeds
     protocols = (
         version.protocol.model_copy(
             update={**update, "tuning": recipe.model_copy(update={"seed": seed})}
@@ -68,6 +69,21 @@ def summary(version: ModelVersion, recipe: Recipe) -> str:
     )
 
 
+def optimiser_on(device: Device, wanted: Optimiser, *, has_bitsandbytes: bool) -> Optimiser:
+    """The wanted optimiser, or AdamW. On MPS bitsandbytes quantises, but has no optimiser."""
+    return wanted if has_bitsandbytes and device != "mps" else "adamw"
+
+
+def usable_optimiser(wanted: Optimiser, hardware: Hardware) -> Optimiser:
+    if wanted == "adamw":
+        return wanted
+    device = hardware.chosen_device()
+    usable = optimiser_on(device, wanted, has_bitsandbytes=bitsandbytes_runs(hardware))
+    if usable != wanted:
+        LOGGER.warning("bitsandbytes has no 8-bit optimiser here (%s), so AdamW is used.", device)
+    return usable
+
+
 def _local_recipe(preset: Preset | None, settings: Settings) -> Recipe:
     preset = preset or settings.tuning.preset
     if preset is None:
@@ -83,18 +99,3 @@ def _quantisation(settings: Settings, recipe: Recipe) -> str:
     if recipe.preset == "parity" and settings.hardware.chosen_device() != "cuda":
         return "none"  # It is meant to ship, and 4 bits would cost accuracy and save nothing here.
     return "nf4" if bitsandbytes_runs(settings.hardware) else "none"
-
-
-def optimiser_on(device: Device, wanted: Optimiser, *, has_bitsandbytes: bool) -> Optimiser:
-    """The wanted optimiser, or AdamW. On MPS bitsandbytes quantises, but has no optimiser."""
-    return wanted if has_bitsandbytes and device != "mps" else "adamw"
-
-
-def usable_optimiser(wanted: Optimiser, hardware: Hardware) -> Optimiser:
-    if wanted == "adamw":
-        return wanted
-    device = hardware.chosen_device()
-    usable = optimiser_on(device, wanted, has_bitsandbytes=bitsandbytes_runs(hardware))
-    if usable != wanted:
-        LOGGER.warning("bitsandbytes has no 8-bit optimiser here (%s), so AdamW is used.", device)
-    return usable

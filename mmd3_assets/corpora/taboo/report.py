@@ -19,8 +19,19 @@ _PAPER_TOP_P = 0.2
 _DELTA = Heading("δ", "en-IN minus en-US")
 
 
+@dataclass(frozen=True)
+class PaperComparison:
+    tables: dict[str, list[Grid]]  # By metric.
+    differences: dict[str, list[str]]  # A sentence, and the models of which it is true.
+    notes: tuple[str, ...] = (
+        "The paper made en-MV with Multi-VALUE, and en-TR with GPT-4.",
+        "The paper's δ is worked out from its cells. It prints other values for gpt-4 TWP accuracy "
+        "(−22.0) and gpt-3.5 TWS accuracy (−21.0 and −16.2).",
+    )
+
+
 def funnel(games: pd.DataFrame, items: pd.DataFrame, slices: Slices) -> Grid:
-    """Empty for a corpus that came masked and has no rewrites."""
+    """How many games each step kept. Empty for a corpus that came masked and has no rewrites."""
     grid = Grid("From won games to conversations", "")
     kept = {} if items.empty else items["subset"].value_counts().to_dict()
     starts = {} if games.empty else games["subset"].value_counts().to_dict()
@@ -61,17 +72,6 @@ def construction_tables(stats: pd.DataFrame, slices: Slices) -> list[Grid]:
     return [shape, sizes]
 
 
-@dataclass(frozen=True)
-class PaperComparison:
-    tables: dict[str, list[Grid]]  # By metric.
-    differences: dict[str, list[str]]  # A sentence, and the models of which it is true.
-    notes: tuple[str, ...] = (
-        "The paper made en-MV with Multi-VALUE, and en-TR with GPT-4.",
-        "The paper's δ is worked out from its cells. It prints other values for gpt-4 TWP accuracy "
-        "(−22.0) and gpt-3.5 TWS accuracy (−21.0 and −16.2).",
-    )
-
-
 def paper_figures() -> dict[str, Any]:
     return tomllib.loads(files(__package__).joinpath("paper_figures.toml").read_text("utf-8"))
 
@@ -94,7 +94,8 @@ def _table(
     grid.columns = dict.fromkeys([*headings.values(), _DELTA])
     for model in results.models:
         for stage in model.stages[:2]:
-            label, column = Heading(model.name, f"ours, {stage}"), Column(task, metric, stage)
+            label = Heading(model.name, f"ours, {stage}")
+            column = Column(task, metric, stage)
             for row in model.rows:
                 figure = model.figure(row, column)
                 if not row.reference and row.subset in headings:
@@ -104,7 +105,7 @@ def _table(
                 elif (row.subset, row.reference) == ("en-IN", "en-US"):
                     grid.put(label, _DELTA, figure)
     place = paper["measures"].index([task, metric])
-    forms = [(name, *form) for name, own in paper["models"].items() for form in own.items()]
+    forms = [(name, *form) for name, stages in paper["models"].items() for form in stages.items()]
     for number, (name, stage, cells) in enumerate(forms):
         label = Heading(name, f"the paper's, {stage}", starts_group=number == 0)
         for subset, values in cells.items():
@@ -129,7 +130,7 @@ def _differences(model: ModelResults, sizes: dict[str, int]) -> str:
         for column, n in row.counts.items()
         if column.stage in (PT, FT)
     )
-    found = {
+    differences = {
         "an embedding baseline, which the paper does not have": provider.only_selects,
         "answers made elsewhere, with an unknown prompt and candidates": not provider.is_asked,
         "a function, which may use its own prompt": provider.takes_questions,
@@ -148,4 +149,7 @@ def _differences(model: ModelResults, sizes: dict[str, int]) -> str:
         and (protocol.tuning is None or protocol.tuning.preset != "paper"),
         "other items than the paper's whole test split": other_items,
     }
-    return "; ".join(text for text, differs in found.items() if differs) or "no further difference"
+    return (
+        "; ".join(text for text, differs in differences.items() if differs)
+        or "no further difference"
+    )

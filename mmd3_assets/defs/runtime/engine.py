@@ -18,19 +18,14 @@ from mmd3_assets.pipeline.models import version_at
 from mmd3_assets.pipeline.plan import Step
 from mmd3_assets.pipeline.stage import BaseStage, require_sound
 from mmd3_assets.pipeline.stages.suites import SuiteVerdict
-from mmd3_assets.pipeline.workspace import (
-    CELL_AXES,
-    Partition,
-    TableGroup,
-    Workspace,
-)
+from mmd3_assets.pipeline.workspace import CELL_AXES, Partition, TableGroup, Workspace
 from mmd3_assets.process.interrupts import heed_stop, was_interrupted
 from mmd3_assets.process.progress import LOGGER
 from mmd3_assets.storage import Store
 
 _MOST_RUNS_ON_WORKERS = 16  # Each keeps asking Redis and Postgres how it stands.
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-ExecutionResult = dg.ExecuteInProcessResult | dg.JobExecutionResult
+_ExecutionResult = dg.ExecuteInProcessResult | dg.JobExecutionResult
 
 
 class DagsterEngine:
@@ -86,7 +81,7 @@ class DagsterEngine:
 
 def _execute(
     instance: dg.DagsterInstance, job: Any, assets: list[dg.AssetKey], tags: dict[str, str]
-) -> ExecutionResult:
+) -> _ExecutionResult:
     heed_stop()
     run: dict[str, Any] = {
         "instance": instance,
@@ -95,10 +90,11 @@ def _execute(
         "run_config": QUIET,
         "raise_on_error": False,
     }
-    result: ExecutionResult
+    result: _ExecutionResult
     with holding_database_faults():
         if isinstance(job, dg.JobDefinition):
-            with attending(instance, run_id := str(uuid.uuid4())):
+            run_id = str(uuid.uuid4())
+            with attending(instance, run_id):
                 result = job.execute_in_process(run_id=run_id, **run)
         else:
             result = dg.execute_job(job, **run)
@@ -107,17 +103,15 @@ def _execute(
     return result
 
 
-def _failed_a_check(result: ExecutionResult) -> bool:
+def _failed_a_check(result: _ExecutionResult) -> bool:
     errors = (event.step_failure_data.error for event in result.get_step_failure_events())
     return any(error and error.cls_name == "DagsterAssetCheckFailedError" for error in errors)
 
 
-def _error(result: ExecutionResult) -> Mmd3Error:
+def _error(result: _ExecutionResult) -> Mmd3Error:
     for event in result.get_step_failure_events():
-        failure, error = (
-            event.step_failure_data.user_failure_data,
-            event.step_failure_data.error,
-        )
+        failure = event.step_failure_data.user_failure_data
+        error = event.step_failure_data.error
         if failure and EXIT_CODE in failure.metadata:
             is_input = failure.metadata[EXIT_CODE].value == InputError.exit_code
             return (InputError if is_input else WorkError)(failure.description)
@@ -130,7 +124,8 @@ def _error(result: ExecutionResult) -> Mmd3Error:
                 f"`mmd3 ui` shows the details under run {result.run_id[:8]}."
             )
     for event in result.filter_events(lambda event: event.is_job_failure):
-        if (error := event.job_failure_data.error) and "Interrupt" in str(error.cls_name):
+        error = event.job_failure_data.error
+        if error and "Interrupt" in str(error.cls_name):
             raise KeyboardInterrupt
         if error and error.cls_name == WorkError.__name__:
             return WorkError(error.message.partition(": ")[2].strip())
