@@ -79,8 +79,9 @@ def show_results(runner: Runner, models: Sequence[str]) -> None:
 def say_where_flags_hold(gate_results: GateResults) -> None:
     if gate_results.flags:
         say(
-            f"This is under {gate_results.flags}. `mmd3 gate`, `export gate` and `report` give the "
-            "same verdict with the same flags. The Dagster UI and alerts follow [gate] in mmd3.toml."
+            f"This is under {gate_results.flags}. `mmd3 gate`, `export gate` and `report` give "
+            "the same verdict with the same flags. The Dagster UI and alerts follow [gate] in "
+            "mmd3.toml."
         )
 
 

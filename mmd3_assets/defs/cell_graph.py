@@ -13,7 +13,7 @@ from typing import Any
 
 import dagster as dg
 
-from mmd3_assets.defs.partitions import partitions_of, register_typed
+from mmd3_assets.defs.partitions import PartitionKeys, partitions_of, register_typed
 from mmd3_assets.defs.runtime.instance import api_slots
 from mmd3_assets.defs.runtime.op_context import RESOURCE_KEYS
 from mmd3_assets.defs.runtime.recovery import PROCESS
@@ -21,7 +21,6 @@ from mmd3_assets.defs.runtime.turns import claim_slots, release_models, wait_for
 from mmd3_assets.defs.tags import BACKFILL, SENSOR
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.models.providers import provider_of
-from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.models import version_at
 from mmd3_assets.pipeline.plan import ADAPTERS
@@ -90,8 +89,8 @@ class CellGraph:
 
     def _route(self, context: _Context, work: Workspace) -> Iterator[Any]:
         # A run may come before the sensor has seen a key that was just typed.
-        models = {cell[0] for cell in partitions_of(context, work.store)}
-        for typed in sorted(models.difference(Registry(work.store).by_id())):
+        unknown = set(map(PartitionKeys(work.store).unknown_model, context.partition_keys))
+        for typed in sorted(unknown - {""}):
             register_typed(typed, work.settings, work.store)
         note_recipients(work, _named_by(context, work))
         cells = _cells_by_pool(context, work)

@@ -43,7 +43,11 @@ class InstanceHistory:
                     asset
                 )
             )
-            runs = {self._keys.partition(key): run_id for key, (run_id, _) in tried.items()}
+            runs = {
+                self._keys.partition(key): run_id
+                for key, (run_id, _) in tried.items()
+                if not self._keys.unknown_model(key)  # No run can mend one under a former name.
+            }
         failed = {run_id for run_id in set(runs.values()) if run_id and self._met_a_fault(run_id)}
         tries = {run_id: attempt for run_id in failed if (attempt := self._attempt(run_id))}
         return {key: tries[run_id] for key, run_id in runs.items() if run_id in tries}

@@ -78,6 +78,11 @@ class PartitionKeys:
         *model, last = key.split("|")
         return (*(self._stored.get(m, m) for m in model), last)
 
+    def unknown_model(self, key: str) -> str:
+        """A key's model if no model has that partition, else "". It may still be a model's id."""
+        model = key.rpartition("|")[0]
+        return "" if model in self._stored else model
+
 
 def runs_of(step: Step) -> Iterator[Step]:
     """The step in unbroken ranges, since a run takes all between its first and last partition."""

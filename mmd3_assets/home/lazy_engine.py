@@ -40,6 +40,7 @@ class LazyEngine:
         self._starting = threading.Lock()
         self._is_settled = False
         self._notes: dict[str, Any] = {}
+        self._shown_as: dict[str, str] = {}  # By a model's id, what its partition is named after.
         with suppress(OSError):
             noted = as_object((self._folder / "notes.json").read_bytes()) or {}
             if noted.get("files") == self._files() and not settings.cluster.enabled:
@@ -49,6 +50,7 @@ class LazyEngine:
 
     def show_models(self, store: Store) -> None:
         versions = Registry(store).all().values()
+        self._shown_as = {version.id: version.typed_as or version.name for version in versions}
         models = fingerprint([(version.name, version.typed_as) for version in versions])
         if self._notes.get("models") != models:
             self._started().show_models(store)
@@ -57,9 +59,10 @@ class LazyEngine:
     def is_reported(self, work: TableGroup, stage: BaseStage[Any], partition: Partition) -> bool:
         manifest = work.required(stage.name, *partition)
         key = "/".join(manifest.key)
-        is_noted = self._notes.get(key) == manifest.written_at
-        if is_noted or self._started().is_reported(work, stage, partition):
-            self._notes[key] = manifest.written_at
+        # A cell stays where it is when its model is renamed, but Dagster then has another key.
+        note = [manifest.written_at, *map(self._shown_as.get, partition[:-1])]
+        if self._notes.get(key) == note or self._started().is_reported(work, stage, partition):
+            self._notes[key] = note
             return True
         return False
 

@@ -1,14 +1,19 @@
 """The form, keys typed as partitions, and [[models]]."""
 
+import dagster as dg
 import pytest
 
 from mmd3_assets.automation.evaluations import waiting_evaluations
+from mmd3_assets.corpora.catalogue import last_corpus
 from mmd3_assets.defs.events import COLUMNS
-from mmd3_assets.models.registry import newest_versions, stored_cells
+from mmd3_assets.defs.history import InstanceHistory
+from mmd3_assets.models.registry import newest_versions
+from mmd3_assets.pipeline.plan import PREDICTIONS
+from mmd3_assets.pipeline.workspace import Workspace
 from tests.automation.project import failure_of, listing, skip_time
 from tests.cli.releases import SIGNED
 from tests.commands import Project as Command
-from tests.scripted_openai import ScriptedOpenAI
+from tests.scripted_openai import Response, ScriptedOpenAI
 
 pytestmark = pytest.mark.slow
 
@@ -81,7 +86,7 @@ def test_a_typed_key_is_registered_or_refused_with_its_reason(project, chat, mon
 
     for key in typed[:2]:
         project.instance.delete_dynamic_partition("mmd3_models", key)
-    skip_time(monkeypatch, "defs.watching", 700)
+    skip_time(monkeypatch, "defs.sensors", 700)
     project.tick("watch")
     assert project.partitions() == ["openai:first"]  # It has results, and the other has none.
     assert len(project.models()) == 1
@@ -110,7 +115,7 @@ def test_a_renamed_entry_keeps_its_answers_its_sign_off_and_its_baseline(project
     mmd3("sign-off", "--model", "old", *SIGNED)
     chat(declared("new"))
     project.tick("watch")
-    assert project.partitions() == ["new"] and not any(stored_cells(project.store, "old"))
+    assert project.partitions() == ["new"]
     assert project.refresh() == ["predictions", "report"] and len(server.chats) == 80
     assert project.shown("chat/gate")["verdict"] == "Signed off: new."
     mmd3("gate", "--model", "old")
@@ -137,3 +142,31 @@ def test_a_model_that_takes_anothers_name_is_its_next_version_and_a_watch_keeps_
         project.tick("watch")
     (waiting,) = waiting_evaluations(project.settings, project.store)
     assert (waiting.version.name, waiting.version.family) == ("live", "gpt")
+
+
+def test_a_command_shows_a_renamed_models_answers_under_its_new_name(project, chat, server):
+    mmd3, asset = Command(project.folder), dg.AssetKey(["mmd3", "chat", "predictions"])
+    chat(declared("old"))
+    mmd3("run")
+    chat(declared("new"))
+    mmd3("run")
+    assert "new|classify.en-US" in project.instance.get_materialized_partitions(asset)
+    assert len(server.chats) == 81  # The second run only asks the server which model it is.
+
+
+def test_a_former_name_is_no_partition_though_it_is_still_the_models_id(project, chat, server):
+    chat(declared("old"))
+    project.build()
+    project.tick("watch")
+    server.before = lambda call: Response({}, 500)
+    assert project.materialize("chat/predictions", "old|classify.en-US")
+    chat(declared("new"))
+    project.tick("watch")
+    (version,) = project.models()
+    assert (version.id, version.name) == ("old", "new")
+
+    work = Workspace(project.settings, project.store, last_corpus(project.store))
+    assert InstanceHistory(project.instance, project.store).failures(work, PREDICTIONS) == {}
+    project.instance.add_dynamic_partitions("mmd3_models", ["old"])
+    refusal = project.materialize("chat/predictions", "old|classify.en-US")
+    assert "That model has the partition new already" in refusal

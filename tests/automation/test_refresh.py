@@ -54,7 +54,7 @@ def test_new_versions_are_evaluated_once_and_a_change_redoes_only_what_follows(
     first, failing, third = (version.name for version in project.models())
     assert set(read(project, "gaps")["model"]) == {first, third}
     assert f"{failing} did not finish" in project.tick("refresh").skip_message
-    skip_time(monkeypatch, "defs.run_requests", 130)
+    skip_time(monkeypatch, "defs.sensors", 130)
     assert project.refresh() == ["predictions failed"]
     project.tick("alert")
     (alert,) = [alert for alert in project.alerts() if failing in alert["body"]]
