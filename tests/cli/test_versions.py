@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from mmd3_assets.gate.signoffs import SignOffs
+from mmd3_assets.models.registry import Registry
 from mmd3_assets.storage import Store
 from tests.corpora.labelled.builders import TEAMS, tickets
 from tests.scripted_openai import ScriptedOpenAI
@@ -117,7 +117,7 @@ def test_a_sign_off_stays_with_its_version_and_replace_discards(own, monkeypatch
     bring(own, answers(unsure=True))
     own("sign-off", "--model", "m", *SIGNED)
     with monkeypatch.context() as patched:
-        patched.setattr(SignOffs, "follow", lambda *_: sys.exit(1))
+        patched.setattr(Registry, "put", lambda *_: sys.exit(1))
         answers(1, unsure=True).to_csv(own.folder / "answers.csv", index=False)
         own("import", "answers.csv", "--model", "m", expect=1)
     bring(own, answers(1, unsure=True))
