@@ -29,13 +29,18 @@ _WATCHED = ("dagster.yaml", "history/runs.db*", "history/runs/index.db*", "sched
 
 
 class LazyEngine:
+    """An engine that answers from the notes where it can, and otherwise starts Dagster."""
+
     def __init__(self, settings: Settings, store: Store, stack: ExitStack) -> None:
-        self._settings, self._store, self._stack = settings, store, stack
+        self._settings = settings
+        self._store = store
+        self._stack = stack
         self._folder = settings.home / "dagster"
         self._engine: DagsterEngine | None = None
         self._starting = threading.Lock()
         self._is_settled = False
         self._notes: dict[str, Any] = {}
+        self._shown_as: dict[str, str] = {}  # By a model's id, what its partition is named after.
         with suppress(OSError):
             noted = as_object((self._folder / "notes.json").read_bytes()) or {}
             if noted.get("files") == self._files() and not settings.cluster.enabled:
@@ -45,6 +50,7 @@ class LazyEngine:
 
     def show_models(self, store: Store) -> None:
         versions = Registry(store).all().values()
+        self._shown_as = {version.id: version.typed_as or version.name for version in versions}
         models = fingerprint([(version.name, version.typed_as) for version in versions])
         if self._notes.get("models") != models:
             self._started().show_models(store)
@@ -52,9 +58,11 @@ class LazyEngine:
 
     def is_reported(self, work: TableGroup, stage: BaseStage[Any], partition: Partition) -> bool:
         manifest = work.required(stage.name, *partition)
-        is_noted = self._notes.get(key := "/".join(manifest.key)) == manifest.written_at
-        if is_noted or self._started().is_reported(work, stage, partition):
-            self._notes[key] = manifest.written_at
+        key = "/".join(manifest.key)
+        # A cell stays where it is when its model is renamed, but Dagster then has another key.
+        note = [manifest.written_at, *map(self._shown_as.get, partition[:-1])]
+        if self._notes.get(key) == note or self._started().is_reported(work, stage, partition):
+            self._notes[key] = note
             return True
         return False
 
@@ -81,7 +89,7 @@ class LazyEngine:
         return delivery
 
     def keep_notes(self) -> None:
-        """Once the instance is closed, since closing it writes to its files."""
+        """Write the notes. Call it once the instance is closed, as closing writes to its files."""
         if self._is_settled and not self._settings.cluster.enabled:
             with suppress(OSError):
                 notes = json.dumps({"files": self._files(), "notes": self._notes})
@@ -108,5 +116,6 @@ class LazyEngine:
 @contextmanager
 def open_engine(settings: Settings, store: Store) -> Iterator[LazyEngine]:
     with ExitStack() as stack:
-        yield (engine := LazyEngine(settings, store, stack))
+        engine = LazyEngine(settings, store, stack)
+        yield engine
     engine.keep_notes()
