@@ -271,8 +271,9 @@ def _seen_in_training(evidence: Evidence, cell: Cell) -> Flags:
 
 
 def all_but_seed(version: ModelVersion) -> str:
+    """What is the same for the models of one training under several seeds."""
     return version.model_dump_json(
-        exclude={"name": True, "registered_at": True, "protocol": {"tuning": {"seed"}}}
+        exclude={"id": True, "name": True, "registered_at": True, "protocol": {"tuning": {"seed"}}}
     )
 
 

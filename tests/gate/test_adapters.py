@@ -25,7 +25,7 @@ def evidence_for(*history, preset="parity"):
     for day, (name, *forms) in enumerate(history, 1):
         recipe = PRESETS[preset].model_copy(update={"seed": day})
         model = version(name, day, tuning=recipe if forms[1:] else None)
-        models.append(model.model_copy(update={"revision": name.partition("-seed")[0]}))
+        models.append(model.model_copy(update={"id": name, "revision": name.partition("-seed")[0]}))
         answers += [
             make_answers(items, right, model=name, tuned_on=tuned_on)
             for tuned_on, rights in zip(("", POOL), forms, strict=False)
