@@ -290,16 +290,24 @@ class Submission:
     holds: Mapping[str, Hold] = field(default_factory=dict)  # By model.
 
 
-def judge_models(*corpora: Submission) -> list[Results]:
-    """For each corpus. With several, a model's tests on all of them are corrected together."""
-    versions = {name: v for corpus in corpora for name, v in corpus.evidence.versions.items()}
+def judge_models(*corpora: Submission, settled: Mapping[str, Result] = {}) -> list[Results]:
+    """The results on each corpus. A model's tests on all of them are corrected together.
+
+    `settled` has results on a lone corpus that still hold, and are under no hold. See `reuse.py`.
+    """
+    versions = {
+        name: version for corpus in corpora for name, version in corpus.evidence.versions.items()
+    }
     results: dict[Submission, Results] = {corpus: {} for corpus in corpora}
     earlier: dict[tuple[Submission, str], list[Earlier]] = {}
     for model in sorted(versions, key=lambda name: (versions[name].registered_at, name)):
         answered = [corpus for corpus in corpora if model in corpus.evidence.versions]
-        families = [earlier.setdefault((c, versions[model].family), []) for c in answered]
-        cases = [_case(c, model, family) for c, family in zip(answered, families, strict=True)]
-        for corpus, family, result in zip(answered, families, judge(*cases), strict=True):
+        families = [earlier.setdefault((corpus, versions[model].family), []) for corpus in answered]
+        if model in settled:
+            decided = [settled[model]]
+        else:
+            decided = judge(*map(partial(_case, model), answered, families))
+        for corpus, family, result in zip(answered, families, decided, strict=True):
             results[corpus][model] = _completed(result, corpus, has_earlier=bool(family))
             # A hold must not lower the bar for later versions, so they see the verdict without it.
             family.append(
@@ -318,15 +326,20 @@ def newest_asked(corpora: Sequence[Evidence], baseline: str) -> list[str]:
     Once newer answers have taken an import's name, they are what is asked about on every corpus.
     """
     known = corpora[0].models if corpora else {}
-    asked = {v.first_name for v in known.values() if any(e.asked(v.name) for e in corpora)}
+    asked = {
+        version.first_name
+        for version in known.values()
+        if any(evidence.asked(version.name) for evidence in corpora)
+    }
     versions = [version for version in known.values() if version.first_name in asked]
     newest = [version.name for version in newest_versions(versions)]
     moved = {version.first_name for version in versions if version.first_name != version.name}
     return [name for name in newest if name != baseline or name in moved] or newest
 
 
-def _case(corpus: Submission, model: str, family: Sequence[Earlier]) -> Case:
-    evidence, policy = corpus.evidence, corpus.policy
+def _case(model: str, corpus: Submission, family: Sequence[Earlier]) -> Case:
+    evidence = corpus.evidence
+    policy = corpus.policy
     gaps = gaps_of(evidence, policy, model)
     regressions = [
         regression
@@ -340,7 +353,7 @@ def _case(corpus: Submission, model: str, family: Sequence[Earlier]) -> Case:
 def _against_baselines(
     evidence: Evidence, policy: GatePolicy, form: str, key: CellKey, family: Sequence[Earlier]
 ) -> Iterator[Comparison]:
-    """`family` has the model's earlier versions, oldest first."""
+    """A cell against each of its baselines. `family` has the earlier versions, oldest first."""
     against = partial(required, evidence, policy, form, key, "paired")
     if policy.baseline and policy.baseline != key.model:
         named = shipped_key(evidence, key, policy.baseline)
@@ -349,14 +362,15 @@ def _against_baselines(
             yield against(best.key, Baseline.BEST)
     # A named baseline is exempt, unless newer answers have since been imported under its name.
     elif not policy.baseline or any(
-        evidence.version(e.name).first_name == key.model for e in family
+        evidence.version(earlier.name).first_name == key.model for earlier in family
     ):
         keys = {
             earlier: shipped_key(evidence, key, earlier.name)
             for earlier in reversed(family)
             if key in evidence.cells and not _are_seeds(evidence, key.model, earlier.name)
         }
-        chosen = {e.name: e.approved for e in baselines_among(_comparable(evidence, keys, against))}
+        baselines = baselines_among(_comparable(evidence, keys, against))
+        chosen = {earlier.name: earlier.approved for earlier in baselines}
         for name, is_approved in chosen.items():
             role = Baseline.APPROVED if is_approved else Baseline.PROVISIONAL
             yield against(shipped_key(evidence, key, name), role)
@@ -388,7 +402,7 @@ def _comparable(
 
 
 def _are_seeds(evidence: Evidence, *models: str) -> bool:
-    """Seeds of one training are alternatives, whose order must not decide their verdicts."""
+    """Whether they are seeds of one training, whose order must not decide their verdicts."""
     is_shipped = all(ships_adapter(evidence, model) for model in models)
     return is_shipped and len({all_but_seed(evidence.version(model)) for model in models}) == 1
 
@@ -400,13 +414,14 @@ def _completed(result: Result, corpus: Submission, *, has_earlier: bool) -> Resu
         is_baseline=corpus.policy.baseline == result.model,
         fingerprint=_fingerprint(result, corpus.evidence, corpus.policy),
     )
-    if hold := corpus.holds.get(result.model):
+    hold = corpus.holds.get(result.model)
+    if hold:
         return replace(result.held(hold), fingerprint=fingerprint(result.fingerprint, hold.doubt))
     return result
 
 
 def _fingerprint(result: Result, evidence: Evidence, policy: GatePolicy) -> str:
-    """Stored sign-offs hold these, so whatever leaves a review as it was must leave this too."""
+    """What a sign-off is bound to. Whatever leaves a review as it was must leave this too."""
     decisions = [
         decision
         for decision in result.decisions
@@ -416,7 +431,7 @@ def _fingerprint(result: Result, evidence: Evidence, policy: GatePolicy) -> str:
     answers = [
         (
             key._replace(model=evidence.version(key.model).signed_name),
-            cell.digest if (cell := evidence.comparable.get(key)) else "",
+            evidence.comparable[key].digest if key in evidence.comparable else "",
         )
         for decision in decisions
         for key in keys_of(decision.slice)

@@ -1,18 +1,30 @@
 """From scored answers to metrics, gaps, the gate's verdicts and the paper's error analysis."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from datetime import date
+from typing import NamedTuple
 
 import pandas as pd
 
 from mmd3_assets.checks.gate import GATE_CHECKS, check_gate
+from mmd3_assets.errors import DamagedStore
 from mmd3_assets.gate.corpus import Results, Submission, judge_models, models_to_judge
+from mmd3_assets.gate.reuse import bases_of
 from mmd3_assets.gate.signoffs import ModelSignOffs, SignOffs, all_signed
-from mmd3_assets.gate.tables import gap_tables, gate_table, standings_of, stored, words_of
+from mmd3_assets.gate.tables import gap_tables, gate_table, restored, standings_of, stored, words_of
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.holds import holds_on
-from mmd3_assets.pipeline.stage import Export, Items, Output, Reads, Stage, own_stages, preview
+from mmd3_assets.pipeline.stage import (
+    Export,
+    Items,
+    Output,
+    Reads,
+    Stage,
+    _code_digest,
+    own_stages,
+    preview,
+)
 from mmd3_assets.pipeline.stages.headlines import plotted, verdict_facts, worst_first
 from mmd3_assets.pipeline.stages.scores import Scores, require_current
 from mmd3_assets.pipeline.workspace import Partition, Workspace
@@ -25,7 +37,14 @@ EDITS = "edits"  # The export in which a corpus logs what its rewrites changed.
 
 _PREVIEW_ROWS = 60
 _BESIDE_GAPS = ("confounds", "feature_effects", "tuning_effects", "seed_spread", "gap_changes")
-_LAST_JUDGED: dict[str, list[Results]] = {}
+
+
+class _Judgement(NamedTuple):
+    results: list[Results]  # For each corpus.
+    bases: dict[str, str]  # By model, what its result rests on. Empty where none may be reused.
+
+
+_LAST_JUDGED: dict[str, _Judgement] = {}
 
 
 def corpus_tables(work: Workspace, *names: str) -> dict[str, pd.DataFrame]:
@@ -56,28 +75,55 @@ def sign_offs(work: Workspace) -> SignOffs:
 
 
 def judged(*corpora: tuple[Workspace, Evidence], signed_off: Sequence[str] = ()) -> list[Results]:
-    """The results on each corpus, under its workspace's policy.
+    """The results on each corpus, under its workspace's policy."""
+    return _judgement(corpora, signed_off).results
 
-    The last ones are kept, since several stages and then the command need the same.
-    """
+
+def _judgement(
+    corpora: Sequence[tuple[Workspace, Evidence]], signed_off: Sequence[str] = ()
+) -> _Judgement:
+    """The last one is kept, since several stages and then the command need the same."""
     state = fingerprint(
         [(str(work.store.root), Gate().state(work, ())) for work, _ in corpora], signed_off
     )
     has_file = any(evidence.saved for _, evidence in corpora)
-    if not has_file and (results := _LAST_JUDGED.get(state)):
-        return results
-    results = judge_models(
-        *(
-            Submission(
-                evidence, work.policy, [*signed_off, *sign_offs(work).models()], holds_on(work)
-            )
-            for work, evidence in corpora
-        )
-    )
+    judgement = _LAST_JUDGED.get(state)
+    if judgement and not has_file:
+        return judgement
+    submissions = [
+        Submission(evidence, work.policy, [*signed_off, *sign_offs(work).models()], holds_on(work))
+        for work, evidence in corpora
+    ]
+    bases: dict[str, str] = {}
+    settled: Results = {}
+    if len(corpora) == 1:  # A suite's tests are corrected together, and no table has its results.
+        work = corpora[0][0]
+        makers = (work.corpus, *work.corpus.tasks, *work.corpus.metrics.values())
+        bases = bases_of(submissions[0], _code_digest(*map(type, makers)))
+        settled = _settled(work, bases)
+    judgement = _Judgement(judge_models(*submissions, settled=settled), bases)
     _LAST_JUDGED.clear()
     if not has_file:
-        _LAST_JUDGED[state] = results
-    return results
+        _LAST_JUDGED[state] = judgement
+    return judgement
+
+
+def _settled(work: Workspace, bases: Mapping[str, str]) -> Results:
+    """The results in the last gate table that rest on these bases, and are under no hold."""
+    gate = work.manifest(Gate.name)
+    stored_bases = gate.info.get("notes", {}).get("bases", {}) if gate else {}
+    unchanged = {model for model, basis in bases.items() if stored_bases.get(model) == basis}
+    if gate is None or not unchanged:
+        return {}
+    try:
+        results = restored(work.store.tables.read(gate, "results"))
+    except DamagedStore:
+        return {}
+    return {
+        model: result
+        for model, result in results.items()
+        if model in unchanged and not result.holds
+    }
 
 
 def unjudged(evidence: Evidence, models: Iterable[str]) -> list[str]:
@@ -87,8 +133,11 @@ def unjudged(evidence: Evidence, models: Iterable[str]) -> list[str]:
 def _lineage(work: Workspace) -> list[tuple[str, str, str]]:
     scores = work.manifest("scores")
     answering = scores.info["notes"].get("models", ()) if scores else ()
-    versions = Registry(work.store).all().values()
-    return [(v.name, v.family, v.registered_at) for v in versions if v.name in answering]
+    return [
+        (name, version.family, version.registered_at)
+        for name, version in Registry(work.store).all().items()
+        if name in answering
+    ]
 
 
 class OfEvidence(Stage):
@@ -165,18 +214,20 @@ class Gate(OfEvidence):
 
     def make(self, work: Workspace, partition: Partition) -> Output:
         evidence = read_evidence(work)
-        (results,) = judged((work, evidence))
+        (results,), bases = _judgement([(work, evidence)])
         today = all_signed(results, sign_offs(work).all(), date.today())
         standing = standings_of(today.values(), words_of(evidence, work.policy))
         asked = models_to_judge(evidence, work.policy)
-        newest = standing[standing["model"].isin(asked)], unjudged(evidence, asked)
+        newest = standing[standing["model"].isin(asked)]
+        missing = unjudged(evidence, asked)
         counts = {str(status): int(n) for status, n in standing["status"].value_counts().items()}
         shown = worst_first(standing[::-1][["model", "status", "reason"]], "status")
         return Output(
             {"rows": gate_table(evidence, work.policy, today), "results": stored(results)},
-            findings=check_gate(*newest),
-            facts={**verdict_facts(*newest), **counts},
+            findings=check_gate(newest, missing),
+            facts={**verdict_facts(newest, missing), **counts},
             previews={"every version, worst first": preview(shown, _PREVIEW_ROWS)},
+            notes={"bases": bases},
         )
 
 
