@@ -47,7 +47,7 @@ class SignOffs:
         return sorted({sign_off.model for sign_off in self.all()})
 
     def sign(self, result: Result, reason: str, signature: Signature, flags: str = "") -> SignOff:
-        """`reason` is that of its verdict."""
+        """Sign off a review, and refuse any other verdict. `reason` is that of the verdict."""
         if result.is_demonstration:
             raise InputError(
                 "Results on the sample corpus are no evidence, and cannot be signed off."
@@ -57,8 +57,9 @@ class SignOffs:
 
     def add(self, model: str, results: str, signature: Signature, flags: str = "") -> SignOff:
         by, reason = (" ".join(words.split()) for words in (signature.by, signature.reason))
-        dates = signature.today.isoformat(), signature.expires.isoformat()
-        sign_off = SignOff(model, results, by, reason, *dates, flags)
+        signed_on = signature.today.isoformat()
+        expires = signature.expires.isoformat()
+        sign_off = SignOff(model, results, by, reason, signed_on, expires, flags)
         self._records.put(fingerprint(asdict(sign_off)), asdict(sign_off))
         return sign_off
 
@@ -97,7 +98,8 @@ def signed(result: Result, sign_offs: Iterable[SignOff], today: date) -> Result:
     given = sorted(sign_offs, key=lambda sign_off: (sign_off.expires, sign_off.signed_on))
     if not given or result.verdict == "pass":
         return result
-    last = [*given[-1:], *(sign_off for sign_off in given if result.fits(sign_off))][-1]
+    fitting = [sign_off for sign_off in given if result.fits(sign_off)]
+    last = fitting[-1] if fitting else given[-1]
     holds = result.fits(last) and last.expires >= today.isoformat()
     return replace(result, sign_off=last, is_signed_off=holds)
 

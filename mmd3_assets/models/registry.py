@@ -3,18 +3,20 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime
+from functools import lru_cache
 from itertools import chain, count
 from pathlib import PurePath
 from typing import Any
 
 from pydantic import ValidationError
 
-from mmd3_assets.errors import DamagedStore, InputError
+from mmd3_assets.errors import InputError
 from mmd3_assets.models.providers import PROVIDERS, provider_of
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.copies import CELL_TABLES, Damage
 from mmd3_assets.storage.hashing import fingerprint, slug
+from mmd3_assets.storage.records import as_object
 from mmd3_assets.storage.tables import Manifest
 
 _PARTITION_KEY = re.compile(r"[A-Za-z0-9][A-Za-z0-9_+-]*(?:\.[A-Za-z0-9_+-]+)*")
@@ -47,11 +49,7 @@ class Registry:
         """None also for a damaged record. Whatever gives a verdict looks at `damage` first."""
         if not 0 < len(model_id.encode()) <= 2 * _MAX_NAME_BYTES:
             return None
-        try:
-            record = self._records.get(model_id)
-        except DamagedStore:
-            return None
-        return _as_version(record | {"id": model_id}) if record else None
+        return _parsed(model_id, self._records.content(model_id))
 
     def has(self, version: ModelVersion) -> bool:
         return self.with_id(version.id) is not None
@@ -255,6 +253,13 @@ def newest_versions(versions: Iterable[ModelVersion]) -> list[ModelVersion]:
 def partition_key(name: str) -> str:
     """A name as Dagster shows it: the name itself, unless it has a sign that Dagster cannot use."""
     return name if _PARTITION_KEY.fullmatch(name) else f"{_short(name)}-{fingerprint(name)[:6]}"
+
+
+@lru_cache(maxsize=4096)
+def _parsed(model_id: str, content: bytes | None) -> ModelVersion | None:
+    """The version in a record's bytes. A command reads each record many times."""
+    record = as_object(content)
+    return _as_version(record | {"id": model_id}) if record else None
 
 
 def _as_version(record: dict[str, Any]) -> ModelVersion | None:

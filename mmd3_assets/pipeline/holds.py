@@ -18,10 +18,13 @@ _PREDICTIONS = "predictions"
 
 
 def holds_on(work: Workspace) -> dict[str, Hold]:
-    """By the model's name."""
-    versions = _with_answers(work.store, work.corpus.name, Registry(work.store).all().values())
-    latest = {version.line: version for version in versions}
+    """The hold on each model that has one, by the model's name."""
+    registered = Registry(work.store).all().values()
     unconfirmed = set(_unconfirmed(work.store, work.corpus.name).names())
+    if not unconfirmed and not any(map(_may_cause_a_hold, registered)):
+        return {}  # Without reading every cell's manifest.
+    versions = _with_answers(work.store, work.corpus.name, registered)
+    latest = {version.line: version for version in versions}
     returned = [version for version in versions if version.replaces_lost]
     holds = {}
     for version in versions:
@@ -57,7 +60,7 @@ def doubt_line(work: Workspace, version: ModelVersion) -> None:
 
 
 def doubt_all_but(store: Store, now: ModelVersion) -> None:
-    """The model has changed, so its last answers on every corpus are held, unless they are new."""
+    """Hold a changed model's last answers on every corpus, unless they are new."""
     line = Registry(store).line_of(now)
     for corpus in store.tables.roots():
         if not _with_answers(store, corpus, [now]):
@@ -73,6 +76,10 @@ _UNCONFIRMED = Hold(
     "its last evaluation did not show that it still gives these answers",
     "Evaluate it again, in full.",
 )
+
+
+def _may_cause_a_hold(version: ModelVersion) -> bool:
+    return version.replaces_lost or provider_of(version).is_hosted
 
 
 def _mixed(names: set[str]) -> Hold:
@@ -111,5 +118,5 @@ def _unconfirmed(store: Store, corpus: str) -> Records:
 
 
 def _key(version: ModelVersion) -> str:
-    """Not its name, which can change."""
+    """What a version's doubt is stored under. A name would not do, as it can change."""
     return fingerprint(version.line, version.revision)

@@ -43,9 +43,10 @@ class DamagedEvidence(NamedTuple):
 
     @property
     def mends_itself(self) -> bool:
-        """A cell of answers is derived from stored replies, so nothing about it is news."""
-        area, key = self.damage.area, self.damage.key
-        is_derived = area == "tables" and key[1] in CELL_TABLES and key[1] != ImportedTable.name
+        """Whether it is restored in silence, as a cell that is derived from stored replies is."""
+        key = self.damage.key
+        is_cell = self.damage.area == "tables" and key[1] in CELL_TABLES
+        is_derived = is_cell and key[1] != ImportedTable.name
         return is_derived and self.damage.restore is not None
 
 
@@ -61,15 +62,19 @@ def require_whole(store: Store, corpora: Iterable[str], *, with_parts: bool = Tr
 def require_model_whole(store: Store, model_id: str, *, is_replaced: bool = False) -> None:
     """Refuse to add to a model's damaged results. Replacing them is the remedy for a loss."""
     cells = (cell_faults(store, corpus, model_id) for corpus in store.tables.roots())
-    faults = chain((f for f in record_faults(store) if f.damage.key[-1] == model_id), *cells)
+    records = (fault for fault in record_faults(store) if fault.damage.key[-1] == model_id)
+    faults = chain(records, *cells)
     _raise_first(store, (fault for fault in faults if fault.damage.restore or not is_replaced))
 
 
 def lost_models(store: Store) -> dict[str, str]:
     """The ids of the models whose record is damaged or missing, each with what to do about it."""
     cells = (cell_faults(store, corpus, with_parts=False) for corpus in store.tables.roots())
-    faults = (f for f in chain(record_faults(store), *cells) if f.damage.area == "records")
-    return {f.damage.key[1]: f.message for f in faults if f.damage.key[0] == "models"}
+    return {
+        damage.key[1]: message
+        for damage, message in chain(record_faults(store), *cells)
+        if damage.area == "records" and damage.key[0] == "models"
+    }
 
 
 def record_faults(store: Store) -> Iterator[DamagedEvidence]:
@@ -136,7 +141,7 @@ def _vanished(
 
 
 def _has_traces(store: Store, corpus: str, stage: str, *cell: str) -> bool:
-    """Of the cell, or of the imported answers from which it is made again."""
+    """Whether anything is left of the cell, or of the imported answers that it is made from."""
     stages = (stage, ImportedTable.name)
     return any(any(store.tables.keys((corpus, name, *cell))) for name in stages)
 
@@ -184,12 +189,13 @@ class StoreFault(NamedTuple):
 
 
 def survey(store: Store) -> Iterator[StoreFault]:
-    """It also gives a copy to whatever is whole and lacks one."""
+    """Every fault in a store. It also gives a copy to whatever is whole and lacks one."""
     of_models = [fault for fault in record_faults(store) if fault.damage.key[0] == "models"]
     cells = (cell_faults(store, corpus) for corpus in store.tables.roots())
-    for damage, message in {f.damage.path: f for f in chain(of_models, *cells)}.values():
+    by_path = {fault.damage.path: fault for fault in chain(of_models, *cells)}
+    for damage, message in by_path.values():
         remedy = _RESTORED if damage.restore else message.removeprefix(f"{damage} ")
-        corpus = damage.key[0] * (damage.area == "tables")
+        corpus = damage.key[0] if damage.area == "tables" else ""
         yield StoreFault(str(damage), remedy, damage.restore, corpus)
     yield from _records(store)
     yield from _tables(store)
@@ -218,11 +224,11 @@ def _records(store: Store) -> Iterator[StoreFault]:
 
 def _tables(store: Store) -> Iterator[StoreFault]:
     for key in filter(None, store.tables.keys(())):
-        damage, is_kept = store.tables.examine(key), is_kept_table(key)
+        damage = store.tables.examine(key)
         if damage is None:
             if not store.is_read_only:
                 store.tables.renew_copy(key)
-        elif not is_kept:
+        elif not is_kept_table(key):
             cure = partial(store.tables.set_aside, key)
             yield StoreFault(str(damage), "Its table is set aside, to be made again.", cure, key[0])
         elif key[0] in KEPT_ROOTS and damage.restore:
@@ -244,10 +250,12 @@ def _files(store: Store) -> Iterator[StoreFault]:
     audits = (folder / "report.html" for folder in children(store.file("audits")))
     for page in (*children(store.file("reports")), *audits):
         if page.suffix == ".html" and content_of(page) is not None and not is_whole_page(page):
-            cure, outcome = partial(_set_aside, store, page), "It is set aside, to be made again."
+            outcome = "It is set aside, to be made again."
+            cure = partial(_set_aside, store, page)
             yield StoreFault(f"{page} is damaged.", outcome, cure, page.stem)
     for folder in children(store.file("adapters")):
-        if bad := StoredAdapter(store, folder.name).damaged_files():
+        bad = StoredAdapter(store, folder.name).damaged_files()
+        if bad:
             outcome = "It is set aside. The adapter is trained again if it is needed."
             cure = partial(_set_aside, store, folder / RECORD, *bad)
             yield StoreFault(f"{bad[0]} is damaged or missing.", outcome, cure)

@@ -53,8 +53,9 @@ class SubsetItems:
         return fingerprint(self.rows.filter(columns).values.tolist())
 
     def chance(self, task: Task, among: Flags) -> float:
-        """Kept, since every model is asked the same items."""
-        if (key := (task.name, among.tobytes())) not in self._chances:
+        """What a guess scores on some items. It is kept, since every model is asked the same."""
+        key = (task.name, among.tobytes())
+        if key not in self._chances:
             self._chances[key] = task.chance(self.rows[among]) if among.any() else 0
         return self._chances[key]
 
@@ -94,7 +95,8 @@ class Cell:
     @cached_property
     def split(self) -> EvaluatedSplit:
         """All items if it ran on them, unless that would put a partial cell before a full one."""
-        asked, test = self.status != NOT_ASKED, self.items.in_test
+        asked = self.status != NOT_ASKED
+        test = self.items.in_test
         if self.key.tuned_on or not asked[~test].any():
             return "test"
         complete = asked & ~self.lacking
@@ -120,8 +122,9 @@ class Cell:
         return self._outcomes[metric.name, split]
 
     def _scored(self, metric: Metric) -> Outcomes:
-        """An item that was asked scores the worst if no answer came."""
-        is_answered, scored = self.status == "ok", self.values[metric.name]
+        """Its outcomes on all items. One that was asked scores the worst if no answer came."""
+        is_answered = self.status == "ok"
+        scored = self.values[metric.name]
         is_unanswered = ~is_answered & (self.status != NOT_ASKED)
         score = np.where(is_unanswered, metric.shares(metric.worst), scored)
         if is_answered.any() and np.isnan(scored[is_answered]).all():
@@ -138,8 +141,10 @@ class Cell:
         return Outcomes(self.items.coded, metric, score, state, predicted)
 
     def _labels_given(self, is_answered: Flags, is_right: Flags) -> Codes:
-        coded, (positions, answers) = self.items.coded, pd.factorize(self.answers)
-        said = pd.Index(coded.labels, dtype=object).get_indexer(answers)[positions]
+        coded = self.items.coded
+        codes = {label: code for code, label in enumerate(coded.labels)}
+        positions, answers = pd.factorize(self.answers)
+        said = np.array([codes.get(answer, NONE) for answer in answers], np.int64)[positions]
         return np.where(
             is_right, coded.label, np.where(is_answered & (said != coded.label), said, NONE)
         )
@@ -175,27 +180,32 @@ def read_subsets(items: pd.DataFrame, *, has_labels: bool = False) -> dict[str, 
 def read_cells(
     predictions: pd.DataFrame, subsets: dict[str, SubsetItems], metrics: Mapping[str, Metric]
 ) -> dict[CellKey, Cell]:
-    """An answer to an item that the corpus no longer holds is left out."""
+    """The answers by cell, less those to items that the corpus no longer holds."""
     if predictions.empty:
         return {}
     clip_ids = predictions["clip_id"].to_numpy(object)
+    # Few of these differ, so only the distinct ones become Python's strings.
+    status_codes, statuses = pd.factorize(predictions["status"], use_na_sentinel=False)
+    answer_codes, distinct_answers = pd.factorize(predictions["answer"].fillna(""))
     columns = (
-        (predictions["status"].to_numpy(object).astype(str), NOT_ASKED),
-        (predictions["answer"].fillna("").to_numpy(object), ""),
+        (statuses.to_numpy(object).astype(str)[status_codes], NOT_ASKED),
+        (distinct_answers.to_numpy(object)[answer_codes], ""),
         (_lacking(predictions), False),
         (predictions.reindex(columns=["unclear"], fill_value=False).to_numpy(bool)[:, 0], False),
         *(
-            (one.shares(predictions[one.column].to_numpy(float)), np.nan)
-            for one in metrics.values()
+            (metric.shares(predictions[metric.column].to_numpy(float)), np.nan)
+            for metric in metrics.values()
         ),
     )
     cells = []
     for names, rows in predictions.groupby(list(CellKey._fields)).indices.items():
         key = CellKey(*names)
-        if (items := subsets.get(key.subset)) is None:
+        items = subsets.get(key.subset)
+        if items is None:
             continue
         places = items.clip_ids.get_indexer(pd.Index(clip_ids[rows], dtype=object))
-        if not (known := places >= 0).any():
+        known = places >= 0
+        if not known.any():
             continue
         arrays = []
         for values, absent in columns:
@@ -209,7 +219,7 @@ def read_cells(
 
 
 def pair_keys(items: pd.DataFrame) -> pd.Series:
-    """Where a corpus has no pair_id, only rewrites are paired, and they keep their source's id."""
+    """What the items of a pair share. With no pair_id, it is the id that a rewrite keeps."""
     if "pair_id" not in items:
         return items["clip_id"]
     alone = items["subset"] + " " + items["clip_id"]
@@ -244,7 +254,7 @@ class Saved(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """Answers are arranged once, when first used, so pass one object to every step."""
+    """A corpus's items and answers. They are arranged when first used, so pass one object on."""
 
     corpus: Corpus
     items: pd.DataFrame
@@ -265,7 +275,8 @@ class Evidence:
     def cells(self) -> dict[CellKey, Cell]:
         cells = read_cells(self.predictions, self.subsets, self.corpus.metrics)
         for names, seen in self.seen.groupby(list(CellKey._fields)):
-            if cell := cells.get(CellKey(*names)):
+            cell = cells.get(CellKey(*names))
+            if cell:
                 cells[cell.key] = replace(cell, seen=cell.items.clip_ids.isin(seen["clip_id"]))
         return cells
 
@@ -286,12 +297,12 @@ class Evidence:
     @cached_property
     def versions(self) -> dict[str, ModelVersion]:
         """The models that have answers here, oldest first."""
-        found = [self.version(name) for name in {key.model for key in self.cells}]
-        found.sort(key=lambda version: (version.registered_at, version.name))
-        return {version.name: version for version in found}
+        versions = [self.version(name) for name in {key.model for key in self.cells}]
+        versions.sort(key=lambda version: (version.registered_at, version.name))
+        return {version.name: version for version in versions}
 
     def version(self, name: str) -> ModelVersion:
-        """One that is not in `models` is an import."""
+        """A model's version. One that is not in `models` is an import."""
         known = self.models.get(name)
         return known or ModelVersion(name=name, family=name, kind="import", source=name)
 

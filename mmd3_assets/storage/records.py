@@ -49,11 +49,14 @@ class Records:
             self._copies.put(path, content)
 
     def get(self, name: str) -> dict[str, Any] | None:
-        content = content_of(self._path(name))
+        content = self.content(name)
         record = self._parsed(name, content)
         if record is None and content is not None and self._kind not in DISPOSABLE:
             raise DamagedStore(f"{self._path(name)} is damaged. Run `{self._repair}`.")
         return record
+
+    def content(self, name: str) -> bytes | None:
+        return content_of(self._path(name))
 
     def delete(self, name: str) -> None:
         if is_kept_record(self._kind):

@@ -187,26 +187,23 @@ class LabelRates(OfEvidence):
         return work.policy.support.model_dump()
 
     def make(self, work: Workspace, partition: Partition) -> Output:
-        evidence = read_evidence(work)
-        frames = [_label_rates(cell, work.policy.support) for cell in evidence.cells.values()]
-        rows = table(pd.concat(frames) if frames else [], _RATE_COLUMNS)
+        cells = read_evidence(work).cells.values()
+        rates = (rate for cell in cells for rate in _label_rates(cell, work.policy.support))
+        rows = table(rates, _RATE_COLUMNS)
         lowest = rows.query("metric == 'recall'").sort_values(
             ["supported", "value"], ascending=[False, True]
         )
         return Output({"rows": rows}, previews={"lowest recall": preview(lowest, 20)})
 
 
-def _label_rates(cell: Cell, support: Support) -> pd.DataFrame:
+def _label_rates(cell: Cell, support: Support) -> Iterator[dict[str, object]]:
     """One cell's rates. An answer that is no label, or is missing, misses the row's label."""
     outcomes = cell.outcomes(ACCURACY, cell.split)
-    names = {**cell.key._asdict(), "label": outcomes.items.labels}
-    frames = (
-        pd.DataFrame(
-            {**names, "metric": metric.name, **published(outcomes, Breakdown(metric), support)}
-        )
-        for metric in LABEL_METRICS
-    )
-    return pd.concat(frames).sort_index(kind="stable")
+    rates = {rate.name: published(outcomes, Breakdown(rate), support) for rate in LABEL_METRICS}
+    for place, label in enumerate(outcomes.items.labels):
+        for metric, columns in rates.items():
+            figures = {name: column[place] for name, column in columns.items()}
+            yield {**cell.key._asdict(), "label": label, "metric": metric, **figures}
 
 
 class BuiltInCorpus(LabelledCorpus):

@@ -48,10 +48,10 @@ class Report(Stage):
     reads = (*map(Reads, (Scores, Metrics, Gaps, Gate)), Reads(Adapters, even_if_failing=True))
 
     def inputs(self, work: Workspace, partition: Partition) -> object:
-        found = [(table, asdict(finding)) for table, finding in all_findings(work)]
+        findings = [(table, asdict(finding)) for table, finding in all_findings(work)]
         gate = work.manifest("gate")
         about_models = models_not_applicable(work), usage_by_model(work)
-        return found, gate.inputs if gate else None, _provenance(work), about_models
+        return findings, gate.inputs if gate else None, _provenance(work), about_models
 
     def is_fresh(self, work: Workspace, partition: Partition) -> bool:
         return super().is_fresh(work, partition) and is_whole_page(report_path(work))
@@ -87,28 +87,30 @@ def report_path(work: Workspace) -> AnyPath:
 
 
 def read_assessment(work: Workspace) -> Assessment:
-    gaps, results = work.parts("gaps"), restored(work.read("gate", part="results"))
+    gaps = work.parts("gaps")
+    results = restored(work.read("gate", part="results"))
     return Assessment(metrics=work.read("metrics"), gaps=gaps.pop("rows"), results=results, **gaps)
 
 
 def data_findings(work: Workspace) -> Iterator[tuple[Table, Finding]]:
-    """Subset by subset."""
+    """The findings of the corpus's own stages, subset by subset."""
     stages = [type(stage) for stage in own_stages(work.corpus) if stage.checks]
-    tables = [(stage.name, *one) for stage in stages for one in work.in_use(stage)]
+    tables = [(stage.name, *partition) for stage in stages for partition in work.in_use(stage)]
     return _findings(work, sorted(tables, key=lambda table: subset_order(table[-1])))
 
 
 def answer_findings(
     work: Workspace, models: Collection[str] = ()
 ) -> Iterator[tuple[Table, Finding]]:
-    """Of the named models, or of all."""
+    """The findings on the adapters and answers of the named models, or of all."""
     names = {version.id: name for name, version in Registry(work.store).all().items()}
     for model, problem in work.in_use(Adapters):
         if names[model] in models or not models:
             shown = (Adapters.name, partition_key(names[model]), problem)
             adapter = work.required(Adapters.name, model, problem)
             yield from ((shown, finding) for finding in findings_of(adapter))
-    findings = findings_of(scores) if (scores := work.manifest(Scores.name)) else []
+    scores = work.manifest(Scores.name)
+    findings = findings_of(scores) if scores else []
     if models and not all(finding.passed for finding in findings):
         parts = (work.read(Scores.name, part=part) for part in ("rows", "outdated"))
         findings = check_scores(*(rows[rows["model"].isin(models)] for rows in parts))
@@ -128,7 +130,8 @@ def checks_table(work: Workspace) -> pd.DataFrame:
 
 def _findings(work: Workspace, tables: list[Table]) -> Iterator[tuple[Table, Finding]]:
     for table in tables:
-        if manifest := work.manifest(*table):
+        manifest = work.manifest(*table)
+        if manifest:
             yield from ((table, finding) for finding in findings_of(manifest))
 
 
@@ -137,13 +140,15 @@ def _provenance(work: Workspace) -> dict[str, str]:
         "mmd3": f"{installed_version()}, store format {FORMAT_VERSION}",
         "Seed": str(work.settings.data.seed),
         **work.corpus.provenance(work.settings),
-        **{k: v for metric in work.corpus.metrics.values() for k, v in metric.provenance.items()},
+        **dict(
+            fact for metric in work.corpus.metrics.values() for fact in metric.provenance.items()
+        ),
         "Libraries": ", ".join(f"{name} {installed_version(name)}" for name in _LIBRARIES),
     }
 
 
 def usage_by_model(work: Workspace) -> dict[str, list[CellUsage]]:
-    """For each cell. An import has none, nor has a model that is only registered."""
+    """What each model's cells used. An import has none, nor has one that is only registered."""
     cells = {
         version.name: [
             _used(cell.info["facts"], is_hosted=provider_of(version).is_hosted)
@@ -154,7 +159,7 @@ def usage_by_model(work: Workspace) -> dict[str, list[CellUsage]]:
         for key, version in Registry(work.store).by_id().items()
         if provider_of(version).is_asked
     }
-    return {name: own for name, own in cells.items() if own}
+    return {name: usage for name, usage in cells.items() if usage}
 
 
 def _used(facts: Mapping[str, Any], *, is_hosted: bool) -> CellUsage:

@@ -10,7 +10,7 @@ from mmd3_assets.checks.answers import ANSWER_CHECKS, check_answers
 from mmd3_assets.checks.finding import Check, Finding
 from mmd3_assets.checks.tuning import check_leaks, is_among
 from mmd3_assets.errors import WorkError
-from mmd3_assets.files.frames import flags, table, text
+from mmd3_assets.files.frames import Columns, flags, table, text
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.imports import behind_imports
@@ -47,7 +47,7 @@ _SCORED_COLUMNS = {
 
 
 def _has_sound_adapter(work: Workspace, _: Partition, cell: Partition) -> bool:
-    """One whose training leaked is left out, so that it cannot stop every other model's results."""
+    """Whether it passed its checks. One that leaked must not stop every other model's results."""
     adapter = work.manifest(Adapters.name, *cell)
     if adapter is None or not adapter.info["rows"]:
         return False
@@ -71,7 +71,8 @@ class Scores(Stage):
         versions = Registry(work.store).by_id()
         cells = self.sources(work, partition)
         names = [versions[table[1]].name for table in cells if table[0] in CELL_TABLES]
-        return names, [training_record(work.store, v) for v in versions.values() if v.adapter]
+        adapters = (version for version in versions.values() if version.adapter)
+        return names, [training_record(work.store, version) for version in adapters]
 
     def ensure(self, work: Workspace, partitions: Sequence[Partition]) -> None:
         require_current(work)
@@ -91,9 +92,10 @@ class Scores(Stage):
 
 
 def require_current(work: Workspace) -> None:
-    """For a run from the UI, which no command has looked at the store for."""
+    """Refuse damaged or unfinished answers. No command has checked them for a run from the UI."""
     require_whole(work.store, [work.corpus.name], with_parts=False)
-    if cells := behind_imports(work):
+    cells = behind_imports(work)
+    if cells:
         raise WorkError(
             f"{work.title((Predictions.name, *cells[0]))} is behind its imported answers. "
             "Materialize it first, or run `mmd3 gate`."
@@ -109,29 +111,44 @@ class _Cell(NamedTuple):
     tuned_on: str
     task: Task
     rows: pd.DataFrame
-    seen: pd.DataFrame  # The items that its adapter knows from training, with `learnt`.
+    seen: pd.DataFrame | None  # The items that its adapter knows from training, with `learnt`.
 
 
 def _answers(work: Workspace) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Every cell's answers, and the items that its adapter has seen."""
-    answers, seen = [], []
-    for cell in (*_plain_cells(work), *_tuned_cells(work)):
-        names = {"model": cell.version.name, "tuned_on": cell.tuned_on, "task": cell.task.name}
-        answers.append(cell.rows.assign(**names, own=cell.version.protocol.candidates == "own"))
-        if len(cell.seen):
-            seen.append(table(cell.seen.assign(**names), SEEN_COLUMNS))
-    return (
-        table(pd.concat(answers) if answers else [], _CELL_COLUMNS),
-        table(pd.concat(seen) if seen else [], SEEN_COLUMNS),
+    cells = [*_plain_cells(work), *_tuned_cells(work)]
+    answers = _stacked([(cell, cell.rows) for cell in cells], _CELL_COLUMNS)
+    seen = _stacked([(cell, cell.seen) for cell in cells if cell.seen is not None], SEEN_COLUMNS)
+    return answers, seen
+
+
+def _stacked(frames: Sequence[tuple[_Cell, pd.DataFrame]], columns: Columns) -> pd.DataFrame:
+    """The frames as one table, in which each row names its cell."""
+    if not frames:
+        return table([], columns)
+    names = pd.DataFrame(
+        {
+            "model": cell.version.name,
+            "tuned_on": cell.tuned_on,
+            "task": cell.task.name,
+            "own": cell.version.protocol.candidates == "own",
+        }
+        for cell, _ in frames
     )
+    names = names.loc[names.index.repeat([len(frame) for _, frame in frames])]
+    rows = pd.concat((frame for _, frame in frames), ignore_index=True)
+    return table(rows.assign(**names.reset_index(drop=True)), columns)
 
 
 def _plain_cells(work: Workspace) -> Iterator[_Cell]:
-    """A user's own adapter is scored only on the test items that it is not known to have seen."""
-    models, items = Registry(work.store).by_id(), work.items()
+    """The untuned cells. A user's own adapter counts only on test items that it has not seen."""
+    models = Registry(work.store).by_id()
+    items = work.items()
     for key, problem in work.in_use(Predictions):
-        version, (task, subset) = models[key], split_problem(problem)
-        rows, seen = work.read(Predictions.name, key, problem), pd.DataFrame()
+        version = models[key]
+        task, subset = split_problem(problem)
+        rows = work.read(Predictions.name, key, problem)
+        seen = None
         if version.adapter:
             rows = rows[~is_among(rows, items[items["split"] != "test"])]
             seen = seen_items(work, version, task, items).assign(learnt=False)
@@ -143,7 +160,7 @@ def _plain_cells(work: Workspace) -> Iterator[_Cell]:
 
 
 def _scored(work: Workspace, answers: pd.DataFrame) -> pd.DataFrame:
-    """A further metric has no score where there is no answer, or where the task lacks it."""
+    """The answers with their further metrics: NaN with no answer, or where the task lacks one."""
     rows = table(answers, _SCORED_COLUMNS)
     for metric in (metric for metric in work.corpus.metrics.values() if metric is not ACCURACY):
         tasks = [task.name for task in work.corpus.tasks if task.has(metric)]
@@ -181,16 +198,20 @@ def _check_current(outdated: pd.DataFrame) -> Finding:
 
 
 def _tuned_cells(work: Workspace) -> Iterator[_Cell]:
-    """An answer that no longer counts loses its question hash, and so is reported as outdated.
+    """The adapters' cells. An answer that no longer counts loses its hash, and so is outdated.
 
     It counts while its item is a test item and its adapter's data is what training would use now.
     """
-    if not (cells := work.in_use(TunedPredictions)):
+    cells = work.in_use(TunedPredictions)
+    if not cells:
         return
-    models, items = Registry(work.store).by_id(), work.items()
+    models = Registry(work.store).by_id()
+    items = work.items()
     for model, problem in cells:
-        version, manifest = models[model], work.required(TunedPredictions.name, model, problem)
-        if recipe := version.protocol.tuning:
+        version = models[model]
+        manifest = work.required(TunedPredictions.name, model, problem)
+        recipe = version.protocol.tuning
+        if recipe:
             now = training_set(work, version, recipe, problem, items)
             holds = now.data.fingerprint == manifest.info["notes"]["adapter"]["data"]
             holds = holds and check_leaks(now.items, now.corpus).passed
@@ -202,11 +223,14 @@ def _tuned_cells(work: Workspace) -> Iterator[_Cell]:
             yield _Cell(version, tuned_on, task, rows, _speakers_seen(work, version, now))
 
 
-def _speakers_seen(work: Workspace, version: ModelVersion, training: TrainingSet) -> pd.DataFrame:
+def _speakers_seen(
+    work: Workspace, version: ModelVersion, training: TrainingSet
+) -> pd.DataFrame | None:
     """The items of the speakers that this training used, or that are kept for any other."""
     if not holds_out_speakers(work, version):
-        return pd.DataFrame()
-    items, circles = training.corpus, circles_of(work, training.corpus)
+        return None
+    items = training.corpus
+    circles = circles_of(work, items)
     is_seen = circles.isin(circles[is_among(items, training.items)]) | (items["split"] != "test")
     trained = training.items[training.items["use"] == "train"]
     return items.assign(learnt=is_among(items, trained))[is_seen]

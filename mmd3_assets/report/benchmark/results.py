@@ -49,7 +49,7 @@ class Column(NamedTuple):
 
 
 def columns_of(stages: Sequence[str], tasks: Iterable[Task]) -> list[Column]:
-    """Accuracy comes last, as in the paper."""
+    """A column for each task, metric and stage. Accuracy comes last, as in the paper."""
     pairs = ((task.name, metric.name) for task in tasks for metric in reversed(task.metrics))
     return [Column(task, metric, stage) for task, metric in pairs for stage in stages]
 
@@ -65,8 +65,8 @@ class Row:
 
     def n(self, columns: Iterable[Column]) -> str:
         """One number, unless the columns rest on different numbers of items."""
-        found = (count(self.counts[column]) for column in columns if column in self.counts)
-        return "/".join(dict.fromkeys(found))
+        sizes = (count(self.counts[column]) for column in columns if column in self.counts)
+        return "/".join(dict.fromkeys(sizes))
 
 
 @dataclass(frozen=True)
@@ -126,9 +126,10 @@ class ResultsTable:
 def results_of(
     evidence: Evidence, assessment: Assessment, models: Collection[str] = ()
 ) -> ResultsTable:
-    """Of the named models, or of all. The evidence's predictions and edits are not read."""
+    """The table of the named models, or of all. It reads no predictions and no edits."""
     slices = Slices(evidence.corpus, evidence.items)
-    metrics, gaps = by_model(assessment.metrics), by_model(assessment.gaps)
+    metrics = by_model(assessment.metrics)
+    gaps = by_model(assessment.gaps)
     within = by_model(assessment.confounds)
     names = [name for name in metrics if not models or name in models]
     changes = before_and_after(assessment, slices)
@@ -141,7 +142,7 @@ def results_of(
             _notes(version, metrics[version.name], any_tuned),
             transfer_matrices(metrics[version.name], slices),
             category_table(within[version.name], slices),
-            [one.grid() for one in changes if one.model == version.name],
+            [change.grid() for change in changes if change.model == version.name],
         )
         for version in newest_first(evidence, names)
     ]
@@ -165,14 +166,17 @@ def _rows(metrics: list[Any], gaps: list[Any], slices: Slices) -> list[Row]:
         row = scores.setdefault(cell.subset, Row(cell.subset, slices.label(cell.subset)))
         if cell.tuned_on in ("", cell.subset):
             column = Column(cell.task, cell.metric, FT if cell.tuned_on else PT)
-            row.figures[column], row.counts[column] = score(cell, marks_of(cell)), cell.n
+            row.figures[column] = score(cell, marks_of(cell))
+            row.counts[column] = cell.n
     deltas: dict[tuple[str, bool], Row] = {}
     for gap in gaps:
+        stage = _delta_stage(gap)
         if gap.comparison == "tuning" and gap.tuned_on == gap.subset:
             column = Column(gap.task, gap.metric, CHANGE)
             scores[gap.subset].figures[column] = difference(gap, marks_of(gap))
-        elif stage := _delta_stage(gap):
-            label, paired = f"δ {slices.label(gap.subset)}", gap.design == "paired"
+        elif stage:
+            label = f"δ {slices.label(gap.subset)}"
+            paired = gap.design == "paired"
             row = deltas.setdefault(
                 (gap.subset, paired), Row(gap.subset, label, gap.reference, paired)
             )
@@ -187,7 +191,7 @@ def _rows(metrics: list[Any], gaps: list[Any], slices: Slices) -> list[Row]:
 
 
 def _delta_stage(gap: Any) -> str:
-    """FT compares each subset under its own adapter, as the paper does."""
+    """The stage under which a gap is shown, if any. FT has each subset under its own adapter."""
     if gap.comparison not in ("variety", "rewrite") or gap.design == "shared_targets":
         return ""
     forms = {("", ""): PT, (gap.subset, gap.reference): FT}
@@ -211,11 +215,14 @@ def _notes(version: ModelVersion, metrics: list[Any], any_tuned: bool) -> list[s
     accuracy = (row for row in metrics if row.metric == "accuracy")
     for subset, cells in grouped(accuracy, lambda row: row.subset).items():
         totals = {status: sum(getattr(cell, status) for cell in cells) for status in _UNANSWERED}
-        if found := [f"{count(total)} {status}" for status, total in totals.items() if total]:
-            notes.append(f"{subset} {', '.join(found)}")
-        if total := sum(cell.unclear for cell in cells):
+        unanswered = [f"{count(total)} {status}" for status, total in totals.items() if total]
+        if unanswered:
+            notes.append(f"{subset} {', '.join(unanswered)}")
+        total = sum(cell.unclear for cell in cells)
+        if total:
             unclear.append(f"{subset} {count(total)}")
-        if most := max(cell.left_out for cell in cells):
+        most = max(cell.left_out for cell in cells)
+        if most:
             left_out.append(f"{subset} {count(most)}")
     lines = [f"Without an answer: {'; '.join(notes)}."] if notes else []
     if unclear:
@@ -234,7 +241,10 @@ def _reading(rows: list[Row]) -> list[str]:
     lines = ["Scores are in percent and differences in points, with 95% intervals."]
     deltas = {(row.subset, row.reference, row.paired): None for row in rows if row.reference}
     if deltas:
-        named = (f"{a} minus {b}" + ", paired" * paired for a, b, paired in deltas)
+        named = (
+            f"{subset} minus {reference}" + (", paired" if paired else "")
+            for subset, reference, paired in deltas
+        )
         lines.append(f"δ is {'; '.join(named)}.")
     if any(column.stage == FT for row in rows for column in row.figures):
         lines.append("PT is untuned, FT is tuned on that same subset, and Δ is FT minus PT.")
@@ -250,7 +260,8 @@ def results_grid(
     subsets = [row.subset for row in model.rows]
     for row in model.rows:
         note = f"minus {row.reference}" if row.reference else ""
-        note += ", paired" * (row.paired and subsets.count(row.subset) > 2)
+        if row.paired and subsets.count(row.subset) > 2:
+            note += ", paired"
         label = Heading(row.label, note, starts_group=row is first_delta)
         grid.put(label, "n", row.n(columns))
         for column, heading in zip(columns, headings, strict=True):
