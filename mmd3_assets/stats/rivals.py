@@ -24,7 +24,7 @@ from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.stats.cell_pairs import OWN, UNTUNED, key_in_form, narrows_candidates
 from mmd3_assets.stats.differences import Gap, MeanGap, PairedRateGap
 from mmd3_assets.stats.evidence import Evidence
-from mmd3_assets.stats.intervals import Mean, is_supported
+from mmd3_assets.stats.intervals import Mean, floats, is_supported
 from mmd3_assets.stats.outcomes import CodedItems, Outcomes
 from mmd3_assets.stats.rates import counts_passes
 from mmd3_assets.tasks.metric import ACCURACY, Metric
@@ -84,12 +84,11 @@ class _Field:
 
     def by_cluster(self, values: Floats | Flags) -> Floats:
         clusters = self.items.clusters
-        sums = np.where(np.isnan(values), 0.0, values)
+        sums = values if values.dtype == bool else np.where(np.isnan(values), 0.0, values)
         if clusters is None:
-            return sums
-        return sums @ sparse.csr_array(
-            (np.ones(len(clusters)), (np.arange(len(clusters)), clusters))
-        )
+            return floats(sums)
+        members = sparse.csr_array((np.ones(len(clusters)), (np.arange(len(clusters)), clusters)))
+        return np.asfortranarray(sums) @ members  # In any other order, SciPy copies it as floats.
 
     def mean(self, differences: Floats) -> Mean:
         return Mean.clustered(self.by_cluster(differences), self.by_cluster(~np.isnan(differences)))
