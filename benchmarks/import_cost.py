@@ -16,8 +16,8 @@ import numpy as np
 
 from mmd3_assets.corpora.catalogue import chosen_corpus
 from mmd3_assets.home.opening import open_home
-from mmd3_assets.pipeline.imports import import_answers
 from mmd3_assets.pipeline.plan import PREDICTIONS, model_step
+from mmd3_assets.pipeline.stages.imports import import_answers
 from mmd3_assets.pipeline.workspace import Workspace
 
 FEW, MANY = 5, 50

@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 import torch
 
-from mmd3_assets.models.local import forward as attention
+from mmd3_assets.models.local import forward
 from mmd3_assets.models.local.packing import HalvedLinear, PackedLinear, can_pack
 
 
@@ -34,7 +34,7 @@ def peak_flops() -> dict[str, float]:
 def counting_flops(network: Any) -> Iterator[list[int]]:
     """Linear layers and attention to the prefix. Masked attention is left out: it has padding."""
     counts: list[int] = []
-    attend = attention._attention
+    attend = forward._attention
 
     def count_linear(_: Any, inputs: tuple[torch.Tensor], output: torch.Tensor) -> None:
         counts.append(2 * inputs[0].numel() * output.shape[-1])
@@ -45,7 +45,7 @@ def counting_flops(network: Any) -> Iterator[list[int]]:
         return attend(query, keys, values, mask, scale)
 
     with ExitStack() as stack:
-        stack.enter_context(patch.object(attention, "_attention", count_attention))
+        stack.enter_context(patch.object(forward, "_attention", count_attention))
         for module in network.modules():
             if isinstance(module, HalvedLinear | PackedLinear | torch.nn.Linear):
                 stack.enter_context(module.register_forward_hook(count_linear))

@@ -19,8 +19,8 @@ import pandas as pd
 
 from mmd3_assets.corpora.catalogue import suite_named
 from mmd3_assets.home.opening import open_home
-from mmd3_assets.pipeline.imports import import_answers
 from mmd3_assets.pipeline.plan import PREDICTIONS, model_step
+from mmd3_assets.pipeline.stages.imports import import_answers
 from mmd3_assets.pipeline.workspace import Workspace
 from mmd3_assets.settings.corpora import BUILT_IN_SUITES
 

@@ -18,6 +18,7 @@ from mmd3_assets.files.frames import grouped
 from mmd3_assets.models.providers import parse_spec, provider_of
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.pipeline.audits import audit_step
 from mmd3_assets.pipeline.models import declared_entry
 from mmd3_assets.pipeline.plan import (
     ADAPTERS,
@@ -32,9 +33,8 @@ from mmd3_assets.pipeline.plan import (
 )
 from mmd3_assets.pipeline.recipients import note_recipients
 from mmd3_assets.pipeline.stage import BaseStage, Stage, require_sound
-from mmd3_assets.pipeline.stages.audits import audit_step
 from mmd3_assets.pipeline.stages.questions import Candidates
-from mmd3_assets.pipeline.stages.suites import Suite, suite_step
+from mmd3_assets.pipeline.suites import Suite, suite_step
 from mmd3_assets.pipeline.workspace import (
     Partition,
     Scope,

@@ -27,9 +27,9 @@ from mmd3_assets.corpora.catalogue import (
     last_corpus,
 )
 from mmd3_assets.defs.alerts import is_own
+from mmd3_assets.defs.engine import DagsterEngine
 from mmd3_assets.defs.runtime import databases
 from mmd3_assets.defs.runtime.databases import plainly_damaged
-from mmd3_assets.defs.runtime.engine import DagsterEngine
 from mmd3_assets.defs.runtime.instance import instance_folder, open_instance
 from mmd3_assets.errors import InputError, Mmd3Error
 from mmd3_assets.migration import open_store

@@ -37,8 +37,8 @@ def import_(
     from mmd3_assets.console import warn
     from mmd3_assets.files.encoding import WrongEncoding
     from mmd3_assets.home.opening import open_runner
-    from mmd3_assets.pipeline.imports import import_answers
     from mmd3_assets.pipeline.plan import PREDICTIONS, model_step
+    from mmd3_assets.pipeline.stages.imports import import_answers
     from mmd3_assets.pipeline.workspace import Workspace
 
     opened = partial(open_runner, home, corpus, suite, columns)

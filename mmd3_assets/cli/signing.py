@@ -10,7 +10,7 @@ from mmd3_assets.files.wording import listed
 from mmd3_assets.gate.signoffs import Signature
 from mmd3_assets.home.opening import at_work, open_home
 from mmd3_assets.models.registry import Registry
-from mmd3_assets.pipeline.stages.audits import audit_step
+from mmd3_assets.pipeline.audits import audit_step
 from mmd3_assets.report.audit.folder import sign_folder
 from mmd3_assets.runner.runner import Runner
 from mmd3_assets.runner.verdicts import PolicyFlags, overrides_of

@@ -64,7 +64,7 @@ def ui(
         warn(f"The UI starts without one of its models. {error}")
     address = f"http://{_HOST}:{port}"
     remember_ui(settings, address)
-    command = [sys.executable, "-m", "mmd3_assets.defs.runtime.server", _HOST, str(port)]
+    command = [sys.executable, "-m", "mmd3_assets.defs.server", _HOST, str(port)]
     with open_instance(settings) as instance:
         sync_model_partitions(instance, store)
         # Copied only now, as opening a cluster's instance adds its database's URL.

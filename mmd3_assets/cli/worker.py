@@ -37,7 +37,7 @@ def worker(
     names = [queue.value for queue in dict.fromkeys(queues or Queue)]
     with open_instance(settings) as instance, showing_progress():
         # The extra is now known to be there.
-        from mmd3_assets.defs.runtime.worker import serve
+        from mmd3_assets.defs.worker import serve
 
         say(f"Taking steps from: {', '.join(names)}. Ctrl-C stops the worker.")
         serve(settings, instance, names)

@@ -11,7 +11,7 @@ from mmd3_assets.corpora.labelled.own import OwnCorpus
 from mmd3_assets.corpora.labelled.redial import ReDial
 from mmd3_assets.corpora.taboo.corpus import TabooCorpus
 from mmd3_assets.errors import InputError, MissingColumns, Mmd3Error
-from mmd3_assets.pipeline.stages.suites import Member, Suite
+from mmd3_assets.pipeline.suites import Member, Suite
 from mmd3_assets.settings.corpora import BUILT_IN_SUITES, SuiteSettings
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store

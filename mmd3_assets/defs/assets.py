@@ -27,12 +27,12 @@ from mmd3_assets.defs.runtime.op_context import (
 )
 from mmd3_assets.defs.runtime.recovery import local_executor
 from mmd3_assets.gate.signoffs import SUITES
+from mmd3_assets.pipeline.audits import FileAudit, audit_step
 from mmd3_assets.pipeline.plan import Step, stages_of
 from mmd3_assets.pipeline.stage import BaseStage, Stage
-from mmd3_assets.pipeline.stages.audits import FileAudit, audit_step
 from mmd3_assets.pipeline.stages.report import Report
 from mmd3_assets.pipeline.stages.results import Gate
-from mmd3_assets.pipeline.stages.suites import Suite, SuiteVerdict, suite_step
+from mmd3_assets.pipeline.suites import Suite, SuiteVerdict, suite_step
 from mmd3_assets.pipeline.workspace import CELL_AXES, Partition, Workspace, with_remembered_pools
 from mmd3_assets.resources.alerts import AlertsResource
 from mmd3_assets.resources.gpu import GpuResource

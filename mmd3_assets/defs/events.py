@@ -7,11 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 import dagster as dg
-from dagster._core.definitions.asset_checks.asset_check_evaluation import (
-    AssetCheckEvaluationTargetMaterializationData as CheckTarget,
-)
 
 from mmd3_assets.checks.finding import Check, Finding
+from mmd3_assets.defs.runtime.internals import CheckTarget
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.pipeline.stage import findings_of
 from mmd3_assets.report.markup import markdown_text

@@ -18,16 +18,16 @@ from mmd3_assets.corpora.catalogue import (
     suite_named,
 )
 from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.defs.engine import DagsterEngine
 from mmd3_assets.defs.events import REPORT
 from mmd3_assets.defs.links import report_link
 from mmd3_assets.defs.partitions import sync_model_partitions
-from mmd3_assets.defs.runtime.engine import DagsterEngine
 from mmd3_assets.defs.runtime.op_context import RESOURCE_KEYS, STORE, reporting_to, with_resources
 from mmd3_assets.defs.runtime.recovery import local_executor
 from mmd3_assets.errors import InputError
 from mmd3_assets.pipeline.models import named_in_ui
 from mmd3_assets.pipeline.options import RunOptions
-from mmd3_assets.pipeline.stages.suites import Suite
+from mmd3_assets.pipeline.suites import Suite
 from mmd3_assets.report.verdicts.advice import advice_on
 from mmd3_assets.runner.evaluate import evaluate
 from mmd3_assets.runner.runner import Runner, introduce

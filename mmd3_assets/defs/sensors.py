@@ -44,7 +44,7 @@ from mmd3_assets.gate.signoffs import SUITES
 from mmd3_assets.models.registry import Registry, stored_cells
 from mmd3_assets.pipeline.models import offer_models
 from mmd3_assets.pipeline.plan import Step
-from mmd3_assets.pipeline.stages.suites import Suite
+from mmd3_assets.pipeline.suites import Suite
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.settings_file import reloaded
 from mmd3_assets.storage import Store

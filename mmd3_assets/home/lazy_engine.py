@@ -23,7 +23,7 @@ from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.storage.records import as_object
 
 if TYPE_CHECKING:
-    from mmd3_assets.defs.runtime.engine import DagsterEngine
+    from mmd3_assets.defs.engine import DagsterEngine
 
 _WATCHED = ("dagster.yaml", "history/runs.db*", "history/runs/index.db*", "schedules/schedules.db*")
 
@@ -98,7 +98,7 @@ class LazyEngine:
     def _started(self) -> "DagsterEngine":
         with self._starting:
             if self._engine is None:
-                from mmd3_assets.defs.runtime.engine import DagsterEngine
+                from mmd3_assets.defs.engine import DagsterEngine
                 from mmd3_assets.defs.runtime.instance import open_instance
 
                 (self._folder / "notes.json").unlink(missing_ok=True)

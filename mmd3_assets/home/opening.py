@@ -21,7 +21,7 @@ from mmd3_assets.home.lazy_engine import LazyEngine, open_engine
 from mmd3_assets.migration import open_store
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.options import columns_of
-from mmd3_assets.pipeline.stages.suites import Suite
+from mmd3_assets.pipeline.suites import Suite
 from mmd3_assets.pipeline.workspace import StepOptions
 from mmd3_assets.runner.runner import Runner, introduce
 from mmd3_assets.settings.root import Settings

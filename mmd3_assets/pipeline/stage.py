@@ -104,7 +104,7 @@ class BaseStage(StoredTable, ABC, Generic[Group]):
 
     def state(self, work: Group, partition: Partition) -> str:
         """A fingerprint of all that the table depends on now. Its manifest keeps the last one."""
-        return fingerprint(self.inputs(work, partition), _code_digest())
+        return fingerprint(self.inputs(work, partition), code_digest())
 
     def is_fresh(self, work: Group, partition: Partition) -> bool:
         manifest = work.manifest(self.name, *partition)
@@ -169,7 +169,7 @@ class Stage(BaseStage[Workspace]):
         digests = [(source.key, source.digest) if source else None for source in sources]
         corpus = work.corpus
         makers = (corpus, *corpus.stages, *corpus.tasks, *corpus.metrics.values())
-        code = fingerprint([]) if self.outlives_upgrades else _code_digest(*map(type, makers))
+        code = fingerprint([]) if self.outlives_upgrades else code_digest(*map(type, makers))
         return fingerprint(digests, self.inputs(work, partition), code)
 
     def ensure(self, work: Workspace, partitions: Sequence[Partition]) -> None:
@@ -299,7 +299,7 @@ def _shortened(value: object) -> object:
 
 
 @cache
-def _code_digest(*makers: type) -> str:
+def code_digest(*makers: type) -> str:
     """All of mmd3, since a list of the parts that a stage uses would drift from the truth."""
     folders = (Path(str(files(package))) for package in ("mmd3_assets", "mmd3_assets.checks"))
     paths = {path for folder in folders for path in folder.rglob("*.*") if path.suffix != ".pyc"}

@@ -13,7 +13,6 @@ from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.errors import DamagedStore, Mmd3Error, WorkError
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.gate.signoffs import SignOffs
-from mmd3_assets.pipeline.imports import behind_imports
 from mmd3_assets.pipeline.integrity import require_whole
 from mmd3_assets.pipeline.overrides import AS_STORED, PolicyOverrides, corpus_results
 from mmd3_assets.pipeline.plan import (
@@ -25,9 +24,10 @@ from mmd3_assets.pipeline.plan import (
     stale_rewrites,
 )
 from mmd3_assets.pipeline.stage import BaseStage, explain, require_sound
+from mmd3_assets.pipeline.stages.imports import behind_imports
 from mmd3_assets.pipeline.stages.report import report_path
 from mmd3_assets.pipeline.stages.results import sign_offs
-from mmd3_assets.pipeline.stages.suites import BUILD_FAILURES, Suite, suite_results, suite_step
+from mmd3_assets.pipeline.suites import BUILD_FAILURES, Suite, suite_results, suite_step
 from mmd3_assets.pipeline.workspace import Partition, StepOptions, Table, TableGroup, Workspace
 from mmd3_assets.process.interrupts import Job, raise_first, side_by_side
 from mmd3_assets.process.progress import LABEL_SUFFIX

@@ -13,8 +13,8 @@ from mmd3_assets.pipeline.options import RunOptions, subset_named
 from mmd3_assets.pipeline.plan import ADAPTERS, TUNED_PREDICTIONS, model_step
 from mmd3_assets.pipeline.stage import findings_of
 from mmd3_assets.pipeline.stages.answers import NOT_APPLICABLE
+from mmd3_assets.pipeline.stages.training_sets import stored_adapter, training_record, training_set
 from mmd3_assets.pipeline.stages.tuned_predictions import ONLY_TEST
-from mmd3_assets.pipeline.training_sets import stored_adapter, training_record, training_set
 from mmd3_assets.pipeline.workspace import (
     Partition,
     Workspace,

@@ -5,7 +5,7 @@ import pytest
 from starlette.applications import Starlette
 from starlette.testclient import TestClient
 
-from mmd3_assets.defs.runtime.server import report_route
+from mmd3_assets.defs.server import report_route
 from tests.audit.test_verdicts import parallel
 from tests.automation.project import failure_of
 from tests.cli.releases import right_label

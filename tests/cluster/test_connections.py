@@ -6,9 +6,9 @@ from kombu.exceptions import OperationalError
 from redis import RedisError
 
 from mmd3_assets.defs.runtime.cluster import celery_options
-from mmd3_assets.migration import lock, open_store
+from mmd3_assets.migration import open_store
 from mmd3_assets.settings.models import Cluster
-from mmd3_assets.storage import Store
+from mmd3_assets.storage import Store, lock
 from mmd3_assets.storage.atomic import content_of, write_atomically
 from mmd3_assets.storage.servers import open_redis
 from tests.cluster.servers import BUCKET, HOST, redis_with_tls

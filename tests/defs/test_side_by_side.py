@@ -13,9 +13,9 @@ import pytest
 from mmd3_assets.corpora.catalogue import chosen_corpus
 from mmd3_assets.defs.assets import CorpusAssets
 from mmd3_assets.defs.definitions import own_definitions
+from mmd3_assets.defs.engine import QUIET
 from mmd3_assets.defs.events import without_api_stage_warnings
 from mmd3_assets.defs.partitions import RANGE_END, RANGE_START
-from mmd3_assets.defs.runtime.engine import QUIET
 from mmd3_assets.defs.runtime.instance import open_instance
 from mmd3_assets.defs.runtime.recovery import attending, process_tag
 from mmd3_assets.models.hosted.ledger import Ledger

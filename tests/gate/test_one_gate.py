@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from benchmarks import verdicts
-from mmd3_assets.gate import corpus as versions
+from mmd3_assets.gate import corpus
 from mmd3_assets.gate.result import Cause
 from mmd3_assets.home.opening import open_runner
 from tests.gate.tickets import AS_AUDIT, CODES, LABELS, by_audit, by_gate, tickets
@@ -137,8 +137,8 @@ def test_the_whole_gate_passes_and_blocks_as_often_as_it_should(target):
 def test_a_command_judges_once(project, monkeypatch):
     tickets(90).to_csv(project.folder / "t.csv", index=False)
     project("import", "t.csv", "--corpus=t.csv", "--model=m")
-    judge = Mock(wraps=versions.judge)
-    monkeypatch.setattr(versions, "judge", judge)
+    judge = Mock(wraps=corpus.judge)
+    monkeypatch.setattr(corpus, "judge", judge)
     for margin, command in enumerate((["gate"], ["report"], ["export", "gaps"]), 10):
         (project.folder / "mmd3.toml").write_text(f"gate.margin = 0.{margin}")
         judge.reset_mock()

@@ -100,7 +100,7 @@ def test_the_papers_protocol_keeps_the_papers_split(project, host):
 def test_a_stored_adapter_that_shares_speakers_is_kept_and_cannot_pass(project, host, monkeypatch):
     with monkeypatch.context() as earlier:
         earlier.setattr(
-            "mmd3_assets.pipeline.training_sets.split_by_speaker", lambda items, *_: items
+            "mmd3_assets.pipeline.stages.training_sets.split_by_speaker", lambda items, *_: items
         )
         project(*TUNE)
     answers = project.table("predictions")
@@ -127,7 +127,7 @@ def test_a_stored_adapter_that_shares_speakers_is_kept_and_cannot_pass(project, 
     st.integers(0, 3),
 )
 def test_no_circle_is_on_both_sides_and_a_rewrite_follows_its_source(rows, seed):
-    from mmd3_assets.pipeline.training_sets import split_by_speaker
+    from mmd3_assets.pipeline.stages.training_sets import split_by_speaker
 
     native = pd.DataFrame(rows, columns=["subset", "cluster", "split"]).astype("str")
     native = native.assign(clip_id=native.index.astype("str"), source="")

@@ -29,7 +29,7 @@ from mmd3_assets.models.asking import asker_of
 from mmd3_assets.models.embedding import embed_sentences
 from mmd3_assets.pipeline.models import chat_model, open_model
 from mmd3_assets.pipeline.stage import Export, Items, Output, Reads, Stage, preview
-from mmd3_assets.pipeline.training_sets import SPEAKERS
+from mmd3_assets.pipeline.stages.training_sets import SPEAKERS
 from mmd3_assets.pipeline.workspace import Partition, Partitions, Workspace
 from mmd3_assets.settings.policies import DataSettings
 from mmd3_assets.storage.hashing import seeded_fraction

@@ -24,7 +24,7 @@ from mmd3_assets.pipeline.stage import Items, Output, Reads, Stage, preview
 from mmd3_assets.pipeline.stages.answers import NOT_APPLICABLE
 from mmd3_assets.pipeline.stages.predictions import obstacle as cannot_answer
 from mmd3_assets.pipeline.stages.questions import Questions
-from mmd3_assets.pipeline.training_sets import (
+from mmd3_assets.pipeline.stages.training_sets import (
     TrainingSet,
     digests_of,
     stored_adapter,

@@ -13,7 +13,6 @@ from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.holds import answer_cells, confirm, doubt_line
 from mmd3_assets.pipeline.import_log import ImportedTable
-from mmd3_assets.pipeline.imports import imported_output
 from mmd3_assets.pipeline.models import open_model, version_at
 from mmd3_assets.pipeline.recipients import NOT_NAMED, may_receive
 from mmd3_assets.pipeline.stage import Output, Reads, require_sound
@@ -25,6 +24,7 @@ from mmd3_assets.pipeline.stages.answers import (
     asking,
     not_applicable,
 )
+from mmd3_assets.pipeline.stages.imports import imported_output
 from mmd3_assets.pipeline.stages.questions import Questions, read_problem
 from mmd3_assets.pipeline.workspace import Partition, Scope, Workspace, split_problem
 from mmd3_assets.storage import Manifest

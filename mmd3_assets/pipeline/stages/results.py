@@ -21,7 +21,7 @@ from mmd3_assets.pipeline.stage import (
     Output,
     Reads,
     Stage,
-    _code_digest,
+    code_digest,
     own_stages,
     preview,
 )
@@ -99,7 +99,7 @@ def _judgement(
     if len(corpora) == 1:  # A suite's tests are corrected together, and no table has its results.
         work = corpora[0][0]
         makers = (work.corpus, *work.corpus.tasks, *work.corpus.metrics.values())
-        bases = bases_of(submissions[0], _code_digest(*map(type, makers)))
+        bases = bases_of(submissions[0], code_digest(*map(type, makers)))
         settled = _settled(work, bases)
     judgement = _Judgement(judge_models(*submissions, settled=settled), bases)
     _LAST_JUDGED.clear()

@@ -13,15 +13,14 @@ from mmd3_assets.errors import WorkError
 from mmd3_assets.files.frames import Columns, flags, table, text
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.pipeline.imports import behind_imports
 from mmd3_assets.pipeline.integrity import require_whole
 from mmd3_assets.pipeline.stage import Export, Items, Output, Reads, Stage, findings_of, preview
 from mmd3_assets.pipeline.stages.adapters import Adapters
 from mmd3_assets.pipeline.stages.answers import ANSWER_COLUMNS, with_answers
+from mmd3_assets.pipeline.stages.imports import behind_imports
 from mmd3_assets.pipeline.stages.predictions import Predictions
 from mmd3_assets.pipeline.stages.questions import Questions, read_problem
-from mmd3_assets.pipeline.stages.tuned_predictions import TunedPredictions
-from mmd3_assets.pipeline.training_sets import (
+from mmd3_assets.pipeline.stages.training_sets import (
     TrainingSet,
     circles_of,
     holds_out_speakers,
@@ -29,6 +28,7 @@ from mmd3_assets.pipeline.training_sets import (
     training_record,
     training_set,
 )
+from mmd3_assets.pipeline.stages.tuned_predictions import TunedPredictions
 from mmd3_assets.pipeline.workspace import Partition, Workspace, problem_key, split_problem
 from mmd3_assets.stats.evidence import SEEN_COLUMNS, CellKey
 from mmd3_assets.storage.copies import CELL_TABLES

@@ -3,7 +3,7 @@
 import pytest
 
 from mmd3_assets.errors import Mmd3Error, WorkError
-from mmd3_assets.models.hosted import jobs as provider_files
+from mmd3_assets.models.hosted import jobs
 from mmd3_assets.storage import AnswerLog
 from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.tuning.hosted import tune_hosted
@@ -69,7 +69,7 @@ def test_an_upload_that_cannot_be_processed_gives_its_cause_and_is_deleted(serve
 
 
 def test_an_upload_that_stays_pending_stops_the_run(server, work, monkeypatch):
-    monkeypatch.setattr(provider_files, "LONGEST_PROCESSING_SECONDS", 0.05)
+    monkeypatch.setattr(jobs, "LONGEST_PROCESSING_SECONDS", 0.05)
     server.upload_states = ["pending"]
     with pytest.raises(WorkError, match="pending"):
         work()

@@ -17,7 +17,7 @@ from mmd3_assets.errors import InputError, Mmd3Error, WorkError
 from mmd3_assets.pipeline.models import version_at
 from mmd3_assets.pipeline.plan import Step
 from mmd3_assets.pipeline.stage import BaseStage, require_sound
-from mmd3_assets.pipeline.stages.suites import SuiteVerdict
+from mmd3_assets.pipeline.suites import SuiteVerdict
 from mmd3_assets.pipeline.workspace import CELL_AXES, Partition, TableGroup, Workspace
 from mmd3_assets.process.interrupts import heed_stop, was_interrupted
 from mmd3_assets.process.progress import LOGGER

@@ -12,12 +12,12 @@ from mmd3_assets.gate.corpus import newest_asked
 from mmd3_assets.gate.signoffs import SUITES, ModelSignOffs, SignOffs, all_signed
 from mmd3_assets.gate.suites import SuiteMember, policies_over, suite_result
 from mmd3_assets.models.registry import Registry
-from mmd3_assets.pipeline.imports import behind_imports
 from mmd3_assets.pipeline.integrity import require_whole
 from mmd3_assets.pipeline.overrides import AS_STORED, PolicyOverrides, reassessed, under
 from mmd3_assets.pipeline.plan import Step, data_steps, due, result_step
 from mmd3_assets.pipeline.stage import BaseStage, Output, require_sound
 from mmd3_assets.pipeline.stages.headlines import verdict_facts
+from mmd3_assets.pipeline.stages.imports import behind_imports
 from mmd3_assets.pipeline.stages.report import Report, report_data
 from mmd3_assets.pipeline.stages.results import judged
 from mmd3_assets.pipeline.workspace import Partition, StepOptions, TableGroup, Workspace
