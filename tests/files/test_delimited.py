@@ -111,7 +111,7 @@ def test_a_path_that_is_no_file(tmp_path, name, message):
 
 @pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS"])
 def test_limits(read, monkeypatch, limit):
-    monkeypatch.setattr(problems, limit, 2)
+    monkeypatch.setattr(cells, limit, 2)
     with pytest.raises(InputError, match="more than the limit"):
         read(CLEAN)
 

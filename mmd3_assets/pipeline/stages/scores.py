@@ -176,10 +176,10 @@ def _with_targets(work: Workspace, answers: pd.DataFrame) -> tuple[pd.DataFrame,
     keys = ["subset", "task", "own", "clip_id", "question_hash"]
     problems = answers[keys[:3]].drop_duplicates().itertuples(index=False)
     frames = [
-        read_problem(work, problem_key(TASKS[task], subset), own_candidates=own).items.assign(
-            own=own
+        read_problem(work, problem_key(TASKS[task], subset), own_candidates=is_own).items.assign(
+            own=is_own
         )
-        for subset, task, own in problems
+        for subset, task, is_own in problems
     ]
     questions = pd.concat(frames) if frames else answers.assign(target="", offered=None)
     joined = answers.merge(questions[[*keys, "target", "offered"]], on=keys, how="left")
