@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from mmd3_assets.errors import InputError
+from mmd3_assets.files import cells
 from mmd3_assets.files.reading import read_table
 
 CLEAN = 'id,label,text\n007,NA,"café, or\ntea"\n2,null,\n3,b,"say ""hi"""\n'
