@@ -13,7 +13,7 @@ from mmd3_assets.errors import DamagedStore
 from mmd3_assets.gate.signoffs import SUITES
 from mmd3_assets.models.registry import Registry, partition_key, stored_cells
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.pipeline.import_log import UNFINISHED
+from mmd3_assets.pipeline.import_commit import UNFINISHED
 from mmd3_assets.reviews.error_analysis import SUGGESTIONS
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.copies import CELL_TABLES

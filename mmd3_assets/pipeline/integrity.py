@@ -15,7 +15,7 @@ from mmd3_assets.errors import DamagedStore
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.pipeline.import_log import UNFINISHED, ImportedTable, finish_imports
+from mmd3_assets.pipeline.import_commit import UNFINISHED, ImportedTable, finish_imports
 from mmd3_assets.reviews.vote_log import WITHOUT_VOTES
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.atomic import (

@@ -8,7 +8,7 @@ import pytest
 from mmd3_assets.gate.signoffs import SUITES, ModelSignOffs
 from mmd3_assets.migration import open_store
 from mmd3_assets.models.registry import Registry, partition_key, stored_cells
-from mmd3_assets.pipeline.import_log import finish_imports
+from mmd3_assets.pipeline.import_commit import finish_imports
 from mmd3_assets.pipeline.integrity import require_whole
 from mmd3_assets.storage.store import Format
 from tests.migration.old_stores import before_each_change, contents_of, unmigrated

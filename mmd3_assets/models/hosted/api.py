@@ -14,7 +14,8 @@ from urllib.parse import quote, urlsplit
 
 from mmd3_assets.errors import WorkError
 from mmd3_assets.models.hosted.address import Address
-from mmd3_assets.models.hosted.faults import ApiFault, fault_from, one_line, retrying
+from mmd3_assets.models.hosted.faults import ApiFault, fault_from, one_line
+from mmd3_assets.models.hosted.retries import retrying
 from mmd3_assets.settings.hosted import Endpoint, RequestSettings
 
 Json = dict[str, Any]

@@ -1,26 +1,18 @@
-"""A call that gave no answer: a fault passes, ends one request or stops the work.
-
-One that passes is tried again, after a growing wait.
-"""
+"""A call that gave no answer: a fault passes, ends one request or stops the work."""
 
 import json
-import random
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
-from typing import Any, Literal, cast
-
-from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponential
+from typing import Any, Literal
 
 from mmd3_assets.errors import InputError, Mmd3Error, WorkError
 from mmd3_assets.files.wording import printable
 from mmd3_assets.models.hosted.address import Address
 from mmd3_assets.models.hosted.usage import Counts
-from mmd3_assets.process.interrupts import pause
-from mmd3_assets.settings.hosted import Endpoint
 
 Kind = Literal[
     "passing",
@@ -59,8 +51,6 @@ _TOO_LONG = re.compile(
     r"|\b(prompt|input|messages)\b.{0,40}too (large|long)|too large.{0,40}input tokens"
 )
 _TOO_LARGE = re.compile(r"too (large|long)|above_max_value")
-
-_MOST_DOUBLINGS = 4
 
 
 @dataclass(eq=False)
@@ -185,33 +175,3 @@ def _retry_after(headers: Mapping[str, str]) -> float:
         return max(0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
     except (KeyError, ValueError):
         return 0
-
-
-def retrying(
-    endpoint: Endpoint,
-    sleep: Callable[[float], object] = pause,
-    gives_up: Callable[[ApiFault, int], bool] = lambda fault, tries: False,
-) -> Retrying:
-    """Repeats a call through passing faults, and raises the last one."""
-    first = endpoint.backoff_seconds
-    backoff = wait_exponential(multiplier=first, max=first * 2**_MOST_DOUBLINGS)
-
-    def stop(state: RetryCallState) -> bool:
-        tries = state.attempt_number
-        return tries > endpoint.retries or gives_up(_fault(state), tries)
-
-    def wait(state: RetryCallState) -> float:
-        # Jitter keeps requests that failed together from returning together.
-        return max(_fault(state).retry_after, backoff(state) * random.uniform(0.75, 1))
-
-    return Retrying(
-        retry=retry_if_exception(lambda error: isinstance(error, ApiFault) and error.may_pass),
-        stop=stop,
-        wait=wait,
-        sleep=cast(Callable[[float], None], sleep),
-        reraise=True,
-    )
-
-
-def _fault(state: RetryCallState) -> ApiFault:
-    return cast(ApiFault, state.outcome and state.outcome.exception())

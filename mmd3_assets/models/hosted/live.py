@@ -23,8 +23,9 @@ from mmd3_assets.models.hosted.address import Address
 from mmd3_assets.models.hosted.api import Api, Json
 from mmd3_assets.models.hosted.chat import Chat, ChatAttempt
 from mmd3_assets.models.hosted.completions import Completion, read_completion
-from mmd3_assets.models.hosted.faults import ApiFault, retrying
+from mmd3_assets.models.hosted.faults import ApiFault
 from mmd3_assets.models.hosted.ledger import Ledger, Reservations
+from mmd3_assets.models.hosted.retries import retrying
 from mmd3_assets.process.interrupts import heed_stop
 from mmd3_assets.settings.hosted import Endpoint
 from mmd3_assets.settings.models import Cluster

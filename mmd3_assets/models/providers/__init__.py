@@ -6,7 +6,7 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.models.asking import Model
 from mmd3_assets.models.providers.functions import ModuleFunction, PassedFunction
 from mmd3_assets.models.providers.hosted import OpenAI
-from mmd3_assets.models.providers.local import Embedding, HuggingFace
+from mmd3_assets.models.providers.huggingface import Embedding, HuggingFace
 from mmd3_assets.models.providers.provider import ModelContext, Provider
 from mmd3_assets.models.version import ModelVersion
 

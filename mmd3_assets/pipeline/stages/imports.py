@@ -17,7 +17,7 @@ from mmd3_assets.files.wording import listed, plural, shown
 from mmd3_assets.models.providers import AnswersFromFile
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.pipeline.import_log import (
+from mmd3_assets.pipeline.import_commit import (
     ImportedTable,
     carry_out_imports,
     commit_import,

@@ -12,7 +12,7 @@ from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.holds import answer_cells, confirm, doubt_line
-from mmd3_assets.pipeline.import_log import ImportedTable
+from mmd3_assets.pipeline.import_commit import ImportedTable
 from mmd3_assets.pipeline.models import open_model, version_at
 from mmd3_assets.pipeline.recipients import NOT_NAMED, may_receive
 from mmd3_assets.pipeline.stage import Output, Reads, require_sound
