@@ -93,10 +93,10 @@ def remove(
 ) -> None:
     """Take a model out of the results. Its answers are kept, and return if it is added again."""
     from mmd3_assets.home.opening import changing_models
-    from mmd3_assets.pipeline.integrity import lost_models, lost_name
+    from mmd3_assets.pipeline.integrity import lost_models
 
     with changing_models(home) as (_settings, store, registry):
-        lost = {lost_name(store, model_id): model_id for model_id in lost_models(store)}
+        lost = {registry.last_name(model_id): model_id for model_id in lost_models(store)}
         chosen = {}  # Names by id.
         for name in names:
             if name in lost:

@@ -159,7 +159,7 @@ def _sync(instance: dg.DagsterInstance, store: Store, heed_deletions: bool) -> l
     wanted = {model_key(version): version for version in registry.all().values()}
     for key in (wanted.keys() & synced).difference(present) if heed_deletions else ():
         if not any(stored_cells(store, wanted[key].id)):
-            registry.remove(wanted.pop(key).id, has_results=False)
+            registry.withdraw(wanted.pop(key).id)
     missing = [key for key in wanted if key not in present]
     if missing:
         instance.add_dynamic_partitions(_NAME, missing)

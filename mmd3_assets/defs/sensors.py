@@ -222,7 +222,7 @@ def _take_declared(settings: Settings, store: Store, cursor: _Cursor, report: Wa
     # A misspelt one that stayed after its correction would fail every later backfill.
     for model_id in set(cursor.declared).difference(ids):
         if not any(stored_cells(store, model_id)):
-            Registry(store).remove(model_id, has_results=False)
+            Registry(store).withdraw(model_id)
     cursor.offered = listed
     cursor.declared = ids
 

@@ -11,7 +11,7 @@ from typing import Any
 from mmd3_assets.audit.run import AUDITS
 from mmd3_assets.errors import DamagedStore
 from mmd3_assets.gate.signoffs import SUITES
-from mmd3_assets.models.registry import Registry, partition_key, stored_cells
+from mmd3_assets.models.registry import LAST_NAMES, Registry, partition_key, stored_cells
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.import_commit import UNFINISHED
 from mmd3_assets.reviews.error_analysis import SUGGESTIONS
@@ -89,6 +89,8 @@ def key_by_ids(store: Store) -> None:
         if was_displaced or name in changed:
             fields = {"gave_up": version.source} if was_displaced else {}
             _move(store.records("models"), name, ids[name], fields)
+    for version in Registry(store).all().values():
+        store.records(LAST_NAMES).put(version.id, {"name": version.name})
 
 
 def note_imported_answers(store: Store) -> None:

@@ -21,6 +21,7 @@ from mmd3_assets.storage.tables import Manifest
 
 _PARTITION_KEY = re.compile(r"[A-Za-z0-9][A-Za-z0-9_+-]*(?:\.[A-Za-z0-9_+-]+)*")
 _MAX_NAME_BYTES = 80
+LAST_NAMES = "model_names"
 
 
 class Registry:
@@ -29,6 +30,8 @@ class Registry:
         self._records = store.records("models")
         # By id, the name and identity of each removed model, whose results wait for its return.
         self._retired = store.records("retired_models")
+        # By id, the name that each last had. It says whose results these are if a record is lost.
+        self._names = store.records(LAST_NAMES)
 
     def all(self) -> dict[str, ModelVersion]:
         """By name, oldest first."""
@@ -73,16 +76,25 @@ class Registry:
     def put(self, version: ModelVersion) -> None:
         record = version.model_dump(mode="json", exclude_defaults=True, exclude={"id"})
         self._records.put(version.id, record)
+        self._names.put(version.id, {"name": version.name})
         self._retired.delete(version.id)
+
+    def last_name(self, model_id: str) -> str:
+        """The name that goes with an id, also once its model is removed or its record is lost."""
+        record = self._names.get(model_id) or self._retired.get(model_id) or {}
+        return record.get("name", model_id)
 
     def succession(self, imported: ModelVersion) -> tuple[ModelVersion, ModelVersion]:
         """An import under its name from now on, and the version that takes its present one."""
         known = self.all()
-        taken = {*known, *(r.get("name", key) for key, r in self._retired.all().items())}
-        number = next(n for n in count(1) if f"{imported.name}@{n}" not in taken)
+        taken = {*known, *map(self.last_name, {*self._names.names(), *self._retired.names()})}
+
+        def is_free(name: str) -> bool:
+            return name not in taken and self._is_unused(partition_key(name))
+
+        number = next(n for n in count(1) if is_free(f"{imported.name}@{n}"))
         earlier = _called(imported, f"@{number}").model_copy(update={"revision": str(number)})
-        ids = self._free_ids(imported.name, [*known.values(), imported])
-        new_id = next(model_id for model_id in ids if not self._is_lost(model_id))
+        new_id = self._new_id(imported.name, [*known.values(), imported])
         later = {"id": new_id, "registered_at": _now(), "replaces_lost": False}
         return earlier, imported.model_copy(update=later)
 
@@ -129,7 +141,7 @@ class Registry:
         name = self._free_name(version, known)
         holder = known.get(version.name)  # A renamed one has kept its family.
         inherited = holder.family if holder and holder.former_names else version.name
-        model_id = self._id_before_removal(identity) or next(self._free_ids(name, known.values()))
+        model_id = self._former_id(name, identity) or self._new_id(name, known.values())
         return version.model_copy(
             update={
                 "id": model_id,
@@ -158,14 +170,22 @@ class Registry:
             changes |= {"family": holder.family, "registered_at": _now()}
         self.put(old.model_copy(update=changes))
 
-    def remove(self, model_id: str, *, has_results: bool = True) -> None:
-        """Its id and its name are kept for its return, if it has results."""
+    def remove(self, model_id: str) -> None:
+        """Take a model out. Its id and its name are kept for its return."""
         version = self.with_id(model_id)
-        if has_results and version:
+        if version:
             self._retired.put(model_id, {"name": version.name, "identity": version.identity})
-        elif has_results and self._retired.get(model_id) is None:  # Its record was lost.
-            self._retired.put(model_id, {"name": model_id, "identity": ""})
+        elif self._retired.get(model_id) is None:  # Its record was lost, so nothing can return.
+            self._retired.put(model_id, {"name": self.last_name(model_id), "identity": ""})
         self._records.delete(model_id)
+
+    def withdraw(self, model_id: str) -> None:
+        """Take back a registration. One without results on any corpus leaves no trace."""
+        if any(stored_cells(self._store, model_id)):
+            self.remove(model_id)
+        else:
+            self._names.delete(model_id)
+            self._records.delete(model_id)
 
     def find(self, text: str) -> ModelVersion:
         """By name; else the newest version of a family or a spec; else by a name's first words."""
@@ -200,17 +220,28 @@ class Registry:
         later = (v for v in self.all().values() if v.name == f"{text}-{v.identity[:6]}")
         return [first, *(v for v in later if v.family == first.family)][-1]
 
-    def _id_before_removal(self, identity: str) -> str:
+    def _former_id(self, name: str, identity: str) -> str:
+        """The id of the same model before its removal, or of a lost one of this name; else ""."""
         retired = self._retired.all()
-        return next((key for key, record in retired.items() if record["identity"] == identity), "")
+        same = [key for key, record in retired.items() if record["identity"] == identity]
+        candidates = dict.fromkeys([*self._names.names(), partition_key(name)])
+        lost = [key for key in candidates if self._was_called(key, name) and self._is_lost(key)]
+        return next(chain((key for key in same if self._was_called(key, name)), lost, same), "")
 
-    def _free_ids(self, name: str, known: Iterable[ModelVersion]) -> Iterator[str]:
-        """Ids that start with the name, so that a person can find a model's files in the store."""
-        retired = (key for key, record in self._retired.all().items() if record["identity"])
-        taken = {*retired, *(version.id for version in known)}
+    def _was_called(self, model_id: str, name: str) -> bool:
+        # Where no name was noted, the id is still the one that the name gave it.
+        return self.last_name(model_id) in (name, partition_key(name))
+
+    def _new_id(self, name: str, known: Iterable[ModelVersion]) -> str:
+        """An id that starts with the name, so that a person can find a model's files."""
+        taken = {version.id for version in known}
         stem = partition_key(name)
         candidates = chain([stem], (f"{stem}~{number}" for number in count(2)))
-        return (candidate for candidate in candidates if candidate not in taken)
+        return next(key for key in candidates if key not in taken and self._is_unused(key))
+
+    def _is_unused(self, model_id: str) -> bool:
+        """Whether no model can have left results, sign-offs or votes under it."""
+        return model_id not in self._retired.names() and not self._is_lost(model_id)
 
     def _is_lost(self, model_id: str) -> bool:
         """Whether results lie under an id that no record accounts for."""

@@ -77,14 +77,9 @@ def lost_models(store: Store) -> dict[str, str]:
     }
 
 
-def lost_name(store: Store, model_id: str) -> str:
-    """What a user calls a model whose record is lost. Its id may be a later version's name."""
-    return f"{model_id}~1" if model_id in Registry(store).all() else model_id
-
-
 def record_faults(store: Store) -> Iterator[DamagedEvidence]:
     for damage in Registry(store).damage():
-        yield _fault(store, damage, _without_record(store, damage.key[-1]))
+        yield _record_fault(store, damage)
     for damage in store.damaged_records("retired_models"):
         yield _fault(store, damage, f"Or set it aside with `{store.repair}`.")
     for damage in store.damaged_records("sign-offs"):
@@ -160,15 +155,18 @@ def _missing_record(store: Store, model_id: str) -> Iterator[DamagedEvidence]:
     path = store.root / "records" / "models" / f"{file_name(model_id)}.json"
     if not store.copies.of(path).exists():  # Otherwise it is among the records' faults.
         damage = Damage(path, True, "records", ("models", model_id))
-        yield _fault(store, damage, _without_record(store, model_id))
+        yield _record_fault(store, damage)
 
 
-def _without_record(store: Store, model_id: str) -> str:
+def _record_fault(store: Store, damage: Damage) -> DamagedEvidence:
+    model_id = damage.key[-1]
+    name = Registry(store).last_name(model_id)
     again = (
-        "Or add it again, or import it with --replace. Its place among its versions stays lost, "
-        "so its corpora then give no pass until you accept that."
+        "Or add it again, or import it with --replace, under that name. Its place among its "
+        "versions stays lost, so its corpora then give no pass until you accept that."
     )
-    return f"{again} {_going_on_without(lost_name(store, model_id))}"
+    remedy = store.remedy(damage, f"{again} {_going_on_without(name)}")
+    return DamagedEvidence(damage, f"{damage} It is the record of {name}. {remedy}")
 
 
 def _going_on_without(name: str) -> str:

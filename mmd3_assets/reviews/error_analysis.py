@@ -270,7 +270,10 @@ def import_sheet(
             f" The votes fall under different policy versions ({listed(versions)}): agreement is "
             "counted within each, and types that differ between them are disputed."
         )
-    message = " ".join([message, *arrival.notes, *unlabelled_notes(source)])
+    notes = " ".join(arrival.notes)
+    for on_sheet in votes["id"].unique():
+        notes = notes.replace(to_stored[on_sheet], on_sheet)
+    message = " ".join(filter(None, [message, notes, *unlabelled_notes(source)]))
     return Imported(new, len(votes) - new, disputed, message)
 
 

@@ -212,7 +212,7 @@ def _ask(runner: Runner, plans: Sequence[_Plan]) -> None:
         for version in new:
             tried = [job for job in jobs if job.title == version.name]
             if not _stays(runner, version, tried):
-                registry.remove(version.id, has_results=False)
+                registry.withdraw(version.id)
 
 
 def _stays(runner: Runner, version: ModelVersion, jobs: Sequence[Job]) -> bool:

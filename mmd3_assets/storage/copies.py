@@ -13,7 +13,7 @@ from mmd3_assets.storage.atomic import AnyPath, children, content_of, write_atom
 CELL_TABLES = ("imported_answers", "predictions", "adapters", "tuned_predictions")
 KEPT_ROOTS = ("votes", "vote_files", "audit_history", "_imports")
 # Records that only save work, and count as absent if they cannot be read.
-DISPOSABLE = {("alerts", "open"), ("build_failures",)}
+DISPOSABLE = {("alerts", "open"), ("build_failures",), ("model_names",)}
 _TOO_BUSY_TO_COPY = ("alerts", "spending")
 _SUFFIX = ".copy"
 

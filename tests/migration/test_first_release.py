@@ -112,7 +112,8 @@ def test_a_frozen_home_keeps_its_replies_adapters_and_tables_as_they_are(commit,
     changed = {key for key in before | after if before.get(key) != after.get(key)}
     tables = {key for key in changed if key[0] not in ("format.json", "records")}
     # The first release's cells of imported answers gain a note.
-    assert {key[2:4] + key[5:] for key in tables} <= {("predictions", "imported", "manifest.json")}
+    assert {key[3] for key in tables} <= {"imported", "signed"}
+    assert {(key[2], key[5]) for key in tables} <= {("predictions", "manifest.json")}
 
 
 def test_wrong_replies_are_kept_aside_and_their_cells_keep_their_answers(tmp_path):

@@ -54,9 +54,9 @@ def test_a_later_import_does_not_overwrite_a_lost_earlier_version(project):
     frame = answers("chat", wrong=range(61))
     frame.to_csv(project.folder / "later.csv", index=False)
     project("import", "later.csv", "--model", "m", expect=1)
-    assert "mmd3 models remove 'm~1'" in " ".join(project("gate", expect=1).err.split())
-    project("models", "remove", "m~1")
-    assert set(project.table("gate")["model"]) == {"m@1", "m"}
+    assert "mmd3 models remove m@1" in " ".join(project("gate", expect=1).err.split())
+    project("models", "remove", "m@1")
+    assert set(project.table("gate")["model"]) == {"m@2", "m"}
 
 
 def test_one_lost_cell_of_a_baseline_is_missed(blocked):

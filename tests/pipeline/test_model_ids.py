@@ -56,6 +56,17 @@ def test_votes_stay_with_the_answers_that_were_reviewed(sample):
     assert set(sample.table("errors")["model"]) == {"mine@1"}
 
 
+def test_notes_on_votes_show_the_ids_of_the_sheet(sample):
+    bring(sample, 3)
+    bring(sample, 5)
+    sample("errors", "sheet", "--model", "mine", "--output", "sheet.csv")
+    row = pd.read_csv(sample.folder / "sheet.csv", dtype=str).head(1)
+    for label in ("AD", "CC", "AD"):
+        row.assign(label=label).to_csv(sample.folder / "filled.csv", index=False)
+        said = sample("errors", "import", "filled.csv", "--reviewer", "a model").err
+    assert row["id"][0] in "".join(said.split()) and "mine~2" not in said
+
+
 def test_a_removed_version_stays_out_when_its_name_is_used_again(sample):
     bring(sample, 3)
     sample("models", "remove", "mine")
@@ -96,3 +107,62 @@ def test_an_import_waits_for_the_stores_lock_whichever_home_holds_it(sample):
     sample("import", answers, "--model", "mine")
     holder.join()
     assert seen == [{}] and ids(sample) == {"mine": "mine"}
+
+
+def lose_record(project, model_id):
+    paths = list(project.home.glob(f"store/**/models/{model_id}.json*"))
+    assert len(paths) == 2
+    for path in paths:
+        path.unlink()
+
+
+def test_a_later_version_gets_neither_the_answers_nor_the_number_of_a_lost_one(sample):
+    sample("import", sample.answers({"en-US": 3, "en-IN": 3}), "--model", "mine")
+    bring(sample, 5)
+    lose_record(sample, "mine")
+    assert "record of mine@1" in " ".join(sample("gate", expect=1).err.split())
+    sample("models", "remove", "mine@1")
+    bring(sample, 7)
+    assert correct(sample) == {"mine@2": 5, "mine": 7}
+    assert set(sample.table("predictions")["subset"]) == {"en-US"}
+
+
+def test_a_damaged_version_keeps_its_number(sample):
+    bring(sample, 3)
+    bring(sample, 5)
+    (sample.home / "store/records/models/mine.json").write_text("")
+    sample("import", sample.answers({"en-US": 7}), "--model", "mine", expect=1)
+    for damage in Registry(store_of(sample)).damage():
+        damage.restore()
+    assert correct(sample) == {"mine@1": 3, "mine@2": 5, "mine": 7}
+
+
+def test_removing_a_lost_name_leaves_the_earlier_version(sample):
+    bring(sample, 3)
+    bring(sample, 5)
+    lose_record(sample, "mine~2")
+    sample("models", "remove", "mine")
+    assert correct(sample) == {"mine@1": 3}
+
+
+def test_an_import_under_a_lost_name_takes_its_id_and_is_held(sample):
+    bring(sample, 3)
+    bring(sample, 5)
+    lose_record(sample, "mine~2")
+    bring(sample, 6, "mine", "--replace")
+    returned = Registry(store_of(sample)).all()["mine"]
+    assert (returned.id, returned.replaces_lost) == ("mine~2", True)
+
+
+def test_a_model_that_was_removed_under_two_names_returns_to_the_one_that_is_asked_for(store):
+    version = ModelVersion(name="second", family="", kind="openai", source="a")
+    for name in ("first", "second"):
+        store.records("retired_models").put(name, {"name": name, "identity": version.identity})
+    assert Registry(store).add(version).id == "second"
+
+
+def test_a_withdrawn_registration_leaves_its_earlier_results_accounted_for(sample):
+    bring(sample, 3)
+    bring(sample, 5, "other")
+    Registry(store_of(sample)).withdraw("mine")
+    assert correct(sample) == {"other": 5}
