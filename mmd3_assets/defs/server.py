@@ -32,7 +32,7 @@ from mmd3_assets.migration import open_store
 from mmd3_assets.report.audit.folder import REPORT
 from mmd3_assets.settings_file import load_settings
 from mmd3_assets.storage import Store
-from mmd3_assets.storage.atomic import AnyPath, children
+from mmd3_assets.storage.atomic import AnyPath, children, read_whole
 
 _HEADERS = {
     # A report holds users' text, so it gets an origin of its own and cannot reach Dagster's API.
@@ -54,7 +54,7 @@ def report_route(store: Store) -> Route:
         path = _reports(store).get(request.path_params["name"])
         if path is None or not path.is_file():
             return PlainTextResponse("There is no such report. Materialize it first.", 404)
-        return HTMLResponse(path.read_bytes(), headers=_HEADERS)
+        return HTMLResponse(read_whole(path), headers=_HEADERS)
 
     return Route(f"{REPORTS}/{{name:path}}", answer)
 

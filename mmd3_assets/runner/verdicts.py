@@ -19,6 +19,7 @@ from mmd3_assets.report.verdicts.gate_results import GateResults
 from mmd3_assets.report.verdicts.page import render_gate_results
 from mmd3_assets.runner.runner import Runner, warn_of
 from mmd3_assets.storage import Store
+from mmd3_assets.storage.atomic import read_whole
 from mmd3_assets.storage.hashing import fingerprint
 
 
@@ -123,5 +124,5 @@ def local_report(runner: Runner, output: Path | None) -> Path:
     if output is None and isinstance(stored, Path):
         return stored
     copy = output or runner.settings.home / "reports" / stored.name
-    write_file(copy, stored.read_bytes())
+    write_file(copy, read_whole(stored))
     return copy.resolve()

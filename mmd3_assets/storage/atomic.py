@@ -46,9 +46,14 @@ def write_directly(path: Path, content: bytes | Iterable[bytes], *, durable: boo
             os.fsync(file.fileno())
 
 
+def read_whole(path: AnyPath) -> bytes:
+    """An object is fetched in one call, since an open one fails if another host replaces it."""
+    return path.read_bytes() if isinstance(path, Path) else path.fs.cat_file(path.path)
+
+
 def content_of(path: AnyPath) -> bytes | None:
     try:
-        return path.read_bytes()
+        return read_whole(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
 
@@ -77,7 +82,7 @@ def contents(paths: Sequence[AnyPath]) -> Iterator[bytes]:
         yield from (path.read_bytes() for path in paths)
         return
     with ThreadPoolExecutor(_READS_AT_ONCE) as pool:
-        yield from pool.map(lambda path: path.read_bytes(), paths)
+        yield from pool.map(read_whole, paths)
 
 
 def children(folder: AnyPath) -> list[AnyPath]:

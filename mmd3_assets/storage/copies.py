@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from mmd3_assets.storage.atomic import AnyPath, children, content_of, write_atomically
+from mmd3_assets.storage.atomic import AnyPath, children, content_of, read_whole, write_atomically
 
 CELL_TABLES = ("imported_answers", "predictions", "adapters", "tuned_predictions")
 KEPT_ROOTS = ("votes", "vote_files", "audit_history", "_imports")
@@ -70,7 +70,7 @@ class Copies:
                     self.drop(path)
 
     def restore(self, path: AnyPath) -> None:
-        content = self.of(path).read_bytes()
+        content = read_whole(self.of(path))
         self.keep_aside(path)
         write_atomically(path, content)
 

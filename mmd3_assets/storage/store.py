@@ -16,6 +16,7 @@ from mmd3_assets.storage.atomic import (
     children,
     content_of,
     file_name,
+    read_whole,
     remove_old_drafts,
     write_atomically,
 )
@@ -129,7 +130,7 @@ class Store:
         """What the store is now. A damaged marker and a newer format are refused."""
         marker = self.root / _MARKER
         try:
-            content = marker.read_bytes()
+            content = read_whole(marker)
         except FileNotFoundError:
             if _holds_models(self.root):  # The marker is lost, so any step may still be due.
                 return Format(1, must_migrate=True)

@@ -1,5 +1,7 @@
 """What reaches Redis over TLS, what reaches S3 when a write is stopped, and a migration there."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from celery import Celery
 from kombu.exceptions import OperationalError
@@ -67,3 +69,13 @@ def test_a_store_on_s3_is_migrated_once_and_past_a_killed_holder(servers, tmp_pa
     monkeypatch.setattr(lock, "_LEASE_SECONDS", 2)
     assert migrations_among(3, url, monkeypatch) == 1
     assert contents_of(Store(url)) == contents_of(open_store(folder))
+
+
+def test_an_object_can_be_read_while_another_host_replaces_it(servers, tmp_path):
+    path = Store(f"s3://{BUCKET}/{tmp_path.name}").root / "busy"
+    write_atomically(path, b"0")
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(lambda: [write_atomically(path, b"%d" % n) for n in range(100)])
+        while not writing.done():
+            assert content_of(path).isdigit()
+    assert writing.result() and content_of(path) == b"99"
