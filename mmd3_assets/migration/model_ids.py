@@ -39,8 +39,7 @@ def settle_stopped_renames(store: Store) -> None:
     # The last scores may still name the cells that a move has taken away.
     for version in _stored_versions(store).values():
         for former in version.former_names:
-            has_left = former not in versions or former not in models.names()
-            if has_left and not _is_accounted_for(store, former):
+            if not _is_accounted_for(store, former):
                 store.records("retired_models").put(former, {"identity": ""})
 
 
@@ -57,12 +56,12 @@ def settle_stopped_imports(store: Store) -> None:
             earlier = earlier | {"id": partition_key(earlier["name"]), "gave_up": name}
             holder = _stored_versions(store).get(name)
             has_name = holder is not None and holder.registered_at == version["registered_at"]
-            if has_name:
-                pass  # Only its own cells were still to be written.
-            elif earlier["name"] in store.records("models").names():  # The copy was whole.
+            was_copied = earlier["name"] in store.records("models").names()
+            # Once it has the name, only its own cells are still to be written.
+            if not has_name and was_copied:
                 _move_sign_offs(store, {name: earlier["name"]})
                 _remove_cells(store, name)
-            else:
+            elif not has_name:
                 _remove_cells(store, earlier["name"])
                 earlier["id"] = version["id"]
                 version["id"] = f"{partition_key(name)}~{int(earlier['revision']) + 1}"

@@ -167,9 +167,7 @@ class Stage(BaseStage[Workspace]):
         """A fingerprint of all that the table depends on now."""
         sources = [work.manifest(*read) for read in self.sources(work, partition)]
         digests = [(source.key, source.digest) if source else None for source in sources]
-        corpus = work.corpus
-        makers = (corpus, *corpus.stages, *corpus.tasks, *corpus.metrics.values())
-        code = fingerprint([]) if self.outlives_upgrades else code_digest(*map(type, makers))
+        code = fingerprint([]) if self.outlives_upgrades else code_of(work.corpus)
         return fingerprint(digests, self.inputs(work, partition), code)
 
     def ensure(self, work: Workspace, partitions: Sequence[Partition]) -> None:
@@ -232,6 +230,12 @@ class Items(ItemsTable, Stage):
 def own_stages(corpus: Corpus) -> Sequence[Stage]:
     """The stages that a corpus declares. Below this layer they are known only as tables."""
     return cast(Sequence[Stage], corpus.stages)
+
+
+def code_of(corpus: Corpus) -> str:
+    """A digest of mmd3's code, with that of the corpus and its stages, tasks and metrics."""
+    makers = (corpus, *corpus.stages, *corpus.tasks, *corpus.metrics.values())
+    return code_digest(*map(type, makers))
 
 
 def describe(output: Output) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from mmd3_assets.pipeline.stage import (
     Output,
     Reads,
     Stage,
-    code_digest,
+    code_of,
     own_stages,
     preview,
 )
@@ -98,8 +98,7 @@ def _judgement(
     settled: Results = {}
     if len(corpora) == 1:  # A suite's tests are corrected together, and no table has its results.
         work = corpora[0][0]
-        makers = (work.corpus, *work.corpus.tasks, *work.corpus.metrics.values())
-        bases = bases_of(submissions[0], code_digest(*map(type, makers)))
+        bases = bases_of(submissions[0], code_of(work.corpus))
         settled = _settled(work, bases)
     judgement = _Judgement(judge_models(*submissions, settled=settled), bases)
     _LAST_JUDGED.clear()
