@@ -12,9 +12,9 @@ import numpy as np
 from benchmarks.coverage import PARALLEL, pair_chances
 from mmd3_assets.corpora.labelled.corpus import USUAL_MARGIN
 from mmd3_assets.gate.comparison import Comparison, chance_of
-from mmd3_assets.gate.corpus import policy_of
 from mmd3_assets.gate.judging import Case, judge
 from mmd3_assets.gate.result import Slice
+from mmd3_assets.gate.slices import policy_of
 from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.stats.outcomes import CodedItems, Groups, Outcomes
 from mmd3_assets.stats.reference import Reference

@@ -18,8 +18,8 @@ from pydantic import Field, model_validator
 from mmd3_assets.files.documents import Document, read_document
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.gate.baselines import best_of, name_before, still_binding
-from mmd3_assets.gate.corpus import keys_of, leading_cells
 from mmd3_assets.gate.result import Baseline, Result
+from mmd3_assets.gate.slices import keys_of, leading_cells
 from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.settings.section import Section
 from mmd3_assets.stats.cell_pairs import protocol_terms, ships_adapter

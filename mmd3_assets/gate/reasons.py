@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from mmd3_assets.corpora.corpus import Terms
 from mmd3_assets.files.wording import listed, plural
 from mmd3_assets.gate.comparison import LOWEST_REFERENCE_SCORE
-from mmd3_assets.gate.corpus import keys_of
 from mmd3_assets.gate.result import (
     DOUBTS,
     UNMEASURED,
@@ -19,6 +18,7 @@ from mmd3_assets.gate.result import (
     View,
     urgency,
 )
+from mmd3_assets.gate.slices import keys_of
 from mmd3_assets.settings.policies import Support
 from mmd3_assets.stats.intervals import ALPHA, margin_to_show
 

@@ -1,7 +1,7 @@
 """The fingerprint under which a model's stored result may stand in for judging it again.
 
 It covers more than a result depends on, since a stale result could be a wrong pass. Whatever
-`gate/corpus.py` comes to read must be added here.
+`gate/slices.py` or `gate/corpus.py` comes to read must be added here.
 """
 
 import hashlib

@@ -18,11 +18,12 @@ from mmd3_assets.files.frames import (
     text,
     typed_frame,
 )
-from mmd3_assets.gate.corpus import Results, comparison_of, keys_of, policy_of
+from mmd3_assets.gate.corpus import Results
 from mmd3_assets.gate.judging import decide
 from mmd3_assets.gate.measuring import measure_whole
 from mmd3_assets.gate.reasons import Words, compared_with, reason, sign_off_note, verdict_reason
 from mmd3_assets.gate.result import SEVERITY, SIGNED_OFF, Decision, Result
+from mmd3_assets.gate.slices import comparison_of, keys_of, policy_of
 from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.stats.cell_pairs import CellPair, all_comparisons
 from mmd3_assets.stats.designs import contrast, summarise
