@@ -57,7 +57,7 @@ def write_file(path: Path, rows: int, slices: int, labels: int, everything: bool
 
 def audit_file(path: Path) -> float:
     """What the command does, from reading to writing the folder. Gives the peak memory in GB."""
-    from mmd3_assets.report.audit.folder import audit_into_folder
+    from mmd3_assets.pipeline.audit_folder import audit_into_folder
     from mmd3_assets.settings.policies import AuditPolicy
 
     audit_into_folder(path, path.with_suffix(".out"), AuditPolicy())

@@ -12,8 +12,8 @@ import pandas as pd
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from mmd3_assets.report.benchmark.data import ReportData
-from mmd3_assets.report.verdicts.page import render_report
+from mmd3_assets.report.corpus.data import ReportData
+from mmd3_assets.report.page import render_report
 from mmd3_assets.settings.policies import GatePolicy
 from tests.report.generated import answers, corpus, evidence_of, version
 from tests.stats.builders import assess

@@ -18,7 +18,7 @@ from tests.commands import Project
 
 _ANY_VERDICT = (0, 3, 4)
 _AUDIT = ("audit", "decisions.csv", "--output", "out", "--slice-source=s", "--consent=c")
-_PRELOADED = ["mmd3_assets.cli.output", "mmd3_assets.report.audit.folder", __name__]
+_PRELOADED = ["mmd3_assets.cli.output", "mmd3_assets.pipeline.audit_folder", __name__]
 
 State = Callable[[Project], object]
 

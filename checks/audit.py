@@ -4,7 +4,7 @@ from mmd3_assets.audit.result import AuditResult
 from mmd3_assets.audit.tables import worst_first
 from mmd3_assets.checks.finding import Check, Finding
 from mmd3_assets.files.wording import listed, plural
-from mmd3_assets.gate.reasons import rate_name
+from mmd3_assets.gate.words import rate_name
 
 GATE = Check("audit_gate", "Every slice passes the audit's gate, or it is signed off.")
 NOT_BLOCKED = Check("audit_not_blocked", "No slice has a proven shortfall or regression.")

@@ -21,6 +21,7 @@ from mmd3_assets.files.wording import printable_lines
 from mmd3_assets.process.progress import LOGGER, Progress, progress_of
 
 _SECONDS_BETWEEN_LINES = 15
+_AS_ASCII = str.maketrans("“”−–—", '""---')
 _GATHERED: ContextVar[list[str] | None] = ContextVar("gathered", default=None)
 
 
@@ -40,7 +41,14 @@ def show(renderable: RenderableType) -> None:
     if shown is not None:
         shown.append(as_text(renderable).decode())
     else:
-        Console(highlight=False, markup=False, emoji=False).print(renderable, crop=False)
+        console = Console(highlight=False, markup=False, emoji=False)
+        with console.capture() as captured:
+            console.print(renderable, crop=False)
+        text = captured.get()
+        if not console.encoding.startswith("utf"):
+            text = text.translate(_AS_ASCII)
+        console.file.write(text.encode(console.encoding, "replace").decode(console.encoding))
+        console.file.flush()
 
 
 def as_text(renderable: RenderableType) -> bytes:

@@ -170,5 +170,4 @@ def settings_text(settings: Settings) -> str:
 
 
 def repair_command(settings: Settings) -> str:
-    is_usual = settings.home == Path(".mmd3").resolve()
-    return REPAIR + ("" if is_usual else f" --home {shlex.quote(str(settings.home))}")
+    return f"{REPAIR} {shlex.join(settings.home_flags)}".strip()

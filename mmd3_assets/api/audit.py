@@ -11,7 +11,8 @@ from mmd3_assets.audit.inputs import DecisionsFile, DecisionsOrigin, read_decisi
 from mmd3_assets.audit.result import AuditResult
 from mmd3_assets.audit.run import run_audit, votes_on, with_options
 from mmd3_assets.errors import InputError
-from mmd3_assets.report.audit.page import audit_fragment
+from mmd3_assets.report.audit import audit_results
+from mmd3_assets.report.page import notebook_fragment
 from mmd3_assets.reviews.votes import merge_votes
 from mmd3_assets.settings.policies import AuditPolicy
 
@@ -39,7 +40,11 @@ def audit_decisions(
     if reviews is not None:
         votes, notes = votes_on(origin, source, reviews, policy)
     result = run_audit(source, merge_votes([votes]), policy, notes=notes).result
-    return replace(result, _as_html=audit_fragment)
+    return replace(result, _as_html=_fragment)
+
+
+def _fragment(result: AuditResult) -> str:
+    return notebook_fragment(audit_results(result, "the decisions"), result.notes)
 
 
 def _origin_of(decisions: object) -> DecisionsOrigin:

@@ -17,8 +17,9 @@ from mmd3_assets.models.providers.functions import PassedFunction
 from mmd3_assets.models.version import PASSED_IN, ModelVersion
 from mmd3_assets.pipeline.options import RunOptions, Texts, as_tuple, columns_of
 from mmd3_assets.pipeline.workspace import StepOptions
-from mmd3_assets.report.verdicts.overview import overview_of
-from mmd3_assets.report.verdicts.page import notebook_fragment
+from mmd3_assets.report.corpus.part import corpora_of, decisions_table
+from mmd3_assets.report.overview import overview_of
+from mmd3_assets.report.page import notebook_fragment
 from mmd3_assets.runner import evaluate as running
 from mmd3_assets.runner.runner import Runner
 from mmd3_assets.runner.tables import Filters, stored_table, table_of
@@ -56,7 +57,7 @@ class EvaluationResult:
 
     verdict: Verdict = "review"
     status: str = "review"  # The verdict, or signed-off.
-    summary: str = "Not judged yet: nothing was asked."
+    summary: str = "Not judged yet. Nothing was asked."
     models: tuple[str, ...] = ()  # As the tables name them. Tuning makes one for each seed.
     metrics: pd.DataFrame = field(default_factory=pd.DataFrame)
     gaps: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -133,7 +134,7 @@ def _result_of(runner: Runner, models: Sequence[str], flags: PolicyFlags) -> Eva
     gate_results = gated(runner, models, flags)
     all_advice = overview_of(gate_results).advice
     sentences = [
-        f"{advice.name}: {advice.sentence}" if len(all_advice) > 1 else advice.sentence
+        f"{advice.title}: {advice.sentence}" if len(all_advice) > 1 else advice.sentence
         for advice in all_advice
     ]
     report = report_under(runner, flags, None)
@@ -147,7 +148,7 @@ def _result_of(runner: Runner, models: Sequence[str], flags: PolicyFlags) -> Eva
     def stored(name: str) -> pd.DataFrame:
         return joined(runner.each(partial(stored_table, name=name)))
 
-    parts = [part.data for part in gate_results.parts]
+    parts = [part.data for part in corpora_of(gate_results)]
     return EvaluationResult(
         verdict=gate_results.verdict,
         status=gate_results.overall,
@@ -156,7 +157,7 @@ def _result_of(runner: Runner, models: Sequence[str], flags: PolicyFlags) -> Eva
         metrics=stored("metrics"),
         gaps=joined([data.assessment.gaps.assign(corpus=data.corpus.name) for data in parts]),
         predictions=stored("predictions"),
-        gate=of_models(gate_results.decisions()),
+        gate=of_models(decisions_table(gate_results)),
         report=report,
         _html=partial(notebook_fragment, gate_results),
     )

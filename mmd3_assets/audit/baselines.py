@@ -23,8 +23,7 @@ from mmd3_assets.audit.history import (
     regression_terms,
 )
 from mmd3_assets.audit.outcomes import SliceOutcomes, workload_of
-from mmd3_assets.audit.result import NO_SLICE
-from mmd3_assets.audit.rows import AuditRows, rows_by
+from mmd3_assets.audit.rows import NO_SLICE, AuditRows, rows_by
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.documents import Document, read_document
 from mmd3_assets.files.frames import NONE, Codes

@@ -1,18 +1,17 @@
 """All that an audit finds."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
+from mmd3_assets.audit.failures import JudgedRows
 from mmd3_assets.gate.reasons import compared_with, sign_off_note
 from mmd3_assets.gate.result import Result
+from mmd3_assets.gate.words import Words
 from mmd3_assets.settings.policies import AuditPolicy
-from mmd3_assets.stats.failures import Failures
 from mmd3_assets.vocabulary import Verdict
-
-NO_SLICE = "(no slice)"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,7 +37,8 @@ class AuditResult:
     score: str  # The name of the score that was audited; empty where labels were.
     _is_graded: bool
     _lost_cover: bool  # It lacks slices or rows of its baseline.
-    _failures: Callable[[], Mapping[str, Failures]]  # Where the worst slices go wrong.
+    _words: Words
+    _rows: JudgedRows
     _as_baseline: Callable[[Path], bytes]  # The content of a baseline that replaces this file.
     _as_html: Callable[["AuditResult"], str] | None = None  # What a notebook shows.
 
@@ -70,7 +70,7 @@ class AuditResult:
 
     @property
     def compared(self) -> str:
-        return compared_with(self._gate, "there are no earlier decisions on these rows")
+        return compared_with(self._gate, self._words)
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:

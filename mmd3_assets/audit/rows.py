@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from mmd3_assets.audit.labels import Labels, LabelSide, label_cells, refuse_two_codings
-from mmd3_assets.audit.result import NO_SLICE
 from mmd3_assets.corpora.varieties import variety_key
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.frames import NONE, Codes, Flags, Floats, counts, table
@@ -30,6 +29,8 @@ from mmd3_assets.settings.policies import AuditPolicy
 MAX_SLICES = 1_000
 MAX_LABELS = 2_000
 MAX_CELLS = 100_000  # Slices times labels.
+
+NO_SLICE = "(no slice)"
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from mmd3_assets.audit.baselines import (
     still_needed,
     withheld_rows,
 )
+from mmd3_assets.audit.failures import JudgedRows
 from mmd3_assets.audit.history import (
     AuditedVersion,
     AuditHistory,
@@ -47,10 +48,9 @@ from mmd3_assets.audit.outcomes import (
 )
 from mmd3_assets.audit.result import AuditResult
 from mmd3_assets.audit.review_queue import agreement_table, queue_reasons, review_queue
-from mmd3_assets.audit.rows import AuditRows, code_rows
+from mmd3_assets.audit.rows import NO_SLICE, AuditRows, code_rows
 from mmd3_assets.audit.tables import (
     deciding_by_slice,
-    failures_by_slice,
     flip_table,
     gaps_table,
     rates_of,
@@ -64,9 +64,10 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.files.frames import NONE
 from mmd3_assets.files.wording import listed, plural, shown
 from mmd3_assets.gate.judging import Case, judge
-from mmd3_assets.gate.reasons import Words, suspicions
-from mmd3_assets.gate.result import Baseline, Cause, Hold, Result
+from mmd3_assets.gate.reasons import hold_sentence, leading, verdict_reason
+from mmd3_assets.gate.result import Baseline, Cause, Decision, Hold, Result
 from mmd3_assets.gate.signoffs import signed
+from mmd3_assets.gate.words import Words
 from mmd3_assets.reviews.sources import Source, reviews_source
 from mmd3_assets.reviews.vote_log import IncomingVotes, VoteLog
 from mmd3_assets.reviews.votes import (
@@ -81,6 +82,7 @@ from mmd3_assets.settings.policies import AuditFile, AuditPolicy, ReviewColumn
 from mmd3_assets.settings.section import validated
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.hashing import file_digest, fingerprint
+from mmd3_assets.tasks.metric import ACCURACY
 
 _MOST_SLICES_NAMED = 8
 # These change how files are read and shown. Whatever they do to the results counts through those.
@@ -166,7 +168,7 @@ def _result(
     flips = flip_table(audited, code)
     in_use = [earlier for earlier in baselines if earlier.role is not Baseline.BEST]
     return AuditResult(
-        reasons=(*_reasons(audited, gate, by_slice), *suspicions(gate, words)),
+        reasons=_reasons(gate, words, by_slice),
         notes=(
             *reference_notes(audited, gaps),
             *audited.source.notes,
@@ -194,11 +196,14 @@ def _result(
         ids_without_slice=unsliced,
         regressions=gaps_table(audited, gate, "regression"),
         score=audited.source.score_name,
-        _gate=replace(gate, shown=(), has_earlier=bool(in_use)),
+        _gate=replace(
+            gate, shown=tuple(filter(_is_on_first_screen, gate.shown)), has_earlier=bool(in_use)
+        ),
         _as_baseline=partial(as_baseline, audited, slices, baselines),
         _is_graded=audited.is_graded,
         _lost_cover=bool(withheld) or any(earlier.lost_slices for earlier in in_use),
-        _failures=partial(failures_by_slice, audited, slices, slices[code], by_slice),
+        _words=words,
+        _rows=JudgedRows(audited, slices, slices[code], baselines),
     )
 
 
@@ -218,10 +223,7 @@ def _holds(audited: AuditRows, baselines: Sequence[EarlierRows], withheld: str) 
         yield Hold(Cause.ONE_VARIETY, "There is only one slice, so nothing can be compared.")
     versions = mixed_versions(audited.votes)
     if versions:
-        doubt = (
-            f"The votes were cast under different policy versions ({listed(versions)}). Choose "
-            "those that count with --policy-version, or policy_versions in mmd3.toml."
-        )
+        doubt = f"The votes were cast under different policy versions ({listed(versions)})."
         yield Hold(Cause.MIXED_VOTES, doubt)
     record = {"source (--slice-source)": policy.slice_source, "consent (--consent)": policy.consent}
     absent = " or ".join(what for what, text in record.items() if not text.strip())
@@ -232,23 +234,21 @@ def _holds(audited: AuditRows, baselines: Sequence[EarlierRows], withheld: str) 
         yield Hold(Cause.LOST_ROWS, withheld)
 
 
-def _reasons(audited: AuditRows, gate: Result, slices: pd.DataFrame) -> list[str]:
-    """Why the gate gave its verdict, the gravest first."""
-    policy = audited.policy
-    if gate.verdict == "pass":
-        reasons = [
-            f"No slice falls short by more than the margin of {100 * policy.margin:g} points."
-        ]
-        if policy.min_score:
-            reasons.append(
-                f"Every slice's accuracy meets the required {100 * policy.min_score:g}%."
-            )
-        return reasons
-    reasons = worst_first(slices[slices["verdict"].isin(["block", "review"])])["reason"].tolist()
+def _reasons(gate: Result, words: Words, slices: pd.DataFrame) -> tuple[str, ...]:
+    """The verdict's reason, and then those of the further slices that do not pass."""
+    first = leading(gate.decisions)
+    is_open = slices["verdict"].isin(["block", "review"])
+    is_further = slices["audit_slice"] != (first.slice.subset or NO_SLICE if first else "")
+    reasons = worst_first(slices[is_open & is_further])["reason"].tolist()
     more = len(reasons) - _MOST_SLICES_NAMED
     if more > 0:
         reasons[_MOST_SLICES_NAMED:] = [f"Not passed either: {plural(more, 'more slice')}."]
-    return [*reasons, *(hold.doubt for hold in gate.holds)]
+    holds = map(hold_sentence, gate.holds) if gate.verdict == "block" else ()
+    return verdict_reason(gate, words), *reasons, *holds
+
+
+def _is_on_first_screen(decision: Decision) -> bool:
+    return decision.slice.kind == "gap" and decision.metric == ACCURACY.name and decision.is_whole
 
 
 def _fingerprint(

@@ -1,7 +1,7 @@
 """The tables of an audit's figures.
 
-They hold its rates, the gate's decisions on them, what a threshold trades, the flips in minimal
-pairs, and the errors of the slices that fall furthest short.
+They hold its rates, the gate's decisions on them, what a threshold trades, and the flips in minimal
+pairs.
 """
 
 from collections.abc import Sequence
@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mmd3_assets.audit.outcomes import SliceOutcomes
-from mmd3_assets.audit.result import NO_SLICE
-from mmd3_assets.audit.rows import AuditRows, named
+from mmd3_assets.audit.rows import NO_SLICE, AuditRows, named
 from mmd3_assets.files.frames import (
     NONE,
     Codes,
@@ -27,10 +26,9 @@ from mmd3_assets.files.frames import (
     text,
 )
 from mmd3_assets.gate.measuring import disputed_range
-from mmd3_assets.gate.reasons import Words, reason
-from mmd3_assets.gate.result import SEVERITY, Baseline, Cause, Decision, Result, urgency
-from mmd3_assets.reviews.sources import CATEGORY
-from mmd3_assets.stats.failures import Failures, failures_of
+from mmd3_assets.gate.reasons import gravity, reason
+from mmd3_assets.gate.result import SEVERITY, Baseline, Cause, Decision, Result
+from mmd3_assets.gate.words import Words
 from mmd3_assets.stats.intervals import ratio
 from mmd3_assets.stats.outcomes import CodedItems, Groups, Outcomes, codes_of
 from mmd3_assets.stats.rates import LABEL_METRICS, MISSES, Arrays, Breakdown, published, totals_by
@@ -76,8 +74,6 @@ FLIPS = {
     **counts("lost gained"),  # Flips from a right decision in the reference, and to one.
     **counts("left_out"),  # Pairs whose reviewed labels differ, so that a flip would be right.
 }
-
-_MOST_EXPLAINED = 4
 
 
 def rates_of(audited: AuditRows, slices: Sequence[SliceOutcomes]) -> Rates:
@@ -217,7 +213,7 @@ def deciding_by_slice(result: Result) -> dict[str, list[Decision]]:
     telling = (d for d in result.decisions if d.slice.kind == "gap" or d.verdict != "pass")
     by_slice = grouped(telling, lambda decision: decision.slice.subset or NO_SLICE)
     for decisions in by_slice.values():
-        decisions.sort(key=lambda d: (urgency(d), d.metric == MISSES.name), reverse=True)
+        decisions.sort(key=gravity, reverse=True)
     return {
         name: [decision for decision in decisions if decision.verdict == decisions[0].verdict]
         for name, decisions in by_slice.items()
@@ -355,45 +351,3 @@ def _pairs(audited: AuditRows, pairs: Codes, reference: int) -> tuple[Codes, Cod
     first = np.diff(pair, prepend=-1) != 0
     base = rows[first][np.cumsum(first) - 1]
     return pair[~first], rows[~first], base[~first]
-
-
-def failures_by_slice(
-    audited: AuditRows,
-    slices: Sequence[SliceOutcomes],
-    reference: SliceOutcomes,
-    verdicts: pd.DataFrame,
-) -> dict[str, Failures]:
-    """The errors of the slices that fall furthest short. `verdicts` is the table of slices."""
-    if audited.is_graded:  # No row is simply right or wrong.
-        return {}
-    groupings = {"Label": "target"} if audited.score is None else {}
-    for column in audited.source.rows:
-        if column.startswith(CATEGORY):
-            groupings[column.removeprefix(CATEGORY)] = column
-    theirs = _answers(audited, reference.rows[reference.score.rows])
-    place_in_theirs = np.full(len(reference.rows) + 1, NONE)
-    place_in_theirs[reference.score.rows] = np.arange(len(theirs))
-    is_short = (verdicts["shortfall"] > 0) & (verdicts["audit_slice"] != reference.name)
-    short = worst_first(verdicts[is_short])
-    by_name = {}
-    for sliced in (slices[code] for code in short.index[:_MOST_EXPLAINED]):
-        ours = _answers(audited, sliced.rows[sliced.score.rows])
-        partners = place_in_theirs[sliced.score.partners_in(reference.score)[sliced.score.rows]]
-        by_name[sliced.name] = failures_of(ours, theirs, partners, groupings)
-    return {name: failures for name, failures in by_name.items() if failures}
-
-
-def _answers(audited: AuditRows, places: Codes) -> pd.DataFrame:
-    rows = audited.source.rows
-    labels = audited.labels.names
-    truth, predicted = audited.truth[places], audited.predicted[places]
-    kept = ["id", "text", *(name for name in rows if name.startswith(CATEGORY))]
-    target, answer = named(labels, truth), named(labels, predicted)
-    if "answer" in rows:  # A log's, whose scores alone would show nothing.
-        target, answer = (rows[name].array[places] for name in ("expected", "answer"))
-    return (
-        rows.filter(kept)
-        .iloc[places]
-        .reindex(columns=kept, fill_value="")
-        .assign(target=target, answer=answer, correct=truth == predicted)
-    )

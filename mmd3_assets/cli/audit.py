@@ -113,15 +113,13 @@ def audit(
     ] = None,
 ) -> None:
     """Audit a classifier's decisions, or another tool's logs, by variety or any other slice."""
-    from rich.console import Console
-
-    from mmd3_assets.audit.inputs import DecisionsFile, title_of
+    from mmd3_assets.audit.inputs import DecisionsFile
     from mmd3_assets.audit.remembered import choose_policy
-    from mmd3_assets.console import deliver, showing_progress
+    from mmd3_assets.cli.audit_output import show_audit
+    from mmd3_assets.console import showing_progress
     from mmd3_assets.files.wording import printable
     from mmd3_assets.gate.result import EXIT_CODES
-    from mmd3_assets.report.audit.folder import REPORT, audit_into_folder, save_folder_baseline
-    from mmd3_assets.report.audit.summaries import WRITERS, print_audit
+    from mmd3_assets.pipeline.audit_folder import REPORT, audit_into_folder, save_folder_baseline
     from mmd3_assets.settings_file import load_settings
 
     columns = _given(
@@ -174,10 +172,7 @@ def audit(
             )
     except InputError as error:
         raise InputError(f"{error} {chosen.kept}".strip()) from error
-    if format == "text":
-        print_audit(result, title_of(given), Console(highlight=False))
-    else:
-        deliver(WRITERS[format](result, title_of(given)), None)
+    show_audit(result, given, output, format)
     if save_baseline:
         typer.echo(printable(save_folder_baseline(result, save_baseline)), err=True)
     for note in (chosen.kept, chosen.changed, *result.notes, f"Report: {output / REPORT}"):

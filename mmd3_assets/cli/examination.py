@@ -37,10 +37,10 @@ from mmd3_assets.models.hosted.address import Address
 from mmd3_assets.models.hosted.api import list_models
 from mmd3_assets.models.providers import parse_spec
 from mmd3_assets.models.registry import Registry
+from mmd3_assets.pipeline.audit_folder import require_memory
 from mmd3_assets.pipeline.integrity import survey
 from mmd3_assets.pipeline.plan import data_steps
 from mmd3_assets.process.environment import cache_folder
-from mmd3_assets.report.audit.folder import require_memory
 from mmd3_assets.runner.runner import Runner
 from mmd3_assets.settings.hosted import DEFAULT_ENDPOINT, RequestSettings, endpoint_named
 from mmd3_assets.settings.root import Settings, settings_file

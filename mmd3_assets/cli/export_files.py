@@ -19,7 +19,9 @@ from mmd3_assets.files.writing import render_table
 from mmd3_assets.pipeline.options import narrowed
 from mmd3_assets.pipeline.stages.questions import exported_questions, read_problem
 from mmd3_assets.pipeline.workspace import Scope, Workspace, problems_of
-from mmd3_assets.report.benchmark.results import results_latex, results_markdown, results_of
+from mmd3_assets.report.corpus.exports import results_latex, results_markdown
+from mmd3_assets.report.corpus.part import corpora_of
+from mmd3_assets.report.corpus.results import results_of
 from mmd3_assets.report.markup import latex_table, markdown_table, markdown_text
 from mmd3_assets.runner.runner import Runner
 from mmd3_assets.runner.tables import UNDER_POLICY, Filters, table_of, tables_of
@@ -98,8 +100,8 @@ def _results(runner: Runner, models: Sequence[str], format: ExportFormat) -> byt
     gate_results = runner.gate_results()
     texts = []
     warn_of_answers(runner, models)
-    for data in (part.data for part in gate_results.parts):
-        results = results_of(data.evidence, data.assessment, models)
+    for data in (part.data for part in corpora_of(gate_results)):
+        results = results_of(data, models)
         title = data.corpus.title
         heading = f"## {markdown_text(title)}" if format == "markdown" else f"% {printable(title)}"
         if gate_results.suite:

@@ -125,5 +125,11 @@ Seeds = Annotated[
 
 
 def format_of(given: str | None, output: Path | None) -> str:
-    by_suffix = {".json": "json", ".md": "markdown", ".xml": "junit"}
+    by_suffix = {
+        ".json": "json",
+        ".md": "markdown",
+        ".xml": "junit",
+        ".html": "html",
+        ".htm": "html",
+    }
     return given or by_suffix.get(output.suffix.lower() if output else "", "text")

@@ -11,35 +11,53 @@ from mmd3_assets.console import as_text, deliver, say, show, warn
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import listed
 from mmd3_assets.gate.baseline_file import BaselineFile, baseline_of, read_baseline
-from mmd3_assets.gate.reasons import sign_off_note
+from mmd3_assets.gate.reasons import baseline_doubt, sign_off_note
 from mmd3_assets.gate.result import Result
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.plan import resting_on_answers, stages_of
 from mmd3_assets.pipeline.stages.report import data_findings
 from mmd3_assets.pipeline.workspace import Workspace
-from mmd3_assets.report.benchmark.grid import Grid, Heading
-from mmd3_assets.report.benchmark.results import results_of
-from mmd3_assets.report.benchmark.terminal import Fitted, build_summary, gate_summary, run_summary
-from mmd3_assets.report.benchmark.verdicts import verdicts_of
-from mmd3_assets.report.first_screen import first_screen, plain, verdict_word
-from mmd3_assets.report.verdicts.comparison import (
+from mmd3_assets.report.ci import WRITERS
+from mmd3_assets.report.comparison import ModelComparison
+from mmd3_assets.report.comparison_tables import (
     LEGEND,
-    ModelComparison,
     comparison_json,
     comparison_markdown,
     conclusions,
     difference_grids,
     summary_grid,
 )
-from mmd3_assets.report.verdicts.formats import gate_json, gate_junit, gate_markdown
-from mmd3_assets.report.verdicts.gate_results import GateResults
-from mmd3_assets.report.verdicts.overview import overview_of
+from mmd3_assets.report.corpus.part import corpora_json, corpora_of
+from mmd3_assets.report.corpus.results import results_of
+from mmd3_assets.report.gate_results import GateResults
+from mmd3_assets.report.grid import Grid, Heading
+from mmd3_assets.report.overview import overview_of
+from mmd3_assets.report.page import render_report
+from mmd3_assets.report.terminal import (
+    Fitted,
+    build_summary,
+    first_screen,
+    gate_summary,
+    plain,
+    run_summary,
+    verdict_word,
+)
 from mmd3_assets.runner.runner import Runner, warn_of
 from mmd3_assets.runner.verdicts import local_report, warn_of_answers
 
-_GATE_WRITERS = {"json": gate_json, "markdown": gate_markdown, "junit": gate_junit}
-_COMPARISON_WRITERS = {"json": comparison_json, "markdown": comparison_markdown}
+
+def _page(gate_results: GateResults) -> bytes:
+    """No form of `gate` or `compare` holds the corpus's texts."""
+    return render_report(gate_results, no_text=True).encode()
+
+
+_GATE_WRITERS = {"json": corpora_json, "html": _page, **WRITERS}
+_COMPARISON_WRITERS = {
+    "json": comparison_json,
+    "markdown": comparison_markdown,
+    "html": lambda comparison: _page(comparison.gate_results),
+}
 
 
 def show_data(work: Workspace) -> None:
@@ -67,13 +85,10 @@ def show_results(runner: Runner, models: Sequence[str]) -> None:
         runner, [*models, *(version.name for version in known if version.spec in specs)]
     )
     if not gate_results.suite:
-        data = gate_results.parts[0].data
-        show(run_summary(results_of(data.evidence, data.assessment, models)))
-        print()
-    show(first_screen(overview_of(gate_results)))
+        show(Group(run_summary(results_of(corpora_of(gate_results)[0].data, models)), ""))
+    show(first_screen(overview_of(gate_results), local_report(runner, None)))
     if gate_results.suite:
         show(_suite_line(gate_results))
-    print(f"\nReport: {local_report(runner, None)}")
 
 
 def say_where_flags_hold(gate_results: GateResults) -> None:
@@ -107,23 +122,28 @@ def save_as_baseline(gate_results: GateResults, path: Path) -> None:
     replaced = read_baseline(path) if path.is_file() and path.stat().st_size else None
     corpora = [
         (data.evidence, data.policy, data.results.get(model) or Result(model=model))
-        for data in (part.data for part in gate_results.parts)
+        for data in (part.data for part in corpora_of(gate_results))
     ]
     saved = baseline_of(corpora, replaced)
     obstacle = _against_saving(gate_results, model, saved, replaced)
     if obstacle:
         warn(f"{path} was not written, since {obstacle}")
         return
-    lacking = [part.title for part in gate_results.parts if model not in part.decisions]
+    lacking = [part.title for part in gate_results.parts if model not in part.results]
     if lacking:
         warn(f"{model} has no results on {listed(lacking)}, so {path} guards nothing there.")
     deliver(saved.as_bytes(), path)
+    doubt = baseline_doubt(gate_results.result(model))
+    if doubt:
+        warn(doubt)
 
 
 def show_comparison(comparison: ModelComparison, format: str, output: Path | None) -> None:
     if format in _COMPARISON_WRITERS:
         deliver(_COMPARISON_WRITERS[format](comparison), output)
         return
+    if format != "text":
+        raise InputError(f"{output}: a comparison is written as text, JSON, Markdown or HTML.")
     parts: list[RenderableType] = []
     for grid in difference_grids(comparison):
         parts += [_fitted(grid), ""]
@@ -155,10 +175,10 @@ def _against_saving(
     if gate_results.result(model).regressed:
         return f"{model} has regressed. To accept the drop, raise allowed_regression under [gate]."
     is_open = any(
-        ruling.slice.kind == "regression"
-        and ruling.row.verdict == "review"
-        and ruling.part.data.policy.baseline
-        for ruling in gate_results.rulings(model)
+        drop.verdict == "review"
+        for part in corpora_of(gate_results)
+        if part.data.policy.baseline and model in part.results
+        for drop in part.results[model].of_kind("regression")
     )
     if is_open and not gate_results.result(model).is_signed_off:
         return "a drop from the baseline is not ruled out. To accept that, leave out --baseline."
@@ -173,13 +193,13 @@ def _against_saving(
 
 def _text(gate_results: GateResults) -> Iterator[RenderableType]:
     for part in gate_results.parts:
-        if not part.decisions.keys().isdisjoint(gate_results.models):
+        if not part.results.keys().isdisjoint(gate_results.models):
             if gate_results.suite:
                 title = f"{part.title} (advisory)" if part.advisory else part.title
                 yield plain(title, "bold underline")
-            yield gate_summary(verdicts_of(part.data, gate_results.models))
+            yield gate_summary(part, gate_results.models)
             yield ""
-    yield first_screen(overview_of(gate_results), with_table=bool(gate_results.suite))
+    yield first_screen(overview_of(gate_results))
     if gate_results.suite:
         notes = (sign_off_note(gate_results.result(name)) for name in gate_results.models)
         yield from map(plain, filter(None, notes))

@@ -10,8 +10,8 @@ from mmd3_assets.files.wording import listed
 from mmd3_assets.gate.signoffs import Signature
 from mmd3_assets.home.opening import at_work, open_home
 from mmd3_assets.models.registry import Registry
+from mmd3_assets.pipeline.audit_folder import sign_folder
 from mmd3_assets.pipeline.audits import audit_step
-from mmd3_assets.report.audit.folder import sign_folder
 from mmd3_assets.runner.runner import Runner
 from mmd3_assets.runner.verdicts import PolicyFlags, overrides_of
 from mmd3_assets.settings_file import load_settings
@@ -28,7 +28,7 @@ def sign_model(runner: Runner, model: str, signature: Signature, flags: PolicyFl
     if name not in gate_results.results:
         known = ", ".join(gate_results.results) or "none"
         raise InputError(f"{name} has no results on this corpus. Models that do: {known}.")
-    reason = gate_results.said(name, "reason")
+    reason = gate_results.reason(name)
     runner.sign_offs.sign(gate_results.results[name], reason, signature, gate_results.flags)
     runner.score_all()
     say_where_flags_hold(gate_results)

@@ -28,7 +28,7 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.pipeline.models import named_in_ui
 from mmd3_assets.pipeline.options import RunOptions
 from mmd3_assets.pipeline.suites import Suite
-from mmd3_assets.report.verdicts.advice import advice_on
+from mmd3_assets.report.advice import advice_on
 from mmd3_assets.runner.evaluate import evaluate
 from mmd3_assets.runner.runner import Runner, introduce
 from mmd3_assets.settings.root import Settings

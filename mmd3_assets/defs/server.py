@@ -29,7 +29,7 @@ from mmd3_assets.defs.runtime import internals
 from mmd3_assets.defs.runtime.instance import OWN_CLASS, RELOAD_REQUEST, instance_folder
 from mmd3_assets.defs.runtime.recovery import BEAT_SECONDS, repeating
 from mmd3_assets.migration import open_store
-from mmd3_assets.report.audit.folder import REPORT
+from mmd3_assets.pipeline.audit_folder import REPORT
 from mmd3_assets.settings_file import load_settings
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.atomic import AnyPath, children, read_whole

@@ -1,7 +1,7 @@
 """Small pieces of messages, shared by every layer that writes one."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import islice
 
 _QUOTATION = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""  # As `shown` writes one.
@@ -34,3 +34,16 @@ def without_quotations(message: str) -> str:
 def listed(names: Collection[object], most: int = 8) -> str:
     first = ", ".join(map(str, islice(names, most)))
     return first if len(names) <= most else f"{first} and {len(names) - most:,} more"
+
+
+def in_a_row(names: Sequence[str], most: int = 3) -> str:
+    """The distinct names, as in "a, b and c"."""
+    distinct = list(dict.fromkeys(names))
+    if not 1 < len(distinct) <= most:
+        return listed(distinct, most)
+    return f"{', '.join(distinct[:-1])} and {distinct[-1]}"
+
+
+def capitalised(words: str) -> str:
+    """The words with a capital first letter. `str.capitalize` would lower the others."""
+    return words[:1].upper() + words[1:]

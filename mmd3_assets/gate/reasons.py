@@ -1,84 +1,121 @@
-"""Each decision and result in plain words, which agree with the figures shown beside them."""
+"""Why a slice or a model got its verdict, in the sentences that every surface shows."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
 
-from mmd3_assets.corpora.corpus import Terms
-from mmd3_assets.files.wording import listed, plural
-from mmd3_assets.gate.comparison import LOWEST_REFERENCE_SCORE
+from mmd3_assets.files.wording import capitalised, in_a_row, listed, plural
+from mmd3_assets.gate.causes import loss_of, phrase_of
 from mmd3_assets.gate.result import (
-    DOUBTS,
+    SEVERITY,
     UNMEASURED,
+    USELESS,
     Baseline,
     Cause,
     Decision,
     Hold,
     Result,
-    View,
     urgency,
 )
-from mmd3_assets.gate.slices import keys_of
-from mmd3_assets.settings.policies import Support
+from mmd3_assets.gate.words import Words, finding, has_clusters, in_context
 from mmd3_assets.stats.intervals import ALPHA, margin_to_show
+from mmd3_assets.stats.rates import MISSES
 
 SMALLEST_MIX = 0.005
 _MOST_SUSPECTS = 3
-VIEW_WORDS = {
-    View.DISTINCT: "with each repeated text counted once",
-    View.DIFFERING: "without the pairs that have one text on both sides",
-}
+_MOST_OTHERS = 2
+_FIRST_TO_MEND = (Cause.PARTIAL, *UNMEASURED, *reversed(USELESS))  # The last comes first.
 
 
-@dataclass(frozen=True)
-class Words:
-    """What a corpus or an audit calls things."""
-
-    support: Support
-    terms: Terms = field(default_factory=Terms)
-    variety: Callable[[str], str] = str
-    subsets: Sequence[str] = ()
-    notice: str = ""  # Stands for every reason of a demonstration.
-
-
-def rate_name(metric: str, label: str) -> str:
-    words = metric.replace("_", " ")
-    return f"{words} for “{label}”" if label else words
+def gravity(decision: Decision) -> tuple[object, ...]:
+    """A sort key, highest for the decision that a verdict is to lead with."""
+    kind = decision.slice.kind
+    is_a_miss = decision.metric == MISSES.name  # The plainest of the names for one rate.
+    if decision.verdict == "block":
+        size = round(decision.shortfall, 9)
+        return SEVERITY["block"], kind == "regression", decision.is_whole, size, is_a_miss
+    if decision.verdict == "pass":
+        return SEVERITY["pass"], kind == "gap", decision.is_whole, urgency(decision), is_a_miss
+    rank = _FIRST_TO_MEND.index(decision.cause) if decision.cause in _FIRST_TO_MEND else -1
+    return SEVERITY["review"], rank, urgency(decision), is_a_miss
 
 
-def part_names(decision: Decision) -> list[str]:
-    """The label or category that a decision is on, and its view, where it has them."""
-    part = rate_name(decision.metric, decision.label) if decision.label else decision.category
-    return [name for name in (part, VIEW_WORDS.get(decision.view)) if name]
+def leading(decisions: Iterable[Decision]) -> Decision | None:
+    return max(decisions, key=gravity, default=None)
 
 
 def verdict_reason(result: Result, words: Words) -> str:
-    deciding = [decision for decision in result.decisions if decision.verdict == result.verdict]
-    sentences = [reason(max(deciding, key=urgency), words, result.holds)] if deciding else []
-    if len(deciding) > 1:
-        outcome = {"pass": "pass", "block": "block", "review": "need review"}[result.verdict]
-        share = "All" if len(deciding) == len(result.decisions) else f"{len(deciding)} of"
-        sentences.insert(0, f"{share} {len(result.decisions)} slices {outcome}.")
-    return words.notice or " ".join([*sentences, *suspicions(result, words)])
+    """A model's story: what holds it, its gravest finding, and what else is wrong."""
+    if words.notice:
+        return words.notice
+    sentences = [] if result.verdict == "block" else list(map(hold_sentence, result.holds))
+    first = leading(result.decisions)
+    if first and _is_held(first, result.holds):
+        sentences.append(f"{finding(first, words)}.")
+    elif first:
+        sentences += [_gist(first, words), *_others(first, result, words)]
+    return " ".join([*sentences, *_worst_parts(first, result, words)])
 
 
-def suspicions(result: Result, words: Words) -> list[str]:
-    most = 1 if result.verdict == "block" else _MOST_SUSPECTS
-    return [
-        f"{_finding(suspect, words)}: a shortfall is proven there, and it "
-        f"{'is' if suspect.verdict == 'block' else 'may be'} beyond the {_limit(suspect)}."
-        for suspect in sorted(result.suspects, key=lambda suspect: -suspect.shortfall)[:most]
-    ]
+def reason(decision: Decision, words: Words, holds: Sequence[Hold] = ()) -> str:
+    """A slice's story, with the statistical small print."""
+    held = [f"{hold_sentence(hold)} {hold.remedy}".strip() for hold in holds]
+    if _is_held(decision, holds):
+        return " ".join([f"{finding(decision, words)}.", *held])
+    sentences = [_gist(decision, words), *_small_print(decision, words)]
+    return " ".join(sentences + held if decision.verdict == "review" else sentences)
 
 
-def compared_with(result: Result, no_earlier: str) -> str:
-    """One sentence on every baseline. `no_earlier` says that there is no version before it."""
+def short_reason(decision: Decision, words: Words) -> str:
+    """A few words on what decided, where a variety's own gap did not."""
+    is_block = decision.verdict == "block"
+    if decision.slice.kind == "regression":
+        return f"{'worse than' if is_block else 'open against'} {words.baseline(decision.slice)}"
+    if decision.slice.kind == "floor":
+        return "under the minimum" if is_block else "near the minimum"
+    note = phrase_of(decision, words).note if decision.cause else ""
+    part = decision.label or decision.category
+    if note or decision.is_whole:
+        return note
+    return f"on “{part}”" if part else f"on {decision.view}"
+
+
+def hold_sentence(hold: Hold) -> str:
+    return f"It cannot pass, since {hold.doubt}." if hold.remedy else hold.doubt
+
+
+def size_needed(decision: Decision, words: Words) -> str:
+    """How much evidence would settle a review, as in "about 900 pairs of X (now 500)"."""
+    slice = decision.slice
+    if math.isnan(decision.items_needed) or not slice.subset:
+        return ""
+    name = slice.subset
+    unit = words.unit(decision)
+    growth = decision.items_needed / decision.n
+    needed, now = decision.items_needed, decision.n
+    is_two_samples = decision.design != "paired" and slice.kind == "gap"
+    in_step = f", with {words.variety(slice.reference)} grown in step" if is_two_samples else ""
+    if decision.of_reference and is_two_samples:
+        name = slice.reference
+        needed, now = growth * decision.reference_n, decision.reference_n
+        in_step = ""
+    elif has_clusters(decision):
+        unit = words.terms.cluster
+        needed, now = decision.clusters_needed, decision.clusters
+    if not decision.is_whole:
+        kind = "differently worded " if decision.view else ""
+        times = math.ceil(10 * growth) / 10
+        return f"about {times:,g} times as many {kind}{unit}s of {words.variety(name)}{in_step}"
+    return f"about {needed:,.0f} {unit}s of {words.variety(name)} (now {now:,}){in_step}"
+
+
+def compared_with(result: Result, words: Words) -> str:
+    """One sentence on every baseline."""
     firm: list[str] = []
     provisional: list[str] = []
     for slice in result.baselines:
         changes = f" (changed since: {listed(slice.changes)})" if slice.changes else ""
         names = provisional if slice.baseline is Baseline.PROVISIONAL else firm
-        names.append(slice.baseline_name + changes)
+        names.append(words.baseline(slice) + changes)
     parts = [listed(firm)] if firm else []
     if provisional:
         were = "was" if len(provisional) == 1 else "were"
@@ -89,7 +126,7 @@ def compared_with(result: Result, no_earlier: str) -> str:
         return "No baseline: it is the baseline itself."
     if result.has_earlier:
         return "No baseline: no earlier version has enough evidence on the same questions."
-    return f"No baseline: {no_earlier}."
+    return "No baseline: there is no earlier version to compare with."
 
 
 def sign_off_note(result: Result) -> str:
@@ -105,315 +142,159 @@ def sign_off_note(result: Result) -> str:
     return f"The sign-off by {given.by} was for other results or another policy.{under}"
 
 
-def reason(decision: Decision, words: Words, holds: Sequence[Hold] = ()) -> str:
-    model = decision.slice.model
-    held = [f"{model} cannot pass, since {hold.doubt}. {hold.remedy}" for hold in holds]
-    if any(hold.cause is decision.cause for hold in holds):
-        return " ".join(held)
-    sentences = [_ruling(decision, words)]
-    if abs(decision.gap - decision.error) >= SMALLEST_MIX:
-        sentences.append(f"At an equal mix of labels, the gap is {_signed(decision.error)} points.")
-    if decision.unknowns.unpaired and decision.is_whole:
-        alone = plural(decision.unknowns.unpaired, words.terms.item)
-        sentences.append(f"Left out for lack of their other side: {alone}.")
-    if decision.verdict == "review":
-        sentences += held
-    return " ".join(sentences)
+def baseline_doubt(result: Result) -> str:
+    """What to say when these results are saved as a baseline. Empty if they may ship."""
+    if result.verdict == "pass" or result.is_signed_off:
+        return ""
+    return (
+        f"Its verdict is {result.verdict}, and only a pass or a sign-off is a baseline to ship "
+        "on. The file can show that a later version is worse, and not that it is good enough."
+    )
 
 
-def _ruling(decision: Decision, words: Words) -> str:
+def _is_held(decision: Decision, holds: Sequence[Hold]) -> bool:
+    return any(hold.cause is decision.cause for hold in holds)
+
+
+def _gist(decision: Decision, words: Words) -> str:
     if decision.cause in UNMEASURED:
-        return _absence(decision, words)
+        why = phrase_of(decision, words).why
+        is_a_name = decision.cause is Cause.NO_ANSWERS
+        return f"{why if is_a_name else capitalised(why)}."
     if decision.cause is Cause.UNSUPPORTED:
-        return _unsupported(decision, words)
-    finding = _finding(decision, words)
-    if decision.cause and decision.cause not in DOUBTS:
-        return f"{finding}, but {_obstacle(decision, words)}."
+        return f"{in_context(decision, words, phrase_of(decision, words).why)}."
     if decision.slice.kind == "floor":
-        return f"{finding}{_against_floor(decision, words)}."
-    if decision.verdict == "block":
-        return f"{finding}{_block(decision)}."
-    too_large = _too_large(decision)
-    worst, best = _ends(decision)
-    if decision.is_provisional and decision.verdict == "pass":
+        limit = f"The minimum is {100 * decision.reference_value:g}%"
+    else:
+        limit = f"The limit is {100 * decision.margin:g} points"
+    ruling = f"but {phrase_of(decision, words).why}" if decision.cause else _settled(decision)
+    sentences = f"{finding(decision, words)}. {limit}, {ruling}."
+    if _has_mix(decision):
+        sentences += f" At an equal mix of labels, the gap is {_signed(decision.error)} points."
+    return sentences
+
+
+def _settled(decision: Decision) -> str:
+    loss = loss_of(decision)
+    if decision.verdict == "pass" and decision.slice.kind == "floor":
+        return "and that is met"
+    if decision.verdict == "pass" and decision.is_provisional:
         return (
-            f"{finding}. Against a version that was never approved only {too_large} counts, and "
-            f"the evidence does not establish one{_after_holm(decision, best < -decision.margin)}."
+            "and against a version that was never approved only a drop beyond it counts, "
+            "which is not established"
         )
     if decision.verdict == "pass":
-        return f"{finding}, and {too_large} is ruled out{_by_90(worst < -decision.margin)}."
-    remedies = _data_needed(decision, words)
-    if decision.passing_margin > decision.margin:
-        limit = "an allowed regression" if decision.slice.baseline else "a margin"
-        passing = 100 * margin_to_show(decision.passing_margin)
-        remedies.insert(0, f"{limit} of {passing:.1f} points would pass")
-    settling = f"; {', and '.join(remedies)}" if remedies else ""
-    return f"{finding}, {_doubt(decision, words)}{settling}."
-
-
-def _finding(decision: Decision, words: Words) -> str:
-    subset, reference = _sides(decision, words)
-    rate = rate_name(decision.metric, decision.label)
-    is_named = decision.label or (decision.metric != "accuracy" and not decision.slice.task)
-    size = f"{100 * abs(decision.gap):.1f}"
-    side = "below" if decision.gap < 0 else "above"
-    if decision.slice.kind == "floor":
-        clause = f"scores {decision.value:.1%}"
-    elif math.isnan(decision.gap):
-        clause = f"should be compared with {reference}"
-    elif size == "0.0" and is_named:
-        clause = f"has the same {rate} as {reference}"
-    elif size == "0.0":
-        clause = f"scores the same as {reference}"
-    elif is_named:
-        clause = f"has a {rate} {size} points {side} {reference}"
-    else:
-        clause = f"scores {size} points {side} {reference}"
-    return _in_context(decision, words, f"{subset} {clause}")
-
-
-def _in_context(decision: Decision, words: Words, clause: str) -> str:
-    slice = decision.slice
-    context = []
-    place = [words.variety(slice.subset) if slice.baseline else "", slice.task.upper()]
-    if slice.task and decision.metric != "accuracy" and not decision.label:
-        place.append(decision.metric)
-    if decision.design == "shared_targets":
-        place.append("with shared targets")
-    if any(place):
-        context.append(" ".join(["on", *filter(None, place)]))
-    if slice.tuned_on:
-        context.append(f"tuned on {slice.tuned_on}")
-    if decision.category:
-        context.append(f"in the {decision.column} “{decision.category}”")
-    if decision.view:
-        context.append(VIEW_WORDS[decision.view])
-    sentence = ", ".join([*context, clause])
-    return sentence[0].upper() + sentence[1:] if context or not slice.subset else sentence
-
-
-def _sides(decision: Decision, words: Words) -> tuple[str, str]:
-    slice = decision.slice
-    if slice.baseline is Baseline.UNTUNED:
-        return "the adapter", slice.baseline_name
-    if slice.baseline:
-        role = "an earlier baseline," if slice.baseline is Baseline.BEST else "the baseline"
-        return slice.model or "this version", f"{role} {slice.reference_model}"
-    subset = words.variety(slice.subset) or f"the group of {words.terms.item}s with no variety"
-    if slice.is_synthetic:
-        subset = f"the synthetic {subset}"
-    return subset, words.variety(slice.reference)
-
-
-def _block(decision: Decision) -> str:
-    margin = decision.margin
-    best = max(decision.sign * decision.error_low, decision.sign * decision.error_high)
-    lead = ""
-    if abs(decision.gap - decision.error) >= SMALLEST_MIX and _ends(decision)[1] >= 0:
-        bounds = f"[{_signed(decision.error_low)}, {_signed(decision.error_high)}]"
-        lead = f", but at an equal mix of labels the interval is {bounds}"
-    elif abs(decision.gap - decision.error) < SMALLEST_MIX:
-        best = _ends(decision)[1]
-    if decision.is_strict:
-        return f"{lead}: {_proof(_too_large(decision), decision, best < -margin)}"
-    size = "is" if best < -margin else "is estimated at"
-    if best < 0:
-        proof = _proof(f"the {_loss(decision)}", decision, is_plain=True)
-        return f"{lead}: {proof}, and {size} more than {_points(margin)}"
-    proof = _proof(f"a {_loss(decision)}", decision, is_plain=False)
-    return f"{lead}: {proof}, and it {size} more than {_points(margin)}"
-
-
-def _proof(loss: str, decision: Decision, is_plain: bool) -> str:
-    """That a loss is proven. A block is one-sided, so the interval shown can reach further."""
-    if is_plain:
-        return f"{loss} is proven"
+        return f"and a {loss} beyond it is ruled out"
+    proven = f"a {loss} beyond it" if decision.is_strict else f"the {loss}"
+    if _interval_shows_block(decision):
+        return f"and {proven} is proven"
     p = decision.p_shortfall
     shown = "< 0.001" if p < 0.001 else f"= {math.floor(1000 * p) / 1000:.3f}"
-    return (
-        f"a one-sided test at 5% finds {loss} (p {shown}), which the two-sided 95% interval is "
-        "too wide to show"
-    )
+    return f"and a one-sided test finds {proven} (p {shown})"
 
 
-def _against_floor(decision: Decision, words: Words) -> str:
-    floor = f"the required {100 * decision.reference_value:g}%"
+def _interval_shows_block(decision: Decision) -> bool:
+    """Whether the 95% interval shows it too. A block is one-sided, so that can reach further."""
+    best = max(_ends(decision, at_equal_mix=_has_mix(decision)))
+    return best < (-decision.margin if decision.is_strict else 0)
+
+
+def _small_print(decision: Decision, words: Words) -> Iterator[str]:
+    """All that keeps a sentence from seeming to deny the interval beside it, and the remedies."""
     worst, best = _ends(decision)
-    if decision.verdict == "pass":
-        return f", which meets {floor}{_by_90(worst < 0)}"
+    after_holm = f"That is so once {decision.tests} comparisons are allowed for."
     if decision.verdict == "block":
-        return f": {_proof(f'a shortfall from {floor}', decision, best < 0)}"
-    if decision.cause is Cause.WIDE:
-        return f", which may or may not meet {floor}{_after_holm(decision, best < 0)}"
-    return f", but {_unknown(decision, words)} could decide whether it meets {floor}"
-
-
-def _doubt(decision: Decision, words: Words) -> str:
-    too_large = _too_large(decision)
-    if decision.cause is Cause.LABEL_MIX:
-        return f"and with its own mix of labels {too_large} is not ruled out"
-    if decision.cause is not Cause.WIDE:
-        effect = "be all that makes" if decision.shortfall > decision.margin else "hide"
-        return f"but {_unknown(decision, words)} could {effect} {too_large}"
-    if decision.p_shortfall < ALPHA:
-        return f"which is within the {_limit(decision)}, but {too_large} is not ruled out"
-    is_split = abs(decision.gap - decision.error) >= SMALLEST_MIX
-    is_split |= decision.has_mix and _ends(decision)[0] >= -decision.margin
-    ends = (decision.error_low, decision.error_high) if is_split else (decision.low, decision.high)
-    excludes_zero = max(decision.sign * end for end in ends) < 0
-    at_equal_mix = "at an equal mix of labels " if is_split else ""
-    return (
-        f"which {at_equal_mix}neither proves a {_loss(decision)}"
-        f"{_after_holm(decision, excludes_zero)} nor rules out one of more than "
-        f"{_points(decision.margin)}"
-    )
-
-
-def _unknown(decision: Decision, words: Words) -> str:
-    subset, reference = _sides(decision, words)
-    counts = decision.unknowns
-    item = words.terms.item
-    unclear = ((subset, counts.unclear), (reference, counts.reference_unclear))
-    whose = " and ".join(f"{count:,} of {side}" for side, count in unclear if count)
-    return {
-        Cause.UNANSWERED: f"{plural(counts.reference_unanswered, 'answer')} of {reference} that "
-        "came truncated, refused, empty or not at all",
-        Cause.UNSCORED: f"{plural(counts.failed, item)} with an error or no score",
-        Cause.UNCLEAR: f"unclear replies ({whose})",
-        Cause.DISPUTES: "disputed labels",
-        Cause.UNPAIRED: f"its {item}s without a pair, which do worse,",
-        Cause.REJECTIONS: "rejected or empty decisions",
-    }[decision.cause]
-
-
-def _obstacle(decision: Decision, words: Words) -> str:
-    subset, reference = _sides(decision, words)
-    terms = words.terms
-    if decision.chance and decision.cause is Cause.CHANCE:
-        return (
-            f"{reference} scores {decision.chance.score:.1%}, which is not proven better than the "
-            f"{decision.chance.level:.1%} that can be had without reading the {terms.text}s"
-        )
-    score = decision.reference_value
-    if score < LOWEST_REFERENCE_SCORE:
-        weak = f"only {score:.1%}, and under {LOWEST_REFERENCE_SCORE:.0%}"
+        if not _interval_shows_block(decision):
+            yield "The two-sided 95% interval is too wide to show it."
+        elif best >= 0:
+            bounds = f"[{_signed(decision.error_low)}, {_signed(decision.error_high)}]"
+            yield f"Its interval is then {bounds}."
+    elif decision.verdict == "pass" and decision.is_provisional:
+        if best < -decision.margin:
+            yield after_holm
+    elif decision.verdict == "pass":
+        if worst < -decision.margin:
+            yield "That rests on the 90% interval, which is narrower than the 95% one shown."
     else:
-        weak = f"{score:.1%}, so badly that"
-    return {
-        Cause.SAMPLE: f"sample {terms.item}s are no evidence about any variety",
-        Cause.SYNTHETIC: "synthetic rewrites alone cannot pass",
-        Cause.SEEN: f"its adapter may have been trained on these {terms.item}s, or on their "
-        "speakers",
-        Cause.GUESSED: f"nobody chose {reference} as the reference, and the model would not pass "
-        f"against {subset}",
-        Cause.NO_VARIETY: f"those {terms.item}s could be anyone's, so nothing can pass",
-        Cause.PARTIAL: f"{reference if decision.of_reference else subset} is partial: some of its "
-        f"{'test ' if decision.slice.split == 'test' else ''}items failed, or were not asked or "
-        "scored",
-        Cause.CANDIDATES: "the two chose from different candidates, so they cannot be compared",
-        Cause.WEAK_REFERENCE: f"{reference} scores {weak} no shortfall could show",
-    }[decision.cause]
+        if decision.cause is Cause.WIDE:
+            yield from _what_is_proven(decision, after_holm)
+        if decision.passing_margin > decision.margin and decision.slice.kind != "floor":
+            limit = "An allowed regression" if decision.slice.baseline else "A margin"
+            passing = 100 * margin_to_show(decision.passing_margin)
+            yield f"{limit} of {passing:.1f} points would pass."
+        if size_needed(decision, words):
+            yield f"It would be settled by {size_needed(decision, words)}."
+    if decision.unknowns.unpaired and decision.is_whole:
+        alone = plural(decision.unknowns.unpaired, words.terms.item)
+        yield f"Left out for lack of their other side: {alone}."
 
 
-def _unsupported(decision: Decision, words: Words) -> str:
-    subset, reference = _sides(decision, words)
-    support = words.support
-    if decision.supported:
-        return _in_context(decision, words, f"{subset} has no label that {reference} has.")
-    name, n, clusters = subset, decision.n, decision.clusters
-    if decision.of_reference:
-        name, n, clusters = reference, decision.reference_n, decision.reference_clusters
-    has = plural(n, _unit(decision, words))
-    needs = str(support.items)
-    if (clusters and n >= support.items) or 0 < clusters < n:
-        has += f" from {plural(clusters, words.terms.cluster)}"
-        needs += f" from {max(support.clusters, 2)}"
-    if decision.label:
-        has += f" for its {rate_name(decision.metric, decision.label)}"
-    if decision.shortfall > decision.margin and (decision.is_strict or not decision.slice.subset):
-        has += f", on which it is {100 * decision.shortfall:.1f} points worse"
-    remedy = "".join(f"; {needed}" for needed in _data_needed(decision, words))
-    return _in_context(
-        decision, words, f"{name} has only {has}, and a verdict needs {needs}{remedy}."
+def _what_is_proven(decision: Decision, after_holm: str) -> Iterator[str]:
+    if decision.p_shortfall < ALPHA:
+        yield f"Some {loss_of(decision)} is established, and its estimate is within the limit."
+        return
+    at_equal_mix = _has_mix(decision)
+    at_equal_mix |= decision.has_mix and _ends(decision)[0] >= -decision.margin
+    where = " at an equal mix of labels" if at_equal_mix else ""
+    yield f"No {loss_of(decision)} is established{where}."
+    if _ends(decision, at_equal_mix=at_equal_mix)[1] < 0:
+        yield after_holm
+
+
+def _others(first: Decision, result: Result, words: Words) -> Iterator[str]:
+    """The other varieties that share the first finding's verdict."""
+    alike = [decision for decision in result.decisions if decision.verdict == first.verdict]
+    worst: dict[tuple[str, str], Decision] = {}
+    for decision in sorted(alike, key=gravity, reverse=True):
+        worst.setdefault((decision.slice.kind, decision.slice.subset), decision)
+    del worst[first.slice.kind, first.slice.subset]
+    if first.verdict == "pass":
+        if any(kind == "gap" for kind, _ in worst):
+            yield "The other judged varieties pass too."
+        return
+    if first.verdict == "review":
+        open_too = [words.variety(name) for _, name in worst if name != first.slice.subset]
+        if open_too and first.cause not in USELESS:
+            yield f"Also not settled: {in_a_row(open_too)}."
+        return
+    verbs = {"regression": "drops", "gap": "falls short", "floor": "is under the minimum"}
+    for kind, verb in verbs.items():
+        losses = [
+            f"by {100 * abs(decision.gap):.1f} points in {words.variety(subset)}"
+            for (its_kind, subset), decision in worst.items()
+            if its_kind == kind
+        ]
+        if losses:
+            yield f"It also {verb} {in_a_row(losses, _MOST_OTHERS)}."
+
+
+def _worst_parts(first: Decision | None, result: Result, words: Words) -> Iterator[str]:
+    """The labels and categories that stand out, also those that decide nothing."""
+    blocking = (d for d in result.decisions if d.verdict == "block" and (d.label or d.category))
+    parts = sorted(
+        (*result.suspects, *blocking),
+        key=lambda part: (round(part.shortfall, 9), part.metric == MISSES.name),
+        reverse=True,
     )
+    if result.verdict != "block":
+        for part in parts[:_MOST_SUSPECTS]:
+            beyond = "is" if part.verdict == "block" else "may be"
+            yield f"{finding(part, words, 'yet')}. That {beyond} beyond the limit."
+    elif first and parts and parts[0].shortfall > first.shortfall + SMALLEST_MIX:
+        yield f"{finding(parts[0], words, 'at its worst')}."
 
 
-def _absence(decision: Decision, words: Words) -> str:
-    slice = decision.slice
-    subset_key, reference_key = keys_of(slice)
-    key = reference_key if decision.of_reference else subset_key
-    tuned = f" when tuned on {key.tuned_on}" if key.tuned_on else ""
-    role = "reference" if decision.of_reference else "required variety"
-    task = slice.task.upper()
-    return {
-        Cause.NO_ANSWERS: f"{key.model} has no {task} answers for {key.subset}{tuned}.",
-        Cause.NO_METRIC: f"{task} has no {decision.metric}. Set tasks or metric under [gate].",
-        Cause.NO_SUCH_VARIETY: f"The {role} {key.subset} is not in this corpus, which has "
-        f"{', '.join(words.subsets)}.",
-        Cause.ONE_VARIETY: f"There is no variety to compare with {slice.reference}.",
-        Cause.NO_REWRITE: "The paired design needs a rewritten subset, and this corpus has none.",
-        Cause.NO_PAIRS: f"{slice.subset} is no rewrite, so the paired design cannot judge it.",
-        Cause.BASELINE_IS_FILE: "The settings take a model as the baseline. Give "
-        f"{slice.reference_model} to --baseline.",
-    }[decision.cause]
+def _has_mix(decision: Decision) -> bool:
+    return abs(decision.gap - decision.error) >= SMALLEST_MIX
 
 
-def _data_needed(decision: Decision, words: Words) -> list[str]:
-    slice = decision.slice
-    unit = _unit(decision, words)
-    needed, now = decision.items_needed, decision.n
-    # A few repeated texts make no clusters to collect.
-    if 0 < decision.clusters < 0.9 * decision.n:
-        unit = words.terms.cluster
-        needed, now = decision.clusters_needed, decision.clusters
-    if math.isnan(needed) or not slice.subset:
-        return []
-    is_alone = decision.design == "paired" or slice.kind != "gap"
-    both = "" if is_alone else f", with {words.variety(slice.reference)} grown in step,"
-    such = "such " if decision.label or decision.category or decision.view else ""
-    name = slice.subset
-    if decision.of_reference and not is_alone:
-        needed = decision.reference_n * decision.items_needed / decision.n
-        now = decision.reference_n
-        name = slice.reference
-        unit = _unit(decision, words)
-        both = ""
-    size = f"about {needed:,.0f} {such}{unit}s of {words.variety(name)}"
-    return [f"{size} (now {now:,}){both} would settle it"]
-
-
-def _unit(decision: Decision, words: Words) -> str:
-    return "shared target" if decision.design == "shared_targets" else words.terms.item
-
-
-def _ends(decision: Decision) -> tuple[float, float]:
-    """The bad end and the good end of the interval that is shown, with a loss below zero."""
-    worst, best = sorted(decision.sign * end for end in (decision.low, decision.high))
+def _ends(decision: Decision, *, at_equal_mix: bool = False) -> tuple[float, float]:
+    """The bad end and the good end of an interval, with a loss below zero."""
+    ends = (decision.low, decision.high)
+    if at_equal_mix:
+        ends = (decision.error_low, decision.error_high)
+    worst, best = sorted(decision.sign * end for end in ends)
     return worst, best
-
-
-def _loss(decision: Decision) -> str:
-    return "drop" if decision.slice.baseline else "shortfall"
-
-
-def _too_large(decision: Decision) -> str:
-    return f"a {_loss(decision)} of more than {_points(decision.margin)}"
-
-
-def _limit(decision: Decision) -> str:
-    return "allowed regression" if decision.slice.baseline else "margin"
-
-
-def _by_90(applies: bool) -> str:
-    return " by the 90% interval, which is narrower than the 95% one shown" if applies else ""
-
-
-def _after_holm(decision: Decision, applies: bool) -> str:
-    return f" (once {decision.tests} comparisons are allowed for)" if applies else ""
-
-
-def _points(margin: float) -> str:
-    return f"{100 * margin:g} points"
 
 
 def _signed(gap: float) -> str:

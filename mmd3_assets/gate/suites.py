@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from mmd3_assets.corpora.varieties import variety_key
 from mmd3_assets.files.frames import grouped
-from mmd3_assets.files.wording import listed
+from mmd3_assets.files.wording import in_a_row, listed
 from mmd3_assets.gate.corpus import Results
-from mmd3_assets.gate.reasons import Words, compared_with, verdict_reason
-from mmd3_assets.gate.result import Cause, Hold, Result
-from mmd3_assets.gate.tables import NO_EARLIER
+from mmd3_assets.gate.reasons import compared_with, gravity, leading, verdict_reason
+from mmd3_assets.gate.result import SEVERITY, Cause, Hold, Result
+from mmd3_assets.gate.words import Words
 from mmd3_assets.settings.policies import GatePolicy, Support
 from mmd3_assets.stats.evidence import Evidence
 from mmd3_assets.storage.hashing import fingerprint
@@ -72,36 +72,54 @@ def suite_result(model: str, members: Sequence[SuiteMember]) -> Result:
     )
 
 
+def gravest_member(model: str, members: Sequence[SuiteMember]) -> SuiteMember:
+    """The corpus that a model's verdict on the suite is to lead with."""
+
+    def rank(member: SuiteMember) -> tuple[object, ...]:
+        result = member.result(model)
+        first = leading(result.decisions)
+        is_held = result.verdict == "review" and bool(result.holds)
+        return (
+            member.binds(model),
+            SEVERITY[result.verdict],
+            is_held,
+            gravity(first) if first else (),
+        )
+
+    return max(members, key=rank)
+
+
 def suite_reason(result: Result, members: Sequence[SuiteMember]) -> str:
     model = result.model
-    binding = [member for member in members if member.binds(model)]
-    reasons = []
-    if result.verdict == "pass":
-        reasons.append(f"It passes on {listed([member.title for member in binding])}.")
-    for member in binding:
-        on_corpus = member.result(model)
-        is_plain_pass = on_corpus.verdict == "pass" and not on_corpus.suspects
-        if on_corpus.verdict != result.verdict or is_plain_pass:
-            continue
-        if on_corpus.decisions:
-            why = verdict_reason(on_corpus, member.words)
-        else:
-            why = on_corpus.holds[0].doubt
-        reasons.append(f"{member.title}: {why}")
+    first = gravest_member(model, members)
+    alike = [
+        member
+        for member in members
+        if member is not first and member.binds(model)
+        if member.result(model).verdict == result.verdict
+    ]
+    told = [first, *(member for member in alike if member.result(model).suspects)]
+    sentences = [
+        f"{member.title}: {verdict_reason(member.result(model), member.words)}"
+        for member in (told[:1] if result.verdict == "block" else told)
+    ]
+    if alike:
+        verb = {"pass": "passes", "block": "is blocked", "review": "needs review"}[result.verdict]
+        sentences.append(f"It also {verb} on {in_a_row([member.title for member in alike], 8)}.")
     unsettled = [
         member.title
         for member in members
         if member.advisory and member.result(model).verdict == "review"
     ]
     if unsettled:
-        reasons.append(f"Advisory and unsettled: {listed(unsettled)}.")
-    return " ".join(reasons)
+        sentences.append(f"Advisory and unsettled: {listed(unsettled)}.")
+    return " ".join(sentences)
 
 
 def suite_baselines(model: str, members: Sequence[SuiteMember]) -> Iterator[str]:
     """Each sentence on its baselines once, with its corpora unless all share it."""
     judged = [member for member in members if member.result(model).decisions]
-    by_sentence = grouped(judged, lambda member: compared_with(member.result(model), NO_EARLIER))
+    by_sentence = grouped(judged, lambda member: compared_with(member.result(model), member.words))
     for sentence, alike in by_sentence.items():
         titles = listed([member.title for member in alike])
         yield sentence if len(alike) == len(judged) else f"{titles}: {sentence}"

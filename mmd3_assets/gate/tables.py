@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import pandas as pd
 from pydantic import TypeAdapter
@@ -21,13 +22,15 @@ from mmd3_assets.files.frames import (
 from mmd3_assets.gate.corpus import Results
 from mmd3_assets.gate.judging import decide
 from mmd3_assets.gate.measuring import measure_whole
-from mmd3_assets.gate.reasons import Words, compared_with, reason, sign_off_note, verdict_reason
-from mmd3_assets.gate.result import SEVERITY, SIGNED_OFF, Decision, Result
+from mmd3_assets.gate.reasons import compared_with, reason, sign_off_note, verdict_reason
+from mmd3_assets.gate.result import SEVERITY, SIGNED_OFF, Decision, Result, Slice
 from mmd3_assets.gate.slices import comparison_of, keys_of, policy_of
+from mmd3_assets.gate.words import Words
+from mmd3_assets.models.titles import titles_of
 from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.stats.cell_pairs import CellPair, all_comparisons
 from mmd3_assets.stats.designs import contrast, summarise
-from mmd3_assets.stats.evidence import Evidence
+from mmd3_assets.stats.evidence import NOT_ASKED, Evidence
 from mmd3_assets.stats.intervals import holm
 from mmd3_assets.stats.tables import (
     confounds_table,
@@ -36,8 +39,6 @@ from mmd3_assets.stats.tables import (
     seed_spread_table,
     tuning_effects_table,
 )
-
-NO_EARLIER = "there is no earlier version of its family"
 
 # docs/tables.md says what these mean.
 GATE: Columns = {
@@ -85,9 +86,26 @@ class Assessment:
 
 def words_of(evidence: Evidence, policy: GatePolicy) -> Words:
     corpus = evidence.corpus
+    versions = evidence.models.values()
     return Words(
-        policy.support, corpus.terms, corpus.variety_name, [*evidence.subsets], corpus.notice
+        policy.support,
+        corpus.terms,
+        corpus.names,
+        subsets=[*evidence.subsets],
+        notice=corpus.notice,
+        titles=titles_of(versions),
+        goals={task.name: task.goal for task in corpus.tasks if len(corpus.tasks) > 1},
+        with_one_adapter={version.name for version in versions if version.protocol.is_parity},
+        new_items=partial(_new_items, evidence),
     )
+
+
+def _new_items(evidence: Evidence, slice: Slice) -> list[str]:
+    cell, baseline = (evidence.comparable.get(key) for key in keys_of(slice))
+    if cell is None or baseline is None or not baseline.is_saved:
+        return []
+    is_new = cell.wanted("all" if slice.split == "all" else "test") & (baseline.status == NOT_ASKED)
+    return cell.items.clip_ids[is_new].tolist()
 
 
 def stored(results: Results) -> pd.DataFrame:
@@ -102,8 +120,7 @@ def restored(rows: pd.DataFrame) -> Results:
 
 def standings_of(results: Iterable[Result], words: Words) -> pd.DataFrame:
     return standings_table(
-        (result, verdict_reason(result, words), compared_with(result, NO_EARLIER))
-        for result in results
+        (result, verdict_reason(result, words), compared_with(result, words)) for result in results
     )
 
 
@@ -131,7 +148,7 @@ def gate_table(
         of_model = {
             "model_status": standing.status,
             "baseline": result.baseline,
-            "compared": compared_with(result, NO_EARLIER),
+            "compared": compared_with(result, words),
             "sign_off_note": sign_off_note(standing),
         }
         for decision in result.decisions:

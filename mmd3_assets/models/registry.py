@@ -252,7 +252,7 @@ class Registry:
     def _free_name(self, version: ModelVersion, known: dict[str, ModelVersion]) -> str:
         identity = version.identity
         if not version.name:
-            return "-".join([_stem(version), *_protocol_words(version), identity[:6]])
+            return _usual_name(version)
         _check_name(version.name)
         is_kept = any(
             record.get("name", key) == version.name and record["identity"] not in ("", identity)
@@ -279,6 +279,17 @@ def stored_cells(store: Store, model_id: str) -> Iterator[Manifest]:
 def newest_versions(versions: Iterable[ModelVersion]) -> list[ModelVersion]:
     """Of versions in the order of their registration, each family's last under each protocol."""
     return list({(v.family, v.protocol.key, v.adapter): v for v in versions}.values())
+
+
+def is_unnamed(version: ModelVersion) -> bool:
+    """Whether its name was made for it, since its user gave it none."""
+    return version.name == _usual_name(version)
+
+
+def tuned_name(untuned: ModelVersion) -> str:
+    """The name for a model's tuned version, which follows its user's own. Empty if it has none."""
+    name = untuned.name if untuned.protocol.tuning else f"{untuned.name}-tuned"
+    return "" if is_unnamed(untuned) or len(name.encode()) > _MAX_NAME_BYTES else name
 
 
 def partition_key(name: str) -> str:
@@ -316,6 +327,10 @@ def _free_family(version: ModelVersion, known: Collection[ModelVersion]) -> str:
     holders = {other.spec for other in known if other.family == stem}
     is_free = not holders or version.spec in holders
     return stem if is_free else f"{stem}-{fingerprint(version.spec)[:4]}"
+
+
+def _usual_name(version: ModelVersion) -> str:
+    return "-".join([_stem(version), *_protocol_words(version), version.identity[:6]])
 
 
 def _stem(version: ModelVersion) -> str:

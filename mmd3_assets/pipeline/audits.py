@@ -6,13 +6,15 @@ from mmd3_assets.audit.history import AuditHistory
 from mmd3_assets.audit.run import AUDITS, audit_file, audit_fingerprint
 from mmd3_assets.audit.tables import worst_first
 from mmd3_assets.checks.audit import AUDIT_CHECKS, audit_findings
+from mmd3_assets.pipeline.audit_folder import REPORT, write_audit
 from mmd3_assets.pipeline.plan import Step
 from mmd3_assets.pipeline.stage import BaseStage, Output, preview
 from mmd3_assets.pipeline.stages import headlines
 from mmd3_assets.pipeline.workspace import Partition, TableGroup
 from mmd3_assets.process.progress import LOGGER
-from mmd3_assets.report.audit.folder import REPORT, write_audit
-from mmd3_assets.report.audit.overview import audit_overview
+from mmd3_assets.report.advice import advice_on
+from mmd3_assets.report.audit import audit_results
+from mmd3_assets.report.commands import AuditCommands
 from mmd3_assets.reviews.vote_log import VoteLog
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
@@ -55,7 +57,8 @@ class FileAudit(BaseStage[AuditTables]):
     def make(self, work: AuditTables, partition: Partition) -> Output:
         result = audit_file(self.name, work.settings.audits[self.name], work.store)
         folder = work.store.file(AUDITS, self.name)
-        kept_queue = write_audit(result, folder, name=self.name)
+        commands = AuditCommands(signed_as=[self.name, *work.settings.home_flags])
+        kept_queue = write_audit(result, folder, self.name, commands)
         if kept_queue:
             LOGGER.warning("The review queue had been edited, and is kept as %s.", kept_queue)
         rates = result.rates.query("metric == 'accuracy' and supported").sort_values("value")
@@ -65,7 +68,7 @@ class FileAudit(BaseStage[AuditTables]):
             findings=audit_findings(result),
             facts={
                 "verdict": result.verdict,
-                "verdict in words": audit_overview(result, self.name).advice[0].sentence,
+                "verdict in words": advice_on(audit_results(result, self.name), self.name).sentence,
                 "status": result.status,
                 **{f"accuracy: {name}": round(value, 4) for name, value in lowest.to_numpy()},
                 "folder": str(folder),

@@ -11,7 +11,7 @@ from mmd3_assets.models.embedding import SENTENCE_MODEL
 from mmd3_assets.models.local.classifier import classes_of
 from mmd3_assets.models.providers import parse_spec, provider_of, spec_forms, spec_provider
 from mmd3_assets.models.providers.provider import Provider
-from mmd3_assets.models.registry import Registry, newest_versions
+from mmd3_assets.models.registry import Registry, newest_versions, tuned_name
 from mmd3_assets.models.revisions import (
     folder_digest,
     is_folder,
@@ -188,10 +188,14 @@ def select_models(
     versions = _named(registry, [_varied(choice, options, settings, store) for choice in chosen])
     if options.tunes:
         recipes = options.recipe_choice
-        tuned = [v for version in versions for v in with_recipes(version, recipes, settings)]
+        tuned = [(v, base) for base in versions for v in with_recipes(base, recipes, settings)]
         # Several seeds share the name as their family.
         wish = options.name if options.name and len(tuned) == 1 else ""
-        versions = _named(registry, [v.model_copy(update={"name": v.name or wish}) for v in tuned])
+        wished = [
+            version.model_copy(update={"name": version.name or wish or tuned_name(base)})
+            for version, base in tuned
+        ]
+        versions = _named(registry, wished)
     return versions
 
 

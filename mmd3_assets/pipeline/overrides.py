@@ -9,7 +9,8 @@ from mmd3_assets.gate.tables import Assessment, gaps_table
 from mmd3_assets.pipeline.stages.report import read_assessment, report_data
 from mmd3_assets.pipeline.stages.results import judged, read_evidence
 from mmd3_assets.pipeline.workspace import Workspace
-from mmd3_assets.report.verdicts.gate_results import GateResults
+from mmd3_assets.report.corpus.part import results_on
+from mmd3_assets.report.gate_results import GateResults
 from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.stats.evidence import Evidence
 
@@ -50,10 +51,10 @@ def under(work: Workspace, policy: GatePolicy) -> Workspace:
 def corpus_results(work: Workspace, overrides: PolicyOverrides = AS_STORED) -> GateResults:
     evidence = overrides.evidence(work)
     if not overrides.alters(work):
-        return GateResults.of(report_data(work, evidence, read_assessment(work)))
+        return results_on(report_data(work, evidence, read_assessment(work)))
     tried = under(work, overrides.policy(work))
     assessment = reassessed(tried, evidence, *judged((tried, evidence)))
-    return replace(GateResults.of(report_data(tried, evidence, assessment)), flags=overrides.flags)
+    return results_on(report_data(tried, evidence, assessment), overrides.flags)
 
 
 def reassessed(work: Workspace, evidence: Evidence, results: Results) -> Assessment:

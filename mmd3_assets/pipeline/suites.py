@@ -21,9 +21,11 @@ from mmd3_assets.pipeline.stages.imports import behind_imports
 from mmd3_assets.pipeline.stages.report import Report, report_data
 from mmd3_assets.pipeline.stages.results import judged
 from mmd3_assets.pipeline.workspace import Partition, StepOptions, TableGroup, Workspace
-from mmd3_assets.report.verdicts.formats import gate_markdown
-from mmd3_assets.report.verdicts.gate_results import GateResults, Part
-from mmd3_assets.report.verdicts.page import render_gate_results
+from mmd3_assets.report.ci import gate_markdown
+from mmd3_assets.report.commands import HomeCommands
+from mmd3_assets.report.corpus.part import CorpusPart
+from mmd3_assets.report.gate_results import GateResults
+from mmd3_assets.report.page import render_report
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.atomic import AnyPath, is_whole_page, write_atomically
@@ -117,14 +119,17 @@ def suite_results(suite: Suite, overrides: PolicyOverrides = AS_STORED) -> GateR
     answering = [name for name in versions if any(name in known.versions for known in evidence)]
     results = {name: suite_result(name, entries) for name in answering}
     binding_first = sorted(suite.members, key=lambda member: member.advisory)
+    flags = overrides.flags if any(map(overrides.alters, works)) else ""
     return GateResults(
         title=f"the {suite.name} suite",
-        parts=[Part(data[m.corpus.name], m.advisory) for m in binding_first if m.corpus],
+        parts=[
+            CorpusPart(data[m.corpus.name], advisory=m.advisory) for m in binding_first if m.corpus
+        ],
         results=all_signed(results, suite.sign_offs.all(), date.today()),
         models=newest_asked(evidence, policies[0].baseline if policies else ""),
         suite=suite.name,
         entries=entries,
-        flags=overrides.flags if any(map(overrides.alters, works)) else "",
+        commands=HomeCommands(("--suite", suite.name), suite.settings.home_flags, flags),
     )
 
 
@@ -164,7 +169,7 @@ class SuiteVerdict(BaseStage[SuiteTables]):
 
     def make(self, work: SuiteTables, partition: Partition) -> Output:
         gate_results = suite_results(self.suite)
-        write_atomically(self.suite.report_path, render_gate_results(gate_results).encode())
+        write_atomically(self.suite.report_path, render_report(gate_results).encode())
         standing = gate_results.standings[gate_results.standings["model"].isin(gate_results.models)]
         unjudged = [name for name in gate_results.models if name not in gate_results.results]
         return Output(

@@ -10,7 +10,7 @@ from mmd3_assets.files.cells import cell_text
 
 NEEDS_BOOKTABS = r"% Needs \usepackage{booktabs}."
 # What steers a terminal, or turns the text around it. Joiners stay, as words and emoji have them.
-_CONTROLS = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 # Markup anywhere, then what starts a link, then what starts a list or underlines a heading.
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|~&#$!@]|:(?=//)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= |$)")
 _LATEX = str.maketrans(
@@ -35,6 +35,10 @@ _LATEX = str.maketrans(
         "§": r"\S{}",
     }
 )
+
+
+def without_controls(text: str) -> str:
+    return _CONTROLS.sub("\ufffd", text)
 
 
 def markdown_text(text: str) -> str:

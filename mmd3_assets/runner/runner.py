@@ -31,7 +31,7 @@ from mmd3_assets.pipeline.suites import BUILD_FAILURES, Suite, suite_results, su
 from mmd3_assets.pipeline.workspace import Partition, StepOptions, Table, TableGroup, Workspace
 from mmd3_assets.process.interrupts import Job, raise_first, side_by_side
 from mmd3_assets.process.progress import LABEL_SUFFIX
-from mmd3_assets.report.verdicts.gate_results import GateResults
+from mmd3_assets.report.gate_results import GateResults
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.atomic import AnyPath

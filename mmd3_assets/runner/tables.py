@@ -11,6 +11,7 @@ from mmd3_assets.pipeline.stage import Export, Stage
 from mmd3_assets.pipeline.stages.questions import Candidates, Questions
 from mmd3_assets.pipeline.stages.report import Report, answer_findings, checks_table
 from mmd3_assets.pipeline.workspace import Workspace
+from mmd3_assets.report.corpus.part import corpora_of, decisions_table
 from mmd3_assets.runner.runner import Runner, warn_of
 from mmd3_assets.runner.verdicts import PolicyFlags, chosen_models, compared, gated
 from mmd3_assets.vocabulary import EvaluatedSplit
@@ -83,10 +84,10 @@ def _judged(runner: Runner, name: str, filters: Filters) -> pd.DataFrame | None:
         return None
     gate_results = gated(runner, filters.models, filters.policy)
     if name == "gate" or not gate_results.parts:
-        return gate_results.decisions()
+        return decisions_table(gate_results)
     return pd.concat(
         part.data.assessment.gaps.assign(corpus=part.data.corpus.name)
-        for part in gate_results.parts
+        for part in corpora_of(gate_results)
     )
 
 

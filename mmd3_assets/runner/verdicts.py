@@ -14,9 +14,9 @@ from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.overrides import PolicyOverrides
 from mmd3_assets.pipeline.stages.report import answer_findings
 from mmd3_assets.pipeline.workspace import Workspace
-from mmd3_assets.report.verdicts.comparison import ModelComparison
-from mmd3_assets.report.verdicts.gate_results import GateResults
-from mmd3_assets.report.verdicts.page import render_gate_results
+from mmd3_assets.report.comparison import ModelComparison
+from mmd3_assets.report.gate_results import GateResults
+from mmd3_assets.report.page import render_report
 from mmd3_assets.runner.runner import Runner, warn_of
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.atomic import read_whole
@@ -115,7 +115,7 @@ def report_under(
     if no_text:
         name += "-no-text"
     path = output or runner.settings.home / "reports" / f"{name}.html"
-    write_file(path, render_gate_results(gate_results, no_text=no_text))
+    write_file(path, render_report(gate_results, no_text=no_text))
     return path.resolve()
 
 

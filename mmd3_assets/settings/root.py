@@ -106,6 +106,11 @@ class Settings(Section):
     _overrides: dict[str, Any] = PrivateAttr(default_factory=dict)
 
     @property
+    def home_flags(self) -> list[str]:
+        """What a command that is shown to the user needs, to reach this home."""
+        return [] if self.home == Path(".mmd3").resolve() else ["--home", str(self.home)]
+
+    @property
     def store_location(self) -> str:
         return self.store or str(self.home / "store")
 

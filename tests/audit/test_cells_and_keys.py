@@ -5,7 +5,7 @@ import pytest
 
 from mmd3_assets import audit_decisions
 from mmd3_assets.errors import InputError
-from mmd3_assets.report.audit.folder import audit_into_folder
+from mmd3_assets.pipeline.audit_folder import audit_into_folder
 from mmd3_assets.settings.policies import AuditPolicy
 from tests.audit.generated import RECORDED, binary, counted, random_decisions, row
 

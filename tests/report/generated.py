@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mmd3_assets.models.version import ModelProtocol, ModelVersion
-from mmd3_assets.report.benchmark.data import ReportData
+from mmd3_assets.report.corpus.data import ReportData
 from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.stats.evidence import Evidence
 from tests.stats.builders import assess, taboo

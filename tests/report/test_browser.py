@@ -3,8 +3,8 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from mmd3_assets.report.verdicts.gate_results import GateResults
-from mmd3_assets.report.verdicts.page import render_gate_results, render_report
+from mmd3_assets.report.gate_results import GateResults
+from mmd3_assets.report.page import render_report
 from tests.browser import LAPTOP, PHONE, chromium, visit
 from tests.report.generated import answers, corpus, evidence_of, report_data
 
@@ -154,7 +154,7 @@ def test_search_marks_its_matches_takes_quotes_alike_and_stays_in_the_address(br
 @pytest.mark.parametrize("viewport", [LAPTOP, PHONE], ids=["laptop", "phone"])
 def test_a_tuned_models_first_screen_has_each_form(browser, full, tmp_path, viewport):
     (path := tmp_path / "tuned.html").write_text(
-        render_gate_results(GateResults.of(full).about(["tuned"]))
+        render_report(GateResults.of(full).about(["tuned"]))
     )
     with visit(browser, path, viewport) as seen:
         page = seen.page

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmd3_assets.report.verdicts.comparison import ModelComparison
-from mmd3_assets.report.verdicts.gate_results import GateResults
+from mmd3_assets.report.comparison import ModelComparison
+from mmd3_assets.report.gate_results import GateResults
 from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.stats.designs import contrast
 from mmd3_assets.stats.evidence import CellKey

@@ -21,8 +21,8 @@ from mmd3_assets.files.frames import counts, flags, numbers, table, text
 from mmd3_assets.pipeline.stage import Export, FromFiles, Items, Output, Reads, Stage, preview
 from mmd3_assets.pipeline.stages.results import OfEvidence, read_evidence
 from mmd3_assets.pipeline.workspace import Partition, Workspace
-from mmd3_assets.report.benchmark.grid import Grid, Slices
 from mmd3_assets.report.figures import count, decimal
+from mmd3_assets.report.grid import Grid, Slices
 from mmd3_assets.settings.policies import Support
 from mmd3_assets.stats.evidence import Cell
 from mmd3_assets.stats.rates import LABEL_METRICS, Breakdown, published

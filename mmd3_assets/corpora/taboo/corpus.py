@@ -36,8 +36,8 @@ from mmd3_assets.corpora.upstream import download_state
 from mmd3_assets.errors import InputError
 from mmd3_assets.pipeline.stage import Stage
 from mmd3_assets.pipeline.stages.results import ErrorAnalysis
-from mmd3_assets.report.benchmark.grid import Grid, Slices
-from mmd3_assets.report.benchmark.results import ResultsTable
+from mmd3_assets.report.corpus.results import ResultsTable
+from mmd3_assets.report.grid import Grid, Slices
 from mmd3_assets.settings.corpora import Rewrite
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.tasks.taboo import MASK, TWP, TWS

@@ -9,9 +9,9 @@ import pandas as pd
 
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.models.providers import provider_of
-from mmd3_assets.report.benchmark.grid import Figure, Grid, Heading, Slices
-from mmd3_assets.report.benchmark.results import FT, PT, Column, ModelResults, ResultsTable
+from mmd3_assets.report.corpus.results import FT, PT, Column, ModelResults, ResultsTable
 from mmd3_assets.report.figures import count, decimal, percent, points
+from mmd3_assets.report.grid import Figure, Grid, Heading, Slices
 from mmd3_assets.tasks.taboo import TWP, TWS
 from mmd3_assets.vocabulary import SPLITS, subset_order
 
@@ -83,7 +83,7 @@ def compare_with_paper(results: ResultsTable, slices: Slices) -> PaperComparison
         for metric in ("accuracy", "similarity")
     }
     alike = grouped(results.models, lambda model: _differences(model, paper["n"]))
-    return PaperComparison(tables, {text: [m.name for m in ms] for text, ms in alike.items()})
+    return PaperComparison(tables, {text: [m.title for m in ms] for text, ms in alike.items()})
 
 
 def _table(
@@ -93,8 +93,8 @@ def _table(
     headings = {subset: Heading(slices.label(subset)) for subset in paper["n"]}
     grid.columns = dict.fromkeys([*headings.values(), _DELTA])
     for model in results.models:
-        for stage in model.stages[:2]:
-            label = Heading(model.name, f"ours, {stage}")
+        for stage in (stage for stage in model.stages if stage in (PT, FT)):
+            label = Heading(model.title, f"ours, {stage}")
             column = Column(task, metric, stage)
             for row in model.rows:
                 figure = model.figure(row, column)

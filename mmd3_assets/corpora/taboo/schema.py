@@ -15,10 +15,7 @@ from mmd3_assets.files.fields import Field, refuse_cells
 from mmd3_assets.files.frames import Columns
 from mmd3_assets.tasks.taboo import DESCRIBER, GUESSER, MASKED_LINE
 
-SAMPLE_NOTICE = (
-    "This is a demonstration on model-written sample games, and no evidence about any variety. "
-    "For the real corpus, run: mmd3 run --corpus md3"
-)
+SAMPLE_NOTICE = "This is a sample of model-written games, and no evidence about any variety."
 TERMS = Terms(
     item="game",
     text="conversation",

@@ -39,7 +39,7 @@ from mmd3_assets.pipeline.workspace import (
     split_problem,
 )
 from mmd3_assets.process.environment import installed_version
-from mmd3_assets.report.benchmark.charts import loss_markdown
+from mmd3_assets.report.charts import loss_markdown
 from mmd3_assets.settings.models import Recipe
 from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.tuning.adapters import (

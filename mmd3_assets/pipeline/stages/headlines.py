@@ -6,7 +6,7 @@ import pandas as pd
 
 from mmd3_assets.files.wording import listed, plural
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.report.first_screen import BEST_FIRST
+from mmd3_assets.report.gate_results import BEST_FIRST
 from mmd3_assets.report.html import VERDICT_WORDS
 
 _MOST_MODELS = 8

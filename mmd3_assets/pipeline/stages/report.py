@@ -26,12 +26,12 @@ from mmd3_assets.pipeline.stages.results import (
 )
 from mmd3_assets.pipeline.stages.scores import Scores, check_scores
 from mmd3_assets.pipeline.stages.tuned_predictions import TunedPredictions
-from mmd3_assets.pipeline.workspace import Partition, Table, Workspace
+from mmd3_assets.pipeline.workspace import Partition, Table, Workspace, split_problem
 from mmd3_assets.process.environment import installed_version
-from mmd3_assets.report.benchmark.charts import forest_markdown
-from mmd3_assets.report.benchmark.data import CellUsage, ReportData
-from mmd3_assets.report.benchmark.verdicts import verdicts_of
-from mmd3_assets.report.verdicts.page import render_report
+from mmd3_assets.report.charts import forest_markdown
+from mmd3_assets.report.corpus.data import ReportData, Usage
+from mmd3_assets.report.corpus.part import results_on
+from mmd3_assets.report.page import render_report
 from mmd3_assets.stats.evidence import Evidence
 from mmd3_assets.storage import FORMAT_VERSION
 from mmd3_assets.storage.atomic import AnyPath, is_whole_page, write_atomically
@@ -58,13 +58,14 @@ class Report(Stage):
 
     def make(self, work: Workspace, partition: Partition) -> Output:
         data = report_data(work, read_evidence(work, with_edits=True), read_assessment(work))
-        page = render_report(data).encode()
+        gate_results = results_on(data)
+        page = render_report(gate_results).encode()
         write_atomically(report_path(work), page)
         rows = [(name, result.verdict) for name, result in data.results.items()]
         return Output(
             {"rows": typed_frame(rows, text("model verdict"))},
             facts={"path": str(report_path(work)), "bytes": len(page)},
-            previews={"gaps": forest_markdown(verdicts_of(data))},
+            previews={"gaps": forest_markdown(gate_results.parts[0])},
         )
 
 
@@ -79,6 +80,7 @@ def report_data(work: Workspace, evidence: Evidence, assessment: Assessment) -> 
         provenance=_provenance(work),
         not_applicable=models_not_applicable(work),
         usage=usage_by_model(work),
+        home_flags=work.settings.home_flags,
     )
 
 
@@ -147,11 +149,14 @@ def _provenance(work: Workspace) -> dict[str, str]:
     }
 
 
-def usage_by_model(work: Workspace) -> dict[str, list[CellUsage]]:
+def usage_by_model(work: Workspace) -> dict[str, list[tuple[str, Usage]]]:
     """What each model's cells used. An import has none, nor has one that is only registered."""
     cells = {
         version.name: [
-            _used(cell.info["facts"], is_hosted=provider_of(version).is_hosted)
+            (
+                split_problem(cell.key[-1])[1] if stage is TunedPredictions else "",
+                _used(cell.info["facts"], is_hosted=provider_of(version).is_hosted),
+            )
             for stage in (Predictions, TunedPredictions)
             for cell in work.manifests(stage.name, key)
             if "input tokens" in cell.info["facts"]
@@ -162,9 +167,9 @@ def usage_by_model(work: Workspace) -> dict[str, list[CellUsage]]:
     return {name: usage for name, usage in cells.items() if usage}
 
 
-def _used(facts: Mapping[str, Any], *, is_hosted: bool) -> CellUsage:
+def _used(facts: Mapping[str, Any], *, is_hosted: bool) -> Usage:
     timed = facts["answers"] if REPLY_SECONDS in facts else 0
-    return CellUsage(
+    return Usage(
         input_tokens=facts["input tokens"],
         output_tokens=facts["output tokens"],
         cost=facts.get("cost", math.nan if is_hosted else 0),

@@ -6,9 +6,9 @@ from xml.etree import ElementTree
 import pandas as pd
 from markdown_it import MarkdownIt
 
-from mmd3_assets.report.benchmark.charts import forest_markdown, loss_markdown
-from mmd3_assets.report.benchmark.results import results_latex, results_markdown, results_of
 from mmd3_assets.report.benchmark.verdicts import verdicts_of
+from mmd3_assets.report.charts import forest_markdown, loss_markdown
+from mmd3_assets.report.corpus.results import results_latex, results_markdown, results_of
 from mmd3_assets.report.markup import latex_table
 from tests.report.generated import answers, corpus, evidence_of, report_data
 

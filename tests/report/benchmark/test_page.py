@@ -8,7 +8,7 @@ import pytest
 
 from mmd3_assets.corpora.taboo.report import paper_figures
 from mmd3_assets.corpora.taboo.schema import SAMPLE_NOTICE
-from mmd3_assets.report.verdicts.page import render_report
+from mmd3_assets.report.page import render_report
 from mmd3_assets.settings.models import Recipe
 from mmd3_assets.settings.policies import GatePolicy
 from tests.report.generated import answers, corpus, evidence_of, report_data, version

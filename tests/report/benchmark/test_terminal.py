@@ -5,9 +5,9 @@ import pytest
 from rich.console import Console
 
 from mmd3_assets.corpora.taboo.schema import SAMPLE_NOTICE
-from mmd3_assets.report.benchmark.results import results_of
-from mmd3_assets.report.benchmark.terminal import build_summary, gate_summary, run_summary
 from mmd3_assets.report.benchmark.verdicts import verdicts_of
+from mmd3_assets.report.corpus.results import results_of
+from mmd3_assets.report.terminal import build_summary, gate_summary, run_summary
 from tests.report.generated import answers, corpus, evidence_of, report_data
 
 

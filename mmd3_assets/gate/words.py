@@ -1,0 +1,128 @@
+"""What a corpus or an audit calls things, and what a decision found, in those words."""
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from mmd3_assets.corpora.corpus import Terms
+from mmd3_assets.corpora.varieties import in_words
+from mmd3_assets.files.wording import capitalised, plural
+from mmd3_assets.gate.result import Baseline, Decision, Slice, View
+from mmd3_assets.settings.policies import Support
+from mmd3_assets.stats.rates import FALSE_POSITIVES, MISSES
+from mmd3_assets.tasks.metric import ACCURACY
+
+VIEW_WORDS = {
+    View.DISTINCT: "with each repeated text counted once",
+    View.DIFFERING: "without the pairs that have one text on both sides",
+}
+_ERRORS = {MISSES.name: "misses", FALSE_POSITIVES.name: "wrongly answers"}
+
+
+@dataclass(frozen=True)
+class Words:
+    support: Support
+    terms: Terms = field(default_factory=Terms)
+    names: Mapping[str, str] = field(default_factory=dict)  # Of varieties, beside the usual ones.
+    subsets: Sequence[str] = ()
+    notice: str = ""  # Stands for every reason of a demonstration.
+    titles: Mapping[str, str] = field(default_factory=dict)  # Of models.
+    goals: Mapping[str, str] = field(default_factory=dict)  # Of tasks, where there are several.
+    with_one_adapter: Collection[str] = ()  # Models that have no other form to be told from.
+    # The ids of a slice's items that its saved baseline has no result for.
+    new_items: Callable[[Slice], Sequence[str]] = lambda _: ()
+
+    def variety(self, subset: str) -> str:
+        return in_words(subset, self.names) or f"the group of {self.terms.item}s with no variety"
+
+    def model(self, name: str) -> str:
+        return self.titles.get(name, name)
+
+    def baseline(self, slice: Slice) -> str:
+        return self.model(slice.baseline_name)
+
+    def sides(self, slice: Slice) -> tuple[str, str]:
+        """What is judged, and what it is compared with."""
+        if slice.baseline is Baseline.UNTUNED:
+            return "the adapter", slice.baseline_name
+        if slice.baseline:
+            role = "an earlier baseline," if slice.baseline is Baseline.BEST else "the baseline"
+            return "this version", f"{role} {self.baseline(slice)}"
+        synthetic = "the synthetic " if slice.is_synthetic else ""
+        return synthetic + self.variety(slice.subset), self.variety(slice.reference)
+
+    def unit(self, decision: Decision) -> str:
+        if decision.design == "shared_targets":
+            return "shared target"
+        is_paired = decision.design == "paired" and decision.slice.kind == "gap"
+        return "pair" if is_paired else self.terms.item
+
+
+def rate_name(metric: str, label: str) -> str:
+    words = metric.replace("_", " ")
+    return f"{words} for “{label}”" if label else words
+
+
+def part_names(decision: Decision) -> list[str]:
+    """The label or category that a decision is on, and its view, where it has them."""
+    part = rate_name(decision.metric, decision.label) if decision.label else decision.category
+    return [name for name in (part, VIEW_WORDS.get(decision.view)) if name]
+
+
+def has_clusters(decision: Decision) -> bool:
+    """Whether its clusters are worth naming. A few repeated texts make none."""
+    return 0 < decision.clusters < 0.9 * decision.n
+
+
+def evidence_amount(decision: Decision, words: Words) -> str:
+    amount = plural(decision.n, words.unit(decision))
+    if has_clusters(decision):
+        amount += f" from {plural(decision.clusters, words.terms.cluster)}"
+    return amount
+
+
+def finding(decision: Decision, words: Words, opening: str = "") -> str:
+    """The gap, both scores and the amount of evidence, as a sentence with no full stop."""
+    slice = decision.slice
+    subset, reference = words.sides(slice)
+    amount = evidence_amount(decision, words)
+    if slice.kind == "floor":
+        clause = f"{subset} scores {decision.value:.1%}, on {amount}"
+    elif math.isnan(decision.gap):
+        clause = f"{subset} should be compared with {reference}"
+    else:
+        scores = f"{decision.value:.1%} against {decision.reference_value:.1%}"
+        clause = f"{_difference(decision, subset, reference)}: {scores}, on {amount}"
+    return in_context(decision, words, clause, opening)
+
+
+def _difference(decision: Decision, subset: str, reference: str) -> str:
+    size = f"{100 * abs(decision.gap):.1f}"
+    if decision.metric in _ERRORS:
+        errs = f"{_ERRORS[decision.metric]} “{decision.label}”"
+        often = f"{size} points {'less' if decision.gap < 0 else 'more'} often"
+        if decision.slice.baseline:
+            return f"{subset} {errs} {often} than {reference}"
+        return f"the model {errs} {often} in {subset} than in {reference}"
+    apart = f"{size} points {'below' if decision.gap < 0 else 'above'}"
+    if decision.metric == ACCURACY.name:
+        return f"{subset} scores {'the same as' if size == '0.0' else apart} {reference}"
+    return f"{subset} has a {rate_name(decision.metric, decision.label)} {apart} {reference}"
+
+
+def in_context(decision: Decision, words: Words, clause: str, opening: str = "") -> str:
+    """The clause, after all that narrows the decision down."""
+    slice = decision.slice
+    is_one_of_several = slice.tuned_on and slice.model not in words.with_one_adapter
+    context = [
+        opening,
+        f"in {words.variety(slice.subset)}" if slice.baseline else "",
+        f"asked to {words.goals[slice.task]}" if slice.task in words.goals else "",
+        f"tuned on {slice.tuned_on}" if is_one_of_several else "",
+        f"in the {decision.column} “{decision.category}”" if decision.category else "",
+        VIEW_WORDS.get(decision.view, ""),
+    ]
+    sentence = ", ".join([*filter(None, context), clause])
+    # A variety's label keeps its own case.
+    starts_with_label = slice.subset and sentence.startswith(words.variety(slice.subset))
+    return sentence if starts_with_label else capitalised(sentence)

@@ -1,1 +1,0 @@
-"""An audit as a page, a folder and a summary in the terminal."""

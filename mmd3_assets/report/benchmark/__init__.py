@@ -1,1 +1,0 @@
-"""A corpus's results as a page, in the terminal and as exports."""

@@ -1,0 +1,92 @@
+"""The next steps that only a corpus has: asking a model more, and tuning it."""
+
+from collections.abc import Iterator
+
+from mmd3_assets.files.wording import plural
+from mmd3_assets.gate.result import Cause, Decision
+from mmd3_assets.models.providers import provider_of
+from mmd3_assets.report.commands import HomeCommands, NextStep
+from mmd3_assets.report.corpus.data import ReportData
+from mmd3_assets.stats.cell_pairs import OWN
+
+_MORE_DATA_SETTLES = (Cause.WIDE, Cause.UNSUPPORTED, Cause.LABEL_MIX, Cause.UNPAIRED)
+_PARITY = ("--tune", "--preset", "parity")
+_STANDINGS = {
+    "pass": "passes, so ship that one",
+    "signed-off": "is signed off, so ship that one",
+    "review": "is in review, so settle that one",
+    "block": "is blocked too",
+}
+
+
+def steps_on(
+    data: ReportData, commands: HomeCommands, model: str, row: Decision | None
+) -> Iterator[NextStep]:
+    if data.corpus.demonstration:
+        real = commands.command("run", corpus="nollysenti")
+        yield NextStep("Get a real verdict, on reviews in English and Nigerian Pidgin.", real)
+    elif model in data.not_applicable:
+        yield NextStep(f"{data.not_applicable[model]} Choose corpora that it can answer.")
+    elif row is None:
+        yield _evaluating(data, commands, model, None)
+    elif row.verdict == "block":
+        yield from _tuning(data, commands, row)
+    elif row.cause in (Cause.PARTIAL, Cause.NO_ANSWERS):
+        lacking = row.slice.reference_model if row.of_reference else model
+        if lacking in data.evidence.models or lacking == model:
+            yield _evaluating(data, commands, lacking, row)
+        else:
+            yield NextStep("Evaluate the baseline's model in full, and save the baseline again.")
+    elif row.cause in _MORE_DATA_SETTLES:
+        items = data.evidence.subsets[row.slice.subset]
+        if row.slice.split == "test" and not row.slice.tuned_on and not items.in_test.all():
+            everything = plural(len(items.in_test), data.corpus.terms.item)
+            words = f"Ask all {everything}, and not only the test split."
+            yield _evaluating(data, commands, model, row, "--split", "all")._replace(words=words)
+        larger = data.corpus.larger.get(row.slice.subset)
+        if larger:
+            yield NextStep(f"Use a larger corpus: {larger}.")
+
+
+def _tuning(data: ReportData, commands: HomeCommands, row: Decision) -> Iterator[NextStep]:
+    evidence = data.evidence
+    version = evidence.version(row.slice.model)
+    if evidence.subsets[row.slice.subset].in_test.all() or version.protocol.is_parity:
+        return
+    tuned = [other.name for other in evidence.versions.values() if other.is_parity_of(version)]
+    if tuned:
+        standing = _STANDINGS[data.results[tuned[-1]].status]
+        yield NextStep(f"Its tuned version, {data.words.model(tuned[-1])}, {standing}.")
+    elif provider_of(version).takes_adapters and not version.adapter:
+        run = commands.command(
+            "run", "--model", version.name, *_PARITY, corpus=data.corpus.location
+        )
+        yield NextStep("Tune an adapter on all varieties, to close the gap.", run)
+
+
+def _evaluating(
+    data: ReportData, commands: HomeCommands, model: str, row: Decision | None, *flags: str
+) -> NextStep:
+    version = data.evidence.version(model)
+    whom = "it" if row is None or row.slice.model == model else data.words.model(model)
+    if not provider_of(version).is_asked:
+        questions = commands.command("export questions", *flags, "--output", "questions.csv")
+        return NextStep(f"Have {whom} answer the missing questions, and import them.", questions)
+    if not provider_of(version).forms:  # No command can name a function that was passed in.
+        return NextStep(f"Evaluate {whom} in full, from Python.")
+    if row and row.slice.tuned_on and row.slice.model == model:
+        subsets = data.evidence.subsets
+        untrainable = {name for name, items in subsets.items() if items.in_test.all()}
+        if untrainable == set(subsets):
+            return NextStep(
+                f"{data.corpus.title} has nothing to train on. Test an adapter from another "
+                "corpus as a model of its own, with --adapter, or evaluate it without --tune."
+            )
+        if row.slice.form == OWN and untrainable & {row.slice.subset, row.slice.reference}:
+            return NextStep(
+                "Not every variety has items to train on, so tune one adapter for all.",
+                commands.command("run", "--model", model, *_PARITY),
+            )
+        is_usual = row.slice.form == OWN or version.protocol.is_parity
+        flags += ("--tune",) if is_usual else ("--tune-on", row.slice.form)
+    return NextStep(f"Evaluate {whom} in full.", commands.command("run", "--model", model, *flags))

@@ -1,0 +1,245 @@
+"""The first screen of every report: who may ship, who is best, why, and one table of scores."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import NamedTuple
+
+from mmd3_assets.corpora.varieties import plain_name
+from mmd3_assets.files.frames import grouped
+from mmd3_assets.files.wording import capitalised, in_a_row
+from mmd3_assets.gate.reasons import leading, short_reason
+from mmd3_assets.gate.result import SIGNED_OFF, USELESS, Cause, Decision
+from mmd3_assets.report.advice import Advice, advice_on
+from mmd3_assets.report.figures import points, with_percent_sign
+from mmd3_assets.report.gate_results import BEST_FIRST, GateResults, Part
+from mmd3_assets.stats.rivals import Entrant
+from mmd3_assets.vocabulary import subset_order
+
+_MOST_VARIETIES = 12  # Of one task.
+
+
+class Place(NamedTuple):
+    """A row of the table: one variety on one task."""
+
+    part: Part
+    task: str
+    subset: str
+
+    @property
+    def variety(self) -> str:
+        name = plain_name(self.subset, self.part.words.names)
+        return f"Synthetic {name}" if self.part.source(self.subset) else name
+
+
+class CellResult(NamedTuple):
+    """How one entrant did in one place."""
+
+    value: float
+    gap: float | None  # None for a reference.
+    deciding: Decision | None = None
+    cause: Cause | None = None  # That of its gap, where the policy judges one.
+
+
+class Score(NamedTuple):
+    text: str = "–"
+    gap: str = ""
+    verdict: str = ""
+    note: str = ""  # What decided, where the gap did not.
+
+
+class Line(NamedTuple):
+    place: Place
+    group: str  # The corpus and task.
+    note: str
+    scores: dict[Entrant, Score]
+
+    def score(self, entrant: Entrant) -> Score:
+        return self.scores.get(entrant, Score())
+
+
+@dataclass(frozen=True)
+class Overview:
+    headline: str  # Empty for one model, whose own sentence says it.
+    advice: list[Advice]  # The best first.
+    columns: dict[Entrant, str]  # With their titles.
+    lines: list[Line]
+    legend: str
+    notices: list[str]  # That the data is a sample.
+    warnings: list[str]
+
+    def status(self, entrant: Entrant) -> str:
+        return next(advice.status for advice in self.advice if advice.model == entrant.model)
+
+
+def overview_of(gate_results: GateResults) -> Overview:
+    cells = cell_results(gate_results)
+    models = best_first(gate_results, cells)
+    lines = []
+    for (part, task), places in grouped(cells, lambda place: place[:2]).items():
+        group = ": ".join(gate_results.where(part, task))
+        for place in _worth_showing(places, cells):
+            scores = {entrant: _score(part, cell) for entrant, cell in cells[place].items()}
+            lines.append(Line(place, capitalised(group), _note(place, cells[place]), scores))
+    return Overview(
+        headline=_headline(gate_results, models),
+        advice=[advice_on(gate_results, model) for model in models],
+        columns={
+            entrant: gate_results.entrant_title(entrant)
+            for model in models
+            for entrant in gate_results.entrants(model)
+        },
+        lines=lines,
+        legend=_legend(gate_results, left_out=len(cells) - len(lines)),
+        notices=gate_results.notices,
+        warnings=[
+            f"{member.title} is left out{', and is advisory' if member.advisory else ''}. "
+            f"{member.problem}"
+            for member in gate_results.missing
+        ],
+    )
+
+
+Cells = dict[Place, dict[Entrant, CellResult]]
+
+
+def cell_results(gate_results: GateResults) -> Cells:
+    """How each entrant did in each place. Each task's reference comes first."""
+    by_place: Cells = {}
+    entrants = [
+        entrant for model in gate_results.models for entrant in gate_results.entrants(model)
+    ]
+    for part in gate_results.parts:
+        of_part: Cells = {}
+        for entrant in entrants:
+            for place, cell in _results_on(part, entrant):
+                of_part.setdefault(place, {})[entrant] = cell
+        ranks = {
+            place: (place.task, not _is_reference(cells), subset_order(place.subset))
+            for place, cells in of_part.items()
+        }
+        by_place |= {place: of_part[place] for place in sorted(of_part, key=ranks.__getitem__)}
+    return by_place
+
+
+def best_first(gate_results: GateResults, cells: Cells) -> list[str]:
+    """By verdict, and then by the mean score in the places where all have one."""
+    by_model: dict[str, dict[Place, float]] = {model: {} for model in gate_results.models}
+    for place, in_place in cells.items():
+        for entrant, cell in in_place.items():
+            if not math.isnan(cell.value):
+                by_model[entrant.model][place] = place.part.metric.sign * cell.value
+    shared = [
+        place for place in cells if all(place in scores for scores in by_model.values() if scores)
+    ]
+
+    def rank(model: str) -> tuple[int, float]:
+        status = gate_results.status(model)
+        causes = (ruling.row.cause for ruling in gate_results.rulings(model))
+        is_useless = status == "review" and any(cause in USELESS for cause in causes)
+        scores = by_model[model]
+        values = [scores[place] for place in shared or scores if place in scores]
+        tier = len(BEST_FIRST) if is_useless else BEST_FIRST.index(status)
+        return tier, -fmean(values) if values else math.inf
+
+    return sorted(gate_results.models, key=rank)
+
+
+def _headline(gate_results: GateResults, models: Sequence[str]) -> str:
+    if len(models) < 2 or gate_results.notices:
+        return ""
+    ready = [model for model in models if gate_results.status(model) in ("pass", SIGNED_OFF)]
+    if not ready:
+        return f"None of the {len(models)} models is ready to ship."
+    best = gate_results.model_title(ready[0])
+    if len(ready) == 1:
+        return f"1 of {len(models)} models can ship: {best}."
+    rivals = [model for model in ready if gate_results.status(model) == "pass"] or ready
+    among = "scores highest" if len(rivals) > 1 else "needs no sign-off"
+    if 1 < len(rivals) < len(ready):
+        among += " of those that need no sign-off"
+    return f"{len(ready)} of {len(models)} models can ship. The best is {best}, which {among}."
+
+
+def _results_on(part: Part, entrant: Entrant) -> Iterator[tuple[Place, CellResult]]:
+    result = part.results.get(entrant.model)
+    if result is None:
+        return
+    in_form = [row for row in result.decisions if row.slice.form == entrant.form]
+    by_cell = grouped(in_form, lambda row: (row.slice.task, row.slice.subset))
+    gaps = [
+        row
+        for row in (*in_form, *result.shown)
+        if (row.slice.kind, row.metric) == ("gap", part.metric.name) and row.is_whole
+    ]
+    own_gaps = grouped(gaps, lambda row: (row.slice.task, row.slice.subset))
+    references = grouped(gaps, lambda row: (row.slice.task, row.slice.reference))
+    for task, subset in dict.fromkeys([*references, *by_cell]):
+        gap = leading(own_gaps.get((task, subset), ()))
+        values = [gap.value] if gap and gap.supported else []
+        values += [
+            row.reference_value for row in references.get((task, subset), ()) if row.supported
+        ]
+        value = next(iter(values), None)
+        if value is None:
+            value = part.score(entrant, task, subset)
+        size = None
+        if gap:
+            size = math.nan if math.isnan(value) else gap.gap
+        # A reference has no verdict of its own, unless a drop or a floor holds the model up.
+        telling = (
+            row
+            for row in by_cell.get((task, subset), ())
+            if row.slice.kind == "gap" or row.verdict != "pass"
+        )
+        if subset:
+            cell = CellResult(value, size, leading(telling), gap.cause if gap else None)
+            yield Place(part, task, subset), cell
+    for (task, subset), unjudged in part.unjudged_gaps(entrant).items():
+        if any(task == judged_task for judged_task, _ in references):
+            yield Place(part, task, subset), CellResult(part.score(entrant, task, subset), unjudged)
+
+
+def _worth_showing(places: Sequence[Place], cells: Cells) -> list[Place]:
+    """Of very many varieties, the reference and those that are furthest from a pass."""
+    if len(places) <= _MOST_VARIETIES:
+        return list(places)
+
+    def rank(place: Place) -> tuple[bool, int, float]:
+        first = leading(cell.deciding for cell in cells[place].values() if cell.deciding)
+        severity = BEST_FIRST.index(first.verdict) if first else -1
+        shortfall = first.shortfall if first and first.supported else -math.inf
+        return _is_reference(cells[place]), severity, shortfall
+
+    return sorted(places, key=rank, reverse=True)[:_MOST_VARIETIES]
+
+
+def _score(part: Part, cell: CellResult) -> Score:
+    gap = "" if cell.gap is None or math.isnan(cell.gap) else points(cell.gap)
+    text = with_percent_sign(cell.value)
+    row = cell.deciding
+    if row is None:
+        return Score(text, gap, note="not judged" if gap else "")
+    if row.cause is Cause.SAMPLE:
+        return Score(text, gap)
+    return Score(
+        text, gap, row.verdict, "" if row.verdict == "pass" else short_reason(row, part.words)
+    )
+
+
+def _is_reference(cells: dict[Entrant, CellResult]) -> bool:
+    return all(cell.gap is None for cell in cells.values())
+
+
+def _note(place: Place, cells: dict[Entrant, CellResult]) -> str:
+    source = place.part.source(place.subset)
+    if source:
+        return f"rewritten from {plain_name(source, place.part.words.names)}"
+    return "reference" if _is_reference(cells) else ""
+
+
+def _legend(gate_results: GateResults, left_out: int) -> str:
+    meanings = in_a_row([part.meaning for part in gate_results.parts])
+    legend = f"A score is {meanings}. The signed number is the gap, in points."
+    return f"{legend} {left_out:,} milder rows are left out." if left_out else legend

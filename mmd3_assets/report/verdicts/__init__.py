@@ -1,1 +1,0 @@
-"""The verdicts on a whole corpus or suite: first screen, advice, comparison, page and CI."""
