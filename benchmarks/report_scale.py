@@ -13,6 +13,7 @@ import pandas as pd
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from mmd3_assets.report.corpus.data import ReportData
+from mmd3_assets.report.corpus.part import results_on
 from mmd3_assets.report.page import render_report
 from mmd3_assets.settings.policies import GatePolicy
 from tests.report.generated import answers, corpus, evidence_of, version
@@ -37,14 +38,13 @@ def main() -> None:
     started = time.perf_counter()
     assessment = assess(evidence, policy)
     assessed = time.perf_counter()
-    page = render_report(
-        ReportData(
-            evidence=evidence,
-            assessment=assessment,
-            policy=policy,
-            tables={"items": items, "games": pd.DataFrame(), "stats": pd.DataFrame()},
-        )
+    data = ReportData(
+        evidence=evidence,
+        assessment=assessment,
+        policy=policy,
+        tables={"items": items, "games": pd.DataFrame(), "stats": pd.DataFrame()},
     )
+    page = render_report(results_on(data))
     rendered = time.perf_counter()
 
     if options.output:

@@ -41,10 +41,8 @@ def show(renderable: RenderableType) -> None:
     if shown is not None:
         shown.append(as_text(renderable).decode())
     else:
-        console = Console(highlight=False, markup=False, emoji=False)
-        with console.capture() as captured:
-            console.print(renderable, crop=False)
-        text = captured.get()
+        console = Console(highlight=False, markup=False, emoji=False, force_jupyter=False)
+        text = _rendered(console, renderable)
         if not console.encoding.startswith("utf"):
             text = text.translate(_AS_ASCII)
         console.file.write(text.encode(console.encoding, "replace").decode(console.encoding))
@@ -53,17 +51,21 @@ def show(renderable: RenderableType) -> None:
 
 def as_text(renderable: RenderableType) -> bytes:
     """What `show` would print, as the content of a file."""
-    written = io.StringIO()
     console = Console(
-        file=written,
+        file=io.StringIO(),
         width=100,
         highlight=False,
         markup=False,
         emoji=False,
         color_system=None,
     )
-    console.print(renderable, crop=False)
-    return written.getvalue().encode()
+    return _rendered(console, renderable).encode()
+
+
+def _rendered(console: Console, renderable: RenderableType) -> str:
+    with console.capture() as captured:
+        console.print(renderable, crop=False)
+    return "\n".join(line.rstrip(" ") for line in captured.get().split("\n"))
 
 
 def deliver(content: bytes | Iterable[bytes], output: Path | None) -> None:

@@ -170,4 +170,5 @@ def settings_text(settings: Settings) -> str:
 
 
 def repair_command(settings: Settings) -> str:
-    return f"{REPAIR} {shlex.join(settings.home_flags)}".strip()
+    is_usual = settings.home == Path(".mmd3").resolve()
+    return REPAIR + ("" if is_usual else f" --home {shlex.quote(str(settings.home))}")

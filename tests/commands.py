@@ -32,11 +32,12 @@ class Project:
 
     folder: Path
 
-    def __call__(self, *arguments, expect=0):
+    def __call__(self, *arguments, expect=0, typed=""):
         out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
         with (
             chdir(self.folder),
             patch.object(sys, "argv", ["mmd3", *map(str, arguments)]),
+            patch.object(sys, "stdin", io.StringIO(typed)),
             patch.dict(os.environ),
             redirect_stdout(out),
             redirect_stderr(err),

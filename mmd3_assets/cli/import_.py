@@ -40,6 +40,7 @@ def import_(
     from mmd3_assets.pipeline.plan import PREDICTIONS, model_step
     from mmd3_assets.pipeline.stages.imports import import_answers
     from mmd3_assets.pipeline.workspace import Workspace
+    from mmd3_assets.storage.lock import only_one_process
 
     opened = partial(open_runner, home, corpus, suite, columns)
     with ExitStack() as stack:
@@ -55,6 +56,8 @@ def import_(
             raise InputError(f"{file}: there is no such file.")
         runner.each(lambda work: runner.build(work, work.subsets), is_building=True)
         works = runner.each(lambda work: work)
+        # Until its results are shown, or another import could take its name in between.
+        stack.enter_context(only_one_process(runner.store.root, "import"))
         imported = import_answers(
             works, file, model.strip(), family, replace=replace, encoding=encoding
         )

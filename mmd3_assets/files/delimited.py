@@ -39,6 +39,8 @@ def read_delimited(content: bytes, wanted: WantedColumns) -> Cells:
     mark, row = _likeliest_header(top, marks, wanted)
     above = top.index(row) + 1
     is_spaced = f"{mark} ".encode() in row[0]
+    if len(_glanced_at(row[0], mark)) > _MOST_COLUMNS:
+        raise FileProblem(f"the header has more than the limit of {_MOST_COLUMNS:,} cells.")
     header = _cells(_with_sound_quotes(row[0], mark, is_spaced, above - 1), mark)
     positions = wanted.positions(header, above)
     body = _with_sound_quotes(content[row.end() :], mark, is_spaced, above)

@@ -16,7 +16,7 @@ from mmd3_assets.gate.result import (
     Result,
     urgency,
 )
-from mmd3_assets.gate.words import Words, finding, has_clusters, in_context
+from mmd3_assets.gate.words import Words, finding, has_clusters, in_context, worst_part
 from mmd3_assets.stats.intervals import ALPHA, margin_to_show
 from mmd3_assets.stats.rates import MISSES
 
@@ -280,8 +280,13 @@ def _worst_parts(first: Decision | None, result: Result, words: Words) -> Iterat
         for part in parts[:_MOST_SUSPECTS]:
             beyond = "is" if part.verdict == "block" else "may be"
             yield f"{finding(part, words, 'yet')}. That {beyond} beyond the limit."
-    elif first and parts and parts[0].shortfall > first.shortfall + SMALLEST_MIX:
-        yield f"{finding(parts[0], words, 'at its worst')}."
+    elif first:
+        alike = (part for part in parts if part.slice.kind == first.slice.kind)
+        worst = next(alike, first)
+        if worst.shortfall > first.shortfall + SMALLEST_MIX:
+            is_elsewhere = worst.slice.subset != first.slice.subset
+            where = f" in {words.variety(worst.slice.subset)}" if is_elsewhere else ""
+            yield f"It is worst {worst_part(worst)}{where}."
 
 
 def _has_mix(decision: Decision) -> bool:

@@ -96,6 +96,16 @@ def finding(decision: Decision, words: Words, opening: str = "") -> str:
     return in_context(decision, words, clause, opening)
 
 
+def worst_part(decision: Decision) -> str:
+    """Completes "It is worst ...", for a label or a category."""
+    size = f"{100 * abs(decision.gap):.1f} points"
+    if decision.category:
+        return f"in the {decision.column} “{decision.category}”, by {size}"
+    if decision.metric in _ERRORS:
+        return f"on “{decision.label}”, which it {_ERRORS[decision.metric]} {size} more often"
+    return f"on “{decision.label}”, by {size} of {decision.metric}"
+
+
 def _difference(decision: Decision, subset: str, reference: str) -> str:
     size = f"{100 * abs(decision.gap):.1f}"
     if decision.metric in _ERRORS:

@@ -102,7 +102,7 @@ def audit_into_folder(
 def folder_commands(files: Sequence[DecisionsFile], folder: Path) -> AuditCommands:
     """Their paths are absolute, since a report is read from anywhere."""
     named = (f"{name}={path.resolve()}" if name else str(path.resolve()) for path, name in files)
-    return AuditCommands([*named, "--output", str(folder.resolve())], [str(folder.resolve())])
+    return AuditCommands([*named, "--output", str(folder.resolve())], str(folder.resolve()))
 
 
 def require_memory(folder: Path) -> None:

@@ -57,7 +57,7 @@ class FileAudit(BaseStage[AuditTables]):
     def make(self, work: AuditTables, partition: Partition) -> Output:
         result = audit_file(self.name, work.settings.audits[self.name], work.store)
         folder = work.store.file(AUDITS, self.name)
-        commands = AuditCommands(signed_as=[self.name, *work.settings.home_flags])
+        commands = AuditCommands(signed_as=self.name, program=work.settings.program)
         kept_queue = write_audit(result, folder, self.name, commands)
         if kept_queue:
             LOGGER.warning("The review queue had been edited, and is kept as %s.", kept_queue)

@@ -1,6 +1,5 @@
 """The models of a corpus that may not pass, since it is in doubt whose answers they have."""
 
-import shlex
 from collections.abc import Iterable
 
 from mmd3_assets.files.wording import listed, shown
@@ -30,7 +29,7 @@ def holds_on(work: Workspace) -> dict[str, Hold]:
     for version in versions:
         names = answered_by(work.store, version) if provider_of(version).is_hosted else set()
         if returned:  # Nothing says which family the lost one was of.
-            holds[version.name] = _after_a_loss(returned[0].name)
+            holds[version.name] = _after_a_loss(work.store, returned[0].name)
         elif len(names) > 1:
             holds[version.name] = _mixed(names)
         # A later version's answers settle what the model is now.
@@ -88,11 +87,11 @@ def _mixed(names: set[str]) -> Hold:
     return Hold(Cause.MIXED_MODELS, doubt, remedy)
 
 
-def _after_a_loss(name: str) -> Hold:
+def _after_a_loss(store: Store, name: str) -> Hold:
     doubt = f"the record of {name} was lost, and with it the order of the versions to compare"
     remedy = (
         "Put that record back from a backup. Or accept the loss with "
-        f"`mmd3 models remove {shlex.quote(name)}`, after which you can add the model again."
+        f"`{store.command('models', 'remove', name)}`, after which you can add the model again."
     )
     return Hold(Cause.LOST_RECORD, doubt, remedy)
 

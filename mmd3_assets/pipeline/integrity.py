@@ -4,7 +4,6 @@ A verdict may come only from whole evidence. Other tables are made again when th
 deletes nothing.
 """
 
-import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -105,18 +104,19 @@ def cell_faults(
 
 def _cell_fault(store: Store, damage: Damage, version: ModelVersion) -> DamagedEvidence:
     corpus, stage, *cell = damage.key
-    name = shlex.quote(version.name)
+    name = version.name
     remedy = ""
     if provider_of(version).is_asked:
-        tune = "" if stage == "predictions" else " --tune"
-        remedy = f"Or run `mmd3 run --model {name}{tune}` as before, which reuses replies. "
+        tune = [] if stage == "predictions" else ["--tune"]
+        again = store.command("run", "--model", name, *tune)
+        remedy = f"Or run `{again}` as before, which reuses replies. "
     else:
         imported = store.tables.manifest((corpus, ImportedTable.name, *cell))
         if imported and stage != ImportedTable.name and not damage.restore:
             damage = replace(damage, restore=partial(store.tables.remove, damage.key))
         if not version.gave_up:
             remedy = f"Or import its answers again, with `--model {name} --replace`. "
-    return _fault(store, damage, remedy + _going_on_without(version.name))
+    return _fault(store, damage, remedy + _going_on_without(store, version.name))
 
 
 def _vanished(
@@ -137,7 +137,7 @@ def _vanished(
             path = store.root.joinpath("tables", corpus, stage, *map(file_name, cell))
             damage = Damage(path, True, "tables", (corpus, stage, *cell))
             again = "Or evaluate the model again, or import it with --replace."
-            yield _fault(store, damage, f"{again} {_going_on_without(version.name)}")
+            yield _fault(store, damage, f"{again} {_going_on_without(store, version.name)}")
 
 
 def _has_traces(store: Store, corpus: str, stage: str, *cell: str) -> bool:
@@ -165,12 +165,12 @@ def _record_fault(store: Store, damage: Damage) -> DamagedEvidence:
         "Or add it again, or import it with --replace, under that name. Its place among its "
         "versions stays lost, so its corpora then give no pass until you accept that."
     )
-    remedy = store.remedy(damage, f"{again} {_going_on_without(name)}")
+    remedy = store.remedy(damage, f"{again} {_going_on_without(store, name)}")
     return DamagedEvidence(damage, f"{damage} It is the record of {name}. {remedy}")
 
 
-def _going_on_without(name: str) -> str:
-    return f"To go on without the model, run `mmd3 models remove {shlex.quote(name)}`."
+def _going_on_without(store: Store, name: str) -> str:
+    return f"To go on without the model, run `{store.command('models', 'remove', name)}`."
 
 
 def _fault(store: Store, damage: Damage, otherwise: str) -> DamagedEvidence:

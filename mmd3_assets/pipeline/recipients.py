@@ -12,7 +12,7 @@ from mmd3_assets.storage.records import Records
 
 NOT_NAMED = (
     "It is a hosted model that nobody has named for this corpus, so it was sent nothing. Name it "
-    "in the UI's form, or with `mmd3 run --model`."
+    "in the UI's form, or with --model."
 )
 
 

@@ -129,7 +129,7 @@ def suite_results(suite: Suite, overrides: PolicyOverrides = AS_STORED) -> GateR
         models=newest_asked(evidence, policies[0].baseline if policies else ""),
         suite=suite.name,
         entries=entries,
-        commands=HomeCommands(("--suite", suite.name), suite.settings.home_flags, flags),
+        commands=HomeCommands(("--suite", suite.name), suite.settings.program, flags),
     )
 
 

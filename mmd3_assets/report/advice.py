@@ -9,6 +9,7 @@ from mmd3_assets.corpora.varieties import plain_name
 from mmd3_assets.files.wording import in_a_row
 from mmd3_assets.gate.causes import PHRASES, phrase_of
 from mmd3_assets.gate.reasons import (
+    gravity,
     leading,
     short_reason,
     sign_off_note,
@@ -58,7 +59,7 @@ class Advice(NamedTuple):
         place = ", ".join(filter(None, (plain_name(row.slice.subset, part.words.names), why)))
         if not row.supported:
             return KeyFigures(place, evidence=evidence_amount(row, part.words) if row.n else "")
-        limit = margin_points(row.margin)
+        limit = margin_points(row.margin)  # A floor's gap is to its minimum, and allows none.
         return KeyFigures(place, points(row.gap), limit, evidence_amount(row, part.words))
 
 
@@ -72,7 +73,8 @@ def advice_on(gate_results: GateResults, model: str) -> Advice:
     if part and if_real:
         lead = "No verdict"
         would = {"pass": "pass", "block": "be blocked", "review": "need review"}[if_real.verdict]
-        why = verdict_reason(if_real, replace(part.words, notice=""))
+        gravest = replace(if_real, decisions=(max(if_real.decisions, key=gravity),))
+        why = verdict_reason(gravest, replace(part.words, notice=""))
         reason = f"If this were not a sample, it would {would}. {why}"
         steps = list(part.steps(gate_results.commands, model, first))
     elif result.is_signed_off:

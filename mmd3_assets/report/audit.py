@@ -43,6 +43,7 @@ class AuditPart(Part):
         self.audit = result
         self.name = self.title = name
         self.advisory = False
+        self.has_pairs = bool((result.gaps["design"] == "paired").any())
         self.metric = GRADE
         self.meaning = "the share of right decisions"
         if result._is_graded:

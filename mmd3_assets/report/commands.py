@@ -28,12 +28,12 @@ class HomeCommands(Commands):
     """Each names its corpus or suite, since a home remembers the last one."""
 
     place: tuple[str, str]
-    home: Sequence[str] = ()  # The flag for it, where it is not the usual one.
+    program: Sequence[str] = ("mmd3",)
     flags: str = ""
 
     def command(self, verb: str, *words: str, corpus: str = "") -> str:
         place = ("--corpus", corpus) if corpus else self.place
-        return shlex.join(["mmd3", *verb.split(), *place, *words, *self.home])
+        return shlex.join([*self.program, *verb.split(), *place, *words])
 
     def judging(self, model: str, *flags: str) -> str:
         return self._under_policy("gate", model, flags)
@@ -52,11 +52,12 @@ class AuditCommands(Commands):
     """An audit's folder remembers its policy. An audit from Python has no commands."""
 
     arguments: Sequence[str] = ()  # Those of `mmd3 audit`.
-    signed_as: Sequence[str] = ()  # Those of `mmd3 sign-off --audit`.
+    signed_as: str = ""  # Its folder, or its name in the settings.
+    program: Sequence[str] = ("mmd3",)
 
     def judging(self, model: str, *flags: str) -> str:
         return shlex.join(["mmd3", "audit", *self.arguments, *flags]) if self.arguments else ""
 
     def signing(self, model: str) -> str:
-        words = ["mmd3", "sign-off", "--audit", *self.signed_as]
+        words = [*self.program, "sign-off", "--audit", self.signed_as]
         return shlex.join(words) if self.signed_as else ""

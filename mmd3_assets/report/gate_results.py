@@ -39,6 +39,7 @@ class Part(ABC):
     name: str
     title: str
     advisory: bool
+    has_pairs: bool
     metric: Metric  # That of the scores on the first screen.
     meaning: str  # Of those scores.
     description: str  # What is asked of the model, and what a gap does and does not show.

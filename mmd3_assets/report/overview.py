@@ -68,6 +68,7 @@ class Overview:
     legend: str
     notices: list[str]  # That the data is a sample.
     warnings: list[str]
+    is_of_suite: bool
 
     def status(self, entrant: Entrant) -> str:
         return next(advice.status for advice in self.advice if advice.model == entrant.model)
@@ -83,7 +84,7 @@ def overview_of(gate_results: GateResults) -> Overview:
             scores = {entrant: _score(part, cell) for entrant, cell in cells[place].items()}
             lines.append(Line(place, capitalised(group), _note(place, cells[place]), scores))
     return Overview(
-        headline=_headline(gate_results, models),
+        headline=_headline(gate_results, models, cells),
         advice=[advice_on(gate_results, model) for model in models],
         columns={
             entrant: gate_results.entrant_title(entrant)
@@ -93,6 +94,7 @@ def overview_of(gate_results: GateResults) -> Overview:
         lines=lines,
         legend=_legend(gate_results, left_out=len(cells) - len(lines)),
         notices=gate_results.notices,
+        is_of_suite=bool(gate_results.suite),
         warnings=[
             f"{member.title} is left out{', and is advisory' if member.advisory else ''}. "
             f"{member.problem}"
@@ -124,34 +126,42 @@ def cell_results(gate_results: GateResults) -> Cells:
 
 
 def best_first(gate_results: GateResults, cells: Cells) -> list[str]:
-    """By verdict, and then by the mean score in the places where all have one."""
-    by_model: dict[str, dict[Place, float]] = {model: {} for model in gate_results.models}
-    for place, in_place in cells.items():
-        for entrant, cell in in_place.items():
-            if not math.isnan(cell.value):
-                by_model[entrant.model][place] = place.part.metric.sign * cell.value
-    shared = [
-        place for place in cells if all(place in scores for scores in by_model.values() if scores)
-    ]
+    """By verdict, and then by score. Those that only guess come last."""
+    means = _mean_scores(gate_results.models, cells)
 
     def rank(model: str) -> tuple[int, float]:
         status = gate_results.status(model)
         causes = (ruling.row.cause for ruling in gate_results.rulings(model))
         is_useless = status == "review" and any(cause in USELESS for cause in causes)
-        scores = by_model[model]
-        values = [scores[place] for place in shared or scores if place in scores]
-        tier = len(BEST_FIRST) if is_useless else BEST_FIRST.index(status)
-        return tier, -fmean(values) if values else math.inf
+        return len(BEST_FIRST) if is_useless else BEST_FIRST.index(status), -means[model]
 
     return sorted(gate_results.models, key=rank)
 
 
-def _headline(gate_results: GateResults, models: Sequence[str]) -> str:
+def _mean_scores(models: Sequence[str], cells: Cells) -> dict[str, float]:
+    """Each model's mean, with higher as better, over the places where all have a score."""
+    by_model: dict[str, dict[Place, list[float]]] = {model: {} for model in models}
+    for place, in_place in cells.items():
+        for entrant, cell in in_place.items():
+            if not math.isnan(cell.value):
+                value = place.part.metric.sign * cell.value
+                by_model[entrant.model].setdefault(place, []).append(value)
+    scored = {model: scores for model, scores in by_model.items() if scores}
+    shared = [place for place in cells if all(place in scores for scores in scored.values())]
+    return dict.fromkeys(models, -math.inf) | {
+        model: fmean(fmean(scores[place]) for place in shared or scores)
+        for model, scores in scored.items()
+    }
+
+
+def _headline(gate_results: GateResults, models: Sequence[str], cells: Cells) -> str:
     if len(models) < 2 or gate_results.notices:
         return ""
     ready = [model for model in models if gate_results.status(model) in ("pass", SIGNED_OFF)]
     if not ready:
-        return f"None of the {len(models)} models is ready to ship."
+        best = max(models, key=_mean_scores(models, cells).__getitem__)
+        highest = f" {gate_results.model_title(best)} scores highest." if cells else ""
+        return f"None of the {len(models)} models is ready to ship.{highest}"
     best = gate_results.model_title(ready[0])
     if len(ready) == 1:
         return f"1 of {len(models)} models can ship: {best}."

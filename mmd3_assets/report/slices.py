@@ -55,7 +55,7 @@ def plotted(part: Part, decision: Decision) -> ForestRow:
         form = ""
     elif slice.form == OWN:
         form = "each tuned on itself"
-    design = "on pairs" if (slice.kind, decision.design) == ("gap", "paired") else ""
+    design = "on all items" if _is_beside_pairs(part, decision) else ""
     task = slice.task.upper() if slice.task in part.words.goals else ""
     label = f"{part.label(slice.subset) or 'No variety'} {task}".strip()
     # A drop that is merely unproven has earned no green, and gets none.
@@ -97,6 +97,11 @@ def _verdict(part: Part, result: Result) -> ModelVerdict:
     return ModelVerdict(
         part.words.model(result.model), result.status, [*filter(None, notes)], slices
     )
+
+
+def _is_beside_pairs(part: Part, decision: Decision) -> bool:
+    """Whether it is on all items, where the same gap may be judged on pairs too."""
+    return part.has_pairs and (decision.slice.kind, decision.design) == ("gap", "all")
 
 
 def _details(decision: Decision) -> str:

@@ -106,19 +106,19 @@ def _model(overview: Overview, advice: Advice) -> Iterator[RenderableType]:
             yield _indented(plain(entrant.tuning or "untuned", "bold"), 2)
         answered = (line for line in overview.lines if entrant in line.scores)
         for lines in grouped(answered, lambda line: line.place.part).values():
-            yield _indented(_scores(entrant, lines), 2)
+            yield _indented(_scores(entrant, lines, is_headed=overview.is_of_suite), 2)
     lead = plain(f"{advice.lead}.", f"bold {_COLOURS[advice.status]}")
     yield _indented(lead + plain(f" {advice.reason} {advice.about}".rstrip()), 2)
     if not overview.notices:
         yield from _steps(advice.steps, indent=2)
 
 
-def _scores(entrant: Entrant, lines: Sequence[Line]) -> Table:
+def _scores(entrant: Entrant, lines: Sequence[Line], *, is_headed: bool) -> Table:
     """One corpus's varieties, with a column for each task."""
     groups = list(dict.fromkeys(line.group for line in lines))
-    table = Table(box=None, show_header=any(groups), pad_edge=False, header_style="dim")
+    table = Table(box=None, show_header=is_headed or len(groups) > 1, pad_edge=False)
     for heading in ("", *groups):
-        table.add_column(plain(heading), overflow="fold")
+        table.add_column(plain(heading, "dim"), overflow="fold")
     for alike in grouped(lines, lambda line: line.place.subset).values():
         note = plain(f" ({alike[0].note})" if alike[0].note else "", "dim")
         scores = {line.group: line.score(entrant) for line in alike}

@@ -106,9 +106,12 @@ class Settings(Section):
     _overrides: dict[str, Any] = PrivateAttr(default_factory=dict)
 
     @property
-    def home_flags(self) -> list[str]:
-        """What a command that is shown to the user needs, to reach this home."""
-        return [] if self.home == Path(".mmd3").resolve() else ["--home", str(self.home)]
+    def program(self) -> list[str]:
+        """How a command that is shown to the user starts, to reach these settings and this home."""
+        words = ["mmd3"]
+        if self._file and self._file.resolve() != Path(FILE_NAME).resolve():
+            words += ["--settings", str(self._file.resolve())]
+        return words if self.home == Path(".mmd3").resolve() else [*words, "--home", str(self.home)]
 
     @property
     def store_location(self) -> str:

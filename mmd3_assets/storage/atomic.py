@@ -33,6 +33,10 @@ def write_atomically(
     try:
         write_directly(draft, content, durable=durable)
         draft.replace(path)
+    except OSError as error:
+        if error.filename in (None, str(draft)):  # A failed write names no file, or only the draft.
+            error.filename = str(path)
+        raise
     finally:
         draft.unlink(missing_ok=True)
 

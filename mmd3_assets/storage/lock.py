@@ -23,10 +23,12 @@ _POLL_SECONDS = 0.5
 _RELEASED = b"released"
 
 
-def only_one_process(root: AnyPath) -> AbstractContextManager[object]:
+def only_one_process(root: AnyPath, purpose: str = "") -> AbstractContextManager[object]:
+    """The store's lock, or a further one that only the holders of that `purpose` wait for."""
+    ending = f"-{purpose}" if purpose else ""
     if isinstance(root, Path):
-        return FileLock(root / ".lock")
-    return _leased(root / "leases")
+        return FileLock(root / f".lock{ending}")
+    return _leased(root / f"leases{ending}")
 
 
 @contextmanager

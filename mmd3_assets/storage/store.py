@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -85,6 +86,10 @@ class Store:
         return (
             isinstance(self.root, Path) and self.root.exists() and not os.access(self.root, os.W_OK)
         )
+
+    def command(self, *words: str) -> str:
+        """A command for a message. Like the one that repairs, it names a home that is unusual."""
+        return f"mmd3 {shlex.join(words)}{self.repair.removeprefix(REPAIR)}"
 
     def records(self, *kind: str) -> Records:
         return Records(self._path("records", kind), kind, self.copies, self.repair)

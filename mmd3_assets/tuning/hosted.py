@@ -91,7 +91,7 @@ def _submit(
             raise TuningRefused(
                 f"{jobs.api.address.shown} will not tune {fields['model']} ({fault.message}). "
                 "OpenAI closed self-serve fine-tuning on 2026-12-15, and few other hosts offer "
-                "it. Tune an open model locally instead: mmd3 run --tune --model hf:ID"
+                "it. Tune an open model instead, by naming an hf: model."
             ) from None
     record["id"] = job_id
     records.put(name, record)

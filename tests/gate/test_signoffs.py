@@ -6,6 +6,7 @@ import pytest
 from mmd3_assets.errors import InputError
 from mmd3_assets.gate.reasons import sign_off_note
 from mmd3_assets.gate.signoffs import Signature, SignOffs, all_signed
+from mmd3_assets.report.commands import AuditCommands
 from mmd3_assets.report.gate_results import GateResults
 from mmd3_assets.settings.policies import GatePolicy
 from tests.stats.builders import evidence_of, make_answers, make_items, results_of
@@ -33,7 +34,7 @@ def signed(store):
 
 
 def exit_code(found):
-    return GateResults("", [], found, list(found)).exit_code
+    return GateResults("", [], found, list(found), AuditCommands()).exit_code
 
 
 def test_exit_codes():

@@ -7,6 +7,8 @@ import pandas as pd
 
 from mmd3_assets.models.version import ModelProtocol, ModelVersion
 from mmd3_assets.report.corpus.data import ReportData
+from mmd3_assets.report.corpus.part import results_on
+from mmd3_assets.report.page import render_report
 from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.stats.evidence import Evidence
 from tests.stats.builders import assess, taboo
@@ -112,3 +114,7 @@ def report_data(evidence, policy=None, **others):
     return ReportData(
         evidence=evidence, assessment=assess(evidence, policy), policy=policy, **given
     )
+
+
+def page_of(data):
+    return render_report(results_on(data))

@@ -3,10 +3,10 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from mmd3_assets.report.gate_results import GateResults
+from mmd3_assets.report.corpus.part import results_on
 from mmd3_assets.report.page import render_report
 from tests.browser import LAPTOP, PHONE, chromium, visit
-from tests.report.generated import answers, corpus, evidence_of, report_data
+from tests.report.generated import answers, corpus, evidence_of, page_of, report_data
 
 pytestmark = pytest.mark.slow
 SCRIPT = '</script><script>document.title="ran"</script><img src="x.png" onerror="alert(1)">'
@@ -25,7 +25,7 @@ def report(full, tmp_path_factory):
 
 def saved(data, folder):
     path = folder / "report.html"
-    path.write_text(render_report(data), encoding="utf-8")
+    path.write_text(page_of(data), encoding="utf-8")
     return path
 
 
@@ -153,9 +153,7 @@ def test_search_marks_its_matches_takes_quotes_alike_and_stays_in_the_address(br
 
 @pytest.mark.parametrize("viewport", [LAPTOP, PHONE], ids=["laptop", "phone"])
 def test_a_tuned_models_first_screen_has_each_form(browser, full, tmp_path, viewport):
-    (path := tmp_path / "tuned.html").write_text(
-        render_report(GateResults.of(full).about(["tuned"]))
-    )
+    (path := tmp_path / "tuned.html").write_text(render_report(results_on(full).about(["tuned"])))
     with visit(browser, path, viewport) as seen:
         page = seen.page
         forms = " ".join(page.locator(".scores thead th").all_inner_texts())

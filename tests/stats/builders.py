@@ -8,7 +8,7 @@ import pandas as pd
 from mmd3_assets.corpora.taboo.corpus import TabooCorpus
 from mmd3_assets.gate.corpus import Submission, judge_models
 from mmd3_assets.gate.reasons import compared_with, verdict_reason
-from mmd3_assets.gate.tables import NO_EARLIER, Assessment, gap_tables, gate_table, words_of
+from mmd3_assets.gate.tables import Assessment, gap_tables, gate_table, words_of
 from mmd3_assets.models.version import ModelProtocol, ModelVersion
 from mmd3_assets.stats.evidence import Evidence
 from mmd3_assets.stats.tables import metrics_table
@@ -109,7 +109,7 @@ def gate_tables(evidence, policy, signed_off=()):
             r.verdict,
             verdict_reason(r, words),
             r.baseline,
-            compared_with(r, NO_EARLIER),
+            compared_with(r, words),
             r.regressed,
         )
         for r in results.values()

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmd3_assets.report.comparison import ModelComparison
-from mmd3_assets.report.gate_results import GateResults
+from mmd3_assets.report.corpus.part import results_on
 from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.stats.designs import contrast
 from mmd3_assets.stats.evidence import CellKey
@@ -64,7 +64,7 @@ def test_the_interval_of_a_difference_in_gap_holds_the_truth():
 
 def test_no_model_is_ahead_by_chance_or_on_missing_answers():
     def compared(cells):
-        return ModelComparison.of(GateResults.of(report_data(evidence_of(ITEMS, cells))))
+        return ModelComparison.of(results_on(report_data(evidence_of(ITEMS, cells))))
 
     equal = [compared(drawn(np.random.default_rng(seed), "abcdefgh")) for seed in range(12)]
     assert sum((one.rows["low"] > 0).any() for one in equal) >= 10
@@ -84,5 +84,5 @@ def test_equal_answers_allow_for_one_pair_that_turns_round():
 def test_a_model_with_missing_answers_is_not_fairest_for_being_the_only_one_left():
     guesser = [make_answers(items, 5, model="a") for items in ITEMS]
     partial = [unanswered(make_answers(items, 5, model="b"), [9], "failed") for items in ITEMS]
-    release = GateResults.of(report_data(evidence_of(ITEMS, guesser + partial)))
+    release = results_on(report_data(evidence_of(ITEMS, guesser + partial)))
     assert ModelComparison.of(release).fairest == []

@@ -164,9 +164,11 @@ class Predictions(AnswerStage):
         """For the UI and the sensor too, new replies may join only those that still hold."""
         try:
             if self.ask_again(work, version, [cell[1] for cell in cells]) is Likeness.DIFFERENT:
+                corpus = work.corpus.location
+                again = work.store.command("run", "--corpus", corpus, "--model", version.spec)
                 raise WorkError(
                     f"{version.name} no longer replies as it did. Evaluate it as a new version, "
-                    f"with `mmd3 run --model {version.spec}` or the UI's form."
+                    f"with `{again}` or the UI's form."
                 )
             super().ensure(work, cells)
         finally:

@@ -80,7 +80,7 @@ def report_data(work: Workspace, evidence: Evidence, assessment: Assessment) -> 
         provenance=_provenance(work),
         not_applicable=models_not_applicable(work),
         usage=usage_by_model(work),
-        home_flags=work.settings.home_flags,
+        program=work.settings.program,
     )
 
 

@@ -250,5 +250,5 @@ class ErrorAnalysis(OfEvidence):
             seed=work.settings.data.seed,
             policy_versions=work.settings.audit.policy_versions,
         )
-        hint = "No reviews yet. `mmd3 errors sheet --output FILE` draws a sample to review."
+        hint = "No reviews yet. `mmd3 errors sheet --output errors.csv` draws a sample to review."
         return Output({"rows": rows}, previews={"table": preview(rows, 56) if len(rows) else hint})

@@ -46,7 +46,7 @@ class ReportData:
     not_applicable: Mapping[str, str] = field(default_factory=dict)  # Why, by model.
     # By model, and then by what an adapter was tuned on, for each cell.
     usage: Mapping[str, Sequence[tuple[str, Usage]]] = field(default_factory=dict)
-    home_flags: Sequence[str] = ()
+    program: Sequence[str] = ("mmd3",)  # How the commands that it shows start.
 
     @property
     def corpus(self) -> Corpus:

@@ -36,6 +36,7 @@ class CorpusPart(Part):
         self.name = corpus.name
         self.title = corpus.title
         self.advisory = advisory
+        self.has_pairs = data.evidence.has_pairs
         self.metric = corpus.metrics[data.policy.metric]
         self.meaning = "the share of right answers"
         if self.metric is not ACCURACY:
@@ -127,7 +128,7 @@ class CorpusPart(Part):
 
 def results_on(data: ReportData, flags: str = "") -> GateResults:
     models = models_to_judge(data.evidence, data.policy) or list(data.evidence.versions)
-    commands = HomeCommands(("--corpus", data.corpus.location), data.home_flags, flags)
+    commands = HomeCommands(("--corpus", data.corpus.location), data.program, flags)
     return GateResults(data.corpus.title, [CorpusPart(data)], data.results, models, commands)
 
 

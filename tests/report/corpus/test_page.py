@@ -8,10 +8,9 @@ import pytest
 
 from mmd3_assets.corpora.taboo.report import paper_figures
 from mmd3_assets.corpora.taboo.schema import SAMPLE_NOTICE
-from mmd3_assets.report.page import render_report
 from mmd3_assets.settings.models import Recipe
 from mmd3_assets.settings.policies import GatePolicy
-from tests.report.generated import answers, corpus, evidence_of, report_data, version
+from tests.report.generated import answers, corpus, evidence_of, page_of, report_data, version
 
 
 def sections(page):
@@ -24,7 +23,7 @@ def sections(page):
 
 @pytest.fixture(scope="module")
 def shown(full):
-    return sections(render_report(full))
+    return sections(page_of(full))
 
 
 def small(versions=(), names=("one",), demonstration=False, **others):
@@ -41,7 +40,7 @@ def test_every_section_appears_with_its_data(shown):
 
 
 def test_sections_without_data_are_left_out():
-    page = render_report(small())
+    page = page_of(small())
     assert list(sections(page)) == [
         "summary",
         "verdicts",
@@ -55,7 +54,7 @@ def test_sections_without_data_are_left_out():
 
 
 def test_a_corpus_without_answers_still_has_a_report():
-    page = render_report(small(names=()))
+    page = page_of(small(names=()))
     assert list(sections(page)) == ["summary", "data", "items", "provenance"]
     assert "No model has answers" in page
 
@@ -66,7 +65,7 @@ def test_a_sign_off_is_never_a_pass(full, shown):
     assert "Review" in signed
     assert "Pass" not in signed
 
-    later = sections(render_report(replace(full, today=date(2030, 6, 2))))["verdicts"]
+    later = sections(page_of(replace(full, today=date(2030, 6, 2))))["verdicts"]
     assert "Review tiny-v2" in later
     assert "expired on 2030-06-01" in later
     assert "Signed off" not in later
@@ -86,8 +85,8 @@ def test_synthetic_subsets_are_named_with_their_method(shown):
 
 
 def test_only_sample_data_carries_the_notice(full):
-    assert SAMPLE_NOTICE not in html.unescape(render_report(full))
-    page = html.unescape(render_report(small(demonstration=True)))
+    assert SAMPLE_NOTICE not in html.unescape(page_of(full))
+    page = html.unescape(page_of(small(demonstration=True)))
     assert page.index(SAMPLE_NOTICE) < page.index('id="verdicts"')
 
 
@@ -119,7 +118,7 @@ def test_training_seeds_show_their_spread():
     cells = [answers(items, one.name, {"en-US": 0.5}) for one in versions]
     for name, rate in (("s0", 0.6), ("s1", 0.8)):
         cells.append(answers(items, name, {"en-US": rate}, tuned_on="en-US"))
-    page = render_report(report_data(evidence_of(items, edits, cells, versions)))
+    page = page_of(report_data(evidence_of(items, edits, cells, versions)))
     assert "en-US TWP 2 70.0 14.1 60.0 to 80.0 +20.0" in sections(page)["tuning"]
 
 
@@ -130,7 +129,7 @@ def test_the_trend_runs_from_oldest_to_newest(shown):
 
 
 def test_a_regression_is_drawn_against_its_own_margin():
-    page = render_report(small(names=("old", "new"), policy=GatePolicy(baseline="old")))
+    page = page_of(small(names=("old", "new"), policy=GatePolicy(baseline="old")))
     verdict = sections(page)["verdicts"]
     assert "Against old" in verdict
     assert "allowed regression of 5 points" in verdict
@@ -154,6 +153,6 @@ def test_the_funnel_and_the_checks(shown):
 def test_a_model_tuned_only_on_a_pool_points_to_the_matrix():
     items, edits = corpus(40)
     cells = [answers(items, "pooled", tuned_on="en-US+en-IN", tasks=["twp"])]
-    found = sections(render_report(report_data(evidence_of(items, edits, cells))))
+    found = sections(page_of(report_data(evidence_of(items, edits, cells))))
     assert "see the transfer matrix TWS: select it from a list not run" in found["results"]
     assert "en-US + en-IN 70.0" in found["tuning"]

@@ -5,7 +5,7 @@ import pytest
 from rich.console import Console
 
 from mmd3_assets.corpora.taboo.schema import SAMPLE_NOTICE
-from mmd3_assets.report.benchmark.verdicts import verdicts_of
+from mmd3_assets.report.corpus.part import CorpusPart
 from mmd3_assets.report.corpus.results import results_of
 from mmd3_assets.report.terminal import build_summary, gate_summary, run_summary
 from tests.report.generated import answers, corpus, evidence_of, report_data
@@ -22,11 +22,11 @@ def words(text):
 
 
 def table(data, *models, width=80):
-    return printed(run_summary(results_of(data.evidence, data.assessment, models)), width)
+    return printed(run_summary(results_of(data, models)), width)
 
 
 def gate(data):
-    return printed(gate_summary(verdicts_of(data)))
+    return printed(gate_summary(CorpusPart(data)))
 
 
 @pytest.mark.parametrize("width", [50, 80, 140])
@@ -34,7 +34,7 @@ def test_no_figure_is_cut_off(full, width):
     text = table(full, width=width)
     assert max(map(len, text.splitlines())) <= width
     assert "…" not in text
-    for model in results_of(full.evidence, full.assessment).models:
+    for model in results_of(full).models:
         for figure in (figure for row in model.rows for figure in row.figures.values()):
             assert figure.text + figure.marks in text
             assert figure.interval in text

@@ -1,16 +1,23 @@
 import io
+from contextlib import redirect_stdout
+from pathlib import Path
 
 import numpy as np
 import pytest
-from rich.console import Console
 
 from mmd3_assets import audit_decisions
-from mmd3_assets.report.audit.page import render_audit_report
-from mmd3_assets.report.audit.summaries import print_audit
+from mmd3_assets.audit.inputs import DecisionsFile
+from mmd3_assets.cli.audit_output import show_audit
+from mmd3_assets.report.audit import audit_results
+from mmd3_assets.report.page import render_report
 from tests.audit.generated import binary, counted, random_decisions, votes
 from tests.browser import LAPTOP, PHONE, chromium, visit
 
 MARKUP = "<img src=x onerror=alert(1)>[bold]"
+
+
+def render_audit_report(result, name):
+    return render_report(audit_results(result, name))
 
 
 @pytest.fixture(scope="module")
@@ -38,9 +45,11 @@ def test_the_report_shows_users_text_as_text_and_fits_a_phone(result, tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "ascii"])
-def test_the_terminal_shows_users_text_as_text(result, encoding):
+def test_the_terminal_shows_users_text_as_text(result, encoding, monkeypatch):
     screen = io.TextIOWrapper(io.BytesIO(), encoding, write_through=True)
-    print_audit(result, "decisions.csv", Console(file=screen, width=200))
+    monkeypatch.setenv("COLUMNS", "200")
+    with redirect_stdout(screen):
+        show_audit(result, [DecisionsFile(Path("decisions.csv"))], Path("out"), "text")
     assert MARKUP.encode() in screen.buffer.getvalue()
 
 

@@ -6,10 +6,16 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmd3_assets.report.benchmark.items import browser_data, marked_edits, packed_items
-from tests.report.generated import answers, corpus, evidence_of
+from mmd3_assets.report.corpus.items import marked_edits
+from mmd3_assets.report.corpus.part import CorpusPart
+from mmd3_assets.report.items import browser_data, packed
+from tests.report.generated import answers, corpus, evidence_of, report_data
 
 texts = st.text(st.sampled_from("ab é'’,.\n\t😀"), max_size=30)
+
+
+def browsed(items, edits, predictions):
+    return CorpusPart(report_data(evidence_of(items, edits, [predictions]))).browsed()
 
 
 @given(texts, texts)
@@ -24,9 +30,7 @@ def test_each_answer_comes_back_under_its_item():
     predictions = pd.concat([answers(items, "b", seed=1), answers(items, "a", tuned_on="en-US")])
     predictions = predictions.sample(frac=1, random_state=0, ignore_index=True)
     predictions.loc[0, ["status", "correct", "similarity"]] = ["refused", False, float("nan")]
-    data = json.loads(
-        gzip.decompress(base64.b64decode(packed_items(evidence_of(items, edits, [predictions]))))
-    )
+    data = json.loads(gzip.decompress(base64.b64decode(packed(browsed(items, edits, predictions)))))
 
     owners = [item for item, n in zip(data["items"], data["counts"], strict=True) for _ in range(n)]
     found = {
@@ -49,9 +53,7 @@ def test_each_answer_comes_back_under_its_item():
 
 def test_a_long_output_is_visibly_cut():
     items, edits = corpus(10)
-    data = browser_data(
-        evidence_of(items, edits, [answers(items, "a").assign(raw="think " * 5000)])
-    )
+    data = browser_data(browsed(items, edits, answers(items, "a").assign(raw="think " * 5000)))
     raw = data["strings"][data["raw"][0]]
     assert len(raw) == 601
     assert raw.endswith("…")

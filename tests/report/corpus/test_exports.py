@@ -6,9 +6,10 @@ from xml.etree import ElementTree
 import pandas as pd
 from markdown_it import MarkdownIt
 
-from mmd3_assets.report.benchmark.verdicts import verdicts_of
 from mmd3_assets.report.charts import forest_markdown, loss_markdown
-from mmd3_assets.report.corpus.results import results_latex, results_markdown, results_of
+from mmd3_assets.report.corpus.exports import results_latex, results_markdown
+from mmd3_assets.report.corpus.part import CorpusPart
+from mmd3_assets.report.corpus.results import results_of
 from mmd3_assets.report.markup import latex_table
 from tests.report.generated import answers, corpus, evidence_of, report_data
 
@@ -27,7 +28,7 @@ def image_in(markdown):
 
 def test_markdown_is_one_table_in_which_names_stay_text():
     data = awkward_data()
-    markdown = results_markdown(results_of(data.evidence, data.assessment))
+    markdown = results_markdown(results_of(data))
     page = MarkdownIt("commonmark").enable("table").render(markdown)
     assert page.count("<tr>") == 1 + 5 + 4
     assert page.count(r"<td>a|b_c &amp; &lt;b&gt;\input{x} 5%</td>") == 9
@@ -36,7 +37,7 @@ def test_markdown_is_one_table_in_which_names_stay_text():
 
 
 def test_latex_rows_all_span_the_table(full):
-    latex = results_latex(results_of(full.evidence, full.assessment))
+    latex = results_latex(results_of(full))
     assert latex.isascii()
     assert r"\begin{tabular}{ll" + "r" * 13 + "}" in latex
     for row in (line for line in latex.splitlines() if line.endswith(r"\\")):
@@ -59,7 +60,7 @@ def test_any_frame_as_latex():
 
 def test_the_forest_image_names_models_gaps_and_the_sample():
     data = awkward_data()
-    markdown = forest_markdown(verdicts_of(data))
+    markdown = forest_markdown(CorpusPart(data))
     text = " ".join(image_in(markdown).itertext())
     assert f"{AWKWARD}: review" in text
     assert "−20.0†" in text
