@@ -86,9 +86,10 @@ def show_results(runner: Runner, models: Sequence[str]) -> None:
     )
     if not gate_results.suite:
         show(Group(run_summary(results_of(corpora_of(gate_results)[0].data, models)), ""))
-    show(first_screen(overview_of(gate_results), local_report(runner, None)))
+    show(first_screen(overview_of(gate_results)))
     if gate_results.suite:
         show(_suite_line(gate_results))
+    print(f"Report: {local_report(runner, None)}")
 
 
 def say_where_flags_hold(gate_results: GateResults) -> None:

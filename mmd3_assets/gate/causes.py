@@ -103,7 +103,7 @@ PHRASES = {
     ),
     Cause.UNCLEAR: Phrase(
         "unclear replies",
-        "unclear replies ({unclear}) could {sway} {too_large}",
+        "unclear replies, {unclear}, could {sway} {too_large}",
         "Read the replies that are marked unclear, and have the model give one answer alone.",
     ),
     Cause.DISPUTES: Phrase("disputes", "disputed labels could {sway} {too_large}"),

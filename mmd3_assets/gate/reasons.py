@@ -84,7 +84,7 @@ def hold_sentence(hold: Hold) -> str:
 
 
 def size_needed(decision: Decision, words: Words) -> str:
-    """How much evidence would settle a review, as in "about 900 pairs of X (now 500)"."""
+    """How much evidence would settle a review, as in "about 900 pairs of X, up from 500"."""
     slice = decision.slice
     if math.isnan(decision.items_needed) or not slice.subset:
         return ""
@@ -105,7 +105,7 @@ def size_needed(decision: Decision, words: Words) -> str:
         kind = "differently worded " if decision.view else ""
         times = math.ceil(10 * growth) / 10
         return f"about {times:,g} times as many {kind}{unit}s of {words.variety(name)}{in_step}"
-    return f"about {needed:,.0f} {unit}s of {words.variety(name)} (now {now:,}){in_step}"
+    return f"about {needed:,.0f} {unit}s of {words.variety(name)}, up from {now:,}{in_step}"
 
 
 def compared_with(result: Result, words: Words) -> str:

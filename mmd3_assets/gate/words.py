@@ -46,7 +46,7 @@ class Words:
         if slice.baseline is Baseline.UNTUNED:
             return "the adapter", slice.baseline_name
         if slice.baseline:
-            role = "an earlier baseline," if slice.baseline is Baseline.BEST else "the baseline"
+            role = "an earlier baseline," if slice.baseline is Baseline.BEST else "the baseline,"
             return "this version", f"{role} {self.baseline(slice)}"
         synthetic = "the synthetic " if slice.is_synthetic else ""
         return synthetic + self.variety(slice.subset), self.variety(slice.reference)
@@ -108,15 +108,17 @@ def worst_part(decision: Decision) -> str:
 
 def _difference(decision: Decision, subset: str, reference: str) -> str:
     size = f"{100 * abs(decision.gap):.1f}"
+    is_level = size == "0.0"
     if decision.metric in _ERRORS:
         errs = f"{_ERRORS[decision.metric]} “{decision.label}”"
         often = f"{size} points {'less' if decision.gap < 0 else 'more'} often"
+        often, than = ("as often", "as") if is_level else (often, "than")
         if decision.slice.baseline:
-            return f"{subset} {errs} {often} than {reference}"
-        return f"the model {errs} {often} in {subset} than in {reference}"
+            return f"{subset} {errs} {often} {than} {reference}"
+        return f"the model {errs} {often} in {subset} {than} in {reference}"
     apart = f"{size} points {'below' if decision.gap < 0 else 'above'}"
     if decision.metric == ACCURACY.name:
-        return f"{subset} scores {'the same as' if size == '0.0' else apart} {reference}"
+        return f"{subset} scores {'the same as' if is_level else apart} {reference}"
     return f"{subset} has a {rate_name(decision.metric, decision.label)} {apart} {reference}"
 
 

@@ -203,7 +203,8 @@ class Registry:
         begun = related or [
             version
             for version in known.values()
-            if provider_of(version).is_asked and version.name.casefold().startswith(f"{wanted}-")
+            if provider_of(version).is_asked
+            if any(f"{name.casefold()}-".startswith(f"{wanted}-") for name in _findable_as(version))
         ]
         if len(begun) == 1:
             return begun[0]
@@ -327,6 +328,11 @@ def _free_family(version: ModelVersion, known: Collection[ModelVersion]) -> str:
     holders = {other.spec for other in known if other.family == stem}
     is_free = not holders or version.spec in holders
     return stem if is_free else f"{stem}-{fingerprint(version.spec)[:4]}"
+
+
+def _findable_as(version: ModelVersion) -> tuple[str, ...]:
+    """Its name. Nobody chose a tuned version's, so that also goes by its model's."""
+    return (version.name, _usual_name(version)) if version.protocol.tuning else (version.name,)
 
 
 def _usual_name(version: ModelVersion) -> str:

@@ -127,7 +127,8 @@ def _after_a_pass(gate_results: GateResults, model: str) -> Iterator[NextStep]:
 def _after_a_block(gate_results: GateResults, model: str, ruling: Ruling) -> Iterator[NextStep]:
     part, row = ruling
     if row.slice.kind == "regression":
-        yield NextStep(f"Keep {part.words.baseline(row.slice)}, and find out what changed since.")
+        baseline = part.words.baseline(row.slice)
+        yield NextStep(f"Keep the earlier version ({baseline}), and find out what changed since.")
     elif row.slice.kind == "floor":
         yield NextStep("Use a stronger model or prompt, and judge it again.")
     else:
@@ -191,4 +192,4 @@ def _more_evidence(gate_results: GateResults, model: str, ruling: Ruling) -> Ite
     ]
     if row in alike:
         largest = max(alike, key=lambda other: other.items_needed / other.n)
-        yield NextStep(f"Collect more: {size_needed(largest, part.words)} would settle it.")
+        yield NextStep(f"Collect {size_needed(largest, part.words)}.")

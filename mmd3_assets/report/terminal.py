@@ -60,14 +60,12 @@ def verdict_word(status: str) -> Text:
     return plain(VERDICT_WORDS[status].lower(), f"bold {_COLOURS[status]}") if status else Text()
 
 
-def first_screen(overview: Overview, report: object = "") -> RenderableType:
+def first_screen(overview: Overview) -> RenderableType:
     """Each model's scores, reason and next steps. A sample's one next step comes last."""
     parts: list[RenderableType] = [plain(warning, "yellow") for warning in overview.warnings]
     for advice in overview.advice:
         parts += [*_model(overview, advice), ""]
     parts += [plain(line, "bold") for line in (overview.headline, *overview.notices) if line]
-    if report:
-        parts.append(_Unbroken(f"Report: {report}"))
     if overview.notices:
         parts += _steps(overview.advice[0].steps if overview.advice else (), indent=0)
     return Group(*parts)

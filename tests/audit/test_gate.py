@@ -30,7 +30,7 @@ def test_the_gate_cannot_pass_without_source_and_consent(missing):
 def test_a_proven_shortfall_blocks_and_ranks_first():
     result = audit_decisions(counted({"en-US": binary(), "en-IN": binary(missed=0.25)}))
     assert result.verdict == "block"
-    assert "en-IN has a false negative rate for “spam” 15.0 points above" in result.reasons[0]
+    assert "“spam”, which it misses 15.0 points more often" in result.reasons[0]
     first = result.gaps.iloc[0]
     assert first[["label", "metric", "rank"]].tolist() == ["spam", "false_negative_rate", 1]
     expected = confint_proportions_2indep(500, 2000, 200, 2000, method="newcomb")
@@ -60,9 +60,9 @@ def test_thin_evidence_needs_review_and_says_what_would_pass():
 @pytest.mark.parametrize(
     ("slices", "options", "reason"),
     [
-        ({"en-IN": binary(), "en-NG": binary(10)}, {}, "en-NG has only 10 rows"),
-        ({"en-IN": {"ok>ok": 3000}}, {}, "en-IN has only 0 rows"),
-        ({"en-IN": binary(10)}, {"reference": "en-IN"}, "such rows of en-IN (now 10)"),
+        ({"en-IN": binary(), "en-NG": binary(10)}, {}, "(en-NG) has only 10 rows"),
+        ({"en-IN": {"ok>ok": 3000}}, {}, "(en-IN) has only 0 rows"),
+        ({"en-IN": binary(10)}, {"reference": "en-IN"}, "(en-IN) has only 10 rows"),
         ({"en-IN": binary()}, {"slices": ["en-NG"]}, "no rows: en-NG"),
         ({}, {}, "only one slice"),
     ],

@@ -153,7 +153,7 @@ def test_nested_json_and_a_drop_from_earlier_scores(project):
         named += ("--score-range", "0", "1", "--consent=c")
         return project("audit", "rows.json", *named, "--gate", *flags, expect=expect)
 
-    assert "it scores 90 of 100" in run(0.9, "--output=a", "--save-baseline=b.json", expect=0).out
+    assert "90.0% against 90.0%" in run(0.9, "--output=a", "--save-baseline=b.json", expect=0).out
     run(0.7, "--output=a", expect=3)
     run(0.7, "--output=c", "--baseline=b.json", expect=3)
     run(0.89, "--output=d", "--baseline=b.json", expect=0)

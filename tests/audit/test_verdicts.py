@@ -62,7 +62,7 @@ def alike(cells):
 def test_a_model_must_beat_chance_or_find_a_rare_label(audit):
     coin = dict.fromkeys(("a>a", "a>b", "b>a", "b>b"), 2000)
     said = audit(alike(coin), "review")
-    assert "without reading" in said and "Not ready: it gets only 50 in 100 right" in said
+    assert "without reading" in said and "Not ready" in said and "scores 50.0%" in said
     audit(alike({"ok>ok": 6300, "ok>spam": 2700, "spam>ok": 700, "spam>spam": 300}), "review")
     audit(alike({"ok>ok": 8000, "ok>spam": 1000, "spam>ok": 200, "spam>spam": 800}), "pass")
 
@@ -70,15 +70,15 @@ def test_a_model_must_beat_chance_or_find_a_rare_label(audit):
 def test_the_first_screen_blames_a_small_reference_and_claims_no_shortfall_of_zero(audit):
     rows = parallel(wrong=range(0, 400, 5)).drop(columns="pair_id")
     said = audit(rows[(rows["audit_slice"] == "en-IN") | (rows.index < 8)], "review", *AGAINST_US)
-    assert "too few reviewed rows to judge against US English" in said
-    assert "about as well in Indian English as in US English" in audit(rows, "review")
+    assert "US English (en-US) has only" in said
+    assert "0.0 points" not in audit(rows, "review")
 
 
 def test_every_slice_must_reach_the_minimum_score(audit):
     rows = counted({"en-US": binary(missed=0.3), "en-IN": binary()})
     audit(rows, "pass", "--min-score", "0.7")
     audit(rows, "review", "--min-score", "0.8")
-    assert "en-US scores 80.0%" in audit(rows, "block", "--min-score", "0.85")
+    assert "(en-US) scores 80.0%" in audit(rows, "block", "--min-score", "0.85")
 
 
 def test_pairs_are_judged_as_pairs_unless_they_are_synthetic(audit):
@@ -140,7 +140,7 @@ def test_thin_labels_do_not_hide_a_gap_in_accuracy(audit):
         cells = ({f"l{n}>l{n}": 12 - missed, f"l{n}>l{(n + 1) % 30}": missed} for n in range(30))
         return {cell: rows for part in cells for cell, rows in part.items()}
 
-    assert "en-IN scores 25.0 points below" in audit(
+    assert "(en-IN) scores 25.0 points below" in audit(
         counted({"en-US": thin(1), "en-IN": thin(4)}), "block"
     )
     audit(alike(thin(1)), "review")
@@ -152,14 +152,14 @@ def test_pass_or_fail_data_can_pass_and_block(audit):
     audit(alike(fair), "review", "--metric", "false_positive_rate", "--label", "true")
     audit(counted({"en-US": fair, "en-IN": fair | {"true>false": 700}}), "block")
     silent = {"true>true": 1600, "true>": 700}
-    assert "write abstain" in audit(
+    assert "written abstain" in audit(
         counted({"en-US": silent, "en-IN": fair | {"true>false": 700}}), "review"
     )
 
 
 def test_withheld_answers_close_no_gap_and_equal_rejections_open_none(audit):
     rows = parallel(lost=range(60))
-    assert "write abstain" in audit(
+    assert "written abstain" in audit(
         rows.assign(predicted=rows["predicted"].mask(rows["pair_id"] < 60, "")), "review"
     )
     audit(rows.assign(predicted=rows["predicted"].mask(rows["pair_id"] < 60, "abstain")), "pass")
@@ -169,7 +169,7 @@ def test_withheld_answers_close_no_gap_and_equal_rejections_open_none(audit):
 def test_the_headline_leads_with_the_worst_slice(audit):
     slices = {f"en-A{n}": binary(300, missed=0.3) for n in range(9)}
     said = audit(counted({"en-US": binary(300), **slices, "en-ZA": binary(300, 0.8)}), "block")
-    assert "Gate: block - en-ZA" in said
+    assert "Do not ship. South African English" in said
 
 
 def test_a_folder_keeps_its_policy_and_says_what_changes_it(project, audit):
@@ -191,7 +191,7 @@ def test_a_named_baseline_blocks_an_even_fall_on_the_same_rows_or_on_others(proj
     good, poor = parallel(2000, wrong=range(100)), parallel(2000, wrong=range(500))
     audit(good, "pass", output="v1")
     audit(poor, "pass")
-    assert "than in the audit in v1, on the same" in audit(poor, "block", "--baseline", "v1")
+    assert "below the baseline, the audit in v1" in audit(poor, "block", "--baseline", "v1")
     audit(poor.assign(id=poor["id"] + "x"), "block", "--baseline", "v1")
     assert "Compared with the audit in v1" in audit(good, "pass", "--baseline", "v1")
     renamed = good.replace({"en-IN": "en-NG"})
@@ -205,7 +205,7 @@ def test_a_fall_in_a_rare_label_is_a_regression_though_accuracy_barely_moves(aud
         return alike({"ok>ok": 9000, "spam>spam": 300 - n, "spam>ok": n})
 
     audit(missing(3), "pass", output="v1")
-    assert "for “spam”" in audit(missing(150), "block", "--baseline", "v1")
+    assert "“spam”" in audit(missing(150), "block", "--baseline", "v1")
 
 
 def test_a_folder_compares_new_decisions_with_its_earlier_ones(audit):
@@ -223,7 +223,7 @@ def test_a_sign_off_holds_for_these_results_and_this_policy(project, audit):
     unsure = parallel(lost=range(24), gained=range(24, 44))
     audit(unsure, "review", output="out")
     project("sign-off", "--audit", "out", *SIGNED)
-    assert "The review is signed off" in (audit.folder / "report.html").read_text()
+    assert "<b>Signed off.</b>" in (audit.folder / "report.html").read_text()
     assert "A small pilot." in audit(unsure[::-1], "signed-off", output="out")
     assert "another policy" in audit(unsure, "review", "--margin", "0.04", output="out")
     audit(unsure, "signed-off", "--margin", "0.05", output="out")
@@ -316,7 +316,7 @@ def test_a_baseline_file_holds_no_text_and_is_not_saved_over_by_a_regression(aud
         "--save-baseline",
         "base.json",
     )
-    assert "20 in 100" in said and "than in base.json" in said
+    assert "20.0 points below the baseline, base.json" in said
     assert "was not written" in said
     again = ("--baseline", "base.json", "--save-baseline", "base.json")
     strict = ("--allowed-regression", "0.01")
@@ -330,7 +330,7 @@ def test_the_forms_for_ci_and_the_first_screen(audit, project):
         text=lambda rows: "<b>Said " + rows["id"], channel=lambda rows: rows["pair_id"] // 100
     )
     said = audit(rows, "block", "--context-column", "channel", output="ci")
-    assert "Do not ship: it gets 15 in 100 fewer right in Indian English than in US English" in said
+    assert "Do not ship. Indian English (en-IN) scores 15.0 points below US English" in said
     page = (audit.folder / "report.html").read_text()
     assert (
         page.index("Do not ship") < page.index("&lt;b&gt;Said en-IN/0") < page.index("by channel")
@@ -352,6 +352,6 @@ def test_the_forms_for_ci_and_the_first_screen(audit, project):
     assert "| Indian English | 85.0% (−15.0, block) |" in written("markdown").out
     audit(rows, "block", "--no-text", output="ci")
     assert "Said" not in (audit.folder / "report.html").read_text()
-    assert "Add reviewed rows in Indian English" in audit(
+    assert "times as many pairs of Indian English" in audit(
         parallel(100, lost=range(9), gained=range(9, 16)), "review"
     )

@@ -141,3 +141,10 @@ def test_any_bytes_give_rows_or_a_message(read, start, rest):
         assert len(read(start + rest).rows)
     except InputError as error:
         assert "table.csv" in str(error)
+
+
+def test_a_header_past_the_limit_is_named_as_the_cause(tmp_path):
+    path = tmp_path / "wide.csv"
+    path.write_text(",".join(["id", "text", *(f"c{n}" for n in range(20_000))]) + "\n1,a\n")
+    with pytest.raises(InputError, match=r"wide.csv.*header.*20,000"):
+        read_table(path, required=["id", "text"])

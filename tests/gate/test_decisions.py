@@ -37,16 +37,13 @@ def test_parity_passes_with_the_shared_target_gap_beside_it():
     decisions, model = gate([US, IN], GOOD)
     row = only(decisions)
     assert (model.verdict, row.shared_n, row.shared_gap) == ("pass", 160, pytest.approx(-0.1))
-    assert model.reason == (
-        "On TWP, en-IN scores the same as en-US, "
-        "and a shortfall of more than 10 points is ruled out."
-    )
+    assert "90.0% against 90.0%, on 160 games from 25 speaker pairs" in model.reason
 
 
 def test_the_worst_slice_decides():
     decisions, model = gate([US, IN, NG], [*GOOD, make_answers(NG, 100)])
     assert decisions["verdict"].tolist() == ["pass", "block"]
-    assert model.verdict == "block" and "en-NG scores 38.5 points below" in model.reason
+    assert model.verdict == "block" and "(en-NG) scores 38.5 points below" in model.reason
     assert not model.regressed
 
 
@@ -54,7 +51,7 @@ def test_a_review_names_a_margin_that_passes_and_the_pairs_that_would_settle_it(
     answers = [make_answers(US, 232), make_answers(IN, 119)]
     row = only(gate([US, IN], answers, margin=0.05)[0])
     assert row.verdict == "review" and row.pairs_needed > 100
-    assert f"about {row.pairs_needed:.0f} speaker pairs of en-IN (now 25)" in row.reason
+    assert f"about {row.pairs_needed:.0f} speaker pairs of Indian English" in row.reason
     assert gate([US, IN], answers, margin=row.passing_margin + 1e-9)[1].verdict == "pass"
     assert gate([US, IN], answers, margin=row.passing_margin - 1e-6)[1].verdict == "review"
 

@@ -76,7 +76,7 @@ def test_only_a_proven_drop_beyond_the_allowance_counts_until_the_baseline_is_si
     decisions, verdicts = gate(history)
     assert verdicts.loc["new", ["baseline", "regressed"]].tolist() == ["old", False]
     assert verdicts["compared"].tolist() == [
-        "No baseline: there is no earlier version of its family.",
+        "No baseline: there is no earlier version to compare with.",
         "Compared with old, which was never approved.",
     ]
     assert "ruled out" not in only(decisions, kind="regression", subset="en-US").reason

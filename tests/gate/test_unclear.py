@@ -33,7 +33,7 @@ def test_a_verdict_stands_only_if_it_would_with_unclear_replies_right(reference,
     gap = only(decided(answers(US, *reference), answers(IN, *variety)), kind="gap")
     assert gap["verdict"] == verdict
     assert (gap["cause"] == "unclear replies") == (verdict == "review")
-    assert ("250 of en-" in gap["reason"]) == (verdict == "review")
+    assert ("250 of " in gap["reason"]) == (verdict == "review")
 
 
 def test_so_it_is_with_floors_and_regressions():

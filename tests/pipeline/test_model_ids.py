@@ -1,8 +1,11 @@
 """Results are stored under a model's id, so a name can move and nothing else has to."""
 
+import subprocess
+import sys
 import threading
 
 import pandas as pd
+import pytest
 
 from mmd3_assets.defs.partitions import PartitionKeys
 from mmd3_assets.models.registry import Registry
@@ -166,3 +169,17 @@ def test_a_withdrawn_registration_leaves_its_earlier_results_accounted_for(sampl
     bring(sample, 5, "other")
     Registry(store_of(sample)).withdraw("mine")
     assert correct(sample) == {"other": 5}
+
+
+@pytest.mark.slow
+@pytest.mark.dagster
+def test_two_imports_under_one_name_at_once_each_show_their_own(sample):
+    files = {right: sample.answers({"en-US": right}, name=f"{right}.csv") for right in (11, 33)}
+    command = [sys.executable, "-m", "mmd3_assets", "import", "--model", "mine"]
+    running = [
+        subprocess.Popen([*command, file], cwd=sample.folder, stdout=subprocess.PIPE, text=True)
+        for file in files.values()
+    ]
+    shown = [process.communicate()[0] for process in running]
+    assert ["25.0%" in out for out in shown] == [True, False]
+    assert ["75.0%" in out for out in shown] == [False, True]

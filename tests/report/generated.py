@@ -5,12 +5,16 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
+from mmd3_assets.corpora.labelled.rows import ITEMS
+from mmd3_assets.files.frames import table
 from mmd3_assets.models.version import ModelProtocol, ModelVersion
 from mmd3_assets.report.corpus.data import ReportData
 from mmd3_assets.report.corpus.part import results_on
 from mmd3_assets.report.page import render_report
+from mmd3_assets.settings.models import Recipe
 from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.stats.evidence import Evidence
+from tests.corpora.labelled.builders import corpus_of
 from tests.stats.builders import assess, taboo
 
 TODAY = date(2030, 3, 1)
@@ -118,3 +122,41 @@ def report_data(evidence, policy=None, **others):
 
 def page_of(data):
     return render_report(results_on(data))
+
+
+def labelled_data(folder, rows, *, tuned=False, models=None):
+    """A labelled file's report data. `rows` has the answers of the model m, or `models` has all.
+
+    Tuned, those are its adapter's answers, and untuned it gets 55% right.
+    """
+    corpus = corpus_of(folder, rows.drop(columns="answer"))
+    items = table(corpus.read().assign(source="", method="", task=corpus.task), ITEMS)
+
+    def cell(model, said, tuned_on=""):
+        return items[["subset", "task", "clip_id"]].assign(
+            model=model,
+            tuned_on=tuned_on,
+            answer=np.asarray(said),
+            raw="",
+            status="ok",
+            reason="",
+            correct=np.asarray(said == rows["label"]),
+        )
+
+    cells = [cell(model, said) for model, said in (models or {"m": rows["answer"]}).items()]
+    versions = {}
+    if tuned:
+        is_right = rows.groupby("variety").cumcount() % 20 >= 9
+        untuned = cell("m", rows["label"].where(is_right, "other"))
+        cells = [untuned, cell("m", rows["answer"], "en-US+en-IN")]
+        versions = {"m": version("m", tuning=Recipe(preset="parity"))}
+    return report_data(
+        Evidence(corpus, items, pd.concat(cells), None, versions),
+        corpus.policy,
+        tables=_sizes(items),
+    )
+
+
+def _sizes(items):
+    columns = ["train", "valid", "test", "paired", "clusters", "labels", "set_aside", "words"]
+    return {"stats": items[["subset"]].drop_duplicates().assign(**dict.fromkeys(columns, 0))}

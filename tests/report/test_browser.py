@@ -6,7 +6,8 @@ import pytest
 from mmd3_assets.report.corpus.part import results_on
 from mmd3_assets.report.page import render_report
 from tests.browser import LAPTOP, PHONE, chromium, visit
-from tests.report.generated import answers, corpus, evidence_of, page_of, report_data
+from tests.gate.tickets import tickets
+from tests.report.generated import answers, corpus, evidence_of, labelled_data, page_of, report_data
 
 pytestmark = pytest.mark.slow
 SCRIPT = '</script><script>document.title="ran"</script><img src="x.png" onerror="alert(1)">'
@@ -117,7 +118,11 @@ def test_the_first_screen_has_every_models_verdict_and_scores(browser, report):
         for part in (".sentence", ".scores thead", ".scores td"):
             box = seen.page.locator(part).first.bounding_box()
             assert box["y"] + box["height"] < seen.page.viewport_size["height"]
-        assert seen.page.locator(".advice h2").all_inner_texts() == ["tiny-v2", "nearest", "tuned"]
+        assert [title.strip() for title in seen.page.locator(".advice h2").all_inner_texts()] == [
+            "Signed off tiny-v2",
+            "Review nearest",
+            "Block tuned",
+        ]
         assert "Nigerian English" in seen.page.inner_text(".scores")
 
 
@@ -156,9 +161,51 @@ def test_a_tuned_models_first_screen_has_each_form(browser, full, tmp_path, view
     (path := tmp_path / "tuned.html").write_text(render_report(results_on(full).about(["tuned"])))
     with visit(browser, path, viewport) as seen:
         page = seen.page
-        forms = " ".join(page.locator(".scores thead th").all_inner_texts())
+        forms = " ".join(page.locator(".scores th").all_inner_texts())
         assert "tuned (tuned on en-US)" in forms and "tuned (tuned on en-IN)" in forms
         assert "Do not ship" in page.inner_text(".sentence")
-        assert "Pairs that were lost" in page.text_content(".explained:has-text('Synthetic en-MV')")
         assert page.is_visible("#tuning .grid") and not seen.scrolls_sideways()
         assert seen.errors == []
+
+
+@pytest.mark.parametrize("viewport", [LAPTOP, PHONE], ids=["laptop", "phone"])
+@pytest.mark.parametrize("count", [1, 3, 20])
+def test_the_first_screen_names_the_best_and_each_next_step(browser, tmp_path, viewport, count):
+    losses = [40, 0, 6, *range(17)][:count]
+    models = {
+        f"model-{number}": tickets(200, wrong=range(20 - number), lost=range(20, 20 + lost))[
+            "answer"
+        ]
+        for number, lost in enumerate(losses)
+    }
+    path = saved(labelled_data(tmp_path, tickets(200), models=models), tmp_path)
+    with visit(browser, path, viewport, color_scheme="dark") as seen:
+        page = seen.page
+        assert not seen.scrolls_sideways()
+        steps = page.locator(".cards .next, .roll .step").all()
+        in_sight = [step for step in steps if step.bounding_box()["y"] < viewport["height"] - 15]
+        assert len(steps) == count and len(in_sight) >= min(count, 20 if viewport is LAPTOP else 8)
+        best = page.locator(".advice h2").first.inner_text().split()[-1]
+        assert count == 1 or best in page.inner_text(".headline")
+        status(page)
+        page.locator(".advice:has-text('model-0') a").first.click()
+        page.wait_for_function("document.querySelector('[name=outcome]').value")
+        assert status(page) == "40 texts, 40 answers"
+        assert seen.errors == []
+
+
+def test_long_texts_fold_and_search_takes_the_other_side_and_any_accent(browser, tmp_path):
+    rows = tickets(40)
+    rows.loc[0, "text"] = "Cafe\u0301 " + "long " * 300
+    rows.loc[40, "text"] = "مرحبا 12"
+    with visit(browser, saved(labelled_data(tmp_path, rows), tmp_path)) as seen:
+        page = seen.page
+        status(page)
+        page.select_option("[name=subset]", "en-IN")
+        page.fill("[name=search]", "CAFÉ")
+        assert status(page) == "1 text, 1 answer"
+        assert page.locator("mark").all_inner_texts() == ["Cafe\u0301"]
+        assert page.locator("p:has-text('مرحبا')").evaluate("p => p.matches(':dir(rtl)')")
+        folded = page.locator(".item").bounding_box()["height"]
+        page.click(".more")
+        assert page.locator(".item").bounding_box()["height"] > folded

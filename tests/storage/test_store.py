@@ -1,3 +1,4 @@
+import errno
 import os
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import unquote
@@ -7,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmd3_assets.errors import InputError, WorkError
+from mmd3_assets.errors import InputError, WorkError, storage_error
 from mmd3_assets.storage import FORMAT_VERSION, Store
 from mmd3_assets.storage.atomic import file_name, write_atomically
 
@@ -113,3 +114,13 @@ def test_any_text_names_one_visible_file(text):
     name = file_name(text)
     assert "/" not in name and not name.startswith(".")
     assert unquote(name) == text
+
+
+def test_a_write_past_a_size_limit_names_the_file(tmp_path):
+    def pieces():
+        yield b"x"
+        raise OSError(errno.EFBIG, "File too large")
+
+    with pytest.raises(OSError, match="too large") as raised:
+        write_atomically(tmp_path / "big.csv", pieces())
+    assert str(storage_error(raised.value)).startswith(f"{tmp_path / 'big.csv'}: ")

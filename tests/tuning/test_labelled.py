@@ -33,18 +33,13 @@ def games(train=32, test=80):
     )
 
 
-def test_from_a_block_to_a_pass_with_an_adapter_that_plain_peft_loads(project, monkeypatch):
+def test_a_pass_with_an_adapter_that_plain_peft_loads(project, monkeypatch):
     games().to_csv(project.folder / "games.csv", index=False)
     base = save_tiny_classifier(project.folder / "tiny", LABELS, initializer_range=0.2)
     project.settings("[tuning]\nepochs = 20\nlearning_rate = 0.01\npull = 0.1\n")
-    answers = project.table("items", "--corpus=games.csv").query("split == 'test'")
-    answers["answer"] = answers["target"].where(answers["subset"] == "en-US", LABELS[0])
-    answers.to_csv(project.folder / "answers.csv", index=False)
-    project("import", "answers.csv", "--model=shipped")
-    (blocked,) = json.loads(project("gate", "--format=json", expect=3).out)["models"]
-    command = shlex.split(blocked["next"][0]["command"].replace("YOUR_MODEL", str(base)))[1:]
+    command = ["run", "--corpus=games.csv", f"--model=hf:{base}", "--tune", "--preset=parity"]
 
-    assert "Ready to ship: with its adapter" in " ".join(project(*command).out.split())
+    assert "hf:./tiny, tuned: pass" in project(*command).out
     (change,) = project.table("gap_changes").itertuples()
     assert (change.form, change.after) == ("en-US+en-IN", pytest.approx(0))
     (model,) = json.loads(project("gate", "--model", change.model, "--format=json").out)["models"]

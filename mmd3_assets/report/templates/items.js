@@ -241,7 +241,7 @@ function offerChoices(filters, data) {
   for (const [name, options] of Object.entries(choices)) {
     const all = ["", name === "against" ? "Its other side" : "All"];
     filters.elements[name].replaceChildren(...[all, ...options].map(([value, text]) => new Option(tame(text), value)));
-    filters.elements[name].parentNode.hidden = options.length < 2;
+    filters.elements[name].parentNode.hidden = options.length < (name === "model" ? 1 : 2);
   }
 }
 

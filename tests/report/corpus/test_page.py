@@ -34,8 +34,8 @@ def small(versions=(), names=("one",), demonstration=False, **others):
 
 def test_every_section_appears_with_its_data(shown):
     assert " ".join(shown) == (
-        "summary compare why before_after verdicts results paper confounds features tuning trend "
-        "errors data items provenance"
+        "summary compare why verdicts results before_after paper confounds features tuning trend "
+        "errors data provenance items"
     )
 
 
@@ -47,15 +47,15 @@ def test_sections_without_data_are_left_out():
         "results",
         "confounds",
         "data",
-        "items",
         "provenance",
+        "items",
     ]
     assert set(re.findall(r'href="#([a-z]+)"', page)) == set(sections(page)) - {"summary"}
 
 
 def test_a_corpus_without_answers_still_has_a_report():
     page = page_of(small(names=()))
-    assert list(sections(page)) == ["summary", "data", "items", "provenance"]
+    assert list(sections(page)) == ["summary", "data", "provenance", "items"]
     assert "No model has answers" in page
 
 
@@ -80,7 +80,7 @@ def test_thin_and_partial_slices_are_marked_in_every_section(shown):
 
 
 def test_synthetic_subsets_are_named_with_their_method(shown):
-    for name in ("results", "paper", "features", "tuning", "trend", "data"):
+    for name in ("results", "paper", "features", "tuning", "data"):
         assert "en-MV is synthetic, rewritten from en-US (dialect rules: ewave)" in shown[name]
 
 
@@ -131,8 +131,8 @@ def test_the_trend_runs_from_oldest_to_newest(shown):
 def test_a_regression_is_drawn_against_its_own_margin():
     page = page_of(small(names=("old", "new"), policy=GatePolicy(baseline="old")))
     verdict = sections(page)["verdicts"]
-    assert "Against old" in verdict
-    assert "allowed regression of 5 points" in verdict
+    assert "against old" in verdict
+    assert "The limit is 5 points" in verdict
     assert len(set(re.findall(r'class="limit" x1="([\d.]+)%"', page))) == 2
 
 
@@ -150,9 +150,9 @@ def test_the_funnel_and_the_checks(shown):
     assert "IN-0003, IN-0007" in shown["data"]
 
 
-def test_a_model_tuned_only_on_a_pool_points_to_the_matrix():
+def test_a_model_tuned_only_on_a_pool_has_that_adapters_results():
     items, edits = corpus(40)
     cells = [answers(items, "pooled", tuned_on="en-US+en-IN", tasks=["twp"])]
     found = sections(page_of(report_data(evidence_of(items, edits, cells))))
-    assert "see the transfer matrix TWS: select it from a list not run" in found["results"]
+    assert re.search(r"Tuned \(FT\).* en-US 40 .*? 70\.0 ", found["results"])
     assert "en-US + en-IN 70.0" in found["tuning"]

@@ -5,9 +5,10 @@ import pytest
 from rich.console import Console
 
 from mmd3_assets.corpora.taboo.schema import SAMPLE_NOTICE
-from mmd3_assets.report.corpus.part import CorpusPart
+from mmd3_assets.report.corpus.part import CorpusPart, results_on
 from mmd3_assets.report.corpus.results import results_of
-from mmd3_assets.report.terminal import build_summary, gate_summary, run_summary
+from mmd3_assets.report.overview import overview_of
+from mmd3_assets.report.terminal import build_summary, first_screen, gate_summary, run_summary
 from tests.report.generated import answers, corpus, evidence_of, report_data
 
 
@@ -72,9 +73,10 @@ def test_names_stay_whole_and_are_never_markup():
     name = "[bold red]x[/]:smile:\x1b[2J" + "-long" * 25
     items, edits = corpus(10)
     data = report_data(evidence_of(items, edits, [answers(items, name)], demonstration=True))
-    for text in (table(data), gate(data)):
+    last = printed(first_screen(overview_of(results_on(data))))
+    for text in (table(data), gate(data), last):
         assert name.replace("\x1b", "�").replace(" ", "") in "".join(text.split())
-        assert SAMPLE_NOTICE in words(text)
+    assert SAMPLE_NOTICE in words(last)
 
 
 def test_build_shows_the_funnel_and_both_tables(full):
@@ -85,3 +87,14 @@ def test_build_shows_the_funnel_and_both_tables(full):
     assert "en-US 4.00 29.00 94 38" in text
     assert "en-MV* 12 0 120" in text
     assert SAMPLE_NOTICE in text
+
+
+def test_a_sample_ends_in_one_screen_with_what_the_gate_would_say():
+    items, edits = corpus(40)
+    names = ("hf:HuggingFaceTB/SmolLM2-360M-Instruct", "embed:sentence-transformers/all-MiniLM")
+    cells = [answers(items, names[0]), answers(items, names[1], tasks=["tws"])]
+    data = report_data(evidence_of(items, edits, cells, demonstration=True))
+    lines = printed(first_screen(overview_of(results_on(data)))).splitlines()
+    assert len(lines) <= 24 and max(map(len, lines)) <= 80
+    assert words(" ".join(lines)).count("If this were not a sample, it would") == 2
+    assert results_on(data).exit_code == 4
