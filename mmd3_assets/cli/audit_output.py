@@ -28,7 +28,8 @@ def show_audit(
         deliver(WRITERS[format](gate_results), None)
     else:
         parts: list[RenderableType] = []
-        for grid in (slice_grid(result, _MOST_SLICES), largest_gaps(result, _MOST_GAPS)):
+        gaps = largest_gaps(result, _MOST_GAPS, in_full=False)
+        for grid in (slice_grid(result, _MOST_SLICES), gaps):
             if grid.rows:
                 parts += [Fitted(grid), ""]
         lapsed = "" if result.signed_off else result.sign_off_note

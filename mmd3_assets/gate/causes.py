@@ -80,7 +80,7 @@ PHRASES = {
     Cause.GUESSED: Phrase(
         "no reference named",
         "nobody chose {reference} as the reference, and the model would not pass against {subset}",
-        "Name the best-served variety as the reference in the policy.",
+        "Name the best-served variety as the reference, under [gate] or with an audit's flag.",
     ),
     Cause.NO_VARIETY: Phrase(
         "",
@@ -127,7 +127,7 @@ PHRASES = {
         "Choose the votes that count with --policy-version, or policy_versions in mmd3.toml.",
     ),
     Cause.UNRECORDED: Phrase(
-        "held", "", "Record both with --slice-source and --consent, or in mmd3.toml."
+        "held", "", "Record them with --slice-source and --consent, or in mmd3.toml."
     ),
 }
 # The gate takes a saved baseline's missing results as missing answers, though no model failed.

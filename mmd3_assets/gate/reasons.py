@@ -103,7 +103,7 @@ def size_needed(decision: Decision, words: Words) -> str:
         needed, now = decision.clusters_needed, decision.clusters
     if not decision.is_whole:
         kind = "differently worded " if decision.view else ""
-        times = math.ceil(10 * growth) / 10
+        times = math.ceil(10 * growth) / 10 if growth < 10 else math.ceil(growth)
         return f"about {times:,g} times as many {kind}{unit}s of {words.variety(name)}{in_step}"
     return f"about {needed:,.0f} {unit}s of {words.variety(name)}, up from {now:,}{in_step}"
 

@@ -25,6 +25,7 @@ from mmd3_assets.report.gate_results import GateResults, Part, Ruling
 from mmd3_assets.stats.intervals import margin_to_show
 
 _NOT_WORTH_SIGNING = (*USELESS, *UNMEASURED, Cause.PARTIAL)
+_HOPELESS_GROWTH = 100
 
 
 class KeyFigures(NamedTuple):
@@ -192,4 +193,9 @@ def _more_evidence(gate_results: GateResults, model: str, ruling: Ruling) -> Ite
     ]
     if row in alike:
         largest = max(alike, key=lambda other: other.items_needed / other.n)
-        yield NextStep(f"Collect {size_needed(largest, part.words)}.")
+        if largest.cause is Cause.WIDE and largest.items_needed > _HOPELESS_GROWTH * largest.n:
+            yield NextStep(
+                "Improve it, as more data would hardly settle a gap this near the limit."
+            )
+        else:
+            yield NextStep(f"Collect {size_needed(largest, part.words)}.")

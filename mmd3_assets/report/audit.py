@@ -170,7 +170,7 @@ def slice_grid(result: AuditResult, most: int) -> Grid:
     return grid
 
 
-def largest_gaps(result: AuditResult, most: int) -> Grid:
+def largest_gaps(result: AuditResult, most: int, *, in_full: bool = True) -> Grid:
     """The largest of all supported gaps, judged or not, and then each slice's gap in accuracy."""
     gaps = result.gaps.dropna(subset="rank")
     ranked = gaps[gaps["gap"] != 0].drop_duplicates("rank").head(most)
@@ -181,8 +181,9 @@ def largest_gaps(result: AuditResult, most: int) -> Grid:
         row = Heading(gap.audit_slice, f"{name} in “{gap.category}”" if gap.category else name)
         grid.put(row, "Points", difference(gap, ""))
         if not result.score:
-            bounds = interval(gap.error_low, gap.error_high, signed=True)
             grid.put(row, "From label mix", points(gap.mix))
+        if in_full and not result.score:
+            bounds = interval(gap.error_low, gap.error_high, signed=True)
             grid.put(row, "From errors", Figure(points(gap.error), interval=bounds))
     return grid
 

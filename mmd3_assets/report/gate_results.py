@@ -15,7 +15,6 @@ from mmd3_assets.gate.suites import SuiteMember, suite_baselines, suite_reason
 from mmd3_assets.gate.tables import standings_table
 from mmd3_assets.gate.words import Words
 from mmd3_assets.report.commands import Commands, NextStep
-from mmd3_assets.report.grid import marks_of
 from mmd3_assets.report.html import Sections
 from mmd3_assets.report.items import Browsed
 from mmd3_assets.stats.failures import Failures
@@ -76,7 +75,8 @@ class Part(ABC):
         return subset
 
     def marks(self, decision: Decision) -> str:
-        return marks_of(decision)
+        """The signs beside a gap. One that is unsupported is shown only with such a warning."""
+        return ""
 
     def legend(self, labels: Iterable[str], marks: Iterable[str]) -> list[str]:
         return []

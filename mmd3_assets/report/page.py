@@ -56,7 +56,8 @@ def render_report(gate_results: GateResults, *, no_text: bool = False) -> str:
         part.add_sections(of_part, no_text=no_text)
         if gate_results.suite:
             sections.add("member.html.j2", part=part, number=number, statistics=of_part.html)
-    sections.add("items.html.j2", items=items, is_suite=bool(gate_results.suite))
+    has_rewrites = any(shown.synthetic for shown in browsed.values())
+    sections.add("items.html.j2", items=items, suite=gate_results.suite, has_rewrites=has_rewrites)
     return render_page(
         has_items=bool(items),
         gate_results=gate_results,

@@ -60,6 +60,8 @@ def plotted(part: Part, decision: Decision) -> ForestRow:
     label = f"{part.label(slice.subset) or 'No variety'} {task}".strip()
     # A drop that is merely unproven has earned no green, and gets none.
     is_unproven = decision.is_provisional and decision.verdict == "pass"
+    if not decision.supported and not part.marks(decision):
+        decision = decision._replace(gap=math.nan, low=math.nan, high=math.nan, worst_gap=math.nan)
     return ForestRow(
         label=", ".join([label, *part_names(decision)]),
         gap=decision.gap,

@@ -20,7 +20,7 @@ from mmd3_assets.report.corpus.sections import add_corpus_sections
 from mmd3_assets.report.corpus.steps import steps_on
 from mmd3_assets.report.figures import count, interval, is_defined, points
 from mmd3_assets.report.gate_results import GateResults, Part, SliceVerdict
-from mmd3_assets.report.grid import marks_of
+from mmd3_assets.report.grid import UNSUPPORTED, marks_of
 from mmd3_assets.report.html import Sections
 from mmd3_assets.report.items import Browsed
 from mmd3_assets.stats.cell_pairs import key_in_form
@@ -93,7 +93,9 @@ class CorpusPart(Part):
         return self.data.slices.label(subset)
 
     def marks(self, decision: Decision) -> str:
-        return self.data.slices.gap_marks(decision.slice)
+        of_cells = self.data.slices.gap_marks(decision.slice)
+        is_thin = decision.n and not decision.supported and UNSUPPORTED not in of_cells
+        return UNSUPPORTED + of_cells if is_thin else of_cells
 
     def legend(self, labels: Iterable[str], marks: Iterable[str]) -> list[str]:
         return self.data.slices.legend(labels, marks)
