@@ -1,7 +1,7 @@
 """Fit the `calibrated` profile to real Indian English, and print it as TOML.
 
     python benchmarks/calibrated_profile.py md3 \\
-        > mmd3_assets/corpora/taboo/rewrite/profiles/calibrated.toml
+        > mmd3_assets/rewrites/profiles/calibrated.toml
 
 A feature's rate is the share of its full effect that takes its detector from en-US to en-IN.
 Only train and valid are read.

@@ -104,7 +104,7 @@ def distinct_names(corpora: dict[str, LabelledFile]) -> dict[str, LabelledFile]:
 @cache
 def profile_rates(profile: Profile) -> Mapping[str, float]:
     """For each feature, the chance that it is applied where it can be."""
-    path = files("mmd3_assets") / f"corpora/taboo/rewrite/profiles/{profile}.toml"
+    path = files("mmd3_assets") / f"rewrites/profiles/{profile}.toml"
     return tomllib.loads(path.read_text(encoding="utf-8"))
 
 

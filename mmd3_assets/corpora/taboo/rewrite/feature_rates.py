@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
-from mmd3_assets.corpora.taboo.rewrite.rules.grammar import FILLERS, WORD
 from mmd3_assets.corpora.taboo.schema import context_of, parse_turns
+from mmd3_assets.rewrites.grammar import FILLERS, WORD
 from mmd3_assets.vocabulary import subset_order
 
 _BE = r"(?:\b(?:am|is|are|was|were)|'m|'re|'s)"

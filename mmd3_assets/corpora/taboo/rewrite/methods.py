@@ -12,9 +12,6 @@ from itertools import dropwhile
 from pathlib import Path
 
 from mmd3_assets.corpora.taboo.matching import words_of
-from mmd3_assets.corpora.taboo.rewrite.rules.engine import Edited, add_dialect, normalise_turn
-from mmd3_assets.corpora.taboo.rewrite.rules.grammar import FILLERS, Edit
-from mmd3_assets.corpora.taboo.rewrite.rules.parser import load_parser
 from mmd3_assets.corpora.taboo.schema import Turn, context_of, format_turns, parse_turns
 from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.files.fields import Field
@@ -23,6 +20,9 @@ from mmd3_assets.files.mapper import read_rows
 from mmd3_assets.models.asking import Ask, Message, Reply, Request
 from mmd3_assets.models.embedding import Embedder
 from mmd3_assets.models.reasoning import strip_reasoning
+from mmd3_assets.rewrites.engine import Edited, add_dialect, normalise_turn
+from mmd3_assets.rewrites.grammar import FILLERS, Edit
+from mmd3_assets.rewrites.parser import load_parser
 from mmd3_assets.settings.corpora import Rewrite
 from mmd3_assets.storage.hashing import seeded_fraction
 from mmd3_assets.tasks.taboo import DESCRIBER, GUESSER, MASK, MASKED_LINE

@@ -19,13 +19,13 @@ from mmd3_assets.corpora.taboo.rewrite.methods import (
     read_rewrites,
     rewrite_by_rules,
 )
-from mmd3_assets.corpora.taboo.rewrite.rules.grammar import word_set
-from mmd3_assets.corpora.taboo.rewrite.rules.noun_phrases import MASS_NOUNS
 from mmd3_assets.corpora.taboo.schema import context_of, parse_turns
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.frames import typed_frame
 from mmd3_assets.models.asking import Ask
 from mmd3_assets.models.embedding import Embedder
+from mmd3_assets.rewrites.grammar import word_set
+from mmd3_assets.rewrites.noun_phrases import MASS_NOUNS
 from mmd3_assets.settings.corpora import Rewrite
 from mmd3_assets.storage.hashing import file_digest, fingerprint
 

@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from mmd3_assets.corpora.taboo.rewrite.rules.engine import DIALECT_RULES
+from mmd3_assets.rewrites.engine import DIALECT_RULES
 from mmd3_assets.settings.corpora import feature_names, profile_rates
 from tests.corpora.taboo.rewrite.conversations import rewritten_clue
 

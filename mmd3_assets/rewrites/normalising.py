@@ -6,7 +6,7 @@ Fillers, pauses, repeats, false starts and tags go first, and need no parse.
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from mmd3_assets.corpora.taboo.rewrite.rules.grammar import (
+from mmd3_assets.rewrites.grammar import (
     ARTICLES,
     DANGLING,
     FILLERS,
@@ -28,8 +28,8 @@ from mmd3_assets.corpora.taboo.rewrite.rules.grammar import (
     swap,
     word_set,
 )
-from mmd3_assets.corpora.taboo.rewrite.rules.noun_phrases import MASS_NOUNS
-from mmd3_assets.corpora.taboo.rewrite.rules.sentences import DEICTICS
+from mmd3_assets.rewrites.noun_phrases import MASS_NOUNS
+from mmd3_assets.rewrites.sentences import DEICTICS
 
 _FILLER = "|".join(sorted({form for word in FILLERS for form in (word, word.capitalize())}))
 _FILLER_RUN = re.compile(rf"(?:(?<![\w'’-])(?:{_FILLER})(?![\w'’-])[ .,!?]*)+")

@@ -1,6 +1,6 @@
 """Tense, aspect, agreement and what follows a verb."""
 
-from mmd3_assets.corpora.taboo.rewrite.rules.grammar import (
+from mmd3_assets.rewrites.grammar import (
     STATIVE_VERBS,
     SUBJECT_PRONOUNS,
     Change,

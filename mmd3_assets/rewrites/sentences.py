@@ -1,6 +1,6 @@
 """Dialect rules for whole sentences: topic and focus, word order in questions, and tags."""
 
-from mmd3_assets.corpora.taboo.rewrite.rules.grammar import (
+from mmd3_assets.rewrites.grammar import (
     NOTHING,
     SUBJECT_PRONOUNS,
     WH_WORDS,

@@ -1,7 +1,7 @@
 import pytest
 
-from mmd3_assets.corpora.taboo.rewrite.rules.parser import FOLDER_VARIABLE, model_folder
 from mmd3_assets.errors import InputError
+from mmd3_assets.rewrites.parser import FOLDER_VARIABLE, model_folder
 
 
 def test_a_chosen_folder_may_be_the_models_package(tmp_path, monkeypatch):

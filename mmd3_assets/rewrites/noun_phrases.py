@@ -1,6 +1,6 @@
 """Dialect rules for determiners, pronouns, and the forms of nouns, adjectives and adverbs."""
 
-from mmd3_assets.corpora.taboo.rewrite.rules.grammar import (
+from mmd3_assets.rewrites.grammar import (
     ARTICLES,
     FIXED_NOUNS,
     Change,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from mmd3_assets.corpora.taboo.rewrite.rules.grammar import (
+from mmd3_assets.rewrites.grammar import (
     Edit,
     Proposal,
     Rule,
@@ -15,14 +15,14 @@ from mmd3_assets.corpora.taboo.rewrite.rules.grammar import (
     literal_spans,
     parse_turn,
 )
-from mmd3_assets.corpora.taboo.rewrite.rules.normalising import DISFLUENCY_STEPS, STANDARD_RULES
-from mmd3_assets.corpora.taboo.rewrite.rules.noun_phrases import (
+from mmd3_assets.rewrites.normalising import DISFLUENCY_STEPS, STANDARD_RULES
+from mmd3_assets.rewrites.noun_phrases import (
     ARTICLE_RULES,
     FORM_RULES,
     PRONOUN_RULES,
 )
-from mmd3_assets.corpora.taboo.rewrite.rules.sentences import FOCUS_RULES, QUESTION_RULES
-from mmd3_assets.corpora.taboo.rewrite.rules.verbs import VERB_RULES
+from mmd3_assets.rewrites.sentences import FOCUS_RULES, QUESTION_RULES
+from mmd3_assets.rewrites.verbs import VERB_RULES
 
 Edited = tuple[str, list[Edit]]
 
