@@ -13,14 +13,11 @@ import pandas as pd
 from mmd3_assets.corpora.catalogue import resolve_corpus
 from mmd3_assets.corpora.taboo.games import mask_games, read_raw, won_games
 from mmd3_assets.corpora.taboo.rewrite.feature_rates import feature_rates, rates_by_subset
-from mmd3_assets.corpora.taboo.rewrite.subsets import (
-    RewrittenSubset,
-    check_rewrites,
-    rewrite_subset,
-    side_by_side,
-)
+from mmd3_assets.corpora.taboo.rewrite.subsets import rewrite_subset, speakers_of
 from mmd3_assets.corpora.taboo.subsets import assign_splits
 from mmd3_assets.models.embedding import embed_sentences
+from mmd3_assets.rewrites.checks import check_rewrites
+from mmd3_assets.rewrites.outcomes import RewrittenSubset, side_by_side
 from mmd3_assets.settings.corpora import DEFAULT_REWRITES, Rewrite
 from mmd3_assets.settings.policies import DataSettings
 from mmd3_assets.storage.hashing import seeded_fraction
@@ -57,7 +54,7 @@ def main() -> None:
         started = time.perf_counter()
         rewritten = by_rules(name, rewrite, source)
         print(f"{name}: {len(rewritten.edits)} edits in {time.perf_counter() - started:.1f} s")
-        for finding in check_rewrites(rewritten, source):
+        for finding in check_rewrites(rewritten, source, speakers_of):
             print(f"  {finding.message}")
         print_sample(rewritten, source, options.sample)
         subsets += [source, rewritten.items]

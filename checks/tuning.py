@@ -20,7 +20,7 @@ def originals_of(items: pd.DataFrame) -> list[Original]:
     ids = items["clip_id"]
     if "pair_id" in items:
         is_alone = items["pair_id"] == ""
-        native = items["subset"].where(is_alone, "")
+        native = native.where(is_alone, "")
         ids = ids.where(is_alone, items["pair_id"])
     return list(zip(native, ids, strict=True))
 

@@ -18,18 +18,30 @@ FOLDER_KINDS = ("hf", "embed")
 HUB_FILE = "hf://"
 TOO_LONG = "The prompt is too long"  # Starts the reason for a failure that no rerun can mend.
 DEFAULT_REFERENCE = "en-US"
+MD3_SUBSETS = ("en-US", "en-IN", "en-NG")
+ORIGINAL = "original"  # The subset of a file that names no variety.
 
 _USUAL_ORDER = ("en", "en-US", "en-IN", "en-NG", "en-MV", "en-TR")
 
 
 def subset_order(subset: str) -> tuple[int, str]:
     """Sort key: the usual references and the paper's subsets first, then the rest by name."""
+    return (-1, subset) if subset == ORIGINAL else _order_in_pool(subset)
+
+
+def _order_in_pool(subset: str) -> tuple[int, str]:
+    """Adapters are stored under their pool's name, so this order must never change."""
     return (_USUAL_ORDER.index(subset) if subset in _USUAL_ORDER else len(_USUAL_ORDER), subset)
+
+
+def control_of(rewrite: str) -> str:
+    """The subset that has typing slips where a rewrite of labelled data has its changes."""
+    return f"{rewrite}-typos"
 
 
 def pool_of(subsets: Iterable[str]) -> str:
     """What an adapter is tuned on: one subset, or a pool such as en-US+en-IN."""
-    return "+".join(sorted(set(subsets), key=subset_order))
+    return "+".join(sorted(set(subsets), key=_order_in_pool))
 
 
 def members(tuned_on: str) -> list[str]:

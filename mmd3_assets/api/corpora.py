@@ -12,7 +12,8 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from mmd3_assets.corpora.catalogue import remember
+from mmd3_assets.corpora.catalogue import known_corpora, remember
+from mmd3_assets.corpora.labelled.additions import Additions, with_additions
 from mmd3_assets.corpora.labelled.own import OwnCorpus
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.cells import name_key, text_of_index, text_of_series
@@ -35,12 +36,13 @@ def opened(
     home: Path | None,
     declared: Mapping[str, Any],
     step_options: StepOptions,
+    additions: Additions,
 ) -> Iterator[Runner]:
     """A runner for the corpus or suite. `declared` has keys of a [corpora.NAME] table."""
     with warnings.catch_warnings(), keeping_handlers():
         # Dagster cannot shut its own unused loop down while a notebook's runs, and says so.
         warnings.filterwarnings("ignore", "coroutine .*shutdown_asyncgens", RuntimeWarning)
-        with _opened(corpus, suite, home, declared, step_options) as runner:
+        with _opened(corpus, suite, home, declared, step_options, additions) as runner:
             yield runner
 
 
@@ -51,15 +53,16 @@ def _opened(
     home: Path | None,
     declared: Mapping[str, Any],
     step_options: StepOptions,
+    additions: Additions,
 ) -> Iterator[Runner]:
     declared = {key: value for key, value in declared.items() if value}
     refuse_both(corpus is not None, suite)
     if isinstance(corpus, pd.DataFrame):
-        path = _as_corpus(corpus, home, declared)
+        path = _as_corpus(corpus, home, declared, additions)
         step_options = replace(step_options, is_local=True)
         with (
             _naming_the_frame(path),
-            open_runner(home, str(path), step_options=step_options) as runner,
+            open_runner(home, str(path), step_options=step_options, additions=additions) as runner,
         ):
             yield runner
         return
@@ -72,11 +75,15 @@ def _opened(
             f"{min(declared)} describes a DataFrame. For a file, set it under [corpora.NAME]."
         )
     location = os.fspath(corpus) if corpus else None
-    with open_runner(home, location, suite, columns, step_options, encoding=encoding) as runner:
+    with open_runner(
+        home, location, suite, columns, step_options, encoding=encoding, additions=additions
+    ) as runner:
         yield runner
 
 
-def _as_corpus(frame: pd.DataFrame, home: Path | None, declared: Mapping[str, Any]) -> Path:
+def _as_corpus(
+    frame: pd.DataFrame, home: Path | None, declared: Mapping[str, Any], additions: Additions
+) -> Path:
     settings, store = open_home(home)
     rows = _as_text(frame)
     keys = set(map(name_key, rows))
@@ -92,7 +99,9 @@ def _as_corpus(frame: pd.DataFrame, home: Path | None, declared: Mapping[str, An
     if "conversation" not in keys or declared:  # Otherwise it holds games.
         with _naming_the_frame(path):
             file = validated(LabelledFile, {**declared, "file": str(path)})
-            remember(store, OwnCorpus.declared_as(file.file, file), as_last=False)
+            corpus = OwnCorpus.declared_as(file.file, file)
+            earlier = known_corpora(store).get(corpus.name)
+            remember(store, with_additions(corpus, earlier, settings, additions), as_last=False)
     return path
 
 

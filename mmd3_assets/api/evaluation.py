@@ -1,15 +1,18 @@
 """`evaluate` and `load_items`, their keywords, and what `evaluate` returns."""
 
-from collections.abc import Callable, Mapping, Sequence
+import os
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import pandas as pd
-from pydantic import BeforeValidator, Field
+from pydantic import AliasChoices, BeforeValidator, Field
 
 from mmd3_assets.api.corpora import AnyCorpus, opened
+from mmd3_assets.corpora.labelled.additions import Additions
 from mmd3_assets.errors import InputError, Mmd3Error
 from mmd3_assets.models.functions import Caller, Function, calling
 from mmd3_assets.models.providers import spec_provider
@@ -32,6 +35,13 @@ def _as_mapping(value: object) -> object:
     return columns_of(flags) if isinstance(flags, list | tuple) else flags
 
 
+def _one_or_more(value: object) -> object:
+    if value is None:
+        return None
+    given = value if isinstance(value, list | tuple) else [value]
+    return [os.fspath(name) if isinstance(name, os.PathLike) else name for name in given]
+
+
 class ItemKeywords(Section):
     suite: str = ""
     home: Path | None = None
@@ -41,6 +51,15 @@ class ItemKeywords(Section):
     encoding: EncodingName = ""
     reference: str = ""
     instruction: str = ""
+    # None leaves what the home remembers, and an empty list takes that away.
+    rewrites: Annotated[tuple[str, ...] | None, BeforeValidator(_one_or_more)] = Field(
+        default=None, validation_alias=AliasChoices("rewrites", "rewrite")
+    )
+    pairs: Annotated[tuple[str, ...] | None, BeforeValidator(_one_or_more)] = None
+
+    @property
+    def additions(self) -> Additions:
+        return Additions(self.rewrites, self.pairs)
 
 
 class EvaluationKeywords(RunOptions, ItemKeywords):
@@ -76,10 +95,10 @@ def load_items(corpus: AnyCorpus = None, **options: Any) -> pd.DataFrame:
     """The items table: each item's `text`, `target`, `subset` and `split`. No model is asked.
 
     `corpus` is anything that `--corpus` takes, or a DataFrame. The options are `suite`, `subset`,
-    `column`, `encoding` and `home`.
+    `column`, `encoding`, `rewrites`, `pairs` and `home`.
     """
     given = validated(ItemKeywords, options)
-    with opened(corpus, given.suite, given.home, _declared(corpus, given), StepOptions()) as runner:
+    with _opened(corpus, given, StepOptions()) as runner:
         items = table_of(runner, "items", Filters((), given.subset, (), "test", PolicyFlags()))
         runner.require_every_corpus()
     return items
@@ -91,7 +110,7 @@ def evaluate(model: str | Function, corpus: AnyCorpus = None, **options: Any) ->
     `model` is a spec, a registered name, or a function from a list of questions to a list of
     replies. `corpus` is anything that `--corpus` takes, or a DataFrame with `text`, `label` and
     `variety`. The options are the two commands' flags, such as `suite`, `subset`, `limit`, `margin`
-    and `home`, along with `name`, `family` and a function's `revision`.
+    and `home`, along with `rewrites`, `pairs`, `name`, `family` and a function's `revision`.
 
     A function with no `revision` is asked everything on every call, and different replies make a
     new version. With a `revision`, its stored replies are reused until you give another.
@@ -124,7 +143,7 @@ def _evaluate(
     def keep(runner: Runner, models: Sequence[str]) -> None:
         results.append(_result_of(runner, models, flags))
 
-    with opened(corpus, given.suite, given.home, _declared(corpus, given), step_options) as runner:
+    with _opened(corpus, given, step_options) as runner:
         running.evaluate(runner, [chosen], given, keep)
     return results[-1]
 
@@ -162,13 +181,16 @@ def _result_of(runner: Runner, models: Sequence[str], flags: PolicyFlags) -> Eva
     )
 
 
-def _declared(corpus: AnyCorpus, given: ItemKeywords) -> Mapping[str, Any]:
+def _opened(
+    corpus: AnyCorpus, given: ItemKeywords, step_options: StepOptions
+) -> AbstractContextManager[Runner]:
     task = given.task[0] if given.task and isinstance(corpus, pd.DataFrame) else ""
-    return {
+    declared = {
         **given.model_dump(include={"reference", "instruction", "encoding"}),
         "columns": given.column,
         "task": task if task in ("classify", "choose", "answer") else "",
     }
+    return opened(corpus, given.suite, given.home, declared, step_options, given.additions)
 
 
 def _spec(spec: str, given: EvaluationKeywords) -> str:

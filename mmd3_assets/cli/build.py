@@ -10,15 +10,19 @@ def build(
     home: options.Home = None,
     columns: options.Columns = None,
     encoding: options.Encoding = "",
+    rewrites: options.Rewrites = None,
+    pairs: options.Pairs = None,
 ) -> None:
     """Make the data assets and run their checks. No model is evaluated."""
     from mmd3_assets.cli.output import show_data
+    from mmd3_assets.corpora.labelled.additions import Additions
     from mmd3_assets.home.opening import open_runner
     from mmd3_assets.pipeline.options import narrowed
     from mmd3_assets.pipeline.workspace import Workspace
     from mmd3_assets.runner.runner import introduce
 
-    with open_runner(home, corpus, suite, columns, encoding=encoding) as runner:
+    added = Additions(rewrites, pairs)
+    with open_runner(home, corpus, suite, columns, encoding=encoding, additions=added) as runner:
         chosen = narrowed(runner.works, subsets or (), ())
 
         def build_one(work: Workspace) -> None:

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from mmd3_assets.cli import options
+from mmd3_assets.errors import InputError
 from mmd3_assets.vocabulary import EvaluatedSplit
 
 
@@ -14,8 +15,8 @@ def export(
         typer.Argument(
             help="games, items, stats, edits, feature_rates, candidates, questions, predictions, "
             "metrics, gaps, confounds, feature_effects, tuning_effects, seed_spread, gate, errors, "
-            "gap_changes, comparisons, set_aside, label_rates, checks, or results (as markdown "
-            "or latex)."
+            "gap_changes, comparisons, set_aside, label_rates, checks, results (as markdown or "
+            "latex), or a sheet for speakers to fill in."
         ),
     ],
     format: Annotated[
@@ -30,6 +31,13 @@ def export(
     split: Annotated[
         EvaluatedSplit, typer.Option(help="The items that `questions` holds.")
     ] = "test",
+    variety: Annotated[
+        str, typer.Option(metavar="V", help="For a sheet: its writers' variety, such as en-IN.")
+    ] = "",
+    rows: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="A sheet's size. Default: what the margin needs."),
+    ] = None,
     baseline: options.Baseline = "",
     margin: options.Margin = None,
     min_score: options.MinScore = None,
@@ -38,14 +46,24 @@ def export(
     home: options.Home = None,
     columns: options.Columns = None,
     encoding: options.Encoding = "",
+    rewrites: options.Rewrites = None,
+    pairs: options.Pairs = None,
 ) -> None:
     """Write a table to standard output or a file."""
     from mmd3_assets.cli.export_files import export_table
+    from mmd3_assets.cli.export_sheet import export_sheet
+    from mmd3_assets.corpora.labelled.additions import Additions
     from mmd3_assets.home.opening import open_runner
     from mmd3_assets.runner.tables import Filters
     from mmd3_assets.runner.verdicts import PolicyFlags
 
+    if table != "sheet" and (variety or rows):
+        raise InputError("--variety and --rows are for `mmd3 export sheet`. Try --subset.")
     flags = PolicyFlags(baseline, margin, min_score)
     filters = Filters(models or (), subsets or (), tasks or (), split, flags)
-    with open_runner(home, corpus, suite, columns, encoding=encoding) as runner:
-        export_table(runner, table, filters, format, output)
+    added = Additions(rewrites, pairs, draws_sheet=table == "sheet")
+    with open_runner(home, corpus, suite, columns, encoding=encoding, additions=added) as runner:
+        if table == "sheet":
+            export_sheet(runner, variety, rows, filters, format, output)
+        else:
+            export_table(runner, table, filters, format, output)

@@ -32,14 +32,18 @@ def gate(
     home: options.Home = None,
     columns: options.Columns = None,
     encoding: options.Encoding = "",
+    rewrites: options.Rewrites = None,
+    pairs: options.Pairs = None,
 ) -> None:
     """Decide whether models may ship: exit 0 to pass, 3 to block, 4 for review."""
     from mmd3_assets.cli.output import save_as_baseline, show_gate
+    from mmd3_assets.corpora.labelled.additions import Additions
     from mmd3_assets.home.opening import open_runner
     from mmd3_assets.runner.verdicts import PolicyFlags, gated
 
     flags = PolicyFlags(baseline, margin, min_score)
-    with open_runner(home, corpus, suite, columns, encoding=encoding) as runner:
+    added = Additions(rewrites, pairs)
+    with open_runner(home, corpus, suite, columns, encoding=encoding, additions=added) as runner:
         gate_results = gated(runner, models or (), flags)
         if save_baseline:
             save_as_baseline(gate_results, save_baseline)

@@ -31,17 +31,22 @@ def import_(
     home: options.Home = None,
     columns: options.Columns = None,
     encoding: options.FileEncoding = "",
+    rewrites: options.Rewrites = None,
+    pairs: options.Pairs = None,
 ) -> None:
     """Score answers that were made elsewhere, from `mmd3 export questions`."""
     from mmd3_assets.cli.output import show_results
     from mmd3_assets.console import warn
+    from mmd3_assets.corpora.labelled.additions import Additions
     from mmd3_assets.files.encoding import WrongEncoding
     from mmd3_assets.home.opening import open_runner
     from mmd3_assets.pipeline.plan import PREDICTIONS, model_step
     from mmd3_assets.pipeline.stages.imports import import_answers
     from mmd3_assets.pipeline.workspace import Workspace
 
-    opened = partial(open_runner, home, corpus, suite, columns)
+    opened = partial(
+        open_runner, home, corpus, suite, columns, additions=Additions(rewrites, pairs)
+    )
     with ExitStack() as stack:
         try:
             runner = stack.enter_context(opened())

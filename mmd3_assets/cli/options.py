@@ -49,6 +49,23 @@ Columns = Annotated[
 Encoding = Annotated[
     str, encoding_option("That of your corpus's text files, such as cp1252. Remembered.")
 ]
+Rewrites = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--rewrite",
+        metavar="NAME",
+        help="Add a synthetic rewrite of labelled data: indian, nigerian, a [rewrites.NAME], or "
+        "none. Repeatable; remembered.",
+    ),
+]
+Pairs = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--pairs",
+        metavar="FILE",
+        help="A filled sheet from `mmd3 export sheet`, or none. Repeatable; remembered.",
+    ),
+]
 FileEncoding = Annotated[str, encoding_option("That of FILE, such as cp1252. Default: UTF-8.")]
 Subsets = Annotated[
     list[str] | None,

@@ -21,11 +21,15 @@ def report(
     home: options.Home = None,
     columns: options.Columns = None,
     encoding: options.Encoding = "",
+    rewrites: options.Rewrites = None,
+    pairs: options.Pairs = None,
 ) -> None:
     """Make the HTML report from the stored answers, and print its path."""
+    from mmd3_assets.corpora.labelled.additions import Additions
     from mmd3_assets.home.opening import open_runner
     from mmd3_assets.runner.verdicts import PolicyFlags, report_under
 
     flags = PolicyFlags(baseline, margin, min_score)
-    with open_runner(home, corpus, suite, columns, encoding=encoding) as runner:
+    added = Additions(rewrites, pairs)
+    with open_runner(home, corpus, suite, columns, encoding=encoding, additions=added) as runner:
         print(report_under(runner, flags, output, no_text=no_text))

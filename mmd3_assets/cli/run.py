@@ -43,9 +43,12 @@ def run(
     home: options.Home = None,
     columns: options.Columns = None,
     encoding: options.Encoding = "",
+    rewrites: options.Rewrites = None,
+    pairs: options.Pairs = None,
 ) -> None:
     """Build the data, evaluate models, and show the gaps between varieties."""
     from mmd3_assets.cli.output import show_results
+    from mmd3_assets.corpora.labelled.additions import Additions
     from mmd3_assets.home.opening import open_runner
     from mmd3_assets.pipeline.options import RunOptions
     from mmd3_assets.runner.evaluate import evaluate
@@ -67,5 +70,8 @@ def run(
         preset=preset,
         seed=seeds,
     )
-    with open_runner(home, corpus, suite, columns, asked.step_options, encoding=encoding) as runner:
+    added = Additions(rewrites, pairs)
+    with open_runner(
+        home, corpus, suite, columns, asked.step_options, encoding=encoding, additions=added
+    ) as runner:
         evaluate(runner, models or (), asked, show_results)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import PurePath
 
 from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.corpora.labelled.additions import AS_REMEMBERED, Additions, with_additions
 from mmd3_assets.corpora.labelled.intents import Intents
 from mmd3_assets.corpora.labelled.nollysenti import NollySenti
 from mmd3_assets.corpora.labelled.own import OwnCorpus
@@ -48,8 +49,20 @@ def corpus_named(
     known: Mapping[str, Corpus],
     columns: Mapping[str, str] = {},
     encoding: str = "",
+    additions: Additions = AS_REMEMBERED,
 ) -> Corpus:
-    """The corpus that `--corpus` means. Columns and encoding default to the remembered ones."""
+    """The corpus that `--corpus` means. What other flags leave open is as the home remembers it."""
+    corpus = _of_its_files(text, settings, known, columns, encoding)
+    return with_additions(corpus, known.get(corpus.name), settings, additions)
+
+
+def _of_its_files(
+    text: str,
+    settings: Settings,
+    known: Mapping[str, Corpus],
+    columns: Mapping[str, str],
+    encoding: str,
+) -> Corpus:
     here = [corpus for corpus in known.values() if corpus.location == text]
     earlier = next((corpus for corpus in here if isinstance(corpus, OwnCorpus)), None)
     declared = settings.corpora.get(text)
@@ -73,14 +86,18 @@ def corpus_named(
 
 
 def chosen_corpus(
-    settings: Settings, store: Store, columns: Mapping[str, str] = {}, encoding: str = ""
+    settings: Settings,
+    store: Store,
+    columns: Mapping[str, str] = {},
+    encoding: str = "",
+    additions: Additions = AS_REMEMBERED,
 ) -> Corpus:
     last = None if settings.corpus else last_corpus(store)
-    if last and not columns and not encoding:
+    if last and not (columns or encoding or additions.are_given):
         return current(last, settings)
     default = last.location if last else DEFAULT_CORPUS
     text = settings.corpus or default
-    return corpus_named(text, settings, known_corpora(store), columns, encoding)
+    return corpus_named(text, settings, known_corpora(store), columns, encoding, additions)
 
 
 def last_corpus(store: Store) -> Corpus | None:

@@ -15,6 +15,7 @@ from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage.hashing import fingerprint, slug
 from mmd3_assets.tasks.metric import Metric
 from mmd3_assets.tasks.task import ByName, Task, metrics_of
+from mmd3_assets.vocabulary import control_of
 
 # What a stage is partitioned by. "given" is the subsets that come with the corpus.
 Axis = Literal["none", "given", "derived", "subset", "problem", "cell", "tuned_cell"]
@@ -60,6 +61,9 @@ class Corpus(BaseModel, ABC):
     demonstration: bool = False
     native: tuple[str, ...]
     derived: dict[str, str] = {}  # Each frozen rewrite that comes with the corpus, and its source.
+    # What a user has added to a labelled corpus.
+    sheet_subsets: tuple[str, ...] = ()  # The native ones that speakers wrote in sheets.
+    asked_rewrites: tuple[str, ...] = ()  # Each has a control, and can only block.
 
     @classmethod
     @abstractmethod
@@ -121,6 +125,11 @@ class Corpus(BaseModel, ABC):
     @property
     def subsets(self) -> tuple[str, ...]:
         return (*self.native, *self.derived)
+
+    @property
+    def controls(self) -> dict[str, str]:
+        """Each subset of typing slips, and the rewrite whose control it is. None is judged."""
+        return {control_of(name): name for name in self.asked_rewrites}
 
     @property
     def metrics(self) -> ByName[Metric]:

@@ -4,7 +4,7 @@ import io
 import json
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -38,7 +38,7 @@ def render_table(frame: pd.DataFrame, format: TableFormat) -> bytes:
         case "parquet":
             return frame.to_parquet(index=False)
         case "xlsx":
-            return _workbook(frame)
+            return render_workbook(frame)
     raise InputError(f"{format!r} is not a table format. Choose csv, jsonl, parquet or xlsx.")
 
 
@@ -92,8 +92,12 @@ def _json_value(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
-def _workbook(frame: pd.DataFrame) -> bytes:
+def render_workbook(
+    frame: pd.DataFrame, instructions: Sequence[str] = (), hints: Mapping[str, str] = {}
+) -> bytes:
+    """An xlsx file. `hints` has, for each column to fill in, what its selected cell shows."""
     from openpyxl import Workbook, cell, styles, utils
+    from openpyxl.worksheet.datavalidation import DataValidation
 
     def written(value: object) -> object:
         if isinstance(value, int | float | None):
@@ -116,9 +120,20 @@ def _workbook(frame: pd.DataFrame) -> bytes:
     sheet = book.create_sheet("rows")
     sheet.freeze_panes = "A2"
     for at, width in enumerate(widths, start=1):
-        sheet.column_dimensions[utils.get_column_letter(at)].width = min(max(width + 2, 12), 80)
+        letter = utils.get_column_letter(at)
+        hint = hints.get(rows[0][at - 1])
+        if hint:
+            cells = f"{letter}2:{letter}{max(len(rows), 2)}"
+            shown = DataValidation(prompt=hint, showInputMessage=True, sqref=cells)
+            sheet.data_validations.append(shown)
+        sheet.column_dimensions[letter].width = 50 if hint else min(max(width + 2, 12), 80)
     for row in rows:
         sheet.append(list(map(written, row)))
+    if instructions:
+        sheet = book.create_sheet("Instructions")
+        sheet.column_dimensions["A"].width = 110
+        for line in instructions:
+            sheet.append([written(line)])
     content = io.BytesIO()
     book.save(content)
     return content.getvalue()

@@ -16,6 +16,7 @@ from mmd3_assets.settings.policies import Support
 from mmd3_assets.stats.differences import RateGap
 from mmd3_assets.stats.outcomes import Outcomes, State
 from mmd3_assets.stats.rates import FALSE_POSITIVES, MISSES, RECALL, Breakdown, tally, totals_by
+from mmd3_assets.stats.sheets import SheetFacts
 from mmd3_assets.tasks.metric import Metric
 from mmd3_assets.vocabulary import Design
 
@@ -62,6 +63,7 @@ class Comparison:
     obstacle: Cause = Cause.NONE  # To both a pass and a block.
     of_reference: bool = False  # The obstacle lies with the other side.
     hold: Cause = Cause.NONE  # An obstacle to a pass alone.
+    sheet: SheetFacts | None = None  # For a gap of pairs from sheets.
 
     @classmethod
     def with_floor(cls, slice: Slice, subset: Outcomes, obstacle: Cause = Cause.NONE) -> Self:
@@ -109,7 +111,9 @@ class Comparison:
         unpaired = 0
         if self.slice.kind == "floor":
             return Unknowns(subset.count(State.FAILED), unclear=subset.count(State.UNCLEAR))
-        if self.is_gap and design == "paired" and not (self.is_partial or self.slice.is_synthetic):
+        # The reference's rows that no rewrite or sheet has are no loss.
+        is_drawn = self.slice.is_synthetic or self.slice.is_from_sheets
+        if self.is_gap and design == "paired" and not (self.is_partial or is_drawn):
             partners = self.partners[subset.rows]
             matched = reference.counted[np.unique(partners[partners != NONE])]
             unpaired = (partners == NONE).sum() + len(reference.rows) - matched.sum()
@@ -119,6 +123,7 @@ class Comparison:
             subset.count(State.UNCLEAR),
             reference.count(State.UNCLEAR),
             int(unpaired),
+            int(self.sheet.is_skipped.sum()) if self.sheet else 0,
         )
 
     def views(self) -> dict[View, Self]:
@@ -135,6 +140,8 @@ class Comparison:
         ours = subset.items.text
         theirs = np.append(reference.items.text, NONE)[self.partners]
         is_copied = (ours == theirs) & (ours != NONE) & subset.counted
+        if self.sheet:
+            is_copied |= self.sheet.is_copied
         if is_copied.any():
             # A text of the reference stays if another row words it differently.
             is_needed = np.ones(len(reference.score), bool)

@@ -6,11 +6,13 @@ from functools import partial
 
 from mmd3_assets.gate.baselines import Earlier, baselines_among, best_of
 from mmd3_assets.gate.comparison import Comparison
+from mmd3_assets.gate.controls import rewrite_losses
 from mmd3_assets.gate.judging import Case, judge
 from mmd3_assets.gate.result import Baseline, Hold, Result
 from mmd3_assets.gate.slices import (
     floors_of,
     gaps_of,
+    has_real_gap,
     judged_cells,
     keys_of,
     leading_cells,
@@ -57,7 +59,8 @@ def judge_models(*corpora: Submission, settled: Mapping[str, Result] = {}) -> li
         if model in settled:
             decided = [settled[model]]
         else:
-            decided = judge(*map(partial(_case, model), answered, families))
+            cases = list(map(partial(_case, model), answered, families))
+            decided = list(map(_with_rewrites, judge(*cases), cases, answered))
         for corpus, family, result in zip(answered, families, decided, strict=True):
             results[corpus][model] = _completed(result, corpus, has_earlier=bool(family))
             # A hold must not lower the bar for later versions, so they see the verdict without it.
@@ -98,7 +101,19 @@ def _case(model: str, corpus: Submission, family: Sequence[Earlier]) -> Case:
         for regression in _against_baselines(evidence, policy, form, key, family)
     ]
     comparisons = [*gaps, *regressions, *floors_of(evidence, policy, gaps)]
-    return Case(model, policy_of(policy), evidence.reference(policy.reference), comparisons)
+    rewrites = set(evidence.corpus.asked_rewrites).difference(policy.varieties)
+    return Case(
+        model,
+        policy_of(policy),
+        evidence.reference(policy.reference),
+        comparisons,
+        can_only_block=rewrites if has_real_gap(evidence, gaps) else (),
+    )
+
+
+def _with_rewrites(result: Result, case: Case, corpus: Submission) -> Result:
+    gaps = [comparison for comparison in case.comparisons if comparison.is_gap]
+    return replace(result, rewrites=rewrite_losses(corpus.evidence, corpus.policy, gaps, result))
 
 
 def _against_baselines(

@@ -1,8 +1,8 @@
 """The one gate: from a model's outcomes and a policy to its result."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, repeat
+from itertools import islice, repeat, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +10,21 @@ import numpy as np
 from mmd3_assets.files.frames import Codes, Floats, grouped
 from mmd3_assets.gate.comparison import Comparison, Policy
 from mmd3_assets.gate.measuring import Measurement, measure
-from mmd3_assets.gate.result import Baseline, Cause, Decision, Hold, Result, Slice
+from mmd3_assets.gate.result import (
+    DOUBTS,
+    UNMEASURED,
+    Baseline,
+    Cause,
+    Decision,
+    Hold,
+    Result,
+    Slice,
+)
 from mmd3_assets.gate.rules import Causes, Figures, Rulings, rule
 from mmd3_assets.stats.intervals import detectable_gap
 from mmd3_assets.stats.rates import tally
 from mmd3_assets.stats.reference import Reference
+from mmd3_assets.stats.sheets import pairs_for_margin
 
 
 @dataclass(frozen=True)
@@ -26,6 +36,7 @@ class Case:
     reference: Reference
     comparisons: Sequence[Comparison]  # Its gaps, its regressions and its floors.
     holds: Sequence[Hold] = ()
+    can_only_block: Collection[str] = ()  # The subsets that need not pass.
 
 
 class ComparisonDecisions(NamedTuple):
@@ -71,7 +82,9 @@ def _result(case: Case, decided: Sequence[ComparisonDecisions]) -> Result:
     shown = [decision for lists in decided for decision in lists.shown]
     outdone = _outdoing_a_guess(case) if case.reference.is_guess else {}
     for comparison, lists in zip(case.comparisons, decided, strict=True):
-        for decision in lists.counted:
+        for decision in (_with_needs(d, comparison, case.policy) for d in lists.counted):
+            if decision.slice.subset in case.can_only_block and not _may_block(decision):
+                continue
             if _is_baselines_fault(comparison, decision):
                 if case.policy.shows_every_rate:
                     shown.append(decision)
@@ -93,6 +106,32 @@ def _result(case: Case, decided: Sequence[ComparisonDecisions]) -> Result:
     )
 
 
+def _may_block(decision: Decision) -> bool:
+    """Whether it blocks, or is a gap that nobody has measured in full."""
+    is_unknown = decision.slice.kind == "gap" and decision.cause in (*UNMEASURED, Cause.PARTIAL)
+    return decision.verdict == "block" or is_unknown
+
+
+def _with_needs(decision: Decision, comparison: Comparison, policy: Policy) -> Decision:
+    """A review of pairs from sheets, with the further pairs and writers that would settle it."""
+    sheet = comparison.sheet
+    if not sheet or decision.cause not in (*DOUBTS, Cause.UNSUPPORTED, Cause.FEW_WRITERS):
+        return decision
+    pairs, writers = map(float, sheet.lacking(policy.support))
+    if sheet.is_selective:
+        # Until they are written, the skipped rows are in the way of any estimate.
+        pairs = max(pairs, sheet.is_skipped.sum())
+    if decision.cause not in DOUBTS:
+        planned = pairs_for_margin(decision.margin, policy.support) - sheet.writers.sum()
+        pairs = np.fmax(
+            max(pairs, planned, 1), 0 if writers else decision.items_needed - decision.n
+        )
+    elif not sheet.is_selective:
+        pairs = np.maximum(pairs, decision.items_needed - decision.n)
+        writers = np.maximum(writers, decision.clusters_needed - decision.clusters)
+    return decision._replace(more_pairs=float(pairs), more_writers=float(writers))
+
+
 def _is_baselines_fault(comparison: Comparison, decision: Decision) -> bool:
     """Whether a baseline that nobody named has too little to compare with, and so is left out."""
     if decision.is_provisional:
@@ -109,7 +148,8 @@ def _outdoing_a_guess(case: Case) -> dict[Slice, float]:
     gaps = [
         gap
         for gap in case.comparisons
-        if gap.is_gap and gap.slice.subset and not gap.slice.is_synthetic and not gap.obstacle
+        if gap.is_gap and gap.slice.subset and not gap.obstacle
+        if not (gap.slice.is_synthetic or gap.slice.is_from_sheets)
     ]
     outdoing: dict[Slice, float] = {}
     for rivals in grouped(gaps, lambda gap: (gap.slice.form, gap.slice.task)).values():
@@ -189,8 +229,8 @@ def _decisions(figures: Figures, rulings: Rulings, places: Codes) -> Iterator[De
                 measurement, rows - start, rulings.verdict[rows], rulings.cause[rows]
             )
             fields |= {name: values[rows].tolist() for name, values in columns.items()}
-            in_order = (fields[name] for name in Decision._fields)
-            yield from map(Decision._make, zip(*in_order, strict=False))
+            in_order = (fields[name] for name in Decision._fields if name in fields)
+            yield from starmap(Decision, zip(*in_order, strict=False))
 
 
 def _described(

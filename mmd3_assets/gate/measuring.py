@@ -107,6 +107,13 @@ def losses(
     undecided += reference.count(State.REJECTED)
     if comparison.is_gap and subset.predicted is not None and undecided:
         yield Cause.REJECTIONS, np.fmax(_hidden_by_rejections(subset, reference, breakdown), 0)
+    sheet = comparison.sheet
+    if sheet and sheet.is_selective and not (breakdown.by_label or breakdown.column):
+        # The written rows cannot speak for the skipped ones, so those may all have gone wrong.
+        metric = breakdown.metric
+        room = sign * (reference.score[sheet.is_skipped] - metric.shares(metric.worst))
+        lost = room.sum() + len(room) * np.fmax(sign * gap.value, 0)
+        yield Cause.SKIPPED, lost / (len(room) + len(subset.rows))
 
 
 def disputed_range(outcomes: Outcomes, breakdown: Breakdown) -> tuple[Floats, Floats]:

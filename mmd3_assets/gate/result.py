@@ -43,6 +43,7 @@ class Cause(StrEnum):
     SEEN = "seen"
     GUESSED = "guessed"
     NO_VARIETY = "no variety"
+    FEW_WRITERS = "few writers"  # There are enough, but a few of them wrote nearly all the pairs.
 
     # A shortfall beyond the margin is not ruled out: as measured, or with a doubt gone badly.
     WIDE = "interval too wide"
@@ -53,6 +54,7 @@ class Cause(StrEnum):
     DISPUTES = "disputes"
     UNPAIRED = "unpaired"
     REJECTIONS = "rejections"
+    SKIPPED = "skipped rows"  # The rows of a sheet that nobody wrote are unlike the others.
 
     # The whole model is held.
     UNCONFIRMED = "unconfirmed"
@@ -63,6 +65,7 @@ class Cause(StrEnum):
     LOST_ROWS = "lost rows"
     MIXED_VOTES = "mixed votes"
     UNRECORDED = "unrecorded"
+    DROPPED = "dropped evidence"  # Pairs or a rewrite that blocked it have been taken away.
 
 
 UNMEASURED = (
@@ -83,6 +86,7 @@ DOUBTS = (
     Cause.DISPUTES,
     Cause.UNPAIRED,
     Cause.REJECTIONS,
+    Cause.SKIPPED,
 )
 USELESS = (Cause.CHANCE, Cause.WEAK_REFERENCE)  # The model is too poor for its gap to matter.
 
@@ -123,6 +127,7 @@ class Slice(NamedTuple):
     is_synthetic: bool = False
     baseline: Baseline | None = None
     changes: tuple[str, ...] = ()  # What else differs between two versions.
+    is_from_sheets: bool = False  # It is the gap of pairs that speakers wrote in sheets.
 
     @property
     def baseline_name(self) -> str:
@@ -143,6 +148,7 @@ class Unknowns(NamedTuple):
     unclear: int = 0
     reference_unclear: int = 0
     unpaired: int = 0  # On both sides.
+    skipped: int = 0  # Rows of its sheets that nobody has written.
 
 
 class Decision(NamedTuple):
@@ -191,6 +197,9 @@ class Decision(NamedTuple):
     passing_margin: float
     items_needed: float
     clusters_needed: float
+    # The same for a gap from sheets, on top of what is there. NaN where no size would.
+    more_pairs: float = math.nan
+    more_writers: float = math.nan
 
     @property
     def shortfall(self) -> float:
@@ -211,6 +220,23 @@ class Decision(NamedTuple):
         if self.verdict != "pass":
             return self
         return self._replace(verdict="review", cause=cause, passing_margin=math.nan)
+
+
+class RewriteLoss(NamedTuple):
+    """A rewrite's gap beside that of its control. One that could not be measured is NaN."""
+
+    slice: Slice  # The rewrite against its source.
+    blocks: bool
+    n: int
+    gap: float
+    low: float  # The 95% interval.
+    high: float
+    control: str  # Its subset.
+    control_gap: float  # Against the same source.
+    control_low: float
+    control_high: float
+    p: float  # One-sided, for a larger loss than the control's, after Holm's correction.
+    is_larger: bool  # That is proven.
 
 
 class Hold(NamedTuple):
@@ -241,6 +267,7 @@ class Result:
     suspects: tuple[Decision, ...] = ()  # Labels and categories that stand out, and decide nothing.
     shown: tuple[Decision, ...] = ()  # The other rates, where the policy asks for them.
     holds: tuple[Hold, ...] = ()
+    rewrites: tuple[RewriteLoss, ...] = ()  # Also of those that have no decision, as none blocks.
     reference: Reference = _NO_REFERENCE
     compared: tuple[Slice, ...] = ()  # With every baseline, also where no decision came of it.
     has_earlier: bool = False  # There are earlier versions, whether or not one could be compared.

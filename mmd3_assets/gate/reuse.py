@@ -28,6 +28,7 @@ def bases_of(submission: Submission, code_digest: str) -> dict[str, str]:
         [library.__version__ for library in (np, pd, scipy)],
         evidence.corpus.model_dump(mode="json"),
         hashlib.sha256(evidence.items.to_parquet(index=False)).hexdigest(),
+        evidence.skipped.values.tolist(),
         submission.policy.model_dump(mode="json"),
         _about_model(submission, submission.policy.baseline),
     )

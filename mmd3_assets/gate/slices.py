@@ -21,6 +21,7 @@ from mmd3_assets.stats.cell_pairs import (
 )
 from mmd3_assets.stats.evidence import Cell, CellKey, Evidence
 from mmd3_assets.stats.outcomes import CodedItems, Outcomes
+from mmd3_assets.stats.sheets import sheet_facts
 from mmd3_assets.tasks.metric import ACCURACY, Metric
 from mmd3_assets.tasks.task import TASKS
 from mmd3_assets.vocabulary import Design, EvaluatedSplit, members, pool_of
@@ -64,11 +65,16 @@ def gaps_of(evidence: Evidence, policy: GatePolicy, model: str) -> list[Comparis
             source = evidence.subsets[subset].source if subset in evidence.subsets else ""
             key = key_in_form(model, form, subset, task)
             other = key_in_form(model, form, source or reference, task)
-            design = "paired" if source else policy.design
+            is_paired = source or subset in evidence.corpus.sheet_subsets
+            design = "paired" if is_paired else policy.design
             gaps.append(required(evidence, policy, form, key, design, other))
-    if any({gap.slice.subset, gap.slice.reference} <= {*evidence.native} for gap in gaps):
+    if has_real_gap(evidence, gaps):
         return gaps
     return [replace(gap, hold=Cause.SYNTHETIC) for gap in gaps]
+
+
+def has_real_gap(evidence: Evidence, gaps: Iterable[Comparison]) -> bool:
+    return any({gap.slice.subset, gap.slice.reference} <= {*evidence.native} for gap in gaps)
 
 
 def judged_cells(gaps: Sequence[Comparison]) -> list[tuple[str, CellKey]]:
@@ -149,17 +155,26 @@ def comparison_of(
         is_synthetic=pair.kind == "rewrite",
         baseline=baseline,
         changes=pair.changes,
+        is_from_sheets=pair.kind == "variety"
+        and pair.cell.key.subset in evidence.corpus.sheet_subsets,
     )
+    sides = pair.outcomes(metric, policy.split)
+    sheet = None
+    if slice.is_from_sheets:
+        skipped = evidence.skipped.loc[evidence.skipped["subset"] == slice.subset, "pair_id"]
+        sheet = sheet_facts(pair.cell.items, pair.reference.items, skipped, *sides)
     obstacle = _sample(evidence)
     if not obstacle and pair.has_other_candidates:
         obstacle = Cause.CANDIDATES
     return Comparison(
         slice,
-        *pair.outcomes(metric, policy.split),
+        *sides,
         design=pair.design,
         same_items=pair.same_items,
         chance=chance,
         obstacle=obstacle,
+        hold=Cause.FEW_WRITERS if sheet and sheet.are_too_uneven(policy.support) else Cause.NONE,
+        sheet=sheet,
     )
 
 
@@ -238,11 +253,13 @@ def _varieties(evidence: Evidence, policy: GatePolicy, reference: str) -> list[s
         wanted = list(policy.varieties)
     elif evidence.has_pairs:
         wanted = native + rewrites
-    elif policy.design == "paired":
+    elif policy.design == "paired" and not evidence.corpus.asked_rewrites:
         wanted = rewrites
     else:
         wanted = native
-    return [name for name in dict.fromkeys(wanted) if name != reference]
+    wanted = [*wanted, *evidence.corpus.asked_rewrites]
+    unjudged = {reference, *evidence.corpus.controls}
+    return [name for name in dict.fromkeys(wanted) if name not in unjudged]
 
 
 def _forms(evidence: Evidence, model: str, reference: str) -> list[str]:

@@ -54,6 +54,7 @@ GATE: Columns = {
     **text("cause"),
     **numbers("p_alone"),
     **text("status model_status baseline compared sign_off_note label category view"),
+    **numbers("more_pairs more_writers"),
 }
 GAPS: Columns = {
     **text("model tuned_on task metric subset reference reference_model reference_tuned_on design"),
@@ -65,6 +66,12 @@ GAPS: Columns = {
     **flags("supported partial"),
     **numbers("detectable_gap passing_margin pairs_needed items_needed"),
     **numbers("mix error error_low error_high"),
+    **numbers("control_gap p_beyond_control"),
+}
+# For a control, and for a rewrite that has only not blocked: neither must be shown to pass.
+_NO_VERDICT: dict[str, object] = {
+    "verdict": "",
+    **dict.fromkeys(("passing_margin", "pairs_needed", "items_needed"), math.nan),
 }
 _RESULT = TypeAdapter(Result)
 
@@ -171,6 +178,8 @@ def gaps_table(evidence: Evidence, policy: GatePolicy, results: Results) -> pd.D
         (decision for result in results.values() for decision in result.decisions),
         lambda decision: keys_of(decision.slice),
     )
+    added = {*evidence.corpus.asked_rewrites, *evidence.corpus.controls}
+    losses = {loss.slice: loss for result in results.values() for loss in result.rewrites}
     rows = []
     for metric in evidence.corpus.metrics.values():
         scored = (pair for pair in pairs if pair.cell.task.has(metric))
@@ -182,8 +191,12 @@ def gaps_table(evidence: Evidence, policy: GatePolicy, results: Results) -> pd.D
             for pair, comparison, lists in zip(alike, comparisons, shown, strict=True):
                 judged = decided.get(keys_of(comparison.slice), [])
                 for decision in lists.counted:
-                    row = _row(decision) | _as_judged(decision, judged)
+                    unjudged = _NO_VERDICT if pair.cell.key.subset in added else {}
+                    row = _row(decision) | (_as_judged(decision, judged) or unjudged)
                     row |= {"comparison": pair.kind, "method": pair.cell.items.method}
+                    loss = losses.get(decision.slice) if metric.name == policy.metric else None
+                    row["control_gap"] = loss.control_gap if loss else math.nan
+                    row["p_beyond_control"] = loss.p if loss else math.nan
                     rows.append(row | {"partial": comparison.is_partial})
     family = ("model", "reference_model", "form", "comparison", "design", "metric")
     for members in grouped(rows, lambda row: tuple(row[name] for name in family)).values():
@@ -206,8 +219,7 @@ def _as_judged(shown: Decision, judged: list[Decision]) -> dict[str, object]:
     if not any(decision.is_whole for decision in relevant):
         return {}
     worst = max(relevant, key=lambda decision: (SEVERITY[decision.verdict], decision.is_whole))
-    settling = ("verdict", "passing_margin", "pairs_needed", "items_needed")
-    return {name: value for name, value in _row(worst).items() if name in settling}
+    return {name: value for name, value in _row(worst).items() if name in _NO_VERDICT}
 
 
 def _row(decision: Decision) -> dict[str, object]:

@@ -11,12 +11,16 @@ from mmd3_assets.console import say, showing_progress, warn
 from mmd3_assets.corpora.catalogue import (
     chosen_corpus,
     chosen_suite,
+    known_corpora,
     remember,
     remember_suite,
     suite_named,
 )
 from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.corpora.labelled.additions import AS_REMEMBERED, Additions, refuse_unused_rewrites
+from mmd3_assets.corpora.labelled.corpus import LabelledCorpus
 from mmd3_assets.errors import InputError
+from mmd3_assets.files.wording import listed
 from mmd3_assets.home.lazy_engine import LazyEngine, open_engine
 from mmd3_assets.migration import open_store
 from mmd3_assets.models.registry import Registry
@@ -56,20 +60,29 @@ def open_runner(
     step_options: StepOptions | None = None,
     *,
     encoding: str = "",
+    additions: Additions = AS_REMEMBERED,
 ) -> Iterator[Runner]:
-    refuse_both(corpus or columns or encoding, suite)
+    is_described = bool(columns or encoding or additions.are_given)
+    refuse_both(corpus or is_described, suite)
     settings, store = open_home(home, corpus)
     chosen: Suite | Corpus
-    if not (suite or columns or encoding):
+    if not (suite or is_described):
         suite = chosen_suite(settings, store)
     if suite:
         chosen = suite_named(suite, settings, store)
         _introduce_suite(chosen)
     else:
-        chosen = chosen_corpus(settings, store, columns_of(columns), encoding)
-        if columns or encoding:  # Now, since a worker in another process finds them in the store.
+        chosen = chosen_corpus(settings, store, columns_of(columns), encoding, additions)
+        known = known_corpora(store)
+        earlier = known.pop(chosen.name, None)
+        if not additions.draws_sheet:
+            refuse_unused_rewrites(chosen, settings, known.values())
+        if additions.pairs and isinstance(chosen, LabelledCorpus) and not chosen.files_are_gone:
+            chosen.rows()  # A sheet that is refused must not take the place of those in use.
+        if is_described:  # Now, since a worker in another process finds them in the store.
             remember(store, chosen, as_last=False)
         introduce(chosen)
+        _introduce_additions(chosen, earlier)
     with at_work(settings, store) as engine:
         yield Runner(settings, store, engine, chosen, step_options)
 
@@ -101,7 +114,8 @@ def changing_models(home: Path | None) -> Iterator[tuple[Settings, Store, Regist
 def refuse_both(corpus: object, suite: str) -> None:
     if corpus and suite:
         raise InputError(
-            "--suite names its own corpora. Leave out --corpus, --column and --encoding."
+            "--suite names its own corpora. Leave out --corpus, --column, --encoding, --rewrite "
+            "and --pairs."
         )
 
 
@@ -127,6 +141,22 @@ def _send(engine: LazyEngine) -> None:
         say(f"Alerts sent: {delivery.sent}.")
     for warning in delivery.warnings:
         warn(warning)
+
+
+def _introduce_additions(corpus: Corpus, earlier: Corpus | None) -> None:
+    if not isinstance(corpus, LabelledCorpus):
+        return
+    if corpus.asked_rewrites:
+        say(f"Synthetic rewrites, which nobody wrote: {listed(corpus.asked_rewrites)}")
+    if corpus.sheets:
+        say(f"Pairs: {listed(corpus.sheets)}")
+    if isinstance(earlier, LabelledCorpus):
+        now = {*corpus.asked_rewrites, *corpus.sheets}
+        dropped = [name for name in (*earlier.asked_rewrites, *earlier.sheets) if name not in now]
+        if dropped:
+            warn(
+                f"No longer used: {listed(dropped)}. --rewrite and --pairs name all that is to be."
+            )
 
 
 def _introduce_suite(suite: Suite) -> None:

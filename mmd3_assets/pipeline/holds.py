@@ -1,4 +1,4 @@
-"""The models of a corpus that may not pass, since it is in doubt whose answers they have."""
+"""The models of a corpus that may not pass, whatever their scores."""
 
 import shlex
 from collections.abc import Iterable
@@ -9,6 +9,7 @@ from mmd3_assets.models.hosted.model import ANSWERED_BY, from_fact
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.registry import Registry, stored_cells
 from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.pipeline.blocks import holds_for_dropping
 from mmd3_assets.pipeline.workspace import Workspace
 from mmd3_assets.storage import Manifest, Store
 from mmd3_assets.storage.hashing import fingerprint
@@ -21,12 +22,12 @@ def holds_on(work: Workspace) -> dict[str, Hold]:
     """The hold on each model that has one, by the model's name."""
     registered = Registry(work.store).all().values()
     unconfirmed = set(_unconfirmed(work.store, work.corpus.name).names())
+    holds = holds_for_dropping(work)
     if not unconfirmed and not any(map(_may_cause_a_hold, registered)):
-        return {}  # Without reading every cell's manifest.
+        return holds  # Without reading every cell's manifest.
     versions = _with_answers(work.store, work.corpus.name, registered)
     latest = {version.line: version for version in versions}
     returned = [version for version in versions if version.replaces_lost]
-    holds = {}
     for version in versions:
         names = answered_by(work.store, version) if provider_of(version).is_hosted else set()
         if returned:  # Nothing says which family the lost one was of.

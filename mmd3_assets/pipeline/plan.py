@@ -61,15 +61,20 @@ def stages_of(corpus: Corpus) -> list[Stage]:
 def data_steps(
     work: Workspace, rewrites: Collection[str] = (), *, ask_models: bool = True
 ) -> Iterator[Step]:
-    """All that comes before the models, with these rewrites and those that were built before.
+    """All that comes before the models, with these rewrites and those that are in use.
 
     Without `ask_models`, a rewrite that a model makes stays as it is, since that can cost money.
     """
     held = [name for name, rewrite in work.rewrites.items() if rewrite.model and not ask_models]
-    kept = {*work.built_subsets(), *set(rewrites).difference(held)}
+    controls = work.partitions.controls
+    kept = {
+        *work.built_subsets(),
+        *{*rewrites, *work.corpus.asked_rewrites}.difference(held, controls),
+    }
+    kept.update(control for control, rewrite in controls.items() if rewrite in kept)
     subsets = [subset for subset in work.subsets if subset in kept]
     keys = {
-        "given": [subset for subset in subsets if subset not in work.rewrites],
+        "given": [subset for subset in subsets if subset in work.corpus.subsets],
         "derived": [subset for subset in subsets if subset in work.rewrites and subset not in held],
         "subset": subsets,
         "problem": problems_of(subsets, work.corpus.tasks),

@@ -40,9 +40,14 @@ class Partitions:
         return self.corpus.rewrites(self.settings)
 
     @cached_property
+    def controls(self) -> dict[str, str]:
+        """Each control, and the rewrite with which it is made."""
+        return {name: of for name, of in self.corpus.controls.items() if of in self.rewrites}
+
+    @cached_property
     def keys(self) -> dict[Axis, list[str]]:
         """The keys of each axis. Those of a cell are the keys of its problem."""
-        subsets = sorted([*self.corpus.subsets, *self.rewrites], key=subset_order)
+        subsets = sorted([*self.corpus.subsets, *self.rewrites, *self.controls], key=subset_order)
         pools = (members(pool) for pool in self.settings.tuning.pools)
         filled = sorted(pool_of(pool) for pool in pools if set(pool).issubset(subsets))
         problems = problems_of(subsets, self.corpus.tasks)
@@ -151,7 +156,7 @@ class Workspace(TableGroup):
     @cached_property
     def policy(self) -> GatePolicy:
         policy = self.settings.gate.over(self.corpus.policy)
-        policy = policy.spelt_as([*self.corpus.subsets, *self.settings.rewrites], variety_key)
+        policy = policy.spelt_as([*self.settings.rewrites, *self.subsets], variety_key)
         known = Registry(self.store).all() if policy.baseline else {}
         if policy.baseline not in known:
             for version in known.values():
@@ -179,7 +184,8 @@ class Workspace(TableGroup):
     def built_subsets(self) -> list[str]:
         """A rewrite that nobody asked for is not built, and later stages go without it."""
         key, tables = (self.corpus.name, ItemsTable.name), self.store.tables
-        return [s for s in self.subsets if s not in self.rewrites or tables.has_traces((*key, s))]
+        given = self.corpus.subsets
+        return [s for s in self.subsets if s in given or tables.has_traces((*key, s))]
 
     def built_problems(self) -> list[str]:
         return problems_of(self.built_subsets(), self.corpus.tasks)

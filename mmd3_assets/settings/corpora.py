@@ -35,9 +35,10 @@ LabelledColumn = Literal[
     "text", "label", "variety", "id", "pair_id", "cluster", "split", "category", "choices"
 ]
 
-Profile = Literal["ewave", "calibrated", "nigerian"]
+Profile = Literal["ewave", "calibrated", "indian", "nigerian"]
 Method = Literal["dialect", "normalise", "file"]
 
+_WRITTEN = {"ewave": "written-indian", "indian": "written-indian", "nigerian": "written-nigerian"}
 _KEYS: dict[Method, tuple[str, ...]] = {
     "dialect": ("profile", "features"),
     "normalise": ("normalise", "model"),
@@ -50,7 +51,7 @@ def _file(text: str, info: ValidationInfo) -> str:
 
 
 def _one_or_more(value: object) -> object:
-    return value if isinstance(value, list | tuple) else [value]
+    return value if isinstance(value, list | tuple | None) else [value]
 
 
 def _named_as_they_are(value: object) -> object:
@@ -88,6 +89,12 @@ class LabelledFile(Section):
     synthetic: tuple[str, ...] = Field(
         default=(), description="Varieties that a program rewrote from the reference."
     )
+    rewrites: Annotated[tuple[SubsetName, ...], BeforeValidator(_one_or_more)] | None = Field(
+        default=None, description='Rewrites to add: "indian", "nigerian" or a [rewrites.NAME].'
+    )
+    pairs: Annotated[tuple[SettingsPath, ...], BeforeValidator(_one_or_more)] = Field(
+        default=(), description="Sheets from `mmd3 export sheet` that speakers have filled in."
+    )
 
 
 def distinct_names(corpora: dict[str, LabelledFile]) -> dict[str, LabelledFile]:
@@ -101,10 +108,14 @@ def distinct_names(corpora: dict[str, LabelledFile]) -> dict[str, LabelledFile]:
     return corpora
 
 
-@cache
 def profile_rates(profile: Profile) -> Mapping[str, float]:
-    """For each feature, the chance that it is applied where it can be."""
-    path = files("mmd3_assets") / f"rewrites/profiles/{profile}.toml"
+    """For each feature, the chance that it is applied where it can be in speech."""
+    return _rates_in("ewave" if profile == "indian" else profile)
+
+
+@cache
+def _rates_in(file: str) -> Mapping[str, float]:
+    path = files("mmd3_assets") / f"rewrites/profiles/{file}.toml"
     return tomllib.loads(path.read_text(encoding="utf-8"))
 
 
@@ -113,7 +124,10 @@ def feature_names() -> list[str]:
 
 
 class Rewrite(Section):
-    source: SubsetName = Field(description="The native subset that is rewritten.")
+    source: SubsetName | Literal[""] = Field(
+        default="",
+        description="The subset that is rewritten; empty: a labelled corpus's reference.",
+    )
     enabled: bool = Field(default=True, description="false leaves this subset out.")
     profile: Profile | None = Field(
         default=None, description="Adds dialect features at built-in rates."
@@ -128,6 +142,10 @@ class Rewrite(Section):
     model: str = Field(
         default="",
         description="A chat model (a spec or a registered name) that normalises, not the rules.",
+    )
+    into: str = Field(
+        default="",
+        description="What the model rewrites labelled data into; empty: standard English.",
     )
     min_similarity: float = Field(
         default=0.7,
@@ -151,7 +169,7 @@ class Rewrite(Section):
     @field_validator("features")
     @classmethod
     def _known_features(cls, features: dict[str, float]) -> dict[str, float]:
-        known = feature_names()
+        known = sorted({*feature_names(), *(n for p in _WRITTEN.values() for n in _rates_in(p))})
         for name in features:
             if name not in known:
                 close = difflib.get_close_matches(name, known, n=1)
@@ -165,6 +183,8 @@ class Rewrite(Section):
             raise ValueError(
                 "give one method: profile or features, normalise = true or a model, or a file"
             )
+        if self.into and not self.model:
+            raise ValueError("into needs a model")
         return self
 
     @property
@@ -173,8 +193,17 @@ class Rewrite(Section):
 
     @property
     def rates(self) -> dict[str, float]:
-        """The dialect features that can apply, with their rates."""
-        rates = {**(profile_rates(self.profile) if self.profile else {}), **self.features}
+        """The dialect features that can apply to speech, with their rates."""
+        return self._laid_over(profile_rates(self.profile) if self.profile else {})
+
+    @property
+    def written_rates(self) -> dict[str, float]:
+        """The same for written text, which has profiles of its own."""
+        file = _WRITTEN.get(self.profile or "")
+        return self._laid_over(_rates_in(file)) if file else self.rates
+
+    def _laid_over(self, profile: Mapping[str, float]) -> dict[str, float]:
+        rates = {**profile, **self.features}
         return {name: float(rate) for name, rate in rates.items() if rate > 0}
 
 
@@ -185,6 +214,12 @@ def _methods(table: Mapping[str, Any]) -> list[Method]:
 DEFAULT_REWRITES: Mapping[str, Rewrite] = {
     "en-MV": Rewrite(source="en-US", profile="ewave"),
     "en-TR": Rewrite(source="en-IN", normalise=True),
+}
+
+# Those that --rewrite can name without a table.
+BUILT_IN_REWRITES: Mapping[str, Rewrite] = {
+    "indian": Rewrite(profile="indian"),
+    "nigerian": Rewrite(profile="nigerian"),
 }
 
 

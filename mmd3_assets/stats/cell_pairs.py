@@ -132,7 +132,8 @@ def variety_comparisons(
     for key, cell in evidence.cells.items():
         if key.subset in evidence.native and key.subset != reference:
             for form, other in _in_same_form(evidence, key, reference):
-                yield CellPair("variety", design, form, cell, other)
+                is_paired = key.subset in evidence.corpus.sheet_subsets
+                yield CellPair("variety", "paired" if is_paired else design, form, cell, other)
 
 
 def rewrite_comparisons(evidence: Evidence) -> Iterator[CellPair]:

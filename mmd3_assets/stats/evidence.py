@@ -1,7 +1,7 @@
 """All that the statistics read about one corpus, as aligned arrays that need no joins."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -26,6 +26,8 @@ NOT_ASKED = ""
 # The items that a cell's adapter knows from training: those it `learnt`, and others that are like
 # them in their speakers or their content.
 SEEN_COLUMNS = {**text("model tuned_on subset task clip_id"), **flags("learnt")}
+SKIPPED = "skipped"  # The part of an items table with the rows of its sheets that are still empty.
+SKIPPED_COLUMNS = text("subset pair_id")
 
 
 class CellKey(NamedTuple):
@@ -150,7 +152,9 @@ class Cell:
         )
 
 
-def read_subsets(items: pd.DataFrame, *, has_labels: bool = False) -> dict[str, SubsetItems]:
+def read_subsets(
+    items: pd.DataFrame, *, has_labels: bool = False, sheet_subsets: Collection[str] = ()
+) -> dict[str, SubsetItems]:
     if items.empty:
         return {}
     items = items.sort_values("clip_id")
@@ -159,7 +163,10 @@ def read_subsets(items: pd.DataFrame, *, has_labels: bool = False) -> dict[str, 
     asked = items["text"] + ("\n" + items["choices"] if "choices" in items else "")
     # Equal ids in two native subsets make no pair.
     family = items["source"].where(items["source"] != "", items["subset"])
-    pairs = items["pair_id"] if "pair_id" in items else family + " " + items["clip_id"]
+    pairs = family + " " + items["clip_id"]
+    if "pair_id" in items:
+        is_paired = (items["pair_id"] != "") | family.isin(items["source"].unique())
+        pairs = pair_keys(items).where(is_paired, "")
     has_categories = "category" in items and (items["category"] != "").any()
     coded = CodedItems.of(
         subset,
@@ -167,6 +174,7 @@ def read_subsets(items: pd.DataFrame, *, has_labels: bool = False) -> dict[str, 
         text=codes_of(plain_texts(asked)).codes,
         pair=codes_of(pairs).codes,
         cluster=codes_of(items["cluster"]).codes,
+        is_by_writer=items["subset"].isin(sheet_subsets).to_numpy(bool),
         labels=tuple(items["target"].groupby(targets).first()) if has_labels else (),
         categories={"category": codes_of(items["category"])} if has_categories else {},
     )
@@ -222,7 +230,8 @@ def pair_keys(items: pd.DataFrame) -> pd.Series:
     """What the items of a pair share. With no pair_id, it is the id that a rewrite keeps."""
     if "pair_id" not in items:
         return items["clip_id"]
-    alone = items["subset"] + " " + items["clip_id"]
+    source = items.get("source", items["subset"])
+    alone = source.where(source != "", items["subset"]) + " " + items["clip_id"]
     return ("=" + items["pair_id"]).where(items["pair_id"] != "", alone)
 
 
@@ -265,11 +274,14 @@ class Evidence:
     outdated: Sequence[CellKey] = ()
     saved: Saved | None = None
     seen: pd.DataFrame = field(default_factory=lambda: table([], SEEN_COLUMNS))
+    skipped: pd.DataFrame = field(default_factory=lambda: table([], SKIPPED_COLUMNS))
 
     @cached_property
     def subsets(self) -> dict[str, SubsetItems]:
         has_labels = any(task.has_labels for task in self.corpus.tasks)
-        return read_subsets(self.items, has_labels=has_labels)
+        return read_subsets(
+            self.items, has_labels=has_labels, sheet_subsets=self.corpus.sheet_subsets
+        )
 
     @cached_property
     def cells(self) -> dict[CellKey, Cell]:

@@ -59,17 +59,22 @@ class CodedItems:
         pair: Codes | None = None,
         repeat: Codes | None = None,
         cluster: Codes | None = None,
+        is_by_writer: Flags | bool = False,
         labels: tuple[str, ...] = (),
         categories: Mapping[str, Groups] = {},
     ) -> Self:
-        """The items of every variety together. `take` then gives those of one."""
+        """The items of every variety together. `take` then gives those of one.
+
+        A cluster that `is_by_writer` says who wrote that side of a pair, so the others lack it.
+        """
         text, pair, repeat, cluster = (
             np.full(len(variety), NONE) if codes is None else codes
             for codes in (text, pair, repeat, cluster)
         )
         original = _within(variety, joined(text, pair, repeat))
         original[np.bincount(original + 1)[original + 1] == 1] = NONE
-        cluster = joined(_within(variety, _inherited(cluster, pair)), original)
+        shared = _inherited(np.where(is_by_writer, NONE, cluster), pair)
+        cluster = joined(_within(variety, np.where(is_by_writer, cluster, shared)), original)
         categories = {
             title: Groups(names, _inherited(codes, pair))
             for title, (names, codes) in categories.items()

@@ -34,5 +34,6 @@ def corpus_reference(corpus: Corpus, named: str, items: pd.DataFrame) -> Referen
     if items.empty:
         return choose_reference(named or corpus.reference, {})
     native = items[items["source"] == ""] if "source" in items else items
-    sizes = native["subset"].value_counts().drop(list(corpus.derived), errors="ignore").to_dict()
+    rewordings = [*corpus.derived, *corpus.sheet_subsets]
+    sizes = native["subset"].value_counts().drop(rewordings, errors="ignore").to_dict()
     return choose_reference(named or (corpus.reference if corpus.reference in sizes else ""), sizes)

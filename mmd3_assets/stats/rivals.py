@@ -118,7 +118,8 @@ def rivals_table(
             source = evidence.subsets[subset].source
             against = source or reference
             other = fields.get(against) if against != subset else None
-            is_paired = bool(source) or (policy.design == "paired" and evidence.has_pairs)
+            is_paired = bool(source) or subset in evidence.corpus.sheet_subsets
+            is_paired |= policy.design == "paired" and evidence.has_pairs
             for pairs in _batches(len(entrants), len(evidence.items)):
                 names = {"task": task.name, "subset": subset, "metric": metric.name}
                 sides = {"model": models[pairs[0]], "form": forms[pairs[0]]}

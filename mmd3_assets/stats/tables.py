@@ -132,7 +132,7 @@ def confounds_table(evidence: Evidence, policy: GatePolicy) -> pd.DataFrame:
         partners = subset.partners_in(reference)
         their_groups = groups[pair.reference.key.subset]
         is_paired = (
-            design == "paired" and is_mostly_paired(subset, partners, Breakdown(ACCURACY))[0]
+            pair.design == "paired" and is_mostly_paired(subset, partners, Breakdown(ACCURACY))[0]
         )
         for group, in_group in groups[pair.cell.key.subset].items():
             ours = subset.where(in_group)

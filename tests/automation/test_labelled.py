@@ -1,7 +1,9 @@
 import pytest
 
 from tests.automation.project import BASE, endpoint_table, listing
+from tests.commands import Project
 from tests.corpora.labelled.builders import tickets
+from tests.corpora.labelled.speakers import drawn, filled, requests
 from tests.models.local_models import save_tiny_classifier
 
 pytestmark = pytest.mark.slow
@@ -58,3 +60,17 @@ def test_a_watch_evaluates_a_suite_whose_broken_corpus_catches_up_later(labelled
     other.write_text(whole + "\n")
     assert labelled.refresh()[-3:] == ["predictions", "report", "both"] and len(server.chats) == 120
     assert labelled.refresh() == [] and not labelled.store.records("evaluations").all()
+
+
+def test_a_watch_follows_the_rewrites_and_the_sheets_in_the_settings(labelled, server):
+    requests(12).to_csv(labelled.folder / "tickets.csv", index=False)
+    sheet = filled(drawn(Project(labelled.folder), "sheet.csv", "--home=elsewhere"))
+    sheet[:5].to_csv(labelled.folder / "sheet.csv")
+    added = 'corpora.own.rewrites = "indian"\ncorpora.own.pairs = "sheet.csv"\n'
+    labelled.configure(added + '[[watch]]\nspec = "openai:chat*"\n' + endpoint_table(server))
+    server.models = listing("chat-1")
+    labelled.tick("watch")
+    assert labelled.refresh() == ["rows", "rewritten_rows", *DATA[1:], "predictions", "report"]
+    assert len(server.chats) == 3 * 12 + 5
+    sheet.to_csv(labelled.folder / "sheet.csv")
+    assert labelled.refresh()[-2:] == ["predictions", "report"] and len(server.chats) == 4 * 12

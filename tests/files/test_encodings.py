@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from mmd3_assets import InputError, audit_decisions, load_items
 from mmd3_assets.corpora.catalogue import resolve_corpus
 from mmd3_assets.corpora.taboo.games import read_raw
-from mmd3_assets.corpora.taboo.rewrite.methods import read_rewrites
+from mmd3_assets.corpora.taboo.rewrite.methods import supplied_outcome
+from mmd3_assets.rewrites.supplied import read_rewrites
 from tests.audit.generated import RECORDED
 
 reuses_file = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
@@ -124,8 +125,8 @@ def test_games_and_rewrites(tmp_path):
     raw = read_raw(resolve_corpus(str(path), "cp1252"), "en-US")
     assert "café" in raw["utterances"]["text"][0]
     with pytest.raises(InputError, match="row 2"):
-        read_rewrites(path, "en-XX", {"g": talk})
-    assert set(read_rewrites(path, "en-XX", {"g": talk}, "cp1252")) == {"g"}
+        read_rewrites(path, "en-XX", {"g": talk}, supplied_outcome)
+    assert set(read_rewrites(path, "en-XX", {"g": talk}, supplied_outcome, "cp1252")) == {"g"}
 
 
 @pytest.mark.parametrize("of_corpus", ["utf-8", "cp1252"])

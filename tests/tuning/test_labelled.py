@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from mmd3_assets.checks.tuning import check_leaks, copies_of_tests
+from mmd3_assets.storage import Store
 from mmd3_assets.tuning.adapters import RECORD, Tie
 from tests.models.local_models import save_tiny_classifier, save_tiny_model
 
@@ -125,3 +126,24 @@ def test_an_item_is_pulled_to_its_pair_or_else_to_its_target():
     assert (pull_on(states, lessons, 5), set_anchors(lessons)) == (0, 2)
     assert [one.anchor.tolist() for one in lessons[:4]] == [[1, 0], [0, 1], [1, 0], [0.5, 0.5]]
     assert pull_on(states, lessons, 5).item() == pytest.approx(5, abs=1e-5)
+
+
+def test_parity_learns_from_rewrites_of_the_train_split_and_not_from_controls(project):
+    rows = games(8, 4).query("variety == 'en-US'").drop(columns=["variety", "pair_id"])
+    # The first train row's rewrite is a test row's text.
+    texts = ["hot water 8", *("so " + rows["text"][1:])]
+    rows.loc[0, "text"] = "warm water 8"
+    rows.to_csv(project.folder / "games.csv", index=False)
+    pd.DataFrame({"id": rows.index + 2, "text": texts}).to_csv(project.folder / "mine.csv")
+    base = save_tiny_classifier(project.folder / "tiny", LABELS)
+    project.settings('[tuning]\nepochs = 1\n[rewrites.mine]\nfile = "mine.csv"\n')
+    run = ("run", "--corpus=games.csv", f"--model=hf:{base}", "--rewrite=mine")
+    project(*run, "--tune", "--preset=parity")
+    store = Store(project.home / "store")
+    (corpus,) = store.records("corpora").names()
+    (adapter,) = store.tables.under((corpus, "adapters"))
+    learnt = store.tables.read(adapter, "rows").groupby("subset")["clip_id"].agg(sorted)
+    assert learnt.to_dict() == dict.fromkeys(["mine", "original"], list("3456789"))
+    assert adapter.info["facts"]["pulled"] == 7
+    tuned = project.table("metrics").query("tuned_on == 'mine+original'")
+    assert set(tuned["subset"]) == {"original", "mine", "mine-typos"}

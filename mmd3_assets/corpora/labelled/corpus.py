@@ -1,30 +1,33 @@
-"""What all labelled corpora share: their two base classes and their stages.
+"""What all labelled corpora share: their base class and their stages."""
 
-A kind of them says only how its files become rows. A published one subclasses `BuiltInCorpus`.
-"""
-
-import json
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, cast
+from typing import cast
 
 import pandas as pd
 
-from mmd3_assets.corpora.corpus import Corpus, name_at
-from mmd3_assets.corpora.labelled.rows import ITEMS, ROW_CHECKS, RowChecker, as_rows, count_clusters
-from mmd3_assets.corpora.upstream import DataRelease, download_state, fetch
-from mmd3_assets.corpora.varieties import in_words
+from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.corpora.labelled.chats import frame_of
+from mmd3_assets.corpora.labelled.rewriting import rewrite_rows
+from mmd3_assets.corpora.labelled.rows import ITEMS, ROW_CHECKS, RowChecker, count_clusters
+from mmd3_assets.corpora.labelled.sheets import read_sheets, with_pairs
+from mmd3_assets.corpora.varieties import in_words, variety_key
 from mmd3_assets.errors import InputError
-from mmd3_assets.files.cells import MAX_BYTES
 from mmd3_assets.files.frames import counts, flags, numbers, table, text
+from mmd3_assets.files.wording import listed
+from mmd3_assets.models.embedding import embed_sentences
 from mmd3_assets.pipeline.stage import Export, FromFiles, Items, Output, Reads, Stage, preview
 from mmd3_assets.pipeline.stages.results import OfEvidence, read_evidence
-from mmd3_assets.pipeline.workspace import Partition, Workspace
+from mmd3_assets.pipeline.workspace import Partition, Partitions, Workspace
 from mmd3_assets.report.benchmark.grid import Grid, Slices
 from mmd3_assets.report.figures import count, decimal
+from mmd3_assets.rewrites.checks import REWRITE_CHECKS, check_rewrites
+from mmd3_assets.rewrites.stage import RewritingStage
+from mmd3_assets.settings.corpora import BUILT_IN_REWRITES, Rewrite
 from mmd3_assets.settings.policies import Support
-from mmd3_assets.stats.evidence import Cell
+from mmd3_assets.settings.root import Settings
+from mmd3_assets.stats.evidence import SKIPPED, SKIPPED_COLUMNS, Cell, pair_keys
 from mmd3_assets.stats.rates import LABEL_METRICS, Breakdown, published
 from mmd3_assets.storage.hashing import file_digest
 from mmd3_assets.tasks.metric import ACCURACY
@@ -57,6 +60,11 @@ _RATE_COLUMNS = {
 class LabelledCorpus(Corpus):
     """A corpus of labelled texts. A kind of them says only how its files become rows."""
 
+    sheets: tuple[str, ...] = ()
+    # What flags last named, which holds until they name others. The settings may add to it.
+    flagged_sheets: tuple[str, ...] = ()
+    flagged_rewrites: tuple[str, ...] | None = None
+
     @abstractmethod
     def files(self) -> list[Path]:
         """Its files on this machine, downloaded if need be."""
@@ -66,15 +74,47 @@ class LabelledCorpus(Corpus):
         """Every row of its files, with the columns of `ROWS`."""
 
     @property
+    def usual_source(self) -> str:
+        """The subset that is rewritten, unless the settings name another."""
+        return self.reference or self.file_subsets[0]
+
+    @property
+    def file_subsets(self) -> tuple[str, ...]:
+        """The native subsets of its own files."""
+        return tuple(subset for subset in self.native if subset not in self.sheet_subsets)
+
+    def rows(self) -> pd.DataFrame:
+        """Those of its files and of its sheets."""
+        if not self.sheets:
+            return self.read()
+        return with_pairs(self.read(), read_sheets(self.sheets), self.usual_source)
+
+    def rewrites(self, settings: Settings) -> dict[str, Rewrite]:
+        named = settings.gate.spelt_as(self.file_subsets, variety_key).reference
+        usual = named if named in self.file_subsets else self.usual_source
+        spelt = {variety_key(subset): subset for subset in self.file_subsets} | {"": usual}
+        tables = {**BUILT_IN_REWRITES, **settings.rewrites}
+        rewrites = {}
+        for name in filter(tables.__contains__, self.asked_rewrites):
+            source = spelt.get(tables[name].source and variety_key(tables[name].source))
+            if source and tables[name].enabled:
+                rewrites[name] = tables[name].model_copy(update={"source": source})
+        return rewrites
+
+    def provenance(self, settings: Settings) -> dict[str, str]:
+        names = [Path(sheet).name for sheet in self.sheets]
+        return {"Sheets of pairs": listed(names)} if names else {}
+
+    @property
     def stages(self) -> Sequence[Stage]:
         of_labels = [LabelRates()] if self.tasks[0].has_labels else []
-        return [LabelledRows(), LabelledSplits(), VarietySizes(), *of_labels]
+        return [LabelledRows(), RewrittenRows(), LabelledSplits(), VarietySizes(), *of_labels]
 
     def variety_name(self, subset: str) -> str:
         return in_words(subset, self.names)
 
     def try_files(self) -> tuple[bool, str]:
-        self.read()
+        self.rows()
         return True, " can be read"
 
     def like_items(self, items: pd.DataFrame) -> dict[tuple[str, str], pd.Series]:
@@ -100,10 +140,12 @@ class LabelledRows(FromFiles):
 
     def inputs(self, work: Workspace, partition: Partition) -> object:
         corpus = cast(LabelledCorpus, work.corpus)
-        return list(map(file_digest, corpus.files())), corpus.model_dump(mode="json")
+        files = [*corpus.files(), *filter(Path.exists, map(Path, corpus.sheets))]
+        declared = corpus.model_dump(mode="json", exclude={"asked_rewrites", "flagged_rewrites"})
+        return list(map(file_digest, files)), declared
 
     def make(self, work: Workspace, partition: Partition) -> Output:
-        rows = cast(LabelledCorpus, work.corpus).read()
+        rows = cast(LabelledCorpus, work.corpus).rows()
         set_aside = rows[rows["set_aside"] != ""].rename(columns={"set_aside": "reason"})
         return Output(
             {"rows": rows, "set_aside": table(set_aside, _SET_ASIDE)},
@@ -112,10 +154,55 @@ class LabelledRows(FromFiles):
         )
 
 
+def _checker(work: Workspace, rows: pd.DataFrame, reference: str) -> RowChecker:
+    return RowChecker(rows, work.corpus, reference, work.policy.support)
+
+
+class RewrittenRows(RewritingStage):
+    """Synthetic rewrites of a variety's rows, with their edits and their control of typing slips.
+
+    They are made by rules or by a model, and are no community's writing.
+    """
+
+    name = "rewritten_rows"
+    reads = (Reads(LabelledRows),)
+    checks = REWRITE_CHECKS
+
+    def make(self, work: Workspace, partition: Partition) -> Output:
+        (subset,) = partition
+        rewrite = work.rewrites[subset]
+        rows = work.rows(LabelledRows).query("set_aside == ''")
+        # Now, so that no rewriting is paid for that the check of the splits would then refuse.
+        for finding in _checker(work, rows, work.reference(rows)).findings(rewrite.source):
+            if finding.blocking and not finding.passed:
+                raise InputError(
+                    f"{rewrite.source} fails the check {finding.check}. {finding.message}"
+                )
+        source = rows[rows["subset"] == rewrite.source]
+        made, control = rewrite_rows(
+            subset,
+            rewrite,
+            source,
+            sorted(set(source["target"])) if work.corpus.tasks[0].has_labels else (),
+            seed=work.settings.data.seed,
+            ask=self.asker(work, subset),
+            embed=embed_sentences,
+        )
+        if made.items.empty:
+            reasons = listed(made.lost["reason"].unique().tolist())
+            raise InputError(f"No rewrite of {subset} can be used ({reasons}).")
+        findings = check_rewrites(made, source, frame_of)
+        return self.output(work, subset, made, source, findings, control=control.items)
+
+
+def _made_by(known: Partitions, subset: str) -> set[str]:
+    return known.rewrites.keys() & {known.controls.get(subset, subset)}
+
+
 class LabelledSplits(Items):
     """One variety's train, valid and test items, checked against the other varieties'."""
 
-    reads = (Reads(LabelledRows),)
+    reads = (Reads(LabelledRows), Reads(RewrittenRows, _made_by))
     checks = ROW_CHECKS
     judges_input = True
 
@@ -131,20 +218,31 @@ class LabelledSplits(Items):
 
     def make_batch(self, work: Workspace, batch: Sequence[Partition]) -> Iterator[Output]:
         corpus = work.corpus
-        rows = work.rows(LabelledRows)
-        rows = rows[rows["set_aside"] == ""]
-        checker = RowChecker(rows, corpus, work.reference(rows), work.policy.support)
+        every_row = work.rows(LabelledRows)
+        is_set_aside = every_row["set_aside"] != ""
+        rows = every_row[~is_set_aside]
+        checker = _checker(work, rows, work.reference(rows))
         for (subset,) in batch:
-            source = corpus.derived.get(subset, "")
-            known = {
-                "source": source,
-                "method": "supplied" if source else "",
-                "task": corpus.tasks[0].name,
-            }
-            items = table(rows[rows["subset"] == subset].assign(**known), ITEMS)
+            parts = {}
+            if subset in corpus.subsets:
+                source = corpus.derived.get(subset, "")
+                method = "supplied" if source else ""
+                chosen = rows[rows["subset"] == subset].assign(source=source, method=method)
+                findings = checker.findings(subset)
+            else:
+                (rewrite,) = _made_by(work.partitions, subset)
+                part = "rows" if subset == rewrite else "control"
+                chosen = work.read(RewrittenRows.name, rewrite, part=part)
+                source = work.rewrites[rewrite].source
+                both = pd.concat([rows[rows["subset"] == source], chosen], ignore_index=True)
+                findings = _checker(work, both, source).findings(subset)
+            if subset in corpus.sheet_subsets:
+                skipped = every_row[is_set_aside & (every_row["subset"] == subset)]
+                parts[SKIPPED] = table(skipped, SKIPPED_COLUMNS)
+            items = table(chosen.assign(task=corpus.tasks[0].name), ITEMS)
             yield Output(
-                {"rows": items},
-                findings=checker.findings(subset),
+                {"rows": items, **parts},
+                findings=findings,
                 facts={split: int((items["split"] == split).sum()) for split in SPLITS},
                 previews={"preview": preview(items[["clip_id", "split", "target", "text"]])},
             )
@@ -160,7 +258,7 @@ class VarietySizes(Stage):
     def make(self, work: Workspace, partition: Partition) -> Output:
         items = work.items()
         set_aside = work.rows(LabelledRows, "set_aside")
-        items["paired"] = (items["pair_id"] != "") & items["pair_id"].duplicated(keep=False)
+        items["paired"] = pair_keys(items).duplicated(keep=False)
         sizes = (
             {
                 "subset": subset,
@@ -204,75 +302,3 @@ def _label_rates(cell: Cell, support: Support) -> Iterator[dict[str, object]]:
         for metric, columns in rates.items():
             figures = {name: column[place] for name, column in columns.items()}
             yield {**cell.key._asdict(), "label": label, "metric": metric, **figures}
-
-
-class BuiltInCorpus(LabelledCorpus):
-    """A published corpus, downloaded by name or read from a folder. Its one layout is its name."""
-
-    releases: ClassVar[tuple[DataRelease, ...]]
-    varieties: ClassVar[Mapping[str, str]]  # In words, with the reference first.
-
-    @abstractmethod
-    def read_files(self, paths: Mapping[str, Path]) -> pd.DataFrame:
-        """Its rows, from the local copy of each file, by the file's path in its repository."""
-
-    @classmethod
-    def find(cls, text: str) -> Corpus | None:
-        (name,) = cls.layouts
-        if text.strip().lower() == name:
-            return cls(name=name, layout=name, location=name, native=tuple(cls.varieties))
-        folder = Path(text).expanduser().resolve()
-        missing = [path for path in cls._paths() if not (folder / path).is_file()]
-        if not text.strip() or missing == cls._paths():
-            return None
-        if missing:
-            raise InputError(
-                f"{folder} is in the layout of {name}, but lacks {', '.join(missing)}."
-            )
-        return cls(
-            name=name_at(str(folder), folder.name),
-            layout=name,
-            location=str(folder),
-            native=tuple(cls.varieties),
-        )
-
-    def files(self) -> list[Path]:
-        if self.location != self.layout:
-            return [Path(self.location, path) for path in self._paths()]
-        return [path for release in self.releases for path in fetch(release, list(release.digests))]
-
-    def read(self) -> pd.DataFrame:
-        return as_rows(self.read_files(dict(zip(self._paths(), self.files(), strict=True))))
-
-    def try_files(self) -> tuple[bool, str]:
-        is_folder = self.location != self.layout
-        return super().try_files() if is_folder else download_state(*self.releases)
-
-    @property
-    def reference(self) -> str:
-        return next(iter(self.varieties))
-
-    @property
-    def names(self) -> Mapping[str, str]:
-        return self.varieties
-
-    @classmethod
-    def _paths(cls) -> list[str]:
-        return [path for release in cls.releases for path in release.digests]
-
-
-def json_list(path: Path, *keys: str) -> list[Any]:
-    """The list under these nested keys."""
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path}: it is far larger than the published file.")
-        value = json.loads(path.read_bytes())
-    except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"{path}: it cannot be read as JSON ({error}).") from error
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    if not isinstance(value, list) or not value:
-        raise InputError(
-            f"{path}: it has no list under {'.'.join(keys)}, as the published file has."
-        )
-    return value

@@ -7,7 +7,7 @@ from typing import ClassVar
 import pandas as pd
 
 from mmd3_assets.corpora.corpus import Terms
-from mmd3_assets.corpora.labelled.corpus import BuiltInCorpus, json_list
+from mmd3_assets.corpora.labelled.built_in import BuiltInCorpus, json_list
 from mmd3_assets.corpora.upstream import DataRelease
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.reading import read_table

@@ -7,7 +7,8 @@ from typing import ClassVar
 import pandas as pd
 
 from mmd3_assets.corpora.corpus import Terms
-from mmd3_assets.corpora.labelled.corpus import USUAL_MARGIN, BuiltInCorpus
+from mmd3_assets.corpora.labelled.built_in import BuiltInCorpus
+from mmd3_assets.corpora.labelled.corpus import USUAL_MARGIN
 from mmd3_assets.corpora.upstream import DataRelease
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.reading import read_table

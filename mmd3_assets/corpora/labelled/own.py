@@ -16,7 +16,7 @@ import pandas as pd
 from mmd3_assets.corpora.corpus import Corpus, Terms, asset_name, name_at
 from mmd3_assets.corpora.labelled.corpus import USUAL_MARGIN, LabelledCorpus
 from mmd3_assets.corpora.labelled.own_file import by_place, named, read_own_file
-from mmd3_assets.corpora.varieties import variety_key
+from mmd3_assets.corpora.varieties import subset_name, variety_key
 from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.reviews.labels import tidy
@@ -47,6 +47,7 @@ class OwnCorpus(LabelledCorpus):
     task: str
     has_pairs: bool
     reference_subset: str
+    has_variety: bool = True
 
     @classmethod
     def find(cls, text: str) -> Corpus | None:
@@ -87,9 +88,11 @@ class OwnCorpus(LabelledCorpus):
             return earlier
         pinned = earlier.commit if earlier and earlier.declared.file == declared.file else ""
         path, commit = _local(declared.file, pinned)
-        rows, task, _ = read_own_file(path, declared)
+        rows, task, _, has_variety = read_own_file(path, declared)
         sizes = rows["subset"].value_counts(sort=False)
-        for variety in declared.names:
+        if declared.reference and not has_variety:
+            sizes = sizes.set_axis([subset_name(declared.reference)])
+        for variety in () if declared.pairs else declared.names:  # A sheet may have the others.
             _subset(variety, sizes, path)
         synthetic = [_subset(variety, sizes, path) for variety in declared.synthetic]
         reference = _reference(declared.reference, sizes.drop(synthetic), path)
@@ -111,13 +114,15 @@ class OwnCorpus(LabelledCorpus):
             task=task,
             has_pairs=has_pairs,
             reference_subset=reference,
+            has_variety=has_variety,
         )
 
     def files(self) -> list[Path]:
         return [_local(self.declared.file, self.commit)[0]]
 
     def read(self) -> pd.DataFrame:
-        return read_own_file(self.files()[0], self.declared).rows
+        rows = read_own_file(self.files()[0], self.declared).rows
+        return rows if self.has_variety else rows.assign(subset=self.reference_subset)
 
     def decoded(self, answers: pd.Series, offered: pd.Series) -> pd.Series:
         if self.task == "choose" and not self.files_are_gone:
@@ -136,7 +141,7 @@ class OwnCorpus(LabelledCorpus):
             "Rows where": ", and ".join(kept),
             "Instruction": self.instruction or self.tasks[0].instruction,
         }
-        return {name: fact for name, fact in facts.items() if fact}
+        return {name: fact for name, fact in facts.items() if fact} | super().provenance(settings)
 
     @property
     def files_are_gone(self) -> bool:
@@ -149,11 +154,22 @@ class OwnCorpus(LabelledCorpus):
 
     @property
     def policy(self) -> GatePolicy:
-        return GatePolicy(design="paired" if self.has_pairs else "all", margin=USUAL_MARGIN)
+        is_paired = self.has_pairs or self._is_paired_by_additions
+        return GatePolicy(design="paired" if is_paired else "all", margin=USUAL_MARGIN)
 
     @property
     def reference(self) -> str:
-        return self.reference_subset if self.declared.reference else ""
+        is_known = self.declared.reference or self._is_paired_by_additions
+        return self.reference_subset if is_known else ""
+
+    @property
+    def usual_source(self) -> str:
+        return self.reference_subset
+
+    @property
+    def _is_paired_by_additions(self) -> bool:
+        """Whether every other subset is a wording of its file's one variety."""
+        return len(self.file_subsets) == 1 and bool(self.sheets or self.asked_rewrites)
 
     @property
     def title(self) -> str:
@@ -179,6 +195,7 @@ class OwnCorpus(LabelledCorpus):
         return {
             subsets[variety_key(variety)]: tidy(name)
             for variety, name in self.declared.names.items()
+            if variety_key(variety) in subsets
         }
 
 

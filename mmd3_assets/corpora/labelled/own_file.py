@@ -40,6 +40,7 @@ from mmd3_assets.reviews.labels import (
     weight_notes,
 )
 from mmd3_assets.settings.corpora import LabelledFile
+from mmd3_assets.vocabulary import ORIGINAL
 
 MOST_OPTIONS = 200
 
@@ -54,7 +55,6 @@ _MOST_LABELS = 1000
 _VARIETY = Field(
     "variety",
     ("locale", "dialect"),
-    required=True,
     filled=True,
     most_values=100,
     parser=parse_varieties,
@@ -181,6 +181,7 @@ class OwnRows(NamedTuple):
     rows: pd.DataFrame
     task: str
     first_place: int | None = None  # Where its labels count the options.
+    has_variety: bool = True  # Otherwise all its rows are the subset ORIGINAL.
 
 
 def read_own_file(path: Path, declared: LabelledFile) -> OwnRows:
@@ -200,7 +201,7 @@ def _read(path: Path, settings: str, _version: tuple[int, ...]) -> OwnRows:
     )
     if task == "classify":
         labels = folded(labels, as_truths=True)
-    subsets = given["variety"]
+    subsets = given.get("variety", pd.Series(ORIGINAL, given.index, dtype="str"))
     for note in weight_notes(path, table.titles):
         LOGGER.warning("%s", note)
     rows = pd.DataFrame(
@@ -219,7 +220,8 @@ def _read(path: Path, settings: str, _version: tuple[int, ...]) -> OwnRows:
             ),
         }
     )
-    return _with_options(rows, table) if task == "choose" else OwnRows(as_rows(rows), task)
+    read = _with_options(rows, table) if task == "choose" else OwnRows(as_rows(rows), task)
+    return read._replace(has_variety="variety" in given)
 
 
 def _chosen_rows(path: Path, declared: LabelledFile) -> Table:

@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from mmd3_assets.corpora.corpus import Terms
-from mmd3_assets.corpora.labelled.corpus import USUAL_MARGIN, BuiltInCorpus, json_list
+from mmd3_assets.corpora.labelled.built_in import BuiltInCorpus, json_list
+from mmd3_assets.corpora.labelled.corpus import USUAL_MARGIN
 from mmd3_assets.corpora.upstream import DataRelease
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.cells import cell_text

@@ -42,9 +42,8 @@ from mmd3_assets.settings.corpora import Rewrite
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.tasks.taboo import MASK, TWP, TWS
 from mmd3_assets.tasks.task import Task
-from mmd3_assets.vocabulary import subset_order
+from mmd3_assets.vocabulary import MD3_SUBSETS, subset_order
 
-_MD3_SUBSETS = ("en-US", "en-IN", "en-NG")
 _BUILT_IN: dict[str, dict[str, Any]] = {
     "sample": {"layout": "raw", "demonstration": True},
     "md3": {"layout": "raw"},
@@ -82,7 +81,7 @@ class TabooCorpus(Corpus):
         """The games that `text` names. A built-in name wins, and `./md3` reaches a folder."""
         name = text.strip().lower()
         if name in _BUILT_IN:
-            return cls(name=name, location=name, native=_MD3_SUBSETS, **_BUILT_IN[name])
+            return cls(name=name, location=name, native=MD3_SUBSETS, **_BUILT_IN[name])
         path = Path(text).expanduser().resolve()
         if name and path.is_dir():
             return _folder_corpus(path, encoding)
@@ -174,7 +173,7 @@ def _folder_corpus(folder: Path, encoding: str) -> TabooCorpus:
 
 def _copies_sample(folder: Path, subsets: list[str]) -> bool:
     """Whether a folder holds the sample's games, which are no evidence under any path."""
-    for subset in set(subsets).intersection(_MD3_SUBSETS):
+    for subset in set(subsets).intersection(MD3_SUBSETS):
         _, bundled, _ = RAW.files(sample_folder(), subset)
         _, transcripts, _ = RAW.files(folder, subset)
         if filecmp.cmp(bundled, transcripts, shallow=False):

@@ -13,24 +13,16 @@ from mmd3_assets.checks.items import check_splits, split_checks
 from mmd3_assets.corpora.taboo.checks import ITEM_CHECKS, check_items
 from mmd3_assets.corpora.taboo.games import MaskedGames
 from mmd3_assets.corpora.taboo.rewrite.feature_rates import feature_rates, rates_by_subset
-from mmd3_assets.corpora.taboo.rewrite.methods import EDIT_COLUMNS
-from mmd3_assets.corpora.taboo.rewrite.subsets import (
-    REWRITE_CHECKS,
-    check_rewrites,
-    method_label,
-    rewrite_inputs,
-    rewrite_subset,
-    side_by_side,
-)
+from mmd3_assets.corpora.taboo.rewrite.subsets import rewrite_subset, speakers_of
 from mmd3_assets.corpora.taboo.schema import ITEMS, TERMS, parse_turns
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.frames import typed_frame
-from mmd3_assets.models.asking import asker_of
 from mmd3_assets.models.embedding import embed_sentences
-from mmd3_assets.pipeline.models import chat_model, open_model
 from mmd3_assets.pipeline.stage import Export, Items, Output, Reads, Stage, preview
 from mmd3_assets.pipeline.stages.training_sets import SPEAKERS
 from mmd3_assets.pipeline.workspace import Partition, Partitions, Workspace
+from mmd3_assets.rewrites.checks import REWRITE_CHECKS, check_rewrites
+from mmd3_assets.rewrites.stage import RewritingStage
 from mmd3_assets.settings.policies import DataSettings
 from mmd3_assets.storage.hashing import seeded_fraction
 from mmd3_assets.vocabulary import SPLITS, subset_order
@@ -52,41 +44,32 @@ _GOLDEN_STEP = (math.sqrt(5) - 1) / 2
 _SERIAL_NUMBER = re.compile(r"[0-9]{1,2}\Z")
 
 
-class RewrittenGames(Stage):
+class RewrittenGames(RewritingStage):
     """Synthetic rewrites of masked games, each paired with its source and with its edits logged.
 
     They are made by rules or by a model, and are no community's speech.
     """
 
     name = "rewritten_games"
-    axis = "derived"
     reads = (Reads(MaskedGames, lambda known, subset: [known.rewrites[subset].source]),)
     checks = (*ITEM_CHECKS, *REWRITE_CHECKS)
-    exports = (Export("edits", "edits", EDIT_COLUMNS),)
-
-    def inputs(self, work: Workspace, partition: Partition) -> object:
-        return rewrite_inputs(work.rewrites[partition[0]]), work.settings.data.seed
 
     def make(self, work: Workspace, partition: Partition) -> Output:
         (subset,) = partition
-        rewrite = work.rewrites[subset]
         source = work.rows(MaskedGames)
-        model = open_model(work, chat_model(work, rewrite.model)) if rewrite.model else None
-        asker = asker_of(model, work.store, f"Rewriting {subset}") if model else None
-        seed = work.settings.data.seed
-        made = rewrite_subset(subset, rewrite, source, seed=seed, ask=asker, embed=embed_sentences)
-        published = work.corpus.layout == "published"
-        return Output(
-            {"rows": made.items, "edits": made.edits, "lost": made.lost},
-            findings=[*check_items(made.items, published=published), *check_rewrites(made, source)],
-            facts={
-                "method": method_label(rewrite),
-                "changed": made.edits["clip_id"].nunique(),
-                "lost": len(made.lost),
-                "edits": len(made.edits),
-            },
-            previews={"source and rewrite": preview(side_by_side(made, source))},
+        made = rewrite_subset(
+            subset,
+            work.rewrites[subset],
+            source,
+            seed=work.settings.data.seed,
+            ask=self.asker(work, subset),
+            embed=embed_sentences,
         )
+        findings = [
+            *check_items(made.items, published=work.corpus.layout == "published"),
+            *check_rewrites(made, source, speakers_of),
+        ]
+        return self.output(work, subset, made, source, findings)
 
 
 def _given_and_source(known: Partitions, subset: str) -> list[str]:

@@ -53,7 +53,10 @@ class Questions(Stage):
         return work.corpus.instruction
 
     def make(self, work: Workspace, partition: Partition) -> Output:
-        items = work.items().filter(_ASKED)
+        subset = split_problem(*partition)[1]
+        is_added = subset in (*work.corpus.asked_rewrites, *work.corpus.controls)
+        # With its source, a limit draws the same items of a rewrite.
+        items = work.items().filter([*_ASKED, "source"] if is_added else _ASKED)
         offered = list(work.rows(Candidates).get("candidate", []))
         targets = set(map(normalise, items["target"]))
         candidates = pd.DataFrame(

@@ -9,11 +9,13 @@ import pandas as pd
 
 from mmd3_assets.checks.gate import GATE_CHECKS, check_gate
 from mmd3_assets.errors import DamagedStore
+from mmd3_assets.files.frames import table
 from mmd3_assets.gate.corpus import Results, Submission, judge_models, models_to_judge
 from mmd3_assets.gate.reuse import bases_of
 from mmd3_assets.gate.signoffs import ModelSignOffs, SignOffs, all_signed
 from mmd3_assets.gate.tables import gap_tables, gate_table, restored, standings_of, stored, words_of
 from mmd3_assets.models.registry import Registry
+from mmd3_assets.pipeline.blocks import note_blocks
 from mmd3_assets.pipeline.holds import holds_on
 from mmd3_assets.pipeline.stage import (
     Export,
@@ -29,7 +31,7 @@ from mmd3_assets.pipeline.stages.headlines import plotted, verdict_facts, worst_
 from mmd3_assets.pipeline.stages.scores import Scores, require_current
 from mmd3_assets.pipeline.workspace import Partition, Workspace
 from mmd3_assets.reviews.error_analysis import error_fingerprint, error_table
-from mmd3_assets.stats.evidence import CellKey, Evidence
+from mmd3_assets.stats.evidence import SKIPPED, SKIPPED_COLUMNS, CellKey, Evidence
 from mmd3_assets.stats.tables import metrics_table
 from mmd3_assets.storage.hashing import fingerprint
 
@@ -59,6 +61,7 @@ def corpus_tables(work: Workspace, *names: str) -> dict[str, pd.DataFrame]:
 
 def read_evidence(work: Workspace, *, with_edits: bool = False) -> Evidence:
     outdated = work.read("scores", part="outdated")[list(CellKey._fields)]
+    skipped = [work.read(Items.name, name, part=SKIPPED) for name in work.corpus.sheet_subsets]
     return Evidence(
         corpus=work.corpus,
         items=work.items(),
@@ -67,6 +70,7 @@ def read_evidence(work: Workspace, *, with_edits: bool = False) -> Evidence:
         models=Registry(work.store).all(),
         outdated=[CellKey(*row) for row in outdated.drop_duplicates().to_numpy()],
         seen=work.read("scores", part="seen"),
+        skipped=table(pd.concat(skipped) if skipped else [], SKIPPED_COLUMNS),
     )
 
 
@@ -214,6 +218,7 @@ class Gate(OfEvidence):
     def make(self, work: Workspace, partition: Partition) -> Output:
         evidence = read_evidence(work)
         (results,), bases = _judgement([(work, evidence)])
+        note_blocks(work, evidence, results)
         today = all_signed(results, sign_offs(work).all(), date.today())
         standing = standings_of(today.values(), words_of(evidence, work.policy))
         asked = models_to_judge(evidence, work.policy)

@@ -144,7 +144,8 @@ def training_set_of(
     uses = dict.fromkeys(recipe.trained_splits, "train")
     if provider_of(version).takes_adapters:
         uses.setdefault("valid", "stop")
-    offered = items[items["subset"].isin(members(tuned_on)) & items["split"].isin(list(uses))]
+    taught = [subset for subset in members(tuned_on) if subset not in work.corpus.controls]
+    offered = items[items["subset"].isin(taught) & items["split"].isin(list(uses))]
     copies = copies_of_tests(items)
     is_original = pd.array([item not in copies for item in originals_of(offered)], dtype=bool)
     used = offered[is_original].sort_values(["subset", "clip_id"])

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 import pandas as pd
 
 from mmd3_assets.corpora.taboo.schema import context_of, parse_turns
+from mmd3_assets.rewrites.checks import STRANDED_CLITIC
 from mmd3_assets.rewrites.grammar import FILLERS, WORD
 from mmd3_assets.vocabulary import subset_order
 
@@ -41,7 +42,7 @@ _PATTERNS = {
     "like": r"\blike\b",
     "filler": rf"(?<![\w-])(?:{'|'.join(sorted(FILLERS))})(?![\w-])",
     "repeat": r"\b([\w']+)[.,]? \1\b(?!')",
-    "stranded_clitic": r"(?<![\w.'])(?:'(?:s|re|ve|ll|d|m)|n't)\b",
+    "stranded_clitic": STRANDED_CLITIC.pattern,
 }
 DETECTORS: Mapping[str, re.Pattern[str]] = {
     name: re.compile(pattern, re.MULTILINE) for name, pattern in _PATTERNS.items()

@@ -2,11 +2,12 @@ from functools import partial
 
 import pytest
 
-from mmd3_assets.corpora.taboo.rewrite.subsets import check_rewrites
+from mmd3_assets.corpora.taboo.rewrite.subsets import speakers_of
 from mmd3_assets.errors import WorkError
 from mmd3_assets.models.asking import Reply, ask
 from mmd3_assets.models.embedding import embed_sentences
 from mmd3_assets.models.local.model import LocalModel
+from mmd3_assets.rewrites.checks import check_rewrites
 from tests.corpora.taboo.rewrite.conversations import conversation, items_of, rewritten
 from tests.models.local_models import CPU, version_of
 
@@ -84,7 +85,7 @@ def test_a_real_small_model_gives_pairs_or_reasons_and_is_not_asked_twice(store,
     asker = partial(ask, model, store=store, progress=lambda *counts: progress.append(counts))
     first = rewritten(items, ask=asker, embed=embed_sentences, model="small")
     assert sorted([*first.items["clip_id"], *first.lost["clip_id"]]) == ["pair_0", "pair_1"]
-    assert check_rewrites(first, items)[0].passed
+    assert check_rewrites(first, items, speakers_of)[0].passed
     assert progress
 
     progress.clear()

@@ -1,11 +1,9 @@
 import pandas as pd
 import pytest
 
-from mmd3_assets.corpora.taboo.rewrite.subsets import (
-    REWRITE_CHECKS,
-    RewrittenSubset,
-    check_rewrites,
-)
+from mmd3_assets.corpora.taboo.rewrite.subsets import speakers_of
+from mmd3_assets.rewrites.checks import REWRITE_CHECKS, check_rewrites
+from mmd3_assets.rewrites.outcomes import RewrittenSubset
 from tests.corpora.taboo.rewrite.conversations import items_of
 
 SOURCE = items_of("It's a light.", "It burns oil.")
@@ -14,7 +12,9 @@ GOOD = items_of("Is a light.", "It is burning oil.")
 
 def findings(items, lost=(), skipped_turns=0):
     lost = pd.DataFrame(list(lost), columns=["clip_id", "reason"], dtype="str")
-    found = check_rewrites(RewrittenSubset(items, pd.DataFrame(), lost, skipped_turns), SOURCE)
+    found = check_rewrites(
+        RewrittenSubset(items, pd.DataFrame(), lost, skipped_turns), SOURCE, speakers_of
+    )
     assert [finding.check for finding in found] == [check.name for check in REWRITE_CHECKS]
     return {finding.check: finding for finding in found}
 

@@ -3,15 +3,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmd3_assets.corpora.taboo.rewrite.methods import rewrite_by_rules
-from mmd3_assets.corpora.taboo.rewrite.subsets import (
-    added_non_words,
-    adds_stranded_clitic,
-    side_by_side,
-)
 from mmd3_assets.corpora.taboo.schema import parse_turns
 from mmd3_assets.rewrites import engine
+from mmd3_assets.rewrites.checks import added_non_words, adds_stranded_clitic
 from mmd3_assets.rewrites.engine import DIALECT_RULES
 from mmd3_assets.rewrites.grammar import Change, Edit, Proposal, compatible
+from mmd3_assets.rewrites.outcomes import side_by_side
 from mmd3_assets.settings.corpora import Rewrite
 from mmd3_assets.tasks.taboo import MASK, MASKED_LINE
 from tests.corpora.taboo.rewrite.conversations import conversation, items_of, rewritten

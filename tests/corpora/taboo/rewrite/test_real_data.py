@@ -2,8 +2,9 @@ import pytest
 
 from mmd3_assets.corpora.catalogue import resolve_corpus
 from mmd3_assets.corpora.taboo.games import mask_games, read_raw, won_games
-from mmd3_assets.corpora.taboo.rewrite.subsets import check_rewrites, rewrite_subset
+from mmd3_assets.corpora.taboo.rewrite.subsets import rewrite_subset, speakers_of
 from mmd3_assets.models.embedding import embed_sentences
+from mmd3_assets.rewrites.checks import check_rewrites
 from mmd3_assets.settings.corpora import DEFAULT_REWRITES
 
 pytestmark = pytest.mark.slow
@@ -19,4 +20,5 @@ def test_default_rewrites_of_md3_are_kept_changed_and_well_formed(real_data, nam
     assert len(result.items) >= 0.99 * len(source)
     assert result.edits["clip_id"].nunique() >= 0.8 * len(source)
     assert result.skipped_turns == 0
-    assert [finding for finding in check_rewrites(result, source) if not finding.passed] == []
+    findings = check_rewrites(result, source, speakers_of)
+    assert [finding for finding in findings if not finding.passed] == []

@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
-from mmd3_assets.corpora.taboo.rewrite.subsets import rewrite_inputs
 from mmd3_assets.errors import InputError
+from mmd3_assets.rewrites.outcomes import rewrite_inputs
 from mmd3_assets.settings.corpora import Rewrite
 from tests.corpora.taboo.rewrite.conversations import conversation, items_of, rewritten
 
