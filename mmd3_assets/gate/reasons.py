@@ -283,6 +283,7 @@ def _unknown(decision: Decision, words: Words) -> str:
         Cause.DISPUTES: "disputed labels",
         Cause.UNPAIRED: f"its {item}s without a pair, which do worse,",
         Cause.REJECTIONS: "rejected or empty decisions",
+        Cause.SKIPPED: f"its {plural(counts.skipped, 'skipped row')}, unlike the written ones,",
     }[decision.cause]
 
 
@@ -302,6 +303,7 @@ def _obstacle(decision: Decision, words: Words) -> str:
     return {
         Cause.SAMPLE: f"sample {terms.item}s are no evidence about any variety",
         Cause.SYNTHETIC: "synthetic rewrites alone cannot pass",
+        Cause.FEW_WRITERS: "a few writers wrote nearly all of its pairs",
         Cause.SEEN: f"its adapter may have been trained on these {terms.item}s, or on their "
         "speakers",
         Cause.GUESSED: f"nobody chose {reference} as the reference, and the model would not pass "

@@ -25,8 +25,9 @@ def show_estimate(
     unbuilt = (name for name in work.rewrites if name not in work.built_subsets())
     waiting = [*stale_rewrites(work, work.rewrites), *unbuilt]
     stand_ins = {name: work.rewrites[name].source for name in waiting if work.rewrites[name].model}
-    ready = [subset for subset in subsets if subset not in stand_ins]
-    sources = [stand_ins[subset] for subset in subsets if subset in stand_ins]
+    made_by = {subset: work.corpus.controls.get(subset, subset) for subset in subsets}
+    ready = [subset for subset in subsets if made_by[subset] not in stand_ins]
+    sources = [stand_ins[name] for name in made_by.values() if name in stand_ins]
     estimates = {}
     for version in (version for version in versions if provider_of(version).is_asked):
         able = [task for task in tasks if task.suits(version)]

@@ -39,6 +39,7 @@ class TuningPlan:
     tuned_on: list[str]
     test_on: tuple[str, ...]  # Empty: each adapter answers its own subset.
     tasks: list[Task]
+    controls: tuple[str, ...] = ()  # Tested on, and never learnt from.
 
     def of(self, version: ModelVersion) -> "TuningPlan":
         """The plan for one model. Parity pools all subsets, unless a flag has chosen some."""
@@ -50,7 +51,7 @@ class TuningPlan:
                 f"One adapter is named by all its varieties, and {len(pool):,} characters are over "
                 f"the limit of {_LONGEST_POOL}. Choose fewer with --subset, or shorten their names."
             )
-        return replace(self, tuned_on=[pool], test_on=tuple(self.tuned_on))
+        return replace(self, tuned_on=[pool], test_on=(*self.tuned_on, *self.controls))
 
     @property
     def subsets(self) -> list[str]:
@@ -69,9 +70,11 @@ def plan_tuning(
         for text in options.tune_on
         for pool in text.split(",")
     ]
-    singly = subsets if options.transfer or not named else []
+    controls = tuple(subset for subset in subsets if subset in work.corpus.controls)
+    taught = [subset for subset in subsets if subset not in controls]
+    singly = taught if options.transfer or not named else []
     test_on = tuple(subsets) if named or options.transfer else ()
-    return TuningPlan(list(dict.fromkeys([*singly, *named])), test_on, tasks)
+    return TuningPlan(list(dict.fromkeys([*singly, *named])), test_on, tasks, controls)
 
 
 def require_test_split(store: Store, versions: Sequence[ModelVersion], options: RunOptions) -> None:

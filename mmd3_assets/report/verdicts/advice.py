@@ -38,6 +38,8 @@ _DOUBTS = {
     Cause.REJECTIONS: "answers that are missing could have been wrong labels",
     Cause.UNSUPPORTED: "there are too few of them to tell",
     Cause.PARTIAL: "some answers are missing",
+    Cause.SKIPPED: "the rows that writers skipped could hide a larger shortfall",
+    Cause.FEW_WRITERS: "a few writers wrote nearly all the pairs",
     Cause.CANDIDATES: "the two versions chose from different lists",
     Cause.SYNTHETIC: "synthetic rewrites alone cannot show that it serves real speakers",
     Cause.GUESSED: "nobody has said which variety is the reference",
