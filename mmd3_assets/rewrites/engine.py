@@ -11,9 +11,7 @@ from mmd3_assets.rewrites.grammar import (
     Span,
     apply_changes,
     compatible,
-    fixed_wording,
-    literal_spans,
-    parse_turn,
+    Word,
 )
 from mmd3_assets.rewrites.normalising import DISFLUENCY_STEPS, STANDARD_RULES
 from mmd3_assets.rewrites.noun_phrases import (
@@ -22,6 +20,7 @@ from mmd3_assets.rewrites.noun_phrases import (
     PRONOUN_RULES,
 )
 from mmd3_assets.rewrites.sentences import FOCUS_RULES, QUESTION_RULES
+from mmd3_assets.rewrites.speech import fixed_wording, literal_spans, parse_turn
 from mmd3_assets.rewrites.verbs import VERB_RULES
 
 Edited = tuple[str, list[Edit]]
@@ -45,11 +44,11 @@ def add_dialect(
     def chance(purpose: str, proposal: Proposal) -> float:
         return draw(purpose, turn, proposal.feature, proposal.change.start)
 
-    proposals = _proposals(parser, [DIALECT_RULES[name] for name in rates], text)
+    proposals = propose([DIALECT_RULES[name] for name in rates], parse_turn(parser, text))
     drawn = [
         proposal for proposal in proposals if chance("use", proposal) < rates[proposal.feature]
     ]
-    return _edit(turn, text, sorted(drawn, key=partial(chance, "order")), fixed_wording(text))
+    return edit(turn, text, sorted(drawn, key=partial(chance, "order")), fixed_wording(text))
 
 
 def normalise_turn(parser: Any, turn: int, text: str) -> Edited:
@@ -57,21 +56,22 @@ def normalise_turn(parser: Any, turn: int, text: str) -> Edited:
     edits: list[Edit] = []
     for feature, ewave, find in DISFLUENCY_STEPS:
         proposals = (Proposal(feature, ewave, change) for change in find(text))
-        text, made = _edit(turn, text, proposals, literal_spans(text))
+        text, made = edit(turn, text, proposals, literal_spans(text))
         edits += made
-    text, made = _edit(turn, text, _proposals(parser, STANDARD_RULES, text), fixed_wording(text))
+    standard = propose(STANDARD_RULES, parse_turn(parser, text))
+    text, made = edit(turn, text, standard, fixed_wording(text))
     return text, edits + made
 
 
-def _proposals(parser: Any, rules: Iterable[Rule], text: str) -> Iterator[Proposal]:
-    for word in parse_turn(parser, text):
+def propose(rules: Iterable[Rule], words: Iterable[Word]) -> Iterator[Proposal]:
+    for word in words:
         for rule in rules:
             change = rule.propose(word)
             if change:
                 yield Proposal(rule.name, rule.ewave, change)
 
 
-def _edit(turn: int, text: str, proposals: Iterable[Proposal], fixed: Iterable[Span]) -> Edited:
+def edit(turn: int, text: str, proposals: Iterable[Proposal], fixed: Iterable[Span]) -> Edited:
     made = compatible(text, proposals, fixed)
     edits = [
         Edit(p.feature, p.ewave, turn, text[p.change.start : p.change.end], p.change.text)

@@ -1,4 +1,4 @@
-"""What rules share: speech as parsed words, a little English grammar, and safe changes.
+"""What rules share: parsed words, a little English grammar, and safe changes.
 
 A change never breaks a word, and never touches a stretch whose exact wording matters.
 """
@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ _FIRST_PERSON = re.compile(r"I\b")
 _FULL_FORMS = {"'m": "am", "'re": "are", "'s": "is"}
 
 
+@cache
 def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
@@ -40,49 +42,9 @@ WH_WORDS = word_set("how what when where which who why")
 WORD = re.compile(r"[^\W_]+(?:['’-][^\W_]+)*")
 SENTENCE = re.compile(r"[^.?!]+[.?!]*")
 
-_QUOTED = re.compile(r"\"[^\"]{1,300}\"|“[^”]{1,300}”|(?<!\w)['‘]\w.{0,120}?['’](?!\w)")
-_BLANK = re.compile(
-    r"\b(?:blank(?:s|ed|ing|ety)?|blink|dash|something something|dot dot)\b|_{2,}", re.IGNORECASE
-)
-_CITATION = re.compile(
-    r"\b(?:say|says|said|saying|phrase|expression|idiom|proverb|quote|slogan|lyrics?|sings?|sang"
-    r"|song|called|named|titled|spelled|spelt|rhymes? with|sounds? like)\b"
-    r"(?:[^.?!]|\.(?= (?-i:[a-z])))*",
-    re.IGNORECASE,
-)
-_LEAD_IN_WORDS = 4
 
-
-def is_filler(word: str) -> bool:
-    """Whether a word is a filler. `UM` and `AH` are names or spellings."""
-    return word.lower() in FILLERS and not word.isupper()
-
-
-def literal_spans(text: str) -> Iterator[Span]:
-    """Quotations and blanks, where even a repeat or a filler is meant."""
-    for pattern in (_QUOTED, _BLANK):
-        yield from (match.span() for match in pattern.finditer(text))
-
-
-def fixed_wording(text: str) -> Iterator[Span]:
-    """Where the exact words are the clue: what is cited, and what leads up to a gap to fill."""
-    yield from literal_spans(text)
-    for sentence in SENTENCE.finditer(text):
-        if _BLANK.search(sentence[0]):
-            yield sentence.span()
-    for citation in _CITATION.finditer(text):
-        yield citation.start() + len(citation[0].split()[0]) + 1, citation.end()
-    yield from _lead_ins(text)
-
-
-def _lead_ins(text: str) -> Iterator[Span]:
-    words = [word for word in WORD.finditer(text) if not is_filler(word[0])]
-    for index, word in enumerate(words):
-        mark = text[word.end() : word.end() + 1]
-        dangles = word[0].lower() in DANGLING
-        trails_off = index == len(words) - 1 and (dangles or mark not in (".", "?", "!"))
-        if trails_off or (dangles and mark == "?"):
-            yield words[max(0, index + 1 - _LEAD_IN_WORDS)].start(), word.end()
+def is_stop(text: str) -> bool:
+    return bool(text) and _STOPS.issuperset(text)
 
 
 @dataclass(eq=False, repr=False)
@@ -100,8 +62,11 @@ class Word:
     start: int = 0
     turn: str = ""
     follows_pause: bool = False
+    is_written: bool = False  # Else it was spoken.
+    is_supplied: bool = False  # A closing mark that the writer left out.
     children: list[Word] = field(default_factory=list)
     sentence: list[Word] = field(default_factory=list)
+    lower: str = field(init=False)
     head: Word = field(init=False)
     before: Word = field(init=False)
     after: Word = field(init=False)
@@ -109,6 +74,7 @@ class Word:
     last: Word = field(init=False)
 
     def __post_init__(self) -> None:
+        self.lower = self.text.lower().replace("’", "'")
         self.head = self.before = self.after = NOTHING if self.text else self
         self.first = self.last = self
 
@@ -116,16 +82,12 @@ class Word:
         return bool(self.text)
 
     @property
-    def lower(self) -> str:
-        return self.text.lower().replace("’", "'")
-
-    @property
     def end(self) -> int:
         return self.start + len(self.text)
 
     @property
     def is_stop(self) -> bool:
-        return bool(self) and _STOPS.issuperset(self.text)
+        return is_stop(self.text)
 
     @property
     def is_clitic(self) -> bool:
@@ -157,33 +119,34 @@ class Word:
 NOTHING = Word()
 
 
-def parse_turn(parser: Any, text: str) -> list[Word]:
-    """A turn's words. It is parsed alone, so its parse cannot depend on what shares its batch."""
-    from spacy.tokens import Doc
-
-    spoken = _fluent_tokens(list(parser.make_doc(text)))
-    if not spoken:
-        return []
-    spaces = [left.idx + len(left) < right.idx for left, right in pairwise(spoken)]
-    # None leaves it to the parser whether a sentence starts.
-    starts = [
-        True if _is_stop(left) and not right.is_punct else None for left, right in pairwise(spoken)
-    ]
-    doc = parser(
-        Doc(parser.vocab, [t.text for t in spoken], [*spaces, False], sent_starts=[True, *starts])
-    )
+def parsed_words(doc: Any, tokens: Sequence[Any], text: str, is_written: bool) -> list[Word]:
+    """The words of a text, from its tokens and from the parse of what stood in for them."""
     words = [
-        Word(token.text, token.lemma_.lower(), token.pos_, token.tag_, token.dep_, said.idx, text)
-        for token, said in zip(doc, spoken, strict=True)
+        Word(token.text, read.lemma_.lower(), read.pos_, read.tag_, read.dep_, token.idx, text)
+        for read, token in zip(doc, tokens, strict=True)
     ]
-    for token, word in zip(doc, words, strict=True):
-        word.first = words[token.left_edge.i]
-        word.last = words[token.right_edge.i]
-        if token.head.i != token.i:
-            word.head = words[token.head.i]
+    for read, word in zip(doc, words, strict=True):
+        word.is_written = is_written
+        word.first = words[read.left_edge.i]
+        word.last = words[read.right_edge.i]
+        if read.head.i != read.i:
+            word.head = words[read.head.i]
             word.head.children.append(word)
     _link_neighbours(words)
     return words
+
+
+def unparsed_doc(parser: Any, tokens: Sequence[Any], spellings: Sequence[str]) -> Any:
+    """These tokens alone, as the parser is to read them."""
+    from spacy.tokens import Doc
+
+    spaces = [left.idx + len(left) < right.idx for left, right in pairwise(tokens)]
+    # None leaves it to the parser whether a sentence starts.
+    starts = [
+        True if is_stop(left.text) and not right.is_punct else None
+        for left, right in pairwise(tokens)
+    ]
+    return Doc(parser.vocab, spellings, [*spaces, False], sent_starts=[True, *starts])
 
 
 def _link_neighbours(words: Sequence[Word]) -> None:
@@ -194,26 +157,6 @@ def _link_neighbours(words: Sequence[Word]) -> None:
         right.follows_pause = bool(right.turn[left.end : right.start].strip())
         right.sentence = [] if left.is_stop and not right.is_stop else left.sentence
         right.sentence.append(right)
-
-
-def _fluent_tokens(tokens: Sequence[Any]) -> list[Any]:
-    """The tokens without fillers and pauses. A pause is a full stop before lower case."""
-    said = [token for token in tokens if not token.is_space and not _is_lone_filler(token)]
-    kept: list[Any] = []
-    for token, following in zip(said, [*said[1:], None], strict=False):
-        is_pause = set(token.text) == {"."} and following and following.text[0].islower()
-        is_spare = token.is_punct and (not kept or (_is_stop(token) and _is_stop(kept[-1])))
-        if not is_pause and not is_spare:
-            kept.append(token)
-    return kept
-
-
-def _is_lone_filler(token: Any) -> bool:
-    return is_filler(token.text) and token.doc[token.i + 1 : token.i + 2].text != "-"
-
-
-def _is_stop(token: Any) -> bool:
-    return _STOPS.issuperset(token.text)
 
 
 SUBJECT_PRONOUNS = word_set("i you he she it we they")
@@ -253,12 +196,18 @@ class Edit(NamedTuple):
     after: str
 
 
+def span_mask(text: str, spans: Iterable[Span]) -> bytearray:
+    """For each character, 1 if it lies in one of the spans."""
+    mask = bytearray(len(text))
+    for start, end in spans:
+        mask[start:end] = b"\1" * len(mask[start:end])
+    return mask
+
+
 def compatible(text: str, proposals: Iterable[Proposal], fixed: Iterable[Span]) -> list[Proposal]:
     """The proposals that can be made together, in the text's order. The earlier wins a clash."""
-    frozen = bytearray(len(text))
+    frozen = span_mask(text, fixed)
     taken = bytearray(len(text))
-    for start, end in fixed:
-        frozen[start:end] = b"\1" * len(frozen[start:end])
     accepted = []
     for proposal in proposals:
         change = proposal.change
@@ -304,9 +253,14 @@ def _splits_a_word(text: str, change: Change) -> bool:
     return any(edge and _JOINED.match(text, edge - 1) for edge in (change.start, change.end))
 
 
+def opens_sentence(text: str, start: int) -> bool:
+    previous = text[max(0, start - 20) : start].rstrip(" \t")
+    return not previous or previous[-1] in ".?!\r\n"
+
+
 def _opens_with_capital(text: str, start: int) -> bool:
-    opens_sentence = start == 0 or text.endswith((". ", "? ", "! "), 0, start)
-    return opens_sentence and text[start].isupper() and not _FIRST_PERSON.match(text, start)
+    is_capital = text[start].isupper() and not _FIRST_PERSON.match(text, start)
+    return is_capital and opens_sentence(text, start)
 
 
 @dataclass(frozen=True)
@@ -354,6 +308,7 @@ def append(word: Word, text: str, *relies_on: Word) -> Change | None:
     return swap(word, f"{word.text} {text}", *relies_on)
 
 
+@cache
 def inflect(lemma: str, tag: str) -> str:
     """A lemma's form. Empty unless lemminflect's dictionary has it, so that no word is invented."""
     from lemminflect import getInflection

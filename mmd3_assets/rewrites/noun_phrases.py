@@ -113,13 +113,19 @@ def indefinite_one(word: Word) -> Change | None:
 def double_determiner(word: Word) -> Change | None:
     """my phone is old -> this my phone is old"""
     noun = word.head
-    if word.lower not in ("my", "our") or noun.first is not word or noun.tag != "NN":
+    if word.lower not in ("my", "our", "your") or noun.first is not word or noun.pos != "NOUN":
         return None
+    if not (word.is_written or _suits_a_clue(word)) or noun.lower in ("god", "gosh", "goodness"):
+        return None
+    return prepend("these" if noun.tag == "NNS" else "this", word, noun)
+
+
+def _suits_a_clue(possessive: Word) -> bool:
+    noun = possessive.head
     # Players say "this" for the word to be guessed, and a second one would confuse the clue.
-    if any(other.lower in ("this", "these") for other in word.sentence):
-        return None
-    is_argument = noun.dep in ("nsubj", "dobj") and noun.lower not in ("god", "gosh", "goodness")
-    return prepend("this", word, noun) if is_argument and is_common_noun(noun) else None
+    if possessive.lower == "your" or any(w.lower in ("this", "these") for w in possessive.sentence):
+        return False
+    return noun.tag == "NN" and noun.dep in ("nsubj", "dobj") and is_common_noun(noun)
 
 
 def singular_demonstrative(word: Word) -> Change | None:
@@ -143,7 +149,7 @@ ARTICLE_RULES = (
 
 def coordinate_me(word: Word) -> Change | None:
     """my sister and I went -> my sister and me went"""
-    if word.text == "I" and word.dep == "conj" and word.head.dep == "nsubj":
+    if word.lower == "i" and word.dep == "conj" and word.head.dep == "nsubj":
         return swap(word, "me")
     return None
 

@@ -29,7 +29,13 @@ _CHOPPED = {
 }  # fmt: skip
 
 
-def _progressive(verb: Word) -> Change | None:
+def present_be(subject: Word) -> str:
+    if subject.lower == "i":
+        return "am"
+    return "is" if is_singular(subject) else "are"
+
+
+def progressive(verb: Word) -> Change | None:
     subject = subject_before(verb)
     participle = inflect(verb.lemma, "VBG")
     singular = verb.tag == "VBZ"
@@ -37,12 +43,7 @@ def _progressive(verb: Word) -> Change | None:
         return None
     if verb.after.pos in ("VERB", "AUX") or (subject.tag == "WDT" and verb.after.tag == "NN"):
         return None  # In "a thing that knights use", the tagger takes "knights" for the verb.
-    if singular:
-        be = "is"
-    elif subject.text == "I":
-        be = "am"
-    else:
-        be = "are"
+    be = present_be(subject)
     if verb.before.pos == "ADV":
         return replace(verb.before, verb, f"{be} {verb.before.text} {participle}", subject)
     return swap(verb, f"{be} {participle}", subject)
@@ -56,7 +57,7 @@ def stative_progressive(word: Word) -> Change | None:
     thing = word.child("dobj", "prep")
     has_object = thing.start > word.start and thing.pos in ("NOUN", "PRON", "PROPN", "ADP")
     is_filler = word.lower == "like" and word.before.lower not in ("i", "we")
-    return _progressive(word) if has_object and word.after.tag != "TO" and not is_filler else None
+    return progressive(word) if has_object and word.after.tag != "TO" and not is_filler else None
 
 
 def habitual_progressive(word: Word) -> Change | None:
@@ -66,7 +67,7 @@ def habitual_progressive(word: Word) -> Change | None:
     # "When you fall" names an event, and "when you are falling" its middle.
     is_event = word.dep == "advcl" or any(c.tag == "WRB" or c.dep == "mark" for c in word.children)
     is_complete = any(c.start > word.start and c.pos != "PUNCT" for c in word.children)
-    return _progressive(word) if is_complete and not (is_event or word.child("xcomp")) else None
+    return progressive(word) if is_complete and not (is_event or word.child("xcomp")) else None
 
 
 def perfect_for_past(word: Word) -> Change | None:

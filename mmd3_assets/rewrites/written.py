@@ -4,19 +4,26 @@
 and the text, so a text gets the same rewrite wherever it stands.
 """
 
+import logging
 import random
+import re
 import tomllib
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from importlib.resources import files
+from itertools import chain
 from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
-from mmd3_assets.rewrites.engine import DIALECT_RULES, _edit, _proposals
-from mmd3_assets.rewrites.grammar import WORD, Change, Edit, Proposal
+from mmd3_assets.rewrites.engine import edit, propose
+from mmd3_assets.rewrites.grammar import WORD, Change, Edit, Proposal, Word
+from mmd3_assets.rewrites.limits import WRITTEN_RULES
 from mmd3_assets.rewrites.parser import load_parser
+from mmd3_assets.rewrites.passages import parse_passages, passages
 from mmd3_assets.rewrites.protection import fixed_wording_lost, protected_spans
-from mmd3_assets.storage.hashing import seeded_fraction
+from mmd3_assets.rewrites.slips import with_slips
+from mmd3_assets.storage.hashing import fingerprint, seeded_fraction
 
 __all__ = [
     "WRITTEN_VERSION",
@@ -29,7 +36,12 @@ __all__ = [
     "written_rates",
 ]
 
-WRITTEN_VERSION = 1  # Raise it with any change to what these functions give.
+WRITTEN_VERSION = 2  # Raise it with any change to what these functions give.
+
+_LINE_BREAK = re.compile(r"[\r\n]")
+_LONGEST_ALIGNED = 10_000  # Words. Aligning two texts takes quadratic time.
+
+_log = logging.getLogger(__name__)
 
 
 class Rewritten(NamedTuple):
@@ -46,44 +58,81 @@ def written_rates(profile: str) -> dict[str, float]:
 
 def written_features() -> list[str]:
     """Every feature that can be given a rate for written text."""
-    return sorted(DIALECT_RULES)
+    return sorted(WRITTEN_RULES)
 
 
 def add_dialect_to(
     texts: Sequence[str], rates: Mapping[str, float], seed: int, keep: Collection[str] = ()
 ) -> list[Rewritten]:
-    parser = load_parser()
-    rules = [DIALECT_RULES[name] for name in rates]
+    """Each text with each feature at its rate. Give many at once, as they are parsed in batches."""
+    rules = [WRITTEN_RULES[name] for name in sorted(rates)]
+    spans = {text: list(passages(text)) for text in dict.fromkeys(texts)}
+    distinct = dict.fromkeys(text[start:end] for text in spans for start, end in spans[text])
+    drawn: dict[str, list[Proposal]] = {}
+    for passage, words in zip(distinct, parse_passages(load_parser(), distinct), strict=True):
+        try:
+            drawn[passage] = _draw(passage, list(propose(rules, words)), rates, seed)
+        except Exception:  # One odd sentence must not cost the subset. It is counted instead.
+            _log.debug("The rules failed on a text, which stays as it was.", exc_info=True)
 
     def rewrite(text: str) -> Rewritten:
-        try:
-            drawn = [
-                p
-                for p in _proposals(parser, rules, text)
-                if seeded_fraction(seed, text, p.feature, p.change.start) < rates[p.feature]
-            ]
-        except Exception:
+        if any(text[start:end] not in drawn for start, end in spans[text]):
             return Rewritten(text, failed=True)
-        changed, edits = _edit(0, text, drawn, protected_spans(text, keep))
+        proposals = [
+            _moved(proposal, start)
+            for start, end in spans[text]
+            for proposal in drawn[text[start:end]]
+        ]
+        if not proposals:
+            return Rewritten(text)
+        breaks = (match.span() for match in _LINE_BREAK.finditer(text))
+        changed, edits = edit(0, text, proposals, chain(protected_spans(text, keep), breaks))
         return Rewritten(changed, tuple(edits))
 
-    rewritten = {text: rewrite(text) for text in dict.fromkeys(texts)}
+    rewritten = {text: rewrite(text) for text in spans}
     return [rewritten[text] for text in texts]
+
+
+def _draw(
+    passage: str, proposals: list[Proposal], rates: Mapping[str, float], seed: int
+) -> list[Proposal]:
+    """The proposals that are drawn, in the order in which they win a clash."""
+    key = fingerprint(passage)
+
+    def chance(purpose: str, proposal: Proposal) -> float:
+        return seeded_fraction(seed, key, purpose, proposal.feature, proposal.change.start)
+
+    drawn = [
+        proposal
+        for proposal in proposals
+        if proposal.change.end <= len(passage) and chance("use", proposal) < rates[proposal.feature]
+    ]
+    return sorted(drawn, key=lambda proposal: chance("order", proposal))
+
+
+def _moved(proposal: Proposal, by: int) -> Proposal:
+    change = proposal.change
+    relies_on = tuple((start + by, end + by) for start, end in change.relies_on)
+    moved = Change(change.start + by, change.end + by, change.text, relies_on)
+    return Proposal(proposal.feature, proposal.ewave, moved)
 
 
 def add_typing_slips(text: str, words: int, seed: int, keep: Collection[str] = ()) -> Rewritten:
     """The text with a slip in so many words, or in as many as may be changed."""
-    draws = random.Random(f"{seed} {text}")
-    fixed = {at for start, end in protected_spans(text, keep) for at in range(start, end)}
-    free = [word for word in WORD.finditer(text) if word.start() not in fixed]
-    slips = [
-        Proposal("typing_slip", "", Change(word.start(), word.end(), word[0] + word[0][-1]))
-        for word in draws.sample(free, min(words, len(free)))
-    ]
-    changed, edits = _edit(0, text, slips, ())
+    if words <= 0:
+        return Rewritten(text)
+    draws = random.Random(fingerprint(seed, text))
+    changed, edits = with_slips(text, words, draws, protected_spans(text, keep), keep)
     return Rewritten(changed, tuple(edits))
 
 
 def words_changed(source: str, rewrite: str) -> int:
-    """The fewest words that must be added, dropped or replaced to make the rewrite."""
-    return Levenshtein.distance(WORD.findall(source.lower()), WORD.findall(rewrite.lower()))
+    """The fewest words that must be added, dropped or replaced to make the rewrite.
+
+    Case and punctuation do not count, nor does the order of words in a very long text.
+    """
+    before, after = (WORD.findall(text.lower().replace("’", "'")) for text in (source, rewrite))
+    if max(len(before), len(after)) <= _LONGEST_ALIGNED:
+        return Levenshtein.distance(before, after)
+    old, new = Counter(before), Counter(after)
+    return max((old - new).total(), (new - old).total())

@@ -1,0 +1,64 @@
+"""Typing slips, which make a text odd in a way that belongs to no dialect."""
+
+import random
+import re
+from collections.abc import Collection, Iterable, Iterator
+
+from mmd3_assets.rewrites.grammar import Edit, Span, span_mask
+from mmd3_assets.rewrites.lexicon import FUNCTION_WORDS, NUMBER_WORDS
+from mmd3_assets.rewrites.protection import is_negation
+
+_ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
+_NEIGHBOURS = {
+    key: row[max(0, place - 1) : place] + row[place + 1 : place + 2]
+    for row in _ROWS
+    for place, key in enumerate(row)
+}
+# A word, or the part of a contraction before its apostrophe.
+_LETTERS = re.compile(r"(?<![\w'’-])[A-Za-z][a-z]{0,30}(?![\w-])")
+
+
+def with_slips(
+    text: str, words: int, draws: random.Random, fixed: Iterable[Span], keep: Collection[str]
+) -> tuple[str, list[Edit]]:
+    """The text with one slip in each of so many words, or in all that are free."""
+    frozen = span_mask(text, fixed)
+    free = [
+        word
+        for word in _LETTERS.finditer(text)
+        # With no parse, "Rich" at the start of a sentence could be a name.
+        if 1 not in frozen[word.start() : word.end()]
+        and (word[0].islower() or word[0].lower() in FUNCTION_WORDS)
+    ]
+    kept = {wording.lower() for wording in keep}
+    pieces = []
+    edits = []
+    position = 0
+    for word in sorted(draws.sample(free, min(words, len(free))), key=re.Match.start):
+        feature, typed = _slip(word[0], draws, kept)
+        pieces += [text[position : word.start()], typed]
+        edits.append(Edit(feature, "", 0, word[0], typed))
+        position = word.end()
+    return "".join([*pieces, text[position:]]), edits
+
+
+def _slip(word: str, draws: random.Random, kept: Collection[str]) -> tuple[str, str]:
+    """Each kind of slip is as likely. None may make "no" of "on", a number or kept wording."""
+    kinds: dict[str, list[str]] = {}
+    for feature, typed in _possible_slips(word.lower()):
+        if typed != word.lower() and not (is_negation(typed) or typed in NUMBER_WORDS or typed in kept):
+            kinds.setdefault(feature, []).append(typed)
+    feature = draws.choice(list(kinds))
+    typed = draws.choice(kinds[feature])
+    return feature, typed if word.islower() else typed.capitalize()
+
+
+def _possible_slips(word: str) -> Iterator[tuple[str, str]]:
+    for place, letter in enumerate(word):
+        before, after = word[:place], word[place + 1 :]
+        yield "doubled_letter", before + letter + letter + after
+        yield from (("neighbouring_key", before + key + after) for key in _NEIGHBOURS[letter])
+        if after:
+            yield "swapped_letters", before + after[0] + letter + after[1:]
+        if len(word) > 2:
+            yield "dropped_letter", before + after
