@@ -26,10 +26,10 @@ FUNCTION_WORDS = word_set(
 )
 # What lemminflect's dictionary lacks.
 _NEWER_WORDS = word_set(
-    "app apps asap bot bye calorie calories cellphone etc fridge gonna gotta hey hi hows im info "
-    "inbox ive login oh ok okay paycheck paychecks playlist playlists podcast rollover smartphone "
-    "thats theres timezone todo trivia tv username wanna website whats wheres whos wifi ya yeah "
-    "yep youre"
+    "app apps apr asap atm bot bye calorie calories cellphone etc fridge gonna gotta gps hey hi "
+    "hows im inbox info ive login mpg oh ok okay paycheck paychecks playlist playlists podcast "
+    "rollover smartphone thats theres timezone todo trivia tv username wanna website whats wheres "
+    "whos wifi ya yeah yep youre"
 )
 # People, places and brands that the dictionary has as common words. Not "bill", "will" or "may",
 # which are nearly always common words.

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 
 from mmd3_assets.rewrites.engine import DIALECT_RULES
-from mmd3_assets.rewrites.grammar import Change, Rule, Word, word_set
+from mmd3_assets.rewrites.grammar import SUBJECT_PRONOUNS, WH_WORDS, Change, Rule, Word, inflect, word_set
 from mmd3_assets.rewrites.lexicon import NUMBER_WORDS, looks_like_name
 from mmd3_assets.rewrites.requests import REQUEST_RULES
 
@@ -16,40 +16,85 @@ _UNITS = word_set(
 )
 # "In my opinion" and "on my way" name nothing that could be pointed at.
 _IDIOMS = word_set(
-    "apologies attention bad behalf best breath choice dear end expectations fault heart honor "
-    "knowledge liking luck mind opinion own part pleasure surprise taste time view way word"
+    "apologies attention bad behalf best breath choice dear end expectations fault feet head heart "
+    "honor knowledge liking luck mind nerves opinion own part pleasure soul surprise taste time "
+    "toes view way word"
 )
+_VERBS_TAKEN_FOR_NOUNS = word_set("costs ends expires gets needs requires runs takes uses works")
 
 
 def _is_number(word: Word) -> bool:
     return word.lower in NUMBER_WORDS or any(character.isdigit() for character in word.text)
 
 
+def _is_name_or_number(word: Word) -> bool:
+    return _is_number(word) or word.is_name or (word.text.isalpha() and looks_like_name(word.lower))
+
+
 def _has_name_or_number(noun: Word) -> bool:
-    return any(
-        _is_number(word) or (word.text.isalpha() and looks_like_name(word.lower))
-        for word in noun.first.through(noun)
-    )
+    return any(map(_is_name_or_number, noun.first.through(noun)))
 
 
-def _article_matters(word: Word) -> bool:
-    counts = word.lower != "the" and word.head.lower in _UNITS
-    return counts or _has_name_or_number(word.head)
+def _article_matters(article: Word) -> bool:
+    noun = article.head
+    if article.lower == "the":
+        return _is_name_or_number(article.after) or _is_name_or_number(noun)
+    is_degree = article.before.lower == "of" and article.before.before.before.lower == "how"
+    return noun.lower in _UNITS or is_degree or _has_name_or_number(noun)
 
 
-def _would_count(word: Word) -> bool:
-    return _article_matters(word) or any(map(_is_number, word.sentence))
-
-
-def _cannot_point(word: Word) -> bool:
-    earlier = (other for other in word.sentence if other.start < word.start)
+def _would_count(article: Word) -> bool:
+    """Whether "one" would be read as a number: "do I need one visa", "one table for two"."""
     return (
-        word.head.lower in _IDIOMS
-        or word.after.lower in _IDIOMS
-        or word.before.lower in word_set("this that these those")
-        # Speakers point at one thing in a sentence, not at each.
-        or any(other.lower in ("my", "our", "your") for other in earlier)
+        _article_matters(article)
+        or article.head.head.lemma in ("need", "require")
+        or any(_is_number(word) or word.lower in ("if", "many") for word in article.sentence)
     )
+
+
+def _is_no_thing(noun: Word) -> bool:
+    """Whether it is a name or a unit, or follows what the parser only took for a verb."""
+    governor = noun.head
+    is_misread = governor.tag == "VBN" or (governor.pos == "VERB" and not inflect(governor.lemma, "VBG"))
+    return _has_name_or_number(noun) or noun.lemma in _UNITS or is_misread
+
+
+def _cannot_point(possessive: Word) -> bool:
+    noun = possessive.head
+    earlier = {word.lower for word in possessive.sentence if word.start < possessive.start}
+    is_predicate = noun.dep == "attr" and noun.head.child("nsubj").pos == "PRON"
+    return (
+        not _IDIOMS.isdisjoint((noun.lower, possessive.after.lower))
+        or noun.lower in _VERBS_TAKEN_FOR_NOUNS
+        or possessive.before.lower in word_set("this that these those")
+        or (is_predicate and earlier.isdisjoint(WH_WORDS))
+        # Speakers point at one thing in a sentence, not at each.
+        or not earlier.isdisjoint(("my", "our", "your"))
+    )
+
+
+def _is_doubtful_verb(verb: Word) -> bool:
+    """Whether it may be a noun or a participle, as in "my list ordered" and "carry ons"."""
+    subject = verb.child("nsubj")
+    if subject.lower in SUBJECT_PRONOUNS - {"it"}:
+        return subject.before.pos == "AUX"
+    return verb.dep != "ROOT" or verb.in_question or subject.first.pos not in ("DET", "PRON")
+
+
+def _is_doubtful_past(verb: Word) -> bool:
+    # The dictionary may spell a regular form in another way: "programed".
+    is_respelt = verb.lower.endswith("ed") and inflect(verb.lemma, "VBN") != verb.lower
+    return is_respelt or _is_doubtful_verb(verb)
+
+
+def _would_be_a_birth(word: Word) -> bool:
+    verb = word.head if word.dep == "aux" else word
+    return verb.lemma == "have" and verb.child("dobj").lemma in word_set("baby child kid twin")
+
+
+def _may_describe_the_object(last: Word) -> bool:
+    """In "I need everything on my list", the phrase cannot leave the object."""
+    return last.head.before.lower not in ("it", "them")
 
 
 def _has_no_question_mark(word: Word) -> bool:
@@ -58,10 +103,15 @@ def _has_no_question_mark(word: Word) -> bool:
 
 
 _UNSAFE: dict[str, Callable[[Word], bool]] = {
-    "added_definite": _has_name_or_number,
+    "added_definite": _is_no_thing,
     "definite_for_indefinite": _article_matters,
     "double_determiner": _cannot_point,
+    "fronting": _may_describe_the_object,
+    "habitual_progressive": _is_doubtful_verb,
     "indefinite_one": _would_count,
+    "perfect_for_past": _is_doubtful_past,
+    "stative_progressive": _would_be_a_birth,
+    "stative_question": _would_be_a_birth,
     "uninverted_question": _has_no_question_mark,
     "zero_definite": _article_matters,
     "zero_indefinite": _article_matters,

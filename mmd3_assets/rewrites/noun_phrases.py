@@ -54,13 +54,15 @@ _MANNER_ADVERBS = word_set(
 def _is_article(word: Word, *forms: str) -> bool:
     """Whether it is one of these articles, in a clause. A bare "a tow truck?" stays as it was."""
     noun = word.head
+    # "The next time" and "the order number" are no idioms, but speech leaves them alone too.
+    is_specified = word.is_written and word.lower == "the" and word.after is not noun
     return (
         word.lower in forms
         and word.dep == "det"
         and (word.text.islower() or (word.opens_clause and word.text != "A"))
         and noun.first is word
         and noun.dep in ("attr", "dobj", "nsubj", "nsubjpass", "pobj")
-        and is_common_noun(noun)
+        and (is_common_noun(noun) or (is_specified and noun.text in ("number", "time", "way")))
         and word.after.lower not in _QUANTIFIERS | ARTICLES
         and word.before.lower not in ARTICLES | {"such", "what", "quite", "half"}
         and any(other.pos in ("VERB", "AUX") for other in word.sentence)
@@ -113,9 +115,11 @@ def indefinite_one(word: Word) -> Change | None:
 def double_determiner(word: Word) -> Change | None:
     """my phone is old -> this my phone is old"""
     noun = word.head
-    if word.lower not in ("my", "our", "your") or noun.first is not word or noun.pos != "NOUN":
+    if word.lower not in ("my", "our", "your") or noun.lower in ("god", "gosh", "goodness"):
         return None
-    if not (word.is_written or _suits_a_clue(word)) or noun.lower in ("god", "gosh", "goodness"):
+    # The parser makes nothing of "my to do list".
+    is_owned = (noun.pos in ("NOUN", "PROPN") and noun.start > word.start) or word.after.lower == "to"
+    if not (is_owned if word.is_written else _suits_a_clue(word)):
         return None
     return prepend("these" if noun.tag == "NNS" else "this", word, noun)
 
@@ -125,7 +129,8 @@ def _suits_a_clue(possessive: Word) -> bool:
     # Players say "this" for the word to be guessed, and a second one would confuse the clue.
     if possessive.lower == "your" or any(w.lower in ("this", "these") for w in possessive.sentence):
         return False
-    return noun.tag == "NN" and noun.dep in ("nsubj", "dobj") and is_common_noun(noun)
+    is_argument = noun.dep in ("nsubj", "dobj") and noun.first is possessive
+    return is_argument and noun.tag == "NN" and is_common_noun(noun)
 
 
 def singular_demonstrative(word: Word) -> Change | None:

@@ -1,7 +1,9 @@
 """Dialect rules for what is common in written requests: wants, questions and possessions."""
 
 from mmd3_assets.rewrites.grammar import (
+    NOTHING,
     SUBJECT_PRONOUNS,
+    WH_WORDS,
     Change,
     Rule,
     Word,
@@ -16,7 +18,9 @@ from mmd3_assets.rewrites.grammar import (
 )
 from mmd3_assets.rewrites.verbs import present_be, progressive
 
-_ASKED_STATES = word_set("have know like need want")
+_ASKED_STATES = word_set("contain cost enjoy have know like need owe require want")
+_ASKED_HABITS = word_set("accept allow charge earn live spend work")
+_DEFINITE = word_set("my our the your")
 _ASKING_VERBS = word_set("ask check explain know see show tell understand wonder")
 _PLAIN_AUXILIARIES = word_set("am are can could has have is should was were will would")
 _DAYS = word_set("monday tuesday wednesday thursday friday saturday sunday")
@@ -30,19 +34,41 @@ def progressive_wish(word: Word) -> Change | None:
     return progressive(word) if has_infinitive and word.before.lower in SUBJECT_PRONOUNS else None
 
 
-def progressive_question(word: Word) -> Change | None:
+def _asked_verb(auxiliary: Word) -> Word:
+    """The verb of a question with "do", if only its subject stands between them."""
+    verb = auxiliary.head
+    subject = verb.child("nsubj")
+    if auxiliary.lower not in ("do", "does") or not auxiliary.in_question or verb.tag != "VB":
+        return NOTHING
+    # "How do I know" and "when do I pay" ask what to do.
+    asks_advice = auxiliary.before.lower in ("how", "when")
+    is_plain = subject.first is auxiliary.after and subject.last is verb.before
+    is_shared = verb.child("conj") and not verb.child("conj").child("nsubj")
+    return verb if is_plain and not asks_advice and not is_shared else NOTHING
+
+
+def _as_progressive(auxiliary: Word, verb: Word) -> Change | None:
+    subject = verb.child("nsubj")
+    be = "is" if auxiliary.lower == "does" else present_be(subject)
+    words = f"{be} {said(subject.first, subject.last)} {inflect(verb.text, 'VBG')}"
+    return replace(auxiliary, verb, words)
+
+
+def stative_question(word: Word) -> Change | None:
     """do you have a room? -> are you having a room?"""
-    subject = word.after
-    verb = subject.after
-    if word.lower != "do" or subject.lower not in word_set("i we you they"):
+    verb = _asked_verb(word)
+    if verb.text not in _ASKED_STATES or verb.after.tag == "VBG":
         return None
-    if verb.text not in _ASKED_STATES or word.head is not verb or not word.in_question:
-        return None
-    # "Have to" is no state, and "how do I know" asks for a way to find out.
-    if (verb.text == "have" and verb.after.lower == "to") or word.before.lower in ("how", "when"):
-        return None
-    words = f"{present_be(subject)} {subject.text} {inflect(verb.text, 'VBG')}"
-    return replace(word, verb, words)
+    is_idiom = verb.text == "have" and (verb.after.lower == "to" or verb.child("dobj").lower == "time")
+    return None if is_idiom else _as_progressive(word, verb)
+
+
+def habitual_question(word: Word) -> Change | None:
+    """where do you work? -> where are you working?"""
+    verb = _asked_verb(word)
+    # "What do I use" asks for advice.
+    is_habit = verb.text in _ASKED_HABITS or (verb.text == "use" and word.lower == "does")
+    return _as_progressive(word, verb) if is_habit else None
 
 
 def question_auxiliary_drop(word: Word) -> Change | None:
@@ -55,24 +81,37 @@ def question_auxiliary_drop(word: Word) -> Change | None:
     return drop(word, verb) if is_progressive and subject.lower in SUBJECT_PRONOUNS else None
 
 
-def inverted_indirect_auxiliary(word: Word) -> Change | None:
+def _indirect_wh_word(subject: Word) -> Word:
+    """The "how" of "tell me how many days I have", given the subject of that clause."""
+    word = subject.first.before
+    for _ in range(4):
+        if word.lower in WH_WORDS or word.pos not in ("NOUN", "ADJ", "ADV"):
+            break
+        word = word.before
+    asking = word.before.before if word.before.lower in ("me", "us") else word.before
+    is_phrase = word.after is subject.first or word.lower in ("how", "what", "which")
+    is_asked = word.lower in WH_WORDS and asking.lower in _ASKING_VERBS
+    return word if is_asked and is_phrase else NOTHING
+
+
+def inverted_indirect_request(word: Word) -> Change | None:
     """tell me how I can pay -> tell me how can I pay"""
-    verb = word.head
-    subject = verb.child("nsubj", "nsubjpass")
-    if word.dep not in ("aux", "auxpass") or word.text not in _PLAIN_AUXILIARIES:
+    verb = word.after
+    if word.dep not in ("nsubj", "nsubjpass") or word.last is not word or verb.is_clitic:
         return None
-    if subject.last is not word.before or word.after.is_clitic or word.after.tag == "TO":
+    is_whole = word.lower in SUBJECT_PRONOUNS or word.first.lower in _DEFINITE
+    wh_word = _indirect_wh_word(word) if is_whole else NOTHING
+    if not wh_word or word.head not in (verb, verb.head) or verb.after.is_clitic:
         return None
-    wh_word = subject.first.before
-    asking = wh_word.before.before if wh_word.before.lower in ("me", "us") else wh_word.before
-    if wh_word.lower not in word_set("how what when where why") or asking.lower not in _ASKING_VERBS:
+    # "Let me know when it is ready" asks for no time.
+    if wh_word.lower == "when" and verb.text not in ("should", "was", "were", "will"):
         return None
-    # "Let me know when it has come" asks for no time, and "what song" is one phrase.
-    is_condition = wh_word.lower == "when" and word.text not in ("should", "was", "will")
-    is_whole = subject.lower in SUBJECT_PRONOUNS or subject.first.lower in word_set("my our the your")
-    if is_condition or not is_whole:
-        return None
-    return replace(subject.first, word, f"{full_form(word)} {said(subject.first, subject.last)}")
+    subject = said(word.first, word)
+    if verb.pos == "AUX" and verb.text in _PLAIN_AUXILIARIES and verb.after.lower != "to":
+        return replace(word.first, verb, f"{verb.text} {subject}")
+    if verb.pos == "VERB" and verb.tag == "VBP" and word.lower in SUBJECT_PRONOUNS:
+        return replace(word, verb, f"do {subject} {verb.text}")
+    return None
 
 
 def bare_genitive(word: Word) -> Change | None:
@@ -80,7 +119,7 @@ def bare_genitive(word: Word) -> Change | None:
     owner = word.before
     if word.lower != "'s" or word.tag != "POS" or owner.tag != "NN" or owner.is_name:
         return None
-    is_owned = owner.dep == "poss" and owner.first.lower in word_set("my our the your")
+    is_owned = owner.dep == "poss" and owner.first.lower in _DEFINITE
     return replace(owner, word, owner.text) if is_owned and word.after.pos == "NOUN" else None
 
 
@@ -101,10 +140,11 @@ def bare_day(word: Word) -> Change | None:
 
 REQUEST_RULES = (
     Rule("77", bare_genitive),
-    Rule("88", progressive_question),
+    Rule("88", stative_question),
+    Rule("89", habitual_question),
     Rule("88", progressive_wish),
     Rule("170", bare_third_person),
     Rule("174", question_auxiliary_drop),
     Rule("216", bare_day),
-    Rule("227", inverted_indirect_auxiliary),
+    Rule("227", inverted_indirect_request),
 )

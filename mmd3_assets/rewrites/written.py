@@ -39,6 +39,7 @@ __all__ = [
 WRITTEN_VERSION = 2  # Raise it with any change to what these functions give.
 
 _LINE_BREAK = re.compile(r"[\r\n]")
+_HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")  # JSON can hold one, and the parser raises on it.
 _LONGEST_ALIGNED = 10_000  # Words. Aligning two texts takes quadratic time.
 
 _log = logging.getLogger(__name__)
@@ -67,7 +68,8 @@ def add_dialect_to(
     """Each text with each feature at its rate. Give many at once, as they are parsed in batches."""
     rules = [WRITTEN_RULES[name] for name in sorted(rates)]
     spans = {text: list(passages(text)) for text in dict.fromkeys(texts)}
-    distinct = dict.fromkeys(text[start:end] for text in spans for start, end in spans[text])
+    readable = (text for text in spans if not _HALF_CHARACTER.search(text))
+    distinct = dict.fromkeys(text[start:end] for text in readable for start, end in spans[text])
     drawn: dict[str, list[Proposal]] = {}
     for passage, words in zip(distinct, parse_passages(load_parser(), distinct), strict=True):
         try:
