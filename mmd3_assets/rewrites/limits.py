@@ -20,7 +20,7 @@ _IDIOMS = word_set(
     "honor knowledge liking luck mind nerves opinion own part pleasure soul surprise taste time "
     "toes view way word"
 )
-_VERBS_TAKEN_FOR_NOUNS = word_set("costs ends expires gets needs requires runs takes uses works")
+_COMMON_VERBS = word_set("costs ends expires gets needs requires runs takes uses works")
 
 
 def _is_number(word: Word) -> bool:
@@ -59,13 +59,23 @@ def _is_no_thing(noun: Word) -> bool:
     return _has_name_or_number(noun) or noun.lemma in _UNITS or is_misread
 
 
+def _may_be_a_clause(possessive: Word) -> bool:
+    """Whether a verb may have been taken for a plural, as in "when my flight lands"."""
+    noun = possessive.head
+    if noun.tag != "NNS" or possessive.after is noun:
+        return False
+    is_far = len(possessive.through(noun)) > 4
+    return is_far or possessive.before.lower in WH_WORDS | {"if"} or noun.lower in _COMMON_VERBS
+
+
 def _cannot_point(possessive: Word) -> bool:
     noun = possessive.head
     earlier = {word.lower for word in possessive.sentence if word.start < possessive.start}
     is_predicate = noun.dep == "attr" and noun.head.child("nsubj").pos == "PRON"
     return (
         not _IDIOMS.isdisjoint((noun.lower, possessive.after.lower))
-        or noun.lower in _VERBS_TAKEN_FOR_NOUNS
+        or _may_be_a_clause(possessive)
+        or (noun.lower == "name" and noun.after.lemma == "be" and not noun.in_question)
         or possessive.before.lower in word_set("this that these those")
         or (is_predicate and earlier.isdisjoint(WH_WORDS))
         # Speakers point at one thing in a sentence, not at each.
@@ -77,7 +87,7 @@ def _is_doubtful_verb(verb: Word) -> bool:
     """Whether it may be a noun or a participle, as in "my list ordered" and "carry ons"."""
     subject = verb.child("nsubj")
     if subject.lower in SUBJECT_PRONOUNS - {"it"}:
-        return subject.before.pos == "AUX"
+        return subject.before.pos == "AUX" or _is_name_or_number(subject.before)
     return verb.dep != "ROOT" or verb.in_question or subject.first.pos not in ("DET", "PRON")
 
 

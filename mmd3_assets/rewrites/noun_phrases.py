@@ -121,7 +121,7 @@ def double_determiner(word: Word) -> Change | None:
     is_owned = (noun.pos in ("NOUN", "PROPN") and noun.start > word.start) or word.after.lower == "to"
     if not (is_owned if word.is_written else _suits_a_clue(word)):
         return None
-    return prepend("these" if noun.tag == "NNS" else "this", word, noun)
+    return prepend("these" if noun.tag == "NNS" and noun.text.isalpha() else "this", word, noun)
 
 
 def _suits_a_clue(possessive: Word) -> bool:

@@ -6,7 +6,7 @@ elsewhere agree on it. Each pattern stops at its own opening mark or at a bound,
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from mmd3_assets.rewrites.grammar import Span, opens_sentence
 from mmd3_assets.rewrites.lexicon import FUNCTION_WORDS, NEGATIONS, NUMBER_WORDS, looks_like_name
@@ -20,7 +20,7 @@ _CODE = (
     r"(?s)(```|~~~).*?(?:\1|\Z)|`[^`]+`",
     r"<[^<>\n]*>",
     r"(?m)^(?: {4}|\t| {0,3}(?:\$ |# |//|(?:def|class) \w+[(:]|import [\w.]+$|from \S+ import )).*",
-    r"(?m)^(?=.*(?:\s[-+!=:]?=\s|[{}]\r?$|\);\r?$|\b(?:SELECT|INSERT|UPDATE|DELETE)\b)).*",
+    r"(?m)^(?=.*(?:\s[-+!=:]?=\s|\{\r?$|\);\r?$|\b(?:SELECT|INSERT|UPDATE|DELETE)\b)).*",
 )
 _OPTIONS = (
     r"(?<!\S)(?:\((?:[A-Za-z]|\d\d?|[ivx]{2,4})\)|[A-Ha-h]\)|[A-H][.:](?= )).*",
@@ -51,6 +51,7 @@ _MENTIONED = [
     for pattern in (
         r"\b(?:say|says|saying|spell|translate|define|pronounce|titled|named|call (?:me|you)"
         r"|(?:meaning|definition|spelling|translation) (?:of|for)|the (?:word|phrase|term)"
+        r"|goes (?:something )?like"
         rf"|(?:word|phrase) for|name (?:is|to|as)|(?:is|was|be|['’]s) called):? {_CLAUSE}",
         rf"\b(?:what (?:does|do)|what is|what['’]s) {_CLAUSE} (?:means?|in {_LANGUAGE})\b",
         r"\b(?:play|song) (?!(?:\w+ ){0,4}(?:songs?|music|playlist|track|tunes?|game|role)\b)"
@@ -82,10 +83,12 @@ def fixed_wording_lost(source: str, rewrite: str, keep: Collection[str] = ()) ->
 
     Case, spacing and the style of quotation marks may differ, and "don't" may become "do not".
     """
-    wordings = [source[start:end] for start, end in sorted(_verbatim_spans(source, keep))]
+    wordings = [source[start:end] for start, end in _merged(_verbatim_spans(source, keep))]
     wanted = {_tokens(wording): wording.strip() for wording in wordings if wording.strip()}
     before, after = (_occurrences(wanted, _tokens(text)) for text in (source, rewrite))
-    lost = [wording for tokens, wording in wanted.items() if after[tokens] < before[tokens]]
+    # The "A" of a title is fixed, and every other "a" is free.
+    needed = before & Counter(map(_tokens, wordings))
+    lost = [wording for tokens, wording in wanted.items() if after[tokens] < needed[tokens]]
     negations = [_negations(source), _negations(rewrite)]
     if len(negations[0]) != len(negations[1]):
         fewer, more = sorted(negations, key=len)
@@ -146,6 +149,16 @@ def _kept(text: str, keep: Collection[str]) -> Iterator[Span]:
         if wording.strip() and wording.strip().lower() in lowered:
             pattern = rf"(?<!\w){re.escape(wording.strip())}(?!\w)"
             yield from (match.span() for match in re.finditer(pattern, text, re.IGNORECASE))
+
+
+def _merged(spans: Iterable[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start < merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
 
 
 def _tokens(text: str) -> tuple[str, ...]:

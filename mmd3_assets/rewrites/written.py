@@ -32,7 +32,6 @@ __all__ = [
     "add_typing_slips",
     "fixed_wording_lost",
     "words_changed",
-    "written_features",
     "written_rates",
 ]
 
@@ -55,11 +54,6 @@ def written_rates(profile: str) -> dict[str, float]:
     """For "indian" or "nigerian", the chance that each feature is applied where it can be."""
     path = files("mmd3_assets") / f"rewrites/profiles/written-{profile}.toml"
     return tomllib.loads(path.read_text(encoding="utf-8"))
-
-
-def written_features() -> list[str]:
-    """Every feature that can be given a rate for written text."""
-    return sorted(WRITTEN_RULES)
 
 
 def add_dialect_to(
