@@ -12,6 +12,7 @@ from typer.main import get_command
 from mmd3_assets.cli.init import commented_settings
 from mmd3_assets.cli.main import app
 from tests.corpora.labelled.builders import tickets
+from tests.corpora.labelled.speakers import filled
 from tests.models.local_models import save_tiny_model
 from tests.scripted_openai import ScriptedOpenAI
 
@@ -78,6 +79,9 @@ def do_by_hand(project, words):
     if words[:2] == ("errors", "import"):
         sheet = project.folder / words[2]
         pd.read_excel(sheet).assign(label="AD", reviewer="first").to_excel(sheet, index=False)
+    if "--pairs" in words:
+        sheet = project.folder / words[words.index("--pairs") + 1]
+        filled(pd.read_excel(sheet)).to_excel(sheet, index=False)
     if "--encoding" in words:
         rows = tickets().assign(text=lambda rows: rows["text"] + " Café")
         rows.to_csv(project.folder / "from-excel.csv", index=False, encoding="cp1252")

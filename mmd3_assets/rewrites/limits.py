@@ -4,7 +4,15 @@ from collections.abc import Callable
 from functools import wraps
 
 from mmd3_assets.rewrites.engine import DIALECT_RULES
-from mmd3_assets.rewrites.grammar import SUBJECT_PRONOUNS, WH_WORDS, Change, Rule, Word, inflect, word_set
+from mmd3_assets.rewrites.grammar import (
+    SUBJECT_PRONOUNS,
+    WH_WORDS,
+    Change,
+    Rule,
+    Word,
+    inflect,
+    word_set,
+)
 from mmd3_assets.rewrites.lexicon import NUMBER_WORDS, looks_like_name
 from mmd3_assets.rewrites.requests import REQUEST_RULES
 
@@ -55,7 +63,9 @@ def _would_count(article: Word) -> bool:
 def _is_no_thing(noun: Word) -> bool:
     """Whether it is a name or a unit, or follows what the parser only took for a verb."""
     governor = noun.head
-    is_misread = governor.tag == "VBN" or (governor.pos == "VERB" and not inflect(governor.lemma, "VBG"))
+    is_misread = governor.tag == "VBN" or (
+        governor.pos == "VERB" and not inflect(governor.lemma, "VBG")
+    )
     return _has_name_or_number(noun) or noun.lemma in _UNITS or is_misread
 
 

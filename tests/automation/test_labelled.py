@@ -67,6 +67,7 @@ def test_a_watch_follows_the_rewrites_and_the_sheets_in_the_settings(labelled, s
     sheet = filled(drawn(Project(labelled.folder), "sheet.csv", "--home=elsewhere"))
     sheet[:5].to_csv(labelled.folder / "sheet.csv")
     added = 'corpora.own.rewrites = "indian"\ncorpora.own.pairs = "sheet.csv"\n'
+    added += "budget.monthly_tokens = 1_000_000\n"
     labelled.configure(added + '[[watch]]\nspec = "openai:chat*"\n' + endpoint_table(server))
     server.models = listing("chat-1")
     labelled.tick("watch")

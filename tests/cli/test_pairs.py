@@ -8,7 +8,7 @@ import pytest
 from openpyxl import load_workbook
 
 from mmd3_assets import evaluate
-from mmd3_assets.gate.result import Cause
+from mmd3_assets.gate.result import Cause, urgency
 from tests.corpora.labelled.builders import write_intents
 from tests.corpora.labelled.speakers import (
     CONFUSING,
@@ -31,8 +31,7 @@ def desk(project, monkeypatch):
 
 def judged(desk, sheet):
     desk("run", MODEL, save(desk, sheet))
-    (decision,) = result_of(desk).decisions
-    return decision
+    return max(result_of(desk).decisions, key=urgency)
 
 
 def test_from_no_variety_through_a_sheet_to_a_pass_and_to_a_block(desk):
@@ -77,7 +76,7 @@ def test_taking_away_pairs_that_blocked_is_a_review(desk):
     save(desk, filled(sheet))
     desk("run", MODEL)
     desk("gate", expect=4)
-    desk("sign-off", MODEL, "--by=Ada", "--reason=Rewritten", "--expires=2999-01-01")
+    desk("sign-off", "--model=router", "--by=Ada", "--reason=Rewritten", "--expires=2999-01-01")
     desk("gate")
     desk("build", "--pairs=none")
     assert "--pairs" in desk("gate", expect=2).err
@@ -118,7 +117,7 @@ def test_writers_who_skip_one_kind_of_row_do_not_pass(desk, hard):
 
 
 def test_a_further_sheet_has_new_rows_and_settles_the_review(desk):
-    first = filled(drawn(desk, "sheet.csv", "--rows=40"))
+    first = filled(drawn(set_up(desk, requests(300)), "sheet.csv", "--rows=40"))
     review = judged(desk, first)
     assert review.cause is Cause.WIDE and review.more_pairs == review.items_needed - 40
     assert desk.table("gate")["more_pairs"].tolist() == [review.more_pairs]

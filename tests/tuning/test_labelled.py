@@ -143,7 +143,7 @@ def test_parity_learns_from_rewrites_of_the_train_split_and_not_from_controls(pr
     (corpus,) = store.records("corpora").names()
     (adapter,) = store.tables.under((corpus, "adapters"))
     learnt = store.tables.read(adapter, "rows").groupby("subset")["clip_id"].agg(sorted)
-    assert learnt.to_dict() == dict.fromkeys(["mine", "original"], list("3456789"))
+    assert learnt.to_dict() == {"mine": list("3456789"), "original": list("3456789")}
     assert adapter.info["facts"]["pulled"] == 7
     tuned = project.table("metrics").query("tuned_on == 'mine+original'")
     assert set(tuned["subset"]) == {"original", "mine", "mine-typos"}

@@ -10,7 +10,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from string import ascii_uppercase
 from typing import NamedTuple
@@ -55,6 +55,7 @@ _MOST_LABELS = 1000
 _VARIETY = Field(
     "variety",
     ("locale", "dialect"),
+    required=True,  # Where the file has it, so that it is found first and by any of its names.
     filled=True,
     most_values=100,
     parser=parse_varieties,
@@ -70,7 +71,8 @@ _FIELDS = (
     Field("category", default="", most_values=200, parser=folded),
     Field("choices", ("options",)),
 )
-_REQUIRED = [field.name for field in _FIELDS if field.required]
+_BUT_VARIETY = [field for field in _FIELDS if field is not _VARIETY]
+_REQUIRED = [field.name for field in _BUT_VARIETY if field.required]
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("valid", "validation", "val", "dev", "development"), "valid"),
@@ -232,8 +234,14 @@ def _chosen_rows(path: Path, declared: LabelledFile) -> Table:
         Where(title, values, variety_key if name_key(title) in of_variety else label_key)
         for title, values in declared.where.items()
     ]
+    read = partial(text_rows, path, titles=titles, where=where, encoding=declared.encoding)
     try:
-        table = text_rows(path, _FIELDS, titles=titles, where=where, encoding=declared.encoding)
+        try:
+            table = read(_BUT_VARIETY if titles.get("variety") == "" else _FIELDS)
+        except MissingColumns as error:
+            if "variety" not in error.names or "variety" in titles:
+                raise
+            table = read(_BUT_VARIETY)
     except MissingColumns as error:
         flags = " ".join(f"--column {name}=COLUMN" for name in _REQUIRED if name in error.names)
         hint = f" Name yours with {flags}, or with columns under [corpora.NAME]." if flags else ""

@@ -9,11 +9,13 @@ from functools import partial
 import pandas as pd
 
 from mmd3_assets.corpora.labelled.chats import frame_of, user_turns, with_user_turns
+from mmd3_assets.errors import InputError
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.models.asking import Ask
 from mmd3_assets.models.embedding import Embedder
 from mmd3_assets.rewrites.chat import ChatRewriting, length_fault
 from mmd3_assets.rewrites.grammar import Edit
+from mmd3_assets.rewrites.limits import WRITTEN_RULES
 from mmd3_assets.rewrites.outcomes import RewriteOutcome, RewrittenSubset, method_label, subset_of
 from mmd3_assets.rewrites.supplied import read_rewrites
 from mmd3_assets.rewrites.written import (
@@ -102,6 +104,9 @@ def rewrite_rows(
     elif ask:
         outcomes = _by_chat(sources, rewrite, ask, embed)
     else:
+        spoken = sorted(rewrite.written_rates.keys() - WRITTEN_RULES.keys())
+        if spoken:
+            raise InputError(f"[rewrites.{name}]: {spoken[0]} is for games, not for written text.")
         outcomes = _by_rules(sources, rewrite.written_rates, seed, labels)
     slips = {
         clip_id: _with_slips(sources[clip_id], outcome.text, seed, labels)

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import cast
 
 import pandas as pd
 
@@ -12,7 +13,7 @@ from mmd3_assets.corpora.labelled.chats import user_turns, with_user_turns
 from mmd3_assets.corpora.labelled.rows import ROWS
 from mmd3_assets.corpora.varieties import parse_varieties
 from mmd3_assets.errors import InputError
-from mmd3_assets.files.cells import name_key
+from mmd3_assets.files.cells import FileProblem, name_key
 from mmd3_assets.files.encoding import WrongEncoding
 from mmd3_assets.files.fields import Field
 from mmd3_assets.files.frames import table
@@ -34,6 +35,7 @@ UNWRITTEN = "Nobody has written it."
 BETWEEN_TURNS = "---"
 
 _NO_TEXT = MAY_MEAN_MISSING | {"x", "skip", "skipped", "same", "ditto", "todo", "tbd"}
+_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 _TURN_BREAK = re.compile(rf"\s*\n\s*{BETWEEN_TURNS}\s*\n\s*")
 
 
@@ -116,8 +118,9 @@ def _version(path: str) -> tuple[int, ...]:
 def _read(path: Path, _version: tuple[int, ...]) -> pd.DataFrame:
     try:
         rows = read_rows(path, FIELDS).rows
-    except WrongEncoding:
-        raise InputError(f'{path} is not UTF-8. Save it as xlsx, or as "CSV UTF-8".') from None
+    except WrongEncoding as error:  # Its own advice is a flag that is for the corpus's file.
+        row = cast(FileProblem, error.__cause__).row
+        raise file_error(path, row, 'it is not UTF-8. Save it as xlsx or "CSV UTF-8".') from error
     # What people type for a row that they pass over would be scored as their wording.
     is_mark = rows["text"].str.casefold().isin(_NO_TEXT) | ~rows["text"].map(_has_words)
     is_mark &= rows["text"] != rows["original"]
@@ -197,4 +200,4 @@ def _has_words(text: str) -> bool:
 
 def _tidy(text: str) -> str:
     """The text as any program that saves a sheet leaves it."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    return " ".join(unicodedata.normalize("NFC", text).translate(_STRAIGHT_QUOTES).split())

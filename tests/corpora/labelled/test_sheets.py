@@ -63,6 +63,12 @@ def test_a_fault_is_named_by_file_and_row(corpus, tmp_path, column, value, messa
         pairs_in(corpus, tmp_path, broken, sheet)
 
 
+def test_a_sheet_in_a_spreadsheets_own_encoding_is_refused(corpus, tmp_path):
+    sheet = filled(sheet_of(corpus), ending="café")
+    with pytest.raises(InputError, match=r"row 2: .*CSV UTF-8"):
+        pairs_in(corpus, tmp_path, sheet, encoding="cp1252")
+
+
 def test_an_empty_sheet_is_refused(corpus, tmp_path):
     with pytest.raises(InputError, match="no row of en-IN"):
         pairs_in(corpus, tmp_path, sheet_of(corpus))
