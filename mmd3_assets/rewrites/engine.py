@@ -9,9 +9,9 @@ from mmd3_assets.rewrites.grammar import (
     Proposal,
     Rule,
     Span,
+    Word,
     apply_changes,
     compatible,
-    Word,
 )
 from mmd3_assets.rewrites.normalising import DISFLUENCY_STEPS, STANDARD_RULES
 from mmd3_assets.rewrites.noun_phrases import (

@@ -4,15 +4,23 @@ from collections.abc import Callable
 from functools import wraps
 
 from mmd3_assets.rewrites.engine import DIALECT_RULES
-from mmd3_assets.rewrites.grammar import SUBJECT_PRONOUNS, WH_WORDS, Change, Rule, Word, inflect, word_set
+from mmd3_assets.rewrites.grammar import (
+    SUBJECT_PRONOUNS,
+    WH_WORDS,
+    Change,
+    Rule,
+    Word,
+    inflect,
+    word_set,
+)
 from mmd3_assets.rewrites.lexicon import NUMBER_WORDS, looks_like_name
 from mmd3_assets.rewrites.requests import REQUEST_RULES
 
 # Before these, "a" is the number one.
 _UNITS = word_set(
     "buck cent cup day dollar euro foot gallon gram hour inch kilo kilogram kilometer liter litre "
-    "meter metre mile minute moment month night ounce pint pound quart second tablespoon teaspoon "
-    "week yard year"
+    "meter metre mile minute moment month night ounce peso pint pound quart rupee second "
+    "tablespoon teaspoon week yard year"
 )
 # "In my opinion" and "on my way" name nothing that could be pointed at.
 _IDIOMS = word_set(
@@ -52,11 +60,48 @@ def _would_count(article: Word) -> bool:
     )
 
 
+def _would_single_out(article: Word) -> bool:
+    """With "the", "are you a bot" and "if it is a fault" would ask something else."""
+    subject = article.head.head.child("nsubj")
+    is_asked = any(word.lower in ("if", "whether") for word in article.sentence)
+    is_answer = article.head.lower in ("no", "yes")
+    return subject.lower in ("i", "we", "you") or is_asked or is_answer or _article_matters(article)
+
+
 def _is_no_thing(noun: Word) -> bool:
-    """Whether it is a name or a unit, or follows what the parser only took for a verb."""
+    """Whether it is a name or a unit, or follows what the parser may only take for a verb."""
     governor = noun.head
-    is_misread = governor.tag == "VBN" or (governor.pos == "VERB" and not inflect(governor.lemma, "VBG"))
-    return _has_name_or_number(noun) or noun.lemma in _UNITS or is_misread
+    may_be_name = _has_name_or_number(noun) or (governor.lower == "at" and noun.tag == "NNS")
+    is_misread = governor.pos == "VERB" and (
+        governor.tag == "VBN" or governor.lemma in ("default", "do") or _is_no_verb(governor)
+    )
+    return may_be_name or noun.lemma in _UNITS or is_misread
+
+
+def _is_no_verb(word: Word) -> bool:
+    return not inflect(word.lemma, "VBG")
+
+
+def _is_not_counted(noun: Word) -> bool:
+    """The number of "4 star hotels" and of "8pm tables" counts something else."""
+    return not (noun.before.text.isdigit() or noun.before.lower in NUMBER_WORDS)
+
+
+def _needs_preposition(preposition: Word) -> bool:
+    """Speakers say "go market", but neither "go the market" nor "wait a table"."""
+    verb = preposition.before.lemma
+    return verb == "wait" or (verb in ("come", "go") and preposition.after.pos in ("DET", "PRON"))
+
+
+def _has_doubtful_subject(wh_word: Word) -> bool:
+    """Whether the verb may have been taken for part of the subject: "when's my flight boarding"."""
+    auxiliary = wh_word.after
+    subject = auxiliary.child("nsubj")
+    return subject.lower.endswith("ing") or auxiliary.after.lower == "me"
+
+
+def _asks_for_one(wh_word: Word) -> bool:
+    return wh_word.head.lower in _COMMON_VERBS
 
 
 def _may_be_a_clause(possessive: Word) -> bool:
@@ -83,9 +128,16 @@ def _cannot_point(possessive: Word) -> bool:
     )
 
 
+def _is_infinitive(verb: Word) -> bool:
+    """As in "let them know"."""
+    return verb.child("nsubj").first.before.lemma in ("help", "let", "make")
+
+
 def _is_doubtful_verb(verb: Word) -> bool:
     """Whether it may be a noun or a participle, as in "my list ordered" and "carry ons"."""
     subject = verb.child("nsubj")
+    if _is_infinitive(verb):
+        return True
     if subject.lower in SUBJECT_PRONOUNS - {"it"}:
         return subject.before.pos == "AUX" or _is_name_or_number(subject.before)
     return verb.dep != "ROOT" or verb.in_question or subject.first.pos not in ("DET", "PRON")
@@ -97,9 +149,10 @@ def _is_doubtful_past(verb: Word) -> bool:
     return is_respelt or _is_doubtful_verb(verb)
 
 
-def _would_be_a_birth(word: Word) -> bool:
+def _is_no_state(word: Word) -> bool:
     verb = word.head if word.dep == "aux" else word
-    return verb.lemma == "have" and verb.child("dobj").lemma in word_set("baby child kid twin")
+    is_birth = verb.lemma == "have" and verb.child("dobj").lemma in word_set("baby child kid twin")
+    return is_birth or _is_infinitive(verb)
 
 
 def _may_describe_the_object(last: Word) -> bool:
@@ -112,17 +165,24 @@ def _has_no_question_mark(word: Word) -> bool:
     return word.sentence[-1].is_supplied
 
 
+# For each feature, whether its change at this word is unsafe.
 _UNSAFE: dict[str, Callable[[Word], bool]] = {
     "added_definite": _is_no_thing,
-    "definite_for_indefinite": _article_matters,
+    "bare_plural": _is_not_counted,
+    "definite_for_indefinite": _would_single_out,
     "double_determiner": _cannot_point,
+    "doubled_wh": _asks_for_one,
     "fronting": _may_describe_the_object,
     "habitual_progressive": _is_doubtful_verb,
     "indefinite_one": _would_count,
     "perfect_for_past": _is_doubtful_past,
-    "stative_progressive": _would_be_a_birth,
-    "stative_question": _would_be_a_birth,
+    "plural_wh": _asks_for_one,
+    "preposition_drop": _needs_preposition,
+    "stative_progressive": _is_no_state,
+    "stative_question": _is_no_state,
+    "to_infinitive": _is_no_verb,
     "uninverted_question": _has_no_question_mark,
+    "uninverted_wh_question": _has_doubtful_subject,
     "zero_definite": _article_matters,
     "zero_indefinite": _article_matters,
 }

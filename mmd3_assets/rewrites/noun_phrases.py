@@ -118,7 +118,9 @@ def double_determiner(word: Word) -> Change | None:
     if word.lower not in ("my", "our", "your") or noun.lower in ("god", "gosh", "goodness"):
         return None
     # The parser makes nothing of "my to do list".
-    is_owned = (noun.pos in ("NOUN", "PROPN") and noun.start > word.start) or word.after.lower == "to"
+    is_owned = (
+        noun.pos in ("NOUN", "PROPN") and noun.start > word.start
+    ) or word.after.lower == "to"
     if not (is_owned if word.is_written else _suits_a_clue(word)):
         return None
     return prepend("these" if noun.tag == "NNS" and noun.text.isalpha() else "this", word, noun)

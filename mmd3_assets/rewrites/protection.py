@@ -114,7 +114,11 @@ def _verbatim_spans(text: str, keep: Collection[str]) -> Iterator[Span]:
 
 def _is_name(text: str, word: re.Match[str]) -> bool:
     letters = word[1]
-    if letters.islower() or letters == "I" or (letters.istitle() and opens_sentence(text, word.start())):
+    if (
+        letters.islower()
+        or letters == "I"
+        or (letters.istitle() and opens_sentence(text, word.start()))
+    ):
         return looks_like_name(letters.lower())
     return True
 

@@ -8,7 +8,6 @@ from mmd3_assets.rewrites.grammar import (
     Rule,
     Word,
     drop,
-    full_form,
     inflect,
     is_simple_verb,
     replace,
@@ -59,7 +58,9 @@ def stative_question(word: Word) -> Change | None:
     verb = _asked_verb(word)
     if verb.text not in _ASKED_STATES or verb.after.tag == "VBG":
         return None
-    is_idiom = verb.text == "have" and (verb.after.lower == "to" or verb.child("dobj").lower == "time")
+    is_idiom = verb.text == "have" and (
+        verb.after.lower == "to" or verb.child("dobj").lower in ("date", "time")
+    )
     return None if is_idiom else _as_progressive(word, verb)
 
 
@@ -120,7 +121,10 @@ def bare_genitive(word: Word) -> Change | None:
     if word.lower != "'s" or word.tag != "POS" or owner.tag != "NN" or owner.is_name:
         return None
     is_owned = owner.dep == "poss" and owner.first.lower in _DEFINITE
-    return replace(owner, word, owner.text) if is_owned and word.after.pos == "NOUN" else None
+    # In "my name's Frank" it is the verb.
+    has_verb = any(other.pos in ("AUX", "VERB") for other in word.sentence)
+    is_genitive = is_owned and has_verb and word.after.pos == "NOUN"
+    return replace(owner, word, owner.text) if is_genitive else None
 
 
 def bare_third_person(word: Word) -> Change | None:
@@ -129,7 +133,11 @@ def bare_third_person(word: Word) -> Change | None:
         return None
     subject = word.child("nsubj")
     is_sure = subject.lower in ("he", "she", "it") or subject.first.lower in ("my", "our", "your")
-    return swap(word, word.lemma, subject) if is_sure and inflect(word.lemma, "VBZ") == word.text else None
+    return (
+        swap(word, word.lemma, subject)
+        if is_sure and inflect(word.lemma, "VBZ") == word.text
+        else None
+    )
 
 
 def bare_day(word: Word) -> Change | None:

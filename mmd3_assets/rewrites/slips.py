@@ -46,7 +46,9 @@ def _slip(word: str, draws: random.Random, kept: Collection[str]) -> tuple[str, 
     """Each kind of slip is as likely. None may make "no" of "on", a number or kept wording."""
     kinds: dict[str, list[str]] = {}
     for feature, typed in _possible_slips(word.lower()):
-        if typed != word.lower() and not (is_negation(typed) or typed in NUMBER_WORDS or typed in kept):
+        if typed != word.lower() and not (
+            is_negation(typed) or typed in NUMBER_WORDS or typed in kept
+        ):
             kinds.setdefault(feature, []).append(typed)
     feature = draws.choice(list(kinds))
     typed = draws.choice(kinds[feature])

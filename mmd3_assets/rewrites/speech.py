@@ -4,7 +4,17 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mmd3_assets.rewrites.grammar import DANGLING, FILLERS, SENTENCE, WORD, Span, Word, is_stop, parsed_words, unparsed_doc
+from mmd3_assets.rewrites.grammar import (
+    DANGLING,
+    FILLERS,
+    SENTENCE,
+    WORD,
+    Span,
+    Word,
+    is_stop,
+    parsed_words,
+    unparsed_doc,
+)
 
 _QUOTED = re.compile(r"\"[^\"]{1,300}\"|“[^”]{1,300}”|(?<!\w)['‘]\w.{0,120}?['’](?!\w)")
 _BLANK = re.compile(
@@ -74,5 +84,3 @@ def _fluent_tokens(tokens: Sequence[Any]) -> list[Any]:
 
 def _is_lone_filler(token: Any) -> bool:
     return is_filler(token.text) and token.doc[token.i + 1 : token.i + 2].text != "-"
-
-

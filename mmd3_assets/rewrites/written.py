@@ -17,7 +17,7 @@ from typing import NamedTuple
 from rapidfuzz.distance import Levenshtein
 
 from mmd3_assets.rewrites.engine import edit, propose
-from mmd3_assets.rewrites.grammar import WORD, Change, Edit, Proposal, Word
+from mmd3_assets.rewrites.grammar import WORD, Change, Edit, Proposal
 from mmd3_assets.rewrites.limits import WRITTEN_RULES
 from mmd3_assets.rewrites.parser import load_parser
 from mmd3_assets.rewrites.passages import parse_passages, passages
