@@ -1,10 +1,11 @@
 """Measure the dialect rules for written text on CLINC150's requests.
 
-    python benchmarks/written_rewrites.py data_full.json [--draw 0] [--sample] [--speed 100000]
+    python benchmarks/written_rewrites.py data_full.json [--draw 1] [--sample] [--speed 100000]
 
 It prints the share of 1,000 test requests that each profile changes. Each `--draw` takes another
 1,000. `--sample` also prints 200 changed ones beside their sources, to be read, under the numbers
-that `written_readings.csv` gives them. `--speed` rewrites that many distinct rows instead.
+that `written_readings.csv` gives those of draw 1. Draw 0 has been used to mend the rules.
+`--speed` rewrites that many distinct rows instead.
 """
 
 import argparse
@@ -56,7 +57,7 @@ def print_speed(requests: list[str], size: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
-    parser.add_argument("--draw", type=int, default=0, choices=range(4))
+    parser.add_argument("--draw", type=int, default=1, choices=range(4))
     parser.add_argument("--sample", action="store_true")
     parser.add_argument("--speed", type=int, default=0)
     options = parser.parse_args()

@@ -73,7 +73,9 @@ def _is_no_thing(noun: Word) -> bool:
     governor = noun.head
     may_be_name = _has_name_or_number(noun) or (governor.lower == "at" and noun.tag == "NNS")
     is_misread = governor.pos == "VERB" and (
-        governor.tag == "VBN" or governor.lemma in ("default", "do") or _is_no_verb(governor)
+        governor.tag in ("VBG", "VBN")
+        or governor.lemma in ("default", "do")
+        or _is_no_verb(governor)
     )
     return may_be_name or noun.lemma in _UNITS or is_misread
 
@@ -101,7 +103,12 @@ def _has_doubtful_subject(wh_word: Word) -> bool:
 
 
 def _asks_for_one(wh_word: Word) -> bool:
-    return wh_word.head.lower in _COMMON_VERBS
+    """As in "what fuel the car uses" and "what are the rooms like"."""
+    is_stranded = wh_word.dep != "det" and any(
+        word.lower == "like" or (word.pos == "ADP" and word.after.is_stop)
+        for word in wh_word.sentence
+    )
+    return is_stranded or wh_word.head.lower in _COMMON_VERBS
 
 
 def _may_be_a_clause(possessive: Word) -> bool:
@@ -123,6 +130,9 @@ def _cannot_point(possessive: Word) -> bool:
         or (noun.lower == "name" and noun.after.lemma == "be" and not noun.in_question)
         or possessive.before.lower in word_set("this that these those")
         or (is_predicate and earlier.isdisjoint(WH_WORDS))
+        or noun.dep == "oprd"
+        or "consider" in earlier
+        or len(possessive.sentence) <= 3  # "This my name" would be read as a statement.
         # Speakers point at one thing in a sentence, not at each.
         or not earlier.isdisjoint(("my", "our", "your"))
     )
@@ -134,9 +144,9 @@ def _is_infinitive(verb: Word) -> bool:
 
 
 def _is_doubtful_verb(verb: Word) -> bool:
-    """Whether it may be a noun or a participle, as in "my list ordered" and "carry ons"."""
+    """Whether it may be another form, as in "my list ordered", "carry ons" and "you put"."""
     subject = verb.child("nsubj")
-    if _is_infinitive(verb):
+    if _is_infinitive(verb) or inflect(verb.lemma, "VBD") == verb.lower == verb.lemma:
         return True
     if subject.lower in SUBJECT_PRONOUNS - {"it"}:
         return subject.before.pos == "AUX" or _is_name_or_number(subject.before)

@@ -1,4 +1,4 @@
-"""spaCy's small English model, which is not on PyPI: listings, or fetched once from conda-forge."""
+"""spaCy's small English model, which is not on PyPI: installed, or fetched from conda-forge."""
 
 import asyncio
 import importlib.util
@@ -75,8 +75,8 @@ def _fetch(folder: Path) -> None:
         raise WorkError(
             f"The spaCy model {MODEL} could not be fetched from {CHANNEL} into {folder.parent}: "
             f"{error}. Run again with a network, install {MODEL}, or set {FOLDER_VARIABLE} to its "
-            "folder. To go without it, set enabled = false under [rewrites.en-MV] and "
-            "[rewrites.en-TR]."
+            "folder. To go without it, set enabled = false under each [rewrites.NAME] that uses "
+            "rules, such as the default [rewrites.en-MV] and [rewrites.en-TR]."
         ) from error
 
 

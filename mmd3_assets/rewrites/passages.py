@@ -26,7 +26,7 @@ _QUESTION = re.compile(
 
 
 def passages(text: str) -> Iterator[Span]:
-    """The stretches that are parsed alone: lines, of which wrapped ones are joined, long ones cut."""
+    """The lines that are parsed alone. Wrapped ones are joined, and long ones are cut."""
     for start, end in _lines(text):
         while end - start > _LONGEST:
             window = text[start : start + _LONGEST]

@@ -35,7 +35,7 @@ __all__ = [
     "written_rates",
 ]
 
-WRITTEN_VERSION = 2  # Raise it with any change to what these functions give.
+WRITTEN_VERSION = 3  # Raise it with any change to what these functions give.
 
 _LINE_BREAK = re.compile(r"[\r\n]")
 _HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")  # JSON can hold one, and the parser raises on it.
