@@ -59,7 +59,7 @@ def stative_question(word: Word) -> Change | None:
     if verb.text not in _ASKED_STATES or verb.after.tag == "VBG":
         return None
     is_idiom = verb.text == "have" and (
-        verb.after.lower == "to" or verb.child("dobj").lower == "time"
+        verb.after.lower == "to" or verb.child("dobj").lower in ("date", "time")
     )
     return None if is_idiom else _as_progressive(word, verb)
 
@@ -121,7 +121,10 @@ def bare_genitive(word: Word) -> Change | None:
     if word.lower != "'s" or word.tag != "POS" or owner.tag != "NN" or owner.is_name:
         return None
     is_owned = owner.dep == "poss" and owner.first.lower in _DEFINITE
-    return replace(owner, word, owner.text) if is_owned and word.after.pos == "NOUN" else None
+    # In "my name's Frank" it is the verb.
+    has_verb = any(other.pos in ("AUX", "VERB") for other in word.sentence)
+    is_genitive = is_owned and has_verb and word.after.pos == "NOUN"
+    return replace(owner, word, owner.text) if is_genitive else None
 
 
 def bare_third_person(word: Word) -> Change | None:
