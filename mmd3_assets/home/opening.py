@@ -155,7 +155,7 @@ def _introduce_additions(corpus: Corpus, earlier: Corpus | None) -> None:
         dropped = [name for name in (*earlier.asked_rewrites, *earlier.sheets) if name not in now]
         if dropped:
             warn(
-                f"No longer used: {listed(dropped)}. --rewrite and --pairs name all that is to be."
+                f"No longer used: {listed(dropped)}. To keep one, name it beside the others."
             )
 
 

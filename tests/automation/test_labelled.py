@@ -74,4 +74,4 @@ def test_a_watch_follows_the_rewrites_and_the_sheets_in_the_settings(labelled, s
     assert labelled.refresh() == ["rows", "rewritten_rows", *DATA[1:], "predictions", "report"]
     assert len(server.chats) == 3 * 12 + 5
     sheet.to_csv(labelled.folder / "sheet.csv")
-    assert labelled.refresh()[-2:] == ["predictions", "report"] and len(server.chats) == 4 * 12
+    assert labelled.refresh() == [*DATA, "predictions", "report"] and len(server.chats) == 4 * 12

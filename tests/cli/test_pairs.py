@@ -1,7 +1,6 @@
 """From a file with no variety, through sheets, to a verdict."""
 
 import math
-import sys
 
 import pandas as pd
 import pytest
@@ -20,13 +19,6 @@ from tests.corpora.labelled.speakers import (
     save,
     set_up,
 )
-
-
-@pytest.fixture
-def desk(project, monkeypatch):
-    monkeypatch.setattr("sys.path", [*sys.path])
-    monkeypatch.delitem(sys.modules, "router", raising=False)
-    return set_up(project)
 
 
 def judged(desk, sheet):

@@ -2,7 +2,7 @@
 
 import json
 import math
-import sys
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
@@ -23,13 +23,6 @@ from tests.corpora.labelled.speakers import (
 from tests.scripted_openai import ScriptedOpenAI
 
 SUPPLIED = '[rewrites.mine]\nfile = "mine.csv"\n'
-
-
-@pytest.fixture
-def desk(project, monkeypatch):
-    monkeypatch.setattr("sys.path", [*sys.path])
-    monkeypatch.delitem(sys.modules, "router", raising=False)
-    return set_up(project)
 
 
 def supply(desk, change):
@@ -70,7 +63,9 @@ def test_a_rewrite_blocks_and_its_loss_is_set_beside_the_controls(desk):
     assert (loss.blocks, loss.is_larger, loss.control) == (True, True, "mine-typos")
     assert (loss.gap, loss.control_gap) == (pytest.approx(-2 / 3), 0)
 
-    desk("run", MODEL, save(desk, filled(drawn(desk))))
+    with patch("mmd3_assets.corpora.labelled.corpus.rewrite_rows", side_effect=AssertionError):
+        desk("run", MODEL, save(desk, filled(drawn(desk))))
+    assert result_of(desk).rewrites == (loss,)
     desk("gate", expect=3)
     desk("gate", "--rewrite=none", expect=4)
     assert [hold.cause for hold in result_of(desk).holds] == [Cause.DROPPED]

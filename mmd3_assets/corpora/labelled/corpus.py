@@ -1,5 +1,6 @@
 """What all labelled corpora share: their base class and their stages."""
 
+import hashlib
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -7,6 +8,8 @@ from typing import cast
 
 import pandas as pd
 
+from mmd3_assets.pipeline.stage import code_of
+from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.corpora.labelled.chats import frame_of
 from mmd3_assets.corpora.labelled.rewriting import rewrite_rows
@@ -35,6 +38,7 @@ from mmd3_assets.vocabulary import SPLITS
 
 USUAL_MARGIN = 0.05
 
+_BUT_SHEETS = "but sheets"  # A digest of the rows as the corpus's own files give them.
 _SET_ASIDE = {**text("clip_id subset file"), **counts("row"), **text("reason")}
 _SIZES = {
     **text("subset"),
@@ -145,12 +149,14 @@ class LabelledRows(FromFiles):
         return list(map(file_digest, files)), declared
 
     def make(self, work: Workspace, partition: Partition) -> Output:
-        rows = cast(LabelledCorpus, work.corpus).rows()
+        corpus = cast(LabelledCorpus, work.corpus)
+        rows = corpus.rows()
         set_aside = rows[rows["set_aside"] != ""].rename(columns={"set_aside": "reason"})
         return Output(
             {"rows": rows, "set_aside": table(set_aside, _SET_ASIDE)},
             facts={"varieties": rows["subset"].nunique(), "set aside": len(set_aside)},
             previews={"preview": preview(rows[["row", "subset", "split", "target", "text"]])},
+            notes={_BUT_SHEETS: hashlib.sha256(corpus.read().to_parquet(index=False)).hexdigest()},
         )
 
 
@@ -168,6 +174,12 @@ class RewrittenRows(RewritingStage):
     reads = (Reads(LabelledRows),)
     checks = REWRITE_CHECKS
 
+    def state(self, work: Workspace, partition: Partition) -> str:
+        """Without the sheets, so that filling one in does not have everything rewritten."""
+        rows = work.manifest(LabelledRows.name)
+        content = rows.info["notes"].get(_BUT_SHEETS, rows.digest) if rows else None
+        return fingerprint(content, self.inputs(work, partition), code_of(work.corpus))
+
     def make(self, work: Workspace, partition: Partition) -> Output:
         (subset,) = partition
         rewrite = work.rewrites[subset]
@@ -178,7 +190,7 @@ class RewrittenRows(RewritingStage):
                 raise InputError(
                     f"{rewrite.source} fails the check {finding.check}. {finding.message}"
                 )
-        source = rows[rows["subset"] == rewrite.source]
+        source = rows[rows["subset"] == rewrite.source].drop(columns="pair_id")
         made, control = rewrite_rows(
             subset,
             rewrite,
@@ -232,9 +244,11 @@ class LabelledSplits(Items):
             else:
                 (rewrite,) = _made_by(work.partitions, subset)
                 part = "rows" if subset == rewrite else "control"
-                chosen = work.read(RewrittenRows.name, rewrite, part=part)
                 source = work.rewrites[rewrite].source
-                both = pd.concat([rows[rows["subset"] == source], chosen], ignore_index=True)
+                originals = rows[rows["subset"] == source]
+                pair_ids = originals[["clip_id", "pair_id"]].drop_duplicates("clip_id")
+                chosen = work.read(RewrittenRows.name, rewrite, part=part).merge(pair_ids)
+                both = pd.concat([originals, chosen], ignore_index=True)
                 findings = _checker(work, both, source).findings(subset)
             if subset in corpus.sheet_subsets:
                 skipped = every_row[is_set_aside & (every_row["subset"] == subset)]
