@@ -154,9 +154,7 @@ def _introduce_additions(corpus: Corpus, earlier: Corpus | None) -> None:
         now = {*corpus.asked_rewrites, *corpus.sheets}
         dropped = [name for name in (*earlier.asked_rewrites, *earlier.sheets) if name not in now]
         if dropped:
-            warn(
-                f"No longer used: {listed(dropped)}. To keep one, name it beside the others."
-            )
+            warn(f"No longer used: {listed(dropped)}. To keep one, name it beside the others.")
 
 
 def _introduce_suite(suite: Suite) -> None:

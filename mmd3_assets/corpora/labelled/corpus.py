@@ -8,8 +8,6 @@ from typing import cast
 
 import pandas as pd
 
-from mmd3_assets.pipeline.stage import code_of
-from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.corpora.labelled.chats import frame_of
 from mmd3_assets.corpora.labelled.rewriting import rewrite_rows
@@ -20,7 +18,16 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.files.frames import counts, flags, numbers, table, text
 from mmd3_assets.files.wording import listed
 from mmd3_assets.models.embedding import embed_sentences
-from mmd3_assets.pipeline.stage import Export, FromFiles, Items, Output, Reads, Stage, preview
+from mmd3_assets.pipeline.stage import (
+    Export,
+    FromFiles,
+    Items,
+    Output,
+    Reads,
+    Stage,
+    code_of,
+    preview,
+)
 from mmd3_assets.pipeline.stages.results import OfEvidence, read_evidence
 from mmd3_assets.pipeline.workspace import Partition, Partitions, Workspace
 from mmd3_assets.report.benchmark.grid import Grid, Slices
@@ -32,7 +39,7 @@ from mmd3_assets.settings.policies import Support
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.stats.evidence import SKIPPED, SKIPPED_COLUMNS, Cell, pair_keys
 from mmd3_assets.stats.rates import LABEL_METRICS, Breakdown, published
-from mmd3_assets.storage.hashing import file_digest
+from mmd3_assets.storage.hashing import file_digest, fingerprint
 from mmd3_assets.tasks.metric import ACCURACY
 from mmd3_assets.vocabulary import SPLITS
 
