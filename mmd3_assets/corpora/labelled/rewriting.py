@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
 import pandas as pd
 
+from mmd3_assets.process.progress import reporter
 from mmd3_assets.corpora.labelled.chats import frame_of, user_turns, with_user_turns
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.frames import grouped
@@ -44,6 +45,7 @@ _PREAMBLE = re.compile(r"\A(?:sure|here(?: is|'s))\b.*:\s*\n", re.IGNORECASE)
 _FENCE = re.compile(r"\A```(?:\w*\n)?|```\Z")
 _QUOTED = re.compile(r'["“]([^"“”]*)["”]')
 _WORD = re.compile(r"[^\W_]+")
+_BATCH_ROWS = 2000
 _SHORTEST_LEAK = 4  # Characters. A label such as "no" or "A" turns up in any wording.
 
 
@@ -107,7 +109,13 @@ def rewrite_rows(
         spoken = sorted(rewrite.written_rates.keys() - WRITTEN_RULES.keys())
         if spoken:
             raise InputError(f"[rewrites.{name}]: {spoken[0]} is for games, not for written text.")
-        outcomes = _by_rules(sources, rewrite.written_rates, seed, labels)
+        outcomes = {}
+        report = reporter(f"Rewriting {name}")
+        report(0, len(sources))
+        for clip_id, outcome in _by_rules(sources, rewrite.written_rates, seed, labels):
+            outcomes[clip_id] = outcome
+            if len(outcomes) % _BATCH_ROWS == 0 or len(outcomes) == len(sources):
+                report(len(outcomes), len(sources))
     slips = {
         clip_id: _with_slips(sources[clip_id], outcome.text, seed, labels)
         for clip_id, outcome in outcomes.items()
@@ -121,15 +129,15 @@ def rewrite_rows(
 
 def _by_rules(
     sources: Mapping[str, _Source], rates: Mapping[str, float], seed: int, labels: Collection[str]
-) -> dict[str, RewriteOutcome]:
-    outcomes = {}
-    for options, clip_ids in grouped(sources, lambda clip_id: sources[clip_id].options).items():
-        turns = [user_turns(sources[clip_id].text) for clip_id in clip_ids]
-        texts = [text for of_row in turns for text in of_row.values()]
-        rewritten = iter(add_dialect_to(texts, rates, seed, (*labels, *options)))
-        for clip_id, of_row in zip(clip_ids, turns, strict=True):
-            outcomes[clip_id] = sources[clip_id].joined({at: next(rewritten) for at in of_row})
-    return outcomes
+) -> Iterator[tuple[str, RewriteOutcome]]:
+    for options, alike in grouped(sources, lambda clip_id: sources[clip_id].options).items():
+        for start in range(0, len(alike), _BATCH_ROWS):
+            clip_ids = alike[start : start + _BATCH_ROWS]
+            turns = [user_turns(sources[clip_id].text) for clip_id in clip_ids]
+            texts = [text for of_row in turns for text in of_row.values()]
+            rewritten = iter(add_dialect_to(texts, rates, seed, (*labels, *options)))
+            for clip_id, of_row in zip(clip_ids, turns, strict=True):
+                yield clip_id, sources[clip_id].joined({at: next(rewritten) for at in of_row})
 
 
 def _with_slips(source: _Source, text: str, seed: int, labels: Collection[str]) -> RewriteOutcome:
