@@ -8,12 +8,12 @@ from functools import partial
 
 import pandas as pd
 
-from mmd3_assets.process.progress import reporter
 from mmd3_assets.corpora.labelled.chats import frame_of, user_turns, with_user_turns
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.models.asking import Ask
 from mmd3_assets.models.embedding import Embedder
+from mmd3_assets.process.progress import reporter
 from mmd3_assets.rewrites.chat import ChatRewriting, length_fault
 from mmd3_assets.rewrites.grammar import Edit
 from mmd3_assets.rewrites.limits import WRITTEN_RULES
