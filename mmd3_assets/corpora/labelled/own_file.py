@@ -10,7 +10,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from string import ascii_uppercase
 from typing import NamedTuple
@@ -40,6 +40,7 @@ from mmd3_assets.reviews.labels import (
     weight_notes,
 )
 from mmd3_assets.settings.corpora import LabelledFile
+from mmd3_assets.vocabulary import ORIGINAL
 
 MOST_OPTIONS = 200
 
@@ -54,7 +55,7 @@ _MOST_LABELS = 1000
 _VARIETY = Field(
     "variety",
     ("locale", "dialect"),
-    required=True,
+    required=True,  # Where the file has it, so that it is found first and by any of its names.
     filled=True,
     most_values=100,
     parser=parse_varieties,
@@ -70,7 +71,8 @@ _FIELDS = (
     Field("category", default="", most_values=200, parser=folded),
     Field("choices", ("options",)),
 )
-_REQUIRED = [field.name for field in _FIELDS if field.required]
+_BUT_VARIETY = [field for field in _FIELDS if field is not _VARIETY]
+_REQUIRED = [field.name for field in _BUT_VARIETY if field.required]
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("valid", "validation", "val", "dev", "development"), "valid"),
@@ -181,6 +183,7 @@ class OwnRows(NamedTuple):
     rows: pd.DataFrame
     task: str
     first_place: int | None = None  # Where its labels count the options.
+    has_variety: bool = True  # Otherwise all its rows are the subset ORIGINAL.
 
 
 def read_own_file(path: Path, declared: LabelledFile) -> OwnRows:
@@ -200,7 +203,7 @@ def _read(path: Path, settings: str, _version: tuple[int, ...]) -> OwnRows:
     )
     if task == "classify":
         labels = folded(labels, as_truths=True)
-    subsets = given["variety"]
+    subsets = given.get("variety", pd.Series(ORIGINAL, given.index, dtype="str"))
     for note in weight_notes(path, table.titles):
         LOGGER.warning("%s", note)
     rows = pd.DataFrame(
@@ -219,7 +222,8 @@ def _read(path: Path, settings: str, _version: tuple[int, ...]) -> OwnRows:
             ),
         }
     )
-    return _with_options(rows, table) if task == "choose" else OwnRows(as_rows(rows), task)
+    read = _with_options(rows, table) if task == "choose" else OwnRows(as_rows(rows), task)
+    return read._replace(has_variety="variety" in given)
 
 
 def _chosen_rows(path: Path, declared: LabelledFile) -> Table:
@@ -230,8 +234,14 @@ def _chosen_rows(path: Path, declared: LabelledFile) -> Table:
         Where(title, values, variety_key if name_key(title) in of_variety else label_key)
         for title, values in declared.where.items()
     ]
+    read = partial(text_rows, path, titles=titles, where=where, encoding=declared.encoding)
     try:
-        table = text_rows(path, _FIELDS, titles=titles, where=where, encoding=declared.encoding)
+        try:
+            table = read(_BUT_VARIETY if titles.get("variety") == "" else _FIELDS)
+        except MissingColumns as error:
+            if "variety" not in error.names or "variety" in titles:
+                raise
+            table = read(_BUT_VARIETY)
     except MissingColumns as error:
         flags = " ".join(f"--column {name}=COLUMN" for name in _REQUIRED if name in error.names)
         hint = f" Name yours with {flags}, or with columns under [corpora.NAME]." if flags else ""
