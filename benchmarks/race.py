@@ -23,13 +23,13 @@ from race_sizes import Timed
 from race_work import WORK, Row, make_row, version_of
 
 from mmd3_assets.errors import InputError, Mmd3Error
+from mmd3_assets.files.markup import markdown_table
 from mmd3_assets.models.asking import Arrivals, Request
 from mmd3_assets.models.local.classifier import Classifier
 from mmd3_assets.models.local.loading import load_classifier, load_encoding, load_network
 from mmd3_assets.models.local.model import LocalModel
 from mmd3_assets.models.local.resident import release, resident
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.report.markup import markdown_table
 from mmd3_assets.settings.models import Hardware
 
 _EVERY_ITEM = 10**9

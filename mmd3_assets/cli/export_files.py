@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from mmd3_assets.cli.options import ExportFormat
 from mmd3_assets.console import deliver, say
 from mmd3_assets.errors import InputError
+from mmd3_assets.files.markup import latex_table, markdown_table, markdown_text
 from mmd3_assets.files.wording import printable
 from mmd3_assets.files.writing import render_table
 from mmd3_assets.pipeline.options import narrowed
@@ -22,7 +23,6 @@ from mmd3_assets.pipeline.workspace import Scope, Workspace, problems_of
 from mmd3_assets.report.corpus.exports import results_latex, results_markdown
 from mmd3_assets.report.corpus.part import corpora_of
 from mmd3_assets.report.corpus.results import results_of
-from mmd3_assets.report.markup import latex_table, markdown_table, markdown_text
 from mmd3_assets.runner.runner import Runner
 from mmd3_assets.runner.tables import UNDER_POLICY, Filters, table_of, tables_of
 from mmd3_assets.runner.verdicts import PolicyFlags, chosen_models, warn_of_answers

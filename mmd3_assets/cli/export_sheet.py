@@ -71,7 +71,8 @@ def export_sheet(
     say("\n  ".join([f"Instructions for the writers. {where}:", *notes]))
     sheets = (*corpus.flagged_sheets, str(output))
     flags = [word for sheet_path in sheets for word in ("--pairs", sheet_path)]
-    say(f"When it is filled in: {shlex.join(['mmd3', 'run', '--corpus', corpus.location, *flags])}")
+    again = [*work.settings.program, "run", "--corpus", corpus.location, *flags]
+    say(f"When it is filled in: {shlex.join(again)}")
 
 
 def _checked_output(output: Path | None, format: str | None, corpus: LabelledCorpus) -> Path:

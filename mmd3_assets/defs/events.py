@@ -11,8 +11,8 @@ import dagster as dg
 from mmd3_assets.checks.finding import Check, Finding
 from mmd3_assets.defs.runtime.internals import CheckTarget
 from mmd3_assets.files.frames import grouped
+from mmd3_assets.files.markup import markdown_text
 from mmd3_assets.pipeline.stage import findings_of
-from mmd3_assets.report.markup import markdown_text
 from mmd3_assets.storage import Manifest
 from mmd3_assets.storage.hashing import fingerprint
 

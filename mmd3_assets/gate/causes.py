@@ -87,6 +87,7 @@ PHRASES = {
         "those {item}s could be anyone's, so nothing can pass",
         "Find out which variety those {item}s are, and judge it again.",
     ),
+    Cause.FEW_WRITERS: Phrase("few writers", "a few writers wrote nearly all of its pairs"),
     Cause.WIDE: Phrase("", "this is too little evidence to rule out {too_large}"),
     Cause.LABEL_MIX: Phrase("label mix", "with its own mix of labels {too_large} is not ruled out"),
     Cause.UNANSWERED: Phrase(
@@ -115,6 +116,12 @@ PHRASES = {
         "rejected or empty decisions could {sway} {too_large}",
         "Find out why they are empty. In an audit, a model's own rejection is written abstain.",
     ),
+    Cause.SKIPPED: Phrase(
+        "rows skipped",
+        "its {skipped}, which are unlike the written ones, could {sway} {too_large}",
+        "Have the rows that are still empty written too.",
+    ),
+    Cause.DROPPED: Phrase("held", ""),
     Cause.UNCONFIRMED: Phrase("held", ""),
     Cause.MIXED_MODELS: Phrase("held", ""),
     Cause.LOST_RECORD: Phrase("held", ""),
@@ -188,6 +195,7 @@ def _figures(decision: Decision, words: Words) -> dict[str, str]:
         "unanswered": plural(counts.reference_unanswered, "answer"),
         "unscored": plural(counts.failed, words.terms.item),
         "unclear": " and ".join(f"{count:,} of {side}" for side, count in sides if count),
+        "skipped": plural(counts.skipped, "skipped row"),
         "weakly": weakly,
         "chance_score": f"{decision.chance.score:.1%}" if decision.chance else "",
         "chance_level": f"{decision.chance.level:.1%}" if decision.chance else "",
@@ -206,7 +214,7 @@ def _too_few(decision: Decision, words: Words) -> str:
     has = plural(n, words.unit(decision))
     needs = str(support.items)
     if (clusters and n >= support.items) or 0 < clusters < n:
-        has += f" from {plural(clusters, words.terms.cluster)}"
+        has += f" from {plural(clusters, words.cluster(decision))}"
         needs += f" from {max(support.clusters, 2)}"
     if decision.label:
         has += f" for its {rate_name(decision.metric, decision.label)}"

@@ -70,6 +70,12 @@ def judge_models(*corpora: Submission, settled: Mapping[str, Result] = {}) -> li
     return list(results.values())
 
 
+def judged_as_real(evidence: Evidence, policy: GatePolicy) -> Results:
+    """What the gate would say of a sample if it were none. No verdict rests on this."""
+    real = evidence.corpus.model_copy(update={"demonstration": False})
+    return judge_models(Submission(replace(evidence, corpus=real), policy))[0]
+
+
 def models_to_judge(evidence: Evidence, policy: GatePolicy) -> list[str]:
     return newest_asked([evidence], policy.baseline)
 

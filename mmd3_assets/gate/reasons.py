@@ -53,7 +53,8 @@ def verdict_reason(result: Result, words: Words) -> str:
         sentences.append(f"{finding(first, words)}.")
     elif first:
         sentences += [_gist(first, words), *_others(first, result, words)]
-    return " ".join([*sentences, *_worst_parts(first, result, words)])
+    sentences += _worst_parts(first, result, words)
+    return " ".join([*sentences, *_beside_controls(result, words)])
 
 
 def reason(decision: Decision, words: Words, holds: Sequence[Hold] = ()) -> str:
@@ -83,14 +84,26 @@ def hold_sentence(hold: Hold) -> str:
     return f"It cannot pass, since {hold.doubt}." if hold.remedy else hold.doubt
 
 
+def growth_needed(decision: Decision) -> float:
+    """How many times its present evidence would settle a review."""
+    is_drawn = not math.isnan(decision.more_pairs)
+    return (decision.n + decision.more_pairs if is_drawn else decision.items_needed) / max(
+        decision.n, 1
+    )
+
+
 def size_needed(decision: Decision, words: Words) -> str:
     """How much evidence would settle a review, as in "about 900 pairs of X, up from 500"."""
     slice = decision.slice
-    if math.isnan(decision.items_needed) or not slice.subset:
+    if not math.isnan(decision.more_pairs):
+        pairs = f"about {plural(int(decision.more_pairs), 'more pair')}"
+        writers = f", from {plural(int(decision.more_writers), 'more writer')}"
+        return f"{pairs} of {words.variety(slice.subset)}{writers if decision.more_writers else ''}"
+    if math.isnan(decision.items_needed) or slice.is_from_sheets or not slice.subset:
         return ""
     name = slice.subset
     unit = words.unit(decision)
-    growth = decision.items_needed / decision.n
+    growth = growth_needed(decision)
     needed, now = decision.items_needed, decision.n
     is_two_samples = decision.design != "paired" and slice.kind == "gap"
     in_step = f", with {words.variety(slice.reference)} grown in step" if is_two_samples else ""
@@ -287,6 +300,20 @@ def _worst_parts(first: Decision | None, result: Result, words: Words) -> Iterat
             is_elsewhere = worst.slice.subset != first.slice.subset
             where = f" in {words.variety(worst.slice.subset)}" if is_elsewhere else ""
             yield f"It is worst {worst_part(worst)}{where}."
+
+
+def _beside_controls(result: Result, words: Words) -> Iterator[str]:
+    """For the rewrites that cost most, whether that is more than any odd text would."""
+    measured = [loss for loss in result.rewrites if not math.isnan(loss.gap)]
+    for loss in sorted(measured, key=lambda loss: (not loss.blocks, loss.gap))[:_MOST_OTHERS]:
+        gap = f"The gap of {words.sides(loss.slice)[0]}, {_signed(loss.gap)}"
+        if math.isnan(loss.p):
+            yield f"{gap}, cannot yet be set against that of typing slips."
+        else:
+            proven = "proven" if loss.is_larger else "not proven"
+            yield f"{gap}, is {proven} worse than the {_signed(loss.control_gap)} of typing slips."
+    if measured:
+        yield "Nobody wrote the synthetic texts."
 
 
 def _has_mix(decision: Decision) -> bool:

@@ -51,6 +51,9 @@ class Words:
         synthetic = "the synthetic " if slice.is_synthetic else ""
         return synthetic + self.variety(slice.subset), self.variety(slice.reference)
 
+    def cluster(self, decision: Decision) -> str:
+        return "writer" if decision.slice.is_from_sheets else self.terms.cluster
+
     def unit(self, decision: Decision) -> str:
         if decision.design == "shared_targets":
             return "shared target"
@@ -77,7 +80,7 @@ def has_clusters(decision: Decision) -> bool:
 def evidence_amount(decision: Decision, words: Words) -> str:
     amount = plural(decision.n, words.unit(decision))
     if has_clusters(decision):
-        amount += f" from {plural(decision.clusters, words.terms.cluster)}"
+        amount += f" from {plural(decision.clusters, words.cluster(decision))}"
     return amount
 
 

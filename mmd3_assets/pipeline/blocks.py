@@ -49,7 +49,7 @@ def holds_for_dropping(work: Workspace) -> dict[str, Hold]:
             holds[versions[model_id].name] = Hold(
                 Cause.DROPPED,
                 f"texts of {listed(sorted(gone))} that blocked it have been changed or taken away",
-                "Bring them back with --pairs or --rewrite, or accept that with `mmd3 sign-off`.",
+                "Bring them back with --pairs or --rewrite, or accept that with a sign-off.",
             )
     return holds
 

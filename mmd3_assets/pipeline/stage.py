@@ -16,6 +16,7 @@ from mmd3_assets.checks.finding import Check, Finding
 from mmd3_assets.corpora.corpus import Axis, Corpus, StoredTable
 from mmd3_assets.errors import DamagedStore, InputError, WorkError
 from mmd3_assets.files.frames import Columns, table
+from mmd3_assets.files.markup import markdown_table
 from mmd3_assets.pipeline.workspace import (
     ItemsTable,
     Partition,
@@ -24,7 +25,6 @@ from mmd3_assets.pipeline.workspace import (
     TableGroup,
     Workspace,
 )
-from mmd3_assets.report.markup import markdown_table
 from mmd3_assets.storage import Manifest
 from mmd3_assets.storage.hashing import file_digest, fingerprint
 

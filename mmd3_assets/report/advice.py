@@ -10,6 +10,7 @@ from mmd3_assets.files.wording import in_a_row
 from mmd3_assets.gate.causes import PHRASES, phrase_of
 from mmd3_assets.gate.reasons import (
     gravity,
+    growth_needed,
     leading,
     short_reason,
     sign_off_note,
@@ -26,6 +27,7 @@ from mmd3_assets.stats.intervals import margin_to_show
 
 _NOT_WORTH_SIGNING = (*USELESS, *UNMEASURED, Cause.PARTIAL)
 _HOPELESS_GROWTH = 100
+_REAL_SPEAKERS = "For real evidence, have speakers put a sample into their own words."
 
 
 class KeyFigures(NamedTuple):
@@ -114,6 +116,7 @@ def _left_out(gate_results: GateResults, model: str) -> str:
         for part in gate_results.parts
         for entrant in gate_results.entrants(model)
         for _, subset in part.unjudged_gaps(entrant)
+        if not part.source(subset)
     ]
     return f" Your policy leaves out {in_a_row(names, 8)}." if names else ""
 
@@ -134,6 +137,9 @@ def _after_a_block(gate_results: GateResults, model: str, ruling: Ruling) -> Ite
         yield NextStep("Use a stronger model or prompt, and judge it again.")
     else:
         yield from part.steps(gate_results.commands, model, row)
+        drawing = part.collecting(gate_results.commands, model, row)
+        if drawing and row.slice.is_synthetic:
+            yield NextStep(_REAL_SPEAKERS, drawing)
         variety = part.words.variety(row.slice.subset)
         yield NextStep(f"Improve its training data or prompt for {variety}, and judge it again.")
 
@@ -152,10 +158,15 @@ def _ways_to_settle(
     part, row = ruling
     if row.verdict == "review":
         remedy = phrase_of(row, part.words).remedy
-        if remedy:
+        is_synthetic = row.slice.is_synthetic and row.cause not in _NOT_WORTH_SIGNING
+        drawing = part.collecting(gate_results.commands, model, row) if is_synthetic else ""
+        if drawing:
+            yield NextStep(_REAL_SPEAKERS, drawing)
+        elif remedy:
             yield NextStep(remedy)
         yield from part.steps(gate_results.commands, model, row)
-        yield from _more_evidence(gate_results, model, ruling)
+        if not is_synthetic:  # No number of rewrites can pass.
+            yield from _more_evidence(gate_results, model, ruling)
     if row.cause in _NOT_WORTH_SIGNING:
         return
     reviews = [other.row for other in gate_results.rulings(model) if other.row.verdict == "review"]
@@ -192,10 +203,11 @@ def _more_evidence(gate_results: GateResults, model: str, ruling: Ruling) -> Ite
         if size_needed(other, part.words)
     ]
     if row in alike:
-        largest = max(alike, key=lambda other: other.items_needed / other.n)
-        if largest.cause is Cause.WIDE and largest.items_needed > _HOPELESS_GROWTH * largest.n:
+        largest = max(alike, key=growth_needed)
+        if largest.cause is Cause.WIDE and growth_needed(largest) > _HOPELESS_GROWTH:
             yield NextStep(
                 "Improve it, as more data would hardly settle a gap this near the limit."
             )
         else:
-            yield NextStep(f"Collect {size_needed(largest, part.words)}.")
+            drawing = part.collecting(gate_results.commands, model, row)
+            yield NextStep(f"Collect {size_needed(largest, part.words)}.", drawing)

@@ -7,13 +7,13 @@ from xml.etree import ElementTree
 
 import pandas as pd
 
+from mmd3_assets.files.markup import markdown_table, markdown_text
 from mmd3_assets.files.wording import plural, printable
 from mmd3_assets.files.writing import render_table
 from mmd3_assets.gate.reasons import sign_off_note
 from mmd3_assets.report.advice import Advice, advice_on
 from mmd3_assets.report.gate_results import BEST_FIRST, NO_RESULTS, GateResults, SliceVerdict
 from mmd3_assets.report.html import VERDICT_WORDS
-from mmd3_assets.report.markup import markdown_table, markdown_text
 from mmd3_assets.report.overview import Overview, Score, overview_of
 from mmd3_assets.stats.rivals import Entrant
 

@@ -36,12 +36,12 @@ class HomeCommands(Commands):
         return shlex.join([*self.program, *verb.split(), *place, *words])
 
     def judging(self, model: str, *flags: str) -> str:
-        return self._under_policy("gate", model, flags)
+        return self.under_policy("gate", model, *flags)
 
     def signing(self, model: str) -> str:
-        return self._under_policy("sign-off", model, ())
+        return self.under_policy("sign-off", model)
 
-    def _under_policy(self, verb: str, model: str, flags: Sequence[str]) -> str:
+    def under_policy(self, verb: str, model: str, *flags: str) -> str:
         words = ["--model", model, *shlex.split(self.flags), *flags]
         values = dict(zip(words[::2], words[1::2], strict=True))  # The last of each flag stays.
         return self.command(verb, *(word for pair in values.items() for word in pair))

@@ -39,6 +39,7 @@ class Part(ABC):
     title: str
     advisory: bool
     has_pairs: bool
+    rewrites: Sequence[str] = ()  # The subsets that can only block.
     metric: Metric  # That of the scores on the first screen.
     meaning: str  # Of those scores.
     description: str  # What is asked of the model, and what a gap does and does not show.
@@ -71,6 +72,10 @@ class Part(ABC):
     ) -> Iterable[NextStep]:
         """What only this kind of part can do about a decision that is no pass, or about none."""
 
+    def collecting(self, commands: Commands, model: str, decision: Decision) -> str:
+        """The command that draws a sheet for the speakers whom a decision lacks, if any can."""
+        return ""
+
     def label(self, subset: str) -> str:
         return subset
 
@@ -89,11 +94,11 @@ class Part(ABC):
         return ""
 
     def unjudged_gaps(self, entrant: Entrant) -> Mapping[tuple[str, str], float]:
-        """By task and subset, the gaps of the varieties that the policy passes over."""
+        """By task and subset, the gaps of the varieties that have no decision."""
         return {}
 
     def source(self, subset: str) -> str:
-        """What a synthetic subset was rewritten from."""
+        """How a synthetic subset was made, in a few words."""
         return ""
 
     def result_if_real(self, model: str) -> Result | None:

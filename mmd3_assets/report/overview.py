@@ -81,7 +81,7 @@ def overview_of(gate_results: GateResults) -> Overview:
     for (part, task), places in grouped(cells, lambda place: place[:2]).items():
         group = ": ".join(gate_results.where(part, task))
         for place in _worth_showing(places, cells):
-            scores = {entrant: _score(part, cell) for entrant, cell in cells[place].items()}
+            scores = {entrant: _score(place, cell) for entrant, cell in cells[place].items()}
             lines.append(Line(place, capitalised(group), _note(place, cells[place]), scores))
     return Overview(
         headline=_headline(gate_results, models, cells),
@@ -118,7 +118,12 @@ def cell_results(gate_results: GateResults) -> Cells:
             for place, cell in _results_on(part, entrant):
                 of_part.setdefault(place, {})[entrant] = cell
         ranks = {
-            place: (place.task, not _is_reference(cells), subset_order(place.subset))
+            place: (
+                place.task,
+                not _is_reference(cells),
+                bool(part.source(place.subset)),
+                subset_order(place.subset),
+            )
             for place, cells in of_part.items()
         }
         by_place |= {place: of_part[place] for place in sorted(of_part, key=ranks.__getitem__)}
@@ -143,7 +148,9 @@ def _mean_scores(models: Sequence[str], cells: Cells) -> dict[str, float]:
     by_model: dict[str, dict[Place, list[float]]] = {model: {} for model in models}
     for place, in_place in cells.items():
         for entrant, cell in in_place.items():
-            if not math.isnan(cell.value):
+            if not math.isnan(cell.value) and (
+                cell.deciding or not place.part.source(place.subset)
+            ):
                 value = place.part.metric.sign * cell.value
                 by_model[entrant.model].setdefault(place, []).append(value)
     scored = {model: scores for model, scores in by_model.items() if scores}
@@ -187,13 +194,11 @@ def _results_on(part: Part, entrant: Entrant) -> Iterator[tuple[Place, CellResul
     references = grouped(gaps, lambda row: (row.slice.task, row.slice.reference))
     for task, subset in dict.fromkeys([*references, *by_cell]):
         gap = leading(own_gaps.get((task, subset), ()))
-        values = [gap.value] if gap and gap.supported else []
-        values += [
-            row.reference_value for row in references.get((task, subset), ()) if row.supported
-        ]
-        value = next(iter(values), None)
-        if value is None:
-            value = part.score(entrant, task, subset)
+        sides = [(gap.value, gap)] if gap else []
+        sides = sides or [(row.reference_value, row) for row in references.get((task, subset), ())]
+        # Where gaps rest on different pairs, the reference shows its score on all its items.
+        values = {round(value, 12) for value, row in sides if row.supported}
+        value = values.pop() if len(values) == 1 else part.score(entrant, task, subset)
         size = None
         if gap:
             size = math.nan if math.isnan(value) else gap.gap
@@ -207,7 +212,7 @@ def _results_on(part: Part, entrant: Entrant) -> Iterator[tuple[Place, CellResul
             cell = CellResult(value, size, leading(telling), gap.cause if gap else None)
             yield Place(part, task, subset), cell
     for (task, subset), unjudged in part.unjudged_gaps(entrant).items():
-        if any(task == judged_task for judged_task, _ in references):
+        if (task, subset) not in own_gaps and task in (judged for judged, _ in references):
             yield Place(part, task, subset), CellResult(part.score(entrant, task, subset), unjudged)
 
 
@@ -225,12 +230,14 @@ def _worth_showing(places: Sequence[Place], cells: Cells) -> list[Place]:
     return sorted(places, key=rank, reverse=True)[:_MOST_VARIETIES]
 
 
-def _score(part: Part, cell: CellResult) -> Score:
+def _score(place: Place, cell: CellResult) -> Score:
+    part, _, subset = place
     gap = "" if cell.gap is None or math.isnan(cell.gap) else points(cell.gap)
     text = with_percent_sign(cell.value)
     row = cell.deciding
     if row is None:
-        return Score(text, gap, note="not judged" if gap else "")
+        unjudged = "does not block" if subset in part.rewrites else "not judged"
+        return Score(text, gap, note=unjudged if gap else "")
     if row.cause is Cause.SAMPLE:
         return Score(text, gap)
     return Score(
@@ -243,10 +250,7 @@ def _is_reference(cells: dict[Entrant, CellResult]) -> bool:
 
 
 def _note(place: Place, cells: dict[Entrant, CellResult]) -> str:
-    source = place.part.source(place.subset)
-    if source:
-        return f"rewritten from {plain_name(source, place.part.words.names)}"
-    return "reference" if _is_reference(cells) else ""
+    return place.part.source(place.subset) or ("reference" if _is_reference(cells) else "")
 
 
 def _legend(gate_results: GateResults, left_out: int) -> str:

@@ -19,6 +19,7 @@ from rich.text import Text
 
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.files.frames import grouped
+from mmd3_assets.files.markup import without_controls
 from mmd3_assets.report.advice import Advice
 from mmd3_assets.report.commands import NextStep
 from mmd3_assets.report.corpus.results import (
@@ -41,7 +42,6 @@ from mmd3_assets.report.grid import (
     overview_grids,
 )
 from mmd3_assets.report.html import VERDICT_WORDS
-from mmd3_assets.report.markup import without_controls
 from mmd3_assets.report.overview import Line, Overview, Score
 from mmd3_assets.report.slices import JudgedSlice, legend_for, verdicts_of
 from mmd3_assets.stats.rivals import Entrant

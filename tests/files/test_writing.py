@@ -11,8 +11,8 @@ from markdown_it import MarkdownIt
 from openpyxl import load_workbook
 
 from mmd3_assets.errors import InputError
+from mmd3_assets.files.markup import latex_table, markdown_table, markdown_text
 from mmd3_assets.files.writing import render_table, write_file
-from mmd3_assets.report.markup import latex_table, markdown_table, markdown_text
 
 FORMULAS = ["=1+1", "+1", "-a", "@x", "'=a", "'tis", "#N/A", "a\x07b", "_x000D_"]
 

@@ -30,8 +30,8 @@ from mmd3_assets.pipeline.stage import (
 )
 from mmd3_assets.pipeline.stages.results import OfEvidence, read_evidence
 from mmd3_assets.pipeline.workspace import Partition, Partitions, Workspace
-from mmd3_assets.report.grid import Grid, Slices
 from mmd3_assets.report.figures import count, decimal
+from mmd3_assets.report.grid import Grid, Slices
 from mmd3_assets.rewrites.checks import REWRITE_CHECKS, check_rewrites
 from mmd3_assets.rewrites.stage import RewritingStage
 from mmd3_assets.settings.corpora import BUILT_IN_REWRITES, Rewrite

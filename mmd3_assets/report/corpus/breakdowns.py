@@ -3,6 +3,7 @@
 The errors have the layout of the paper's Table 4.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -31,6 +32,7 @@ from mmd3_assets.reviews.error_analysis import ERROR_TYPES, REVIEWERS, TOTAL
 from mmd3_assets.vocabulary import members, subset_order
 
 FEATURES_SHOWN = 6
+_EXAMPLE_LENGTH = 120
 _OVERALL = {"all": "All items", "shared_targets": "Shared targets", "paired": "All pairs"}
 _SHOWN_AS = {"visibility": "target"}
 
@@ -80,10 +82,13 @@ def category_table(confounds: list[Any], slices: Slices) -> Grid:
     return grid
 
 
-def feature_tables(effects: list[Any], slices: Slices) -> list[Grid]:
+def feature_tables(
+    examples: Mapping[tuple[str, str], str], effects: list[Any], slices: Slices
+) -> list[Grid]:
     """The features with the largest losses in each of one model's rewritten cells."""
     grids = []
     shown = (row for row in effects if row.subset in members(row.tuned_on) or not row.tuned_on)
+    shown = (row for row in shown if row.subset not in slices.corpus.controls)
     by_cell = grouped(shown, lambda row: (row.tuned_on, row.subset, row.task))
     for (tuned_on, subset, task), rows in by_cell.items():
         caption = f"{slices.label(subset)} {task.upper()}, minus {rows[0].reference}"
@@ -91,8 +96,8 @@ def feature_tables(effects: list[Any], slices: Slices) -> list[Grid]:
             caption += ", tuned"
         grid = Grid(caption, "Edited with")
         for row in rows[:FEATURES_SHOWN]:
-            ewave = f"eWAVE {row.ewave}" if row.ewave else ""
-            label = Heading(row.feature.replace("_", " "), ewave)
+            name = row.feature.replace("_", " ") + (f" (eWAVE {row.ewave})" if row.ewave else "")
+            label = Heading(name, examples.get((subset, row.feature), ""))
             grid.put(label, "n", count(row.n))
             grid.put(label, "Lost", count(row.lost))
             grid.put(label, "Gained", count(row.gained))
@@ -100,6 +105,32 @@ def feature_tables(effects: list[Any], slices: Slices) -> list[Grid]:
             grid.put(label, "Other items", points(row.gap_without))
         grids.append(grid)
     return grids
+
+
+def feature_examples(items: pd.DataFrame, edits: pd.DataFrame | None) -> dict[tuple[str, str], str]:
+    """By subset and feature, the simplest rewrite that has it, or else the edit alone."""
+    if edits is None or edits.empty:
+        return {}
+    texts = items[["subset", "clip_id", "source", "text"]]
+    originals = texts.drop(columns="source").rename(
+        columns={"subset": "source", "text": "original"}
+    )
+    rows = edits.merge(texts, on=["subset", "clip_id"]).merge(originals, on=["source", "clip_id"])
+    rows["edits"] = rows.groupby(["subset", "clip_id"])["feature"].transform("size")
+    rows["oddness"] = (rows["text"].str.len() - _EXAMPLE_LENGTH / 3).abs()
+    examples = {}
+    for row in (
+        rows.sort_values(["edits", "oddness"]).drop_duplicates(["subset", "feature"]).itertuples()
+    ):
+        sides = (
+            (row.original, row.text)
+            if len(row.text) <= _EXAMPLE_LENGTH
+            else (row.before, row.after)
+        )
+        examples[row.subset, row.feature] = " → ".join(
+            f"“{side[:_EXAMPLE_LENGTH]}”" for side in sides
+        )
+    return examples
 
 
 def feature_rate_table(rates: pd.DataFrame, slices: Slices) -> Grid:

@@ -1,7 +1,7 @@
 """Everything that the benchmark's report is made from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ import pandas as pd
 
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.files.frames import grouped
-from mmd3_assets.gate.corpus import Results, Submission, judge_models
+from mmd3_assets.gate.corpus import Results, judged_as_real
 from mmd3_assets.gate.result import SignOff, Slice
 from mmd3_assets.gate.signoffs import all_signed
 from mmd3_assets.gate.tables import Assessment, words_of
@@ -70,11 +70,7 @@ class ReportData:
 
     @cached_property
     def results_if_real(self) -> Results:
-        """What the gate would say of a sample if it were none. Empty for real data."""
-        if not self.corpus.demonstration:
-            return {}
-        real = self.corpus.model_copy(update={"demonstration": False})
-        return judge_models(Submission(replace(self.evidence, corpus=real), self.policy))[0]
+        return judged_as_real(self.evidence, self.policy) if self.corpus.demonstration else {}
 
     @cached_property
     def only_tuned(self) -> list[str]:
@@ -99,10 +95,13 @@ class ReportData:
 
     @cached_property
     def unjudged_gaps(self) -> Mapping[str, list[Any]]:
-        """By model, the gaps of the native varieties that the policy passes over."""
+        """By model, the gaps of native varieties that the policy passes over, and of rewrites."""
         judged = {row.slice.subset for result in self.results.values() for row in result.decisions}
-        gaps = self._gaps.query("comparison == 'variety' and design != 'shared_targets'")
-        return grouped(gaps[~gaps["subset"].isin(judged)], lambda row: row.model)
+        gaps = self._gaps.query("design != 'shared_targets'")
+        is_left_out = (gaps["comparison"] == "variety") & ~gaps["subset"].isin(judged)
+        added = [*self.corpus.asked_rewrites, *self.corpus.controls]
+        is_added = (gaps["comparison"] == "rewrite") & gaps["subset"].isin(added)
+        return grouped(gaps[is_left_out | is_added], lambda row: row.model)
 
     def on_shared_targets(self, slice: Slice) -> Any:
         return self._shared_gaps.get(_compared(slice))

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from itertools import groupby
 
+from mmd3_assets.files.markup import NEEDS_BOOKTABS, latex_text, markdown_rows, markdown_text
 from mmd3_assets.report.corpus.results import Column, ModelResults, ResultsTable, columns_of
-from mmd3_assets.report.markup import NEEDS_BOOKTABS, latex_text, markdown_rows, markdown_text
 
 
 def results_markdown(results: ResultsTable) -> str:

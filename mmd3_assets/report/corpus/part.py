@@ -5,7 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from mmd3_assets.corpora.varieties import plain_name
 from mmd3_assets.gate.corpus import models_to_judge
+from mmd3_assets.gate.failures import failures_in
 from mmd3_assets.gate.reasons import reason
 from mmd3_assets.gate.result import Baseline, Decision, Result, Slice
 from mmd3_assets.gate.tables import gate_table
@@ -14,10 +16,9 @@ from mmd3_assets.models.titles import tuning_note
 from mmd3_assets.report.ci import gate_json
 from mmd3_assets.report.commands import Commands, HomeCommands, NextStep
 from mmd3_assets.report.corpus.data import ReportData
-from mmd3_assets.report.corpus.failures import failures_in
 from mmd3_assets.report.corpus.items import browsed_corpus, untuned_key
 from mmd3_assets.report.corpus.sections import add_corpus_sections
-from mmd3_assets.report.corpus.steps import steps_on
+from mmd3_assets.report.corpus.steps import sheet_command, steps_on
 from mmd3_assets.report.figures import count, interval, is_defined, points
 from mmd3_assets.report.gate_results import GateResults, Part, SliceVerdict
 from mmd3_assets.report.grid import UNSUPPORTED, marks_of
@@ -36,6 +37,7 @@ class CorpusPart(Part):
         self.name = corpus.name
         self.title = corpus.title
         self.advisory = advisory
+        self.rewrites = corpus.asked_rewrites
         self.has_pairs = data.evidence.has_pairs
         self.metric = corpus.metrics[data.policy.metric]
         self.meaning = "the share of right answers"
@@ -89,6 +91,10 @@ class CorpusPart(Part):
         assert isinstance(commands, HomeCommands)
         return steps_on(self.data, commands, model, decision)
 
+    def collecting(self, commands: Commands, model: str, decision: Decision) -> str:
+        assert isinstance(commands, HomeCommands)
+        return sheet_command(self.data.corpus, commands, model, decision)
+
     def label(self, subset: str) -> str:
         return self.data.slices.label(subset)
 
@@ -122,7 +128,10 @@ class CorpusPart(Part):
         }
 
     def source(self, subset: str) -> str:
-        return self.data.slices.sources.get(subset, "")
+        if subset in self.data.corpus.controls:
+            return "typing slips"
+        source = self.data.slices.sources.get(subset)
+        return f"from {plain_name(source, self.words.names)}" if source else ""
 
     def result_if_real(self, model: str) -> Result | None:
         return self.data.results_if_real.get(model)

@@ -46,6 +46,9 @@ def add_corpus_sections(sections: Sections, part: Part, data: ReportData, *, no_
     if no_text and len(checks):  # A failed check can quote a cell or a request.
         unquoted = checks["message"].where(checks["passed"], "The checks table says why.")
         checks = checks.assign(message=unquoted)
+    examples = (
+        {} if no_text else breakdowns.feature_examples(data.evidence.items, data.evidence.edits)
+    )
     tables = overview_grids(data.corpus, data.tables, slices)
     sections.add(
         "corpus.html.j2",
@@ -55,7 +58,9 @@ def add_corpus_sections(sections: Sections, part: Part, data: ReportData, *, no_
         paper=_beside_paper(data, results),
         labels=panels(data.as_judged(data.table("label_rates")), breakdowns.label_tables),
         confounds=panels(data.as_judged(assessment.gaps), confounds),
-        features=panels(data.as_judged(assessment.feature_effects), breakdowns.feature_tables),
+        features=panels(
+            data.as_judged(assessment.feature_effects), partial(breakdowns.feature_tables, examples)
+        ),
         before_after=tuning.before_and_after(assessment, slices)[::-1],
         transfer=panels(assessment.metrics, tuning.transfer_matrices),
         unseen=panels(assessment.tuning_effects, tuning.seen_and_unseen),

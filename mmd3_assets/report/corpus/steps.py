@@ -1,7 +1,9 @@
 """The next steps that only a corpus has: asking a model more, and tuning it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.files.wording import plural
 from mmd3_assets.gate.result import Cause, Decision
 from mmd3_assets.models.providers import provider_of
@@ -10,6 +12,7 @@ from mmd3_assets.report.corpus.data import ReportData
 from mmd3_assets.stats.cell_pairs import OWN
 
 _MORE_DATA_SETTLES = (Cause.WIDE, Cause.UNSUPPORTED, Cause.LABEL_MIX, Cause.UNPAIRED)
+_SPEAKERS = {"indian": "en-IN", "nigerian": "en-NG"}  # Whom each built-in rewrite imitates.
 _PARITY = ("--tune", "--preset", "parity")
 _STANDINGS = {
     "pass": "passes, so ship that one",
@@ -46,6 +49,19 @@ def steps_on(
         larger = data.corpus.larger.get(row.slice.subset)
         if larger:
             yield NextStep(f"Use a larger corpus: {larger}.")
+
+
+def sheet_command(corpus: Corpus, commands: HomeCommands, model: str, row: Decision) -> str:
+    variety = _SPEAKERS.get(row.slice.subset, "") if row.slice.is_synthetic else ""
+    name = "sheet"
+    if row.slice.is_from_sheets:
+        variety = row.slice.subset
+        name = f"sheet-after-{row.n}"  # Never that of one which is being filled in.
+    elif not variety or variety in corpus.native or row.slice.subset not in corpus.asked_rewrites:
+        return ""
+    on_corpus = replace(commands, place=("--corpus", corpus.location))
+    flags = ("--variety", variety, "--output", f"{variety}-{name}.xlsx")
+    return on_corpus.under_policy("export sheet", model, *flags)
 
 
 def _tuning(data: ReportData, commands: HomeCommands, row: Decision) -> Iterator[NextStep]:
