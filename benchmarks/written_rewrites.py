@@ -21,8 +21,8 @@ from mmd3_assets.rewrites.written import (
     add_dialect_to,
     add_typing_slips,
     words_changed,
-    written_rates,
 )
+from mmd3_assets.settings.corpora import BUILT_IN_REWRITES
 
 PROFILES = ("indian", "nigerian")
 REQUESTS = 1000
@@ -33,7 +33,9 @@ def print_changes(rows: list[list[str]], draw: int, with_sample: bool) -> None:
     order = random.Random(0).sample(range(len(rows)), len(rows))
     numbers = order[draw * REQUESTS : (draw + 1) * REQUESTS]
     for profile in PROFILES:
-        rewrites = add_dialect_to([rows[n][0] for n in numbers], written_rates(profile), seed=0)
+        rewrites = add_dialect_to(
+            [rows[n][0] for n in numbers], BUILT_IN_REWRITES[profile].written_rates, seed=0
+        )
         changed = [(n, made) for n, made in zip(numbers, rewrites, strict=True) if made.edits]
         features = Counter(name for _, made in changed for name in {e.feature for e in made.edits})
         print(f"{profile}: {len(changed)} of {len(numbers)} changed; {features.most_common(6)}")
@@ -46,7 +48,7 @@ def print_speed(requests: list[str], size: int) -> None:
     # The number makes each row distinct, so that none is spared its parse.
     texts = [f"{text}, ticket {n}" for n, text in zip(range(size), cycle(requests))]
     started = time.perf_counter()
-    rewrites = add_dialect_to(texts, written_rates("indian"), seed=0)
+    rewrites = add_dialect_to(texts, BUILT_IN_REWRITES["indian"].written_rates, seed=0)
     print(f"dialect: {time.perf_counter() - started:.0f} s, {time.process_time():.0f} s of CPU")
     for text, made in zip(texts, rewrites, strict=True):
         add_typing_slips(text, words_changed(text, made.text), seed=0)

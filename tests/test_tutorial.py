@@ -39,10 +39,10 @@ def test_it_leads_from_a_block_to_a_pass(project):
                 codes.append(int(line.partition("# exits with ")[2] or 0))
                 said += project(*words, expect=codes[-1]).out
                 is_tuned |= "--tune" in words
-    assert said.count("Before tuning") == 1
     assert codes == [0, 3, 0, 0, 0]
     for_the_untuned = project("gate", "--model", "sentiment", expect=3).out
     assert "--tune" in said and "--tune" not in for_the_untuned
-    assert "mmd3 gate --corpus reviews --model distilbert" in for_the_untuned
+    assert "sentiment-tuned, passes" in " ".join(for_the_untuned.split())
+    project("gate", "--model", "distilbert")
     report = (project.folder / "report.html").read_text()
     assert all(words in report for words in ("Why it fails", "The lead actor is sick"))

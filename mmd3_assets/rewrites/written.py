@@ -7,10 +7,8 @@ and the text, so a text gets the same rewrite wherever it stands.
 import logging
 import random
 import re
-import tomllib
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from importlib.resources import files
 from itertools import chain
 from typing import NamedTuple
 
@@ -26,16 +24,12 @@ from mmd3_assets.rewrites.slips import with_slips
 from mmd3_assets.storage.hashing import fingerprint, seeded_fraction
 
 __all__ = [
-    "WRITTEN_VERSION",
     "Rewritten",
     "add_dialect_to",
     "add_typing_slips",
     "fixed_wording_lost",
     "words_changed",
-    "written_rates",
 ]
-
-WRITTEN_VERSION = 3  # Raise it with any change to what these functions give.
 
 _LINE_BREAK = re.compile(r"[\r\n]")
 _HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")  # JSON can hold one, and the parser raises on it.
@@ -48,12 +42,6 @@ class Rewritten(NamedTuple):
     text: str
     edits: tuple[Edit, ...] = ()
     failed: bool = False  # The rules raised, and the text stays.
-
-
-def written_rates(profile: str) -> dict[str, float]:
-    """For "indian" or "nigerian", the chance that each feature is applied where it can be."""
-    path = files("mmd3_assets") / f"rewrites/profiles/written-{profile}.toml"
-    return tomllib.loads(path.read_text(encoding="utf-8"))
 
 
 def add_dialect_to(

@@ -9,8 +9,8 @@ from mmd3_assets.rewrites.written import (
     add_typing_slips,
     fixed_wording_lost,
     words_changed,
-    written_rates,
 )
+from mmd3_assets.settings.corpora import BUILT_IN_REWRITES
 
 KEEP = ["close the account"]
 EVERY_FEATURE = dict.fromkeys(WRITTEN_RULES, 1.0)
@@ -35,7 +35,13 @@ FRAMES = [
 # Each line, with the wording in it that must stay.
 framed = st.sampled_from([(frame.format(fixed), fixed) for frame in FRAMES for fixed in INLINE])
 lines = st.lists(framed | st.sampled_from([(line, line) for line in LINES]), min_size=1, max_size=4)
-rates = st.sampled_from([written_rates("indian"), written_rates("nigerian"), EVERY_FEATURE])
+rates = st.sampled_from(
+    [
+        BUILT_IN_REWRITES["indian"].written_rates,
+        BUILT_IN_REWRITES["nigerian"].written_rates,
+        EVERY_FEATURE,
+    ]
+)
 seeds = st.integers(0, 99)
 
 
@@ -65,14 +71,14 @@ def test_slips_leave_fixed_wording_whole_and_in_order(pairs, seed):
 def test_each_kind_is_protected_while_the_rest_changes(fixed):
     line = fixed if fixed in LINES else f"send {fixed}"
     text = f"i need the key\n{line}"
-    [made] = add_dialect_to([text], written_rates("indian"), 0, KEEP)
+    [made] = add_dialect_to([text], BUILT_IN_REWRITES["indian"].written_rates, 0, KEEP)
     assert made.text == f"i am needing key\n{line}"
 
 
 @given(st.lists(st.sampled_from([*INLINE, *LINES, "\n", " ", "the"]) | st.text(max_size=3)), seeds)
 def test_any_text_can_be_rewritten_and_keeps_what_is_fixed(pieces, seed):
     text = " ".join(pieces[:8])
-    [made] = add_dialect_to([text], written_rates("indian"), seed)
+    [made] = add_dialect_to([text], BUILT_IN_REWRITES["indian"].written_rates, seed)
     assert not made.failed
     assert bool(made.edits) == (made.text != text)
     assert fixed_wording_lost(text, made.text) == []

@@ -6,7 +6,8 @@ from mmd3_assets.rewrites import written
 from mmd3_assets.rewrites.grammar import Edit
 from mmd3_assets.rewrites.limits import WRITTEN_RULES
 from mmd3_assets.rewrites.passages import passages
-from mmd3_assets.rewrites.written import Rewritten, add_dialect_to, written_rates
+from mmd3_assets.rewrites.written import Rewritten, add_dialect_to
+from mmd3_assets.settings.corpora import BUILT_IN_REWRITES
 
 
 def rewritten(text, *features, keep=()):
@@ -127,5 +128,5 @@ def test_profiles_follow_the_ratings(real_data, profile):
     with (real_data / "ewave-features.csv").open(encoding="utf-8") as file:
         ratings = {row["ewave_id"]: row[f"{profile}_english"] for row in csv.DictReader(file)}
     weights = {"A": 1.0, "B": 0.6, "C": 0.3}
-    rates = written_rates(profile)
+    rates = BUILT_IN_REWRITES[profile].written_rates
     assert rates == {name: weights[ratings[WRITTEN_RULES[name].ewave]] for name in rates}
