@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from mmd3_assets.cli.export_results import results_latex, results_markdown
 from mmd3_assets.cli.options import ExportFormat
 from mmd3_assets.console import deliver, say
 from mmd3_assets.errors import InputError
@@ -20,7 +21,6 @@ from mmd3_assets.files.writing import render_table
 from mmd3_assets.pipeline.options import narrowed
 from mmd3_assets.pipeline.stages.questions import exported_questions, read_problem
 from mmd3_assets.pipeline.workspace import Scope, Workspace, problems_of
-from mmd3_assets.report.corpus.exports import results_latex, results_markdown
 from mmd3_assets.report.corpus.part import corpora_of
 from mmd3_assets.report.corpus.results import results_of
 from mmd3_assets.runner.runner import Runner

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
+from mmd3_assets.files.figures import points
 from mmd3_assets.files.wording import capitalised, in_a_row, listed, plural
 from mmd3_assets.gate.causes import loss_of, phrase_of
 from mmd3_assets.gate.result import (
@@ -183,7 +184,7 @@ def _gist(decision: Decision, words: Words) -> str:
     ruling = f"but {phrase_of(decision, words).why}" if decision.cause else _settled(decision)
     sentences = f"{finding(decision, words)}. {limit}, {ruling}."
     if _has_mix(decision):
-        sentences += f" At an equal mix of labels, the gap is {_signed(decision.error)} points."
+        sentences += f" At an equal mix of labels, the gap is {points(decision.error)} points."
     return sentences
 
 
@@ -220,7 +221,7 @@ def _small_print(decision: Decision, words: Words) -> Iterator[str]:
         if not _interval_shows_block(decision):
             yield "The two-sided 95% interval is too wide to show it."
         elif best >= 0:
-            bounds = f"[{_signed(decision.error_low)}, {_signed(decision.error_high)}]"
+            bounds = f"[{points(decision.error_low)}, {points(decision.error_high)}]"
             yield f"Its interval is then {bounds}."
     elif decision.verdict == "pass" and decision.is_provisional:
         if best < -decision.margin:
@@ -306,12 +307,12 @@ def _beside_controls(result: Result, words: Words) -> Iterator[str]:
     """For the rewrites that cost most, whether that is more than any odd text would."""
     measured = [loss for loss in result.rewrites if not math.isnan(loss.gap)]
     for loss in sorted(measured, key=lambda loss: (not loss.blocks, loss.gap))[:_MOST_OTHERS]:
-        gap = f"The gap of {words.sides(loss.slice)[0]}, {_signed(loss.gap)}"
+        gap = f"The gap of {words.sides(loss.slice)[0]}, {points(loss.gap)}"
         if math.isnan(loss.p):
             yield f"{gap}, cannot yet be set against that of typing slips."
         else:
             proven = "proven" if loss.is_larger else "not proven"
-            yield f"{gap}, is {proven} worse than the {_signed(loss.control_gap)} of typing slips."
+            yield f"{gap}, is {proven} worse than the {points(loss.control_gap)} of typing slips."
     if measured:
         yield "Nobody wrote the synthetic texts."
 
@@ -327,7 +328,3 @@ def _ends(decision: Decision, *, at_equal_mix: bool = False) -> tuple[float, flo
         ends = (decision.error_low, decision.error_high)
     worst, best = sorted(decision.sign * end for end in ends)
     return worst, best
-
-
-def _signed(gap: float) -> str:
-    return f"{100 * gap:+z.1f}".replace("-", "−")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from mmd3_assets.corpora.varieties import plain_name
+from mmd3_assets.files.figures import margin_points, points
 from mmd3_assets.files.wording import in_a_row
 from mmd3_assets.gate.causes import PHRASES, phrase_of
 from mmd3_assets.gate.reasons import (
@@ -21,7 +22,6 @@ from mmd3_assets.gate.result import SIGNED_OFF, UNMEASURED, USELESS, Cause
 from mmd3_assets.gate.suites import gravest_member
 from mmd3_assets.gate.words import evidence_amount
 from mmd3_assets.report.commands import NextStep
-from mmd3_assets.report.figures import margin_points, points
 from mmd3_assets.report.gate_results import GateResults, Part, Ruling
 from mmd3_assets.stats.intervals import margin_to_show
 

@@ -10,12 +10,12 @@ import pandas as pd
 from mmd3_assets.audit.outcomes import GRADE
 from mmd3_assets.audit.result import AuditResult
 from mmd3_assets.audit.tables import SLICE_METRICS, worst_first
+from mmd3_assets.files.figures import count, interval, percent, points
 from mmd3_assets.files.wording import plural
 from mmd3_assets.gate.result import Cause, Decision, Slice
 from mmd3_assets.gate.words import rate_name
 from mmd3_assets.report.ci import gate_json
 from mmd3_assets.report.commands import AuditCommands, Commands, NextStep
-from mmd3_assets.report.figures import count, interval, percent, points
 from mmd3_assets.report.gate_results import GateResults, Part, SliceVerdict
 from mmd3_assets.report.grid import Figure, Grid, Heading, difference
 from mmd3_assets.report.html import Sections

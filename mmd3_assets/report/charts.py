@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pandas as pd
 
+from mmd3_assets.files.figures import is_defined
 from mmd3_assets.files.markup import markdown_text
 from mmd3_assets.files.wording import plural
-from mmd3_assets.report.figures import is_defined
 from mmd3_assets.report.forest import Axis, ForestRow, forest_axis
 from mmd3_assets.report.gate_results import Part
 from mmd3_assets.report.html import VERDICT_WORDS, render_fragment

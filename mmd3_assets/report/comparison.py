@@ -9,20 +9,17 @@ from typing import Any, Self
 
 import pandas as pd
 
-from mmd3_assets.files.frames import table
 from mmd3_assets.gate.result import UNMEASURED, USELESS, Cause
 from mmd3_assets.report.corpus.data import Usage
 from mmd3_assets.report.corpus.part import corpora_of
 from mmd3_assets.report.gate_results import GateResults
 from mmd3_assets.report.overview import Cells, Place, best_first, cell_results
 from mmd3_assets.stats.cell_pairs import OWN, UNTUNED
-from mmd3_assets.stats.intervals import ALPHA, holm
-from mmd3_assets.stats.rivals import RIVALS, Entrant, rivals_table
+from mmd3_assets.stats.rivals import Entrant, both_ways_round, leaders, rivals_table
 
 MOST_ABREAST = 4
 _UNTOLD = (Cause.PARTIAL, Cause.UNSUPPORTED, Cause.SAMPLE, *UNMEASURED)  # These hide a guesser.
 _KEY = ["corpus", "task", "subset", "kind", "model", "form", "other", "other_form"]
-_TURNED = {"model": "other", "other": "model", "form": "other_form", "other_form": "form"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +49,12 @@ class ModelComparison:
 
     @cached_property
     def cells(self) -> Cells:
-        return cell_results(self.gate_results)
+        """Without the controls, and the rewrites that decide nothing."""
+        return {
+            place: cells
+            for place, cells in cell_results(self.gate_results).items()
+            if not place.part.source(place.subset) or any(cell.deciding for cell in cells.values())
+        }
 
     @cached_property
     def rows(self) -> pd.DataFrame:
@@ -64,14 +66,7 @@ class ModelComparison:
             signs = {name: metric.sign for name, metric in corpus.metrics.items()}
             sign = rivals["metric"].map(signs).astype(int)
             frames.append(rivals.assign(corpus=corpus.name, sign=sign))
-        rows = pd.concat(frames or [table([], RIVALS).assign(corpus="", sign=1)], ignore_index=True)
-        rows["p_holm"] = rows["p"].where(rows["comparable"]).groupby(rows["kind"]).transform(holm)
-        turned = rows.rename(columns=_TURNED).assign(
-            difference=0 - rows["difference"], low=-rows["high"], high=-rows["low"]
-        )
-        both = pd.concat([rows, turned], ignore_index=True)
-        both["ahead"] = (both["p_holm"] < ALPHA) & (both["difference"] * both["sign"] > 0)
-        return both[["corpus", *RIVALS, "p_holm", "ahead"]]
+        return both_ways_round(frames)
 
     @cached_property
     def shown_pairs(self) -> list[tuple[Entrant, Entrant]]:
@@ -91,7 +86,7 @@ class ModelComparison:
             if entrant in self.cells[place] and not math.isnan(self.cells[place][entrant].value)
         ]
         beats = {(a, b) for a in scored for b in scored if self._is_ahead(place, "score", a, b)}
-        return _leaders(scored, beats)
+        return leaders(scored, beats)
 
     @cached_property
     def useless(self) -> list[Entrant]:
@@ -128,7 +123,7 @@ class ModelComparison:
             causes = self._causes.get(contenders[0], set())
             if causes.issubset((*USELESS, *_UNTOLD)):
                 return []
-        return _leaders(contenders, {(a, b) for a, b in smaller if (b, a) not in smaller})
+        return leaders(contenders, {(a, b) for a, b in smaller if (b, a) not in smaller})
 
     def worst_variety(self, entrant: Entrant) -> tuple[Place, float] | None:
         """The place where its gap is worst, and that gap."""
@@ -168,13 +163,3 @@ class ModelComparison:
 def _row_key(place: Place, kind: str, entrant: Entrant, other: Entrant) -> tuple[str, ...]:
     """A row's values in the columns of `_KEY`."""
     return (place.part.name, place.task, place.subset, kind, *entrant, *other)
-
-
-def _leaders(
-    entrants: Sequence[Entrant], beats: Collection[tuple[Entrant, Entrant]]
-) -> list[Entrant]:
-    """The unbeaten. One that is alone in that keeps the company of those it has not beaten."""
-    unbeaten = [b for b in entrants if not any((a, b) in beats for a in entrants)]
-    if len(unbeaten) != 1:
-        return unbeaten or list(entrants)
-    return [*unbeaten, *(b for b in entrants if b != unbeaten[0] and (unbeaten[0], b) not in beats)]

@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
+from mmd3_assets.files.figures import count, interval, points, with_percent_sign
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.files.markup import markdown_table, markdown_text
 from mmd3_assets.files.wording import in_a_row
 from mmd3_assets.report.ci import json_document, json_rows
 from mmd3_assets.report.comparison import MOST_ABREAST, ModelComparison
 from mmd3_assets.report.corpus.data import Usage
-from mmd3_assets.report.figures import count, interval, points, with_percent_sign
 from mmd3_assets.report.grid import NOTHING, Figure, Grid, Heading
 from mmd3_assets.report.html import VERDICT_WORDS
 from mmd3_assets.report.overview import Place

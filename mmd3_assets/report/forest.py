@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from mmd3_assets.report.figures import is_defined
+from mmd3_assets.files.figures import is_defined
 
 
 @dataclass(frozen=True)

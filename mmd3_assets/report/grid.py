@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import pandas as pd
 
 from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.files.figures import UNDEFINED, interval, percent, points
 from mmd3_assets.files.frames import grouped
-from mmd3_assets.report.figures import UNDEFINED, interval, percent, points
 
 SYNTHETIC, UNSUPPORTED, PARTIAL = "*", "†", "‡"
 

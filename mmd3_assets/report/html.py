@@ -14,9 +14,9 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from mmd3_assets.files import figures
 from mmd3_assets.files.markup import without_controls
 from mmd3_assets.files.wording import plural
-from mmd3_assets.report import figures
 from mmd3_assets.report.forest import forest_axis
 
 VERDICT_WORDS = {"pass": "Pass", "block": "Block", "review": "Review", "signed-off": "Signed off"}

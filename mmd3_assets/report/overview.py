@@ -7,12 +7,12 @@ from statistics import fmean
 from typing import NamedTuple
 
 from mmd3_assets.corpora.varieties import plain_name
+from mmd3_assets.files.figures import points, with_percent_sign
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.files.wording import capitalised, in_a_row
 from mmd3_assets.gate.reasons import leading, short_reason
 from mmd3_assets.gate.result import SIGNED_OFF, USELESS, Cause, Decision
 from mmd3_assets.report.advice import Advice, advice_on
-from mmd3_assets.report.figures import points, with_percent_sign
 from mmd3_assets.report.gate_results import BEST_FIRST, GateResults, Part
 from mmd3_assets.stats.rivals import Entrant
 from mmd3_assets.vocabulary import subset_order
@@ -148,9 +148,8 @@ def _mean_scores(models: Sequence[str], cells: Cells) -> dict[str, float]:
     by_model: dict[str, dict[Place, list[float]]] = {model: {} for model in models}
     for place, in_place in cells.items():
         for entrant, cell in in_place.items():
-            if not math.isnan(cell.value) and (
-                cell.deciding or not place.part.source(place.subset)
-            ):
+            counts = cell.deciding or not place.part.source(place.subset)
+            if counts and not math.isnan(cell.value):
                 value = place.part.metric.sign * cell.value
                 by_model[entrant.model].setdefault(place, []).append(value)
     scored = {model: scores for model, scores in by_model.items() if scores}

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from mmd3_assets.files.figures import is_defined, percent
 from mmd3_assets.gate.reasons import compared_with, gravity, reason, sign_off_note
 from mmd3_assets.gate.result import Decision, Result
 from mmd3_assets.gate.words import part_names
-from mmd3_assets.report.figures import is_defined, percent
 from mmd3_assets.report.forest import ForestRow
 from mmd3_assets.report.gate_results import Part
 from mmd3_assets.stats.cell_pairs import OWN, UNTUNED

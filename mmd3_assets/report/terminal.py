@@ -18,6 +18,7 @@ from rich.table import Table
 from rich.text import Text
 
 from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.files.figures import interval, points
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.files.markup import without_controls
 from mmd3_assets.report.advice import Advice
@@ -30,7 +31,6 @@ from mmd3_assets.report.corpus.results import (
     columns_of,
     results_grid,
 )
-from mmd3_assets.report.figures import interval, points
 from mmd3_assets.report.gate_results import Part
 from mmd3_assets.report.grid import (
     NOTHING,

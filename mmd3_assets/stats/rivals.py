@@ -1,6 +1,6 @@
 """Paired differences between models that answered the same items: in score, and in gap."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.stats.cell_pairs import OWN, UNTUNED, key_in_form, narrows_candidates
 from mmd3_assets.stats.differences import Gap, MeanGap, PairedRateGap
 from mmd3_assets.stats.evidence import Evidence
-from mmd3_assets.stats.intervals import Mean, floats, is_supported
+from mmd3_assets.stats.intervals import ALPHA, Mean, floats, holm, is_supported
 from mmd3_assets.stats.outcomes import CodedItems, Outcomes
 from mmd3_assets.stats.rates import counts_passes
 from mmd3_assets.tasks.metric import ACCURACY, Metric
@@ -32,6 +32,7 @@ from mmd3_assets.tasks.task import Task
 
 _Pairs = Codes  # Two rows of places among the entrants.
 _CELLS_AT_ONCE = 2_000_000
+_TURNED = {"model": "other", "other": "model", "form": "other_form", "other_form": "form"}
 
 RIVALS: Columns = {
     **text("task subset model other"),
@@ -208,3 +209,25 @@ def _figures(kind: str, gap: Gap, differences: Floats, comparable: Flags) -> dic
         "p": gap.p_value(),
         "comparable": comparable,
     }
+
+
+def both_ways_round(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Tables of rivals, each with its `corpus` and its metric's `sign`, corrected together."""
+    rows = pd.concat(frames or [table([], RIVALS).assign(corpus="", sign=1)], ignore_index=True)
+    rows["p_holm"] = rows["p"].where(rows["comparable"]).groupby(rows["kind"]).transform(holm)
+    turned = rows.rename(columns=_TURNED).assign(
+        difference=0 - rows["difference"], low=-rows["high"], high=-rows["low"]
+    )
+    both = pd.concat([rows, turned], ignore_index=True)
+    both["ahead"] = (both["p_holm"] < ALPHA) & (both["difference"] * both["sign"] > 0)
+    return both[["corpus", *RIVALS, "p_holm", "ahead"]]
+
+
+def leaders(
+    entrants: Sequence[Entrant], beats: Collection[tuple[Entrant, Entrant]]
+) -> list[Entrant]:
+    """The unbeaten. One that is alone in that keeps the company of those it has not beaten."""
+    unbeaten = [b for b in entrants if not any((a, b) in beats for a in entrants)]
+    if len(unbeaten) != 1:
+        return unbeaten or list(entrants)
+    return [*unbeaten, *(b for b in entrants if b != unbeaten[0] and (unbeaten[0], b) not in beats)]

@@ -7,10 +7,12 @@ import re
 import shlex
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import mmd3_assets
 from tests.commands import Project
+from tests.corpora.labelled.speakers import MODEL, filled, requests, save, set_up
 from tests.gate.tickets import AS_AUDIT, tickets
 from tests.test_docs import unknown_words
 
@@ -149,3 +151,22 @@ def test_a_corpus_that_has_outgrown_its_baseline_names_the_new_items(imported):
     (model,) = json.loads(ended.out)["models"]
     assert re.search(r"60 items \(en-../200, .*\) are new", model["reason"])
     assert "save the baseline again" in model["next"][0]["words"]
+
+
+def test_a_rewrite_leads_to_a_sheet_and_a_review_to_the_next_one(project):
+    set_up(project, requests(900))
+    page = project("run", "--corpus=tickets.csv", MODEL, "--rewrite=indian").out.split()[-1]
+    shown = html.unescape(Path(page).read_text())
+    assert "synthetic indian, 0.0, is not proven worse than the 0.0 of typing slips" in shown
+    assert "Nobody wrote" in shown and "” → “i am needing" in shown
+    without_text = Path(project("report", "--no-text").out.strip()).read_text()
+    assert "needing" not in without_text
+    project(*only(shown_on(page), "sheet", "en-IN"))
+    sheet = pd.read_excel(project.folder / "en-IN-sheet.xlsx", dtype="str")
+
+    project("run", MODEL, save(project, filled(sheet.head(60), writers=4)))
+    (model,) = json.loads(project("gate", "--format=json", expect=4).out)["models"]
+    (step,) = (step for step in model["next"] if "sheet" in step["command"])
+    assert "451 more pairs" in step["words"] and "4 more writers" in step["words"]
+    project(*shlex.split(step["command"])[1:])
+    assert len(pd.read_excel(project.folder / "en-IN-sheet-after-60.xlsx")) == 451

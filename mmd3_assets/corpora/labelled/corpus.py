@@ -15,6 +15,7 @@ from mmd3_assets.corpora.labelled.rows import ITEMS, ROW_CHECKS, RowChecker, cou
 from mmd3_assets.corpora.labelled.sheets import read_sheets, with_pairs
 from mmd3_assets.corpora.varieties import in_words, variety_key
 from mmd3_assets.errors import InputError
+from mmd3_assets.files.figures import count, decimal
 from mmd3_assets.files.frames import counts, flags, numbers, table, text
 from mmd3_assets.files.wording import listed
 from mmd3_assets.models.embedding import embed_sentences
@@ -30,7 +31,6 @@ from mmd3_assets.pipeline.stage import (
 )
 from mmd3_assets.pipeline.stages.results import OfEvidence, read_evidence
 from mmd3_assets.pipeline.workspace import Partition, Partitions, Workspace
-from mmd3_assets.report.figures import count, decimal
 from mmd3_assets.report.grid import Grid, Slices
 from mmd3_assets.rewrites.checks import REWRITE_CHECKS, check_rewrites
 from mmd3_assets.rewrites.stage import RewritingStage

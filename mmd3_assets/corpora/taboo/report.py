@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
+from mmd3_assets.files.figures import count, decimal, percent, points
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.report.corpus.results import FT, PT, Column, ModelResults, ResultsTable
-from mmd3_assets.report.figures import count, decimal, percent, points
 from mmd3_assets.report.grid import Figure, Grid, Heading, Slices
 from mmd3_assets.tasks.taboo import TWP, TWS
 from mmd3_assets.vocabulary import SPLITS, subset_order

@@ -8,8 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from mmd3_assets.files.frames import grouped
-from mmd3_assets.report.figures import (
+from mmd3_assets.files.figures import (
     UNDEFINED,
     count,
     decimal,
@@ -19,6 +18,7 @@ from mmd3_assets.report.figures import (
     percent,
     points,
 )
+from mmd3_assets.files.frames import grouped
 from mmd3_assets.report.grid import (
     Figure,
     Grid,

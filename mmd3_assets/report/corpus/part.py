@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from mmd3_assets.corpora.varieties import plain_name
+from mmd3_assets.files.figures import count, interval, is_defined, points
 from mmd3_assets.gate.corpus import models_to_judge
 from mmd3_assets.gate.failures import failures_in
 from mmd3_assets.gate.reasons import reason
@@ -19,7 +20,6 @@ from mmd3_assets.report.corpus.data import ReportData
 from mmd3_assets.report.corpus.items import browsed_corpus, untuned_key
 from mmd3_assets.report.corpus.sections import add_corpus_sections
 from mmd3_assets.report.corpus.steps import sheet_command, steps_on
-from mmd3_assets.report.figures import count, interval, is_defined, points
 from mmd3_assets.report.gate_results import GateResults, Part, SliceVerdict
 from mmd3_assets.report.grid import UNSUPPORTED, marks_of
 from mmd3_assets.report.html import Sections

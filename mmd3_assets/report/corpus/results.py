@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from mmd3_assets.files.figures import count
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.report.corpus.breakdowns import category_table
 from mmd3_assets.report.corpus.data import ReportData
 from mmd3_assets.report.corpus.tuning import transfer_matrices
-from mmd3_assets.report.figures import count
 from mmd3_assets.report.grid import (
     NOT_APPLICABLE,
     NOTHING,

@@ -6,12 +6,12 @@ from typing import Any, Protocol, runtime_checkable
 
 import pandas as pd
 
+from mmd3_assets.files.figures import margin_points
 from mmd3_assets.files.wording import plural
 from mmd3_assets.report.corpus import breakdowns, tuning
 from mmd3_assets.report.corpus.data import ReportData
 from mmd3_assets.report.corpus.results import ResultsTable, results_of, task_grid
 from mmd3_assets.report.corpus.trend import VERSIONS_SHOWN, trends
-from mmd3_assets.report.figures import margin_points
 from mmd3_assets.report.gate_results import Part
 from mmd3_assets.report.grid import Grid, Slices, by_model, legend_of, overview_grids
 from mmd3_assets.report.html import Sections

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from mmd3_assets.files.figures import count
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.report.corpus.data import ReportData
-from mmd3_assets.report.figures import count
 from mmd3_assets.report.forest import ForestRow
 from mmd3_assets.report.gate_results import Part
 from mmd3_assets.report.grid import Grid, Heading, difference

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from mmd3_assets.files.figures import count, percent, points
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.gate.tables import Assessment
-from mmd3_assets.report.figures import count, percent, points
 from mmd3_assets.report.forest import ForestRow
 from mmd3_assets.report.grid import (
     Figure,

@@ -6,9 +6,9 @@ from xml.etree import ElementTree
 import pandas as pd
 from markdown_it import MarkdownIt
 
+from mmd3_assets.cli.export_results import results_latex, results_markdown
 from mmd3_assets.files.markup import latex_table
 from mmd3_assets.report.charts import forest_markdown, loss_markdown
-from mmd3_assets.report.corpus.exports import results_latex, results_markdown
 from mmd3_assets.report.corpus.part import CorpusPart
 from mmd3_assets.report.corpus.results import results_of
 from tests.report.generated import answers, corpus, evidence_of, report_data
