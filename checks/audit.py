@@ -1,10 +1,12 @@
 """What a named audit promises. Each check warns: a failed audit must still give its report."""
 
-from mmd3_assets.audit.result import AuditResult
+from mmd3_assets.audit.result import NO_SLICE, AuditResult
 from mmd3_assets.audit.tables import worst_first
 from mmd3_assets.checks.finding import Check, Finding
+from mmd3_assets.corpora.corpus import Terms
 from mmd3_assets.files.wording import listed, plural
-from mmd3_assets.gate.reasons import rate_name
+from mmd3_assets.gate.reasons import Words, reason
+from mmd3_assets.gate.result import urgency
 
 GATE = Check("audit_gate", "Every slice passes the audit's gate, or it is signed off.")
 NOT_BLOCKED = Check("audit_not_blocked", "No slice has a proven shortfall or regression.")
@@ -51,16 +53,12 @@ def _not_blocked(result: AuditResult) -> Finding:
 
 
 def _regression(result: AuditResult) -> Finding:
-    rates = result.regressions
-    worse = rates[rates["judged"] & (rates["verdict"] == "block")].drop_duplicates("audit_slice")
-    named = [
-        f"{row.audit_slice} by {round(100 * abs(row.gap), 1):g} points in "
-        f"{rate_name(row.metric, row.label)}"
-        for row in worse.itertuples()
-    ]
-    summary = f"Worse: {listed(named)}." if named else "No slice is proven worse."
-    message = f"{summary} {result.compared}"
-    return _finding(REGRESSION, not named, message, worse["audit_slice"].tolist())
+    drops = [drop for drop in result._gate.of_kind("regression") if drop.verdict == "block"]
+    drops.sort(key=urgency, reverse=True)
+    words = Words(result.policy.support, Terms(item="row", text="message"))
+    summary = reason(drops[0], words) if drops else "No slice is proven worse."
+    slices = list(dict.fromkeys(drop.slice.subset or NO_SLICE for drop in drops))
+    return _finding(REGRESSION, not drops, f"{summary} {result.compared}", slices)
 
 
 def _provenance(result: AuditResult) -> Finding:

@@ -1,11 +1,16 @@
 """The gate as asset checks. None blocks, since the report must still show why."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import pandas as pd
 
 from mmd3_assets.checks.finding import Check, Finding
+from mmd3_assets.gate.result import Decision, Result, urgency
 from mmd3_assets.gate.suites import SuiteMember
+from mmd3_assets.models.version import ModelVersion
 
 NOT_BLOCKED = Check("not_blocked", "The gate blocks none of the newest versions.")
 NO_OPEN_REVIEW = Check(
@@ -16,25 +21,73 @@ GATE_CHECKS = (NOT_BLOCKED, NO_OPEN_REVIEW, NO_REGRESSION)
 CORPORA_READY = Check("corpora_ready", "Every corpus of the suite is built and up to date.")
 SUITE_CHECKS = (*GATE_CHECKS, CORPORA_READY)
 
+STANDINGS = "standings"  # The note of a table of verdicts, and the metadata that alerts read.
+
 _QUOTED_MODELS = 3
 
 
-def check_gate(standings: pd.DataFrame, unjudged: Sequence[str] = ()) -> list[Finding]:
+@dataclass(frozen=True)
+class Standing:
+    """One `Result` as checks, alerts and the UI show it."""
+
+    model: str
+    status: str = "review"
+    reason: str = "It has no current results."
+    compared: str = ""
+    regressed: bool = False
+    figure: str = ""  # The loss that decides, in a few words for a title.
+    # By the kind and subset of what fails, its largest shortfall that blocks, or 0.
+    shortfalls: Mapping[str, float] = field(default_factory=dict)
+    family: str = ""
+    version: str = ""  # It outlasts a rename.
+    registered_at: str = ""
+
+    @classmethod
+    def of(cls, model: str, result: Result, reason: str, compared: str) -> Self:
+        failing = [
+            decision
+            for decision in result.decisions
+            if decision.verdict == result.status and result.status != "pass"
+        ]
+        shortfalls: dict[str, float] = {}
+        for decision in failing:
+            fault = f"{decision.slice.kind} {decision.slice.subset}"
+            size = decision.shortfall if decision.verdict == "block" else 0
+            shortfalls[fault] = max(shortfalls.get(fault, 0), size)
+        drops = [drop for drop in failing if drop.slice.baseline and drop.verdict == "block"]
+        figure = _figure(max(drops or failing, key=urgency)) if failing else ""
+        return cls(model, result.status, reason, compared, result.regressed, figure, shortfalls)
+
+    @property
+    def is_failing(self) -> bool:
+        return self.status in ("block", "review")
+
+
+def standings_in(
+    worded: pd.DataFrame, results: Mapping[str, Result], versions: Sequence[ModelVersion]
+) -> list[Standing]:
+    """Where these versions stand, oldest first. `worded` is the gate's table of standings."""
+    said = {row["model"]: (row["reason"], row["compared"]) for row in worded.to_dict("records")}
+    standings = []
+    for version in sorted(versions, key=lambda version: version.registered_at):
+        name = version.name
+        standing = Standing.of(name, results[name], *said[name]) if name in said else Standing(name)
+        lineage: dict[str, Any] = {"family": version.family, "registered_at": version.registered_at}
+        standings.append(replace(standing, version=version.id, **lineage))
+    return standings
+
+
+def check_gate(standings: Sequence[Standing]) -> list[Finding]:
     """One finding for each of `GATE_CHECKS`, whose offenders are models.
 
     Pass those that `mmd3 gate` judges, so that the two agree.
     """
-    why = "It has no current results on this corpus."
-    waiting = pd.concat(
-        [
-            pd.DataFrame({"model": list(unjudged), "reason": why, "compared": ""}),
-            standings[standings["status"] == "review"],
-        ]
-    )
     return [
-        _finding(NOT_BLOCKED, standings[standings["status"] == "block"]),
-        _finding(NO_OPEN_REVIEW, waiting),
-        _finding(NO_REGRESSION, standings[standings["regressed"]]),
+        _finding(NOT_BLOCKED, [standing for standing in standings if standing.status == "block"]),
+        _finding(
+            NO_OPEN_REVIEW, [standing for standing in standings if standing.status == "review"]
+        ),
+        _finding(NO_REGRESSION, [standing for standing in standings if standing.regressed]),
     ]
 
 
@@ -44,9 +97,21 @@ def check_suite(missing: Sequence[SuiteMember]) -> Finding:
     return Finding(CORPORA_READY.name, not missing, message or CORPORA_READY.description, titles)
 
 
-def _finding(check: Check, failing: pd.DataFrame) -> Finding:
-    if failing.empty:
-        return Finding(check.name, True, check.description)
-    newest = failing.tail(_QUOTED_MODELS)
-    message = " ".join(f"{row.model}: {row.reason} {row.compared}" for row in newest.itertuples())
-    return Finding(check.name, False, message, failing["model"].tolist())
+def _finding(check: Check, failing: Sequence[Standing]) -> Finding:
+    newest = failing[::-1][:_QUOTED_MODELS]
+    said = (f"{standing.model}: {standing.reason} {standing.compared}" for standing in newest)
+    models = [standing.model for standing in failing]
+    return Finding(check.name, not failing, " ".join(said).strip() or check.description, models)
+
+
+def _figure(decision: Decision) -> str:
+    slice = decision.slice
+    loss = round(-100 * decision.sign * decision.gap, 1)
+    if math.isnan(loss) or loss <= 0 or not slice.subset:
+        return ""
+    part = decision.label or decision.category
+    where = f"{slice.subset} ({part})" if part else slice.subset
+    if slice.baseline:
+        return f"{loss:.1f} points worse on {where} than {slice.baseline_name}"
+    other = "the required score" if slice.kind == "floor" else f"on {slice.reference}"
+    return f"{loss:.1f} points worse on {where} than {other}"

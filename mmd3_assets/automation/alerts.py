@@ -1,4 +1,4 @@
-"""What is wrong now, one alert each time that it becomes so, and its way through apprise.
+"""What is wrong now: one alert when it becomes so, one all-clear, and their way through apprise.
 
 Apprise's URLs hold tokens, so a channel goes by the name of its variable.
 """
@@ -12,12 +12,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from mmd3_assets.files.frames import grouped
 from mmd3_assets.files.wording import printable
 from mmd3_assets.settings.automation import AlertSettings
 from mmd3_assets.settings.root import Settings
@@ -50,7 +52,7 @@ class Channel:
         with _unlogged():
             return self._client() is not None
 
-    def send(self, title: str, body: str) -> str:
+    def send(self, title: str, body: str, *, is_good: bool = False) -> str:
         """Send a message. Gives why that failed, in words of our own, or "" once it has arrived."""
         with _unlogged():
             client = self._client()
@@ -63,7 +65,7 @@ class Channel:
                 title=title,
                 body=body,
                 body_format="text",
-                notify_type="warning",
+                notify_type="success" if is_good else "warning",
                 timeout=_TIMEOUT_SECONDS,
             )
         return "" if result else "the service refused it or did not answer"
@@ -95,6 +97,11 @@ class QueuedAlert:
     reached: list[str] = field(default_factory=list)  # Channels, which never get it twice.
     tries: int = 0
     next_try: float = 0
+    clears: str = ""  # For an all-clear, the title of its alert.
+
+    def comes_before(self, other: "QueuedAlert") -> bool:
+        """An all-clear must not overtake its alert, which would then seem to stand."""
+        return self.title == other.clears and self.written <= other.written
 
 
 @dataclass
@@ -118,9 +125,9 @@ class Outbox:
     def __len__(self) -> int:
         return len(self._records.names())
 
-    def add(self, name: str, title: str, body: str) -> None:
+    def add(self, name: str, title: str, body: str, clears: str = "") -> None:
         if self._variables and self._records.get(name) is None:
-            self._records.put(name, asdict(QueuedAlert(title, body, time.time())))
+            self._records.put(name, asdict(QueuedAlert(title, body, time.time(), clears=clears)))
 
     def deliver(self) -> Delivery:
         """Send what is due, least tried first, so that one that keeps failing holds back none."""
@@ -132,10 +139,18 @@ class Outbox:
             if time.time() - queued.written > _KEPT_SECONDS:
                 self._records.delete(name)
             elif queued.next_try <= time.time() and time.monotonic() < deadline:
-                self._send(name, queued, delivery, silent)
+                earlier = [other for other in queue.values() if other.comes_before(queued)]
+                self._send(name, queued, earlier, delivery, silent)
         return delivery
 
-    def _send(self, name: str, queued: QueuedAlert, delivery: Delivery, silent: set[str]) -> None:
+    def _send(
+        self,
+        name: str,
+        queued: QueuedAlert,
+        earlier: Sequence[QueuedAlert],
+        delivery: Delivery,
+        silent: set[str],
+    ) -> None:
         by_variable = {variable: channels_in(variable) for variable in self._variables}
         # Another process, such as the daemon, may have these variables.
         unset = [v for v in by_variable if not by_variable[v] and v not in queued.reached]
@@ -143,9 +158,11 @@ class Outbox:
         failed = False
         channels = chain.from_iterable(by_variable.values())
         owed = [channel for channel in channels if channel.name not in queued.reached]
-        for channel in (channel for channel in owed if channel.name not in silent):
+        for channel in owed:
+            if channel.name in silent or any(channel.name not in e.reached for e in earlier):
+                continue
             started = time.monotonic()
-            why = channel.send(queued.title, queued.body)
+            why = channel.send(queued.title, queued.body, is_good=bool(queued.clears))
             if why:
                 delivery.problems[channel.name] = why
                 failed = True
@@ -171,7 +188,15 @@ class OpenProblem:
     lines: Sequence[str]
     marks: Collection[str] = ()  # A known subject alerts again only for a mark that is new.
     patience: float = 0  # Seconds for which it must last, if it may pass by itself.
-    report: str = ""  # Its path on the UI's server.
+    topics: Collection[str] = ()  # What else it is about, for `follows` and for clearing it.
+    follows: Collection[str] = ()  # While an alert on one of these is open, it is no new event.
+
+
+@dataclass(frozen=True)
+class Message:
+    title: str
+    lines: Sequence[str]
+    clears: str = ""  # For an all-clear, the title of its alert.
 
 
 class Alerts:
@@ -180,57 +205,132 @@ class Alerts:
     def __init__(self, settings: Settings, store: Store) -> None:
         self.outbox = Outbox(store, settings.alerts)
         self._settings = settings
-        self._open = store.records("alerts", "open")
+        self._records = store.records("alerts", "open")
 
-    def raise_(self, problems: Iterable[OpenProblem], run_id: str = "") -> int:
-        """Log and queue what is news, and return the number of alerts."""
-        by_title: dict[str, list[OpenProblem]] = {}
-        for problem in filter(self._is_news, problems):
-            by_title.setdefault(problem.title, []).append(problem)
-        for title, news in by_title.items():
-            self._publish(title, news, run_id)
-            # Noted last, so that a kill can repeat a line of the log but lose no alert.
-            for problem in news:
-                self._note(problem, told=True)
-        return len(by_title)
+    def raise_(self, problems: Iterable[OpenProblem]) -> None:
+        for alike in grouped(self.news_among(problems), lambda problem: problem.title).values():
+            self.raise_as_one(alike)
 
-    def clear(self, subjects: Iterable[str]) -> None:
-        """These are in order again, so their next failure is news."""
-        for name in set(map(fingerprint, subjects)).intersection(self._open.names()):
-            self._open.delete(name)
+    def news_among(self, problems: Iterable[OpenProblem]) -> list[OpenProblem]:
+        """Those that call for an alert. The others are noted."""
+        news = []
+        for problem in filter(self._has_changed, problems):
+            if self.topics().isdisjoint(problem.follows):
+                news.append(problem)
+            else:
+                self.hush([problem], self.topics().intersection(problem.follows))
+        return news
 
-    def _is_news(self, problem: OpenProblem) -> bool:
-        known = self._open.get(fingerprint(problem.subject))
+    def raise_as_one(
+        self, news: Sequence[OpenProblem], *, report: str = "", run_id: str = ""
+    ) -> None:
+        if not news:
+            return
+        title = news[0].title
+        lines = [line for problem in news[:_LISTED_PROBLEMS] for line in problem.lines]
+        if len(news) > _LISTED_PROBLEMS:
+            lines.append(f"And {len(news) - _LISTED_PROBLEMS} more.")
+        self.publish(Message(title, lines), report=report, run_id=run_id)
+        # Noted last, so that a kill can repeat a line of the log but lose no alert.
+        alert = {"title": title, "alert": fingerprint([problem.subject for problem in news])}
+        for problem in news:
+            self._note(problem, told=True, topics=[*problem.topics], **alert)
+
+    def hush(self, problems: Iterable[OpenProblem], while_open: Collection[str] = ()) -> None:
+        """Another alert covers these, so they get neither an alert nor an all-clear."""
+        for problem in problems:
+            known = self.recall(problem.subject)
+            if known and known.get("alert"):  # Its own alert is still owed an all-clear.
+                self._note(problem, **known)
+            else:
+                self._note(problem, told=True, alert="", follows=sorted(while_open))
+
+    def clear(self, in_order: Iterable[str], *, run_id: str = "") -> None:
+        """These subjects and topics are in order. An alert is over once all that it told is."""
+        subjects = {fingerprint(subject): subject for subject in in_order}
+        closed = {
+            name: state
+            for name, state in self._open.items()
+            if name in subjects or not set(state.get("topics", ())).isdisjoint(subjects.values())
+        }
+        still_open = {state.get("alert") for n, state in self._open.items() if n not in closed}
+        titles = dict.fromkeys(
+            state.get("title") or subjects[name].strip()
+            for name, state in closed.items()
+            if state["told"] and state.get("alert", name) not in ("", *still_open)
+        )
+        if titles:
+            lines = [f"No longer so: {title}." for title in titles]
+            first = next(iter(titles))
+            self.publish(Message(f"no longer so: {first}", lines, clears=first), run_id=run_id)
+        self._delete(closed)
+
+    def topics(self) -> set[str]:
+        """Those of the alerts that are open."""
+        return {
+            t for state in self._open.values() if state.get("told") for t in state.get("topics", ())
+        }
+
+    def told_at(self, subject: str, marks: Collection[str]) -> float:
+        """When an open alert last told all these marks, or 0."""
+        state = self.recall(subject)
+        is_told = state and state["told"] and set(_digests(marks)) <= set(state["marks"])
+        return state["since"] if state and is_told else 0
+
+    def recall(self, subject: str) -> dict[str, Any] | None:
+        return self._open.get(fingerprint(subject))
+
+    def remember(self, subject: str, state: dict[str, Any]) -> None:
+        if state != self.recall(subject):
+            self._records.put(fingerprint(subject), state)
+            self._open[fingerprint(subject)] = state
+
+    def forget(self, subjects: Iterable[str]) -> None:
+        self._delete(self._open.keys() & set(map(fingerprint, subjects)))
+
+    def publish(self, message: Message, *, report: str = "", run_id: str = "") -> None:
+        """Log and queue a message. `report` is a path on the UI's server."""
+        ui = ui_url(self._settings)
+        lines = list(message.lines)
+        if report:
+            lines.append(f"Report: {ui}{report}")
+        if run_id:
+            lines.append(f"Run: {ui}/runs/{run_id}")
+        title = _title(f"all clear, {message.title}" if message.clears else message.title)
+        body = "\n".join(map(_one_line, lines))
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        clears = _title(message.clears) if message.clears else ""
+        self.outbox.add(fingerprint(title, body), title, body, clears)
+        with log_path(self._settings).open("a", encoding="utf-8") as log:
+            print(json.dumps({"time": now, "title": title, "body": body, "run": run_id}), file=log)
+
+    @cached_property
+    def _open(self) -> dict[str, dict[str, Any]]:
+        return self._records.all()
+
+    def _delete(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._records.delete(name)
+            del self._open[name]
+
+    def _has_changed(self, problem: OpenProblem) -> bool:
+        known = self.recall(problem.subject)
         if known is None:
             if problem.patience:
-                self._note(problem, told=False)
+                self._note(problem, told=False, topics=[*problem.topics])
             return not problem.patience
         if not known["told"]:
             return time.time() - known["since"] >= problem.patience
+        if known.get("follows") and self.topics().isdisjoint(known["follows"]):
+            return True  # It has outlasted what seemed to be its cause.
         marks, told = set(_digests(problem.marks)), set(known["marks"])
         if marks < told:
-            self._note(problem, told=True)  # So that a mark that comes back is news.
+            self._note(problem, **known)  # So that a mark that comes back is news.
         return not marks <= told
 
-    def _note(self, problem: OpenProblem, *, told: bool) -> None:
-        state = {"since": time.time(), "told": told, "marks": _digests(problem.marks)}
-        self._open.put(fingerprint(problem.subject), state)
-
-    def _publish(self, title: str, problems: Sequence[OpenProblem], run_id: str) -> None:
-        lines = [line for problem in problems[:_LISTED_PROBLEMS] for line in problem.lines]
-        if len(problems) > _LISTED_PROBLEMS:
-            lines.append(f"And {len(problems) - _LISTED_PROBLEMS} more.")
-        ui = ui_url(self._settings)
-        if problems[0].report:
-            lines.append(f"Report: {ui}{problems[0].report}")
-        if run_id:
-            lines.append(f"Run: {ui}/runs/{run_id}")
-        title = _one_line(f"mmd3: {title}")
-        body = "\n".join(map(_one_line, lines))
-        self.outbox.add(fingerprint(title, body), title, body)
-        now = datetime.now(UTC).isoformat(timespec="seconds")
-        with log_path(self._settings).open("a", encoding="utf-8") as log:
-            print(json.dumps({"time": now, "title": title, "body": body, "run": run_id}), file=log)
+    def _note(self, problem: OpenProblem, **state: object) -> None:
+        now = {"since": time.time(), "marks": _digests(problem.marks)}
+        self.remember(problem.subject, state | now)
 
 
 @contextmanager
@@ -305,6 +405,10 @@ def _unlogged() -> Iterator[None]:
 
 def _digests(marks: Collection[str]) -> list[str]:
     return sorted({fingerprint(mark)[:12] for mark in marks})
+
+
+def _title(text: str) -> str:
+    return _one_line(f"mmd3: {text}")
 
 
 def _one_line(text: str) -> str:

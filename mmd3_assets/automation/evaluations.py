@@ -4,6 +4,7 @@ Where the settings name no corpus or suite, a watch keeps the one that it had.
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -72,6 +73,16 @@ def target_of(watch: Watch, settings: Settings, store: Store) -> WatchTarget:
         return WatchTarget(suite=suite)
     last = last_corpus(store)
     return WatchTarget(last.name if last else DEFAULT_CORPUS)
+
+
+def suites_in_use(settings: Settings, store: Store) -> set[str]:
+    """Those on which new models are evaluated, by the last command or by a watch."""
+    last = store.records("home").get("suite") or {}
+    names = {settings.suite, last.get("name", "")}
+    for watch in settings.watch:
+        with suppress(InputError):  # A misspelt watch has an alert of its own.
+            names.add(target_of(watch, settings, store).suite)
+    return names - {""}
 
 
 def keep_target(watch: Watch, settings: Settings, store: Store) -> WatchTarget:

@@ -13,16 +13,37 @@ from mmd3_assets.models.hosted.api import list_models
 from mmd3_assets.models.hosted.ledger import Ledger
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.providers.hosted import endpoint_of
-from mmd3_assets.models.registry import Registry, stored_cells
+from mmd3_assets.models.registry import Registry, partition_key, stored_cells
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.models import pinned
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.hashing import slug
 
+_MODEL_TOPIC = "model "
 _LAST_CALL_DAYS = 7
 _SECONDS_BETWEEN_PROBES = 60
 _PROBES: dict[str, tuple[float, bool]] = {}  # By address.
+
+
+def model_topic(version: ModelVersion) -> str:
+    """The topic of a problem that ends when its model is removed."""
+    return _MODEL_TOPIC + version.id
+
+
+def refusal_topic(name: str) -> str:
+    return f"refused {partition_key(name)}"
+
+
+def unlisted_topic(name: str) -> str:
+    return f"unlisted {partition_key(name)}"
+
+
+def departed_models(topics: Collection[str], store: Store) -> list[str]:
+    """Those of these topics whose model is no longer registered."""
+    of_models = [topic for topic in topics if topic.startswith(_MODEL_TOPIC)]
+    registry = Registry(store)
+    return [t for t in of_models if not registry.with_id(t.removeprefix(_MODEL_TOPIC))]
 
 
 def has_monthly_limit(settings: Settings) -> bool:
@@ -99,7 +120,9 @@ def look_for_shutdowns(settings: Settings, store: Store, report: WatchReport) ->
                 marks = [str(model.shutdown_date)]
                 if is_near:
                     marks.append("near")
-                report.add(OpenProblem(subject, "a hosted model will be shut down", [line], marks))
+                title = f"{model.name} will be shut down on {model.shutdown_date}"
+                topics = [model_topic(versions[model.name])]
+                report.add(OpenProblem(subject, title, [line], marks, topics=topics))
 
 
 def _look_for_misspelt(
@@ -113,7 +136,16 @@ def _look_for_misspelt(
         subject = f"unlisted {version.name} {version.registered_at}"
         if listed and source not in listed and not any(stored_cells(store, version.id)):
             line = f"{version.address} does not list {source}. Check its spelling."
-            report.add(OpenProblem(subject, "a hosted model may be misspelt", [line]))
+            problem = OpenProblem(
+                subject,
+                f"{version.spec} may be misspelt",
+                [line],
+                topics=[model_topic(version), unlisted_topic(version.name)],
+                follows=[refusal_topic(version.name)],
+            )
+            report.add(problem)
+        else:
+            report.in_order.append(subject)
 
 
 def _hosted(store: Store) -> list[ModelVersion]:

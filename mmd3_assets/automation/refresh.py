@@ -156,7 +156,8 @@ class _CorpusBacklog:
             wanted = _due(step, self._history)
             if wanted:
                 held = self._paid_rewrite(wanted) if wanted.stages[0].axis == "derived" else ""
-                return held or self._owed(", ".join(stage.name for stage in wanted.stages), wanted)
+                title = ", ".join(stage.name for stage in wanted.stages)
+                return held or self._owed(title, wanted, is_data=True)
             try:
                 require_sound(work, step.tables)
             except Mmd3Error as error:
@@ -257,13 +258,17 @@ class _CorpusBacklog:
             return ""
         return f"{name} needs a hosted model, and is left to `mmd3 run`: {refusal}."
 
-    def _owed(self, title: str, step: Step, asks: ModelVersion | None = None) -> OwedStep:
+    def _owed(
+        self, title: str, step: Step, asks: ModelVersion | None = None, *, is_data: bool = False
+    ) -> OwedStep:
         work = self._work
         step_options = step.work.step_options
         title = f"{work.name}: {title}"
         data = work.manifest(Candidates.name)
         # Retries share one command, so that together they keep to the budget of one run.
-        command = step_options.command or fingerprint(title, data.inputs if data else "")
+        # So do the steps of one build, which then gives one alert.
+        task = f"{work.name}: data" if is_data else title
+        command = step_options.command or fingerprint(task, data.inputs if data else "")
         is_up = asks and provider_of(asks).is_hosted and endpoint_answers(work.settings, asks)
         key = fingerprint(_owed(title, replace(step, work=work)).key, is_up)
         ordered = replace(work, step_options=replace(step_options, command=command))

@@ -75,7 +75,7 @@ class Checkpoint:
 class WatchReport:
     notes: list[str] = field(default_factory=list)
     problems: list[OpenProblem] = field(default_factory=list)
-    in_order: list[str] = field(default_factory=list)  # Subjects that have no problem.
+    in_order: list[str] = field(default_factory=list)  # Subjects and topics that have no problem.
 
     def add(self, problem: OpenProblem) -> None:
         self.notes += problem.lines
@@ -218,7 +218,8 @@ class _Watcher:
 
     def _is_finished(self, sighting: _Sighting, report: WatchReport) -> bool:
         stamp, since = self._memory.settling[sighting.place]
-        subject = f"checkpoint {sighting.place} {stamp}"
+        topic = f"checkpoint {sighting.place}"
+        subject = f"{topic} {stamp}"
         if not since or time.time() - since < self._settings.automation.settle_seconds:
             self._memory.settling[sighting.place] = stamp, since or time.time()
             report.notes.append(f"{sighting.place} may still be being written.")
@@ -226,7 +227,10 @@ class _Watcher:
         missing = _missing(sighting)
         if missing:
             lines = [f"{sighting.place} is not a whole checkpoint: {missing}."]
-            report.add(OpenProblem(subject, "a checkpoint stays unfinished", lines, patience=3600))
+            title = "a checkpoint stays unfinished"
+            report.add(OpenProblem(subject, title, lines, patience=3600, topics=[topic]))
+        else:
+            report.in_order.append(topic)
         return not missing
 
     def _sightings(self) -> Iterator[_Sighting]:

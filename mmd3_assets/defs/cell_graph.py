@@ -16,7 +16,7 @@ import dagster as dg
 from mmd3_assets.defs.partitions import PartitionKeys, partitions_of, register_typed
 from mmd3_assets.defs.runtime.instance import api_slots
 from mmd3_assets.defs.runtime.op_context import RESOURCE_KEYS
-from mmd3_assets.defs.runtime.recovery import PROCESS
+from mmd3_assets.defs.runtime.recovery import process_of
 from mmd3_assets.defs.runtime.turns import claim_slots, release_models, wait_for_models
 from mmd3_assets.defs.tags import BACKFILL, SENSOR
 from mmd3_assets.files.frames import grouped
@@ -96,7 +96,7 @@ class CellGraph:
         cells = _cells_by_pool(context, work)
         pooled = {pool: alike for pool, alike in cells.items() if pool != _UNPOOLED}
         run = context.instance.get_run_by_id(context.run.run_id)
-        if pooled and run and PROCESS in run.tags:  # Otherwise a host's executor leads it.
+        if pooled and run and process_of(run):  # Otherwise a host's executor leads it.
             turns = [turn for alike in pooled.values() for turn in by_turn(work, self.stage, alike)]
             wait_for_models(context, self.name, turns, on_worker=work.is_on_workers)
             if work.is_on_workers:

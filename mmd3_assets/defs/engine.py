@@ -7,11 +7,12 @@ from typing import Any
 import dagster as dg
 
 from mmd3_assets.defs.assets import asset_definitions, assets_of, rebuildable_job
-from mmd3_assets.defs.history import InstanceHistory
+from mmd3_assets.defs.history import InstanceHistory, disown_former_cells
 from mmd3_assets.defs.partitions import range_tags, runs_of, sync_model_partitions
+from mmd3_assets.defs.runtime.cancelling import cancellable, is_cancelled, is_interrupt
 from mmd3_assets.defs.runtime.instance import HomeInstance, api_slots, holding_database_faults
 from mmd3_assets.defs.runtime.op_context import EXIT_CODE
-from mmd3_assets.defs.runtime.recovery import attending, process_tag
+from mmd3_assets.defs.runtime.recovery import attendance_tags, attending, process_tag
 from mmd3_assets.defs.tags import option_tags
 from mmd3_assets.errors import InputError, Mmd3Error, WorkError
 from mmd3_assets.pipeline.models import version_at
@@ -29,12 +30,15 @@ _ExecutionResult = dg.ExecuteInProcessResult | dg.JobExecutionResult
 
 
 class DagsterEngine:
-    def __init__(self, instance: dg.DagsterInstance) -> None:
+    def __init__(self, instance: dg.DagsterInstance, outer_run: str = "") -> None:
+        """`outer_run` is the run on whose behalf it works, as the form's."""
         self.instance = instance
+        self._outer_run = outer_run
         self._jobs: dict[tuple[str, ...], dg.JobDefinition] = {}
 
     def show_models(self, store: Store) -> None:
         sync_model_partitions(self.instance, store)
+        disown_former_cells(self.instance, store)
 
     def is_reported(self, work: TableGroup, stage: BaseStage[Any], partition: Partition) -> bool:
         return InstanceHistory(self.instance, work.store).is_reported(work, stage, partition)
@@ -55,6 +59,10 @@ class DagsterEngine:
             tags = range_tags(run) | option_tags(replace(work.step_options, together=together))
             together = ()
             result = _execute(self.instance, self._job(step), assets, tags)
+            # Dagster drops a signal that comes after a run's last step.
+            stopped = filter(None, (result.run_id, self._outer_run))
+            if was_interrupted() or any(is_cancelled(self.instance, run) for run in stopped):
+                raise KeyboardInterrupt
             if _failed_a_check(result):
                 require_sound(work, [table for table in run.tables if work.manifest(*table)])
             if not result.success:
@@ -90,17 +98,13 @@ def _execute(
         "run_config": QUIET,
         "raise_on_error": False,
     }
-    result: _ExecutionResult
     with holding_database_faults():
-        if isinstance(job, dg.JobDefinition):
-            run_id = str(uuid.uuid4())
-            with attending(instance, run_id):
-                result = job.execute_in_process(run_id=run_id, **run)
-        else:
-            result = dg.execute_job(job, **run)
-    if was_interrupted():  # Dagster drops a signal that comes after the run's last step.
-        raise KeyboardInterrupt
-    return result
+        if not isinstance(job, dg.JobDefinition):
+            return dg.execute_job(job, **run)
+        run_id = str(uuid.uuid4())
+        run["tags"] |= attendance_tags(run_id)
+        with attending(instance, run_id), cancellable(instance, run_id):
+            return job.execute_in_process(run_id=run_id, **run)
 
 
 def _failed_a_check(result: _ExecutionResult) -> bool:
@@ -115,7 +119,7 @@ def _error(result: _ExecutionResult) -> Mmd3Error:
         if failure and EXIT_CODE in failure.metadata:
             is_input = failure.metadata[EXIT_CODE].value == InputError.exit_code
             return (InputError if is_input else WorkError)(failure.description)
-        if error and "Interrupt" in str(error.cls_name):
+        if is_interrupt(event):
             raise KeyboardInterrupt
         if error:
             cause = (error.cause or error).message.strip()
@@ -125,7 +129,7 @@ def _error(result: _ExecutionResult) -> Mmd3Error:
             )
     for event in result.filter_events(lambda event: event.is_job_failure):
         error = event.job_failure_data.error
-        if error and "Interrupt" in str(error.cls_name):
+        if is_interrupt(event):
             raise KeyboardInterrupt
         if error and error.cls_name == WorkError.__name__:
             return WorkError(error.message.partition(": ")[2].strip())

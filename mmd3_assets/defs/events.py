@@ -9,6 +9,7 @@ from typing import Any
 import dagster as dg
 
 from mmd3_assets.checks.finding import Check, Finding
+from mmd3_assets.checks.gate import STANDINGS
 from mmd3_assets.defs.runtime.internals import CheckTarget
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.pipeline.stage import findings_of
@@ -141,6 +142,9 @@ OFFENDERS = "offenders"
 REPORT = "open the report"
 FAILING_PARTITIONS = "failing partitions"
 
+_STORED_AS = "stored as"
+_COMPUTED = "computed"
+
 _QUOTED_PARTITIONS = 5
 NOTHING: Any = dg.Nothing  # Tables go through the store, so no IO manager is needed.
 
@@ -206,6 +210,20 @@ def last_materialization(
     return next(iter(instance.fetch_materializations(wanted, limit=1).records), None)
 
 
+def shows(made: dg.EventLogRecord, manifest: Manifest) -> bool:
+    """Whether a materialization is of this table. Its partition may have been another model's."""
+    metadata = made.asset_materialization.metadata if made.asset_materialization else {}
+    origin = _origin(manifest)
+    return all(metadata[label].value == origin[label] for label in origin.keys() & metadata.keys())
+
+
+def disown(instance: dg.DagsterInstance, asset: dg.AssetKey, partition: str) -> None:
+    """Show that a partition has no table. Dagster cannot forget that it was materialized."""
+    metadata = {"notice": "Another model had this name. This one has nothing here.", _STORED_AS: ""}
+    event = dg.AssetMaterialization(asset, partition=partition, metadata=metadata)
+    instance.report_runless_asset_event(event)
+
+
 @contextmanager
 def without_api_stage_warnings() -> Iterator[None]:
     """Silence warnings of preview APIs, such as checks by partition. The tests cover them."""
@@ -227,7 +245,19 @@ def _metadata(manifest: Manifest, meanings: Mapping[str, str]) -> dict[str, Any]
         "dagster/row_count": info["rows"],
         label: dg.TableSchema(columns),
         **{name: dg.MetadataValue.md(text) for name, text in info["previews"].items() if text},
-        "computed": f"{manifest.written_at[:19]} UTC by {manifest.written_by}",
+        **{
+            label: dg.MetadataValue.json(notes)
+            for label, notes in info.get("notes", {}).items()
+            if label == STANDINGS
+        },
+        **_origin(manifest),
+    }
+
+
+def _origin(manifest: Manifest) -> dict[str, str]:
+    return {
+        _COMPUTED: f"{manifest.written_at[:19]} UTC by {manifest.written_by}",
+        _STORED_AS: "/".join(manifest.key),
     }
 
 

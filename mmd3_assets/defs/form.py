@@ -1,11 +1,11 @@
 """The job that does in the UI what `mmd3 run` does at the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any
 
 import dagster as dg
-from pydantic import Field
 
 from mmd3_assets.console import gathering
 from mmd3_assets.corpora.catalogue import (
@@ -14,70 +14,69 @@ from mmd3_assets.corpora.catalogue import (
     corpus_named,
     current,
     known_corpora,
+    remember,
     remember_suite,
     suite_named,
 )
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.defs.engine import DagsterEngine
 from mmd3_assets.defs.events import REPORT
+from mmd3_assets.defs.form_fields import FORM_JOB, field_name, filled_in, form_schema, takes_paths
 from mmd3_assets.defs.links import report_link
 from mmd3_assets.defs.partitions import sync_model_partitions
 from mmd3_assets.defs.runtime.op_context import RESOURCE_KEYS, STORE, reporting_to, with_resources
-from mmd3_assets.defs.runtime.recovery import local_executor
+from mmd3_assets.defs.runtime.recovery import begin_cancelling, local_executor
 from mmd3_assets.errors import InputError
-from mmd3_assets.pipeline.models import named_in_ui
-from mmd3_assets.pipeline.options import RunOptions
-from mmd3_assets.pipeline.suites import Suite
-from mmd3_assets.report.verdicts.advice import advice_on
+from mmd3_assets.files.wording import listed, shown
+from mmd3_assets.models.registry import Registry
+from mmd3_assets.pipeline.models import named_in_ui, project_folder
+from mmd3_assets.pipeline.options import RunOptions, columns_of
+from mmd3_assets.pipeline.stages.headlines import in_words
+from mmd3_assets.pipeline.suites import Suite, standings_asked
 from mmd3_assets.runner.evaluate import evaluate
 from mmd3_assets.runner.runner import Runner, introduce
 from mmd3_assets.settings.root import Settings
+from mmd3_assets.settings.section import EncodingName, Section, validated
 from mmd3_assets.storage import Store
+from mmd3_assets.tuning.recipes import obstacle
 from mmd3_assets.vocabulary import NAMED_CORPORA
 
-FORM_JOB = "mmd3_evaluate"
+_TO_TUNE = (
+    "To try tuning, choose Open in Launchpad, set `tune: true` and add `preset: parity`. "
+    "The corpus needs a train split."
+)
 
 
-class Form(dg.Config):
-    model: str = Field(description="openai:NAME, hf:ID, embed:ID, or a model of this home.")
-    name: str = Field(default="", description="A name of your own for a new model.")
-    endpoint: str = Field(default="", description="The NAME of an [endpoints.NAME] in mmd3.toml.")
-    corpus: str = Field(
-        default="", description="A built-in, declared or known one. Empty: the last."
-    )
-    suite: str = Field(default="", description="In place of a corpus, such as english.")
-    subsets: list[str] = Field(default=[], description="Such as [en-US, en-IN]. Empty: all.")
-    tasks: list[str] = Field(default=[], description="Those of the corpus. Empty: all.")
-    split: Literal["test", "all"] = Field(default="test", description="The items that are asked.")
-    dry_run: bool = Field(
-        default=False, description="Show requests, tokens and cost, and ask nothing."
-    )
+class _Place(Section):
+    """The fields that say what the models are evaluated on."""
+
+    corpus: str = ""
+    suite: str = ""
+    column: tuple[str, ...] = ()
+    encoding: EncodingName = ""
 
 
 def form_job(loaded: Settings) -> dg.JobDefinition:
-    @dg.op(name="evaluate_model", required_resource_keys=RESOURCE_KEYS)
-    def evaluate_model(context: dg.OpExecutionContext, config: Form) -> None:
+    @dg.op(name="evaluate_model", config_schema=form_schema(), required_resource_keys=RESOURCE_KEYS)
+    def evaluate_model(context: dg.OpExecutionContext) -> None:
         store_resource = getattr(context.resources, STORE)
         settings = with_resources(loaded, context.resources)
         settings = settings.model_copy(update={"store": store_resource.location})
         store = store_resource.open()
-        with reporting_to(context), gathering() as shown:
+        with reporting_to(context), gathering() as tables:
             try:
-                _evaluate(context, config, settings, store)
+                _evaluate(context, filled_in(context.op_config), settings, store)
+            except KeyboardInterrupt:  # One of its inner runs was terminated.
+                begin_cancelling(context.instance, context.run_id)
+                raise
             finally:
                 sync_model_partitions(context.instance, store)
-        if shown:
-            estimate = "\n".join(shown)
+        if tables:
+            estimate = "\n".join(tables)
             context.log.info(estimate)
             context.add_output_metadata({"estimate": estimate})
 
-    blank = Form(model="").model_dump()
-
-    @dg.job(
-        name=FORM_JOB,
-        executor_def=local_executor,
-        config={"ops": {evaluate_model.name: {"config": blank}}},
-    )
+    @dg.job(name=FORM_JOB, executor_def=local_executor)
     def job() -> None:
         """Registers a model and evaluates it through to the report. Fill in the Launchpad."""
         evaluate_model()
@@ -85,53 +84,94 @@ def form_job(loaded: Settings) -> dg.JobDefinition:
     return job
 
 
-def _evaluate(context: dg.OpExecutionContext, form: Form, settings: Settings, store: Store) -> None:
+def _evaluate(
+    context: dg.OpExecutionContext, given: dict[str, Any], settings: Settings, store: Store
+) -> None:
     def show_results(runner: Runner, models: Sequence[str]) -> None:
-        gate_results = runner.gate_results().about(models)
-        shown: dict[str, Any] = {name: advice_on(gate_results, name).sentence for name in models}
-        for name, sentence in shown.items():
-            context.log.info(f"{name}: {sentence}")
+        standings = standings_asked(runner.gate_results().about(models), store)
+        said: dict[str, Any] = {standing.model: in_words(standing) for standing in standings}
+        for name, verdict in said.items():
+            context.log.info(f"{name}: {verdict}")
         link = report_link(context.instance, settings, runner.report_path.stem)
         if link:
-            shown[REPORT] = dg.MetadataValue.url(link)
-        context.add_output_metadata(shown)
+            said[REPORT] = dg.MetadataValue.url(link)
+        versions = Registry(store).all()
+        blocked = [versions[s.model] for s in standings if s.status == "block" and not s.regressed]
+        if not options.tunes and not all(map(obstacle, blocked)):
+            said["next step"] = _TO_TUNE
+        context.add_output_metadata(said)
 
-    model = form.model.strip()
-    if not model:
+    models = given.pop("model", [])
+    if not models:
         raise InputError("Fill in model, as in openai:gpt-4o-mini or hf:OWNER/NAME.")
-    options = RunOptions(
-        subset=form.subsets,
-        task=form.tasks,
-        split=form.split,
-        dry_run=form.dry_run,
-        name=form.name,
-        endpoint=form.endpoint,
+    place = validated(
+        _Place, {name: given.pop(name) for name in given.keys() & _Place.model_fields}
     )
-    named_in_ui(model, options, settings, store)
-    chosen = _chosen(form, settings, store)
+    options = validated(RunOptions, _with_project_paths(given, settings))
+    for model in models:
+        named_in_ui(model, options, settings, store)
+    chosen = _chosen(place, settings, store)
     if isinstance(chosen, Suite):
         remember_suite(chosen)
     else:
+        if place.column or place.encoding:  # Now, since a worker finds them in the store.
+            remember(store, chosen, as_last=False)
         introduce(chosen)
-    step_options = replace(options.step_options, from_ui=True)
-    runner = Runner(settings, store, DagsterEngine(context.instance), chosen, step_options)
-    evaluate(runner, [model], options, show_results)
+    engine = DagsterEngine(context.instance, outer_run=context.run_id)
+    runner = Runner(settings, store, engine, chosen, replace(options.step_options, from_ui=True))
+    evaluate(runner, models, options, show_results)
 
 
-def _chosen(form: Form, settings: Settings, store: Store) -> Suite | Corpus:
-    """The form's corpus or suite. Never a new path, or the UI could read any table here."""
-    if form.corpus and form.suite:
+def _chosen(place: _Place, settings: Settings, store: Store) -> Suite | Corpus:
+    if place.suite and (place.corpus or place.column or place.encoding):
         raise InputError("A suite names its own corpora. Leave corpus or suite empty.")
-    if not form.corpus:
-        suite = form.suite or chosen_suite(settings, store)
-        return suite_named(suite, settings, store) if suite else chosen_corpus(settings, store)
     known = known_corpora(store)
-    if form.corpus in (*NAMED_CORPORA, *settings.corpora):
-        return corpus_named(form.corpus, settings, known)
-    if form.corpus in known:
-        return current(known[form.corpus], settings)
-    names = ", ".join(dict.fromkeys([*settings.corpora, *known, *NAMED_CORPORA]))
-    raise InputError(
-        f"There is no corpus {form.corpus!r}. Choose one of {names}, or declare a file as "
-        "[corpora.NAME] in mmd3.toml."
-    )
+    names = list(dict.fromkeys([*settings.corpora, *known, *NAMED_CORPORA]))
+    if place.corpus and place.corpus not in names:
+        others = f" Or choose one of {listed(names, 20)}."
+        path = _project_path("corpus", place.corpus, settings, others)
+        return corpus_named(str(path), settings, known, columns_of(place.column), place.encoding)
+    if place.column or place.encoding:  # They could show the other columns of a file elsewhere.
+        raise InputError("With `column` or `encoding`, give the path of the file as `corpus`.")
+    if not place.corpus:
+        suite = place.suite or chosen_suite(settings, store)
+        return suite_named(suite, settings, store) if suite else chosen_corpus(settings, store)
+    if place.corpus in (*NAMED_CORPORA, *settings.corpora):
+        return corpus_named(place.corpus, settings, known)
+    return current(known[place.corpus], settings)
+
+
+def _with_project_paths(given: Mapping[str, Any], settings: Settings) -> dict[str, Any]:
+    resolved = dict(given)
+    for option in filter(takes_paths, given):
+        value = given[option]
+        texts = value if isinstance(value, list) else [value]
+        paths = [_project_path(field_name(option), text, settings) for text in texts]
+        resolved[option] = paths if isinstance(value, list) else paths[0]
+    return resolved
+
+
+def _project_path(field: str, text: str, settings: Settings, advice: str = "") -> Path:
+    """A file or folder of the project. The UI has no log-in, so it reads no other on the machine.
+
+    Nor does it read a hidden one, such as .env, whose first line a message would quote.
+    """
+    project = project_folder(settings)
+
+    def is_offered(path: Path) -> bool:
+        return path.is_relative_to(project) and not any(
+            part.startswith(".") for part in path.relative_to(project).parts
+        )
+
+    try:
+        path = (project / Path(text).expanduser()).resolve()
+        links = (inner for inner in path.rglob("*") if inner.is_symlink())
+        if not is_offered(path) or not all(is_offered(link.resolve()) for link in links):
+            raise InputError(
+                f"{field}: {shown(text, 200)} is hidden, or leads outside {project}, so the UI "
+                "does not read it. Copy it into that folder, or declare it in mmd3.toml."
+            )
+        path.stat()
+    except (OSError, RuntimeError, ValueError):
+        raise InputError(f"{field}: {project} has no {shown(text, 200)}.{advice}") from None
+    return path

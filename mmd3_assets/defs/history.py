@@ -8,11 +8,12 @@ import dagster as dg
 
 from mmd3_assets.automation.refresh import RunAttempt
 from mmd3_assets.defs.assets import asset_key
-from mmd3_assets.defs.events import last_materialization
-from mmd3_assets.defs.partitions import PartitionKeys
+from mmd3_assets.defs.events import disown, last_materialization, shows
+from mmd3_assets.defs.partitions import PartitionKeys, model_key
 from mmd3_assets.defs.runtime.op_context import OVER_BUDGET
-from mmd3_assets.defs.runtime.recovery import PROCESS
+from mmd3_assets.defs.runtime.recovery import process_of
 from mmd3_assets.defs.tags import options_of
+from mmd3_assets.models.registry import Registry, partition_key, stored_cells
 from mmd3_assets.pipeline.stage import BaseStage, Stage
 from mmd3_assets.pipeline.workspace import Partition, TableGroup, Workspace
 from mmd3_assets.storage import Manifest, Store
@@ -76,7 +77,7 @@ class InstanceHistory:
             for failure in failures
             if failure and OVER_BUDGET in failure.metadata
         )
-        never_began = not steps and PROCESS not in run.tags  # As when the settings were broken.
+        never_began = not steps and not process_of(run)  # As when the settings were broken.
         return never_began or any(not is_over.value for is_over in noted)
 
 
@@ -86,7 +87,7 @@ def was_reported(
     """Whether the last step reported the table as it is now, and lived to report its checks too."""
     made = last_materialization(instance, asset, partition)
     written = datetime.fromisoformat(manifest.written_at).timestamp()
-    if made is None or made.timestamp < written:
+    if made is None or made.timestamp < written or not shows(made, manifest):
         return False
     planned = instance.get_latest_planned_materialization_info(asset, partition or None)
     if planned and planned.storage_id > made.storage_id:
@@ -97,6 +98,26 @@ def was_reported(
         return True
     successes = instance.all_logs(event.run_id, of_type=dg.DagsterEventType.STEP_SUCCESS)
     return any(success.step_key == event.step_key for success in successes)
+
+
+def disown_former_cells(instance: dg.DagsterInstance, store: Store) -> None:
+    """Take a model's figures off the partitions of a name that another model now has.
+
+    Where that one has a cell of its own, the next run reports it.
+    """
+    versions = Registry(store).all().values()
+    holders = {model_key(version): version for version in versions}
+    for version in versions:
+        names = filter(None, (*version.former_names, version.gave_up))
+        for key in holders.keys() & set(map(partition_key, names)) - {model_key(version)}:
+            for cell in stored_cells(store, version.id):
+                corpus, stage, _, problem = cell.key
+                if store.tables.manifest((corpus, stage, holders[key].id, problem)):
+                    continue
+                asset, partition = asset_key(corpus, stage), f"{key}|{problem}"
+                made = last_materialization(instance, asset, partition)
+                if made and shows(made, cell):
+                    disown(instance, asset, partition)
 
 
 def _unfulfilled(instance: dg.DagsterInstance, asset: dg.AssetKey) -> str:

@@ -24,7 +24,7 @@ from mmd3_assets.corpora.catalogue import offered_corpora, offered_suites
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.defs.alerts import is_own, send_alerts
 from mmd3_assets.defs.assets import PREFIX, asset_key, assets_of
-from mmd3_assets.defs.history import InstanceHistory
+from mmd3_assets.defs.history import InstanceHistory, disown_former_cells
 from mmd3_assets.defs.partitions import (
     Partitioning,
     can_run,
@@ -99,7 +99,7 @@ class Automation:
 
         @dg.sensor(**shared)
         def mmd3_alert(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-            """Sends one alert for each failed check and failed run."""
+            """Sends one alert for each new fault or failing verdict, and one when it is mended."""
             return dg.SkipReason(self._alert(context))
 
         return dg.Definitions(
@@ -152,6 +152,7 @@ class Automation:
             if asset_key(SUITES, suite.name).to_user_string() not in changed
         ]
         sync_model_partitions(context.instance, store, heed_deletions=True)
+        disown_former_cells(context.instance, store)
         history = InstanceHistory(context.instance, store)
         owed = owed_work(settings, store, history, corpora, audits, suites)
         return _next_launch(chain(report.notes, owed), context.cursor)
@@ -202,7 +203,8 @@ def _look_for_models(
     _take_typed(instance, settings, store, cursor, report)
     period = time.time() // _SECONDS_BETWEEN_SHUTDOWN_LOOKS
     look = fingerprint(period, list(Registry(store).all()))
-    if cursor.shutdowns != look:
+    # A model that is being asked for the first time leaves again if it is misspelt.
+    if cursor.shutdowns != look and not _reason_to_wait(instance, settings):
         look_for_shutdowns(settings, store, report)
         cursor.shutdowns = look
     return report

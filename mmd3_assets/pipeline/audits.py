@@ -1,18 +1,19 @@
 """The stage of an audit that the settings name."""
 
 from collections.abc import Sequence
+from dataclasses import asdict, replace
 
 from mmd3_assets.audit.history import AuditHistory
 from mmd3_assets.audit.run import AUDITS, audit_file, audit_fingerprint
 from mmd3_assets.audit.tables import worst_first
 from mmd3_assets.checks.audit import AUDIT_CHECKS, audit_findings
+from mmd3_assets.checks.gate import STANDINGS, Standing
 from mmd3_assets.pipeline.plan import Step
 from mmd3_assets.pipeline.stage import BaseStage, Output, preview
 from mmd3_assets.pipeline.stages import headlines
 from mmd3_assets.pipeline.workspace import Partition, TableGroup
 from mmd3_assets.process.progress import LOGGER
 from mmd3_assets.report.audit.folder import REPORT, write_audit
-from mmd3_assets.report.audit.overview import audit_overview
 from mmd3_assets.reviews.vote_log import VoteLog
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
@@ -60,12 +61,16 @@ class FileAudit(BaseStage[AuditTables]):
             LOGGER.warning("The review queue had been edited, and is kept as %s.", kept_queue)
         rates = result.rates.query("metric == 'accuracy' and supported").sort_values("value")
         lowest = rates[["audit_slice", "value"]].dropna().head(_PLOTTED)
+        standing = Standing.of(self.name, result._gate, result.reasons[0], result.compared)
+        latest = AuditHistory(work.store, AUDITS, self.name).latest()
+        if latest and standing.regressed:  # A daily file that stays as it was is no new version.
+            standing = replace(standing, version=latest.key)
         return Output(
             {"rows": result.rates, "gaps": result.gaps},
             findings=audit_findings(result),
             facts={
                 "verdict": result.verdict,
-                "verdict in words": audit_overview(result, self.name).advice[0].sentence,
+                "verdict in words": headlines.in_words(standing),
                 "status": result.status,
                 **{f"accuracy: {name}": round(value, 4) for name, value in lowest.to_numpy()},
                 "folder": str(folder),
@@ -74,6 +79,7 @@ class FileAudit(BaseStage[AuditTables]):
                 "slices": preview(worst_first(result.slices), 40),
                 "gaps": preview(headlines.worst_first(result.gaps, "verdict"), 20),
             },
+            notes={STANDINGS: [asdict(standing)]},
         )
 
 

@@ -211,6 +211,11 @@ def offer_models(settings: Settings, store: Store) -> tuple[list[str], list[Mmd3
     return ids, errors
 
 
+def project_folder(settings: Settings) -> Path:
+    """Where mmd3.toml is, or else where the command was started."""
+    return (settings_file(settings) or Path(FILE_NAME)).resolve().parent
+
+
 def named_in_ui(text: str, options: RunOptions, settings: Settings, store: Store) -> ModelVersion:
     """The UI has no log-in, so it reaches only the project's own code and folders."""
     provider = spec_provider(text)
@@ -218,7 +223,7 @@ def named_in_ui(text: str, options: RunOptions, settings: Settings, store: Store
         if provider.runs_code:
             raise InputError(f"{text} would run code, so the UI needs it in a [[models]] table.")
         source = parse_spec(text).source
-        project = (settings_file(settings) or Path(FILE_NAME)).resolve().parent
+        project = project_folder(settings)
         is_a_folder = provider.loads_folders and is_folder(source)
         if is_a_folder and not Path(source).is_relative_to(project):
             raise InputError(

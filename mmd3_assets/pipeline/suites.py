@@ -4,7 +4,14 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import date
 
-from mmd3_assets.checks.gate import SUITE_CHECKS, check_gate, check_suite
+from mmd3_assets.checks.gate import (
+    STANDINGS,
+    SUITE_CHECKS,
+    Standing,
+    check_gate,
+    check_suite,
+    standings_in,
+)
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.errors import Mmd3Error
 from mmd3_assets.files.wording import without_quotations
@@ -128,6 +135,12 @@ def suite_results(suite: Suite, overrides: PolicyOverrides = AS_STORED) -> GateR
     )
 
 
+def standings_asked(gate_results: GateResults, store: Store) -> list[Standing]:
+    versions = Registry(store).all()
+    asked = [versions[name] for name in gate_results.models]
+    return standings_in(gate_results.standings, gate_results.results, asked)
+
+
 class SuiteTables(TableGroup):
     name = SUITES
 
@@ -165,17 +178,17 @@ class SuiteVerdict(BaseStage[SuiteTables]):
     def make(self, work: SuiteTables, partition: Partition) -> Output:
         gate_results = suite_results(self.suite)
         write_atomically(self.suite.report_path, render_gate_results(gate_results).encode())
-        standing = gate_results.standings[gate_results.standings["model"].isin(gate_results.models)]
-        unjudged = [name for name in gate_results.models if name not in gate_results.results]
+        standings = standings_asked(gate_results, work.store)
         return Output(
             {"rows": gate_results.standings},
-            findings=[*check_gate(standing, unjudged), check_suite(gate_results.missing)],
+            findings=[*check_gate(standings), check_suite(gate_results.missing)],
             facts={
-                **verdict_facts(standing, unjudged),
+                **verdict_facts(standings),
                 "status": gate_results.overall,
                 "report": str(self.suite.report_path),
             },
             previews={"summary": gate_markdown(gate_results).decode()},
+            notes={STANDINGS: list(map(asdict, standings))},
         )
 
     def _state_of(self, member: Member) -> str:

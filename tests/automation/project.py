@@ -27,6 +27,7 @@ class Project(ExitStack):
     def __init__(self, folder):
         super().__init__()
         self.folder, self.cursors, self._repository = folder, {}, None
+        self._alerts_seen = 0
         self.write_corpus("en_us")
         self.write_corpus("en_in")
         self.configure()
@@ -124,9 +125,20 @@ class Project(ExitStack):
     def models(self):
         return list(Registry(self.store).all().values())
 
+    def news(self):
+        """The alerts since the last call, once the sensor has looked."""
+        self.tick("alert")
+        news = self.alerts()[self._alerts_seen :]
+        self._alerts_seen += len(news)
+        return news
+
     def alerts(self):
         path = log_path(self.settings)
         return list(map(json.loads, path.read_text().splitlines())) if path.exists() else []
+
+
+def is_all_clear(alert):
+    return alert["title"].startswith("mmd3: all clear")
 
 
 def failure_of(result):
@@ -149,7 +161,8 @@ class Webhook(ScriptedOpenAI):
         return Response({}, self.status)
 
     def titled(self, words):
-        return [message for message in self.messages if words in message["title"]]
+        """The alerts with these words in their title. All-clears are left out."""
+        return [m for m in self.messages if words in m["title"] and not is_all_clear(m)]
 
 
 def endpoint_table(server):

@@ -5,69 +5,21 @@ import pytest
 
 from mmd3_assets.automation.evaluations import waiting_evaluations
 from mmd3_assets.corpora.catalogue import last_corpus
-from mmd3_assets.defs.events import COLUMNS
+from mmd3_assets.defs.events import last_materialization
 from mmd3_assets.defs.history import InstanceHistory
 from mmd3_assets.models.registry import newest_versions
 from mmd3_assets.pipeline.plan import PREDICTIONS
 from mmd3_assets.pipeline.workspace import Workspace
-from tests.automation.project import failure_of, listing, skip_time
-from tests.cli.releases import SIGNED
+from tests.automation.project import is_all_clear, listing, skip_time
+from tests.cli.releases import SIGNED, right_label
 from tests.commands import Project as Command
-from tests.scripted_openai import Response, ScriptedOpenAI
+from tests.scripted_openai import Response
 
 pytestmark = pytest.mark.slow
 
 
 def declared(name, spec="openai:first"):
     return f'[[models]]\nspec = "{spec}"\nname = "{name}"\n'
-
-
-def test_the_form_estimates_and_then_evaluates_through_to_the_report(project, chat, server):
-    def outcome(**form):
-        (event,) = (e for e in project.submit(**form).all_node_events if e.is_successful_output)
-        return {name: one.value for name, one in event.step_output_data.metadata.items()}
-
-    assert " 80 " in outcome(model="openai:first", dry_run=True)["estimate"]
-    assert (server.chats, project.models()) == ([], [])
-    said = outcome(model="openai:first", name="v1", corpus="chat")
-    assert said["v1"].startswith("Not settled yet") and len(server.chats) == 80
-    gate = project.shown("chat/gate")
-    assert said["open the report"] == gate["open the report"] == "/reports/chat.html"
-    assert gate["verdict"] == "Review: v1." and "dagster/column_schema" not in gate
-    assert project.shown("chat/metrics")["accuracy: v1 classify.en-IN"] == 1
-    assert project.shown("chat/gaps")["gap: v1 classify.en-IN"] == 0
-    assert "The first 8 of 80 rows. 72 are left out." in project.shown("chat/scores")["preview"]
-    for manifest in project.store.tables.under(("chat",)):
-        assert set(manifest.info["columns"]) <= set(COLUMNS)
-    project.tick("alert")
-    assert "Report: http://127.0.0.1:3999/reports/chat.html" in project.alerts()[-1]["body"]
-
-    server.script = lambda call: "billing"
-    chat('suites.launch.corpora = ["chat"]')
-    said = outcome(model="openai:second", name="v1", suite="launch")
-    assert said["open the report"] == project.shown("suites/launch")["open the report"]
-    assert said["open the report"] == "/reports/suite-launch.html"
-    assert project.shown("chat/gate")["verdict"].startswith("Block: v1-")
-    assert project.shown("chat/metrics")["accuracy: v1 classify.en-IN"] == 0.5
-
-
-def test_the_ui_can_name_no_code_file_or_endpoint_of_its_own(project, chat, server):
-    for form, message in (
-        ({"model": ""}, "Fill in model"),
-        ({"model": "python:mine:answer"}, "needs it in a [[models]] table"),
-        ({"model": "hf:../elsewhere"}, "is outside"),
-        ({"endpoint": server.url}, "endpoint"),
-        ({"corpus": str(project.folder / "chat.csv")}, "declare a file"),
-        ({"corpus": "chat", "suite": "english"}, "Leave corpus or suite empty"),
-        ({"subsets": ["en-XX"]}, "no subset 'en-XX'"),
-    ):
-        assert message in failure_of(project.submit(**{"model": "openai:first", **form}))
-    project.tick("alert")
-    assert (server.chats, project.models(), project.alerts()) == ([], [], [])
-    with ScriptedOpenAI() as other:
-        elsewhere = {"mmd3_openai": {"config": {"base_url": other.url, "api_key_env": "PATH"}}}
-        assert project.submit(elsewhere, model="openai:first", subsets=["en-US"]).success
-    assert (len(server.chats), other.chats) == (40, [])
 
 
 def test_a_typed_key_is_registered_or_refused_with_its_reason(project, chat, monkeypatch):
@@ -99,7 +51,8 @@ def test_a_mistyped_entry_alerts_each_time_and_holds_up_no_other(project, chat):
         assert project.partitions() == ["b"]
         chat(declared("b"))
         project.tick("watch")
-    assert ["opnai:second" in alert["body"] for alert in project.alerts()] == [True, True]
+    assert list(map(is_all_clear, project.alerts())) == [False, True] * 2
+    assert "opnai:second" in project.alerts()[0]["body"]
     chat(declared("c", "openai:secnod"))
     project.tick("watch")
     assert "does not list secnod" in project.alerts()[-1]["body"]
@@ -152,6 +105,26 @@ def test_a_command_shows_a_renamed_models_answers_under_its_new_name(project, ch
     mmd3("run")
     assert "new|classify.en-US" in project.instance.get_materialized_partitions(asset)
     assert len(server.chats) == 81  # The second run only asks the server which model it is.
+
+
+def test_a_name_that_passes_to_another_model_shows_none_of_the_first_ones_figures(
+    project, chat, server
+):
+    def shown(subset):
+        asset = dg.AssetKey(["mmd3", "chat", "predictions"])
+        made = last_materialization(project.instance, asset, f"prod|classify.{subset}")
+        return made.asset_materialization.metadata.get("accuracy")
+
+    mmd3 = Command(project.folder)
+    chat(declared("candidate", "openai:second") + declared("prod"))
+    server.script = lambda call: right_label(call) if call.body["model"] == "first" else "billing"
+    mmd3("run", "--model=candidate", "--subset=en-US")
+    mmd3("run", "--model=prod")
+    for candidate in ("candidate", "prod"):
+        chat(declared("retired") + declared(candidate, "openai:second"))
+        project.tick("watch")
+    project.refresh()
+    assert (shown("en-US").value, shown("en-IN")) == (0.5, None)
 
 
 def test_a_former_name_is_no_partition_though_it_is_still_the_models_id(project, chat, server):

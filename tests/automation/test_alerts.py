@@ -1,15 +1,19 @@
 import html
 import logging
 import re
+import time
+from dataclasses import asdict
 
 import dagster as dg
 import pytest
 
 from mmd3_assets.automation.alerts import Channel, OpenProblem, Outbox, open_alerts
+from mmd3_assets.checks.gate import STANDINGS, Standing
 from mmd3_assets.cli.alerts import test as try_channels
 from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.settings.automation import AlertSettings
-from tests.automation.project import QUIET, Webhook, skip_time
+from mmd3_assets.storage.hashing import fingerprint
+from tests.automation.project import QUIET, Webhook, is_all_clear, skip_time
 from tests.scripted_openai import Response
 
 
@@ -19,33 +23,98 @@ def raise_and_deliver(project, *problems):
         return alerts.outbox.deliver()
 
 
-def judge(project, check, models):
-    """A run in which one of the gate's checks fails for these models."""
-    key = dg.AssetKey(["mmd3", "games", "gate"])
+def standing(model, status="block", shortfall=0.3, family="chat", **more):
+    failing = {"gap en-IN": shortfall} if status == "block" else {}
+    fields = {"version": model, "registered_at": "2020-01-01T00:00:00+00:00", **more}
+    return Standing(model, status, "Why.", shortfalls=failing, family=family, **fields)
 
-    @dg.asset(key=key, check_specs=[dg.AssetCheckSpec(check, asset=key)])
+
+def judge(project, *standings):
+    """A run in which the gate gives these verdicts."""
+
+    @dg.asset(key=["mmd3", "games", "gate"], dagster_type=dg.Nothing)
     def gate():
-        noted = {"finding": "en-IN trails.", "offenders": dg.MetadataValue.json(models)}
-        yield dg.Output(None)
-        yield dg.AssetCheckResult(passed=not models, metadata=noted)
+        noted = dg.MetadataValue.json(list(map(asdict, standings)))
+        return dg.Output(None, metadata={STANDINGS: noted})
 
-    resources = {"io_manager": dg.mem_io_manager}
-    return dg.materialize([gate], QUIET, project.instance, resources).run_id
+    return dg.materialize([gate], QUIET, project.instance).run_id
 
 
-def test_each_change_of_state_alerts_once_even_if_no_daemon_saw_it(project, webhook):
-    states = [["a"], ["a"], ["a", "b"], ["b"], [], ["b"]]
-    runs = [judge(project, "not_blocked", models) for models in states]
-    judge(project, "no_regression", ["b"])
+def told(project):
+    """Each alert's model, after a plus sign for an all-clear."""
     project.tick("alert")
-    project.tick("alert")
-    blocks = webhook.titled("the gate blocks (mmd3/games/gate)")
-    assert [message["message"].splitlines() for message in blocks] == [
-        ["en-IN trails.", f"Models: {models}", f"Run: http://127.0.0.1:3999/runs/{run}"]
-        for models, run in (("a", runs[0]), ("a, b", runs[2]), ("b", runs[5]))
+    return [
+        ("+" if is_all_clear(alert) else "") + alert["body"].partition(":")[0]
+        for alert in project.alerts()
     ]
-    assert len(webhook.titled("has regressed")) == 1
-    assert len(webhook.messages) == len(project.alerts()) == 4
+
+
+@pytest.mark.parametrize(
+    ("history", "expected"),
+    [
+        ([[standing("a")], [standing("a")], [standing("a", "pass")]] * 2, ["a", "+a"] * 2),
+        ([[standing("a", "pass")], [standing("b", "pass")], []], []),
+        ([[standing("a")], [standing("a"), standing("x", family="other")]], ["a", "x"]),
+        ([[standing("a")], [standing("b", "review")], [standing("c", "pass")]], ["a", "b", "+c"]),
+        ([[standing("a", shortfall=size)] for size in (0.3, 0.306, 0.312, 0.2)], ["a", "a"]),
+        ([[standing("a")], [standing("renamed", version="a")], []], ["a"]),
+        ([[standing("a")], *[[standing("a"), standing("tuned", "pass")]] * 2], ["a", "+tuned"]),
+        (
+            [
+                [standing("a", status), standing("b", "pass")]
+                for status in ("pass", "block", "block")
+            ],
+            ["a"],
+        ),
+    ],
+    ids=["mended", "never told", "alone", "still failing", "further", "renamed", "tuned", "beside"],
+)
+def test_a_verdict_alerts_once_for_each_event_even_if_no_daemon_saw_it(project, history, expected):
+    for standings in history:
+        judge(project, *standings)
+    assert told(project) == told(project) == expected
+
+
+def test_what_an_earlier_release_told_is_not_repeated_and_gets_its_all_clear(project):
+    def store_open(subject, *marks):
+        digests = sorted(fingerprint(mark)[:12] for mark in marks)
+        state = {"since": time.time(), "told": True, "marks": digests}
+        project.store.records("alerts", "open").put(fingerprint(subject), state)
+
+    store_open("check mmd3/games/gate not_blocked ", "a", "x")
+    store_open("settings")
+    took_its_name = standing("x", family="other", registered_at="2999-01-01T00:00:00+00:00")
+    judge(project, standing("a"), took_its_name)
+    judge(project, standing("a", "pass"), took_its_name)
+    cleared, *verdicts = told(project)
+    assert cleared.startswith("+") and verdicts == ["x", "+a"]
+
+
+def test_problems_that_were_told_together_get_one_all_clear_after_the_last(project):
+    problems = [OpenProblem(name, "trouble", ["Bad."], topics=["disk"]) for name in "ab"]
+    effect = OpenProblem("c", "effect", ["Worse."], follows=["disk"])
+    waiting = OpenProblem("d", "outage", ["Down."], patience=60)
+    with open_alerts(project.settings, project.store) as alerts:
+        alerts.raise_(problems)
+        alerts.raise_([effect, waiting])
+        alerts.clear(["a", "d"])
+        assert len(project.alerts()) == 1
+        alerts.clear(["b"])
+        alerts.raise_([effect])  # It had a cause of its own after all.
+    assert list(map(is_all_clear, project.alerts())) == [False, True, False]
+
+
+def test_an_all_clear_does_not_overtake_its_alert(project, webhook, monkeypatch):
+    webhook.status = 500
+    raise_and_deliver(project, OpenProblem("disk", "trouble", ["It is full."]))
+    webhook.status = 200
+    with open_alerts(project.settings, project.store) as alerts:
+        alerts.clear(["disk"])
+        assert alerts.outbox.deliver().sent == 0
+    skip_time(monkeypatch, "automation.alerts", 60)
+    for _ in range(2):
+        raise_and_deliver(project)
+    assert [message["type"] for message in webhook.messages] == ["warning", "success"]
 
 
 @pytest.mark.slow

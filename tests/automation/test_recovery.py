@@ -7,7 +7,7 @@ from starlette.testclient import TestClient
 
 from mmd3_assets.defs.server import report_route
 from tests.audit.test_verdicts import parallel
-from tests.automation.project import failure_of
+from tests.automation.project import failure_of, is_all_clear
 from tests.cli.releases import right_label
 from tests.commands import Project as Command
 from tests.corpora.labelled.builders import tickets
@@ -20,7 +20,11 @@ CELL = ("chat/predictions", "first|classify.en-US")
 
 def alerts_titled(project, words):
     project.tick("alert")
-    return [alert["body"] for alert in project.alerts() if words in alert["title"]]
+    return [
+        alert["body"]
+        for alert in project.alerts()
+        if words in alert["title"] and not is_all_clear(alert)
+    ]
 
 
 def test_a_corpus_file_and_an_audit_file(project, chat):

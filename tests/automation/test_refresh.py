@@ -9,7 +9,7 @@ from mmd3_assets.defs.runtime.recovery import PROCESS, process_tag
 from mmd3_assets.home.opening import open_runner
 from mmd3_assets.pipeline.workspace import Workspace
 from tests.audit.test_verdicts import SIGNED, parallel
-from tests.automation.project import QUIET, endpoint_table, listing, skip_time
+from tests.automation.project import QUIET, endpoint_table, is_all_clear, listing, skip_time
 from tests.commands import Project as Command
 from tests.corpora.taboo.builders import write_rows
 from tests.scripted_openai import error
@@ -121,12 +121,12 @@ def test_an_audit_runs_when_its_file_changes_but_not_beside_a_command(project):
     assert project.refresh() == ["routing"]
 
 
-def test_a_named_audit_is_signed_off_and_each_worse_file_alerts(project):
+def test_a_named_audit_is_signed_off_and_each_worse_file_alerts_once(project):
     def replace_decisions(**errors):
         parallel(**errors).to_csv(project.folder / "decisions.csv")
         assert project.refresh() == ["routing"]
-        project.tick("alert")
-        return sum("audit_no_regression" in alert["title"] for alert in project.alerts())
+        (alert,) = project.news()
+        return alert
 
     def gate_passes():
         key = dg.AssetCheckKey(dg.AssetKey(["mmd3", "audits", "routing"]), "audit_gate")
@@ -134,10 +134,14 @@ def test_a_named_audit_is_signed_off_and_each_worse_file_alerts(project):
         return last.evaluation.passed
 
     project.configure('[audits.routing]\nfile = "decisions.csv"')
-    assert (replace_decisions(), gate_passes()) == (0, False)
+    assert not is_all_clear(replace_decisions()) and not gate_passes()
     Command(project.folder)("sign-off", "--audit", "routing", *SIGNED)
     assert gate_passes() and project.refresh() == []
-    assert [replace_decisions(wrong=range(n)) for n in (120, 130)] == [1, 2]
+    assert list(map(is_all_clear, project.news())) == [True]
+    for wrong, drop in ((120, "30.0"), (130, "32.5")):
+        alert = replace_decisions(wrong=range(wrong))
+        assert "routing" in alert["title"] and drop in alert["title"]
+        assert "/reports/audits/routing.html" in alert["body"]
     assert not gate_passes()
 
 
@@ -150,11 +154,11 @@ def test_a_run_whose_process_died_alerts_and_holds_nothing_up(project):
         tags={PROCESS: f"{host} {os.getpid()} {float(start) - 60}"},  # An earlier owner of the id.
     )
     project.instance.add_run(run)
+    project.instance.add_run(dg.DagsterRun("mmd3_evaluate", status=run.status, tags=run.tags))
     assert "up to date" in project.tick("refresh").skip_message
     project.tick("alert")
     (alert,) = project.alerts()
-    assert alert["title"] == "mmd3: a run failed (mmd3/games/predictions)"
-    assert alert["run"] == run.run_id
+    assert project.instance.get_run_by_id(alert["run"]).is_failure
 
 
 def test_settings_that_break_or_outgrow_the_loaded_code_skip_with_a_reason(project, monkeypatch):

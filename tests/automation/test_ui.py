@@ -134,7 +134,7 @@ def test_a_new_user_finishes_every_job(project, server, webhook, monkeypatch):
             wait_for(lambda: any(one.revision for one in project.models()))
             assert runs(project, **{"dagster/schedule_name": "mmd3_aliases"})
 
-    assert f"Report: http://127.0.0.1:{port}/reports/" in mail.titled("needs a review")[0]
+    assert f"Report: http://127.0.0.1:{port}/reports/" in mail.titled("needs review")[0]
     assert "transcripts_en_in.tsv" in webhook.titled("bad input")[1]["message"]
     printed = (project.folder / "ui.log").read_text()
     assert "DEBUG" not in printed and webhook.TOKEN not in printed

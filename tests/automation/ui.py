@@ -97,6 +97,7 @@ class Mailbox:
 
     def titled(self, words):
         found = (letter for letter in self.letters if words in letter["Subject"])
+        found = (letter for letter in found if "all clear" not in letter["Subject"])
         return [letter.get_body(["plain"]).get_content() for letter in found]
 
 

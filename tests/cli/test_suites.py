@@ -80,7 +80,7 @@ def test_every_form_tells_three_models_apart(three):
         m["model"]: m["status"] for m in found["models"]
     }
     assert failed_checks(three, "launch") == {"not_blocked", "no_open_review"}
-    assert "the gate blocks (mmd3/suites/launch)" in (three.home / "alerts.jsonl").read_text()
+    assert "unfair is blocked on the suite launch" in (three.home / "alerts.jsonl").read_text()
 
 
 def test_compare_names_the_best_and_never_calls_a_guesser_fairest(three):

@@ -194,7 +194,7 @@ def test_ctrl_c_stops_every_model(project, server):
     assert said.endswith("the same command resumes.\n") and "Error" not in said
     with open_instance(Settings(home=project.home)) as instance:
         assert_nothing_is_held(instance)
-        stopped = instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE]))
+        stopped = instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.CANCELED]))
         assert len(stopped) == 2
         assert all("Interrupt" in str(instance.all_logs(run.run_id)) for run in stopped)
 

@@ -19,6 +19,7 @@ import dagster as dg
 from celery import Celery
 from dagster_celery import celery_executor
 
+from mmd3_assets.defs.runtime.cancelling import is_cancelled
 from mmd3_assets.defs.runtime.recovery import AttendedExecutor, recover
 from mmd3_assets.errors import WorkError
 from mmd3_assets.process.environment import installed_version
@@ -133,6 +134,8 @@ class _ClusterExecutor(AttendedExecutor):
                         self._say_if_waiting(broker)
                         self._watch(context, broker)
                         heed_stop()
+                        if is_cancelled(context.instance, context.run_id):
+                            raise dg.DagsterExecutionInterruptedError
                     elif _is_interruption(event):  # It would wait for steps that no worker has.
                         raise dg.DagsterExecutionInterruptedError
                     else:

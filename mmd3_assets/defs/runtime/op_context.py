@@ -12,6 +12,7 @@ from typing import Any
 import dagster as dg
 
 from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.defs.form_fields import FORM_JOB, in_form_words
 from mmd3_assets.defs.tags import COMMAND, FROM_UI, SENSOR, options_of
 from mmd3_assets.errors import Mmd3Error, storage_error
 from mmd3_assets.models.hosted.ledger import BudgetReached
@@ -27,9 +28,10 @@ RESOURCE_KEYS = {STORE, GPU, OPENAI}
 AUTOMATION_KEYS = {*RESOURCE_KEYS, ALERTS}
 EXIT_CODE, OVER_BUDGET = "exit code", "over budget"
 
+_Context = dg.AssetExecutionContext | dg.OpExecutionContext
 _SECONDS_BETWEEN_PROGRESS = 10
 # Runs side by side share one logger, and each takes only what is said on its behalf.
-_LOGS: ContextVar[tuple[logging.Logger, ...]] = ContextVar("logs", default=())
+_CONTEXTS: ContextVar[tuple[_Context, ...]] = ContextVar("contexts", default=())
 _COMMAND_AGAIN = re.compile(r"run the same command again[^.]*")
 
 
@@ -63,11 +65,11 @@ def open_workspace(
 
 
 @contextmanager
-def reporting_to(context: dg.AssetExecutionContext | dg.OpExecutionContext) -> Iterator[None]:
+def reporting_to(context: _Context) -> Iterator[None]:
     """Send the core's log to the run's, and make its errors failures that keep their message."""
     LOGGER.setLevel(logging.INFO)
     LOGGER.addHandler(_HANDLER)
-    token = _LOGS.set((*_LOGS.get(), context.log))
+    token = _CONTEXTS.set((*_CONTEXTS.get(), context))
     try:
         heed_stop()
         yield
@@ -78,7 +80,7 @@ def reporting_to(context: dg.AssetExecutionContext | dg.OpExecutionContext) -> I
             raise
         raise _failure(storage_error(error), context.run) from None
     finally:
-        _LOGS.reset(token)
+        _CONTEXTS.reset(token)
 
 
 def _failure(error: Mmd3Error, run: dg.DagsterRun) -> dg.Failure:
@@ -86,9 +88,13 @@ def _failure(error: Mmd3Error, run: dg.DagsterRun) -> dg.Failure:
     if SENSOR in run.tags:
         message = _COMMAND_AGAIN.sub("it is tried again by itself", message)
     elif FROM_UI in run.tags or COMMAND not in run.tags:
-        message = _COMMAND_AGAIN.sub("launch it again", message)
+        message = _in_its_words(_COMMAND_AGAIN.sub("launch it again", message), run)
     metadata = {EXIT_CODE: error.exit_code, OVER_BUDGET: isinstance(error, BudgetReached)}
     return dg.Failure(message, metadata=metadata, allow_retries=False)
+
+
+def _in_its_words(message: str, run: dg.DagsterRun) -> str:
+    return in_form_words(message) if run.job_name == FORM_JOB or FROM_UI in run.tags else message
 
 
 class _RunLogs(logging.Handler):
@@ -103,8 +109,8 @@ class _RunLogs(logging.Handler):
             if waited < _SECONDS_BETWEEN_PROGRESS and 0 < progress.done < progress.total:
                 return
             self._last_progress[progress.label] = time.time()
-        for log in _LOGS.get():
-            log.log(record.levelno, record.getMessage())
+        for context in _CONTEXTS.get():
+            context.log.log(record.levelno, _in_its_words(record.getMessage(), context.run))
 
 
 _HANDLER = _RunLogs()

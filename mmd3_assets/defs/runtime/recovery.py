@@ -19,7 +19,9 @@ from mmd3_assets.process.progress import LOGGER
 
 PROCESS = "mmd3/process"  # A run's tag: host, process id and start time.
 BEAT_SECONDS = 15
+INTERRUPTS = (KeyboardInterrupt, dg.DagsterExecutionInterruptedError)
 
+_PROCESS_OF = "mmd3/process-of"  # The run to which that tag was given.
 _SILENCE_SECONDS = 120
 _START_TOLERANCE_SECONDS = 2
 _ENDED = {dg.DagsterRunStatus[name] for name in ("SUCCESS", "FAILURE", "CANCELED")}
@@ -31,6 +33,23 @@ UNFINISHED = dg.RunsFilter(
 def process_tag() -> dict[str, str]:
     process = psutil.Process()
     return {PROCESS: f"{_host()} {process.pid} {_start(process):.1f}"}
+
+
+def attendance_tags(run_id: str) -> dict[str, str]:
+    return process_tag() | {_PROCESS_OF: run_id}
+
+
+def process_of(run: dg.DagsterRun) -> str:
+    """The process that leads a run, or "". One that is launched again inherits another's tag."""
+    tagged = run.tags.get(_PROCESS_OF, run.parent_run_id or run.run_id)
+    return run.tags.get(PROCESS, "") if tagged == run.run_id else ""
+
+
+def begin_cancelling(instance: dg.DagsterInstance, run_id: str) -> None:
+    """Have a run that was interrupted end as cancelled. Dagster would count it as a failure."""
+    run = instance.get_run_by_id(run_id)
+    if run and run.status == dg.DagsterRunStatus.STARTED:
+        instance.report_run_canceling(run, "It is being stopped. What had finished is kept.")
 
 
 def recover(instance: dg.DagsterInstance) -> int:
@@ -75,7 +94,7 @@ def database_fault(error: BaseException | None) -> str:
 
 def _died(record: dg.RunRecord) -> bool:
     """Whether a run's process has gone. On another host only its heartbeat can tell."""
-    match record.dagster_run.tags.get(PROCESS, "").rsplit(" ", 2):
+    match process_of(record.dagster_run).rsplit(" ", 2):
         case [host, pid, start] if host == _host():
             return not _is_running(int(pid), float(start))
         case [_, _, _]:
@@ -127,9 +146,9 @@ def _free_slots(instance: dg.DagsterInstance) -> None:
 @contextmanager
 def attending(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
     """Renew a run's tag as its heartbeat, and free its slots at the end."""
-    tag = process_tag()
+    tags = attendance_tags(run_id)
     try:
-        with repeating(lambda: instance.add_run_tags(run_id, tag), BEAT_SECONDS):
+        with repeating(lambda: instance.add_run_tags(run_id, tags), BEAT_SECONDS):
             yield
     finally:
         try:
@@ -161,9 +180,16 @@ class AttendedExecutor(dg.Executor):
         return getattr(self._stock, name)
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
-        plan_context.instance.add_run_tags(plan_context.run_id, process_tag())
-        with attending(plan_context.instance, plan_context.run_id):
-            yield from self.lead(plan_context, self._stock.execute(plan_context, execution_plan))
+        instance, run = plan_context.instance, plan_context.dagster_run
+        instance.add_run_tags(run.run_id, attendance_tags(run.run_id))
+        with attending(instance, run.run_id):
+            try:
+                events = self._stock.execute(plan_context, execution_plan)
+                yield from self.lead(plan_context, events)
+            except INTERRUPTS:
+                if run.remote_job_origin is None:  # A command's. For others, Dagster knows why.
+                    begin_cancelling(instance, run.run_id)
+                raise
 
     def lead(self, context: Any, events: Iterator[dg.DagsterEvent]) -> Iterator[dg.DagsterEvent]:
         return events

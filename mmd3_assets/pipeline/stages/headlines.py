@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from mmd3_assets.checks.gate import Standing
+from mmd3_assets.files.frames import grouped
 from mmd3_assets.files.wording import listed, plural
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.report.first_screen import BEST_FIRST
@@ -18,21 +20,24 @@ def worst_first(rows: pd.DataFrame, status: str, *then: str) -> pd.DataFrame:
     return rows.assign(_rank=rank).sort_values(["_rank", *then], kind="stable")[rows.columns]
 
 
-def verdict_facts(standings: pd.DataFrame, unjudged: Sequence[str]) -> dict[str, str]:
-    """The verdicts in words, from the standings of the models that the gate judges."""
-    waiting = {"model": list(unjudged), "status": "review", "reason": "It has no current results."}
-    rows = worst_first(pd.concat([standings, pd.DataFrame(waiting)])[::-1], "status")
-    by_status = rows.groupby("status", sort=False)["model"]
+def verdict_facts(standings: Sequence[Standing]) -> dict[str, str]:
+    """The verdicts in words, the worst and then the newest first."""
+    ordered = sorted(standings, key=lambda standing: BEST_FIRST.index(standing.status))[::-1]
     groups = (
-        f"{VERDICT_WORDS[str(status)]}: {listed(list(names))}." for status, names in by_status
+        f"{VERDICT_WORDS[status]}: {listed([standing.model for standing in alike])}."
+        for status, alike in grouped(ordered, lambda standing: standing.status).items()
     )
     facts = {"verdict": " ".join(groups) or "No model has results yet."}
-    for place, row in enumerate(rows.head(_MOST_MODELS).itertuples(), 1):
-        facts[f"verdict {place}"] = f"{row.model}: {VERDICT_WORDS[str(row.status)]}. {row.reason}"
-    more = len(rows) - _MOST_MODELS
+    for place, standing in enumerate(ordered[:_MOST_MODELS], 1):
+        facts[f"verdict {place}"] = f"{standing.model}: {in_words(standing)}"
+    more = len(ordered) - _MOST_MODELS
     if more > 0:
         facts["verdicts left out"] = f"The report has {plural(more, 'more model')}."
     return facts
+
+
+def in_words(standing: Standing) -> str:
+    return f"{VERDICT_WORDS[standing.status]}. {standing.reason}"
 
 
 def plotted(
@@ -47,6 +52,6 @@ def plotted(
     rows = rows[rows["model"].isin(shown) & rows[column].notna()]
     return {
         f"{label}: {families[row['model']]} {row['task']}.{row['subset']}"
-        + f" tuned on {row['tuned_on']}" * bool(row["tuned_on"]): round(float(row[column]), 4)
+        + (f" tuned on {row['tuned_on']}" if row["tuned_on"] else ""): round(float(row[column]), 4)
         for row in rows.to_dict("records")
     }

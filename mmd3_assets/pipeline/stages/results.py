@@ -1,13 +1,13 @@
 """From scored answers to metrics, gaps, the gate's verdicts and the paper's error analysis."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from datetime import date
 from typing import NamedTuple
 
 import pandas as pd
 
-from mmd3_assets.checks.gate import GATE_CHECKS, check_gate
+from mmd3_assets.checks.gate import GATE_CHECKS, STANDINGS, check_gate, standings_in
 from mmd3_assets.errors import DamagedStore
 from mmd3_assets.gate.corpus import Results, Submission, judge_models, models_to_judge
 from mmd3_assets.gate.reuse import bases_of
@@ -125,10 +125,6 @@ def _settled(work: Workspace, bases: Mapping[str, str]) -> Results:
     }
 
 
-def unjudged(evidence: Evidence, models: Iterable[str]) -> list[str]:
-    return [name for name in models if name not in evidence.versions]
-
-
 def _lineage(work: Workspace) -> list[tuple[str, str, str]]:
     scores = work.manifest("scores")
     answering = scores.info["notes"].get("models", ()) if scores else ()
@@ -216,17 +212,16 @@ class Gate(OfEvidence):
         (results,), bases = _judgement([(work, evidence)])
         today = all_signed(results, sign_offs(work).all(), date.today())
         standing = standings_of(today.values(), words_of(evidence, work.policy))
-        asked = models_to_judge(evidence, work.policy)
-        newest = standing[standing["model"].isin(asked)]
-        missing = unjudged(evidence, asked)
+        asked = [evidence.models[name] for name in models_to_judge(evidence, work.policy)]
+        newest = standings_in(standing, today, asked)
         counts = {str(status): int(n) for status, n in standing["status"].value_counts().items()}
         shown = worst_first(standing[::-1][["model", "status", "reason"]], "status")
         return Output(
             {"rows": gate_table(evidence, work.policy, today), "results": stored(results)},
-            findings=check_gate(newest, missing),
-            facts={**verdict_facts(newest, missing), **counts},
+            findings=check_gate(newest),
+            facts={**verdict_facts(newest), **counts},
             previews={"every version, worst first": preview(shown, _PREVIEW_ROWS)},
-            notes={"bases": bases},
+            notes={"bases": bases, STANDINGS: list(map(asdict, newest))},
         )
 
 

@@ -14,6 +14,7 @@ from mmd3_assets.defs.runtime import recovery
 from mmd3_assets.defs.runtime.instance import api_slots, instance_folder, open_instance
 from mmd3_assets.defs.runtime.recovery import (
     PROCESS,
+    attendance_tags,
     local_executor,
     process_tag,
     recover,
@@ -70,6 +71,16 @@ def test_only_a_dead_process_s_run_is_failed(instance):
     info = instance.event_log_storage.get_concurrency_info("gpu")
     assert info.assigned_run_ids | info.pending_run_ids == set(alive)
     assert (info.claimed_slots, info.assigned_step_count) == ([], 1)
+
+
+def test_a_run_that_is_launched_again_is_not_failed_for_its_parents_process(instance):
+    parent = holder(instance, None)
+    dead = {PROCESS: dead_process()}
+    instance.add_run_tags(parent, attendance_tags(parent) | dead)
+    copied = instance.get_run_by_id(parent).tags
+    for again in ({"tags": copied}, {"tags": dead, "parent_run_id": parent, "root_run_id": parent}):
+        instance.create_run_for_job(launched_from_the_ui, status=STARTED, **again)
+    assert recover(instance) == 1 and instance.get_run_by_id(parent).is_failure
 
 
 def test_another_host_s_run_is_failed_when_its_heartbeat_stops(instance, monkeypatch):

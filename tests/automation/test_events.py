@@ -1,0 +1,108 @@
+"""One event gives one alert, and mending its cause gives one all-clear."""
+
+import re
+
+import pytest
+
+from tests.automation.project import is_all_clear, listing
+from tests.cli.releases import OTHER_TEAM, right_label
+from tests.commands import Project as Command
+from tests.corpora.labelled.builders import tickets
+from tests.scripted_openai import error
+
+pytestmark = pytest.mark.slow
+
+SUITE = 'corpora.mail.file = "mail.csv"\nsuites.both.corpora = ["chat", "mail"]\n'
+
+
+def wrong_on_some(call):
+    """The model chat-N-M gets the first M pairs wrong."""
+    is_wrong = int(re.search(r"Ticket (\d+)", call.text)[1]) < int(call.body["model"].split("-")[2])
+    return OTHER_TEAM[right_label(call)] if is_wrong else right_label(call)
+
+
+@pytest.mark.parametrize(("suite", "page"), [("", "chat"), ('suite = "both"', "suite-both")])
+def test_a_watch_finds_worse_versions_and_then_a_good_one(project, chat, server, suite, page):
+    def release(name):
+        released.append(name)
+        server.models = listing(*released)
+        project.tick("watch")
+        project.refresh()
+        return project.models()[-1].name, project.news()
+
+    for name in ("chat", "mail"):
+        tickets(200).to_csv(project.folder / f"{name}.csv", index=False)
+    released = []
+    server.script = wrong_on_some
+    chat((SUITE if suite else "") + f'[[watch]]\nspec = "openai:chat-*"\n{suite}\n')
+    assert release("chat-1-0")[1] == []
+    worse, (alert,) = release("chat-2-60")
+    for opening in (alert["title"], alert["body"].splitlines()[0]):
+        assert worse in opening and "30.0" in opening
+    assert f"/reports/{page}.html" in alert["body"]
+    if not suite:
+        worst, (alert,) = release("chat-3-80")
+        assert worst in alert["title"] and "40.0" in alert["title"] and not is_all_clear(alert)
+    good, (alert,) = release("chat-4-0")
+    assert is_all_clear(alert) and good in alert["title"]
+
+
+@pytest.mark.parametrize("is_looked_up_first", [True, False])
+def test_a_typo_in_a_declared_model(project, chat, server, is_looked_up_first):
+    def declare(name):
+        chat(f'[[models]]\nspec = "openai:{name}"\n')
+        project.tick("watch")
+
+    project.build()
+    server.script = lambda call: error(404)
+    if not is_looked_up_first:
+        server.models = []
+    declare("frist")
+    assert project.materialize("chat/predictions", f"{project.partitions()[0]}|classify.en-US")
+    (alert,) = project.news()
+    assert "frist" in alert["title"]
+    server.models = listing("first")
+    project.cursors.clear()
+    project.tick("watch")
+    assert project.news() == []
+    declare("first")
+    assert list(map(is_all_clear, project.news())) == [True]
+
+
+def test_a_typo_in_the_form_and_in_a_partition(project, chat, server):
+    tickets(200).to_csv(project.folder / "chat.csv", index=False)
+
+    def script(call):
+        return right_label(call) if call.body["model"] == "first" else error(404)
+
+    server.script = script
+    for _ in range(2):
+        assert not project.submit(model="openai:frist").success
+    (alert,) = project.news()
+    assert "frist" in alert["title"]
+    assert project.submit(model="openai:first").success
+    assert list(map(is_all_clear, project.news())) == [True]
+
+    project.instance.add_dynamic_partitions("mmd3_models", ["opnai:first"])
+    assert project.materialize("chat/predictions", "opnai:first|classify.en-US")
+    project.tick("watch")
+    (alert,) = project.news()
+    assert "opnai:first" in alert["body"]
+
+
+def test_bad_data_in_a_suite_alerts_once_whatever_fails_after_it(project, chat, server):
+    rows = tickets(200)
+    for name in ("chat", "mail"):
+        rows.to_csv(project.folder / f"{name}.csv", index=False)
+    chat(SUITE)
+    Command(project.folder)("run", "--suite=both", "--model=openai:first")
+    assert project.news() == []
+    broken = rows.assign(label=rows["label"].mask(rows.index.isin([3, 203]), ""))
+    broken.to_csv(project.folder / "chat.csv", index=False)
+    assert project.refresh()[-1] == "both"
+    assert project.materialize("chat/candidates")
+    (alert,) = project.news()
+    assert "row 5" in alert["body"]
+    rows.to_csv(project.folder / "chat.csv", index=False)
+    project.refresh()
+    assert list(map(is_all_clear, project.news())) == [True]
