@@ -41,6 +41,7 @@ class Standing:
     family: str = ""
     version: str = ""  # It outlasts a rename.
     registered_at: str = ""
+    is_waiting: bool = False  # Its suite lacks a corpus, so a review says nothing of the model.
 
     @classmethod
     def of(cls, model: str, result: Result, reason: str, compared: str) -> Self:

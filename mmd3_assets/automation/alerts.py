@@ -260,9 +260,9 @@ class Alerts:
             if state["told"] and state.get("alert", name) not in ("", *still_open)
         )
         if titles:
-            lines = [f"No longer so: {title}." for title in titles]
+            lines = [f"This is over: {title}." for title in titles]
             first = next(iter(titles))
-            self.publish(Message(f"no longer so: {first}", lines, clears=first), run_id=run_id)
+            self.publish(Message(f"all clear after “{first}”", lines, clears=first), run_id=run_id)
         self._delete(closed)
 
     def topics(self) -> set[str]:
@@ -296,7 +296,7 @@ class Alerts:
             lines.append(f"Report: {ui}{report}")
         if run_id:
             lines.append(f"Run: {ui}/runs/{run_id}")
-        title = _title(f"all clear, {message.title}" if message.clears else message.title)
+        title = _title(message.title)
         body = "\n".join(map(_one_line, lines))
         now = datetime.now(UTC).isoformat(timespec="seconds")
         clears = _title(message.clears) if message.clears else ""

@@ -64,7 +64,10 @@ class Verdicts:
             changed = [s for s in members if _is_news(s, before.versions.get(s.version))]
             for standing in members:
                 known = None if standing in changed else before.versions.get(standing.version)
-                after.versions[standing.version] = _noted(standing, known)
+                if not standing.is_waiting:
+                    after.versions[standing.version] = _noted(standing, known)
+                elif known:
+                    after.versions[standing.version] = known
             failures = [self._message(standing) for standing in changed if standing.is_failing]
             alerted = before.alerted.get(family)
             # A tuned version ends its family's trouble, though the untuned one stays in the gate.
@@ -90,6 +93,8 @@ class Verdicts:
             title = f"{standing.model} {outcome} on {self._place}"
         if standing.figure:
             title += f": {standing.figure}"
+        if clears:
+            title = f"all clear: {title}"
         lines = [f"{standing.model}: {standing.reason}", standing.compared]
         return Message(title, list(filter(None, lines)), clears=clears)
 
@@ -116,6 +121,8 @@ class Verdicts:
 
 
 def _is_news(standing: Standing, known: dict[str, Any] | None) -> bool:
+    if standing.is_waiting:
+        return False
     if known is None or known["status"] != standing.status:
         return True
     return any(

@@ -40,6 +40,7 @@ def ui(
         remember_suite,
         suite_named,
     )
+    from mmd3_assets.defs.form_fields import FORM_JOB
     from mmd3_assets.defs.partitions import sync_model_partitions
     from mmd3_assets.defs.runtime.instance import instance_folder, open_instance
     from mmd3_assets.defs.runtime.recovery import BEAT_SECONDS, recover, repeating
@@ -74,6 +75,7 @@ def ui(
             VARIABLES["home"]: str(settings.home),
         }
         say(f"The Dagster UI is starting at {address}. Ctrl-C stops it.")
+        say(f"To evaluate a model there, open Jobs > {FORM_JOB} > Launchpad.")
         # A killed command's run would otherwise show as running until the next command.
         with repeating(lambda: recover(instance), BEAT_SECONDS):
             _supervise(command, environment)

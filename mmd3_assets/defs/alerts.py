@@ -91,8 +91,6 @@ def _review(ended: EndedRun, alerts: Alerts, settings: Settings, store: Store) -
     for asset, noted in ended.verdicts.items():
         report = noted.get(REPORT, "")
         standings = [Standing(**fields) for fields in noted[STANDINGS]]
-        if ended.lacks_a_corpus and all(standing.status != "block" for standing in standings):
-            continue  # The corpus is the news, and every model waits for it.
         verdicts, told_elsewhere = _verdicts_of(asset, standings, alerts, settings, store)
         for message in verdicts.news(standings, told_elsewhere):
             if problems and ended.run.is_success and not message.clears:

@@ -25,7 +25,7 @@ from mmd3_assets.defs.form_fields import FORM_JOB, field_name, filled_in, form_s
 from mmd3_assets.defs.links import report_link
 from mmd3_assets.defs.partitions import sync_model_partitions
 from mmd3_assets.defs.runtime.op_context import RESOURCE_KEYS, STORE, reporting_to, with_resources
-from mmd3_assets.defs.runtime.recovery import begin_cancelling, local_executor
+from mmd3_assets.defs.runtime.recovery import INTERRUPTS, begin_cancelling, local_executor
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.models.registry import Registry
@@ -41,6 +41,7 @@ from mmd3_assets.storage import Store
 from mmd3_assets.tuning.recipes import obstacle
 from mmd3_assets.vocabulary import NAMED_CORPORA
 
+_STOPPED = "Stopped. What had finished is kept, and Re-execute all goes on from there."
 _TO_TUNE = (
     "To try tuning, choose Open in Launchpad, set `tune: true` and add `preset: parity`. "
     "The corpus needs a train split."
@@ -66,8 +67,9 @@ def form_job(loaded: Settings) -> dg.JobDefinition:
         with reporting_to(context), gathering() as tables:
             try:
                 _evaluate(context, filled_in(context.op_config), settings, store)
-            except KeyboardInterrupt:  # One of its inner runs was terminated.
-                begin_cancelling(context.instance, context.run_id)
+            except INTERRUPTS:  # It was terminated, or one of its inner runs was.
+                if begin_cancelling(context.instance, context.run_id):
+                    raise dg.Failure(_STOPPED, allow_retries=False) from None
                 raise
             finally:
                 sync_model_partitions(context.instance, store)

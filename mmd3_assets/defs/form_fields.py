@@ -66,7 +66,7 @@ def form_schema() -> dict[str, dg.Field]:
         field_name(option): dg.Field(
             _config_type(option, schema),
             is_required=False,
-            description=_HELP.get(option) or schema.get("description"),
+            description=_description(option, schema),
             **({"default_value": _BLANKS[option]} if option in _BLANKS else {}),
         )
         for option, schema in _OPTIONS.items()
@@ -133,6 +133,12 @@ def _with_fields(text: str, *, is_command: bool = False) -> str:
 
 def _choices(schema: Mapping[str, Any]) -> list[str]:
     return schema.get("enum") or ([schema["const"]] if "const" in schema else [])
+
+
+def _description(option: str, schema: Mapping[str, Any]) -> str:
+    """With an enum's values, which the Launchpad's panel does not show."""
+    choices = f"[{' | '.join(_choices(schema))}]" if _choices(schema) else ""
+    return f"{choices} {_HELP.get(option) or schema.get('description') or ''}".strip()
 
 
 def _config_type(option: str, schema: Mapping[str, Any]) -> Any:

@@ -50,10 +50,6 @@ class EndedRun:
         """The metadata of each asset that gave verdicts."""
         return {key: noted for key, noted in self._made.items() if STANDINGS in noted}
 
-    @property
-    def lacks_a_corpus(self) -> bool:
-        return any(c.check_name == CORPORA_READY.name and not c.passed for c in self._checks)
-
     def problems(self) -> list[OpenProblem]:
         """The gravest first. The verdicts are not among them."""
         failed = [check for check in self._checks if not check.passed]

@@ -138,7 +138,11 @@ def suite_results(suite: Suite, overrides: PolicyOverrides = AS_STORED) -> GateR
 def standings_asked(gate_results: GateResults, store: Store) -> list[Standing]:
     versions = Registry(store).all()
     asked = [versions[name] for name in gate_results.models]
-    return standings_in(gate_results.standings, gate_results.results, asked)
+    lacks_a_corpus = any(not member.advisory for member in gate_results.missing)
+    return [
+        replace(standing, is_waiting=lacks_a_corpus and standing.status == "review")
+        for standing in standings_in(gate_results.standings, gate_results.results, asked)
+    ]
 
 
 class SuiteTables(TableGroup):

@@ -66,8 +66,19 @@ def told(project):
             ],
             ["a"],
         ),
+        ([[standing("a")], [standing("a", "review", is_waiting=True)], [standing("a")]], ["a"]),
     ],
-    ids=["mended", "never told", "alone", "still failing", "further", "renamed", "tuned", "beside"],
+    ids=[
+        "mended",
+        "never told",
+        "alone",
+        "still failing",
+        "further",
+        "renamed",
+        "tuned",
+        "beside",
+        "waits",
+    ],
 )
 def test_a_verdict_alerts_once_for_each_event_even_if_no_daemon_saw_it(project, history, expected):
     for standings in history:

@@ -12,6 +12,7 @@ from tests.scripted_openai import error
 
 pytestmark = pytest.mark.slow
 
+WATCH = '[[watch]]\nspec = "openai:chat-*"\n'
 SUITE = 'corpora.mail.file = "mail.csv"\nsuites.both.corpora = ["chat", "mail"]\n'
 
 
@@ -21,30 +22,34 @@ def wrong_on_some(call):
     return OTHER_TEAM[right_label(call)] if is_wrong else right_label(call)
 
 
-@pytest.mark.parametrize(("suite", "page"), [("", "chat"), ('suite = "both"', "suite-both")])
-def test_a_watch_finds_worse_versions_and_then_a_good_one(project, chat, server, suite, page):
-    def release(name):
-        released.append(name)
-        server.models = listing(*released)
-        project.tick("watch")
-        project.refresh()
-        return project.models()[-1].name, project.news()
+def release(project, server, *names):
+    """The watch finds the last of these. Gives its name in the home, and the alerts."""
+    server.models = listing(*names)
+    project.tick("watch")
+    project.refresh()
+    return project.models()[-1].name, project.news()
 
-    for name in ("chat", "mail"):
-        tickets(200).to_csv(project.folder / f"{name}.csv", index=False)
-    released = []
+
+def test_a_watch_finds_worse_versions_and_then_a_good_one(project, chat, server):
+    names = ["chat-1-0", "chat-2-60", "chat-3-80", "chat-4-0"]
+    tickets(200).to_csv(project.folder / "chat.csv", index=False)
     server.script = wrong_on_some
-    chat((SUITE if suite else "") + f'[[watch]]\nspec = "openai:chat-*"\n{suite}\n')
-    assert release("chat-1-0")[1] == []
-    worse, (alert,) = release("chat-2-60")
-    for opening in (alert["title"], alert["body"].splitlines()[0]):
-        assert worse in opening and "30.0" in opening
-    assert f"/reports/{page}.html" in alert["body"]
-    if not suite:
-        worst, (alert,) = release("chat-3-80")
-        assert worst in alert["title"] and "40.0" in alert["title"] and not is_all_clear(alert)
-    good, (alert,) = release("chat-4-0")
+    chat(WATCH)
+    assert release(project, server, names[0])[1] == []
+    for count, drop in ((2, "30.0"), (3, "40.0")):
+        worse, (alert,) = release(project, server, *names[:count])
+        for opening in (alert["title"], alert["body"].splitlines()[0]):
+            assert worse in opening and drop in opening
+        assert "/reports/chat.html" in alert["body"] and not is_all_clear(alert)
+    good, (alert,) = release(project, server, *names)
     assert is_all_clear(alert) and good in alert["title"]
+
+
+def test_a_watchs_suite_speaks_for_its_corpora(project, chat, server):
+    tickets().to_csv(project.folder / "mail.csv", index=False)
+    chat(f'{SUITE}{WATCH}suite = "both"\n')
+    name, (alert,) = release(project, server, "chat-1")
+    assert name in alert["title"] and "/reports/suite-both.html" in alert["body"]
 
 
 @pytest.mark.parametrize("is_looked_up_first", [True, False])

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from tests.automation.project import endpoint_table, listing
-from tests.automation.ui import Mailbox, Tab, forwarded, is_listening, serving, wait_for
+from tests.automation.ui import FORM, Mailbox, Tab, forwarded, is_listening, serving, wait_for
 from tests.browser import chromium
 from tests.commands import Project as Command
 from tests.scripted_openai import PROBE
@@ -80,12 +80,8 @@ def add_by_partition(tab, project):
 
 
 def add_by_form(tab):
-    tab.page.goto("/locations/mmd3_assets.definitions/jobs/mmd3_evaluate/playground")
-    for field, text in (("model:", "openai:third"), ("subsets:", "en-US"), ("tasks:", "tws")):
-        tab.page.locator(".CodeMirror-line", has_text=field).last.click()
-        for key in ("End", "ArrowLeft"):
-            tab.page.keyboard.press(key)
-        tab.page.keyboard.insert_text(text)
+    tab.page.goto(FORM)
+    tab.fill_in(model="openai:third\n      subsets: [en-US]\n      tasks: [tws]")
     tab.press("Launch Run")
     tab.see("open the report", "form")
     tab.rest()

@@ -1,6 +1,7 @@
 """A running `mmd3 ui`, reached as through a tunnel, and a real mail server for its alerts."""
 
 import os
+import re
 import signal
 import socket
 import socketserver
@@ -16,6 +17,7 @@ import psutil
 from aiosmtpd.controller import Controller
 
 PATIENCE_SECONDS = 600
+FORM = "/locations/mmd3_assets.definitions/jobs/mmd3_evaluate/playground"
 
 
 def wait_for(condition):
@@ -112,6 +114,14 @@ class Tab:
 
     def press(self, label):
         self.page.locator("button:enabled", has_text=label).last.click()
+
+    def fill_in(self, **fields):
+        """Write over these lines of the Launchpad."""
+        for field, value in fields.items():
+            self.page.locator(".CodeMirror-line", has_text=re.compile(rf"\b{field}:")).last.click()
+            for key in ("End", "Shift+Home"):
+                self.page.keyboard.press(key)
+            self.page.keyboard.insert_text(f"{field}: {value}")
 
     def see(self, text, name):
         self.page.get_by_text(text).first.wait_for()

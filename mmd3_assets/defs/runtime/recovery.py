@@ -45,11 +45,14 @@ def process_of(run: dg.DagsterRun) -> str:
     return run.tags.get(PROCESS, "") if tagged == run.run_id else ""
 
 
-def begin_cancelling(instance: dg.DagsterInstance, run_id: str) -> None:
-    """Have a run that was interrupted end as cancelled. Dagster would count it as a failure."""
+def begin_cancelling(instance: dg.DagsterInstance, run_id: str) -> bool:
+    """Have an interrupted run end as cancelled, and not as failed. False if it has ended."""
     run = instance.get_run_by_id(run_id)
-    if run and run.status == dg.DagsterRunStatus.STARTED:
+    if run is None or run.is_finished:
+        return False
+    if run.status != dg.DagsterRunStatus.CANCELING:
         instance.report_run_canceling(run, "It is being stopped. What had finished is kept.")
+    return True
 
 
 def recover(instance: dg.DagsterInstance) -> int:
