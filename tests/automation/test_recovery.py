@@ -98,7 +98,7 @@ def test_a_slice_that_fails_is_not_hidden_by_one_that_ran_later(project, chat):
     project.build()
     assert project.materialize("chat/splits", "en-US") == ""
     assert not last_result().passed and last_result().description.startswith("en-IN: ")
-    assert len(alerts_titled(project, "slice_support")) == 1
+    assert len(project.news()) == 1  # Several checks warn, in several runs of one build.
     rows.to_csv(project.folder / "chat.csv", index=False)
     project.refresh()
     assert last_result().passed

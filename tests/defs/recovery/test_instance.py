@@ -139,7 +139,7 @@ def ui_job():
 
 
 def test_a_table_is_reported_only_once_its_step_has_ended_well(instance):
-    seen, old = [], SimpleNamespace(written_at="2000-01-01")
+    seen, old = [], SimpleNamespace(key=(), written_by="", written_at="2000-01-01")
 
     @dg.asset(check_specs=[dg.AssetCheckSpec("sound", asset="table")], dagster_type=dg.Nothing)
     def table(context):
@@ -154,7 +154,9 @@ def test_a_table_is_reported_only_once_its_step_has_ended_well(instance):
     assert not dg.materialize([table, later], instance=instance, raise_on_error=False).success
     assert seen == [False]
     assert was_reported(instance, table.key, old)
-    assert not was_reported(instance, table.key, SimpleNamespace(written_at="2999-01-01"))
+    assert not was_reported(
+        instance, table.key, SimpleNamespace(key=(), written_by="", written_at="2999-01-01")
+    )
 
 
 @pytest.mark.parametrize("moved", [0, 1])
