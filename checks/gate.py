@@ -110,8 +110,9 @@ def _figure(decision: Decision) -> str:
     loss = round(-100 * decision.sign * decision.gap, 1)
     if math.isnan(loss) or loss <= 0 or not slice.subset:
         return ""
-    part = decision.label or decision.category
-    where = f"{slice.subset} ({part})" if part else slice.subset
+    where = f"{slice.subset} ({decision.category})" if decision.category else slice.subset
+    if decision.label:  # Not named: of two labels, the reason may give this rate under the other.
+        where = f"one label of {where}"
     if slice.baseline:
         return f"{loss:.1f} points worse on {where} than {slice.baseline_name}"
     other = "the required score" if slice.kind == "floor" else f"on {slice.reference}"
