@@ -1,10 +1,11 @@
 """What a named audit promises. Each check warns: a failed audit must still give its report."""
 
 from mmd3_assets.audit.result import AuditResult
+from mmd3_assets.audit.rows import NO_SLICE
 from mmd3_assets.audit.tables import worst_first
 from mmd3_assets.checks.finding import Check, Finding
 from mmd3_assets.files.wording import listed, plural
-from mmd3_assets.gate.words import rate_name
+from mmd3_assets.gate.reasons import gravity, reason
 
 GATE = Check("audit_gate", "Every slice passes the audit's gate, or it is signed off.")
 NOT_BLOCKED = Check("audit_not_blocked", "No slice has a proven shortfall or regression.")
@@ -51,16 +52,11 @@ def _not_blocked(result: AuditResult) -> Finding:
 
 
 def _regression(result: AuditResult) -> Finding:
-    rates = result.regressions
-    worse = rates[rates["judged"] & (rates["verdict"] == "block")].drop_duplicates("audit_slice")
-    named = [
-        f"{row.audit_slice} by {round(100 * abs(row.gap), 1):g} points in "
-        f"{rate_name(row.metric, row.label)}"
-        for row in worse.itertuples()
-    ]
-    summary = f"Worse: {listed(named)}." if named else "No slice is proven worse."
-    message = f"{summary} {result.compared}"
-    return _finding(REGRESSION, not named, message, worse["audit_slice"].tolist())
+    drops = [drop for drop in result._gate.of_kind("regression") if drop.verdict == "block"]
+    drops.sort(key=gravity, reverse=True)
+    summary = reason(drops[0], result._words) if drops else "No slice is proven worse."
+    slices = list(dict.fromkeys(drop.slice.subset or NO_SLICE for drop in drops))
+    return _finding(REGRESSION, not drops, f"{summary} {result.compared}", slices)
 
 
 def _provenance(result: AuditResult) -> Finding:

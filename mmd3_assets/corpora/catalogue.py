@@ -5,7 +5,13 @@ from contextlib import suppress
 from pathlib import PurePath
 
 from mmd3_assets.corpora.corpus import Corpus
-from mmd3_assets.corpora.labelled.additions import AS_REMEMBERED, Additions, with_additions
+from mmd3_assets.corpora.labelled.additions import (
+    AS_REMEMBERED,
+    Additions,
+    refuse_unused_rewrites,
+    with_additions,
+)
+from mmd3_assets.corpora.labelled.corpus import LabelledCorpus
 from mmd3_assets.corpora.labelled.intents import Intents
 from mmd3_assets.corpora.labelled.nollysenti import NollySenti
 from mmd3_assets.corpora.labelled.own import OwnCorpus
@@ -98,6 +104,21 @@ def chosen_corpus(
     default = last.location if last else DEFAULT_CORPUS
     text = settings.corpus or default
     return corpus_named(text, settings, known_corpora(store), columns, encoding, additions)
+
+
+def take_up(
+    corpus: Corpus, settings: Settings, store: Store, additions: Additions, *, is_described: bool
+) -> Corpus | None:
+    """Check a chosen corpus, and keep what flags have said of it. Gives its earlier record."""
+    known = known_corpora(store)
+    earlier = known.pop(corpus.name, None)
+    if not additions.draws_sheet:
+        refuse_unused_rewrites(corpus, settings, known.values())
+    if additions.pairs and isinstance(corpus, LabelledCorpus) and not corpus.files_are_gone:
+        corpus.rows()  # A sheet that is refused must not take the place of those in use.
+    if is_described:  # Now, since a worker in another process finds it in the store.
+        remember(store, corpus, as_last=False)
+    return earlier
 
 
 def last_corpus(store: Store) -> Corpus | None:

@@ -12,6 +12,8 @@ from mmd3_assets.settings.policies import Support
 from mmd3_assets.stats.rates import FALSE_POSITIVES, MISSES
 from mmd3_assets.tasks.metric import ACCURACY
 
+Titles = Mapping[str, str]  # What reports call each model.
+
 VIEW_WORDS = {
     View.DISTINCT: "with each repeated text counted once",
     View.DIFFERING: "without the pairs that have one text on both sides",
@@ -26,7 +28,7 @@ class Words:
     names: Mapping[str, str] = field(default_factory=dict)  # Of varieties, beside the usual ones.
     subsets: Sequence[str] = ()
     notice: str = ""  # Stands for every reason of a demonstration.
-    titles: Mapping[str, str] = field(default_factory=dict)  # Of models.
+    titles: Titles = field(default_factory=dict)
     goals: Mapping[str, str] = field(default_factory=dict)  # Of tasks, where there are several.
     with_one_adapter: Collection[str] = ()  # Models that have no other form to be told from.
     # The ids of a slice's items that its saved baseline has no result for.
@@ -97,6 +99,22 @@ def finding(decision: Decision, words: Words, opening: str = "") -> str:
         scores = f"{decision.value:.1%} against {decision.reference_value:.1%}"
         clause = f"{_difference(decision, subset, reference)}: {scores}, on {amount}"
     return in_context(decision, words, clause, opening)
+
+
+def loss_in_brief(decision: Decision, titles: Titles) -> str:
+    """The loss in few enough words for an alert's title. Empty where there is none."""
+    slice = decision.slice
+    loss = round(-100 * decision.sign * decision.gap, 1)
+    if math.isnan(loss) or loss <= 0 or not slice.subset:
+        return ""
+    part = decision.label or decision.category
+    where = f"{slice.subset} (“{part}”)" if part else slice.subset
+    other = {
+        "gap": f"on {slice.reference}",
+        "regression": titles.get(slice.baseline_name, slice.baseline_name),
+        "floor": "the required score",
+    }[slice.kind]
+    return f"{loss:.1f} points worse on {where} than {other}"
 
 
 def worst_part(decision: Decision) -> str:

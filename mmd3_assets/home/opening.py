@@ -11,13 +11,12 @@ from mmd3_assets.console import say, showing_progress, warn
 from mmd3_assets.corpora.catalogue import (
     chosen_corpus,
     chosen_suite,
-    known_corpora,
-    remember,
     remember_suite,
     suite_named,
+    take_up,
 )
 from mmd3_assets.corpora.corpus import Corpus
-from mmd3_assets.corpora.labelled.additions import AS_REMEMBERED, Additions, refuse_unused_rewrites
+from mmd3_assets.corpora.labelled.additions import AS_REMEMBERED, Additions
 from mmd3_assets.corpora.labelled.corpus import LabelledCorpus
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import listed
@@ -73,14 +72,7 @@ def open_runner(
         _introduce_suite(chosen)
     else:
         chosen = chosen_corpus(settings, store, columns_of(columns), encoding, additions)
-        known = known_corpora(store)
-        earlier = known.pop(chosen.name, None)
-        if not additions.draws_sheet:
-            refuse_unused_rewrites(chosen, settings, known.values())
-        if additions.pairs and isinstance(chosen, LabelledCorpus) and not chosen.files_are_gone:
-            chosen.rows()  # A sheet that is refused must not take the place of those in use.
-        if is_described:  # Now, since a worker in another process finds them in the store.
-            remember(store, chosen, as_last=False)
+        earlier = take_up(chosen, settings, store, additions, is_described=is_described)
         introduce(chosen)
         _introduce_additions(chosen, earlier)
     with at_work(settings, store) as engine:

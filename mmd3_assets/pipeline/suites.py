@@ -4,7 +4,14 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import date
 
-from mmd3_assets.checks.gate import SUITE_CHECKS, check_gate, check_suite
+from mmd3_assets.checks.gate import (
+    STANDINGS,
+    SUITE_CHECKS,
+    Standing,
+    check_gate,
+    check_suite,
+    standings_in,
+)
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.errors import Mmd3Error
 from mmd3_assets.files.wording import without_quotations
@@ -12,6 +19,7 @@ from mmd3_assets.gate.corpus import newest_asked
 from mmd3_assets.gate.signoffs import SUITES, ModelSignOffs, SignOffs, all_signed
 from mmd3_assets.gate.suites import SuiteMember, policies_over, suite_result
 from mmd3_assets.models.registry import Registry
+from mmd3_assets.models.titles import titles_of
 from mmd3_assets.pipeline.integrity import require_whole
 from mmd3_assets.pipeline.overrides import AS_STORED, PolicyOverrides, reassessed, under
 from mmd3_assets.pipeline.plan import Step, data_steps, due, result_step
@@ -133,6 +141,18 @@ def suite_results(suite: Suite, overrides: PolicyOverrides = AS_STORED) -> GateR
     )
 
 
+def standings_asked(gate_results: GateResults, store: Store) -> list[Standing]:
+    versions = Registry(store).all()
+    asked = [versions[name] for name in gate_results.models]
+    lacks_a_corpus = any(not member.advisory for member in gate_results.missing)
+    return [
+        replace(standing, is_waiting=lacks_a_corpus and standing.status == "review")
+        for standing in standings_in(
+            gate_results.standings, gate_results.results, asked, titles_of(versions.values())
+        )
+    ]
+
+
 class SuiteTables(TableGroup):
     name = SUITES
 
@@ -170,17 +190,17 @@ class SuiteVerdict(BaseStage[SuiteTables]):
     def make(self, work: SuiteTables, partition: Partition) -> Output:
         gate_results = suite_results(self.suite)
         write_atomically(self.suite.report_path, render_report(gate_results).encode())
-        standing = gate_results.standings[gate_results.standings["model"].isin(gate_results.models)]
-        unjudged = [name for name in gate_results.models if name not in gate_results.results]
+        standings = standings_asked(gate_results, work.store)
         return Output(
             {"rows": gate_results.standings},
-            findings=[*check_gate(standing, unjudged), check_suite(gate_results.missing)],
+            findings=[*check_gate(standings), check_suite(gate_results.missing)],
             facts={
-                **verdict_facts(standing, unjudged),
+                **verdict_facts(standings),
                 "status": gate_results.overall,
                 "report": str(self.suite.report_path),
             },
             previews={"summary": gate_markdown(gate_results).decode()},
+            notes={STANDINGS: list(map(asdict, standings))},
         )
 
     def _state_of(self, member: Member) -> str:

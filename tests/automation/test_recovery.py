@@ -7,7 +7,7 @@ from starlette.testclient import TestClient
 
 from mmd3_assets.defs.server import report_route
 from tests.audit.test_verdicts import parallel
-from tests.automation.project import failure_of
+from tests.automation.project import failure_of, is_all_clear
 from tests.cli.releases import right_label
 from tests.commands import Project as Command
 from tests.corpora.labelled.builders import tickets
@@ -20,7 +20,11 @@ CELL = ("chat/predictions", "first|classify.en-US")
 
 def alerts_titled(project, words):
     project.tick("alert")
-    return [alert["body"] for alert in project.alerts() if words in alert["title"]]
+    return [
+        alert["body"]
+        for alert in project.alerts()
+        if words in alert["title"] and not is_all_clear(alert)
+    ]
 
 
 def test_a_corpus_file_and_an_audit_file(project, chat):
@@ -94,7 +98,7 @@ def test_a_slice_that_fails_is_not_hidden_by_one_that_ran_later(project, chat):
     project.build()
     assert project.materialize("chat/splits", "en-US") == ""
     assert not last_result().passed and last_result().description.startswith("en-IN: ")
-    assert len(alerts_titled(project, "slice_support")) == 1
+    assert len(project.news()) == 1  # Several checks warn, in several runs of one build.
     rows.to_csv(project.folder / "chat.csv", index=False)
     project.refresh()
     assert last_result().passed

@@ -9,10 +9,12 @@ from xml.etree import ElementTree
 import pytest
 
 from mmd3_assets import audit_decisions
-from mmd3_assets.checks.gate import check_gate
+from mmd3_assets.automation.verdicts import Verdicts
+from mmd3_assets.checks.gate import check_gate, standings_in
 from mmd3_assets.console import as_text
 from mmd3_assets.gate.causes import PHRASES
 from mmd3_assets.gate.result import UNMEASURED, Cause, Chance, Hold, Unknowns
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.stages.headlines import verdict_facts
 from mmd3_assets.report.audit import audit_json, audit_results
 from mmd3_assets.report.ci import gate_junit, gate_markdown
@@ -33,6 +35,14 @@ ROWS = tickets(200, wrong=range(20), lost=range(20, 50))
 FIGURES = ("15.0 points", "75.0% against 90.0%", "200 pairs")
 
 
+class NoAlertsYet:
+    def recall(self, subject):
+        return None
+
+    def told_at(self, subject, names):
+        return None
+
+
 def text_of(markup):
     markup = re.sub(r"<(style|script).*?</\1>", "", markup, flags=re.DOTALL)
     return html.unescape(re.sub(r"<[^>]*>", " ", markup))
@@ -41,7 +51,9 @@ def text_of(markup):
 def surfaces(gate_results, document):
     (model,) = json.loads(document)["models"]
     cases = ElementTree.fromstring(gate_junit(gate_results)).iter()
-    standings = gate_results.standings
+    (name,) = gate_results.models
+    versions = [ModelVersion(name=name, family=name, kind="import", source=name)]
+    standings = standings_in(gate_results.standings, gate_results.results, versions, {})
     page = render_report(gate_results, no_text=True)
     texts = {
         "terminal": as_text(first_screen(overview_of(gate_results))).decode(),
@@ -52,11 +64,13 @@ def surfaces(gate_results, document):
         "junit": " ".join(f"{case.get('type', 'pass')} {case.text}" for case in cases),
         "json": f"{model['status']} {model['reason']}",
         "summary": f"{model['verdict']} {model['summary']}",
-        "ui": " ".join(verdict_facts(standings, []).values()),
+        "ui": " ".join(verdict_facts(standings).values()),
     }
     failing = [finding for finding in check_gate(standings) if not finding.passed]
     if failing:
         texts["checks"] = f"{model['status']} {failing[0].message}"
+        (alert,) = Verdicts(NoAlertsYet(), "gate", "tickets").news(standings)
+        texts["alert"] = " ".join([alert.title, *alert.lines])
     return model, {name: " ".join(text.split()) for name, text in texts.items()}
 
 

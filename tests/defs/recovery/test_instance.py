@@ -14,6 +14,7 @@ from mmd3_assets.defs.runtime import recovery
 from mmd3_assets.defs.runtime.instance import api_slots, instance_folder, open_instance
 from mmd3_assets.defs.runtime.recovery import (
     PROCESS,
+    attendance_tags,
     local_executor,
     process_tag,
     recover,
@@ -72,6 +73,16 @@ def test_only_a_dead_process_s_run_is_failed(instance):
     assert (info.claimed_slots, info.assigned_step_count) == ([], 1)
 
 
+def test_a_run_that_is_launched_again_is_not_failed_for_its_parents_process(instance):
+    parent = holder(instance, None)
+    dead = {PROCESS: dead_process()}
+    instance.add_run_tags(parent, attendance_tags(parent) | dead)
+    copied = instance.get_run_by_id(parent).tags
+    for again in ({"tags": copied}, {"tags": dead, "parent_run_id": parent, "root_run_id": parent}):
+        instance.create_run_for_job(launched_from_the_ui, status=STARTED, **again)
+    assert recover(instance) == 1 and instance.get_run_by_id(parent).is_failure
+
+
 def test_another_host_s_run_is_failed_when_its_heartbeat_stops(instance, monkeypatch):
     run = holder(instance, "elsewhere 1 1.0")
     before = instance.get_run_record_by_id(run).update_timestamp
@@ -128,7 +139,7 @@ def ui_job():
 
 
 def test_a_table_is_reported_only_once_its_step_has_ended_well(instance):
-    seen, old = [], SimpleNamespace(written_at="2000-01-01")
+    seen, old = [], SimpleNamespace(key=(), written_by="", written_at="2000-01-01")
 
     @dg.asset(check_specs=[dg.AssetCheckSpec("sound", asset="table")], dagster_type=dg.Nothing)
     def table(context):
@@ -143,7 +154,9 @@ def test_a_table_is_reported_only_once_its_step_has_ended_well(instance):
     assert not dg.materialize([table, later], instance=instance, raise_on_error=False).success
     assert seen == [False]
     assert was_reported(instance, table.key, old)
-    assert not was_reported(instance, table.key, SimpleNamespace(written_at="2999-01-01"))
+    assert not was_reported(
+        instance, table.key, SimpleNamespace(key=(), written_by="", written_at="2999-01-01")
+    )
 
 
 @pytest.mark.parametrize("moved", [0, 1])
