@@ -4,15 +4,18 @@ import inspect
 import threading
 
 import dagster as dg
+import pandas as pd
 import pytest
 
 from mmd3_assets.cli.run import run as run_command
+from mmd3_assets.corpora.labelled import drawing
 from mmd3_assets.defs.events import COLUMNS
 from mmd3_assets.defs.form_fields import form_schema, in_form_words
 from tests.automation.project import failure_of, is_all_clear
 from tests.automation.ui import wait_for
 from tests.cli.releases import right_label
-from tests.corpora.labelled.builders import tickets
+from tests.corpora.labelled.builders import corpus_of, tickets
+from tests.corpora.labelled.speakers import filled
 from tests.scripted_openai import ScriptedOpenAI
 
 
@@ -138,3 +141,20 @@ def test_terminating_the_inner_run_cancels_the_form_too(project, chat, server):
     statuses = [run.status.value for run in project.instance.get_runs()]
     assert (statuses[0], statuses[-1]) == ("CANCELED", "CANCELED") and "FAILURE" not in statuses
     assert project.refresh() == [] and project.news() == []
+
+
+@pytest.mark.slow
+def test_the_form_takes_a_sheet_of_the_project_and_no_other(
+    project, chat, server, tmp_path_factory
+):
+    folder = project.folder
+    rows = tickets(40, ["en-US"])[["text", "label"]]
+    rows.to_csv(folder / "plain.csv", index=False)
+    drawable = drawing.drawable(corpus_of(folder, rows).read(), pd.Series([], dtype="str"))
+    sheet = filled(drawing.draw(drawable, 40, "en-IN", 0, by_label=True))
+    outside = tmp_path_factory.mktemp("outside") / "sheet.csv"
+    for path in (folder / "sheet.csv", outside):
+        sheet.to_csv(path, index=False)
+    form = {"model": "openai:first", "name": "v1", "corpus": "plain.csv"}
+    assert "outside" in failure_of(project.submit(**form, pairs=str(outside)))
+    assert "40 pairs from 10 writers" in outcome(project, **form, pairs="sheet.csv")["v1"]
