@@ -103,13 +103,14 @@ def _evaluate(
             said["next step"] = _TO_TUNE
         context.add_output_metadata(said)
 
+    given = _with_project_paths(given, settings)
     models = given.pop("model", [])
     if not models:
         raise InputError("Fill in model, as in openai:gpt-4o-mini or hf:OWNER/NAME.")
     place = validated(
         _Place, {name: given.pop(name) for name in given.keys() & _Place.model_fields}
     )
-    options = validated(RunOptions, _with_project_paths(given, settings))
+    options = validated(RunOptions, given)
     for model in models:
         named_in_ui(model, options, settings, store)
     chosen = _chosen(place, settings, store)
