@@ -32,7 +32,6 @@ class Standing:
     """One `Result` as checks, alerts and the UI show it."""
 
     model: str
-    title: str  # What reports call it.
     status: str = "review"
     reason: str = "It has no current results."
     compared: str = ""
@@ -44,6 +43,7 @@ class Standing:
     version: str = ""  # It outlasts a rename.
     registered_at: str = ""
     is_waiting: bool = False  # Its suite lacks a corpus, so a review says nothing of the model.
+    shown_as: str = ""  # What reports call it, where that is not its name.
 
     @classmethod
     def of(cls, model: str, result: Result, said: tuple[str, str], titles: Titles) -> Self:
@@ -60,8 +60,11 @@ class Standing:
             shortfalls[fault] = max(shortfalls.get(fault, 0), size)
         first = leading(failing)
         figure = loss_in_brief(first, titles) if first else ""
-        title = titles.get(model, model)
-        return cls(model, title, result.status, *said, result.regressed, figure, shortfalls)
+        return cls(model, result.status, *said, result.regressed, figure, shortfalls)
+
+    @property
+    def title(self) -> str:
+        return self.shown_as or self.model
 
     @property
     def is_failing(self) -> bool:
@@ -79,11 +82,13 @@ def standings_in(
     standings = []
     for version in sorted(versions, key=lambda version: version.registered_at):
         name = version.name
-        standing = Standing(name, titles.get(name, name))
+        standing = Standing(name)
         if name in said:
             standing = Standing.of(name, results[name], said[name], titles)
         lineage: dict[str, Any] = {"family": version.family, "registered_at": version.registered_at}
-        standings.append(replace(standing, version=version.id, **lineage))
+        standings.append(
+            replace(standing, version=version.id, shown_as=titles.get(name, ""), **lineage)
+        )
     return standings
 
 

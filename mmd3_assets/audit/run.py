@@ -158,7 +158,8 @@ def _result(
         *regressions(baselines),
     ]
     (gate,) = judge(Case("", policy, chosen, comparisons, [*_holds(audited, baselines, withheld)]))
-    words = Words(policy.support, Terms(item="row", text="message"))
+    synthetic = {gap.slice.subset for gap in comparisons if gap.hold is Cause.SYNTHETIC}
+    words = Words(policy.support, Terms(item="row", text="message"), synthetic=synthetic)
     rates = rates_of(audited, slices)
     by_slice = slice_table(audited, gate, words)
     gaps = gaps_table(audited, gate, "gap")

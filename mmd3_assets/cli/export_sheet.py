@@ -71,8 +71,7 @@ def export_sheet(
     say("\n  ".join([f"Instructions for the writers. {where}:", *notes]))
     sheets = (*corpus.flagged_sheets, str(output))
     flags = [word for sheet_path in sheets for word in ("--pairs", sheet_path)]
-    again = [*work.settings.program, "run", "--corpus", corpus.location, *flags]
-    say(f"When it is filled in: {shlex.join(again)}")
+    say(f"When it is filled in, evaluate or import your model with: {shlex.join(flags)}")
 
 
 def _checked_output(output: Path | None, format: str | None, corpus: LabelledCorpus) -> Path:
@@ -110,7 +109,11 @@ def _needed(
         if reviews:
             worst = max(reviews, key=lambda review: review.more_pairs)
             why = f"as many as would settle the review of {worst.slice.model}"
-            return int(worst.more_pairs), max(int(worst.more_writers), 2), why
+            return (
+                int(worst.more_pairs),
+                max(min(int(worst.more_writers), support.clusters), 2),
+                why,
+            )
     margin = filters.policy.margin or work.policy.margin
     planned = pairs_for_margin(margin, support)
     why = (

@@ -58,7 +58,7 @@ class SavedCell(Section):
 
 class SavedCorpus(Section):
     title: str
-    varieties: list[str]  # The native ones that it answered.
+    varieties: list[str]  # The native ones and the rewrites that it answered.
     cells: list[SavedCell]
     best: tuple[list[SavedCell], ...] = ()  # Of earlier versions, where they did better.
 
@@ -117,9 +117,10 @@ def _saved_corpus(
         saved = [(_saved_cell(replace(other, key=cell.key)), lead) for other, lead in leads]
         best.append(best_of(saved))
     answered = {cell.key.subset for cell in evidence.cells_of(model)}
+    required = [*evidence.native, *evidence.corpus.asked_rewrites]
     return SavedCorpus(
         title=evidence.corpus.title,
-        varieties=[subset for subset in evidence.native if subset in answered],
+        varieties=[subset for subset in required if subset in answered],
         cells=list(map(_saved_cell, cells)),
         best=tuple([*filter(None, in_rank)] for in_rank in zip_longest(*best)),
     )

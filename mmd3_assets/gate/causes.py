@@ -41,7 +41,9 @@ PHRASES = {
         _CHECK_POLICY,
     ),
     Cause.NO_PAIRS: Phrase(
-        "no pairs", "the paired design cannot judge {subset}, which is no rewrite", _CHECK_POLICY
+        "no pairs",
+        "{subset} is not paired with {reference}, so no pairs can be judged",
+        _CHECK_POLICY,
     ),
     Cause.BASELINE_IS_FILE: Phrase(
         "no baseline",
@@ -100,7 +102,7 @@ PHRASES = {
     Cause.UNSCORED: Phrase(
         "errors",
         "{unscored} with an error or no score could {sway} {too_large}",
-        "Ask again for those that met an error.",
+        "Ask again for those that have no score, of this version or of its baseline.",
     ),
     Cause.UNCLEAR: Phrase(
         "unclear replies",

@@ -7,6 +7,7 @@ from mmd3_assets.files.figures import points
 from mmd3_assets.files.wording import capitalised, in_a_row, listed, plural
 from mmd3_assets.gate.causes import loss_of, phrase_of
 from mmd3_assets.gate.result import (
+    DOUBTS,
     SEVERITY,
     UNMEASURED,
     USELESS,
@@ -24,6 +25,7 @@ from mmd3_assets.stats.rates import MISSES
 SMALLEST_MIX = 0.005
 _MOST_SUSPECTS = 3
 _MOST_OTHERS = 2
+_MORE_DATA_SETTLES = (Cause.WIDE, Cause.UNSUPPORTED, Cause.LABEL_MIX)
 _FIRST_TO_MEND = (Cause.PARTIAL, *UNMEASURED, *reversed(USELESS))  # The last comes first.
 
 
@@ -98,8 +100,15 @@ def size_needed(decision: Decision, words: Words) -> str:
     slice = decision.slice
     if not math.isnan(decision.more_pairs):
         pairs = f"about {plural(int(decision.more_pairs), 'more pair')}"
-        writers = f", from {plural(int(decision.more_writers), 'more writer')}"
-        return f"{pairs} of {words.variety(slice.subset)}{writers if decision.more_writers else ''}"
+        size = f"{pairs} of {words.variety(slice.subset)}"
+        writers = plural(int(decision.more_writers), "more writer")
+        if not decision.more_writers:
+            return size
+        if decision.cause in DOUBTS:  # There are enough writers, and they could write more each.
+            return f"{size}, which is {writers} if each writes as many as the present ones"
+        return f"{size}, from at least {writers}"
+    if decision.cause not in _MORE_DATA_SETTLES:
+        return ""
     if math.isnan(decision.items_needed) or slice.is_from_sheets or not slice.subset:
         return ""
     name = slice.subset
@@ -173,7 +182,7 @@ def _is_held(decision: Decision, holds: Sequence[Hold]) -> bool:
 def _gist(decision: Decision, words: Words) -> str:
     if decision.cause in UNMEASURED:
         why = phrase_of(decision, words).why
-        is_a_name = decision.cause is Cause.NO_ANSWERS
+        is_a_name = decision.cause in (Cause.NO_ANSWERS, Cause.NO_PAIRS)
         return f"{why if is_a_name else capitalised(why)}."
     if decision.cause is Cause.UNSUPPORTED:
         return f"{in_context(decision, words, phrase_of(decision, words).why)}."
@@ -308,7 +317,9 @@ def _beside_controls(result: Result, words: Words) -> Iterator[str]:
     measured = [loss for loss in result.rewrites if not math.isnan(loss.gap)]
     for loss in sorted(measured, key=lambda loss: (not loss.blocks, loss.gap))[:_MOST_OTHERS]:
         gap = f"The gap of {words.sides(loss.slice)[0]}, {points(loss.gap)}"
-        if math.isnan(loss.p):
+        if loss.gap >= 0 and not loss.blocks:
+            yield f"{gap}, shows no loss."
+        elif math.isnan(loss.p):
             yield f"{gap}, cannot yet be set against that of typing slips."
         else:
             proven = "proven" if loss.is_larger else "not proven"

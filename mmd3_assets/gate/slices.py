@@ -162,7 +162,11 @@ def comparison_of(
     sheet = None
     if slice.is_from_sheets:
         skipped = evidence.skipped.loc[evidence.skipped["subset"] == slice.subset, "pair_id"]
-        sheet = sheet_facts(pair.cell.items, pair.reference.items, skipped, *sides)
+        items = evidence.items
+        given = items[
+            (items["source"] == "") & ~items["subset"].isin(evidence.corpus.sheet_subsets)
+        ]
+        sheet = sheet_facts(pair.cell.items, pair.reference.items, skipped, given, *sides)
     obstacle = _sample(evidence)
     if not obstacle and pair.has_other_candidates:
         obstacle = Cause.CANDIDATES
@@ -214,6 +218,12 @@ def _why_absent(
     is_native_gap = not baseline and key.subset in evidence.native
     if design == "paired" and is_native_gap and not evidence.has_pairs:
         return Cause.NO_PAIRS, False
+    if is_native_gap and key.subset in evidence.corpus.sheet_subsets:
+        written, originals = (
+            evidence.subsets[side.subset].rows["pair_id"] for side in (key, other)
+        )
+        if not written.isin(originals).all():  # The sheets were drawn from another variety.
+            return Cause.NO_PAIRS, False
     is_unread_file = other.model.endswith(".json") and not evidence.saved
     if baseline and is_unread_file and not evidence.asked(other.model):
         return Cause.BASELINE_IS_FILE, True

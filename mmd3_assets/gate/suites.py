@@ -33,7 +33,9 @@ class SuiteMember:
         return Result(model=model, holds=(hold,), fingerprint=f"{state} {self.title}")
 
     def binds(self, model: str) -> bool:
-        return not self.advisory or self.result(model).verdict == "block"
+        result = self.result(model)
+        stands_for_a_block = any(hold.cause is Cause.DROPPED for hold in result.holds)
+        return not self.advisory or result.verdict == "block" or stands_for_a_block
 
 
 def policies_over(evidence: Sequence[Evidence], policies: Sequence[GatePolicy]) -> list[GatePolicy]:
@@ -109,7 +111,7 @@ def suite_reason(result: Result, members: Sequence[SuiteMember]) -> str:
     unsettled = [
         member.title
         for member in members
-        if member.advisory and member.result(model).verdict == "review"
+        if not member.binds(model) and member.result(model).verdict == "review"
     ]
     if unsettled:
         sentences.append(f"Advisory and unsettled: {listed(unsettled)}.")

@@ -31,6 +31,8 @@ class Words:
     titles: Titles = field(default_factory=dict)
     goals: Mapping[str, str] = field(default_factory=dict)  # Of tasks, where there are several.
     with_one_adapter: Collection[str] = ()  # Models that have no other form to be told from.
+    from_sheets: Collection[str] = ()  # Subsets whose clusters are writers.
+    synthetic: Collection[str] = ()  # An audit's slices that a program wrote.
     # The ids of a slice's items that its saved baseline has no result for.
     new_items: Callable[[Slice], Sequence[str]] = lambda _: ()
 
@@ -50,11 +52,11 @@ class Words:
         if slice.baseline:
             role = "an earlier baseline," if slice.baseline is Baseline.BEST else "the baseline,"
             return "this version", f"{role} {self.baseline(slice)}"
-        synthetic = "the synthetic " if slice.is_synthetic else ""
+        synthetic = "the synthetic " if slice.is_synthetic or slice.subset in self.synthetic else ""
         return synthetic + self.variety(slice.subset), self.variety(slice.reference)
 
     def cluster(self, decision: Decision) -> str:
-        return "writer" if decision.slice.is_from_sheets else self.terms.cluster
+        return "writer" if decision.slice.subset in self.from_sheets else self.terms.cluster
 
     def unit(self, decision: Decision) -> str:
         if decision.design == "shared_targets":

@@ -1,68 +1,127 @@
-"""What a rewrite or sheets have blocked, so that taking them away cannot make a pass."""
+"""What a rewrite or sheets have blocked, so that taking them away cannot make a pass.
 
-from collections.abc import Mapping
+A later version of a blocked model inherits those texts, until it has faced them itself.
+"""
+
+from collections.abc import Iterator, Mapping
 
 import pandas as pd
+from pydantic import BaseModel
 
 from mmd3_assets.files.wording import listed
 from mmd3_assets.gate.result import UNMEASURED, Cause, Hold, Result
 from mmd3_assets.gate.slices import keys_of
 from mmd3_assets.models.registry import Registry
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.workspace import ItemsTable, Workspace
 from mmd3_assets.stats.evidence import Evidence
 from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.storage.records import Records
 from mmd3_assets.tasks.metric import ACCURACY
 
+_Mark = tuple[str, str]  # A subset, and the digest of one of its texts or of its method.
 
-def note_blocks(work: Workspace, evidence: Evidence, results: Mapping[str, Result]) -> None:
-    """Keep what each block rests on, until all of that is there and no longer blocks."""
+
+class _Noted(BaseModel):
+    """One version's record."""
+
+    blocked_by: set[_Mark] = set()
+    faced: set[_Mark] = set()  # Of what blocked its earlier versions.
+    is_accepted: bool = False  # Someone has signed off their loss, so later versions are free.
+
+
+def note_blocks(
+    work: Workspace, evidence: Evidence, results: Mapping[str, Result], *, is_trial: bool = False
+) -> None:
+    """Keep what each block rests on, until all of that is there and no longer blocks.
+
+    A trial under a command's flags can add a block, and clears none.
+    """
     added = {*work.corpus.sheet_subsets, *work.corpus.asked_rewrites} & evidence.subsets.keys()
-    present = {subset: _marks(evidence.subsets[subset].rows) for subset in added}
-    for model, result in results.items() if added else ():
-        model_id = evidence.version(model).id
-        noted = _blocks(work).get(model_id) or {}
-        grounds = {subset: set(marks) for subset, marks in noted.items()}
-        for subset in added:
-            decisions = [d for d in result.decisions if d.slice.subset == subset]
-            is_open = any(d.cause in (*UNMEASURED, Cause.PARTIAL) for d in decisions)
-            if not is_open and grounds.get(subset, set()) <= present[subset]:
-                grounds.pop(subset, None)
+    if not added or work.store.is_read_only:
+        return
+    present = {subset: _marks(work, subset, evidence.subsets[subset].rows) for subset in added}
+    for version, earlier, inherited in _lineage(work):
+        noted = earlier.model_copy(deep=True)
+        for subset in added if version.name in results else ():
+            decisions = [d for d in results[version.name].decisions if d.slice.subset == subset]
+            if not (is_trial or any(d.cause in (*UNMEASURED, Cause.PARTIAL) for d in decisions)):
+                noted.faced |= inherited & present[subset]
+                if {mark for mark in noted.blocked_by if mark[0] == subset} <= present[subset]:
+                    noted.blocked_by -= present[subset]
             for block in (d for d in decisions if d.verdict == "block"):
                 cell = evidence.cells[keys_of(block.slice)[0]]
                 missed = cell.items.rows[cell.values[ACCURACY.name] == 0]
-                grounds.setdefault(subset, set()).update(_marks(missed))
-        record = {subset: sorted(marks) for subset, marks in grounds.items()}
-        if record != noted:
-            _blocks(work).put(model_id, record)
+                noted.blocked_by |= _marks(work, subset, missed)
+        noted.is_accepted &= noted.blocked_by <= earlier.blocked_by
+        if noted != earlier:
+            _keep(work, version, noted)
+
+
+def note_acceptance(work: Workspace, results: Mapping[str, Result]) -> None:
+    """End the inheritance at each version whose hold is signed off."""
+    accepted = {name for name, result in results.items() if result.is_signed_off}
+    held = accepted & holds_for_dropping(work).keys() if accepted else ()
+    for version, noted, _ in _lineage(work) if held and not work.store.is_read_only else ():
+        if version.name in held and not noted.is_accepted:
+            _keep(work, version, noted.model_copy(update={"is_accepted": True}))
 
 
 def holds_for_dropping(work: Workspace) -> dict[str, Hold]:
-    """By model, a hold on each that was blocked by what the corpus no longer has."""
-    blocks = _blocks(work).all()
-    present = {subset: _present(work, subset) for subset in set().union(*blocks.values())}
-    versions = Registry(work.store).by_id() if present else {}
-    holds = {}
-    for model_id in blocks.keys() & versions.keys():
-        gone = [name for name, marks in blocks[model_id].items() if not present[name] >= set(marks)]
-        if gone:
-            holds[versions[model_id].name] = Hold(
-                Cause.DROPPED,
-                f"texts of {listed(sorted(gone))} that blocked it have been changed or taken away",
-                "Bring them back with --pairs or --rewrite, or accept that with a sign-off.",
-            )
-    return holds
+    """By model, a hold on each whose line was blocked by what the corpus no longer has."""
+    if not _blocks(work).names():
+        return {}
+    owed = {
+        version.name: noted.blocked_by | (inherited - noted.faced)
+        for version, noted, inherited in _lineage(work)
+    }
+    subsets = {subset for marks in owed.values() for subset, _ in marks}
+    present = set[_Mark]().union(*(_present(work, subset) for subset in subsets))
+    gone = {name: {subset for subset, _ in marks - present} for name, marks in owed.items()}
+    return {
+        name: Hold(
+            Cause.DROPPED,
+            f"texts of {listed(sorted(lost))} that blocked it or an earlier version have been "
+            "changed or taken away",
+            "Bring them back with --pairs or --rewrite, or accept that with a sign-off.",
+        )
+        for name, lost in gone.items()
+        if lost
+    }
 
 
-def _present(work: Workspace, subset: str) -> set[str]:
+def _lineage(work: Workspace) -> Iterator[tuple[ModelVersion, _Noted, set[_Mark]]]:
+    """Each version with its record, and with what it inherits. The oldest comes first."""
+
+    def record_of(version: ModelVersion) -> _Noted:
+        return _Noted.model_validate(_blocks(work).get(version.id) or {})
+
+    by_family: dict[str, set[_Mark]] = {}
+    for version in Registry(work.store).all().values():
+        inherited = by_family.get(version.family, set())
+        yield version, record_of(version), inherited
+        noted = record_of(version)  # As the caller has left it.
+        owed = noted.blocked_by | (inherited - noted.faced)
+        by_family[version.family] = set() if noted.is_accepted else owed
+
+
+def _keep(work: Workspace, version: ModelVersion, noted: _Noted) -> None:
+    marks = {"blocked_by": sorted(noted.blocked_by), "faced": sorted(noted.faced)}
+    _blocks(work).put(version.id, {**marks, "is_accepted": noted.is_accepted})
+
+
+def _present(work: Workspace, subset: str) -> set[_Mark]:
     manifest = work.manifest(ItemsTable.name, subset) if subset in work.subsets else None
-    return _marks(work.store.tables.read(manifest, "rows")) if manifest else set()
+    return _marks(work, subset, work.store.tables.read(manifest, "rows")) if manifest else set()
 
 
-def _marks(items: pd.DataFrame) -> set[str]:
-    """People's texts, or a rewrite's method, since its texts change with the corpus's."""
-    marks = items["method"].where(items["method"] != "", items["text"])
-    return {fingerprint(mark)[:12] for mark in marks.unique()}
+def _marks(work: Workspace, subset: str, items: pd.DataFrame) -> set[_Mark]:
+    """The texts, or for those that a program makes anew from the corpus's, how it does that."""
+    rewrite = work.rewrites.get(subset)
+    if rewrite and not rewrite.file:
+        method = rewrite.model_dump(mode="json", exclude_defaults=True), work.settings.data.seed
+        return {(subset, fingerprint(method)[:12])}
+    return {(subset, fingerprint(text)[:12]) for text in items["text"].unique()}
 
 
 def _blocks(work: Workspace) -> Records:

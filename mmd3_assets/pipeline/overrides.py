@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from mmd3_assets.gate.baseline_file import BaselineFile, with_baseline
 from mmd3_assets.gate.corpus import Results
 from mmd3_assets.gate.tables import Assessment, gaps_table
+from mmd3_assets.pipeline.blocks import note_blocks
 from mmd3_assets.pipeline.stages.report import read_assessment, report_data
 from mmd3_assets.pipeline.stages.results import judged, read_evidence
 from mmd3_assets.pipeline.workspace import Workspace
@@ -53,7 +54,9 @@ def corpus_results(work: Workspace, overrides: PolicyOverrides = AS_STORED) -> G
     if not overrides.alters(work):
         return results_on(report_data(work, evidence, read_assessment(work)))
     tried = under(work, overrides.policy(work))
-    assessment = reassessed(tried, evidence, *judged((tried, evidence)))
+    (results,) = judged((tried, evidence))
+    note_blocks(work, evidence, results, is_trial=True)
+    assessment = reassessed(tried, evidence, results)
     return results_on(report_data(tried, evidence, assessment), overrides.flags)
 
 

@@ -20,6 +20,7 @@ from mmd3_assets.gate.signoffs import SUITES, ModelSignOffs, SignOffs, all_signe
 from mmd3_assets.gate.suites import SuiteMember, policies_over, suite_result
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.titles import titles_of
+from mmd3_assets.pipeline.blocks import note_acceptance, note_blocks
 from mmd3_assets.pipeline.integrity import require_whole
 from mmd3_assets.pipeline.overrides import AS_STORED, PolicyOverrides, reassessed, under
 from mmd3_assets.pipeline.plan import Step, data_steps, due, result_step
@@ -112,6 +113,7 @@ def suite_results(suite: Suite, overrides: PolicyOverrides = AS_STORED) -> GateR
     decided = judged(*corpora, signed_off=suite.sign_offs.models())
     data = {}
     for (work, its_evidence), judged_there in zip(corpora, decided, strict=True):
+        note_blocks(work, its_evidence, judged_there, is_trial=True)
         whole = report_data(work, its_evidence, reassessed(work, its_evidence, judged_there))
         data[work.name] = replace(whole, sign_offs=())  # A suite is signed as a whole.
     entries = []
@@ -126,6 +128,9 @@ def suite_results(suite: Suite, overrides: PolicyOverrides = AS_STORED) -> GateR
     versions = Registry(suite.store).all()
     answering = [name for name in versions if any(name in known.versions for known in evidence)]
     results = {name: suite_result(name, entries) for name in answering}
+    results = all_signed(results, suite.sign_offs.all(), date.today())
+    for work in works:
+        note_acceptance(work, results)
     binding_first = sorted(suite.members, key=lambda member: member.advisory)
     flags = overrides.flags if any(map(overrides.alters, works)) else ""
     return GateResults(
@@ -133,7 +138,7 @@ def suite_results(suite: Suite, overrides: PolicyOverrides = AS_STORED) -> GateR
         parts=[
             CorpusPart(data[m.corpus.name], advisory=m.advisory) for m in binding_first if m.corpus
         ],
-        results=all_signed(results, suite.sign_offs.all(), date.today()),
+        results=results,
         models=newest_asked(evidence, policies[0].baseline if policies else ""),
         suite=suite.name,
         entries=entries,

@@ -26,7 +26,7 @@ from mmd3_assets.report.gate_results import GateResults, Part, Ruling
 from mmd3_assets.stats.intervals import margin_to_show
 
 _NOT_WORTH_SIGNING = (*USELESS, *UNMEASURED, Cause.PARTIAL)
-_HOPELESS_GROWTH = 100
+_MOST_GROWTH = 100  # A larger size to collect says more of chance than of the model.
 _REAL_SPEAKERS = "For real evidence, have speakers put a sample into their own words."
 
 
@@ -173,10 +173,9 @@ def _ways_to_settle(
     margins = [other.passing_margin if other.slice.kind == "gap" else math.nan for other in reviews]
     if margins and all(margin < 1 for margin in margins) and not result.holds:
         margin = margin_to_show(max(margins))
-        yield NextStep(
-            f"It would pass if you accepted a limit of {margin_points(margin)} points.",
-            gate_results.commands.judging(model, "--margin", f"{margin:g}"),
-        )
+        words = f"It would pass if you accepted a limit of {margin_points(margin)} points."
+        command = gate_results.commands.judging(model, "--margin", f"{margin:g}")
+        yield NextStep(words + gate_results.commands.caution if command else words, command)
     yield NextStep(
         "Or accept the risk with a sign-off, which asks who signs, why and until when.",
         gate_results.commands.signing(model),
@@ -202,12 +201,13 @@ def _more_evidence(gate_results: GateResults, model: str, ruling: Ruling) -> Ite
         if (other.verdict, other.slice.subset, other.view) == ("review", row.slice.subset, row.view)
         if size_needed(other, part.words)
     ]
-    if row in alike:
-        largest = max(alike, key=growth_needed)
-        if largest.cause is Cause.WIDE and growth_needed(largest) > _HOPELESS_GROWTH:
-            yield NextStep(
-                "Improve it, as more data would hardly settle a gap this near the limit."
-            )
-        else:
-            drawing = part.collecting(gate_results.commands, model, row)
-            yield NextStep(f"Collect {size_needed(largest, part.words)}.", drawing)
+    if row not in alike and row.cause not in (Cause.WIDE, Cause.UNSUPPORTED):
+        return
+    largest = max(alike, key=growth_needed, default=row)
+    if row in alike and (largest.cause is not Cause.WIDE or growth_needed(largest) <= _MOST_GROWTH):
+        drawing = part.collecting(gate_results.commands, model, row)
+        yield NextStep(f"Collect {size_needed(largest, part.words)}.", drawing)
+    else:
+        more = f"Collect more {part.words.unit(row)}s of {part.words.variety(row.slice.subset)}"
+        near = ", or improve the model: its gap is too near the limit to name a size"
+        yield NextStep(f"{more}{near if row.cause is Cause.WIDE else ''}.")

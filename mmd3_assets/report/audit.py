@@ -125,6 +125,9 @@ class AuditPart(Part):
             queued=result.queue["reason"].value_counts(sort=False).to_dict(),
         )
 
+    def source(self, subset: str) -> str:
+        return "rewritten by a program" if subset in self.words.synthetic else ""
+
     def steps(
         self, commands: Commands, model: str, decision: Decision | None
     ) -> Iterator[NextStep]:

@@ -133,7 +133,9 @@ def _cases(gate_results: GateResults, model: str) -> Iterator[_Case]:
         slices = [SliceVerdict(f"{part.title}: results", "review", NO_RESULTS)]
         if model in part.results:
             slices = list(part.slice_verdicts(model))
-        yield from (_Case(slice, excuse(part.advisory)) for slice in slices)
+        members = (member for member in gate_results.entries if member.results is part.results)
+        is_advice = part.advisory and not any(member.binds(model) for member in members)
+        yield from (_Case(slice, excuse(is_advice)) for slice in slices)
     for member in gate_results.missing:
         absent = SliceVerdict(f"{member.title}: results", "review", member.problem)
         yield _Case(absent, excuse(member.advisory))

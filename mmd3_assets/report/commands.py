@@ -14,6 +14,7 @@ class NextStep(NamedTuple):
 
 class Commands(ABC):
     flags: str = ""  # Those that make the policy differ from the settings'.
+    caution = ""  # On what a command under other flags leaves behind.
 
     @abstractmethod
     def judging(self, model: str, *flags: str) -> str:
@@ -54,6 +55,8 @@ class AuditCommands(Commands):
     arguments: Sequence[str] = ()  # Those of `mmd3 audit`.
     signed_as: str = ""  # Its folder, or its name in the settings.
     program: Sequence[str] = ("mmd3",)
+
+    caution = " Its folder then keeps that margin for every later audit."
 
     def judging(self, model: str, *flags: str) -> str:
         return shlex.join(["mmd3", "audit", *self.arguments, *flags]) if self.arguments else ""

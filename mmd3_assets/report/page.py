@@ -94,7 +94,7 @@ def _items_link(gate_results: GateResults, ruling: Ruling) -> str:
         return ""
     slice = row.slice
     model, against = part.browsed_as(slice)
-    has_pairs = against or (slice.kind == "gap" and row.design == "paired")
+    has_pairs = row.design == "paired" and (against or slice.kind == "gap")
     filters = {
         "corpus": part.name if gate_results.suite else "",
         "model": model,
@@ -103,7 +103,7 @@ def _items_link(gate_results: GateResults, ruling: Ruling) -> str:
         "label": row.label,
         "category": row.category,
         "outcome": "lost" if has_pairs and row.shortfall > 0 else "failing",
-        "against": against,
+        "against": against if has_pairs else "",
     }
     return "#items?" + urlencode({name: value for name, value in filters.items() if value})
 

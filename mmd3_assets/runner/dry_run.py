@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 from rich import box
 from rich.table import Column, Table
+from rich.text import Text
 
 from mmd3_assets.console import say, show
 from mmd3_assets.models.asking import Request
 from mmd3_assets.models.hosted.usage import Usage, total
 from mmd3_assets.models.providers import provider_of
+from mmd3_assets.models.titles import titles_of
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.plan import PREDICTIONS, stale_rewrites
 from mmd3_assets.pipeline.stage import Items
@@ -58,11 +60,13 @@ def end_estimates(corpora: Sequence[Estimates], versions: Sequence[ModelVersion]
 def _show(corpora: Sequence[Estimates], versions: Sequence[ModelVersion]) -> None:
     columns = (Column(heading, justify="right") for heading in _HEADINGS)
     table = Table(Column("Model", overflow="fold"), *columns, box=box.SIMPLE_HEAD, pad_edge=False)
+    titles = titles_of(versions)
     for version in versions:
         by_corpus = [estimates[version.name] for estimates in corpora if version.name in estimates]
         if by_corpus:
             questions, usages = zip(*by_corpus, strict=True)
-            table.add_row(version.name, f"{sum(questions):,}", *_cells(version, total(usages)))
+            title = Text(titles[version.name])
+            table.add_row(title, f"{sum(questions):,}", *_cells(version, total(usages)))
     show(table)
 
 

@@ -57,14 +57,18 @@ def sheet_facts(
     items: SubsetItems,
     originals: SubsetItems,
     skipped: pd.Series,
+    given: pd.DataFrame,
     subset: Outcomes,
     reference: Outcomes,
 ) -> SheetFacts:
-    """`skipped` has the pair ids of the sheets' empty rows."""
+    """`skipped` has the pair ids of the sheets' empty rows, and `given` the corpus's own items.
+
+    A copy of any of a pair's given sides is a copy, as the reference may have changed since.
+    """
     partners = subset.partners_in(reference)
     is_paired = (partners != NONE) & subset.counted
-    theirs = originals.rows["text"].iloc[partners]
-    is_copied = is_paired & (_letters(items.rows["text"]) == _letters(theirs))
+    sides = given[given["pair_id"].isin(items.rows["pair_id"])]
+    is_copied = is_paired & _wordings(items.rows).isin(_wordings(sides))
     is_skipped = originals.rows["pair_id"].isin(skipped).to_numpy(bool) & reference.counted
     written = partners[is_paired & reference.counted[partners]]
     clusters = subset.items.clusters
@@ -83,8 +87,9 @@ def _fewest_even_writers(support: Support) -> float:
     return support.clusters / 2
 
 
-def _letters(texts: pd.Series) -> np.ndarray:
-    return np.array(["".join(filter(str.isalnum, text.casefold())) for text in texts], object)
+def _wordings(rows: pd.DataFrame) -> pd.MultiIndex:
+    letters = ["".join(filter(str.isalnum, text.casefold())) for text in rows["text"]]
+    return pd.MultiIndex.from_arrays([rows["pair_id"].tolist(), letters])
 
 
 def _differ(originals: SubsetItems, reference: Outcomes, written: Codes, skipped: Codes) -> bool:

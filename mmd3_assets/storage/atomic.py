@@ -34,7 +34,8 @@ def write_atomically(
         write_directly(draft, content, durable=durable)
         draft.replace(path)
     except OSError as error:
-        if error.filename in (None, str(draft)):  # A failed write names no file, or only the draft.
+        # A failed write names no file, or only the draft.
+        if error.errno and error.filename in (None, str(draft)):
             error.filename = str(path)
         raise
     finally:

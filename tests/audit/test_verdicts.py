@@ -352,6 +352,6 @@ def test_the_forms_for_ci_and_the_first_screen(audit, project):
     assert "| Indian English | 85.0% (−15.0, block) |" in written("markdown").out
     audit(rows, "block", "--no-text", output="ci")
     assert "Said" not in (audit.folder / "report.html").read_text()
-    assert "times as many pairs of Indian English" in audit(
+    assert "Collect more pairs of Indian English" in audit(
         parallel(100, lost=range(9), gained=range(9, 16)), "review"
     )

@@ -44,7 +44,7 @@ def test_a_version_that_is_evenly_worse_has_no_gap_and_is_blocked_as_a_regressio
         "old",
         True,
     ]
-    assert "below the baseline old" in verdicts.loc["new", "reason"]
+    assert "below the baseline, old" in verdicts.loc["new", "reason"]
 
 
 def test_an_unchanged_version_passes_and_a_larger_allowance_lets_a_drop_pass():

@@ -105,3 +105,16 @@ def test_a_name_cannot_turn_the_figures_after_it():
     page = render_audit_report(audit_decisions(random_decisions(slices=names)), "x\u202e.csv")
     assert not re.search("[\u202e\x1b]", page) and "a\ufffdb" in page
     assert not re.search("عربي[^A-Za-z<\u200e]*[0-9]", page)
+
+
+def test_a_drop_on_other_rows_links_to_its_wrong_ones(project):
+    tickets(300).to_csv(project.folder / "v1.csv", index=False)
+    project("audit", "v1.csv", *AS_AUDIT, "--output=out", "--save-baseline=v1.json")
+    rows = tickets(300, wrong=range(60)).assign(id=lambda rows: "new " + rows["id"])
+    result = audit_decisions(rows, columns=COLUMNS, baseline=project.folder / "v1.json")
+    assert failing_texts(result, project.folder)[0] == "60 messages, 60 answers"
+
+
+def test_synthetic_pairs_are_called_synthetic():
+    result = audit_decisions(tickets(300, lost=range(60)), columns=COLUMNS, synthetic_pairs=True)
+    assert result.verdict == "block" and result.reasons[0].startswith("The synthetic Indian")

@@ -118,7 +118,7 @@ def test_the_commands_in_messages_have_only_real_verbs_and_flags():
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Constant) and isinstance(node.value, str)
     )
-    shown = {command for text in strings for command in re.findall(r"`(mmd3 [^`]+)`", text)}
+    shown = {command for text in strings for command in re.findall(r"`(mmd3 [a-z][^`]*)`", text)}
     assert len(shown) > 20
     assert [word for command in shown for word in unknown_words(command)] == []
 
@@ -157,7 +157,7 @@ def test_a_rewrite_leads_to_a_sheet_and_a_review_to_the_next_one(project):
     set_up(project, requests(900))
     page = project("run", "--corpus=tickets.csv", MODEL, "--rewrite=indian").out.split()[-1]
     shown = html.unescape(Path(page).read_text())
-    assert "synthetic indian, 0.0, is not proven worse than the 0.0 of typing slips" in shown
+    assert "synthetic indian, 0.0, shows no loss" in shown
     assert "Nobody wrote" in shown and "” → “i am needing" in shown
     without_text = Path(project("report", "--no-text").out.strip()).read_text()
     assert "needing" not in without_text
@@ -170,3 +170,11 @@ def test_a_rewrite_leads_to_a_sheet_and_a_review_to_the_next_one(project):
     assert "451 more pairs" in step["words"] and "4 more writers" in step["words"]
     project(*shlex.split(step["command"])[1:])
     assert len(pd.read_excel(project.folder / "en-IN-sheet-after-60.xlsx")) == 451
+
+    half = filled(sheet, writers=4).assign(
+        text=lambda rows: rows["text"].where(rows.index < 60, "")
+    )
+    project("run", MODEL, save(project, half))
+    (model,) = json.loads(project("gate", "--format=json", expect=4).out)["models"]
+    assert "451 empty rows" in model["next"][0]["words"]
+    assert not any("export" in step["command"] for step in model["next"])

@@ -15,7 +15,7 @@ from mmd3_assets.gate.reuse import bases_of
 from mmd3_assets.gate.signoffs import ModelSignOffs, SignOffs, all_signed
 from mmd3_assets.gate.tables import gap_tables, gate_table, restored, standings_of, stored, words_of
 from mmd3_assets.models.registry import Registry
-from mmd3_assets.pipeline.blocks import note_blocks
+from mmd3_assets.pipeline.blocks import note_acceptance, note_blocks
 from mmd3_assets.pipeline.holds import holds_on
 from mmd3_assets.pipeline.stage import (
     Export,
@@ -216,6 +216,7 @@ class Gate(OfEvidence):
         (results,), bases = _judgement([(work, evidence)])
         note_blocks(work, evidence, results)
         today = all_signed(results, sign_offs(work).all(), date.today())
+        note_acceptance(work, today)
         words = words_of(evidence, work.policy)
         standing = standings_of(today.values(), words)
         asked = [evidence.models[name] for name in models_to_judge(evidence, work.policy)]

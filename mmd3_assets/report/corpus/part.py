@@ -93,7 +93,7 @@ class CorpusPart(Part):
 
     def collecting(self, commands: Commands, model: str, decision: Decision) -> str:
         assert isinstance(commands, HomeCommands)
-        return sheet_command(self.data.corpus, commands, model, decision)
+        return sheet_command(self.data, commands, model, decision)
 
     def label(self, subset: str) -> str:
         return self.data.slices.label(subset)

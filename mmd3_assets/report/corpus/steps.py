@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.files.wording import plural
 from mmd3_assets.gate.result import Cause, Decision
 from mmd3_assets.models.providers import provider_of
@@ -40,6 +39,8 @@ def steps_on(
             yield _evaluating(data, commands, lacking, row)
         else:
             yield NextStep("Evaluate the baseline's model in full, and save the baseline again.")
+    elif row.slice.is_from_sheets and row.more_pairs > 0:
+        yield from _filling_sheets(data, row)
     elif row.cause in _MORE_DATA_SETTLES:
         items = data.evidence.subsets[row.slice.subset]
         if row.slice.split == "test" and not row.slice.tuned_on and not items.in_test.all():
@@ -51,10 +52,13 @@ def steps_on(
             yield NextStep(f"Use a larger corpus: {larger}.")
 
 
-def sheet_command(corpus: Corpus, commands: HomeCommands, model: str, row: Decision) -> str:
+def sheet_command(data: ReportData, commands: HomeCommands, model: str, row: Decision) -> str:
+    corpus = data.corpus
     variety = _SPEAKERS.get(row.slice.subset, "") if row.slice.is_synthetic else ""
     name = "sheet"
     if row.slice.is_from_sheets:
+        if row.more_pairs <= row.unknowns.skipped or not _has_undrawn_rows(data, row):
+            return ""
         variety = row.slice.subset
         name = f"sheet-after-{row.n}"  # Never that of one which is being filled in.
     elif not variety or variety in corpus.native or row.slice.subset not in corpus.asked_rewrites:
@@ -62,6 +66,25 @@ def sheet_command(corpus: Corpus, commands: HomeCommands, model: str, row: Decis
     on_corpus = replace(commands, place=("--corpus", corpus.location))
     flags = ("--variety", variety, "--output", f"{variety}-{name}.xlsx")
     return on_corpus.under_policy("export sheet", model, *flags)
+
+
+def _filling_sheets(data: ReportData, row: Decision) -> Iterator[NextStep]:
+    if row.unknowns.skipped and row.cause is not Cause.SKIPPED:
+        empty = plural(row.unknowns.skipped, "empty row")
+        yield NextStep(f"Have the {empty} of the sheets filled in.")
+    if row.more_pairs > row.unknowns.skipped and not _has_undrawn_rows(data, row):
+        yield NextStep("Add test rows to the corpus, since every one is in a sheet already.")
+
+
+def _has_undrawn_rows(data: ReportData, row: Decision) -> bool:
+    evidence = data.evidence
+    originals = evidence.subsets[row.slice.reference]
+    skipped = evidence.skipped.loc[evidence.skipped["subset"] == row.slice.subset, "pair_id"]
+    is_drawn = originals.rows["pair_id"].isin(
+        [*evidence.subsets[row.slice.subset].rows["pair_id"], *skipped]
+    )
+    texts = originals.rows["text"]
+    return not texts[originals.in_test].isin(texts[is_drawn]).all()
 
 
 def _tuning(data: ReportData, commands: HomeCommands, row: Decision) -> Iterator[NextStep]:

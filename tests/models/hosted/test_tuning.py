@@ -57,7 +57,7 @@ def test_a_run_that_is_cut_off_resumes_without_paying_twice(server, tune, lost):
 @pytest.mark.parametrize("status", [400, 403, 404, 410])
 def test_a_refusal_explains_the_closure_and_points_to_local_tuning(server, tune, status):
     server.before = lambda call: error(status, "Not offered.") if is_creation(call) else None
-    with pytest.raises(TuningRefused, match=r"Not offered.*closed self-serve.*--model hf:"):
+    with pytest.raises(TuningRefused, match=r"Not offered.*closed self-serve.*an hf: model"):
         tune()
 
 
