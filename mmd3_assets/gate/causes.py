@@ -70,7 +70,7 @@ PHRASES = {
         _MEND_MODEL,
     ),
     Cause.SYNTHETIC: Phrase(
-        "synthetic",
+        "cannot pass",
         "synthetic rewrites alone cannot pass",
         "Judge {item}s that speakers of the variety wrote.",
     ),

@@ -103,6 +103,7 @@ def words_of(evidence: Evidence, policy: GatePolicy) -> Words:
         titles=titles_of(versions),
         goals={task.name: task.goal for task in corpus.tasks if len(corpus.tasks) > 1},
         with_one_adapter={version.name for version in versions if version.protocol.is_parity},
+        synthetic=evidence.subsets.keys() - {*evidence.native},
         from_sheets=corpus.sheet_subsets,
         new_items=partial(_new_items, evidence),
     )

@@ -32,12 +32,13 @@ class Words:
     goals: Mapping[str, str] = field(default_factory=dict)  # Of tasks, where there are several.
     with_one_adapter: Collection[str] = ()  # Models that have no other form to be told from.
     from_sheets: Collection[str] = ()  # Subsets whose clusters are writers.
-    synthetic: Collection[str] = ()  # An audit's slices that a program wrote.
+    synthetic: Collection[str] = ()  # Subsets that a program wrote.
     # The ids of a slice's items that its saved baseline has no result for.
     new_items: Callable[[Slice], Sequence[str]] = lambda _: ()
 
     def variety(self, subset: str) -> str:
-        return in_words(subset, self.names) or f"the group of {self.terms.item}s with no variety"
+        name = in_words(subset, self.names) or f"the group of {self.terms.item}s with no variety"
+        return f"the synthetic {name}" if subset in self.synthetic else name
 
     def model(self, name: str) -> str:
         return self.titles.get(name, name)
@@ -52,8 +53,7 @@ class Words:
         if slice.baseline:
             role = "an earlier baseline," if slice.baseline is Baseline.BEST else "the baseline,"
             return "this version", f"{role} {self.baseline(slice)}"
-        synthetic = "the synthetic " if slice.is_synthetic or slice.subset in self.synthetic else ""
-        return synthetic + self.variety(slice.subset), self.variety(slice.reference)
+        return self.variety(slice.subset), self.variety(slice.reference)
 
     def cluster(self, decision: Decision) -> str:
         return "writer" if decision.slice.subset in self.from_sheets else self.terms.cluster
@@ -159,5 +159,5 @@ def in_context(decision: Decision, words: Words, clause: str, opening: str = "")
     ]
     sentence = ", ".join([*filter(None, context), clause])
     # A variety's label keeps its own case.
-    starts_with_label = slice.subset and sentence.startswith(words.variety(slice.subset))
+    starts_with_label = slice.subset and sentence.startswith(in_words(slice.subset, words.names))
     return sentence if starts_with_label else capitalised(sentence)

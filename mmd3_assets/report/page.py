@@ -138,7 +138,7 @@ def _of_model(gate_results: GateResults, model: str, no_text: bool) -> Iterator[
             context.insert(0, f"in {part.words.variety(row.slice.subset)}")
         if row.slice.tuned_on and model not in part.words.with_one_adapter:
             context.append(f"tuned on {row.slice.tuned_on}")
-        if row.slice.baseline or row.slice.is_synthetic:
+        if row.slice.baseline or row.slice.subset in part.words.synthetic:
             title = capitalised(title)
         if failures or row.verdict == "block":
             yield Explanation(", ".join([title, *context]), ruling, subset, reference, failures)
