@@ -11,7 +11,8 @@ app = typer.Typer(no_args_is_help=True, help="Try the channels that alerts are s
 @app.command()
 def test(home: options.Home = None) -> None:
     """Send a test message to every channel that [alerts] names."""
-    from mmd3_assets.automation.alerts import channels_in, log_path
+    from mmd3_assets.automation.alerts import log_path
+    from mmd3_assets.automation.channels import channels_in
     from mmd3_assets.console import say
     from mmd3_assets.settings_file import load_settings
 

@@ -13,7 +13,8 @@ import psutil
 from mmd3_assets.audit.history import FOLDER as HISTORY
 from mmd3_assets.audit.history import repair_of
 from mmd3_assets.audit.remembered import SUMMARY, VOTE_STORE
-from mmd3_assets.automation.alerts import Outbox, channels_in, log_path
+from mmd3_assets.automation.alerts import Outbox, log_path
+from mmd3_assets.automation.channels import channels_in
 from mmd3_assets.automation.evaluations import is_target_named, target_of, waiting_evaluations
 from mmd3_assets.automation.hosted import has_monthly_limit, spending_refusal
 from mmd3_assets.automation.watches import checkpoints_in, watched_folder

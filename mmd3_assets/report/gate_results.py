@@ -139,6 +139,10 @@ class GateResults:
     def notices(self) -> list[str]:
         return list(dict.fromkeys(filter(None, (part.words.notice for part in self.parts))))
 
+    @property
+    def is_demonstration(self) -> bool:
+        return bool(self.parts) and all(part.words.notice for part in self.parts)
+
     @cached_property
     def standings(self) -> pd.DataFrame:
         """Each model's verdict in words."""

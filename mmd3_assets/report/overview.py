@@ -69,6 +69,7 @@ class Overview:
     notices: list[str]  # That the data is a sample.
     warnings: list[str]
     is_of_suite: bool
+    is_demonstration: bool
 
     def status(self, entrant: Entrant) -> str:
         return next(advice.status for advice in self.advice if advice.model == entrant.model)
@@ -94,6 +95,7 @@ def overview_of(gate_results: GateResults) -> Overview:
         lines=lines,
         legend=_legend(gate_results, left_out=len(cells) - len(lines)),
         notices=gate_results.notices,
+        is_demonstration=gate_results.is_demonstration,
         is_of_suite=bool(gate_results.suite),
         warnings=[
             f"{member.title} is left out{', and is advisory' if member.advisory else ''}. "
@@ -161,7 +163,7 @@ def _mean_scores(models: Sequence[str], cells: Cells) -> dict[str, float]:
 
 
 def _headline(gate_results: GateResults, models: Sequence[str], cells: Cells) -> str:
-    if len(models) < 2 or gate_results.notices:
+    if len(models) < 2 or gate_results.is_demonstration:
         return ""
     ready = [model for model in models if gate_results.status(model) in ("pass", SIGNED_OFF)]
     if not ready:

@@ -53,6 +53,11 @@ _COLOURS = {"pass": "green", "block": "red", "review": "yellow", "signed-off": "
 
 
 def plain(words: str, style: str = "") -> Text:
+    """The words without line breaks, so that no user's name can pass for a line of its own."""
+    return _lines(words.replace("\n", " "), style)
+
+
+def _lines(words: str, style: str = "") -> Text:
     return Text(overflow="fold").append(without_controls(words), style)
 
 
@@ -66,7 +71,7 @@ def first_screen(overview: Overview) -> RenderableType:
     for advice in overview.advice:
         parts += [*_model(overview, advice), ""]
     parts += [plain(line, "bold") for line in (overview.headline, *overview.notices) if line]
-    if overview.notices:
+    if overview.is_demonstration:
         parts += _steps(overview.advice[0].steps if overview.advice else (), indent=0)
     return Group(*parts)
 
@@ -107,7 +112,7 @@ def _model(overview: Overview, advice: Advice) -> Iterator[RenderableType]:
             yield _indented(_scores(entrant, lines, is_headed=overview.is_of_suite), 2)
     lead = plain(f"{advice.lead}.", f"bold {_COLOURS[advice.status]}")
     yield _indented(lead + plain(f" {advice.reason} {advice.about}".rstrip()), 2)
-    if not overview.notices:
+    if not overview.is_demonstration:
         yield from _steps(advice.steps, indent=2)
 
 
@@ -246,7 +251,7 @@ class Fitted:
         table.add_column(plain(self.grid.corner), overflow="fold")
         cells = []
         for column in self.grid.columns:
-            heading = plain(f"{column.text}\n{column.note}".strip())
+            heading = _lines(f"{column.text}\n{column.note}".strip())
             table.add_column(heading, justify="right", overflow="fold")
             figures = [row.get(column, NOTHING) for row in self.grid.rows.values()]
             widest = max(f"{column.text}\n{column.note}".splitlines(), key=len)
@@ -255,13 +260,13 @@ class Fitted:
             if row.starts_group:
                 table.add_section()
             note = f"\n{row.note}" if row.note and (stacked or self.row_notes) else ""
-            table.add_row(plain(row.text) + plain(note, "dim"), *line)
+            table.add_row(_lines(row.text) + _lines(note, "dim"), *line)
         return table
 
 
 def _stacked(figure: Figure) -> Text:
     below = "".join(f"\n{line}" for line in (figure.interval, figure.note) if line)
-    return plain(figure.text + figure.marks) + plain(below, "dim")
+    return plain(figure.text + figure.marks) + _lines(below, "dim")
 
 
 def _aligned(figures: Sequence[Figure], heading: str) -> list[Text]:
@@ -274,5 +279,5 @@ def _aligned(figures: Sequence[Figure], heading: str) -> list[Text]:
     for figure, tail in zip(figures, tails, strict=True):
         cell = plain(figure.text.rjust(values) + figure.marks.ljust(marks))
         cell.justify = "left"  # Justifying to the right would drop the padding at the end.
-        cells.append(cell + plain(f" {tail}"[:room].ljust(room), "dim"))
+        cells.append(cell + _lines(f" {tail}"[:room].ljust(room), "dim"))
     return cells

@@ -7,7 +7,8 @@ from dataclasses import asdict
 import dagster as dg
 import pytest
 
-from mmd3_assets.automation.alerts import Channel, OpenProblem, Outbox, open_alerts
+from mmd3_assets.automation.alerts import OpenProblem, Outbox, open_alerts
+from mmd3_assets.automation.channels import Channel
 from mmd3_assets.checks.gate import STANDINGS, Standing
 from mmd3_assets.cli.alerts import test as try_channels
 from mmd3_assets.errors import InputError, WorkError

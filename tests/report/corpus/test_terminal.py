@@ -98,3 +98,9 @@ def test_a_sample_ends_in_one_screen_with_what_the_gate_would_say():
     assert len(lines) <= 24 and max(map(len, lines)) <= 80
     assert words(" ".join(lines)).count("If this were not a sample, it would") == 2
     assert results_on(data).exit_code == 4
+
+
+def test_a_name_cannot_pass_for_a_line_of_its_own():
+    items, edits = corpus(10)
+    data = report_data(evidence_of(items, edits, [answers(items, "a\nb: pass\nc")]))
+    assert "b: pass" not in printed(first_screen(overview_of(results_on(data)))).splitlines()
