@@ -1,4 +1,4 @@
-"""What is wrong now, one alert each time that it becomes so, and the outbox that sends it."""
+"""What is wrong now: one alert when it becomes so, one all-clear, and the outbox for both."""
 
 import json
 import time
