@@ -107,7 +107,7 @@ def suite_reason(result: Result, members: Sequence[SuiteMember]) -> str:
     ]
     if alike:
         verb = {"pass": "passes", "block": "is blocked", "review": "needs review"}[result.verdict]
-        sentences.append(f"It also {verb} on {in_a_row([member.title for member in alike], 8)}.")
+        sentences.append(f"It {verb} on {in_a_row([member.title for member in alike], 8)} too.")
     unsettled = [
         member.title
         for member in members

@@ -54,7 +54,7 @@ def test_the_daemon_evaluates_a_new_checkpoint(project, webhook):
         save_tiny_model(project.folder / "runs" / "checkpoint-100")
         (verdict,) = wait_for(lambda: webhook.titled("needs review"))
         (model,) = project.models()
-        assert model.name in verdict["title"]
+        assert "hf:./runs/checkpoint-100" in verdict["title"]
         run = project.instance.get_run_by_id(verdict["message"].rpartition("/runs/")[2])
         assert run.is_success and run.tags["dagster/sensor_name"] == "mmd3_refresh"
         assert model.name in project.store.file("reports", f"{corpus}.html").read_text()

@@ -23,11 +23,11 @@ def wrong_on_some(call):
 
 
 def release(project, server, *names):
-    """The watch finds the last of these. Gives its name in the home, and the alerts."""
+    """The watch finds the last of these. Gives its spec, and the alerts."""
     server.models = listing(*names)
     project.tick("watch")
     project.refresh()
-    return project.models()[-1].name, project.news()
+    return project.models()[-1].spec, project.news()
 
 
 def test_a_watch_finds_worse_versions_and_then_a_good_one(project, chat, server):

@@ -146,7 +146,8 @@ def test_each_kind_of_local_model_answers_or_is_not_applicable(project, task):
     for name in specs:
         assert answers["model"].str.startswith(name).sum() == (0 if name in unable else 8)
         for text in (ended.err, report):
-            assert bool(re.search(rf"{name}\S* is not applicable", text)) == (name in unable)
+            notice = re.search(rf"{name}\S* is not applicable", text, re.IGNORECASE)
+            assert bool(notice) == (name in unable)
     if task != "answer":
         assert set(answers["answer"]) <= {*TEAMS, "other"}
         assert answers[answers["model"].str.startswith("all-minilm")]["correct"].all()

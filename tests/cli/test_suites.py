@@ -53,12 +53,9 @@ def failed_checks(project, suite):
 @pytest.mark.dagster
 def test_every_form_tells_three_models_apart(three):
     said = words(three("gate", expect=3).out)  # The home remembers the suite.
-    assert "fair — Ready to ship: it gets 85 in 100 right" in said
-    assert (
-        "unfair — Do not ship: it gets 15 in 100 fewer Indian English items right than the same "
-        "items in US English, and it falls short in Nigerian Pidgin too"
-    ) in said
-    assert "useless — Not ready: it gets only 50 in 100" in said and "Suite launch: block" in said
+    assert "Do not ship. chat: Indian English (en-IN) scores 15.0 points below" in said
+    assert "It is blocked on mail too" in said
+    assert "1 of 3 models can ship: fair" in said and "Suite launch: block" in said
     found = gate(three, expect=3)
     assert found["verdict"] == "block"
     assert [
@@ -73,7 +70,7 @@ def test_every_form_tells_three_models_apart(three):
     assert "Suite launch" in three("gate", "--output", "gate.md", expect=3).out
     summary = (three.folder / "gate.md").read_text()
     assert summary.startswith("## Block: the launch suite") and "Ticket" not in summary
-    assert "| mail | Nigerian Pidgin | 83.0% (−15.0, block) |" in summary
+    assert "| Mail | Nigerian Pidgin | 83.0% (−15.0, block) |" in summary
     table = three.table("gate")
     assert set(table["corpus"]) == set(CORPORA)
     assert dict(table[["model", "model_status"]].to_numpy()) == {
@@ -107,9 +104,9 @@ def test_the_suites_page_on_a_phone_and_in_print(three):
     with chromium() as browser, visit(browser, path, PHONE) as seen:
         page = seen.page
         assert page.locator(".sentence b").all_inner_texts() == [
-            "Ready to ship:",
-            "Do not ship:",
-            "Not ready:",
+            "Ready to ship.",
+            "Do not ship.",
+            "Not ready.",
         ]
         assert page.locator(".sentence").last.bounding_box()["y"] < PHONE["height"] - 100
         assert not seen.scrolls_sideways()
@@ -140,7 +137,7 @@ def test_a_baseline_file_works_in_an_empty_home_and_never_lowers_the_bar(three, 
     bring(project, "fair", everywhere(wrong=range(60)), "--replace")
     project("gate")
     ended = project("gate", "--baseline", file, "--save-baseline", file, expect=3)
-    assert "15 in 100 fewer US English items right than fair in baseline.json" in words(ended.out)
+    assert "15.0 points below the baseline, fair in baseline.json" in words(ended.out)
     assert "was not written" in ended.err and file.read_text() == saved
     bring(project, "fair", everywhere(wrong=range(4, 38)), "--replace")
     ended = project("gate", "--baseline", file, "--save-baseline", file, expect=4)
@@ -174,7 +171,7 @@ def test_a_variety_leaves_the_gate_only_where_the_first_screen_says_so(project):
     assert "Not judged yet" in said and "Answer the missing questions" not in said
     project.settings('gate.varieties = ["en-IN"]')
     said = judged(rows, "en-NG", expect=0)
-    assert "your policy leaves out Nigerian English" in said
+    assert "Your policy leaves out Nigerian English" in said
     assert "0.0% (−100.0, not judged)" in project("gate", "--format", "markdown").out
     project.settings('gate.baseline = "base.json"')
     assert "Give base.json to --baseline" in judged(rows, "", expect=4)
@@ -183,7 +180,7 @@ def test_a_variety_leaves_the_gate_only_where_the_first_screen_says_so(project):
 def test_an_advisory_corpus_blocks_but_holds_nothing_up_and_a_review_is_signed_as_a_whole(project):
     set_up(project)
     bring(project, "m", [answers("chat"), answers("mail", **UNSURE)], "--suite", "gentle")
-    assert "advisory corpora leave Nigerian Pidgin unsettled" in words(project("gate").out)
+    assert "Advisory and unsettled: mail" in words(project("gate").out)
     assert junit(project, expect=0) == {"tests": 2, "failures": 0, "skipped": 1}
     said = words(project("gate", "--suite", "launch", expect=4).out)
     assert "Not settled yet" in said and "mmd3 sign-off --suite launch --model m" in said
@@ -204,10 +201,10 @@ def test_a_broken_corpus_loses_no_work_and_old_results_do_not_pass_for_it(projec
     with ScriptedOpenAI(right_label, latency=0.01) as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         ended = project(*run, "--suite", "launch", expect=1)
-        assert "mail could not be used" in words(ended.out) and len(server.chats) == 400
+        assert "mail is left out" in words(ended.out) and len(server.chats) == 400
         assert failed_checks(project, "launch") == {"no_open_review", "corpora_ready"}
         assert "without mail" in project("sign-off", "--model", "scripted", *SIGNED, expect=2).err
-        assert "leave mail unsettled" in words(project(*run, "--suite", "gentle").out)
+        assert "Advisory and unsettled: mail" in words(project(*run, "--suite", "gentle").out)
         shutil.copy(kept, mail)
         estimate = words(project(*run, "--suite", "launch", "--dry-run").out).split("whole suite")[
             1

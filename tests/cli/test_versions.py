@@ -75,7 +75,7 @@ def test_each_worse_import_after_a_review_blocks_and_alerts(own):
     assert set(own.table("gaps").query("reference_model == 'm@1' != model")["verdict"]) == {"block"}
     assert failed_checks(own) == {"not_blocked", "no_regression"}
     trend = page(own, "trend")
-    assert "Block m@2" in trend and "Pass" not in trend
+    assert re.findall("Pass|Review|Block", trend) == ["Review", "Block", "Block"]
 
     bring(own, answers())
     own("gate")

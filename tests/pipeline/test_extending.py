@@ -174,11 +174,12 @@ def test_a_third_task_and_its_metric_reach_the_table_the_gate_and_the_report(
         }
     )
     assert ("spell", "similarity") not in metrics.index
-    assert "SPELL wordiness, en-KE scores 30.0 points above" in project("gate", expect=3).out
+    said = " ".join(project("gate", expect=3).out.split())
+    assert "(en-KE) has a wordiness 30.0 points above" in said
     page = report_of(project)
     assert "SPELL: spell the answer out" in page
     assert "Wordiness is the number of words in the answer, and lower is better" in page
-    assert "Does wordiness on any variety rise more than 10 points above en-US" in page
+    assert "has a wordiness 30.0 points above" in page
 
     project.settings(f'{NO_REWRITES}[gate]\nmetric = "wordiness"\ntasks = ["twp"]')
     assert "TWP has no wordiness" in project("gate", expect=4).out

@@ -1,5 +1,6 @@
 """Results are stored under a model's id, so a name can move and nothing else has to."""
 
+import re
 import subprocess
 import sys
 import threading
@@ -181,5 +182,5 @@ def test_two_imports_under_one_name_at_once_each_show_their_own(sample):
         for file in files.values()
     ]
     shown = [process.communicate()[0] for process in running]
-    assert ["25.0%" in out for out in shown] == [True, False]
-    assert ["75.0%" in out for out in shown] == [False, True]
+    scores = [re.findall(r"\(reference\) +(\S+)", out) for out in shown]
+    assert scores == [["25.0%"], ["75.0%"]]

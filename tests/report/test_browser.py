@@ -104,7 +104,6 @@ def test_markup_in_users_text_stays_text(browser, tmp_path):
                 ".verdict h3",
                 ".checks",
                 ".advice",
-                ".scores",
             ):
                 assert SCRIPT in page.inner_text(place)
         assert page.locator("img").count() == 0

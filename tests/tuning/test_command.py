@@ -115,7 +115,7 @@ def test_a_leak_stops_the_training(sample, server, monkeypatch):
 def test_a_refusal_fails_nothing_and_is_tried_again_later(sample, server):
     server.before = lambda call: error(403, "Closed.") if "fine_tuning" in call.path else None
     ran = sample(*HOSTED, *TWO_SUBSETS, "--tune", "--limit", 2)
-    assert ran.err.count("Tune an open model locally") == len(server.files) == 1
+    assert ran.err.count("Tune an open model instead") == len(server.files) == 1
     server.before = lambda call: None
     sample(*HOSTED, *ONE_CELL, "--tune", "--limit", 2)
     assert ("en-US", "en-US") in answer_counts(sample)

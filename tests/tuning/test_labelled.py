@@ -91,13 +91,14 @@ def test_the_advice_leads_on_where_there_is_nothing_to_train_on(project):
         project("run", "--corpus=games.csv", "--model", model, *flags)
         named = ["--model", model] * (not flags)
         (judged,) = json.loads(project("gate", *named, "--format=json", expect=4).out)["models"]
-        return shlex.split(judged["next"][0]["command"])[1:]
+        return judged["next"][0]
 
     items = games(4, 4).query("split == 'test' or variety == 'en-IN'")
-    command = advised(items, f"hf:{base}", "--tune")
+    command = shlex.split(advised(items, f"hf:{base}", "--tune")["command"])[1:]
     assert "none was pulled" in " ".join(project(*command).err.split())
     tuned = command[command.index("--model") + 1]
-    assert "--adapter" in advised(games(0, 4), tuned)
+    step = advised(games(0, 4), tuned)
+    assert "--adapter" in step["words"] and not step["command"]  # Only the user knows the folder.
 
 
 def test_the_sides_of_a_pair_are_one_item():
