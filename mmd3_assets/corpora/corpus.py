@@ -132,6 +132,10 @@ class Corpus(BaseModel, ABC):
         return {control_of(name): name for name in self.asked_rewrites}
 
     @property
+    def rewrites_and_controls(self) -> tuple[str, ...]:
+        return (*self.asked_rewrites, *self.controls)
+
+    @property
     def metrics(self) -> ByName[Metric]:
         return metrics_of(self.tasks)
 

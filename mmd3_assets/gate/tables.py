@@ -197,7 +197,7 @@ def gaps_table(evidence: Evidence, policy: GatePolicy, results: Results) -> pd.D
         (decision for result in results.values() for decision in result.decisions),
         lambda decision: keys_of(decision.slice),
     )
-    added = {*evidence.corpus.asked_rewrites, *evidence.corpus.controls}
+    added = evidence.corpus.rewrites_and_controls
     losses = {loss.slice: loss for result in results.values() for loss in result.rewrites}
     rows = []
     for metric in evidence.corpus.metrics.values():

@@ -219,9 +219,9 @@ def _cost(cost: float) -> str:
 
 
 def _reply_time(used: Usage) -> str:
-    seconds = used.seconds / used.timed_replies if used.timed_replies else math.nan
-    if math.isnan(seconds):
+    if not used.timed_replies:
         return "not recorded"
+    seconds = used.seconds / used.timed_replies
     return f"{seconds:,.1f} s" if seconds >= 1 else f"{1000 * seconds:.0f} ms"
 
 

@@ -136,7 +136,7 @@ def _with_rewrites(
     asked = [name for name in asked if tables[name].enabled]
     corpus = corpus.model_copy(update={"asked_rewrites": tuple(asked)})
     taken = set(map(variety_key, corpus.subsets))
-    for name in (*asked, *corpus.controls):
+    for name in corpus.rewrites_and_controls:
         if variety_key(name) in taken:
             raise InputError(
                 f"{corpus.title} has a subset {name} already. Declare the rewrite under another "

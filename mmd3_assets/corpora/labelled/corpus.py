@@ -96,9 +96,12 @@ class LabelledCorpus(Corpus):
 
     def rows(self) -> pd.DataFrame:
         """Those of its files and of its sheets."""
+        return self.with_sheets(self.read())
+
+    def with_sheets(self, rows: pd.DataFrame) -> pd.DataFrame:
         if not self.sheets:
-            return self.read()
-        return with_pairs(self.read(), read_sheets(self.sheets), self.usual_source)
+            return rows
+        return with_pairs(rows, read_sheets(self.sheets), self.usual_source)
 
     def rewrites(self, settings: Settings) -> dict[str, Rewrite]:
         named = settings.gate.spelt_as(self.file_subsets, variety_key).reference
@@ -157,13 +160,14 @@ class LabelledRows(FromFiles):
 
     def make(self, work: Workspace, partition: Partition) -> Output:
         corpus = cast(LabelledCorpus, work.corpus)
-        rows = corpus.rows()
+        of_files = corpus.read()
+        rows = corpus.with_sheets(of_files)
         set_aside = rows[rows["set_aside"] != ""].rename(columns={"set_aside": "reason"})
         return Output(
             {"rows": rows, "set_aside": table(set_aside, _SET_ASIDE)},
             facts={"varieties": rows["subset"].nunique(), "set aside": len(set_aside)},
             previews={"preview": preview(rows[["row", "subset", "split", "target", "text"]])},
-            notes={_BUT_SHEETS: hashlib.sha256(corpus.read().to_parquet(index=False)).hexdigest()},
+            notes={_BUT_SHEETS: hashlib.sha256(of_files.to_parquet(index=False)).hexdigest()},
         )
 
 

@@ -146,7 +146,7 @@ def _with_slips(source: _Source, text: str, seed: int, labels: Collection[str]) 
     turns = {}
     for at, before in user_turns(source.text).items():
         words = words_changed(before, after[at])
-        turns[at] = add_typing_slips(before, words, seed, keep) if words else Rewritten(before)
+        turns[at] = add_typing_slips(before, words, seed, keep)
     return source.joined(turns)
 
 

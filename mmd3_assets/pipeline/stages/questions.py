@@ -54,7 +54,7 @@ class Questions(Stage):
 
     def make(self, work: Workspace, partition: Partition) -> Output:
         subset = split_problem(*partition)[1]
-        is_added = subset in (*work.corpus.asked_rewrites, *work.corpus.controls)
+        is_added = subset in work.corpus.rewrites_and_controls
         # With its source, a limit draws the same items of a rewrite.
         items = work.items().filter([*_ASKED, "source"] if is_added else _ASKED)
         offered = list(work.rows(Candidates).get("candidate", []))

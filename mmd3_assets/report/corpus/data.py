@@ -99,7 +99,7 @@ class ReportData:
         judged = {row.slice.subset for result in self.results.values() for row in result.decisions}
         gaps = self._gaps.query("design != 'shared_targets'")
         is_left_out = (gaps["comparison"] == "variety") & ~gaps["subset"].isin(judged)
-        added = [*self.corpus.asked_rewrites, *self.corpus.controls]
+        added = self.corpus.rewrites_and_controls
         is_added = (gaps["comparison"] == "rewrite") & gaps["subset"].isin(added)
         return grouped(gaps[is_left_out | is_added], lambda row: row.model)
 
