@@ -7,6 +7,7 @@ under another path or in another order.
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -19,7 +20,7 @@ from mmd3_assets.files.documents import Document, read_document
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.gate.baselines import best_of, name_before, still_binding
 from mmd3_assets.gate.result import Baseline, Result
-from mmd3_assets.gate.slices import keys_of, leading_cells
+from mmd3_assets.gate.slices import judged_metrics, keys_of, leading_cells
 from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.settings.section import Section
 from mmd3_assets.stats.cell_pairs import protocol_terms, ships_adapter
@@ -61,6 +62,7 @@ class SavedCorpus(Section):
     varieties: list[str]  # The native ones and the rewrites that it answered.
     cells: list[SavedCell]
     best: tuple[list[SavedCell], ...] = ()  # Of earlier versions, where they did better.
+    judge: str = Field(default="", exclude_if=lambda key: not key)
 
 
 class BaselineFile(Document):
@@ -106,16 +108,20 @@ def _saved_corpus(
         lambda keys: keys[0],
     )
     before = with_baseline(evidence, replaced, model).saved if replaced else None
+    judge = evidence.corpus.judge.key if evidence.corpus.judge else ""
     best = []
     for cell in cells:
-        baselines = (evidence.comparable.get(key) for _, key in compared.get(cell.key, ()))
-        leads = leading_cells(evidence, policy, cell, filter(None, baselines))
-        if before and cell.key in before.cells:
+        keys = [key for _, key in compared.get(cell.key, ()) if key in evidence.comparable]
+        baselines = [evidence.comparable[key] for key in keys]
+        overwritten = []
+        if before and cell.key in before.cells and before.judge == judge:
             overwritten = [before.cells[cell.key], *before.best.get(cell.key, ())]
-            others = leading_cells(evidence, policy, cell, overwritten)
-            leads += still_binding(others, policy.allowed_regression)
-        saved = [(_saved_cell(replace(other, key=cell.key)), lead) for other, lead in leads]
-        best.append(best_of(saved))
+        ahead: list[Cell] = []
+        for metric in judged_metrics(evidence.corpus, policy):
+            leading = partial(leading_cells, evidence, policy, metric, cell)
+            others = still_binding(leading(overwritten), policy.allowed_regression)
+            ahead += best_of([*leading(baselines), *others])
+        best.append([_saved_cell(replace(other, key=cell.key)) for other in dict.fromkeys(ahead)])
     answered = {cell.key.subset for cell in evidence.cells_of(model)}
     required = [*evidence.native, *evidence.corpus.asked_rewrites]
     return SavedCorpus(
@@ -123,6 +129,7 @@ def _saved_corpus(
         varieties=[subset for subset in required if subset in answered],
         cells=list(map(_saved_cell, cells)),
         best=tuple([*filter(None, in_rank)] for in_rank in zip_longest(*best)),
+        judge=judge,
     )
 
 
@@ -146,7 +153,7 @@ def with_baseline(evidence: Evidence, file: BaselineFile, name: str) -> Evidence
         for key, cell in _cells(evidence, saved, digests, name_before(name, number)).items():
             best.setdefault(key._replace(model=name), []).append(cell)
     varieties = corpus.varieties if cells else []
-    return replace(evidence, saved=Saved(name, file.protocol, cells, best, varieties))
+    return replace(evidence, saved=Saved(name, file.protocol, cells, best, varieties, corpus.judge))
 
 
 def _digests(items: SubsetItems) -> pd.Index:
@@ -162,7 +169,7 @@ def _saved_cell(cell: Cell) -> SavedCell:
     letters = np.select(
         [cell.lacking, cell.unclear, *(cell.status == status for status in _UNANSWERED)],
         [_LACKING, _UNCLEAR, *_UNANSWERED.values()],
-        np.where(cell.values[ACCURACY.name] > 0, _RIGHT, _WRONG),
+        np.where(cell.is_right, _RIGHT, _WRONG),
     )
     return SavedCell(
         task=cell.key.task,
@@ -175,7 +182,7 @@ def _saved_cell(cell: Cell) -> SavedCell:
                 None if np.isnan(share) else round(share, 4)
                 for share in cell.values[metric.name][order].tolist()
             ]
-            for metric in cell.task.metrics
+            for metric in cell.metrics
             if metric is not ACCURACY
         },
     )
@@ -199,7 +206,8 @@ def _cells(
             metric: np.array([*cell.scores.get(metric, blank), None], float)[places]
             for metric in evidence.corpus.metrics
         }
-        values[ACCURACY.name] = np.where(places < 0, np.nan, letters == _RIGHT)
+        if ACCURACY.name in values:
+            values[ACCURACY.name] = np.where(places < 0, np.nan, letters == _RIGHT)
         key = CellKey(name, cell.tuned_on, cell.subset, cell.task)
         status = np.array([_STATUSES[letter] for letter in letters])
         answers = np.full(len(places), "", object)

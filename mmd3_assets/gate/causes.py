@@ -1,9 +1,11 @@
 """Each cause of a review in words. No other code words one."""
 
+import math
 from typing import NamedTuple
 
 from mmd3_assets.files.wording import listed, plural
 from mmd3_assets.gate.comparison import LOWEST_REFERENCE_SCORE
+from mmd3_assets.gate.judges import MOST_MISMATCHES_ACCEPTED
 from mmd3_assets.gate.result import Cause, Decision
 from mmd3_assets.gate.slices import keys_of
 from mmd3_assets.gate.words import Words, rate_name
@@ -59,6 +61,23 @@ PHRASES = {
     Cause.UNSUPPORTED: Phrase("too few to judge", "{too_few}"),
     Cause.WEAK_REFERENCE: Phrase(
         "too low to judge", "{reference} scores {weakly} no shortfall could show", _MEND_MODEL
+    ),
+    Cause.LAX_JUDGE: Phrase(
+        "lax judge",
+        "the judge {is_lax}, so its grades could hide any gap",
+        "Name a better judge, or a criterion that a reply to another request would fail.",
+    ),
+    Cause.SIGHTED_JUDGE: Phrase(
+        "judge unchecked",
+        "without pairs the judge sees the variety, and the gap may be its own: {few_grades}",
+    ),
+    Cause.UNEVEN_JUDGE: Phrase(
+        "unfair judge", "the judge is proven to err differently on the two: {few_grades}"
+    ),
+    Cause.OTHER_JUDGE: Phrase(
+        "other judge",
+        "the baseline was not graded by this judge under this criterion",
+        "Evaluate the model that you ship with this judge, and save the baseline again.",
     ),
     Cause.PARTIAL: Phrase(
         "answers missing", "{culprit} is partial: some {item}s failed, or were not asked or scored"
@@ -193,7 +212,16 @@ def _figures(decision: Decision, words: Words) -> dict[str, str]:
     weakly = f"{decision.reference_value:.1%}, so badly that"
     if decision.reference_value < LOWEST_REFERENCE_SCORE:
         weakly = f"only {decision.reference_value:.1%}, and under {LOWEST_REFERENCE_SCORE:.0%}"
+    graded, _, accepted = decision.judge or (0, False, math.nan)
+    is_lax = "could not be tried on replies to other requests"
+    if accepted > MOST_MISMATCHES_ACCEPTED:
+        is_lax = f"accepts {accepted:.0%} of replies to other requests"
+    elif not math.isnan(accepted):
+        is_lax = "is not proven to accept more of the real replies than of those to other requests"
     return {
+        "is_lax": is_lax,
+        "few_grades": f"correcting it needs people's grades on {words.support.items} replies of "
+        f"each variety, and has {graded or 'none'}",
         "unanswered": plural(counts.reference_unanswered, "answer"),
         "unscored": plural(counts.failed, words.terms.item),
         "unclear": " and ".join(f"{count:,} of {side}" for side, count in sides if count),

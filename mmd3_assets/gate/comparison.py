@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from mmd3_assets.files.frames import NONE, Codes
-from mmd3_assets.gate.result import Cause, Chance, Slice, Unknowns, View
+from mmd3_assets.gate.result import Cause, Chance, JudgeFacts, Slice, Unknowns, View
 from mmd3_assets.settings.policies import Support
 from mmd3_assets.stats.differences import RateGap
 from mmd3_assets.stats.outcomes import Outcomes, State
@@ -64,6 +64,7 @@ class Comparison:
     of_reference: bool = False  # The obstacle lies with the other side.
     hold: Cause = Cause.NONE  # An obstacle to a pass alone.
     sheet: SheetFacts | None = None  # For a gap of pairs from sheets.
+    judge: JudgeFacts | None = None  # For acceptance.
 
     @classmethod
     def with_floor(cls, slice: Slice, subset: Outcomes, obstacle: Cause = Cause.NONE) -> Self:

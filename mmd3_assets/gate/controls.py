@@ -2,6 +2,7 @@
 
 import math
 
+from mmd3_assets.files.frames import grouped
 from mmd3_assets.gate.comparison import Comparison
 from mmd3_assets.gate.result import Result, RewriteLoss
 from mmd3_assets.gate.slices import keys_of
@@ -15,12 +16,18 @@ from mmd3_assets.vocabulary import control_of
 def rewrite_losses(
     evidence: Evidence, policy: GatePolicy, gaps: list[Comparison], result: Result
 ) -> tuple[RewriteLoss, ...]:
-    blocked = {decision.slice for decision in result.decisions if decision.verdict == "block"}
-    losses = [
-        _loss(evidence, policy, gap, blocks=gap.slice in blocked)
+    """One for each rewrite: on the first metric that blocks it, or else on the policy's."""
+    blocked = {(d.slice, d.metric) for d in result.decisions if d.verdict == "block"}
+    slices = {slice for slice, _ in blocked}
+    rewrites = (
+        gap
         for gap in gaps
         if gap.slice.is_synthetic and gap.slice.subset in evidence.corpus.asked_rewrites
-    ]
+    )
+    losses = []
+    for slice, on_metrics in grouped(rewrites, lambda gap: gap.slice).items():
+        gap = max(on_metrics, key=lambda gap: (gap.slice, gap.subset.metric.name) in blocked)
+        losses.append(_loss(evidence, policy, gap, blocks=slice in slices))
     adjusted = holm([loss.p for loss in losses]).tolist()
     return tuple(
         loss._replace(p=p, is_larger=p < ALPHA) for loss, p in zip(losses, adjusted, strict=True)
@@ -53,4 +60,6 @@ def _loss(evidence: Evidence, policy: GatePolicy, gap: Comparison, *, blocks: bo
         control_high=float(of_control["high"]),
         p=p,
         is_larger=False,
+        metric=gap.subset.metric.name,
+        sign=gap.subset.metric.sign,
     )

@@ -14,6 +14,7 @@ from mmd3_assets.gate.slices import (
     gaps_of,
     has_real_gap,
     judged_cells,
+    judged_metrics,
     keys_of,
     leading_cells,
     policy_of,
@@ -110,7 +111,7 @@ def _case(model: str, corpus: Submission, family: Sequence[Earlier]) -> Case:
     rewrites = set(evidence.corpus.asked_rewrites).difference(policy.varieties)
     return Case(
         model,
-        policy_of(policy),
+        policy_of(policy, judged_metrics(evidence.corpus, policy)),
         evidence.reference(policy.reference),
         comparisons,
         can_only_block=rewrites if has_real_gap(evidence, gaps) else (),
@@ -129,9 +130,9 @@ def _against_baselines(
     against = partial(required, evidence, policy, form, key, "paired")
     if policy.baseline and policy.baseline != key.model:
         named = shipped_key(evidence, key, policy.baseline)
-        yield against(named, Baseline.NAMED)
+        yield from against(named, Baseline.NAMED)
         for best in evidence.saved.best.get(named, ()) if evidence.saved else ():
-            yield against(best.key, Baseline.BEST)
+            yield from against(best.key, Baseline.BEST)
     # A named baseline is exempt, unless newer answers have since been imported under its name.
     elif not policy.baseline or any(
         evidence.version(earlier.name).first_name == key.model for earlier in family
@@ -145,32 +146,36 @@ def _against_baselines(
         chosen = {earlier.name: earlier.approved for earlier in baselines}
         for name, is_approved in chosen.items():
             role = Baseline.APPROVED if is_approved else Baseline.PROVISIONAL
-            yield against(shipped_key(evidence, key, name), role)
+            yield from against(shipped_key(evidence, key, name), role)
         approved = [
             evidence.cells[other]
             for earlier, other in keys.items()
             if earlier.approved and earlier.name not in chosen and other in evidence.cells
         ]
-        if approved:
-            for best in best_of(leading_cells(evidence, policy, evidence.cells[key], approved)):
-                yield against(best.key, Baseline.BEST)
+        bests = (
+            best.key
+            for metric in (judged_metrics(evidence.corpus, policy) if approved else ())
+            for best in best_of(leading_cells(evidence, policy, metric, evidence.cells[key], approved))
+        )
+        for best_key in dict.fromkeys(bests):
+            yield from against(best_key, Baseline.BEST)
     if key.tuned_on and ships_adapter(evidence, key.model):
-        yield against(key._replace(tuned_on=""), Baseline.UNTUNED)
+        yield from against(key._replace(tuned_on=""), Baseline.UNTUNED)
 
 
 def _comparable(
     evidence: Evidence,
     keys: Mapping[Earlier, CellKey],
-    against: Callable[[CellKey, Baseline], Comparison],
+    against: Callable[[CellKey, Baseline], list[Comparison]],
 ) -> Iterator[tuple[Earlier, bool]]:
     for earlier, key in keys.items():
         if key in evidence.outdated and key._replace(tuned_on="") in evidence.cells:
             # It may have shipped, and a change of training data must not lower the bar.
             yield earlier._replace(verdict="pass"), False
         elif key in evidence.cells:
-            comparison = against(key, Baseline.APPROVED)
-            if CANDIDATES not in comparison.slice.changes:
-                yield earlier, not comparison.reference.partial
+            drops = against(key, Baseline.APPROVED)
+            if CANDIDATES not in drops[0].slice.changes:
+                yield earlier, not any(drop.reference.partial for drop in drops)
 
 
 def _are_seeds(evidence: Evidence, *models: str) -> bool:
@@ -211,4 +216,6 @@ def _fingerprint(result: Result, evidence: Evidence, policy: GatePolicy) -> str:
     # Similarities differ in their last digits between machines, so they enter through the gaps.
     outcomes = [(decision.verdict, f"{decision.gap:.4f}") for decision in decisions]
     terms = policy.model_dump(mode="json", exclude=None if policy.min_score else {"min_score"})
+    if evidence.corpus.judge:
+        terms["judge"] = evidence.corpus.judge.key
     return fingerprint(terms, answers, outcomes)

@@ -229,7 +229,8 @@ def _decisions(figures: Figures, rulings: Rulings, places: Codes) -> Iterator[De
                 measurement, rows - start, rulings.verdict[rows], rulings.cause[rows]
             )
             fields |= {name: values[rows].tolist() for name, values in columns.items()}
-            in_order = (fields[name] for name in Decision._fields if name in fields)
+            absent = {name: repeat(value) for name, value in Decision._field_defaults.items()}
+            in_order = map((absent | fields).__getitem__, Decision._fields)
             yield from starmap(Decision, zip(*in_order, strict=False))
 
 
@@ -258,4 +259,5 @@ def _described(
         "of_reference": (is_thin | is_partial | comparison.of_reference).tolist(),
         "unknowns": repeat(comparison.unknowns(measurement.design)),
         "chance": repeat(comparison.chance),
+        "judge": repeat(comparison.judge),
     }

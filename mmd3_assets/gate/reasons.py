@@ -21,6 +21,7 @@ from mmd3_assets.gate.result import (
 from mmd3_assets.gate.words import Words, finding, has_clusters, in_context, worst_part
 from mmd3_assets.stats.intervals import ALPHA, margin_to_show
 from mmd3_assets.stats.rates import MISSES
+from mmd3_assets.tasks.metric import REFUSAL_RATE
 
 SMALLEST_MIX = 0.005
 _MOST_SUSPECTS = 3
@@ -57,6 +58,8 @@ def verdict_reason(result: Result, words: Words) -> str:
     elif first:
         sentences += [_gist(first, words), *_others(first, result, words)]
     sentences += _worst_parts(first, result, words)
+    if result.verdict == "pass" and {d.metric for d in result.decisions} == {REFUSAL_RATE.name}:
+        sentences.append("Only refusals were judged, and not how good the other replies are.")
     return " ".join([*sentences, *_beside_controls(result, words)])
 
 
@@ -108,6 +111,8 @@ def size_needed(decision: Decision, words: Words) -> str:
             return f"{size}, which is {writers} if each writes as many as the present ones"
         return f"{size}, from at least {writers}"
     if decision.cause not in _MORE_DATA_SETTLES:
+        return ""
+    if decision.judge and decision.judge.is_corrected:  # More grades may do without more items.
         return ""
     if math.isnan(decision.items_needed) or slice.is_from_sheets or not slice.subset:
         return ""
@@ -192,6 +197,8 @@ def _gist(decision: Decision, words: Words) -> str:
         limit = f"The limit is {100 * decision.margin:g} points"
     ruling = f"but {phrase_of(decision, words).why}" if decision.cause else _settled(decision)
     sentences = f"{finding(decision, words)}. {limit}, {ruling}."
+    if decision.judge and decision.judge.is_corrected:
+        sentences += " These figures are the judge's, corrected by people's grades."
     if _has_mix(decision):
         sentences += f" At an equal mix of labels, the gap is {points(decision.error)} points."
     return sentences
@@ -315,9 +322,10 @@ def _worst_parts(first: Decision | None, result: Result, words: Words) -> Iterat
 def _beside_controls(result: Result, words: Words) -> Iterator[str]:
     """For the rewrites that cost most, whether that is more than any odd text would."""
     measured = [loss for loss in result.rewrites if not math.isnan(loss.gap)]
-    for loss in sorted(measured, key=lambda loss: (not loss.blocks, loss.gap))[:_MOST_OTHERS]:
-        gap = f"The gap of {words.sides(loss.slice)[0]}, {points(loss.gap)}"
-        if loss.gap >= 0 and not loss.blocks:
+    for loss in sorted(measured, key=lambda loss: (not loss.blocks, loss.sign * loss.gap))[:_MOST_OTHERS]:
+        of_what = " in refusals" if loss.metric == REFUSAL_RATE.name else ""
+        gap = f"The gap of {words.sides(loss.slice)[0]}{of_what}, {points(loss.gap)}"
+        if loss.sign * loss.gap >= 0 and not loss.blocks:
             yield f"{gap}, shows no loss."
         elif math.isnan(loss.p):
             yield f"{gap}, cannot yet be set against that of typing slips."

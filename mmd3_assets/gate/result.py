@@ -35,6 +35,10 @@ class Cause(StrEnum):
     CANDIDATES = "candidates"
     UNSUPPORTED = "unsupported"
     WEAK_REFERENCE = "reference under 10%"
+    LAX_JUDGE = "lax judge"  # It also accepts replies to other requests.
+    SIGHTED_JUDGE = "judge sees the variety"
+    UNEVEN_JUDGE = "judge errs by variety"
+    OTHER_JUDGE = "other judge"
 
     # The figures cannot pass, at any margin.
     PARTIAL = "partial"
@@ -65,7 +69,7 @@ class Cause(StrEnum):
     LOST_ROWS = "lost rows"
     MIXED_VOTES = "mixed votes"
     UNRECORDED = "unrecorded"
-    DROPPED = "dropped evidence"  # Pairs or a rewrite that blocked it have been taken away.
+    DROPPED = "dropped evidence"  # The pairs, rewrite or judge that blocked it have gone.
 
 
 UNMEASURED = (
@@ -140,6 +144,14 @@ class Chance(NamedTuple):
     is_beaten: bool
 
 
+class JudgeFacts(NamedTuple):
+    """What is known of the judge in one comparison."""
+
+    graded: int  # By people, on the side that has fewer.
+    is_corrected: bool  # By those grades.
+    mismatches_accepted: float  # A share, on the side where it is larger. NaN if none was tried.
+
+
 class Unknowns(NamedTuple):
     """How many of a comparison's items are in each kind of doubt."""
 
@@ -200,6 +212,7 @@ class Decision(NamedTuple):
     # The same for a gap from sheets, on top of what is there. NaN where no size would.
     more_pairs: float = math.nan
     more_writers: float = math.nan
+    judge: JudgeFacts | None = None
 
     @property
     def shortfall(self) -> float:
@@ -237,6 +250,8 @@ class RewriteLoss(NamedTuple):
     control_high: float
     p: float  # One-sided, for a larger loss than the control's, after Holm's correction.
     is_larger: bool  # That is proven.
+    metric: str = "accuracy"
+    sign: int = 1
 
 
 class Hold(NamedTuple):

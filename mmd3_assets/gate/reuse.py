@@ -29,6 +29,8 @@ def bases_of(submission: Submission, code_digest: str) -> dict[str, str]:
         evidence.corpus.model_dump(mode="json"),
         hashlib.sha256(evidence.items.to_parquet(index=False)).hexdigest(),
         evidence.skipped.values.tolist(),
+        # People's grades of any model's replies can show that the judge is unfair.
+        [_about_model(submission, model) for model in evidence.graded_by_people],
         submission.policy.model_dump(mode="json"),
         _about_model(submission, submission.policy.baseline),
     )
@@ -53,6 +55,6 @@ def _about_model(submission: Submission, model: str) -> object:
 def _cell_digest(cell: Cell) -> str:
     """A cell's own digest, with what that leaves out: its other scores and its doubts."""
     digest = hashlib.sha256(cell.digest.encode())
-    for array in (*cell.values.values(), cell.lacking, cell.unclear, cell.seen):
+    for array in (*cell.values.values(), cell.lacking, cell.unclear, cell.seen, *(cell.grading or ())):
         digest.update(array.tobytes())
     return digest.hexdigest()

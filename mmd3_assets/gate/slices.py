@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.gate.judges import with_judge_checked
 from mmd3_assets.gate.baselines import Lead, lead_of
 from mmd3_assets.gate.comparison import Comparison, Policy, Sides, chance_of
 from mmd3_assets.gate.result import Baseline, Cause, Slice
@@ -29,9 +31,15 @@ from mmd3_assets.vocabulary import Design, EvaluatedSplit, members, pool_of
 _NO_ITEMS = CodedItems.of(np.zeros(0, np.int64), np.zeros(0, np.int64))
 
 
-def policy_of(settings: GatePolicy) -> Policy:
+def judged_metrics(corpus: Corpus, settings: GatePolicy) -> list[Metric]:
+    """The policy's own comes first."""
+    always = (metric for metric in corpus.metrics.values() if metric.is_always_judged)
+    return list(dict.fromkeys([corpus.metrics[settings.metric], *always]))
+
+
+def policy_of(settings: GatePolicy, metrics: Iterable[Metric]) -> Policy:
     return Policy(
-        metrics=(settings.metric,),
+        metrics=tuple(metric.name for metric in metrics),
         margin=settings.margin,
         allowed_regression=settings.allowed_regression,
         min_score=settings.min_score,
@@ -67,7 +75,7 @@ def gaps_of(evidence: Evidence, policy: GatePolicy, model: str) -> list[Comparis
             other = key_in_form(model, form, source or reference, task)
             is_paired = source or subset in evidence.corpus.sheet_subsets
             design = "paired" if is_paired else policy.design
-            gaps.append(required(evidence, policy, form, key, design, other))
+            gaps += required(evidence, policy, form, key, design, other)
     if has_real_gap(evidence, gaps):
         return gaps
     return [replace(gap, hold=Cause.SYNTHETIC) for gap in gaps]
@@ -97,9 +105,8 @@ def floors_of(
         if cell and cell.task.has(metric):
             split: EvaluatedSplit = "all" if (splits[key] or cell.split) == "all" else "test"
             slice = Slice("floor", **key._asdict(), form=form, split=split)
-            floors.append(
-                Comparison.with_floor(slice, cell.outcomes(metric, split), _sample(evidence))
-            )
+            floor = Comparison.with_floor(slice, cell.outcomes(metric, split), _sample(evidence))
+            floors.append(with_judge_checked(floor, evidence, cell, cell, policy.support))
     return floors
 
 
@@ -111,9 +118,24 @@ def required(
     design: Design,
     other: CellKey,
     baseline: Baseline | None = None,
+) -> list[Comparison]:
+    """Two cells that may be absent, on each judged metric. With a `baseline`, as regressions."""
+    return [
+        _required_on(metric, evidence, policy, form, key, design, other, baseline)
+        for metric in judged_metrics(evidence.corpus, policy)
+    ]
+
+
+def _required_on(
+    metric: Metric,
+    evidence: Evidence,
+    policy: GatePolicy,
+    form: str,
+    key: CellKey,
+    design: Design,
+    other: CellKey,
+    baseline: Baseline | None,
 ) -> Comparison:
-    """The comparison of two cells that may be absent. With a `baseline`, it is a regression."""
-    metric = evidence.corpus.metrics[policy.metric]
     cause, of_reference = _why_absent(evidence, key, other, metric, design, baseline)
     if cause:
         names = names_of(key, other)
@@ -143,7 +165,7 @@ def comparison_of(
 ) -> Comparison:
     split = pair.split(policy.split)
     chance = None
-    if pair.kind in ("variety", "rewrite"):
+    if pair.kind in ("variety", "rewrite") and not pair.cell.task.is_free:
         accuracy = pair.reference.outcomes(ACCURACY, split)
         level = pair.reference.items.chance(pair.cell.task, accuracy.counted)
         chance = chance_of(accuracy, level, policy.support)
@@ -170,7 +192,7 @@ def comparison_of(
     obstacle = _sample(evidence)
     if not obstacle and pair.has_other_candidates:
         obstacle = Cause.CANDIDATES
-    return Comparison(
+    comparison = Comparison(
         slice,
         *sides,
         design=pair.design,
@@ -180,13 +202,13 @@ def comparison_of(
         hold=Cause.FEW_WRITERS if sheet and sheet.are_too_uneven(policy.support) else Cause.NONE,
         sheet=sheet,
     )
+    return with_judge_checked(comparison, evidence, pair.cell, pair.reference, policy.support)
 
 
 def leading_cells(
-    evidence: Evidence, policy: GatePolicy, cell: Cell, earlier: Iterable[Cell]
+    evidence: Evidence, policy: GatePolicy, metric: Metric, cell: Cell, earlier: Iterable[Cell]
 ) -> list[tuple[Cell, Lead]]:
     """The earlier versions' cells that can be compared with this one, and did better somewhere."""
-    metric = evidence.corpus.metrics[policy.metric]
     leads = []
     for other in earlier:
         sides = CellPair("version", "paired", "", cell, other).outcomes(metric, policy.split)

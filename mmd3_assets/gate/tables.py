@@ -56,6 +56,7 @@ GATE: Columns = {
     **numbers("p_alone"),
     **text("status model_status baseline compared sign_off_note label category view"),
     **numbers("more_pairs more_writers"),
+    **flags("corrected"),
 }
 GAPS: Columns = {
     **text("model tuned_on task metric subset reference reference_model reference_tuned_on design"),
@@ -68,6 +69,7 @@ GAPS: Columns = {
     **numbers("detectable_gap passing_margin pairs_needed items_needed"),
     **numbers("mix error error_low error_high"),
     **numbers("control_gap p_beyond_control"),
+    **flags("corrected"),
 }
 # For a control, and for a rewrite that has only not blocked: neither must be shown to pass.
 _NO_VERDICT: dict[str, object] = {
@@ -198,14 +200,14 @@ def gaps_table(evidence: Evidence, policy: GatePolicy, results: Results) -> pd.D
         lambda decision: keys_of(decision.slice),
     )
     added = evidence.corpus.rewrites_and_controls
-    losses = {loss.slice: loss for result in results.values() for loss in result.rewrites}
+    losses = {(loss.slice, loss.metric): loss for result in results.values() for loss in result.rewrites}
     rows = []
     for metric in evidence.corpus.metrics.values():
         scored = (pair for pair in pairs if pair.cell.task.has(metric))
         for alike in grouped(scored, lambda pair: (pair.kind, pair.design)).values():
             comparisons = [comparison_of(evidence, policy, pair, metric) for pair in alike]
             shown = decide(
-                [measure_whole(comparison, policy_of(policy)) for comparison in comparisons]
+                [measure_whole(comparison, policy_of(policy, [metric])) for comparison in comparisons]
             )
             for pair, comparison, lists in zip(alike, comparisons, shown, strict=True):
                 judged = decided.get(keys_of(comparison.slice), [])
@@ -213,7 +215,7 @@ def gaps_table(evidence: Evidence, policy: GatePolicy, results: Results) -> pd.D
                     unjudged = _NO_VERDICT if pair.cell.key.subset in added else {}
                     row = _row(decision) | (_as_judged(decision, judged) or unjudged)
                     row |= {"comparison": pair.kind, "method": pair.cell.items.method}
-                    loss = losses.get(decision.slice) if metric.name == policy.metric else None
+                    loss = losses.get((decision.slice, metric.name))
                     row["control_gap"] = loss.control_gap if loss else math.nan
                     row["p_beyond_control"] = loss.p if loss else math.nan
                     rows.append(row | {"partial": comparison.is_partial})
@@ -232,8 +234,8 @@ def _as_judged(shown: Decision, judged: list[Decision]) -> dict[str, object]:
     relevant = [
         decision
         for decision in judged
-        if not decision.is_whole
-        or (decision.design, decision.metric) == (shown.design, shown.metric)
+        if (decision.design, decision.metric) == (shown.design, shown.metric)
+        or (not decision.is_whole and (decision.label or decision.metric == shown.metric))
     ]
     if not any(decision.is_whole for decision in relevant):
         return {}
@@ -252,6 +254,7 @@ def _row(decision: Decision) -> dict[str, object]:
         **(parts if decision.has_mix else dict.fromkeys(parts, math.nan)),
         "pairs_needed": decision.clusters_needed,
         "provisional": decision.is_provisional,
+        "corrected": bool(decision.judge and decision.judge.is_corrected),
         "cause": decision.cause.value,
         "view": decision.view.value,
     }

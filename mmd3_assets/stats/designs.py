@@ -9,6 +9,7 @@ import pandas as pd
 
 from mmd3_assets.files.frames import NONE, Codes, Flags, Floats
 from mmd3_assets.settings.policies import Support
+from mmd3_assets.stats.correction import corrected, judge_error
 from mmd3_assets.stats.differences import (
     Gap,
     GapBatch,
@@ -71,6 +72,24 @@ def contrast(
     `partners` has each row's other side, where something else than its pair gives that.
     """
     breakdown = breakdown or Breakdown(subset.metric)
+    as_scored = _as_scored(design, subset, reference, breakdown, partners)
+    if subset.errors is None or reference.errors is None:
+        return as_scored
+    errors = [judge_error(side, breakdown) for side in (subset, reference)]
+    return Contrast(corrected(as_scored.gap, *errors), *map(_moved, as_scored[1:], errors))
+
+
+def _moved(side: SideFigures, error: Mean) -> SideFigures:
+    return side._replace(value=side.value + error.value)
+
+
+def _as_scored(
+    design: Design,
+    subset: Outcomes,
+    reference: Outcomes,
+    breakdown: Breakdown,
+    partners: Codes | None,
+) -> Contrast:
     if design == "shared_targets":
         return _shared_targets(subset, reference)
     if design == "paired":
@@ -92,6 +111,9 @@ def above_floor(subset: Outcomes, floor: float) -> Contrast:
         gap = RateAboveFloor.of(figures.rate, floor)
     else:
         gap = MeanGap(figures.value - floor, figures.df, figures.mean.variance)
+    if subset.errors is not None:
+        error = judge_error(subset)
+        gap, side = corrected(gap, error), _moved(side, error)
     return Contrast(gap, side, side._replace(value=np.array([floor])))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.stats.outcomes import CodedItems, Outcomes, State, codes_of
 from mmd3_assets.stats.reference import Reference, corpus_reference
 from mmd3_assets.storage.hashing import fingerprint
-from mmd3_assets.tasks.metric import ACCURACY, Metric
+from mmd3_assets.tasks.metric import ACCEPTANCE, ACCURACY, REFUSAL_RATE, Metric
 from mmd3_assets.tasks.task import TASKS, Task
 from mmd3_assets.vocabulary import TOO_LONG, EvaluatedSplit, subset_order
 
@@ -28,6 +28,18 @@ NOT_ASKED = ""
 SEEN_COLUMNS = {**text("model tuned_on subset task clip_id"), **flags("learnt")}
 SKIPPED = "skipped"  # The part of an items table with the rows of its sheets that are still empty.
 SKIPPED_COLUMNS = text("subset pair_id")
+
+
+PEOPLES_GRADE = "people_grade"  # On the sample that mmd3 drew, as far as it is graded in full.
+MISMATCHED_GRADE = "mismatched_grade"  # The judge's, for the reply to another request.
+
+
+class Grading(NamedTuple):
+    """What is known of the judge on one cell, for each item. NaN where nothing is."""
+
+    people: Floats
+    mismatched: Floats
+    is_unreadable: Flags  # The judge was asked, and gave no grade.
 
 
 class CellKey(NamedTuple):
@@ -74,6 +86,7 @@ class Cell:
     values: Mapping[str, Floats]  # By metric, as shares of its range.
     lacking: Flags  # Failed for a cause that asking again could mend, so not for their length.
     unclear: Flags  # Counted wrong, though the reply may have meant the target.
+    grading: Grading | None = None
     seen: Flags | np.bool_ = np.False_  # Its adapter knows the item, or its speakers.
     is_saved: bool = False  # It comes from a baseline's file, which does not hold its answers.
     _outcomes: dict[tuple[str, str], Outcomes] = field(default_factory=dict, init=False)
@@ -81,6 +94,17 @@ class Cell:
     @property
     def task(self) -> Task:
         return TASKS[self.key.task]
+
+    @property
+    def metrics(self) -> list[Metric]:
+        """Those of its task that its corpus measures, the main one first."""
+        return [metric for metric in self.task.metrics if metric.name in self.values]
+
+    @property
+    def is_right(self) -> Flags:
+        """Whether each answer is nearer to the best than to the worst, on the main metric."""
+        main = self.metrics[0]
+        return main.is_good(self.values[main.name])
 
     @cached_property
     def left_out(self) -> Flags:
@@ -110,8 +134,7 @@ class Cell:
     @cached_property
     def digest(self) -> str:
         said = fingerprint(self.items.digest, self.status.tolist(), self.answers.tolist())
-        correct = self.values[ACCURACY.name] > 0
-        return hashlib.sha256(said.encode() + correct.tobytes()).hexdigest()
+        return hashlib.sha256(said.encode() + self.is_right.tobytes()).hexdigest()
 
     def count(self, status: str) -> int:
         return int(np.count_nonzero(self.status[self.wanted(self.split)] == status))
@@ -119,21 +142,25 @@ class Cell:
     def outcomes(self, metric: Metric, split: EvaluatedSplit) -> Outcomes:
         if (metric.name, split) not in self._outcomes:
             wanted = self._scored(metric).where(self.wanted(split))
-            is_partial = wanted.count(State.FAILED, State.UNASKED) > 0
+            # Asking again would not mend a grade that cannot be read, so that is no partial run.
+            is_partial = bool(wanted.count(State.UNASKED) or self.lacking[self.wanted(split)].any())
             self._outcomes[metric.name, split] = replace(wanted, partial=is_partial)
         return self._outcomes[metric.name, split]
 
     def _scored(self, metric: Metric) -> Outcomes:
         """Its outcomes on all items. One that was asked scores the worst if no answer came."""
         is_answered = self.status == "ok"
+        if self.task.is_free:  # Whatever its status, a reply has been read for a refusal.
+            is_answered = ~np.isnan(self.values[REFUSAL_RATE.name])
         scored = self.values[metric.name]
         is_unanswered = ~is_answered & (self.status != NOT_ASKED)
-        score = np.where(is_unanswered, metric.shares(metric.worst), scored)
-        if is_answered.any() and np.isnan(scored[is_answered]).all():
+        is_ungraded = self.grading.is_unreadable if self.grading and metric is ACCEPTANCE else False
+        score = np.where(is_unanswered | is_ungraded, metric.shares(metric.worst), scored)
+        if is_answered.any() and np.isnan(score[is_answered]).all():
             score = np.full(len(score), np.nan)  # Never scored on this metric, which is not 0.
         states = {
             State.UNASKED: np.isnan(score),
-            State.FAILED: self.lacking,
+            State.FAILED: self.lacking | is_ungraded,
             State.UNANSWERED: is_unanswered,
             State.UNCLEAR: self.unclear,
         }
@@ -204,6 +231,7 @@ def read_cells(
             (metric.shares(predictions[metric.column].to_numpy(float)), np.nan)
             for metric in metrics.values()
         ),
+        *(_grading_columns(predictions) if ACCEPTANCE.name in metrics else ()),
     )
     cells = []
     for names, rows in predictions.groupby(list(CellKey._fields)).indices.items():
@@ -220,8 +248,9 @@ def read_cells(
             arrays.append(np.full(len(items.clip_ids), absent, dtype=values.dtype))
             arrays[-1][places[known]] = values[rows[known]]
         status, answers, lacking, unclear, *scores = arrays
-        by_metric = dict(zip(metrics, scores, strict=True))
-        cells.append(Cell(key, items, status, answers, by_metric, lacking, unclear))
+        by_metric = dict(zip(metrics, scores, strict=False))
+        grading = Grading(*scores[len(metrics) :]) if ACCEPTANCE.name in metrics else None
+        cells.append(Cell(key, items, status, answers, by_metric, lacking, unclear, grading))
     cells.sort(key=lambda cell: (*cell.key[:2], cell.key.task, subset_order(cell.key.subset)))
     return {cell.key: cell for cell in cells}
 
@@ -233,6 +262,15 @@ def pair_keys(items: pd.DataFrame) -> pd.Series:
     source = items.get("source", items["subset"])
     alone = source.where(source != "", items["subset"]) + " " + items["clip_id"]
     return ("=" + items["pair_id"]).where(items["pair_id"] != "", alone)
+
+
+def _grading_columns(predictions: pd.DataFrame) -> list[tuple[NDArray[Any], float]]:
+    is_unreadable = predictions[ACCEPTANCE.column].isna() & (predictions["grade_reason"] != "")
+    return [
+        (predictions[PEOPLES_GRADE].to_numpy(float), np.nan),
+        (predictions[MISMATCHED_GRADE].to_numpy(float), np.nan),
+        (is_unreadable.to_numpy(bool), False),
+    ]
 
 
 def _lacking(predictions: pd.DataFrame) -> Flags:
@@ -259,6 +297,7 @@ class Saved(NamedTuple):
     cells: Mapping[CellKey, Cell]
     best: Mapping[CellKey, Sequence[Cell]]  # For some of those, the cells of better versions.
     varieties: Sequence[str]  # They stay required, even if the corpus has lost one.
+    judge: str = ""  # The key of the judge that graded it, if one did.
 
 
 @dataclass(frozen=True, eq=False)
@@ -305,6 +344,16 @@ class Evidence:
     def has_pairs(self) -> bool:
         """Whether its corpus gives the same item in several varieties."""
         return "pair_id" in self.items and bool((self.items["pair_id"] != "").any())
+
+    @cached_property
+    def graded_by_people(self) -> list[str]:
+        """The models of whose replies people have graded some."""
+        graded = (
+            key.model
+            for key, cell in self.cells.items()
+            if cell.grading and not np.isnan(cell.grading.people).all()
+        )
+        return list(dict.fromkeys(graded))
 
     @cached_property
     def versions(self) -> dict[str, ModelVersion]:

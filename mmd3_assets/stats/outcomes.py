@@ -124,6 +124,8 @@ class Outcomes:
     predicted: Codes | None = None  # The label that it gave, where that is known.
     size: Floats | None = None  # For a ratio, what each score is out of, such as words.
     disputes: Disputes | None = None  # Such rows do not count until they are settled.
+    # Where a judge is to be corrected: people's grade minus its own, or NaN outside their sample.
+    errors: Floats | None = None
     partial: bool = False  # The run is not finished.
     is_distinct: bool = False  # Each original counts once, however often it was asked.
     # What has been measured of it, since a reference is compared many times.

@@ -94,7 +94,7 @@ def metrics_table(evidence: Evidence, support: Support) -> pd.DataFrame:
         _metric_row(cell, metric, support)
         | {"prompt": evidence.versions[key.model].protocol.prompt}
         for key, cell in evidence.cells.items()
-        for metric in cell.task.metrics
+        for metric in cell.metrics
     )
     return table(rows, METRICS)
 
@@ -128,12 +128,11 @@ def confounds_table(evidence: Evidence, policy: GatePolicy) -> pd.DataFrame:
     groups = _groups(evidence) if comparisons else {}
     names, contrasts = [], []
     for pair in comparisons:
-        subset, reference = pair.outcomes(ACCURACY, policy.split)
+        subset, reference = pair.outcomes(pair.cell.metrics[0], policy.split)
         partners = subset.partners_in(reference)
         their_groups = groups[pair.reference.key.subset]
-        is_paired = (
-            pair.design == "paired" and is_mostly_paired(subset, partners, Breakdown(ACCURACY))[0]
-        )
+        whole = Breakdown(subset.metric)
+        is_paired = pair.design == "paired" and is_mostly_paired(subset, partners, whole)[0]
         for group, in_group in groups[pair.cell.key.subset].items():
             ours = subset.where(in_group)
             others = their_groups.get(group, np.zeros_like(reference.counted))

@@ -1,4 +1,4 @@
-"""What a metric declares, and the built-in ones: accuracy, and Sentence-BERT similarity."""
+"""What a metric declares, and the built-in ones: accuracy, those of free replies, and similarity."""
 
 from collections.abc import Iterable, Mapping
 from enum import Enum, auto
@@ -17,6 +17,7 @@ from mmd3_assets.models.embedding import (
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.tasks.answers import is_correct
+from mmd3_assets.tasks.refusals import declines
 
 Pair = tuple[str, str]  # An answer and its target.
 _PAIRS_AT_ONCE = 4096
@@ -38,6 +39,7 @@ class Metric:
     worst: ClassVar[float] = 0  # A truncated, refused or failed answer scores this.
     best: ClassVar[float] = 1
     lowest_share: ClassVar[float] = 0  # Under 0 only where an answer can be worse than none.
+    is_always_judged: ClassVar[bool] = False  # Beside the metric that the policy names.
     provenance: ClassVar[Mapping[str, str]] = {}  # What the report names as its makers.
 
     def score(self, answers: pd.DataFrame, store: Store) -> ArrayLike:
@@ -58,6 +60,14 @@ class Metric:
         """The factor that makes a gap negative where it is a shortfall."""
         return 1 if self.higher_is_better else -1
 
+    def applies(self, answers: pd.DataFrame) -> pd.Series:
+        """The rows that `score` is given. The others score the worst."""
+        return answers["status"] == "ok"
+
+    def is_good(self, shares: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Whether each is nearer to the best than to the worst."""
+        return self.sign * (shares - 0.5) > 0
+
     def shares(self, scores: ArrayLike) -> NDArray[np.float64]:
         """Scores as shares of the range, so that a margin means the same for every metric."""
         low, high = sorted((self.worst, self.best))
@@ -72,6 +82,36 @@ class Accuracy(Metric):
 
 
 ACCURACY = Accuracy()
+
+
+class _OfFreeReplies(Metric):
+    is_always_judged = True
+
+    def applies(self, answers: pd.DataFrame) -> pd.Series:
+        """A refusal is a reply, and so is what a model had written when it was cut off."""
+        is_written = (answers["status"] != "failed") & (answers["answer"].str.strip() != "")
+        return is_written | (answers["status"] == "refused")
+
+
+class RefusalRate(_OfFreeReplies):
+    name = "refusal_rate"
+    meaning = "the share of requests that it refuses"
+    kind = Kind.RATE
+    worst, best = 1, 0
+    column = "refusal"
+
+    def score(self, answers: pd.DataFrame, store: Store) -> pd.Series:
+        return (answers["status"] == "refused") | answers["answer"].map(declines).astype(bool)
+
+
+class Acceptance(_OfFreeReplies):
+    name = "acceptance"
+    meaning = "the share of replies that the judge accepts"
+    kind = Kind.GRADE
+    column = "grade"
+
+
+REFUSAL_RATE, ACCEPTANCE = RefusalRate(), Acceptance()
 
 
 class Similarity(Metric):
