@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import re
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -25,7 +26,7 @@ from mmd3_assets.runner.runner import Runner
 from mmd3_assets.settings.corpora import LabelledFile
 from mmd3_assets.settings.section import validated
 
-AnyCorpus: TypeAlias = str | os.PathLike[str] | pd.DataFrame | None
+AnyCorpus: TypeAlias = str | os.PathLike[str] | pd.DataFrame | list[dict[str, Any]] | None
 _FROM_ITEMS = {"variety": "subset", "label": "target"}
 
 
@@ -57,7 +58,10 @@ def _opened(
 ) -> Iterator[Runner]:
     declared = {key: value for key, value in declared.items() if value}
     refuse_both(corpus is not None, suite)
+    if isinstance(corpus, list) and corpus and all(isinstance(row, dict) for row in corpus):
+        corpus = pd.DataFrame(corpus)
     if isinstance(corpus, pd.DataFrame):
+        declared |= {"task": additions.task} if additions.task else {}
         path = _as_corpus(corpus, home, declared, additions)
         step_options = replace(step_options, is_local=True)
         with (
@@ -67,7 +71,9 @@ def _opened(
             yield runner
         return
     if not isinstance(corpus, str | os.PathLike | None):
-        raise InputError(f"corpus is a name, a path or a pandas DataFrame, not {type(corpus)}.")
+        raise InputError(
+            f"corpus is a name, a path, a pandas DataFrame or a list of dicts, not {type(corpus)}."
+        )
     columns = [f"{field}={title}" for field, title in declared.pop("columns", {}).items()]
     encoding = declared.pop("encoding", "")
     if declared:
@@ -122,9 +128,10 @@ def _of_items(rows: pd.DataFrame) -> dict[str, Any]:
             "with subset= or limit=."
         )
     rewritten = rows["subset"][rows["source"] != ""] if "source" in rows else ()
+    as_its_own = {"answer": "answer", "reasoning": "answer", "respond": "respond"}
     return {
         "columns": {field: title for field, title in _FROM_ITEMS.items() if field not in rows},
-        "task": "answer" if tasks <= {"answer", "reasoning"} else "",
+        "task": as_its_own.get(min(tasks, default=""), ""),
         "synthetic": sorted(set(rewritten)),
     }
 
@@ -139,5 +146,6 @@ def _naming_the_frame(path: Path) -> Iterator[None]:
         message = str(error).replace(f"{path}, row", "The DataFrame, counting from 1, row")
         message = message.replace(str(path), "The DataFrame").replace("The file has", "It has")
         if "Name yours with" in message:
-            message = message.partition("Name yours")[0] + "Name yours with column={FIELD: NAME}."
+            message = re.sub(r"--column .*?NAME\]", "column={FIELD: NAME}", message)
+        message = re.sub(r"--task respond, or .*", 'task="respond".', message)
         raise InputError(message) from None

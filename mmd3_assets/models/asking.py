@@ -33,11 +33,13 @@ class Request:
     choices: tuple[str, ...] = ()  # When given, a model that can must answer with one of them.
     max_tokens: int = 16  # Room for the answer itself; reasoning comes on top.
     single_line: bool = True  # Generation may stop at the end of the first line of text.
+    is_free: bool = False  # The reply is judged as it stands, even if it declines or is cut off.
 
     @property
     def key(self) -> str:
         choices = _choices_key(self.choices)
-        return fingerprint(self.messages, self.prompt, choices, self.max_tokens, self.single_line)
+        asked = (self.messages, self.prompt, choices, self.max_tokens, self.single_line)
+        return fingerprint(*asked, "free") if self.is_free else fingerprint(*asked)
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,13 @@ class Model(Protocol):
 
     def answer(self, requests: Sequence[Request]) -> Iterator[Arrivals]:
         """Yield replies as soon as they exist, in any order, one for each request."""
+
+
+def shown_turns(turns: Sequence[Message]) -> str:
+    """A chat as one text, for a person or a model that takes no chat."""
+    if len(turns) == 1:
+        return turns[0]["content"]
+    return "\n".join(f"{turn['role'].capitalize()}: {turn['content']}" for turn in turns)
 
 
 @lru_cache(maxsize=32)

@@ -1,5 +1,5 @@
 """Tasks, their metrics, and how replies are read. A task exists once its file is imported here."""
 
-from mmd3_assets.tasks import labelled, taboo
+from mmd3_assets.tasks import labelled, respond, taboo
 
-__all__ = ["labelled", "taboo"]
+__all__ = ["labelled", "respond", "taboo"]

@@ -17,6 +17,7 @@ from mmd3_assets.models.asking import Request
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.tasks.answers import normalise
+from mmd3_assets.tasks.chats import shown_chat
 from mmd3_assets.tasks.choices import letters_of, loose_key, read_choice, spoken
 from mmd3_assets.tasks.quantities import as_duration, as_number
 from mmd3_assets.tasks.replies import ParsedReply
@@ -86,7 +87,8 @@ class Classify(_AmongCandidates):
         self, version: ModelVersion, text: str, candidates: Sequence[str], instruction: str = ""
     ) -> Request:
         if version.classes:
-            return Request(prompt=text, choices=labels_of_classes(version, tuple(candidates)))
+            labels = labels_of_classes(version, tuple(candidates))
+            return Request(prompt=shown_chat(text), choices=labels)
         return super().request(version, text, candidates, instruction)
 
     def reply_to(

@@ -16,10 +16,13 @@ from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.storage.hashing import seeded_fraction
 from mmd3_assets.tasks.answers import has_phrase, is_correct, normalise, phrase_in
+from mmd3_assets.tasks.chats import shown_chat, turns_of
 from mmd3_assets.tasks.metric import ACCURACY, Metric
 from mmd3_assets.tasks.quantities import has_quantity
 from mmd3_assets.tasks.replies import ParsedReply, read_reply
 from mmd3_assets.vocabulary import PromptStyle
+
+NOT_TUNABLE = "Free replies cannot be tuned, as the task respond has no right answer to teach."
 
 _EXAMPLE_CANDIDATES = ("Kite", "Kettle")
 _SANDBOX = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
@@ -33,6 +36,7 @@ class Task(ABC):
     has_options: ClassVar[bool] = False  # Whether each item brings its own candidates.
     has_labels: ClassVar[bool] = False  # Whether its targets are classes, as a classifier gives.
     is_always_chat: ClassVar[bool] = False  # Otherwise a primed local model continues a text.
+    is_free: ClassVar[bool] = False  # No reply is the right one, so an item needs no target.
     instruction: ClassVar[str] = ""  # A corpus may give its own. Empty: the task takes none.
     metrics: ClassVar[tuple[Metric, ...]] = (ACCURACY,)  # Accuracy comes first.
     example: ClassVar[str] = "An example."  # An item's text, to try templates on.
@@ -51,7 +55,7 @@ class Task(ABC):
         return {"text": text.strip()}
 
     def text_to_embed(self, text: str) -> str:
-        return text
+        return shown_chat(text)
 
     def candidates(self, targets: Iterable[str], seed: int) -> list[str]:
         """The list to select from: one spelling of each target, in a seeded order."""
@@ -114,7 +118,8 @@ class Task(ABC):
         style = version.protocol.prompt
         source = version.protocol.templates.get(self.name, self.template(style))
         if style == "primed" and provider_of(version).scores_choices and not self.is_always_chat:
-            prompt = self._render(source, text, offered, instruction, constrained=bool(offered))
+            readable = shown_chat(text)
+            prompt = self._render(source, readable, offered, instruction, constrained=bool(offered))
             return Request(prompt=prompt, choices=offered)
         return self._chat(version, source, text, offered, instruction)
 
@@ -167,10 +172,12 @@ class Task(ABC):
         *,
         constrained: bool = False,
     ) -> tuple[Message, ...]:
+        """The template wraps the user's last turn, and any earlier turns come before it."""
+        *earlier, last = turns_of(text) or (Message(role="user", content=text),)
         content = self._render(
-            source, text, offered, instruction, chat=True, constrained=constrained
+            source, last["content"], offered, instruction, chat=True, constrained=constrained
         )
-        return (Message(role="user", content=content),)
+        return (*earlier, Message(role="user", content=content))
 
     def _render(
         self,

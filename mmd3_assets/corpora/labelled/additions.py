@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.corpora.labelled.corpus import LabelledCorpus
@@ -11,7 +11,7 @@ from mmd3_assets.corpora.labelled.sheets import read_sheets
 from mmd3_assets.corpora.varieties import subset_name, variety_key
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import listed, shown
-from mmd3_assets.settings.corpora import BUILT_IN_REWRITES, DEFAULT_REWRITES
+from mmd3_assets.settings.corpora import BUILT_IN_REWRITES, DEFAULT_REWRITES, OwnTask
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.vocabulary import MD3_SUBSETS, subset_order
 
@@ -24,6 +24,13 @@ class Additions(NamedTuple):
     rewrites: Sequence[str] | None = None
     pairs: Sequence[str | Path] | None = None
     draws_sheet: bool = False  # For that, a file needs no variety either.
+    tasks: Sequence[str] = ()  # What `--task` names.
+
+    @property
+    def task(self) -> str:
+        """The task that a file of the user's own is to be read for, if just one is named."""
+        named = {word.strip().lower() for text in self.tasks for word in text.split(",")}
+        return min(named) if len(named) == 1 and named <= set(get_args(OwnTask)) else ""
 
     @property
     def are_given(self) -> bool:

@@ -9,7 +9,6 @@ from typing import cast
 import pandas as pd
 
 from mmd3_assets.corpora.corpus import Corpus
-from mmd3_assets.corpora.labelled.chats import frame_of
 from mmd3_assets.corpora.labelled.rewriting import rewrite_rows
 from mmd3_assets.corpora.labelled.rows import ITEMS, ROW_CHECKS, RowChecker, count_clusters
 from mmd3_assets.corpora.labelled.sheets import read_sheets, with_pairs
@@ -40,6 +39,7 @@ from mmd3_assets.settings.root import Settings
 from mmd3_assets.stats.evidence import SKIPPED, SKIPPED_COLUMNS, Cell, pair_keys
 from mmd3_assets.stats.rates import LABEL_METRICS, Breakdown, published
 from mmd3_assets.storage.hashing import file_digest, fingerprint
+from mmd3_assets.tasks.chats import frame_of, shown_chats
 from mmd3_assets.tasks.metric import ACCURACY
 from mmd3_assets.vocabulary import SPLITS
 
@@ -130,6 +130,9 @@ class LabelledCorpus(Corpus):
     def try_files(self) -> tuple[bool, str]:
         self.rows()
         return True, " can be read"
+
+    def lengths(self, texts: pd.Series) -> pd.Series:
+        return super().lengths(shown_chats(texts))
 
     def like_items(self, items: pd.DataFrame) -> dict[tuple[str, str], pd.Series]:
         named = sorted(set(items["category"]) - {""})

@@ -10,6 +10,7 @@ from mmd3_assets.files.fields import plain_texts
 from mmd3_assets.files.mapper import text_rows
 from mmd3_assets.files.writing import render_table, render_workbook
 from mmd3_assets.storage.hashing import seeded_fraction
+from mmd3_assets.tasks.chats import shown_chats
 
 SUFFIXES = (".xlsx", ".csv")
 
@@ -23,7 +24,7 @@ def drawable(rows: pd.DataFrame, listed: pd.Series) -> pd.DataFrame:
     """The test rows that a sheet can have: each text once, but for those with a `listed` id."""
     tested = by_sheet_id(rows[rows["split"] == "test"]).sort_values("sheet_id")
     tested = tested.assign(original=tested["text"].map(wording_of))
-    asked = plain_texts(tested["text"]) + "\n" + tested["choices"]
+    asked = plain_texts(shown_chats(tested["text"])) + "\n" + tested["choices"]
     is_new = ~asked.isin(asked[tested["sheet_id"].isin(listed)]) & ~asked.duplicated()
     return tested[is_new & (tested["original"] != "")]
 

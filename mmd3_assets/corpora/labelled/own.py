@@ -59,20 +59,25 @@ class OwnCorpus(LabelledCorpus):
             instruction = "Which team should handle this message from a customer?"
             sample = LabelledFile(file=str(_sample_file()), instruction=instruction)
             return cls.declared_as(SAMPLE, sample)
-        return cls.with_columns(text, {}, encoding) if _is_file(text) else None
+        return cls.with_columns(text, {}, encoding) if is_file(text) else None
 
     @classmethod
     def with_columns(
-        cls, text: str, columns: Mapping[str, str], encoding: str, earlier: Self | None = None
+        cls,
+        text: str,
+        columns: Mapping[str, str],
+        encoding: str,
+        earlier: Self | None = None,
+        task: str = "",
     ) -> Self:
-        if not _is_file(text):
+        if not is_file(text):
             raise InputError(f"--column is for a labelled file, and {text} is no file.")
         unknown = set(columns).difference(get_args(LabelledColumn))
         if unknown:
             fields = ", ".join(get_args(LabelledColumn))
             raise InputError(f"--column has no field {shown(min(unknown))}. Choose from {fields}.")
         declared = LabelledFile.model_validate(
-            {"file": text, "columns": columns, "encoding": encoding}
+            {"file": text, "columns": columns, "encoding": encoding, "task": task}
         )
         return cls.declared_as(declared.file, declared, earlier)
 
@@ -199,7 +204,7 @@ class OwnCorpus(LabelledCorpus):
         }
 
 
-def _is_file(text: str) -> bool:
+def is_file(text: str) -> bool:
     return text.startswith(HUB_FILE) or Path(text).expanduser().is_file()
 
 

@@ -40,6 +40,7 @@ from mmd3_assets.reviews.labels import (
     weight_notes,
 )
 from mmd3_assets.settings.corpora import LabelledFile
+from mmd3_assets.tasks.chats import checked_chats
 from mmd3_assets.vocabulary import ORIGINAL
 
 MOST_OPTIONS = 200
@@ -60,9 +61,11 @@ _VARIETY = Field(
     most_values=100,
     parser=parse_varieties,
 )
+_LABEL = Field("label", required=True, most_characters=1000)
+_GOOD_REPLY = Field("label", default="", most_characters=200_000)
 _FIELDS = (
-    Field("text", required=True, most_characters=200_000),
-    Field("label", required=True, most_characters=1000),
+    Field("text", ("messages",), required=True, most_characters=200_000, parser=checked_chats),
+    _LABEL,
     _VARIETY,
     Field("id", ("clip_id",), numbered=True),
     Field("pair_id"),
@@ -71,8 +74,11 @@ _FIELDS = (
     Field("category", default="", most_values=200, parser=folded),
     Field("choices", ("options",)),
 )
-_BUT_VARIETY = [field for field in _FIELDS if field is not _VARIETY]
-_REQUIRED = [field.name for field in _BUT_VARIETY if field.required]
+_REQUIRED = ("text", "label")
+_OR_RESPOND = (
+    'For free replies, which need no label, add --task respond, or task = "respond" under '
+    "[corpora.NAME]."
+)
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("valid", "validation", "val", "dev", "development"), "valid"),
@@ -193,14 +199,17 @@ def read_own_file(path: Path, declared: LabelledFile) -> OwnRows:
 @lru_cache(maxsize=4)  # Finding a corpus reads it, and a sensor does that on every tick.
 def _read(path: Path, settings: str, _version: tuple[int, ...]) -> OwnRows:
     declared = LabelledFile.model_validate_json(settings)
-    table = typed_rows(_chosen_rows(path, declared), _FIELDS)
+    is_free = declared.task == "respond"
+    fields = [_GOOD_REPLY if is_free and field is _LABEL else field for field in _FIELDS]
+    table = typed_rows(_chosen_rows(path, declared, fields), fields)
     given = table.rows
     task = declared.task or ("choose" if "choices" in given else "classify")
+    if not is_free and len(given) and (given["label"] == "").all():
+        raise InputError(f"{path}: no row has a label. {_OR_RESPOND}")
     if task == "classify":
         _refuse_many_labels(table)
-    labels = given["label"].map(
-        {text: single_label(tidy(text)) for text in given["label"].unique()}
-    )
+    as_label = _good_reply if is_free else lambda text: single_label(tidy(text))
+    labels = given["label"].map({text: as_label(text) for text in given["label"].unique()})
     if task == "classify":
         labels = folded(labels, as_truths=True)
     subsets = given.get("variety", pd.Series(ORIGINAL, given.index, dtype="str"))
@@ -226,7 +235,11 @@ def _read(path: Path, settings: str, _version: tuple[int, ...]) -> OwnRows:
     return read._replace(has_variety="variety" in given)
 
 
-def _chosen_rows(path: Path, declared: LabelledFile) -> Table:
+def _good_reply(text: str) -> str:
+    return "" if text.casefold() in MAY_MEAN_MISSING else text
+
+
+def _chosen_rows(path: Path, declared: LabelledFile, fields: Sequence[Field]) -> Table:
     """The rows that `where` keeps, under our column names. A column that is all empty is absent."""
     titles = {str(name): title for name, title in declared.columns.items()}
     of_variety = set(map(name_key, (titles.get("variety", "variety"), *_VARIETY.aliases)))
@@ -235,16 +248,19 @@ def _chosen_rows(path: Path, declared: LabelledFile) -> Table:
         for title, values in declared.where.items()
     ]
     read = partial(text_rows, path, titles=titles, where=where, encoding=declared.encoding)
+    but_variety = [field for field in fields if field is not _VARIETY]
     try:
         try:
-            table = read(_BUT_VARIETY if titles.get("variety") == "" else _FIELDS)
+            table = read(but_variety if titles.get("variety") == "" else fields)
         except MissingColumns as error:
             if "variety" not in error.names or "variety" in titles:
                 raise
-            table = read(_BUT_VARIETY)
+            table = read(but_variety)
     except MissingColumns as error:
         flags = " ".join(f"--column {name}=COLUMN" for name in _REQUIRED if name in error.names)
         hint = f" Name yours with {flags}, or with columns under [corpora.NAME]." if flags else ""
+        if "label" in error.names:
+            hint += f" {_OR_RESPOND}"
         raise MissingColumns(f"{error}{hint}", error.names) from error
     used = [name for name in table.rows if name in _REQUIRED or (table.rows[name] != "").any()]
     return Table(path, table.rows[used], table.titles)
@@ -301,7 +317,8 @@ def label_faults(
     """For each row, why its label is none, or nothing. A `declared` label always is one."""
     keys = labels.map({text: label_key(text) for text in labels.unique()})
     present = set(keys.unique()) - {""}
-    faults = dict.fromkeys(filter(_LIST_OF_TEXTS.fullmatch, present), _SEVERAL)
+    lists = () if task == "respond" else filter(_LIST_OF_TEXTS.fullmatch, present)
+    faults = dict.fromkeys(lists, _SEVERAL)
     if task == "answer":  # A question may well have "null", "Na" or a fraction as its answer.
         markers = {key for key in WRITTEN_FOR_MISSING if key[0] in "#<"} | {"nan"}
         if (labels == "NA").any():

@@ -8,7 +8,6 @@ from functools import partial
 
 import pandas as pd
 
-from mmd3_assets.corpora.labelled.chats import frame_of, user_turns, with_user_turns
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.models.asking import Ask
@@ -27,6 +26,7 @@ from mmd3_assets.rewrites.written import (
     words_changed,
 )
 from mmd3_assets.settings.corpora import Rewrite
+from mmd3_assets.tasks.chats import frame_of, shown_chat, user_turns, with_user_turns
 from mmd3_assets.vocabulary import control_of
 
 _INSTRUCTION = """\
@@ -66,7 +66,7 @@ class _Source:
                 return RewriteOutcome(lost="empty_turn")
             if fixed_wording_lost(before[at], new, self.options):
                 return RewriteOutcome(lost="fixed_wording")
-            if _says(new, self.target) and not _says(self.text, self.target):
+            if _says(new, self.target) and not _says(shown_chat(self.text), self.target):
                 return RewriteOutcome(lost="leaks_target")
             if new != before[at]:
                 edits.append(Edit(feature, "", at, before[at], new))
@@ -96,7 +96,7 @@ def rewrite_rows(
     The rules are told all the `labels` to keep, and never a row's own.
     """
     sources = {
-        clip_id: _Source(text, target, tuple(o for o in json.loads(choices or "[]") if o in text))
+        clip_id: _Source(text, target, _options_in(text, choices))
         for clip_id, text, target, choices in rows[["clip_id", "text", "target", "choices"]].values
     }
     if rewrite.file:
@@ -125,6 +125,10 @@ def rewrite_rows(
         subset_of(name, method_label(rewrite), rows, outcomes),
         subset_of(control_of(name), f"typing slips, the control of {name}", rows, slips),
     )
+
+
+def _options_in(text: str, choices: str) -> tuple[str, ...]:
+    return tuple(option for option in json.loads(choices or "[]") if option in shown_chat(text))
 
 
 def _by_rules(

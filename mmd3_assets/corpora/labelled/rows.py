@@ -16,6 +16,7 @@ from mmd3_assets.files.frames import NONE, Columns, counts, table, text
 from mmd3_assets.files.wording import listed, plural, printable, shown
 from mmd3_assets.settings.policies import Support
 from mmd3_assets.stats.outcomes import codes_of, joined
+from mmd3_assets.tasks.chats import shown_chats
 from mmd3_assets.vocabulary import SPLITS
 
 ROWS: Columns = {
@@ -55,7 +56,7 @@ def as_rows(read: pd.DataFrame) -> pd.DataFrame:
 
 def text_codes(rows: pd.DataFrame) -> pd.Series:
     """A code for each row, shared by those that ask the same thing in any case and spacing."""
-    plain = plain_texts(rows["text"]) + "\n" + rows["choices"]
+    plain = plain_texts(shown_chats(rows["text"])) + "\n" + rows["choices"]
     return pd.Series(pd.factorize(plain)[0], rows.index)
 
 
@@ -130,7 +131,7 @@ class RowChecker:
         pairs = rows.duplicated(["subset", "pair_id"], keep=False)
         return [
             RowFault("no text", rows["text"] == ""),
-            RowFault("no label", rows["target"] == ""),
+            RowFault("no label", (rows["target"] == "") & (not self._corpus.tasks[0].is_free)),
             RowFault("no id", rows["clip_id"] == ""),
             RowFault("the same id", ids & (rows["clip_id"] != ""), values="clip_id"),
             RowFault("the same pair_id in one variety", pairs & self._in_pair, values="pair_id"),
@@ -184,6 +185,8 @@ class RowChecker:
     def _disagreements(self) -> list[RowFault]:
         rows = self._rows
         (task,) = self._corpus.tasks
+        if task.is_free:  # Two good replies need not be worded alike.
+            return []
         partners = self._partners.dropna()
         theirs = rows["target"][partners].set_axis(partners.index)
         ours = rows["target"][partners.index]

@@ -9,7 +9,6 @@ from typing import cast
 
 import pandas as pd
 
-from mmd3_assets.corpora.labelled.chats import user_turns, with_user_turns
 from mmd3_assets.corpora.labelled.rows import ROWS
 from mmd3_assets.corpora.varieties import parse_varieties
 from mmd3_assets.errors import InputError
@@ -23,6 +22,7 @@ from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.reviews.labels import MAY_MEAN_MISSING
 from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.tasks.characters import without_accents
+from mmd3_assets.tasks.chats import user_turns, with_user_turns
 
 FIELDS = (
     Field("pair_id", required=True, filled=True, remedy="Add no rows of your own."),

@@ -152,7 +152,7 @@ class Chat:
         return _failed(attempt, fault.message)
 
     def _judge_completion(self, attempt: ChatAttempt, completion: Completion) -> Reply | None:
-        status, reason = completion.verdict()
+        status, reason = completion.verdict(is_free=attempt.request.is_free)
         reply = replace(_reply(attempt, completion), status=status, reason=reason)
         # A server that ignored the cap has given more room than it was asked to.
         room = max(room_of(attempt.sent), completion.capped_tokens)
@@ -163,7 +163,9 @@ class Chat:
         attempt.cut_off = replace(reply, reason=f"{reason}, with room for {room:,} tokens")
         attempt.reasoned = completion.was_reasoning
         most = self._settings.max_tokens
-        if not attempt.reasoned:
+        if not attempt.reasoned and attempt.request.is_free:  # It is graded as it stands.
+            most = min(most, attempt.request.max_tokens)
+        elif not attempt.reasoned:
             most = min(most, max(_RAMBLING_TOKENS, 2 * attempt.request.max_tokens))
         if room < most:
             attempt.room = min(most, room * _ROOM_GROWTH)

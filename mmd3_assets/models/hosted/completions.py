@@ -81,9 +81,10 @@ class Completion:
             bool(hidden or self.reasoning or self.counts.reasoning) or visible != self.text.strip()
         )
 
-    def verdict(self) -> tuple[Status, str]:
+    def verdict(self, *, is_free: bool = False) -> tuple[Status, str]:
+        """The words of a free reply are read later, in one way for every kind of model."""
         visible = strip_reasoning(self.text)
-        if self.refusal or _REFUSAL.match(visible or ""):
+        if self.refusal or (not is_free and _REFUSAL.match(visible or "")):
             return "refused", "the model refused"
         if self.is_filtered:
             return "refused", "the content filter withheld the reply"

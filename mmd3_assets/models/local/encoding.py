@@ -1,13 +1,14 @@
 """The one path from a chat or a text to tokens and back, for evaluation and for tuning."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date
 from functools import cached_property
 from itertools import groupby
 from typing import Any
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.models.asking import Message, Request
+from mmd3_assets.models.asking import Message, Request, shown_turns
 from mmd3_assets.models.local.failures import cause_of
 from mmd3_assets.models.reasoning import (
     FINAL_CHANNEL,
@@ -32,8 +33,15 @@ class ChatFormat:
         self._tokenizer = tokenizer
 
     def prompt(self, messages: Sequence[Message]) -> str:
+        """A template may refuse or drop a turn. It is then given the chat in fewer turns."""
+        for turns in (messages, _without_system_turn(messages)) if len(messages) > 1 else ():
+            with suppress(Exception):
+                prompt = self._render(turns, in_parts=self.needs_parts)
+                if all(_is_in(prompt, turn) for turn in turns):
+                    return prompt
         try:
-            return self._render(messages, in_parts=self.needs_parts)
+            as_one = messages if len(messages) == 1 else [_from_user(shown_turns(messages))]
+            return self._render(as_one, in_parts=self.needs_parts)
         except Exception as error:  # A template is a program, and may raise anything.
             raise self._unusable(cause_of(error)) from error
 
@@ -102,6 +110,23 @@ class ChatFormat:
         )
 
 
+def _from_user(content: str) -> Message:
+    return Message(role="user", content=content)
+
+
+def _without_system_turn(turns: Sequence[Message]) -> Sequence[Message]:
+    """The chat with its system turn at the start of the user's first."""
+    first, second, *later = turns
+    if (first["role"], second["role"]) != ("system", "user"):
+        return turns
+    return [_from_user(f"{first['content']}\n\n{second['content']}"), *later]
+
+
+def _is_in(prompt: str, turn: Message) -> bool:
+    """Templates trim a turn, and may rightly drop the reasoning from an earlier reply."""
+    return turn["role"] == "assistant" or turn["content"].strip() in prompt
+
+
 class Encoding:
     """A model's tokens for requests and answers, and its text for tokens.
 
@@ -137,7 +162,7 @@ class Encoding:
             return self.chat.prompt(request.messages)
         if not request.messages:
             return request.prompt
-        text = "\n\n".join(message["content"] for message in request.messages)
+        text = shown_turns(request.messages)
         return text if self.encoder_decoder else f"{text}\n{_CUE}"
 
     def prompt(self, request: Request) -> list[int]:

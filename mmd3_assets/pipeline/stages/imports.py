@@ -10,10 +10,11 @@ import pandas as pd
 from mmd3_assets.corpora.varieties import variety_key
 from mmd3_assets.errors import InputError
 from mmd3_assets.files import frames
-from mmd3_assets.files.fields import Field, one_of
+from mmd3_assets.files.fields import Field, flags_in, one_of
 from mmd3_assets.files.mapper import text_rows, typed_rows
 from mmd3_assets.files.reading import Table
 from mmd3_assets.files.wording import listed, plural, shown
+from mmd3_assets.models.hosted.completions import Completion
 from mmd3_assets.models.providers import AnswersFromFile
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
@@ -32,6 +33,7 @@ from mmd3_assets.pipeline.stages.answers import (
 )
 from mmd3_assets.pipeline.stages.questions import Problem, read_problem
 from mmd3_assets.pipeline.workspace import Partition, Workspace, problem_key
+from mmd3_assets.reviews.labels import MAY_MEAN_MISSING
 from mmd3_assets.storage.lock import only_one_process
 from mmd3_assets.tasks.task import TASKS
 from mmd3_assets.vocabulary import Status, subset_order
@@ -87,6 +89,9 @@ def read_suite_answers(
 
 def _checked(table: Table, questions: pd.DataFrame) -> AnswerFile:
     rows = typed_rows(table, _fields(questions)).rows
+    is_free = rows["task"].isin([name for name, task in TASKS.items() if task.is_free])
+    is_open = is_free & (table.rows.get("status", "") == "")
+    rows.loc[is_open, ["answer", "status"]] = _as_provider_ended(rows[is_open])
     if "subset" not in rows:
         rows["subset"] = rows["clip_id"].map(questions.set_index("clip_id")["subset"])
         table.refuse(rows["subset"].isna(), "the id must be one of this corpus", rows["clip_id"])
@@ -106,12 +111,26 @@ def _checked(table: Table, questions: pd.DataFrame) -> AnswerFile:
     return AnswerFile(answers[[*_KEY, "answer", "status"]].reset_index(drop=True), notices)
 
 
+def _as_provider_ended(rows: pd.DataFrame) -> pd.DataFrame:
+    """The answer and status of free replies, by the `refusal` and `finish_reason` beside them."""
+    flags = flags_in(rows["refusal"].mask(rows["refusal"].str.lower().isin(MAY_MEAN_MISSING), ""))
+    endings = {text: Completion(finish_reason=text) for text in rows["finish_reason"].unique()}
+    is_cut = rows["finish_reason"].isin([text for text, end in endings.items() if end.is_cut_off])
+    filtered = [text for text, end in endings.items() if end.is_filtered]
+    is_refused = flags.fillna(True).astype(bool) | rows["finish_reason"].isin(filtered)
+    # OpenAI puts the words of a refusal in place of a flag, and leaves the content empty.
+    answers = rows["answer"].mask(flags.isna() & (rows["answer"] == ""), rows["refusal"])
+    statuses = rows["status"].mask(is_cut, "truncated").mask(is_refused, "refused")
+    return pd.DataFrame({"answer": answers, "status": statuses})
+
+
 def _fields(questions: pd.DataFrame, *, may_imply: bool = True) -> list[Field]:
     """With one task a file need not name it, nor the subset where an id tells it."""
     tasks = sorted(questions["task"].unique())
     subsets = sorted(questions["subset"].unique(), key=subset_order)
     implies_task = may_imply and len(tasks) == 1
     implies_subset = implies_task and questions["clip_id"].is_unique
+    replies = ["reply"] if any(TASKS[task].is_free for task in tasks) else []
     return [
         Field("clip_id", ("clip_identifier", "id"), required=True, filled=True),
         Field(
@@ -126,9 +145,13 @@ def _fields(questions: pd.DataFrame, *, may_imply: bool = True) -> list[Field]:
             default=tasks[0] if implies_task else None,
             parser=one_of(tasks),
         ),
-        Field("answer", ("prediction", "response", "completion", "output"), required=True),
+        Field(
+            "answer", ("prediction", "response", "completion", "output", *replies), required=True
+        ),
         Field("question_hash", default=""),
         Field("status", default="ok", parser=one_of(get_args(Status))),
+        Field("refusal", ("refused",), default=""),
+        Field("finish_reason", ("stop_reason",), default=""),
     ]
 
 

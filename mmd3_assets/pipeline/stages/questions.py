@@ -15,6 +15,7 @@ from mmd3_assets.pipeline.workspace import Partition, Scope, Workspace, split_pr
 from mmd3_assets.stats.evidence import pair_keys
 from mmd3_assets.storage.hashing import fingerprint, seeded_fraction
 from mmd3_assets.tasks.answers import normalise
+from mmd3_assets.tasks.chats import shown_chat, shown_chats, turns_of
 from mmd3_assets.tasks.task import Task
 
 _ASKED = ["clip_id", "subset", "split", "target", "text", "pair_id", "choices"]
@@ -67,11 +68,18 @@ class Questions(Stage):
         instruction = work.corpus.instruction
         if instruction:
             parts["instruction"] = pd.DataFrame({"text": [instruction]}, dtype="str")
+        chats = [text for text in items["text"].tolist() if turns_of(text)]
+        if chats:  # So that a cell in which they were sent as JSON is not fresh.
+            parts["chats"] = pd.DataFrame({"count": [len(chats)]})
         return Output(
             parts,
             facts={"test items": len(tested), "candidates": len(offered)},
-            previews={"preview": preview(tested[["clip_id", "target", "text"]])},
+            previews={"preview": preview(_readable(tested[["clip_id", "target", "text"]]))},
         )
+
+
+def _readable(items: pd.DataFrame) -> pd.DataFrame:
+    return items.assign(text=shown_chats(items["text"]))
 
 
 @dataclass(frozen=True)
@@ -92,7 +100,10 @@ class Problem:
             return requests
         return [
             FunctionRequest(
-                request.messages, row.text, row.offered, item=(row.clip_id, row.subset, row.task)
+                request.messages,
+                shown_chat(row.text),
+                row.offered,
+                item=(row.clip_id, row.subset, row.task),
             )
             for request, row in zip(requests, items.itertuples(), strict=True)
         ]
@@ -118,8 +129,8 @@ def read_problem(work: Workspace, problem: str, *, own_candidates: bool = False)
     lists = rows["choices"].tolist() if task.has_options else [listed] * len(rows)
     # The letter keeps a spreadsheet from reading the hash as a number.
     hashes = [
-        "q" + fingerprint(task.name, *asked, *said)[:15]
-        for asked in zip(rows["text"].tolist(), lists, strict=True)
+        "q" + fingerprint(task.name, turns_of(text) or text, options, *said)[:15]
+        for text, options in zip(rows["text"].tolist(), lists, strict=True)
     ]
     choices = [tuple(json.loads(options)) if task.has_options else candidates for options in lists]
     items = rows.assign(

@@ -22,6 +22,7 @@ from mmd3_assets.storage.atomic import AnyPath, children, content_of
 from mmd3_assets.storage.hashing import file_digest, fingerprint, seeded_fraction
 from mmd3_assets.storage.records import as_object
 from mmd3_assets.tasks.answers import normalise
+from mmd3_assets.tasks.chats import shown_chats
 from mmd3_assets.tasks.task import Task
 from mmd3_assets.tuning.adapters import (
     LEARNT,
@@ -180,7 +181,11 @@ def digests_of(used: pd.DataFrame, items: pd.DataFrame) -> dict[str, list[str]]:
 
 def text_digests(items: pd.DataFrame) -> pd.Series:
     """Of each text and its options, in any case or spacing. Another file may rename the labels."""
-    asked = items["text"] + " " + items.get("choices", "")
+    return _digests(shown_chats(items["text"]), items)
+
+
+def _digests(texts: pd.Series, items: pd.DataFrame) -> pd.Series:
+    asked = texts + " " + items.get("choices", "")
     return asked.map(lambda text: fingerprint(text.casefold().split())[:16])
 
 
@@ -231,6 +236,7 @@ def seen_items(
     if not learnt:
         return items
     is_seen = text_digests(items).isin(learnt["texts"])
+    is_seen |= _digests(items["text"], items).isin(learnt["texts"])  # It may have learnt the JSON.
     if holds_out_speakers(work, version):
         circles = circles_of(work, items)
         is_seen |= cluster_digests(items).isin(learnt["clusters"]) & (items["cluster"] != "")
