@@ -4,6 +4,7 @@ import pandas as pd
 
 from mmd3_assets.checks.finding import Check, Finding
 from mmd3_assets.tasks.answers import normalise
+from mmd3_assets.tasks.chats import shown_chats
 
 NO_TEST_LEAK = Check(
     "no_test_leak", "No test item, and no other wording of one, was trained on.", blocking=True
@@ -44,7 +45,7 @@ def originals_in_test(items: pd.DataFrame) -> set[Original]:
 
 def copies_of_tests(items: pd.DataFrame) -> set[Original]:
     """Items that repeat a test item's text and target, in any case or spacing."""
-    texts = items["text"].str.casefold().str.split().str.join(" ")
+    texts = shown_chats(items["text"]).str.casefold().str.split().str.join(" ")
     targets = items["target"].map(normalise)
     repeats = (items["split"] == "test").groupby([texts, targets]).transform("any")
     return set(originals_of(items[repeats])) - originals_in_test(items)

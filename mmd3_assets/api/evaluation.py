@@ -60,7 +60,7 @@ class ItemKeywords(Section):
 
     @property
     def additions(self) -> Additions:
-        return Additions(self.rewrites, self.pairs)
+        return Additions(self.rewrites, self.pairs, tasks=self.task)
 
 
 class EvaluationKeywords(RunOptions, ItemKeywords):
@@ -96,7 +96,7 @@ def load_items(corpus: AnyCorpus = None, **options: Any) -> pd.DataFrame:
     """The items table: each item's `text`, `target`, `subset` and `split`. No model is asked.
 
     `corpus` is anything that `--corpus` takes, or a DataFrame. The options are `suite`, `subset`,
-    `column`, `encoding`, `rewrites`, `pairs` and `home`.
+    `task`, `column`, `encoding`, `rewrites`, `pairs` and `home`.
     """
     given = validated(ItemKeywords, options)
     with _opened(corpus, given, StepOptions()) as runner:
@@ -185,11 +185,9 @@ def _result_of(runner: Runner, models: Sequence[str], flags: PolicyFlags) -> Eva
 def _opened(
     corpus: AnyCorpus, given: ItemKeywords, step_options: StepOptions
 ) -> AbstractContextManager[Runner]:
-    task = given.task[0] if given.task and isinstance(corpus, pd.DataFrame) else ""
     declared = {
         **given.model_dump(include={"reference", "instruction", "encoding"}),
         "columns": given.column,
-        "task": task if task in ("classify", "choose", "answer") else "",
     }
     return opened(corpus, given.suite, given.home, declared, step_options, given.additions)
 

@@ -5,6 +5,7 @@ from mmd3_assets.cli import options
 
 def build(
     subsets: options.Subsets = None,
+    tasks: options.Tasks = None,
     corpus: options.Corpus = None,
     suite: options.Suite = "",
     home: options.Home = None,
@@ -21,9 +22,9 @@ def build(
     from mmd3_assets.pipeline.workspace import Workspace
     from mmd3_assets.runner.runner import introduce
 
-    added = Additions(rewrites, pairs)
+    added = Additions(rewrites, pairs, tasks=tasks or ())
     with open_runner(home, corpus, suite, columns, encoding=encoding, additions=added) as runner:
-        chosen = narrowed(runner.works, subsets or (), ())
+        chosen = narrowed(runner.works, subsets or (), tasks or ())
 
         def build_one(work: Workspace) -> None:
             if work.name in chosen:

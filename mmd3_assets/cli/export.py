@@ -61,7 +61,7 @@ def export(
         raise InputError("--variety and --rows are for `mmd3 export sheet`. Try --subset.")
     flags = PolicyFlags(baseline, margin, min_score)
     filters = Filters(models or (), subsets or (), tasks or (), split, flags)
-    added = Additions(rewrites, pairs, draws_sheet=table == "sheet")
+    added = Additions(rewrites, pairs, draws_sheet=table == "sheet", tasks=filters.tasks)
     with open_runner(home, corpus, suite, columns, encoding=encoding, additions=added) as runner:
         if table == "sheet":
             export_sheet(runner, variety, rows, filters, format, output)

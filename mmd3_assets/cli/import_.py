@@ -26,6 +26,9 @@ def import_(
             "--replace", help="Discard the answers that the name has, and make no new version."
         ),
     ] = False,
+    task: Annotated[
+        str, typer.Option(metavar="T", help="That of your own file, such as respond. Remembered.")
+    ] = "",
     corpus: options.Corpus = None,
     suite: options.Suite = "",
     home: options.Home = None,
@@ -40,14 +43,14 @@ def import_(
     from mmd3_assets.corpora.labelled.additions import Additions
     from mmd3_assets.files.encoding import WrongEncoding
     from mmd3_assets.home.opening import open_runner
+    from mmd3_assets.pipeline.options import narrowed
     from mmd3_assets.pipeline.plan import PREDICTIONS, model_step
     from mmd3_assets.pipeline.stages.imports import import_answers
     from mmd3_assets.pipeline.workspace import Workspace
     from mmd3_assets.storage.lock import only_one_process
 
-    opened = partial(
-        open_runner, home, corpus, suite, columns, additions=Additions(rewrites, pairs)
-    )
+    added = Additions(rewrites, pairs, tasks=[task])
+    opened = partial(open_runner, home, corpus, suite, columns, additions=added)
     with ExitStack() as stack:
         try:
             runner = stack.enter_context(opened())
@@ -55,6 +58,7 @@ def import_(
             if not encoding or not corpus:
                 raise
             runner = stack.enter_context(opened(encoding=encoding))
+        narrowed(runner.works, (), [task] if task else ())  # It refuses an unknown one.
         if not model.strip():
             raise InputError("--model needs a name for the imported answers.")
         if not file.is_file():

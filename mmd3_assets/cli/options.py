@@ -73,7 +73,12 @@ Subsets = Annotated[
 ]
 Tasks = Annotated[
     list[str] | None,
-    typer.Option("--task", metavar="T", help="Only this task, such as twp. Repeatable."),
+    typer.Option(
+        "--task",
+        metavar="T",
+        help="Only this task, such as twp. Repeatable. For your own file it sets the task, and is "
+        "remembered: classify, choose, answer, or respond for free replies.",
+    ),
 ]
 Prompt = Annotated[
     PromptStyle | None,

@@ -70,7 +70,7 @@ def run(
         preset=preset,
         seed=seeds,
     )
-    added = Additions(rewrites, pairs)
+    added = Additions(rewrites, pairs, tasks=asked.task)
     with open_runner(
         home, corpus, suite, columns, asked.step_options, encoding=encoding, additions=added
     ) as runner:

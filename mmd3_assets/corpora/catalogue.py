@@ -14,7 +14,7 @@ from mmd3_assets.corpora.labelled.additions import (
 from mmd3_assets.corpora.labelled.corpus import LabelledCorpus
 from mmd3_assets.corpora.labelled.intents import Intents
 from mmd3_assets.corpora.labelled.nollysenti import NollySenti
-from mmd3_assets.corpora.labelled.own import OwnCorpus
+from mmd3_assets.corpora.labelled.own import OwnCorpus, is_file
 from mmd3_assets.corpora.labelled.redial import ReDial
 from mmd3_assets.corpora.taboo.corpus import TabooCorpus
 from mmd3_assets.errors import InputError, MissingColumns, Mmd3Error
@@ -58,7 +58,7 @@ def corpus_named(
     additions: Additions = AS_REMEMBERED,
 ) -> Corpus:
     """The corpus that `--corpus` means. What other flags leave open is as the home remembers it."""
-    corpus = _of_its_files(text, settings, known, columns, encoding)
+    corpus = _of_its_files(text, settings, known, columns, encoding, additions.task)
     return with_additions(corpus, known.get(corpus.name), settings, additions)
 
 
@@ -68,13 +68,14 @@ def _of_its_files(
     known: Mapping[str, Corpus],
     columns: Mapping[str, str],
     encoding: str,
+    task: str,
 ) -> Corpus:
     here = [corpus for corpus in known.values() if corpus.location == text]
     earlier = next((corpus for corpus in here if isinstance(corpus, OwnCorpus)), None)
     declared = settings.corpora.get(text)
     if declared:
-        if columns or encoding:
-            key = "columns" if columns else "encoding"
+        if columns or encoding or (task == "respond" and declared.task != task):
+            key = "columns" if columns else "encoding" if encoding else "task"
             raise InputError(f"{text} is declared in the settings. Set its {key} there.")
         return OwnCorpus.declared_as(text, declared, earlier)
     if encoding and text.strip().lower() in NAMED_CORPORA:
@@ -83,10 +84,13 @@ def _of_its_files(
         )
     if here and not encoding:
         encoding = here[0].encoding
-    if columns:
-        return OwnCorpus.with_columns(text, columns, encoding, earlier)
+    if earlier and task in ("", earlier.task):
+        task = earlier.declared.task
+    is_new_file = not earlier and text not in NAMED_CORPORA and is_file(text)
+    if columns or (task and is_new_file):
+        return OwnCorpus.with_columns(text, columns, encoding, earlier, task)
     if earlier and text not in NAMED_CORPORA:  # The sample moves with the installation.
-        remembered = earlier.declared.model_copy(update={"encoding": encoding})
+        remembered = earlier.declared.model_copy(update={"encoding": encoding, "task": task})
         return OwnCorpus.declared_as(text, remembered, earlier)
     return resolve_corpus(text, encoding)
 
@@ -99,7 +103,7 @@ def chosen_corpus(
     additions: Additions = AS_REMEMBERED,
 ) -> Corpus:
     last = None if settings.corpus else last_corpus(store)
-    if last and not (columns or encoding or additions.are_given):
+    if last and not (columns or encoding or additions.are_given or additions.task):
         return current(last, settings)
     default = last.location if last else DEFAULT_CORPUS
     text = settings.corpus or default
@@ -116,7 +120,9 @@ def take_up(
         refuse_unused_rewrites(corpus, settings, known.values())
     if additions.pairs and isinstance(corpus, LabelledCorpus) and not corpus.files_are_gone:
         corpus.rows()  # A sheet that is refused must not take the place of those in use.
-    if is_described:  # Now, since a worker in another process finds it in the store.
+    if (
+        is_described or additions.task
+    ):  # Now, since a worker in another process finds it in the store.
         remember(store, corpus, as_last=False)
     return earlier
 

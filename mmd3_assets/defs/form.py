@@ -116,7 +116,7 @@ def _evaluate(
     options = validated(RunOptions, given)
     for model in models:
         named_in_ui(model, options, settings, store)
-    additions = _additions(place, settings)
+    additions = _additions(place, settings)._replace(tasks=options.task)
     chosen = _chosen(place, additions, settings, store)
     if isinstance(chosen, Suite):
         remember_suite(chosen)
@@ -158,7 +158,7 @@ def _chosen(
         return chosen_corpus(settings, store, additions=additions)
     if place.corpus in (*NAMED_CORPORA, *settings.corpora):
         return corpus_named(place.corpus, settings, known, additions=additions)
-    if additions.are_given:
+    if additions.are_given or additions.task:
         return corpus_named(known[place.corpus].location, settings, known, additions=additions)
     return current(known[place.corpus], settings)
 

@@ -42,7 +42,7 @@ _HELP = {
     "rewrites": "Synthetic rewrites of labelled data, such as [indian, nigerian], or none.",
     "pairs": "Filled sheets in the project's folder, or none.",
     "subset": "Such as [en-US, en-IN]. Empty: all.",
-    "task": "Those of the corpus. Empty: all.",
+    "task": "Those of the corpus, or [respond] for free replies to your own file. Empty: all.",
     "split": "The items that are asked. Default: test.",
     "limit": "The same few items of each subset, as a trial.",
     "dry_run": "Show requests, tokens and cost, and ask nothing.",

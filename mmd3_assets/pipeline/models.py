@@ -74,8 +74,12 @@ def _protocol(entry: ModelEntry, provider: Provider) -> ModelProtocol:
 def _refuse_misplaced(entry: ModelEntry, provider: Provider) -> None:
     if (entry.adapter or entry.quantisation != "none") and not provider.takes_adapters:
         raise InputError(f"{entry.spec}: only an hf: model can have an adapter or be quantised.")
-    if entry.request != RequestSettings() and not provider.is_hosted:
-        raise InputError(f"{entry.spec}: only an openai: model has an endpoint or a request table.")
+    room = {"max_tokens": entry.request.max_tokens} if provider.follows_prompts else {}
+    if entry.request != RequestSettings(**room) and not provider.is_hosted:
+        raise InputError(
+            f"{entry.spec}: only an openai: model has an endpoint or a request table. "
+            "An hf: model takes max_tokens alone."
+        )
 
 
 def _refuse_misplaced_for(classes: tuple[str, ...], entry: ModelEntry) -> None:

@@ -26,7 +26,7 @@ from mmd3_assets.pipeline.workspace import (
 from mmd3_assets.process.interrupts import raise_first
 from mmd3_assets.runner.runner import Runner
 from mmd3_assets.storage import Store
-from mmd3_assets.tasks.task import Task
+from mmd3_assets.tasks.task import NOT_TUNABLE, Task
 from mmd3_assets.tuning.adapters import TrainingData
 from mmd3_assets.tuning.recipes import obstacle, summary
 from mmd3_assets.vocabulary import members, pool_of
@@ -65,6 +65,8 @@ class TuningPlan:
 def plan_tuning(
     work: Workspace, options: RunOptions, subsets: list[str], tasks: list[Task]
 ) -> TuningPlan:
+    if any(task.is_free for task in tasks):
+        raise InputError(f"{NOT_TUNABLE} To test an adapter of your own, give --adapter.")
     named = [
         pool_of(subset_named(work, member.strip()) for member in members(pool))
         for text in options.tune_on

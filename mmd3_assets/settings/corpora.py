@@ -34,6 +34,7 @@ from mmd3_assets.vocabulary import HUB_FILE, NAMED_CORPORA
 LabelledColumn = Literal[
     "text", "label", "variety", "id", "pair_id", "cluster", "split", "category", "choices"
 ]
+OwnTask = Literal["classify", "choose", "answer", "respond"]
 
 Profile = Literal["ewave", "calibrated", "indian", "nigerian"]
 Method = Literal["dialect", "normalise", "file"]
@@ -73,8 +74,9 @@ class LabelledFile(Section):
     where: dict[str, Annotated[tuple[LabelText, ...], BeforeValidator(_one_or_more)]] = Field(
         default={}, description='The rows to use, as in { channel = "chat" }.'
     )
-    task: Literal["", "classify", "choose", "answer"] = Field(
-        default="", description='"classify", "choose" or "answer"; empty: by its columns.'
+    task: Literal["", OwnTask] = Field(
+        default="",
+        description='"classify", "choose", "answer" or "respond"; empty: by its columns.',
     )
     instruction: str = Field(default="", description="What a language model is asked to do.")
     labels: Annotated[dict[str, LabelText], BeforeValidator(_named_as_they_are)] = Field(

@@ -42,6 +42,7 @@ from mmd3_assets.process.environment import installed_version
 from mmd3_assets.report.charts import loss_markdown
 from mmd3_assets.settings.models import Recipe
 from mmd3_assets.storage.hashing import fingerprint
+from mmd3_assets.tasks.task import NOT_TUNABLE
 from mmd3_assets.tuning.adapters import (
     WEIGHTS,
     CannotTune,
@@ -110,6 +111,8 @@ class Adapters(Stage):
         if recipe is None:
             return _not_applicable(obstacle(version) or _NO_RECIPE)
         items, (task, tuned_on) = work.items(), split_problem(partition[1])
+        if task.is_free:
+            return _not_applicable(NOT_TUNABLE)
         cannot = cannot_answer(work, version, problem_key(task, members(tuned_on)[0]))
         if cannot:
             return _not_applicable(cannot)
