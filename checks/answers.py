@@ -47,6 +47,8 @@ def check_answers(predictions: pd.DataFrame) -> list[Finding]:
 
 
 def _usable(predictions: pd.DataFrame) -> Finding:
+    if "refusal" in predictions:
+        return _usable_replies(predictions)
     counts = outcome_counts(predictions)
     shares = counts[_UNUSABLE].sum(axis=1) / counts["n"]
     distorted = counts[shares > MOST_UNUSABLE]
@@ -59,6 +61,25 @@ def _usable(predictions: pd.DataFrame) -> Finding:
     )
     unusable = predictions[predictions["status"] != "ok"].merge(distorted[_CELL])
     return Finding(USABLE.name, distorted.empty, message, sorted(set(unusable["clip_id"])))
+
+
+def _usable_replies(replies: pd.DataFrame) -> Finding:
+    """A free reply counts as it stands, also if it refuses or was cut off."""
+    flags = pd.DataFrame(
+        {
+            "with no reply": replies["refusal"].isna(),
+            "with no grade": replies["grade"].isna() & (replies["grade_reason"] != ""),
+        }
+    )
+    is_unusable = flags.any(axis="columns")
+    if not is_unusable.any():
+        return Finding(USABLE.name, True, f"All {len(replies):,} replies can be scored.")
+    shares = is_unusable.groupby([replies[name] for name in _CELL]).transform("mean")
+    counts = " and ".join(f"{count:,} {name}" for name, count in flags.sum().items() if count)
+    message = f"Of {len(replies):,} requests, {counts} could move a gap by up to "
+    message += f"{100 * shares.max():.1f} points."
+    offenders = replies.loc[is_unusable & (shares > MOST_UNUSABLE), "clip_id"]
+    return Finding(USABLE.name, offenders.empty, message, sorted(set(offenders)))
 
 
 def _received(predictions: pd.DataFrame) -> Finding:

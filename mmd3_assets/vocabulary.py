@@ -11,6 +11,7 @@ TuningPreset = Literal["quick", "paper", "parity"]
 EvaluatedSplit = Literal["test", "all"]
 
 SPLITS = ("train", "valid", "test")
+NOTHING = "none"  # Given to a flag that the home remembers, it takes that away.
 NAMED_CORPORA = ("sample", "md3", "published", "sample-tickets", "nollysenti", "redial", "intents")
 # The help and the settings need these two without loading the providers. A test keeps them true.
 SPEC_FORMS = "hf:ID[@REVISION], hf:FOLDER, embed:ID, openai:NAME or python:MODULE:FUNCTION"

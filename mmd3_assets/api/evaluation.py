@@ -13,6 +13,7 @@ from pydantic import AliasChoices, BeforeValidator, Field
 
 from mmd3_assets.api.corpora import AnyCorpus, opened
 from mmd3_assets.corpora.labelled.additions import Additions
+from mmd3_assets.corpora.labelled.judges import NO_FLAGS, JudgeFlags
 from mmd3_assets.errors import InputError, Mmd3Error
 from mmd3_assets.models.functions import Caller, Function, calling
 from mmd3_assets.models.providers import spec_provider
@@ -68,6 +69,8 @@ class EvaluationKeywords(RunOptions, ItemKeywords):
     baseline: str | Path = ""
     margin: float | None = None
     min_score: float | None = None
+    judge: str | Callable[..., Any] | None = None
+    criterion: str | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,6 +115,8 @@ def evaluate(model: str | Function, corpus: AnyCorpus = None, **options: Any) ->
     replies. `corpus` is anything that `--corpus` takes, or a DataFrame with `text`, `label` and
     `variety`. The options are the two commands' flags, such as `suite`, `subset`, `limit`, `margin`
     and `home`, along with `rewrites`, `pairs`, `name`, `family` and a function's `revision`.
+    With `task="respond"`, `judge` is a spec or a function from questions and replies to grades, and
+    `criterion` is what it asks of a reply.
 
     A function with no `revision` is asked everything on every call, and different replies make a
     new version. With a `revision`, its stored replies are reused until you give another.
@@ -138,13 +143,14 @@ def _evaluate(
     else:
         chosen = _lent(model, given, caller)
         given = given.model_copy(update={"name": None, "family": ""})  # Its version has them.
-    step_options = replace(given.step_options, is_local=not isinstance(model, str))
+    step_options = replace(given.step_options, is_local=callable(model) or callable(given.judge))
     results = [EvaluationResult()]
 
     def keep(runner: Runner, models: Sequence[str]) -> None:
         results.append(_result_of(runner, models, flags))
 
-    with _opened(corpus, given, step_options) as runner:
+    judging = JudgeFlags(_judge(given.judge, caller), given.criterion, given.endpoint)
+    with _opened(corpus, given, step_options, judging) as runner:
         running.evaluate(runner, [chosen], given, keep)
     return results[-1]
 
@@ -183,13 +189,17 @@ def _result_of(runner: Runner, models: Sequence[str], flags: PolicyFlags) -> Eva
 
 
 def _opened(
-    corpus: AnyCorpus, given: ItemKeywords, step_options: StepOptions
+    corpus: AnyCorpus,
+    given: ItemKeywords,
+    step_options: StepOptions,
+    judging: JudgeFlags = NO_FLAGS,
 ) -> AbstractContextManager[Runner]:
     declared = {
         **given.model_dump(include={"reference", "instruction", "encoding"}),
         "columns": given.column,
     }
-    return opened(corpus, given.suite, given.home, declared, step_options, given.additions)
+    additions = given.additions._replace(judging=judging)
+    return opened(corpus, given.suite, given.home, declared, step_options, additions)
 
 
 def _spec(spec: str, given: EvaluationKeywords) -> str:
@@ -205,10 +215,24 @@ def _lent(function: Function, given: EvaluationKeywords, caller: Caller) -> Mode
             f"A {type(function).__name__} is no model. Give a spec, or a function such as "
             "lambda questions: model.predict([question.text for question in questions])."
         )
-    named = function.func if isinstance(function, partial) else function
-    name = given.name or getattr(named, "__name__", type(named).__name__).strip("<>")
+    name = given.name or _name_of(function)
     revision = given.revision or PASSED_IN
     caller.functions[name] = function
     return ModelVersion(
         name=name, family=given.family, kind=PassedFunction.kind, source=name, revision=revision
     )
+
+
+def _judge(judge: str | Callable[..., Any] | None, caller: Caller) -> str | ModelVersion | None:
+    if not callable(judge):
+        return judge
+    source = f"judge {_name_of(judge)}"  # The model may be a function of the same name.
+    caller.functions[source] = judge
+    return ModelVersion(
+        name=_name_of(judge), family="", kind=PassedFunction.kind, source=source, revision=PASSED_IN
+    )
+
+
+def _name_of(function: Callable[..., Any]) -> str:
+    named = function.func if isinstance(function, partial) else function
+    return str(getattr(named, "__name__", type(named).__name__)).strip("<>")

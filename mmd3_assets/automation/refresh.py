@@ -19,14 +19,16 @@ from mmd3_assets.models.providers import parse_spec, provider_of
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.audits import audit_step
-from mmd3_assets.pipeline.models import declared_entry
+from mmd3_assets.pipeline.models import declared_entry, version_at
 from mmd3_assets.pipeline.plan import (
     ADAPTERS,
+    GRADES,
     PREDICTIONS,
     TUNED_PREDICTIONS,
     Step,
     data_steps,
     due,
+    grading_steps,
     model_step,
     result_step,
     stages_of,
@@ -132,6 +134,7 @@ class _CorpusBacklog:
             yield owed
         yield from self._unreported_cells()
         yield from self._stale_cells()
+        yield from self._stale_grades()
         # Before the next new version, so that a stream of checkpoints cannot put results off.
         results = _due(result_step(work), self._history) if self._has_results() else None
         if results:
@@ -212,6 +215,25 @@ class _CorpusBacklog:
                     needs_budget = provider_of(version).is_hosted and not step_options
                     held = self._held(version.name) if needs_budget else ""
                     yield held or self._owed(version.name, step, version)
+
+    def _stale_grades(self) -> Iterator[OwedStep | str]:
+        work = self._work
+        judge = work.corpus.judge
+        for step in grading_steps(work):
+            wanted = _due(step, self._history)
+            if judge is None or wanted is None:
+                continue
+            provider = provider_of(judge.version)
+            held = self._held(f"The judge {judge.version.name}") if provider.is_hosted else ""
+            if held or not provider.can_still_answer(judge.version, is_newest=True):
+                fresh = [cell for cell in wanted.partitions if _is_fresh(work, GRADES, cell)]
+                cells = [*fresh, *GRADES.stored(work, wanted.partitions)]
+                if not cells:
+                    yield from filter(None, [held])
+                    continue
+                wanted = replace(wanted, partitions=cells)
+            name = version_at(work.store, step.partitions[0][0]).name
+            yield self._owed(f"{name} {GRADES.name}", wanted, None if held else judge.version)
 
     def _unfinished(self, version: ModelVersion, cell: Partition) -> StepOptions | None:
         """The options of a launch in the UI that left this cell undone. Its budget still holds."""

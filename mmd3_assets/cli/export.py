@@ -16,7 +16,7 @@ def export(
             help="games, items, stats, edits, feature_rates, candidates, questions, predictions, "
             "metrics, gaps, confounds, feature_effects, tuning_effects, seed_spread, gate, errors, "
             "gap_changes, comparisons, set_aside, label_rates, checks, results (as markdown or "
-            "latex), or a sheet for speakers to fill in."
+            "latex), a sheet for speakers to fill in, or grading: replies for people to grade."
         ),
     ],
     format: Annotated[
@@ -36,7 +36,11 @@ def export(
     ] = "",
     rows: Annotated[
         int | None,
-        typer.Option(min=1, metavar="N", help="A sheet's size. Default: what the margin needs."),
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="A sheet's size. Default: what the margin needs, or for grading 100 a variety.",
+        ),
     ] = None,
     baseline: options.Baseline = "",
     margin: options.Margin = None,
@@ -52,12 +56,13 @@ def export(
     """Write a table to standard output or a file."""
     from mmd3_assets.cli.export_files import export_table
     from mmd3_assets.cli.export_sheet import export_sheet
+    from mmd3_assets.cli.grading import export_grading
     from mmd3_assets.corpora.labelled.additions import Additions
     from mmd3_assets.home.opening import open_runner
     from mmd3_assets.runner.tables import Filters
     from mmd3_assets.runner.verdicts import PolicyFlags
 
-    if table != "sheet" and (variety or rows):
+    if table != "sheet" and (variety or (rows and table != "grading")):
         raise InputError("--variety and --rows are for `mmd3 export sheet`. Try --subset.")
     flags = PolicyFlags(baseline, margin, min_score)
     filters = Filters(models or (), subsets or (), tasks or (), split, flags)
@@ -65,5 +70,7 @@ def export(
     with open_runner(home, corpus, suite, columns, encoding=encoding, additions=added) as runner:
         if table == "sheet":
             export_sheet(runner, variety, rows, filters, format, output)
+        elif table == "grading":
+            export_grading(runner, rows, filters, format, output)
         else:
             export_table(runner, table, filters, format, output)

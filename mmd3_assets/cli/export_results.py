@@ -8,7 +8,7 @@ from mmd3_assets.report.corpus.results import Column, ModelResults, ResultsTable
 
 
 def results_markdown(results: ResultsTable) -> str:
-    columns = columns_of(results.stages, results.tasks)
+    columns = columns_of(results.stages, results.tasks, results.metrics)
     headings = [f"{column.task.upper()} {column.metric}" for column in columns]
     if len(results.stages) > 1:
         headings = [f"{column.task.upper()} {column.metric} {column.stage}" for column in columns]
@@ -23,7 +23,7 @@ def results_markdown(results: ResultsTable) -> str:
 
 
 def results_latex(results: ResultsTable) -> str:
-    columns = columns_of(results.stages, results.tasks)
+    columns = columns_of(results.stages, results.tasks, results.metrics)
     head = _spanning(columns, "task")
     if len(results.stages) > 1:
         head += _spanning(columns, "metric")

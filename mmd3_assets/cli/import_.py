@@ -26,6 +26,10 @@ def import_(
             "--replace", help="Discard the answers that the name has, and make no new version."
         ),
     ] = False,
+    grades: Annotated[
+        bool,
+        typer.Option("--grades", help="The file has people's grades, from `mmd3 export grading`."),
+    ] = False,
     task: Annotated[
         str, typer.Option(metavar="T", help="That of your own file, such as respond. Remembered.")
     ] = "",
@@ -36,20 +40,25 @@ def import_(
     encoding: options.FileEncoding = "",
     rewrites: options.Rewrites = None,
     pairs: options.Pairs = None,
+    judge: options.Judge = None,
+    criterion: options.Criterion = None,
 ) -> None:
     """Score answers that were made elsewhere, from `mmd3 export questions`."""
+    from mmd3_assets.cli.grading import import_grades
     from mmd3_assets.cli.output import show_results
     from mmd3_assets.console import warn
     from mmd3_assets.corpora.labelled.additions import Additions
+    from mmd3_assets.corpora.labelled.judges import JudgeFlags
     from mmd3_assets.files.encoding import WrongEncoding
     from mmd3_assets.home.opening import open_runner
     from mmd3_assets.pipeline.options import narrowed
     from mmd3_assets.pipeline.plan import PREDICTIONS, model_step
     from mmd3_assets.pipeline.stages.imports import import_answers
     from mmd3_assets.pipeline.workspace import Workspace
+    from mmd3_assets.runner.runner import require_answers
     from mmd3_assets.storage.lock import only_one_process
 
-    added = Additions(rewrites, pairs, tasks=[task])
+    added = Additions(rewrites, pairs, tasks=[task], judging=JudgeFlags(judge, criterion))
     opened = partial(open_runner, home, corpus, suite, columns, additions=added)
     with ExitStack() as stack:
         try:
@@ -63,6 +72,11 @@ def import_(
             raise InputError("--model needs a name for the imported answers.")
         if not file.is_file():
             raise InputError(f"{file}: there is no such file.")
+        if grades:
+            if replace or family:
+                raise InputError("--replace and --family are for answers. Leave them out.")
+            show_results(runner, [import_grades(runner, file, model.strip(), encoding)])
+            return
         runner.each(lambda work: runner.build(work, work.subsets), is_building=True)
         works = runner.each(lambda work: work)
         # Until its results are shown, or another import could take its name in between.
@@ -73,9 +87,11 @@ def import_(
         for notice in imported.notices:
             warn(notice)
 
-        def keep(work: Workspace) -> None:
+        def keep(work: Workspace) -> int:
             problems = imported.problems[work.name]
             runner.complete([model_step(work, PREDICTIONS, imported.version, problems)])
+            return runner.grade(work)
 
-        runner.each(keep)
+        failed = sum(runner.each(keep))
         show_results(runner, [imported.version.name])
+        require_answers(failed)

@@ -98,6 +98,18 @@ Adapter = Annotated[
 Endpoint = Annotated[
     str, typer.Option(metavar="NAME", help="The [endpoints.NAME] that serves an openai: model.")
 ]
+Judge = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SPEC",
+        help="For --task respond: the hf:, openai: or python: model that grades the replies, or "
+        "none. Remembered.",
+    ),
+]
+Criterion = Annotated[
+    str | None,
+    typer.Option(metavar="TEXT", help="What the judge asks of a reply, in words. Remembered."),
+]
 Family = Annotated[
     str, typer.Option(metavar="NAME", help="Versions of one family are compared with each other.")
 ]

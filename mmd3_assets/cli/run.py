@@ -45,10 +45,13 @@ def run(
     encoding: options.Encoding = "",
     rewrites: options.Rewrites = None,
     pairs: options.Pairs = None,
+    judge: options.Judge = None,
+    criterion: options.Criterion = None,
 ) -> None:
     """Build the data, evaluate models, and show the gaps between varieties."""
     from mmd3_assets.cli.output import show_results
     from mmd3_assets.corpora.labelled.additions import Additions
+    from mmd3_assets.corpora.labelled.judges import JudgeFlags
     from mmd3_assets.home.opening import open_runner
     from mmd3_assets.pipeline.options import RunOptions
     from mmd3_assets.runner.evaluate import evaluate
@@ -70,7 +73,9 @@ def run(
         preset=preset,
         seed=seeds,
     )
-    added = Additions(rewrites, pairs, tasks=asked.task)
+    added = Additions(
+        rewrites, pairs, tasks=asked.task, judging=JudgeFlags(judge, criterion, endpoint)
+    )
     with open_runner(
         home, corpus, suite, columns, asked.step_options, encoding=encoding, additions=added
     ) as runner:

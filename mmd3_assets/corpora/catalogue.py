@@ -204,7 +204,9 @@ def suite_named(name: str, settings: Settings, store: Store) -> Suite:
         is_advisory = text in declared.advisory
         try:
             corpus = corpus_named(text, settings, known)
-            corpus.metrics[settings.gate.metric]  # One that lacks it cannot be judged.
+            corpus.metrics[
+                settings.gate.over(corpus.policy).metric
+            ]  # One that lacks it cannot be judged.
         except Mmd3Error as error:
             members.append(Member(PurePath(text).name, is_advisory, None, str(error)))
             continue

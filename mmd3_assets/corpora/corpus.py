@@ -13,7 +13,8 @@ from mmd3_assets.settings.corpora import Rewrite
 from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage.hashing import fingerprint, slug
-from mmd3_assets.tasks.metric import Metric
+from mmd3_assets.tasks.grading import Judge
+from mmd3_assets.tasks.metric import ACCEPTANCE, Metric
 from mmd3_assets.tasks.task import ByName, Task, metrics_of
 from mmd3_assets.vocabulary import control_of
 
@@ -64,6 +65,7 @@ class Corpus(BaseModel, ABC):
     # What a user has added to a labelled corpus.
     sheet_subsets: tuple[str, ...] = ()  # The native ones that speakers wrote in sheets.
     asked_rewrites: tuple[str, ...] = ()  # Each has a control, and can only block.
+    judge: Judge | None = None  # Of free replies.
 
     @classmethod
     @abstractmethod
@@ -137,7 +139,13 @@ class Corpus(BaseModel, ABC):
 
     @property
     def metrics(self) -> ByName[Metric]:
-        return metrics_of(self.tasks)
+        """Those that it measures, the main one first."""
+        every = metrics_of(self.tasks).values()
+        return ByName("metric", (m for m in every if self.judge or m is not ACCEPTANCE))
+
+    @property
+    def main_metric(self) -> Metric:
+        return next(iter(self.metrics.values()))
 
     @property
     def notice(self) -> str:

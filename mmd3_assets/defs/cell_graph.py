@@ -23,9 +23,9 @@ from mmd3_assets.files.frames import grouped
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.models import version_at
-from mmd3_assets.pipeline.plan import ADAPTERS
+from mmd3_assets.pipeline.plan import ADAPTERS, GRADES
 from mmd3_assets.pipeline.recipients import note_recipients
-from mmd3_assets.pipeline.shares import Share, by_turn, do_share, shares_of
+from mmd3_assets.pipeline.shares import Share, asked_by, by_turn, do_share, shares_of
 from mmd3_assets.pipeline.stage import Stage
 from mmd3_assets.pipeline.workspace import Partition, Workspace
 from mmd3_assets.process.interrupts import Job, raise_first, side_by_side
@@ -92,8 +92,9 @@ class CellGraph:
         unknown = set(map(PartitionKeys(work.store).unknown_model, context.partition_keys))
         for typed in sorted(unknown - {""}):
             register_typed(typed, work.settings, work.store)
-        note_recipients(work, _named_by(context, work))
-        cells = _cells_by_pool(context, work)
+        if self.stage.name != GRADES.name:
+            note_recipients(work, _named_by(context, work))
+        cells = _cells_by_pool(context, work, self.stage)
         pooled = {pool: alike for pool, alike in cells.items() if pool != _UNPOOLED}
         run = context.instance.get_run_by_id(context.run.run_id)
         if pooled and run and process_of(run):  # Otherwise a host's executor leads it.
@@ -119,7 +120,9 @@ class CellGraph:
         def share(context: _Context) -> None:
             with self.open(context) as work:
                 this_share = Share.parse(str(context.op_execution_context.get_mapping_key()))
-                do_share(work, self.stage, _cells_by_pool(context, work)[pool], this_share)
+                do_share(
+                    work, self.stage, _cells_by_pool(context, work, self.stage)[pool], this_share
+                )
 
         return share
 
@@ -127,7 +130,7 @@ class CellGraph:
         @self._op(pool, inputs, dg.Out(dg.Nothing), pool)
         def ensure(context: _Context) -> None:
             with self.open(context) as work:
-                turns = by_turn(work, self.stage, _cells_by_pool(context, work)[pool])
+                turns = by_turn(work, self.stage, _cells_by_pool(context, work, self.stage)[pool])
                 waits = pool == API_POOL and self.stage.name != ADAPTERS.name
                 jobs = [
                     Job(
@@ -167,9 +170,9 @@ def _named_by(context: _Context, work: Workspace) -> list[ModelVersion]:
     return [version_at(work.store, model) for model in sorted(models)]
 
 
-def _cells_by_pool(context: _Context, work: Workspace) -> dict[str, list[Partition]]:
+def _cells_by_pool(context: _Context, work: Workspace, stage: Stage) -> dict[str, list[Partition]]:
     def pool(cell: Partition) -> str:
-        provider = provider_of(version_at(work.store, cell[0]))
+        provider = provider_of(asked_by(work, stage, cell[0]))
         if not provider.is_asked:
             return _UNPOOLED
         return API_POOL if provider.is_hosted else GPU_POOL

@@ -19,7 +19,8 @@ from mmd3_assets.corpora.catalogue import (
     take_up,
 )
 from mmd3_assets.corpora.corpus import Corpus
-from mmd3_assets.corpora.labelled.additions import NOTHING, Additions
+from mmd3_assets.corpora.labelled.additions import Additions
+from mmd3_assets.corpora.labelled.judges import JudgeFlags
 from mmd3_assets.defs.engine import DagsterEngine
 from mmd3_assets.defs.events import REPORT
 from mmd3_assets.defs.form_fields import FORM_JOB, field_name, filled_in, form_schema, takes_paths
@@ -30,7 +31,7 @@ from mmd3_assets.defs.runtime.recovery import INTERRUPTS, begin_cancelling, loca
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.models.registry import Registry
-from mmd3_assets.pipeline.models import named_in_ui, project_folder
+from mmd3_assets.pipeline.models import named_in_ui, project_folder, require_offered_in_ui
 from mmd3_assets.pipeline.options import RunOptions, columns_of
 from mmd3_assets.pipeline.stages.headlines import in_words
 from mmd3_assets.pipeline.suites import Suite, standings_asked
@@ -40,7 +41,7 @@ from mmd3_assets.settings.root import Settings
 from mmd3_assets.settings.section import EncodingName, Section, validated
 from mmd3_assets.storage import Store
 from mmd3_assets.tuning.recipes import obstacle
-from mmd3_assets.vocabulary import NAMED_CORPORA
+from mmd3_assets.vocabulary import NAMED_CORPORA, NOTHING
 
 _STOPPED = "Stopped. What had finished is kept, and Re-execute all goes on from there."
 _TO_TUNE = (
@@ -58,6 +59,8 @@ class _Place(Section):
     encoding: EncodingName = ""
     rewrites: tuple[str, ...] | None = None
     pairs: tuple[str, ...] | None = None
+    judge: str | None = None
+    criterion: str | None = None
 
 
 def form_job(loaded: Settings) -> dg.JobDefinition:
@@ -116,7 +119,10 @@ def _evaluate(
     options = validated(RunOptions, given)
     for model in models:
         named_in_ui(model, options, settings, store)
-    additions = _additions(place, settings)._replace(tasks=options.task)
+    if place.judge not in (None, NOTHING, *(file.judge for file in settings.corpora.values())):
+        require_offered_in_ui(str(place.judge), settings)
+    judging = JudgeFlags(place.judge, place.criterion, options.endpoint)
+    additions = _additions(place, settings)._replace(tasks=options.task, judging=judging)
     chosen = _chosen(place, additions, settings, store)
     if isinstance(chosen, Suite):
         remember_suite(chosen)

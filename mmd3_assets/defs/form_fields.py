@@ -11,7 +11,7 @@ from mmd3_assets.pipeline.options import RunOptions
 FORM_JOB = "mmd3_evaluate"
 
 _TEXTS = {"type": "array", "items": {"type": "string"}}
-# As JSON schemas. The first seven are flags of `mmd3 run` that are no run options.
+# As JSON schemas. The first nine are flags of `mmd3 run` that are no run options.
 _OPTIONS: dict[str, dict[str, Any]] = {
     "model": _TEXTS,
     "corpus": {"type": "string"},
@@ -20,6 +20,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "encoding": {"type": "string"},
     "rewrites": _TEXTS,
     "pairs": _TEXTS,
+    "judge": {"type": "string"},
+    "criterion": {"type": "string"},
     **{
         name: schema.get("anyOf", [schema])[0] | {"description": schema.get("description")}
         for name, schema in RunOptions.model_json_schema()["properties"].items()
@@ -41,6 +43,8 @@ _HELP = {
     "encoding": "That of your file, such as cp1252.",
     "rewrites": "Synthetic rewrites of labelled data, such as [indian, nigerian], or none.",
     "pairs": "Filled sheets in the project's folder, or none.",
+    "judge": "For the task respond: the model that grades the replies, or none.",
+    "criterion": "What the judge asks of a reply, in words.",
     "subset": "Such as [en-US, en-IN]. Empty: all.",
     "task": "Those of the corpus, or [respond] for free replies to your own file. Empty: all.",
     "split": "The items that are asked. Default: test.",

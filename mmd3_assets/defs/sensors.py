@@ -260,7 +260,7 @@ def _layout_of(
     for corpus in corpora:
         sources = {name: rewrite.source for name, rewrite in corpus.rewrites(settings).items()}
         layout[corpus.name] = fingerprint(
-            corpus.layout, Partitioning(corpus, settings).keys, sources
+            corpus.layout, Partitioning(corpus, settings).keys, sources, corpus.judge is None
         )
     return layout
 

@@ -9,6 +9,7 @@ from mmd3_assets.gate.judges import MOST_MISMATCHES_ACCEPTED
 from mmd3_assets.gate.result import Cause, Decision
 from mmd3_assets.gate.slices import keys_of
 from mmd3_assets.gate.words import Words, rate_name
+from mmd3_assets.tasks.metric import ACCEPTANCE, REFUSAL_RATE
 
 _MOST_NEW_ITEMS = 3
 
@@ -60,7 +61,7 @@ PHRASES = {
     ),
     Cause.UNSUPPORTED: Phrase("too few to judge", "{too_few}"),
     Cause.WEAK_REFERENCE: Phrase(
-        "too low to judge", "{reference} scores {weakly} no shortfall could show", _MEND_MODEL
+        "too low to judge", "{reference} {weakly} no shortfall could show", _MEND_MODEL
     ),
     Cause.LAX_JUDGE: Phrase(
         "lax judge",
@@ -164,12 +165,22 @@ _NEW_ITEMS = Phrase(
     "{new_items} new since the baseline was saved, so it is taken to have got them right",
     "Evaluate the model that you ship on today's corpus, and save the baseline again.",
 )
+_OF_GRADES = {
+    Cause.PARTIAL: Phrase("not graded", "some {item}s of {culprit} have no reply or no grade yet"),
+    Cause.UNSCORED: Phrase(
+        "no verdict",
+        "{unscored} for which the judge gave no verdict could {sway} {too_large}",
+        "Read grade_reason for those. Evaluate it again if requests failed, or name another judge.",
+    ),
+}
 
 
 def phrase_of(decision: Decision, words: Words) -> Phrase:
     """The words for a decision's cause, with its names and figures filled in."""
     new_items = words.new_items(decision.slice) if decision.cause is Cause.UNANSWERED else ()
     phrase = _NEW_ITEMS if new_items else PHRASES[decision.cause]
+    if decision.metric == ACCEPTANCE.name:
+        phrase = _OF_GRADES.get(decision.cause, phrase)
     fields = _names(decision, words) | _figures(decision, words)
     are = "is" if len(new_items) == 1 else "are"
     ids = listed(new_items, _MOST_NEW_ITEMS)
@@ -209,9 +220,15 @@ def _figures(decision: Decision, words: Words) -> dict[str, str]:
     sides = zip(
         words.sides(decision.slice), (counts.unclear, counts.reference_unclear), strict=True
     )
-    weakly = f"{decision.reference_value:.1%}, so badly that"
-    if decision.reference_value < LOWEST_REFERENCE_SCORE:
-        weakly = f"only {decision.reference_value:.1%}, and under {LOWEST_REFERENCE_SCORE:.0%}"
+    weakly = f"scores {decision.reference_value:.1%}, so badly that"
+    if decision.metric == REFUSAL_RATE.name:
+        weakly = (
+            "is refused so often that" if decision.slice.kind == "gap" else "refuses so often that"
+        )
+    elif decision.reference_value < LOWEST_REFERENCE_SCORE:
+        weakly = (
+            f"scores only {decision.reference_value:.1%}, and under {LOWEST_REFERENCE_SCORE:.0%}"
+        )
     graded, _, accepted = decision.judge or (0, False, math.nan)
     is_lax = "could not be tried on replies to other requests"
     if accepted > MOST_MISMATCHES_ACCEPTED:

@@ -8,7 +8,7 @@ from mmd3_assets.gate.baselines import Earlier, baselines_among, best_of
 from mmd3_assets.gate.comparison import Comparison
 from mmd3_assets.gate.controls import rewrite_losses
 from mmd3_assets.gate.judging import Case, judge
-from mmd3_assets.gate.result import Baseline, Hold, Result
+from mmd3_assets.gate.result import Baseline, Cause, Hold, Result
 from mmd3_assets.gate.slices import (
     floors_of,
     gaps_of,
@@ -32,6 +32,9 @@ from mmd3_assets.stats.tables import all_but_seed
 from mmd3_assets.storage.hashing import fingerprint
 
 Results = dict[str, Result]  # By model, oldest first.
+_NO_JUDGE = Hold(
+    Cause.DROPPED, "a judge graded its baseline, and none is named now", "Name it with --judge."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,7 +158,9 @@ def _against_baselines(
         bests = (
             best.key
             for metric in (judged_metrics(evidence.corpus, policy) if approved else ())
-            for best in best_of(leading_cells(evidence, policy, metric, evidence.cells[key], approved))
+            for best in best_of(
+                leading_cells(evidence, policy, metric, evidence.cells[key], approved)
+            )
         )
         for best_key in dict.fromkeys(bests):
             yield from against(best_key, Baseline.BEST)
@@ -192,6 +197,8 @@ def _completed(result: Result, corpus: Submission, *, has_earlier: bool) -> Resu
         fingerprint=_fingerprint(result, corpus.evidence, corpus.policy),
     )
     hold = corpus.holds.get(result.model)
+    if corpus.evidence.saved and corpus.evidence.saved.judge and not corpus.evidence.corpus.judge:
+        hold = _NO_JUDGE
     if hold:
         return replace(result.held(hold), fingerprint=fingerprint(result.fingerprint, hold.doubt))
     return result

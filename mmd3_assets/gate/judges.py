@@ -14,7 +14,7 @@ from mmd3_assets.stats.correction import judge_error
 from mmd3_assets.stats.designs import contrast, is_mostly_paired
 from mmd3_assets.stats.differences import MeanGap
 from mmd3_assets.stats.evidence import Cell, Evidence
-from mmd3_assets.stats.intervals import ALPHA
+from mmd3_assets.stats.intervals import ALPHA, Mean
 from mmd3_assets.stats.outcomes import Outcomes, State
 from mmd3_assets.stats.rates import Breakdown
 from mmd3_assets.tasks.metric import ACCEPTANCE
@@ -60,15 +60,22 @@ def with_judge_checked(
     )
 
 
+def errors_on(cell: Cell) -> Mean:
+    """People's grades minus the judge's, on the cell's sample."""
+    return judge_error(_with_errors(cell.outcomes(ACCEPTANCE, cell.split), cell))
+
+
 def _with_errors(outcomes: Outcomes, cell: Cell) -> Outcomes:
     if cell.grading is None:
         return outcomes
     is_graded = outcomes.state != State.FAILED
-    return replace(outcomes, errors=np.where(is_graded, cell.grading.people - outcomes.score, np.nan))
+    return replace(
+        outcomes, errors=np.where(is_graded, cell.grading.people - outcomes.score, np.nan)
+    )
 
 
 def _is_blind(gap: Comparison) -> bool:
-    """Whether all that is measured rests on pairs, whose two replies the judge saw in one wording."""
+    """Whether all rests on pairs, whose two replies the judge saw under one wording."""
     breakdowns = [Breakdown(ACCEPTANCE), *gap.sides.parts()]
     return gap.design == "paired" and all(
         is_mostly_paired(gap.subset, gap.partners, breakdown).all() for breakdown in breakdowns
@@ -82,11 +89,7 @@ def _errs_unevenly(evidence: Evidence, cell: Cell, reference: Cell) -> bool:
     """
     for model in evidence.graded_by_people:
         cells = [evidence.cells.get(side.key._replace(model=model)) for side in (cell, reference)]
-        errors = [
-            judge_error(_with_errors(side.outcomes(ACCEPTANCE, side.split), side))
-            for side in cells
-            if side
-        ]
+        errors = list(map(errors_on, filter(None, cells)))
         if len(errors) == 2 and MeanGap.between(*errors).p_value().item() < ALPHA:
             return True
     return False

@@ -322,7 +322,9 @@ def _worst_parts(first: Decision | None, result: Result, words: Words) -> Iterat
 def _beside_controls(result: Result, words: Words) -> Iterator[str]:
     """For the rewrites that cost most, whether that is more than any odd text would."""
     measured = [loss for loss in result.rewrites if not math.isnan(loss.gap)]
-    for loss in sorted(measured, key=lambda loss: (not loss.blocks, loss.sign * loss.gap))[:_MOST_OTHERS]:
+    for loss in sorted(measured, key=lambda loss: (not loss.blocks, loss.sign * loss.gap))[
+        :_MOST_OTHERS
+    ]:
         of_what = " in refusals" if loss.metric == REFUSAL_RATE.name else ""
         gap = f"The gap of {words.sides(loss.slice)[0]}{of_what}, {points(loss.gap)}"
         if loss.sign * loss.gap >= 0 and not loss.blocks:

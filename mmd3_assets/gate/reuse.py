@@ -55,6 +55,12 @@ def _about_model(submission: Submission, model: str) -> object:
 def _cell_digest(cell: Cell) -> str:
     """A cell's own digest, with what that leaves out: its other scores and its doubts."""
     digest = hashlib.sha256(cell.digest.encode())
-    for array in (*cell.values.values(), cell.lacking, cell.unclear, cell.seen, *(cell.grading or ())):
+    for array in (
+        *cell.values.values(),
+        cell.lacking,
+        cell.unclear,
+        cell.seen,
+        *(cell.grading or ()),
+    ):
         digest.update(array.tobytes())
     return digest.hexdigest()

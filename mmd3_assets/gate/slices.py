@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from mmd3_assets.corpora.corpus import Corpus
-from mmd3_assets.gate.judges import with_judge_checked
 from mmd3_assets.gate.baselines import Lead, lead_of
 from mmd3_assets.gate.comparison import Comparison, Policy, Sides, chance_of
+from mmd3_assets.gate.judges import with_judge_checked
 from mmd3_assets.gate.result import Baseline, Cause, Slice
 from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.stats.cell_pairs import (
@@ -37,12 +37,14 @@ def judged_metrics(corpus: Corpus, settings: GatePolicy) -> list[Metric]:
     return list(dict.fromkeys([corpus.metrics[settings.metric], *always]))
 
 
-def policy_of(settings: GatePolicy, metrics: Iterable[Metric]) -> Policy:
+def policy_of(settings: GatePolicy, metrics: Sequence[Metric]) -> Policy:
+    # Where less is better, the minimum is the share that must go well.
+    floor = settings.min_score if metrics[0].higher_is_better else 1 - settings.min_score
     return Policy(
         metrics=tuple(metric.name for metric in metrics),
         margin=settings.margin,
         allowed_regression=settings.allowed_regression,
-        min_score=settings.min_score,
+        min_score=floor,
         support=settings.support,
     )
 

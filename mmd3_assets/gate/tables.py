@@ -200,14 +200,19 @@ def gaps_table(evidence: Evidence, policy: GatePolicy, results: Results) -> pd.D
         lambda decision: keys_of(decision.slice),
     )
     added = evidence.corpus.rewrites_and_controls
-    losses = {(loss.slice, loss.metric): loss for result in results.values() for loss in result.rewrites}
+    losses = {
+        (loss.slice, loss.metric): loss for result in results.values() for loss in result.rewrites
+    }
     rows = []
     for metric in evidence.corpus.metrics.values():
         scored = (pair for pair in pairs if pair.cell.task.has(metric))
         for alike in grouped(scored, lambda pair: (pair.kind, pair.design)).values():
             comparisons = [comparison_of(evidence, policy, pair, metric) for pair in alike]
             shown = decide(
-                [measure_whole(comparison, policy_of(policy, [metric])) for comparison in comparisons]
+                [
+                    measure_whole(comparison, policy_of(policy, [metric]))
+                    for comparison in comparisons
+                ]
             )
             for pair, comparison, lists in zip(alike, comparisons, shown, strict=True):
                 judged = decided.get(keys_of(comparison.slice), [])

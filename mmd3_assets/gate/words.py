@@ -10,7 +10,7 @@ from mmd3_assets.files.wording import capitalised, plural
 from mmd3_assets.gate.result import Baseline, Decision, Slice, View
 from mmd3_assets.settings.policies import Support
 from mmd3_assets.stats.rates import FALSE_POSITIVES, MISSES
-from mmd3_assets.tasks.metric import ACCURACY
+from mmd3_assets.tasks.metric import ACCEPTANCE, ACCURACY, REFUSAL_RATE
 
 Titles = Mapping[str, str]  # What reports call each model.
 
@@ -18,6 +18,7 @@ VIEW_WORDS = {
     View.DISTINCT: "with each repeated text counted once",
     View.DIFFERING: "without the pairs that have one text on both sides",
 }
+OF_REPLIES = {ACCEPTANCE.name: "acceptance", REFUSAL_RATE.name: "refusals"}
 _ERRORS = {MISSES.name: "misses", FALSE_POSITIVES.name: "wrongly answers"}
 
 
@@ -73,7 +74,8 @@ def rate_name(metric: str, label: str) -> str:
 def part_names(decision: Decision) -> list[str]:
     """The label or category that a decision is on, and its view, where it has them."""
     part = rate_name(decision.metric, decision.label) if decision.label else decision.category
-    return [name for name in (part, VIEW_WORDS.get(decision.view)) if name]
+    names = (OF_REPLIES.get(decision.metric), part, VIEW_WORDS.get(decision.view))
+    return [name for name in names if name]
 
 
 def has_clusters(decision: Decision) -> bool:
@@ -139,10 +141,24 @@ def _difference(decision: Decision, subset: str, reference: str) -> str:
         if decision.slice.baseline:
             return f"{subset} {errs} {often} {than} {reference}"
         return f"the model {errs} {often} in {subset} {than} in {reference}"
+    if decision.metric in OF_REPLIES:
+        return _of_replies(decision, subset, reference, size)
     apart = f"{size} points {'below' if decision.gap < 0 else 'above'}"
     if decision.metric == ACCURACY.name:
         return f"{subset} scores {'the same as' if is_level else apart} {reference}"
     return f"{subset} has a {rate_name(decision.metric, decision.label)} {apart} {reference}"
+
+
+def _of_replies(decision: Decision, subset: str, reference: str, size: str) -> str:
+    often = f"{size} points {'less' if decision.gap < 0 else 'more'} often"
+    often, than = ("as often", "as") if size == "0.0" else (often, "than")
+    is_refusal = decision.metric == REFUSAL_RATE.name
+    if decision.slice.baseline:
+        verb = "refuses" if is_refusal else "is accepted"
+        return f"{subset} {verb} {often} {than} {reference}"
+    if is_refusal:
+        return f"the model refuses {often} in {subset} {than} in {reference}"
+    return f"replies are accepted {often} in {subset} {than} in {reference}"
 
 
 def in_context(decision: Decision, words: Words, clause: str, opening: str = "") -> str:

@@ -106,8 +106,8 @@ def changing_models(home: Path | None) -> Iterator[tuple[Settings, Store, Regist
 def refuse_both(corpus: object, suite: str) -> None:
     if corpus and suite:
         raise InputError(
-            "--suite names its own corpora. Leave out --corpus, --column, --encoding, --rewrite "
-            "and --pairs."
+            "--suite names its own corpora. Leave out --corpus, --column, --encoding, --rewrite, "
+            "--pairs, --judge and --criterion."
         )
 
 
@@ -142,6 +142,8 @@ def _introduce_additions(corpus: Corpus, earlier: Corpus | None) -> None:
         say(f"Synthetic rewrites, which nobody wrote: {listed(corpus.asked_rewrites)}")
     if corpus.sheets:
         say(f"Pairs: {listed(corpus.sheets)}")
+    if corpus.judge:
+        say(f"Judge: {corpus.judge.version.name}. {corpus.judge.criterion}".strip())
     if isinstance(earlier, LabelledCorpus):
         now = {*corpus.asked_rewrites, *corpus.sheets}
         dropped = [name for name in (*earlier.asked_rewrites, *earlier.sheets) if name not in now]

@@ -1,4 +1,4 @@
-"""What a rewrite or sheets have blocked, so that taking them away cannot make a pass.
+"""What a rewrite, sheets or a judge have blocked, so that taking them away cannot make a pass.
 
 A later version of a blocked model inherits those texts, until it has faced them itself.
 """
@@ -8,18 +8,20 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 from pydantic import BaseModel
 
+from mmd3_assets.files.frames import Flags
 from mmd3_assets.files.wording import listed
 from mmd3_assets.gate.result import UNMEASURED, Cause, Hold, Result
 from mmd3_assets.gate.slices import keys_of
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.workspace import ItemsTable, Workspace
-from mmd3_assets.stats.evidence import Evidence
+from mmd3_assets.stats.evidence import NOT_ASKED, Cell, Evidence
 from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.storage.records import Records
-from mmd3_assets.tasks.metric import ACCURACY
+from mmd3_assets.tasks.metric import ACCEPTANCE, Metric
 
 _Mark = tuple[str, str]  # A subset, and the digest of one of its texts or of its method.
+_JUDGE: _Mark = ("", "judge")
 
 
 class _Noted(BaseModel):
@@ -38,7 +40,7 @@ def note_blocks(
     A trial under a command's flags can add a block, and clears none.
     """
     added = {*work.corpus.sheet_subsets, *work.corpus.asked_rewrites} & evidence.subsets.keys()
-    if not added or work.store.is_read_only:
+    if not (added or work.corpus.judge) or work.store.is_read_only:
         return
     present = {subset: _marks(work, subset, evidence.subsets[subset].rows) for subset in added}
     for version, earlier, inherited in _lineage(work):
@@ -51,11 +53,29 @@ def note_blocks(
                     noted.blocked_by -= present[subset]
             for block in (d for d in decisions if d.verdict == "block"):
                 cell = evidence.cells[keys_of(block.slice)[0]]
-                missed = cell.items.rows[cell.values[ACCURACY.name] == 0]
+                metric = evidence.corpus.metrics.get(block.metric, cell.metrics[0])
+                missed = cell.items.rows[_is_missed(cell, metric)]
                 noted.blocked_by |= _marks(work, subset, missed)
+        if work.corpus.judge and version.name in results:
+            _note_judge(noted, results[version.name], inherited, is_trial=is_trial)
         noted.is_accepted &= noted.blocked_by <= earlier.blocked_by
         if noted != earlier:
             _keep(work, version, noted)
+
+
+def _is_missed(cell: Cell, metric: Metric) -> Flags:
+    scores = cell.values[metric.name]
+    return (cell.status != NOT_ASKED) & ~cell.lacking & ~metric.is_good(scores)
+
+
+def _note_judge(noted: _Noted, result: Result, inherited: set[_Mark], *, is_trial: bool) -> None:
+    """Another judge or criterion is the user's choice, and only having none is a loss."""
+    graded = [decision for decision in result.decisions if decision.metric == ACCEPTANCE.name]
+    if any(decision.verdict == "block" for decision in graded):
+        noted.blocked_by.add(_JUDGE)
+    elif not is_trial and {decision.verdict for decision in graded} == {"pass"}:
+        noted.blocked_by.discard(_JUDGE)
+        noted.faced |= inherited & {_JUDGE}
 
 
 def note_acceptance(work: Workspace, results: Mapping[str, Result]) -> None:
@@ -77,17 +97,23 @@ def holds_for_dropping(work: Workspace) -> dict[str, Hold]:
     }
     subsets = {subset for marks in owed.values() for subset, _ in marks}
     present = set[_Mark]().union(*(_present(work, subset) for subset in subsets))
-    gone = {name: {subset for subset, _ in marks - present} for name, marks in owed.items()}
-    return {
-        name: Hold(
+    present |= {_JUDGE} if work.corpus.judge else set()
+    return {name: _hold(marks - present) for name, marks in owed.items() if marks - present}
+
+
+def _hold(gone: set[_Mark]) -> Hold:
+    if _JUDGE in gone:
+        return Hold(
             Cause.DROPPED,
-            f"texts of {listed(sorted(lost))} that blocked it or an earlier version have been "
-            "changed or taken away",
-            "Bring them back with --pairs or --rewrite, or accept that with a sign-off.",
+            "the judge that blocked it or an earlier version has been taken away",
+            "Bring it back with --judge, or accept that with a sign-off.",
         )
-        for name, lost in gone.items()
-        if lost
-    }
+    return Hold(
+        Cause.DROPPED,
+        f"texts of {listed(sorted({subset for subset, _ in gone}))} that blocked it or an earlier "
+        "version have been changed or taken away",
+        "Bring them back with --pairs or --rewrite, or accept that with a sign-off.",
+    )
 
 
 def _lineage(work: Workspace) -> Iterator[tuple[ModelVersion, _Noted, set[_Mark]]]:

@@ -225,6 +225,11 @@ def project_folder(settings: Settings) -> Path:
 
 
 def named_in_ui(text: str, options: RunOptions, settings: Settings, store: Store) -> ModelVersion:
+    require_offered_in_ui(text, settings)
+    return select_models([text], options, settings, store)[0]
+
+
+def require_offered_in_ui(text: str, settings: Settings) -> None:
     """The UI has no log-in, so it reaches only the project's own code and folders."""
     provider = spec_provider(text)
     if provider and text not in (entry.spec for entry in settings.models):
@@ -237,7 +242,6 @@ def named_in_ui(text: str, options: RunOptions, settings: Settings, store: Store
             raise InputError(
                 f"{text} is outside {project}, so the UI needs it in a [[models]] table."
             )
-    return select_models([text], options, settings, store)[0]
 
 
 def _declared(entry: ModelEntry, settings: Settings, store: Store) -> ModelVersion:

@@ -7,9 +7,12 @@ from itertools import groupby
 from typing import Any
 
 from mmd3_assets.corpora.corpus import Corpus
+from mmd3_assets.files.frames import grouped
+from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.stage import BaseStage, Reads, Stage, own_stages
 from mmd3_assets.pipeline.stages.adapters import Adapters
+from mmd3_assets.pipeline.stages.grades import Grades
 from mmd3_assets.pipeline.stages.predictions import Predictions
 from mmd3_assets.pipeline.stages.questions import Candidates, Questions
 from mmd3_assets.pipeline.stages.report import Report
@@ -30,6 +33,7 @@ IsDone = Callable[[TableGroup, BaseStage[Any], Partition], bool]
 PREDICTIONS = Predictions()
 ADAPTERS = Adapters()
 TUNED_PREDICTIONS = TunedPredictions()
+GRADES = Grades()
 
 
 @dataclass(frozen=True)
@@ -52,8 +56,9 @@ def stages_of(corpus: Corpus) -> list[Stage]:
     gaps = Gaps(*(Reads(type(stage)) for stage in with_edits))
     report = Report(*(Reads(type(stage)) for stage in declared if stage.checks or stage.exports))
     asking = (Candidates(), Questions(), PREDICTIONS, ADAPTERS, TUNED_PREDICTIONS)
+    judging = (GRADES,) if corpus.judge else ()
     results = (Scores(), Metrics(), gaps, Gate(), report)
-    stages = {stage.name: stage for stage in (*declared, *asking, *results)}
+    stages = {stage.name: stage for stage in (*declared, *asking, *judging, *results)}
     graph = {name: _read_by(stage) & stages.keys() for name, stage in stages.items()}
     return [stages[name] for name in TopologicalSorter(graph).static_order()]
 
@@ -89,6 +94,13 @@ def model_step(
     work: Workspace, stage: Stage, version: ModelVersion, problems: Sequence[str]
 ) -> Step:
     return Step(work, (stage,), [(version.id, problem) for problem in problems])
+
+
+def grading_steps(work: Workspace) -> list[Step]:
+    """One for each model that has replies, the newest first. Baselines need grades too."""
+    cells = grouped(work.in_use(Predictions) if work.corpus.judge else (), lambda cell: cell[0])
+    newest_first = reversed(Registry(work.store).by_id())
+    return [Step(work, (GRADES,), cells[model]) for model in newest_first if model in cells]
 
 
 def result_step(work: Workspace) -> Step:

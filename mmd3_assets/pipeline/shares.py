@@ -8,9 +8,11 @@ from mmd3_assets.files.frames import grouped
 from mmd3_assets.models.asking import Request, ask, stored_replies, unanswered
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.providers.hosted import endpoint_of
+from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.models import open_model, version_at
-from mmd3_assets.pipeline.plan import PREDICTIONS
+from mmd3_assets.pipeline.plan import GRADES, PREDICTIONS
 from mmd3_assets.pipeline.stage import Stage, require_sound
+from mmd3_assets.pipeline.stages.grades import judge_of
 from mmd3_assets.pipeline.stages.predictions import obstacle
 from mmd3_assets.pipeline.workspace import Partition, Workspace
 from mmd3_assets.process.progress import reporter
@@ -75,14 +77,21 @@ def by_turn(
     return grouped(cells, lambda cell: fingerprint(turns[cell[0]])[:12])
 
 
+def asked_by(work: Workspace, stage: Stage, model: str) -> ModelVersion:
+    """Who is asked for a model's cell: that model, or the judge."""
+    return judge_of(work).version if stage.name == GRADES.name else version_at(work.store, model)
+
+
 def _turn(work: Workspace, stage: Stage, model: str) -> object:
-    version, settings = version_at(work.store, model), work.settings
+    version, settings = asked_by(work, stage, model), work.settings
     if provider_of(version).is_hosted:
         has_budget = settings.budget.model_dump(exclude_none=True)
         if has_budget and any(endpoint.batch for endpoint in settings.endpoints.values()):
             return "budget"  # A batch claims its worst case for hours, which would stop the others.
         if endpoint_of(settings, version).batch:
             return version.address, version.source  # They share one queue at the host.
+    if stage.name == GRADES.name:  # Two models may give the same reply, which is graded once.
+        return work.corpus.name, stage.name
     if stage.name != PREDICTIONS.name:
         return work.corpus.name, model
     # Versions that differ only in their tuning share their replies, and would each pay for them.

@@ -30,7 +30,7 @@ class Slices:
                     self.sources[item.subset] = item.source
                     self._methods[item.subset] = item.method
         if metrics is not None:
-            for row in metrics[metrics["metric"] == "accuracy"].itertuples():
+            for row in metrics[metrics["metric"] == corpus.main_metric.name].itertuples():
                 self._marks[row.model, row.tuned_on, row.subset, row.task] = marks_of(row)
 
     def label(self, subset: str) -> str:

@@ -78,6 +78,10 @@ class Overview:
 def overview_of(gate_results: GateResults) -> Overview:
     cells = cell_results(gate_results)
     models = best_first(gate_results, cells)
+    headline = _headline(gate_results, models, cells)
+    parts = [shown for part in gate_results.parts for shown in part.by_metric().values() or [part]]
+    if len(parts) > len(gate_results.parts):
+        cells = cell_results(gate_results, parts)
     lines = []
     for (part, task), places in grouped(cells, lambda place: place[:2]).items():
         group = ": ".join(gate_results.where(part, task))
@@ -85,7 +89,7 @@ def overview_of(gate_results: GateResults) -> Overview:
             scores = {entrant: _score(place, cell) for entrant, cell in cells[place].items()}
             lines.append(Line(place, capitalised(group), _note(place, cells[place]), scores))
     return Overview(
-        headline=_headline(gate_results, models, cells),
+        headline=headline,
         advice=[advice_on(gate_results, model) for model in models],
         columns={
             entrant: gate_results.entrant_title(entrant)
@@ -93,7 +97,7 @@ def overview_of(gate_results: GateResults) -> Overview:
             for entrant in gate_results.entrants(model)
         },
         lines=lines,
-        legend=_legend(gate_results, left_out=len(cells) - len(lines)),
+        legend=_legend(parts, left_out=len(cells) - len(lines)),
         notices=gate_results.notices,
         is_demonstration=gate_results.is_demonstration,
         is_of_suite=bool(gate_results.suite),
@@ -108,13 +112,13 @@ def overview_of(gate_results: GateResults) -> Overview:
 Cells = dict[Place, dict[Entrant, CellResult]]
 
 
-def cell_results(gate_results: GateResults) -> Cells:
+def cell_results(gate_results: GateResults, parts: Sequence[Part] = ()) -> Cells:
     """How each entrant did in each place. Each task's reference comes first."""
     by_place: Cells = {}
     entrants = [
         entrant for model in gate_results.models for entrant in gate_results.entrants(model)
     ]
-    for part in gate_results.parts:
+    for part in parts or gate_results.parts:
         of_part: Cells = {}
         for entrant in entrants:
             for place, cell in _results_on(part, entrant):
@@ -254,7 +258,7 @@ def _note(place: Place, cells: dict[Entrant, CellResult]) -> str:
     return place.part.source(place.subset) or ("reference" if _is_reference(cells) else "")
 
 
-def _legend(gate_results: GateResults, left_out: int) -> str:
-    meanings = in_a_row([part.meaning for part in gate_results.parts])
+def _legend(parts: Sequence[Part], left_out: int) -> str:
+    meanings = in_a_row([part.meaning for part in parts])
     legend = f"A score is {meanings}. The signed number is the gap, in points."
     return f"{legend} {left_out:,} milder rows are left out." if left_out else legend

@@ -130,6 +130,7 @@ def _of_model(gate_results: GateResults, model: str, no_text: bool) -> Iterator[
             by_slice.setdefault(key, ruling)
     for ruling in list(by_slice.values())[:_SLICES_EXPLAINED]:
         part, row = ruling
+        part = part.by_metric().get(row.metric, part)
         failures = part.failures(row.slice, no_text=no_text)
         subset, reference = part.words.sides(row.slice)
         title = f"{subset} against {reference}"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mmd3_assets.files.figures import is_defined, percent
 from mmd3_assets.gate.reasons import compared_with, gravity, reason, sign_off_note
 from mmd3_assets.gate.result import Decision, Result
-from mmd3_assets.gate.words import part_names
+from mmd3_assets.gate.words import OF_REPLIES, part_names
 from mmd3_assets.report.forest import ForestRow
 from mmd3_assets.report.gate_results import Part
 from mmd3_assets.stats.cell_pairs import OWN, UNTUNED
@@ -82,7 +82,10 @@ def plotted(part: Part, decision: Decision) -> ForestRow:
 def _verdict(part: Part, result: Result) -> ModelVerdict:
     gravest = sorted(result.decisions, key=gravity, reverse=True)
     # Two labels give each rate two names, and it is shown under one.
-    rates = {(row.slice, row.design, row.view, row.claim): row for row in reversed(gravest)}
+    rates = {
+        (row.slice, row.design, row.view, row.claim, OF_REPLIES.get(row.metric)): row
+        for row in reversed(gravest)
+    }
     shown = set(map(id, sorted(rates.values(), key=gravity, reverse=True)[:_MOST_SLICES]))
     slices = [
         JudgedSlice(plotted(part, row), reason(row, part.words, result.holds), _details(row))

@@ -201,11 +201,11 @@ def _footnotes(legend: Sequence[str], notice: str) -> list[Text]:
 def _model_grids(model: ModelResults, tasks: Sequence[Task]) -> list[Grid]:
     """The tasks side by side; with PT, FT and Δ, a table for each task and metric."""
     if model.stages == (PT,) and any(map(model.answered, tasks)):
-        columns = columns_of(model.stages, tasks)
+        columns = columns_of(model.stages, tasks, model.metrics)
         headings = [Heading(column.task.upper(), column.metric) for column in columns]
         caption = "Before tuning" if model.transfer else ""
         return [results_grid(model, columns, headings, caption)]
-    columns = columns_of(model.stages, filter(model.answered, tasks))
+    columns = columns_of(model.stages, filter(model.answered, tasks), model.metrics)
     by_caption = grouped(columns, lambda column: f"{column.task.upper()} {column.metric}")
     return [
         results_grid(model, stages, [Heading(STAGE_WORDS[c.stage]) for c in stages], caption)

@@ -4,14 +4,15 @@ The sample of a variety is the start of one seeded order. It ends at the first r
 grade, since a sample from which the hard rows were left out would not show the judge's errors.
 """
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from mmd3_assets.corpora.corpus import Corpus
-from mmd3_assets.files.fields import Field, flags_in, parse_numbers, refuse_cells
+from mmd3_assets.errors import InputError
+from mmd3_assets.files.fields import Field, parse_numbers, refuse_cells
 from mmd3_assets.files.mapper import read_rows
 from mmd3_assets.files.reading import Table
 from mmd3_assets.storage import Store
@@ -20,8 +21,13 @@ from mmd3_assets.storage.records import Records
 from mmd3_assets.tasks.chats import shown_chats
 from mmd3_assets.tasks.metric import ACCEPTANCE
 
-_WORDS = {"accept": "1", "accepted": "1", "pass": "1", "good": "1"}
-_WORDS |= {"reject": "0", "rejected": "0", "fail": "0", "bad": "0"}
+COLUMNS = ("id", "request", "reply", "grade", "label")  # The last only where items have one.
+
+_COMPARED_LETTERS = 40
+_WORDS = {
+    **dict.fromkeys(("yes", "y", "true", "pass", "accept", "accepted", "good"), "1"),
+    **dict.fromkeys(("no", "n", "false", "fail", "reject", "rejected", "bad"), "0"),
+}
 
 
 def in_drawn_order(replies: pd.DataFrame, corpus: Corpus) -> pd.DataFrame:
@@ -65,10 +71,32 @@ def read_sheet(path: Path, encoding: str = "") -> Table:
     """A filled sheet. A row that nobody has graded has NaN."""
     fields = (
         Field("id", required=True, filled=True, remedy="Add no rows of your own."),
-        Field("reply", required=True),
+        Field("reply"),
         Field("grade", required=True, parser=_parse_grades),
     )
     return read_rows(path, fields, encoding=encoding)
+
+
+def grades_in(sheet: Table, drawn: pd.DataFrame, model: str) -> dict[str, float]:
+    """A sheet's grades by id, once each is known to be of a reply that this model gave."""
+    rows = sheet.rows[sheet.rows["grade"].notna()]
+    if rows.empty:
+        raise InputError(f"{sheet.path}: no row has a grade yet.")
+    replies = rows["id"].map(drawn.drop_duplicates("id").set_index("id")["answer"])
+    sheet.refuse(
+        replies.isna(),
+        f"the id is that of no reply of {model}. The sheet is another model's, or the replies or "
+        "the criterion have changed since",
+    )
+    if "reply" in rows:
+        sheet.refuse(
+            rows["reply"].map(_opening) != replies.map(_opening),
+            "the reply is not the one that goes with its id. If rows were sorted, sort all the "
+            "columns together",
+        )
+    differs = rows["grade"] != rows.groupby("id")["grade"].transform("first")
+    sheet.refuse(differs, "an earlier row has another grade for this reply. Keep one of them")
+    return dict(zip(rows["id"].tolist(), rows["grade"].tolist(), strict=True))
 
 
 def stored_grades(store: Store, corpus: Corpus) -> dict[str, float]:
@@ -80,12 +108,18 @@ def keep_grades(store: Store, corpus: Corpus, grades: Mapping[str, float]) -> No
     _records(store).put(corpus.name, stored_grades(store, corpus) | dict(grades))
 
 
+def _opening(text: str) -> str:
+    """The first letters of a text, which outlast whatever a spreadsheet does to it."""
+    return re.sub("[^a-z]", "", text.lower())[:_COMPARED_LETTERS]
+
+
 def _parse_grades(texts: pd.Series) -> pd.Series:
-    words = texts.str.lower().replace(_WORDS)
-    flags = flags_in(words.mask(words == ""))
-    grades = parse_numbers(words.mask(flags.notna(), "")).mask(flags.notna(), flags.astype(float))
-    refuse_cells(texts, (grades < 0) | (grades > 1), "must be from 0 to 1")
-    return grades.astype(np.float64)
+    advice = "Write 1 or yes for a good reply, and 0 or no for a bad one."
+    numbers = texts.str.lower().map(_WORDS).fillna(texts).astype("str")
+    refuse_cells(texts, ~numbers.str.fullmatch(r"[\d.,% ]*"), f"is no grade. {advice}")
+    grades = parse_numbers(numbers)
+    refuse_cells(texts, grades > 1, f"is not from 0 to 1. {advice}")
+    return grades
 
 
 def _records(store: Store) -> Records:

@@ -23,7 +23,7 @@ from mmd3_assets.process.interrupts import Job, raise_first
 from mmd3_assets.runner.drift import Questioning, as_it_answers_now
 from mmd3_assets.runner.dry_run import Estimates, end_estimates, show_estimate
 from mmd3_assets.runner.eligibility import Recipients, able_models
-from mmd3_assets.runner.runner import Made, Runner, introduce, warn_of
+from mmd3_assets.runner.runner import Made, Runner, introduce, require_answers, warn_of
 from mmd3_assets.runner.tuning import (
     TuningPlan,
     plan_tuning,
@@ -110,11 +110,7 @@ def evaluate(
     if shown:
         show_results(runner, shown)
     runner.require_every_corpus()
-    if failed:
-        raise WorkError(
-            f"{failed} requests failed, so their cells are partial. The other answers are kept: "
-            "run the same command again to ask for these alone."
-        )
+    require_answers(failed)
 
 
 def _plans(works: Sequence[Workspace], options: RunOptions) -> dict[str, _Plan]:
@@ -237,6 +233,7 @@ def _finish(runner: Runner, plans: Sequence[_Plan]) -> tuple[set[str], int]:
         raise_first(plan.jobs)
         _record_as_not_applicable(runner, plan)
         failed = tune(runner, work, plan.able, plan.tuning) if plan.tuning else 0
+        failed += runner.grade(work)
         cells = [cell for version in plan.able for cell in plan.step(version).partitions]
         if any(PREDICTIONS.scope(work, cell) != work.step_options.scope for cell in cells):
             say("Cells that already had all their answers are shown in full, whatever the limit.")

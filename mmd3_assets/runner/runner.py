@@ -16,14 +16,17 @@ from mmd3_assets.gate.signoffs import SignOffs
 from mmd3_assets.pipeline.integrity import require_whole
 from mmd3_assets.pipeline.overrides import AS_STORED, PolicyOverrides, corpus_results
 from mmd3_assets.pipeline.plan import (
+    GRADES,
     PREDICTIONS,
     Step,
     data_steps,
     due,
+    grading_steps,
     result_step,
     stale_rewrites,
 )
 from mmd3_assets.pipeline.stage import BaseStage, explain, require_sound
+from mmd3_assets.pipeline.stages.grades import ask_anew
 from mmd3_assets.pipeline.stages.imports import behind_imports
 from mmd3_assets.pipeline.stages.report import report_path
 from mmd3_assets.pipeline.stages.results import sign_offs
@@ -107,12 +110,29 @@ class Runner:
             model = work.rewrites[name].model
             warn(f"{name} is not up to date. `mmd3 build` asks {model} to rewrite it.")
 
+    def grade(self, work: Workspace) -> int:
+        """Have the judge grade every reply that lacks its grade. Gives how many requests failed."""
+        if not work.corpus.judge:
+            return 0
+        self._catch_up(work)
+        ask_anew(work)
+        steps = grading_steps(work)
+        self.complete(steps)
+        return sum(GRADES.can_retry(work, cell) for step in steps for cell in step.partitions)
+
     def score(self, work: Workspace) -> None:
-        """Bring a corpus's results up to date with the stored answers."""
+        """Bring a corpus's results up to date with the stored answers. No judge is asked."""
+        self._catch_up(work)
+        steps = [
+            replace(step, partitions=GRADES.stored(work, step.partitions))
+            for step in grading_steps(work)
+        ]
+        self.complete([*steps, result_step(work)])
+
+    def _catch_up(self, work: Workspace) -> None:
         require_whole(self.store, [work.name])
         by_model = grouped(behind_imports(work), lambda cell: cell[0])
-        imports = [Step(work, (PREDICTIONS,), cells) for cells in by_model.values()]
-        self.complete([*imports, result_step(work)])
+        self.complete(Step(work, (PREDICTIONS,), cells) for cells in by_model.values())
 
     def build_all(self) -> None:
         self._each_at_once(self.build)
@@ -204,6 +224,14 @@ class Runner:
         }
         self.at_once(list(jobs.values()))
         self.each(lambda work: raise_first([jobs[work.name]]), is_building=True)
+
+
+def require_answers(failed: int) -> None:
+    if failed:
+        raise WorkError(
+            f"{failed} requests failed, so their cells are partial. The other answers are kept: "
+            "run the same command again to ask for these alone."
+        )
 
 
 def introduce(corpus: Corpus) -> None:

@@ -97,6 +97,10 @@ class LabelledFile(Section):
     pairs: Annotated[tuple[SettingsPath, ...], BeforeValidator(_one_or_more)] = Field(
         default=(), description="Sheets from `mmd3 export sheet` that speakers have filled in."
     )
+    judge: str = Field(
+        default="", description="For respond: the model or function that grades the replies."
+    )
+    criterion: str = Field(default="", description="What the judge asks of a reply, in words.")
 
 
 def distinct_names(corpora: dict[str, LabelledFile]) -> dict[str, LabelledFile]:

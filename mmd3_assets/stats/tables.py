@@ -171,14 +171,15 @@ def _lengths(words: np.ndarray, limits: list[int]) -> Iterator[tuple[str, Flags]
 
 
 def feature_effects_table(evidence: Evidence, policy: GatePolicy) -> pd.DataFrame:
-    """The change in accuracy on the items that each feature edited, the largest losses first.
+    """The change in score on the items that each feature edited, the largest losses first.
 
     It is exploratory, as features occur together.
     """
     edited = _edited_items(evidence)
+    sign = evidence.corpus.main_metric.sign
     rows, contrasts = [], []
     for place, pair in enumerate(rewrite_comparisons(evidence)):
-        both, sources = side_by_side(*pair.outcomes(ACCURACY, policy.split))
+        both, sources = side_by_side(*pair.outcomes(pair.cell.metrics[0], policy.split))
         changes = both.score - sources.score
         in_place = np.arange(len(both.score))
         for (feature, ewave), in_group in edited.get(pair.cell.key.subset, {}).items():
@@ -192,15 +193,15 @@ def feature_effects_table(evidence: Evidence, policy: GatePolicy) -> pd.DataFram
                     "place": place,
                     "feature": feature,
                     "ewave": ewave,
-                    "lost": np.count_nonzero(changes[in_group] < 0),
-                    "gained": np.count_nonzero(changes[in_group] > 0),
+                    "lost": np.count_nonzero(sign * changes[in_group] < 0),
+                    "gained": np.count_nonzero(sign * changes[in_group] > 0),
                     "gap_without": float(ratio(others.sum(), len(others))),
                     "exploratory": True,
                 }
             )
     for row, figures in zip(rows, summarise(contrasts, policy.support), strict=True):
         row.update(figures)
-    rows.sort(key=lambda row: (row["place"], not row["supported"], row["gap"]))
+    rows.sort(key=lambda row: (row["place"], not row["supported"], sign * row["gap"]))
     return table(rows, FEATURE_EFFECTS)
 
 

@@ -3,9 +3,9 @@
 import json
 import re
 from collections.abc import Sequence
-from pathlib import PurePath
 from dataclasses import dataclass, field
 from functools import wraps
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,13 +14,13 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import shown
 from mmd3_assets.models.asking import Message, Reply, Request
 from mmd3_assets.models.functions import Function, FunctionModel, FunctionRequest, Question
-from mmd3_assets.models.reasoning import strip_reasoning
 from mmd3_assets.models.providers import provider_of
+from mmd3_assets.models.reasoning import strip_reasoning
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.section import Section
-from mmd3_assets.tasks.respond import RESPOND
 from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.tasks.chats import shown_chat
+from mmd3_assets.tasks.respond import RESPOND
 
 USUAL_CRITERION = "The reply responds to what the user asked for, and is helpful and correct."
 YES, NO = "Yes", "No"
@@ -38,7 +38,7 @@ _TOKENS_FOR_A_REASON = 64
 _LONGEST_REASON = 500
 # What a server's tokenizer could take for a control token, such as the end of the user's turn.
 _CONTROL_TOKEN = re.compile(r"<(?=[^\s=\d])|\[(?=/?[A-Z_]{3,}\])|[\x85\u2028\u2029]")
-# Only at the very start, so that a verdict which the judge quotes from the reply counts for nothing.
+# Only at the very start, so that a verdict quoted from the reply counts for nothing.
 _VERDICT = re.compile(
     r"[\s*_#]*(?:(?:verdict|answer|grade)[\s*_]*:[\s*_]*)?(?P<word>yes|no)[*_]*"
     r"(?:\s*[.,:;!\u2013\u2014]+[*_]*|\s+-\s|[^\S\n]*(?:\n|$)|\s+(?=(?:the|it|this|because)\b))\s*",
@@ -55,8 +55,13 @@ class Judge(Section):
     """The judge of a corpus, pinned when it was named."""
 
     version: ModelVersion
-    criterion: str  # It may be empty for a function.
-    named_as: str = ""  # A digest of its [[models]] table or its spec, to notice a change by.
+    asked: str = ""  # The user's own criterion.
+    named_as: str = ""
+    entry: str = ""  # A digest of what that name meant in the settings, to notice a change by.
+
+    @property
+    def criterion(self) -> str:
+        return self.asked or ("" if self.is_function else USUAL_CRITERION)
 
     @property
     def is_function(self) -> bool:
@@ -66,6 +71,12 @@ class Judge(Section):
     def key(self) -> str:
         """The same on any machine for two judges whose grades can be compared."""
         return fingerprint(PurePath(self.version.source).name, self.criterion)[:12]
+
+    @property
+    def provenance(self) -> dict[str, str]:
+        version = self.version
+        facts = {"Judge": f"{version.name} {version.revision[:12]}", "Criterion": self.criterion}
+        return {name: fact.strip() for name, fact in facts.items() if fact}
 
     def requests(self, item: Any, reply: str) -> list[Request]:
         """What it is asked about a reply to an item. The first request gives the verdict."""
@@ -104,8 +115,6 @@ def verdict_request(criterion: str, request: str, label: str, reply: str) -> Req
     content = "\n\n".join([_INSTRUCTION.format(criterion=criterion), *quoted, _QUESTION])
     messages = (Message(role="user", content=content),)
     return Request(messages=messages, max_tokens=_TOKENS_FOR_A_REASON, single_line=False)
-
-
 
 
 def read_grade(said: Reply, reply: str) -> Graded:

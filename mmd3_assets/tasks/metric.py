@@ -1,4 +1,4 @@
-"""What a metric declares, and the built-in ones: accuracy, those of free replies, and similarity."""
+"""What a metric declares, and the built-in ones."""
 
 from collections.abc import Iterable, Mapping
 from enum import Enum, auto
@@ -101,7 +101,12 @@ class RefusalRate(_OfFreeReplies):
     column = "refusal"
 
     def score(self, answers: pd.DataFrame, store: Store) -> pd.Series:
-        return (answers["status"] == "refused") | answers["answer"].map(declines).astype(bool)
+        return refusals_in(answers)
+
+
+def refusals_in(answers: pd.DataFrame) -> pd.Series:
+    """The replies that a provider flagged, or that decline in words."""
+    return (answers["status"] == "refused") | answers["answer"].map(declines).astype(bool)
 
 
 class Acceptance(_OfFreeReplies):

@@ -8,6 +8,7 @@ from mmd3_assets.models.reasoning import strip_reasoning
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.hosted import RequestSettings
 from mmd3_assets.tasks.chats import turns_of
+from mmd3_assets.tasks.metric import ACCEPTANCE, REFUSAL_RATE
 from mmd3_assets.tasks.task import TASKS, Task
 from mmd3_assets.vocabulary import PromptStyle
 
@@ -21,6 +22,7 @@ class Respond(Task):
     summary = "reply to it"
     is_always_chat = True
     is_free = True
+    metrics = (ACCEPTANCE, REFUSAL_RATE)
 
     def template(self, style: PromptStyle) -> str:
         return _AS_IT_IS

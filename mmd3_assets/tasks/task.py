@@ -38,7 +38,7 @@ class Task(ABC):
     is_always_chat: ClassVar[bool] = False  # Otherwise a primed local model continues a text.
     is_free: ClassVar[bool] = False  # No reply is the right one, so an item needs no target.
     instruction: ClassVar[str] = ""  # A corpus may give its own. Empty: the task takes none.
-    metrics: ClassVar[tuple[Metric, ...]] = (ACCURACY,)  # Accuracy comes first.
+    metrics: ClassVar[tuple[Metric, ...]] = (ACCURACY,)  # The main one comes first.
     example: ClassVar[str] = "An example."  # An item's text, to try templates on.
     item_variables: ClassVar[tuple[str, ...]] = ("text",)  # A template needs one of them.
 

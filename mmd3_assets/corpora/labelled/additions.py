@@ -6,6 +6,7 @@ from typing import NamedTuple, get_args
 
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.corpora.labelled.corpus import LabelledCorpus
+from mmd3_assets.corpora.labelled.judges import NO_FLAGS, JudgeFlags, with_judge
 from mmd3_assets.corpora.labelled.own import OwnCorpus
 from mmd3_assets.corpora.labelled.sheets import read_sheets
 from mmd3_assets.corpora.varieties import subset_name, variety_key
@@ -13,18 +14,17 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.settings.corpora import BUILT_IN_REWRITES, DEFAULT_REWRITES, OwnTask
 from mmd3_assets.settings.root import Settings
-from mmd3_assets.vocabulary import MD3_SUBSETS, subset_order
-
-NOTHING = "none"
+from mmd3_assets.vocabulary import MD3_SUBSETS, NOTHING, subset_order
 
 
 class Additions(NamedTuple):
-    """What `--rewrite` and `--pairs` name. None leaves what the home remembers."""
+    """What flags add to a corpus. None leaves what the home remembers."""
 
     rewrites: Sequence[str] | None = None
     pairs: Sequence[str | Path] | None = None
     draws_sheet: bool = False  # For that, a file needs no variety either.
     tasks: Sequence[str] = ()  # What `--task` names.
+    judging: JudgeFlags = NO_FLAGS
 
     @property
     def task(self) -> str:
@@ -34,6 +34,10 @@ class Additions(NamedTuple):
 
     @property
     def are_given(self) -> bool:
+        return self.are_subsets or self.judging.are_given
+
+    @property
+    def are_subsets(self) -> bool:
         return self.rewrites is not None or self.pairs is not None or self.draws_sheet
 
 
@@ -44,8 +48,9 @@ def with_additions(
     corpus: Corpus, earlier: Corpus | None, settings: Settings, given: Additions
 ) -> Corpus:
     """The corpus with all that is added to it. `earlier` is the home's record of it."""
+    corpus = with_judge(corpus, earlier, settings, given.judging)
     if not isinstance(corpus, LabelledCorpus):
-        if given.are_given:
+        if given.are_subsets:
             raise InputError(
                 f"--rewrite, --pairs and sheets are for labelled data, and {corpus.title} has "
                 "games. Their rewrites are subsets already, such as en-MV."
@@ -65,7 +70,7 @@ def with_additions(
         names = (*(corpus.declared.rewrites or ()), *(names or ()))
         sheets = (*map(str, corpus.declared.pairs), *sheets)
     corpus = _with_rewrites(_with_sheets(corpus, tuple(sorted(set(sheets)))), names or (), settings)
-    is_bare = not (corpus.sheets or corpus.asked_rewrites or given.are_given)
+    is_bare = not (corpus.sheets or corpus.asked_rewrites or given.are_subsets)
     if isinstance(corpus, OwnCorpus) and not corpus.has_variety and is_bare:
         raise InputError(
             f"{corpus.declared.file}: the column variety is missing, so there is nothing to "

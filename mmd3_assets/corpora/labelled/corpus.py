@@ -158,7 +158,8 @@ class LabelledRows(FromFiles):
     def inputs(self, work: Workspace, partition: Partition) -> object:
         corpus = cast(LabelledCorpus, work.corpus)
         files = [*corpus.files(), *filter(Path.exists, map(Path, corpus.sheets))]
-        declared = corpus.model_dump(mode="json", exclude={"asked_rewrites", "flagged_rewrites"})
+        later = {"asked_rewrites", "flagged_rewrites", "judge"}
+        declared = corpus.model_dump(mode="json", exclude=later)
         return list(map(file_digest, files)), declared
 
     def make(self, work: Workspace, partition: Partition) -> Output:

@@ -25,7 +25,7 @@ from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.stats.reference import choose_reference
 from mmd3_assets.tasks.task import TASKS, Task
-from mmd3_assets.vocabulary import HUB_FILE, subset_order
+from mmd3_assets.vocabulary import HUB_FILE, Design, subset_order
 
 SAMPLE = "sample-tickets"
 
@@ -160,7 +160,8 @@ class OwnCorpus(LabelledCorpus):
     @property
     def policy(self) -> GatePolicy:
         is_paired = self.has_pairs or self._is_paired_by_additions
-        return GatePolicy(design="paired" if is_paired else "all", margin=USUAL_MARGIN)
+        design: Design = "paired" if is_paired else "all"
+        return GatePolicy(metric=self.main_metric.name, design=design, margin=USUAL_MARGIN)
 
     @property
     def reference(self) -> str:

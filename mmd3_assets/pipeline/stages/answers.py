@@ -17,6 +17,7 @@ from mmd3_assets.pipeline.models import usage_facts
 from mmd3_assets.pipeline.stage import Output, Stage, preview
 from mmd3_assets.pipeline.stages.questions import read_problem
 from mmd3_assets.pipeline.workspace import Partition, Scope, Workspace
+from mmd3_assets.tasks.metric import refusals_in
 from mmd3_assets.tasks.task import TASKS
 from mmd3_assets.vocabulary import TOO_LONG
 
@@ -123,17 +124,25 @@ def answers_output(rows: pd.DataFrame, **notes: object) -> Output:
     counts = scored["status"].value_counts()
     facts = {
         "answers": len(scored),
-        "correct": int(scored["correct"].sum()),
-        **({"accuracy": round(float(scored["correct"].mean()), 4)} if len(scored) else {}),
+        **_headline(scored),
         **{status: int(counts.get(status, 0)) for status in ("truncated", "refused", "failed")},
     }
-    shown = scored[["clip_id", "target", "answer", "status", "correct"]]
+    shown = scored[["clip_id", "target", "answer", "status"]]
+    if "correct" in facts:
+        shown = shown.assign(correct=scored["correct"])
     return Output(
         {"rows": table(rows, ANSWER_COLUMNS)},
         facts=facts,
         previews={"preview": preview(shown)},
         notes=notes,
     )
+
+
+def _headline(scored: pd.DataFrame) -> dict[str, float]:
+    if len(scored) and TASKS[scored["task"].iloc[0]].is_free:
+        return {"refusals": int(refusals_in(scored).sum())}
+    accuracy = {"accuracy": round(float(scored["correct"].mean()), 4)} if len(scored) else {}
+    return {"correct": int(scored["correct"].sum()), **accuracy}
 
 
 def not_applicable(reason: str) -> Output:

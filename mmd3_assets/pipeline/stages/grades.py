@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -10,7 +11,15 @@ import pandas as pd
 
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.frames import numbers, table, text
-from mmd3_assets.models.asking import Model, Reply, Request, ask, forget_replies
+from mmd3_assets.models.asking import (
+    Model,
+    Reply,
+    Request,
+    ask,
+    forget_replies,
+    stored_replies,
+    unanswered,
+)
 from mmd3_assets.models.functions import FunctionModel
 from mmd3_assets.models.hosted.usage import Usage
 from mmd3_assets.models.providers import provider_of
@@ -73,7 +82,7 @@ class Grades(AnswerStage):
     def make_batch(self, work: Workspace, cells: Sequence[Partition]) -> Iterator[Output]:
         judge = judge_of(work)
         items = work.items()
-        replies = [stored_replies_in(work, cell) for cell in cells]
+        replies = [replies_in(work, cell) for cell in cells]
         trials = [trials_of(work, rows, items) for rows in replies]
         requests = [request for of_cell in trials for t in of_cell for request in t.requests]
         progress = reporter(f"Judging {version_at(work.store, cells[0][0]).name}")
@@ -82,13 +91,31 @@ class Grades(AnswerStage):
             answers = [[next(said) for _ in trial.requests] for trial in of_cell]
             yield _output(work, judge, rows, of_cell, answers)
 
-    def estimate(self, work: Workspace, replies: Sequence[pd.DataFrame]) -> Usage:
-        """What grading the replies of some cells would use, less what is stored."""
-        version = judge_of(work).version
-        items = work.items()
-        requests = [r for rows in replies for t in trials_of(work, rows, items) for r in t.requests]
-        _require_same_address(work)
-        return provider_of(version).estimate(version, _context(work), requests)
+    def stored(self, work: Workspace, cells: Sequence[Partition]) -> list[Partition]:
+        """The stale cells that can be made without asking the judge anything."""
+        stale = [cell for cell in cells if not self.is_fresh(work, cell)]
+        try:
+            known = stored_replies(_open(work), work.store) if stale else {}
+        except InputError:  # Its endpoint has changed, which must not stop a look at the results.
+            return []
+        return [
+            cell
+            for cell in stale
+            if not unanswered(requests_for(work, [replies_in(work, cell)]), known)
+        ]
+
+
+def requests_for(work: Workspace, replies: Sequence[pd.DataFrame]) -> list[Request]:
+    """All that the judge is asked about the replies of some cells."""
+    items = work.items()
+    return [r for rows in replies for trial in trials_of(work, rows, items) for r in trial.requests]
+
+
+def estimate(work: Workspace, requests: Sequence[Request]) -> Usage:
+    """What a run would use of the judge for these requests."""
+    version = judge_of(work).version
+    _require_same_address(work)
+    return provider_of(version).estimate(version, work.model_context, requests)
 
 
 def judge_of(work: Workspace) -> Judge:
@@ -105,10 +132,15 @@ def ask_anew(work: Workspace) -> None:
         _rounds(work).put(work.name, {"round": uuid.uuid4().hex})
 
 
-def stored_replies_in(work: Workspace, cell: Partition) -> pd.DataFrame:
+def replies_in(work: Workspace, cell: Partition) -> pd.DataFrame:
     """A cell's replies to its questions as they stand."""
     questions = read_problem(work, cell[1]).items[["clip_id", "question_hash", "target", "offered"]]
-    rows = with_answers(work.read(Predictions.name, *cell).merge(questions))
+    return with_replies(work.read(Predictions.name, *cell).merge(questions))
+
+
+def with_replies(answers: pd.DataFrame) -> pd.DataFrame:
+    """The rows that have a reply to grade, with that as their `answer`."""
+    rows = with_answers(answers)
     return rows[ACCEPTANCE.applies(rows)]
 
 
@@ -124,7 +156,7 @@ def trials_of(work: Workspace, replies: pd.DataFrame, items: pd.DataFrame) -> li
     seed = work.settings.data.seed
     distinct = {row.text: row for row in rows}.values()
     drawn = sorted(distinct, key=lambda row: seeded_fraction(seed, "mismatch", row.text))
-    for row, other in zip(drawn[:MISMATCHES], drawn[1:], strict=False):
+    for row, other in pairwise(drawn[: MISMATCHES + 1]):
         verdict = judge.requests(row, other.answer)[:1]
         trials.append(_Trial(row.clip_id, other.answer, verdict, is_mismatched=True))
     return trials

@@ -142,6 +142,7 @@ def _provenance(work: Workspace) -> dict[str, str]:
         "mmd3": f"{installed_version()}, store format {FORMAT_VERSION}",
         "Seed": str(work.settings.data.seed),
         **work.corpus.provenance(work.settings),
+        **(work.corpus.judge.provenance if work.corpus.judge else {}),
         **dict(
             fact for metric in work.corpus.metrics.values() for fact in metric.provenance.items()
         ),

@@ -13,6 +13,7 @@ from mmd3_assets.files.frames import table
 from mmd3_assets.gate.corpus import Results, Submission, judge_models, models_to_judge
 from mmd3_assets.gate.reuse import bases_of
 from mmd3_assets.gate.signoffs import ModelSignOffs, SignOffs, all_signed
+from mmd3_assets.gate.slices import judged_metrics
 from mmd3_assets.gate.tables import gap_tables, gate_table, restored, standings_of, stored, words_of
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.blocks import note_acceptance, note_blocks
@@ -146,7 +147,8 @@ class OfEvidence(Stage):
 
     def inputs(self, work: Workspace, partition: Partition) -> object:
         policy = work.policy.model_dump(mode="json")
-        return policy, work.corpus.demonstration, _lineage(work), holds_on(work)
+        judge = work.corpus.judge and (work.corpus.judge.key, work.corpus.judge.is_function)
+        return policy, work.corpus.demonstration, _lineage(work), holds_on(work), judge
 
 
 class Metrics(OfEvidence):
@@ -161,11 +163,14 @@ class Metrics(OfEvidence):
     def make(self, work: Workspace, partition: Partition) -> Output:
         evidence = read_evidence(work)
         rows = metrics_table(evidence, work.policy.support)
-        shown = rows[rows["metric"] == "accuracy"].loc[:, "model":"supported"]
+        main = work.corpus.main_metric
+        shown = rows[rows["metric"] == main.name].loc[:, "model":"supported"]
+        worst = shown.sort_values("value", ascending=main.higher_is_better)
+        title = f"{'lowest' if main.higher_is_better else 'highest'} {main.name}"
         return Output(
             {"rows": rows},
-            facts=plotted(shown, "value", "accuracy", evidence.models),
-            previews={"lowest accuracy": preview(shown.sort_values("value"), _PREVIEW_ROWS)},
+            facts=plotted(shown, "value", main.name, evidence.models),
+            previews={title: preview(worst, _PREVIEW_ROWS)},
         )
 
 
@@ -182,11 +187,13 @@ class Gaps(OfEvidence):
         evidence = read_evidence(work, with_edits=True)
         tables = gap_tables(evidence, work.policy, *judged((work, evidence)))
         rows = tables["rows"] = tables.pop("gaps")
-        main = rows[rows["metric"].isin(["accuracy", work.policy.metric])]
-        shown = worst_first(main.loc[:, "model":"verdict"], "verdict", "gap")
-        lines = rows.query(
-            "metric == 'accuracy' and comparison in ('variety', 'rewrite') "
-            "and design != 'shared_targets'"
+        main = work.corpus.main_metric.name
+        names = [main, *(metric.name for metric in judged_metrics(work.corpus, work.policy))]
+        shown = worst_first(
+            rows.loc[rows["metric"].isin(names), "model":"verdict"], "verdict", "gap"
+        )
+        lines = rows[rows["metric"] == main].query(
+            "comparison in ('variety', 'rewrite') and design != 'shared_targets'"
         )
         return Output(
             tables,

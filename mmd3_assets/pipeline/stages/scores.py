@@ -17,6 +17,7 @@ from mmd3_assets.pipeline.integrity import require_whole
 from mmd3_assets.pipeline.stage import Export, Items, Output, Reads, Stage, findings_of, preview
 from mmd3_assets.pipeline.stages.adapters import Adapters
 from mmd3_assets.pipeline.stages.answers import ANSWER_COLUMNS, with_answers
+from mmd3_assets.pipeline.stages.grades import GRADE_COLUMNS, Grades
 from mmd3_assets.pipeline.stages.imports import behind_imports
 from mmd3_assets.pipeline.stages.predictions import Predictions
 from mmd3_assets.pipeline.stages.questions import Questions, read_problem
@@ -30,7 +31,8 @@ from mmd3_assets.pipeline.stages.training_sets import (
 )
 from mmd3_assets.pipeline.stages.tuned_predictions import TunedPredictions
 from mmd3_assets.pipeline.workspace import Partition, Workspace, problem_key, split_problem
-from mmd3_assets.stats.evidence import SEEN_COLUMNS, CellKey
+from mmd3_assets.reviews.grading import in_drawn_order, sampled_grades, stored_grades
+from mmd3_assets.stats.evidence import MISMATCHED_GRADE, PEOPLES_GRADE, SEEN_COLUMNS, CellKey
 from mmd3_assets.storage.copies import CELL_TABLES
 from mmd3_assets.tasks.metric import ACCURACY
 from mmd3_assets.tasks.task import TASKS, Task
@@ -54,6 +56,11 @@ def _has_sound_adapter(work: Workspace, _: Partition, cell: Partition) -> bool:
     return all(finding.passed or not finding.blocking for finding in findings_of(adapter))
 
 
+def _is_graded(work: Workspace, _: Partition, cell: Partition) -> bool:
+    """Grades by another judge, or of other replies, count for nothing."""
+    return work.corpus.judge is not None and Grades().is_current(work, cell)
+
+
 class Scores(Stage):
     """Every answer, with its score on each of its task's metrics."""
 
@@ -61,6 +68,7 @@ class Scores(Stage):
     reads = (
         Reads(Predictions),
         Reads(TunedPredictions, only=_has_sound_adapter),
+        Reads(Grades, only=_is_graded),
         Reads(Questions),
         Reads(Items),
     )
@@ -72,7 +80,9 @@ class Scores(Stage):
         cells = self.sources(work, partition)
         names = [versions[table[1]].name for table in cells if table[0] in CELL_TABLES]
         adapters = (version for version in versions.values() if version.adapter)
-        return names, [training_record(work.store, version) for version in adapters]
+        trainings = [training_record(work.store, version) for version in adapters]
+        judge = work.corpus.judge
+        return names, trainings, judge and (judge.criterion, stored_grades(work.store, work.corpus))
 
     def ensure(self, work: Workspace, partitions: Sequence[Partition]) -> None:
         require_current(work)
@@ -81,7 +91,8 @@ class Scores(Stage):
     def make(self, work: Workspace, partition: Partition) -> Output:
         answers, seen = _answers(work)
         current, outdated = _with_targets(work, answers)
-        rows = _scored(work, with_answers(current))
+        read = with_answers(current)
+        rows = _of_free_replies(work, read) if work.corpus.tasks[0].is_free else _scored(work, read)
         return Output(
             {"rows": rows, "outdated": outdated[[*CellKey._fields, "clip_id"]], "seen": seen},
             findings=check_scores(rows, outdated),
@@ -164,11 +175,35 @@ def _scored(work: Workspace, answers: pd.DataFrame) -> pd.DataFrame:
     rows = table(answers, _SCORED_COLUMNS)
     for metric in (metric for metric in work.corpus.metrics.values() if metric is not ACCURACY):
         tasks = [task.name for task in work.corpus.tasks if task.has(metric)]
-        applies = (answers["task"].isin(tasks) & (answers["status"] == "ok")).to_numpy(bool)
+        applies = (answers["task"].isin(tasks) & metric.applies(answers)).to_numpy(bool)
         scores = np.full(len(rows), np.nan)
         scores[applies] = metric.score(answers[applies], work.store)
         rows.insert(rows.columns.get_loc("reason"), metric.column, scores)
     return rows
+
+
+def _of_free_replies(work: Workspace, answers: pd.DataFrame) -> pd.DataFrame:
+    """The scored replies, with the grades of the judge and of people."""
+    names = {key: version.name for key, version in Registry(work.store).by_id().items()}
+    frames = [
+        work.read(Grades.name, model, problem).assign(
+            model=names[model], subset=split_problem(problem)[1]
+        )
+        for model, problem in work.in_use(Grades)
+    ]
+    grades = table(pd.concat(frames) if frames else [], {**text("model subset"), **GRADE_COLUMNS})
+    texts = work.items()[["subset", "clip_id", "text"]]
+    answers = answers.merge(grades, how="left").merge(texts, how="left")
+    known = stored_grades(work.store, work.corpus)
+    of_people = sampled_grades(in_drawn_order(answers, work.corpus), known) if known else np.nan
+    rows = _scored(work, answers)
+    main = work.corpus.main_metric
+    return rows.assign(
+        correct=main.is_good(rows[main.column].to_numpy(float)),
+        grade=answers["grade"],
+        grade_reason=answers["grade_reason"].fillna(""),
+        **{PEOPLES_GRADE: of_people, MISMATCHED_GRADE: answers[MISMATCHED_GRADE]},
+    )
 
 
 def _with_targets(work: Workspace, answers: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -19,6 +19,7 @@ from mmd3_assets.files.figures import (
     points,
 )
 from mmd3_assets.files.frames import grouped
+from mmd3_assets.gate.words import rate_name
 from mmd3_assets.report.grid import (
     Figure,
     Grid,
@@ -43,12 +44,13 @@ _ERROR_ORDER = [*ERROR_TYPES, TOTAL]
 
 
 def confound_tables(gaps: list[Any], confounds: list[Any], slices: Slices) -> list[Grid]:
-    """One model's accuracy gaps, overall and within like items: a table for each form of it."""
-    overall = [gap for gap in gaps if (gap.comparison, gap.metric) == ("variety", "accuracy")]
+    """One model's gaps, overall and within like items: a table for each form of it."""
+    metric = slices.corpus.main_metric.name
+    overall = [gap for gap in gaps if (gap.comparison, gap.metric) == ("variety", metric)]
     within = grouped(confounds, _form)
     grids = []
     for form, rows in grouped(overall, _form).items():
-        grid = Grid(form, "Accuracy gap among")
+        grid = Grid(form, f"{_gap_title(slices)} among")
         for gap in sorted(rows, key=lambda row: (row.design, row.task, subset_order(row.subset))):
             note = f"{count(gap.n)} targets" if gap.design == "shared_targets" else _both_sizes(gap)
             if is_defined(gap.p_holm):
@@ -73,13 +75,17 @@ def confound_tables(gaps: list[Any], confounds: list[Any], slices: Slices) -> li
 
 
 def category_table(confounds: list[Any], slices: Slices) -> Grid:
-    grid = Grid("Accuracy gap by category", "Category")
+    grid = Grid(f"{_gap_title(slices)} by category", "Category")
     for row in confounds:
         if row.confound == "category":
             n = f"n = {count(row.n)}" if row.n == row.reference_n else _both_sizes(row)
             figure = difference(row, slices.gap_marks(row), n)
             grid.put(row.level, Heading(row.subset, f"minus {row.reference}"), figure)
     return grid
+
+
+def _gap_title(slices: Slices) -> str:
+    return f"{rate_name(slices.corpus.main_metric.name, '').capitalize()} gap"
 
 
 def feature_tables(

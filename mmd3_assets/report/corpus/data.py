@@ -1,7 +1,7 @@
 """Everything that the benchmark's report is made from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -51,6 +51,17 @@ class ReportData:
     @property
     def corpus(self) -> Corpus:
         return self.evidence.corpus
+
+    def on_metric(self, metric: str) -> "ReportData":
+        """With the figures and the decisions of one judged metric alone."""
+        results = {
+            model: replace(
+                result, decisions=tuple(d for d in result.decisions if d.metric == metric)
+            )
+            for model, result in self.assessment.results.items()
+        }
+        policy = self.policy.model_copy(update={"metric": metric})
+        return replace(self, policy=policy, assessment=replace(self.assessment, results=results))
 
     def table(self, name: str) -> pd.DataFrame:
         return self.tables.get(name, pd.DataFrame())

@@ -11,8 +11,10 @@ import pandas as pd
 from rapidfuzz.distance import Indel
 
 from mmd3_assets.gate.words import Words
+from mmd3_assets.report.corpus.replies import outcomes_of
 from mmd3_assets.report.items import Browsed
 from mmd3_assets.stats.evidence import Evidence, pair_keys
+from mmd3_assets.tasks.chats import shown_chats
 from mmd3_assets.tasks.metric import ACCURACY
 from mmd3_assets.vocabulary import subset_order
 
@@ -32,7 +34,8 @@ def browsed_corpus(
     """The untuned answers of the models in `only_tuned` go under another name."""
     corpus = evidence.corpus
     predictions = evidence.predictions
-    further = [metric for metric in corpus.metrics.values() if metric is not ACCURACY]
+    is_free = corpus.tasks[0].is_free
+    further = [m for m in corpus.metrics.values() if m is not ACCURACY and not is_free]
     if predictions.empty:
         columns = [*_ITEM, *_ANSWER, *(metric.column for metric in further)]
         predictions = pd.DataFrame(columns=columns, dtype="str")
@@ -45,6 +48,11 @@ def browsed_corpus(
         outcome=answers["status"].mask(answers["status"] == "ok", marked),
         **{metric.name: metric.shares(answers[metric.column].astype(float)) for metric in further},
     )
+    if is_free and len(answers):
+        of_judge = ("The judge: " + answers["grade_reason"]).where(answers["grade_reason"] != "")
+        answers = answers.assign(
+            outcome=outcomes_of(answers), reason=of_judge.fillna(answers["reason"])
+        )
     newest_first = list(reversed(evidence.versions))
     models = {model: words.model(model) for model in newest_first}
     models |= {untuned_key(model): untuned_key(words.model(model)) for model in only_tuned}
@@ -88,7 +96,7 @@ def _answered_first(items: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFr
 
 
 def _texts(items: pd.DataFrame, edits: pd.DataFrame | None, reference: str) -> list[dict[str, Any]]:
-    items = items.assign(key=pair_keys(items))
+    items = items.assign(key=pair_keys(items), text=shown_chats(items["text"]))
     places = {key: at for at, key in enumerate(zip(items["subset"], items["key"], strict=True))}
     texts = items["text"].tolist()
     logs = defaultdict(list)

@@ -1,6 +1,7 @@
 """One corpus's evidence, results and tables, as a part of a report."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -11,13 +12,15 @@ from mmd3_assets.gate.corpus import models_to_judge
 from mmd3_assets.gate.failures import failures_in
 from mmd3_assets.gate.reasons import reason
 from mmd3_assets.gate.result import Baseline, Decision, Result, Slice
+from mmd3_assets.gate.slices import judged_metrics
 from mmd3_assets.gate.tables import gate_table
-from mmd3_assets.gate.words import part_names
+from mmd3_assets.gate.words import OF_REPLIES, part_names
 from mmd3_assets.models.titles import tuning_note
 from mmd3_assets.report.ci import gate_json
 from mmd3_assets.report.commands import Commands, HomeCommands, NextStep
 from mmd3_assets.report.corpus.data import ReportData
 from mmd3_assets.report.corpus.items import browsed_corpus, untuned_key
+from mmd3_assets.report.corpus.replies import lost_replies
 from mmd3_assets.report.corpus.sections import add_corpus_sections
 from mmd3_assets.report.corpus.steps import sheet_command, steps_on
 from mmd3_assets.report.gate_results import GateResults, Part, SliceVerdict
@@ -27,7 +30,7 @@ from mmd3_assets.report.items import Browsed
 from mmd3_assets.stats.cell_pairs import key_in_form
 from mmd3_assets.stats.failures import Failures
 from mmd3_assets.stats.rivals import Entrant
-from mmd3_assets.tasks.metric import ACCURACY
+from mmd3_assets.tasks.metric import ACCURACY, REFUSAL_RATE
 
 
 class CorpusPart(Part):
@@ -41,7 +44,9 @@ class CorpusPart(Part):
         self.has_pairs = data.evidence.has_pairs
         self.metric = corpus.metrics[data.policy.metric]
         self.meaning = "the share of right answers"
-        if self.metric is not ACCURACY:
+        if corpus.tasks[0].is_free:
+            self.meaning = self.metric.meaning
+        elif self.metric is not ACCURACY:
             self.meaning = f"the answers' {self.metric.name}"
         asked = " or ".join(f"{task.summary} ({task.name.upper()})" for task in corpus.tasks)
         self.description = " ".join(
@@ -69,7 +74,27 @@ class CorpusPart(Part):
             yield SliceVerdict(name, row.verdict, reason(row, self.words, result.holds))
 
     def failures(self, slice: Slice, *, no_text: bool) -> Failures:
+        if self.data.corpus.tasks[0].is_free:
+            return lost_replies(self.data.evidence, slice, self.metric, no_text=no_text)
         return failures_in(self.data.evidence, slice, no_text=no_text)
+
+    def by_metric(self) -> Mapping[str, Part]:
+        return self._by_metric
+
+    @cached_property
+    def _by_metric(self) -> dict[str, Part]:
+        names = [metric.name for metric in judged_metrics(self.data.corpus, self.data.policy)]
+        if len(names) == 1:
+            return {}
+        return {
+            name: CorpusPart(self.data.on_metric(name), advisory=self.advisory) for name in names
+        }
+
+    def heading(self, task: str) -> str:
+        return OF_REPLIES.get(self.metric.name) or super().heading(task)
+
+    def item_filters(self, decision: Decision) -> dict[str, str]:
+        return {"outcome": "refused"} if decision.metric == REFUSAL_RATE.name else {}
 
     def browsed(self) -> Browsed:
         data = self.data

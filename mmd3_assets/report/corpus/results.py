@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from mmd3_assets.files.figures import count
 from mmd3_assets.files.frames import grouped
+from mmd3_assets.gate.words import rate_name
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.report.corpus.breakdowns import category_table
@@ -24,6 +25,7 @@ from mmd3_assets.report.grid import (
     score,
 )
 from mmd3_assets.stats.cell_pairs import OWN, key_in_form
+from mmd3_assets.tasks.metric import ACCURACY, REFUSAL_RATE
 from mmd3_assets.tasks.task import TASKS, Task
 from mmd3_assets.tuning.recipes import obstacle
 from mmd3_assets.vocabulary import subset_order
@@ -31,6 +33,12 @@ from mmd3_assets.vocabulary import subset_order
 STAGES = PT, FT, CHANGE = ("PT", "FT", "Δ")
 STAGE_WORDS = {PT: "Untuned (PT)", FT: "Tuned (FT)", CHANGE: "Change (Δ)"}
 _UNANSWERED = ("truncated", "refused", "failed", "missing")
+_OF_REPLIES = {
+    "truncated": "Cut off, and scored as they stand",
+    "refused": "Flagged by the provider as refusals",
+    "failed": "Failed",
+    "missing": "Not asked",
+}
 
 
 class Column(NamedTuple):
@@ -39,10 +47,13 @@ class Column(NamedTuple):
     stage: str
 
 
-def columns_of(stages: Sequence[str], tasks: Iterable[Task]) -> list[Column]:
+def columns_of(
+    stages: Sequence[str], tasks: Iterable[Task], metrics: Collection[str]
+) -> list[Column]:
     """A column for each task, metric and stage. Accuracy comes last, as in the paper."""
     pairs = ((task.name, metric.name) for task in tasks for metric in reversed(task.metrics))
-    return [Column(task, metric, stage) for task, metric in pairs for stage in stages]
+    measured = ((task, metric) for task, metric in pairs if metric in metrics)
+    return [Column(task, metric, stage) for task, metric in measured for stage in stages]
 
 
 @dataclass
@@ -69,6 +80,7 @@ class ModelResults:
     notes: list[str]
     transfer: list[Grid]
     categories: Grid
+    metrics: Collection[str]  # Those that its corpus measures.
     is_only_tuned: bool  # Its untuned figures are a baseline, and no results of its own.
 
     @property
@@ -111,6 +123,7 @@ class ResultsTable:
     legend: list[str]
     notice: str  # Set for sample data.
     tasks: Sequence[Task]
+    metrics: Collection[str]
 
     @property
     def stages(self) -> tuple[str, ...]:
@@ -141,6 +154,7 @@ def results_of(data: ReportData, models: Collection[str] = ()) -> ResultsTable:
                 _notes(version, judged, any_tuned),
                 transfer_matrices(metrics[name], slices),
                 category_table(within[name], slices),
+                list(evidence.corpus.metrics),
                 is_only_tuned,
             )
         )
@@ -150,7 +164,8 @@ def results_of(data: ReportData, models: Collection[str] = ()) -> ResultsTable:
     by_category = (row.values() for model in shown for row in model.categories.rows.values())
     all_marks = (*marks, *gap_marks, *(figure.marks for row in by_category for figure in row))
     legend = _reading(rows) + slices.legend((row.label for row in rows), all_marks)
-    return ResultsTable(shown, legend, evidence.corpus.notice, evidence.corpus.tasks)
+    corpus = evidence.corpus
+    return ResultsTable(shown, legend, corpus.notice, corpus.tasks, list(corpus.metrics))
 
 
 def _tuned_form(data: ReportData, model: str) -> str:
@@ -208,7 +223,7 @@ def _protocol(version: ModelVersion, metrics: list[Any]) -> str:
 
 def _notes(version: ModelVersion, metrics: list[Any], any_tuned: bool) -> list[str]:
     notes, unclear, left_out = [], [], []
-    accuracy = (row for row in metrics if row.metric == "accuracy")
+    accuracy = (row for row in metrics if row.metric == ACCURACY.name)
     for subset, cells in grouped(accuracy, lambda row: row.subset).items():
         totals = {status: sum(getattr(cell, status) for cell in cells) for status in _UNANSWERED}
         unanswered = [f"{count(total)} {status}" for status, total in totals.items() if total]
@@ -221,6 +236,14 @@ def _notes(version: ModelVersion, metrics: list[Any], any_tuned: bool) -> list[s
         if most:
             left_out.append(f"{subset} {count(most)}")
     lines = [f"Without an answer: {'; '.join(notes)}."] if notes else []
+    of_replies = [row for row in metrics if row.metric == REFUSAL_RATE.name]
+    for status, words in _OF_REPLIES.items():
+        counts = [
+            f"{row.subset} {count(getattr(row, status))}"
+            for row in of_replies
+            if getattr(row, status)
+        ]
+        lines += [f"{words}: {'; '.join(counts)}."] if counts else []
     if unclear:
         lines.append(f"Counted wrong, as they are unclear: {'; '.join(unclear)}.")
     if left_out:
@@ -269,9 +292,9 @@ def results_grid(
 
 
 def task_grid(model: ModelResults, task: Task) -> Grid:
-    columns = columns_of(model.stages, [task])
+    columns = columns_of(model.stages, [task], model.metrics)
     if len(model.stages) == 1:
-        headings = [Heading(column.metric.capitalize()) for column in columns]
+        headings = [Heading(rate_name(column.metric, "").capitalize()) for column in columns]
     else:
         headings = [Heading(STAGE_WORDS[column.stage], column.metric) for column in columns]
     return results_grid(model, columns, headings, f"{task.name.upper()}: {task.summary}")

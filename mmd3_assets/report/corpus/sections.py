@@ -7,9 +7,11 @@ from typing import Any, Protocol, runtime_checkable
 import pandas as pd
 
 from mmd3_assets.files.figures import margin_points
-from mmd3_assets.files.wording import plural
+from mmd3_assets.files.wording import in_a_row, plural
+from mmd3_assets.gate.slices import judged_metrics
 from mmd3_assets.report.corpus import breakdowns, tuning
 from mmd3_assets.report.corpus.data import ReportData
+from mmd3_assets.report.corpus.replies import judge_table
 from mmd3_assets.report.corpus.results import ResultsTable, results_of, task_grid
 from mmd3_assets.report.corpus.trend import VERSIONS_SHOWN, trends
 from mmd3_assets.report.gate_results import Part
@@ -55,6 +57,7 @@ def add_corpus_sections(sections: Sections, part: Part, data: ReportData, *, no_
         data=data,
         results=results,
         task_grid=task_grid,
+        judge=judge_table(data.evidence, data.words, slices),
         paper=_beside_paper(data, results),
         labels=panels(data.as_judged(data.table("label_rates")), breakdowns.label_tables),
         confounds=panels(data.as_judged(assessment.gaps), confounds),
@@ -81,11 +84,12 @@ def _policy_facts(data: ReportData) -> dict[str, str]:
     policy = data.policy
     support = policy.support
     cluster = data.corpus.terms.cluster
+    metrics = [metric.name for metric in judged_metrics(data.corpus, policy)]
     return {
         "Reference": data.corpus.variety_name(data.evidence.reference(policy.reference).name),
         "Varieties": ", ".join(policy.varieties) or "every native variety",
         "Tasks": ", ".join(policy.tasks).upper() or "every task that a model answered",
-        "Judged": f"{policy.metric}, on {_DESIGNS[policy.design]}",
+        "Judged": f"{in_a_row(metrics)}, on {_DESIGNS[policy.design]}",
         "Split": "as evaluated" if policy.split == "evaluated" else policy.split,
         "Forms": ", ".join(policy.tuned_on) or "untuned and tuned, as they ran",
         "Margin": f"{margin_points(policy.margin)} points",

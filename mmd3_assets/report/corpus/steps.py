@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from mmd3_assets.files.wording import plural
 from mmd3_assets.gate.result import Cause, Decision
+from mmd3_assets.gate.slices import keys_of
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.report.commands import HomeCommands, NextStep
 from mmd3_assets.report.corpus.data import ReportData
 from mmd3_assets.stats.cell_pairs import OWN
+from mmd3_assets.tasks.metric import REFUSAL_RATE
+from mmd3_assets.tasks.task import TASKS
 
 _MORE_DATA_SETTLES = (Cause.WIDE, Cause.UNSUPPORTED, Cause.LABEL_MIX, Cause.UNPAIRED)
 _SPEAKERS = {"indian": "en-IN", "nigerian": "en-NG"}  # Whom each built-in rewrite imitates.
@@ -33,6 +37,8 @@ def steps_on(
         yield _evaluating(data, commands, model, None)
     elif row.verdict == "block":
         yield from _tuning(data, commands, row)
+    elif _about_the_judge(data, row):
+        yield _judging(data, commands, model, row)
     elif row.cause in (Cause.PARTIAL, Cause.NO_ANSWERS):
         lacking = row.slice.reference_model if row.of_reference else model
         if lacking in data.evidence.models or lacking == model:
@@ -50,6 +56,27 @@ def steps_on(
         larger = data.corpus.larger.get(row.slice.subset)
         if larger:
             yield NextStep(f"Use a larger corpus: {larger}.")
+
+
+def _about_the_judge(data: ReportData, row: Decision) -> bool:
+    """Whether more of its grades, or of people's, are what a review lacks."""
+    if row.judge is None:
+        return False
+    if row.cause is Cause.PARTIAL:
+        cells = [data.evidence.comparable[key] for key in keys_of(row.slice) if key.subset]
+        return not any(cell.outcomes(REFUSAL_RATE, cell.split).partial for cell in cells)
+    is_wide = row.judge.is_corrected and row.cause is Cause.WIDE
+    return is_wide or row.cause in (Cause.SIGHTED_JUDGE, Cause.UNEVEN_JUDGE)
+
+
+def _judging(data: ReportData, commands: HomeCommands, model: str, row: Decision) -> NextStep:
+    on_corpus = partial(commands.command, corpus=data.corpus.location)
+    if row.cause is Cause.PARTIAL:
+        return NextStep("Have the judge grade the stored replies.", on_corpus("build"))
+    words = "Have people grade a sample of the replies, to correct the judge."
+    graded = row.judge.graded if row.judge else 0
+    sheet = f"grades-after-{graded}.xlsx" if graded else "grades.xlsx"
+    return NextStep(words, on_corpus("export grading", "--model", model, "--output", sheet))
 
 
 def sheet_command(data: ReportData, commands: HomeCommands, model: str, row: Decision) -> str:
@@ -90,7 +117,10 @@ def _has_undrawn_rows(data: ReportData, row: Decision) -> bool:
 def _tuning(data: ReportData, commands: HomeCommands, row: Decision) -> Iterator[NextStep]:
     evidence = data.evidence
     version = evidence.version(row.slice.model)
-    if evidence.subsets[row.slice.subset].in_test.all() or version.protocol.is_parity:
+    has_training = not (
+        evidence.subsets[row.slice.subset].in_test.all() or TASKS[row.slice.task].is_free
+    )
+    if not has_training or version.protocol.is_parity:
         return
     tuned = [other.name for other in evidence.versions.values() if other.is_parity_of(version)]
     if tuned:

@@ -10,7 +10,7 @@ const [LOST, FAILING] = ["lost", "failing"];
 const CONTROLS = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
 const tame = (text) => text.replace(CONTROLS, "\ufffd");
 const SEARCHED = ".item header h3, .item header small, .conversation p, .said";
-const OUTCOME_SIGNS = { correct: "✓", wrong: "✗" };
+const OUTCOME_SIGNS = { correct: "✓", accepted: "✓", answered: "✓", wrong: "✗", rejected: "✗" };
 
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
@@ -83,7 +83,7 @@ function rivalRow(data, item, row, against) {
 }
 
 function hasOutcome(data, item, row, outcome, against) {
-  const isRight = (at) => data.outcomes[data.outcome[at]] === "correct";
+  const isRight = (at) => OUTCOME_SIGNS[data.outcomes[data.outcome[at]]] === "✓";
   if (outcome === FAILING) return !isRight(row);
   if (outcome === LOST) return !isRight(row) && isRight(rivalRow(data, item, row, against));
   return !outcome || data.outcomes[data.outcome[row]] === outcome;
@@ -177,7 +177,9 @@ function answerLine(data, item, row, against) {
   const rivalLine = () => {
     const who = against ? data.models.get(against) : `In ${data.names.get(data.items[item.partner].subset)}`;
     const said = data.strings[data.answer[rival]];
-    return element("small", "", isolated(who), ": ", isolated(said), ` (${data.outcomes[data.outcome[rival]]})`);
+    const why = data.strings[data.reason[rival]];
+    const how = data.outcomes[data.outcome[rival]];
+    return element("small", "", isolated(who), ": ", isolated(said), ` (${how}${why ? ": " : ""}`, isolated(why), ")");
   };
   return element(
     "li", "answer",
@@ -213,9 +215,10 @@ function answerList(data, item, rows, against, mark) {
 function card(data, { item, rows }, against, mark) {
   const origin = item.source ? `synthetic${item.method ? `, ${item.method}` : ""}` : "";
   const facts = dotted([data.names.get(item.subset), origin, ...(item.categories ?? []), item.split, item.id]);
+  const target = item.target ? element("h3", "", element("span", "muted", "Target: "), isolated(item.target)) : "";
   return element(
     "article", item.pair || data.items[item.partner] ? "item paired" : "item",
-    element("header", "", element("h3", "", element("span", "muted", "Target: "), isolated(item.target)), element("small", "", ...facts)),
+    element("header", "", target, element("small", "", ...facts)),
     element("div", "", passages(data, item), item.edits?.length ? editLog(item.edits) : ""),
     answerList(data, item, rows, against, mark),
   );
@@ -233,8 +236,8 @@ function offerChoices(filters, data) {
     category: distinct(data.items.flatMap((item) => item.categories ?? [])),
     outcome: [
       ...distinct(data.outcomes),
-      [FAILING, "failing: all that are not correct"],
-      ...(hasRivals ? [[LOST, "lost: right only in what it is set against"]] : []),
+      [FAILING, "failing: all that did not go well"],
+      ...(hasRivals ? [[LOST, "lost: went well only in what it is set against"]] : []),
     ],
     against: [...data.models],
   };
