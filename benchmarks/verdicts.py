@@ -20,7 +20,7 @@ from mmd3_assets.stats.outcomes import CodedItems, Groups, Outcomes
 from mmd3_assets.stats.reference import Reference
 from mmd3_assets.tasks.metric import ACCURACY
 
-POLICY = policy_of(GatePolicy(margin=USUAL_MARGIN))
+POLICY = policy_of(GatePolicy(margin=USUAL_MARGIN), [ACCURACY])
 _AT_ONCE = 200
 _RIGHT_ON_BOTH = 0.85  # Of the pairs whose two sides agree.
 

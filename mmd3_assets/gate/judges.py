@@ -4,12 +4,13 @@ A function that the user wrote is their own metric. It is trusted until people p
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from mmd3_assets.gate.comparison import Comparison
 from mmd3_assets.gate.result import Cause, JudgeFacts
-from mmd3_assets.settings.policies import Support
+from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.stats.correction import judge_error
 from mmd3_assets.stats.designs import contrast, is_mostly_paired
 from mmd3_assets.stats.differences import MeanGap
@@ -23,40 +24,54 @@ from mmd3_assets.tasks.metric import ACCEPTANCE
 MOST_MISMATCHES_ACCEPTED = 0.5
 
 
+class _Trial(NamedTuple):
+    """How the judge did on replies to other requests."""
+
+    accepted: float  # A share.
+    is_proven: bool  # To be smaller than that of the real replies.
+
+
 def with_judge_checked(
-    comparison: Comparison, evidence: Evidence, cell: Cell, reference: Cell, support: Support
+    comparison: Comparison, evidence: Evidence, cell: Cell, reference: Cell, policy: GatePolicy
 ) -> Comparison:
     """The comparison, corrected where a judge's grades need that, or with what is in its way."""
     judge = evidence.corpus.judge
     if judge is None or comparison.subset.metric is not ACCEPTANCE:
         return comparison
-    sides = [_with_errors(*side) for side in zip(comparison.sides, (cell, reference), strict=True)]
-    graded = [int(judge_error(side).n.item()) for side in sides]
-    is_sighted = comparison.is_gap and not (judge.is_function or _is_blind(comparison))
-    is_uneven = comparison.is_gap and _errs_unevenly(evidence, cell, reference)
-    is_floor = comparison.slice.kind == "floor"
-    is_corrected = (is_sighted or is_uneven or is_floor) and min(graded) >= support.items
-    obstacle = hold = Cause.NONE
-    if (is_sighted or is_uneven) and not is_corrected:
-        obstacle = Cause.UNEVEN_JUDGE if is_uneven else Cause.SIGHTED_JUDGE
-    trials = [_trial(side, of) for side, of in zip(sides, (cell, reference), strict=True)]
-    (accepted, is_proven), (accepted_there, is_proven_there) = trials
-    accepted = np.fmax(accepted, accepted_there)
+    ours, theirs = map(_with_errors, comparison.sides, (cell, reference))
+    as_corrected = replace(comparison, subset=ours, reference=theirs)
+    graded = int(min(judge_error(side).n.item() for side in (ours, theirs)))
+    obstacle = Cause.NONE
+    if comparison.is_gap and _errs_unevenly(evidence, cell, reference):
+        obstacle = Cause.UNEVEN_JUDGE
+    elif comparison.is_gap and not (judge.is_function or _is_blind(comparison)):
+        obstacle = Cause.SIGHTED_JUDGE
+    is_corrected = graded >= policy.support.items and bool(
+        obstacle
+        or comparison.slice.kind == "floor"
+        or (comparison.is_gap and _is_in_doubt(comparison, as_corrected, policy.margin))
+    )
+    if is_corrected:
+        comparison = as_corrected
+    if is_corrected or comparison.is_partial:  # What is missing must then be asked for first.
+        obstacle = Cause.NONE
+
+    trials = _trial(ours, cell), _trial(theirs, reference)
+    accepted = float(np.fmax(*(trial.accepted for trial in trials)))
+    hold = Cause.NONE
     if not (judge.is_function or comparison.is_partial):
         # Only the other side can rule out a block, as the subset's own replies may all be bad.
-        if not (is_proven_there or reference.is_saved):
+        if not (trials[1].is_proven or reference.is_saved):
             obstacle = Cause.LAX_JUDGE
-        if not is_proven or (accepted > MOST_MISMATCHES_ACCEPTED and not is_corrected):
+        if not trials[0].is_proven or (accepted > MOST_MISMATCHES_ACCEPTED and not is_corrected):
             hold = Cause.LAX_JUDGE
     if reference.is_saved and evidence.saved and evidence.saved.judge != judge.key:
         obstacle = Cause.OTHER_JUDGE
-    if is_corrected:
-        comparison = replace(comparison, subset=sides[0], reference=sides[1])
     return replace(
         comparison,
         obstacle=comparison.obstacle or obstacle,
         hold=comparison.hold or hold,
-        judge=JudgeFacts(min(graded), is_corrected, float(accepted)),
+        judge=JudgeFacts(graded, is_corrected, accepted),
     )
 
 
@@ -95,11 +110,22 @@ def _errs_unevenly(evidence: Evidence, cell: Cell, reference: Cell) -> bool:
     return False
 
 
-def _trial(outcomes: Outcomes, cell: Cell) -> tuple[float, bool]:
-    """The share of mismatched replies that it accepts, and whether that is proven to be fewer."""
+def _is_in_doubt(gap: Comparison, as_corrected: Comparison, margin: float) -> bool:
+    """Whether people's grades take the judge's estimate more than halfway to the margin.
+
+    A usual sample misses a bias of twice the margin almost half of the time, if it must prove it.
+    """
+    before, after = (
+        contrast(gap.design, *version.sides).gap.value.item() + margin
+        for version in (gap, as_corrected)
+    )
+    return bool(after * before < before**2 / 2)
+
+
+def _trial(outcomes: Outcomes, cell: Cell) -> _Trial:
     if cell.grading is None or np.isnan(cell.grading.mismatched[outcomes.rows]).all():
-        return np.nan, False
+        return _Trial(np.nan, False)
     real = replace(outcomes, errors=None)
     mismatched = real.scoring(np.where(real.counted, cell.grading.mismatched, np.nan))
     measured = contrast("paired", mismatched, real, partners=np.arange(len(real.score)))
-    return measured.subset.value.item(), bool(measured.gap.p_shortfall().item() < ALPHA)
+    return _Trial(measured.subset.value.item(), bool(measured.gap.p_shortfall().item() < ALPHA))

@@ -18,7 +18,7 @@ from mmd3_assets.gate.result import (
     Result,
     urgency,
 )
-from mmd3_assets.gate.words import Words, finding, has_clusters, in_context, worst_part
+from mmd3_assets.gate.words import OF_REPLIES, Words, finding, has_clusters, in_context, worst_part
 from mmd3_assets.stats.intervals import ALPHA, margin_to_show
 from mmd3_assets.stats.rates import MISSES
 from mmd3_assets.tasks.metric import REFUSAL_RATE
@@ -278,6 +278,10 @@ def _others(first: Decision, result: Result, words: Words) -> Iterator[str]:
     for decision in sorted(alike, key=gravity, reverse=True):
         worst.setdefault((decision.slice.kind, decision.slice.subset), decision)
     del worst[first.slice.kind, first.slice.subset]
+    if first.verdict == "block" and first.metric in OF_REPLIES:
+        on_other = leading(decision for decision in alike if decision.metric != first.metric)
+        if on_other:
+            yield f"{finding(on_other, words, 'also')}."
     if first.verdict == "pass":
         if any(kind == "gap" for kind, _ in worst):
             yield "The other judged varieties pass too."

@@ -108,7 +108,7 @@ def floors_of(
             split: EvaluatedSplit = "all" if (splits[key] or cell.split) == "all" else "test"
             slice = Slice("floor", **key._asdict(), form=form, split=split)
             floor = Comparison.with_floor(slice, cell.outcomes(metric, split), _sample(evidence))
-            floors.append(with_judge_checked(floor, evidence, cell, cell, policy.support))
+            floors.append(with_judge_checked(floor, evidence, cell, cell, policy))
     return floors
 
 
@@ -204,7 +204,7 @@ def comparison_of(
         hold=Cause.FEW_WRITERS if sheet and sheet.are_too_uneven(policy.support) else Cause.NONE,
         sheet=sheet,
     )
-    return with_judge_checked(comparison, evidence, pair.cell, pair.reference, policy.support)
+    return with_judge_checked(comparison, evidence, pair.cell, pair.reference, policy)
 
 
 def leading_cells(

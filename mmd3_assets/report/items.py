@@ -16,6 +16,7 @@ from mmd3_assets.corpora.corpus import Terms
 # Models can write pages. Their distinct outputs share this many characters of the report.
 _OUTPUT_BUDGET = 16_000_000
 _SHORTEST_CUT, _LONGEST_CUT = 40, 600
+_LONGEST_REPLY = 4800
 
 
 class Browsed(NamedTuple):
@@ -28,6 +29,7 @@ class Browsed(NamedTuple):
     synthetic: Sequence[str] = ()
     scores: Sequence[str] = ()  # Further columns of the answers, as shares.
     note: str = ""  # On what is left out.
+    has_replies: bool = False  # Free replies, which need room and stand side by side.
 
 
 def packed(browsed: Browsed) -> str:
@@ -60,11 +62,11 @@ def browser_data(browsed: Browsed) -> dict[str, Any]:
             name: [None if math.isnan(share) else round(100 * share) for share in answers[name]]
             for name in browsed.scores
         },
-        **_outputs(answers),
+        **_outputs(answers, _LONGEST_REPLY if browsed.has_replies else _LONGEST_CUT),
     }
 
 
-def _outputs(answers: pd.DataFrame) -> dict[str, list[Any]]:
+def _outputs(answers: pd.DataFrame, longest: int) -> dict[str, list[Any]]:
     """The answer, the raw output where it says more, and the reason for a missing answer."""
     raw = answers["raw"].str.strip()
     columns = {
@@ -73,7 +75,6 @@ def _outputs(answers: pd.DataFrame) -> dict[str, list[Any]]:
         "reason": answers["reason"],
     }
     codes, distinct = pd.factorize(pd.concat(columns.values()))
-    longest = _LONGEST_CUT
     lengths = distinct.str.len().to_numpy()
     while longest > _SHORTEST_CUT and np.minimum(lengths, longest).sum() > _OUTPUT_BUDGET:
         longest = max(longest // 2, _SHORTEST_CUT)

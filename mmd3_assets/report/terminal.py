@@ -20,6 +20,7 @@ from rich.text import Text
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.files.figures import interval, points
 from mmd3_assets.files.frames import grouped
+from mmd3_assets.gate.words import rate_name
 from mmd3_assets.files.markup import without_controls
 from mmd3_assets.report.advice import Advice
 from mmd3_assets.report.commands import NextStep
@@ -108,7 +109,7 @@ def _model(overview: Overview, advice: Advice) -> Iterator[RenderableType]:
         if len(entrants) > 1:
             yield _indented(plain(entrant.tuning or "untuned", "bold"), 2)
         answered = (line for line in overview.lines if entrant in line.scores)
-        for lines in grouped(answered, lambda line: line.place.part).values():
+        for lines in grouped(answered, lambda line: line.place.part.name).values():
             yield _indented(_scores(entrant, lines, is_headed=overview.is_of_suite), 2)
     lead = plain(f"{advice.lead}.", f"bold {_COLOURS[advice.status]}")
     yield _indented(lead + plain(f" {advice.reason} {advice.about}".rstrip()), 2)
@@ -202,7 +203,7 @@ def _model_grids(model: ModelResults, tasks: Sequence[Task]) -> list[Grid]:
     """The tasks side by side; with PT, FT and Δ, a table for each task and metric."""
     if model.stages == (PT,) and any(map(model.answered, tasks)):
         columns = columns_of(model.stages, tasks, model.metrics)
-        headings = [Heading(column.task.upper(), column.metric) for column in columns]
+        headings = [Heading(column.task.upper(), rate_name(column.metric, "")) for column in columns]
         caption = "Before tuning" if model.transfer else ""
         return [results_grid(model, columns, headings, caption)]
     columns = columns_of(model.stages, filter(model.answered, tasks), model.metrics)

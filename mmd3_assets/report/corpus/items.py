@@ -64,6 +64,7 @@ def browsed_corpus(
         terms=corpus.terms,
         synthetic=[name for name, subset in evidence.subsets.items() if subset.source],
         scores=[metric.name for metric in further],
+        has_replies=is_free,
     )
 
 

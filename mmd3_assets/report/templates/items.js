@@ -177,9 +177,7 @@ function answerLine(data, item, row, against) {
   const rivalLine = () => {
     const who = against ? data.models.get(against) : `In ${data.names.get(data.items[item.partner].subset)}`;
     const said = data.strings[data.answer[rival]];
-    const why = data.strings[data.reason[rival]];
-    const how = data.outcomes[data.outcome[rival]];
-    return element("small", "", isolated(who), ": ", isolated(said), ` (${how}${why ? ": " : ""}`, isolated(why), ")");
+    return element("small", "", isolated(who), ": ", isolated(said), ` (${data.outcomes[data.outcome[rival]]})`);
   };
   return element(
     "li", "answer",
@@ -195,11 +193,28 @@ function answerLine(data, item, row, against) {
   );
 }
 
+// A free reply, beside the one that it is set against.
+function replyLine(data, item, row, against) {
+  const reply = (at) => {
+    const outcome = data.outcomes[data.outcome[at]];
+    const [said, reason] = ["answer", "reason"].map((name) => data.strings[data[name][at]]);
+    return element(
+      "div", "said",
+      element("span", `outcome ${outcome}`, `${OUTCOME_SIGNS[outcome] ?? "!"} ${outcome} `),
+      element("span", "by", isolated(data.models.get(data.cells[data.cell[at]][0]))),
+      passage([], [said]),
+      reason ? element("p", "note", reason) : "",
+    );
+  };
+  const rival = rivalRow(data, item, row, against);
+  return element("li", rival >= 0 ? "reply pair" : "reply", rival >= 0 ? reply(rival) : "", reply(row));
+}
+
 const dotted = (facts) => facts.filter(Boolean).flatMap((fact, index) => [index ? " · " : "", isolated(fact)]);
 
 function answerList(data, item, rows, against, mark) {
   if (!rows.length) return element("p", "note", `No model was asked this ${data.terms.text}.`);
-  const lines = (some) => some.map((row) => answerLine(data, item, row, against));
+  const lines = (some) => some.map((row) => (data.has_replies ? replyLine : answerLine)(data, item, row, against));
   const list = element("ul", "answers", ...lines(rows.slice(0, ANSWERS_SHOWN)));
   if (rows.length <= ANSWERS_SHOWN) return list;
   const more = element("button", "more", `Show all ${counted(rows.length, "answer")}`);
@@ -217,7 +232,7 @@ function card(data, { item, rows }, against, mark) {
   const facts = dotted([data.names.get(item.subset), origin, ...(item.categories ?? []), item.split, item.id]);
   const target = item.target ? element("h3", "", element("span", "muted", "Target: "), isolated(item.target)) : "";
   return element(
-    "article", item.pair || data.items[item.partner] ? "item paired" : "item",
+    "article", item.pair || data.items[item.partner] || data.has_replies ? "item paired" : "item",
     element("header", "", target, element("small", "", ...facts)),
     element("div", "", passages(data, item), item.edits?.length ? editLog(item.edits) : ""),
     answerList(data, item, rows, against, mark),
