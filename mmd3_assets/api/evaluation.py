@@ -18,7 +18,7 @@ from mmd3_assets.models.functions import Caller, Function, calling
 from mmd3_assets.models.providers import spec_provider
 from mmd3_assets.models.providers.functions import PassedFunction
 from mmd3_assets.models.version import PASSED_IN, ModelVersion
-from mmd3_assets.pipeline.options import RunOptions, Texts, as_tuple, columns_of
+from mmd3_assets.pipeline.options import RunOptions, Texts, as_tuple, columns_of, narrowed
 from mmd3_assets.pipeline.workspace import StepOptions
 from mmd3_assets.report.corpus.part import corpora_of, decisions_table
 from mmd3_assets.report.overview import overview_of
@@ -100,6 +100,7 @@ def load_items(corpus: AnyCorpus = None, **options: Any) -> pd.DataFrame:
     """
     given = validated(ItemKeywords, options)
     with _opened(corpus, given, StepOptions()) as runner:
+        narrowed(runner.works, (), given.task)  # It refuses a task that the corpus cannot have.
         items = table_of(runner, "items", Filters((), given.subset, (), "test", PolicyFlags()))
         runner.require_every_corpus()
     return items
