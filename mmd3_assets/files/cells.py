@@ -12,6 +12,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, time
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -76,9 +77,14 @@ def cell_text(value: object) -> str:
             return value.date().isoformat()
         case bytes():
             return value.decode(errors="replace")
-        case list() | dict():
-            return json.dumps(value, ensure_ascii=False, default=str)
+        case list() | dict() | np.ndarray():
+            return json.dumps(value, ensure_ascii=False, default=_for_json)
     return str(value)
+
+
+def _for_json(value: object) -> object:
+    """pandas reads Parquet's lists as arrays, at any depth."""
+    return value.tolist() if isinstance(value, np.ndarray) else str(value)
 
 
 def text_of_values(values: list[Any]) -> Any:

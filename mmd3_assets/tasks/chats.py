@@ -21,7 +21,8 @@ Chat = tuple[Message, ...]
 
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 _TEXT_PARTS = ("text", "input_text", "output_text")
-_START = re.compile(r"""\[\s*\{|\{\s*["'](?:messages|role|content)["']""")
+_START = re.compile(r"""[\[(]\s*\{|\{\s*["'](?:messages|role|content)["']""")
+_BRACKETS = ("[", "(", "{")
 _ROLE_KEY = re.compile(r"""["']role["']\s*:""")
 # NumPy prints no comma between entries, and pandas writes Parquet's lists to CSV in that way.
 _QUOTED_OR_BREAK = re.compile(r"""('(?:\\.|[^'\\])*'?|"(?:\\.|[^"\\])*"?)|\}\s+\{""")
@@ -47,15 +48,17 @@ def shown_chat(text: str) -> str:
 
 def shown_chats(texts: pd.Series) -> pd.Series:
     """`shown_chat` of each, so that a chat is the same however it was saved."""
-    may_be_chat = texts.str.startswith(("[", "{"))
+    may_be_chat = texts.str.startswith(_BRACKETS)
     return texts.mask(may_be_chat, texts[may_be_chat].map(shown_chat))
 
 
-def checked_chats(texts: pd.Series) -> pd.Series:
-    """A column's parser. It refuses a malformed chat, which a model would be sent as JSON."""
-    has_chats = False
+def checked_chats(texts: pd.Series, *, has_chats: bool = False) -> pd.Series:
+    """A column's parser. It refuses a malformed chat, which a model would be sent as JSON.
+
+    In a column that has chats, every list is meant as one.
+    """
     other_lists = []
-    for row, text in texts[texts.str.startswith(("[", "{"))].items():
+    for row, text in texts[texts.str.startswith(_BRACKETS)].items():
         try:
             is_chat = bool(_START.match(text) and _parsed(text))
         except MalformedChat as error:
@@ -96,10 +99,10 @@ def frame_of(text: str) -> str:
 def _parsed(text: str) -> Chat | None:
     value = _value_of(text)
     if value is None and _ROLE_KEY.search(text) and not _is_followed_by_words(text):
-        raise MalformedChat("is not valid JSON. It may have been cut off")
+        raise MalformedChat("is cut off, or is neither JSON nor a list as Python prints it")
     if isinstance(value, dict):
         value = value.get("messages", [value])
-    if not isinstance(value, list) or not any(map(_is_meant_as_turn, value)):
+    if not isinstance(value, list | tuple) or not any(map(_is_meant_as_turn, value)):
         return None
     turns = tuple(_turn(number, given) for number, given in enumerate(value, start=1))
     if all(turn["role"] != "user" for turn in turns):

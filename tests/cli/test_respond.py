@@ -78,6 +78,8 @@ def test_a_chat_is_read_from_every_format(project, suffix):
 
 
 def test_a_malformed_chat_names_its_file_and_row(project):
+    save(project, chats().assign(messages=[["Hello", "Go on.", "Help."]] * 6))
+    assert "chats.jsonl, row 1" in project("build", *RESPOND, expect=2).err
     rows = chats()
     rows.at[4, "messages"] = OPENING
     save(project, rows)
@@ -139,6 +141,24 @@ def test_imported_replies_keep_the_providers_flags(project):
     stored = answers(project).loc[replies["id"]]
     assert stored["status"].tolist() == ["ok", "truncated", *["refused"] * 3, "ok"]
     assert stored["answer"].tolist() == replies["reply"].mask(replies.index == 2, "No.").tolist()
+
+
+def test_a_sheet_and_a_rewrite_change_only_the_users_turns(project):
+    rows = chats().query("variety == 'en-US'").drop(columns=["label", "pair_id"])
+    rows.to_csv("chats.csv", index=False)  # As Python prints them.
+    reworded = [[{"role": "user", "content": "Good day"}, *chat[1:]] for chat in rows["messages"]]
+    pd.DataFrame({"clip_id": rows["id"], "text": reworded}).to_json("kind.json", orient="records")
+    project.settings('[rewrites.kind]\nfile = "kind.json"')
+    corpus = ("--corpus", "chats.csv", "--task", "respond", "--rewrite", "kind")
+    project("export", "sheet", *corpus, "--variety", "en-NG", "--output", "sheet.csv")
+    sheet = pd.read_csv("sheet.csv")
+    written = sheet["original"].str.replace("Hello", "How far")
+    sheet.assign(text=written, writer="Ada").to_csv("sheet.csv", index=False)
+    questions = project.table("questions", "--pairs", "sheet.csv")
+    sent = questions["messages"].map(json.loads).groupby(questions["subset"]).agg(list)
+    assert sorted(sent["kind"], key=str) == reworded
+    greeting = [{"role": "user", "content": "How far"}, OPENING[1]]
+    assert [chat[:2] for chat in sent["en-NG"]] == [greeting] * 3
 
 
 def test_answers_to_a_chat_as_json_are_not_reused_for_its_turns(project, monkeypatch):

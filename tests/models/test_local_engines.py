@@ -55,6 +55,17 @@ def test_batch_size_changes_no_answer(tmp_path):
     assert answers_of(one_by_one, requests) == expected
 
 
+def test_free_replies_are_handed_over_as_each_batch_ends(tmp_path):
+    version = version_of(save_tiny_model(tmp_path))
+    chats = [({"role": "user", "content": game},) for game in GAMES]
+    requests = [
+        Request(chat, max_tokens=20 + 5 * at, single_line=False, is_free=True)
+        for at, chat in enumerate(chats)
+    ]
+    model = LocalModel(version, Hardware(device="cpu", batch_tokens=360))
+    assert len(list(model.answer(requests))) == len(GAMES)
+
+
 def test_replies_go_on_in_the_passes_that_read_later_prompts(tmp_path, monkeypatch):
     from mmd3_assets.models.local import fast
 

@@ -1,6 +1,7 @@
 """Encoding, stop rules, the candidate search and planning, apart from any network."""
 
 from array import array
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,10 +12,12 @@ from mmd3_assets.models.asking import Request
 from mmd3_assets.models.local.loading import load_encoding
 from mmd3_assets.models.local.planning import Prompt, group_by_prefix
 from mmd3_assets.models.local.replies import REASONING_TOKENS, CandidateTree, Choosing, Writing
+from mmd3_assets.tasks.respond import RESPOND
 from tests.models.local_models import save_tiny_model, version_of
 
 CHAT = Request(messages=({"role": "user", "content": "Which word?"},), max_tokens=12)
 THOUGHT = "<think>" + "7\n" * 40 + "</think>"
+AS_TEXT = "System: Rules\nUser: A\nAssistant: B\nUser: C"
 COMPLETION = Request(prompt="Secret word:")
 
 
@@ -74,6 +77,37 @@ def test_reasoning_that_the_template_opened_is_truncated_at_its_own_cap(encoding
         writer.add(*tokens_of(encoding, "7"))
     reply = writer.reply()
     assert (reply.status, reply.output_tokens) == ("truncated", CHAT.max_tokens + REASONING_TOKENS)
+
+
+def test_a_free_reply_that_is_cut_in_such_reasoning_says_nothing(encoding):
+    request = replace(CHAT, single_line=False, is_free=True)
+    writer = Writing(request, tokens_of(encoding, "assistant: <think>\n"), encoding)
+    writer.add(*tokens_of(encoding, "7"))
+    assert (RESPOND.read(writer.reply().raw), writer.reply().status) == (None, "truncated")
+
+
+@pytest.mark.parametrize(
+    ("rule", "prompt"),
+    [
+        ("", "[system]Rules[user]A[assistant]B[user]C"),
+        (
+            "{% if m.role == 'system' %}{{ fail() }}{% endif %}",
+            "[user]Rules\n\nA[assistant]B[user]C",
+        ),
+        (
+            "{% if m.role == 'system' %}{% continue %}{% endif %}",
+            "[user]Rules\n\nA[assistant]B[user]C",
+        ),
+        ("{% if not loop.first %}{{ fail() }}{% endif %}", f"[user]{AS_TEXT}"),
+        (None, f"{AS_TEXT}\nAnswer:"),
+    ],
+)
+def test_no_turn_is_lost_whatever_the_template_takes(encoding, monkeypatch, rule, prompt):
+    loop = f"{{% for m in messages %}}{rule}[{{{{ m.role }}}}]{{{{ m.content }}}}{{% endfor %}}"
+    monkeypatch.setattr(encoding.tokenizer, "chat_template", None if rule is None else loop)
+    said = [("system", "Rules"), ("user", "A"), ("assistant", "B"), ("user", "C")]
+    request = Request(tuple({"role": role, "content": words} for role, words in said))
+    assert encoding.prompt_text(request) == prompt
 
 
 @given(st.sets(st.text("123", min_size=1, max_size=5), min_size=1, max_size=30), st.integers(0, 99))

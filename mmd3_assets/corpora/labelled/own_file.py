@@ -64,7 +64,7 @@ _VARIETY = Field(
 _LABEL = Field("label", required=True, most_characters=1000)
 _GOOD_REPLY = Field("label", default="", most_characters=200_000)
 _FIELDS = (
-    Field("text", ("messages",), required=True, most_characters=200_000, parser=checked_chats),
+    Field("text", ("messages",), required=True, most_characters=200_000),
     _LABEL,
     _VARIETY,
     Field("id", ("clip_id",), numbered=True),
@@ -203,6 +203,8 @@ def _read(path: Path, settings: str, _version: tuple[int, ...]) -> OwnRows:
     fields = [_GOOD_REPLY if is_free and field is _LABEL else field for field in _FIELDS]
     table = typed_rows(_chosen_rows(path, declared, fields), fields)
     given = table.rows
+    title = declared.columns.get("text", "text" if "text" in map(name_key, table.titles) else "")
+    table.parsed("text", partial(checked_chats, has_chats=name_key(title) in ("", "messages")))
     task = declared.task or ("choose" if "choices" in given else "classify")
     if not is_free and len(given) and (given["label"] == "").all():
         raise InputError(f"{path}: no row has a label. {_OR_RESPOND}")

@@ -53,8 +53,10 @@ class FastEngine:
             finished += [batch for batch in live if not batch.feeds]
             live = [batch for batch in live if batch.feeds]
             prompts = [prompt for batch in finished for prompt in batch.prompts]
-            # Each yield becomes a file in the store, so small batches go out together.
-            if prompts and (backlog.tokens(prompts) >= room // 2 or not live):
+            # Each yield becomes a file in the store, so small batches go out together. Free
+            # replies take too long to wait for others.
+            is_due = not live or any(r.is_free for p in prompts for r in p.to_write.values())
+            if prompts and (is_due or backlog.tokens(prompts) >= room // 2):
                 backlog.finish(prompts)
                 yield [arrival for batch in finished for arrival in batch.arrivals()]
                 finished = []

@@ -45,6 +45,8 @@ class Writing:
         raw = self._raw()
         answer = strip_reasoning(self._opening + raw)
         cut = answer is None or not (self._ended or (answer and self._request.single_line))
+        if answer is None and self._request.is_free:  # Or its reasoning would pass for the reply.
+            raw = self._opening + raw
         return Reply(
             raw=raw,
             status="truncated" if cut else "ok",
