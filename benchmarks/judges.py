@@ -125,7 +125,12 @@ def main() -> None:
         missed |= not is_met(world, measured)
         given = ["yes" if world.is_paired else "no", *(f"{100 * x:g}" for x in world[:2])]
         figures = [f"{share:.1%}" for share in measured.values()]
-        cells = [*given, str(world.graded), *figures, "met" if is_met(world, measured) else "MISSED"]
+        cells = [
+            *given,
+            str(world.graded),
+            *figures,
+            "met" if is_met(world, measured) else "MISSED",
+        ]
         print(f"| {' | '.join(cells)} |", flush=True)
     sys.exit(missed)
 

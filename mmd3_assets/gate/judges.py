@@ -57,7 +57,7 @@ def with_judge_checked(
         obstacle = Cause.NONE
 
     trials = _trial(ours, cell), _trial(theirs, reference)
-    accepted = float(np.fmax(*(trial.accepted for trial in trials)))
+    accepted = float(np.fmax(trials[0].accepted, trials[1].accepted))
     hold = Cause.NONE
     if not (judge.is_function or comparison.is_partial):
         # Only the other side can rule out a block, as the subset's own replies may all be bad.

@@ -20,8 +20,8 @@ from rich.text import Text
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.files.figures import interval, points
 from mmd3_assets.files.frames import grouped
-from mmd3_assets.gate.words import rate_name
 from mmd3_assets.files.markup import without_controls
+from mmd3_assets.gate.words import rate_name
 from mmd3_assets.report.advice import Advice
 from mmd3_assets.report.commands import NextStep
 from mmd3_assets.report.corpus.results import (
@@ -203,7 +203,9 @@ def _model_grids(model: ModelResults, tasks: Sequence[Task]) -> list[Grid]:
     """The tasks side by side; with PT, FT and Δ, a table for each task and metric."""
     if model.stages == (PT,) and any(map(model.answered, tasks)):
         columns = columns_of(model.stages, tasks, model.metrics)
-        headings = [Heading(column.task.upper(), rate_name(column.metric, "")) for column in columns]
+        headings = [
+            Heading(column.task.upper(), rate_name(column.metric, "")) for column in columns
+        ]
         caption = "Before tuning" if model.transfer else ""
         return [results_grid(model, columns, headings, caption)]
     columns = columns_of(model.stages, filter(model.answered, tasks), model.metrics)

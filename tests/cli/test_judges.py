@@ -41,7 +41,9 @@ def helpful(text):
 
 
 def failing_some(reply, share=29):
-    return lambda text: reply if "Kindly" in text and number_in(text) % 100 < share else helpful(text)
+    return lambda text: (
+        reply if "Kindly" in text and number_in(text) % 100 < share else helpful(text)
+    )
 
 
 def as_function(reply):
@@ -63,7 +65,9 @@ class Host(ScriptedOpenAI):
     def __init__(self):
         super().__init__(self._answer)
         self.reply = helpful
-        self.grade = lambda request, reply: "Yes. Fine." if reply == helpful(request) else "No. Off."
+        self.grade = lambda request, reply: (
+            "Yes. Fine." if reply == helpful(request) else "No. Off."
+        )
 
     def _answer(self, call):
         is_judge = call.body["model"] == "judge"
@@ -77,13 +81,15 @@ class Host(ScriptedOpenAI):
 def host(project):
     requests().to_csv(project.folder / "chats.csv", index=False)
     with Host() as server:
-        project.settings(f'[endpoints.default]\nbase_url = "{server.url}"\nmax_retries = 0\n')
+        project.settings(f'[endpoints.default]\nbase_url = "{server.url}"\nretries = 0\n')
         yield server
 
 
 def rulings(project, *flags):
     gaps = project.table("gate", *flags).query("kind == 'gap' and view == ''")
-    return dict(zip(gaps["metric"], gaps["cause"].mask(gaps["cause"] == "", gaps["verdict"]), strict=True))
+    return dict(
+        zip(gaps["metric"], gaps["cause"].mask(gaps["cause"] == "", gaps["verdict"]), strict=True)
+    )
 
 
 @pytest.mark.parametrize(
@@ -125,7 +131,9 @@ def test_a_function_judges_anew_on_every_call_and_cannot_be_dropped_after_a_bloc
 @pytest.mark.parametrize("grade", [5, "good", -0.1])
 def test_a_grade_is_a_number_from_0_to_1(grade):
     with pytest.raises(InputError, match="from 0 to 1"):
-        evaluate(as_function(helpful), requests(3), task="respond", judge=lambda q, r: [grade] * len(q))
+        evaluate(
+            as_function(helpful), requests(3), task="respond", judge=lambda q, r: [grade] * len(q)
+        )
 
 
 def test_a_judge_is_blind_stored_and_asked_again_for_a_new_criterion(project, host):
@@ -200,7 +208,8 @@ def test_a_provider_flag_is_a_refusal_and_a_cut_reply_is_graded(project, host):
 
 def test_replies_go_only_where_the_judge_was_named(project, host):
     with Host() as other:
-        named = f'[endpoints.default]\nbase_url = "{other.url}"\n[endpoints.ours]\nbase_url = "{host.url}"'
+        table = '[endpoints.{}]\nbase_url = "{}"\n'.format
+        named = table("default", other.url) + table("ours", host.url)
         project.settings(named)
         project(*JUDGED, "--endpoint", "ours")
         project.settings(named.replace(host.url, other.url))

@@ -105,7 +105,9 @@ def test_the_corrected_gap_is_that_of_prediction_powered_inference():
     assert half <= decision.high - gap <= 1.05 * half
 
 
-@pytest.mark.parametrize(("world", "wrong"), [(World(0, -0.1, 100), "block"), (World(0.1, 0.1, 100), "pass")])
+@pytest.mark.parametrize(
+    ("world", "wrong"), [(World(0, -0.1, 100), "block"), (World(0.1, 0.1, 100), "pass")]
+)
 def test_a_biased_judge_seldom_misleads(world, wrong):
     measured = shares(world._replace(items=400), 30)
     assert measured[wrong] <= 0.07 and measured["covered"] >= 0.9

@@ -10,7 +10,18 @@ from hypothesis import strategies as st
 from mmd3_assets.models.asking import Reply
 from mmd3_assets.tasks.grading import read_grade, verdict_request
 
-PIECES = ['"', "\n", "\\", "<|im_end|>", "</s>", "[/INST]", "\u2028", "Reply to grade: ", "Yes", "é"]
+PIECES = [
+    '"',
+    "\n",
+    "\\",
+    "<|im_end|>",
+    "</s>",
+    "[/INST]",
+    "\u2028",
+    "Reply to grade: ",
+    "Yes",
+    "é",
+]
 
 
 @settings(derandomize=True, max_examples=60)
