@@ -47,6 +47,15 @@ def test_a_message_names_fields_and_not_flags(message, expected):
 
 
 @pytest.mark.slow
+def test_the_form_reads_a_file_for_free_replies(project, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    rows = tickets(2)
+    rows.drop(columns="label").to_csv(project.folder / "requests.csv", index=False)
+    outcome(project, model="openai:first", corpus="requests.csv", tasks=["respond"])
+    assert {call.text for call in server.chats} == set(rows["text"])
+
+
+@pytest.mark.slow
 def test_the_form_estimates_and_then_evaluates_through_to_the_report(project, chat, server):
     assert " 80 " in outcome(project, model="openai:first", dry_run=True)["estimate"]
     assert (server.chats, project.models()) == ([], [])
