@@ -105,7 +105,8 @@ def _evaluate(
             said[REPORT] = dg.MetadataValue.url(link)
         versions = Registry(store).all()
         blocked = [versions[s.model] for s in standings if s.status == "block" and not s.regressed]
-        if not options.tunes and not all(map(obstacle, blocked)):
+        is_free = all(work.corpus.tasks[0].is_free for work in runner.works)
+        if not (options.tunes or is_free or all(map(obstacle, blocked))):
             said["next step"] = _TO_TUNE
         context.add_output_metadata(said)
 

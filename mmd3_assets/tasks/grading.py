@@ -114,7 +114,8 @@ def verdict_request(criterion: str, request: str, label: str, reply: str) -> Req
     quoted = [f"{title}: {_quoted(text)}" for title, text in texts.items() if text]
     content = "\n\n".join([_INSTRUCTION.format(criterion=criterion), *quoted, _QUESTION])
     messages = (Message(role="user", content=content),)
-    return Request(messages=messages, max_tokens=_TOKENS_FOR_A_REASON, single_line=False)
+    # As a free reply, it is not asked again if its reason is cut off.
+    return Request(messages, max_tokens=_TOKENS_FOR_A_REASON, single_line=False, is_free=True)
 
 
 def read_grade(said: Reply, reply: str) -> Graded:

@@ -138,7 +138,7 @@ def test_a_grade_is_a_number_from_0_to_1(grade):
 
 def test_a_judge_is_blind_stored_and_asked_again_for_a_new_criterion(project, host):
     host.reply = failing_some("The weather is fine.")
-    assert re.search(r"judge\s+300\s+300", project(*JUDGED, "--dry-run").out)
+    assert re.search(r"Judge:\s+300\s+300", project(*JUDGED, "--dry-run").out)
     assert not host.chats
     project(*JUDGED)
     assert rulings(project) == {"acceptance": "block", "refusal_rate": "pass"}
@@ -176,9 +176,9 @@ def test_a_look_at_the_results_asks_no_judge(project, host):
 def test_judging_resumes_and_keeps_to_the_budget(project, host):
     project(*RUN)
     settings = (project.folder / "mmd3.toml").read_text()
-    project.settings(settings + "[budget]\nrequests_per_run = 40\n")
+    project.settings(settings + "[budget]\ntokens = 6000\n")
     project(*JUDGED, expect=1)
-    assert 0 < len(host.asked("judge")) <= 40
+    assert 0 < len(host.asked("judge")) < 60
     project("gate", expect=4)
     project.settings(settings)
     grade = host.grade

@@ -77,7 +77,8 @@ def endpoint_of(settings: Settings, version: ModelVersion) -> Endpoint:
     if address != version.address:
         raise InputError(
             f"{version.name} is the model at {version.address}, and its endpoint is now {address}. "
-            f"Set its base_url to the former, or evaluate --model {version.spec} anew."
+            f"Set its base_url to the former, or name {version.spec} anew with --model, or with "
+            "--judge."
         )
     return endpoint
 

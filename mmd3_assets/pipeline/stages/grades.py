@@ -114,7 +114,6 @@ def requests_for(work: Workspace, replies: Sequence[pd.DataFrame]) -> list[Reque
 def estimate(work: Workspace, requests: Sequence[Request]) -> Usage:
     """What a run would use of the judge for these requests."""
     version = judge_of(work).version
-    _require_same_address(work)
     return provider_of(version).estimate(version, work.model_context, requests)
 
 
@@ -209,21 +208,10 @@ def _output(
 
 def _open(work: Workspace) -> Model:
     judge = judge_of(work)
-    _require_same_address(work)
     model = provider_of(judge.version).open(judge.version, _context(work))
     return FunctionJudge.of(cast(FunctionModel, model)) if judge.is_function else model
 
 
-def _require_same_address(work: Workspace) -> None:
-    """Text goes only where the judge was when it was named."""
-    version = judge_of(work).version
-    entry = ModelEntry(spec=version.spec, request=version.protocol.request)
-    address = provider_of(version).address(entry, work.settings) if version.address else ""
-    if address != version.address:
-        raise InputError(
-            f"The judge {version.name} was named at {version.address}, and its endpoint is now "
-            f"{address}. To send the replies there, name it again with --judge."
-        )
 
 
 def _context(work: Workspace) -> ModelContext:

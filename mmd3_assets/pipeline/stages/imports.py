@@ -103,7 +103,7 @@ def _checked(table: Table, questions: pd.DataFrame) -> AnswerFile:
     notices = [
         *_notice("Rows that repeat an earlier answer, counted once", rows[repeated]),
         *_notice(
-            "Empty answers, counted as wrong",
+            "Empty answers, which get the worst score",
             answers[(answers["answer"] == "") & (answers["status"] == "ok")],
         ),
         *_missing(answers, questions),
