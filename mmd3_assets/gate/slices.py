@@ -37,14 +37,12 @@ def judged_metrics(corpus: Corpus, settings: GatePolicy) -> list[Metric]:
     return list(dict.fromkeys([corpus.metrics[settings.metric], *always]))
 
 
-def policy_of(settings: GatePolicy, metrics: Sequence[Metric]) -> Policy:
-    # Where less is better, the minimum is the share that must go well.
-    floor = settings.min_score if metrics[0].higher_is_better else 1 - settings.min_score
+def policy_of(settings: GatePolicy, metrics: Iterable[Metric]) -> Policy:
     return Policy(
         metrics=tuple(metric.name for metric in metrics),
         margin=settings.margin,
         allowed_regression=settings.allowed_regression,
-        min_score=floor,
+        min_score=settings.min_score,
         support=settings.support,
     )
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from mmd3_assets.corpora.corpus import Axis, Corpus, StoredTable
 from mmd3_assets.corpora.varieties import variety_key
-from mmd3_assets.errors import WorkError
+from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.models.providers.provider import ModelContext
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.settings.corpora import Rewrite
@@ -19,10 +19,12 @@ from mmd3_assets.settings.root import Settings
 from mmd3_assets.stats.reference import corpus_reference
 from mmd3_assets.storage import Manifest, Store
 from mmd3_assets.storage.copies import CELL_TABLES
+from mmd3_assets.tasks.metric import REFUSAL_RATE
 from mmd3_assets.tasks.task import TASKS, Task
 from mmd3_assets.vocabulary import EvaluatedSplit, members, pool_of, subset_order
 
 CELL_AXES: tuple[Axis, ...] = ("cell", "tuned_cell")
+_MOST_REFUSALS = 0.5  # A higher limit was surely meant as the share to answer.
 
 Partition = tuple[str, ...]  # Empty, a subset, a problem, or a model and a problem.
 Table = tuple[str, ...]  # A stage's name, then one of its partitions.
@@ -136,7 +138,14 @@ class Workspace(TableGroup):
 
     def __post_init__(self) -> None:
         # A metric that the corpus lacks is refused before any work.
-        self.corpus.metrics[self.settings.gate.over(self.corpus.policy).metric]
+        policy = self.settings.gate.over(self.corpus.policy)
+        metric = self.corpus.metrics[policy.metric]
+        if metric is REFUSAL_RATE and policy.min_score > _MOST_REFUSALS:
+            raise InputError(
+                f"{self.corpus.title} is judged on refusals, so the minimum score is the most that "
+                f"it may refuse. For {policy.min_score:.0%} answered, give --min-score "
+                f"{1 - policy.min_score:g}, or set that under [gate]."
+            )
 
     @property
     def name(self) -> str:

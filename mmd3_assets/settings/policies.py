@@ -59,7 +59,7 @@ class GatePolicy(Section):
         default=(),
         description="The tasks that must pass; empty: every task that the model answered.",
     )
-    metric: str = Field(default="accuracy", description='"accuracy" or "similarity".')
+    metric: str = Field(default="accuracy", description='Or "similarity"; free replies use "acceptance" and "refusal_rate".')
     design: Design = Field(
         default="all",
         description='"all", "shared_targets" or "paired"; a corpus with pairs uses "paired".',

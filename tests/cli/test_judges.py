@@ -114,7 +114,9 @@ def test_a_version_that_refuses_everyone_more_is_a_regression():
     cautious = as_function(lambda text: DECLINE if number_in(text) < 30 else helpful(text))
     result = evaluate(cautious, requests(), task="respond", name="bot")
     assert set(result.gate.query("verdict == 'block'")["kind"]) == {"regression"}
-    floor = evaluate(cautious, requests(), task="respond", name="other", min_score=0.9)
+    with pytest.raises(InputError, match=r"--min-score 0\.1"):
+        evaluate(cautious, requests(), task="respond", name="other", min_score=0.9)
+    floor = evaluate(cautious, requests(), task="respond", name="other", min_score=0.1)
     assert set(floor.gate.query("verdict == 'block'")["kind"]) == {"floor"}
 
 

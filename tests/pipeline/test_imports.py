@@ -51,7 +51,7 @@ def test_an_empty_answer_is_kept_and_an_exact_duplicate_counts_once(read):
     answers, notices = read("a,en-US,twp,x", "b,en-US,twp,", "7,en-US,twp,z", "a,en_us,twp,x")
     assert answers["answer"].tolist() == ["x", "", "z"]
     assert "counted once: row 5 'a'" in notices[0]
-    assert "counted as wrong: row 3 'b'" in notices[1]
+    assert "the worst score: row 3 'b'" in notices[1]
 
 
 def test_status_and_hash_may_be_blank(read):
