@@ -120,9 +120,14 @@ def disputed_range(outcomes: Outcomes, breakdown: Breakdown) -> tuple[Floats, Fl
     """The worst and the best that each rate could be once every dispute is settled."""
     figures = tally(outcomes, breakdown)
     metric = breakdown.metric
-    if not outcomes.disputes or outcomes.predicted is None or breakdown.column:
+    if not outcomes.disputes or breakdown.column:
         return figures.value, figures.value
     rows, labels = outcomes.disputes
+    count = np.nan_to_num(figures.value) * figures.total
+    if outcomes.predicted is None:  # Errors on one label, where each entry may add 1 or 0.
+        errors = labels.sum()
+        others = len(labels) - errors
+        return ratio(count + errors, figures.total + errors), ratio(count, figures.total + others)
     size = len(outcomes.items.labels)
     disputed = np.unique(rows)
     is_said = outcomes.predicted[rows] == labels
@@ -142,7 +147,6 @@ def disputed_range(outcomes: Outcomes, breakdown: Breakdown) -> tuple[Floats, Fl
         worst, best = (unsaid, unsaid), (0, lucky)
     else:
         worst, best = (0, unsaid), (lucky, lucky)
-    count = np.nan_to_num(figures.value) * figures.total
     at_worst, at_best = (
         ratio(count + top, figures.total + bottom) for top, bottom in (worst, best)
     )
