@@ -75,6 +75,8 @@ def short_reason(decision: Decision, words: Words) -> str:
     if decision.slice.kind == "regression":
         return f"{'worse than' if is_block else 'open against'} {words.baseline(decision.slice)}"
     if decision.slice.kind == "floor":
+        if decision.sign < 0:
+            return "over the most allowed" if is_block else "near the most allowed"
         return "under the minimum" if is_block else "near the minimum"
     note = phrase_of(decision, words).note if decision.cause else ""
     part = decision.label or decision.category
@@ -187,7 +189,8 @@ def _gist(decision: Decision, words: Words) -> str:
     if decision.cause is Cause.UNSUPPORTED:
         return f"{in_context(decision, words, phrase_of(decision, words).why)}."
     if decision.slice.kind == "floor":
-        limit = f"The minimum is {100 * decision.reference_value:g}%"
+        bound = "minimum" if decision.sign > 0 else "most allowed"
+        limit = f"The {bound} is {100 * decision.reference_value:g}%"
     else:
         limit = f"The limit is {100 * decision.margin:g} points"
     ruling = f"but {phrase_of(decision, words).why}" if decision.cause else _settled(decision)

@@ -33,6 +33,7 @@ class Words:
     with_one_adapter: Collection[str] = ()  # Models that have no other form to be told from.
     from_sheets: Collection[str] = ()  # Subsets whose clusters are writers.
     synthetic: Collection[str] = ()  # Subsets that a program wrote.
+    kinds: Mapping[str, str] = field(default_factory=dict)  # Of the items that a metric counts.
     # The ids of a slice's items that its saved baseline has no result for.
     new_items: Callable[[Slice], Sequence[str]] = lambda _: ()
 
@@ -62,11 +63,11 @@ class Words:
         if decision.design == "shared_targets":
             return "shared target"
         is_paired = decision.design == "paired" and decision.slice.kind == "gap"
-        return "pair" if is_paired else self.terms.item
+        return self.kinds.get(decision.metric, "") + ("pair" if is_paired else self.terms.item)
 
 
 def rate_name(metric: str, label: str) -> str:
-    words = metric.replace("_", " ")
+    words = "miss rate" if metric == MISSES.name and not label else metric.replace("_", " ")
     return f"{words} for “{label}”" if label else words
 
 
@@ -94,7 +95,8 @@ def finding(decision: Decision, words: Words, opening: str = "") -> str:
     subset, reference = words.sides(slice)
     amount = evidence_amount(decision, words)
     if slice.kind == "floor":
-        clause = f"{subset} scores {decision.value:.1%}, on {amount}"
+        has = "scores" if decision.sign > 0 else f"has a {rate_name(decision.metric, '')} of"
+        clause = f"{subset} {has} {decision.value:.1%}, on {amount}"
     elif math.isnan(decision.gap):
         clause = f"{subset} should be compared with {reference}"
     else:
@@ -116,7 +118,8 @@ def loss_in_brief(decision: Decision, titles: Titles) -> str:
         "regression": titles.get(slice.baseline_name, slice.baseline_name),
         "floor": "the required score",
     }[slice.kind]
-    return f"{loss:.1f} points worse on {where} than {other}"
+    rate = "" if part or decision.sign > 0 else f" in {rate_name(decision.metric, '')}"
+    return f"{loss:.1f} points worse on {where} than {other}{rate}"
 
 
 def worst_part(decision: Decision) -> str:
@@ -132,7 +135,7 @@ def worst_part(decision: Decision) -> str:
 def _difference(decision: Decision, subset: str, reference: str) -> str:
     size = f"{100 * abs(decision.gap):.1f}"
     is_level = size == "0.0"
-    if decision.metric in _ERRORS:
+    if decision.metric in _ERRORS and decision.label:
         errs = f"{_ERRORS[decision.metric]} “{decision.label}”"
         often = f"{size} points {'less' if decision.gap < 0 else 'more'} often"
         often, than = ("as often", "as") if is_level else (often, "than")
