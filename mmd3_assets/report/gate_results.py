@@ -79,6 +79,14 @@ class Part(ABC):
     def label(self, subset: str) -> str:
         return subset
 
+    def heading(self, task: str) -> str:
+        """A task in words, if there could be another. A filter's tasks are its two error rates."""
+        return self.words.goals.get(task, "")
+
+    def item_filters(self, decision: Decision) -> dict[str, str]:
+        """The item browser's filters for a decision, where they are not the usual ones."""
+        return {}
+
     def marks(self, decision: Decision) -> str:
         """The signs beside a gap. One that is unsupported is shown only with such a warning."""
         return ""
@@ -206,4 +214,4 @@ class GateResults:
     def where(self, part: Part, task: str) -> list[str]:
         """The corpus and the task in words, each only if there could be another."""
         corpus = f"{part.title} (advisory)" if part.advisory else part.title
-        return list(filter(None, (corpus if self.suite else "", part.words.goals.get(task))))
+        return list(filter(None, (corpus if self.suite else "", part.heading(task))))

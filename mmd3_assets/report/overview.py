@@ -189,7 +189,8 @@ def _results_on(part: Part, entrant: Entrant) -> Iterator[tuple[Place, CellResul
     gaps = [
         row
         for row in (*in_form, *result.shown)
-        if (row.slice.kind, row.metric) == ("gap", part.metric.name) and row.is_whole
+        if row.slice.kind == "gap" and row.is_whole
+        if row.metric in (part.metric.name, row.slice.task)
     ]
     own_gaps = grouped(gaps, lambda row: (row.slice.task, row.slice.subset))
     references = grouped(gaps, lambda row: (row.slice.task, row.slice.reference))

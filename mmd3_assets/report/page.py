@@ -104,6 +104,7 @@ def _items_link(gate_results: GateResults, ruling: Ruling) -> str:
         "category": row.category,
         "outcome": "lost" if has_pairs and row.shortfall > 0 else "failing",
         "against": against if has_pairs else "",
+        **part.item_filters(row),
     }
     return "#items?" + urlencode({name: value for name, value in filters.items() if value})
 
