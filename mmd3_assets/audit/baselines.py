@@ -23,6 +23,7 @@ from mmd3_assets.audit.history import (
     regression_terms,
 )
 from mmd3_assets.audit.outcomes import SliceOutcomes, workload_of
+from mmd3_assets.audit.probabilities import flagged
 from mmd3_assets.audit.rows import NO_SLICE, AuditRows, rows_by
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.documents import Document, read_document
@@ -45,6 +46,8 @@ from mmd3_assets.stats.outcomes import CodedItems, Groups, Outcomes, codes_of
 _FEW = 0.05  # A share of rows too small to hide more than the default allowance.
 
 _TEXTS = ("id", "audit_slice", "reviewed", "predicted", "cluster")
+# What follows the texts in each kind of audit. Every table of decisions has confidences.
+_FIGURES = (("probability",), ("score",), ("confidence",))
 _Row = tuple[str, str, str, str, str, float | None]
 
 
@@ -81,6 +84,15 @@ class EarlierRows:
             is_same &= self.today.truth[place] == self.truth
         return np.where(is_same, place, NONE)
 
+    @cached_property
+    def changes(self) -> tuple[str, ...]:
+        """A filter is compared as it shipped, so a new cutoff can be the cause of a drop."""
+        if self.today.probability is None or "probability" not in self.table:
+            return ()
+        at_todays = flagged(self.table["probability"].to_numpy(), self.today.policy)
+        is_other = (at_todays != self.predicted) & (self.predicted != NONE)
+        return ("the cutoff",) if is_other.any() else ()
+
     @property
     def lost_slices(self) -> list[str]:
         """Its slices that have no rows today."""
@@ -114,10 +126,11 @@ class EarlierRows:
         is_wanted = is_named | (same_items != NONE)
         then = self._outcomes(rows, places, now.score)
         slice = Slice("regression", "", now.name, now.name, self.name, baseline=self.role)
+        slice = slice._replace(changes=self.changes)
         yield Comparison(
             slice, now.score.where(is_wanted), then, same_items=same_items, is_narrowed=not is_named
         )
-        if today.score is None:
+        if now.workload:
             confidence = self.table["confidence"].to_numpy()[rows]
             was_uncertain = (then.predicted == NONE) | (confidence < today.policy.review_below)
             ours = workload_of(now.score, today.uncertain[now.rows])
@@ -278,15 +291,13 @@ def _earlier(
 
 class AuditBaseline(Document):
     kind: Literal["mmd3 audit baseline"] = "mmd3 audit baseline"
-    columns: tuple[
-        Literal["id", "audit_slice", "reviewed", "predicted", "cluster", "confidence", "score"], ...
-    ]
+    columns: tuple[str, ...]
     rows: list[_Row]
     best: tuple[list[_Row], ...] = ()  # Of earlier versions, for the slices where they did better.
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        if self.columns not in ((*_TEXTS, "confidence"), (*_TEXTS, "score")) or not self.rows:
+        if self.columns not in [(*_TEXTS, *figures) for figures in _FIGURES] or not self.rows:
             raise ValueError("it lacks columns or rows")
         if any(len({row[0] for row in rows}) < len(rows) for rows in (self.rows, *self.best)):
             raise ValueError("it has an id twice")
@@ -295,7 +306,7 @@ class AuditBaseline(Document):
 
 def saved_baseline(outcomes: pd.DataFrame, best: Sequence[pd.DataFrame]) -> bytes:
     """The content of a baseline file. Clusters are numbered, since they may name people."""
-    columns = [*_TEXTS, "score" if "score" in outcomes else "confidence"]
+    columns = [*_TEXTS, *next(figures for figures in _FIGURES if figures[0] in outcomes)]
 
     def plain(rows: pd.DataFrame) -> list[object]:
         numbers = pd.Series(pd.factorize(rows["cluster"])[0], rows.index).astype("str")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mmd3_assets.audit.baselines import EarlierRows
+from mmd3_assets.audit.filters import ERRORS, errors_on
 from mmd3_assets.audit.outcomes import SliceOutcomes
 from mmd3_assets.audit.rows import AuditRows, named
 from mmd3_assets.files.frames import NONE, Codes
@@ -31,14 +32,15 @@ class JudgedRows:
         if self.audited.is_graded:  # No row is simply right or wrong.
             return Failures()
         sliced = next(sliced for sliced in self.slices if sliced.name == slice.subset)
-        places = sliced.rows[sliced.score.rows]
+        counted = _counted(sliced, slice)
+        places = sliced.rows[counted]
         if slice.baseline:
-            theirs = self.earlier(slice.reference_model, places)
+            theirs = self.earlier(slice.reference_model, places).dropna(subset="score")
             places = theirs.index.to_numpy()
             partners = np.arange(len(places))
         else:
-            theirs = self.answers(self.reference.rows[self.reference.score.rows])
-            partners = theirs.index.get_indexer(self._partners(sliced)[sliced.score.rows])
+            theirs = self.answers(self.reference.rows[_counted(self.reference, slice)])
+            partners = theirs.index.get_indexer(self._partners(sliced)[counted])
         groupings = {"Label": "target"} if self.audited.score is None else {}
         groupings |= {column.removeprefix(CATEGORY): column for column in self.categories}
         return failures_of(self.answers(places), theirs, partners, groupings)
@@ -76,6 +78,8 @@ class JudgedRows:
             target, answer = (rows[name].array[places] for name in ("expected", "answer"))
         shown = rows.filter(kept).iloc[places].reindex(columns=kept, fill_value="").set_axis(places)
         score = audited.right[places]
+        if audited.probability is not None:
+            shown["probability"] = audited.probability[places]
         return shown.assign(target=target, answer=answer, score=score, correct=score >= 1)
 
     def earlier(self, name: str, places: Collection[int]) -> pd.DataFrame:
@@ -84,14 +88,23 @@ class JudgedRows:
         rows = np.flatnonzero(np.isin(earlier.place, np.asarray(places)))
         score = (earlier.truth == earlier.predicted)[rows].astype(float)
         answer = named(self.audited.labels.names, earlier.predicted[rows])
+        today = self.answers(earlier.place[rows])
+        if self.audited.probability is not None:
+            score[earlier.predicted[rows] == NONE] = np.nan
+            today["probability"] = earlier.table.reindex(columns=["probability"]).to_numpy()[rows]
         if self.audited.score is not None:  # Only the score was kept.
             answer = np.full(len(rows), "")
             score = (
                 earlier.table["score"].to_numpy(float)[rows] if "score" in earlier.table else score
             )
-        today = self.answers(earlier.place[rows])
         return today.assign(answer=answer, score=score, correct=score >= 1)
 
     def _partners(self, sliced: SliceOutcomes) -> Codes:
         """For each of a slice's rows, the place of its other side in the reference, or NONE."""
         return np.append(self.reference.rows, NONE)[sliced.score.partners_in(self.reference.score)]
+
+
+def _counted(sliced: SliceOutcomes, slice: Slice) -> Codes:
+    """The rows that a decision rests on. Each of a filter's errors has those of one label."""
+    labels = {metric.name: label for label, metric in ERRORS.items()}
+    return (errors_on(sliced.score, labels[slice.task]) if slice.task else sliced.score).rows

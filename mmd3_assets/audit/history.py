@@ -39,6 +39,7 @@ class AuditedVersion:
     fingerprint: str  # Of the results and the policy; a sign-off is bound to it.
     terms: str  # Of the settings under which it was checked for a regression.
     labelled: int
+    is_cutoff_picked: bool = False  # After another had failed on the same probabilities.
 
 
 def repair_of(folder: Path) -> str:
@@ -58,6 +59,8 @@ def outcomes_of(audited: AuditRows) -> pd.DataFrame:
     )
     if audited.score is not None:
         outcomes["score"] = audited.score
+    if audited.probability is not None:
+        outcomes["probability"] = audited.probability
     return outcomes.sort_values("id", ignore_index=True)
 
 

@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
+from mmd3_assets.audit.kinds import refuse_misplaced, require_one_kind
 from mmd3_assets.audit.rows import slice_key
 from mmd3_assets.audit.scores import read_scores
 from mmd3_assets.errors import InputError
@@ -33,6 +34,7 @@ from mmd3_assets.settings.policies import AuditPolicy
 
 _USUAL_SLICES = ("audit_slice", "variety")
 _WHERE = "where: "
+_ANSWERS = ("predicted", "probability")  # With one of these, a log's own scores are not audited.
 
 
 class DecisionsFile(NamedTuple):
@@ -55,14 +57,17 @@ def title_of(files: Sequence[DecisionsFile]) -> str:
 
 
 def read_decisions(origin: DecisionsOrigin, policy: AuditPolicy) -> Source:
+    require_one_kind(policy)
     if isinstance(origin, pd.DataFrame):
         source = _table(origin, policy, needs_slices=True)
     else:
         source = _files(origin, policy)
     refuse_mixed_runs(source, policy)
     source = with_categories(_without_unwanted_texts(source, policy), policy)
+    refuse_misplaced(source, policy)
     if source.score_name:
-        _refuse_misplaced(source, policy)
+        if source.rows["score"].isna().all():
+            raise InputError(f"{source.path}: no row has a value for {source.score_name}.")
         source = _with_direction(source, policy.score_range)
     if source.score_name or "item" in source.rows:
         return _with_repeats(source)
@@ -195,25 +200,6 @@ def _with_direction(source: Source, ends: tuple[float, float] | None) -> Source:
     return replace(source, score_name=f"score ({name}: {ends[0]:g} worst, {ends[1]:g} best)")
 
 
-def _refuse_misplaced(source: Source, policy: AuditPolicy) -> None:
-    if source.rows["score"].isna().all():
-        raise InputError(f"{source.path}: no row has a value for {source.score_name}.")
-    usual = (AuditPolicy().metrics, ("accuracy",))
-    misplaced = {
-        "--label": policy.labels,
-        "--metric": policy.metrics not in usual,
-        "--threshold": policy.threshold,
-        "--predicted-column": "predicted" in policy.columns,
-        "--reviewed-column": "reviewed" in policy.columns,
-    }
-    flag = next((flag for flag, is_set in misplaced.items() if is_set), None)
-    if flag:
-        raise InputError(
-            f"{source.path}: the score {source.score_name} is audited, and {flag} is for labels. "
-            "Leave it out, or audit labels with --predicted-column and --reviewed-column."
-        )
-
-
 def log_source(log: Log, path: Path, policy: AuditPolicy, *, needs_slices: bool) -> Source:
     titles = decision_titles(policy) | {_WHERE + title: title for title in policy.where}
     guesses = {} if "audit_slice" in policy.columns else {f"usual {n}": n for n in _USUAL_SLICES}
@@ -251,8 +237,9 @@ def log_source(log: Log, path: Path, policy: AuditPolicy, *, needs_slices: bool)
     doubts = [f"{path.name} cannot give a pass: {log.doubt}."] if log.doubt else []
     source = Source(path, rows, table.fields, doubts=doubts, task=log.task)
     _refuse_doubled_turns(source, log)
-    if "predicted" in rows:
-        return source.with_rows(rows.assign(predicted=rows["predicted"].mask(rows["errored"], "")))
+    answers = {name: rows[name].mask(rows["errored"], "") for name in _ANSWERS if name in rows}
+    if answers:
+        return source.with_rows(rows.assign(**answers))
     return _scored(source, log, table, policy)
 
 

@@ -28,6 +28,8 @@ def row_notes(
     if audited.score is not None:
         yield from _score_notes(audited, audited.score)
         return
+    if audited.probability is not None:
+        yield from _score_notes(audited, audited.probability)
     unreviewed = _count((audited.truth == NONE) & ~audited.disputed)
     if unreviewed:
         yield f"Left out of the error rates for want of a label: {plural(unreviewed, 'row')}."
@@ -59,8 +61,13 @@ def _score_notes(audited: AuditRows, score: Floats) -> Iterator[str]:
 
 def reference_notes(audited: AuditRows, gaps: pd.DataFrame) -> Iterator[str]:
     """A note if a default reference is itself behind. The gate looks only for shortfalls."""
-    accuracy = gaps[(gaps["metric"] == "accuracy") & (gaps["category"] == "")]
-    ahead = accuracy[(accuracy["error_low"] > 0) & (accuracy["error"] > audited.policy.margin)]
+    if audited.probability is None:
+        whole = gaps.query("metric == 'accuracy' and category == ''")
+        lead, least_lead = whole["error"], whole["error_low"]
+    else:
+        whole = gaps.query("category == ''")
+        lead, least_lead = -whole["error"], -whole["error_high"]
+    ahead = whole[(least_lead > 0) & (lead > audited.policy.margin)]
     if len(ahead) and audited.slice_code(audited.policy.reference) == NONE:
         best, reference = ahead.iloc[0][["audit_slice", "reference"]]
         yield (

@@ -87,7 +87,8 @@ def slices_of(audited: AuditRows) -> list[SliceOutcomes]:
             item, label = (options[c].to_numpy()[disputes[code]] for c in ("item", "label"))
             score = replace(score, disputes=Disputes(places.searchsorted(item), label))
         needs_review = (audited.uncertain | audited.disputed)[places]
-        slices.append(SliceOutcomes(name, places, score, workload_of(score, needs_review)))
+        workload = workload_of(score, needs_review) if audited.probability is None else ()
+        slices.append(SliceOutcomes(name, places, score, workload))
     return slices
 
 
@@ -120,7 +121,8 @@ def policy_of(audited: AuditRows) -> Policy:
     in_use = np.unique([*pd.unique(audited.truth), *audited.consensus.options["label"].unique()])
     in_use = in_use[in_use != NONE].astype(np.int64)
     metrics: tuple[str, ...] = (ACCURACY.name,) if audited.score is not None else settings.metrics
-    if len(in_use) == 1:  # Every row should get this label, so it can have no false positives.
+    if len(in_use) == 1 and audited.probability is None:
+        # Every row should get this label, so it can have no false positives.
         metrics = tuple(name for name in metrics if name != FALSE_POSITIVES.name) or metrics
     for name in settings.labels:
         if audited.labels.code(name) == NONE:

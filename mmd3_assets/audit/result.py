@@ -13,6 +13,8 @@ from mmd3_assets.gate.words import Words
 from mmd3_assets.settings.policies import AuditPolicy
 from mmd3_assets.vocabulary import Verdict
 
+_TABLES = ("slices", "rates", "gaps", "regressions", "thresholds", "cutoffs", "flips", "agreement")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AuditResult:
@@ -28,6 +30,7 @@ class AuditResult:
     rates: pd.DataFrame
     gaps: pd.DataFrame
     thresholds: pd.DataFrame
+    cutoffs: pd.DataFrame
     flips: pd.DataFrame
     agreement: pd.DataFrame
     queue: pd.DataFrame
@@ -75,8 +78,7 @@ class AuditResult:
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         """The tables that hold no message text, by the names of their files."""
-        names = ("slices", "rates", "gaps", "regressions", "thresholds", "flips", "agreement")
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in _TABLES}
 
     def _repr_html_(self) -> str | None:
         return self._as_html(self) if self._as_html else None

@@ -50,6 +50,7 @@ class AuditRows:
     notes: Sequence[str] = ()  # On how its cells were read.
     doubts: Sequence[str] = ()  # Readings that a pass must not rest on.
     score: Floats | None = None  # In an audit of scores, whose only labels are pass and fail.
+    probability: Floats | None = None  # In an audit of a filter. NaN where it gave none.
 
     @property
     def truth(self) -> Codes:
@@ -73,7 +74,10 @@ class AuditRows:
         """How right each row is, from 0 to 1. NaN for a row that does not count."""
         if self.score is not None:
             return self.score
-        return np.where(self.truth == NONE, np.nan, self.predicted == self.truth)
+        is_left_out = self.truth == NONE
+        if self.probability is not None:
+            is_left_out |= np.isnan(self.probability)
+        return np.where(is_left_out, np.nan, self.predicted == self.truth)
 
     @cached_property
     def is_graded(self) -> bool:

@@ -20,7 +20,9 @@ from mmd3_assets.audit.baselines import (
     still_needed,
     withheld_rows,
 )
+from mmd3_assets.audit.cutoffs import auc_rows, cutoff_table
 from mmd3_assets.audit.failures import JudgedRows
+from mmd3_assets.audit.filters import ERRORS, by_error, is_cutoff_picked
 from mmd3_assets.audit.history import (
     AuditedVersion,
     AuditHistory,
@@ -46,6 +48,7 @@ from mmd3_assets.audit.outcomes import (
     reference_of,
     slices_of,
 )
+from mmd3_assets.audit.probabilities import OTHER, POSITIVE, code_filter
 from mmd3_assets.audit.result import AuditResult
 from mmd3_assets.audit.review_queue import agreement_table, queue_reasons, review_queue
 from mmd3_assets.audit.rows import NO_SLICE, AuditRows, code_rows
@@ -96,6 +99,9 @@ _NOT_SIGNED = {
     "baseline",
 }
 
+# What the model said, so that new votes make no new version.
+_VERSIONED = ["id", "audit_slice", "proposed", "confidence", "score", "probability"]
+
 AUDITS = "audits"
 
 
@@ -114,16 +120,19 @@ def run_audit(
 ) -> PendingAudit:
     if policy.no_text:
         votes = votes.assign(rationale="")  # Reviewers quote the messages.
-    audited = code_rows(source, votes, policy)
+    audited = (code_filter if policy.probability_column else code_rows)(source, votes, policy)
     outcomes = pd.DataFrame()
     key = ""
     if history:
         outcomes = outcomes_of(audited)
-        key = digest_of(outcomes.filter(["id", "audit_slice", "proposed", "confidence", "score"]))
+        key = digest_of(outcomes.filter(_VERSIONED))
     slices = slices_of(audited)
     baselines = baselines_of(audited, slices, history, key)
     withheld = withheld_rows(audited, baselines, history, key)
-    result = _result(audited, slices, baselines, withheld, votes, notes)
+    is_picked = history is not None and is_cutoff_picked(audited, baselines, history, key)
+    holds = list(_holds(audited, baselines, withheld, is_picked=is_picked))
+    result = _result(audited, slices, baselines, holds, votes, notes)
+    result = replace(result, _lost_cover=result._lost_cover or bool(withheld))
     if history is None:
         return PendingAudit(result, lambda: None)
     gate = replace(result._gate, fingerprint=_fingerprint(result, outcomes, baselines))
@@ -136,6 +145,7 @@ def run_audit(
         fingerprint=gate.fingerprint,
         terms=regression_terms(policy),
         labelled=int((audited.truth != NONE).sum()),
+        is_cutoff_picked=is_picked,
     )
     needed = still_needed(baselines)
     result = replace(result, _gate=signed(gate, history.sign_offs.all(), date.today()))
@@ -146,7 +156,7 @@ def _result(
     audited: AuditRows,
     slices: Sequence[SliceOutcomes],
     baselines: Sequence[EarlierRows],
-    withheld: str,
+    holds: Sequence[Hold],
     votes: pd.DataFrame,
     notes: Sequence[str],
 ) -> AuditResult:
@@ -157,9 +167,11 @@ def _result(
         *gaps_and_floors(audited, slices, slices[code], policy),
         *regressions(baselines),
     ]
-    (gate,) = judge(Case("", policy, chosen, comparisons, [*_holds(audited, baselines, withheld)]))
+    if audited.probability is not None:
+        comparisons = list(by_error(comparisons))
+    (gate,) = judge(Case("", policy, chosen, comparisons, holds))
     synthetic = {gap.slice.subset for gap in comparisons if gap.hold is Cause.SYNTHETIC}
-    words = Words(policy.support, Terms(item="row", text="message"), synthetic=synthetic)
+    words = replace(_words(audited), synthetic=synthetic)
     rates = rates_of(audited, slices)
     by_slice = slice_table(audited, gate, words)
     gaps = gaps_table(audited, gate, "gap")
@@ -187,9 +199,10 @@ def _result(
         labels=audited.labels.names if audited.score is None else (),
         clustered=any(sliced.score.items.clusters is not None for sliced in slices),
         slices=by_slice,
-        rates=rates_table(audited, rates),
+        rates=rates_table(audited, rates, list(auc_rows(audited, slices, slices[code]))),
         gaps=gaps,
         thresholds=threshold_table(audited, rates),
+        cutoffs=cutoff_table(audited, slices),
         flips=flips[:0] if audited.is_graded else flips,
         agreement=agreement_table(audited),
         queue=review_queue(audited, needs),
@@ -202,13 +215,24 @@ def _result(
         ),
         _as_baseline=partial(as_baseline, audited, slices, baselines),
         _is_graded=audited.is_graded,
-        _lost_cover=bool(withheld) or any(earlier.lost_slices for earlier in in_use),
+        _lost_cover=any(earlier.lost_slices for earlier in in_use),
         _words=words,
         _rows=JudgedRows(audited, slices, slices[code], baselines),
     )
 
 
-def _holds(audited: AuditRows, baselines: Sequence[EarlierRows], withheld: str) -> Iterator[Hold]:
+def _words(audited: AuditRows) -> Words:
+    words = Words(audited.policy.support, Terms(item="row", text="message"))
+    if audited.probability is None:
+        return words
+    positive = f"“{audited.labels.names[POSITIVE]}” "
+    kinds = {ERRORS[POSITIVE].name: positive, ERRORS[OTHER].name: f"non-{positive}"}
+    return replace(words, kinds=kinds)
+
+
+def _holds(
+    audited: AuditRows, baselines: Sequence[EarlierRows], withheld: str, *, is_picked: bool
+) -> Iterator[Hold]:
     """What keeps the gate from passing, whatever the rates are."""
     policy = audited.policy
     yield from (Hold(Cause.DOUBTFUL_INPUT, doubt) for doubt in audited.doubts)
@@ -233,6 +257,9 @@ def _holds(audited: AuditRows, baselines: Sequence[EarlierRows], withheld: str) 
         yield Hold(Cause.UNRECORDED, doubt)
     if withheld:
         yield Hold(Cause.LOST_ROWS, withheld)
+    if is_picked:
+        doubt = "another cutoff was tried on these rows first, and one picked from them flatters it"
+        yield Hold(Cause.DOUBTFUL_INPUT, doubt, "Judge this cutoff on rows that are new.")
 
 
 def _reasons(gate: Result, words: Words, slices: pd.DataFrame) -> tuple[str, ...]:

@@ -4,13 +4,14 @@ They hold its rates, the gate's decisions on them, what a threshold trades, and 
 pairs.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from mmd3_assets.audit.outcomes import SliceOutcomes
+from mmd3_assets.audit.probabilities import POSITIVE
 from mmd3_assets.audit.rows import NO_SLICE, AuditRows, named
 from mmd3_assets.files.frames import (
     NONE,
@@ -94,7 +95,9 @@ def rates_of(audited: AuditRows, slices: Sequence[SliceOutcomes]) -> Rates:
     }
 
 
-def rates_table(audited: AuditRows, rates: Rates) -> pd.DataFrame:
+def rates_table(
+    audited: AuditRows, rates: Rates, aucs: Sequence[Mapping[str, object]] = ()
+) -> pd.DataFrame:
     frames = []
     for metric, columns in rates.items():
         slices, labels = np.indices(columns["n"].shape).reshape(2, -1)
@@ -104,11 +107,12 @@ def rates_table(audited: AuditRows, rates: Rates) -> pd.DataFrame:
             pd.DataFrame({"audit_slice": slices, "label": labels, "metric": metric, **figures})
         )
     rows = pd.concat(frames).sort_values(["audit_slice", "label"], kind="stable", ignore_index=True)
-    return rows.assign(
+    rows = rows.assign(
         audit_slice=named(audited.slice_names, rows["audit_slice"].to_numpy()),
         label=named(audited.labels.names, rows["label"].to_numpy()),
         count=rows["count"] if (rows["count"] % 1).any() else rows["count"].astype(np.int64),
     )
+    return pd.concat([rows, pd.DataFrame(aucs)], ignore_index=True) if aucs else rows
 
 
 def gaps_table(audited: AuditRows, result: Result, kind: str) -> pd.DataFrame:
@@ -126,7 +130,10 @@ def gaps_table(audited: AuditRows, result: Result, kind: str) -> pd.DataFrame:
         provisional=[decision.is_provisional for decision in decisions],
         judged=np.arange(len(decisions)) < len(judged),
         reason=list(map(_cause, decisions)),
+        task=[decision.slice.task for decision in decisions],
     )
+    if audited.probability is not None:
+        rows["label"] = audited.labels.names[POSITIVE]
     rows = _in_order(audited, _one_for_each_rate(rows))
     rows["rows_needed"] = rows["items_needed"]
     rows["mix"] = rows["gap"] - rows["error"]
@@ -175,7 +182,8 @@ def _in_order(audited: AuditRows, rows: pd.DataFrame) -> pd.DataFrame:
 def _ranks(rows: pd.DataFrame) -> pd.Series:
     """Each gap's rank, 1 for the largest. Two names for one rate share a rank."""
     workload = rows["metric"].where(rows["metric"].isin(SLICE_METRICS[1:]), "")
-    claim = rows.groupby(["reference", "audit_slice", workload, "claim"], sort=False).ngroup()
+    rate = ["reference", "audit_slice", "task", workload, "claim"]
+    claim = rows.groupby(rate, sort=False).ngroup()
     standing = rows["metric"].ne(MISSES.name).groupby(claim).idxmin().sort_values()
     sizes = rows.loc[standing.to_numpy(), "error"].abs()
     ranks = sizes.groupby(rows["reference"]).rank(ascending=False, method="first")
@@ -229,7 +237,7 @@ def worst_first(slices: pd.DataFrame) -> pd.DataFrame:
 def _ruling(deciding: Sequence[Decision], words: Words) -> tuple[str, str, float]:
     if not deciding:
         return "", "", np.nan
-    by_kind = grouped(deciding, lambda decision: decision.slice.kind)
+    by_kind = grouped(deciding, lambda decision: (decision.slice.kind, decision.slice.task))
     sentences = dict.fromkeys(reason(decisions[0], words) for decisions in by_kind.values())
     shortfalls = [round(d.shortfall, _DIGITS) for d in deciding if d.supported]
     return deciding[0].verdict, " ".join(sentences), np.fmax.reduce([np.nan, *shortfalls])

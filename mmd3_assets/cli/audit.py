@@ -99,6 +99,11 @@ def audit(
     score_range: Annotated[
         tuple[float, float] | None, _policy("The ends of that score; 0 1.", "WORST BEST")
     ] = None,
+    probability_column: Annotated[
+        Text, _column("a filter's probability, in place of predicted")
+    ] = None,
+    positive: Annotated[Text, _policy("The label that the filter should flag.", "LABEL")] = None,
+    cutoff: Annotated[float | None, _policy("It flags this probability or more.", "0-1")] = None,
     where: Annotated[
         Texts, _policy("Use only these rows, as in filter=strict. Repeatable.", "FIELD=VALUE")
     ] = None,
@@ -155,6 +160,9 @@ def audit(
         encoding=encoding or None,
         score_column=score_column,
         score_range=score_range,
+        probability_column=probability_column,
+        positive=positive,
+        cutoff=cutoff,
         where=_conditions(where or []),
         review_columns=_given(reviewer=reviewer_column, label=label_column),
     )

@@ -9,7 +9,7 @@ from mmd3_assets.audit.inputs import DecisionsFile, title_of
 from mmd3_assets.audit.result import AuditResult
 from mmd3_assets.console import deliver, show
 from mmd3_assets.pipeline.audit_folder import folder_commands
-from mmd3_assets.report.audit import audit_json, audit_results, largest_gaps, slice_grid
+from mmd3_assets.report.audit import audit_json, audit_results, part_of
 from mmd3_assets.report.ci import WRITERS
 from mmd3_assets.report.overview import overview_of
 from mmd3_assets.report.terminal import Fitted, first_screen, plain
@@ -28,8 +28,8 @@ def show_audit(
         deliver(WRITERS[format](gate_results), None)
     else:
         parts: list[RenderableType] = []
-        gaps = largest_gaps(result, _MOST_GAPS, in_full=False)
-        for grid in (slice_grid(result, _MOST_SLICES), gaps):
+        part = part_of(result, title_of(files))
+        for grid in (part.slice_grid(_MOST_SLICES), part.largest_gaps(_MOST_GAPS, in_full=False)):
             if grid.rows:
                 parts += [Fitted(grid), ""]
         lapsed = "" if result.signed_off else result.sign_off_note

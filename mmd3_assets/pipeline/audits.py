@@ -14,6 +14,8 @@ from mmd3_assets.pipeline.stage import BaseStage, Output, preview
 from mmd3_assets.pipeline.stages import headlines
 from mmd3_assets.pipeline.workspace import Partition, TableGroup
 from mmd3_assets.process.progress import LOGGER
+from mmd3_assets.report.audit import part_of
+from mmd3_assets.report.audit_part import AuditPart
 from mmd3_assets.report.commands import AuditCommands
 from mmd3_assets.reviews.vote_log import VoteLog
 from mmd3_assets.settings.root import Settings
@@ -28,7 +30,7 @@ class AuditTables(TableGroup):
 
 
 class FileAudit(BaseStage[AuditTables]):
-    """A classifier's error rates by slice, with their gaps and the gate's verdict."""
+    """A model's error rates by slice, with their gaps and the gate's verdict."""
 
     checks = AUDIT_CHECKS
 
@@ -61,8 +63,6 @@ class FileAudit(BaseStage[AuditTables]):
         kept_queue = write_audit(result, folder, self.name, commands)
         if kept_queue:
             LOGGER.warning("The review queue had been edited, and is kept as %s.", kept_queue)
-        rates = result.rates.query("metric == 'accuracy' and supported").sort_values("value")
-        lowest = rates[["audit_slice", "value"]].dropna().head(_PLOTTED)
         standing = Standing.of(self.name, result._gate, (result.reasons[0], result.compared), {})
         latest = AuditHistory(work.store, AUDITS, self.name).latest()
         if latest and standing.regressed:  # A daily file that stays as it was is no new version.
@@ -74,7 +74,7 @@ class FileAudit(BaseStage[AuditTables]):
                 "verdict": result.verdict,
                 "verdict in words": headlines.in_words(standing),
                 "status": result.status,
-                **{f"accuracy: {name}": round(value, 4) for name, value in lowest.to_numpy()},
+                **_worst_rates(part_of(result, self.name)),
                 "folder": str(folder),
             },
             previews={
@@ -83,6 +83,15 @@ class FileAudit(BaseStage[AuditTables]):
             },
             notes={STANDINGS: [asdict(standing)]},
         )
+
+
+def _worst_rates(part: AuditPart) -> dict[str, float]:
+    plotted = {}
+    for title, rates in part.headline_rates().items():
+        worst = rates.dropna(subset="value").sort_values("value", ascending=part.metric.sign > 0)
+        for rate in worst.head(_PLOTTED).itertuples():
+            plotted[f"{title}: {rate.audit_slice}"] = round(rate.value, 4)
+    return plotted
 
 
 def audit_step(name: str, settings: Settings, store: Store) -> Step:

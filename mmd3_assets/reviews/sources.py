@@ -64,9 +64,13 @@ def decision_titles(policy: AuditPolicy) -> dict[str, str]:
     if not isinstance(crossed, str):
         named |= {CROSS + title: title for title in crossed}
     named |= {CONTEXT + title: title for title in policy.context_columns}
-    if policy.score_column:
-        named["score"] = policy.score_column
-    return named
+    return named | _measured_titles(policy)
+
+
+def _measured_titles(policy: AuditPolicy) -> dict[str, str]:
+    """The columns that are audited in place of predicted labels."""
+    titles = {"score": policy.score_column, "probability": policy.probability_column}
+    return {name: title for name, title in titles.items() if title}
 
 
 def decision_filters(policy: AuditPolicy) -> list[Where]:
@@ -78,7 +82,7 @@ def decisions_source(origin: Origin, policy: AuditPolicy, *, needs_slices: bool 
     is_slice_named = "audit_slice" in policy.columns
     fields = [
         Field("audit_slice", ("variety",), required=needs_slices and not is_slice_named),
-        Field("predicted", required=not policy.score_column),
+        Field("predicted", required=not _measured_titles(policy)),
         Field("id", numbered=True, filled=True),
         *map(Field, ("reviewed", "confidence", "text", "cluster", "pair_id")),
         Field("choices", ("options",)),
@@ -174,7 +178,7 @@ def with_categories(source: Source, policy: AuditPolicy) -> Source:
 
 def is_in_use(title: str, policy: AuditPolicy) -> bool:
     """Whether this column is the slice or a part of it, a label, the score or the text."""
-    used = [policy.score_column]
+    used = list(_measured_titles(policy).values())
     for role in _ROLES:
         named = policy.columns.get(role, role)
         used += [named] if isinstance(named, str) else named

@@ -212,6 +212,15 @@ class AuditPolicy(Section):
     score_range: Annotated[tuple[float, float], AfterValidator(_distinct)] | None = Field(
         default=None, description="The worst and the best score, as in [1, 5]; unset: 0 and 1."
     )
+    probability_column: str = Field(
+        default="", description="A filter's probability of `positive`, in place of predicted."
+    )
+    positive: LabelText | None = Field(
+        default=None, description="The reviewed label of the rows that the filter should flag."
+    )
+    cutoff: float | None = Field(
+        default=None, ge=0, le=1, description="The filter flags a probability of this or more."
+    )
     where: dict[str, LabelText] = Field(
         default={}, description='The rows to use, as in { provider = "ours" }.'
     )
