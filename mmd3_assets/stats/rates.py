@@ -54,6 +54,13 @@ class FalsePositiveRate(FalseNegativeRate):
     name = "false_positive_rate"
 
 
+class WordErrorRate(Metric):
+    name = "word_error_rate"
+    kind = Kind.RATIO
+    worst, best = 1, 0
+
+
+WORD_ERROR_RATE = WordErrorRate()
 PRECISION, RECALL = Precision(), Recall()
 FALSE_POSITIVES, MISSES = FalsePositiveRate(), FalseNegativeRate()
 LABEL_METRICS = (PRECISION, RECALL, FALSE_POSITIVES, MISSES)
@@ -183,9 +190,14 @@ def published(outcomes: Outcomes, breakdown: Breakdown, support: Support) -> Arr
     figures = tally(outcomes, breakdown)
     supported = figures.supported(support)
     low, high = figures.interval(outcomes.metric)
+    terms = breakdown.terms(outcomes)
+    count, n = terms.tops(np.ones(len(outcomes.rows))), figures.n
+    if outcomes.size is not None:  # Such as errors, out of words.
+        sizes = outcomes.size[outcomes.rows]
+        count, n, low = terms.tops(sizes).round(), terms.bottoms(sizes), np.maximum(low, 0)
     return {
-        "count": breakdown.terms(outcomes).tops(np.ones(len(outcomes.rows))),
-        "n": figures.n.astype(np.int64),
+        "count": count,
+        "n": n.astype(np.int64),
         "value": np.where(supported, figures.value, np.nan),
         "low": np.where(supported, low, np.nan),
         "high": np.where(supported, high, np.nan),
@@ -224,6 +236,8 @@ def tally_terms(
     variance = np.max(variances, 0)
     clusters = np.min(counts, 0)
     even = np.min(evens, 0)
+    if kind is Kind.RATIO:  # However alike the rows are, allow for one that fails outright.
+        variance = np.maximum(variance, ratio(1, n**2))
     row_variance = gained + lost - (gained - lost) ** 2
     if kind is Kind.GRADE:
         unseen = ratio(_UNSEEN, even)
