@@ -9,7 +9,7 @@ from mmd3_assets.files.frames import Codes
 from mmd3_assets.gate.comparison import Sides
 from mmd3_assets.gate.rules import ROUNDING
 from mmd3_assets.settings.policies import Support
-from mmd3_assets.stats.rates import tally
+from mmd3_assets.stats.rates import tally, weights_of
 
 Version = TypeVar("Version")
 _BEST_ON_PARTS = 2  # Each costs a comparison, and room in a saved baseline.
@@ -66,13 +66,14 @@ class Lead(NamedTuple):
 def lead_of(sides: Sides, support: Support, same_items: Codes | None = None) -> Lead:
     subset, baseline = sides
     scores = baseline.score if same_items is None else np.append(baseline.score, np.nan)[same_items]
-    ahead = np.nansum((scores - subset.score)[subset.rows] * subset.weight)
+    weight = weights_of(subset)
+    ahead = np.nansum((scores - subset.score)[subset.rows] * weight)
     part = -np.inf
     for breakdown in sides.parts():
         now, then = (tally(side, breakdown) for side in sides)
         clarity = breakdown.metric.sign * (then.value - now.value) * np.sqrt(then.n)
         part = clarity[now.supported(support) & then.supported(support)].max(initial=part)
-    return Lead(float(subset.metric.sign * ahead / max(subset.weight.sum(), 1)), float(part))
+    return Lead(float(subset.metric.sign * ahead / max(weight.sum(), 1)), float(part))
 
 
 def best_of(leads: Sequence[tuple[Version, Lead]]) -> list[Version]:

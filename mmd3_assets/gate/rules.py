@@ -17,7 +17,7 @@ from mmd3_assets.stats.designs import SideFigures
 from mmd3_assets.stats.differences import GapBatch
 from mmd3_assets.stats.intervals import ALPHA, growth_to_settle, holm, ratio
 from mmd3_assets.stats.outcomes import State
-from mmd3_assets.stats.rates import counts_passes
+from mmd3_assets.tasks.metric import Kind
 
 Causes = NDArray[np.str_]
 ROUNDING = 1e-9  # An estimate that is on the margin must not be taken as beyond it.
@@ -260,14 +260,14 @@ def _holds(figures: Figures) -> Causes:
 def _is_glaring(figures: Figures, obstacle: Causes) -> Flags:
     """The rates that are too thin to block, and yet beyond the margin by Hoeffding's bound."""
     is_watched = (figures.role != Role.SHOWN) & figures.each(
-        lambda c: counts_passes(c.subset.metric) and c.slice.baseline is not Baseline.BEST
+        lambda c: c.subset.metric.kind is not Kind.MEAN and c.slice.baseline is not Baseline.BEST
     )
     ours, theirs = (
         np.where(side.clusters, side.clusters, side.n)
         for side in (figures.subset, figures.reference)
     )
     spread = np.where(figures.is_paired, ratio(4, ours), ratio(1, ours) + ratio(1, theirs))
-    excess = np.maximum(figures.shortfall(figures.lenient) - figures.excused - figures.margin, 0)
+    excess = (figures.shortfall(figures.lenient) - figures.excused - figures.margin).clip(0, 1)
     tests = np.bincount(figures.comparison, is_watched & figures.is_main)[figures.comparison]
     p = np.exp(-2 * excess**2 / spread) * tests
     return is_watched & (obstacle == Cause.UNSUPPORTED) & (p < ALPHA)
