@@ -7,6 +7,7 @@ from mmd3_assets.gate.comparison import LOWEST_REFERENCE_SCORE
 from mmd3_assets.gate.result import Cause, Decision
 from mmd3_assets.gate.slices import keys_of
 from mmd3_assets.gate.words import Words, rate_name
+from mmd3_assets.stats.rates import FALSE_POSITIVES, MISSES, WORD_ERROR_RATE
 
 _MOST_NEW_ITEMS = 3
 
@@ -147,10 +148,39 @@ _NEW_ITEMS = Phrase(
 )
 
 
+_CHECK_FILTER = "Check --positive and --cutoff, and then mend the filter or drop it."
+_CHECK_CLIPS = "Check that each transcript is of its own row's clip, and then mend the recogniser."
+_TOO_MANY_ERRORS = "with so many errors in {reference} no shortfall could show"
+_OF_FILTERS = {
+    Cause.WEAK_REFERENCE: Phrase("too high to judge", _TOO_MANY_ERRORS, _CHECK_FILTER),
+    Cause.CHANCE: Phrase(
+        "like guessing",
+        "in {reference} its flags are not proven better than guesses",
+        _CHECK_FILTER,
+    ),
+}
+# By metric, where an audit's whole score is a rate of errors.
+_OF_ERRORS = {
+    FALSE_POSITIVES.name: _OF_FILTERS,
+    MISSES.name: _OF_FILTERS,
+    WORD_ERROR_RATE.name: {
+        Cause.WEAK_REFERENCE: Phrase("too high to judge", _TOO_MANY_ERRORS, _CHECK_CLIPS),
+        Cause.CHANCE: Phrase(
+            "like guessing",
+            "the {chance_score} of {reference} is not proven better than the {chance_level} that "
+            "the transcripts of other clips give",
+            _CHECK_CLIPS,
+        ),
+    },
+}
+
+
 def phrase_of(decision: Decision, words: Words) -> Phrase:
     """The words for a decision's cause, with its names and figures filled in."""
     new_items = words.new_items(decision.slice) if decision.cause is Cause.UNANSWERED else ()
     phrase = _NEW_ITEMS if new_items else PHRASES[decision.cause]
+    if not decision.label:
+        phrase = _OF_ERRORS.get(decision.metric, {}).get(decision.cause, phrase)
     fields = _names(decision, words) | _figures(decision, words)
     are = "is" if len(new_items) == 1 else "are"
     ids = listed(new_items, _MOST_NEW_ITEMS)
@@ -180,7 +210,9 @@ def _names(decision: Decision, words: Words) -> dict[str, str]:
         "absent_subset": absent.subset,
         "absent_cell": absent.subset + tuned,
         "absent_role": "reference" if decision.of_reference else "required variety",
-        "too_large": "a score under it" if is_floor else f"a {loss_of(decision)} beyond it",
+        "too_large": f"a score {'under' if decision.sign > 0 else 'over'} it"
+        if is_floor
+        else f"a {loss_of(decision)} beyond it",
         "sway": "be all that makes" if decision.shortfall > decision.margin else "hide",
     }
 

@@ -283,7 +283,8 @@ def _others(first: Decision, result: Result, words: Words) -> Iterator[str]:
         if open_too and first.cause not in USELESS:
             yield f"Also not settled: {in_a_row(open_too)}."
         return
-    verbs = {"regression": "drops", "gap": "falls short", "floor": "is under the minimum"}
+    beyond = "is under the minimum" if first.sign > 0 else "is over the most allowed"
+    verbs = {"regression": "drops", "gap": "falls short", "floor": beyond}
     for kind, verb in verbs.items():
         losses = [
             f"by {100 * abs(decision.gap):.1f} points in {words.variety(subset)}"

@@ -125,7 +125,10 @@ def _after_a_pass(gate_results: GateResults, model: str) -> Iterator[NextStep]:
     saving = gate_results.commands.judging(model, "--save-baseline", "baseline.json")
     yield NextStep("Save it as the baseline for later versions.", saving)
     if not any(ruling.row.slice.kind == "floor" for ruling in gate_results.rulings(model)):
-        yield NextStep("Check that the scores are high enough, as no minimum is set.")
+        if all(part.metric.sign < 0 for part in gate_results.parts):
+            yield NextStep("Check that these rates are low enough, as no limit is set on them.")
+        else:
+            yield NextStep("Check that the scores are high enough, as no minimum is set.")
 
 
 def _after_a_block(gate_results: GateResults, model: str, ruling: Ruling) -> Iterator[NextStep]:
@@ -208,6 +211,7 @@ def _more_evidence(gate_results: GateResults, model: str, ruling: Ruling) -> Ite
         drawing = part.collecting(gate_results.commands, model, row)
         yield NextStep(f"Collect {size_needed(largest, part.words)}.", drawing)
     else:
-        more = f"Collect more {part.words.unit(row)}s of {part.words.variety(row.slice.subset)}"
+        thin = row.slice.reference if row.of_reference else row.slice.subset
+        more = f"Collect more {part.words.unit(row)}s of {part.words.variety(thin)}"
         near = ", or improve the model: its gap is too near the limit to name a size"
         yield NextStep(f"{more}{near if row.cause is Cause.WIDE else ''}.")

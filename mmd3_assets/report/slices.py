@@ -48,7 +48,7 @@ def plotted(part: Part, decision: Decision) -> ForestRow:
     against = {
         "gap": part.label(slice.reference),
         "regression": part.words.baseline(slice),
-        "floor": "the minimum score",
+        "floor": "the minimum score" if decision.sign > 0 else "the most allowed",
     }[slice.kind]
     form = f"tuned on {part.label(slice.form)}"
     if slice.form in ("", UNTUNED) or slice.model in part.words.with_one_adapter:
