@@ -8,8 +8,9 @@ import pandas as pd
 from mmd3_assets.audit.labels import Labels
 from mmd3_assets.audit.rows import AuditRows, code_rows, named
 from mmd3_assets.errors import InputError
+from mmd3_assets.files.cells import FileProblem
+from mmd3_assets.files.fields import parse_numbers
 from mmd3_assets.files.frames import NONE, Codes, Floats
-from mmd3_assets.files.reading import Table
 from mmd3_assets.files.wording import listed, plural, shown
 from mmd3_assets.reviews.labels import CLASS_NAMES, MAY_MEAN_MISSING, Spellings, label_key
 from mmd3_assets.reviews.sources import CATEGORY, Source
@@ -19,6 +20,7 @@ from mmd3_assets.settings.policies import AuditPolicy
 OTHER, POSITIVE = 0, 1  # The codes of a filter's two labels.
 _MOST_OVERRULED = 0.01  # As a share of a slice's rows. So few can hide only a small gap.
 _DIGITS = 12
+_NO_DECISION = {"", *MAY_MEAN_MISSING}
 
 
 def code_filter(source: Source, votes: pd.DataFrame, policy: AuditPolicy) -> AuditRows:
@@ -61,7 +63,10 @@ def flagged(probability: Floats, policy: AuditPolicy) -> Codes:
 
 def _probabilities(source: Source, title: str) -> Floats:
     texts = source.rows["probability"].rename(title)
-    values = Table(source.path, texts.to_frame()).numbers(title)
+    try:
+        values = parse_numbers(texts)
+    except FileProblem as problem:  # Its row may be in any of several files.
+        raise source.error(problem.row or 0, problem.cause) from problem
     if values.isna().all():
         raise InputError(f"{source.path}: no row has a value for {title}.")
     source.refuse(
@@ -100,6 +105,7 @@ def _two_labels(as_reviewed: AuditRows, cast: Codes) -> tuple[Labels, Codes, lis
             f"{as_reviewed.source.path}: no row has the label {shown(wanted)} that --positive "
             f"names. The reviewed labels are: {listed([*map(shown, others)], 20)}."
         )
+    _refuse_other_coding(as_reviewed, positive)
     name = labels.names[positive]
     rest = f"not {name}"
     recoded = np.append(np.arange(len(labels.names)) == positive, NONE)
@@ -109,6 +115,20 @@ def _two_labels(as_reviewed: AuditRows, cast: Codes) -> tuple[Labels, Codes, lis
     return Labels(names, codes, labels.boolean), recoded, others
 
 
+def _refuse_other_coding(as_reviewed: AuditRows, positive: int) -> None:
+    """Refuse a slice with labels of its own, such as 0 and 1. None would count as positive."""
+    truth = as_reviewed.truth
+    used = [set(np.unique(truth[rows]).tolist()) - {NONE} for rows in as_reviewed.by_slice]
+    usual = set().union(*(codes for codes in used if positive in codes))
+    for name, codes in zip(as_reviewed.slice_names, used, strict=True):
+        if usual and len(codes) > 1 and codes.isdisjoint(usual):
+            theirs = listed([shown(as_reviewed.labels.names[code]) for code in sorted(codes)])
+            raise InputError(
+                f"{as_reviewed.source.path}: the reviewed labels of {shown(name)} ({theirs}) are "
+                "not those of the slices that have the positive label. Use the same names for all."
+            )
+
+
 def _beside_predicted(audited: AuditRows, source: Source, probability: Floats) -> AuditRows:
     """These rows, with what the file's own decisions say about the cutoff.
 
@@ -116,7 +136,7 @@ def _beside_predicted(audited: AuditRows, source: Source, probability: Floats) -
     than the probability decides, so a pass would not be of the filter that ships.
     """
     column = Spellings.of(source.rows["predicted"])
-    said = _file_decisions(column, audited.labels)
+    said = _file_decisions(column, audited.labels, probability)
     is_known = (said != NONE) & ~np.isnan(probability)
     differing = int((is_known & (said != audited.proposed)).sum())
     if is_known.any() and not differing:
@@ -138,11 +158,14 @@ def _beside_predicted(audited: AuditRows, source: Source, probability: Floats) -
     return replace(audited, notes=(*audited.notes, f"{note}."))
 
 
-def _file_decisions(column: Spellings, labels: Labels) -> Codes:
-    """The file's own decisions, of which any but the positive label lets a row through."""
-    codes = [labels.code(text) for text in column.texts]
-    if POSITIVE not in codes:  # They may be in other words, such as "remove" and "allow".
-        return column.coded(codes)
-    is_missing = [label_key(text) in {"", *MAY_MEAN_MISSING} for text in column.texts]
-    pairs = zip(codes, is_missing, strict=True)
-    return column.coded([OTHER if code == NONE and not gone else code for code, gone in pairs])
+def _file_decisions(column: Spellings, labels: Labels, probability: Floats) -> Codes:
+    """The file's own decisions, of which any but the positive label lets a row through.
+
+    In other words, such as "remove" and "allow", the flag is the one with high probabilities.
+    """
+    codes = np.array([labels.code(text) for text in column.texts])
+    is_strange = (codes == NONE) & [label_key(text) not in _NO_DECISION for text in column.texts]
+    if POSITIVE not in codes and is_strange.any():
+        means = pd.Series(probability).groupby(column.positions).mean().fillna(-1)
+        codes[means[is_strange].idxmax()] = POSITIVE
+    return np.where(is_strange & (codes == NONE), OTHER, codes)[column.positions]

@@ -170,11 +170,19 @@ def test_further_labels_are_not_positive_and_cannot_hide_a_gap():
     assert [d.category for d in result._gate.decisions if d.verdict == "block"] == ["banter"]
 
 
-def test_decisions_that_no_cutoff_gives_are_a_hold():
+def test_a_slice_with_another_coding_is_refused():
     rows = beside_us()
-    rows["predicted"] = np.where(rows["p"] > 0.7, "toxic", "ok")
+    rows.loc[2000:, "reviewed"] = rows["reviewed"].map({"ok": "0", "toxic": "1"})
+    with pytest.raises(InputError, match="labels of 'en-IN'"):
+        audit(rows)
+
+
+@pytest.mark.parametrize(("flag", "other"), [("toxic", "ok"), ("remove", "allow"), ("1", "0")])
+def test_decisions_that_no_cutoff_gives_are_a_hold(flag, other):
+    rows = beside_us()
+    rows["predicted"] = np.where(rows["p"] > 0.7, flag, other)
     assert audit(rows).verdict == "pass"
-    rows.loc[2500:2800, "predicted"] = "toxic"
+    rows.loc[2500:2800, "predicted"] = flag
     assert causes(audit(rows)) == {Cause.NONE, Cause.DOUBTFUL_INPUT}
 
 
