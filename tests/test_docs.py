@@ -93,7 +93,8 @@ def do_by_hand(project, words):
 @pytest.mark.slow
 def test_every_command(sample, monkeypatch):
     shutil.copytree(ROOT / "examples/support-routing", sample.folder, dirs_exist_ok=True)
-    shutil.copy(ROOT / "examples/scam-filter/probabilities.csv", sample.folder)
+    for example in ("scam-filter/probabilities.csv", "voice-requests/transcripts.csv"):
+        shutil.copy(ROOT / "examples" / example, sample.folder)
     sample.settings((sample.folder / "mmd3.toml").read_text() + SETTINGS)
     save_tiny_model(sample.folder / "tiny", max_position_embeddings=4096)
     for name, pattern in LOGS.items():

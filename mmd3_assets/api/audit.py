@@ -27,8 +27,9 @@ def audit_decisions(
     """Audit `audit_slice`, `predicted` and `reviewed`; without an `id` column the index serves.
 
     With `score_column`, a score is audited in place of labels. A filter is audited with
-    `probability_column`, `positive` and `cutoff`. `decisions` can also be a file or several, such
-    as the logs of lm-eval, Inspect or promptfoo.
+    `probability_column`, `positive` and `cutoff`, and a speech recogniser with `transcript_column`
+    and `spoken_column`. `decisions` can also be a file or several, such as the logs of lm-eval,
+    Inspect or promptfoo.
 
     `reviews` has one vote in each row: `id`, `reviewer` and `label`. The options are the fields of
     `AuditPolicy`, such as `reference="en-US"` or `margin=0.03`, and they override `policy`.

@@ -6,7 +6,7 @@ committed: it holds ids and labels, and no text.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Literal, Self
@@ -25,6 +25,7 @@ from mmd3_assets.audit.history import (
 from mmd3_assets.audit.outcomes import SliceOutcomes, workload_of
 from mmd3_assets.audit.probabilities import flagged
 from mmd3_assets.audit.rows import NO_SLICE, AuditRows, rows_by
+from mmd3_assets.audit.word_errors import as_word_errors
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.documents import Document, read_document
 from mmd3_assets.files.frames import NONE, Codes
@@ -47,8 +48,9 @@ _FEW = 0.05  # A share of rows too small to hide more than the default allowance
 
 _TEXTS = ("id", "audit_slice", "reviewed", "predicted", "cluster")
 # What follows the texts in each kind of audit. Every table of decisions has confidences.
-_FIGURES = (("probability",), ("score",), ("confidence",))
+_FIGURES = (("score", "errors", "words"), ("probability",), ("score",), ("confidence",))
 _Row = tuple[str, str, str, str, str, float | None]
+_SpeechRow = tuple[str, str, str, str, str, float | None, int, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +84,10 @@ class EarlierRows:
         is_same = (self.today.slice[place] == self.slice) & (self.truth != NONE)
         if self.today.score is None:  # A row that has no score today is still the same row.
             is_same &= self.today.truth[place] == self.truth
+        if self.today.is_speech:  # What was said is not kept, so its length stands for it.
+            is_same &= (
+                self.today.source.rows["words"].to_numpy()[place] == self.table["words"].array
+            )
         return np.where(is_same, place, NONE)
 
     @cached_property
@@ -161,9 +167,10 @@ class EarlierRows:
         score = np.asarray(
             table["score"] if is_scored and "score" in table else truth == said, float
         )
-        return replace(
-            Outcomes.answered(items, now.metric, score), predicted=None if is_scored else said
-        )
+        then = Outcomes.answered(items, now.metric, score)
+        if self.today.is_speech:
+            return as_word_errors(then, table)
+        return replace(then, predicted=None if is_scored else said)
 
 
 def baselines_of(
@@ -253,22 +260,32 @@ def _best_by_slice(baselines: Sequence[EarlierRows]) -> dict[int, list[EarlierRo
 
 def _named(path: Path, audited: AuditRows, slices: Sequence[SliceOutcomes]) -> list[EarlierRows]:
     name, table, best = named_outcomes(path)
+    if not _is_alike(table, audited):
+        raise InputError(
+            f"Only one of {audited.source.path} and the baseline {path} is of word errors, so the "
+            "two cannot be compared."
+        )
     return [EarlierRows(name, Baseline.NAMED, table, audited, slices)] + [
         EarlierRows(name_before(name, number), Baseline.BEST, rows, audited, slices)
         for number, rows in enumerate(best, 1)
     ]
 
 
+def _is_alike(table: pd.DataFrame, audited: AuditRows) -> bool:
+    return ("words" in table) == audited.is_speech
+
+
 def _earlier(
     audited: AuditRows, slices: Sequence[SliceOutcomes], history: AuditHistory, key: str
 ) -> list[EarlierRows]:
-    versions = {earlier: version for version, earlier in history.earlier(key)}
+    outcomes = cache(history.outcomes)
+    kept = history.earlier(key)
+    versions = {earlier: old for old, earlier in kept if _is_alike(outcomes(old), audited)}
     labelled = (audited.truth != NONE).sum()
     read: dict[Earlier, EarlierRows] = {}
 
     def rows_of(version: AuditedVersion, role: Baseline) -> EarlierRows:
-        table = history.outcomes(version)
-        return EarlierRows(version.name, role, table, audited, slices, version.key)
+        return EarlierRows(version.name, role, outcomes(version), audited, slices, version.key)
 
     def comparable() -> Iterator[tuple[Earlier, bool]]:
         for earlier, version in versions.items():
@@ -292,13 +309,16 @@ def _earlier(
 class AuditBaseline(Document):
     kind: Literal["mmd3 audit baseline"] = "mmd3 audit baseline"
     columns: tuple[str, ...]
-    rows: list[_Row]
-    best: tuple[list[_Row], ...] = ()  # Of earlier versions, for the slices where they did better.
+    rows: list[_Row] | list[_SpeechRow]
+    # Of earlier versions, for the slices where they did better.
+    best: tuple[list[_Row] | list[_SpeechRow], ...] = ()
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         if self.columns not in [(*_TEXTS, *figures) for figures in _FIGURES] or not self.rows:
             raise ValueError("it lacks columns or rows")
+        if any(len(rows[0]) != len(self.columns) for rows in (self.rows, *self.best) if rows):
+            raise ValueError("its rows do not fit its columns")
         if any(len({row[0] for row in rows}) < len(rows) for rows in (self.rows, *self.best)):
             raise ValueError("it has an id twice")
         return self
@@ -306,7 +326,7 @@ class AuditBaseline(Document):
 
 def saved_baseline(outcomes: pd.DataFrame, best: Sequence[pd.DataFrame]) -> bytes:
     """The content of a baseline file. Clusters are numbered, since they may name people."""
-    columns = [*_TEXTS, *next(figures for figures in _FIGURES if figures[0] in outcomes)]
+    columns = [*_TEXTS, *next(figures for figures in _FIGURES if figures[-1] in outcomes)]
 
     def plain(rows: pd.DataFrame) -> list[object]:
         numbers = pd.Series(pd.factorize(rows["cluster"])[0], rows.index).astype("str")
@@ -322,10 +342,12 @@ def named_outcomes(path: Path) -> tuple[str, pd.DataFrame, list[pd.DataFrame]]:
     """What `--baseline` names, a file or a folder: its name, its decisions, and better ones."""
     if path.is_file():
         saved = read_document(path, AuditBaseline, "a baseline from `mmd3 audit --save-baseline`")
-        types = dict.fromkeys(_TEXTS, "str") | {saved.columns[-1]: "float64"}
+        types = dict.fromkeys(_TEXTS, "str") | dict.fromkeys(
+            saved.columns[len(_TEXTS) :], "float64"
+        )
         columns = list(types) if "confidence" in types else [*types, "confidence"]
 
-        def typed(rows: list[_Row]) -> pd.DataFrame:
+        def typed(rows: list[_Row] | list[_SpeechRow]) -> pd.DataFrame:
             return pd.DataFrame(rows, columns=saved.columns).astype(types).reindex(columns=columns)
 
         return path.name, typed(saved.rows), [typed(rows) for rows in saved.best]

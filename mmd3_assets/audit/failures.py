@@ -15,6 +15,8 @@ from mmd3_assets.gate.result import Slice
 from mmd3_assets.reviews.sources import CATEGORY
 from mmd3_assets.stats.failures import Failures, failures_of
 
+_COUNTS = ["errors", "words"]
+
 
 @dataclass(frozen=True, eq=False)
 class JudgedRows:
@@ -72,7 +74,7 @@ class JudgedRows:
         rows = audited.source.rows
         labels = audited.labels.names
         truth, predicted = audited.truth[places], audited.predicted[places]
-        kept = ["id", "text", *self.categories]
+        kept = ["id", "text", *self.categories, *(_COUNTS if audited.is_speech else ())]
         target, answer = named(labels, truth), named(labels, predicted)
         if "answer" in rows:  # A log's, whose scores alone would show nothing.
             target, answer = (rows[name].array[places] for name in ("expected", "answer"))
@@ -92,6 +94,8 @@ class JudgedRows:
         if self.audited.probability is not None:
             score[earlier.predicted[rows] == NONE] = np.nan
             today["probability"] = earlier.table.reindex(columns=["probability"]).to_numpy()[rows]
+        if self.audited.is_speech:
+            today[_COUNTS] = earlier.table[_COUNTS].to_numpy()[rows]
         if self.audited.score is not None:  # Only the score was kept.
             answer = np.full(len(rows), "")
             score = (

@@ -59,6 +59,8 @@ def outcomes_of(audited: AuditRows) -> pd.DataFrame:
     )
     if audited.score is not None:
         outcomes["score"] = audited.score
+    if audited.is_speech:
+        outcomes[["errors", "words"]] = rows[["errors", "words"]]
     if audited.probability is not None:
         outcomes["probability"] = audited.probability
     return outcomes.sort_values("id", ignore_index=True)

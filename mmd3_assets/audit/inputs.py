@@ -16,6 +16,7 @@ import pandas as pd
 from mmd3_assets.audit.kinds import refuse_misplaced, require_one_kind
 from mmd3_assets.audit.rows import slice_key
 from mmd3_assets.audit.scores import read_scores
+from mmd3_assets.audit.transcripts import with_word_errors
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.fields import text_keys
 from mmd3_assets.files.wording import listed, shown
@@ -34,7 +35,8 @@ from mmd3_assets.settings.policies import AuditPolicy
 
 _USUAL_SLICES = ("audit_slice", "variety")
 _WHERE = "where: "
-_ANSWERS = ("predicted", "probability")  # With one of these, a log's own scores are not audited.
+# With one of these, a log's own scores are not audited.
+_ANSWERS = ("predicted", "probability", "transcript")
 
 
 class DecisionsFile(NamedTuple):
@@ -63,8 +65,10 @@ def read_decisions(origin: DecisionsOrigin, policy: AuditPolicy) -> Source:
     else:
         source = _files(origin, policy)
     refuse_mixed_runs(source, policy)
-    source = with_categories(_without_unwanted_texts(source, policy), policy)
     refuse_misplaced(source, policy)
+    if policy.transcript_column:
+        source = with_word_errors(source, policy)
+    source = with_categories(_without_unwanted_texts(source, policy), policy)
     if source.score_name:
         if source.rows["score"].isna().all():
             raise InputError(f"{source.path}: no row has a value for {source.score_name}.")
@@ -163,7 +167,7 @@ def _without_unwanted_texts(source: Source, policy: AuditPolicy) -> Source:
     """Drop empty text keys, and under no_text the texts, so that no output can hold a message."""
     rows = source.rows
     if policy.no_text:
-        rows = rows.drop(columns=["text", "answer"], errors="ignore")
+        rows = rows.drop(columns=["text", "answer", "said", "heard"], errors="ignore")
     if "text_key" in rows and (rows["text_key"] == "").all():
         rows = rows.drop(columns="text_key")
     return source.with_rows(rows)

@@ -1,4 +1,4 @@
-"""What a policy audits: labels, a score or a filter's probabilities.
+"""What a policy audits: labels, a score, a filter's probabilities or a recogniser's transcripts.
 
 Each kind has options of its own. One that is meant for another kind is refused, since ignoring it
 would judge something else than the user asked for.
@@ -12,7 +12,12 @@ from mmd3_assets.reviews.sources import Source
 from mmd3_assets.settings.policies import AuditPolicy
 
 # The options that make each kind of audit, which needs all of them.
-_KINDS = (("score_column",), ("probability_column", "positive", "cutoff"))
+_KINDS = (
+    ("score_column",),
+    ("probability_column", "positive", "cutoff"),
+    ("transcript_column", "spoken_column"),
+)
+_LABEL_COLUMNS = ("--predicted-column", "--reviewed-column")
 _MOST_ERRORS = 0.5  # A higher limit on errors was surely meant as an accuracy.
 
 
@@ -26,6 +31,11 @@ def require_one_kind(policy: AuditPolicy) -> None:
         chosen += given[:1]
     if len(chosen) > 1:
         raise InputError(f"{in_a_row(chosen)} ask for different audits. Give one of them.")
+    if (policy.probability_column or policy.transcript_column) and policy.min_score > _MOST_ERRORS:
+        raise InputError(
+            "Where less is better, --min-score is the highest rate of errors that is allowed. "
+            f"For {policy.min_score:.0%} right, give --min-score {1 - policy.min_score:g}."
+        )
 
 
 def refuse_misplaced(source: Source, policy: AuditPolicy) -> None:
@@ -35,13 +45,14 @@ def refuse_misplaced(source: Source, policy: AuditPolicy) -> None:
                 f"{source.path}: a filter is judged on its false positives and its misses at "
                 f"--cutoff, so {flag} does not apply. Leave it out."
             )
-        if policy.min_score > _MOST_ERRORS:
+    elif policy.transcript_column:
+        for flag in _unused(policy, also=("--score-range", *_LABEL_COLUMNS)):
             raise InputError(
-                "Where less is better, --min-score is the highest rate of errors that is allowed. "
-                f"For {policy.min_score:.0%} right, give --min-score {1 - policy.min_score:g}."
+                f"{source.path}: transcripts are judged on their word error rate, so {flag} does "
+                "not apply. Leave it out."
             )
     elif source.score_name:
-        for flag in _unused(policy, also=("--predicted-column", "--reviewed-column")):
+        for flag in _unused(policy, also=_LABEL_COLUMNS):
             raise InputError(
                 f"{source.path}: the score {source.score_name} is audited, and {flag} is for "
                 "labels. Leave it out, or audit labels with --predicted-column and "

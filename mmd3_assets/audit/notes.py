@@ -25,6 +25,8 @@ def row_notes(
             f"({listed(ids_without_slice)}). They are shown as (no slice), and keep the gate from "
             "passing if they are proven behind."
         )
+    if audited.is_speech:  # Its notes were made as it was read.
+        return
     if audited.score is not None:
         yield from _score_notes(audited, audited.score)
         return
@@ -61,7 +63,7 @@ def _score_notes(audited: AuditRows, score: Floats) -> Iterator[str]:
 
 def reference_notes(audited: AuditRows, gaps: pd.DataFrame) -> Iterator[str]:
     """A note if a default reference is itself behind. The gate looks only for shortfalls."""
-    if audited.probability is None:
+    if audited.probability is None and not audited.is_speech:
         whole = gaps.query("metric == 'accuracy' and category == ''")
         lead, least_lead = whole["error"], whole["error_low"]
     else:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mmd3_assets.audit.rows import AuditRows, largest_with
+from mmd3_assets.audit.word_errors import as_word_errors, chance_of_words
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.frames import NONE, Codes, Flags
 from mmd3_assets.files.wording import listed, shown
@@ -14,7 +15,7 @@ from mmd3_assets.gate.comparison import Comparison, Policy, chance_of
 from mmd3_assets.gate.result import Cause, Slice
 from mmd3_assets.reviews.sources import CATEGORY
 from mmd3_assets.stats.outcomes import CodedItems, Disputes, Outcomes, State, codes_of
-from mmd3_assets.stats.rates import FALSE_POSITIVES
+from mmd3_assets.stats.rates import FALSE_POSITIVES, WORD_ERROR_RATE
 from mmd3_assets.stats.reference import Reference, choose_reference
 from mmd3_assets.tasks.metric import ACCURACY, Kind, Metric
 from mmd3_assets.vocabulary import DEFAULT_REFERENCE
@@ -79,6 +80,8 @@ def slices_of(audited: AuditRows) -> list[SliceOutcomes]:
     slices = []
     for code, (name, places) in enumerate(zip(audited.slice_names, audited.by_slice, strict=True)):
         score = everyone.take(places)
+        if audited.is_speech:
+            score = as_word_errors(score, rows.iloc[places])
         if is_scored:
             slices.append(SliceOutcomes(name, places, score, ()))
             continue
@@ -120,7 +123,8 @@ def policy_of(audited: AuditRows) -> Policy:
     names = audited.labels.names
     in_use = np.unique([*pd.unique(audited.truth), *audited.consensus.options["label"].unique()])
     in_use = in_use[in_use != NONE].astype(np.int64)
-    metrics: tuple[str, ...] = (ACCURACY.name,) if audited.score is not None else settings.metrics
+    whole = WORD_ERROR_RATE if audited.is_speech else ACCURACY
+    metrics: tuple[str, ...] = (whole.name,) if audited.score is not None else settings.metrics
     if len(in_use) == 1 and audited.probability is None:
         # Every row should get this label, so it can have no false positives.
         metrics = tuple(name for name in metrics if name != FALSE_POSITIVES.name) or metrics
@@ -145,8 +149,11 @@ def policy_of(audited: AuditRows) -> Policy:
 def gaps_and_floors(
     audited: AuditRows, slices: Sequence[SliceOutcomes], reference: SliceOutcomes, policy: Policy
 ) -> Iterator[Comparison]:
-    level = _unread_score(audited.source.rows.iloc[reference.rows])
-    chance = chance_of(reference.score, level, policy.support, policy.labels)
+    rows = audited.source.rows.iloc[reference.rows]
+    if audited.is_speech:
+        chance = chance_of_words(reference.score, rows)
+    else:
+        chance = chance_of(reference.score, _unread_score(rows), policy.support, policy.labels)
     for sliced in slices:
         name = sliced.name if sliced.name in audited.named_slices else ""
         if name and policy.min_score:
@@ -174,7 +181,9 @@ def _metric(audited: AuditRows) -> Metric:
 def _states(audited: AuditRows) -> np.ndarray:
     rows = audited.source.rows
     errored = rows["errored"].to_numpy(bool) if "errored" in rows else np.zeros(len(rows), bool)
-    if audited.score is not None:
+    if audited.is_speech:  # A clip in which nothing was said leaves no doubt.
+        states = {State.FAILED: errored}
+    elif audited.score is not None:
         states = {State.FAILED: errored | np.isnan(audited.score)}
     else:
         states = {

@@ -81,7 +81,12 @@ class AuditRows:
 
     @cached_property
     def is_graded(self) -> bool:
-        return self.score is not None and bool((self.score % 1 > 0).any())
+        return self.is_speech or (self.score is not None and bool((self.score % 1 > 0).any()))
+
+    @property
+    def is_speech(self) -> bool:
+        """Whether its scores stand for word errors, which the source has beside its words."""
+        return bool(self.policy.transcript_column)
 
     @cached_property
     def by_slice(self) -> list[Codes]:

@@ -100,7 +100,7 @@ _NOT_SIGNED = {
 }
 
 # What the model said, so that new votes make no new version.
-_VERSIONED = ["id", "audit_slice", "proposed", "confidence", "score", "probability"]
+_VERSIONED = ["id", "audit_slice", "proposed", "confidence", "score", "probability", "errors"]
 
 AUDITS = "audits"
 
@@ -174,7 +174,7 @@ def _result(
     words = replace(_words(audited), synthetic=synthetic)
     rates = rates_of(audited, slices)
     by_slice = slice_table(audited, gate, words)
-    gaps = gaps_table(audited, gate, "gap")
+    gaps = gaps_table(audited, gate, "gap", comparisons)
     needs = queue_reasons(audited, rates, policy.labels)
     ids = audited.source.rows["id"]
     unsliced = tuple(ids[audited.slice == len(audited.named_slices)].tolist())
@@ -208,7 +208,7 @@ def _result(
         queue=review_queue(audited, needs),
         votes=votes.drop(columns="from_queue"),
         ids_without_slice=unsliced,
-        regressions=gaps_table(audited, gate, "regression"),
+        regressions=gaps_table(audited, gate, "regression", comparisons),
         score=audited.source.score_name,
         _gate=replace(
             gate, shown=tuple(filter(_is_on_first_screen, gate.shown)), has_earlier=bool(in_use)
@@ -222,6 +222,8 @@ def _result(
 
 
 def _words(audited: AuditRows) -> Words:
+    if audited.is_speech:
+        return Words(audited.policy.support, Terms(item="clip", text="clip", cluster="speaker"))
     words = Words(audited.policy.support, Terms(item="row", text="message"))
     if audited.probability is None:
         return words

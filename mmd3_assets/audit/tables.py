@@ -13,6 +13,7 @@ import pandas as pd
 from mmd3_assets.audit.outcomes import SliceOutcomes
 from mmd3_assets.audit.probabilities import POSITIVE
 from mmd3_assets.audit.rows import NO_SLICE, AuditRows, named
+from mmd3_assets.audit.word_errors import words_behind
 from mmd3_assets.files.frames import (
     NONE,
     Codes,
@@ -26,6 +27,7 @@ from mmd3_assets.files.frames import (
     table,
     text,
 )
+from mmd3_assets.gate.comparison import Comparison
 from mmd3_assets.gate.measuring import disputed_range
 from mmd3_assets.gate.reasons import gravity, reason
 from mmd3_assets.gate.result import SEVERITY, Baseline, Cause, Decision, Result
@@ -38,7 +40,8 @@ from mmd3_assets.tasks.metric import ACCURACY
 Rates = dict[str, Arrays]  # By metric. Each array has a row for a slice, and a column for a label.
 
 SLICE_METRICS = ("accuracy", "reject_rate", "review_burden")
-_ORDER = (*SLICE_METRICS, *(metric.name for metric in LABEL_METRICS))
+_BY_LABEL = tuple(metric.name for metric in LABEL_METRICS)
+_ORDER = (*SLICE_METRICS, *_BY_LABEL)
 _DIGITS = 12  # Below this, a difference is rounding noise.
 _GAPS: Columns = {
     **text("audit_slice reference label metric"),
@@ -101,7 +104,7 @@ def rates_table(
     frames = []
     for metric, columns in rates.items():
         slices, labels = np.indices(columns["n"].shape).reshape(2, -1)
-        labels = np.full_like(labels, NONE) if metric in SLICE_METRICS else labels
+        labels = labels if metric in _BY_LABEL else np.full_like(labels, NONE)
         figures = {name: values.ravel() for name, values in columns.items()}
         frames.append(
             pd.DataFrame({"audit_slice": slices, "label": labels, "metric": metric, **figures})
@@ -115,7 +118,9 @@ def rates_table(
     return pd.concat([rows, pd.DataFrame(aucs)], ignore_index=True) if aucs else rows
 
 
-def gaps_table(audited: AuditRows, result: Result, kind: str) -> pd.DataFrame:
+def gaps_table(
+    audited: AuditRows, result: Result, kind: str, comparisons: Sequence[Comparison]
+) -> pd.DataFrame:
     """A row for each rate of each slice, by `rank`. A category has one only where it stands out."""
     columns = {**_GAPS, **flags("provisional")} if kind == "regression" else _GAPS
     judged = result.of_kind(kind)
@@ -132,6 +137,9 @@ def gaps_table(audited: AuditRows, result: Result, kind: str) -> pd.DataFrame:
         reason=list(map(_cause, decisions)),
         task=[decision.slice.task for decision in decisions],
     )
+    if audited.is_speech:
+        by_slice = {comparison.slice: comparison for comparison in comparisons}
+        rows[["n", "reference_n"]] = [words_behind(d, by_slice[d.slice]) for d in decisions]
     if audited.probability is not None:
         rows["label"] = audited.labels.names[POSITIVE]
     rows = _in_order(audited, _one_for_each_rate(rows))

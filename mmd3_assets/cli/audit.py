@@ -61,7 +61,9 @@ def audit(
     ] = None,
     reference: Annotated[Text, _policy("Default: en-US, else the largest slice.", "SLICE")] = None,
     margin: Annotated[float | None, _policy("The shortfall that may pass; 0.05.", "0-1")] = None,
-    min_score: Annotated[float | None, _policy("The accuracy each slice needs.", "0-1")] = None,
+    min_score: Annotated[
+        float | None, _policy("Each slice's least accuracy, or highest error rate.", "0-1")
+    ] = None,
     baseline: Annotated[
         Path | None, _policy("An earlier audit's output or saved baseline.", "DIR|FILE")
     ] = None,
@@ -104,12 +106,14 @@ def audit(
     ] = None,
     positive: Annotated[Text, _policy("The label that the filter should flag.", "LABEL")] = None,
     cutoff: Annotated[float | None, _policy("It flags this probability or more.", "0-1")] = None,
+    transcript_column: Annotated[Text, _column("what a speech recogniser wrote")] = None,
+    spoken_column: Annotated[Text, _column("what was said to it")] = None,
     where: Annotated[
         Texts, _policy("Use only these rows, as in filter=strict. Repeatable.", "FIELD=VALUE")
     ] = None,
     confidence_column: Annotated[Text, _column("confidence")] = None,
     text_column: Annotated[Text, _column("text")] = None,
-    cluster_column: Annotated[Text, _column("cluster, such as the author")] = None,
+    cluster_column: Annotated[Text, _column("cluster, such as the author or speaker")] = None,
     pair_column: Annotated[Text, _column("pair_id")] = None,
     reviewer_column: Annotated[Text, _column("the reviews' reviewer")] = None,
     label_column: Annotated[Text, _column("the reviews' label")] = None,
@@ -117,7 +121,7 @@ def audit(
         Texts, _option("Show it in the queue too. Repeatable.", "Column names", metavar="NAME")
     ] = None,
 ) -> None:
-    """Audit a classifier's decisions, or another tool's logs, by variety or any other slice."""
+    """Audit a classifier, a filter, a speech recogniser or another tool's logs by variety."""
     from mmd3_assets.audit.inputs import DecisionsFile
     from mmd3_assets.audit.remembered import choose_policy
     from mmd3_assets.cli.audit_output import show_audit
@@ -163,6 +167,8 @@ def audit(
         probability_column=probability_column,
         positive=positive,
         cutoff=cutoff,
+        transcript_column=transcript_column,
+        spoken_column=spoken_column,
         where=_conditions(where or []),
         review_columns=_given(reviewer=reviewer_column, label=label_column),
     )

@@ -7,9 +7,12 @@ from mmd3_assets.report.ci import gate_json
 from mmd3_assets.report.commands import AuditCommands
 from mmd3_assets.report.filter_part import FilterPart
 from mmd3_assets.report.gate_results import GateResults
+from mmd3_assets.report.speech_part import SpeechPart
 
 
 def part_of(result: AuditResult, name: str) -> AuditPart:
+    if result.policy.transcript_column:
+        return SpeechPart(result, name)
     return (FilterPart if result.policy.probability_column else AuditPart)(result, name)
 
 

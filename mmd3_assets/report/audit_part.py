@@ -39,6 +39,7 @@ _TRADES = {
 
 class AuditPart(Part):
     template = "audit.html.j2"
+    row_noun = "decision"
 
     def __init__(self, result: AuditResult, name: str) -> None:
         self.audit = result
@@ -50,7 +51,7 @@ class AuditPart(Part):
         if result._is_graded:
             self.meaning = f"the mean of {result.score}, from 0 for the worst to 100"
         sizes = (
-            plural(result.slices["rows"].sum(), "decision"),
+            plural(result.slices["rows"].sum(), self.row_noun),
             plural(len(result.slices), "slice"),
         )
         self.description = f"The audit has {' in '.join(sizes)}."

@@ -23,6 +23,7 @@ CONTEXT = "context: "  # Starts the name of a column that is only passed on to r
 CATEGORY = "category: "  # Starts the name of a column that groups the rows.
 CROSS = " / "  # Between the parts of a slice that several columns make.
 _NO_PART = "(none)"
+_SPEAKERS = ("speaker", "speaker_id", "client_id")  # The last is Common Voice's.
 _QUEUE_MARKS = ("reason", "predicted", "votes")
 
 MOST_CATEGORIES = 2_000
@@ -69,7 +70,12 @@ def decision_titles(policy: AuditPolicy) -> dict[str, str]:
 
 def _measured_titles(policy: AuditPolicy) -> dict[str, str]:
     """The columns that are audited in place of predicted labels."""
-    titles = {"score": policy.score_column, "probability": policy.probability_column}
+    titles = {
+        "score": policy.score_column,
+        "probability": policy.probability_column,
+        "transcript": policy.transcript_column,
+        "spoken": policy.spoken_column,
+    }
     return {name: title for name, title in titles.items() if title}
 
 
@@ -80,11 +86,14 @@ def decision_filters(policy: AuditPolicy) -> list[Where]:
 def decisions_source(origin: Origin, policy: AuditPolicy, *, needs_slices: bool = True) -> Source:
     titles = decision_titles(policy)
     is_slice_named = "audit_slice" in policy.columns
+    varieties = ("variety", "accent") if policy.transcript_column else ("variety",)
     fields = [
-        Field("audit_slice", ("variety",), required=needs_slices and not is_slice_named),
+        Field("audit_slice", varieties, required=needs_slices and not is_slice_named),
         Field("predicted", required=not _measured_titles(policy)),
         Field("id", numbered=True, filled=True),
-        *map(Field, ("reviewed", "confidence", "text", "cluster", "pair_id")),
+        *map(Field, ("reviewed", "confidence", "text")),
+        Field("cluster", _SPEAKERS if policy.transcript_column else ()),
+        Field("pair_id"),
         Field("choices", ("options",)),
         Field("category", shared=True),  # It can name the clusters, and still group the rows.
     ]

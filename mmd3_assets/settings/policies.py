@@ -134,7 +134,10 @@ class AuditPolicy(Section):
         default=0.05, gt=0, lt=1, description="The largest shortfall that may pass, as a fraction."
     )
     min_score: float = Field(
-        default=0, ge=0, lt=1, description="The accuracy that every slice must reach; 0: none."
+        default=0,
+        ge=0,
+        lt=1,
+        description="The accuracy that every slice must reach, or its highest error rate; 0: none.",
     )
     baseline: SettingsPath | None = Field(
         default=None,
@@ -221,6 +224,10 @@ class AuditPolicy(Section):
     cutoff: float | None = Field(
         default=None, ge=0, le=1, description="The filter flags a probability of this or more."
     )
+    transcript_column: str = Field(
+        default="", description="What a speech recogniser wrote, to audit its word error rate."
+    )
+    spoken_column: str = Field(default="", description="What was said in each of those clips.")
     where: dict[str, LabelText] = Field(
         default={}, description='The rows to use, as in { provider = "ours" }.'
     )
