@@ -11,8 +11,13 @@ from copy import copy
 from functools import cache, partial
 from typing import Any
 
-# A tag such as [noise] or <unk> is nobody's word. Longer text in brackets was spoken.
-_TAG = re.compile(r"\[[^\s\[\]]+(?: [^\s\[\]]+){0,2}\]|<[^\s<>]+>")
+# A tag such as [noise] or <unk> is nobody's word. Other words in brackets may well have been said,
+# and deleting those that a transcriber marked as foreign would hide their errors.
+_SOUNDS = (
+    "noises?|music|applause|laugh(?:s|ter|ing)?|cough(?:s|ing)?|sighs?|breath(?:ing)?|silence|"
+    "pause|crosstalk|inaudible|unintelligible|unk|blank_audio"
+)
+_TAG = re.compile(rf"[\[(<](?:[a-z]+[ _-])?(?:{_SOUNDS})[\])>]|</?[a-z_]+>")
 _BREAKS = re.compile(r"[()\[\]<>]|\.{2,}")
 _STRAY_SIGNS = re.compile(r"(?<!\S)[.%$¢€£]+(?!\S)")
 _DIGIT = re.compile(r"\d")

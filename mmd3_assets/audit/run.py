@@ -223,7 +223,8 @@ def _result(
 
 def _words(audited: AuditRows) -> Words:
     if audited.is_speech:
-        return Words(audited.policy.support, Terms(item="clip", text="clip", cluster="speaker"))
+        cluster = "speaker" if "cluster" in audited.source.rows else "sentence"
+        return Words(audited.policy.support, Terms(item="clip", text="clip", cluster=cluster))
     words = Words(audited.policy.support, Terms(item="row", text="message"))
     if audited.probability is None:
         return words

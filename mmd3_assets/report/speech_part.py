@@ -108,7 +108,6 @@ class SpeechPart(AuditPart):
 
     def context(self, names: list[str]) -> dict[str, object]:
         result = self.audit
-        by_speaker = "speakers" if "cluster" in result._rows.audited.source.rows else "clips"
         shown = [*names[1:_MOST_SLICES], result.reference]
         rows = {} if result.policy.no_text else {name: self._clips(name) for name in shown}
         losses = {name: Losses.of(clips) for name, clips in rows.items()}
@@ -125,7 +124,7 @@ class SpeechPart(AuditPart):
                 f"{100 * result.policy.margin:g} points",
                 "Support": f"{plural(result.policy.support.items, 'clip')} in a slice, from "
                 f"{plural(result.policy.support.clusters, 'speaker')} where those are given",
-                "Intervals": f"A jackknife over {by_speaker}, with Student's t",
+                "Intervals": f"A jackknife over {self.words.terms.cluster}s, with Student's t",
                 **self.limit_on_errors(),
                 "Threshold": "",
                 "Message text": "",
