@@ -50,6 +50,7 @@ class AuditRows:
     notes: Sequence[str] = ()  # On how its cells were read.
     doubts: Sequence[str] = ()  # Readings that a pass must not rest on.
     score: Floats | None = None  # In an audit of scores, whose only labels are pass and fail.
+    probability: Floats | None = None  # In an audit of a filter. NaN where it gave none.
 
     @property
     def truth(self) -> Codes:
@@ -73,11 +74,19 @@ class AuditRows:
         """How right each row is, from 0 to 1. NaN for a row that does not count."""
         if self.score is not None:
             return self.score
-        return np.where(self.truth == NONE, np.nan, self.predicted == self.truth)
+        is_left_out = self.truth == NONE
+        if self.probability is not None:
+            is_left_out |= np.isnan(self.probability)
+        return np.where(is_left_out, np.nan, self.predicted == self.truth)
 
     @cached_property
     def is_graded(self) -> bool:
-        return self.score is not None and bool((self.score % 1 > 0).any())
+        return self.is_speech or (self.score is not None and bool((self.score % 1 > 0).any()))
+
+    @property
+    def is_speech(self) -> bool:
+        """Whether its scores stand for word errors, which the source has beside its words."""
+        return bool(self.policy.transcript_column)
 
     @cached_property
     def by_slice(self) -> list[Codes]:

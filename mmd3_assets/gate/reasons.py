@@ -27,7 +27,13 @@ SMALLEST_MIX = 0.005
 _MOST_SUSPECTS = 3
 _MOST_OTHERS = 2
 _MORE_DATA_SETTLES = (Cause.WIDE, Cause.UNSUPPORTED, Cause.LABEL_MIX)
-_FIRST_TO_MEND = (Cause.PARTIAL, *UNMEASURED, *reversed(USELESS))  # The last comes first.
+_OF_JUDGES = (Cause.SIGHTED_JUDGE, Cause.UNEVEN_JUDGE, Cause.OTHER_JUDGE, Cause.LAX_JUDGE)
+_FIRST_TO_MEND = (
+    *_OF_JUDGES,
+    Cause.PARTIAL,
+    *UNMEASURED,
+    *reversed(USELESS),
+)  # The last comes first.
 
 
 def gravity(decision: Decision) -> tuple[object, ...]:
@@ -78,6 +84,8 @@ def short_reason(decision: Decision, words: Words) -> str:
     if decision.slice.kind == "regression":
         return f"{'worse than' if is_block else 'open against'} {words.baseline(decision.slice)}"
     if decision.slice.kind == "floor":
+        if decision.sign < 0:
+            return "over the most allowed" if is_block else "near the most allowed"
         return "under the minimum" if is_block else "near the minimum"
     note = phrase_of(decision, words).note if decision.cause else ""
     part = decision.label or decision.category
@@ -192,7 +200,8 @@ def _gist(decision: Decision, words: Words) -> str:
     if decision.cause is Cause.UNSUPPORTED:
         return f"{in_context(decision, words, phrase_of(decision, words).why)}."
     if decision.slice.kind == "floor":
-        limit = f"The minimum is {100 * decision.reference_value:g}%"
+        bound = "minimum" if decision.sign > 0 else "most allowed"
+        limit = f"The {bound} is {100 * decision.reference_value:g}%"
     else:
         limit = f"The limit is {100 * decision.margin:g} points"
     ruling = f"but {phrase_of(decision, words).why}" if decision.cause else _settled(decision)
@@ -291,7 +300,8 @@ def _others(first: Decision, result: Result, words: Words) -> Iterator[str]:
         if open_too and first.cause not in USELESS:
             yield f"Also not settled: {in_a_row(open_too)}."
         return
-    verbs = {"regression": "drops", "gap": "falls short", "floor": "is under the minimum"}
+    beyond = "is under the minimum" if first.sign > 0 else "is over the most allowed"
+    verbs = {"regression": "drops", "gap": "falls short", "floor": beyond}
     for kind, verb in verbs.items():
         losses = [
             f"by {100 * abs(decision.gap):.1f} points in {words.variety(subset)}"

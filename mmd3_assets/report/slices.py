@@ -48,7 +48,7 @@ def plotted(part: Part, decision: Decision) -> ForestRow:
     against = {
         "gap": part.label(slice.reference),
         "regression": part.words.baseline(slice),
-        "floor": "the minimum score",
+        "floor": "the minimum score" if decision.sign > 0 else "the most allowed",
     }[slice.kind]
     form = f"tuned on {part.label(slice.form)}"
     if slice.form in ("", UNTUNED) or slice.model in part.words.with_one_adapter:
@@ -56,7 +56,9 @@ def plotted(part: Part, decision: Decision) -> ForestRow:
     elif slice.form == OWN:
         form = "each tuned on itself"
     design = "on all items" if _is_beside_pairs(part, decision) else ""
-    task = slice.task.upper() if slice.task in part.words.goals else ""
+    task = (
+        slice.task.upper() if slice.task in part.words.goals else part.heading(slice.task).lower()
+    )
     label = f"{part.label(slice.subset) or 'No variety'} {task}".strip()
     # A drop that is merely unproven has earned no green, and gets none.
     is_unproven = decision.is_provisional and decision.verdict == "pass"

@@ -23,6 +23,7 @@ CONTEXT = "context: "  # Starts the name of a column that is only passed on to r
 CATEGORY = "category: "  # Starts the name of a column that groups the rows.
 CROSS = " / "  # Between the parts of a slice that several columns make.
 _NO_PART = "(none)"
+_SPEAKERS = ("speaker", "speaker_id", "client_id")  # The last is Common Voice's.
 _QUEUE_MARKS = ("reason", "predicted", "votes")
 
 MOST_CATEGORIES = 2_000
@@ -64,9 +65,18 @@ def decision_titles(policy: AuditPolicy) -> dict[str, str]:
     if not isinstance(crossed, str):
         named |= {CROSS + title: title for title in crossed}
     named |= {CONTEXT + title: title for title in policy.context_columns}
-    if policy.score_column:
-        named["score"] = policy.score_column
-    return named
+    return named | _measured_titles(policy)
+
+
+def _measured_titles(policy: AuditPolicy) -> dict[str, str]:
+    """The columns that are audited in place of predicted labels."""
+    titles = {
+        "score": policy.score_column,
+        "probability": policy.probability_column,
+        "transcript": policy.transcript_column,
+        "spoken": policy.spoken_column,
+    }
+    return {name: title for name, title in titles.items() if title}
 
 
 def decision_filters(policy: AuditPolicy) -> list[Where]:
@@ -76,11 +86,14 @@ def decision_filters(policy: AuditPolicy) -> list[Where]:
 def decisions_source(origin: Origin, policy: AuditPolicy, *, needs_slices: bool = True) -> Source:
     titles = decision_titles(policy)
     is_slice_named = "audit_slice" in policy.columns
+    varieties = ("variety", "accent") if policy.transcript_column else ("variety",)
     fields = [
-        Field("audit_slice", ("variety",), required=needs_slices and not is_slice_named),
-        Field("predicted", required=not policy.score_column),
+        Field("audit_slice", varieties, required=needs_slices and not is_slice_named),
+        Field("predicted", required=not _measured_titles(policy)),
         Field("id", numbered=True, filled=True),
-        *map(Field, ("reviewed", "confidence", "text", "cluster", "pair_id")),
+        *map(Field, ("reviewed", "confidence", "text")),
+        Field("cluster", _SPEAKERS if policy.transcript_column else ()),
+        Field("pair_id"),
         Field("choices", ("options",)),
         Field("category", shared=True),  # It can name the clusters, and still group the rows.
     ]
@@ -174,7 +187,7 @@ def with_categories(source: Source, policy: AuditPolicy) -> Source:
 
 def is_in_use(title: str, policy: AuditPolicy) -> bool:
     """Whether this column is the slice or a part of it, a label, the score or the text."""
-    used = [policy.score_column]
+    used = list(_measured_titles(policy).values())
     for role in _ROLES:
         named = policy.columns.get(role, role)
         used += [named] if isinstance(named, str) else named

@@ -59,7 +59,10 @@ class GatePolicy(Section):
         default=(),
         description="The tasks that must pass; empty: every task that the model answered.",
     )
-    metric: str = Field(default="accuracy", description='Or "similarity"; free replies use "acceptance" and "refusal_rate".')
+    metric: str = Field(
+        default="accuracy",
+        description='Or "similarity"; free replies use "acceptance" and "refusal_rate".',
+    )
     design: Design = Field(
         default="all",
         description='"all", "shared_targets" or "paired"; a corpus with pairs uses "paired".',
@@ -134,7 +137,10 @@ class AuditPolicy(Section):
         default=0.05, gt=0, lt=1, description="The largest shortfall that may pass, as a fraction."
     )
     min_score: float = Field(
-        default=0, ge=0, lt=1, description="The accuracy that every slice must reach; 0: none."
+        default=0,
+        ge=0,
+        lt=1,
+        description="The accuracy that every slice must reach, or its highest error rate; 0: none.",
     )
     baseline: SettingsPath | None = Field(
         default=None,
@@ -212,6 +218,19 @@ class AuditPolicy(Section):
     score_range: Annotated[tuple[float, float], AfterValidator(_distinct)] | None = Field(
         default=None, description="The worst and the best score, as in [1, 5]; unset: 0 and 1."
     )
+    probability_column: str = Field(
+        default="", description="A filter's probability of `positive`, in place of predicted."
+    )
+    positive: LabelText | None = Field(
+        default=None, description="The reviewed label of the rows that the filter should flag."
+    )
+    cutoff: float | None = Field(
+        default=None, ge=0, le=1, description="The filter flags a probability of this or more."
+    )
+    transcript_column: str = Field(
+        default="", description="What a speech recogniser wrote, to audit its word error rate."
+    )
+    spoken_column: str = Field(default="", description="What was said in each of those clips.")
     where: dict[str, LabelText] = Field(
         default={}, description='The rows to use, as in { provider = "ours" }.'
     )

@@ -31,7 +31,6 @@ from mmd3_assets.pipeline.stages.predictions import Predictions
 from mmd3_assets.pipeline.stages.questions import Questions, read_problem
 from mmd3_assets.pipeline.workspace import Partition, Workspace
 from mmd3_assets.process.progress import reporter
-from mmd3_assets.settings.models import ModelEntry
 from mmd3_assets.stats.evidence import MISMATCHED_GRADE, pair_keys
 from mmd3_assets.storage.hashing import seeded_fraction
 from mmd3_assets.storage.records import Records
@@ -210,8 +209,6 @@ def _open(work: Workspace) -> Model:
     judge = judge_of(work)
     model = provider_of(judge.version).open(judge.version, _context(work))
     return FunctionJudge.of(cast(FunctionModel, model)) if judge.is_function else model
-
-
 
 
 def _context(work: Workspace) -> ModelContext:
