@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -33,14 +34,16 @@ LOGS = {
     "in.eval": "*_in.eval",
     "results.json": "promptfoo.json.gz",
 }
+ASSISTANT = ROOT / "examples/assistant"
+ON_ASSISTANTS = [ROOT / "docs/assistants.md", ASSISTANT / "README.md"]
+APART = [ROOT / "docs/tutorial.md", *ON_ASSISTANTS]  # These have tests of their own.
 SERVERS = ("ui", "worker")  # They never end, so only their flags are tried here.
 # A misspelt command exits with 2 as well, so a refusal counts only with its reason.
 REFUSALS = {"sign-off": "cannot be signed off", "alerts": "No channel is set"}
 
 
-def commands():
-    """The tutorial's are left to its own test, which runs them without stand-ins."""
-    for page in (page for page in PAGES if page.name != "tutorial.md"):
+def commands(pages):
+    for page in pages:
         for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL):
             for line in block.replace("\\\n", " ").splitlines():
                 if line.startswith("mmd3 "):
@@ -105,12 +108,29 @@ def test_every_command(sample, monkeypatch):
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         monkeypatch.setenv("MMD3_CORPUS", "sample")  # Whichever one the page before used.
         server.models[0]["id"] = "NAME"
-        for words in dict.fromkeys(commands()):
+        for words in dict.fromkeys(commands(page for page in PAGES if page not in APART)):
             do_by_hand(sample, words)
             task = () if "sample-tickets" in words else ("--task", "twp")
             small = ("--subset", "en-US", *task, "--limit", 2)
             is_asked = "hf:./tiny" in words and words[0] != "models"
             try_command(sample, words + small if is_asked else words)
+
+
+@pytest.mark.slow
+def test_the_commands_on_assistants(project, monkeypatch):
+    shutil.copytree(ASSISTANT, project.folder, dirs_exist_ok=True)
+    monkeypatch.setattr("sys.path", [*sys.path])
+    with ScriptedOpenAI(lambda call: "Yes.") as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        for words in commands(ON_ASSISTANTS):
+            if "--grades" in words:
+                sheet = project.folder / words[1]
+                pd.read_excel(sheet).assign(grade=1).to_excel(sheet, index=False)
+            project(*words, expect=3 if words[0] == "gate" else 0)
+    assert set(project.table("gate").query("verdict == 'block'")["metric"]) == {
+        "acceptance",
+        "refusal_rate",
+    }
 
 
 @pytest.mark.parametrize(
