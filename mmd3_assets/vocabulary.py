@@ -1,6 +1,7 @@
 """Names that every part of the benchmark shares."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Literal
 
 Design = Literal["all", "shared_targets", "paired"]
@@ -11,7 +12,11 @@ TuningPreset = Literal["quick", "paper", "parity"]
 EvaluatedSplit = Literal["test", "all"]
 
 SPLITS = ("train", "valid", "test")
-NAMED_CORPORA = ("sample", "md3", "published", "sample-tickets", "nollysenti", "redial", "intents")
+# Each is named by its file. The help and the settings need the names without loading the corpora.
+BUILT_IN_LABELLED = tuple(
+    sorted(file.stem for file in Path(__file__).parent.glob("corpora/labelled/built_in/[a-z]*.py"))
+)
+NAMED_CORPORA = ("sample", "md3", "published", "sample-tickets", *BUILT_IN_LABELLED)
 # The help and the settings need these two without loading the providers. A test keeps them true.
 SPEC_FORMS = "hf:ID[@REVISION], hf:FOLDER, embed:ID, openai:NAME or python:MODULE:FUNCTION"
 FOLDER_KINDS = ("hf", "embed")

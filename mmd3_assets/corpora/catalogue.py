@@ -11,11 +11,9 @@ from mmd3_assets.corpora.labelled.additions import (
     refuse_unused_rewrites,
     with_additions,
 )
+from mmd3_assets.corpora.labelled.built_in import built_in_kinds
 from mmd3_assets.corpora.labelled.corpus import LabelledCorpus
-from mmd3_assets.corpora.labelled.intents import Intents
-from mmd3_assets.corpora.labelled.nollysenti import NollySenti
 from mmd3_assets.corpora.labelled.own import OwnCorpus
-from mmd3_assets.corpora.labelled.redial import ReDial
 from mmd3_assets.corpora.taboo.corpus import TabooCorpus
 from mmd3_assets.errors import InputError, MissingColumns, Mmd3Error
 from mmd3_assets.pipeline.suites import Member, Suite
@@ -25,7 +23,7 @@ from mmd3_assets.storage import Store
 from mmd3_assets.vocabulary import NAMED_CORPORA
 
 # The first that finds a corpus has it.
-KINDS: list[type[Corpus]] = [NollySenti, ReDial, Intents, TabooCorpus, OwnCorpus]
+KINDS: list[type[Corpus]] = [*built_in_kinds(), TabooCorpus, OwnCorpus]
 DEFAULT_CORPUS = "sample"
 
 

@@ -47,7 +47,7 @@ class DataRelease:
 @cache
 def checksums() -> dict[str, str]:
     lines = (files("mmd3_assets.corpora") / "upstream.sha256").read_text("ascii").splitlines()
-    return {path: digest for digest, path in map(str.split, lines)}
+    return {path: digest for digest, path in (line.split(maxsplit=1) for line in lines)}
 
 
 def download_state(*releases: DataRelease) -> tuple[bool, str]:

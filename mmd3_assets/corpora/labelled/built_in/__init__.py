@@ -1,8 +1,9 @@
-"""What the published labelled corpora share."""
+"""What the published labelled corpora share. Each other file here is one, under the file's name."""
 
 import json
 from abc import abstractmethod
 from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,6 +15,7 @@ from mmd3_assets.corpora.labelled.rows import as_rows
 from mmd3_assets.corpora.upstream import DataRelease, download_state, fetch
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.cells import MAX_BYTES
+from mmd3_assets.vocabulary import BUILT_IN_LABELLED
 
 
 class BuiltInCorpus(LabelledCorpus):
@@ -69,6 +71,13 @@ class BuiltInCorpus(LabelledCorpus):
     @classmethod
     def _paths(cls) -> list[str]:
         return [path for release in cls.releases for path in release.digests]
+
+
+def built_in_kinds() -> list[type[BuiltInCorpus]]:
+    for name in BUILT_IN_LABELLED:
+        import_module(f"{__name__}.{name}")
+    kinds = {kind.layouts[0]: kind for kind in BuiltInCorpus.__subclasses__()}
+    return [kinds[name] for name in BUILT_IN_LABELLED]
 
 
 def json_list(path: Path, *keys: str) -> list[Any]:
