@@ -81,3 +81,24 @@ def write_intents(folder):
     )
     write(folder / "InjongoIntent/eng/train.jsonl", "\n".join(map(json.dumps, written)))
     return folder
+
+
+def request_pair(number, intent="GET_WEATHER", en="", mixed=""):
+    return {
+        "en_query": en or f"Request {number} ?",
+        "cs_query": mixed or f"Request {number} karo",
+        "en_parse": f"[IN:{intent} request [SL:TODO [IN:OTHER ] ] ]",
+        "domain": intent.partition("_")[2].lower(),
+    }
+
+
+def write_hinglish(folder, **further):
+    """Each split has 20 pairs of each of two intents, and then any further ones."""
+    for split in ("train", "validation", "test"):
+        pairs = [
+            request_pair(f"{split} {n}", ("GET_WEATHER", "PLAY_MUSIC")[n % 2]) for n in range(40)
+        ]
+        rows = pd.DataFrame(pairs + further.get(split, []))
+        path = folder / f"Dataset/Human Annotated Data/{split}.tsv"
+        write(path, rows.to_csv(sep="\t", index=False))
+    return folder

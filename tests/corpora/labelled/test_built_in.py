@@ -15,6 +15,7 @@ WRITERS = {
     "nollysenti": builders.write_nollysenti,
     "redial": builders.write_redial,
     "intents": builders.write_intents,
+    "hinglish": builders.write_hinglish,
 }
 
 
@@ -35,6 +36,7 @@ def pin_invented_files(name, root, monkeypatch):
         ("nollysenti", "CC BY 4.0", {"en": 120, "pcm": 119}, 0.05),
         ("redial", "MIT", {"en": 40, "aave": 40}, 0.05),
         ("intents", "Apache 2.0", {"clinc150": 40, "injongo": 48}, 0.10),
+        ("hinglish", "Apache 2.0", {"en": 90, "hi-en": 90}, 0.05),
     ],
 )
 def test_each_is_downloaded_once_with_its_credit(
@@ -87,6 +89,7 @@ def test_durations_are_parsed_and_never_run(tmp_path):
         ("nollysenti", {"en": 1010, "pcm": 1008}),
         ("redial", {"en": 899, "aave": 899}),
         ("intents", {"clinc150": 1200, "injongo": 1779}),
+        ("hinglish", {"en": 1970, "hi-en": 1970}),
     ],
 )
 def test_the_real_files_match_their_pins_and_pass_the_checks(mirror, real_data, name, sizes):

@@ -15,6 +15,8 @@ from mmd3_assets.corpora.labelled.rows import as_rows
 from mmd3_assets.corpora.upstream import DataRelease, download_state, fetch
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.cells import MAX_BYTES
+from mmd3_assets.files.figures import count
+from mmd3_assets.report.grid import Grid, Slices
 from mmd3_assets.vocabulary import BUILT_IN_LABELLED
 
 
@@ -67,6 +69,13 @@ class BuiltInCorpus(LabelledCorpus):
     @property
     def names(self) -> Mapping[str, str]:
         return self.varieties
+
+    def overview(self, tables: Mapping[str, pd.DataFrame], slices: Slices) -> list[Grid]:
+        reasons = Grid("Set aside", "Reason")
+        for reason, rows in tables["set_aside"].groupby("reason"):
+            for subset, size in rows["subset"].value_counts(sort=False).items():
+                reasons.put(str(reason), slices.label(str(subset)), count(size))
+        return [*super().overview(tables, slices), reasons]
 
     @classmethod
     def _paths(cls) -> list[str]:
