@@ -72,9 +72,8 @@ class BuiltInCorpus(LabelledCorpus):
 
     def overview(self, tables: Mapping[str, pd.DataFrame], slices: Slices) -> list[Grid]:
         reasons = Grid("Set aside", "Reason")
-        for reason, rows in tables["set_aside"].groupby("reason"):
-            for subset, size in rows["subset"].value_counts(sort=False).items():
-                reasons.put(str(reason), slices.label(str(subset)), count(size))
+        for reason, size in tables["set_aside"]["reason"].value_counts().items():
+            reasons.put(str(reason), "Rows, in all varieties", count(size))
         return [*super().overview(tables, slices), reasons]
 
     @classmethod
