@@ -22,7 +22,7 @@ SETTINGS = '[[models]]\nspec = "openai:NAME"\nname = "NAME"\n[tuning]\nepochs = 
 SETTINGS += '[suites.english]\ncorpora = ["sample-tickets"]\n'
 STAND_INS = {
     "md3|published": "sample",
-    "nollysenti|redial|intents|tickets.csv": "sample-tickets",
+    "nollysenti|redial|intents|hinglish|tickets.csv": "sample-tickets",
     "(hf|embed):.*": "hf:./tiny",
     "SPEC": "openai:NAME",
     "OLD_NAME": "my-system",
@@ -45,7 +45,7 @@ def commands():
             for line in block.replace("\\\n", " ").splitlines():
                 if line.startswith("mmd3 "):
                     if "parity" in line:  # The sample tickets have nothing to train on.
-                        line = line.replace("nollysenti", "md3")
+                        line = re.sub("nollysenti|hinglish", "md3", line)
                     yield tuple(map(stand_in, shlex.split(line, comments=True)[1:]))
 
 
