@@ -83,6 +83,12 @@ def test_a_parse_without_an_intent_is_refused(tmp_path):
         rows_of(tmp_path, test=[{**request_pair(0), "en_parse": "weather"}])
 
 
+def test_files_that_leave_nothing_to_test_are_refused(tmp_path):
+    leaked = [request_pair("test 0"), request_pair("test 1")]
+    with pytest.raises(InputError, match=r"20 usable pairs in test\.tsv"):
+        rows_of(tmp_path, train=leaked)
+
+
 def test_a_build_counts_what_is_set_aside_for_each_reason(project, tmp_path):
     folder = write_hinglish(tmp_path / "requests", test=[request_pair("train 3")])
     shown = project("build", "--corpus", str(folder)).out
