@@ -77,12 +77,16 @@ class Host(ScriptedOpenAI):
         return [call for call in self.chats if call.body["model"] == model]
 
 
-@pytest.fixture
-def host(project):
+def hosting(project):
     requests().to_csv(project.folder / "chats.csv", index=False)
     with Host() as server:
         project.settings(f'[endpoints.default]\nbase_url = "{server.url}"\nretries = 0\n')
         yield server
+
+
+@pytest.fixture
+def host(project):
+    yield from hosting(project)
 
 
 def rulings(project, *flags):

@@ -92,7 +92,7 @@ def _as_last_changed(
 
 def _as_it_is_now(judge: Judge, settings: Settings) -> Judge:
     """The remembered judge, with any change to its [[models]] table, its folder or its module."""
-    entry = declared_entry(judge.named_as, settings)
+    entry = declared_entry(judge.named_as, settings) if judge.entry else None
     if entry and _digest(entry) != judge.entry:
         return _pinned(judge.named_as, "", judge, settings)
     with suppress(Mmd3Error):  # Results stay readable where the judge is gone.

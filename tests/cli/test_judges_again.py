@@ -1,0 +1,50 @@
+"""A judge's second time: other settings, other items, a dry run and a lost record."""
+
+import json
+import sys
+
+import pandas as pd
+import pytest
+
+from mmd3_assets import InputError, evaluate
+from tests.cli.test_judges import (
+    DECLINE,
+    JUDGED,
+    ON_CHATS,
+    RUN,
+    Host,
+    as_function,
+    failing_some,
+    filled,
+    helpful,
+    hosting,
+    on_topic,
+    requests,
+    rulings,
+)
+
+FEW = ("--limit", "3")
+JUDGE_TABLE = '[[models]]\nspec = "openai:judge"\n'
+
+
+@pytest.fixture(autouse=True)
+def _in_the_project(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    monkeypatch.setattr("sys.path", [*sys.path])
+
+
+@pytest.fixture
+def host(project):
+    yield from hosting(project)
+
+
+@pytest.fixture
+def settings(project, host):
+    return (project.folder / "mmd3.toml").read_text()
+
+
+def test_a_function_that_judges_is_not_taken_for_a_table_with_no_name(project, host, settings):
+    project.settings(settings + JUDGE_TABLE)
+    evaluate(as_function(helpful), "chats.csv", task="respond", judge=on_topic, limit=3)
+    project("build")
+    assert not host.calls
