@@ -143,7 +143,9 @@ def _introduce_additions(corpus: Corpus, earlier: Corpus | None) -> None:
     if corpus.sheets:
         say(f"Pairs: {listed(corpus.sheets)}")
     if corpus.judge:
-        say(f"Judge: {corpus.judge.version.name}. {corpus.judge.criterion}".strip())
+        version = corpus.judge.version
+        where = f" at {version.address}" if version.address else ""
+        say(f"Judge: {version.name}{where}. {corpus.judge.criterion}".strip())
     if isinstance(earlier, LabelledCorpus):
         now = {*corpus.asked_rewrites, *corpus.sheets}
         dropped = [name for name in (*earlier.asked_rewrites, *earlier.sheets) if name not in now]

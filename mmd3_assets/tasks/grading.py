@@ -57,7 +57,8 @@ class Judge(Section):
     version: ModelVersion
     asked: str = ""  # The user's own criterion.
     named_as: str = ""
-    entry: str = ""  # A digest of what that name meant in the settings, to notice a change by.
+    # A digest of what that name meant in the settings. Empty where they have no say in it.
+    entry: str = ""
 
     @property
     def criterion(self) -> str:

@@ -48,3 +48,25 @@ def test_a_function_that_judges_is_not_taken_for_a_table_with_no_name(project, h
     evaluate(as_function(helpful), "chats.csv", task="respond", judge=on_topic, limit=3)
     project("build")
     assert not host.calls
+
+
+@pytest.mark.parametrize(
+    ("table", "flags", "later_table", "later_flags"),
+    [
+        (JUDGE_TABLE + 'request.endpoint = "ours"', (), "", ()),
+        ("", ("--endpoint", "ours"), JUDGE_TABLE + 'name = "public"', ()),
+        ("", ("--endpoint", "ours"), "", ("--judge", "openai:judge")),
+    ],
+)
+def test_a_judge_stays_at_its_endpoint(
+    project, host, settings, table, flags, later_table, later_flags
+):
+    with Host() as ours:
+        settings += f'[endpoints.ours]\nbase_url = "{ours.url}"\n'
+        project.settings(settings + table)
+        project(*JUDGED, *FEW, *flags)
+        project.settings(settings + later_table)
+        project("build", "--criterion", "It is kind.", *later_flags)
+        assert "It is kind." in ours.asked("judge")[-1].text and not host.asked("judge")
+        project(*JUDGED, *FEW, "--endpoint", "default")
+        assert host.asked("judge")

@@ -91,9 +91,12 @@ def _as_last_changed(
 
 
 def _as_it_is_now(judge: Judge, settings: Settings) -> Judge:
-    """The remembered judge, with any change to its [[models]] table, its folder or its module."""
+    """The remembered judge, with any change to its [[models]] table, its folder or its module.
+
+    Without its table it stays as it was, as its bare spec would mean the default endpoint.
+    """
     entry = declared_entry(judge.named_as, settings) if judge.entry else None
-    if entry and _digest(entry) != judge.entry:
+    if entry and entry in settings.models and _digest(entry) != judge.entry:
         return _pinned(judge.named_as, "", judge, settings)
     with suppress(Mmd3Error):  # Results stay readable where the judge is gone.
         changes = provider_of(judge.version).changes_on_disk(judge.version, settings)
@@ -108,15 +111,18 @@ def _pinned(text: str, endpoint: str, last: Judge | None, settings: Settings) ->
             f"The judge {shown(text)} is no model. Give hf:ID, openai:NAME, python:MODULE:FUNCTION "
             f"or the name of a [[models]] table, or {NOTHING} to go without."
         )
-    entry = declared
-    if endpoint and entry not in settings.models and parse_spec(entry.spec).provider.is_hosted:
-        entry = ModelEntry(spec=entry.spec, request=RequestSettings(endpoint=endpoint))
+    entry, digest = declared, _digest(declared)
+    if last and last.named_as == text:  # `build` and `import` have no --endpoint to repeat.
+        endpoint = endpoint or last.version.protocol.request.endpoint
+    is_bare = entry not in settings.models and parse_spec(entry.spec).provider.is_hosted
+    if is_bare and endpoint not in ("", RequestSettings().endpoint):
+        entry, digest = ModelEntry(spec=entry.spec, request=RequestSettings(endpoint=endpoint)), ""
     version = pin(entry, settings, [last.version] if last else [])
     provider = provider_of(version)
     if not (provider.takes_questions or provider.takes_prompts(version)):
         raise InputError(f"{text} cannot chat, so it cannot judge. Name an hf: or openai: model.")
     version = version.model_copy(update={"name": entry.name or version.spec})
-    return Judge(version=version, named_as=text, entry=_digest(declared))
+    return Judge(version=version, named_as=text, entry=digest)
 
 
 def _digest(entry: ModelEntry) -> str:
