@@ -150,7 +150,9 @@ def _evaluate(
     def keep(runner: Runner, models: Sequence[str]) -> None:
         results.append(_result_of(runner, models, flags))
 
-    judging = JudgeFlags(_judge(given.judge, caller), given.criterion, given.endpoint)
+    judging = JudgeFlags(
+        _judge(given.judge, caller), given.criterion, given.endpoint, given.dry_run
+    )
     with _opened(corpus, given, step_options, judging) as runner:
         running.evaluate(runner, [chosen], given, keep)
     return results[-1]

@@ -74,7 +74,7 @@ def run(
         seed=seeds,
     )
     added = Additions(
-        rewrites, pairs, tasks=asked.task, judging=JudgeFlags(judge, criterion, endpoint)
+        rewrites, pairs, tasks=asked.task, judging=JudgeFlags(judge, criterion, endpoint, dry_run)
     )
     with open_runner(
         home, corpus, suite, columns, asked.step_options, encoding=encoding, additions=added

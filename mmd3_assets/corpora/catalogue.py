@@ -150,7 +150,7 @@ def known_corpora(store: Store) -> dict[str, Corpus]:
 def remember(store: Store, corpus: Corpus, *, as_last: bool = True) -> None:
     if store.is_read_only:
         return
-    record = corpus.model_dump(mode="json")
+    record = corpus.model_copy(update=corpus.as_remembered).model_dump(mode="json")
     if store.records("corpora").get(corpus.name) != record:
         store.records("corpora").put(corpus.name, record)
     if as_last and store.records("home").get("corpus") != {"name": corpus.name}:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import ClassVar, Literal
 
 import pandas as pd
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from mmd3_assets.settings.corpora import Rewrite
 from mmd3_assets.settings.policies import GatePolicy
@@ -66,6 +66,8 @@ class Corpus(BaseModel, ABC):
     sheet_subsets: tuple[str, ...] = ()  # The native ones that speakers wrote in sheets.
     asked_rewrites: tuple[str, ...] = ()  # Each has a control, and can only block.
     judge: Judge | None = None  # Of free replies.
+    # What the home keeps in place of the fields that a dry run only tries.
+    as_remembered: dict[str, Judge | None] = Field(default={}, exclude=True)
 
     @classmethod
     @abstractmethod

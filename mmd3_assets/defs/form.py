@@ -122,7 +122,7 @@ def _evaluate(
         named_in_ui(model, options, settings, store)
     if place.judge not in (None, NOTHING, *(file.judge for file in settings.corpora.values())):
         require_offered_in_ui(str(place.judge), settings)
-    judging = JudgeFlags(place.judge, place.criterion, options.endpoint)
+    judging = JudgeFlags(place.judge, place.criterion, options.endpoint, options.dry_run)
     additions = _additions(place, settings)._replace(tasks=options.task, judging=judging)
     chosen = _chosen(place, additions, settings, store)
     if isinstance(chosen, Suite):

@@ -70,3 +70,16 @@ def test_a_judge_stays_at_its_endpoint(
         assert "It is kind." in ours.asked("judge")[-1].text and not host.asked("judge")
         project(*JUDGED, *FEW, "--endpoint", "default")
         assert host.asked("judge")
+
+
+def test_a_judge_that_a_dry_run_prices_is_not_remembered(project, host):
+    project(*JUDGED, *FEW, "--dry-run")
+    project(*RUN, *FEW)
+    assert not host.asked("judge")
+    project(*JUDGED, *FEW)
+    asked = len(host.asked("judge"))
+    for flags in (("--criterion", "It is kind."), ("--judge", "none")):
+        project(*RUN, *FEW, *flags, "--dry-run")
+        assert project.table("predictions")["grade"].notna().all()
+    project("build")
+    assert len(host.asked("judge")) == asked

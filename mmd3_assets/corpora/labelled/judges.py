@@ -30,6 +30,7 @@ class JudgeFlags(NamedTuple):
     judge: str | ModelVersion | None = None  # A version for a function that was passed in.
     criterion: str | None = None
     endpoint: str = ""  # The command's own, so that no reply goes to another one unasked.
+    is_dry_run: bool = False
 
     @property
     def are_given(self) -> bool:
@@ -43,6 +44,19 @@ def with_judge(
     corpus: Corpus, earlier: Corpus | None, settings: Settings, flags: JudgeFlags
 ) -> Corpus:
     """`earlier` is the home's record of the corpus."""
+    judged = _with_judge(corpus, earlier, settings, flags)
+    if not (flags.is_dry_run and flags.are_given):
+        return judged
+    # A judge that was only priced must not be asked by the next command, or by the sensor.
+    lasting = earlier.judge if earlier else None
+    with suppress(InputError):
+        lasting = _with_judge(corpus, earlier, settings, NO_FLAGS).judge
+    return judged.model_copy(update={"as_remembered": {"judge": lasting}})
+
+
+def _with_judge(
+    corpus: Corpus, earlier: Corpus | None, settings: Settings, flags: JudgeFlags
+) -> Corpus:
     named, criterion = _as_last_changed(corpus, earlier, flags)
     if not corpus.tasks[0].is_free:
         if flags.are_given or any(_declared(corpus)):
