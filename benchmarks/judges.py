@@ -18,7 +18,7 @@ from mmd3_assets.gate.result import Result
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.stages.grades import MISMATCHES
 from mmd3_assets.settings.corpora import LabelledFile
-from mmd3_assets.stats.evidence import MISMATCHED_GRADE, PEOPLES_GRADE, Evidence
+from mmd3_assets.stats.evidence import MISMATCHED_GRADE, PEOPLES_GRADE, WAITING_GRADE, Evidence
 from mmd3_assets.tasks.grading import Judge
 
 VARIETIES = ("en-US", "en-IN")
@@ -66,6 +66,7 @@ def simulated(world: World, random: np.random.Generator, model: str = "m") -> pd
             "clip_id": [f"{variety}/{number}" for number in place],
             "grade": (is_good != errs).astype(float),
             PEOPLES_GRADE: np.where(place < world.graded, is_good, np.nan),
+            WAITING_GRADE: np.nan,
             MISMATCHED_GRADE: np.where(place < MISMATCHES, random.random(n) < 0.1, np.nan),
         }
         sides.append(pd.DataFrame(side))

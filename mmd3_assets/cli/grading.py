@@ -83,9 +83,9 @@ def import_grades(runner: Runner, file: Path, name: str, encoding: str) -> str:
         rows = sheet.rows.index[sheet.rows["id"].isin(skipped.groupby("subset")["id"].first())]
         which = f"row {in_a_row(list(map(str, rows)))}" if len(rows) else "the rows that are gone"
         warn(
-            f"{plural(int(is_waiting.sum()), 'grade')} cannot count while earlier rows have none: "
-            f"a sample without its hard rows would mislead. Start with {which}, or export the "
-            "sheet again: it begins with what is missing."
+            f"{plural(int(is_waiting.sum()), 'grade')} cannot correct the judge while earlier rows "
+            f"have none: a sample without its hard rows would mislead. Start with {which}, or "
+            "export the sheet again: it begins with what is missing."
         )
     return model
 

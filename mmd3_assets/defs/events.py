@@ -62,6 +62,7 @@ _OF_ANSWERS = {
     "grade": "The judge's grade, from 0 to 1.",
     "grade_reason": "The judge's reason, or why there is no grade.",
     "people_grade": "People's grade, where the reply is in their sample.",
+    "waiting_grade": "People's grade, where an earlier reply of their sample has none yet.",
     "mismatched_grade": "The judge's grade for another request's reply to this request.",
     "prompt": "Zero-shot or primed.",
     "truncated": "Replies that were cut off. Unless they are free, they count as wrong.",

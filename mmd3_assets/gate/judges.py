@@ -75,18 +75,18 @@ def with_judge_checked(
     )
 
 
-def errors_on(cell: Cell) -> Mean:
+def errors_on(cell: Cell, *, with_waiting: bool = False) -> Mean:
     """People's grades minus the judge's, on the cell's sample."""
-    return judge_error(_with_errors(cell.outcomes(ACCEPTANCE, cell.split), cell))
+    outcomes = cell.outcomes(ACCEPTANCE, cell.split)
+    return judge_error(_with_errors(outcomes, cell, with_waiting=with_waiting))
 
 
-def _with_errors(outcomes: Outcomes, cell: Cell) -> Outcomes:
+def _with_errors(outcomes: Outcomes, cell: Cell, *, with_waiting: bool = False) -> Outcomes:
     if cell.grading is None:
         return outcomes
     is_graded = outcomes.state != State.FAILED
-    return replace(
-        outcomes, errors=np.where(is_graded, cell.grading.people - outcomes.score, np.nan)
-    )
+    people = cell.grading.given if with_waiting else cell.grading.people
+    return replace(outcomes, errors=np.where(is_graded, people - outcomes.score, np.nan))
 
 
 def _is_blind(gap: Comparison) -> bool:
@@ -100,11 +100,12 @@ def _is_blind(gap: Comparison) -> bool:
 def _errs_unevenly(evidence: Evidence, cell: Cell, reference: Cell) -> bool:
     """Whether its errors are proven to differ between the two varieties.
 
-    That may be on any model's replies, or a new version would make it a fair judge again.
+    That may be on any model's replies, or a new version would make it a fair judge again. Grades
+    beyond the sample's end show it too, or so would one new item that cuts the sample short.
     """
     for model in evidence.graded_by_people:
         cells = [evidence.cells.get(side.key._replace(model=model)) for side in (cell, reference)]
-        errors = list(map(errors_on, filter(None, cells)))
+        errors = [errors_on(side, with_waiting=True) for side in cells if side]
         if len(errors) == 2 and MeanGap.between(*errors).p_value().item() < ALPHA:
             return True
     return False

@@ -31,6 +31,7 @@ SKIPPED_COLUMNS = text("subset pair_id")
 
 
 PEOPLES_GRADE = "people_grade"  # On the sample that mmd3 drew, as far as it is graded in full.
+WAITING_GRADE = "waiting_grade"  # People's too, but an earlier reply of the sample has none.
 MISMATCHED_GRADE = "mismatched_grade"  # The judge's, for the reply to another request.
 
 
@@ -40,6 +41,12 @@ class Grading(NamedTuple):
     people: Floats
     mismatched: Floats
     is_unreadable: Flags  # The judge was asked, and gave no grade.
+    waiting: Floats
+
+    @property
+    def given(self) -> Floats:
+        """People's grades, in the sample or not."""
+        return np.fmax(self.people, self.waiting)
 
 
 class CellKey(NamedTuple):
@@ -270,6 +277,7 @@ def _grading_columns(predictions: pd.DataFrame) -> list[tuple[NDArray[Any], floa
         (predictions[PEOPLES_GRADE].to_numpy(float), np.nan),
         (predictions[MISMATCHED_GRADE].to_numpy(float), np.nan),
         (is_unreadable.to_numpy(bool), False),
+        (predictions[WAITING_GRADE].to_numpy(float), np.nan),
     ]
 
 
@@ -351,7 +359,7 @@ class Evidence:
         graded = (
             key.model
             for key, cell in self.cells.items()
-            if cell.grading and not np.isnan(cell.grading.people).all()
+            if cell.grading and not np.isnan(cell.grading.given).all()
         )
         return list(dict.fromkeys(graded))
 

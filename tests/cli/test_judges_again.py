@@ -83,3 +83,29 @@ def test_a_judge_that_a_dry_run_prices_is_not_remembered(project, host):
         assert project.table("predictions")["grade"].notna().all()
     project("build")
     assert len(host.asked("judge")) == asked
+
+
+def graded_by_people(project, host):
+    """A judge that hides a gap in pairs, and the filled sheet that shows it."""
+    host.reply = failing_some("The weather is fine.", share=50)
+    grade = host.grade
+    host.grade = lambda request, reply: "Yes." if "weather" in reply else grade(request, reply)
+    project(*JUDGED)
+    project("export", "grading", "--output", "grades.xlsx")
+    return filled(project, "grades.xlsx")
+
+
+def import_grades(project, sheet):
+    sheet.to_csv("grades.csv", index=False)
+    project("import", "grades.csv", "--model", "chat", "--grades")
+
+
+def test_a_sample_that_is_cut_short_does_not_make_an_unfair_judge_fair(project, host):
+    sheet = graded_by_people(project, host)
+    import_grades(project, sheet[2:])
+    assert rulings(project)["acceptance"] == "judge errs by variety"
+    import_grades(project, sheet)
+    assert rulings(project)["acceptance"] == "block"
+    requests(140).to_csv("chats.csv", index=False)
+    project(*RUN)
+    assert rulings(project)["acceptance"] == "judge errs by variety"

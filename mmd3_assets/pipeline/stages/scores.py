@@ -32,7 +32,13 @@ from mmd3_assets.pipeline.stages.training_sets import (
 from mmd3_assets.pipeline.stages.tuned_predictions import TunedPredictions
 from mmd3_assets.pipeline.workspace import Partition, Workspace, problem_key, split_problem
 from mmd3_assets.reviews.grading import in_drawn_order, sampled_grades, stored_grades
-from mmd3_assets.stats.evidence import MISMATCHED_GRADE, PEOPLES_GRADE, SEEN_COLUMNS, CellKey
+from mmd3_assets.stats.evidence import (
+    MISMATCHED_GRADE,
+    PEOPLES_GRADE,
+    SEEN_COLUMNS,
+    WAITING_GRADE,
+    CellKey,
+)
 from mmd3_assets.storage.copies import CELL_TABLES
 from mmd3_assets.tasks.metric import ACCURACY
 from mmd3_assets.tasks.task import TASKS, Task
@@ -195,14 +201,20 @@ def _of_free_replies(work: Workspace, answers: pd.DataFrame) -> pd.DataFrame:
     texts = work.items()[["subset", "clip_id", "text"]]
     answers = answers.merge(grades, how="left").merge(texts, how="left")
     known = stored_grades(work.store, work.corpus)
-    of_people = sampled_grades(in_drawn_order(answers, work.corpus), known) if known else np.nan
+    of_people: dict[str, pd.Series | float] = dict.fromkeys((PEOPLES_GRADE, WAITING_GRADE), np.nan)
+    if known:
+        drawn = in_drawn_order(answers, work.corpus)
+        sampled = sampled_grades(drawn, known)
+        waiting = drawn["id"].map(known).astype(float).where(sampled.isna())
+        of_people = {PEOPLES_GRADE: sampled, WAITING_GRADE: waiting}
     rows = _scored(work, answers)
     main = work.corpus.main_metric
     return rows.assign(
         correct=main.is_good(rows[main.column].to_numpy(float)),
         grade=answers["grade"],
         grade_reason=answers["grade_reason"].fillna(""),
-        **{PEOPLES_GRADE: of_people, MISMATCHED_GRADE: answers[MISMATCHED_GRADE]},
+        **of_people,
+        **{MISMATCHED_GRADE: answers[MISMATCHED_GRADE]},
     )
 
 
