@@ -15,6 +15,7 @@ from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.import_commit import UNFINISHED, ImportedTable, finish_imports
+from mmd3_assets.reviews.grading import PEOPLES_GRADES
 from mmd3_assets.reviews.vote_log import WITHOUT_VOTES
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.atomic import (
@@ -81,6 +82,9 @@ def record_faults(store: Store) -> Iterator[DamagedEvidence]:
         yield _record_fault(store, damage)
     for damage in store.damaged_records("retired_models"):
         yield _fault(store, damage, f"Or set it aside with `{store.repair}`.")
+    for damage in store.damaged_records(PEOPLES_GRADES):  # They may be all that blocks a model.
+        again = f"Or set it aside with `{store.repair}`, and import the grading sheets again."
+        yield _fault(store, damage, again)
     for damage in store.damaged_records("sign-offs"):
         yield _fault(store, damage, WITHOUT_SIGN_OFF)
 

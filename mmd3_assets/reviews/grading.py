@@ -22,6 +22,7 @@ from mmd3_assets.tasks.chats import shown_chats
 from mmd3_assets.tasks.metric import ACCEPTANCE
 
 COLUMNS = ("id", "request", "reply", "grade", "label")  # The last only where items have one.
+PEOPLES_GRADES = "peoples_grades"  # The kind of their records.
 
 _COMPARED_LETTERS = 40
 _WORDS = {
@@ -123,4 +124,4 @@ def _parse_grades(texts: pd.Series) -> pd.Series:
 
 
 def _records(store: Store) -> Records:
-    return store.records("peoples_grades")
+    return store.records(PEOPLES_GRADES)

@@ -109,3 +109,12 @@ def test_a_sample_that_is_cut_short_does_not_make_an_unfair_judge_fair(project, 
     requests(140).to_csv("chats.csv", index=False)
     project(*RUN)
     assert rulings(project)["acceptance"] == "judge errs by variety"
+
+
+def test_the_loss_of_peoples_grades_stops_a_verdict(project, host):
+    import_grades(project, graded_by_people(project, host))
+    (record,) = project.home.glob("store/records/peoples_grades/*.json")
+    record.unlink()
+    assert "--repair" in project("gate", expect=1).err
+    project("doctor", "--repair")
+    project("gate", expect=3)
