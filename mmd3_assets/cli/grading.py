@@ -19,7 +19,6 @@ from mmd3_assets.reviews import grading
 from mmd3_assets.runner.runner import Runner
 from mmd3_assets.runner.tables import Filters
 from mmd3_assets.storage.lock import only_one_process
-from mmd3_assets.tasks.grading import USUAL_CRITERION
 
 _USUAL_SIZE = 100  # For each variety.
 _HINT = "1 if the reply meets the criterion, and 0 if it does not."
@@ -46,7 +45,7 @@ def export_grading(
     if sheet.empty:
         raise InputError(f"People have graded every reply of {model} already.")
     notes = [
-        f"The criterion: {judge_of(work).criterion or USUAL_CRITERION}",
+        f"The criterion: {judge_of(work).peoples_criterion}",
         f"Under grade, write {_HINT} A number between them is a part of a pass.",
         "Grade what the reply does for its request, and not how the request is worded.",
         "Take the rows in order, the hard ones too. You may stop early, but skip none.",

@@ -37,7 +37,7 @@ def in_drawn_order(replies: pd.DataFrame, corpus: Corpus) -> pd.DataFrame:
     Each gains its sheet's `id`, which is empty where a rule and not the judge gave the grade. The
     id is made of all that a person reads, so a grade holds for any model that gives that reply.
     """
-    criterion = corpus.judge.criterion if corpus.judge else ""
+    criterion = corpus.judge.peoples_criterion if corpus.judge else ""
     asked = replies[replies["status"] != "failed"]
     is_judged = ACCEPTANCE.applies(asked) & (asked["status"] != "refused")
     read = zip(*(asked[name].tolist() for name in ("text", "target", "answer")), strict=True)

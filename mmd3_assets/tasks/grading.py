@@ -65,6 +65,10 @@ class Judge(Section):
         return self.asked or ("" if self.is_function else USUAL_CRITERION)
 
     @property
+    def peoples_criterion(self) -> str:
+        return self.asked or USUAL_CRITERION
+
+    @property
     def is_function(self) -> bool:
         return provider_of(self.version).takes_questions
 

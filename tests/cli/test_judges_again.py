@@ -118,3 +118,14 @@ def test_the_loss_of_peoples_grades_stops_a_verdict(project, host):
     assert "--repair" in project("gate", expect=1).err
     project("doctor", "--repair")
     project("gate", expect=3)
+
+
+def judge_in_a_module(project, revision):
+    (project.folder / "lenient.py").write_text("def grade(q, r):\n    return [1] * len(r)\n")
+    return "--judge", f"python:lenient:grade@{revision}"
+
+
+def test_peoples_grades_outlast_another_kind_of_judge(project, host):
+    import_grades(project, graded_by_people(project, host))
+    project("build", *judge_in_a_module(project, "v1"))
+    project("gate", expect=3)
