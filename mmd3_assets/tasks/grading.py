@@ -75,7 +75,9 @@ class Judge(Section):
     @property
     def key(self) -> str:
         """The same on any machine for two judges whose grades can be compared."""
-        return fingerprint(PurePath(self.version.source).name, self.criterion)[:12]
+        version = self.version
+        revision = [version.revision] if self.is_function and not version.is_unpinned else []
+        return fingerprint(PurePath(version.source).name, self.criterion, *revision)[:12]
 
     @property
     def provenance(self) -> dict[str, str]:

@@ -129,3 +129,10 @@ def test_peoples_grades_outlast_another_kind_of_judge(project, host):
     import_grades(project, graded_by_people(project, host))
     project("build", *judge_in_a_module(project, "v1"))
     project("gate", expect=3)
+
+
+def test_another_revision_of_a_function_is_another_judge_to_a_baseline(project, host):
+    project(*RUN, *judge_in_a_module(project, "v1"))
+    project("gate", "--save-baseline", "baseline.json")
+    project("build", *judge_in_a_module(project, "v2"))
+    assert "other judge" in set(project.table("gate", "--baseline", "baseline.json")["cause"])
