@@ -266,6 +266,8 @@ def _figures(decision: Decision, words: Words) -> dict[str, str]:
         is_lax = f"accepts {accepted:.0%} of replies to other requests"
     elif not math.isnan(accepted):
         is_lax = "is not proven to accept more of the real replies than of those to other requests"
+    elif counts.failed:
+        is_lax = f"gave no verdict on {plural(counts.failed, words.terms.item)}"
     return {
         "is_lax": is_lax,
         "few_grades": f"correcting it needs people's grades on {words.support.items} replies of "

@@ -136,3 +136,13 @@ def test_another_revision_of_a_function_is_another_judge_to_a_baseline(project, 
     project("gate", "--save-baseline", "baseline.json")
     project("build", *judge_in_a_module(project, "v2"))
     assert "other judge" in set(project.table("gate", "--baseline", "baseline.json")["cause"])
+
+
+def test_a_judge_that_gives_no_verdict_is_not_said_to_accept_anything(project, host):
+    host.grade = lambda request, reply: "That depends."
+    project(*JUDGED)
+    assert project.table("predictions")["mismatched_grade"].isna().all()
+    assert (
+        "no verdict on 200"
+        in json.loads(project("gate", "--format=json", expect=4).out)["models"][0]["reason"]
+    )

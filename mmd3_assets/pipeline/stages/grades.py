@@ -184,6 +184,8 @@ def _output(
             mismatched[trial.clip_id] = np.nan_to_num(graded.grade, nan=1)
         else:
             grades[trial.clip_id] = graded
+    # With no verdict on the real reply there is nothing to set the other against.
+    mismatched = {key: of for key, of in mismatched.items() if not np.isnan(grades[key].grade)}
     records = (
         dict(zip(GRADE_COLUMNS, (clip_id, *graded, mismatched.get(clip_id, np.nan)), strict=True))
         for clip_id, graded in grades.items()

@@ -110,6 +110,7 @@ def _judge_figures(cell: Cell) -> dict[str, Figure]:
         figures["Accepts the real reply"] = Figure(percent(real), note=size)
         mismatched = percent(cell.grading.mismatched[is_tried].mean())
         figures["Accepts another request's"] = Figure(mismatched, note=size)
+    if is_tried.any() or cell.grading.is_unreadable.any():
         figures["No verdict"] = Figure(count(cell.grading.is_unreadable.sum()))
     error = errors_on(cell)
     if error.n.item():
