@@ -14,6 +14,7 @@ from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.fields import Field, parse_numbers, refuse_cells
 from mmd3_assets.files.mapper import read_rows
+from mmd3_assets.files.markup import without_controls
 from mmd3_assets.files.reading import Table
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.hashing import fingerprint, seeded_fraction
@@ -25,6 +26,7 @@ COLUMNS = ("id", "request", "reply", "grade", "label")  # The last only where it
 PEOPLES_GRADES = "peoples_grades"  # The kind of their records.
 
 _COMPARED_LETTERS = 40
+_FEWEST_LETTERS = 6  # A spreadsheet makes 1/2 a date, and puts "false" into its own language.
 _WORDS = {
     **dict.fromkeys(("yes", "y", "true", "pass", "accept", "accepted", "good"), "1"),
     **dict.fromkeys(("no", "n", "false", "fail", "reject", "rejected", "bad"), "0"),
@@ -64,7 +66,8 @@ def next_sheet(drawn: pd.DataFrame, grades: Mapping[str, float], size: int) -> p
     place = rows.groupby("subset").cumcount()
     rows = rows.assign(place=place).sort_values(["place", "id"])
     label = {"label": rows["target"]} if (rows["target"] != "").any() else {}
-    texts = {"request": shown_chats(rows["text"]), "reply": rows["answer"]}
+    # No reader takes a file with a null character for text.
+    texts = {"request": shown_chats(rows["text"]), "reply": rows["answer"].map(without_controls)}
     return pd.DataFrame({"id": rows["id"], **texts, "grade": "", **label})
 
 
@@ -90,8 +93,9 @@ def grades_in(sheet: Table, drawn: pd.DataFrame, model: str) -> dict[str, float]
         "the criterion have changed since",
     )
     if "reply" in rows:
+        openings = replies.map(_opening)
         sheet.refuse(
-            rows["reply"].map(_opening) != replies.map(_opening),
+            (rows["reply"].map(_opening) != openings) & (openings.str.len() >= _FEWEST_LETTERS),
             "the reply is not the one that goes with its id. If rows were sorted, sort all the "
             "columns together",
         )
