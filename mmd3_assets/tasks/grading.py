@@ -1,8 +1,10 @@
 """How a judge is asked about one reply, and how its answer becomes a grade."""
 
+import inspect
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import wraps
 from pathlib import PurePath
@@ -178,6 +180,14 @@ class FunctionJudge(FunctionModel):
     def of(cls, model: FunctionModel) -> "FunctionJudge":
         def load() -> Function:
             function: Any = model.load()
+            try:
+                with suppress(ValueError):  # A built-in function may have no signature.
+                    inspect.signature(function, follow_wrapped=False).bind([], [])
+            except TypeError:
+                raise InputError(
+                    f"The judge {model.version.name} must take two lists: the questions, and "
+                    "their replies."
+                ) from None
 
             @wraps(function)
             def grade(questions: list[Any]) -> Any:

@@ -159,3 +159,8 @@ def test_a_sheet_comes_back_whatever_a_spreadsheet_makes_of_a_reply(project, hos
     (project.folder / "grades.csv").write_text(text)
     project("import", "grades.csv", "--model", "chat", "--grades")
     assert project.table("predictions")["people_grade"].tolist() == [1] * 8
+
+
+def test_a_function_that_judges_takes_questions_and_replies():
+    with pytest.raises(InputError, match="two lists"):
+        evaluate(as_function(helpful), requests(3), task="respond", judge=lambda replies: [])
