@@ -30,8 +30,12 @@ class Slices:
                     self.sources[item.subset] = item.source
                     self._methods[item.subset] = item.method
         if metrics is not None:
-            for row in metrics[metrics["metric"] == corpus.main_metric.name].itertuples():
-                self._marks[row.model, row.tuned_on, row.subset, row.task] = marks_of(row)
+            names = [name for name, of in corpus.metrics.items() if of.is_always_judged]
+            for row in metrics[
+                metrics["metric"].isin([corpus.main_metric.name, *names])
+            ].itertuples():
+                cell = row.model, row.tuned_on, row.subset, row.task
+                self._marks[row.metric, *cell] = marks_of(row)
 
     def label(self, subset: str) -> str:
         name = self.corpus.variety_name(subset)
@@ -44,9 +48,9 @@ class Slices:
 
     def cell_marks(self, *rows: Any) -> str:
         cells = ((row.model, row.tuned_on, row.subset, row.task) for row in rows)
-        return _once_each(*(self._marks.get(cell, "") for cell in cells))
+        return self._marks_on(cells)
 
-    def gap_marks(self, row: Any) -> str:
+    def gap_marks(self, row: Any, metric: str = "") -> str:
         """The marks of both cells that a row compares, and the row's own."""
         other = (
             getattr(row, "reference_model", row.model),
@@ -54,11 +58,18 @@ class Slices:
             row.reference,
             row.task,
         )
-        return _once_each(marks_of(row), self.cell_marks(row), self._marks.get(other, ""))
+        cell = row.model, row.tuned_on, row.subset, row.task
+        return _once_each(marks_of(row), self._marks_on([cell, other], metric))
 
     def seed_marks(self, row: Any) -> str:
         cells = ((model, row.tuned_on, row.subset, row.task) for model in row.models.split(", "))
-        return _once_each(*(self._marks.get(cell, "") for cell in cells))
+        return self._marks_on(cells)
+
+    def _marks_on(self, cells: Iterable[tuple[Any, ...]], metric: str = "") -> str:
+        """Those of the main metric, unless this one is measured apart from it."""
+        main = self.corpus.main_metric.name
+        marks = self._marks
+        return _once_each(*(marks.get((metric, *at), marks.get((main, *at), "")) for at in cells))
 
     def legend(self, labels: Iterable[str], marks: Iterable[str] = ()) -> list[str]:
         """A line for each synthetic subset named in these labels, and for each mark in use."""

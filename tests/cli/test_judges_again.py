@@ -22,6 +22,7 @@ from tests.cli.test_judges import (
     requests,
     rulings,
 )
+from tests.scripted_openai import error
 
 FEW = ("--limit", "3")
 JUDGE_TABLE = '[[models]]\nspec = "openai:judge"\n'
@@ -164,3 +165,11 @@ def test_a_sheet_comes_back_whatever_a_spreadsheet_makes_of_a_reply(project, hos
 def test_a_function_that_judges_takes_questions_and_replies():
     with pytest.raises(InputError, match="two lists"):
         evaluate(as_function(helpful), requests(3), task="respond", judge=lambda replies: [])
+
+
+def test_refusals_are_not_marked_as_partial_for_lack_of_grades(project, host):
+    project(*RUN)
+    host.script = lambda call: error(404)
+    project("build", "--judge", "openai:judge", expect=(1, 2))
+    lines = project("gate", expect=4).out.splitlines()
+    assert {"acceptance" in line for line in lines if "‡" in line and "against" in line} == {True}

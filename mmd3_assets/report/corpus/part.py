@@ -124,7 +124,7 @@ class CorpusPart(Part):
         return self.data.slices.label(subset)
 
     def marks(self, decision: Decision) -> str:
-        of_cells = self.data.slices.gap_marks(decision.slice)
+        of_cells = self.data.slices.gap_marks(decision.slice, decision.metric)
         is_thin = decision.n and not decision.supported and UNSUPPORTED not in of_cells
         return UNSUPPORTED + of_cells if is_thin else of_cells
 
