@@ -110,7 +110,9 @@ def _model(overview: Overview, advice: Advice) -> Iterator[RenderableType]:
             yield _indented(plain(entrant.tuning or "untuned", "bold"), 2)
         answered = (line for line in overview.lines if entrant in line.scores)
         for lines in grouped(answered, lambda line: line.place.part.name).values():
-            yield _indented(_scores(entrant, lines, is_headed=overview.is_of_suite), 2)
+            # Without its heading, a rate of refusals would be read as a score.
+            is_headed = overview.is_of_suite or not lines[0].place.part.metric.higher_is_better
+            yield _indented(_scores(entrant, lines, is_headed=is_headed), 2)
     lead = plain(f"{advice.lead}.", f"bold {_COLOURS[advice.status]}")
     yield _indented(lead + plain(f" {advice.reason} {advice.about}".rstrip()), 2)
     if not overview.is_demonstration:

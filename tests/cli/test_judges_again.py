@@ -173,3 +173,14 @@ def test_refusals_are_not_marked_as_partial_for_lack_of_grades(project, host):
     project("build", "--judge", "openai:judge", expect=(1, 2))
     lines = project("gate", expect=4).out.splitlines()
     assert {"acceptance" in line for line in lines if "‡" in line and "against" in line} == {True}
+
+
+def imported(project, reply, *flags):
+    questions = project.table("questions", *ON_CHATS)
+    replies = questions["messages"].map(lambda chat: reply(json.loads(chat)[0]["content"]))
+    questions.assign(answer=replies).to_csv("replies.csv", index=False)
+    return project("import", "replies.csv", "--model", "bot", *flags)
+
+
+def test_the_first_screen_names_a_rate_of_refusals(project, host):
+    assert "Refusals" in imported(project, lambda text: DECLINE).out
