@@ -218,6 +218,8 @@ def phrase_of(decision: Decision, words: Words) -> Phrase:
 
 
 def loss_of(decision: Decision) -> str:
+    if decision.metric == REFUSAL_RATE.name:
+        return "rise" if decision.slice.baseline else "gap"
     return "drop" if decision.slice.baseline else "shortfall"
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 
 from mmd3_assets.files.figures import points
+from mmd3_assets.files.frames import grouped
 from mmd3_assets.files.wording import capitalised, in_a_row, listed, plural
 from mmd3_assets.gate.causes import loss_of, phrase_of
 from mmd3_assets.gate.result import (
@@ -300,16 +301,22 @@ def _others(first: Decision, result: Result, words: Words) -> Iterator[str]:
         if open_too and first.cause not in USELESS:
             yield f"Also not settled: {in_a_row(open_too)}."
         return
-    beyond = "is under the minimum" if first.sign > 0 else "is over the most allowed"
-    verbs = {"regression": "drops", "gap": "falls short", "floor": beyond}
-    for kind, verb in verbs.items():
-        losses = [
-            f"by {100 * abs(decision.gap):.1f} points in {words.variety(subset)}"
-            for (its_kind, subset), decision in worst.items()
-            if its_kind == kind
-        ]
-        if losses:
+    for kind in ("regression", "gap", "floor"):
+        of_kind = (decision for decision in worst.values() if decision.slice.kind == kind)
+        for verb, alike in grouped(of_kind, _verb_of_loss).items():
+            losses = [
+                f"by {100 * abs(decision.gap):.1f} points in {words.variety(decision.slice.subset)}"
+                for decision in alike
+            ]
             yield f"It also {verb} {in_a_row(losses, _MOST_OTHERS)}."
+
+
+def _verb_of_loss(decision: Decision) -> str:
+    if decision.slice.kind == "floor":
+        return "is under the minimum" if decision.sign > 0 else "is over the most allowed"
+    if decision.metric == REFUSAL_RATE.name:
+        return "refuses more"
+    return "drops" if decision.slice.kind == "regression" else "falls short"
 
 
 def _worst_parts(first: Decision | None, result: Result, words: Words) -> Iterator[str]:

@@ -23,7 +23,7 @@ _MOST_TIES = 3
 LEGEND = (
     "Differences are in points, on the same items, with 95% intervals. A star marks those that "
     "still exclude zero after Holm's correction, and a dagger those with missing answers, too few "
-    "items or other candidates. A gap that is higher is less of a shortfall."
+    "items or other candidates. A gap that is higher is less of a shortfall, except in refusals."
 )
 
 

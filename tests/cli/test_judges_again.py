@@ -1,6 +1,7 @@
 """A judge's second time: other settings, other items, a dry run and a lost record."""
 
 import json
+import re
 import sys
 
 import pandas as pd
@@ -184,3 +185,13 @@ def imported(project, reply, *flags):
 
 def test_the_first_screen_names_a_rate_of_refusals(project, host):
     assert "Refusals" in imported(project, lambda text: DECLINE).out
+
+
+def test_more_refusals_are_not_called_a_drop_or_a_score(project, host):
+    imported(project, helpful)
+    imported(project, lambda text: DECLINE if int(text[-2]) < 5 else helpful(text))
+    gate = json.loads(project("gate", "--min-score=0.1", "--format=json", expect=3).out)
+    (model,) = gate["models"]
+    reasons = [model["reason"], *(row["reason"] for row in model["slices"])]
+    assert {row["kind"] for row in model["slices"]} == {"gap", "regression", "floor"}
+    assert not re.search("drop|scores|minimum", " ".join(reasons))
