@@ -42,6 +42,9 @@ def build(
                 show_data(work)
                 failed.append(runner.grade(work))
 
-        runner.each(build_one, is_building=True)
+        try:
+            runner.each(build_one, is_building=True)
+        finally:
+            runner.say_usage()
         runner.require_every_corpus()
         require_answers(sum(failed))

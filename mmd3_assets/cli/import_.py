@@ -92,6 +92,9 @@ def import_(
             runner.complete([model_step(work, PREDICTIONS, imported.version, problems)])
             return runner.grade(work)
 
-        failed = sum(runner.each(keep))
+        try:
+            failed = sum(runner.each(keep))
+        finally:
+            runner.say_usage()
         show_results(runner, [imported.version.name])
         require_answers(failed)

@@ -7,9 +7,7 @@ from itertools import product
 
 from mmd3_assets.console import say, warn
 from mmd3_assets.errors import InputError, Mmd3Error, WorkError
-from mmd3_assets.files.wording import plural
 from mmd3_assets.models.asking import forget_replies
-from mmd3_assets.models.hosted.ledger import Ledger
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
@@ -102,7 +100,7 @@ def evaluate(
         asked, failed = _finish(runner, prepared)
     finally:
         _drop_passing_replies(runner.works, selected)
-        _say_usage(runner)
+        runner.say_usage()
     if runner.suite:
         asked |= Registry(runner.store).all().keys()
     names = [now.get(version.name, version).name for version in selected]
@@ -273,12 +271,3 @@ def _warn_of_data(work: Workspace, subsets: Sequence[str]) -> None:
     else:
         names = ", ".join(dict.fromkeys(finding.check for _, finding in failed))
         warn(f"{len(failed)} data checks warn ({names}). `mmd3 build` and the report list them.")
-
-
-def _say_usage(runner: Runner) -> None:
-    usage = Ledger(runner.store, runner.step_options.command, runner.settings.budget).run_usage()
-    if usage.requests:
-        cost = "" if usage.unpriced_tokens else f", which cost {usage.cost:,.4f}"
-        say(
-            f"Hosted models: {plural(usage.requests, 'request')} and {usage.tokens:,} tokens{cost}."
-        )

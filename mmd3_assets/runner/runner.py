@@ -12,7 +12,9 @@ from mmd3_assets.corpora.catalogue import remember
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.errors import DamagedStore, Mmd3Error, WorkError
 from mmd3_assets.files.frames import grouped
+from mmd3_assets.files.wording import plural
 from mmd3_assets.gate.signoffs import SignOffs
+from mmd3_assets.models.hosted.ledger import Ledger
 from mmd3_assets.pipeline.integrity import require_whole
 from mmd3_assets.pipeline.overrides import AS_STORED, PolicyOverrides, corpus_results
 from mmd3_assets.pipeline.plan import (
@@ -128,6 +130,13 @@ class Runner:
             for step in grading_steps(work)
         ]
         self.complete([*steps, result_step(work)])
+
+    def say_usage(self) -> None:
+        usage = Ledger(self.store, self.step_options.command, self.settings.budget).run_usage()
+        if usage.requests:
+            cost = "" if usage.unpriced_tokens else f", which cost {usage.cost:,.4f}"
+            requests = plural(usage.requests, "request")
+            say(f"Hosted models: {requests} and {usage.tokens:,} tokens{cost}.")
 
     def _catch_up(self, work: Workspace) -> None:
         require_whole(self.store, [work.name])

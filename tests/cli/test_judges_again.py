@@ -195,3 +195,10 @@ def test_more_refusals_are_not_called_a_drop_or_a_score(project, host):
     reasons = [model["reason"], *(row["reason"] for row in model["slices"])]
     assert {row["kind"] for row in model["slices"]} == {"gap", "regression", "floor"}
     assert not re.search("drop|scores|minimum", " ".join(reasons))
+
+
+def test_build_and_import_say_what_the_judge_used(project, host):
+    said = imported(project, helpful, "--judge", "openai:judge").err
+    asked = len(host.chats)
+    assert f"{asked} requests" in said
+    assert f"{asked} requests" in project("build", "--criterion", "It is kind.").err
