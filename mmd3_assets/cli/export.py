@@ -66,7 +66,9 @@ def export(
         raise InputError("--variety and --rows are for `mmd3 export sheet`. Try --subset.")
     flags = PolicyFlags(baseline, margin, min_score)
     filters = Filters(models or (), subsets or (), tasks or (), split, flags)
-    added = Additions(rewrites, pairs, draws_sheet=table == "sheet", tasks=filters.tasks)
+    # For any other table it is a filter, and must not change the task or take the judge away.
+    as_task = filters.tasks if table in ("items", "questions", "sheet") else ()
+    added = Additions(rewrites, pairs, draws_sheet=table == "sheet", tasks=as_task)
     with open_runner(home, corpus, suite, columns, encoding=encoding, additions=added) as runner:
         if table == "sheet":
             export_sheet(runner, variety, rows, filters, format, output)

@@ -202,3 +202,10 @@ def test_build_and_import_say_what_the_judge_used(project, host):
     asked = len(host.chats)
     assert f"{asked} requests" in said
     assert f"{asked} requests" in project("build", "--criterion", "It is kind.").err
+
+
+def test_a_filter_on_results_does_not_change_the_task(project, host):
+    requests(3).assign(label="Soon.").to_csv("chats.csv", index=False)
+    project(*JUDGED)
+    project("export", "metrics", "--task", "answer", expect=2)
+    assert project.table("predictions")["grade"].tolist() == [1] * 6
