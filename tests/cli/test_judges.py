@@ -77,8 +77,8 @@ class Host(ScriptedOpenAI):
         return [call for call in self.chats if call.body["model"] == model]
 
 
-def hosting(project):
-    requests().to_csv(project.folder / "chats.csv", index=False)
+def hosting(project, count=100):
+    requests(count).to_csv(project.folder / "chats.csv", index=False)
     with Host() as server:
         project.settings(f'[endpoints.default]\nbase_url = "{server.url}"\nretries = 0\n')
         yield server

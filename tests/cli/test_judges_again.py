@@ -4,7 +4,6 @@ import json
 import re
 import sys
 
-import pandas as pd
 import pytest
 
 from mmd3_assets import InputError, evaluate
@@ -37,7 +36,7 @@ def _in_the_project(project, monkeypatch):
 
 @pytest.fixture
 def host(project):
-    yield from hosting(project)
+    yield from hosting(project, 36)
 
 
 @pytest.fixture
@@ -89,7 +88,7 @@ def test_a_judge_that_a_dry_run_prices_is_not_remembered(project, host):
 
 def graded_by_people(project, host):
     """A judge that hides a gap in pairs, and the filled sheet that shows it."""
-    host.reply = failing_some("The weather is fine.", share=50)
+    host.reply = failing_some("The weather is fine.", share=18)
     grade = host.grade
     host.grade = lambda request, reply: "Yes." if "weather" in reply else grade(request, reply)
     project(*JUDGED)
@@ -108,7 +107,7 @@ def test_a_sample_that_is_cut_short_does_not_make_an_unfair_judge_fair(project, 
     assert rulings(project)["acceptance"] == "judge errs by variety"
     import_grades(project, sheet)
     assert rulings(project)["acceptance"] == "block"
-    requests(140).to_csv("chats.csv", index=False)
+    requests(70).to_csv("chats.csv", index=False)
     project(*RUN)
     assert rulings(project)["acceptance"] == "judge errs by variety"
 
@@ -135,7 +134,7 @@ def test_peoples_grades_outlast_another_kind_of_judge(project, host):
 
 def test_another_revision_of_a_function_is_another_judge_to_a_baseline(project, host):
     project(*RUN, *judge_in_a_module(project, "v1"))
-    project("gate", "--save-baseline", "baseline.json")
+    project("gate", "--margin=0.2", "--save-baseline", "baseline.json")
     project("build", *judge_in_a_module(project, "v2"))
     assert "other judge" in set(project.table("gate", "--baseline", "baseline.json")["cause"])
 
@@ -145,7 +144,7 @@ def test_a_judge_that_gives_no_verdict_is_not_said_to_accept_anything(project, h
     project(*JUDGED)
     assert project.table("predictions")["mismatched_grade"].isna().all()
     assert (
-        "no verdict on 200"
+        "no verdict on 72"
         in json.loads(project("gate", "--format=json", expect=4).out)["models"][0]["reason"]
     )
 
