@@ -5,6 +5,7 @@ grade, since a sample from which the hard rows were left out would not show the 
 """
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -115,7 +116,7 @@ def keep_grades(store: Store, corpus: Corpus, grades: Mapping[str, float]) -> No
 
 def _opening(text: str) -> str:
     """The first letters of a text, which outlast whatever a spreadsheet does to it."""
-    return re.sub("[^a-z]", "", text.lower())[:_COMPARED_LETTERS]
+    return re.sub("[^a-z]", "", unicodedata.normalize("NFC", text).lower())[:_COMPARED_LETTERS]
 
 
 def _parse_grades(texts: pd.Series) -> pd.Series:

@@ -150,14 +150,14 @@ def test_a_judge_that_gives_no_verdict_is_not_said_to_accept_anything(project, h
 
 
 def test_a_sheet_comes_back_whatever_a_spreadsheet_makes_of_a_reply(project, host):
-    odd = ["1/2", "TRUE", "One\x00two.\nThree.", "=SUM(A1:A9) adds them up."]
+    odd = ["1/2", "TRUE", "One\x00two.\nThree.", "=SUM(A1:A9) is the café's sum."]
     requests(4).to_csv("chats.csv", index=False)
     host.reply = lambda text: odd[int(text[-2])]
     project(*JUDGED)
     project("export", "grading", "--output", "grades.csv")
     text = (project.folder / "grades.csv").read_text("utf-8-sig")
     text = text.replace(",\n", ",1\n").replace(",1/2,", ",02-Jan,").replace(",TRUE,", ",WAHR,")
-    (project.folder / "grades.csv").write_text(text)
+    (project.folder / "grades.csv").write_text(text.replace("é", "e\u0301"))
     project("import", "grades.csv", "--model", "chat", "--grades")
     assert project.table("predictions")["people_grade"].tolist() == [1] * 8
 
