@@ -43,7 +43,10 @@ def export_grading(
     known = grading.stored_grades(work.store, work.corpus)
     sheet = grading.next_sheet(drawn[drawn["subset"].isin(wanted)], known, size or _USUAL_SIZE)
     if sheet.empty:
-        raise InputError(f"People have graded every reply of {model} already.")
+        raise InputError(
+            f"No reply of {model} is left to grade. People have graded each, or it is empty or "
+            "flagged as a refusal."
+        )
     notes = [
         f"The criterion: {judge_of(work).peoples_criterion}",
         f"Under grade, write {_HINT} A number between them is a part of a pass.",
