@@ -208,3 +208,13 @@ def test_a_filter_on_results_does_not_change_the_task(project, host):
     project(*JUDGED)
     project("export", "metrics", "--task", "answer", expect=2)
     assert project.table("predictions")["grade"].tolist() == [1] * 6
+
+
+def test_the_grades_of_a_function_do_not_outlast_an_edit_of_it(project, host):
+    module = project.folder / "edited_judge.py"
+    module.write_text("def grade(q, r):\n    return [1] * len(r)\n")
+    project(*RUN, *FEW, "--judge", "python:edited_judge:grade")
+    module.write_text("def grade(q, r):\n    return [0] * len(r)\n")
+    assert project.table("predictions")["grade"].isna().all()
+    project("build")
+    assert project.table("predictions")["grade"].tolist() == [0] * 6

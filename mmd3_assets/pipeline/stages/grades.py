@@ -214,10 +214,12 @@ def _open(work: Workspace) -> Model:
 
 
 def _context(work: Workspace) -> ModelContext:
-    if not judge_of(work).version.is_unpinned:
+    """The grades of a function with no revision hold for one round, and until its code changes."""
+    version = judge_of(work).version
+    if not version.is_unpinned:
         return work.model_context
     last = _rounds(work).get(work.name) or {}
-    return replace(work.model_context, command=f"judge {last.get('round', '')}")
+    return replace(work.model_context, command=f"judge {last.get('round', '')} {version.revision}")
 
 
 def _rounds(work: Workspace) -> Records:
