@@ -218,3 +218,11 @@ def test_the_grades_of_a_function_do_not_outlast_an_edit_of_it(project, host):
     assert project.table("predictions")["grade"].isna().all()
     project("build")
     assert project.table("predictions")["grade"].tolist() == [0] * 6
+
+
+def test_no_sheet_is_advised_once_people_have_graded_every_reply(project, host):
+    requests(36, paired=False).to_csv("chats.csv", index=False)
+    assert "export grading" in project(*JUDGED).out
+    project("export", "grading", "--output", "grades.xlsx")
+    import_grades(project, filled(project, "grades.xlsx"))
+    assert "export grading" not in project("gate", expect=4).out

@@ -65,7 +65,7 @@ def _about_the_judge(data: ReportData, row: Decision) -> bool:
     if row.cause is Cause.PARTIAL:
         cells = [data.evidence.comparable[key] for key in keys_of(row.slice) if key.subset]
         return not any(cell.outcomes(REFUSAL_RATE, cell.split).partial for cell in cells)
-    is_wide = row.judge.is_corrected and row.cause is Cause.WIDE
+    is_wide = row.judge.is_corrected and row.cause is Cause.WIDE and row.judge.graded < row.n
     return is_wide or row.cause in (Cause.SIGHTED_JUDGE, Cause.UNEVEN_JUDGE)
 
 
