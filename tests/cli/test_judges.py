@@ -188,12 +188,14 @@ def test_judging_resumes_and_keeps_to_the_budget(project, host):
     project("gate", expect=4)
     project.settings(settings)
     grade = host.grade
-    host.grade = lambda *shown: error(500) if number_in(shown[0]) == 7 else grade(*shown)
+    unseen = min(set(range(100)) - {number_in(shown_to_judge(c)[0]) for c in host.asked("judge")})
+    host.grade = lambda *shown: error(500) if number_in(shown[0]) == unseen else grade(*shown)
     project(*RUN, expect=1)
     host.grade = grade
     before = len(host.asked("judge"))
     project(*RUN)
-    assert {number_in(shown_to_judge(call)[0]) for call in host.asked("judge")[before:]} == {7}
+    again = {number_in(shown_to_judge(call)[0]) for call in host.asked("judge")[before:]}
+    assert again == {unseen}
     project("gate")
 
 
