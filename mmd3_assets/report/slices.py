@@ -56,9 +56,9 @@ def plotted(part: Part, decision: Decision) -> ForestRow:
     elif slice.form == OWN:
         form = "each tuned on itself"
     design = "on all items" if _is_beside_pairs(part, decision) else ""
-    task = (
-        slice.task.upper() if slice.task in part.words.goals else part.heading(slice.task).lower()
-    )
+    # A metric of free replies is among the decision's own names.
+    heading = "" if decision.metric in OF_REPLIES else part.heading(slice.task).lower()
+    task = slice.task.upper() if slice.task in part.words.goals else heading
     label = f"{part.label(slice.subset) or 'No variety'} {task}".strip()
     # A drop that is merely unproven has earned no green, and gets none.
     is_unproven = decision.is_provisional and decision.verdict == "pass"

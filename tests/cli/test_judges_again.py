@@ -171,8 +171,9 @@ def test_refusals_are_not_marked_as_partial_for_lack_of_grades(project, host):
     project(*RUN)
     host.script = lambda call: error(404)
     project("build", "--judge", "openai:judge", expect=(1, 2))
-    lines = project("gate", expect=4).out.splitlines()
-    assert {"acceptance" in line for line in lines if "‡" in line and "against" in line} == {True}
+    said = " ".join(project("gate", expect=4).out.split())
+    marks = dict(re.findall(r"\(en-IN\), (\w+) against US English \(en-US\): [^ †‡]+([†‡]*)", said))
+    assert marks == {"acceptance": "†‡", "refusals": ""}
 
 
 def imported(project, reply, *flags):
