@@ -30,10 +30,9 @@ class Slices:
                     self.sources[item.subset] = item.source
                     self._methods[item.subset] = item.method
         if metrics is not None:
-            names = [name for name, of in corpus.metrics.items() if of.is_always_judged]
-            for row in metrics[
-                metrics["metric"].isin([corpus.main_metric.name, *names])
-            ].itertuples():
+            always = (metric.name for metric in corpus.metrics.values() if metric.is_always_judged)
+            is_judged = metrics["metric"].isin([corpus.main_metric.name, *always])
+            for row in metrics[is_judged].itertuples():
                 cell = row.model, row.tuned_on, row.subset, row.task
                 self._marks[row.metric, *cell] = marks_of(row)
 

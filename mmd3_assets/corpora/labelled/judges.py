@@ -129,7 +129,7 @@ def _pinned(text: str, endpoint: str, last: Judge | None, settings: Settings) ->
     if last and last.named_as == text:  # `build` and `import` have no --endpoint to repeat.
         endpoint = endpoint or last.version.protocol.request.endpoint
     is_bare = entry not in settings.models and parse_spec(entry.spec).provider.is_hosted
-    if is_bare and endpoint not in ("", RequestSettings().endpoint):
+    if is_bare and endpoint:
         entry, digest = ModelEntry(spec=entry.spec, request=RequestSettings(endpoint=endpoint)), ""
     version = pin(entry, settings, [last.version] if last else [])
     provider = provider_of(version)
