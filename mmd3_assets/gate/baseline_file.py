@@ -19,6 +19,7 @@ from pydantic import Field, model_validator
 from mmd3_assets.files.documents import Document, read_document
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.gate.baselines import best_of, name_before, still_binding
+from mmd3_assets.gate.judges import errs_unevenly
 from mmd3_assets.gate.result import Baseline, Result
 from mmd3_assets.gate.slices import judged_metrics, keys_of, leading_cells
 from mmd3_assets.settings.policies import GatePolicy
@@ -63,6 +64,8 @@ class SavedCorpus(Section):
     cells: list[SavedCell]
     best: tuple[list[SavedCell], ...] = ()  # Of earlier versions, where they did better.
     judge: str = Field(default="", exclude_if=lambda key: not key)
+    # The varieties on which people have proven that judge unfair. A fresh home lacks their grades.
+    misjudged: list[str] = Field(default=[], exclude_if=lambda names: not names)
 
 
 class BaselineFile(Document):
@@ -122,6 +125,12 @@ def _saved_corpus(
             others = still_binding(leading(overwritten), policy.allowed_regression)
             ahead += best_of([*leading(baselines), *others])
         best.append([_saved_cell(replace(other, key=cell.key)) for other in dict.fromkeys(ahead)])
+    gaps = (keys_of(gap.slice) for gap in result.of_kind("gap") if gap.judge)
+    misjudged = {
+        key.subset
+        for key, other in gaps
+        if errs_unevenly(evidence, evidence.cells[key], evidence.cells[other])
+    }
     answered = {cell.key.subset for cell in evidence.cells_of(model)}
     required = [*evidence.native, *evidence.corpus.asked_rewrites]
     return SavedCorpus(
@@ -130,6 +139,7 @@ def _saved_corpus(
         cells=list(map(_saved_cell, cells)),
         best=tuple([*filter(None, in_rank)] for in_rank in zip_longest(*best)),
         judge=judge,
+        misjudged=sorted(misjudged),
     )
 
 
@@ -153,7 +163,10 @@ def with_baseline(evidence: Evidence, file: BaselineFile, name: str) -> Evidence
         for key, cell in _cells(evidence, saved, digests, name_before(name, number)).items():
             best.setdefault(key._replace(model=name), []).append(cell)
     varieties = corpus.varieties if cells else []
-    return replace(evidence, saved=Saved(name, file.protocol, cells, best, varieties, corpus.judge))
+    return replace(
+        evidence,
+        saved=Saved(name, file.protocol, cells, best, varieties, corpus.judge, corpus.misjudged),
+    )
 
 
 def _digests(items: SubsetItems) -> pd.Index:

@@ -17,7 +17,7 @@ from mmd3_assets.stats.differences import MeanGap
 from mmd3_assets.stats.evidence import Cell, Evidence
 from mmd3_assets.stats.intervals import ALPHA, Mean
 from mmd3_assets.stats.outcomes import Outcomes, State
-from mmd3_assets.stats.rates import Breakdown
+from mmd3_assets.stats.rates import Breakdown, tally
 from mmd3_assets.tasks.metric import ACCEPTANCE
 
 # A judge that lets most wrong replies through shows less than half of any gap.
@@ -42,7 +42,7 @@ def with_judge_checked(
     as_corrected = replace(comparison, subset=ours, reference=theirs)
     graded = int(min(judge_error(side).n.item() for side in (ours, theirs)))
     obstacle = Cause.NONE
-    if comparison.is_gap and _errs_unevenly(evidence, cell, reference):
+    if comparison.is_gap and errs_unevenly(evidence, cell, reference):
         obstacle = Cause.UNEVEN_JUDGE
     elif comparison.is_gap and not (judge.is_function or _is_blind(comparison)):
         obstacle = Cause.SIGHTED_JUDGE
@@ -53,13 +53,17 @@ def with_judge_checked(
     )
     if is_corrected:
         comparison = as_corrected
-    if is_corrected or comparison.is_partial:  # What is missing must then be asked for first.
+    # Where answers or items are lacking, that is what to mend first.
+    is_lacking = comparison.is_partial or not all(
+        tally(side).supported(policy.support).item() for side in (ours, theirs)
+    )
+    if is_corrected or is_lacking:
         obstacle = Cause.NONE
 
     trials = _trial(ours, cell), _trial(theirs, reference)
     accepted = float(np.fmax(trials[0].accepted, trials[1].accepted))
     hold = Cause.NONE
-    if not (judge.is_function or comparison.is_partial):
+    if not (judge.is_function or is_lacking):
         # Only the other side can rule out a block, as the subset's own replies may all be bad.
         if not (trials[1].is_proven or reference.is_saved):
             obstacle = Cause.LAX_JUDGE
@@ -97,12 +101,15 @@ def _is_blind(gap: Comparison) -> bool:
     )
 
 
-def _errs_unevenly(evidence: Evidence, cell: Cell, reference: Cell) -> bool:
+def errs_unevenly(evidence: Evidence, cell: Cell, reference: Cell) -> bool:
     """Whether its errors are proven to differ between the two varieties.
 
     That may be on any model's replies, or a new version would make it a fair judge again. Grades
     beyond the sample's end show it too, or so would one new item that cuts the sample short.
     """
+    saved, judge = evidence.saved, evidence.corpus.judge
+    if saved and judge and saved.judge == judge.key and cell.key.subset in saved.misjudged:
+        return True
     for model in evidence.graded_by_people:
         cells = [evidence.cells.get(side.key._replace(model=model)) for side in (cell, reference)]
         errors = [errors_on(side, with_waiting=True) for side in cells if side]

@@ -306,6 +306,7 @@ class Saved(NamedTuple):
     best: Mapping[CellKey, Sequence[Cell]]  # For some of those, the cells of better versions.
     varieties: Sequence[str]  # They stay required, even if the corpus has lost one.
     judge: str = ""  # The key of the judge that graded it, if one did.
+    misjudged: Sequence[str] = ()  # The varieties on which people have proven that judge unfair.
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 from benchmarks.judges import World, evidence_of, results_on, shares, simulated
+from mmd3_assets.gate.baseline_file import baseline_of, with_baseline
 from mmd3_assets.gate.result import Cause
 from mmd3_assets.stats.evidence import MISMATCHED_GRADE, PEOPLES_GRADE
 
@@ -32,6 +33,7 @@ def ruling(*arguments, **keywords):
     [
         (PAIRED, "openai", "pass"),
         (PAIRED._replace(shortfall=0.15), "openai", "block"),
+        (PAIRED._replace(items=5), "openai", Cause.UNSUPPORTED),
         (World(0, 0, 0), "openai", Cause.SIGHTED_JUDGE),
         (World(0.3, 0, 29), "openai", Cause.SIGHTED_JUDGE),
         (World(0.3, 0, 100), "openai", "block"),
@@ -82,6 +84,16 @@ def test_a_judge_that_people_proved_unfair_stays_so_for_the_next_version():
     biased = World(0.2, 0.2, 200, is_paired=True)
     both = pd.concat([replies_in(biased, "a"), replies_in(biased._replace(graded=0), "b")])
     assert ruling(biased, both, model="b") == Cause.UNEVEN_JUDGE
+
+
+def test_a_saved_baseline_keeps_the_proof_that_its_judge_is_unfair():
+    harsh = World(0, -0.2, 1000, is_paired=True)
+    graded = evidence_of(harsh, replies_in(harsh))
+    file = baseline_of([(graded, graded.corpus.policy, results_on(graded)["m"])])
+    fresh = evidence_of(PAIRED, replies_in(PAIRED))
+    assert results_on(fresh)["m"].verdict == "pass"
+    result = results_on(with_baseline(fresh, file, "baseline.json"))["m"]
+    assert result.decisions[0].cause is Cause.UNEVEN_JUDGE
 
 
 def test_a_few_pairs_do_not_make_the_judge_blind():
