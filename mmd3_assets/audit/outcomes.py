@@ -181,7 +181,7 @@ def _metric(audited: AuditRows) -> Metric:
 def _states(audited: AuditRows) -> np.ndarray:
     rows = audited.source.rows
     errored = rows["errored"].to_numpy(bool) if "errored" in rows else np.zeros(len(rows), bool)
-    if audited.is_speech:  # A clip in which nothing was said leaves no doubt.
+    if audited.is_speech:  # An error on a clip in which nothing was said leaves no doubt.
         states = {State.FAILED: errored}
     elif audited.score is not None:
         states = {State.FAILED: errored | np.isnan(audited.score)}

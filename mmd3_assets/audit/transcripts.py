@@ -17,10 +17,10 @@ from mmd3_assets.files.wording import listed, plural
 from mmd3_assets.gate.words import rate_name
 from mmd3_assets.reviews.sources import Source
 from mmd3_assets.settings.policies import AuditPolicy
-from mmd3_assets.stats.intervals import ratio
 from mmd3_assets.stats.rates import WORD_ERROR_RATE
 
 MOST_WORDS = 50_000  # In one row. Aligning takes a time that grows with the square of them.
+_MOST_UNSURE = 0.01  # As a share of a slice's words. So few can hide only a small gap.
 _BATCH_ROWS = 200  # jiwer keeps an object for every word of a batch.
 
 
@@ -92,11 +92,15 @@ def with_word_errors(source: Source, policy: AuditPolicy) -> Source:
         words=words,
         errors=errors,
         blind_errors=_blind_errors(slices, said, heard),
-        score=np.where(errored, np.nan, (1 - ratio(errors, words)).clip(min=0)),
+        score=np.where(errored, np.nan, (1 - errors / words.clip(min=1)).clip(min=0)),
         errored=errored & (words > 0),
     )
-    notes = [*source.notes, *_notes(measured, speakers)]
-    return source.with_rows(measured, notes=notes, score_name=rate_name(WORD_ERROR_RATE.name, ""))
+    return source.with_rows(
+        measured,
+        notes=[*source.notes, *_notes(measured, speakers)],
+        doubts=[*source.doubts, *_blank_doubts(measured, slices, policy.spoken_column)],
+        score_name=rate_name(WORD_ERROR_RATE.name, ""),
+    )
 
 
 def _normalised(source: Source, column: str) -> pd.Series:
@@ -120,10 +124,20 @@ def _blind_errors(slices: pd.Series, said: pd.Series, heard: pd.Series) -> np.nd
     return errors
 
 
+def _blank_doubts(rows: pd.DataFrame, slices: pd.Series, title: str) -> Iterator[str]:
+    """An empty cell may be a clip that nobody has written out, whose errors would be none."""
+    unsure = rows["errors"].where(rows["text"] == "", 0)
+    if (unsure.groupby(slices).sum() > _MOST_UNSURE * rows["words"].groupby(slices).sum()).any():
+        yield (
+            f"{title} is empty in {plural(int((unsure > 0).sum()), 'clip')} with a transcript. "
+            "Write [silence] where nothing was said, and remove the clips that are not written out."
+        )
+
+
 def _notes(rows: pd.DataFrame, speakers: pd.Series) -> Iterator[str]:
     is_spoken = rows["words"] > 0
     for chosen, fate in (
-        (~is_spoken, "Left out, as nothing was said"),
+        (~is_spoken, "Nothing was said, so any word that was written is an error"),
         (is_spoken & (rows["heard"] == "") & ~rows["errored"], "Empty transcripts, all deletions"),
         (rows["errored"], "Left out after an error, and counted against a pass"),
     ):

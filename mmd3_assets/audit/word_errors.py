@@ -8,7 +8,6 @@ import pandas as pd
 from mmd3_assets.gate.comparison import Comparison
 from mmd3_assets.gate.result import Chance, Decision
 from mmd3_assets.stats.designs import contrast, side_by_side
-from mmd3_assets.stats.intervals import ratio
 from mmd3_assets.stats.outcomes import Outcomes
 from mmd3_assets.stats.rates import WORD_ERROR_RATE, tally
 
@@ -16,7 +15,7 @@ from mmd3_assets.stats.rates import WORD_ERROR_RATE, tally
 def as_word_errors(outcomes: Outcomes, rows: pd.DataFrame) -> Outcomes:
     """The outcomes that count, by the `errors` and `words` of their rows."""
     words = rows["words"].to_numpy(np.float64)
-    score = np.where(outcomes.counted, ratio(rows["errors"], words), np.nan)
+    score = np.where(outcomes.counted, rows["errors"] / words.clip(min=1), np.nan)
     return replace(outcomes, metric=WORD_ERROR_RATE, score=score, size=words)
 
 

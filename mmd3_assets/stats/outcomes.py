@@ -122,7 +122,7 @@ class Outcomes:
     score: Floats  # As a share of the metric's range. NaN for an item that does not count.
     state: NDArray[np.int8]
     predicted: Codes | None = None  # The label that it gave, where that is known.
-    size: Floats | None = None  # For a ratio, what each score is out of, such as words.
+    size: Floats | None = None  # What each score of a ratio is out of. With 0, it is a count.
     disputes: Disputes | None = None  # Such rows do not count until they are settled.
     # Where a judge is to be corrected: people's grade minus its own, or NaN outside their sample.
     errors: Floats | None = None

@@ -131,6 +131,8 @@ class Breakdown(NamedTuple):
             among = given if self.metric is PRECISION else label
             into = given if self.metric in (PRECISION, FALSE_POSITIVES) else label
             value = ((given == label) == self.metric.counts_hits).astype(np.float64)
+        if outcomes.size is not None:  # Words that were invented in silence are out of none.
+            among = np.where(outcomes.size[rows] > 0, among, NONE)
         is_complement = self.metric is FALSE_POSITIVES
         return RateTerms(
             len(self.names(items)), among, is_complement, np.arange(len(rows)), into, value
@@ -193,7 +195,7 @@ def published(outcomes: Outcomes, breakdown: Breakdown, support: Support) -> Arr
     terms = breakdown.terms(outcomes)
     count, n = terms.tops(np.ones(len(outcomes.rows))), figures.n
     if outcomes.size is not None:  # Such as errors, out of words.
-        sizes = outcomes.size[outcomes.rows]
+        sizes = outcomes.size[outcomes.rows].clip(min=1)
         count, n, low = terms.tops(sizes).round(), terms.bottoms(sizes), np.maximum(low, 0)
     return {
         "count": count,
@@ -207,7 +209,7 @@ def published(outcomes: Outcomes, breakdown: Breakdown, support: Support) -> Arr
 
 
 def weights_of(outcomes: Outcomes) -> Floats:
-    size = 1 if outcomes.size is None else outcomes.size[outcomes.rows]
+    size = 1 if outcomes.size is None else outcomes.size[outcomes.rows].clip(min=1)
     return outcomes.weight * size
 
 
@@ -231,7 +233,7 @@ def tally_terms(
         return Tally(n, none, total, gained, lost, none, total, endless)
 
     groupings = [codes[outcomes.rows] for codes in clusterings] or [np.arange(len(weight))]
-    spreads = [_spread(terms, weight, grouping) for grouping in groupings]
+    spreads = [_spread(terms, weight, grouping, kind) for grouping in groupings]
     variances, counts, evens = zip(*spreads, strict=True)
     variance = np.max(variances, 0)
     clusters = np.min(counts, 0)
@@ -256,7 +258,9 @@ def _are_whole(terms: RateTerms) -> bool:
     return bool((terms.value == terms.value.round()).all())
 
 
-def _spread(terms: RateTerms, weight: Floats, cluster: Codes) -> tuple[Floats, Floats, Floats]:
+def _spread(
+    terms: RateTerms, weight: Floats, cluster: Codes, kind: Kind
+) -> tuple[Floats, Floats, Floats]:
     """Each rate's jackknife variance, its clusters, and how many of one size they are worth."""
     width = terms.size + 1
     keys = (cluster[terms.row] * width + terms.into + 1, cluster * width + terms.among + 1)
@@ -277,7 +281,8 @@ def _spread(terms: RateTerms, weight: Floats, cluster: Codes) -> tuple[Floats, F
         tops = np.concatenate([tops, np.zeros(len(size))])
         bottoms = np.concatenate([(sizes[owner] - bottoms).round(_DIGITS), distinct_sizes[size]])
         copies = np.concatenate([copies, absent[size, absent_from]])
-    copies = np.where((bottoms > 0) & (group - 1 != NONE), copies, 0)
+    takes_part = (bottoms > 0) | ((tops != 0) & (kind is Kind.RATIO))
+    copies = np.where(takes_part & (group - 1 != NONE), copies, 0)
 
     def summed(values: NDArray[Any] | float) -> Floats:
         return np.bincount(group, copies * values, width).astype(np.float64)

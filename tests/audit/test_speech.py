@@ -100,14 +100,49 @@ def test_a_rate_is_total_errors_over_total_words():
     result = audit(rows)
     rate, gap = row(result.rates, "en-IN", WER), row(result.gaps, "en-IN", WER)
     assert rate[["count", "n", "value", "clusters"]].tolist() == [
-        211,
+        221,
         1981,
-        pytest.approx(211 / 1981),
+        pytest.approx(221 / 1981),
         20,
     ]
     assert gap[["n", "reference_n"]].tolist() == [1981, 2000]
-    assert gap["gap"] == pytest.approx(211 / 1981 - 0.1)
+    assert gap["gap"] == pytest.approx(221 / 1981 - 0.1)
     assert result.verdict == "pass" and any("1 clip (2)" in note for note in result.notes)
+
+
+def with_silence(rows, invented, said="[silence]", accents=("en-IN",)):
+    silent = (
+        clips(accent, rows=60).assign(sentence=said, transcript=invented, category="quiet")
+        for accent in accents
+    )
+    rows = pd.concat([rows.assign(category="speech"), *silent], ignore_index=True)
+    return rows.assign(id=rows.index)
+
+
+@pytest.mark.parametrize("are_other_speakers", [False, True])
+def test_words_that_are_invented_in_silence_are_errors(are_other_speakers):
+    rows = with_silence(both(), "thank you for watching")
+    if are_other_speakers:
+        rows.loc[400:, "speaker"] += " again"
+    result = audit(rows)
+    rate = row(result.rates, "en-IN", WER)
+    assert result.verdict == "block" and rate[["count", "n"]].tolist() == [440, 2000]
+    assert rate["low"] < rate["value"] == pytest.approx(0.22)
+    assert rate["low"] < 0.19 if are_other_speakers else rate["low"] > 0.2
+    assert audit(with_silence(both(), "")).verdict == "pass"
+
+
+def test_clips_that_nobody_wrote_out_cannot_hide_a_gap():
+    rows = with_silence(both(indian=2), "so it goes on", said="", accents=["en-US"])
+    result = audit(rows.drop(columns="category"))
+    assert result.verdict == "review" and result._gate.holds[0].cause is Cause.DOUBTFUL_INPUT
+
+
+def test_inventing_words_for_everyone_is_a_drop(store, tmp_path):
+    settings = AuditFile(file=tmp_path / "day.csv", **SPEECH)
+    for invented, verdict in (("", "pass"), ("thank you for watching", "block")):
+        with_silence(both(), invented, accents=["en-US", "en-IN"]).to_csv(settings.file)
+        assert audit_file("voice", settings, store).verdict == verdict
 
 
 def test_a_rate_can_pass_100_percent():
