@@ -262,8 +262,8 @@ def _named(path: Path, audited: AuditRows, slices: Sequence[SliceOutcomes]) -> l
     name, table, best = named_outcomes(path)
     if not _is_alike(table, audited):
         raise InputError(
-            f"Only one of {audited.source.path} and the baseline {path} is of word errors, so the "
-            "two cannot be compared."
+            f"The baseline {path} is of {_kind(table)}, and {audited.source.path} is of "
+            f"{_kind(outcomes_of(audited))}, so the two cannot be compared."
         )
     return [EarlierRows(name, Baseline.NAMED, table, audited, slices)] + [
         EarlierRows(name_before(name, number), Baseline.BEST, rows, audited, slices)
@@ -271,8 +271,16 @@ def _named(path: Path, audited: AuditRows, slices: Sequence[SliceOutcomes]) -> l
     ]
 
 
+def _kind(table: pd.DataFrame) -> str:
+    kinds = {"words": "word errors", "probability": "a filter's probabilities", "score": "scores"}
+    return next((kind for column, kind in kinds.items() if column in table), "labels")
+
+
 def _is_alike(table: pd.DataFrame, audited: AuditRows) -> bool:
-    return ("words" in table) == audited.is_speech
+    """Labels can be read as a filter's decisions, but a filter has merged all labels but one."""
+    if audited.probability is not None:
+        return "score" not in table
+    return "probability" not in table and ("words" in table) == audited.is_speech
 
 
 def _earlier(

@@ -243,6 +243,19 @@ def test_a_new_cutoff_is_compared_with_the_one_that_shipped(project, place):
     project("audit", "day.csv", *place, *FLAGS, "--cutoff=0.5")
 
 
+def test_a_filter_is_no_baseline_for_labels(store, tmp_path):
+    rows = beside_us()
+    rows.loc[900:950, "reviewed"] = "banter"
+    rows.assign(predicted=rows["reviewed"].where(rows["p"] < 0.5, "toxic")).to_csv(
+        tmp_path / "a.csv"
+    )
+    result = audit_file("comments", AuditFile(file=tmp_path / "a.csv", **FILTER), store)
+    assert not audit_file("comments", AuditFile(file=tmp_path / "a.csv"), store).baseline
+    (tmp_path / "saved").write_bytes(result._as_baseline(tmp_path / "saved"))
+    with pytest.raises(InputError, match="of a filter's probabilities"):
+        audit_decisions(tmp_path / "a.csv", baseline=tmp_path / "saved")
+
+
 def test_an_audit_in_the_settings_finds_a_rise_in_false_positives(store, tmp_path):
     settings = AuditFile(file=tmp_path / "day.csv", **FILTER)
     beside_us().to_csv(settings.file, index=False)
