@@ -11,7 +11,7 @@ import numpy as np
 
 from mmd3_assets.audit.baselines import EarlierRows
 from mmd3_assets.audit.history import AuditHistory
-from mmd3_assets.audit.probabilities import OTHER, POSITIVE, flagged
+from mmd3_assets.audit.probabilities import OTHER, POSITIVE, flagged, is_at_a_cutoff
 from mmd3_assets.audit.rows import AuditRows
 from mmd3_assets.files.frames import NONE
 from mmd3_assets.gate.comparison import Comparison
@@ -95,6 +95,8 @@ def is_cutoff_picked(
         if 2 * (np.append(then, np.nan)[places] == audited.probability).sum() <= len(places):
             continue
         said = audited.labels.coded(Spellings.of(table["predicted"]))
+        if not is_at_a_cutoff(then, said):
+            continue
         is_same_cutoff = (flagged(then, audited.policy) == said).all()
         if is_same_cutoff and (earlier.approved or not version.is_cutoff_picked):
             return False

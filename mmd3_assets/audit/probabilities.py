@@ -61,6 +61,13 @@ def flagged(probability: Floats, policy: AuditPolicy) -> Codes:
     return np.where(np.isnan(probability), NONE, probability >= (policy.cutoff or 0))
 
 
+def is_at_a_cutoff(probability: Floats, said: Codes) -> bool:
+    """Whether some cutoff gives these decisions. None does if another label was the positive."""
+    is_scored = ~np.isnan(probability)
+    lowest_flagged = probability[said == POSITIVE].min(initial=np.inf)
+    return bool((said == (probability >= lowest_flagged))[is_scored].all())
+
+
 def _probabilities(source: Source, title: str) -> Floats:
     texts = source.rows["probability"].rename(title)
     try:

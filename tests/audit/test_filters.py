@@ -228,6 +228,13 @@ def test_a_cutoff_that_is_picked_after_a_failure_cannot_pass(project):
     project("audit", "day.csv", "--output=out", "--gate")
 
 
+def test_mending_the_positive_label_is_no_try_of_a_cutoff(store, tmp_path):
+    beside_us().to_csv(tmp_path / "day.csv")
+    for positive, verdict in (("ok", "review"), ("toxic", "pass")):
+        settings = AuditFile(file=tmp_path / "day.csv", **FILTER | {"positive": positive})
+        assert audit_file("comments", settings, store).verdict == verdict
+
+
 @pytest.mark.parametrize("place", [["--output=out"], ["--output=new", "--baseline=v1.json"]])
 def test_a_new_cutoff_is_compared_with_the_one_that_shipped(project, place):
     rows = beside_us()
