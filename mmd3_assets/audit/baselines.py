@@ -19,6 +19,7 @@ from mmd3_assets.audit.history import (
     FOLDER,
     AuditedVersion,
     AuditHistory,
+    numbered,
     outcomes_of,
     regression_terms,
 )
@@ -337,9 +338,7 @@ def saved_baseline(outcomes: pd.DataFrame, best: Sequence[pd.DataFrame]) -> byte
     columns = [*_TEXTS, *next(figures for figures in _FIGURES if figures[-1] in outcomes)]
 
     def plain(rows: pd.DataFrame) -> list[object]:
-        numbers = pd.Series(pd.factorize(rows["cluster"])[0], rows.index).astype("str")
-        clusters = numbers.where(rows["cluster"] != "", "")
-        rows = rows.assign(cluster=clusters).reindex(columns=columns)
+        rows = rows.assign(cluster=numbered(rows["cluster"])).reindex(columns=columns)
         return rows.astype(object).where(rows.notna(), None).to_numpy().tolist()
 
     document = {"columns": columns, "rows": plain(outcomes), "best": [*map(plain, best)]}

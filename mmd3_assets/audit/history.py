@@ -59,11 +59,19 @@ def outcomes_of(audited: AuditRows) -> pd.DataFrame:
     )
     if audited.score is not None:
         outcomes["score"] = audited.score
-    if audited.is_speech:
-        outcomes[["errors", "words"]] = rows[["errors", "words"]]
     if audited.probability is not None:
         outcomes["probability"] = audited.probability
-    return outcomes.sort_values("id", ignore_index=True)
+    if audited.is_speech:
+        outcomes[["errors", "words"]] = rows[["errors", "words"]]
+    outcomes = outcomes.sort_values("id", ignore_index=True)
+    if audited.is_speech:  # Read sentences are their own pair ids.
+        outcomes[["cluster", "pair_id"]] = outcomes[["cluster", "pair_id"]].apply(numbered)
+    return outcomes
+
+
+def numbered(names: pd.Series) -> pd.Series:
+    """A number in place of each name that is not empty."""
+    return pd.Series(pd.factorize(names)[0], names.index).astype("str").where(names != "", "")
 
 
 def regression_terms(policy: AuditPolicy) -> str:
@@ -135,8 +143,8 @@ class AuditHistory:
         if key in names:
             return names[key]
         name = f"{file_name} of {datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC"
-        numbered = (f"{name} ({number})" for number in count(2))
-        return next(free for free in chain([name], numbered) if free not in names.values())
+        further = (f"{name} ({number})" for number in count(2))
+        return next(free for free in chain([name], further) if free not in names.values())
 
     def outcomes(self, version: AuditedVersion) -> pd.DataFrame:
         manifest = self._tables.manifest((_KIND, *self._name, version.key))

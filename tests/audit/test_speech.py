@@ -12,7 +12,8 @@ from whisper_normalizer.english import EnglishTextNormalizer
 
 from benchmarks.word_errors import clips_in, simulate
 from mmd3_assets import InputError, audit_decisions
-from mmd3_assets.audit.run import audit_file
+from mmd3_assets.audit.history import AuditHistory
+from mmd3_assets.audit.run import AUDITS, audit_file
 from mmd3_assets.gate.result import Cause
 from mmd3_assets.report.audit import audit_results
 from mmd3_assets.report.page import render_report
@@ -216,6 +217,15 @@ def test_a_saved_baseline_has_no_words_and_finds_small_drops_that_add_up(project
     assert not re.search("zebra|badak|en-US1", (project.folder / "saved.json").read_text())
     with pytest.raises(InputError, match="of word errors"):
         audit_decisions(counted({"en-US": binary(5)}), baseline=project.folder / "saved.json")
+
+
+def test_the_history_has_no_sentence_that_names_a_pair(store, tmp_path):
+    both().to_csv(tmp_path / "day.csv")
+    settings = AuditFile(file=tmp_path / "day.csv", columns={"pair_id": "sentence"}, **SPEECH)
+    audit_file("voice", settings, store)
+    history = AuditHistory(store, AUDITS, "voice")
+    kept = history.outcomes(history.latest())
+    assert kept["pair_id"].nunique() == 200 and "badak" not in kept.to_csv()
 
 
 def test_a_sign_off_holds_until_the_errors_change(project):
