@@ -29,6 +29,7 @@ def normalised(text: str) -> str:
     """The words in lower case, with one space between them."""
     plain = unicodedata.normalize("NFKC", text.translate(_PLAINER)).lower()
     plain = _BREAKS.sub(" ", _TAG.sub(" ", " ".join(plain.split())))
+    plain = " ".join(plain.split())  # The normaliser takes the square of a run of spaces.
     if plain.isascii():
         return _as_english(plain)
     hidden, restored = _other_scripts()
