@@ -15,9 +15,11 @@ from typing import Any
 # and deleting those that a transcriber marked as foreign would hide their errors.
 _SOUNDS = (
     "noises?|music|applause|laugh(?:s|ter|ing)?|cough(?:s|ing)?|sighs?|breath(?:ing)?|silence|"
-    "pause|crosstalk|inaudible|unintelligible|unk|blank_audio"
+    "pause|crosstalk|inaudible|unintelligible|unk|blank_audio|no[ _-]?speech|sil|spn|static|beep"
 )
-_TAG = re.compile(rf"[\[(<](?:[a-z]+[ _-])?(?:{_SOUNDS})[\])>]|</?[a-z_]+>")
+_TAG = re.compile(
+    rf"[\[(<{{] ?(?:[a-z]+[ _-])?(?:{_SOUNDS})(?: playing| [\d:.]+)? ?[\])>}}]|</?[a-z_]+>"
+)
 _BREAKS = re.compile(r"[()\[\]<>]|\.{2,}")
 _STRAY_SIGNS = re.compile(r"(?<!\S)[.%$¢€£]+(?!\S)")
 _DIGIT = re.compile(r"\d")

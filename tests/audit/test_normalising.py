@@ -20,6 +20,7 @@ WORDS = "I won't it's been Mr. Dr St gonna um and a half twenty five oh 1 3rd $4
         ("café", "cafe"),
         ("the river (a long one) floods", "the river a long one floods"),
         ("[background noise] yes <unk>", "yes"),
+        ("[ Silence ] {cough} yes [inaudible 00:01:23] [MUSIC PLAYING] [no speech]", "yes"),
         ("(laughs) tell [amma] so", "tell amma so"),
         ("if a < b or c > d", "if a b or c d"),
         ("कल आना।", "कल आना"),
