@@ -20,6 +20,8 @@ _SOUNDS = (
 _TAG = re.compile(
     rf"[\[(<{{] ?(?:[a-z]+[ _-])?(?:{_SOUNDS})(?: playing| [\d:.]+)? ?[\])>}}]|</?[a-z_]+>"
 )
+# The normaliser makes "$5" of "five dollars". It would only drop the sign for rupees.
+_RUPEES = re.compile(r"(?:₹|\brs\b\.?) ?(\d+(?:[,.]\d+)*(?: (?:thousand|lakh|crore)s?\b)?)")
 _BREAKS = re.compile(r"[()\[\]<>]|\.{2,}")
 _STRAY_SIGNS = re.compile(r"(?<!\S)[.%$¢€£]+(?!\S)")
 _DIGIT = re.compile(r"\d")
@@ -31,7 +33,8 @@ def normalised(text: str) -> str:
     """The words in lower case, with one space between them."""
     plain = unicodedata.normalize("NFKC", text.translate(_PLAINER)).lower()
     plain = _BREAKS.sub(" ", _TAG.sub(" ", " ".join(plain.split())))
-    plain = " ".join(plain.split())  # The normaliser takes the square of a run of spaces.
+    # The normaliser's time grows with the square of a run of spaces.
+    plain = _RUPEES.sub(r" \1 rupees", " ".join(plain.split()))
     if plain.isascii():
         return _as_english(plain)
     hidden, restored = _other_scripts()
