@@ -12,7 +12,13 @@ from mmd3_assets.files.cells import FileProblem
 from mmd3_assets.files.fields import parse_numbers
 from mmd3_assets.files.frames import NONE, Codes, Floats
 from mmd3_assets.files.wording import listed, plural, shown
-from mmd3_assets.reviews.labels import CLASS_NAMES, MAY_MEAN_MISSING, Spellings, label_key
+from mmd3_assets.reviews.labels import (
+    BETWEEN_LABELS,
+    CLASS_NAMES,
+    MAY_MEAN_MISSING,
+    Spellings,
+    label_key,
+)
 from mmd3_assets.reviews.sources import CATEGORY, Source
 from mmd3_assets.reviews.votes import settle
 from mmd3_assets.settings.policies import AuditPolicy
@@ -113,6 +119,12 @@ def _two_labels(as_reviewed: AuditRows, cast: Codes) -> tuple[Labels, Codes, lis
             f"names. The reviewed labels are: {listed([*map(shown, others)], 20)}."
         )
     _refuse_other_coding(as_reviewed, positive)
+    for other in others:
+        if positive in map(labels.code, BETWEEN_LABELS.split(other)):
+            raise InputError(
+                f"{as_reviewed.source.path}: the label {shown(other)} has {shown(wanted)} among "
+                "its parts, and would not count as positive. Give such rows that one label."
+            )
     name = labels.names[positive]
     rest = f"not {name}"
     recoded = np.append(np.arange(len(labels.names)) == positive, NONE)

@@ -43,7 +43,7 @@ _ONE_IN_A_LIST = re.compile(r"""\[ ?(?:"([^"\\]+)"|'([^'\\]+)'|(-?\d+)) ?\]""")
 _COLLECTION = re.compile(r"""[\[{(] ?(?:[\[{"'].*|[^,]+,.*|-?[\d.]+ -?[\d. e-]+)[\]})]""")
 _INTERVAL = re.compile(r"\([^,]+,[^,]+\]|\[[^,]+,[^,]+\)")
 _DRESSING = re.compile(r"""^["'\[]|["'\].]$| \(\d*\.?\d+%?\)$|(?<=[a-z])[ _-](?=[a-z])""")
-_BETWEEN = re.compile(r" ?[,;|+] ?")
+BETWEEN_LABELS = re.compile(r" ?[,;|+] ?")
 _LEAST_SHARE = 0.05
 
 
@@ -165,7 +165,7 @@ def lists_among(keys: Collection[str], others: Collection[str] = ()) -> set[str]
     known = {*keys, *others}
     orders: dict[frozenset[str], set[str]] = {}
     for key in known:
-        parts = frozenset(_BETWEEN.split(key))
+        parts = frozenset(BETWEEN_LABELS.split(key))
         if len(parts) > 1 and "" not in parts:
             orders.setdefault(parts, set()).add(key)
     joined = {

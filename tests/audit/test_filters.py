@@ -177,6 +177,13 @@ def test_a_slice_with_another_coding_is_refused():
         audit(rows)
 
 
+def test_a_list_that_has_the_positive_label_is_refused():
+    rows = beside_us()
+    rows.loc[3000:3099, "reviewed"] = "insult, Toxic"
+    with pytest.raises(InputError, match="among its parts"):
+        audit(rows)
+
+
 @pytest.mark.parametrize(("flag", "other"), [("toxic", "ok"), ("remove", "allow"), ("1", "0")])
 def test_decisions_that_no_cutoff_gives_are_a_hold(flag, other):
     rows = beside_us()
