@@ -22,6 +22,10 @@ from mmd3_assets.stats.rates import WORD_ERROR_RATE
 MOST_WORDS = 50_000  # In one row. Aligning takes a time that grows with the square of them.
 _MOST_UNSURE = 0.01  # As a share of a slice's words. So few can hide only a small gap.
 _BATCH_ROWS = 200  # jiwer keeps an object for every word of a batch.
+_TWICE = (
+    "an earlier clip has the same slice, speaker and id. Give each clip its own id, or choose one "
+    "recogniser's rows with --where"
+)
 
 
 class Stretch(NamedTuple):
@@ -82,6 +86,9 @@ def with_word_errors(source: Source, policy: AuditPolicy) -> Source:
     )
     # Many people may read one sentence, so only one speaker's own are repeats.
     speakers = rows.get("cluster", pd.Series("", rows.index, "str"))
+    if "item" not in rows:  # A log says which of its samples are repeats.
+        rows = rows.assign(item=speakers + "\n" + rows["id"])
+        source.refuse(rows.assign(audit_slice=slices).duplicated(["audit_slice", "item"]), _TWICE)
     measured = rows.drop(columns=["spoken", "transcript"]).assign(
         text=rows["spoken"],
         answer=rows["transcript"],

@@ -162,6 +162,14 @@ def test_speakers_are_the_clusters_also_where_all_read_one_sentence():
     assert audit(script.assign(speaker=script.index // 2)).verdict == "pass"
 
 
+def test_an_id_can_name_a_sentence_but_not_two_recognisers_transcripts():
+    rows = both(indian=3)
+    rate = row(audit(rows.assign(id=rows["id"] // 20)).rates, "en-IN", WER)
+    assert rate[["value", "clusters"]].tolist() == [pytest.approx(0.3), 20]
+    with pytest.raises(InputError, match=r"row 400: .*--where"):
+        audit(pd.concat([rows, both(us=3)], ignore_index=True))
+
+
 def test_copies_of_a_clip_do_not_dilute_a_gap():
     rows = both(indian=np.where(np.arange(200) < 20, 0, 2))
     copies = pd.concat([rows[200:220]] * 30).assign(id=np.arange(1000, 1600))
