@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeAlias
 import pandas as pd
 
 from mmd3_assets.audit.kinds import refuse_misplaced, require_one_kind
-from mmd3_assets.audit.rows import slice_key
+from mmd3_assets.audit.rows import slice_key, slice_keys_in
 from mmd3_assets.audit.scores import read_scores
 from mmd3_assets.audit.transcripts import with_word_errors
 from mmd3_assets.errors import InputError
@@ -176,9 +176,8 @@ def _without_unwanted_texts(source: Source, policy: AuditPolicy) -> Source:
 def _with_repeats(source: Source) -> Source:
     """Give the repeats of an item ids of their own, and one cluster."""
     rows = source.rows
-    slices = rows["audit_slice"]
     notes = list(source.notes)
-    keys = slices.map({name: slice_key(name) for name in slices.unique()})
+    keys = slice_keys_in(rows)
     turn = rows.groupby([keys, "id"]).cumcount()
     repeat = ("#" + (turn + 1).astype("str")).where(turn > 0, "")
     item = rows.get("item", rows["id"])
@@ -275,8 +274,7 @@ def refuse_mixed_runs(source: Source, policy: AuditPolicy) -> None:
 
 def _refuse_rival_logs(rows: pd.DataFrame) -> None:
     """Refuse two logs of the same items, unless they show that they were made alike."""
-    slices = rows["audit_slice"].map(slice_key)
-    setups = rows.groupby([slices, "item"])["setup"].transform("nunique")
+    setups = rows.groupby([slice_keys_in(rows), "item"])["setup"].transform("nunique")
     rivals = rows.loc[setups > 1, "log"].unique()
     if len(rivals):
         raise InputError(

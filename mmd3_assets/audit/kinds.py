@@ -4,8 +4,6 @@ Each kind has options of its own. One that is meant for another kind is refused,
 would judge something else than the user asked for.
 """
 
-from collections.abc import Iterator
-
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import in_a_row
 from mmd3_assets.reviews.sources import Source
@@ -17,7 +15,7 @@ _KINDS = (
     ("probability_column", "positive", "cutoff"),
     ("transcript_column", "spoken_column"),
 )
-_LABEL_COLUMNS = ("--predicted-column", "--reviewed-column")
+_LABEL_COLUMNS = ("predicted", "reviewed")
 _MOST_ERRORS = 0.5  # A higher limit on errors was surely meant as an accuracy.
 
 
@@ -39,40 +37,34 @@ def require_one_kind(policy: AuditPolicy) -> None:
 
 
 def refuse_misplaced(source: Source, policy: AuditPolicy) -> None:
-    if policy.probability_column:
-        for flag in _unused(policy, also=("--score-range",)):
-            raise InputError(
-                f"{source.path}: a filter is judged on its false positives and its misses at "
-                f"--cutoff, so {flag} does not apply. Leave it out."
-            )
-    elif policy.transcript_column:
-        for flag in _unused(policy, also=("--score-range", *_LABEL_COLUMNS)):
-            raise InputError(
-                f"{source.path}: transcripts are judged on their word error rate, so {flag} does "
-                "not apply. Leave it out."
-            )
-    elif source.score_name:
-        for flag in _unused(policy, also=_LABEL_COLUMNS):
-            raise InputError(
-                f"{source.path}: the score {source.score_name} is audited, and {flag} is for "
-                "labels. Leave it out, or audit labels with --predicted-column and "
-                "--reviewed-column."
-            )
-
-
-def _unused(policy: AuditPolicy, also: tuple[str, ...]) -> Iterator[str]:
-    """The flags that are given, of those that only labels have a use for and of these."""
-    usual = [AuditPolicy().metrics]
-    usual.append(usual[0][::-1] if policy.probability_column else ("accuracy",))
-    given = {
+    metrics = AuditPolicy().metrics
+    usual = (metrics, metrics[::-1] if policy.probability_column else ("accuracy",))
+    unused: dict[str, object] = {
         "--label": policy.labels,
         "--metric": policy.metrics not in usual,
         "--threshold": policy.threshold,
-        "--predicted-column": "predicted" in policy.columns,
-        "--reviewed-column": "reviewed" in policy.columns,
-        "--score-range": policy.score_range,
     }
-    return (flag for flag in ("--label", "--metric", "--threshold", *also) if given[flag])
+    label_columns = {f"--{name}-column": name in policy.columns for name in _LABEL_COLUMNS}
+    score_range = {"--score-range": policy.score_range}
+    not_applying = "so {flag} does not apply. Leave it out."
+    if policy.probability_column:
+        unused |= score_range
+        audited = "a filter is judged on its false positives and its misses at --cutoff"
+    elif policy.transcript_column:
+        unused |= score_range | label_columns
+        audited = "transcripts are judged on their word error rate"
+    elif source.score_name:
+        unused |= label_columns
+        audited = f"the score {source.score_name} is audited"
+        not_applying = (
+            "and {flag} is for labels. Leave it out, or audit labels with --predicted-column and "
+            "--reviewed-column."
+        )
+    else:
+        return
+    for flag, is_given in unused.items():
+        if is_given:
+            raise InputError(f"{source.path}: {audited}, {not_applying.format(flag=flag)}")
 
 
 def _flag(option: str) -> str:

@@ -6,10 +6,8 @@ import numpy as np
 import pandas as pd
 
 from mmd3_assets.audit.labels import Labels
-from mmd3_assets.audit.rows import AuditRows, code_rows, named
+from mmd3_assets.audit.rows import AuditRows, code_rows, named, shares_in
 from mmd3_assets.errors import InputError
-from mmd3_assets.files.cells import FileProblem
-from mmd3_assets.files.fields import parse_numbers
 from mmd3_assets.files.frames import NONE, Codes, Floats
 from mmd3_assets.files.wording import listed, plural, shown
 from mmd3_assets.reviews.labels import (
@@ -76,17 +74,9 @@ def is_at_a_cutoff(probability: Floats, said: Codes) -> bool:
 
 def _probabilities(source: Source, title: str) -> Floats:
     texts = source.rows["probability"].rename(title)
-    try:
-        values = parse_numbers(texts)
-    except FileProblem as problem:  # Its row may be in any of several files.
-        raise source.error(problem.row or 0, problem.cause) from problem
+    values = shares_in(source, texts)
     if values.isna().all():
         raise InputError(f"{source.path}: no row has a value for {title}.")
-    source.refuse(
-        (values < 0) | (values > 1 + 1e-6),  # A float32 softmax can overshoot.
-        f"{title} must be from 0 to 1, or a percentage with its % sign",
-        texts,
-    )
     # Dividing by 100 can leave 57.3% just under a cutoff of 0.573.
     values = values.mask(texts.str.endswith("%"), values.round(_DIGITS))
     return values.clip(upper=1).to_numpy(np.float64)

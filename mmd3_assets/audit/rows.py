@@ -14,6 +14,8 @@ import pandas as pd
 from mmd3_assets.audit.labels import Labels, LabelSide, label_cells, refuse_two_codings
 from mmd3_assets.corpora.varieties import variety_key
 from mmd3_assets.errors import InputError
+from mmd3_assets.files.cells import FileProblem
+from mmd3_assets.files.fields import parse_numbers
 from mmd3_assets.files.frames import NONE, Codes, Flags, Floats, counts, table
 from mmd3_assets.reviews.labels import (
     Spellings,
@@ -241,13 +243,21 @@ def _confidences(source: Source, policy: AuditPolicy) -> Floats:
         if policy.threshold:
             raise InputError(f"{source.path}: a threshold is set, but no confidence column.")
         return np.full(len(source.rows), np.nan)
-    values = source.numbers("confidence")
+    return shares_in(source, source.rows["confidence"]).to_numpy(dtype=np.float64)
+
+
+def shares_in(source: Source, texts: pd.Series) -> pd.Series:
+    """A column of numbers from 0 to 1. Messages call it by its name."""
+    try:
+        values = parse_numbers(texts)
+    except FileProblem as problem:  # Its row may be in any of several files.
+        raise source.error(problem.row or 0, problem.cause) from problem
     source.refuse(
         (values < 0) | (values > 1 + 1e-6),  # A float32 softmax can overshoot.
-        "confidence must be from 0 to 1, or a percentage with its % sign",
-        source.rows["confidence"],
+        f"{texts.name} must be from 0 to 1, or a percentage with its % sign",
+        texts,
     )
-    return values.to_numpy(dtype=np.float64)
+    return values
 
 
 def _pairs(source: Source) -> Codes | None:
@@ -271,6 +281,11 @@ def coded_slices(column: Spellings) -> tuple[tuple[str, ...], Codes]:
 
 def slice_key(name: str) -> str:
     return CROSS.join(map(_part_key, name.split(CROSS)))
+
+
+def slice_keys_in(rows: pd.DataFrame) -> pd.Series:
+    names = rows["audit_slice"]
+    return names.map({name: slice_key(name) for name in names.unique()})
 
 
 def place_of(name: str, keys: Sequence[str]) -> int:

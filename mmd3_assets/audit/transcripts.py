@@ -9,7 +9,7 @@ import pandas as pd
 from rapidfuzz.distance import Levenshtein
 
 from mmd3_assets.audit.normalising import normalised
-from mmd3_assets.audit.rows import slice_key
+from mmd3_assets.audit.rows import slice_keys_in
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.cells import name_key
 from mmd3_assets.files.fields import text_keys
@@ -81,9 +81,7 @@ def with_word_errors(source: Source, policy: AuditPolicy) -> Source:
     alignments = aligned(said.tolist(), heard.tolist())
     errors = np.array([sum(stretch.errors for stretch in row) for row in alignments])
     errored = rows.get("errored", pd.Series(False, rows.index))
-    slices = rows["audit_slice"].map(
-        {name: slice_key(name) for name in rows["audit_slice"].unique()}
-    )
+    slices = slice_keys_in(rows)
     # Many people may read one sentence, so only one speaker's own are repeats.
     speakers = rows.get("cluster", pd.Series("", rows.index, "str"))
     if "item" not in rows:  # A log says which of its samples are repeats.
