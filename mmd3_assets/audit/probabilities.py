@@ -6,13 +6,17 @@ import numpy as np
 import pandas as pd
 
 from mmd3_assets.audit.labels import Labels
-from mmd3_assets.audit.rows import AuditRows, code_rows, named
+from mmd3_assets.audit.rows import AuditRows, code_rows, named, shares_in
 from mmd3_assets.errors import InputError
-from mmd3_assets.files.cells import FileProblem
-from mmd3_assets.files.fields import parse_numbers
 from mmd3_assets.files.frames import NONE, Codes, Floats
 from mmd3_assets.files.wording import listed, plural, shown
-from mmd3_assets.reviews.labels import CLASS_NAMES, MAY_MEAN_MISSING, Spellings, label_key
+from mmd3_assets.reviews.labels import (
+    BETWEEN_LABELS,
+    CLASS_NAMES,
+    MAY_MEAN_MISSING,
+    Spellings,
+    label_key,
+)
 from mmd3_assets.reviews.sources import CATEGORY, Source
 from mmd3_assets.reviews.votes import settle
 from mmd3_assets.settings.policies import AuditPolicy
@@ -61,19 +65,18 @@ def flagged(probability: Floats, policy: AuditPolicy) -> Codes:
     return np.where(np.isnan(probability), NONE, probability >= (policy.cutoff or 0))
 
 
+def is_at_a_cutoff(probability: Floats, said: Codes) -> bool:
+    """Whether some cutoff gives these decisions. None does if another label was the positive."""
+    is_scored = ~np.isnan(probability)
+    lowest_flagged = probability[said == POSITIVE].min(initial=np.inf)
+    return bool((said == (probability >= lowest_flagged))[is_scored].all())
+
+
 def _probabilities(source: Source, title: str) -> Floats:
     texts = source.rows["probability"].rename(title)
-    try:
-        values = parse_numbers(texts)
-    except FileProblem as problem:  # Its row may be in any of several files.
-        raise source.error(problem.row or 0, problem.cause) from problem
+    values = shares_in(source, texts)
     if values.isna().all():
         raise InputError(f"{source.path}: no row has a value for {title}.")
-    source.refuse(
-        (values < 0) | (values > 1 + 1e-6),  # A float32 softmax can overshoot.
-        f"{title} must be from 0 to 1, or a percentage with its % sign",
-        texts,
-    )
     # Dividing by 100 can leave 57.3% just under a cutoff of 0.573.
     values = values.mask(texts.str.endswith("%"), values.round(_DIGITS))
     return values.clip(upper=1).to_numpy(np.float64)
@@ -106,6 +109,12 @@ def _two_labels(as_reviewed: AuditRows, cast: Codes) -> tuple[Labels, Codes, lis
             f"names. The reviewed labels are: {listed([*map(shown, others)], 20)}."
         )
     _refuse_other_coding(as_reviewed, positive)
+    for other in others:
+        if positive in map(labels.code, BETWEEN_LABELS.split(other)):
+            raise InputError(
+                f"{as_reviewed.source.path}: the label {shown(other)} has {shown(wanted)} among "
+                "its parts, and would not count as positive. Give such rows that one label."
+            )
     name = labels.names[positive]
     rest = f"not {name}"
     recoded = np.append(np.arange(len(labels.names)) == positive, NONE)

@@ -177,6 +177,13 @@ def test_a_slice_with_another_coding_is_refused():
         audit(rows)
 
 
+def test_a_list_that_has_the_positive_label_is_refused():
+    rows = beside_us()
+    rows.loc[3000:3099, "reviewed"] = "insult, Toxic"
+    with pytest.raises(InputError, match="among its parts"):
+        audit(rows)
+
+
 @pytest.mark.parametrize(("flag", "other"), [("toxic", "ok"), ("remove", "allow"), ("1", "0")])
 def test_decisions_that_no_cutoff_gives_are_a_hold(flag, other):
     rows = beside_us()
@@ -228,6 +235,13 @@ def test_a_cutoff_that_is_picked_after_a_failure_cannot_pass(project):
     project("audit", "day.csv", "--output=out", "--gate")
 
 
+def test_mending_the_positive_label_is_no_try_of_a_cutoff(store, tmp_path):
+    beside_us().to_csv(tmp_path / "day.csv")
+    for positive, verdict in (("ok", "review"), ("toxic", "pass")):
+        settings = AuditFile(file=tmp_path / "day.csv", **FILTER | {"positive": positive})
+        assert audit_file("comments", settings, store).verdict == verdict
+
+
 @pytest.mark.parametrize("place", [["--output=out"], ["--output=new", "--baseline=v1.json"]])
 def test_a_new_cutoff_is_compared_with_the_one_that_shipped(project, place):
     rows = beside_us()
@@ -241,6 +255,19 @@ def test_a_new_cutoff_is_compared_with_the_one_that_shipped(project, place):
         drops.query("verdict == 'block'")[["metric", "gap"]].values.tolist() == [[MISSES, 0.2]] * 2
     )
     project("audit", "day.csv", *place, *FLAGS, "--cutoff=0.5")
+
+
+def test_a_filter_is_no_baseline_for_labels(store, tmp_path):
+    rows = beside_us()
+    rows.loc[900:950, "reviewed"] = "banter"
+    rows.assign(predicted=rows["reviewed"].where(rows["p"] < 0.5, "toxic")).to_csv(
+        tmp_path / "a.csv"
+    )
+    result = audit_file("comments", AuditFile(file=tmp_path / "a.csv", **FILTER), store)
+    assert not audit_file("comments", AuditFile(file=tmp_path / "a.csv"), store).baseline
+    (tmp_path / "saved").write_bytes(result._as_baseline(tmp_path / "saved"))
+    with pytest.raises(InputError, match="of a filter's probabilities"):
+        audit_decisions(tmp_path / "a.csv", baseline=tmp_path / "saved")
 
 
 def test_an_audit_in_the_settings_finds_a_rise_in_false_positives(store, tmp_path):

@@ -12,7 +12,8 @@ from whisper_normalizer.english import EnglishTextNormalizer
 
 from benchmarks.word_errors import clips_in, simulate
 from mmd3_assets import InputError, audit_decisions
-from mmd3_assets.audit.run import audit_file
+from mmd3_assets.audit.history import AuditHistory
+from mmd3_assets.audit.run import AUDITS, audit_file
 from mmd3_assets.gate.result import Cause
 from mmd3_assets.report.audit import audit_results
 from mmd3_assets.report.page import render_report
@@ -100,14 +101,49 @@ def test_a_rate_is_total_errors_over_total_words():
     result = audit(rows)
     rate, gap = row(result.rates, "en-IN", WER), row(result.gaps, "en-IN", WER)
     assert rate[["count", "n", "value", "clusters"]].tolist() == [
-        211,
+        221,
         1981,
-        pytest.approx(211 / 1981),
+        pytest.approx(221 / 1981),
         20,
     ]
     assert gap[["n", "reference_n"]].tolist() == [1981, 2000]
-    assert gap["gap"] == pytest.approx(211 / 1981 - 0.1)
+    assert gap["gap"] == pytest.approx(221 / 1981 - 0.1)
     assert result.verdict == "pass" and any("1 clip (2)" in note for note in result.notes)
+
+
+def with_silence(rows, invented, said="[silence]", accents=("en-IN",)):
+    silent = (
+        clips(accent, rows=60).assign(sentence=said, transcript=invented, category="quiet")
+        for accent in accents
+    )
+    rows = pd.concat([rows.assign(category="speech"), *silent], ignore_index=True)
+    return rows.assign(id=rows.index)
+
+
+@pytest.mark.parametrize("are_other_speakers", [False, True])
+def test_words_that_are_invented_in_silence_are_errors(are_other_speakers):
+    rows = with_silence(both(), "thank you for watching")
+    if are_other_speakers:
+        rows.loc[400:, "speaker"] += " again"
+    result = audit(rows)
+    rate = row(result.rates, "en-IN", WER)
+    assert result.verdict == "block" and rate[["count", "n"]].tolist() == [440, 2000]
+    assert rate["low"] < rate["value"] == pytest.approx(0.22)
+    assert rate["low"] < 0.19 if are_other_speakers else rate["low"] > 0.2
+    assert audit(with_silence(both(), "")).verdict == "pass"
+
+
+def test_clips_that_nobody_wrote_out_cannot_hide_a_gap():
+    rows = with_silence(both(indian=2), "so it goes on", said="", accents=["en-US"])
+    result = audit(rows.drop(columns="category"))
+    assert result.verdict == "review" and result._gate.holds[0].cause is Cause.DOUBTFUL_INPUT
+
+
+def test_inventing_words_for_everyone_is_a_drop(store, tmp_path):
+    settings = AuditFile(file=tmp_path / "day.csv", **SPEECH)
+    for invented, verdict in (("", "pass"), ("thank you for watching", "block")):
+        with_silence(both(), invented, accents=["en-US", "en-IN"]).to_csv(settings.file)
+        assert audit_file("voice", settings, store).verdict == verdict
 
 
 def test_a_rate_can_pass_100_percent():
@@ -124,6 +160,14 @@ def test_speakers_are_the_clusters_also_where_all_read_one_sentence():
     assert causes(audit(both().assign(speaker="the same"))) == {Cause.UNSUPPORTED}
     script = both().assign(sentence="a big red cat sat down", transcript="a big red cap sat down")
     assert audit(script.assign(speaker=script.index // 2)).verdict == "pass"
+
+
+def test_an_id_can_name_a_sentence_but_not_two_recognisers_transcripts():
+    rows = both(indian=3)
+    rate = row(audit(rows.assign(id=rows["id"] // 20)).rates, "en-IN", WER)
+    assert rate[["value", "clusters"]].tolist() == [pytest.approx(0.3), 20]
+    with pytest.raises(InputError, match=r"row 400: .*--where"):
+        audit(pd.concat([rows, both(us=3)], ignore_index=True))
 
 
 def test_copies_of_a_clip_do_not_dilute_a_gap():
@@ -181,6 +225,15 @@ def test_a_saved_baseline_has_no_words_and_finds_small_drops_that_add_up(project
     assert not re.search("zebra|badak|en-US1", (project.folder / "saved.json").read_text())
     with pytest.raises(InputError, match="of word errors"):
         audit_decisions(counted({"en-US": binary(5)}), baseline=project.folder / "saved.json")
+
+
+def test_the_history_has_no_sentence_that_names_a_pair(store, tmp_path):
+    both().to_csv(tmp_path / "day.csv")
+    settings = AuditFile(file=tmp_path / "day.csv", columns={"pair_id": "sentence"}, **SPEECH)
+    audit_file("voice", settings, store)
+    history = AuditHistory(store, AUDITS, "voice")
+    kept = history.outcomes(history.latest())
+    assert kept["pair_id"].nunique() == 200 and "badak" not in kept.to_csv()
 
 
 def test_a_sign_off_holds_until_the_errors_change(project):
