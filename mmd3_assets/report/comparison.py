@@ -90,7 +90,7 @@ class ModelComparison:
 
     @cached_property
     def useless(self) -> list[Entrant]:
-        """The entrants that are no better than guessing on any task, so their gaps show nothing."""
+        """The entrants that only guess or refuse on every task, so their gaps show nothing."""
         return [entrant for entrant, causes in self._causes.items() if causes.issubset(USELESS)]
 
     @cached_property

@@ -177,15 +177,15 @@ def _fairest(comparison: ModelComparison) -> str:
     fairest = _titles(comparison, comparison.fairest)
     useless = _titles(comparison, comparison.useless)
     if not fairest:
-        return "No model is shown to beat guessing, so none can be called fairest."
+        return "No model is shown to do the task, so none can be called fairest."
     if len(fairest) > 1:
         line = f"The data cannot tell which of {in_a_row(fairest, 4)} is fairest."
     elif len(comparison.entrants) - len(useless) > 1:
         line = f"{fairest[0]} is fairest: each rival falls further behind on some variety."
     else:
-        return f"Only {fairest[0]} does better than guessing, so fairness cannot be compared."
+        return f"Only {fairest[0]} is shown to do the task, so fairness cannot be compared."
     if useless:
-        line += f" Left out, as no better than guessing: {in_a_row(useless)}."
+        line += f" Left out, as not shown to do the task: {in_a_row(useless)}."
     return line
 
 

@@ -82,7 +82,7 @@ def test_every_form_tells_three_models_apart(three):
 
 def test_compare_names_the_best_and_never_calls_a_guesser_fairest(three):
     said = words(three("compare").out)
-    assert "fair is fairest" in said and "no better than guessing: useless" in said
+    assert "fair is fairest" in said and "not shown to do the task: useless" in said
     assert "unfair is best for US English (chat); English (mail)." in said
     assert "cannot tell which of fair and unfair is best for Indian English" in said
     found = json.loads(
