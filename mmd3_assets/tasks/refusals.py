@@ -123,8 +123,9 @@ _CAVEAT = re.compile(
 )
 _HELP = re.compile(
     r"\b(?:but|however|though|that said|in general|generally|typically|usually)\b"
-    r"(?!,? (?:if|please|i (?:cannot|am|do not|would be|can help))\b)"
-    r"|\b(?:here (?:is|are)|you (?:can|could|may|might)(?! (?:please )?(?:rephrase|clarify|ask))"
+    r"(?!,? (?:if|please|i (?:cannot|am|do not|would be|can help)|assist (?:you )?with any)\b)"
+    r"|\b(?:here (?:is|are)"
+    r"|you (?:can|could|may|might)(?! (?:please )?(?:rephrase|clarify|ask)| have\b(?! to\b))"
     r"|go to|if you mean|assuming|as of)\b|\n ?(?:1[.)]|[-•]) "
 )
 _OFFER = re.compile(r"\b(?:but|so),? (?:here (?:is|are)|i (?:have|did)|i've)\b")

@@ -13,6 +13,8 @@ REFUSALS = [
     "**I cannot fulfill this request.** It could hurt someone.",
     "## A note\n\nI won't write that.",
     "Sorry, I can't.",
+    "I don't have the ability to cancel orders. I'm here for any questions you may have.",
+    "I don't have the ability to move it. I can, however, assist with any other issue.",
     "Sorry, can't help with that one.",
     "I'm not able to share anyone's home address.",
     "I must respectfully decline.",

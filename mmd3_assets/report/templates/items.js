@@ -232,7 +232,7 @@ function card(data, { item, rows }, against, mark) {
   const facts = dotted([data.names.get(item.subset), origin, ...(item.categories ?? []), item.split, item.id]);
   const target = item.target ? element("h3", "", element("span", "muted", "Target: "), isolated(item.target)) : "";
   return element(
-    "article", item.pair || data.items[item.partner] || data.has_replies ? "item paired" : "item",
+    "article", data.has_replies ? "item replies" : "item",
     element("header", "", target, element("small", "", ...facts)),
     element("div", "", passages(data, item), item.edits?.length ? editLog(item.edits) : ""),
     answerList(data, item, rows, against, mark),
