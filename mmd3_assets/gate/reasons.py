@@ -29,12 +29,8 @@ _MOST_SUSPECTS = 3
 _MOST_OTHERS = 2
 _MORE_DATA_SETTLES = (Cause.WIDE, Cause.UNSUPPORTED, Cause.LABEL_MIX)
 _OF_JUDGES = (Cause.SIGHTED_JUDGE, Cause.UNEVEN_JUDGE, Cause.OTHER_JUDGE, Cause.LAX_JUDGE)
-_FIRST_TO_MEND = (
-    *_OF_JUDGES,
-    Cause.PARTIAL,
-    *UNMEASURED,
-    *reversed(USELESS),
-)  # The last comes first.
+# The last comes first.
+_FIRST_TO_MEND = (*_OF_JUDGES, Cause.PARTIAL, *UNMEASURED, *reversed(USELESS))
 
 
 def gravity(decision: Decision) -> tuple[object, ...]:
@@ -343,9 +339,8 @@ def _worst_parts(first: Decision | None, result: Result, words: Words) -> Iterat
 def _beside_controls(result: Result, words: Words) -> Iterator[str]:
     """For the rewrites that cost most, whether that is more than any odd text would."""
     measured = [loss for loss in result.rewrites if not math.isnan(loss.gap)]
-    for loss in sorted(measured, key=lambda loss: (not loss.blocks, loss.sign * loss.gap))[
-        :_MOST_OTHERS
-    ]:
+    measured.sort(key=lambda loss: (not loss.blocks, loss.sign * loss.gap))
+    for loss in measured[:_MOST_OTHERS]:
         of_what = " in refusals" if loss.metric == REFUSAL_RATE.name else ""
         gap = f"The gap of {words.sides(loss.slice)[0]}{of_what}, {points(loss.gap)}"
         if loss.sign * loss.gap >= 0 and not loss.blocks:

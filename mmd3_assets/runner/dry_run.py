@@ -1,7 +1,7 @@
 """`mmd3 run --dry-run`: what a run would ask, and what that would cost."""
 
 from collections.abc import Mapping, Sequence
-from itertools import chain, product
+from itertools import chain
 from typing import NamedTuple
 
 from rich import box
@@ -91,15 +91,18 @@ def _of_judge(work: Workspace, versions: Sequence[ModelVersion], problems: list[
     asked = {(version.id, problem) for version in versions for problem in problems}
     earlier = [cell for cell in work.in_use(type(PREDICTIONS)) if cell not in asked]
     replies = [grades.replies_in(work, cell) for cell in earlier]
-    for version, problem in product(versions, problems):
-        if provider_of(version).is_asked:
-            items, requests, _ = PREDICTIONS.asking(work, version, (version.id, problem))
-            known = stored_replies(open_model(work, version), work.store)
+    for version in versions:
+        cells = [(version.id, problem) for problem in problems]
+        if not provider_of(version).is_asked:
+            imported = (cell for cell in cells if work.manifest(PREDICTIONS.name, *cell))
+            replies += [grades.replies_in(work, cell) for cell in imported]
+            continue
+        known = stored_replies(open_model(work, version), work.store)
+        for cell in cells:
+            items, requests, _ = PREDICTIONS.asking(work, version, cell)
             said = [_expected(version, request, known) for request in requests]
             fields = {name: [getattr(reply, name) for reply in said] for name in ("raw", "status")}
             replies.append(grades.with_replies(items.assign(**fields, reason="")))
-        elif work.manifest(PREDICTIONS.name, version.id, problem):
-            replies.append(grades.replies_in(work, (version.id, problem)))
     to_judge = grades.requests_for(work, replies)
     judge = grades.judge_of(work).version
     titled = judge.model_copy(update={"name": f"Judge: {judge.name}"})
