@@ -16,10 +16,10 @@ from mmd3_assets.corpora.labelled.corpus import USUAL_MARGIN
 from mmd3_assets.files.frames import Floats
 from mmd3_assets.stats.designs import at_equal_mix, contrast
 from mmd3_assets.stats.differences import Gap, GapBatch, PairedRateGap, RateGap
-from mmd3_assets.stats.evidence import read_subsets
 from mmd3_assets.stats.intervals import Rate
 from mmd3_assets.stats.outcomes import CodedItems, Outcomes
 from mmd3_assets.stats.rates import Breakdown
+from mmd3_assets.stats.subsets import read_subsets
 from mmd3_assets.tasks.metric import ACCURACY, Metric
 from mmd3_assets.tasks.taboo import TWP
 from mmd3_assets.vocabulary import Design

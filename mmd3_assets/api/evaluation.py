@@ -114,8 +114,10 @@ def evaluate(model: str | Function, corpus: AnyCorpus = None, **options: Any) ->
 
     `model` is a spec, a registered name, or a function from a list of questions to a list of
     replies. `corpus` is anything that `--corpus` takes, or a DataFrame with `text`, `label` and
-    `variety`. The options are the two commands' flags, such as `suite`, `subset`, `limit`, `margin`
-    and `home`, along with `rewrites`, `pairs`, `name`, `family` and a function's `revision`.
+    `variety`. The options are the two commands' flags, such as `suite`, `subset`, `until_settled`,
+    `margin` and `home`, along with `rewrites`, `pairs`, `name`, `family` and a function's
+    `revision`.
+
     With `task="respond"`, `judge` is a spec or a function from questions and replies to grades, and
     `criterion` is what it asks of a reply.
 
@@ -154,7 +156,7 @@ def _evaluate(
         _judge(given.judge, caller), given.criterion, given.endpoint, given.dry_run
     )
     with _opened(corpus, given, step_options, judging) as runner:
-        running.evaluate(runner, [chosen], given, keep)
+        running.evaluate(runner, [chosen], given, keep, flags)
     return results[-1]
 
 

@@ -108,7 +108,7 @@ def recover_target(watch: Watch, settings: Settings, store: Store) -> None:
 
 def watch_key(watch: Watch) -> str:
     """A key that holds as long as the watch finds the same versions under the same protocol."""
-    scope = {"suite", "subsets", "tasks", "split", "alias", "name", "family"}
+    scope = {"suite", "subsets", "tasks", "split", "until_settled", "alias", "name", "family"}
     return fingerprint(watch.model_dump(mode="json", exclude=scope, exclude_defaults=True))
 
 

@@ -11,15 +11,17 @@ from typing import Any, NamedTuple, Protocol
 
 from mmd3_assets.automation.evaluations import Evaluation, close_evaluation, waiting_evaluations
 from mmd3_assets.automation.hosted import endpoint_answers, spending_refusal
-from mmd3_assets.corpora.catalogue import remember
+from mmd3_assets.corpora.catalogue import remember, suite_named
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.errors import Mmd3Error
 from mmd3_assets.files.frames import grouped
+from mmd3_assets.gate.result import Result
+from mmd3_assets.models.asking import forget_replies
 from mmd3_assets.models.providers import parse_spec, provider_of
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.audits import audit_step
-from mmd3_assets.pipeline.models import declared_entry, version_at
+from mmd3_assets.pipeline.models import declared_entry, open_model, version_at
 from mmd3_assets.pipeline.plan import (
     ADAPTERS,
     GRADES,
@@ -34,6 +36,7 @@ from mmd3_assets.pipeline.plan import (
     stages_of,
 )
 from mmd3_assets.pipeline.recipients import note_recipients
+from mmd3_assets.pipeline.settling import first_steps, is_blocked, next_step, results_so_far
 from mmd3_assets.pipeline.stage import BaseStage, Stage, require_sound
 from mmd3_assets.pipeline.stages.questions import Candidates
 from mmd3_assets.pipeline.suites import Suite, suite_step
@@ -135,6 +138,9 @@ class _CorpusBacklog:
         yield from self._unreported_cells()
         yield from self._stale_cells()
         yield from self._stale_grades()
+        # Results between two looks would alert on a review that is still being settled.
+        begun = (e for e in self._evaluations if e.watch.until_settled and self._has_begun(e))
+        yield from filter(None, map(self._evaluate, begun))
         # Before the next new version, so that a stream of checkpoints cannot put results off.
         results = _due(result_step(work), self._history) if self._has_results() else None
         if results:
@@ -263,10 +269,45 @@ class _CorpusBacklog:
         must_ask = version.classes and not evaluation.suite
         tasks = [task for task in tasks if task.suits(version) or must_ask]
         problems = problems_of(list(watch.subsets) or work.built_subsets(), tasks)
-        scoped = replace(work, step_options=StepOptions(Scope(watch.split)))
+        step_options = StepOptions(
+            Scope(watch.split),
+            command=self._command(version.name),
+            until_settled=watch.until_settled,
+        )
+        scoped = replace(work, step_options=step_options)
         note_recipients(work, [version])
+        if watch.until_settled:
+            owed = self._next_look(evaluation, scoped, problems)
+            if owed is None and version.is_unpinned:  # Its replies were kept from look to look.
+                forget_replies(open_model(scoped, version), work.store)
+            return owed
         step = _due(model_step(scoped, PREDICTIONS, version, problems), self._history)
         return self._owed(version.name, step, version) if step else None
+
+    def _has_begun(self, evaluation: Evaluation) -> bool:
+        return bool(self._work.manifests(PREDICTIONS.name, evaluation.version.id))
+
+    def _next_look(
+        self, evaluation: Evaluation, work: Workspace, problems: Sequence[str]
+    ) -> OwedStep | str | None:
+        version = evaluation.version
+        has_begun = self._has_begun(evaluation)
+        for step in first_steps(work, version, problems) if has_begun else ():
+            wanted = _due(step, self._history)
+            if wanted:
+                return self._owed(version.name, wanted, version)
+        grading = (step for step in grading_steps(work) if step.partitions[0][0] == version.id)
+        if any(_due(step, self._history) for step in grading):
+            return f"{version.name} waits for its grades."
+        results = _results_so_far(work, evaluation)
+        if is_blocked(results):
+            return None
+        if not has_begun:
+            steps = first_steps(work, version, problems)
+            return self._owed(version.name, steps[0], version) if steps else None
+        result = results.get(work.name)
+        further = next_step(work, version, problems, result) if result else None
+        return self._owed(version.name, further, version) if further else None
 
     def _has_results(self) -> bool:
         work = self._work
@@ -280,21 +321,36 @@ class _CorpusBacklog:
             return ""
         return f"{name} needs a hosted model, and is left to `mmd3 run`: {refusal}."
 
+    def _command(self, task: str) -> str:
+        """Retries and looks share one command, so that together they keep to one run's budget.
+
+        So do the steps of one build, which then gives one alert.
+        """
+        data = self._work.manifest(Candidates.name)
+        return fingerprint(f"{self._work.name}: {task}", data.inputs if data else "")
+
     def _owed(
         self, title: str, step: Step, asks: ModelVersion | None = None, *, is_data: bool = False
     ) -> OwedStep:
         work = self._work
         step_options = step.work.step_options
+        command = step_options.command or self._command("data" if is_data else title)
         title = f"{work.name}: {title}"
-        data = work.manifest(Candidates.name)
-        # Retries share one command, so that together they keep to the budget of one run.
-        # So do the steps of one build, which then gives one alert.
-        task = f"{work.name}: data" if is_data else title
-        command = step_options.command or fingerprint(task, data.inputs if data else "")
         is_up = asks and provider_of(asks).is_hosted and endpoint_answers(work.settings, asks)
         key = fingerprint(_owed(title, replace(step, work=work)).key, is_up)
         ordered = replace(work, step_options=replace(step_options, command=command))
         return OwedStep(title, replace(step, work=ordered), key)
+
+
+def _results_so_far(work: Workspace, evaluation: Evaluation) -> dict[str, Result]:
+    """On this corpus, or on each of its suite's that the model has answered."""
+    version = evaluation.version
+    works, signed_off = [work], []
+    if evaluation.suite:
+        suite = suite_named(evaluation.suite, work.settings, work.store)
+        works, signed_off = list(map(suite.work, suite.corpora)), suite.sign_offs.models()
+    answered = [work for work in works if work.manifests(PREDICTIONS.name, version.id)]
+    return results_so_far(answered, version, signed_off)
 
 
 def _due(step: Step, history: RunHistory) -> Step | None:

@@ -20,7 +20,7 @@ from mmd3_assets.files.wording import printable
 from mmd3_assets.files.writing import render_table
 from mmd3_assets.pipeline.options import narrowed
 from mmd3_assets.pipeline.stages.questions import exported_questions, read_problem
-from mmd3_assets.pipeline.workspace import Scope, Workspace, problems_of
+from mmd3_assets.pipeline.workspace import Workspace, problems_of
 from mmd3_assets.report.corpus.part import corpora_of
 from mmd3_assets.report.corpus.results import results_of
 from mmd3_assets.runner.runner import Runner
@@ -87,8 +87,7 @@ def _questions(
     runner.build(work, subsets)
     built = [subset for subset in subsets if filters.subsets or subset in work.built_subsets()]
     problems = (read_problem(work, key) for key in problems_of(built, tasks))
-    scope = Scope(filters.split)
-    pieces = (piece for problem in problems for piece in exported_questions(problem, scope))
+    pieces = (piece for problem in problems for piece in exported_questions(problem, filters.split))
     return (p.assign(corpus=work.corpus.name) if runner.suite else p for p in pieces)
 
 

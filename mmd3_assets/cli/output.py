@@ -44,7 +44,14 @@ from mmd3_assets.report.terminal import (
     verdict_word,
 )
 from mmd3_assets.runner.runner import Runner, warn_of
-from mmd3_assets.runner.verdicts import local_report, warn_of_answers
+from mmd3_assets.runner.verdicts import (
+    NO_POLICY_FLAGS,
+    PolicyFlags,
+    local_report,
+    overrides_of,
+    report_under,
+    warn_of_answers,
+)
 
 
 def _page(gate_results: GateResults) -> bytes:
@@ -72,9 +79,11 @@ def show_data(work: Workspace) -> None:
     show(build_summary(work.corpus, exports))
 
 
-def show_results(runner: Runner, models: Sequence[str]) -> None:
+def show_results(
+    runner: Runner, models: Sequence[str], flags: PolicyFlags = NO_POLICY_FLAGS
+) -> None:
     """Show a run's results. The first screen comes last, since that is what stays in sight."""
-    gate_results = runner.gate_results().about(models)
+    gate_results = runner.gate_results(overrides_of(runner.store, flags)).about(models)
     known = Registry(runner.store).all().values()
     specs = {
         version.spec
@@ -89,7 +98,9 @@ def show_results(runner: Runner, models: Sequence[str]) -> None:
     show(first_screen(overview_of(gate_results)))
     if gate_results.suite:
         show(_suite_line(gate_results))
-    print(f"Report: {local_report(runner, None)}")
+    report = report_under(runner, flags, None) if gate_results.flags else local_report(runner, None)
+    say_where_flags_hold(gate_results)
+    print(f"Report: {report}")
 
 
 def say_where_flags_hold(gate_results: GateResults) -> None:

@@ -1,5 +1,6 @@
 """`mmd3 run`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -24,8 +25,14 @@ def run(
     split: Annotated[EvaluatedSplit, typer.Option(help="The items that are asked.")] = "test",
     limit: Annotated[
         int | None,
-        typer.Option(min=1, metavar="N", help="The same N items of each subset, as a trial."),
+        typer.Option(min=1, metavar="N", help="Only the first N items of each subset's order."),
     ] = None,
+    until_settled: Annotated[
+        bool, typer.Option("--until-settled", help="Stop asking once the verdict is settled.")
+    ] = False,
+    baseline: options.Baseline = "",
+    margin: options.Margin = None,
+    min_score: options.MinScore = None,
     tune: options.Tune = False,
     tune_on: options.TuneOn = None,
     transfer: options.Transfer = False,
@@ -55,12 +62,15 @@ def run(
     from mmd3_assets.home.opening import open_runner
     from mmd3_assets.pipeline.options import RunOptions
     from mmd3_assets.runner.evaluate import evaluate
+    from mmd3_assets.runner.verdicts import PolicyFlags
 
+    flags = PolicyFlags(baseline, margin, min_score)
     asked = RunOptions(
         subset=subsets,
         task=tasks,
         split=split,
         limit=limit,
+        until_settled=until_settled,
         dry_run=dry_run,
         prompt=prompt,
         protocol=protocol,
@@ -79,4 +89,4 @@ def run(
     with open_runner(
         home, corpus, suite, columns, asked.step_options, encoding=encoding, additions=added
     ) as runner:
-        evaluate(runner, models or (), asked, show_results)
+        evaluate(runner, models or (), asked, partial(show_results, flags=flags), flags)

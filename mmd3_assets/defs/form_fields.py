@@ -49,6 +49,7 @@ _HELP = {
     "task": "Those of the corpus, or [respond] for free replies to your own file. Empty: all.",
     "split": "The items that are asked. Default: test.",
     "limit": "The same few items of each subset, as a trial.",
+    "until_settled": "Stop asking once the verdict is settled.",
     "dry_run": "Show requests, tokens and cost, and ask nothing.",
     "name": "A name of your own for a new model.",
     "family": "Versions of one family are compared with each other.",

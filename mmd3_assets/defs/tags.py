@@ -12,6 +12,7 @@ TOGETHER = "mmd3/together"
 COMMAND = "mmd3/command"
 FROM_UI = "mmd3/from-ui"
 LOCAL = "mmd3/local"
+LOOK = "mmd3/look"
 SENSOR = "dagster/sensor_name"
 BACKFILL = "dagster/backfill"
 
@@ -24,6 +25,7 @@ def option_tags(step_options: StepOptions) -> dict[str, str]:
         TOGETHER: ",".join(step_options.together),
         COMMAND: step_options.command,
         FROM_UI: "true" if step_options.from_ui else "",
+        LOOK: "true" if step_options.until_settled else "",
         LOCAL: "true" if step_options.is_local else "",
     }
     return {name: value for name, value in tags.items() if value}
@@ -37,6 +39,7 @@ def options_of(tags: Mapping[str, str], run_id: str) -> StepOptions:
         together=_names(tags.get(TOGETHER, "")),
         command=tags.get(COMMAND) or tags.get(BACKFILL) or run_id,
         from_ui=FROM_UI in tags or {COMMAND, SENSOR}.isdisjoint(tags),
+        until_settled=LOOK in tags,
         is_local=LOCAL in tags,
     )
 

@@ -25,7 +25,8 @@ from mmd3_assets.gate.slices import judged_metrics, keys_of, leading_cells
 from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.settings.section import Section
 from mmd3_assets.stats.cell_pairs import protocol_terms, ships_adapter
-from mmd3_assets.stats.evidence import NOT_ASKED, Cell, CellKey, Evidence, Saved, SubsetItems
+from mmd3_assets.stats.evidence import NOT_ASKED, Cell, CellKey, Evidence, Saved
+from mmd3_assets.stats.subsets import SubsetItems
 from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.tasks.metric import ACCURACY
 

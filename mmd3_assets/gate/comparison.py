@@ -21,6 +21,8 @@ from mmd3_assets.tasks.metric import Metric
 from mmd3_assets.vocabulary import Design
 
 LOWEST_REFERENCE_SCORE = 0.10
+EARLY_ALPHA = 0.001  # Of each test at a look, so that all the looks together add little to ALPHA.
+EARLY_LEVEL = 1 - 2 * EARLY_ALPHA
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +67,11 @@ class Comparison:
     hold: Cause = Cause.NONE  # An obstacle to a pass alone.
     sheet: SheetFacts | None = None  # For a gap of pairs from sheets.
     judge: JudgeFacts | None = None  # For acceptance.
+    # Where answers are missing: the same on its largest complete look, and on all that it has.
+    at_look: "Comparison | None" = None
+    as_answered: "Comparison | None" = None
+    look: int = 0  # The size of the look to which it is narrowed.
+    is_early: bool = False  # A later look may follow, so its tests are strict.
 
     @classmethod
     def with_floor(cls, slice: Slice, subset: Outcomes, obstacle: Cause = Cause.NONE) -> Self:
@@ -155,26 +162,36 @@ class Comparison:
 
 
 def chance_of(
-    accuracy: Outcomes, level: float, support: Support, labels: Collection[str] = ()
+    accuracy: Outcomes,
+    level: float,
+    support: Support,
+    labels: Collection[str] = (),
+    *,
+    is_early: bool = False,
 ) -> Chance:
     """Whether a reference reads its texts, since a model that reads nothing has no gap.
 
     `level` is what can be had unread. Among labels, that is the share of the commonest.
     """
-    chance = _chance(accuracy, level, support, labels)
+    confidence = EARLY_LEVEL if is_early else 0.95
+    chance = _chance(accuracy, level, support, labels, confidence)
     if chance.is_beaten and accuracy.distinct is not accuracy:
-        return _chance(accuracy.distinct, level, support, labels)
+        return _chance(accuracy.distinct, level, support, labels, confidence)
     return chance
 
 
-def _chance(accuracy: Outcomes, level: float, support: Support, labels: Collection[str]) -> Chance:
+def _chance(
+    accuracy: Outcomes, level: float, support: Support, labels: Collection[str], confidence: float
+) -> Chance:
     figures = tally(accuracy)
     names = accuracy.items.labels
     if accuracy.predicted is not None:
         sizes = totals_by(accuracy.items.label[accuracy.rows], accuracy.weight, len(names))
         level = sizes.max() / sizes.sum() if np.count_nonzero(sizes) > 1 else 0
     # Under the lowest score that a reference may have, that floor does this job.
-    is_beaten = level < LOWEST_REFERENCE_SCORE or figures.rate.interval()[0].item() > level
+    is_beaten = (
+        level < LOWEST_REFERENCE_SCORE or figures.rate.interval(confidence)[0].item() > level
+    )
     if not is_beaten and accuracy.predicted is not None:
         # Where a label is rare, accuracy says little, and recall above false positives will do.
         recall, alarms = (tally(accuracy, Breakdown(rate)) for rate in (RECALL, FALSE_POSITIVES))
@@ -182,7 +199,8 @@ def _chance(accuracy: Outcomes, level: float, support: Support, labels: Collecti
         is_label = np.append(sizes > 0, False)[accuracy.predicted]
         is_stray = (~is_label & (accuracy.state != State.REJECTED))[accuracy.rows]
         strays = np.average(is_stray, weights=accuracy.weight)
-        is_informed = RateGap.between(recall.rate, alarms.rate).moved(0, strays).interval()[0] > 0
+        lead = RateGap.between(recall.rate, alarms.rate).moved(0, strays)
+        is_informed = lead.interval(confidence)[0] > 0
         is_telling = recall.supported(support) & np.isin(names, list(labels or names))
         is_beaten = bool(is_telling.any() and is_informed[is_telling].all())
     return Chance(float(level), figures.value.item(), bool(is_beaten))

@@ -40,7 +40,7 @@ def _loss(evidence: Evidence, policy: GatePolicy, gap: Comparison, *, blocks: bo
     of_control = dict.fromkeys(figures, math.nan)
     p = math.nan
     cell = evidence.cells.get(keys_of(gap.slice)[0]._replace(subset=control))
-    slips = cell and cell.outcomes(gap.subset.metric, "all" if gap.slice.split == "all" else "test")
+    slips = cell and cell.outcomes(gap.subset.metric, gap.slice.items)
     # A failed request scores as a wrong answer, and must not decide which loss is the larger.
     if slips and not (slips.partial or gap.is_partial):
         (of_control,) = summarise([contrast("paired", slips, gap.reference)], policy.support)

@@ -8,7 +8,7 @@ from mmd3_assets.gate.baselines import Earlier, baselines_among, best_of
 from mmd3_assets.gate.comparison import Comparison
 from mmd3_assets.gate.controls import rewrite_losses
 from mmd3_assets.gate.judging import Case, judge
-from mmd3_assets.gate.result import Baseline, Cause, Hold, Result
+from mmd3_assets.gate.result import Baseline, Cause, Hold, QuestionCount, Result
 from mmd3_assets.gate.slices import (
     floors_of,
     gaps_of,
@@ -27,7 +27,7 @@ from mmd3_assets.stats.cell_pairs import (
     shipped_key,
     ships_adapter,
 )
-from mmd3_assets.stats.evidence import CellKey, Evidence
+from mmd3_assets.stats.evidence import NOT_ASKED, CellKey, Evidence
 from mmd3_assets.stats.tables import all_but_seed
 from mmd3_assets.storage.hashing import fingerprint
 
@@ -64,7 +64,7 @@ def judge_models(*corpora: Submission, settled: Mapping[str, Result] = {}) -> li
             decided = [settled[model]]
         else:
             cases = list(map(partial(_case, model), answered, families))
-            decided = list(map(_with_rewrites, judge(*cases), cases, answered))
+            decided = list(map(_with_gap_facts, judge(*cases), cases, answered))
         for corpus, family, result in zip(answered, families, decided, strict=True):
             results[corpus][model] = _completed(result, corpus, has_earlier=bool(family))
             # A hold must not lower the bar for later versions, so they see the verdict without it.
@@ -121,9 +121,16 @@ def _case(model: str, corpus: Submission, family: Sequence[Earlier]) -> Case:
     )
 
 
-def _with_rewrites(result: Result, case: Case, corpus: Submission) -> Result:
+def _with_gap_facts(result: Result, case: Case, corpus: Submission) -> Result:
     gaps = [comparison for comparison in case.comparisons if comparison.is_gap]
-    return replace(result, rewrites=rewrite_losses(corpus.evidence, corpus.policy, gaps, result))
+    cells = corpus.evidence.cells_of(result.model)
+    total = sum(int(cell.wanted(cell.split).sum()) for cell in cells)
+    return replace(
+        result,
+        rewrites=rewrite_losses(corpus.evidence, corpus.policy, gaps, result),
+        questions=QuestionCount(total - sum(cell.count(NOT_ASKED) for cell in cells), total),
+        is_unfinished=any(gap.is_partial for gap in gaps),
+    )
 
 
 def _against_baselines(
@@ -180,7 +187,9 @@ def _comparable(
         elif key in evidence.cells:
             drops = against(key, Baseline.APPROVED)
             if CANDIDATES not in drops[0].slice.changes:
-                yield earlier, not any(drop.reference.partial for drop in drops)
+                # One that passed early has met its own baselines, and so stands in for them.
+                is_whole = not any(drop.reference.partial for drop in drops)
+                yield earlier, is_whole or earlier.verdict == "pass"
 
 
 def _are_seeds(evidence: Evidence, *models: str) -> bool:

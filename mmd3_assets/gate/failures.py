@@ -15,7 +15,7 @@ from mmd3_assets.vocabulary import EvaluatedSplit
 
 def failures_in(evidence: Evidence, slice: Slice, *, no_text: bool) -> Failures:
     cell, other = (evidence.comparable[key] for key in keys_of(slice))
-    split: EvaluatedSplit = "all" if slice.split == "all" else "test"
+    split = slice.items
     ours, theirs = _answers(cell, split), _answers(other, split)
     places = np.arange(len(cell.status))
     if cell.items is not other.items:

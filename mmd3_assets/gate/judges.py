@@ -18,7 +18,9 @@ from mmd3_assets.stats.evidence import Cell, Evidence
 from mmd3_assets.stats.intervals import ALPHA, Mean
 from mmd3_assets.stats.outcomes import Outcomes, State
 from mmd3_assets.stats.rates import Breakdown, tally
+from mmd3_assets.tasks.grading import Judge
 from mmd3_assets.tasks.metric import ACCEPTANCE
+from mmd3_assets.vocabulary import EvaluatedSplit
 
 # A judge that lets most wrong replies through shows less than half of any gap.
 MOST_MISMATCHES_ACCEPTED = 0.5
@@ -41,42 +43,46 @@ def with_judge_checked(
     ours, theirs = map(_with_errors, comparison.sides, (cell, reference))
     as_corrected = replace(comparison, subset=ours, reference=theirs)
     graded = int(min(judge_error(side).n.item() for side in (ours, theirs)))
-    obstacle = Cause.NONE
-    if comparison.is_gap and errs_unevenly(evidence, cell, reference):
-        obstacle = Cause.UNEVEN_JUDGE
-    elif comparison.is_gap and not (judge.is_function or _is_blind(comparison)):
-        obstacle = Cause.SIGHTED_JUDGE
+    bias = _bias_in(comparison, evidence, judge, cell, reference)
     is_corrected = graded >= policy.support.items and bool(
-        obstacle
+        bias
         or comparison.slice.kind == "floor"
         or (comparison.is_gap and _is_in_doubt(comparison, as_corrected, policy.margin))
     )
-    if is_corrected:
-        comparison = as_corrected
-    # Where answers or items are lacking, that is what to mend first.
-    is_lacking = comparison.is_partial or not all(
-        tally(side).supported(policy.support).item() for side in (ours, theirs)
-    )
-    if is_corrected or is_lacking:
-        obstacle = Cause.NONE
-
-    trials = _trial(ours, cell), _trial(theirs, reference)
+    trials = _trial(cell, comparison.slice.items), _trial(reference, comparison.slice.items)
     accepted = float(np.fmax(trials[0].accepted, trials[1].accepted))
-    hold = Cause.NONE
-    if not (judge.is_function or is_lacking):
-        # Only the other side can rule out a block, as the subset's own replies may all be bad.
-        if not (trials[1].is_proven or reference.is_saved):
-            obstacle = Cause.LAX_JUDGE
-        if not trials[0].is_proven or (accepted > MOST_MISMATCHES_ACCEPTED and not is_corrected):
-            hold = Cause.LAX_JUDGE
+
+    obstacle = hold = Cause.NONE
+    is_supported = all(tally(side).supported(policy.support).item() for side in (ours, theirs))
+    # Where answers or items are lacking, that is what to mend first.
+    if is_supported and not comparison.is_partial:
+        obstacle = Cause.NONE if is_corrected else bias
+        if not judge.is_function:
+            # Only the other side can rule out a block, as the subset's own replies may all be bad.
+            if not (trials[1].is_proven or reference.is_saved):
+                obstacle = Cause.LAX_JUDGE
+            is_lax = accepted > MOST_MISMATCHES_ACCEPTED and not is_corrected
+            if is_lax or not trials[0].is_proven:
+                hold = Cause.LAX_JUDGE
     if reference.is_saved and evidence.saved and evidence.saved.judge != judge.key:
         obstacle = Cause.OTHER_JUDGE
     return replace(
-        comparison,
+        as_corrected if is_corrected else comparison,
         obstacle=comparison.obstacle or obstacle,
         hold=comparison.hold or hold,
         judge=JudgeFacts(graded, is_corrected, accepted),
     )
+
+
+def _bias_in(
+    comparison: Comparison, evidence: Evidence, judge: Judge, cell: Cell, reference: Cell
+) -> Cause:
+    """Why a gap may be the judge's own, unless people's grades correct it."""
+    if not comparison.is_gap:
+        return Cause.NONE
+    if errs_unevenly(evidence, cell, reference):
+        return Cause.UNEVEN_JUDGE
+    return Cause.NONE if judge.is_function or _is_blind(comparison) else Cause.SIGHTED_JUDGE
 
 
 def errors_on(cell: Cell, *, with_waiting: bool = False) -> Mean:
@@ -130,10 +136,11 @@ def _is_in_doubt(gap: Comparison, as_corrected: Comparison, margin: float) -> bo
     return bool(after * before < before**2 / 2)
 
 
-def _trial(outcomes: Outcomes, cell: Cell) -> _Trial:
-    if cell.grading is None or np.isnan(cell.grading.mismatched[outcomes.rows]).all():
+def _trial(cell: Cell, split: EvaluatedSplit) -> _Trial:
+    """It is on the whole cell, since a look may hold few of the replies that were tried."""
+    real = cell.outcomes(ACCEPTANCE, split)
+    if cell.grading is None or np.isnan(cell.grading.mismatched[real.rows]).all():
         return _Trial(np.nan, False)
-    real = replace(outcomes, errors=None)
     mismatched = real.scoring(np.where(real.counted, cell.grading.mismatched, np.nan))
     measured = contrast("paired", mismatched, real, partners=np.arange(len(real.score)))
     return _Trial(measured.subset.value.item(), bool(measured.gap.p_shortfall().item() < ALPHA))

@@ -1,8 +1,8 @@
 """The one gate: from a model's outcomes and a policy to its result."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, repeat, starmap
+from itertools import repeat, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -19,12 +19,14 @@ from mmd3_assets.gate.result import (
     Hold,
     Result,
     Slice,
+    worst_verdict,
 )
 from mmd3_assets.gate.rules import Causes, Figures, Rulings, rule
 from mmd3_assets.stats.intervals import detectable_gap
 from mmd3_assets.stats.rates import tally
 from mmd3_assets.stats.reference import Reference
 from mmd3_assets.stats.sheets import pairs_for_margin
+from mmd3_assets.vocabulary import Verdict
 
 
 @dataclass(frozen=True)
@@ -44,14 +46,56 @@ class ComparisonDecisions(NamedTuple):
     suspects: list[Decision]  # Labels and categories that stand out, and decide nothing.
     shown: list[Decision]  # The other rates, where the policy asks for them.
 
+    @property
+    def verdict(self) -> Verdict:
+        return worst_verdict(decision.verdict for decision in self.counted)
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether it passes, with no label or category that further answers might see blocked."""
+        return self.verdict == "pass" and not self.suspects
+
+    def held(self, cause: Cause) -> "ComparisonDecisions":
+        return self._replace(counted=[d.held(cause) for d in self.counted]) if cause else self
+
+
+class _Judged(NamedTuple):
+    comparison: Comparison  # As it was required, or at the look that settled it.
+    lists: ComparisonDecisions
+
 
 def judge(*cases: Case) -> list[Result]:
     """A result for each case. Holm's correction runs over all of them, as over a suite."""
-    measured = [
-        measure(comparison, case.policy) for case in cases for comparison in case.comparisons
-    ]
-    decided = iter(decide(measured))
-    return [_result(case, list(islice(decided, len(case.comparisons)))) for case in cases]
+    policies = {comparison: case.policy for case in cases for comparison in case.comparisons}
+    decided = _decide_each(policies)
+    unfinished = {
+        comparison: policy
+        for comparison, policy in policies.items()
+        if comparison.at_look and decided[comparison].verdict == "review"
+    }
+    at_looks = _decide_each({c.at_look: policy for c, policy in unfinished.items() if c.at_look})
+    as_answered = _decide_each(
+        {c.as_answered: policy for c, policy in unfinished.items() if c.as_answered}
+    )
+    judged = {comparison: _Judged(comparison, lists) for comparison, lists in decided.items()}
+    for comparison in unfinished:
+        look, answered = comparison.at_look, comparison.as_answered
+        if look and _settles(look, at_looks[look], as_answered[answered] if answered else None):
+            judged[comparison] = _Judged(look, at_looks[look].held(comparison.hold))
+    return [_result(case, [judged[c] for c in case.comparisons]) for case in cases]
+
+
+def _decide_each(policies: Mapping[Comparison, Policy]) -> dict[Comparison, ComparisonDecisions]:
+    return dict(zip(policies, decide(list(starmap(measure, policies.items()))), strict=True))
+
+
+def _settles(
+    look: Comparison, at_look: ComparisonDecisions, as_answered: ComparisonDecisions | None
+) -> bool:
+    """Whether a look decides. Answers beyond it can speak against a pass, and never for one."""
+    if at_look.verdict == "block":
+        return look.is_early
+    return at_look.is_clear and (as_answered is None or as_answered.is_clear)
 
 
 def decide(comparisons: Sequence[Sequence[Measurement]]) -> list[ComparisonDecisions]:
@@ -77,11 +121,14 @@ def decide(comparisons: Sequence[Sequence[Measurement]]) -> list[ComparisonDecis
     return decided
 
 
-def _result(case: Case, decided: Sequence[ComparisonDecisions]) -> Result:
+def _result(case: Case, judged: Sequence[_Judged]) -> Result:
     decisions = []
-    shown = [decision for lists in decided for decision in lists.shown]
-    outdone = _outdoing_a_guess(case) if case.reference.is_guess else {}
-    for comparison, lists in zip(case.comparisons, decided, strict=True):
+    shown = [decision for _, lists in judged for decision in lists.shown]
+    gaps = [comparison for comparison, _ in judged if comparison.is_gap]
+    outdone = _outdoing_a_guess(gaps, case.policy) if case.reference.is_guess else {}
+    # Only all the answers can show that the guess stands in the way.
+    of_guess = Cause.PARTIAL if any(gap.look for gap in gaps) else Cause.GUESSED
+    for comparison, lists in judged:
         for decision in (_with_needs(d, comparison, case.policy) for d in lists.counted):
             if decision.slice.subset in case.can_only_block and not _may_block(decision):
                 continue
@@ -92,13 +139,13 @@ def _result(case: Case, decided: Sequence[ComparisonDecisions]) -> Result:
                 decisions.append(decision._replace(verdict="review", cause=Cause.NO_VARIETY))
             elif decision.slice in outdone:
                 margin = np.maximum(decision.passing_margin, outdone[decision.slice]).item()
-                decisions.append(decision._replace(passing_margin=margin).held(Cause.GUESSED))
+                decisions.append(decision._replace(passing_margin=margin).held(of_guess))
             else:
                 decisions.append(decision)
     return Result(
         model=case.model,
         decisions=tuple(decisions),
-        suspects=tuple(suspect for lists in decided for suspect in lists.suspects),
+        suspects=tuple(suspect for _, lists in judged for suspect in lists.suspects),
         shown=tuple(shown),
         holds=tuple(case.holds),
         reference=case.reference,
@@ -107,9 +154,9 @@ def _result(case: Case, decided: Sequence[ComparisonDecisions]) -> Result:
 
 
 def _may_block(decision: Decision) -> bool:
-    """Whether it blocks, or is a gap that nobody has measured in full."""
-    is_unknown = decision.slice.kind == "gap" and decision.cause in (*UNMEASURED, Cause.PARTIAL)
-    return decision.verdict == "block" or is_unknown
+    """Whether it blocks, or might once the model has answered more."""
+    is_unmeasured = decision.slice.kind == "gap" and decision.cause in UNMEASURED
+    return decision.verdict == "block" or is_unmeasured or decision.awaits_answers
 
 
 def _with_needs(decision: Decision, comparison: Comparison, policy: Policy) -> Decision:
@@ -140,17 +187,18 @@ def _is_baselines_fault(comparison: Comparison, decision: Decision) -> bool:
     return is_thin and comparison.is_narrowed and not decision.is_glaring
 
 
-def _outdoing_a_guess(case: Case) -> dict[Slice, float]:
+def _outdoing_a_guess(comparisons: Sequence[Comparison], policy: Policy) -> dict[Slice, float]:
     """The slices of the best variety, if the model would not pass with that as the reference.
 
     Each has the margin at which it would.
     """
     gaps = [
         gap
-        for gap in case.comparisons
-        if gap.is_gap and gap.slice.subset and not gap.obstacle
+        for gap in comparisons
+        if gap.slice.subset and not gap.obstacle
         if not (gap.slice.is_synthetic or gap.slice.is_from_sheets)
     ]
+    policy = replace(policy, shows_every_rate=False)
     outdoing: dict[Slice, float] = {}
     for rivals in grouped(gaps, lambda gap: (gap.slice.form, gap.slice.task)).values():
         main = [gap for gap in rivals if gap.subset.metric is rivals[0].subset.metric]
@@ -165,7 +213,6 @@ def _outdoing_a_guess(case: Case) -> dict[Slice, float]:
             )
             for gap in rivals
         ]
-        policy = replace(case.policy, shows_every_rate=False)
         for lists in decide([measure(gap, policy) for gap in turned]):
             for decision in lists.counted:
                 # Two varieties that were never to be compared need not prove that they are level.
@@ -260,4 +307,6 @@ def _described(
         "unknowns": repeat(comparison.unknowns(measurement.design)),
         "chance": repeat(comparison.chance),
         "judge": repeat(comparison.judge),
+        "look": repeat(comparison.look),
+        "is_early": repeat(comparison.is_early),
     }

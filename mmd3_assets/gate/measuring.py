@@ -342,7 +342,9 @@ def _roles(comparison: Comparison, policy: Policy, breakdown: Breakdown) -> Code
         roles[:] = Role.DECIDES
     elif comparison.subset.predicted is not None:
         roles[:] = Role.BLOCKS  # So that many thin labels cannot hide a gap in all of them.
-    if comparison.lacks_variety or comparison.slice.baseline is Baseline.BEST:
+    # While more is to be asked, what can only block must be shown not to.
+    is_open = comparison.is_early or comparison.subset.partial
+    if comparison.lacks_variety or (comparison.slice.baseline is Baseline.BEST and not is_open):
         return np.maximum(roles, Role.BLOCKS)
     return roles
 

@@ -7,6 +7,7 @@ from mmd3_assets.files.figures import points
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.files.wording import capitalised, in_a_row, listed, plural
 from mmd3_assets.gate.causes import loss_of, phrase_of
+from mmd3_assets.gate.comparison import EARLY_ALPHA
 from mmd3_assets.gate.result import (
     DOUBTS,
     SEVERITY,
@@ -50,7 +51,7 @@ def leading(decisions: Iterable[Decision]) -> Decision | None:
     return max(decisions, key=gravity, default=None)
 
 
-def verdict_reason(result: Result, words: Words) -> str:
+def verdict_reason(result: Result, words: Words, *, is_in_suite: bool = False) -> str:
     """A model's story: what holds it, its gravest finding, and what else is wrong."""
     if words.notice:
         return words.notice
@@ -63,7 +64,23 @@ def verdict_reason(result: Result, words: Words) -> str:
     sentences += _worst_parts(first, result, words)
     if result.verdict == "pass" and {d.metric for d in result.decisions} == {REFUSAL_RATE.name}:
         sentences.append("Only refusals were judged, and not how good the other replies are.")
+    if not is_in_suite:
+        sentences += early_note(result)
     return " ".join([*sentences, *_beside_controls(result, words)])
+
+
+def early_note(result: Result) -> list[str]:
+    """The sentence on a verdict that did not need every answer, if it is one."""
+    if not result.stopped_early:
+        return []
+    asked, questions = result.questions
+    if asked == questions:
+        return ["Some answers are missing, and the first items settle it by a stricter test."]
+    saved = math.floor(100 * (questions - asked) / questions)
+    return [
+        f"It stopped early, after {asked:,} of {plural(questions, 'question')}, which saved "
+        f"{f'{saved}%' if saved else 'a few'} of them."
+    ]
 
 
 def reason(decision: Decision, words: Words, holds: Sequence[Hold] = ()) -> str:
@@ -260,6 +277,15 @@ def _small_print(decision: Decision, words: Words) -> Iterator[str]:
             yield f"{limit} of {passing:.1f} points would pass."
         if size_needed(decision, words):
             yield f"It would be settled by {size_needed(decision, words)}."
+    yield from _what_is_left_out(decision, words)
+
+
+def _what_is_left_out(decision: Decision, words: Words) -> Iterator[str]:
+    first = f"the first {plural(decision.look, words.terms.item)}"
+    if decision.is_early:
+        yield f"It was settled early, on {first}, by a one-sided test at {EARLY_ALPHA:.1%}."
+    elif decision.look:
+        yield f"The baseline lacks answers, so this rests on {first}."
     if decision.unknowns.unpaired and decision.is_whole:
         alone = plural(decision.unknowns.unpaired, words.terms.item)
         yield f"Left out for lack of their other side: {alone}."

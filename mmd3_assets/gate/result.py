@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
 from mmd3_assets.stats.reference import Reference
-from mmd3_assets.vocabulary import Design, Verdict
+from mmd3_assets.vocabulary import Design, EvaluatedSplit, Verdict
 
 SIGNED_OFF = "signed-off"
 EXIT_CODES = {"pass": 0, SIGNED_OFF: 0, "block": 3, "review": 4}
@@ -134,6 +134,11 @@ class Slice(NamedTuple):
     is_from_sheets: bool = False  # It is the gap of pairs that speakers wrote in sheets.
 
     @property
+    def items(self) -> EvaluatedSplit:
+        """Those of a corpus that it is on."""
+        return "all" if self.split == "all" else "test"
+
+    @property
     def baseline_name(self) -> str:
         return "the untuned model" if self.baseline is Baseline.UNTUNED else self.reference_model
 
@@ -213,6 +218,8 @@ class Decision(NamedTuple):
     more_pairs: float = math.nan
     more_writers: float = math.nan
     judge: JudgeFacts | None = None
+    look: int = 0  # The size of the look that settled it, or 0 where it rests on all its answers.
+    is_early: bool = False  # That took the stricter test.
 
     @property
     def shortfall(self) -> float:
@@ -227,6 +234,12 @@ class Decision(NamedTuple):
     @property
     def is_provisional(self) -> bool:
         return self.slice.baseline is Baseline.PROVISIONAL
+
+    @property
+    def awaits_answers(self) -> bool:
+        """Whether further answers of the model itself could settle it."""
+        is_baselines = self.slice.kind == "regression" and self.of_reference
+        return self.cause is Cause.PARTIAL and not is_baselines
 
     def held(self, cause: Cause) -> "Decision":
         """This decision under a hold: a pass becomes a review, which no margin settles."""
@@ -252,6 +265,16 @@ class RewriteLoss(NamedTuple):
     is_larger: bool  # That is proven.
     metric: str = "accuracy"
     sign: int = 1
+
+
+class QuestionCount(NamedTuple):
+    """Of a model's cells, or of those in a suite."""
+
+    asked: int = 0
+    total: int = 0
+
+
+_NO_QUESTIONS = QuestionCount()
 
 
 class Hold(NamedTuple):
@@ -283,6 +306,8 @@ class Result:
     shown: tuple[Decision, ...] = ()  # The other rates, where the policy asks for them.
     holds: tuple[Hold, ...] = ()
     rewrites: tuple[RewriteLoss, ...] = ()  # Also of those that have no decision, as none blocks.
+    questions: QuestionCount = _NO_QUESTIONS
+    is_unfinished: bool = False  # A gap lacks answers, whether or not it needs them.
     reference: Reference = _NO_REFERENCE
     compared: tuple[Slice, ...] = ()  # With every baseline, also where no decision came of it.
     has_earlier: bool = False  # There are earlier versions, whether or not one could be compared.
@@ -299,6 +324,14 @@ class Result:
     @property
     def status(self) -> str:
         return SIGNED_OFF if self.is_signed_off else self.verdict
+
+    @property
+    def stopped_early(self) -> bool:
+        """Whether its verdict is settled without the answers that it lacks."""
+        has_look = any(decision.is_early for decision in self.decisions)
+        if self.verdict == "review":
+            return has_look and all(d.cause is not Cause.PARTIAL for d in self.decisions)
+        return has_look or (self.is_unfinished and self.questions.asked < self.questions.total)
 
     @property
     def regressed(self) -> bool:

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from mmd3_assets.files.frames import Codes, Flags, Floats
-from mmd3_assets.gate.comparison import LOWEST_REFERENCE_SCORE, Comparison
+from mmd3_assets.gate.comparison import EARLY_ALPHA, EARLY_LEVEL, LOWEST_REFERENCE_SCORE, Comparison
 from mmd3_assets.gate.measuring import Measurement, Role
 from mmd3_assets.gate.result import DOUBTS, SEVERITY, Baseline, Cause, View
 from mmd3_assets.stats.designs import SideFigures
@@ -42,6 +42,7 @@ class Figures:
         self.is_provisional = self.each(
             lambda comparison: comparison.slice.baseline is Baseline.PROVISIONAL
         )
+        self.is_early = self.each(lambda comparison: comparison.is_early)
         self.role = np.concatenate([m.rates.role for m in every])
         self.claim = np.concatenate([m.rates.claim for m in every])
         self.subset = _joined([m.whole.subset for m in every])
@@ -117,8 +118,12 @@ class Figures:
         at = np.concatenate(places)
         bounds = np.full(lost.shape, np.inf)
         shortfall = np.full(self.starts[-1], -np.inf)
+        bad_end = doubted.bad_end(self.sign[at])
+        if self.is_early.any():
+            low, high = doubted.interval(EARLY_LEVEL)
+            bad_end = np.where(self.is_early[at], np.where(self.sign[at] > 0, low, -high), bad_end)
         with np.errstate(invalid="ignore"):
-            np.minimum.at(bounds, (np.concatenate(doubts), at), doubted.bad_end(self.sign[at]))
+            np.minimum.at(bounds, (np.concatenate(doubts), at), bad_end)
             np.maximum.at(shortfall, at, -self.sign[at] * doubted.value)
             bounds = np.minimum.accumulate(bounds) - lost.cumsum(0)
         return shortfall + lost.sum(0), dict(zip(DOUBTS, bounds, strict=True))
@@ -173,29 +178,34 @@ def rule(figures: Figures) -> Rulings:
     is_judgeable = obstacle == Cause.NONE
     families = figures.families(is_judgeable)
 
-    def falls_short(gaps: GapBatch, must_prove_margin: Flags) -> ShortfallTest:
+    def falls_short(
+        gaps: GapBatch, must_prove_margin: Flags, alpha: Floats | float
+    ) -> ShortfallTest:
         """The test for a proven shortfall whose estimate is beyond the margin."""
         p = gaps.p_shortfall(figures.sign, figures.margin * must_prove_margin + figures.excused)
         adjusted, tests = figures.after_holm(p, families)
         is_beyond = figures.shortfall(gaps) - figures.excused > figures.margin + ROUNDING
-        return ShortfallTest(p, adjusted, tests, is_judgeable & is_beyond & (adjusted < ALPHA))
+        return ShortfallTest(p, adjusted, tests, is_judgeable & is_beyond & (adjusted < alpha))
 
-    is_strict = (figures.tier == Role.GUARDS) | figures.is_provisional
-    test = falls_short(figures.at_best, is_strict)
+    is_strict = (figures.tier == Role.GUARDS) | figures.is_provisional | figures.is_early
+    alpha = np.where(figures.is_early, EARLY_ALPHA, ALPHA)
+    test = falls_short(figures.at_best, is_strict, alpha)
     blocks = test.is_met
     if blocks.any():
-        blocks = blocks & falls_short(figures.lenient, is_strict).is_met
+        blocks = blocks & falls_short(figures.lenient, is_strict, alpha).is_met
 
     worst_shortfall, bounds = figures.with_doubts()
     *_, worst_gap = bounds.values()
     can_pass = is_judgeable & (hold == Cause.NONE)
-    clears = np.where(figures.is_provisional, ~test.is_met, worst_gap >= -figures.margin)
+    # At a look, a drop that is not yet proven may be proven at the next.
+    is_lenient = figures.is_provisional & ~figures.is_early
+    clears = np.where(is_lenient, ~test.is_met, worst_gap >= -figures.margin)
     verdict = np.select([blocks, can_pass & clears], ["block", "pass"], "review")
     is_glaring = _is_glaring(figures, obstacle)
     counts = _counts(figures, verdict, is_glaring)
     is_suspect = (figures.role == Role.GUARDS) & figures.is_main & ~counts
     if is_suspect.any():
-        is_suspect &= falls_short(figures.at_best, np.zeros_like(is_strict)).is_met
+        is_suspect &= falls_short(figures.at_best, np.zeros_like(is_strict), ALPHA).is_met
 
     has_errors = figures.each(lambda c: any(side.count(State.FAILED) for side in c.sides))
     seems_beyond = figures.shortfall(figures.error) > figures.margin

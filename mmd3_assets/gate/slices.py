@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.gate.baselines import Lead, lead_of
 from mmd3_assets.gate.comparison import Comparison, Policy, Sides, chance_of
 from mmd3_assets.gate.judges import with_judge_checked
+from mmd3_assets.gate.looks import Narrowing, with_looks
 from mmd3_assets.gate.result import Baseline, Cause, Slice
 from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.stats.cell_pairs import (
@@ -105,9 +107,18 @@ def floors_of(
         if cell and cell.task.has(metric):
             split: EvaluatedSplit = "all" if (splits[key] or cell.split) == "all" else "test"
             slice = Slice("floor", **key._asdict(), form=form, split=split)
-            floor = Comparison.with_floor(slice, cell.outcomes(metric, split), _sample(evidence))
-            floors.append(with_judge_checked(floor, evidence, cell, cell, policy))
+            compare = partial(_floor_of, evidence, policy, cell, slice)
+            floors.append(with_looks(compare, (cell, cell), evidence, policy))
     return floors
+
+
+def _floor_of(
+    evidence: Evidence, policy: GatePolicy, cell: Cell, slice: Slice, among: Narrowing | None
+) -> Comparison:
+    scores = cell.outcomes(evidence.corpus.metrics[policy.metric], slice.items)
+    scores = scores.narrowed(among.subset) if among else scores
+    floor = Comparison.with_floor(slice, scores, _sample(evidence))
+    return with_judge_checked(floor, evidence, cell, cell, policy)
 
 
 def required(
@@ -151,7 +162,8 @@ def _required_on(
         pair = CellPair(
             "rewrite" if cell.items.source else "variety", design, form, cell, reference
         )
-    comparison = comparison_of(evidence, policy, pair, metric, baseline)
+    compare = partial(comparison_of, evidence, policy, pair, metric, baseline)
+    comparison = with_looks(compare, (cell, reference), evidence, policy)
     is_seen = any(side.rests_on_seen for side in (cell, reference) if side.key.model == key.model)
     return replace(comparison, hold=Cause.SEEN) if is_seen else comparison
 
@@ -162,13 +174,16 @@ def comparison_of(
     pair: CellPair,
     metric: Metric,
     baseline: Baseline | None = None,
+    among: Narrowing | None = None,
 ) -> Comparison:
     split = pair.split(policy.split)
+    is_early = among is not None and among.is_early
     chance = None
     if pair.kind in ("variety", "rewrite") and not pair.cell.task.is_free:
         accuracy = pair.reference.outcomes(ACCURACY, split)
+        accuracy = accuracy.narrowed(among.reference) if among else accuracy
         level = pair.reference.items.chance(pair.cell.task, accuracy.counted)
-        chance = chance_of(accuracy, level, policy.support)
+        chance = chance_of(accuracy, level, policy.support, is_early=is_early)
     slice = Slice(
         "regression" if pair.kind == "version" else "gap",
         **pair.names(),
@@ -181,6 +196,8 @@ def comparison_of(
         and pair.cell.key.subset in evidence.corpus.sheet_subsets,
     )
     sides = pair.outcomes(metric, policy.split)
+    if among:
+        sides = sides[0].narrowed(among.subset), sides[1].narrowed(among.reference)
     sheet = None
     if slice.is_from_sheets:
         skipped = evidence.skipped.loc[evidence.skipped["subset"] == slice.subset, "pair_id"]
@@ -189,6 +206,8 @@ def comparison_of(
             (items["source"] == "") & ~items["subset"].isin(evidence.corpus.sheet_subsets)
         ]
         sheet = sheet_facts(pair.cell.items, pair.reference.items, skipped, given, *sides)
+        if is_early:  # A look is too small to show that the skipped rows are like the others.
+            sheet = sheet._replace(is_selective=True)
     obstacle = _sample(evidence)
     if not obstacle and pair.has_other_candidates:
         obstacle = Cause.CANDIDATES

@@ -7,8 +7,8 @@ from mmd3_assets.corpora.varieties import variety_key
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.files.wording import in_a_row, listed
 from mmd3_assets.gate.corpus import Results
-from mmd3_assets.gate.reasons import compared_with, gravity, leading, verdict_reason
-from mmd3_assets.gate.result import SEVERITY, Cause, Hold, Result
+from mmd3_assets.gate.reasons import compared_with, early_note, gravity, leading, verdict_reason
+from mmd3_assets.gate.result import SEVERITY, Cause, Hold, QuestionCount, Result
 from mmd3_assets.gate.words import Words
 from mmd3_assets.settings.policies import GatePolicy, Support
 from mmd3_assets.stats.evidence import Evidence
@@ -65,11 +65,14 @@ def policies_over(evidence: Sequence[Evidence], policies: Sequence[GatePolicy]) 
 
 def suite_result(model: str, members: Sequence[SuiteMember]) -> Result:
     binding = [member.result(model) for member in members if member.binds(model)]
+    counts = [member.result(model).questions for member in members]
     return Result(
         model=model,
         decisions=tuple(decision for result in binding for decision in result.decisions),
         suspects=tuple(suspect for result in binding for suspect in result.suspects),
         holds=tuple(hold for result in binding for hold in result.holds),
+        questions=QuestionCount(sum(n.asked for n in counts), sum(n.total for n in counts)),
+        is_unfinished=any(result.is_unfinished for result in binding),
         fingerprint=fingerprint(sorted(result.fingerprint for result in binding)),
     )
 
@@ -102,7 +105,7 @@ def suite_reason(result: Result, members: Sequence[SuiteMember]) -> str:
     ]
     told = [first, *(member for member in alike if member.result(model).suspects)]
     sentences = [
-        f"{member.title}: {verdict_reason(member.result(model), member.words)}"
+        f"{member.title}: {verdict_reason(member.result(model), member.words, is_in_suite=True)}"
         for member in (told[:1] if result.verdict == "block" else told)
     ]
     if alike:
@@ -115,7 +118,7 @@ def suite_reason(result: Result, members: Sequence[SuiteMember]) -> str:
     ]
     if unsettled:
         sentences.append(f"Advisory and unsettled: {listed(unsettled)}.")
-    return " ".join(sentences)
+    return " ".join([*sentences, *early_note(result)])
 
 
 def suite_baselines(model: str, members: Sequence[SuiteMember]) -> Iterator[str]:

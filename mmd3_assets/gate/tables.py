@@ -57,6 +57,7 @@ GATE: Columns = {
     **text("status model_status baseline compared sign_off_note label category view"),
     **numbers("more_pairs more_writers"),
     **flags("corrected"),
+    **counts("look"),
 }
 GAPS: Columns = {
     **text("model tuned_on task metric subset reference reference_model reference_tuned_on design"),
@@ -115,7 +116,7 @@ def _new_items(evidence: Evidence, slice: Slice) -> list[str]:
     cell, baseline = (evidence.comparable.get(key) for key in keys_of(slice))
     if cell is None or baseline is None or not baseline.is_saved:
         return []
-    is_new = cell.wanted("all" if slice.split == "all" else "test") & (baseline.status == NOT_ASKED)
+    is_new = cell.wanted(slice.items) & (baseline.status == NOT_ASKED)
     return cell.items.clip_ids[is_new].tolist()
 
 

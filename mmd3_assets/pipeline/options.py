@@ -34,6 +34,7 @@ class RunOptions(Section):
     task: Texts = ()
     split: EvaluatedSplit = "test"
     limit: int | None = Field(default=None, ge=1)
+    until_settled: bool = False
     dry_run: bool = False
     # What the named models are called.
     name: str | None = None
@@ -53,7 +54,7 @@ class RunOptions(Section):
 
     @property
     def step_options(self) -> StepOptions:
-        return StepOptions(Scope(self.split, self.limit))
+        return StepOptions(Scope(self.split, self.limit), until_settled=self.until_settled)
 
     @property
     def tunes(self) -> bool:
@@ -76,6 +77,10 @@ class RunOptions(Section):
     @model_validator(mode="after")
     def _refuse_conflicts(self) -> Self:
         is_paper = self.protocol == "paper"
+        if self.until_settled and self.limit:
+            raise InputError("--until-settled chooses how many items to ask. Leave out --limit.")
+        if self.until_settled and self.tunes:
+            raise InputError("--until-settled does not tune. Leave out one of the two.")
         if (self.preset or self.seed) and not self.tunes:
             raise InputError("--preset and --seed are about training. Add --tune.")
         if is_paper and self.preset not in (None, "paper"):

@@ -31,21 +31,20 @@ class PolicyOverrides:
         return bool(self.saved) or self.policy(work).model_dump() != work.policy.model_dump()
 
     def evidence(self, work: Workspace) -> Evidence:
-        stored = read_evidence(work, with_edits=True)
-        return (
-            with_baseline(stored, self.saved, str(self.changes["baseline"]))
-            if self.saved
-            else stored
-        )
+        return self.with_saved(read_evidence(work, with_edits=True))
+
+    def with_saved(self, evidence: Evidence) -> Evidence:
+        if self.saved is None:
+            return evidence
+        return with_baseline(evidence, self.saved, str(self.changes["baseline"]))
 
 
 AS_STORED = PolicyOverrides()
 
 
 def under(work: Workspace, policy: GatePolicy) -> Workspace:
-    gate = GatePolicy.model_construct(
-        **dict(policy)
-    )  # All is set, so no default of a corpus applies.
+    # All is set, so no default of a corpus applies.
+    gate = GatePolicy.model_construct(**dict(policy))
     return replace(work, settings=work.settings.model_copy(update={"gate": gate}))
 
 

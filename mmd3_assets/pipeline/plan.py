@@ -14,7 +14,7 @@ from mmd3_assets.pipeline.stage import BaseStage, Reads, Stage, own_stages
 from mmd3_assets.pipeline.stages.adapters import Adapters
 from mmd3_assets.pipeline.stages.grades import Grades
 from mmd3_assets.pipeline.stages.predictions import Predictions
-from mmd3_assets.pipeline.stages.questions import Candidates, Questions
+from mmd3_assets.pipeline.stages.questions import Candidates, Order, Questions
 from mmd3_assets.pipeline.stages.report import Report
 from mmd3_assets.pipeline.stages.results import EDITS, Gaps, Gate, Metrics
 from mmd3_assets.pipeline.stages.scores import Scores
@@ -55,7 +55,7 @@ def stages_of(corpus: Corpus) -> list[Stage]:
     with_edits = [s for s in declared if any(export.name == EDITS for export in s.exports)]
     gaps = Gaps(*(Reads(type(stage)) for stage in with_edits))
     report = Report(*(Reads(type(stage)) for stage in declared if stage.checks or stage.exports))
-    asking = (Candidates(), Questions(), PREDICTIONS, ADAPTERS, TUNED_PREDICTIONS)
+    asking = (Candidates(), Order(), Questions(), PREDICTIONS, ADAPTERS, TUNED_PREDICTIONS)
     judging = (GRADES,) if corpus.judge else ()
     results = (Scores(), Metrics(), gaps, Gate(), report)
     stages = {stage.name: stage for stage in (*declared, *asking, *judging, *results)}

@@ -180,17 +180,22 @@ class Stage(BaseStage[Workspace]):
                 for partition in batch
                 if not self.is_fresh(work, partition)
             }
-            outputs = self.make_batch(self._handed(work, states), list(states)) if states else ()
+            if not states:
+                continue
+            outputs = self.make_batch(replace(work, handed=self.handed(work, states)), list(states))
             for (partition, state), output in zip(states.items(), outputs, strict=True):
                 self.write(work, partition, output, state, sources[partition])
 
-    def _handed(self, work: Workspace, batch: Iterable[Partition]) -> Workspace:
+    def handed(
+        self, work: Workspace, batch: Iterable[Partition]
+    ) -> dict[str, dict[Partition, Manifest]]:
+        """All that these partitions may read, by the stage that made it."""
         handed: dict[str, dict[Partition, Manifest]] = {
             reads.stage.name: {} for reads in self.reads
         }
         for name, *read in chain(*(self.sources(work, partition) for partition in batch)):
             handed[name][tuple(read)] = work.required(name, *read)
-        return replace(work, handed=handed)
+        return handed
 
 
 class FromFiles(Stage):

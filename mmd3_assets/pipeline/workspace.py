@@ -72,7 +72,13 @@ class Scope(NamedTuple):
     """The items of a subset that a model is asked."""
 
     split: EvaluatedSplit = "test"
-    limit: int | None = None
+    limit: int | None = None  # The first of the corpus's order.
+
+    def covers(self, other: "Scope") -> bool:
+        """Whether it is to stay where a limit asks for less."""
+        if other.limit is None:
+            return False
+        return self.limit is None or (self.split == other.split and self.limit > other.limit)
 
 
 @dataclass(frozen=True)
@@ -84,6 +90,7 @@ class StepOptions:
     together: tuple[str, ...] = ()  # Further problems to ask in the same pass over a model.
     command: str = ""  # Runs with the same value share one budget.
     from_ui: bool = False  # The sensor finishes such work if it meets a fault.
+    until_settled: bool = False  # The command may come back for the next look.
     is_local: bool = False  # No worker could reach its function or its DataFrame.
 
 

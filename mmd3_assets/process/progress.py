@@ -2,13 +2,13 @@
 
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
 LOGGER = logging.getLogger("mmd3_assets")
-# Tells one model's bars apart while it answers several corpora at once.
-LABEL_SUFFIX: ContextVar[str] = ContextVar("label suffix", default="")
+_SUFFIX: ContextVar[str] = ContextVar("label suffix", default="")
 
 
 class Progress(NamedTuple):
@@ -17,8 +17,18 @@ class Progress(NamedTuple):
     total: int
 
 
+@contextmanager
+def noting(place: str, remark: str = "") -> Iterator[None]:
+    """Add to the label of each bar: the corpus, where there are several, and how things stand."""
+    token = _SUFFIX.set(f"{place} ({remark})" if remark else place)
+    try:
+        yield
+    finally:
+        _SUFFIX.reset(token)
+
+
 def reporter(label: str) -> Callable[[int, int], None]:
-    suffix = LABEL_SUFFIX.get()
+    suffix = _SUFFIX.get()
     if not label.endswith(suffix):
         label += suffix
 

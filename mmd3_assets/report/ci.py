@@ -120,6 +120,7 @@ def _model(gate_results: GateResults, name: str) -> dict[str, Any]:
         "summary": advice.sentence,
         "next": [step._asdict() for step in advice.steps],
         "sign_off_note": sign_off_note(result),
+        "stopped_early": result.questions._asdict() if result.stopped_early else None,
     }
 
 

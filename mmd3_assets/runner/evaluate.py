@@ -13,8 +13,10 @@ from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.models import open_model, select_models
 from mmd3_assets.pipeline.options import RunOptions, narrowed
+from mmd3_assets.pipeline.overrides import PolicyOverrides
 from mmd3_assets.pipeline.plan import PREDICTIONS, Step, model_step
 from mmd3_assets.pipeline.recipients import note_recipients
+from mmd3_assets.pipeline.settling import first_steps
 from mmd3_assets.pipeline.stages.report import data_findings
 from mmd3_assets.pipeline.workspace import Workspace, problems_of
 from mmd3_assets.process.interrupts import Job, raise_first
@@ -22,6 +24,7 @@ from mmd3_assets.runner.drift import Questioning, as_it_answers_now
 from mmd3_assets.runner.dry_run import Estimates, end_estimates, show_estimate
 from mmd3_assets.runner.eligibility import Recipients, able_models
 from mmd3_assets.runner.runner import Made, Runner, introduce, require_answers, warn_of
+from mmd3_assets.runner.settling import settle
 from mmd3_assets.runner.tuning import (
     TuningPlan,
     plan_tuning,
@@ -29,6 +32,7 @@ from mmd3_assets.runner.tuning import (
     say_trainings,
     tune,
 )
+from mmd3_assets.runner.verdicts import NO_POLICY_FLAGS, PolicyFlags, overrides_of
 from mmd3_assets.tasks.task import Task
 
 _MOST_WARNINGS = 4
@@ -56,14 +60,23 @@ class _Plan:
     def step(self, version: ModelVersion) -> Step:
         return model_step(self.work, PREDICTIONS, version, self.problems)
 
+    def first_steps(self, version: ModelVersion) -> list[Step]:
+        if self.work.step_options.until_settled:
+            return first_steps(self.work, version, self.problems)
+        return [self.step(version)]
+
 
 def evaluate(
     runner: Runner,
     models: Sequence[str | ModelVersion],
     options: RunOptions,
     show_results: Callable[[Runner, Sequence[str]], None],
+    flags: PolicyFlags = NO_POLICY_FLAGS,
 ) -> None:
-    """Ask the models, and hand the names of those that answered to `show_results`."""
+    """Ask the models, and hand the names of those that answered to `show_results`.
+
+    `flags` are those under which a verdict is to be settled.
+    """
     plans = _plans(runner.works, options)
     selected = select_models(models, options, runner.settings, runner.store)
     require_test_split(runner.store, selected, options)
@@ -89,6 +102,8 @@ def evaluate(
 
     if options.dry_run:
         end_estimates(on_each(_estimate), selected)
+        if options.until_settled:
+            say("This is the most that --until-settled would ask.")
         runner.require_every_corpus()
         return
     try:
@@ -97,6 +112,8 @@ def evaluate(
         for plan in prepared:
             _add_jobs(runner, plan, now, failures)
         _ask(runner, prepared)
+        if options.until_settled:
+            _settle_each(runner, prepared, overrides_of(runner.store, flags))
         asked, failed = _finish(runner, prepared)
     finally:
         _drop_passing_replies(runner.works, selected)
@@ -184,7 +201,7 @@ def _add_jobs(
     def ask(version: ModelVersion) -> None:
         if version.name in failures:  # Raised here, so that the models before it are still asked.
             raise failures[version.name]
-        runner.complete([plan.step(version)])
+        runner.complete(plan.first_steps(version))
 
     plan.able = list({now[v.name].name: now[v.name] for v in plan.able}.values())
     plan.jobs = [
@@ -207,6 +224,21 @@ def _ask(runner: Runner, plans: Sequence[_Plan]) -> None:
             tried = [job for job in jobs if job.title == version.name]
             if not _stays(runner, version, tried):
                 registry.withdraw(version.id)
+
+
+def _settle_each(runner: Runner, plans: Sequence[_Plan], overrides: PolicyOverrides) -> None:
+    """Baselines come first, since a later version's verdict rests on their answers."""
+    sound = [plan for plan in plans if not any(job.error for job in plan.jobs)]
+    named = {overrides.policy(plan.work).baseline for plan in sound}
+    oldest_first = Registry(runner.store).all().values()
+    for version in sorted(oldest_first, key=lambda version: version.name not in named):
+        problems = {
+            plan.work.name: plan.problems
+            for plan in sound
+            if version.name in (able.name for able in plan.able)
+        }
+        if problems:
+            settle(runner, version, problems, overrides)
 
 
 def _stays(runner: Runner, version: ModelVersion, jobs: Sequence[Job]) -> bool:
@@ -233,8 +265,9 @@ def _finish(runner: Runner, plans: Sequence[_Plan]) -> tuple[set[str], int]:
         failed = tune(runner, work, plan.able, plan.tuning) if plan.tuning else 0
         failed += runner.grade(work)
         cells = [cell for version in plan.able for cell in plan.step(version).partitions]
-        if any(PREDICTIONS.scope(work, cell) != work.step_options.scope for cell in cells):
-            say("Cells that already had all their answers are shown in full, whatever the limit.")
+        scope = work.step_options.scope
+        if scope and scope.limit and any(PREDICTIONS.scope(work, cell) != scope for cell in cells):
+            say("Cells that already had more answers than the limit are shown in full.")
         asked.update(version.name for version in plan.able)
         return failed + sum(PREDICTIONS.can_retry(work, cell) for cell in cells)
 

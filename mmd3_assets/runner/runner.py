@@ -35,7 +35,7 @@ from mmd3_assets.pipeline.stages.results import sign_offs
 from mmd3_assets.pipeline.suites import BUILD_FAILURES, Suite, suite_results, suite_step
 from mmd3_assets.pipeline.workspace import Partition, StepOptions, Table, TableGroup, Workspace
 from mmd3_assets.process.interrupts import Job, raise_first, side_by_side
-from mmd3_assets.process.progress import LABEL_SUFFIX
+from mmd3_assets.process.progress import noting
 from mmd3_assets.report.gate_results import GateResults
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
@@ -85,6 +85,7 @@ class Runner:
         self._standing: Suite | None = None  # The suite as it was last scored.
         self._failures: dict[str, Mmd3Error] = {}  # By corpus.
         self._broken: set[str] = set()  # The corpora that could not even be built.
+        self._graded: set[str] = set()  # Those whose judge has been asked in this command.
 
     def complete(self, steps: Iterable[Step]) -> None:
         """Launch nothing for a step that is done, and stop at the first that fails."""
@@ -117,7 +118,9 @@ class Runner:
         if not work.corpus.judge:
             return 0
         self._catch_up(work)
-        ask_anew(work)
+        if work.name not in self._graded:
+            self._graded.add(work.name)
+            ask_anew(work)
         steps = grading_steps(work)
         self.complete(steps)
         return sum(GRADES.can_retry(work, cell) for step in steps for cell in step.partitions)
@@ -191,11 +194,8 @@ class Runner:
         """A job for `at_once`. Beside workers, every job mostly waits."""
 
         def labelled() -> None:
-            token = LABEL_SUFFIX.set(f" on {work.corpus.title}" if self.suite else "")
-            try:
+            with noting(f" on {work.corpus.title}" if self.suite else ""):
                 action()
-            finally:
-                LABEL_SUFFIX.reset(token)
 
         return Job(title, labelled, waits or work.is_on_workers, group=work.name)
 

@@ -50,6 +50,9 @@ class PolicyFlags:
         return " ".join(map(shlex.join, pairs))
 
 
+NO_POLICY_FLAGS = PolicyFlags()
+
+
 def chosen_models(store: Store, texts: Sequence[str]) -> list[str]:
     """The registered names that these mean; none when none is named."""
     return [Registry(store).newest(text).name for text in texts]

@@ -20,6 +20,7 @@ class Watch(ModelEntry):
     )
     tasks: tuple[str, ...] = Field((), description="Empty: every task of the corpus.")
     split: EvaluatedSplit = Field("test", description='The items that are asked: "test" or "all".')
+    until_settled: bool = Field(False, description="Stop asking once the verdict is settled.")
     alias: bool = Field(
         False, description="A hosted model that changes silently: ask it anew on the schedule."
     )

@@ -30,7 +30,7 @@ ReviewColumn = Literal["id", "reviewer", "label", "rationale", "policy_version",
 
 
 class DataSettings(Section):
-    seed: int = Field(default=0, description="Seeds splits, candidate order, rewrites and --limit.")
+    seed: int = Field(default=0, description="Seeds splits, candidate order and rewrites.")
     split_by: Literal["game", "pair"] = Field(
         "game", description='"pair" keeps all games of a speaker pair in one split.'
     )

@@ -1,7 +1,7 @@
 """All that the statistics read about one corpus, as aligned arrays that need no joins."""
 
 import hashlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -12,11 +12,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mmd3_assets.corpora.corpus import Corpus
-from mmd3_assets.files.fields import plain_texts
 from mmd3_assets.files.frames import NONE, Codes, Flags, Floats, flags, table, text
 from mmd3_assets.models.version import ModelVersion
-from mmd3_assets.stats.outcomes import CodedItems, Outcomes, State, codes_of
+from mmd3_assets.stats.order import Turns, asking_order, turns_in
+from mmd3_assets.stats.outcomes import Outcomes, State
 from mmd3_assets.stats.reference import Reference, corpus_reference
+from mmd3_assets.stats.subsets import SubsetItems, read_subsets
 from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.tasks.metric import ACCEPTANCE, ACCURACY, REFUSAL_RATE, Metric
 from mmd3_assets.tasks.task import TASKS, Task
@@ -54,34 +55,6 @@ class CellKey(NamedTuple):
     tuned_on: str
     subset: str
     task: str
-
-
-@dataclass(frozen=True, eq=False)
-class SubsetItems:
-    """One subset, in the order of its clip ids."""
-
-    rows: pd.DataFrame
-    source: str
-    method: str
-    clip_ids: pd.Index
-    in_test: Flags
-    coded: CodedItems  # Its labels are the targets, and the same word has one code in every subset.
-    _chances: dict[tuple[str, bytes], float] = field(default_factory=dict)
-
-    @cached_property
-    def digest(self) -> str:
-        columns = ["clip_id", "split", "target", "text", "cluster", "pair_id", "choices"]
-        return fingerprint(self.rows.filter(columns).values.tolist())
-
-    def chance(self, task: Task, among: Flags) -> float:
-        """What a guess scores on some items. It is kept, since every model is asked the same."""
-        key = (task.name, among.tobytes())
-        if key not in self._chances:
-            self._chances[key] = task.chance(self.rows[among]) if among.any() else 0
-        return self._chances[key]
-
-    def in_split(self, split: EvaluatedSplit) -> Flags:
-        return self.in_test | (split == "all")
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,39 +159,6 @@ class Cell:
         )
 
 
-def read_subsets(
-    items: pd.DataFrame, *, has_labels: bool = False, sheet_subsets: Collection[str] = ()
-) -> dict[str, SubsetItems]:
-    if items.empty:
-        return {}
-    items = items.sort_values("clip_id")
-    names, subset = codes_of(items["subset"])
-    targets = codes_of(items["target"].str.casefold().str.split().str.join(" ")).codes
-    asked = items["text"] + ("\n" + items["choices"] if "choices" in items else "")
-    # Equal ids in two native subsets make no pair.
-    family = items["source"].where(items["source"] != "", items["subset"])
-    pairs = family + " " + items["clip_id"]
-    if "pair_id" in items:
-        is_paired = (items["pair_id"] != "") | family.isin(items["source"].unique())
-        pairs = pair_keys(items).where(is_paired, "")
-    has_categories = "category" in items and (items["category"] != "").any()
-    coded = CodedItems.of(
-        subset,
-        targets,
-        text=codes_of(plain_texts(asked)).codes,
-        pair=codes_of(pairs).codes,
-        cluster=codes_of(items["cluster"]).codes,
-        is_by_writer=items["subset"].isin(sheet_subsets).to_numpy(bool),
-        labels=tuple(items["target"].groupby(targets).first()) if has_labels else (),
-        categories={"category": codes_of(items["category"])} if has_categories else {},
-    )
-    places = {name: np.flatnonzero(subset == code) for code, name in enumerate(names)}
-    return {
-        name: _subset_items(items.iloc[places[name]], coded.take(places[name]))
-        for name in sorted(names, key=subset_order)
-    }
-
-
 def read_cells(
     predictions: pd.DataFrame, subsets: dict[str, SubsetItems], metrics: Mapping[str, Metric]
 ) -> dict[CellKey, Cell]:
@@ -262,15 +202,6 @@ def read_cells(
     return {cell.key: cell for cell in cells}
 
 
-def pair_keys(items: pd.DataFrame) -> pd.Series:
-    """What the items of a pair share. With no pair_id, it is the id that a rewrite keeps."""
-    if "pair_id" not in items:
-        return items["clip_id"]
-    source = items.get("source", items["subset"])
-    alone = source.where(source != "", items["subset"]) + " " + items["clip_id"]
-    return ("=" + items["pair_id"]).where(items["pair_id"] != "", alone)
-
-
 def _grading_columns(predictions: pd.DataFrame) -> list[tuple[NDArray[Any], float]]:
     is_unreadable = predictions[ACCEPTANCE.column].isna() & (predictions["grade_reason"] != "")
     return [
@@ -284,17 +215,6 @@ def _grading_columns(predictions: pd.DataFrame) -> list[tuple[NDArray[Any], floa
 def _lacking(predictions: pd.DataFrame) -> Flags:
     failed = (predictions["status"] == "failed").to_numpy(bool)
     return failed & ~predictions["reason"].str.startswith(TOO_LONG).to_numpy(bool)
-
-
-def _subset_items(rows: pd.DataFrame, coded: CodedItems) -> SubsetItems:
-    return SubsetItems(
-        rows=rows,
-        source=rows["source"].iloc[0],
-        method=rows["method"].iloc[0],
-        clip_ids=pd.Index(rows["clip_id"].to_numpy(object), dtype=object),
-        in_test=(rows["split"] == "test").to_numpy(bool),
-        coded=coded,
-    )
 
 
 class Saved(NamedTuple):
@@ -344,6 +264,16 @@ class Evidence:
     def comparable(self) -> Mapping[CellKey, Cell]:
         saved = chain(self.saved.cells.values(), *self.saved.best.values()) if self.saved else ()
         return {**self.cells, **{cell.key: cell for cell in saved}}
+
+    @cached_property
+    def turns(self) -> dict[str, Turns]:
+        """By subset, when each of its items is asked."""
+        order = asking_order(self.items, self.corpus)
+        sources = {name: subset.source for name, subset in self.subsets.items()}
+        return {
+            name: turns_in(order, name, subset.clip_ids, sources)
+            for name, subset in self.subsets.items()
+        }
 
     @cached_property
     def native(self) -> list[str]:

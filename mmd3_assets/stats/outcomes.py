@@ -171,6 +171,10 @@ class Outcomes:
         state = np.where(keep, self.state, np.int8(State.ANSWERED))
         return replace(self, score=np.where(keep, self.score, np.nan), state=state)
 
+    def narrowed(self, keep: Flags) -> Self:
+        """These outcomes as a finished run on some of the items."""
+        return replace(self.where(keep), partial=False)
+
     def at_best(self, *states: State) -> Self:
         """These outcomes, as if the items in these states had been answered rightly."""
         return self._assuming(states, self.metric.best, self.items.label)

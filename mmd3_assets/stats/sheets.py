@@ -8,9 +8,9 @@ import pandas as pd
 
 from mmd3_assets.files.frames import NONE, Codes, Flags, Floats
 from mmd3_assets.settings.policies import Support
-from mmd3_assets.stats.evidence import SubsetItems
 from mmd3_assets.stats.intervals import detectable_gap
 from mmd3_assets.stats.outcomes import Outcomes
+from mmd3_assets.stats.subsets import SubsetItems
 
 DIFFERING_SHARE = 0.12  # Of pairs, those that a model is expected to get right on one side only.
 _SKIPPING_LEVEL = 0.005  # For each of four tests, so that a fair sheet is seldom doubted.

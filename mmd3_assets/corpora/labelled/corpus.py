@@ -36,8 +36,9 @@ from mmd3_assets.rewrites.stage import RewritingStage
 from mmd3_assets.settings.corpora import BUILT_IN_REWRITES, Rewrite
 from mmd3_assets.settings.policies import Support
 from mmd3_assets.settings.root import Settings
-from mmd3_assets.stats.evidence import SKIPPED, SKIPPED_COLUMNS, Cell, pair_keys
+from mmd3_assets.stats.evidence import SKIPPED, SKIPPED_COLUMNS, Cell
 from mmd3_assets.stats.rates import LABEL_METRICS, Breakdown, published
+from mmd3_assets.stats.subsets import pair_keys
 from mmd3_assets.storage.hashing import file_digest, fingerprint
 from mmd3_assets.tasks.chats import frame_of, shown_chats
 from mmd3_assets.tasks.metric import ACCURACY

@@ -73,7 +73,7 @@ def asking(
     frames, requests = [], []
     for key, scope in scopes.items():
         problem = read_problem(work, key, own_candidates=version.protocol.candidates == "own")
-        items = problem.within(scope, work.settings.data.seed)
+        items = problem.within(work, scope)
         frames.append(items)
         requests += problem.requests(version, items)
     return Asking(pd.concat(frames, ignore_index=True), requests, notes)

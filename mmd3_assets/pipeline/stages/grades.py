@@ -31,7 +31,8 @@ from mmd3_assets.pipeline.stages.predictions import Predictions
 from mmd3_assets.pipeline.stages.questions import Questions, read_problem
 from mmd3_assets.pipeline.workspace import Partition, Workspace
 from mmd3_assets.process.progress import reporter
-from mmd3_assets.stats.evidence import MISMATCHED_GRADE, pair_keys
+from mmd3_assets.stats.evidence import MISMATCHED_GRADE
+from mmd3_assets.stats.subsets import pair_keys
 from mmd3_assets.storage.hashing import seeded_fraction
 from mmd3_assets.storage.records import Records
 from mmd3_assets.tasks.grading import FunctionJudge, Graded, Judge

@@ -188,7 +188,7 @@ def _missing(answers: pd.DataFrame, questions: pd.DataFrame) -> Iterator[str]:
         if missing:
             yield (
                 f"{subset} {task} is missing {len(missing):,} of {len(asked):,} test answers, "
-                f"so it is partial and cannot pass a gate: {listed(missing)}."
+                f"so it is partial: {listed(missing)}."
             )
 
 

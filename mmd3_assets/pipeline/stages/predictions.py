@@ -1,12 +1,14 @@
 """A model's answers, one cell for each task and subset, and whether a function's still hold."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from enum import Enum, auto
+from itertools import chain, pairwise, zip_longest
 
 import pandas as pd
 
 from mmd3_assets.errors import InputError, WorkError
+from mmd3_assets.files.frames import grouped
 from mmd3_assets.models.asking import Request, asker_of, forget_replies
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.registry import Registry
@@ -25,8 +27,9 @@ from mmd3_assets.pipeline.stages.answers import (
     not_applicable,
 )
 from mmd3_assets.pipeline.stages.imports import imported_output
-from mmd3_assets.pipeline.stages.questions import Questions, read_problem
+from mmd3_assets.pipeline.stages.questions import Order, Questions, read_problem, turns_of_items
 from mmd3_assets.pipeline.workspace import Partition, Scope, Workspace, split_problem
+from mmd3_assets.stats.order import look_sizes
 from mmd3_assets.storage import Manifest
 from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.tasks.labelled import mismatch
@@ -49,20 +52,43 @@ def compare_replies(
     if not earlier or not scopes:
         return Likeness.SAME
     due = {q: request for q, request in _requests(work, version, scopes).items() if q in earlier}
-    asked = due
-    if work.step_options.scope and work.step_options.scope.limit:
-        drawn = _requests(work, version, dict.fromkeys(scopes, work.step_options.scope))
-        asked = {question: request for question, request in due.items() if question in drawn}
     doubt_line(work, version)
     ask = asker_of(open_model(work, version), work.store, version.name)
-    replies = zip(asked, ask(list(asked.values())), strict=True)
-    now = {question: reply.raw for question, reply in replies if reply.status != "failed"}
-    if any(raw != earlier[question] for question, raw in now.items()):
-        return Likeness.DIFFERENT
-    if len(now) < len(due):
+    confirmed = 0
+    for questions in _in_rounds(work, version, scopes, list(due)):
+        replies = zip(questions, ask([due[question] for question in questions]), strict=True)
+        now = {question: reply.raw for question, reply in replies if reply.status != "failed"}
+        if any(raw != earlier[question] for question, raw in now.items()):
+            return Likeness.DIFFERENT
+        confirmed += len(now)
+    if confirmed < len(due):
         return Likeness.UNSURE
     confirm(work, version)
     return Likeness.SAME
+
+
+def _in_rounds(
+    work: Workspace, version: ModelVersion, problems: Collection[str], due: list[_Question]
+) -> Iterator[list[_Question]]:
+    """The questions to ask again: all, those within a limit, or look by look until one differs."""
+    scope = work.step_options.scope
+    if work.step_options.until_settled:
+        for subset_looks in zip_longest(*_by_look(work, due), fillvalue=()):
+            yield list(chain(*subset_looks))
+    elif scope and scope.limit:
+        drawn = _requests(work, version, dict.fromkeys(problems, scope))
+        yield [question for question in due if question in drawn]
+    else:
+        yield due
+
+
+def _by_look(work: Workspace, questions: list[_Question]) -> Iterator[list[list[_Question]]]:
+    """For each subset and task, the questions that each look adds."""
+    for (subset, _), alike in grouped(questions, lambda question: question[:2]).items():
+        turns = turns_of_items(work, subset, pd.Series([question[2] for question in alike]))
+        in_order = [alike[at] for at in turns.argsort()]
+        ends = [0, *look_sizes(len(alike)), len(alike)]
+        yield [in_order[start:end] for start, end in pairwise(ends)]
 
 
 def _earlier_replies(work: Workspace, version: ModelVersion) -> dict[_Question, str]:
@@ -92,6 +118,7 @@ class Predictions(AnswerStage):
     axis = "cell"
     reads = (
         Reads(Questions, lambda _, problem: [problem]),
+        Reads(Order, only=lambda work, cell, _: Predictions().scope(work, cell).limit),
         Reads(ImportedTable, only=lambda work, cell, _: work.manifest(ImportedTable.name, *cell)),
     )
 
@@ -106,12 +133,11 @@ class Predictions(AnswerStage):
         return *asked, *provider_of(version).conditions(work.settings)
 
     def state(self, work: Workspace, partition: Partition) -> str:
-        scope = self.scope(work, partition)
-        drawn_by = work.settings.data.seed if scope.limit else None
-        return fingerprint(super().state(work, partition), scope, drawn_by)
+        # The last place stays, since stored cells are fresh under this fingerprint.
+        return fingerprint(super().state(work, partition), self.scope(work, partition), None)
 
     def scope(self, work: Workspace, partition: Partition) -> Scope:
-        """The scope that was asked for. But a limited cell never replaces a full one that holds."""
+        """The scope that was asked for. But a limit never replaces a larger cell that holds."""
         manifest = work.manifest(self.name, *partition)
         noted = manifest.info["notes"].get("scope") if manifest else None
         wanted = work.step_options.scope
@@ -120,8 +146,8 @@ class Predictions(AnswerStage):
         stored = Scope(*noted)
         if wanted is None:
             return stored
-        is_full = stored.limit is None and not self.passing_failures(work, partition)
-        return stored if wanted.limit and is_full and _holds(work, manifest, stored) else wanted
+        may_stay = stored.covers(wanted) and not self.passing_failures(work, partition)
+        return stored if may_stay and _holds(work, manifest, stored) else wanted
 
     def can_retry(self, work: Workspace, partition: Partition) -> int:
         failed = self.passing_failures(work, partition)
@@ -172,7 +198,8 @@ class Predictions(AnswerStage):
                 )
             super().ensure(work, cells)
         finally:
-            forget_replies(open_model(work, version), work.store)
+            if not work.step_options.until_settled:  # The next look needs them, and then they go.
+                forget_replies(open_model(work, version), work.store)
 
     def make_batch(self, work: Workspace, cells: Sequence[Partition]) -> list[Output]:
         version = version_at(work.store, cells[0][0])
@@ -180,9 +207,8 @@ class Predictions(AnswerStage):
             return [imported_output(work, cell) for cell in cells]
         obstacles = {cell: obstacle(work, version, cell[1]) for cell in cells}
         able = [cell for cell in cells if not obstacles[cell]]
-        if (
-            version.classes and not able and work.step_options.scope
-        ):  # It was asked for, as by a watch.
+        is_asked_for = work.step_options.scope is not None  # As by a watch.
+        if version.classes and not able and is_asked_for:
             raise InputError(f"{version.name}: {obstacles[cells[0]]}")
         askings = [self.asking(work, version, cell) for cell in able]
         asker = asker_of(open_model(work, version), work.store, version.name)
@@ -214,6 +240,7 @@ def models_not_applicable(work: Workspace) -> dict[str, str]:
 
 def _holds(work: Workspace, cell: Manifest, scope: Scope) -> bool:
     """Whether the cell answers every question that its scope has now, with either candidates."""
+    work = replace(work, handed=None)  # This decides what the stage is handed.
     answered = set(work.store.tables.read(cell)["question_hash"])
     problems = (read_problem(work, cell.key[-1], own_candidates=is_own) for is_own in (False, True))
-    return any(answered.issuperset(p.within(scope, seed=0)["question_hash"]) for p in problems)
+    return any(answered.issuperset(p.within(work, scope)["question_hash"]) for p in problems)

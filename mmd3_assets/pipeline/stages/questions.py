@@ -4,19 +4,22 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
+from mmd3_assets.files.frames import Codes
 from mmd3_assets.models.asking import Request
 from mmd3_assets.models.functions import FunctionRequest
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.stage import Export, Items, Output, Reads, Stage, preview
 from mmd3_assets.pipeline.workspace import Partition, Scope, Workspace, split_problem
-from mmd3_assets.stats.evidence import pair_keys
-from mmd3_assets.storage.hashing import fingerprint, seeded_fraction
+from mmd3_assets.stats.order import asking_order, turns_in
+from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.tasks.answers import normalise
 from mmd3_assets.tasks.chats import shown_chat, shown_chats, turns_of
 from mmd3_assets.tasks.task import Task
+from mmd3_assets.vocabulary import EvaluatedSplit
 
 _ASKED = ["clip_id", "subset", "split", "target", "text", "pair_id", "choices"]
 _PIECE_CHARACTERS = 4_000_000
@@ -40,6 +43,24 @@ class Candidates(Stage):
         return Output({"rows": rows}, previews={"preview": preview(rows)})
 
 
+class Order(Stage):
+    """The order in which items are asked, of which a limit or an early stop takes the first."""
+
+    name = "order"
+    reads = Candidates.reads
+
+    def make(self, work: Workspace, partition: Partition) -> Output:
+        rows = asking_order(work.items(), work.corpus)
+        return Output({"rows": rows}, previews={"preview": preview(rows)})
+
+
+def turns_of_items(work: Workspace, subset: str, clip_ids: pd.Series) -> Codes:
+    sources = {name: rewrite.source for name, rewrite in work.rewrites.items()}
+    return turns_in(
+        work.read(Order.name), subset, clip_ids, sources | work.partitions.controls
+    ).item
+
+
 class Questions(Stage):
     """A subset's items for one task, with the candidates if the task is to select."""
 
@@ -56,7 +77,7 @@ class Questions(Stage):
     def make(self, work: Workspace, partition: Partition) -> Output:
         subset = split_problem(*partition)[1]
         is_added = subset in work.corpus.rewrites_and_controls
-        # With its source, a limit draws the same items of a rewrite.
+        # Nothing reads a rewrite's source here, but without it stored answers would be stale.
         items = work.items().filter([*_ASKED, "source"] if is_added else _ASKED)
         offered = list(work.rows(Candidates).get("candidate", []))
         targets = set(map(normalise, items["target"]))
@@ -108,13 +129,15 @@ class Problem:
             for request, row in zip(requests, items.itertuples(), strict=True)
         ]
 
-    def within(self, scope: Scope, seed: int) -> pd.DataFrame:
-        items = self.items if scope.split == "all" else self.items[self.items["split"] == "test"]
-        if scope.limit is None:
+    def in_split(self, split: EvaluatedSplit) -> pd.DataFrame:
+        return self.items if split == "all" else self.items[self.items["split"] == "test"]
+
+    def within(self, work: Workspace, scope: Scope) -> pd.DataFrame:
+        items = self.in_split(scope.split)
+        if scope.limit is None or items.empty:
             return items
-        keys = pair_keys(items)  # So that both sides of a pair are drawn, or neither.
-        drawn = sorted(keys, key=lambda key: seeded_fraction(seed, "limit", key))
-        return items[keys.isin(drawn[: scope.limit])]
+        turns = turns_of_items(work, items["subset"].iloc[0], items["clip_id"])
+        return items.iloc[np.sort(np.argsort(turns, kind="stable")[: scope.limit])]
 
 
 def read_problem(work: Workspace, problem: str, *, own_candidates: bool = False) -> Problem:
@@ -141,9 +164,9 @@ def read_problem(work: Workspace, problem: str, *, own_candidates: bool = False)
     return Problem(task, items, candidates, *said)
 
 
-def exported_questions(problem: Problem, scope: Scope) -> Iterator[pd.DataFrame]:
+def exported_questions(problem: Problem, split: EvaluatedSplit) -> Iterator[pd.DataFrame]:
     """Piece by piece: every prompt may hold the whole list, so all grow with the size squared."""
-    items = problem.within(scope, seed=0)
+    items = problem.in_split(split)
     rows = max(_PIECE_CHARACTERS // (1000 + sum(map(len, problem.candidates))), 1)
     for start in range(0, max(len(items), 1), rows):
         piece = items[start : start + rows]

@@ -61,16 +61,22 @@ def corpus_tables(work: Workspace, *names: str) -> dict[str, pd.DataFrame]:
 
 
 def read_evidence(work: Workspace, *, with_edits: bool = False) -> Evidence:
-    outdated = work.read("scores", part="outdated")[list(CellKey._fields)]
+    return evidence_from(work, work.parts(Scores.name), with_edits=with_edits)
+
+
+def evidence_from(
+    work: Workspace, scores: Mapping[str, pd.DataFrame], *, with_edits: bool = False
+) -> Evidence:
+    outdated = scores["outdated"][list(CellKey._fields)]
     skipped = [work.read(Items.name, name, part=SKIPPED) for name in work.corpus.sheet_subsets]
     return Evidence(
         corpus=work.corpus,
         items=work.items(),
-        predictions=work.read("scores"),
+        predictions=scores["rows"],
         edits=corpus_tables(work, EDITS).get(EDITS) if with_edits else None,
         models=Registry(work.store).all(),
         outdated=[CellKey(*row) for row in outdated.drop_duplicates().to_numpy()],
-        seen=work.read("scores", part="seen"),
+        seen=scores["seen"],
         skipped=table(pd.concat(skipped) if skipped else [], SKIPPED_COLUMNS),
     )
 

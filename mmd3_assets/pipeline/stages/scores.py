@@ -1,6 +1,7 @@
 """Every model's answers in one table, scored against the targets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -40,11 +41,12 @@ from mmd3_assets.stats.evidence import (
     CellKey,
 )
 from mmd3_assets.storage.copies import CELL_TABLES
-from mmd3_assets.tasks.metric import ACCURACY
+from mmd3_assets.tasks.metric import ACCURACY, Metric
 from mmd3_assets.tasks.task import TASKS, Task
 
 ANSWERS_CURRENT = Check("answers_current", "Every answer is to a question as it stands now.")
 
+_OF_CELLS = (Predictions.name, TunedPredictions.name, Grades.name)
 _CELL_COLUMNS = {**text("model tuned_on"), **flags("own"), **ANSWER_COLUMNS}
 _SCORED_COLUMNS = {
     **text("model tuned_on subset task clip_id raw answer status"),
@@ -94,13 +96,25 @@ class Scores(Stage):
         require_current(work)
         super().ensure(work, partitions)
 
+    def of_models(
+        self, work: Workspace, ids: Collection[str], metrics: Collection[Metric]
+    ) -> dict[str, pd.DataFrame]:
+        """The parts of this table for some models and metrics alone, which nothing stores."""
+        handed = {
+            stage: {
+                partition: manifest
+                for partition, manifest in manifests.items()
+                if stage not in _OF_CELLS or partition[0] in ids
+            }
+            for stage, manifests in self.handed(work, [()]).items()
+        }
+        return _parts(replace(work, handed=handed), metrics)
+
     def make(self, work: Workspace, partition: Partition) -> Output:
-        answers, seen = _answers(work)
-        current, outdated = _with_targets(work, answers)
-        read = with_answers(current)
-        rows = _of_free_replies(work, read) if work.corpus.tasks[0].is_free else _scored(work, read)
+        parts = _parts(work, work.corpus.metrics.values())
+        rows, outdated = parts["rows"], parts["outdated"]
         return Output(
-            {"rows": rows, "outdated": outdated[[*CellKey._fields, "clip_id"]], "seen": seen},
+            parts,
             findings=check_scores(rows, outdated),
             facts={"answers": len(rows), "models": rows["model"].nunique()},
             previews={"preview": preview(rows.drop(columns=["raw", "reason"]))},
@@ -129,6 +143,15 @@ class _Cell(NamedTuple):
     task: Task
     rows: pd.DataFrame
     seen: pd.DataFrame | None  # The items that its adapter knows from training, with `learnt`.
+
+
+def _parts(work: Workspace, metrics: Collection[Metric]) -> dict[str, pd.DataFrame]:
+    answers, seen = _answers(work)
+    current, outdated = _with_targets(work, answers)
+    read = with_answers(current)
+    is_free = work.corpus.tasks[0].is_free
+    rows = _of_free_replies(work, read) if is_free else _scored(work, read, metrics)
+    return {"rows": rows, "outdated": outdated[[*CellKey._fields, "clip_id"]], "seen": seen}
 
 
 def _answers(work: Workspace) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -176,14 +199,15 @@ def _plain_cells(work: Workspace) -> Iterator[_Cell]:
         yield _Cell(version, "", task, rows, seen)
 
 
-def _scored(work: Workspace, answers: pd.DataFrame) -> pd.DataFrame:
+def _scored(work: Workspace, answers: pd.DataFrame, metrics: Collection[Metric]) -> pd.DataFrame:
     """The answers with their further metrics: NaN with no answer, or where the task lacks one."""
     rows = table(answers, _SCORED_COLUMNS)
     for metric in (metric for metric in work.corpus.metrics.values() if metric is not ACCURACY):
         tasks = [task.name for task in work.corpus.tasks if task.has(metric)]
         applies = (answers["task"].isin(tasks) & metric.applies(answers)).to_numpy(bool)
         scores = np.full(len(rows), np.nan)
-        scores[applies] = metric.score(answers[applies], work.store)
+        if metric in metrics:
+            scores[applies] = metric.score(answers[applies], work.store)
         rows.insert(rows.columns.get_loc("reason"), metric.column, scores)
     return rows
 
@@ -207,7 +231,7 @@ def _of_free_replies(work: Workspace, answers: pd.DataFrame) -> pd.DataFrame:
         sampled = sampled_grades(drawn, known)
         waiting = drawn["id"].map(known).astype(float).where(sampled.isna())
         of_people = {PEOPLES_GRADE: sampled, WAITING_GRADE: waiting}
-    rows = _scored(work, answers)
+    rows = _scored(work, answers, work.corpus.metrics.values())
     main = work.corpus.main_metric
     return rows.assign(
         correct=main.is_good(rows[main.column].to_numpy(float)),

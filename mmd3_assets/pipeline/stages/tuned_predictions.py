@@ -21,7 +21,7 @@ from mmd3_assets.pipeline.stages.answers import (
     asking,
     not_applicable,
 )
-from mmd3_assets.pipeline.stages.questions import Questions
+from mmd3_assets.pipeline.stages.questions import Order, Questions
 from mmd3_assets.pipeline.workspace import (
     Partition,
     Scope,
@@ -50,12 +50,13 @@ class TunedPredictions(AnswerStage):
             lambda known, problem: problems_of(known.keys["subset"], [split_problem(problem)[0]]),
             only=lambda work, cell, read: split_problem(*read)[1] in _limits(work, cell),
         ),
+        Reads(Order, only=lambda work, cell, _: any(_limits(work, cell).values())),
     )
 
     def inputs(self, work: Workspace, partition: Partition) -> object:
         limits = _limits(work, partition)
-        drawn_by = work.settings.data.seed if any(limits.values()) else None
-        return _adapter(work, partition), _why_untuned(work, partition), limits, drawn_by
+        # The last place stays, since stored cells are fresh under this fingerprint.
+        return _adapter(work, partition), _why_untuned(work, partition), limits, None
 
     def can_retry(self, work: Workspace, partition: Partition) -> int:
         adapter = work.required(self.name, *partition).info["notes"].get("adapter", {})

@@ -13,7 +13,8 @@ from rapidfuzz.distance import Indel
 from mmd3_assets.gate.words import Words
 from mmd3_assets.report.corpus.replies import outcomes_of
 from mmd3_assets.report.items import Browsed
-from mmd3_assets.stats.evidence import Evidence, pair_keys
+from mmd3_assets.stats.evidence import Evidence
+from mmd3_assets.stats.subsets import pair_keys
 from mmd3_assets.tasks.chats import shown_chats
 from mmd3_assets.tasks.metric import ACCURACY
 from mmd3_assets.vocabulary import subset_order

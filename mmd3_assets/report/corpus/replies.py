@@ -127,7 +127,7 @@ def _judge_figures(cell: Cell) -> dict[str, Figure]:
 
 def _replies(evidence: Evidence, cell: Cell, slice: Slice, metric: Metric) -> pd.DataFrame:
     """The replies that were scored, indexed by their places in the subset."""
-    outcomes = cell.outcomes(metric, "all" if slice.split == "all" else "test")
+    outcomes = cell.outcomes(metric, slice.items)
     rows = cell.items.rows.reset_index(drop=True)
     scored = evidence.predictions
     scored = scored[(scored["model"] == cell.key.model) & (scored["subset"] == cell.key.subset)]

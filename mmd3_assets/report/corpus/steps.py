@@ -11,6 +11,8 @@ from mmd3_assets.models.providers import provider_of
 from mmd3_assets.report.commands import HomeCommands, NextStep
 from mmd3_assets.report.corpus.data import ReportData
 from mmd3_assets.stats.cell_pairs import OWN
+from mmd3_assets.stats.evidence import NOT_ASKED
+from mmd3_assets.stats.order import look_sizes
 from mmd3_assets.tasks.metric import REFUSAL_RATE
 from mmd3_assets.tasks.task import TASKS
 
@@ -40,11 +42,9 @@ def steps_on(
     elif _about_the_judge(data, row):
         yield _judging(data, commands, model, row)
     elif row.cause in (Cause.PARTIAL, Cause.NO_ANSWERS):
-        lacking = row.slice.reference_model if row.of_reference else model
-        if lacking in data.evidence.models or lacking == model:
-            yield _evaluating(data, commands, lacking, row)
-        else:
-            yield NextStep("Evaluate the baseline's model in full, and save the baseline again.")
+        yield _completing(data, commands, model, row)
+    elif _has_limited_baseline(data, row):
+        yield _evaluating(data, commands, row.slice.reference_model, row)
     elif row.slice.is_from_sheets and row.more_pairs > 0:
         yield from _filling_sheets(data, row)
     elif row.cause in _MORE_DATA_SETTLES:
@@ -56,6 +56,32 @@ def steps_on(
         larger = data.corpus.larger.get(row.slice.subset)
         if larger:
             yield NextStep(f"Use a larger corpus: {larger}.")
+
+
+def _completing(data: ReportData, commands: HomeCommands, model: str, row: Decision) -> NextStep:
+    if _may_stop_early(data, row):
+        split = ("--split", "all") if row.slice.items == "all" else ()
+        asking = commands.under_policy("run", model, *split) + " --until-settled"
+        return NextStep("Ask it more, until the verdict is settled.", asking)
+    lacking = row.slice.reference_model if row.of_reference else model
+    if lacking in data.evidence.models or lacking == model:
+        return _evaluating(data, commands, lacking, row)
+    return NextStep("Evaluate the baseline's model in full, and save the baseline again.")
+
+
+def _may_stop_early(data: ReportData, row: Decision) -> bool:
+    """Whether a limited run has a look ahead of it, and a command can go on with it."""
+    provider = provider_of(data.evidence.version(row.slice.model))
+    if not (row.awaits_answers and provider.forms) or row.slice.tuned_on:
+        return False
+    cell = data.evidence.cells[keys_of(row.slice)[row.of_reference]]
+    wanted = int(cell.wanted(row.slice.items).sum())
+    return any(size > wanted - cell.count(NOT_ASKED) for size in look_sizes(wanted))
+
+
+def _has_limited_baseline(data: ReportData, row: Decision) -> bool:
+    baseline = data.evidence.cells.get(keys_of(row.slice)[1]) if row.slice.baseline else None
+    return bool(row.cause is Cause.UNANSWERED and baseline and baseline.count(NOT_ASKED))
 
 
 def _about_the_judge(data: ReportData, row: Decision) -> bool:

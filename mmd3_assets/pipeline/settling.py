@@ -1,0 +1,123 @@
+"""What to ask a model next, so that it stops once its verdict is settled.
+
+Commands and the sensor both work from this. The gate judges between two looks without storing
+anything, so no report or alert speaks of a verdict that is still on its way.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from mmd3_assets.files.frames import grouped
+from mmd3_assets.gate.corpus import Submission, judge_models
+from mmd3_assets.gate.result import Result
+from mmd3_assets.gate.slices import judged_metrics, keys_of
+from mmd3_assets.gate.suites import policies_over
+from mmd3_assets.models.registry import Registry
+from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.pipeline.overrides import AS_STORED, PolicyOverrides
+from mmd3_assets.pipeline.plan import PREDICTIONS, Step, model_step
+from mmd3_assets.pipeline.stages.results import evidence_from, sign_offs
+from mmd3_assets.pipeline.stages.scores import Scores
+from mmd3_assets.pipeline.workspace import Scope, Workspace, problem_key, split_problem
+from mmd3_assets.stats.evidence import Evidence
+from mmd3_assets.stats.order import look_sizes
+from mmd3_assets.tasks.task import TASKS
+from mmd3_assets.vocabulary import EvaluatedSplit, control_of
+
+
+def first_steps(work: Workspace, version: ModelVersion, problems: Sequence[str]) -> list[Step]:
+    """The steps that bring each cell to the first look, or complete the one that it is at."""
+    split = _split(work)
+    first = _next_look(work, above=0)
+
+    def scope_of(problem: str) -> Scope:
+        cell = version.id, problem
+        if not work.manifest(PREDICTIONS.name, *cell):
+            return first
+        stored = PREDICTIONS.scope(_asking(work, None), cell)
+        if split == "all" and stored == Scope("test"):  # No part may replace a whole test split.
+            return Scope("all")
+        return stored if stored.covers(first) and PREDICTIONS.can_retry(work, cell) else first
+
+    return [
+        model_step(_asking(work, scope), PREDICTIONS, version, alike)
+        for scope, alike in grouped(problems, scope_of).items()
+    ]
+
+
+def results_so_far(
+    works: Sequence[Workspace],
+    version: ModelVersion,
+    signed_off: Collection[str] = (),
+    overrides: PolicyOverrides = AS_STORED,
+) -> dict[str, Result]:
+    """By corpus, what the gate would say of the model now. `signed_off` is its suite's."""
+    evidence = [overrides.with_saved(_evidence(work, version, overrides)) for work in works]
+    policies = policies_over(evidence, list(map(overrides.policy, works)))
+    submissions = (
+        Submission(its_evidence, policy, [*signed_off, *sign_offs(work).models()])
+        for work, its_evidence, policy in zip(works, evidence, policies, strict=True)
+    )
+    judged = zip(works, judge_models(*submissions), strict=True)
+    return {work.name: results[version.name] for work, results in judged if version.name in results}
+
+
+def is_blocked(results: dict[str, Result]) -> bool:
+    """A block on one corpus of a suite settles them all."""
+    return any(result.verdict == "block" for result in results.values())
+
+
+def next_step(
+    work: Workspace, version: ModelVersion, problems: Sequence[str], result: Result
+) -> Step | None:
+    """The next look at those of the problems that the verdict waits for, if there are any."""
+    awaited = {
+        problem_key(TASKS[key.task], key.subset)
+        for decision in result.decisions
+        if decision.awaits_answers
+        for key in keys_of(decision.slice)
+        if key.model == version.name and not key.tuned_on
+    }
+    as_stored = _asking(work, None)
+    limits = {
+        problem: PREDICTIONS.scope(as_stored, (version.id, problem)).limit
+        for problem in problems
+        if problem in awaited
+    }
+    limited = {problem: limit for problem, limit in limits.items() if limit}
+    if not limited:
+        return None
+    scope = _next_look(work, above=min(limited.values()))
+    wanted = set(limited)
+    if scope.limit is None:  # A control settles nothing, and is read only beside a whole rewrite.
+        wanted |= {problem_key(task, control_of(of)) for task, of in map(split_problem, limited)}
+    asked = [problem for problem in problems if problem in wanted]
+    return model_step(_asking(work, scope), PREDICTIONS, version, asked)
+
+
+def _evidence(work: Workspace, version: ModelVersion, overrides: PolicyOverrides) -> Evidence:
+    """Of the models that its verdict can rest on. People may have checked a judge on any."""
+    policy = overrides.policy(work)
+    ids = [
+        other.id
+        for other in Registry(work.store).all().values()
+        if other.family == version.family or other.name == policy.baseline or work.corpus.judge
+    ]
+    return evidence_from(work, Scores().of_models(work, ids, judged_metrics(work.corpus, policy)))
+
+
+def _next_look(work: Workspace, above: int) -> Scope:
+    """After the last look come all the items."""
+    split = _split(work)
+    items = work.items()
+    in_split = items if split == "all" else items[items["split"] == "test"]
+    sizes = look_sizes(max(in_split["subset"].value_counts(), default=0))
+    return Scope(split, next((size for size in sizes if size > above), None))
+
+
+def _split(work: Workspace) -> EvaluatedSplit:
+    return (work.step_options.scope or Scope()).split
+
+
+def _asking(work: Workspace, scope: Scope | None) -> Workspace:
+    return replace(work, step_options=replace(work.step_options, scope=scope))
