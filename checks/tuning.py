@@ -3,6 +3,7 @@
 import pandas as pd
 
 from mmd3_assets.checks.finding import Check, Finding
+from mmd3_assets.stats.subsets import origins_of
 from mmd3_assets.tasks.answers import normalise
 from mmd3_assets.tasks.chats import shown_chats
 
@@ -17,7 +18,7 @@ Original = tuple[str, str]  # The native subset that an item comes from, and its
 
 def originals_of(items: pd.DataFrame) -> list[Original]:
     """Each item's original. A rewrite shares its source's, and the sides of a pair share one."""
-    native = items["source"].where(items["source"] != "", items["subset"])
+    native = origins_of(items)
     ids = items["clip_id"]
     if "pair_id" in items:
         is_alone = items["pair_id"] == ""

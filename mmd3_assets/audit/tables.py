@@ -28,7 +28,7 @@ from mmd3_assets.files.frames import (
     text,
 )
 from mmd3_assets.gate.comparison import Comparison
-from mmd3_assets.gate.measuring import disputed_range
+from mmd3_assets.gate.doubts import disputed_range
 from mmd3_assets.gate.reasons import gravity, reason
 from mmd3_assets.gate.result import SEVERITY, Baseline, Cause, Decision, Result
 from mmd3_assets.gate.words import Words

@@ -1,7 +1,5 @@
 """Look at what a [[watch]] names, register each new version once, and order its evaluation."""
 
-import json
-import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from mmd3_assets.automation.alerts import OpenProblem
+from mmd3_assets.automation.checkpoints import Checkpoint, checkpoints_in
 from mmd3_assets.automation.evaluations import (
     is_target_named,
     keep_target,
@@ -20,7 +19,7 @@ from mmd3_assets.automation.evaluations import (
     watch_key,
 )
 from mmd3_assets.errors import InputError, Mmd3Error, WorkError
-from mmd3_assets.models.functions import module_files
+from mmd3_assets.models.function_modules import module_files
 from mmd3_assets.models.hosted.api import list_models
 from mmd3_assets.models.providers import parse_spec
 from mmd3_assets.models.revisions import content_fingerprint, is_folder
@@ -30,45 +29,10 @@ from mmd3_assets.settings.automation import Watch
 from mmd3_assets.settings.hosted import endpoint_named
 from mmd3_assets.settings.root import Settings, code_folders
 from mmd3_assets.storage import Store
-from mmd3_assets.storage.hashing import fingerprint, slug
+from mmd3_assets.storage.hashing import slug
 
-# Not a trainer's logs and state, which go on changing beside a finished model.
-_MODEL_FILES = ("*.safetensors*", "*config.json", "modules.json", "*.jinja")
-_TOKENIZER_FILES = ("tokenizer*", "vocab*", "*.model", "*.tiktoken")
-_NUMBERED = re.compile(r"(\D*)(\d+)")
 _WATCHES_AT_ONCE = 16
 _SECONDS_OF_OUTAGE = 6 * 3600  # A shorter one needs nobody.
-
-
-@dataclass(frozen=True)
-class Checkpoint:
-    folder: Path
-    stamp: str  # Changes when a file of the model does.
-    written: float
-
-    def missing(self) -> str:
-        """What it still lacks, or ""."""
-        from safetensors import SafetensorError, safe_open
-
-        names = {path.name for path in _files(self.folder, _MODEL_FILES)}
-        if not names & {"config.json", "adapter_config.json", "modules.json"}:
-            return "it has no config.json"
-        if "adapter_config.json" not in names and not _files(self.folder, _TOKENIZER_FILES):
-            return "it has no tokenizer"
-        if any("-of-" in n for n in names) and not any(n.endswith(".index.json") for n in names):
-            return "its shards have no index"
-        path = self.folder
-        try:
-            weights = {name for name in names if name.endswith(".safetensors")}
-            for path in _files(self.folder, _MODEL_FILES + _TOKENIZER_FILES):
-                content = json.loads(path.read_bytes()) if path.suffix == ".json" else None
-                if path.name.endswith(".index.json") and isinstance(content, dict):
-                    weights.update(content.get("weight_map", {}).values())
-            for path in map(self.folder.joinpath, sorted(weights)):
-                safe_open(path, framework="numpy")  # Compares the file's size with its header.
-        except (OSError, ValueError, SafetensorError):
-            return f"{path.name} is missing or cut short"
-        return "" if weights else "it has no weights in safetensors format"
 
 
 @dataclass
@@ -98,20 +62,6 @@ def look_at_watches(settings: Settings, store: Store, report: WatchReport) -> No
     watchers = [_Watcher(watch, settings, store) for watch in settings.watch]
     with ThreadPoolExecutor(_WATCHES_AT_ONCE) as pool:
         list(pool.map(lambda watcher: watcher.look(report), watchers))
-
-
-def checkpoints_in(folder: Path) -> list[Checkpoint]:
-    """The folder itself and those just inside it that hold a model's files, oldest first."""
-    try:
-        # Writers keep a checkpoint under a hidden or temporary name until it is whole.
-        inner = [p for p in folder.iterdir() if p.is_dir() and not p.name.startswith((".", "tmp"))]
-        checkpoints = list(filter(None, map(_checkpoint, [*sorted(inner), folder])))
-    except OSError as error:
-        raise WorkError(f"{folder} cannot be read ({error.strerror}).") from error
-    numbered = {c: match for c in checkpoints if (match := _NUMBERED.fullmatch(c.folder.name))}
-    if len(numbered) == len(checkpoints) and len({match[1] for match in numbered.values()}) == 1:
-        return sorted(checkpoints, key=lambda c: int(numbered[c][2]))  # A copy has new times.
-    return sorted(checkpoints, key=lambda checkpoint: checkpoint.written)
 
 
 def watch_subject(watch: Watch) -> str:
@@ -278,19 +228,6 @@ class _Watcher:
         if content_fingerprint(version.source, version.revision) != content:
             raise WorkError("The repository changed while it was read. The next look takes it.")
         return version
-
-
-def _checkpoint(folder: Path) -> Checkpoint | None:
-    if not _files(folder, ("*.safetensors", "pytorch_model*.bin", "adapter_model.bin")):
-        return None
-    files = {path.name: path.stat() for path in _files(folder, _MODEL_FILES + _TOKENIZER_FILES)}
-    stamp = fingerprint({name: (s.st_size, s.st_mtime_ns) for name, s in files.items()})
-    return Checkpoint(folder, stamp, max((s.st_mtime for s in files.values()), default=0))
-
-
-def _files(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
-    matching = {path for pattern in patterns for path in folder.glob(pattern)}
-    return sorted(path for path in matching if path.is_file() and not path.name.startswith("."))
 
 
 def _missing(sighting: _Sighting) -> str:

@@ -9,10 +9,7 @@ from mmd3_assets.errors import InputError
 
 
 def compare(
-    models: Annotated[
-        list[str] | None,
-        typer.Option("--model", metavar="NAME", help="Default: each family's newest. Repeatable."),
-    ] = None,
+    models: options.JudgedModels = None,
     format: Annotated[
         Literal["text", "json", "markdown"] | None,
         typer.Option(help="Default: by the output's suffix, else text."),

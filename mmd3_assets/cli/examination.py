@@ -15,9 +15,10 @@ from mmd3_assets.audit.history import repair_of
 from mmd3_assets.audit.remembered import SUMMARY, VOTE_STORE
 from mmd3_assets.automation.alerts import Outbox, log_path
 from mmd3_assets.automation.channels import channels_in
+from mmd3_assets.automation.checkpoints import checkpoints_in
 from mmd3_assets.automation.evaluations import is_target_named, target_of, waiting_evaluations
 from mmd3_assets.automation.hosted import has_monthly_limit, spending_refusal
-from mmd3_assets.automation.watches import checkpoints_in, watched_folder
+from mmd3_assets.automation.watches import watched_folder
 from mmd3_assets.corpora.catalogue import (
     DEFAULT_CORPUS,
     chosen_suite,

@@ -9,10 +9,7 @@ from mmd3_assets.cli import options
 
 
 def gate(
-    models: Annotated[
-        list[str] | None,
-        typer.Option("--model", metavar="NAME", help="Default: each family's newest. Repeatable."),
-    ] = None,
+    models: options.JudgedModels = None,
     baseline: options.Baseline = "",
     margin: options.Margin = None,
     min_score: options.MinScore = None,

@@ -67,6 +67,10 @@ Pairs = Annotated[
     ),
 ]
 FileEncoding = Annotated[str, encoding_option("That of FILE, such as cp1252. Default: UTF-8.")]
+JudgedModels = Annotated[
+    list[str] | None,
+    typer.Option("--model", metavar="NAME", help="Default: each family's newest. Repeatable."),
+]
 Subsets = Annotated[
     list[str] | None,
     typer.Option("--subset", metavar="S", help="Only this subset, such as en-IN. Repeatable."),

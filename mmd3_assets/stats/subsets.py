@@ -53,7 +53,7 @@ def read_subsets(
     targets = codes_of(items["target"].str.casefold().str.split().str.join(" ")).codes
     asked = items["text"] + ("\n" + items["choices"] if "choices" in items else "")
     # Equal ids in two native subsets make no pair.
-    family = items["source"].where(items["source"] != "", items["subset"])
+    family = origins_of(items)
     pairs = family + " " + items["clip_id"]
     if "pair_id" in items:
         is_paired = (items["pair_id"] != "") | family.isin(items["source"].unique())
@@ -76,12 +76,17 @@ def read_subsets(
     }
 
 
+def origins_of(items: pd.DataFrame) -> pd.Series:
+    """Each item's subset, or for a rewrite that of its source."""
+    source = items.get("source", items["subset"])
+    return source.where(source != "", items["subset"])
+
+
 def pair_keys(items: pd.DataFrame) -> pd.Series:
     """What the items of a pair share. With no pair_id, it is the id that a rewrite keeps."""
     if "pair_id" not in items:
         return items["clip_id"]
-    source = items.get("source", items["subset"])
-    alone = source.where(source != "", items["subset"]) + " " + items["clip_id"]
+    alone = origins_of(items) + " " + items["clip_id"]
     return ("=" + items["pair_id"]).where(items["pair_id"] != "", alone)
 
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.models.functions import function_path, load_function, module_revision
+from mmd3_assets.models.function_modules import function_path, load_function, module_revision
 
 
 def test_a_module_follows_its_imports_and_model_files_without_being_run(tmp_path, monkeypatch):

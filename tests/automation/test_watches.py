@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
+from mmd3_assets.automation.checkpoints import checkpoints_in
 from mmd3_assets.automation.evaluations import waiting_evaluations
-from mmd3_assets.automation.watches import checkpoints_in
 from mmd3_assets.models.registry import Registry
 from tests.automation.project import endpoint_table, listing, skip_time
 from tests.models.local_models import use_hub_at

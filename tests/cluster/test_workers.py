@@ -18,7 +18,9 @@ from mmd3_assets.settings.models import Cluster
 from mmd3_assets.settings_file import load_settings
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.servers import open_redis
+from tests.cli.releases import right_label
 from tests.cluster.servers import BUCKET, HOST, free_ports
+from tests.corpora.labelled.builders import tickets
 from tests.corpora.taboo.builders import THINGS
 from tests.defs.recovery.rig import (
     REQUESTS,
@@ -176,6 +178,18 @@ def test_two_workers_share_one_large_cell_within_one_rate_limit(rig, general, pa
     assert sum(counts) == 500 and min(counts) > 200
     assert moments[-1] - moments[10] > 0.95 * 489 / 100
     assert ", part 2 of 2: " in command.said
+
+
+def test_workers_share_each_look_and_stop_at_the_verdict(rig, general, pair):
+    desk = rig.project("looks", SETTINGS)
+    tickets(1000).to_csv(desk / "pairs.csv", index=False)
+    before = sum(map(rig.requests_of, pair))
+    rig.server.script = right_label
+    run = ("run", "--corpus=pairs.csv", "--model=openai:fair", "--margin=0.04", "--until-settled")
+    said = rig.start(desk, *run).finish().said
+    rig.server.script = answer
+    assert sum(map(rig.requests_of, pair)) - before == 800
+    assert ", part 2 of 2: " in said and "after 200" in said
 
 
 def test_a_cut_off_worker_that_returns_gives_way_and_works_again(rig, general, pair, instance):

@@ -3,7 +3,7 @@ import pytest
 
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.writing import render_table
-from mmd3_assets.pipeline.stages.imports import read_answers
+from mmd3_assets.pipeline.answer_files import read_answers
 
 SPLITS = {"a": "test", "b": "test", "7": "test", "t": "train"}
 QUESTIONS = pd.DataFrame(

@@ -5,14 +5,8 @@ from functools import partial
 
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.asking import Model, Reply
-from mmd3_assets.models.functions import (
-    Function,
-    FunctionModel,
-    function_path,
-    load_function,
-    module_revision,
-    passed_function,
-)
+from mmd3_assets.models.function_modules import function_path, load_function, module_revision
+from mmd3_assets.models.functions import Function, FunctionModel, passed_function
 from mmd3_assets.models.hosted.usage import Usage
 from mmd3_assets.models.providers.provider import ModelContext, Provider
 from mmd3_assets.models.version import ModelVersion

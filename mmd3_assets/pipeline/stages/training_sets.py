@@ -10,13 +10,13 @@ import pandas as pd
 from mmd3_assets.checks.tuning import copies_of_tests, originals_of, with_other_wordings
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.providers import provider_of
-from mmd3_assets.models.registry import partition_key
 from mmd3_assets.models.revisions import pinned_folder
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.stage import Items
 from mmd3_assets.pipeline.stages.questions import read_problem
 from mmd3_assets.pipeline.workspace import Workspace, problem_key, split_problem
 from mmd3_assets.settings.models import Recipe
+from mmd3_assets.stats.subsets import origins_of
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.atomic import AnyPath, children, content_of
 from mmd3_assets.storage.hashing import file_digest, fingerprint, seeded_fraction
@@ -60,7 +60,7 @@ def circles_of(work: Workspace, items: pd.DataFrame) -> pd.Series:
                 if row.cluster and row.cluster in linked:
                     linked.merge(row.cluster, first_cluster.setdefault(row.speaker, row.cluster))
     names = {cluster: min(circle) for circle in linked.subsets() for cluster in circle}
-    alone = items["source"].where(items["source"] != "", items["subset"]) + " " + items["clip_id"]
+    alone = origins_of(items) + " " + items["clip_id"]
     return items["cluster"].map(names).where(items["cluster"] != "", alone)
 
 
@@ -79,7 +79,7 @@ def split_by_speaker(items: pd.DataFrame, circles: pd.Series, seed: int) -> pd.D
         for circle in _circles_to_teach(rows, circles[rows.index], seed)
     ]
     splits = items["split"].where(is_test, UNUSED)
-    origins = items["source"].where(items["source"] != "", items["subset"])
+    origins = origins_of(items)
     for subset, rows in native.groupby("subset"):
         ids = sorted(
             rows.loc[circles[rows.index].isin(taught), "clip_id"],
@@ -126,7 +126,7 @@ def training_set(
 
 def _is_trained(work: Workspace, version: ModelVersion, problem: str, data: TrainingData) -> bool:
     """A stored adapter keeps its data, even where it shares speakers with the test items."""
-    cell = work.manifest("adapters", partition_key(version.name), problem)
+    cell = work.manifest("adapters", version.id, problem)
     if cell and "data" in cell.info["notes"]:
         return bool(cell.info["notes"]["data"] == data.fingerprint)
     return stored_adapter(work, version, data).record() is not None
