@@ -41,6 +41,7 @@ class Target(NamedTuple):
     pairs: int
     shortfall: float = 0
     rare_shortfall: float | None = None  # Without it, the corpus has no categories.
+    speakers: int = 0  # With any, the shortfall is that of a few who are never understood.
     passes: tuple[float, float] = (0, 1)  # The least and the most that may.
     blocks: tuple[float, float] = (0, 1)
     most_asked: float = 1
@@ -55,10 +56,9 @@ TARGETS = (
     Target("11 points behind", 10_000, 0.11, blocks=(0.99, 1), most_asked=0.10),
     Target("On the margin", 10_000, USUAL_MARGIN, passes=(0, 0.07)),
     Target("5% of the items lose 50 points", 10_000, rare_shortfall=0.5, passes=(0, 0)),
+    Target("5% of the items lose 20 points", 10_000, rare_shortfall=0.2),
+    Target("A tenth of 500 speakers always fail", 10_000, 0.1, speakers=500, passes=(0, 0.01)),
     Target("No gap", 2_000, passes=(0.99, 1)),
-    Target("11 points behind", 2_000, 0.11, blocks=(0.99, 1)),
-    Target("On the margin", 2_000, USUAL_MARGIN, passes=(0, 0.07)),
-    Target("5% of the items lose 50 points", 2_000, rare_shortfall=0.5, passes=(0, 0)),
 )
 
 
@@ -97,14 +97,16 @@ def shares_of(target: Target, runs: int) -> dict[str, float]:
     """The share of each verdict, and the mean share of the questions that were asked."""
     random, totals = np.random.default_rng(37), Counter[str]()
     items = paired_items(target.pairs, has_categories=target.rare_shortfall is not None)
-    turns = items.merge(asking_order(items, CORPUS))["cluster_turn"].to_numpy()
+    if target.speakers:
+        items["cluster"] = (items["pair_id"].astype(int) % target.speakers).astype(str)
+    turns = items.merge(asking_order(items, CORPUS)).groupby("subset")["turn"].rank().to_numpy()
     for start in range(0, runs, _AT_ONCE):
         names = map(str, range(start, min(start + _AT_ONCE, runs)))
         going = {name: answers_to(items, _rights(random, target), name) for name in names}
         for size in (*look_sizes(target.pairs), target.pairs):
             if not going:
                 break
-            asked = pd.concat(answers[turns < size] for answers in going.values())
+            asked = pd.concat(answers[turns <= size] for answers in going.values())
             (results,) = judge_models(
                 Submission(Evidence(CORPUS, items, asked, None, {}), CORPUS.policy)
             )
@@ -118,6 +120,10 @@ def shares_of(target: Target, runs: int) -> dict[str, float]:
 
 
 def _rights(random: np.random.Generator, target: Target) -> np.ndarray:
+    if target.speakers:
+        is_right = random.random(target.pairs) < _RIGHT_ON_BOTH
+        fails = random.permutation(target.speakers) < target.shortfall * target.speakers
+        return np.concatenate([is_right, is_right & ~np.resize(fails, target.pairs)])
     shortfall = np.full(target.pairs, target.shortfall, float)
     shortfall[::_RARE] = target.rare_shortfall or target.shortfall
     differing = np.maximum(shortfall, _DIFFERING)

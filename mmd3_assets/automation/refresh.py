@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from itertools import chain
-from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from mmd3_assets.automation.evaluations import Evaluation, close_evaluation, waiting_evaluations
@@ -21,7 +20,7 @@ from mmd3_assets.models.providers import parse_spec, provider_of
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.audits import audit_step
-from mmd3_assets.pipeline.models import declared_entry, open_model, version_at
+from mmd3_assets.pipeline.models import declared_entry, open_model, still_askable, version_at
 from mmd3_assets.pipeline.plan import (
     ADAPTERS,
     GRADES,
@@ -36,7 +35,7 @@ from mmd3_assets.pipeline.plan import (
     stages_of,
 )
 from mmd3_assets.pipeline.recipients import note_recipients
-from mmd3_assets.pipeline.settling import first_steps, is_blocked, next_step, results_so_far
+from mmd3_assets.pipeline.settling import first_steps, is_blocked, next_steps, results_so_far
 from mmd3_assets.pipeline.stage import BaseStage, Stage, require_sound
 from mmd3_assets.pipeline.stages.questions import Candidates
 from mmd3_assets.pipeline.suites import Suite, suite_step
@@ -207,7 +206,7 @@ class _CorpusBacklog:
         work = self._work
         waiting = {evaluation.version.name for evaluation in self._evaluations}
         problems = work.built_problems()
-        for version in _still_askable(list(Registry(work.store).all().values())):
+        for version in still_askable(work.store):
             if version.name in waiting:
                 continue
             cells = model_step(work, PREDICTIONS, version, problems).partitions
@@ -262,7 +261,7 @@ class _CorpusBacklog:
         unknown = set(watch.subsets).difference(work.subsets)
         if unknown:
             return f"{version.name} waits: {work.corpus.location} has no subset {min(unknown)}."
-        if version not in _still_askable(list(Registry(work.store).all().values())):
+        if version not in still_askable(work.store):
             return None
         tasks = [task for task in work.corpus.tasks if task.name in watch.tasks or not watch.tasks]
         # A classifier that can do none is asked all the same, so that its refusal alerts.
@@ -306,8 +305,10 @@ class _CorpusBacklog:
             steps = first_steps(work, version, problems)
             return self._owed(version.name, steps[0], version) if steps else None
         result = results.get(work.name)
-        further = next_step(work, version, problems, result) if result else None
-        return self._owed(version.name, further, version) if further else None
+        for step in next_steps(work, version, problems, result) if result else ():
+            asked = version_at(work.store, step.partitions[0][0])
+            return self._owed(asked.name, step, asked)
+        return None
 
     def _has_results(self) -> bool:
         work = self._work
@@ -378,19 +379,3 @@ def _is_fresh(work: TableGroup, stage: BaseStage[Any], partition: Partition) -> 
         return stage.is_fresh(work, partition)
     except (Mmd3Error, OSError):
         return False  # A run meets the same error, and shows it where people look.
-
-
-def _still_askable(versions: list[ModelVersion]) -> list[ModelVersion]:
-    """Those that can answer as they were, newest first. An alias or a folder may have moved on."""
-    now = {(v.source, v.address): v.revision for v in versions}
-    adapters = {v.adapter: v.adapter_revision for v in versions}
-
-    def is_askable(version: ModelVersion) -> bool:
-        is_newest = now[version.source, version.address] == version.revision
-        return (
-            provider_of(version).can_still_answer(version, is_newest=is_newest)
-            and adapters[version.adapter] == version.adapter_revision
-            and (not version.adapter or Path(version.adapter).is_dir())
-        )
-
-    return list(filter(is_askable, reversed(versions)))

@@ -200,6 +200,12 @@ def _against_saving(
     gone = replaced.cover() - saved.cover() if replaced else ()
     if gone:
         return f"it would no longer cover {listed(gone)}. To accept that, delete it first."
+    if (
+        replaced
+        and gate_results.result(model).is_unfinished
+        and saved.answers() < replaced.answers()
+    ):
+        return f"{model} has fewer answers than it holds. Evaluate it in full, and save it then."
     return ""
 
 

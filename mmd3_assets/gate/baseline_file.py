@@ -75,6 +75,9 @@ class BaselineFile(Document):
     protocol: dict[str, str]
     corpora: Annotated[list[SavedCorpus], Field(min_length=1)]
 
+    def answers(self) -> int:
+        return sum(len(cell.outcomes) for corpus in self.corpora for cell in corpus.cells)
+
     def cover(self) -> Counter[str]:
         return Counter(
             f"{cell.subset} {cell.task}"

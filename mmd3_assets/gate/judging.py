@@ -81,7 +81,9 @@ def judge(*cases: Case) -> list[Result]:
     for comparison in unfinished:
         look, answered = comparison.at_look, comparison.as_answered
         if look and _settles(look, at_looks[look], as_answered[answered] if answered else None):
-            judged[comparison] = _Judged(look, at_looks[look].held(comparison.hold))
+            # The look has no missing answers, and any other hold stays.
+            hold = Cause.NONE if comparison.hold is Cause.PARTIAL else comparison.hold
+            judged[comparison] = _Judged(look, at_looks[look].held(hold))
     return [_result(case, [judged[c] for c in case.comparisons]) for case in cases]
 
 
@@ -126,8 +128,6 @@ def _result(case: Case, judged: Sequence[_Judged]) -> Result:
     shown = [decision for _, lists in judged for decision in lists.shown]
     gaps = [comparison for comparison, _ in judged if comparison.is_gap]
     outdone = _outdoing_a_guess(gaps, case.policy) if case.reference.is_guess else {}
-    # Only all the answers can show that the guess stands in the way.
-    of_guess = Cause.PARTIAL if any(gap.look for gap in gaps) else Cause.GUESSED
     for comparison, lists in judged:
         for decision in (_with_needs(d, comparison, case.policy) for d in lists.counted):
             if decision.slice.subset in case.can_only_block and not _may_block(decision):
@@ -137,9 +137,12 @@ def _result(case: Case, judged: Sequence[_Judged]) -> Result:
                     shown.append(decision)
             elif comparison.lacks_variety:
                 decisions.append(decision._replace(verdict="review", cause=Cause.NO_VARIETY))
+            elif outdone and comparison.is_gap and comparison.look:
+                # Only all the answers can show that the guess stands in the way.
+                decisions.append(decision.held(Cause.PARTIAL))
             elif decision.slice in outdone:
                 margin = np.maximum(decision.passing_margin, outdone[decision.slice]).item()
-                decisions.append(decision._replace(passing_margin=margin).held(of_guess))
+                decisions.append(decision._replace(passing_margin=margin).held(Cause.GUESSED))
             else:
                 decisions.append(decision)
     return Result(
@@ -308,5 +311,5 @@ def _described(
         "chance": repeat(comparison.chance),
         "judge": repeat(comparison.judge),
         "look": repeat(comparison.look),
-        "is_early": repeat(comparison.is_early),
+        "is_early": repeat(comparison.is_early and comparison.look > 0),
     }

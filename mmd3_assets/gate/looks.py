@@ -11,10 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from mmd3_assets.files.frames import Flags
-from mmd3_assets.gate.comparison import Comparison
+from mmd3_assets.gate.comparison import EARLY_ALPHA, Comparison
 from mmd3_assets.gate.result import Baseline, Cause
+from mmd3_assets.models.providers import provider_of
 from mmd3_assets.settings.policies import GatePolicy, Support
 from mmd3_assets.stats.evidence import Cell, Evidence
+from mmd3_assets.stats.intervals import ALPHA
 from mmd3_assets.stats.order import Turns, look_sizes
 from mmd3_assets.stats.outcomes import Outcomes, State
 from mmd3_assets.stats.rates import MISSES, Breakdown, tally
@@ -34,10 +36,17 @@ class _Side(NamedTuple):
     turns: Turns
     in_split: Flags
     wanted: Flags
+    asked: Flags
     answered: Flags
 
     def is_complete(self, look: Flags) -> bool:
         return bool(self.answered[look].all())
+
+    @property
+    def has_stopped(self) -> bool:
+        """Whether it was asked the first items of the order, and not the rest."""
+        asked, rest = (self.turns.item[among] for among in (self.asked, self.wanted & ~self.asked))
+        return len(rest) > 0 and asked.max(initial=-1) < rest.min()
 
 
 def with_looks(
@@ -52,20 +61,25 @@ def with_looks(
         return whole
     ours, theirs = (_side(evidence, cell, whole) for cell in cells)
     answers = Narrowing(ours.answered, theirs.answered)
-    is_caught_up = whole.is_regression and ours.is_complete(theirs.answered & ours.wanted)
-    if is_caught_up and whole.slice.baseline in (Baseline.PROVISIONAL, Baseline.BEST):
-        # These can only block, and no further answer of the model would have a pair.
-        return compare(answers) if whole.subset.partial else whole
     looks = dict(_looks(ours, theirs, evidence, whole))
+    is_last = False
+    if whole.is_regression:
+        is_caught_up = ours.is_complete(theirs.answered & ours.wanted)
+        is_final = _is_final(evidence, *cells)
+        if is_caught_up and _can_only_block(whole, is_final=is_final):
+            return compare(answers) if whole.subset.partial else whole
+        is_ahead = is_caught_up and _is_ahead(ours, theirs, looks)
+        is_last = is_ahead and is_final  # No later look can come, so it needs no strict test.
+        if theirs.has_stopped:
+            hold = Cause.PARTIAL if is_ahead else whole.hold
+            whole = replace(whole, is_early=True, hold=hold, of_reference=is_ahead)
+        elif is_ahead and whole.subset.partial:
+            whole = replace(whole, of_reference=True)
     complete = [
         size
         for size, look in looks.items()
         if ours.is_complete(look.subset) and theirs.is_complete(look.reference)
     ]
-    # A baseline that the model has left behind has had its last look, which needs no strict test.
-    is_last = is_caught_up and _is_ahead(ours, theirs, looks)
-    if is_last and whole.subset.partial:
-        whole = replace(whole, of_reference=True)
     if not complete:
         return whole
     look = looks[complete[-1]]._replace(is_early=not is_last)
@@ -80,8 +94,25 @@ def _side(evidence: Evidence, cell: Cell, whole: Comparison) -> _Side:
     split = whole.slice.items
     is_unasked = cell.outcomes(whole.subset.metric, split).state == State.UNASKED
     wanted = cell.wanted(split)
-    answered = wanted & ~is_unasked & ~cell.lacking
-    return _Side(evidence.turns[cell.key.subset], cell.items.in_split(split), wanted, answered)
+    asked = wanted & ~is_unasked
+    turns = evidence.turns[cell.key.subset]
+    return _Side(turns, cell.items.in_split(split), wanted, asked, asked & ~cell.lacking)
+
+
+def _is_final(evidence: Evidence, cell: Cell, baseline: Cell) -> bool:
+    """Whether a baseline can be asked no more: it is a file, or this version has replaced it."""
+    ours, theirs = (evidence.version(side.key.model) for side in (cell, baseline))
+    is_same_place = (ours.spec, ours.address) == (theirs.spec, theirs.address)
+    is_replaced = is_same_place and ours.revision != theirs.revision
+    is_gone = is_replaced and not provider_of(theirs).can_still_answer(theirs, is_newest=False)
+    return baseline.is_saved or is_gone
+
+
+def _can_only_block(regression: Comparison, *, is_final: bool) -> bool:
+    """Whether it is left at the items that its baseline has, which need not rule a drop out."""
+    if regression.slice.baseline is Baseline.BEST:
+        return is_final or not regression.subset.partial
+    return regression.slice.baseline is Baseline.PROVISIONAL
 
 
 def _looks(
@@ -112,8 +143,12 @@ def _is_ahead(ours: _Side, theirs: _Side, looks: dict[int, Narrowing]) -> bool:
 def _speaks_for_all(look: Comparison, sides: tuple[_Side, _Side], policy: GatePolicy) -> bool:
     """Whether the rest hides nothing of a kind that the look has too little of."""
     views = look.views().values()
+    margin = policy.allowed_regression if look.is_regression else policy.margin
+    alpha = EARLY_ALPHA if look.is_early else ALPHA
     for at, side in enumerate(sides):
-        if _lacks_large_clusters(side, look.sides[at], policy.margin):
+        if _has_few_clusters(side, look.sides[at], margin, alpha):
+            return False
+        if _lacks_large_clusters(side, look.sides[at], margin):
             return False
         if any(_has_thin_part(side, view.sides[at], policy.support) for view in views):
             return False
@@ -131,6 +166,15 @@ def _has_thin_part(side: _Side, look: Outcomes, support: Support) -> bool:
         np.isin(np.flatnonzero(~tally(look, part).supported(support)), codes[is_later]).any()
         for part, codes in parts.items()
     )
+
+
+def _has_few_clusters(side: _Side, look: Outcomes, margin: float, alpha: float) -> bool:
+    """Whether it could have missed a share of failing clusters that is as large as the margin.
+
+    A few speakers who are all understood show no spread between speakers.
+    """
+    seen = len(np.unique(side.turns.cluster[look.rows]))
+    return (1 - margin) ** seen > alpha and seen < len(np.unique(side.turns.cluster[side.wanted]))
 
 
 def _lacks_large_clusters(side: _Side, look: Outcomes, margin: float) -> bool:

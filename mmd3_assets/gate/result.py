@@ -238,8 +238,12 @@ class Decision(NamedTuple):
     @property
     def awaits_answers(self) -> bool:
         """Whether further answers of the model itself could settle it."""
+        return self.cause is Cause.PARTIAL and not self.awaits_baseline
+
+    @property
+    def awaits_baseline(self) -> bool:
         is_baselines = self.slice.kind == "regression" and self.of_reference
-        return self.cause is Cause.PARTIAL and not is_baselines
+        return self.cause is Cause.PARTIAL and is_baselines
 
     def held(self, cause: Cause) -> "Decision":
         """This decision under a hold: a pass becomes a review, which no margin settles."""

@@ -21,6 +21,7 @@ from mmd3_assets.tasks.metric import Kind
 
 Causes = NDArray[np.str_]
 ROUNDING = 1e-9  # An estimate that is on the margin must not be taken as beyond it.
+_HINT = 0.25  # At a look, a suspect only means asking more, so far less than proof makes one.
 _LARGE_GROWTH = 10
 _MOST_ITEMS = 1_000_000
 
@@ -205,7 +206,8 @@ def rule(figures: Figures) -> Rulings:
     counts = _counts(figures, verdict, is_glaring)
     is_suspect = (figures.role == Role.GUARDS) & figures.is_main & ~counts
     if is_suspect.any():
-        is_suspect &= falls_short(figures.at_best, np.zeros_like(is_strict), ALPHA).is_met
+        level = np.where(figures.each(lambda comparison: comparison.look), _HINT, ALPHA)
+        is_suspect &= falls_short(figures.at_best, np.zeros_like(is_strict), level).is_met
 
     has_errors = figures.each(lambda c: any(side.count(State.FAILED) for side in c.sides))
     seems_beyond = figures.shortfall(figures.error) > figures.margin

@@ -35,7 +35,9 @@ class SuiteMember:
     def binds(self, model: str) -> bool:
         result = self.result(model)
         stands_for_a_block = any(hold.cause is Cause.DROPPED for hold in result.holds)
-        return not self.advisory or result.verdict == "block" or stands_for_a_block
+        has_more = result.questions.asked < result.questions.total
+        may_yet_block = has_more and any(decision.awaits_answers for decision in result.decisions)
+        return not self.advisory or result.verdict == "block" or stands_for_a_block or may_yet_block
 
 
 def policies_over(evidence: Sequence[Evidence], policies: Sequence[GatePolicy]) -> list[GatePolicy]:

@@ -299,3 +299,20 @@ def _varied(
     return choice.model_copy(
         update={"protocol": protocol, "name": options.name or "", "family": family}
     )
+
+
+def still_askable(store: Store) -> list[ModelVersion]:
+    """Those that can answer as they were, newest first. An alias or a folder may have moved on."""
+    versions = list(Registry(store).all().values())
+    now = {(v.source, v.address): v.revision for v in versions}
+    adapters = {v.adapter: v.adapter_revision for v in versions}
+
+    def is_askable(version: ModelVersion) -> bool:
+        is_newest = now[version.source, version.address] == version.revision
+        return (
+            provider_of(version).can_still_answer(version, is_newest=is_newest)
+            and adapters[version.adapter] == version.adapter_revision
+            and (not version.adapter or Path(version.adapter).is_dir())
+        )
+
+    return list(filter(is_askable, reversed(versions)))

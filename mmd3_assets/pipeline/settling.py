@@ -4,22 +4,24 @@ Commands and the sensor both work from this. The gate judges between two looks w
 anything, so no report or alert speaks of a verdict that is still on its way.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.gate.corpus import Submission, judge_models
-from mmd3_assets.gate.result import Result
+from mmd3_assets.gate.result import Decision, Result
 from mmd3_assets.gate.slices import judged_metrics, keys_of
 from mmd3_assets.gate.suites import policies_over
+from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.pipeline.models import still_askable
 from mmd3_assets.pipeline.overrides import AS_STORED, PolicyOverrides
 from mmd3_assets.pipeline.plan import PREDICTIONS, Step, model_step
 from mmd3_assets.pipeline.stages.results import evidence_from, sign_offs
 from mmd3_assets.pipeline.stages.scores import Scores
 from mmd3_assets.pipeline.workspace import Scope, Workspace, problem_key, split_problem
-from mmd3_assets.stats.evidence import Evidence
+from mmd3_assets.stats.evidence import CellKey, Evidence
 from mmd3_assets.stats.order import look_sizes
 from mmd3_assets.tasks.task import TASKS
 from mmd3_assets.vocabulary import EvaluatedSplit, control_of
@@ -67,17 +69,42 @@ def is_blocked(results: dict[str, Result]) -> bool:
     return any(result.verdict == "block" for result in results.values())
 
 
-def next_step(
+def next_steps(
     work: Workspace, version: ModelVersion, problems: Sequence[str], result: Result
-) -> Step | None:
-    """The next look at those of the problems that the verdict waits for, if there are any."""
-    awaited = {
-        problem_key(TASKS[key.task], key.subset)
-        for decision in result.decisions
-        if decision.awaits_answers
-        for key in keys_of(decision.slice)
-        if key.model == version.name and not key.tuned_on
-    }
+) -> list[Step]:
+    """The next look at those of the problems that the verdict waits for: a step for each model.
+
+    A baseline that stopped sooner is asked further too, if it can still answer as it did.
+    """
+    awaited = {key for decision in result.decisions for key in _awaited(decision, version.name)}
+    baselines = [
+        other
+        for other in still_askable(work.store)
+        if other.id != version.id and provider_of(other).is_asked and not other.is_unpinned
+    ]
+    steps: list[Step] = []
+    for asked in (*baselines, version):
+        its_problems = {
+            problem_key(TASKS[key.task], key.subset)
+            for key in awaited
+            if key.model == asked.name and not key.tuned_on
+        }
+        steps += _next_step(work, asked, its_problems, problems)
+    return steps
+
+
+def _awaited(decision: Decision, model: str) -> list[CellKey]:
+    """The cells whose further answers could settle a decision."""
+    if decision.awaits_baseline:
+        return [keys_of(decision.slice)[1]]
+    return [
+        key for key in keys_of(decision.slice) if decision.awaits_answers and key.model == model
+    ]
+
+
+def _next_step(
+    work: Workspace, version: ModelVersion, awaited: Collection[str], problems: Sequence[str]
+) -> Iterator[Step]:
     as_stored = _asking(work, None)
     limits = {
         problem: PREDICTIONS.scope(as_stored, (version.id, problem)).limit
@@ -86,13 +113,13 @@ def next_step(
     }
     limited = {problem: limit for problem, limit in limits.items() if limit}
     if not limited:
-        return None
+        return
     scope = _next_look(work, above=min(limited.values()))
     wanted = set(limited)
     if scope.limit is None:  # A control settles nothing, and is read only beside a whole rewrite.
         wanted |= {problem_key(task, control_of(of)) for task, of in map(split_problem, limited)}
     asked = [problem for problem in problems if problem in wanted]
-    return model_step(_asking(work, scope), PREDICTIONS, version, asked)
+    yield model_step(_asking(work, scope), PREDICTIONS, version, asked)
 
 
 def _evidence(work: Workspace, version: ModelVersion, overrides: PolicyOverrides) -> Evidence:

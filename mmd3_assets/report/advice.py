@@ -170,7 +170,7 @@ def _ways_to_settle(
         yield from part.steps(gate_results.commands, model, row)
         if not is_synthetic:  # No number of rewrites can pass.
             yield from _more_evidence(gate_results, model, ruling)
-    if row.cause in _NOT_WORTH_SIGNING:
+    if row.cause in _NOT_WORTH_SIGNING and not row.awaits_baseline:  # That may be gone.
         return
     reviews = [other.row for other in gate_results.rulings(model) if other.row.verdict == "review"]
     margins = [other.passing_margin if other.slice.kind == "gap" else math.nan for other in reviews]

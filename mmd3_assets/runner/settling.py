@@ -3,12 +3,15 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from mmd3_assets.console import warn
+from mmd3_assets.errors import DamagedStore, Mmd3Error
 from mmd3_assets.files.figures import interval, points
 from mmd3_assets.gate.result import Result, urgency
 from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.pipeline.models import version_at
 from mmd3_assets.pipeline.overrides import PolicyOverrides
 from mmd3_assets.pipeline.plan import PREDICTIONS, Step
-from mmd3_assets.pipeline.settling import first_steps, is_blocked, next_step, results_so_far
+from mmd3_assets.pipeline.settling import first_steps, is_blocked, next_steps, results_so_far
 from mmd3_assets.pipeline.workspace import Workspace
 from mmd3_assets.process.progress import LOGGER, noting
 from mmd3_assets.runner.runner import Runner
@@ -21,50 +24,62 @@ def settle(
     overrides: PolicyOverrides,
 ) -> None:
     """Ask a model that has had its first look until it is settled. `problems` is by corpus."""
-    steps: dict[str, list[Step]] = {name: [] for name in problems}
-    results: dict[str, Result] = {}
     going = set(problems)  # The corpora on which nothing has failed.
+    results: dict[str, Result] = {}
+    steps = {
+        work.name: first_steps(work, version, problems[work.name])
+        for work in runner.works
+        if work.name in going
+    }
 
     def look(work: Workspace) -> Workspace:
-        if work.name in steps:
+        if steps.get(work.name):
             going.remove(work.name)
-            place = f" on {work.corpus.title}" if runner.suite else ""
-            with noting(place, _widest_gap(results.get(work.name))):
-                if _completes(runner, work, version, problems[work.name], steps[work.name]):
+            standing = _widest_gap(results.get(work.name))
+            if standing and work.is_on_workers:  # Their bars know nothing of the gap.
+                LOGGER.info("%s: %s", version.name, standing)
+            with noting(f" on {work.corpus.title}" if runner.suite else "", standing):
+                if _completes(runner, work, version, steps[work.name]):
                     going.add(work.name)
         return work
 
-    while steps:
+    while any(steps.values()):
         works = runner.each(look)
         signed_off = runner.suite.sign_offs.models() if runner.suite else ()
         results = results_so_far(works, version, signed_off, overrides)
-        steps = {}
-        for work in works:
-            result = results.get(work.name)
-            if result and work.name in going and not is_blocked(results):
-                step = next_step(work, version, problems[work.name], result)
-                steps |= {work.name: [step]} if step else {}
-                if step and work.is_on_workers:  # Their bars know nothing of the gap.
-                    LOGGER.info("%s: %s", version.name, _widest_gap(result))
+        steps = {
+            work.name: next_steps(work, version, problems[work.name], results[work.name])
+            for work in works
+            if work.name in going and work.name in results and not is_blocked(results)
+        }
 
 
 def _completes(
-    runner: Runner,
-    work: Workspace,
-    version: ModelVersion,
-    problems: Sequence[str],
-    steps: Sequence[Step],
+    runner: Runner, work: Workspace, version: ModelVersion, steps: Sequence[Step]
 ) -> bool:
     """Take a look, and ask again for what failed while that helps. No other item can stand in."""
     failed_before = math.inf
     while True:
-        runner.complete(steps)
-        failed = runner.grade(work)
-        failed += sum(PREDICTIONS.can_retry(work, (version.id, problem)) for problem in problems)
+        if not all(_is_taken(runner, version, step) for step in steps):
+            return False
+        cells = (cell for step in steps for cell in step.partitions)
+        failed = runner.grade(work) + sum(PREDICTIONS.can_retry(work, cell) for cell in cells)
         if not failed or failed >= failed_before:
             return not failed
         failed_before = failed
-        steps = first_steps(work, version, problems)
+
+
+def _is_taken(runner: Runner, version: ModelVersion, step: Step) -> bool:
+    """A baseline that no longer answers must not keep the model's own results from being shown."""
+    asked = version_at(runner.store, step.partitions[0][0])
+    try:
+        runner.complete([step])
+    except Mmd3Error as error:
+        if asked.id == version.id or isinstance(error, DamagedStore):
+            raise
+        warn(f"The baseline {asked.name} could not be asked further. {error}")
+        return False
+    return True
 
 
 def _widest_gap(result: Result | None) -> str:

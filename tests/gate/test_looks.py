@@ -7,6 +7,7 @@ import pytest
 from benchmarks.early_stopping import CORPUS, TARGETS, answers_to, paired_items, shares_of
 from mmd3_assets.gate.baseline_file import baseline_of, with_baseline
 from mmd3_assets.gate.result import Baseline, Cause
+from mmd3_assets.gate.suites import SuiteMember, suite_result
 from mmd3_assets.stats.evidence import Evidence
 from mmd3_assets.stats.order import asking_order
 from tests.stats.builders import results_of, version
@@ -18,7 +19,8 @@ class Trial:
     def __init__(self, items=None, corpus=CORPUS):
         self.items = paired_items(2000) if items is None else items
         self.corpus = corpus
-        rows = self.items.merge(asking_order(self.items, corpus)[["clip_id", "turn"]], how="left")
+        order = asking_order(self.items, corpus).drop_duplicates("clip_id")
+        rows = self.items.merge(order[["clip_id", "turn"]], how="left")
         self.place = rows.groupby("subset")["turn"].rank().to_numpy(int) - 1
         self.answers, self.models = [], {}
 
@@ -101,7 +103,7 @@ def test_no_pass_comes_while_a_part_is_thin(column):
 def test_no_pass_comes_while_a_category_looks_bad():
     trial = Trial(paired_items(2000, has_categories=True))
     rare = np.unique(trial.place[trial.items["category"] == "rare"])
-    assert looks(trial.model("m", 800, lost=rare[:8]).result()) == AWAITED
+    assert looks(trial.model("m", 800, lost=rare[:3]).result()) == AWAITED
 
 
 def test_no_pass_comes_before_a_cluster_that_could_turn_it():
@@ -143,9 +145,36 @@ def test_the_best_version_must_be_ruled_out_too():
 
 
 @pytest.mark.parametrize(("asked", "verdict"), [(400, "review"), (800, "pass"), (2000, "pass")])
-def test_a_baseline_that_stopped_early_has_had_its_last_look(asked, verdict):
+def test_a_baseline_that_is_gone_has_had_its_last_look(asked, verdict):
     trial = Trial().model("old", 400).model("new", asked, wrong=range(8))
+    assert trial.result().verdict == "review"
+    for name, known in trial.models.items():
+        trial.models[name] = known.model_copy(update={"kind": "openai", "revision": name})
     assert trial.result().verdict == verdict
+
+
+@pytest.mark.parametrize("asked", [200, 2000])
+@pytest.mark.parametrize(("wrong", "verdict"), [(12, "review"), (40, "block")])
+def test_a_drop_from_a_baseline_that_stopped_early_needs_the_same_proof(asked, wrong, verdict):
+    result = Trial().model("old", 200).model("new", asked, wrong=range(wrong)).result()
+    assert result.verdict == verdict
+
+
+@pytest.mark.parametrize(("each", "verdict"), [(5, "pass"), (40, "review")])
+def test_a_few_speakers_who_are_all_understood_prove_nothing(each, verdict):
+    items = paired_items(2000)
+    items["cluster"] = (items["pair_id"].astype(int) // each).astype(str)
+    assert Trial(items).model("m", 800).result().verdict == verdict
+
+
+def test_an_advisory_corpus_that_may_yet_block_holds_its_suite_up():
+    def member(lost, **options):
+        return SuiteMember(
+            "", results={"m": Trial().model("m", 200, lost=lost).result()}, **options
+        )
+
+    for lost, verdict in (((), "pass"), (range(18), "review")):
+        assert suite_result("m", [member(()), member(lost, advisory=True)]).verdict == verdict
 
 
 def test_a_drop_that_the_baseline_cannot_rule_out_waits_for_the_baseline():
@@ -198,3 +227,13 @@ def test_a_reference_that_nobody_named_is_turned_round_at_the_look():
 @pytest.mark.parametrize("target", [TARGETS[0], TARGETS[1], TARGETS[3]], ids=lambda t: t.title)
 def test_simulated_runs_meet_their_targets(target):
     assert target.is_met(shares_of(target, 20))
+
+
+def test_a_guessed_reference_asks_for_the_gaps_that_are_at_a_look():
+    items = paired_items(1000).replace({"subset": {"en-US": "a", "en-IN": "b"}})
+    third = items[1000:].assign(subset="c", text=items["text"] + " too")
+    corpus = CORPUS.model_copy(update={"native": ("a", "b", "c"), "reference_subset": "a"})
+    trial = Trial(pd.concat([items, third], ignore_index=True), corpus)
+    trial.model("m", 1000, lost=range(0, 1000, 12), lost_in="a")
+    trial.answers = [trial.answers[0][(trial.items["subset"] != "c") | (trial.place < 200)]]
+    assert {d.slice.subset for d in trial.result().decisions if d.awaits_answers} == {"c"}

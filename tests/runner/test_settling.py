@@ -1,6 +1,7 @@
 """`--until-settled`, from the command and from Python."""
 
 import json
+import re
 
 import pytest
 
@@ -9,7 +10,9 @@ from tests.cli.releases import OTHER_TEAM, right_label
 from tests.corpora.labelled.builders import TEAMS, tickets
 from tests.scripted_openai import error
 
-PAIRS = 1000
+pytestmark = pytest.mark.slow
+
+PAIRS = 800
 RUN = ("run", "--corpus=chat", "--model=openai:m", "--until-settled")
 
 
@@ -38,7 +41,7 @@ def test_it_stops_says_so_everywhere_and_a_full_run_asks_only_the_rest(hosted, h
     assert judged(hosted)["stopped_early"] == {"asked": 400, "total": 2 * PAIRS}
     shown = (ended.out, hosted("gate", "--format=markdown").out, hosted("report").out)
     page = next(hosted.home.glob("store/files/reports/*.html")).read_text()
-    assert all("after 400 of 2,000 questions" in " ".join(t.split()) for t in (*shown[:2], page))
+    assert all("after 400 of 1,600 questions" in " ".join(t.split()) for t in (*shown[:2], page))
     assert "settled early" in hosted("gate", "--format=junit").out
 
     hosted(*RUN)
@@ -84,6 +87,38 @@ def test_a_suite_stops_when_all_pass_or_one_blocks(hosted, host, variety, code, 
     hosted("run", "--suite=both", *RUN[2:])
     early = judged(hosted, "--suite=both", expect=code)["stopped_early"]
     assert len(host.chats) == requests and early == {"asked": requests, "total": 4 * PAIRS}
+
+
+def test_a_baseline_that_stopped_sooner_is_asked_as_far_as_the_verdict_needs(hosted, host):
+    hosted(*RUN)
+    host.label = lambda call: (
+        OTHER_TEAM[right_label(call)]
+        if call.body["model"] == "next" and re.search(r"Ticket \d*[05]7 ", call.text)
+        else right_label(call)
+    )
+    hosted(*RUN[:2], "--model=openai:next", "--until-settled", "--baseline=openai:m")
+    assert judged(hosted, "--model=openai:next", "--baseline=openai:m")["verdict"] == "pass"
+    assert sum(call.body["model"] == "m" for call in host.chats) > 400
+
+
+def test_neither_an_edit_nor_a_saved_baseline_loses_answers_to_an_early_stop(hosted, host):
+    hosted(*RUN)
+    first = asked(host)
+    hosted("run", "--corpus=chat", "--model=openai:whole")
+    hosted("gate", "--model=openai:whole", "--save-baseline=kept.json")
+    kept = (hosted.folder / "kept.json").read_bytes()
+    hosted("gate", "--model=openai:m", "--save-baseline=kept.json")
+    assert (hosted.folder / "kept.json").read_bytes() == kept
+
+    def loses_later_items(call):
+        is_lost = "en-IN" in call.text and call.text not in first and "1 from" in call.text
+        return OTHER_TEAM[right_label(call)] if is_lost else right_label(call)
+
+    host.label = loses_later_items
+    hosted(*RUN[:3])
+    tickets(PAIRS + 1).to_csv(hosted.folder / "chat.csv", index=False)
+    hosted(*RUN)
+    assert judged(hosted, "--model=openai:m", expect=3)["verdict"] == "block"
 
 
 @pytest.mark.parametrize("other", ["--limit=5", "--tune"])

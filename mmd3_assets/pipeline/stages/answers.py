@@ -67,13 +67,17 @@ class Asking(NamedTuple):
 
 
 def asking(
-    work: Workspace, version: ModelVersion, scopes: Mapping[str, Scope], **notes: object
+    work: Workspace,
+    version: ModelVersion,
+    scopes: Mapping[str, Scope],
+    kept: Mapping[str, Collection[str]] = {},
+    **notes: object,
 ) -> Asking:
     """The items and requests of some problems, each within its scope."""
     frames, requests = [], []
     for key, scope in scopes.items():
         problem = read_problem(work, key, own_candidates=version.protocol.candidates == "own")
-        items = problem.within(work, scope)
+        items = problem.within(work, scope, kept.get(key, ()))
         frames.append(items)
         requests += problem.requests(version, items)
     return Asking(pd.concat(frames, ignore_index=True), requests, notes)

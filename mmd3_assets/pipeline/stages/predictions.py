@@ -51,7 +51,8 @@ def compare_replies(
     earlier = _earlier_replies(work, version)
     if not earlier or not scopes:
         return Likeness.SAME
-    due = {q: request for q, request in _requests(work, version, scopes).items() if q in earlier}
+    requests = _by_question(asking(work, version, scopes, _kept(work, version, scopes)))
+    due = {question: request for question, request in requests.items() if question in earlier}
     doubt_line(work, version)
     ask = asker_of(open_model(work, version), work.store, version.name)
     confirmed = 0
@@ -76,7 +77,7 @@ def _in_rounds(
         for subset_looks in zip_longest(*_by_look(work, due), fillvalue=()):
             yield list(chain(*subset_looks))
     elif scope and scope.limit:
-        drawn = _requests(work, version, dict.fromkeys(problems, scope))
+        drawn = _by_question(asking(work, version, dict.fromkeys(problems, scope)))
         yield [question for question in due if question in drawn]
     else:
         yield due
@@ -100,11 +101,21 @@ def _earlier_replies(work: Workspace, version: ModelVersion) -> dict[_Question, 
     return replies
 
 
-def _requests(
+def _kept(
     work: Workspace, version: ModelVersion, scopes: Mapping[str, Scope]
-) -> dict[_Question, Request]:
-    items, requests, _ = asking(work, version, scopes)
-    return dict(zip(_questions(items), requests, strict=True))
+) -> dict[str, pd.Series]:
+    """By problem, what is answered already. A limit drops none of it, as it may prove a block."""
+    kept = {}
+    for problem, scope in scopes.items():
+        cell = work.manifest(Predictions.name, version.id, problem) if scope.limit else None
+        if cell and work.store.tables.is_whole(cell):
+            rows = work.store.tables.read(cell).query("status != 'failed'")
+            kept[problem] = rows["clip_id"] + rows["question_hash"]
+    return kept
+
+
+def _by_question(asked: Asking) -> dict[_Question, Request]:
+    return dict(zip(_questions(asked.items), asked.requests, strict=True))
 
 
 def _questions(rows: pd.DataFrame) -> list[_Question]:
@@ -156,7 +167,8 @@ class Predictions(AnswerStage):
 
     def asking(self, work: Workspace, version: ModelVersion, partition: Partition) -> Asking:
         scope = self.scope(work, partition)
-        return asking(work, version, {partition[1]: scope}, scope=scope)
+        scopes = {partition[1]: scope}
+        return asking(work, version, scopes, _kept(work, version, scopes), scope=scope)
 
     def ask_again(
         self, work: Workspace, version: ModelVersion, problems: Collection[str]

@@ -1,10 +1,9 @@
 """What models are asked: each item of a subset, for one task."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from mmd3_assets.files.frames import Codes
@@ -132,12 +131,14 @@ class Problem:
     def in_split(self, split: EvaluatedSplit) -> pd.DataFrame:
         return self.items if split == "all" else self.items[self.items["split"] == "test"]
 
-    def within(self, work: Workspace, scope: Scope) -> pd.DataFrame:
+    def within(self, work: Workspace, scope: Scope, kept: Collection[str] = ()) -> pd.DataFrame:
+        """`kept` has the questions that stay whatever the limit, each as its id and its hash."""
         items = self.in_split(scope.split)
         if scope.limit is None or items.empty:
             return items
         turns = turns_of_items(work, items["subset"].iloc[0], items["clip_id"])
-        return items.iloc[np.sort(np.argsort(turns, kind="stable")[: scope.limit])]
+        is_first = pd.Series(turns, items.index).rank(method="first") <= scope.limit
+        return items[is_first | (items["clip_id"] + items["question_hash"]).isin(kept)]
 
 
 def read_problem(work: Workspace, problem: str, *, own_candidates: bool = False) -> Problem:

@@ -97,7 +97,7 @@ def _as_hosted(version: ModelVersion, adapter: dict[str, Any]) -> ModelVersion:
 
 
 def _limits(work: Workspace, partition: Partition) -> Limits:
-    """What is ordered, on top of what this adapter has answered; a full subset stays full."""
+    """What is ordered, on top of what this adapter has answered; no subset gets fewer items."""
     adapter = _adapter(work, partition)
     if not adapter:
         return {}
@@ -111,8 +111,9 @@ def _limits(work: Workspace, partition: Partition) -> Limits:
     for subset in work.step_options.test_on or tuned_on:
         if subset not in work.subsets:
             raise InputError(f"There is no subset {subset!r} to test on.")
-        if subset not in limits or (scope and limits[subset]):
-            limits[subset] = scope.limit if scope else None
+        wanted, before = scope.limit if scope else None, limits.get(subset, 0)
+        if before == 0 or (scope and before):
+            limits[subset] = max(wanted, before or 0) if wanted else None
     return {subset: limits[subset] for subset in work.subsets if subset in limits}
 
 

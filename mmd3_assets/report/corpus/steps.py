@@ -43,8 +43,6 @@ def steps_on(
         yield _judging(data, commands, model, row)
     elif row.cause in (Cause.PARTIAL, Cause.NO_ANSWERS):
         yield _completing(data, commands, model, row)
-    elif _has_limited_baseline(data, row):
-        yield _evaluating(data, commands, row.slice.reference_model, row)
     elif row.slice.is_from_sheets and row.more_pairs > 0:
         yield from _filling_sheets(data, row)
     elif row.cause in _MORE_DATA_SETTLES:
@@ -77,11 +75,6 @@ def _may_stop_early(data: ReportData, row: Decision) -> bool:
     cell = data.evidence.cells[keys_of(row.slice)[row.of_reference]]
     wanted = int(cell.wanted(row.slice.items).sum())
     return any(size > wanted - cell.count(NOT_ASKED) for size in look_sizes(wanted))
-
-
-def _has_limited_baseline(data: ReportData, row: Decision) -> bool:
-    baseline = data.evidence.cells.get(keys_of(row.slice)[1]) if row.slice.baseline else None
-    return bool(row.cause is Cause.UNANSWERED and baseline and baseline.count(NOT_ASKED))
 
 
 def _about_the_judge(data: ReportData, row: Decision) -> bool:
