@@ -7,7 +7,6 @@ import pandas as pd
 from mmd3_assets.console import deliver, say, warn
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import in_a_row, listed, plural
-from mmd3_assets.files.writing import render_table, render_workbook
 from mmd3_assets.gate.corpus import models_to_judge
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.options import chosen_subsets
@@ -15,7 +14,7 @@ from mmd3_assets.pipeline.stages.grades import judge_of
 from mmd3_assets.pipeline.stages.results import read_evidence
 from mmd3_assets.pipeline.stages.scores import Scores
 from mmd3_assets.pipeline.workspace import Workspace
-from mmd3_assets.reviews import grading
+from mmd3_assets.reviews import grading, handouts
 from mmd3_assets.runner.runner import Runner
 from mmd3_assets.runner.tables import Filters
 from mmd3_assets.storage.lock import only_one_process
@@ -29,9 +28,9 @@ def export_grading(
 ) -> None:
     work = _scored_corpus(runner)
     suffix = output.suffix.lower() if output else ""
-    if output is None or suffix not in (".xlsx", ".csv") or format not in (None, suffix[1:]):
+    if output is None or suffix not in handouts.SUFFIXES or format not in (None, suffix[1:]):
         raise InputError("A grading sheet needs --output with a file that ends in .xlsx or .csv.")
-    _refuse_to_replace(output)
+    handouts.refuse_to_replace(output, grading.COLUMNS, ["grade"])
     models = filters.models or models_to_judge(read_evidence(work), work.policy)
     if len(models) != 1:
         raise InputError(
@@ -53,10 +52,7 @@ def export_grading(
         "Grade what the reply does for its request, and not how the request is worded.",
         "Take the rows in order, the hard ones too. You may stop early, but skip none.",
     ]
-    if suffix == ".csv":
-        deliver(render_table(sheet, "spreadsheet-csv"), output)
-    else:
-        deliver(render_workbook(sheet, notes, {"grade": _HINT}), output)
+    deliver(handouts.rendered(sheet, output, notes, {"grade": _HINT}), output)
     say(f"It has {len(sheet):,} of the replies, drawn at random, without the judge's grades.")
     where = "Send these with it" if suffix == ".csv" else "They are in the workbook"
     say("\n  ".join([f"Instructions for the graders. {where}:", *notes]))
@@ -108,18 +104,3 @@ def _drawn(work: Workspace, model: str) -> pd.DataFrame:
         raise InputError(f"{model} has no replies on {work.corpus.title}.")
     items = work.items()[["subset", "clip_id", "text", "target"]]
     return grading.in_drawn_order(replies.merge(items), work.corpus)
-
-
-def _refuse_to_replace(path: Path) -> None:
-    """Only a sheet in which nobody has written may be replaced."""
-    if not path.is_file() or not path.stat().st_size:
-        return
-    try:
-        sheet = grading.read_sheet(path)
-        is_blank = sheet.rows["grade"].isna().all() and set(sheet.titles) <= set(grading.COLUMNS)
-    except InputError:
-        is_blank = False
-    if not is_blank:
-        raise InputError(
-            f"{path} may hold people's work, so it is not replaced. Give another --output."
-        )

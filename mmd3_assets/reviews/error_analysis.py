@@ -16,15 +16,16 @@ import pandas as pd
 
 from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.files.frames import NONE, counts, numbers, table
-from mmd3_assets.files.reading import read_table
 from mmd3_assets.files.wording import listed, plural, shown
-from mmd3_assets.files.writing import render_table, write_file
+from mmd3_assets.files.writing import write_file
 from mmd3_assets.models.asking import Ask, Message, Reply, Request
 from mmd3_assets.models.reasoning import strip_reasoning
 from mmd3_assets.models.registry import Registry
+from mmd3_assets.reviews import handouts
 from mmd3_assets.reviews.sources import reviews_source
 from mmd3_assets.reviews.vote_log import VoteLog
 from mmd3_assets.reviews.votes import (
+    FILLED_IN,
     mixed_versions,
     read_votes,
     settle,
@@ -49,19 +50,8 @@ MODEL_LABELLED = "model-labelled"
 SUGGESTIONS = "error-suggestions"
 
 SHEET_COLUMNS = (
-    "id",
-    "model",
-    "subset",
-    "clip_id",
-    "task",
-    "target",
-    "answer",
-    "text",
-    "label",  # This column and those after it are the reviewer's to fill in.
-    "reviewer",
-    "rationale",
-    "policy_version",
-    "adjudicated",
+    *("id", "model", "subset", "clip_id", "task", "target", "answer", "text"),
+    *FILLED_IN,
 )
 
 # The paper's Table 4, with one row for each cell, source and type.
@@ -86,7 +76,6 @@ SHEET_HELP = (
     "Under label, write every type that applies, as in AD+CC, and your name under reviewer.\n"
     + "\n".join(f"  {name:<4}{meaning}" for name, meaning in ERROR_TYPES.items())
 )
-_FILLED_IN = ("label", "reviewer", "rationale", "adjudicated")
 
 _COMBINABLE = [name for name in ERROR_TYPES if name != _FALLBACK]
 _CHOICES = (
@@ -169,18 +158,10 @@ def draw_sheet(
 
 
 def write_sheet(sheet: pd.DataFrame, path: Path) -> None:
-    """Write it as xlsx or CSV, by its name. It replaces only a sheet that nobody has filled in."""
-    if sheet.empty:
-        raise InputError("There are no wrong test answers to review. Run a model first: mmd3 run")
-    if path.suffix.lower() not in (".csv", ".xlsx"):
+    if path.suffix.lower() not in handouts.SUFFIXES:
         raise InputError(f"{path}: the sheet's name must end in .csv or .xlsx.")
-    if path.is_file() and path.stat().st_size and not _is_blank_sheet(path, sheet):
-        raise InputError(
-            f"{path} holds something other than a blank sheet, so it was left as it is. "
-            "Choose another --output."
-        )
-    is_workbook = path.suffix.lower() == ".xlsx"
-    write_file(path, render_table(sheet, "xlsx" if is_workbook else "spreadsheet-csv"))
+    handouts.refuse_to_replace(path, list(sheet), FILLED_IN)
+    write_file(path, handouts.rendered(sheet, path))
 
 
 def is_error(predictions: pd.DataFrame) -> pd.Series:
@@ -326,17 +307,6 @@ def _stored_ids(rows: pd.DataFrame, store: Store) -> dict[str, str]:
         rows.assign(model=rows["model"].map(lambda name: model_ids.get(name, name)))
     )
     return dict(zip(_error_ids(rows), stored, strict=True))
-
-
-def _is_blank_sheet(path: Path, sheet: pd.DataFrame) -> bool:
-    try:
-        titles = {title.strip() for title in read_table(path, required=SHEET_COLUMNS).titles}
-        others = list(titles - {"", *SHEET_COLUMNS})
-        rows = read_table(path, required=SHEET_COLUMNS, optional=others).rows
-    except InputError:
-        return False
-    added = rows.columns.difference([*SHEET_COLUMNS, *sheet.columns])
-    return bool((rows[[*_FILLED_IN, *added]] == "").all(axis=None))
 
 
 def _suggestion_tables(store: Store, corpus: str) -> dict[str, Manifest]:

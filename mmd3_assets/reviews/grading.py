@@ -19,7 +19,6 @@ from mmd3_assets.files.markup import without_controls
 from mmd3_assets.files.reading import Table
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.hashing import fingerprint, seeded_fraction
-from mmd3_assets.storage.records import Records
 from mmd3_assets.tasks.chats import shown_chats
 from mmd3_assets.tasks.metric import ACCEPTANCE
 
@@ -107,11 +106,11 @@ def grades_in(sheet: Table, drawn: pd.DataFrame, model: str) -> dict[str, float]
 
 def stored_grades(store: Store, corpus: Corpus) -> dict[str, float]:
     """By the id that a sheet has."""
-    return _records(store).get(corpus.name) or {}
+    return store.records(PEOPLES_GRADES).get(corpus.name) or {}
 
 
 def keep_grades(store: Store, corpus: Corpus, grades: Mapping[str, float]) -> None:
-    _records(store).put(corpus.name, stored_grades(store, corpus) | dict(grades))
+    store.records(PEOPLES_GRADES).put(corpus.name, stored_grades(store, corpus) | dict(grades))
 
 
 def _opening(text: str) -> str:
@@ -126,7 +125,3 @@ def _parse_grades(texts: pd.Series) -> pd.Series:
     grades = parse_numbers(numbers)
     refuse_cells(texts, grades > 1, f"is not from 0 to 1. {advice}")
     return grades
-
-
-def _records(store: Store) -> Records:
-    return store.records(PEOPLES_GRADES)

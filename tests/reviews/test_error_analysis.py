@@ -93,17 +93,19 @@ def test_a_written_sheet_reads_back_and_can_be_written_again(tmp_path, name):
     assert rows.to_numpy().tolist() == SHEET.to_numpy().tolist()
 
 
-def test_a_filled_in_sheet_is_not_overwritten(tmp_path):
-    path = tmp_path / "sheet.csv"
-    write_sheet(SHEET.assign(rationale="thinking about it"), path)
-    with pytest.raises(InputError, match="left as it is"):
+@pytest.mark.parametrize("name", ["sheet.csv", "sheet.xlsx"])
+@pytest.mark.parametrize("column", ["rationale", "policy_version", "notes", ""])
+def test_a_sheet_in_which_someone_has_written_is_not_replaced(tmp_path, name, column):
+    path = tmp_path / name
+    write_sheet(SHEET.assign(**{column: "thinking about it"}), path)
+    before = path.read_bytes()
+    with pytest.raises(InputError, match="not replaced"):
         write_sheet(SHEET, path)
-    assert "thinking about it" in path.read_text()
+    assert path.read_bytes() == before
 
 
-def test_no_predictions_give_no_sheet_and_an_empty_table(tmp_path, store):
-    with pytest.raises(InputError, match="Run a model first"):
-        write_sheet(draw_sheet(PREDICTIONS.iloc[:0], ITEMS), tmp_path / "sheet.csv")
+def test_no_predictions_give_no_sheet_and_an_empty_table(store):
+    assert draw_sheet(PREDICTIONS.iloc[:0], ITEMS).empty
     assert cell(store).empty
 
 

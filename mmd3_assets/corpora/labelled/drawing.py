@@ -1,20 +1,15 @@
 """Draw a sheet: a sample of test rows for speakers to put into their own words."""
 
-from pathlib import Path
-
 import pandas as pd
 
 from mmd3_assets.corpora.labelled.sheets import BETWEEN_TURNS, FIELDS, by_sheet_id, wording_of
-from mmd3_assets.errors import InputError
 from mmd3_assets.files.fields import plain_texts
-from mmd3_assets.files.mapper import text_rows
-from mmd3_assets.files.writing import render_table, render_workbook
 from mmd3_assets.storage.hashing import seeded_fraction
 from mmd3_assets.tasks.chats import shown_chats
 
-SUFFIXES = (".xlsx", ".csv")
-
-_HINTS = {
+COLUMNS = [field.name for field in FIELDS]
+# For each column that is left to the writers.
+HINTS = {
     "text": "Write the original as you would put it yourself. Keep its meaning.",
     "writer": "Your name or initials, the same in every row that you write.",
 }
@@ -44,7 +39,7 @@ def draw(rows: pd.DataFrame, size: int, variety: str, seed: int, *, by_label: bo
     chosen = shares.mask(is_owed, -1).nsmallest(size).index
     sample = rows.loc[shares[chosen].sort_values().index]
     sheet = sample.assign(pair_id=sample["sheet_id"], variety=variety, text="", writer="")
-    return sheet[[field.name for field in FIELDS]]
+    return sheet[COLUMNS]
 
 
 def instructions(sheet: pd.DataFrame, variety: str, writers: int) -> list[str]:
@@ -61,25 +56,3 @@ def instructions(sheet: pd.DataFrame, variety: str, writers: int) -> list[str]:
     if sheet["original"].str.contains(f"\n{BETWEEN_TURNS}\n").any():
         lines.append(f"Where an original has parts, keep the line {BETWEEN_TURNS} between them.")
     return lines
-
-
-def rendered(sheet: pd.DataFrame, path: Path, notes: list[str]) -> bytes:
-    if path.suffix.lower() == ".csv":
-        return render_table(sheet, "spreadsheet-csv")
-    return render_workbook(sheet, notes, _HINTS)
-
-
-def refuse_to_replace(path: Path) -> None:
-    """Only a sheet in which nobody has written may be replaced."""
-    if not path.is_file() or not path.stat().st_size:
-        return
-    try:
-        table = text_rows(path, FIELDS)
-        is_blank = (table.rows[["text", "writer"]] == "").all(axis=None)
-        if is_blank and len(list(filter(None, table.titles))) == len(FIELDS):
-            return
-    except InputError:
-        pass
-    raise InputError(
-        f"{path} may hold people's work, so it is not replaced. Give another --output."
-    )
