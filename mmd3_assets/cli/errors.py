@@ -32,7 +32,7 @@ def sheet(
     home: options.Home = None,
 ) -> None:
     """Draw 30 errors for each model and subset, as a sheet to fill in."""
-    from mmd3_assets.reviews.error_analysis import SHEET_HELP, write_sheet
+    from mmd3_assets.reviews.error_sheets import SHEET_HELP, write_sheet
     from mmd3_assets.runner.verdicts import chosen_models
 
     with _open_games(home, corpus, suite) as (runner, work):
@@ -54,7 +54,7 @@ def import_(
     home: options.Home = None,
 ) -> None:
     """Keep a reviewer's votes, for the paper's Table 4."""
-    from mmd3_assets.reviews.error_analysis import import_sheet
+    from mmd3_assets.reviews.error_sheets import import_sheet
 
     with _open_games(home, corpus, suite) as (runner, work):
         answers = _scored_answers(runner, work)
@@ -75,7 +75,7 @@ def suggest(
     """Have a chat model suggest types. They never count as a reviewer's."""
     from mmd3_assets.models.asking import asker_of
     from mmd3_assets.pipeline.models import chat_model, open_model
-    from mmd3_assets.reviews.error_analysis import suggest_types
+    from mmd3_assets.reviews.error_sheets import suggest_types
 
     with _open_games(home, corpus, suite) as (runner, work):
         version = chat_model(work, model)

@@ -11,11 +11,8 @@ from mmd3_assets.reviews.error_analysis import (
     draw_sheet,
     error_fingerprint,
     error_table,
-    import_sheet,
-    parse_types,
-    suggest_types,
-    write_sheet,
 )
+from mmd3_assets.reviews.error_sheets import import_sheet, parse_types, suggest_types, write_sheet
 
 ITEMS = pd.DataFrame(
     {
@@ -64,7 +61,7 @@ def review(tmp_path, store):
 
 def cell(store, source="reviewers", tuned_on="", task="twp"):
     table = error_table(PREDICTIONS, ITEMS, store, "sample")
-    assert tuple(table.columns) == ERROR_TABLE_COLUMNS
+    assert list(table) == list(ERROR_TABLE_COLUMNS)
     chosen = "source == @source and tuned_on == @tuned_on and task == @task and subset == 'en-IN'"
     return table.query(chosen).set_index("error_type")
 
