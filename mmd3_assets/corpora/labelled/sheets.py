@@ -36,6 +36,7 @@ BETWEEN_TURNS = "---"
 
 _NO_TEXT = MAY_MEAN_MISSING | {"x", "skip", "skipped", "same", "ditto", "todo", "tbd"}
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
+_MOST_WORDED_ALIKE = 4  # A few originals may well come out in the same words.
 _TURN_BREAK = re.compile(rf"\s*\n\s*{BETWEEN_TURNS}\s*\n\s*")
 
 
@@ -63,6 +64,8 @@ def read_sheets(paths: Sequence[str]) -> pd.DataFrame:
     for subset, of_variety in rows.groupby("subset"):
         if (of_variety["text"] == "").all():
             raise InputError(f"{of_variety['path'].iloc[0]}: no row of {subset} has a text yet.")
+    for _, written in rows[rows["text"] != ""].groupby(["path", "subset"]):
+        _refuse_one_text_for_all(written)
     return rows
 
 
@@ -130,6 +133,19 @@ def _read(path: Path, _version: tuple[int, ...]) -> pd.DataFrame:
         path=str(path),
         row=rows.index,
     )
+
+
+def _refuse_one_text_for_all(written: pd.DataFrame) -> None:
+    """Refuse a cell that was dragged down its column, or a note in place of the rows' wordings."""
+    distinct = written.drop_duplicates("original")
+    wordings = distinct["text"].map(_tidy).str.casefold()
+    alike = distinct[wordings == wordings.mode().iloc[0]]
+    if len(alike) > max(_MOST_WORDED_ALIKE, len(distinct) / 2):
+        _refuse(
+            alike,
+            "the text {text} stands for most of the originals",
+            "Put each original into words of its own, or leave its text empty.",
+        )
 
 
 def _one_row_each(sheets: pd.DataFrame) -> pd.DataFrame:

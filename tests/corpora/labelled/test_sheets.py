@@ -69,6 +69,14 @@ def test_a_sheet_in_a_spreadsheets_own_encoding_is_refused(corpus, tmp_path):
         pairs_in(corpus, tmp_path, sheet, encoding="cp1252")
 
 
+def test_one_text_for_most_originals_is_refused_and_for_a_few_is_not(corpus, tmp_path):
+    sheet = filled(sheet_of(corpus))
+    few, most = (sheet["text"].where(sheet.index < first, "Help me") for first in (6, 5))
+    assert len(pairs_in(corpus, tmp_path, sheet.assign(text=few))) == 12
+    with pytest.raises(InputError, match=r"0.csv, row 7: the text 'Help me'"):
+        pairs_in(corpus, tmp_path, sheet.assign(text=most))
+
+
 def test_an_empty_sheet_is_refused(corpus, tmp_path):
     with pytest.raises(InputError, match="no row of en-IN"):
         pairs_in(corpus, tmp_path, sheet_of(corpus))
