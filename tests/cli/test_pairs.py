@@ -91,8 +91,9 @@ def test_too_few_writers_never_pass(desk, writer, cause, more_writers):
 
 
 def test_writers_who_copy_the_original_do_not_count(desk):
-    sheet = filled(drawn(desk))
-    copies = sheet["original"].str.capitalize() + "."
+    rows = requests()
+    sheet = filled(drawn(set_up(desk, rows.assign(text=rows["text"] + " at the café"))))
+    copies = sheet["original"].str.capitalize().str.normalize("NFD") + "."
     decision = judged(desk, sheet.assign(text=sheet["text"].where(sheet.index % 10 < 4, copies)))
     assert (decision.verdict, decision.clusters, decision.more_writers) == ("review", 4, 4)
 
