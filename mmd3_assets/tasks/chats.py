@@ -64,7 +64,7 @@ def checked_chats(texts: pd.Series, *, has_chats: bool = False) -> pd.Series:
         except MalformedChat as error:
             raise FileProblem(f"the chat {error}.", row) from None
         has_chats |= is_chat
-        if not is_chat and isinstance(_value_of(text), list):
+        if not is_chat and isinstance(literal_in(text), list):
             other_lists.append(row)
     if has_chats and other_lists:
         raise FileProblem("the chat has no turn with a role and content.", other_lists[0])
@@ -95,9 +95,21 @@ def frame_of(text: str) -> str:
     return json.dumps([[t["role"], None if t["role"] == "user" else t["content"]] for t in turns])
 
 
+def literal_in(text: str) -> object:
+    """The value that is written as JSON, or as Python prints it. Else None. Neither is run."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text, strict=False)
+    with (
+        suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        return ast.literal_eval(_QUOTED_OR_BREAK.sub(lambda match: match[1] or "}, {", text))
+    return None
+
+
 @lru_cache(maxsize=1024)
 def _parsed(text: str) -> Chat | None:
-    value = _value_of(text)
+    value = literal_in(text)
     if value is None and _ROLE_KEY.search(text) and not _is_followed_by_words(text):
         raise MalformedChat("is cut off, or is neither JSON nor a list as Python prints it")
     if isinstance(value, dict):
@@ -113,18 +125,6 @@ def _parsed(text: str) -> Chat | None:
             "A good reply belongs under label"
         )
     return turns
-
-
-def _value_of(text: str) -> object:
-    """The value that is written as JSON, or as Python prints it. Neither is run."""
-    with suppress(ValueError, RecursionError):
-        return json.loads(text, strict=False)
-    with (
-        suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
-        warnings.catch_warnings(action="ignore"),
-    ):
-        return ast.literal_eval(_QUOTED_OR_BREAK.sub(lambda match: match[1] or "}, {", text))
-    return None
 
 
 def _is_followed_by_words(text: str) -> bool:

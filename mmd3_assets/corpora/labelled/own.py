@@ -15,7 +15,8 @@ import pandas as pd
 
 from mmd3_assets.corpora.corpus import Corpus, Terms, asset_name, name_at
 from mmd3_assets.corpora.labelled.corpus import USUAL_MARGIN, LabelledCorpus
-from mmd3_assets.corpora.labelled.own_file import by_place, named, read_own_file
+from mmd3_assets.corpora.labelled.options import by_place
+from mmd3_assets.corpora.labelled.own_file import named, read_own_file
 from mmd3_assets.corpora.varieties import subset_name, variety_key
 from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.files.wording import listed, shown

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmd3_assets.corpora.catalogue import current, resolve_corpus
-from mmd3_assets.corpora.labelled.own_file import parse_options, right_options
+from mmd3_assets.corpora.labelled.options import parse_options, right_options
 from mmd3_assets.errors import InputError
 from mmd3_assets.reviews.labels import tidy
 from mmd3_assets.settings.root import Settings

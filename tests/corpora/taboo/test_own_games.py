@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
 from mmd3_assets.corpora.catalogue import resolve_corpus
-from mmd3_assets.corpora.taboo.own_games import parse_conversation
+from mmd3_assets.corpora.taboo.conversations import parse_conversation
 from mmd3_assets.corpora.varieties import subset_name
 from mmd3_assets.errors import InputError
 from mmd3_assets.settings.section import SubsetName
