@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 import pandas as pd
 
 from mmd3_assets.corpora.corpus import Corpus
-from mmd3_assets.corpora.taboo.schema import PROMPTS, UTTERANCES, cluster_of, target_field
+from mmd3_assets.corpora.taboo.schema import PLAYERS, PROMPTS, UTTERANCES, cluster_of, target_field
 from mmd3_assets.corpora.upstream import DataRelease, fetch
 from mmd3_assets.corpora.varieties import subset_name
 from mmd3_assets.errors import InputError
@@ -143,7 +143,7 @@ def source_files(corpus: Corpus, subset: str) -> list[Path]:
 def read_locale(
     prompts_path: Path, transcripts_path: Path, speakers_path: Path, *, encoding: str
 ) -> dict[str, pd.DataFrame]:
-    """One locale of raw MD3, as the tables `prompts`, `utterances` and `speakers`."""
+    """One locale of raw MD3, as the tables `rows` (its prompts), `utterances` and `speakers`."""
     read = partial(read_table, encoding=encoding)
     prompts = read(
         prompts_path,
@@ -155,7 +155,7 @@ def read_locale(
         transcripts_path, required=[_CLIP, "transcript", _START, "speaker_id"], aliases=_ALIASES
     )
     speakers = read(speakers_path, required=["match_id", "round", "describer", "guesser"])
-    tables = {"prompts": _prompts(prompts), "utterances": _utterances(transcripts)}
+    tables = {"rows": _prompts(prompts), "utterances": _utterances(transcripts)}
     _refuse_cut_off(prompts, transcripts, speakers)
     return {**tables, "speakers": _speakers(speakers)}
 
@@ -164,7 +164,7 @@ def _speakers(table: Table) -> pd.DataFrame:
     """Who played in each match."""
     roles = table.rows.melt("match_id", ["describer", "guesser"], value_name="speaker")
     named = roles[roles["speaker"] != ""].drop_duplicates(["match_id", "speaker"])
-    return _table([named["match_id"], named["speaker"]], {"cluster": "str", "speaker": "str"})
+    return _table([named["match_id"], named["speaker"]], PLAYERS)
 
 
 def _prompts(table: Table) -> pd.DataFrame:

@@ -11,7 +11,14 @@ from mmd3_assets.corpora.taboo.folders import read_locale, source_files
 from mmd3_assets.corpora.taboo.masking import Game, Utterance, mask_all
 from mmd3_assets.corpora.taboo.matching import partly_visible
 from mmd3_assets.corpora.taboo.own_games import read_own_games
-from mmd3_assets.corpora.taboo.schema import GAMES, ITEMS, REMARKS, UNSPLIT_ITEMS, cluster_of
+from mmd3_assets.corpora.taboo.schema import (
+    GAMES,
+    ITEMS,
+    PLAYERS,
+    REMARKS,
+    UNSPLIT_ITEMS,
+    cluster_of,
+)
 from mmd3_assets.files.frames import typed_frame
 from mmd3_assets.files.reading import Table, read_table
 from mmd3_assets.files.wording import plural
@@ -42,9 +49,9 @@ class RawGames(_FromGameFiles):
     def make(self, work: Workspace, partition: Partition) -> Output:
         raw = read_raw(work.corpus, *partition)
         return Output(
-            _stored(raw),
-            facts={"games": len(raw["prompts"]), "utterances": len(raw["utterances"])},
-            previews={"preview": preview(raw["prompts"])},
+            raw,
+            facts={"games": len(raw["rows"]), "utterances": len(raw["utterances"])},
+            previews={"preview": preview(raw["rows"])},
         )
 
 
@@ -56,12 +63,12 @@ class WonGames(Stage):
     reads = (Reads(RawGames),)
 
     def make(self, work: Workspace, partition: Partition) -> Output:
-        raw = _loaded(work, "raw_md3", *partition)
+        raw = work.parts(RawGames.name, *partition)
         won = won_games(raw)
         return Output(
-            _stored(won),
-            facts={"games": len(raw["prompts"]), "won word games": len(won["prompts"])},
-            previews={"preview": preview(won["prompts"])},
+            won,
+            facts={"games": len(raw["rows"]), "won word games": len(won["rows"])},
+            previews={"preview": preview(won["rows"])},
         )
 
 
@@ -82,7 +89,7 @@ class MaskedGames(Stage):
 
     def make(self, work: Workspace, partition: Partition) -> Output:
         (subset,) = partition
-        won = _loaded(work, "won_games", subset)
+        won = work.parts(WonGames.name, subset)
         games, items = mask_games(won, subset, embed_sentences)
         reasons = games.loc[games["status"] == "set_aside", "reason"].value_counts()
         notes = games.loc[games["note"] != "", "note"].tolist()
@@ -118,17 +125,8 @@ class PublishedGames(_FromGameFiles):
         )
 
 
-def _stored(tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
-    return {"rows" if name == "prompts" else name: table for name, table in tables.items()}
-
-
-def _loaded(work: Workspace, *table: str) -> dict[str, pd.DataFrame]:
-    parts = work.parts(*table)
-    return {"prompts": parts.pop("rows"), **parts}
-
-
 def read_raw(corpus: Corpus, subset: str) -> dict[str, pd.DataFrame]:
-    """`prompts`, one row a game, and `utterances` in file order. Not for the published layout."""
+    """`rows`, one for each game, and `utterances` in file order. Not for published splits."""
     paths = source_files(corpus, subset)
     if corpus.layout == "games":
         return read_own_games(paths[0], subset, corpus.encoding)
@@ -136,15 +134,15 @@ def read_raw(corpus: Corpus, subset: str) -> dict[str, pd.DataFrame]:
 
 
 def won_games(raw: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
-    """`prompts` and `utterances` of the word games that were won, and all the `targets` played."""
-    words = raw["prompts"][raw["prompts"]["game_type"] == "word"]
+    """`rows` and `utterances` of the word games that were won, and all the `targets` played."""
+    words = raw["rows"][raw["rows"]["game_type"] == "word"]
     won = words.loc[words["outcome"] == "win", ["clip_id", "target", "cluster"]]
     tables = {
-        "prompts": won,
+        "rows": won,
         "utterances": raw["utterances"].merge(won[["clip_id"]], on="clip_id"),
         "targets": words[["target"]].drop_duplicates(),
         "remarks": raw.get("remarks", typed_frame([], REMARKS)),
-        "speakers": raw.get("speakers", typed_frame([], {"cluster": "str", "speaker": "str"})),
+        "speakers": raw.get("speakers", typed_frame([], PLAYERS)),
     }
     return {name: table.reset_index(drop=True) for name, table in tables.items()}
 
@@ -154,7 +152,7 @@ def mask_games(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The verdict on every won game, and the items of those that are kept, without a split."""
     spoken = _utterances_by_clip(won["utterances"])
-    prompts = list(won["prompts"].itertuples(index=False))
+    prompts = list(won["rows"].itertuples(index=False))
     played = [Game(target, spoken[clip_id]) for clip_id, target, _ in prompts]
     verdicts = mask_all(played, embed, won["targets"]["target"])
     remarks = {row.clip_id: (row.reason, row.note) for row in won["remarks"].itertuples()}

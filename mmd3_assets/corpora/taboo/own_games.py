@@ -75,7 +75,7 @@ def read_own_games(path: Path, subset: str, encoding: str) -> dict[str, pd.DataF
             'as in "Ada: It is round." and "Ben: A ball?".',
         )
     return {
-        "prompts": typed_frame(prompts, PROMPTS),
+        "rows": typed_frame(prompts, PROMPTS),
         "utterances": typed_frame(utterances, UTTERANCES),
         "remarks": typed_frame(remarks, REMARKS),
     }

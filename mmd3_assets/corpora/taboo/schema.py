@@ -12,7 +12,7 @@ import pandas as pd
 from mmd3_assets.corpora.corpus import Terms
 from mmd3_assets.corpora.taboo.matching import words_of
 from mmd3_assets.files.fields import Field, refuse_cells
-from mmd3_assets.files.frames import Columns
+from mmd3_assets.files.frames import flags, text
 from mmd3_assets.tasks.taboo import DESCRIBER, GUESSER, MASKED_LINE
 
 SAMPLE_NOTICE = "This is a sample of model-written games, and no evidence about any variety."
@@ -26,22 +26,20 @@ TERMS = Terms(
     sample_notice=SAMPLE_NOTICE,
 )
 
-PROMPTS: Columns = dict.fromkeys(["clip_id", "game_type", "outcome", "target", "cluster"], "str")
-UTTERANCES: Columns = {"clip_id": "str", "speaker": "str", "text": "str", "start_ms": "Int64"}
-GAMES: Columns = {
-    **dict.fromkeys(["clip_id", "subset", "target", "status", "reason", "describer"], "str"),
+PROMPTS = text("clip_id game_type outcome target cluster")
+UTTERANCES = {**text("clip_id speaker text"), "start_ms": "Int64"}
+PLAYERS = text("cluster speaker")
+GAMES = {
+    **text("clip_id subset target status reason describer"),
     "answer_start_ms": "Int64",
-    "match": "str",
-    "note": "str",
+    **text("match note"),
 }
 # On how a game in a user's file was read. One with a reason is set aside.
-REMARKS: Columns = dict.fromkeys(["clip_id", "reason", "note"], "str")
-ITEMS: Columns = {
-    **dict.fromkeys(["clip_id", "subset", "split", "target", "text", "cluster"], "str"),
-    **dict.fromkeys(["source", "method", "match"], "str"),
-    "partly_visible": "bool",
-}
-UNSPLIT_ITEMS: Columns = {name: dtype for name, dtype in ITEMS.items() if name != "split"}
+REMARKS = text("clip_id reason note")
+ITEMS = text("clip_id subset split target text cluster source method match") | flags(
+    "partly_visible"
+)
+UNSPLIT_ITEMS = {name: dtype for name, dtype in ITEMS.items() if name != "split"}
 # Matching takes time in proportion to a target's length. MD3's longest has 37 characters.
 MAX_TARGET_CHARACTERS = 200
 

@@ -16,7 +16,7 @@ from mmd3_assets.corpora.taboo.rewrite.feature_rates import feature_rates, rates
 from mmd3_assets.corpora.taboo.rewrite.subsets import rewrite_subset, speakers_of
 from mmd3_assets.corpora.taboo.schema import ITEMS, TERMS, parse_turns
 from mmd3_assets.errors import InputError
-from mmd3_assets.files.frames import typed_frame
+from mmd3_assets.files.frames import counts, numbers, text, typed_frame
 from mmd3_assets.models.embedding import embed_sentences
 from mmd3_assets.pipeline.stage import Export, Items, Output, Reads, Stage, preview
 from mmd3_assets.pipeline.stages.training_sets import SPEAKERS
@@ -28,11 +28,11 @@ from mmd3_assets.storage.hashing import seeded_fraction
 from mmd3_assets.vocabulary import SPLITS, subset_order
 
 _STATS_COLUMNS = {
-    "subset": "str",
-    **dict.fromkeys(SPLITS, "int64"),
-    **dict.fromkeys(["turns", "words"], "float64"),
-    **dict.fromkeys(["single", "multiple"], "int64"),
-    "words_without_labels": "float64",
+    **text("subset"),
+    **counts("train valid test"),
+    **numbers("turns words"),
+    **counts("single multiple"),
+    **numbers("words_without_labels"),
 }
 
 TRAIN_SHARE = 0.15
