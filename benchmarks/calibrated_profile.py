@@ -12,7 +12,7 @@ import argparse
 import pandas as pd
 from rewrites import by_rules, native_items
 
-from mmd3_assets.corpora.taboo.rewrite.feature_rates import feature_rates
+from mmd3_assets.corpora.taboo.feature_rates import feature_rates
 from mmd3_assets.settings.corpora import Rewrite
 
 # Features in one row move the same detector, and get one rate.

@@ -11,9 +11,9 @@ import time
 import pandas as pd
 
 from mmd3_assets.corpora.catalogue import resolve_corpus
+from mmd3_assets.corpora.taboo.feature_rates import feature_rates, rates_by_subset
 from mmd3_assets.corpora.taboo.games import mask_games, read_raw, won_games
-from mmd3_assets.corpora.taboo.rewrite.feature_rates import feature_rates, rates_by_subset
-from mmd3_assets.corpora.taboo.rewrite.subsets import rewrite_subset, speakers_of
+from mmd3_assets.corpora.taboo.rewriting import rewrite_subset, speakers_of
 from mmd3_assets.corpora.taboo.subsets import assign_splits
 from mmd3_assets.models.embedding import embed_sentences
 from mmd3_assets.rewrites.checks import check_rewrites

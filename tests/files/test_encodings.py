@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from mmd3_assets import InputError, audit_decisions, load_items
 from mmd3_assets.corpora.catalogue import resolve_corpus
 from mmd3_assets.corpora.taboo.games import read_raw
-from mmd3_assets.corpora.taboo.rewrite.methods import supplied_outcome
+from mmd3_assets.rewrites.outcomes import RewriteOutcome
 from mmd3_assets.rewrites.supplied import read_rewrites
 from tests.audit.generated import RECORDED
 
@@ -26,6 +26,10 @@ TICKETS = pd.DataFrame(
     for number in range(4)
 )
 DECISIONS = TICKETS.assign(predicted=TICKETS["label"], reviewed=TICKETS["label"])
+
+
+def as_given(clip_id, text):
+    return RewriteOutcome(text)
 
 
 def saved(rows, path, encoding="cp1252"):
@@ -125,8 +129,8 @@ def test_games_and_rewrites(tmp_path):
     raw = read_raw(resolve_corpus(str(path), "cp1252"), "en-US")
     assert "café" in raw["utterances"]["text"][0]
     with pytest.raises(InputError, match="row 2"):
-        read_rewrites(path, "en-XX", {"g": talk}, supplied_outcome)
-    assert set(read_rewrites(path, "en-XX", {"g": talk}, supplied_outcome, "cp1252")) == {"g"}
+        read_rewrites(path, "en-XX", {"g": talk}, as_given)
+    assert set(read_rewrites(path, "en-XX", {"g": talk}, as_given, "cp1252")) == {"g"}
 
 
 @pytest.mark.parametrize("of_corpus", ["utf-8", "cp1252"])

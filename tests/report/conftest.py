@@ -3,7 +3,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from mmd3_assets.corpora.taboo.rewrite.feature_rates import feature_rates
+from mmd3_assets.corpora.taboo.feature_rates import feature_rates
 from mmd3_assets.corpora.taboo.subsets import stats_table
 from mmd3_assets.gate.result import SignOff
 from mmd3_assets.reviews.error_analysis import ERROR_TABLE_COLUMNS, ERROR_TYPES, TOTAL

@@ -11,9 +11,9 @@ import pandas as pd
 
 from mmd3_assets.checks.items import check_splits, split_checks
 from mmd3_assets.corpora.taboo.checks import ITEM_CHECKS, check_items
+from mmd3_assets.corpora.taboo.feature_rates import feature_rates, rates_by_subset
 from mmd3_assets.corpora.taboo.games import MaskedGames
-from mmd3_assets.corpora.taboo.rewrite.feature_rates import feature_rates, rates_by_subset
-from mmd3_assets.corpora.taboo.rewrite.subsets import rewrite_subset, speakers_of
+from mmd3_assets.corpora.taboo.rewriting import rewrite_subset, speakers_of
 from mmd3_assets.corpora.taboo.schema import ITEMS, TERMS, parse_turns
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.frames import counts, numbers, text, typed_frame

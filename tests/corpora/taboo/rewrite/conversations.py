@@ -2,8 +2,7 @@
 
 import pandas as pd
 
-from mmd3_assets.corpora.taboo.rewrite.methods import rewrite_by_rules
-from mmd3_assets.corpora.taboo.rewrite.subsets import rewrite_subset
+from mmd3_assets.corpora.taboo.rewriting import rewrite_by_rules, rewrite_subset
 from mmd3_assets.settings.corpora import Rewrite
 from mmd3_assets.tasks.taboo import MASKED_LINE
 

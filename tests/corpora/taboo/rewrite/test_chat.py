@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from mmd3_assets.corpora.taboo.rewrite.subsets import speakers_of
+from mmd3_assets.corpora.taboo.rewriting import speakers_of
 from mmd3_assets.errors import WorkError
 from mmd3_assets.models.asking import Reply, ask
 from mmd3_assets.models.embedding import embed_sentences

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from mmd3_assets.corpora.taboo.rewrite.subsets import speakers_of
+from mmd3_assets.corpora.taboo.rewriting import speakers_of
 from mmd3_assets.rewrites.checks import REWRITE_CHECKS, check_rewrites
 from mmd3_assets.rewrites.outcomes import RewrittenSubset
 from tests.corpora.taboo.rewrite.conversations import items_of

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmd3_assets.corpora.taboo.rewrite.methods import rewrite_by_rules
+from mmd3_assets.corpora.taboo.rewriting import rewrite_by_rules
 from mmd3_assets.corpora.taboo.schema import parse_turns
 from mmd3_assets.rewrites import engine
 from mmd3_assets.rewrites.checks import added_non_words, adds_stranded_clitic

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from mmd3_assets.corpora.taboo.rewrite.feature_rates import (
+from mmd3_assets.corpora.taboo.feature_rates import (
     DETECTORS,
     feature_rates,
     rates_by_subset,

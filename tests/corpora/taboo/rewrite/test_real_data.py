@@ -2,7 +2,7 @@ import pytest
 
 from mmd3_assets.corpora.catalogue import resolve_corpus
 from mmd3_assets.corpora.taboo.games import mask_games, read_raw, won_games
-from mmd3_assets.corpora.taboo.rewrite.subsets import rewrite_subset, speakers_of
+from mmd3_assets.corpora.taboo.rewriting import rewrite_subset, speakers_of
 from mmd3_assets.models.embedding import embed_sentences
 from mmd3_assets.rewrites.checks import check_rewrites
 from mmd3_assets.settings.corpora import DEFAULT_REWRITES

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 import pandas as pd
 
 from mmd3_assets.corpora.taboo.schema import context_of, parse_turns
+from mmd3_assets.files.frames import counts, text, typed_frame
 from mmd3_assets.rewrites.checks import STRANDED_CLITIC
 from mmd3_assets.rewrites.grammar import FILLERS, WORD
 from mmd3_assets.vocabulary import subset_order
@@ -47,7 +48,7 @@ _PATTERNS = {
 DETECTORS: Mapping[str, re.Pattern[str]] = {
     name: re.compile(pattern, re.MULTILINE) for name, pattern in _PATTERNS.items()
 }
-_COLUMNS = {"subset": "str", "feature": "str", "count": "int64", "words": "int64"}
+_COLUMNS = text("subset feature") | counts("count words")
 
 
 def feature_rates(items: pd.DataFrame) -> pd.DataFrame:
@@ -57,7 +58,7 @@ def feature_rates(items: pd.DataFrame) -> pd.DataFrame:
         speech = _speech(items.loc[items["subset"] == subset, "text"])
         words = len(WORD.findall(speech))
         rows += [(subset, name, len(d.findall(speech)), words) for name, d in DETECTORS.items()]
-    rates = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+    rates = typed_frame(rows, _COLUMNS)
     return rates.assign(per_1000_words=1000 * rates["count"] / rates["words"])
 
 

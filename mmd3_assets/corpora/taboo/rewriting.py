@@ -1,23 +1,26 @@
-"""The three ways to rewrite a game: by rules, by a chat model, or from a file made elsewhere.
-
-Each gives one `RewriteOutcome` for a conversation, which is held to its source.
-"""
+"""Rewrite masked games by rules, by a chat model or from a file. Each is held to its source."""
 
 import logging
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import dropwhile
 
-from mmd3_assets.corpora.taboo.matching import words_of
+import pandas as pd
+
+from mmd3_assets.corpora.taboo.matching import holds_target, partly_visible, words_of
 from mmd3_assets.corpora.taboo.schema import Turn, context_of, format_turns, parse_turns
+from mmd3_assets.errors import InputError
+from mmd3_assets.models.asking import Ask
+from mmd3_assets.models.embedding import Embedder
 from mmd3_assets.rewrites.chat import ChatRewriting, length_fault
 from mmd3_assets.rewrites.engine import Edited, add_dialect, normalise_turn
 from mmd3_assets.rewrites.grammar import FILLERS, Edit
-from mmd3_assets.rewrites.outcomes import RewriteOutcome
+from mmd3_assets.rewrites.outcomes import RewriteOutcome, RewrittenSubset, method_label, subset_of
 from mmd3_assets.rewrites.parser import load_parser
-from mmd3_assets.settings.corpora import Rewrite
+from mmd3_assets.rewrites.supplied import read_rewrites
+from mmd3_assets.settings.corpora import Rewrite, feature_names
 from mmd3_assets.storage.hashing import seeded_fraction
 from mmd3_assets.tasks.taboo import DESCRIBER, GUESSER, MASK, MASKED_LINE
 
@@ -27,8 +30,6 @@ _LABEL = re.compile(rf"[*_]*({DESCRIBER}|{GUESSER})[*_]* ?:[*_]* ?", re.IGNORECA
 TurnRewriter = Callable[[int, str], Edited]  # Takes the turn's index and its words.
 
 _log = logging.getLogger(__name__)
-
-LeakTest = Callable[[str, str], bool]  # Whether this clip's target is in this text.
 
 _INSTRUCTION = """\
 Rewrite this conversation in neutral, standard English. Remove fillers, repeats, false starts \
@@ -50,14 +51,59 @@ _REMINDERS = {
 }
 
 
-def spoken_turns(text: str) -> list[Turn]:
+def rewrite_subset(
+    name: str,
+    rewrite: Rewrite,
+    source_items: pd.DataFrame,
+    *,
+    seed: int,
+    ask: Ask | None,
+    embed: Embedder,
+) -> RewrittenSubset:
+    """The subset that a rewrite makes of its source's items.
+
+    `ask` is given, and `embed` is called, only when the rewrite names a chat model.
+    """
+    misfits = ["into"] if rewrite.into else sorted(rewrite.rates.keys() - set(feature_names()))
+    if misfits:
+        raise InputError(f"[rewrites.{name}]: {misfits[0]} is for labelled data, not for games.")
+    texts = dict(zip(source_items["clip_id"], source_items["text"], strict=True))
+    targets = dict(zip(source_items["clip_id"], source_items["target"], strict=True))
+
+    # The rewriters get this test, never the targets.
+    def leaks(clip_id: str, text: str) -> bool:
+        return holds_target(context_of(text), targets[clip_id])
+
+    def supplied(clip_id: str, text: str) -> RewriteOutcome:
+        return _paired_with(texts[clip_id], _spoken_turns(text), "supplied")
+
+    if rewrite.file:
+        outcomes = read_rewrites(rewrite.file, name, texts, supplied, rewrite.encoding)
+    elif ask:
+        outcomes = _Normalising(texts, leaks).outcomes(ask, embed, rewrite.min_similarity)
+    else:
+        outcomes = rewrite_by_rules(texts, rewrite, seed)
+    for clip_id, outcome in outcomes.items():
+        if not outcome.lost and leaks(clip_id, outcome.text):
+            outcomes[clip_id] = RewriteOutcome(lost="leaks_target")
+    made = subset_of(name, method_label(rewrite), source_items, outcomes)
+    visible = map(partly_visible, made.items["text"].map(context_of), made.items["target"])
+    items = made.items.assign(partly_visible=pd.Series(list(visible), dtype=bool))
+    return replace(made, items=items)
+
+
+def speakers_of(text: str) -> str:
+    return "\n".join(turn.speaker for turn in parse_turns(text))
+
+
+def _spoken_turns(text: str) -> list[Turn]:
     """The turns before the masked line, with tidy labels and spacing."""
     lines = (" ".join(line.split()) for line in text.splitlines())
     turns = [_turn(line) for line in lines if line]
     return turns[:-1] if turns[-1:] == [Turn(GUESSER, MASK)] else turns
 
 
-def pair_with_source(source_text: str, turns: list[Turn], feature: str) -> RewriteOutcome:
+def _paired_with(source_text: str, turns: list[Turn], feature: str) -> RewriteOutcome:
     """The source with these turns in place of its own, or the reason why they do not fit."""
     source = parse_turns(context_of(source_text))
     if len(turns) != len(source):
@@ -117,12 +163,12 @@ def _rewrite_conversation(text: str, rewriter: TurnRewriter) -> RewriteOutcome:
 
 
 @dataclass(frozen=True)
-class Normalising(ChatRewriting):
-    leaks: LeakTest
+class _Normalising(ChatRewriting):
+    leaks: Callable[[str, str], bool]  # Whether this clip's target is in this text.
 
     def prompt(self, key: str, failure: str) -> str:
         return _INSTRUCTION.format(
-            count=len(spoken_turns(self.texts[key])),
+            count=len(_spoken_turns(self.texts[key])),
             reminder=f" {_REMINDERS.get(failure, _STAY_CLOSE)}" if failure else "",
             conversation=context_of(self.texts[key]),
         )
@@ -131,25 +177,21 @@ class Normalising(ChatRewriting):
         return len(context_of(self.texts[key]))
 
     def outcome(self, key: str, answer: str) -> RewriteOutcome:
-        lines = spoken_turns(answer.replace("```", "\n"))
+        lines = _spoken_turns(answer.replace("```", "\n"))
         turns = list(dropwhile(lambda turn: not turn.speaker, lines))  # "Here is the conversation:"
         if not turns:
             return RewriteOutcome(lost="summary")
-        fault = length_fault(_words(spoken_turns(self.texts[key])), _words(turns))
+        fault = length_fault(_words(_spoken_turns(self.texts[key])), _words(turns))
         if fault:
             return RewriteOutcome(lost=fault)
-        outcome = pair_with_source(self.texts[key], turns, "chat_normalised")
+        outcome = _paired_with(self.texts[key], turns, "chat_normalised")
         is_leak = not outcome.lost and self.leaks(key, outcome.text)
         return RewriteOutcome(lost="leaks_target") if is_leak else outcome
 
     def gist(self, text: str) -> str:
-        return " ".join(_words(spoken_turns(text)))
+        return " ".join(_words(_spoken_turns(text)))
 
 
 def _words(turns: list[Turn]) -> list[str]:
     """The words without labels and fillers, which would make any two conversations look alike."""
     return [word for turn in turns for word in words_of(turn.text) if word not in FILLERS]
-
-
-def supplied_outcome(source_text: str, text: str) -> RewriteOutcome:
-    return pair_with_source(source_text, spoken_turns(text), "supplied")

@@ -1,1 +1,0 @@
-"""Derived subsets: synthetic rewrites that pair with their source, item for item."""
