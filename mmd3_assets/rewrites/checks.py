@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
 from itertools import filterfalse
 
 import pandas as pd
 
 from mmd3_assets.checks.finding import Check, Finding
-from mmd3_assets.rewrites.grammar import word_set
+from mmd3_assets.rewrites.grammar import lowered, word_set
+from mmd3_assets.rewrites.lexicon import FUNCTION_WORDS, in_dictionary
 from mmd3_assets.rewrites.noun_phrases import MASS_NOUNS
 from mmd3_assets.rewrites.outcomes import NOT_IN_SOURCE, RewrittenSubset
 
@@ -28,17 +28,10 @@ STRANDED_CLITIC = re.compile(r"(?<![\w.'])(?:'(?:s|re|ve|ll|d|m)|n't)\b")
 _INHERITED = ("target", "cluster", "split")
 _LETTERS = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)*")
 _CLITIC = re.compile(r"(?:'(?:s|re|ve|ll|d|m)|n't)$")
-# lemminflect's dictionary holds only words that inflect. The mass plurals are attested dialect.
-_UNINFLECTED = word_set(
-    "a about after against all although among an and any anybody anyone anything as at because "
-    "before between both but by can't cannot could during each either every everybody everyone "
-    "everything for from he her hers herself him himself his how i if in into it its itself me "
-    "might must my myself neither no nobody none nor not nothing of ok on onto or our ours per "
-    "shall she should since some somebody someone something than that the their theirs them "
-    "themselves these they this those to toward towards unless until upon us via we what when "
-    "where whereas whether which while who whom whose why with without won't would you your "
-    "yours yourself"
-) | {f"{noun}s" for noun in MASS_NOUNS}
+# Words that lemminflect's dictionary may lack. The mass plurals are attested dialect.
+_FURTHER_WORDS = (
+    FUNCTION_WORDS | word_set("can't cannot nor ok won't") | {f"{noun}s" for noun in MASS_NOUNS}
+)
 
 
 def check_rewrites(
@@ -103,25 +96,14 @@ def _well_formed(pairs: pd.DataFrame) -> Finding:
 
 
 def adds_stranded_clitic(source: str, rewrite: str) -> bool:
-    before, after = (len(STRANDED_CLITIC.findall(_plain(text))) for text in (source, rewrite))
+    before, after = (len(STRANDED_CLITIC.findall(lowered(text))) for text in (source, rewrite))
     return after > before
 
 
 def added_non_words(source: str, rewrite: str) -> set[str]:
-    return set(filterfalse(_is_word, _stems(rewrite) - _stems(source) - _UNINFLECTED))
-
-
-@lru_cache(maxsize=50_000)
-def _is_word(word: str) -> bool:
-    from lemminflect import getAllLemmas
-
-    return bool(getAllLemmas(word))
+    return set(filterfalse(in_dictionary, _stems(rewrite) - _stems(source) - _FURTHER_WORDS))
 
 
 def _stems(text: str) -> set[str]:
-    words = _LETTERS.findall(_plain(text))
-    return {word if word in _UNINFLECTED else _CLITIC.sub("", word) for word in words} - {""}
-
-
-def _plain(text: str) -> str:
-    return text.lower().replace("’", "'")
+    words = _LETTERS.findall(lowered(text))
+    return {word if word in _FURTHER_WORDS else _CLITIC.sub("", word) for word in words} - {""}

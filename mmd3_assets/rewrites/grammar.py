@@ -43,6 +43,11 @@ WORD = re.compile(r"[^\W_]+(?:['’-][^\W_]+)*")
 SENTENCE = re.compile(r"[^.?!]+[.?!]*")
 
 
+def lowered(text: str) -> str:
+    """The text in lower case, with straight apostrophes."""
+    return text.lower().replace("’", "'")
+
+
 def is_stop(text: str) -> bool:
     return bool(text) and _STOPS.issuperset(text)
 
@@ -74,7 +79,7 @@ class Word:
     last: Word = field(init=False)
 
     def __post_init__(self) -> None:
-        self.lower = self.text.lower().replace("’", "'")
+        self.lower = lowered(self.text)
         self.head = self.before = self.after = NOTHING if self.text else self
         self.first = self.last = self
 

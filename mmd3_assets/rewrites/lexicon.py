@@ -31,6 +31,7 @@ _NEWER_WORDS = word_set(
     "rollover smartphone thats theres timezone todo trivia tv username wanna website whats wheres "
     "whos wifi ya yeah yep youre"
 )
+_NEVER_NAMES = FUNCTION_WORDS | NEGATIONS | NUMBER_WORDS | _NEWER_WORDS
 # People, places and brands that the dictionary has as common words. Not "bill", "will" or "may",
 # which are nearly always common words.
 _NAMES_TOO = word_set(
@@ -43,10 +44,12 @@ _NAMES_TOO = word_set(
 
 
 @lru_cache(maxsize=100_000)
-def looks_like_name(word: str) -> bool:
-    """Whether a run of letters, in lower case, is no common word or is often a name."""
+def in_dictionary(word: str) -> bool:
     from lemminflect import getAllLemmas
 
-    if any(word in known for known in (FUNCTION_WORDS, NEGATIONS, NUMBER_WORDS, _NEWER_WORDS)):
-        return False
-    return word in _NAMES_TOO or not getAllLemmas(word)
+    return bool(getAllLemmas(word))
+
+
+def looks_like_name(word: str) -> bool:
+    """Whether a run of letters, in lower case, is no common word or is often a name."""
+    return word not in _NEVER_NAMES and (word in _NAMES_TOO or not in_dictionary(word))

@@ -28,6 +28,7 @@ from mmd3_assets.rewrites.grammar import (
     swap,
     word_set,
 )
+from mmd3_assets.rewrites.lexicon import in_dictionary
 from mmd3_assets.rewrites.noun_phrases import MASS_NOUNS
 from mmd3_assets.rewrites.sentences import DEICTICS
 
@@ -135,9 +136,7 @@ def _is_stumble(text: str, first: re.Match[str], between: str) -> bool:
 
 def _is_plain_word(word: str) -> bool:
     """Whether it is no sound or nursery word, whose repeat is the clue itself: "choo choo"."""
-    from lemminflect import getAllLemmas
-
-    return len(word) > 3 and word not in _SAID_TWICE and bool(getAllLemmas(word))
+    return len(word) > 3 and word not in _SAID_TWICE and in_dictionary(word)
 
 
 def _joins_sentences(text: str, words: Sequence[re.Match[str]]) -> bool:

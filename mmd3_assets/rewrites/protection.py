@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from mmd3_assets.rewrites.grammar import Span, opens_sentence
 from mmd3_assets.rewrites.lexicon import FUNCTION_WORDS, NEGATIONS, NUMBER_WORDS, looks_like_name
+from mmd3_assets.tasks.characters import STRAIGHT_QUOTES
 
 _QUOTED = (
     r'(?<!\w)"[^"]*"|“[^“”]*”|«[^«»]*»',
@@ -65,7 +66,6 @@ _WORD = re.compile(r"([^\W\d_]+)(?:['’][^\W\d_]+)*")
 _BRACKET = re.compile(r"[{}\[\]]")
 _TOKEN = re.compile(r"\w+(?:(?<=\d)[.,:]\d\w*)*|[^\w\s]")
 _TAG_QUESTION = re.compile(r", (?:no|isn't it|is it not|not so) ?\?")
-_STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 
 
 def protected_spans(text: str, keep: Collection[str] = ()) -> Iterator[Span]:
@@ -166,7 +166,7 @@ def _merged(spans: Iterable[Span]) -> list[Span]:
 
 
 def _tokens(text: str) -> tuple[str, ...]:
-    return tuple(_TOKEN.findall(text.lower().translate(_STRAIGHT)))
+    return tuple(_TOKEN.findall(text.lower().translate(STRAIGHT_QUOTES)))
 
 
 def _occurrences(
@@ -185,5 +185,5 @@ def _occurrences(
 
 
 def _negations(text: str) -> list[str]:
-    plain = _TAG_QUESTION.sub("", text.lower().translate(_STRAIGHT))
+    plain = _TAG_QUESTION.sub("", text.lower().translate(STRAIGHT_QUOTES))
     return [word[0] for word in _WORD.finditer(plain) if is_negation(word[0])]

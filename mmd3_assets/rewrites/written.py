@@ -15,7 +15,7 @@ from typing import NamedTuple
 from rapidfuzz.distance import Levenshtein
 
 from mmd3_assets.rewrites.engine import edit, propose
-from mmd3_assets.rewrites.grammar import WORD, Change, Edit, Proposal
+from mmd3_assets.rewrites.grammar import WORD, Change, Edit, Proposal, lowered
 from mmd3_assets.rewrites.limits import WRITTEN_RULES
 from mmd3_assets.rewrites.parser import load_parser
 from mmd3_assets.rewrites.passages import parse_passages, passages
@@ -115,7 +115,7 @@ def words_changed(source: str, rewrite: str) -> int:
 
     Case and punctuation do not count, nor does the order of words in a very long text.
     """
-    before, after = (WORD.findall(text.lower().replace("’", "'")) for text in (source, rewrite))
+    before, after = (WORD.findall(lowered(text)) for text in (source, rewrite))
     if max(len(before), len(after)) <= _LONGEST_ALIGNED:
         return Levenshtein.distance(before, after)
     old, new = Counter(before), Counter(after)

@@ -5,6 +5,7 @@ import re
 import unicodedata
 
 FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 _PUNCTUATION = {
     **dict.fromkeys(map(ord, "\u00b4\u02b9\u02bb\u02bc\u02c8\u201b\u2032\ua78c"), "'"),
     **dict.fromkeys(map(ord, "\u2010\u2011\u2012\ufe63"), "-"),

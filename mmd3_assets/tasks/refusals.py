@@ -6,12 +6,12 @@ quotes, and only up to the point at which the reply hands something over.
 
 import re
 
-from mmd3_assets.tasks.characters import as_seen
+from mmd3_assets.tasks.characters import STRAIGHT_QUOTES, as_seen
 
 _OPENING_CHARACTERS = 1500
 _OPENING_SENTENCES = 5
 
-_PLAIN = str.maketrans("\u2018\u2019\u201c\u201d\u00ab\u00bb", '\'\'""""', "*_")
+_PLAIN = STRAIGHT_QUOTES | str.maketrans("«»", '""', "*_")
 _SPELLED_OUT = {
     r"\bcan(?:'?t| not)\b": "cannot",
     r"\bwon'?t\b": "will not",

@@ -21,7 +21,7 @@ from mmd3_assets.files.reading import file_error, file_version
 from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.reviews.labels import MAY_MEAN_MISSING
 from mmd3_assets.storage.hashing import fingerprint
-from mmd3_assets.tasks.characters import without_accents
+from mmd3_assets.tasks.characters import STRAIGHT_QUOTES, without_accents
 from mmd3_assets.tasks.chats import user_turns, with_user_turns
 
 FIELDS = (
@@ -35,7 +35,6 @@ UNWRITTEN = "Nobody has written it."
 BETWEEN_TURNS = "---"
 
 _NO_TEXT = MAY_MEAN_MISSING | {"x", "skip", "skipped", "same", "ditto", "todo", "tbd"}
-_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 _MOST_WORDED_ALIKE = 4  # A few originals may well come out in the same words.
 _TURN_BREAK = re.compile(rf"\s*\n\s*{BETWEEN_TURNS}\s*\n\s*")
 
@@ -216,4 +215,4 @@ def _has_words(text: str) -> bool:
 
 def _tidy(text: str) -> str:
     """The text as any program that saves a sheet leaves it."""
-    return " ".join(unicodedata.normalize("NFC", text).translate(_STRAIGHT_QUOTES).split())
+    return " ".join(unicodedata.normalize("NFC", text).translate(STRAIGHT_QUOTES).split())

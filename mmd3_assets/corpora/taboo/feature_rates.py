@@ -11,7 +11,7 @@ import pandas as pd
 from mmd3_assets.corpora.taboo.schema import context_of, parse_turns
 from mmd3_assets.files.frames import counts, text, typed_frame
 from mmd3_assets.rewrites.checks import STRANDED_CLITIC
-from mmd3_assets.rewrites.grammar import FILLERS, WORD
+from mmd3_assets.rewrites.grammar import FILLERS, WORD, lowered
 from mmd3_assets.vocabulary import subset_order
 
 _BE = r"(?:\b(?:am|is|are|was|were)|'m|'re|'s)"
@@ -71,4 +71,4 @@ def rates_by_subset(rates: pd.DataFrame) -> pd.DataFrame:
 
 def _speech(texts: Iterable[str]) -> str:
     turns = (turn.text for text in texts for turn in parse_turns(context_of(text)))
-    return "\n".join(turns).lower().replace("’", "'")
+    return lowered("\n".join(turns))
