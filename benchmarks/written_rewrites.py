@@ -17,11 +17,8 @@ from collections import Counter
 from itertools import cycle
 from pathlib import Path
 
-from mmd3_assets.rewrites.written import (
-    add_dialect_to,
-    add_typing_slips,
-    words_changed,
-)
+from mmd3_assets.rewrites.slips import add_typing_slips, words_changed
+from mmd3_assets.rewrites.written import add_dialect_to
 from mmd3_assets.settings.corpora import BUILT_IN_REWRITES
 
 PROFILES = ("indian", "nigerian")

@@ -14,41 +14,24 @@ from mmd3_assets.rewrites.grammar import (
     compatible,
 )
 from mmd3_assets.rewrites.normalising import DISFLUENCY_STEPS, STANDARD_RULES
-from mmd3_assets.rewrites.noun_phrases import (
-    ARTICLE_RULES,
-    FORM_RULES,
-    PRONOUN_RULES,
-)
-from mmd3_assets.rewrites.sentences import FOCUS_RULES, QUESTION_RULES
+from mmd3_assets.rewrites.noun_phrases import NOUN_PHRASE_RULES
+from mmd3_assets.rewrites.sentences import SENTENCE_RULES
 from mmd3_assets.rewrites.speech import fixed_wording, literal_spans, parse_turn
 from mmd3_assets.rewrites.verbs import VERB_RULES
 
 Edited = tuple[str, list[Edit]]
 
 # Each rule looks at one word, and may propose a change there.
-DIALECT_RULES = {
-    rule.name: rule
-    for rules in (ARTICLE_RULES, FOCUS_RULES, FORM_RULES, PRONOUN_RULES, QUESTION_RULES, VERB_RULES)
-    for rule in rules
-}
+DIALECT_RULES = {rule.name: rule for rule in (*NOUN_PHRASE_RULES, *SENTENCE_RULES, *VERB_RULES)}
 
 
 def add_dialect(
     parser: Any, rates: Mapping[str, float], draw: Callable[..., float], turn: int, text: str
 ) -> Edited:
-    """The turn with each feature at its rate.
-
-    Each place has its own draws, so one feature's rate does not reshuffle the others.
-    """
-
-    def chance(purpose: str, proposal: Proposal) -> float:
-        return draw(purpose, turn, proposal.feature, proposal.change.start)
-
+    """The turn with each feature at its rate."""
     proposals = propose([DIALECT_RULES[name] for name in rates], parse_turn(parser, text))
-    drawn = [
-        proposal for proposal in proposals if chance("use", proposal) < rates[proposal.feature]
-    ]
-    return edit(turn, text, sorted(drawn, key=partial(chance, "order")), fixed_wording(text))
+    chosen = drawn(proposals, rates, lambda purpose, *place: draw(purpose, turn, *place))
+    return edit(turn, text, chosen, fixed_wording(text))
 
 
 def normalise_turn(parser: Any, turn: int, text: str) -> Edited:
@@ -69,6 +52,21 @@ def propose(rules: Iterable[Rule], words: Iterable[Word]) -> Iterator[Proposal]:
             change = rule.propose(word)
             if change:
                 yield Proposal(rule.name, rule.ewave, change)
+
+
+def drawn(
+    proposals: Iterable[Proposal], rates: Mapping[str, float], draw: Callable[..., float]
+) -> list[Proposal]:
+    """The proposals that are drawn, in the order in which they win a clash.
+
+    Each place has its own draws, so one feature's rate does not reshuffle the others.
+    """
+
+    def chance(purpose: str, proposal: Proposal) -> float:
+        return draw(purpose, proposal.feature, proposal.change.start)
+
+    used = [proposal for proposal in proposals if chance("use", proposal) < rates[proposal.feature]]
+    return sorted(used, key=partial(chance, "order"))
 
 
 def edit(turn: int, text: str, proposals: Iterable[Proposal], fixed: Iterable[Span]) -> Edited:

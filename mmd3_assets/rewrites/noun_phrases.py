@@ -143,17 +143,6 @@ def singular_demonstrative(word: Word) -> Change | None:
     return None
 
 
-ARTICLE_RULES = (
-    Rule("59", double_determiner),
-    Rule("60", definite_for_indefinite),
-    Rule("62", zero_definite),
-    Rule("63", zero_indefinite),
-    Rule("64", added_definite),
-    Rule("66", indefinite_one),
-    Rule("71", singular_demonstrative),
-)
-
-
 def coordinate_me(word: Word) -> Change | None:
     """my sister and I went -> my sister and me went"""
     if word.lower == "i" and word.dep == "conj" and word.head.dep == "nsubj":
@@ -251,19 +240,6 @@ def resumptive_pronoun(word: Word) -> Change | None:
     return None
 
 
-PRONOUN_RULES = (
-    Rule("7", coordinate_me),
-    Rule("34", plural_you),
-    Rule("39", plural_wh),
-    Rule("40", doubled_wh),
-    Rule("42", object_drop),
-    Rule("43", subject_drop),
-    Rule("44", dummy_subject_drop),
-    Rule("46", it_is_drop),
-    Rule("194", resumptive_pronoun),
-)
-
-
 def mass_plural(word: Word) -> Change | None:
     """they sell furniture -> they sell furnitures"""
     if word.text not in MASS_NOUNS or word.dep not in ("dobj", "pobj") or word.child("relcl"):
@@ -306,10 +282,26 @@ def too_for_very(word: Word) -> Change | None:
     return swap(word, "too") if is_praise and adjective.after.lower != "to" else None
 
 
-FORM_RULES = (
+NOUN_PHRASE_RULES = (
+    Rule("7", coordinate_me),
+    Rule("34", plural_you),
+    Rule("39", plural_wh),
+    Rule("40", doubled_wh),
+    Rule("42", object_drop),
+    Rule("43", subject_drop),
+    Rule("44", dummy_subject_drop),
+    Rule("46", it_is_drop),
     Rule("55", mass_plural),
     Rule("56", bare_plural),
+    Rule("59", double_determiner),
+    Rule("60", definite_for_indefinite),
+    Rule("62", zero_definite),
+    Rule("63", zero_indefinite),
+    Rule("64", added_definite),
+    Rule("66", indefinite_one),
+    Rule("71", singular_demonstrative),
     Rule("78", double_comparative),
+    Rule("194", resumptive_pronoun),
     Rule("221", flat_adverb),
     Rule("222", too_for_very),
 )

@@ -28,9 +28,9 @@ class RewriteOutcome:
 @dataclass(frozen=True)
 class RewrittenSubset:
     items: pd.DataFrame
-    edits: pd.DataFrame  # clip_id, subset, feature, ewave, turn, before, after
+    edits: pd.DataFrame  # EDIT_COLUMNS
     lost: pd.DataFrame  # clip_id, reason
-    skipped_turns: int = 0  # Turns left as they were, because the rules failed on them.
+    skipped_turns: int = 0
 
 
 def subset_of(

@@ -118,16 +118,6 @@ def quotative_like(word: Word) -> Change | None:
     return swap(word, _LIKE[word.text]) if subject.lower in fits else None
 
 
-FOCUS_RULES = (
-    Rule("224", fronting),
-    Rule("234", focus_like),
-    Rule("235", quotative_like),
-    Rule("", focus_only),
-    Rule("", focus_itself),
-    Rule("", left_dislocation),
-)
-
-
 def _inverted_subject(auxiliary: Word) -> Word:
     if auxiliary.lower not in _AUXILIARIES:
         return NOTHING
@@ -232,15 +222,21 @@ def _levelled_tag(mark: Word) -> Change | None:
 
 def _is_first_statement(sentence: list[Word]) -> bool:
     """Whether no statement comes before it. Speakers tag what they set up, not every sentence."""
-    while sentence := sentence[0].before.sentence:
-        if _statement_verb(sentence):
-            return False
-    return True
+    earlier = sentence[0].before.sentence
+    while earlier and not _statement_verb(earlier):
+        earlier = earlier[0].before.sentence
+    return not earlier
 
 
-QUESTION_RULES = (
+SENTENCE_RULES = (
     Rule("165", invariant_tag),
+    Rule("224", fronting),
     Rule("227", inverted_indirect_question),
     Rule("228", uninverted_wh_question),
     Rule("229", uninverted_question),
+    Rule("234", focus_like),
+    Rule("235", quotative_like),
+    Rule("", focus_only),
+    Rule("", focus_itself),
+    Rule("", left_dislocation),
 )

@@ -2,12 +2,18 @@
 
 import random
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 
-from mmd3_assets.rewrites.grammar import Edit, Span, span_mask
+from rapidfuzz.distance import Levenshtein
+
+from mmd3_assets.rewrites.grammar import WORD, Edit, lowered, span_mask
 from mmd3_assets.rewrites.lexicon import FUNCTION_WORDS, NUMBER_WORDS
-from mmd3_assets.rewrites.protection import is_negation
+from mmd3_assets.rewrites.outcomes import RewriteOutcome
+from mmd3_assets.rewrites.protection import is_negation, protected_spans
+from mmd3_assets.storage.hashing import fingerprint
 
+_LONGEST_ALIGNED = 10_000  # Words. Aligning two texts takes quadratic time.
 _ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _NEIGHBOURS = {
     key: row[max(0, place - 1) : place] + row[place + 1 : place + 2]
@@ -18,11 +24,14 @@ _NEIGHBOURS = {
 _LETTERS = re.compile(r"(?<![\w'’-])[A-Za-z][a-z]{0,30}(?![\w-])")
 
 
-def with_slips(
-    text: str, words: int, draws: random.Random, fixed: Iterable[Span], keep: Collection[str]
-) -> tuple[str, list[Edit]]:
+def add_typing_slips(
+    text: str, words: int, seed: int, keep: Collection[str] = ()
+) -> RewriteOutcome:
     """The text with one slip in each of so many words, or in all that are free."""
-    frozen = span_mask(text, fixed)
+    if words <= 0:
+        return RewriteOutcome(text)
+    draws = random.Random(fingerprint(seed, text))
+    frozen = span_mask(text, protected_spans(text, keep))
     free = [
         word
         for word in _LETTERS.finditer(text)
@@ -39,7 +48,19 @@ def with_slips(
         pieces += [text[position : word.start()], typed]
         edits.append(Edit(feature, "", 0, word[0], typed))
         position = word.end()
-    return "".join([*pieces, text[position:]]), edits
+    return RewriteOutcome("".join([*pieces, text[position:]]), tuple(edits))
+
+
+def words_changed(source: str, rewrite: str) -> int:
+    """The fewest words that must be added, dropped or replaced to make the rewrite.
+
+    Case and punctuation do not count, nor does the order of words in a very long text.
+    """
+    before, after = (WORD.findall(lowered(text)) for text in (source, rewrite))
+    if max(len(before), len(after)) <= _LONGEST_ALIGNED:
+        return Levenshtein.distance(before, after)
+    old, new = Counter(before), Counter(after)
+    return max((old - new).total(), (new - old).total())
 
 
 def _slip(word: str, draws: random.Random, kept: Collection[str]) -> tuple[str, str]:

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from mmd3_assets.gate.result import Cause
-from mmd3_assets.rewrites.written import words_changed
+from mmd3_assets.rewrites.slips import words_changed
 from tests.corpora.labelled.builders import tickets, write_nollysenti
 from tests.corpora.labelled.speakers import (
     CONFUSING,

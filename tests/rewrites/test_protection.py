@@ -3,13 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmd3_assets.rewrites.limits import WRITTEN_RULES
-from mmd3_assets.rewrites.protection import is_negation
-from mmd3_assets.rewrites.written import (
-    add_dialect_to,
-    add_typing_slips,
-    fixed_wording_lost,
-    words_changed,
-)
+from mmd3_assets.rewrites.protection import fixed_wording_lost, is_negation
+from mmd3_assets.rewrites.slips import add_typing_slips, words_changed
+from mmd3_assets.rewrites.written import add_dialect_to
 from mmd3_assets.settings.corpora import BUILT_IN_REWRITES
 
 KEEP = ["close the account"]
@@ -58,7 +54,7 @@ def assert_kept(pairs, rewrite):
 @given(lines, rates, seeds)
 def test_rules_leave_fixed_wording_whole_and_in_order(pairs, rates, seed):
     [made] = add_dialect_to(["\n".join(line for line, _ in pairs)], rates, seed, KEEP)
-    assert not made.failed
+    assert not made.skipped_turns
     assert_kept(pairs, made.text)
 
 
@@ -79,7 +75,7 @@ def test_each_kind_is_protected_while_the_rest_changes(fixed):
 def test_any_text_can_be_rewritten_and_keeps_what_is_fixed(pieces, seed):
     text = " ".join(pieces[:8])
     [made] = add_dialect_to([text], BUILT_IN_REWRITES["indian"].written_rates, seed)
-    assert not made.failed
+    assert not made.skipped_turns
     assert bool(made.edits) == (made.text != text)
     assert fixed_wording_lost(text, made.text) == []
     assert fixed_wording_lost(text, add_typing_slips(text, 5, seed).text) == []

@@ -5,14 +5,15 @@ import pytest
 from mmd3_assets.rewrites import written
 from mmd3_assets.rewrites.grammar import Edit
 from mmd3_assets.rewrites.limits import WRITTEN_RULES
+from mmd3_assets.rewrites.outcomes import RewriteOutcome
 from mmd3_assets.rewrites.passages import passages
-from mmd3_assets.rewrites.written import Rewritten, add_dialect_to
+from mmd3_assets.rewrites.written import add_dialect_to
 from mmd3_assets.settings.corpora import BUILT_IN_REWRITES
 
 
 def rewritten(text, *features, keep=()):
     [made] = add_dialect_to([text], dict.fromkeys(features, 1.0), 0, keep)
-    assert not made.failed
+    assert not made.skipped_turns
     return made.text
 
 
@@ -98,10 +99,10 @@ def test_a_text_on_which_the_rules_fail_stays_and_the_others_go_on(monkeypatch):
     )
     texts = ["open the door\nodd line", "open the \ud800 door", "", "open the door"]
     assert add_dialect_to(texts, {"zero_definite": 1.0}, 0) == [
-        Rewritten(texts[0], failed=True),
-        Rewritten(texts[1], failed=True),
-        Rewritten(""),
-        Rewritten("open door", (Edit("zero_definite", "62", 0, "the", ""),)),
+        RewriteOutcome(texts[0], skipped_turns=1),
+        RewriteOutcome(texts[1], skipped_turns=1),
+        RewriteOutcome(""),
+        RewriteOutcome("open door", (Edit("zero_definite", "62", 0, "the", ""),)),
     ]
 
 

@@ -17,14 +17,10 @@ from mmd3_assets.rewrites.chat import ChatRewriting, length_fault
 from mmd3_assets.rewrites.grammar import Edit
 from mmd3_assets.rewrites.limits import WRITTEN_RULES
 from mmd3_assets.rewrites.outcomes import RewriteOutcome, RewrittenSubset, method_label, subset_of
+from mmd3_assets.rewrites.protection import fixed_wording_lost
+from mmd3_assets.rewrites.slips import add_typing_slips, words_changed
 from mmd3_assets.rewrites.supplied import read_rewrites
-from mmd3_assets.rewrites.written import (
-    Rewritten,
-    add_dialect_to,
-    add_typing_slips,
-    fixed_wording_lost,
-    words_changed,
-)
+from mmd3_assets.rewrites.written import add_dialect_to
 from mmd3_assets.settings.corpora import Rewrite
 from mmd3_assets.tasks.chats import frame_of, shown_chat, user_turns, with_user_turns
 from mmd3_assets.vocabulary import control_of
@@ -72,12 +68,12 @@ class _Source:
                 edits.append(Edit(feature, "", at, before[at], new))
         return RewriteOutcome(with_user_turns(self.text, turns), tuple(edits))
 
-    def joined(self, turns: Mapping[int, Rewritten]) -> RewriteOutcome:
-        """The row with these turns, which our own rules made."""
+    def joined(self, turns: Mapping[int, RewriteOutcome]) -> RewriteOutcome:
+        """The row with these turns, each of which is known to fit."""
         return RewriteOutcome(
             with_user_turns(self.text, {at: turn.text for at, turn in turns.items()}),
             tuple(edit._replace(turn=at) for at, turn in turns.items() for edit in turn.edits),
-            skipped_turns=sum(turn.failed for turn in turns.values()),
+            skipped_turns=sum(turn.skipped_turns for turn in turns.values()),
         )
 
 
@@ -179,9 +175,9 @@ class _TurnRewriting(ChatRewriting):
         quoted = _QUOTED.fullmatch(text)
         text = quoted[1] if quoted and not _QUOTED.fullmatch(source) else text
         fault = length_fault(_words(source), _words(text))
-        return (
-            RewriteOutcome(lost=fault) if fault else self.turns[key].held({0: text}, "chat_model")
-        )
+        if fault:
+            return RewriteOutcome(lost=fault)
+        return self.turns[key].held({0: text}, "chat_model")
 
 
 def _by_chat(
@@ -199,8 +195,7 @@ def _by_chat(
     for clip_id, source in sources.items():
         made = {at: of_turns[f"{at} {clip_id}"] for at in user_turns(source.text)}
         lost = [turn for turn in made.values() if turn.lost]
-        rewritten = {at: Rewritten(turn.text, turn.edits) for at, turn in made.items()}
-        outcomes[clip_id] = lost[0] if lost else source.joined(rewritten)
+        outcomes[clip_id] = lost[0] if lost else source.joined(made)
     return outcomes
 
 
