@@ -1,16 +1,16 @@
 """One-time downloads of the built-in corpora, pinned by commit and checksum."""
 
 import os
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from rich.console import Console
-from rich.progress import BarColumn, DownloadColumn, Progress
-
 from mmd3_assets.errors import InputError, WorkError
+from mmd3_assets.process.environment import cache_folder
+from mmd3_assets.process.progress import reporter
 from mmd3_assets.storage.hashing import file_digest
 
 MIRROR_VARIABLE = "MMD3_MIRROR"
@@ -39,8 +39,6 @@ class DataRelease:
 
     @property
     def local_folder(self) -> Path:
-        from mmd3_assets.process.environment import cache_folder
-
         return cache_folder() / "corpora" / self.commit[:12]
 
 
@@ -64,11 +62,12 @@ def fetch(release: DataRelease, paths: Sequence[str]) -> list[Path]:
     digests = release.digests
     wanted = [path for path in paths if not _is_intact(folder / path, digests[path])]
     if wanted:
-        console = Console(stderr=True, soft_wrap=True, highlight=False)
-        console.print(f"Downloading {release.name} to {folder}. {release.credit}", markup=False)
-        with Progress("{task.description}", BarColumn(), DownloadColumn(), console=console) as bars:
-            for path in wanted:
-                _download(release, path, folder, _DownloadBar(bars, path))
+        print(f"Downloading {release.name} to {folder}. {release.credit}", file=sys.stderr)
+        report = reporter(f"Downloading {release.name}")
+        report(0, len(wanted))
+        for done, path in enumerate(wanted, 1):
+            _download(release, path, folder / path)
+            report(done, len(wanted))
     return [folder / path for path in paths]
 
 
@@ -76,18 +75,17 @@ def _is_intact(path: Path, digest: str) -> bool:
     return path.is_file() and file_digest(path) == digest
 
 
-def _download(release: DataRelease, path: str, folder: Path, bar: "_DownloadBar") -> None:
+def _download(release: DataRelease, path: str, destination: Path) -> None:
     import pooch
 
     pooch.get_logger().setLevel("WARNING")  # It logs URLs, and a mirror's may hold a password.
-    destination = folder / path
     try:
         pooch.retrieve(
             f"{_base_url(release)}/{path}",
             known_hash=f"sha256:{release.digests[path]}",
             fname=destination.name,
             path=destination.parent,
-            downloader=pooch.HTTPDownloader(progressbar=bar, timeout=_TIMEOUT_SECONDS),
+            downloader=pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS),
         )
     except (OSError, ValueError) as error:
         origin = f"the mirror in {MIRROR_VARIABLE}" if os.environ.get(MIRROR_VARIABLE) else "GitHub"
@@ -118,21 +116,3 @@ def _cause(error: Exception) -> str:
     if not isinstance(error, OSError):
         return "what arrived does not have the pinned checksum, and was discarded"
     return error.strerror or "the connection failed"
-
-
-class _DownloadBar:
-    """A rich progress bar with the interface that pooch drives."""
-
-    def __init__(self, bars: Progress, description: str) -> None:
-        self.total = 0
-        self._bars = bars
-        self._task = bars.add_task(description, total=None)
-
-    def update(self, size: int) -> None:
-        self._bars.update(self._task, total=self.total or None, advance=size)
-
-    def reset(self) -> None:
-        self._bars.reset(self._task)
-
-    def close(self) -> None:
-        self._bars.refresh()

@@ -12,6 +12,7 @@ from typing import Any
 from filelock import FileLock
 
 from mmd3_assets.errors import InputError, WorkError
+from mmd3_assets.process.environment import cache_folder
 from mmd3_assets.storage.hashing import file_digest
 
 MODEL = "en_core_web_sm"
@@ -35,8 +36,6 @@ def load_parser() -> Any:
 
 
 def model_folder() -> Path:
-    from mmd3_assets.process.environment import cache_folder
-
     chosen = os.environ.get(FOLDER_VARIABLE)
     if chosen:
         pipeline = _pipeline_in(Path(chosen).expanduser())

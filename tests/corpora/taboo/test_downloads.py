@@ -8,6 +8,7 @@ from mmd3_assets.corpora.catalogue import resolve_corpus
 from mmd3_assets.corpora.taboo.folders import RELEASES, source_files
 from mmd3_assets.corpora.taboo.games import read_published
 from mmd3_assets.errors import InputError, WorkError
+from mmd3_assets.process.progress import LOGGER, progress_of
 from mmd3_assets.storage.hashing import file_digest
 from tests.corpora.taboo.builders import build, write_locale
 
@@ -25,12 +26,13 @@ def pinned(mirror, monkeypatch):
     return folder
 
 
-def test_files_download_once_with_progress_and_credit(mirror, pinned, capsys):
+def test_files_download_once_with_progress_and_credit(mirror, pinned, capsys, caplog):
+    caplog.set_level("INFO", LOGGER.name)
     assert len(build("md3")[1]) == 40
     printed = capsys.readouterr()
     assert printed.out == ""
-    assert all(part in printed.err for part in ("Eisenstein", "transcripts_en_us.tsv", "kB"))
-    assert "secret" not in printed.err
+    assert "Eisenstein" in printed.err and "secret" not in printed.err + caplog.text
+    assert [step.done for step in map(progress_of, caplog.records) if step] == [0, 1, 2, 3]
     build("md3")
     assert len(mirror.requests) == 3
     assert capsys.readouterr().err == ""
