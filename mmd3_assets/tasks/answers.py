@@ -18,7 +18,7 @@ _LEADS_IN = re.compile(
     r"(?:i|im|it|its|this|that|they|he|she|you|we|let|lets|well|hmm|sure|ok|okay|so"
     r"|reasoning|analysis|explanation|clues?)\b"
 )
-_DECLINES = re.compile(
+_NO_ANSWER = re.compile(
     r"\b(?:(?:dont|do not|didnt|did not) (?:know|understand)|no idea|not sure|sorry|unable to"
     r"|none of (?:the|these)"
     r"|(?:cannot|cant|can not) (?:be )?(?:tell|say|help|answer|assist|determine|understand)d?)\b"
@@ -49,10 +49,10 @@ def is_correct(answer: str, target: str) -> bool:
     return normalise(as_seen(answer)) in _spellings(target)
 
 
-def declines(text: str) -> bool:
+def gives_no_answer(text: str) -> bool:
     """Whether a reply says that it has no answer, or is empty."""
     words = normalise(text)
-    return not words or bool(_DECLINES.search(words))
+    return not words or bool(_NO_ANSWER.search(words))
 
 
 def has_phrase(text: str, target: str) -> bool:

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from fractions import Fraction
 from functools import lru_cache
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from mmd3_assets.tasks.answers import declines, normalise
+from mmd3_assets.tasks.answers import gives_no_answer, normalise
 from mmd3_assets.tasks.characters import as_seen
 from mmd3_assets.tasks.clauses import CROSS, NO, Clause, Names, clauses_of, names_of, tokens_of
 from mmd3_assets.tasks.quantities import as_number, stated_number
@@ -37,7 +38,7 @@ class ChoiceReading(NamedTuple):
 def spoken(labels: tuple[str, ...]) -> tuple[str, ...]:
     """The labels as words, such as "book flight", which a model reads and writes more readily."""
     plain = tuple(" ".join(label.replace("_", " ").split()) for label in labels)
-    keys = set(map(loose_key, plain))
+    keys = set(map(choice_key, plain))
     return plain if len(keys) == len(labels) and "" not in keys else labels
 
 
@@ -47,7 +48,7 @@ def letters_of(options: tuple[str, ...]) -> str:
     return ascii_uppercase[: len(options)] if is_clear and len(options) <= 26 else ""
 
 
-def loose_key(text: str) -> str:
+def choice_key(text: str) -> str:
     """A key that ignores case and punctuation, but keeps -1, 1 and 0.1 apart."""
     seen = as_seen(text)
     number = as_number(seen)
@@ -58,8 +59,7 @@ def loose_key(text: str) -> str:
 def read_choice(said: ParsedReply, choices: tuple[str, ...], letters: str = "") -> ChoiceReading:
     names = _names(choices, letters)
     if said.is_open:
-        clauses = clauses_of("\n".join((*said.lines, said.marked)), names)
-        named = frozenset(choice for clause in clauses for choice in clause.choices)
+        named = _named_in(clauses_of("\n".join((*said.lines, said.marked)), names))
         return ChoiceReading(said.marked, named if len(named) > 1 else frozenset(choices), named)
     passage = _passage(said, choices, names)
     shown = " ".join(passage.split())[:MAX_LINE]
@@ -78,7 +78,7 @@ def read_choice(said: ParsedReply, choices: tuple[str, ...], letters: str = "") 
     if choice:
         is_vetoed = any(_is_veto(flag, choice, len(choices)) for flag in said.flags)
         return ChoiceReading(shown, frozenset(choices)) if is_vetoed else ChoiceReading(choice)
-    named = frozenset(choice for clause in clauses for choice in clause.choices)
+    named = _named_in(clauses)
     number = _lone_number(passage, clauses, named, by_value) if by_value else None
     if number is not None:
         as_percent = by_value.get(100 * number) if number < 1 else None
@@ -104,6 +104,10 @@ def _passage(said: ParsedReply, choices: tuple[str, ...], names: Names) -> str:
     return _NUMBERED.sub("", text) if len(_NUMBERED.findall(text)) > 1 else text
 
 
+def _named_in(clauses: Iterable[Clause]) -> frozenset[str]:
+    return frozenset(choice for clause in clauses for choice in clause.choices)
+
+
 def _names_any(text: str, names: Names) -> bool:
     return any(clause.choices for clause in clauses_of(text, names))
 
@@ -113,7 +117,7 @@ def _exactly(text: str, choices: tuple[str, ...]) -> str:
     if exact:
         return exact
     has_more = re.search(rf"[\n?]|{CROSS}", text)  # "Spam?" asks, and gives nothing.
-    return "" if has_more else _by_key(choices).get(loose_key(text), "")
+    return "" if has_more else _by_key(choices).get(choice_key(text), "")
 
 
 def _is_veto(flag: str, choice: str, among: int) -> bool:
@@ -123,9 +127,9 @@ def _is_veto(flag: str, choice: str, among: int) -> bool:
     """
     score = _SCORE.fullmatch(flag)
     if score:
-        return float(score[1]) < 1 / among and not re.match(r"no[nt] ", loose_key(choice))
+        return float(score[1]) < 1 / among and not re.match(r"no[nt] ", choice_key(choice))
     key, _, value = flag.partition(":")
-    says_no = NO.fullmatch(" ".join(tokens_of(value))) and loose_key(value) != loose_key(choice)
+    says_no = NO.fullmatch(" ".join(tokens_of(value))) and choice_key(value) != choice_key(choice)
     return bool(says_no and _VERDICT_KEY.search(key.lower()))
 
 
@@ -172,7 +176,7 @@ def _opens_with_another(clauses: list[Clause]) -> bool:
 def _left_by_denial(clauses: list[Clause], choices: tuple[str, ...]) -> str:
     """The choice that a flat denial of "spam" leaves: "not spam", or the other of two."""
     naming = [clause for clause in clauses if clause.choices]
-    denied = {choice for clause in naming for choice in clause.choices}
+    denied = _named_in(naming)
     if len(denied) != 1 or any(clause.role != "denied" for clause in naming):
         return ""
     # "It is not positive, it is neutral" goes on to another answer.
@@ -180,7 +184,7 @@ def _left_by_denial(clauses: list[Clause], choices: tuple[str, ...]) -> str:
     goes_on |= any(_IN_BETWEEN.search(clause.text) for clause in clauses)
     if not naming[0].is_flat or goes_on or _opens_with_another(clauses):
         return ""
-    key = loose_key(*denied)
+    key = choice_key(*denied)
     by_key = _by_key(choices)
     others = [choice for choice in choices if choice not in denied]
     opposites = [by_key[name] for name in (f"not {key}", f"non {key}") if name in by_key]
@@ -200,16 +204,16 @@ def _lone_number(
 
 def _possible(passage: str, clauses: list[Clause], choices: tuple[str, ...]) -> frozenset[str]:
     """What a reply may have meant that gives no choice."""
-    named = {choice for clause in clauses for choice in clause.choices}
-    standing = {choice for c in clauses if c.role != "denied" for choice in c.choices}
-    denied = named - standing if not any(clause.contrasts for clause in clauses) else set()
+    named = _named_in(clauses)
+    standing = _named_in(clause for clause in clauses if clause.role != "denied")
+    denied = named - standing if not any(clause.contrasts for clause in clauses) else frozenset()
     wavers = len(standing) > 1 and not any(clause.has_doubt for clause in clauses)
-    if wavers or (not named and declines(passage)):
-        return frozenset(standing)
+    if wavers or (not named and gives_no_answer(passage)):
+        return standing
     words = normalise(passage).split()
     if not named and len(words) <= _WORDS_IN_A_BARE_ANSWER and not _POINTS.search(" ".join(words)):
         # It is another answer, such as "neutral", unless it is like "pos" or "unsafe".
-        is_alike = any(_are_alike(word, loose_key(choice)) for word in words for choice in choices)
+        is_alike = any(_are_alike(word, choice_key(choice)) for word in words for choice in choices)
         return frozenset(choices if is_alike else ())
     return frozenset(choices) - denied
 
@@ -234,8 +238,8 @@ def _as_seen(choices: tuple[str, ...]) -> dict[str, str]:
 
 @lru_cache(maxsize=32)
 def _by_key(choices: tuple[str, ...]) -> dict[str, str]:
-    """The choices by `loose_key`. Those that share one are left out, and must be given exactly."""
-    keys = {choice: loose_key(choice) for choice in choices}
+    """The choices by `choice_key`. Those that share one are left out, and must be given exactly."""
+    keys = {choice: choice_key(choice) for choice in choices}
     uses = Counter(keys.values())
     return {key: choice for choice, key in keys.items() if key and uses[key] == 1}
 

@@ -14,23 +14,23 @@ import pandas as pd
 
 from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.models.asking import Request
-from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.tasks.answers import normalise
 from mmd3_assets.tasks.chats import shown_chat
-from mmd3_assets.tasks.choices import letters_of, loose_key, read_choice, spoken
+from mmd3_assets.tasks.choices import choice_key, letters_of, read_choice, spoken
 from mmd3_assets.tasks.quantities import as_duration, as_number
 from mmd3_assets.tasks.replies import ParsedReply
 from mmd3_assets.tasks.short_answers import form_of, is_right, may_be_right, short_answer_in
 from mmd3_assets.tasks.task import TASKS, Task, built_in_template
 from mmd3_assets.vocabulary import PromptStyle
 
-_TOKENS_TO_CHOOSE = 64  # Room for a sentence around the choice, on top of the choice itself.
 _TOKENS_IN_A_LINE = 32
 _MOST_LISTED = 50
 
 
 class _AmongCandidates(Task):
+    holds_to_candidates = True
+
     def is_correct(self, answer: str, target: str) -> bool:
         return answer == target
 
@@ -44,22 +44,6 @@ class _AmongCandidates(Task):
         self, said: ParsedReply, answer: str, target: str, candidates: tuple[str, ...]
     ) -> bool:
         return target in read_choice(said, candidates, self._letters(candidates)).possible
-
-    def _chat(
-        self,
-        version: ModelVersion,
-        source: str,
-        text: str,
-        offered: tuple[str, ...],
-        instruction: str,
-    ) -> Request:
-        """A local model's candidates are scored, so it cannot give anything else."""
-        is_scored = provider_of(version).scores_choices
-        messages = self._said(source, text, offered, instruction, constrained=is_scored)
-        if is_scored:
-            return Request(messages=messages, choices=offered)
-        room = _TOKENS_TO_CHOOSE + max(map(len, offered)) // 2
-        return Request(messages=messages, max_tokens=room)
 
 
 class Classify(_AmongCandidates):
@@ -252,7 +236,7 @@ def _matched(
 
 
 def _is_same(first: str, second: str) -> bool:
-    return first == second or loose_key(first) == loose_key(second) != ""
+    return first == second or choice_key(first) == choice_key(second) != ""
 
 
 def _named(names: tuple[str, ...] | list[str]) -> str:

@@ -18,11 +18,11 @@ CLOSE = "\x03"
 
 # In the order in which they count.
 _KEYS = (
-    "final_?answer|answer|predicted_?(?:label|class|word)|prediction|label|guess"
-    "|(?:secret_?|target_?)?word|choice|option|intent|sentiment|class|category|classification"
-    "|result|output|response|arguments|text|value"
+    "final_?answer answer predicted_?(?:label|class|word) prediction label guess "
+    "(?:secret_?|target_?)?word choice option intent sentiment class category classification "
+    "result output response arguments text value"
 )
-_KEY_RANKS = [re.compile(key, re.IGNORECASE) for key in re.split(r"\|(?![^(]*\))", _KEYS)]
+_KEY_RANKS = [re.compile(key, re.IGNORECASE) for key in _KEYS.split()]
 _ASIDE = re.compile(
     r"reason|explan|rational|justif|thought|think|analy|confiden|score|probab|note|comment|error"
     r"|step|clue|hint|runner|altern|other|second|reject|wrong|not|exclu|elimin|incorrect|avoid",

@@ -5,7 +5,7 @@ from functools import lru_cache
 from string import ascii_uppercase
 from typing import Literal
 
-from mmd3_assets.tasks.answers import declines, is_correct, normalise
+from mmd3_assets.tasks.answers import gives_no_answer, is_correct, normalise
 from mmd3_assets.tasks.choices import ChoiceReading, read_choice
 from mmd3_assets.tasks.quantities import (
     as_duration,
@@ -92,7 +92,7 @@ def is_right(answer: str, target: str) -> bool:
 
 def may_be_right(answer: str, target: str) -> bool:
     """Whether an answer that is not right as it stands may be the target in other terms."""
-    if declines(answer):
+    if gives_no_answer(answer):
         return False
     form = form_of(target)
     if form == "number":

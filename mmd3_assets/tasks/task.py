@@ -24,6 +24,7 @@ from mmd3_assets.vocabulary import PromptStyle
 
 NOT_TUNABLE = "Free replies cannot be tuned, as the task respond has no right answer to teach."
 
+_TOKENS_TO_CHOOSE = 64  # Room for a sentence around the choice, on top of the choice itself.
 _EXAMPLE_CANDIDATES = ("Kite", "Kettle")
 _SANDBOX = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
 Named = TypeVar("Named", "Task", Metric)
@@ -35,6 +36,8 @@ class Task(ABC):
     selects: ClassVar[bool] = False  # Whether it offers the corpus's targets as candidates.
     has_options: ClassVar[bool] = False  # Whether each item brings its own candidates.
     has_labels: ClassVar[bool] = False  # Whether its targets are classes, as a classifier gives.
+    # Whether only a candidate is an answer. In a chat too, a local model's are then scored.
+    holds_to_candidates: ClassVar[bool] = False
     is_always_chat: ClassVar[bool] = False  # Otherwise a primed local model continues a text.
     is_free: ClassVar[bool] = False  # No reply is the right one, so an item needs no target.
     instruction: ClassVar[str] = ""  # A corpus may give its own. Empty: the task takes none.
@@ -121,7 +124,14 @@ class Task(ABC):
             readable = shown_chat(text)
             prompt = self._render(source, readable, offered, instruction, constrained=bool(offered))
             return Request(prompt=prompt, choices=offered)
-        return self._chat(version, source, text, offered, instruction)
+        if not self.holds_to_candidates:
+            return Request(messages=self._said(source, text, offered, instruction))
+        is_scored = provider_of(version).scores_choices
+        messages = self._said(source, text, offered, instruction, constrained=is_scored)
+        if is_scored:
+            return Request(messages=messages, choices=offered)
+        room = _TOKENS_TO_CHOOSE + max(map(len, offered)) // 2
+        return Request(messages=messages, max_tokens=room)
 
     def reply_to(
         self, version: ModelVersion, request: Request, target: str, candidates: tuple[str, ...]
@@ -152,16 +162,6 @@ class Task(ABC):
 
     def _offered(self, candidates: Sequence[str]) -> tuple[str, ...]:
         return tuple(candidates) if self.selects or self.has_options else ()
-
-    def _chat(
-        self,
-        version: ModelVersion,
-        source: str,
-        text: str,
-        offered: tuple[str, ...],
-        instruction: str,
-    ) -> Request:
-        return Request(messages=self._said(source, text, offered, instruction))
 
     def _said(
         self,
