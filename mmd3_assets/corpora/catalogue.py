@@ -118,9 +118,7 @@ def take_up(
         refuse_unused_rewrites(corpus, settings, known.values())
     if additions.pairs and isinstance(corpus, LabelledCorpus) and not corpus.files_are_gone:
         corpus.rows()  # A sheet that is refused must not take the place of those in use.
-    if (
-        is_described or additions.task
-    ):  # Now, since a worker in another process finds it in the store.
+    if is_described or additions.task:  # Now, since a worker finds it in the store.
         remember(store, corpus, as_last=False)
     return earlier
 
@@ -153,9 +151,9 @@ def remember(store: Store, corpus: Corpus, *, as_last: bool = True) -> None:
     record = corpus.model_copy(update=corpus.as_remembered).model_dump(mode="json")
     if store.records("corpora").get(corpus.name) != record:
         store.records("corpora").put(corpus.name, record)
-    if as_last and store.records("home").get("corpus") != {"name": corpus.name}:
-        store.records("home").put("corpus", {"name": corpus.name})
     if as_last:
+        if store.records("home").get("corpus") != {"name": corpus.name}:
+            store.records("home").put("corpus", {"name": corpus.name})
         store.records("home").delete("suite")
 
 
@@ -202,9 +200,8 @@ def suite_named(name: str, settings: Settings, store: Store) -> Suite:
         is_advisory = text in declared.advisory
         try:
             corpus = corpus_named(text, settings, known)
-            corpus.metrics[
-                settings.gate.over(corpus.policy).metric
-            ]  # One that lacks it cannot be judged.
+            metric = settings.gate.over(corpus.policy).metric
+            corpus.metrics[metric]  # One that lacks it cannot be judged.
         except Mmd3Error as error:
             members.append(Member(PurePath(text).name, is_advisory, None, str(error)))
             continue

@@ -85,19 +85,17 @@ def with_additions(
 def refuse_unused_rewrites(corpus: Corpus, settings: Settings, others: Collection[Corpus]) -> None:
     """Refuse a [rewrites.NAME] that seems meant for this corpus, and that nothing uses."""
     declared = corpus.declared.rewrites if isinstance(corpus, OwnCorpus) else None
-    is_labelled = isinstance(corpus, LabelledCorpus)
-    if declared is not None or getattr(corpus, "flagged_rewrites", None) is not None:
+    flagged = corpus.flagged_rewrites if isinstance(corpus, LabelledCorpus) else None
+    if declared is not None or flagged is not None:
         return
-    used = {
-        *DEFAULT_REWRITES,
-        *(n for file in settings.corpora.values() for n in file.rewrites or ()),
-    }
+    used = set(DEFAULT_REWRITES)
+    used.update(name for file in settings.corpora.values() for name in file.rewrites or ())
     used.update(name for other in (corpus, *others) for name in other.rewrites(settings))
     elsewhere = {*MD3_SUBSETS, *(s for other in others for s in other.native)} - {*corpus.native}
     for name, rewrite in settings.rewrites.items():
         if not rewrite.enabled or name in used or rewrite.source in elsewhere:
             continue
-        if is_labelled:
+        if isinstance(corpus, LabelledCorpus):
             raise InputError(
                 f"The settings have [rewrites.{name}], and nothing uses it. Add --rewrite {name}, "
                 f"or --rewrite {NOTHING} if it is not for {corpus.title}."

@@ -54,7 +54,7 @@ def as_rows(read: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(cluster=_clusters(rows))
 
 
-def text_codes(rows: pd.DataFrame) -> pd.Series:
+def _text_codes(rows: pd.DataFrame) -> pd.Series:
     """A code for each row, shared by those that ask the same thing in any case and spacing."""
     plain = plain_texts(shown_chats(rows["text"])) + "\n" + rows["choices"]
     return pd.Series(pd.factorize(plain)[0], rows.index)
@@ -74,7 +74,7 @@ def _clusters(rows: pd.DataFrame) -> pd.Series:
     named = rows[(rows["cluster"] != "") & (rows["pair_id"] != "")].drop_duplicates("pair_id")
     of_partner = rows["pair_id"].map(named.set_index("pair_id")["cluster"]).astype("str").fillna("")
     given = rows["cluster"].where(rows["cluster"] != "", of_partner).astype("str")
-    texts = np.where(rows["text"] != "", text_codes(rows), NONE)
+    texts = np.where(rows["text"] != "", _text_codes(rows), NONE)
     linked = joined(texts, codes_of(rows["pair_id"]).codes)
     alike = rows["clip_id"].groupby([rows["subset"], linked])
     is_repeated = (given == "") & (linked != NONE) & (alike.transform("size") > 1)
@@ -211,7 +211,7 @@ class RowChecker:
         def is_divided(*keys: pd.Series) -> pd.Series:
             return splits.groupby(list(keys)).transform("nunique") > 1
 
-        texts = is_divided(text_codes(rows)) & (rows["text"] != "")
+        texts = is_divided(_text_codes(rows)) & (rows["text"] != "")
         is_named = (rows["cluster"] != "") & ~rows["cluster"].str.startswith(REPEATED)
         clusters = is_divided(rows["subset"], rows["cluster"]) & is_named
         pairs = is_divided(rows["pair_id"]) & self._in_pair
