@@ -63,8 +63,8 @@ def read_sheets(paths: Sequence[str]) -> pd.DataFrame:
     for subset, of_variety in rows.groupby("subset"):
         if (of_variety["text"] == "").all():
             raise InputError(f"{of_variety['path'].iloc[0]}: no row of {subset} has a text yet.")
-    for _, written in rows[rows["text"] != ""].groupby(["path", "subset"]):
-        _refuse_one_text_for_all(written)
+    for within in (["subset"], ["subset", "path", "writer"]):
+        _refuse_one_text_for_most(rows[rows["text"] != ""], within)
     return rows
 
 
@@ -134,17 +134,16 @@ def _read(path: Path, _version: tuple[int, ...]) -> pd.DataFrame:
     )
 
 
-def _refuse_one_text_for_all(written: pd.DataFrame) -> None:
+def _refuse_one_text_for_most(written: pd.DataFrame, within: list[str]) -> None:
     """Refuse a cell that was dragged down its column, or a note in place of the rows' wordings."""
-    distinct = written.drop_duplicates("original")
-    wordings = distinct["text"].map(_tidy).str.casefold()
-    alike = distinct[wordings == wordings.mode().iloc[0]]
-    if len(alike) > max(_MOST_WORDED_ALIKE, len(distinct) / 2):
-        _refuse(
-            alike,
-            "the text {text} stands for most of the originals",
-            "Put each original into words of its own, or leave its text empty.",
-        )
+    rows = written.drop_duplicates([*within, "original"])
+    rows = rows.assign(wording=[_tidy(text).casefold() for text in rows["text"]])
+    alike = rows.groupby([*within, "wording"]).transform("size")
+    _refuse(
+        rows[(alike > _MOST_WORDED_ALIKE) & (2 * alike > rows.groupby(within).transform("size"))],
+        "the text {text} stands for many different originals",
+        "Put each original into words of its own, or leave its text empty.",
+    )
 
 
 def _one_row_each(sheets: pd.DataFrame) -> pd.DataFrame:

@@ -75,6 +75,8 @@ def test_one_text_for_most_originals_is_refused_and_for_a_few_is_not(corpus, tmp
     assert len(pairs_in(corpus, tmp_path, sheet.assign(text=few))) == 12
     with pytest.raises(InputError, match=r"0.csv, row 7: the text 'Help me'"):
         pairs_in(corpus, tmp_path, sheet.assign(text=most))
+    with pytest.raises(InputError, match=r"0.csv, row 8: the text 'Help me'"):
+        pairs_in(corpus, tmp_path, sheet.assign(text=few, writer=["Ada"] * 6 + ["Ben"] * 6))
 
 
 def test_an_empty_sheet_is_refused(corpus, tmp_path):
