@@ -28,8 +28,8 @@ def read_rewrites(
     """
     table = read_rows(path, _FIELDS, encoding=encoding)
     rows = table.rows
-    if "subset" in rows and rows["subset"].str.strip().nunique() > 1:
-        rows = rows[rows["subset"].str.strip() == name]
+    if "subset" in rows and rows["subset"].nunique() > 1:
+        rows = rows[rows["subset"] == name]
         if rows.empty:
             raise InputError(f"{path}: it holds several subsets, and none of them is {name}.")
     supplied: dict[str, str] = {}
