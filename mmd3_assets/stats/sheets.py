@@ -1,6 +1,7 @@
 """What is particular to pairs from sheets: how many are needed, who wrote them, and which not."""
 
 import math
+import unicodedata
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,6 @@ from mmd3_assets.settings.policies import Support
 from mmd3_assets.stats.evidence import SubsetItems
 from mmd3_assets.stats.intervals import detectable_gap
 from mmd3_assets.stats.outcomes import Outcomes
-from mmd3_assets.tasks.characters import without_accents
 
 DIFFERING_SHARE = 0.12  # Of pairs, those that a model is expected to get right on one side only.
 _SKIPPING_LEVEL = 0.005  # For each of four tests, so that a fair sheet is seldom doubted.
@@ -89,7 +89,7 @@ def _fewest_even_writers(support: Support) -> float:
 
 
 def _wordings(rows: pd.DataFrame) -> pd.MultiIndex:
-    plain = (without_accents(text).casefold() for text in rows["text"])
+    plain = (unicodedata.normalize("NFKD", text).casefold() for text in rows["text"])
     letters = ["".join(filter(str.isalnum, text)) for text in plain]
     return pd.MultiIndex.from_arrays([rows["pair_id"].tolist(), letters])
 
