@@ -145,6 +145,7 @@ def test_a_declared_name_wins_over_a_folder_and_cannot_be_a_built_in_one(tmp_pat
     [
         '["red", "light blue"]',
         "['red', 'light blue']",
+        '["red", "light\nblue"]',
         '{"B": "light blue", "A": "red"}',
         '{"text": ["red", "light blue"], "label": ["A", "B"]}',
         "red | light blue",
