@@ -1,6 +1,7 @@
 """What is particular to pairs from sheets: how many are needed, who wrote them, and which not."""
 
 import math
+import unicodedata
 from typing import NamedTuple
 
 import numpy as np
@@ -88,7 +89,8 @@ def _fewest_even_writers(support: Support) -> float:
 
 
 def _wordings(rows: pd.DataFrame) -> pd.MultiIndex:
-    letters = ["".join(filter(str.isalnum, text.casefold())) for text in rows["text"]]
+    plain = (unicodedata.normalize("NFKD", text).casefold() for text in rows["text"])
+    letters = ["".join(filter(str.isalnum, text)) for text in plain]
     return pd.MultiIndex.from_arrays([rows["pair_id"].tolist(), letters])
 
 

@@ -21,7 +21,7 @@ from mmd3_assets.files.reading import file_error, file_version
 from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.reviews.labels import MAY_MEAN_MISSING
 from mmd3_assets.storage.hashing import fingerprint
-from mmd3_assets.tasks.characters import without_accents
+from mmd3_assets.tasks.characters import STRAIGHT_QUOTES, without_accents
 from mmd3_assets.tasks.chats import user_turns, with_user_turns
 
 FIELDS = (
@@ -35,7 +35,7 @@ UNWRITTEN = "Nobody has written it."
 BETWEEN_TURNS = "---"
 
 _NO_TEXT = MAY_MEAN_MISSING | {"x", "skip", "skipped", "same", "ditto", "todo", "tbd"}
-_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
+_MOST_WORDED_ALIKE = 4  # A few originals may well come out in the same words.
 _TURN_BREAK = re.compile(rf"\s*\n\s*{BETWEEN_TURNS}\s*\n\s*")
 
 
@@ -63,6 +63,8 @@ def read_sheets(paths: Sequence[str]) -> pd.DataFrame:
     for subset, of_variety in rows.groupby("subset"):
         if (of_variety["text"] == "").all():
             raise InputError(f"{of_variety['path'].iloc[0]}: no row of {subset} has a text yet.")
+    for within in (["subset"], ["subset", "path", "writer"]):
+        _refuse_one_text_for_most(rows[rows["text"] != ""], within)
     return rows
 
 
@@ -129,6 +131,18 @@ def _read(path: Path, _version: tuple[int, ...]) -> pd.DataFrame:
         text=rows["text"].mask(is_mark, ""),
         path=str(path),
         row=rows.index,
+    )
+
+
+def _refuse_one_text_for_most(written: pd.DataFrame, within: list[str]) -> None:
+    """Refuse a cell that was dragged down its column, or a note in place of the rows' wordings."""
+    rows = written.drop_duplicates([*within, "original"])
+    rows = rows.assign(wording=[_tidy(text).casefold() for text in rows["text"]])
+    alike = rows.groupby([*within, "wording"]).transform("size")
+    _refuse(
+        rows[(alike > _MOST_WORDED_ALIKE) & (2 * alike > rows.groupby(within).transform("size"))],
+        "the text {text} stands for many different originals",
+        "Put each original into words of its own, or leave its text empty.",
     )
 
 
@@ -200,4 +214,4 @@ def _has_words(text: str) -> bool:
 
 def _tidy(text: str) -> str:
     """The text as any program that saves a sheet leaves it."""
-    return " ".join(unicodedata.normalize("NFC", text).translate(_STRAIGHT_QUOTES).split())
+    return " ".join(unicodedata.normalize("NFC", text).translate(STRAIGHT_QUOTES).split())

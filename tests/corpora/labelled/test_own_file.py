@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmd3_assets.corpora.catalogue import current, resolve_corpus
-from mmd3_assets.corpora.labelled.own_file import parse_options, right_options
+from mmd3_assets.corpora.labelled.options import parse_options, right_options
 from mmd3_assets.errors import InputError
 from mmd3_assets.reviews.labels import tidy
 from mmd3_assets.settings.root import Settings
@@ -145,6 +145,7 @@ def test_a_declared_name_wins_over_a_folder_and_cannot_be_a_built_in_one(tmp_pat
     [
         '["red", "light blue"]',
         "['red', 'light blue']",
+        '["red", "light\nblue"]',
         '{"B": "light blue", "A": "red"}',
         '{"text": ["red", "light blue"], "label": ["A", "B"]}',
         "red | light blue",
