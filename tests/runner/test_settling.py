@@ -69,7 +69,7 @@ def test_a_failed_request_is_asked_again_and_never_replaced(hosted, host):
 
     host.before = refusing
     hosted(*RUN, expect=1)
-    assert len(asked(host) | {victims[0]}) == 100 and victims.count(victims[0]) == 2
+    assert len(asked(host) | {victims[0]}) == 100 and victims.count(victims[0]) == 3
     assert judged(hosted, expect=4)["stopped_early"] is None
     host.before = lambda call: None
     hosted(*RUN)
