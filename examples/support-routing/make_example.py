@@ -1,20 +1,14 @@
-"""Writes decisions.csv and reviews.csv from the model-written messages in messages.tsv."""
+"""Writes this folder's CSV files from the model-written messages in messages.tsv."""
 
 import csv
-import math
 from collections.abc import Iterator
 from pathlib import Path
+
+from router import decide
 
 FOLDER = Path(__file__).parent
 SLICES = ("en-US", "en-IN", "en-NG")
 OPENERS = ("", "Hello. ", "This is my second message. ")
-
-# The router under audit. Its keywords were picked from the US wording, which is its flaw.
-KEYWORDS = {
-    "billing": "charge refund invoice bill pay paid card fee price receipt total statement",
-    "delivery": "package parcel arrive track deliver ship address driver box zip late",
-    "account": "password log account email sign profile verification code locked reset",
-}
 
 # Messages that hold two requests, by their number: the second reading, and the reason for it.
 AMBIGUOUS = {
@@ -26,24 +20,13 @@ AMBIGUOUS = {
 Row = dict[str, object]
 
 
-def route(text: str) -> tuple[str, float]:
-    """The intent with most keywords, and its softmax share. With no keyword, it abstains."""
-    hits = {
-        intent: sum(word in text.lower() for word in words.split())
-        for intent, words in KEYWORDS.items()
-    }
-    best = max(hits, key=hits.__getitem__)
-    confidence = math.exp(1.5 * hits[best]) / sum(math.exp(1.5 * n) for n in hits.values())
-    return best if hits[best] else "abstain", round(confidence, 3)
-
-
 def decisions() -> Iterator[Row]:
     with (FOLDER / "messages.tsv").open(encoding="utf-8") as file:
         messages = list(csv.DictReader(file, delimiter="\t"))
     for number, message in enumerate(messages, start=1):
         for name in filter(message.get, SLICES):
             for letter, opener in zip("abc", OPENERS, strict=True):
-                predicted, confidence = route(opener + message[name])
+                predicted, confidence = decide(opener + message[name])
                 yield {
                     "id": f"{name[3:].lower()}-{number:02}{letter}",
                     "audit_slice": name,
@@ -73,6 +56,18 @@ def votes(rows: list[Row]) -> Iterator[Row]:
             }
 
 
+def tickets(rows: list[Row]) -> Iterator[Row]:
+    """The first form of each message, in the two varieties that have all of them."""
+    for row in rows:
+        if str(row["id"]).endswith("a") and row["audit_slice"] != "en-NG":
+            yield {
+                "pair_id": row["cluster"],
+                "variety": row["audit_slice"],
+                "label": row["reviewed"],
+                "text": row["text"],
+            }
+
+
 def write(name: str, rows: list[Row]) -> None:
     with (FOLDER / name).open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
@@ -84,3 +79,7 @@ if __name__ == "__main__":
     decided = list(decisions())
     write("decisions.csv", decided)
     write("reviews.csv", list(votes(decided)))
+    pairs = list(tickets(decided))
+    write("tickets.csv", pairs)
+    in_us = [row for row in pairs if row["variety"] == "en-US"]
+    write("us-tickets.csv", [{"text": row["text"], "label": row["label"]} for row in in_us])

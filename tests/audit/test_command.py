@@ -1,6 +1,5 @@
 import csv
 import json
-import runpy
 import shutil
 import subprocess
 import sys
@@ -197,8 +196,8 @@ def test_the_command_loads_nothing_heavy():
 
 def test_the_example_is_what_its_script_makes_and_blocks_as_its_guide_says():
     shutil.copytree(EXAMPLE, ".", dirs_exist_ok=True)
-    runpy.run_path("make_example.py", run_name="__main__")
-    for name in ("decisions.csv", "reviews.csv"):
+    subprocess.run([sys.executable, "make_example.py"], check=True)
+    for name in ("decisions.csv", "reviews.csv", "tickets.csv", "us-tickets.csv"):
         assert Path(name).read_text() == (EXAMPLE / name).read_text()
     assert run("--reviews", "reviews.csv", "--gate").exit_code == 3
     assert read("slices.csv")["verdict"].tolist() == ["block", "review", ""]
