@@ -59,8 +59,12 @@ def audit(
         Path | None,
         typer.Option(metavar="FILE", help="Keep these decisions for --baseline. It holds no text."),
     ] = None,
-    reference: Annotated[Text, _policy("Default: en-US, else the largest slice.", "SLICE")] = None,
-    margin: Annotated[float | None, _policy("The shortfall that may pass; 0.05.", "0-1")] = None,
+    reference: Annotated[
+        Text, _policy("The slice to compare with. Default: en-US, en, else the largest.", "SLICE")
+    ] = None,
+    margin: Annotated[
+        float | None, _policy("The largest shortfall that may pass. Default: 0.05.", "0-1")
+    ] = None,
     min_score: Annotated[
         float | None, _policy("Each slice's least accuracy, or highest error rate.", "0-1")
     ] = None,
@@ -68,22 +72,54 @@ def audit(
         Path | None, _policy("An earlier audit's output or saved baseline.", "DIR|FILE")
     ] = None,
     allowed_regression: Annotated[
-        float | None, _policy("The drop that may pass; 0.05.", "0-1")
+        float | None,
+        _policy("The largest drop from the baseline that may pass. Default: 0.05.", "0-1"),
     ] = None,
     synthetic_pairs: Annotated[
         bool | None,
-        _policy("Rewrites can block and never pass.", None, "--synthetic-pairs/--real-pairs"),
+        _policy(
+            "Whether a program rewrote the paired rows. Such rows can block, but not pass.",
+            None,
+            "--synthetic-pairs/--real-pairs",
+        ),
     ] = None,
-    slice_source: Annotated[Text, _policy("Where the slice labels came from.", "TEXT")] = None,
-    consent: Annotated[Text, _policy("The consent that covers them.", "TEXT")] = None,
-    metric: Annotated[Texts, _policy("Judge this rate. Repeatable.", "RATE")] = None,
+    slice_source: Annotated[
+        Text, _policy("Where the slice labels came from. A pass needs this.", "TEXT")
+    ] = None,
+    consent: Annotated[
+        Text, _policy("The consent that covers the slice labels. A pass needs this.", "TEXT")
+    ] = None,
+    metric: Annotated[
+        Texts,
+        _policy(
+            "Judge this rate, such as accuracy, precision or reject_rate, in place of "
+            "false_negative_rate and false_positive_rate. Repeatable.",
+            "RATE",
+        ),
+    ] = None,
     label: Annotated[Texts, _policy("Judge only this label. Repeatable.", "LABEL")] = None,
-    require_slice: Annotated[Texts, _policy("Needed for a pass. Repeatable.", "SLICE")] = None,
-    min_support: Annotated[int | None, _policy("Rows that a rate needs; 30.", "N")] = None,
-    threshold: Annotated[float | None, _policy("Reject below this confidence.", "0-1")] = None,
-    review_below: Annotated[float | None, _policy("Queue below this one; 0.6.", "0-1")] = None,
-    policy_version: Annotated[Texts, _policy("Count only its votes. Repeatable.", "NAME")] = None,
-    queue_limit: Annotated[int | None, _policy("Most rows in the queue; 10,000.", "N")] = None,
+    require_slice: Annotated[
+        Texts, _policy("A slice that the file must have for a pass. Repeatable.", "SLICE")
+    ] = None,
+    min_support: Annotated[
+        int | None, _policy("The rows that a rate needs to be judged. Default: 30.", "N")
+    ] = None,
+    threshold: Annotated[
+        float | None, _policy("Count a decision with a lower confidence as rejected.", "0-1")
+    ] = None,
+    review_below: Annotated[
+        float | None,
+        _policy("Queue a decision with a lower confidence for review. Default: 0.6.", "0-1"),
+    ] = None,
+    policy_version: Annotated[
+        Texts,
+        _policy(
+            "Count only the votes under this labelling policy. Repeat it to pool several.", "NAME"
+        ),
+    ] = None,
+    queue_limit: Annotated[
+        int | None, _policy("The most rows in the review queue. Default: 10,000.", "N")
+    ] = None,
     no_text: Annotated[
         bool, _policy("Keep messages and rationales out of every output.", None, "--no-text")
     ] = False,
@@ -99,15 +135,20 @@ def audit(
         Text, _column("a pass, fail or graded score, in place of labels")
     ] = None,
     score_range: Annotated[
-        tuple[float, float] | None, _policy("The ends of that score; 0 1.", "WORST BEST")
+        tuple[float, float] | None,
+        _policy(
+            "The worst and the best score, such as 1 5, or 1 0 if lower is better.", "WORST BEST"
+        ),
     ] = None,
     probability_column: Annotated[
         Text, _column("a filter's probability, in place of predicted")
     ] = None,
     positive: Annotated[Text, _policy("The label that the filter should flag.", "LABEL")] = None,
-    cutoff: Annotated[float | None, _policy("It flags this probability or more.", "0-1")] = None,
+    cutoff: Annotated[
+        float | None, _policy("The filter flags this probability or more.", "0-1")
+    ] = None,
     transcript_column: Annotated[Text, _column("what a speech recogniser wrote")] = None,
-    spoken_column: Annotated[Text, _column("what was said to it")] = None,
+    spoken_column: Annotated[Text, _column("what was said to the recogniser")] = None,
     where: Annotated[
         Texts, _policy("Use only these rows, as in filter=strict. Repeatable.", "FIELD=VALUE")
     ] = None,
@@ -118,7 +159,13 @@ def audit(
     reviewer_column: Annotated[Text, _column("the reviews' reviewer")] = None,
     label_column: Annotated[Text, _column("the reviews' label")] = None,
     context_column: Annotated[
-        Texts, _option("Show it in the queue too. Repeatable.", "Column names", metavar="NAME")
+        Texts,
+        _option(
+            "A further column to show reviewers. If it has at most 50 values, they are "
+            "categories too. Repeatable.",
+            "Column names",
+            metavar="NAME",
+        ),
     ] = None,
 ) -> None:
     """Audit a classifier, a filter, a speech recogniser or another tool's logs by variety."""

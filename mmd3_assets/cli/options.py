@@ -47,7 +47,7 @@ Columns = Annotated[
     ),
 ]
 Encoding = Annotated[
-    str, encoding_option("That of your corpus's text files, such as cp1252. Remembered.")
+    str, encoding_option("The encoding of your corpus's files, such as cp1252. Remembered.")
 ]
 Rewrites = Annotated[
     list[str] | None,
@@ -66,7 +66,9 @@ Pairs = Annotated[
         help="A filled sheet from `mmd3 export sheet`, or none. Repeatable; remembered.",
     ),
 ]
-FileEncoding = Annotated[str, encoding_option("That of FILE, such as cp1252. Default: UTF-8.")]
+FileEncoding = Annotated[
+    str, encoding_option("The file's encoding, such as cp1252. Default: UTF-8.")
+]
 Subsets = Annotated[
     list[str] | None,
     typer.Option("--subset", metavar="S", help="Only this subset, such as en-IN. Repeatable."),
@@ -82,7 +84,10 @@ Tasks = Annotated[
 ]
 Prompt = Annotated[
     PromptStyle | None,
-    typer.Option(help="Default: primed for hf: models and zero-shot for openai: models."),
+    typer.Option(
+        help="One chat message, or a completion primed with examples. Default: primed for hf: "
+        "models and zero-shot for openai: models."
+    ),
 ]
 Protocol = Annotated[
     Literal["paper"] | None,
@@ -127,7 +132,9 @@ MinScore = Annotated[
     float | None,
     typer.Option(metavar="0-1", help="The score that every judged subset must reach."),
 ]
-Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here.")]
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file.")
+]
 ExportFormat = Literal["csv", "jsonl", "parquet", "xlsx", "markdown", "latex"]
 VerdictFormat = Literal["text", "json", "markdown", "junit"]
 Tune = Annotated[

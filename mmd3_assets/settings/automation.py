@@ -16,9 +16,9 @@ class Watch(ModelEntry):
     )
     suite: str = Field("", description="Evaluate on this suite; empty: as `mmd3 run` would.")
     subsets: tuple[SubsetName, ...] = Field(
-        (), description="Empty: the corpus's own subsets and the rewrites that are built."
+        (), description="The subsets to ask; empty: the corpus's own, and its built rewrites."
     )
-    tasks: tuple[str, ...] = Field((), description="Empty: every task of the corpus.")
+    tasks: tuple[str, ...] = Field((), description="The tasks to ask; empty: all of them.")
     split: EvaluatedSplit = Field("test", description='The items that are asked: "test" or "all".')
     alias: bool = Field(
         False, description="A hosted model that changes silently: ask it anew on the schedule."
@@ -26,7 +26,7 @@ class Watch(ModelEntry):
 
 
 class AutomationSettings(Section):
-    interval_seconds: int = Field(default=15, ge=1, description="Between the ticks of a sensor.")
+    interval_seconds: int = Field(default=15, ge=1, description="Seconds between a sensor's ticks.")
     remote_seconds: float = Field(
         default=300, ge=0, description="Between two looks at a watched repository or endpoint."
     )

@@ -42,7 +42,7 @@ class DataSettings(Section):
 class Support(Section):
     items: int = Field(default=30, ge=1, description="Items that a slice needs to be supported.")
     clusters: int = Field(
-        default=8, ge=1, description="Speaker pairs that it needs, where there are any."
+        default=8, ge=1, description="Clusters, such as writers, that it needs where there are any."
     )
 
 
@@ -61,7 +61,8 @@ class GatePolicy(Section):
     )
     metric: str = Field(
         default="accuracy",
-        description='Or "similarity"; free replies use "acceptance" and "refusal_rate".',
+        description='What is judged. Taboo also has "similarity"; free replies use "acceptance" '
+        'and "refusal_rate".',
     )
     design: Design = Field(
         default="all",
@@ -144,7 +145,7 @@ class AuditPolicy(Section):
     )
     baseline: SettingsPath | None = Field(
         default=None,
-        description="The output folder of an audit to compare with; unset: earlier decisions.",
+        description="An audit's output folder or saved baseline; unset: earlier decisions.",
     )
     allowed_regression: float = Field(
         default=0.05, gt=0, lt=1, description="The largest drop from the baseline that may pass."
