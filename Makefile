@@ -8,7 +8,7 @@ CHECK_PYTHON := import sys; v = sys.version_info; sys.exit(not (3, 11) <= v[:2] 
 CORPUS_FLAG := $(if $(CORPUS),--corpus "$(CORPUS)")
 
 .PHONY: run test slow-test long-test range-test install ui lint types bench servers \
-	cluster-test workers-bench soak
+	cluster-test workers-bench soak reference
 
 run: $(INSTALLED)
 	$(BIN)/mmd3 run $(CORPUS_FLAG)
@@ -46,6 +46,9 @@ workers-bench: $(INSTALLED) servers
 
 soak: $(INSTALLED)
 	$(BIN)/python -m benchmarks.soak
+
+reference: $(INSTALLED)
+	$(BIN)/python docs/generate_reference.py
 
 install: $(INSTALLED)
 

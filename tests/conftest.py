@@ -92,6 +92,6 @@ def sample(_built_sample, tmp_path):
 
 def pytest_collection_modifyitems(items):
     """The longest files start first, so that none is left to run alone at the end."""
-    longest = ("test_ui.py", "test_suites.py", "test_docs.py", "test_tutorial.py")
+    longest = ("test_ui.py", "test_suites.py", "test_guides.py")
     longest += ("test_training.py", "test_damage.py", "test_commands.py", "test_daemon.py")
     items.sort(key=lambda item: item.path.name not in longest)

@@ -14,7 +14,7 @@ from tests.cli.releases import CORPORA, OTHER_TEAM, right_label
 from tests.report.test_no_text import MARK, unpacked
 from tests.scripted_openai import ScriptedOpenAI
 
-PAGE = (Path(__file__).parent.parent / "docs/ci.md").read_text()
+PAGE = (Path(__file__).parent.parent / "docs/guides/ci.md").read_text()
 SETTINGS, WORKFLOW = (
     re.search(f"```{kind}\n(.*?)```", PAGE, re.DOTALL)[1] for kind in ("toml", "yaml")
 )
@@ -31,7 +31,7 @@ def regressed(call):
 def test_nothing_leaves_but_by_the_ways_that_are_searched_for_text():
     actions = {step["uses"].split("@")[0]: step.get("with") for step in STEPS if "uses" in step}
     assert set(actions) == {"actions/checkout", "actions/setup-python", "actions/upload-artifact"}
-    assert actions["actions/setup-python"]["cache"] == "pip"
+    assert "cache" not in actions["actions/setup-python"]
     assert yaml.safe_load(WORKFLOW)["permissions"] == {"contents": "read"}  # It cannot comment.
 
 
