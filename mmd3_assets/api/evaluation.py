@@ -75,7 +75,7 @@ class EvaluationKeywords(RunOptions, ItemKeywords):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class EvaluationResult:
-    """The gate's verdict, and the tables behind it. docs/tables.md describes their columns."""
+    """The gate's verdict, and the tables behind it. See docs/reference/tables.md."""
 
     verdict: Verdict = "review"
     status: str = "review"  # The verdict, or signed-off.

@@ -18,7 +18,7 @@ _TABLES = ("slices", "rates", "gaps", "regressions", "thresholds", "cutoffs", "f
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AuditResult:
-    """The gate's verdict, and the tables behind it. docs/audit.md describes their columns."""
+    """The gate's verdict, and the tables behind it. See docs/reference/tables.md."""
 
     _gate: Result
     reasons: tuple[str, ...]  # Why the gate gave this verdict, the gravest first.

@@ -1,4 +1,4 @@
-"""The one reader for every table that a user hands in. docs/files.md lists what it accepts."""
+"""The one reader for every table that a user hands in. See docs/reference/files.md."""
 
 import gzip
 import re

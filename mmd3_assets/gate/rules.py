@@ -1,4 +1,4 @@
-"""Pass, block or review for each rate. docs/gate.md gives these rules in words."""
+"""Pass, block or review for each rate. docs/reasons/verdicts.md gives these rules in words."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass

@@ -40,7 +40,7 @@ from mmd3_assets.stats.tables import (
     tuning_effects_table,
 )
 
-# docs/tables.md says what these mean.
+# docs/reference/columns.md says what these mean.
 GATE: Columns = {
     **text("model form kind tuned_on task metric design split"),
     **text("subset reference reference_model reference_tuned_on"),

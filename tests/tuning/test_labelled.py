@@ -15,7 +15,7 @@ from tests.models.local_models import save_tiny_classifier, save_tiny_model
 
 pytestmark = pytest.mark.slow
 
-MANUAL = Path(__file__).parent.parent.parent / "docs/tuning.md"
+MANUAL = Path(__file__).parent.parent.parent / "docs/guides/tuning.md"
 WORDS = {"en-US": ("hot water", "it flies"), "en-IN": ("for tea", "on a string")}
 LABELS = ("kettle_and_pot", "kite")
 
