@@ -14,8 +14,8 @@ from mmd3_assets.api.evaluation import EvaluationKeywords, ItemKeywords
 from mmd3_assets.cli.main import app
 from mmd3_assets.defs.events import COLUMNS
 from mmd3_assets.rewrites.engine import DIALECT_RULES
-from mmd3_assets.rewrites.limits import REQUEST_RULES
 from mmd3_assets.rewrites.normalising import STANDARD_RULES
+from mmd3_assets.rewrites.requests import REQUEST_RULES
 from mmd3_assets.settings.corpora import Rewrite
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.settings.section import default_as_toml, tables

@@ -83,7 +83,8 @@ class Reader:
             words += ["--limit", "4"]
             if "paper" in words:  # One adapter is enough.
                 words += ["--subset", "en-US", "--task", "twp"]
-        self.printed += self.project(*words, expect=code).out
+        ended = self.project(*words, expect=code)
+        self.printed += ended.out + ended.err
         self.is_tuned |= "--tune" in words and "--dry-run" not in words
 
     def stand_in(self, word):
