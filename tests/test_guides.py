@@ -22,7 +22,7 @@ pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parent.parent
 GUIDES = sorted(path.stem for path in ROOT.glob("docs/guides/*.md"))
-NEED_DOWNLOADS = ("local-models", "no-data", "taboo", "tuning")
+NEED_DOWNLOADS = ("local-models", "no-data", "stop-early", "taboo", "tuning")
 SERVERS = ("ui", "worker")  # They never end, and have tests of their own.
 LOGS = {"us.eval": "*_us.eval", "in.eval": "*_in.eval", "results.json": "promptfoo.json.gz"}
 # These need the reader's own files. tests/tuning tries the first.
@@ -79,7 +79,7 @@ class Reader:
         if words[0] == "gate" and not self.has_real_models:
             code = ANY_VERDICT
         words = [self.stand_in(word) for word in words]
-        if words[0] == "run" and not self.has_real_models:
+        if words[0] == "run" and not self.has_real_models and "--until-settled" not in words:
             words += ["--limit", "4"]
             if "paper" in words:  # One adapter is enough.
                 words += ["--subset", "en-US", "--task", "twp"]
@@ -174,7 +174,7 @@ def test_a_guides_commands_work_on_a_tiny_model(name, project):
     project.settings(f"{NO_REWRITES}{suite}[tuning]\nepochs = 1\nquantisation = 'none'\n")
     stand_ins = {
         "md3|published": "sample",
-        "nollysenti": "sample-tickets",
+        "nollysenti|hinglish": "sample-tickets",
         "(hf|embed):.*": f"hf:{tiny}",
     }
     reader = Reader(project.folder, stand_ins, has_real_models=False)
@@ -186,7 +186,8 @@ def test_a_guides_commands_work_on_a_tiny_model(name, project):
 @pytest.mark.long
 @pytest.mark.parametrize("name", NEED_DOWNLOADS)
 def test_a_guides_opening_prints_what_it_shows_with_the_real_model(name, tmp_path, real_data):
-    reader = Reader(tmp_path, {corpus: str(real_data / corpus) for corpus in ("md3", "nollysenti")})
+    corpora = ("md3", "nollysenti", "hinglish")
+    reader = Reader(tmp_path, {corpus: str(real_data / corpus) for corpus in corpora})
     reader.follow(ROOT / f"docs/guides/{name}.md", only_its_opening=True)
     assert reader.outputs_checked
 

@@ -165,8 +165,8 @@ def _ways_to_settle(
         drawing = part.collecting(gate_results.commands, model, row) if is_synthetic else ""
         if drawing:
             yield NextStep(_REAL_SPEAKERS, drawing)
-        elif remedy:
-            yield NextStep(remedy)
+        elif remedy or is_synthetic:
+            yield NextStep(remedy or _REAL_SPEAKERS)
         yield from part.steps(gate_results.commands, model, row)
         if not is_synthetic:  # No number of rewrites can pass.
             yield from _more_evidence(gate_results, model, ruling)

@@ -89,4 +89,4 @@ def _widest_gap(result: Result | None) -> str:
     if gap is None:
         return ""
     bounds = interval(gap.low, gap.high, signed=True)
-    return f"{gap.slice.subset} {points(gap.gap)} {bounds} after {gap.n:,}"
+    return f"{gap.slice.subset} gap {points(gap.gap)} {bounds} after {gap.n:,}"

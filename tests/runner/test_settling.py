@@ -37,7 +37,7 @@ def asked(host):
 
 def test_it_stops_says_so_everywhere_and_a_full_run_asks_only_the_rest(hosted, host):
     ended = hosted(*RUN)
-    assert len(host.chats) == 400 and "en-IN 0.0 [" in ended.err
+    assert len(host.chats) == 400 and "en-IN gap 0.0 [" in ended.err
     assert judged(hosted)["stopped_early"] == {"asked": 400, "total": 2 * PAIRS}
     shown = (ended.out, hosted("gate", "--format=markdown").out, hosted("report").out)
     page = next(hosted.home.glob("store/files/reports/*.html")).read_text()
