@@ -7,14 +7,15 @@ from typing import Any
 
 import pandas as pd
 
-from mmd3_assets.audit.inputs import DecisionsFile, DecisionsOrigin, read_decisions
+from mmd3_assets.audit.inputs import DecisionsFile, DecisionsOrigin, read_decisions, votes_on
 from mmd3_assets.audit.result import AuditResult
-from mmd3_assets.audit.run import run_audit, votes_on, with_options
+from mmd3_assets.audit.run import run_audit
 from mmd3_assets.errors import InputError
 from mmd3_assets.report.audit import audit_results
 from mmd3_assets.report.page import notebook_fragment
 from mmd3_assets.reviews.votes import merge_votes
 from mmd3_assets.settings.policies import AuditPolicy
+from mmd3_assets.settings.section import with_options
 
 
 def audit_decisions(

@@ -45,7 +45,7 @@ from mmd3_assets.reviews.labels import Spellings
 from mmd3_assets.reviews.votes import positions_in
 from mmd3_assets.stats.outcomes import CodedItems, Groups, Outcomes, codes_of
 
-_FEW = 0.05  # A share of rows too small to hide more than the default allowance.
+FEW = 0.05  # A share of rows too small to hide more than the default allowance.
 
 _TEXTS = ("id", "audit_slice", "reviewed", "predicted", "cluster")
 # What follows the texts in each kind of audit. Every table of decisions has confidences.
@@ -72,11 +72,11 @@ class EarlierRows:
 
     @cached_property
     def truth(self) -> Codes:
-        return self.today.labels.coded(Spellings.of(self.table["reviewed"]))
+        return self.today.labels.codes_of(self.table["reviewed"])
 
     @cached_property
     def predicted(self) -> Codes:
-        return self.today.labels.coded(Spellings.of(self.table["predicted"]))
+        return self.today.labels.codes_of(self.table["predicted"])
 
     @cached_property
     def place(self) -> Codes:
@@ -222,32 +222,6 @@ def as_baseline(
     return saved_baseline(outcomes_of(audited), by_rank)
 
 
-def withheld_rows(
-    audited: AuditRows, baselines: Sequence[EarlierRows], history: AuditHistory | None, key: str
-) -> str:
-    """A sentence on the reviewed rows that earlier decisions had and today's lack, or empty.
-
-    Leaving out the rows that a model gets wrong must not bring a pass. They are looked for in a
-    named baseline, and in what was blocked since the last approval.
-    """
-    watched = [(rows.name, rows.table) for rows in baselines if rows.role is Baseline.NAMED]
-    if history:
-        for version, earlier in history.earlier(key):
-            if earlier.approved:
-                break
-            if version.verdict == "block":
-                watched.append((version.name, history.outcomes(version)))
-    judged = audited.source.rows["id"][(audited.truth != NONE) | audited.disputed]
-    for name, table in watched:
-        then = table["id"][table["reviewed"] != ""]
-        kept = int((positions_in(judged, then) != NONE).sum())
-        if kept >= (1 - _FEW) * len(judged) and kept < (1 - _FEW) * len(then):
-            return (
-                f"{len(then) - kept:,} of the {len(then):,} reviewed rows of {name} are left out."
-            )
-    return ""
-
-
 def _leads(baselines: Sequence[EarlierRows], code: int) -> list[tuple[EarlierRows, Lead]]:
     return [(earlier, earlier.leads[code]) for earlier in baselines if code in earlier.leads]
 
@@ -260,7 +234,7 @@ def _best_by_slice(baselines: Sequence[EarlierRows]) -> dict[int, list[EarlierRo
 
 
 def _named(path: Path, audited: AuditRows, slices: Sequence[SliceOutcomes]) -> list[EarlierRows]:
-    name, table, best = named_outcomes(path)
+    name, table, best = _named_outcomes(path)
     if not _is_alike(table, audited):
         raise InputError(
             f"The baseline {path} is of {_kind(table)}, and {audited.source.path} is of "
@@ -305,7 +279,7 @@ def _earlier(
             if 2 * matches > min(labelled, (rows.table["reviewed"] != "").sum()):
                 # One that other terms let through cannot vouch for the versions before it.
                 is_alike = version.terms == regression_terms(audited.policy)
-                yield earlier, is_alike and bool(matches >= (1 - _FEW) * labelled)
+                yield earlier, is_alike and bool(matches >= (1 - FEW) * labelled)
 
     chosen = [read[earlier] for earlier in baselines_among(comparable())]
     return chosen + [
@@ -345,7 +319,7 @@ def saved_baseline(outcomes: pd.DataFrame, best: Sequence[pd.DataFrame]) -> byte
     return AuditBaseline.model_validate(document).as_bytes()
 
 
-def named_outcomes(path: Path) -> tuple[str, pd.DataFrame, list[pd.DataFrame]]:
+def _named_outcomes(path: Path) -> tuple[str, pd.DataFrame, list[pd.DataFrame]]:
     """What `--baseline` names, a file or a folder: its name, its decisions, and better ones."""
     if path.is_file():
         saved = read_document(path, AuditBaseline, "a baseline from `mmd3 audit --save-baseline`")

@@ -3,21 +3,15 @@
 So neither can make up for the other, in a slice or in one of its categories.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
-from mmd3_assets.audit.baselines import EarlierRows
-from mmd3_assets.audit.history import AuditHistory
-from mmd3_assets.audit.probabilities import OTHER, POSITIVE, flagged, is_at_a_cutoff
-from mmd3_assets.audit.rows import AuditRows
+from mmd3_assets.audit.probabilities import OTHER, POSITIVE
 from mmd3_assets.files.frames import NONE
 from mmd3_assets.gate.comparison import Comparison
-from mmd3_assets.gate.result import Baseline
-from mmd3_assets.reviews.labels import Spellings
-from mmd3_assets.reviews.votes import positions_in
 from mmd3_assets.stats.outcomes import Disputes, Outcomes, State
 from mmd3_assets.stats.rates import FALSE_POSITIVES, MISSES
 from mmd3_assets.tasks.metric import Kind, Metric
@@ -67,38 +61,3 @@ def errors_on(decisions: Outcomes, label: int) -> Outcomes:
         np.where(is_wanted & (said == NONE), State.FAILED, State.ANSWERED).astype(np.int8),
         disputes=disputes,
     )
-
-
-def is_cutoff_picked(
-    audited: AuditRows, baselines: Sequence[EarlierRows], history: AuditHistory, key: str
-) -> bool:
-    """Whether mostly the same probabilities failed at another cutoff before this one was tried.
-
-    Trying cutoffs until one passes finds the luck in a sample. Going back to the first one, or to
-    that of a named baseline, is no try.
-    """
-    named = [
-        rows for rows in baselines if rows.role is Baseline.NAMED and "probability" in rows.table
-    ]
-    if audited.probability is None or any(not rows.changes for rows in named):
-        return False
-    for version in history.versions():
-        if version.key == key:
-            return version.is_cutoff_picked
-    has_failed = False
-    for version, earlier in history.earlier(key):
-        table = history.outcomes(version)
-        if "probability" not in table:
-            continue
-        places = positions_in(table["id"], audited.source.rows["id"])
-        then = table["probability"].to_numpy()
-        if 2 * (np.append(then, np.nan)[places] == audited.probability).sum() <= len(places):
-            continue
-        said = audited.labels.coded(Spellings.of(table["predicted"]))
-        if not is_at_a_cutoff(then, said):
-            continue
-        is_same_cutoff = (flagged(then, audited.policy) == said).all()
-        if is_same_cutoff and (earlier.approved or not version.is_cutoff_picked):
-            return False
-        has_failed |= not earlier.approved
-    return has_failed

@@ -22,6 +22,7 @@ from mmd3_assets.storage import Store
 from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.storage.store import REPAIR
 
+AUDITS = "audits"  # In a home's store, before the NAME of an [audits.NAME].
 FOLDER = "history"  # In an audit's output folder.
 _KEPT = 4  # Versions, beside those that serve as baselines.
 _KIND = "audit_history"

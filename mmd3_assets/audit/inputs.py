@@ -21,17 +21,25 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.files.fields import text_keys
 from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.logs.opening import opened_log
-from mmd3_assets.logs.samples import RUN, SCORE, Log, LogTable, log_table, no_such_field
+from mmd3_assets.logs.samples import RUN, SCORE, Log, LogTable, log_table
 from mmd3_assets.reviews.sources import (
     Source,
     decision_filters,
     decision_titles,
     decisions_source,
     is_in_use,
+    reviews_source,
     with_categories,
     with_slices,
 )
-from mmd3_assets.settings.policies import AuditPolicy
+from mmd3_assets.reviews.votes import (
+    positions_in,
+    read_votes,
+    refuse_rival_key,
+    require_ids,
+    unlabelled_notes,
+)
+from mmd3_assets.settings.policies import AuditPolicy, ReviewColumn
 
 _USUAL_SLICES = ("audit_slice", "variety")
 _WHERE = "where: "
@@ -64,7 +72,7 @@ def read_decisions(origin: DecisionsOrigin, policy: AuditPolicy) -> Source:
         source = _table(origin, policy, needs_slices=True)
     else:
         source = _files(origin, policy)
-    refuse_mixed_runs(source, policy)
+    _refuse_mixed_runs(source, policy)
     refuse_misplaced(source, policy)
     if policy.transcript_column:
         source = with_word_errors(source, policy)
@@ -72,11 +80,44 @@ def read_decisions(origin: DecisionsOrigin, policy: AuditPolicy) -> Source:
     if source.score_name:
         if source.rows["score"].isna().all():
             raise InputError(f"{source.path}: no row has a value for {source.score_name}.")
-        source = _with_direction(source, policy.score_range)
+        if policy.score_range:  # A figure under the score's bare name must mean what that says.
+            worst, best = policy.score_range
+            name = f"score ({source.score_name}: {worst:g} worst, {best:g} best)"
+            source = replace(source, score_name=name)
     if source.score_name or "item" in source.rows:
         return _with_repeats(source)
     source.require_unique("id")
     return source
+
+
+def votes_on(
+    decided: DecisionsOrigin,
+    decisions: Source,
+    origin: Path | pd.DataFrame,
+    policy: AuditPolicy,
+    reviewer: str = "",
+) -> tuple[pd.DataFrame, list[str]]:
+    """The votes in a table of reviews, and notes on them. `decisions` was read from `decided`."""
+    require_ids(decisions)
+    if decisions.score_name:
+        raise InputError(f"{decisions.path}: votes are on labels, and this audit is of a score.")
+    # An annotation tool adds an id of its own, so the key that was named comes first.
+    key: dict[ReviewColumn, str] = {}
+    if "id" in policy.columns:
+        key["id"] = str(policy.columns["id"])
+    source = reviews_source(origin, key | policy.review_columns, policy.encoding)
+    ids = decisions.rows["id"]
+    votes = read_votes(source, ids, reviewer=reviewer, keep_rationales=not policy.no_text)
+    if len(votes) and (positions_in(ids, votes["id"]) < 0).all():
+        raise source.error(
+            votes.index[0],
+            f"the id {shown(votes['id'].iloc[0])} is not in {decisions.path}, and neither is that "
+            "of any other vote. Are these the reviews of those decisions?",
+        )
+    if not decisions.parts and "item" not in decisions.rows:
+        table = decided if isinstance(decided, pd.DataFrame) else decided[0].path
+        refuse_rival_key((table, decisions), (origin, source), votes, policy)
+    return votes, unlabelled_notes(source)
 
 
 def _files(files: Sequence[DecisionsFile], policy: AuditPolicy) -> Source:
@@ -98,7 +139,7 @@ def _file(given: DecisionsFile, policy: AuditPolicy, *, needs_slices: bool) -> S
         raise InputError(f"{given.path} is named {given.slice}. Leave out that or --slice-column.")
     with opened_log(given.path, policy.encoding) as log:
         if log:
-            return log_source(log, given.path, policy, needs_slices=needs_slices)
+            return _log_source(log, given.path, policy, needs_slices=needs_slices)
     return _table(given.path, policy, needs_slices=needs_slices)
 
 
@@ -195,24 +236,17 @@ def _with_repeats(source: Source) -> Source:
     return source.with_rows(rows.assign(**changed), notes=notes, has_repeats=has_repeats)
 
 
-def _with_direction(source: Source, ends: tuple[float, float] | None) -> Source:
-    """Put a range into the score's name. A figure under its bare name must mean what that says."""
-    name = source.score_name
-    if ends is None:
-        return source
-    return replace(source, score_name=f"score ({name}: {ends[0]:g} worst, {ends[1]:g} best)")
-
-
-def log_source(log: Log, path: Path, policy: AuditPolicy, *, needs_slices: bool) -> Source:
+def _log_source(log: Log, path: Path, policy: AuditPolicy, *, needs_slices: bool) -> Source:
     titles = decision_titles(policy) | {_WHERE + title: title for title in policy.where}
     guesses = {} if "audit_slice" in policy.columns else {f"usual {n}": n for n in _USUAL_SLICES}
     categories = {f"usual {title}": title for title in _category_fields(log, policy)}
     table = log_table(log, path, titles | guesses | categories)
     if (table.rows["errored"] != "").all():
         raise InputError(f"{path}: every one of its samples met an error. Run them again.")
+    offered = f"Its fields: {listed(table.fields, 30)}."
     absent = [name for name in table.missing if name in titles]
     if absent:
-        raise no_such_field(path, table, titles[absent[0]])
+        raise InputError(f"{path}: no sample has {titles[absent[0]]}. {offered}")
     rows = table.rows
     for choice in decision_filters(policy):
         rows = rows[choice.keeps(rows[_WHERE + choice.title], path)]
@@ -223,7 +257,7 @@ def log_source(log: Log, path: Path, policy: AuditPolicy, *, needs_slices: bool)
     elif guesses and needs_slices:
         raise InputError(
             f"{path}: name the field that holds the variety with --slice-column, or give a log for "
-            f"each variety. Its fields: {listed(table.fields, 30)}."
+            f"each variety. {offered}"
         )
     rows = rows.assign(errored=rows["errored"] != "", id=rows.get("id", rows["name"]))
     present = [name for name in categories if name not in table.missing]
@@ -232,11 +266,8 @@ def log_source(log: Log, path: Path, policy: AuditPolicy, *, needs_slices: bool)
     if "text" in rows:  # The user's field serves where the log shows no prompt.
         rows["text_key"] = rows["text_key"].where(rows["text_key"] != "", text_keys(rows["text"]))
     else:
-        rows["text"] = rows["own text"]
-    rows = rows.rename(columns={"own answer": "answer", "own expected": "expected"})
-    rows = rows.drop(columns="own text")
-    rows["log"] = str(path)
-    rows["setup"] = log.setup or str(path)
+        rows["text"] = rows["logged text"]
+    rows = rows.drop(columns="logged text").assign(log=str(path), setup=log.setup or str(path))
     doubts = [f"{path.name} cannot give a pass: {log.doubt}."] if log.doubt else []
     source = Source(path, rows, table.fields, doubts=doubts, task=log.task)
     _refuse_doubled_turns(source, log)
@@ -252,7 +283,7 @@ def _category_fields(log: Log, policy: AuditPolicy) -> list[str]:
     return [title for title in titles if not is_in_use(title, policy)]
 
 
-def refuse_mixed_runs(source: Source, policy: AuditPolicy) -> None:
+def _refuse_mixed_runs(source: Source, policy: AuditPolicy) -> None:
     """Refuse samples of several runs, unless those are the slices: one could cover for another."""
     rows = source.rows
     sliced = str(policy.columns.get("audit_slice", ""))

@@ -74,6 +74,9 @@ class Labels:
     def coded(self, column: Spellings) -> Codes:
         return column.coded([self.code(text) for text in column.texts])
 
+    def codes_of(self, column: pd.Series) -> Codes:
+        return self.coded(Spellings.of(column))
+
 
 def _names(counted: list[tuple[str, int]], boolean: bool) -> dict[str, str]:
     keyed = [(label_key(text, boolean=boolean), text, count) for text, count in counted]

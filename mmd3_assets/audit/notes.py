@@ -6,24 +6,39 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from mmd3_assets.audit.baselines import EarlierRows
+from mmd3_assets.audit.failures import JudgedRows
 from mmd3_assets.audit.outcomes import SliceOutcomes
 from mmd3_assets.audit.rows import AuditRows
 from mmd3_assets.files.frames import NONE, Codes, Flags, Floats
 from mmd3_assets.files.wording import listed, plural
 from mmd3_assets.gate.result import Baseline
-from mmd3_assets.reviews.labels import Spellings
 from mmd3_assets.reviews.votes import mixed_versions, positions_in, reviewer_keys, under_versions
 
 
-def row_notes(
-    audited: AuditRows, ids_without_slice: tuple[str, ...], queue_reasons: Codes
+def notes_on(
+    judged: JudgedRows, gaps: pd.DataFrame, queue_reasons: Codes, votes: pd.DataFrame
 ) -> Iterator[str]:
-    if ids_without_slice:
+    audited = judged.audited
+    yield from _reference_notes(audited, gaps)
+    yield from audited.source.notes
+    yield from audited.notes
+    yield from _row_notes(audited, queue_reasons)
+    yield from _copy_notes(audited)
+    yield from _pair_notes(audited, judged.slices, judged.reference)
+    for earlier in judged.baselines:
+        if earlier.role in (Baseline.APPROVED, Baseline.PROVISIONAL) and earlier.lost_slices:
+            yield f"In {earlier.name}, and with no rows now: {listed(earlier.lost_slices)}."
+    yield from _label_notes(audited)
+    yield from _ruling_notes(audited)
+    yield from _vote_notes(audited, votes)
+
+
+def _row_notes(audited: AuditRows, queue_reasons: Codes) -> Iterator[str]:
+    unsliced = audited.ids_without_slice
+    if unsliced:
         yield (
-            f"No slice is given for {plural(len(ids_without_slice), 'row')} "
-            f"({listed(ids_without_slice)}). They are shown as (no slice), and keep the gate from "
-            "passing if they are proven behind."
+            f"No slice is given for {plural(len(unsliced), 'row')} ({listed(unsliced)}). They are "
+            "shown as (no slice), and keep the gate from passing if they are proven behind."
         )
     if audited.is_speech:  # Its notes were made as it was read.
         return
@@ -51,17 +66,16 @@ def row_notes(
 
 def _score_notes(audited: AuditRows, score: Floats) -> Iterator[str]:
     ids = audited.source.rows["id"]
-    errored = audited.source.rows["errored"].to_numpy(bool)
     for rows, fate in (
         (np.isnan(score), "Left out, with an error or no score"),
-        (errored & ~np.isnan(score), "Counted as failed, after an error"),
+        (audited.errored & ~np.isnan(score), "Counted as failed, after an error"),
     ):
         if rows.any():
             named = f"{plural(_count(rows), 'row')} ({listed(ids[rows].tolist(), 3)})"
             yield f"{fate}: {named}. The verdict must hold whatever they would have scored."
 
 
-def reference_notes(audited: AuditRows, gaps: pd.DataFrame) -> Iterator[str]:
+def _reference_notes(audited: AuditRows, gaps: pd.DataFrame) -> Iterator[str]:
     """A note if a default reference is itself behind. The gate looks only for shortfalls."""
     if audited.probability is None and not audited.is_speech:
         whole = gaps.query("metric == 'accuracy' and category == ''")
@@ -78,7 +92,7 @@ def reference_notes(audited: AuditRows, gaps: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def copy_notes(audited: AuditRows) -> Iterator[str]:
+def _copy_notes(audited: AuditRows) -> Iterator[str]:
     rows = audited.source.rows
     if "text_key" in rows and not audited.source.has_repeats:
         is_copy = rows[["text_key"]].assign(slice=audited.slice).duplicated()
@@ -87,7 +101,7 @@ def copy_notes(audited: AuditRows) -> Iterator[str]:
             yield f"One cluster with an earlier row of the same text: {plural(copies, 'row')}."
 
 
-def pair_notes(
+def _pair_notes(
     audited: AuditRows, slices: Sequence[SliceOutcomes], reference: SliceOutcomes
 ) -> Iterator[str]:
     if audited.pair is None:
@@ -108,19 +122,13 @@ def pair_notes(
         yield f"Left out of the pairs: {lone} with no other side."
 
 
-def baseline_notes(baselines: Sequence[EarlierRows]) -> Iterator[str]:
-    for earlier in baselines:
-        if earlier.role in (Baseline.APPROVED, Baseline.PROVISIONAL) and earlier.lost_slices:
-            yield f"In {earlier.name}, and with no rows now: {listed(earlier.lost_slices)}."
-
-
-def label_notes(audited: AuditRows) -> Iterator[str]:
+def _label_notes(audited: AuditRows) -> Iterator[str]:
     """Notes on the labels that only one side uses, which are often misspellings."""
     if audited.score is not None:
         return
     names = audited.labels.names
     said = set(pd.unique(audited.proposed)) - {NONE}
-    meant = {*pd.unique(audited.truth), *audited.consensus.options["label"].unique()} - {NONE}
+    meant = set(audited.reviewed_labels)
     for codes, what in (
         (said - meant, "Only the model uses"),
         (meant - said, "The model never predicts"),
@@ -129,10 +137,10 @@ def label_notes(audited: AuditRows) -> Iterator[str]:
             yield f"{what}: {listed([f'“{names[code]}”' for code in sorted(codes)])}."
 
 
-def ruling_notes(audited: AuditRows) -> Iterator[str]:
+def _ruling_notes(audited: AuditRows) -> Iterator[str]:
     """A note on labels that only an adjudicator used. Nothing outvotes a slip of theirs."""
     votes, labels = audited.votes, audited.labels
-    votes = votes.assign(code=labels.coded(Spellings.of(votes["label"])), who=reviewer_keys(votes))
+    votes = votes.assign(code=labels.codes_of(votes["label"]), who=reviewer_keys(votes))
     users = votes.groupby("code")["who"].nunique()
     lone = set(users.index[users == 1]) - {
         *pd.unique(audited.proposed),
@@ -147,7 +155,7 @@ def ruling_notes(audited: AuditRows) -> Iterator[str]:
         yield f"Adjudicated with a label that nobody else used: {listed(named)}. Is it misspelt?"
 
 
-def vote_notes(audited: AuditRows, votes: pd.DataFrame) -> Iterator[str]:
+def _vote_notes(audited: AuditRows, votes: pd.DataFrame) -> Iterator[str]:
     chosen = under_versions(votes, audited.policy.policy_versions)
     uncounted = len(votes) - len(chosen)
     if uncounted:

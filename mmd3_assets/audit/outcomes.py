@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from mmd3_assets.audit.rows import AuditRows, largest_with
+from mmd3_assets.audit.rows import AuditRows, slice_key
 from mmd3_assets.audit.word_errors import as_word_errors, chance_of_words
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.frames import NONE, Codes, Flags
 from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.gate.comparison import Comparison, Policy, chance_of
 from mmd3_assets.gate.result import Cause, Slice
-from mmd3_assets.reviews.sources import CATEGORY
+from mmd3_assets.reviews.sources import CATEGORY, CROSS
 from mmd3_assets.stats.outcomes import CodedItems, Disputes, Outcomes, State, codes_of
 from mmd3_assets.stats.rates import FALSE_POSITIVES, WORD_ERROR_RATE
 from mmd3_assets.stats.reference import Reference, choose_reference
@@ -64,9 +64,9 @@ def slices_of(audited: AuditRows) -> list[SliceOutcomes]:
     items = CodedItems.of(
         audited.slice,
         np.zeros_like(audited.truth) if is_scored else audited.truth,
-        text=_codes(rows, "text_key"),
+        text=audited.codes_in("text_key"),
         pair=audited.pair,
-        repeat=_codes(rows, "repeat_of"),
+        repeat=audited.codes_in("repeat_of"),
         cluster=codes_of(rows["cluster"]).codes if "cluster" in rows else None,
         labels=() if is_scored else audited.labels.names,
         categories={
@@ -108,7 +108,9 @@ def reference_of(audited: AuditRows) -> Reference:
     labelled = audited.per_slice(audited.truth != NONE)
     code = audited.slice_code(named or DEFAULT_REFERENCE)
     if code == NONE:
-        code = largest_with(named or DEFAULT_REFERENCE, audited.slice_keys, labelled)
+        part = slice_key(named or DEFAULT_REFERENCE)
+        crossed = [at for at, key in enumerate(audited.slice_keys) if part in key.split(CROSS)]
+        code = max(crossed, key=lambda at: labelled[at], default=NONE)
     if code == NONE and named:
         raise InputError(
             f"{audited.source.path}: the reference {shown(named)} is not one of its slices, "
@@ -121,11 +123,9 @@ def reference_of(audited: AuditRows) -> Reference:
 def policy_of(audited: AuditRows) -> Policy:
     settings = audited.policy
     names = audited.labels.names
-    in_use = np.unique([*pd.unique(audited.truth), *audited.consensus.options["label"].unique()])
-    in_use = in_use[in_use != NONE].astype(np.int64)
     whole = WORD_ERROR_RATE if audited.is_speech else ACCURACY
     metrics: tuple[str, ...] = (whole.name,) if audited.score is not None else settings.metrics
-    if len(in_use) == 1 and audited.probability is None:
+    if len(audited.reviewed_labels) == 1 and audited.probability is None:
         # Every row should get this label, so it can have no false positives.
         metrics = tuple(name for name in metrics if name != FALSE_POSITIVES.name) or metrics
     for name in settings.labels:
@@ -134,7 +134,7 @@ def policy_of(audited: AuditRows) -> Policy:
                 f"{audited.source.path}: the policy judges the label {shown(name)}, which it "
                 f"does not have. Its labels are: {listed(names, 20)}."
             )
-    judged = [audited.labels.code(name) for name in settings.labels] or in_use.tolist()
+    judged = [audited.labels.code(name) for name in settings.labels] or audited.reviewed_labels
     return Policy(
         metrics=metrics,
         labels=tuple(names[code] for code in judged),
@@ -179,8 +179,7 @@ def _metric(audited: AuditRows) -> Metric:
 
 
 def _states(audited: AuditRows) -> np.ndarray:
-    rows = audited.source.rows
-    errored = rows["errored"].to_numpy(bool) if "errored" in rows else np.zeros(len(rows), bool)
+    errored = audited.errored
     if audited.is_speech:  # An error on a clip in which nothing was said leaves no doubt.
         states = {State.FAILED: errored}
     elif audited.score is not None:
@@ -193,12 +192,6 @@ def _states(audited: AuditRows) -> np.ndarray:
             State.REJECTED: audited.predicted == NONE,
         }
     return np.select(list(states.values()), list(states), State.ANSWERED).astype(np.int8)
-
-
-def _codes(rows: pd.DataFrame, column: str) -> Codes | None:
-    if column not in rows:
-        return None
-    return np.where(rows[column] == "", NONE, pd.factorize(rows[column])[0])
 
 
 def _unread_score(rows: pd.DataFrame) -> float:

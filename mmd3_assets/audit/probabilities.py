@@ -33,7 +33,7 @@ def code_filter(source: Source, votes: pd.DataFrame, policy: AuditPolicy) -> Aud
     rows = source.rows.drop(columns=["predicted", "confidence"], errors="ignore")
     stand_in = rows.assign(predicted=_known_labels(rows, policy.positive or ""))
     as_reviewed = code_rows(source.with_rows(stand_in), votes, policy)
-    cast = as_reviewed.labels.coded(Spellings.of(as_reviewed.votes["label"]))
+    cast = as_reviewed.labels.codes_of(as_reviewed.votes["label"])
     labels, recoded, others = _two_labels(as_reviewed, cast)
     notes = list(as_reviewed.notes)
     if len(others) > 1:
@@ -63,13 +63,6 @@ def code_filter(source: Source, votes: pd.DataFrame, policy: AuditPolicy) -> Aud
 def flagged(probability: Floats, policy: AuditPolicy) -> Codes:
     """The label that each probability leads to, or NONE where there is none."""
     return np.where(np.isnan(probability), NONE, probability >= (policy.cutoff or 0))
-
-
-def is_at_a_cutoff(probability: Floats, said: Codes) -> bool:
-    """Whether some cutoff gives these decisions. None does if another label was the positive."""
-    is_scored = ~np.isnan(probability)
-    lowest_flagged = probability[said == POSITIVE].min(initial=np.inf)
-    return bool((said == (probability >= lowest_flagged))[is_scored].all())
 
 
 def _probabilities(source: Source, title: str) -> Floats:

@@ -16,11 +16,11 @@ from typing import Any, NamedTuple
 from mmd3_assets.audit.history import FOLDER as HISTORY
 from mmd3_assets.audit.history import AuditHistory
 from mmd3_assets.audit.inputs import DecisionsFile
-from mmd3_assets.audit.run import with_options
 from mmd3_assets.errors import DamagedStore, InputError
 from mmd3_assets.files.reading import read_table
 from mmd3_assets.settings.policies import AuditPolicy
 from mmd3_assets.settings.root import Settings
+from mmd3_assets.settings.section import with_options
 from mmd3_assets.storage.atomic import AnyPath, content_of
 from mmd3_assets.storage.records import as_object
 

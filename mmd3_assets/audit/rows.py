@@ -28,9 +28,9 @@ from mmd3_assets.reviews.sources import CROSS, Source
 from mmd3_assets.reviews.votes import VOTE_TYPES, Consensus, positions_in, settle, under_versions
 from mmd3_assets.settings.policies import AuditPolicy
 
-MAX_SLICES = 1_000
-MAX_LABELS = 2_000
-MAX_CELLS = 100_000  # Slices times labels.
+_MAX_SLICES = 1_000
+_MAX_LABELS = 2_000
+_MAX_CELLS = 100_000  # Slices times labels.
 
 NO_SLICE = "(no slice)"
 
@@ -45,7 +45,6 @@ class AuditRows:
     proposed: Codes  # What the model said, before any threshold. NONE where it abstained.
     given: Codes  # The reviewed column, before any vote.
     confidence: Floats  # NaN where none is given.
-    pair: Codes | None  # NONE for a row with no pair_id.
     consensus: Consensus
     votes: pd.DataFrame  # Those that count, with the position of their decision as `item`.
     is_empty: Flags  # A rejection, or an answer that went missing: the file cannot tell.
@@ -61,6 +60,22 @@ class AuditRows:
     @property
     def disputed(self) -> Flags:
         return self.consensus.disputed
+
+    @cached_property
+    def reviewed_labels(self) -> list[int]:
+        """The codes of the labels that reviewers used, disputed ones included."""
+        codes = np.union1d(pd.unique(self.truth), self.consensus.options["label"].unique())
+        return codes[codes != NONE].astype(np.int64).tolist()
+
+    @property
+    def errored(self) -> Flags:
+        rows = self.source.rows
+        return rows["errored"].to_numpy(bool) if "errored" in rows else np.zeros(len(rows), bool)
+
+    @cached_property
+    def pair(self) -> Codes | None:
+        codes = self.codes_in("pair_id")
+        return None if codes is None or (codes == NONE).all() else codes
 
     @cached_property
     def predicted(self) -> Codes:
@@ -94,20 +109,28 @@ class AuditRows:
     def by_slice(self) -> list[Codes]:
         return rows_by(self.slice, len(self.slice_names))
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.slice_names), len(self.labels.names)
-
     @cached_property
     def named_slices(self) -> tuple[str, ...]:
         return tuple(name for name in self.slice_names if name != NO_SLICE)
+
+    @cached_property
+    def ids_without_slice(self) -> tuple[str, ...]:
+        return tuple(self.source.rows["id"][self.slice == len(self.named_slices)].tolist())
 
     @cached_property
     def slice_keys(self) -> list[str]:
         return list(map(slice_key, self.named_slices))
 
     def slice_code(self, name: str) -> int:
-        return place_of(name, self.slice_keys)
+        """A slice's code, or NONE. A crossed one can be named without spaces: en-US/chat."""
+        spellings = (slice_key(name), slice_key(name.replace("/", CROSS)))
+        keys = self.slice_keys
+        return next((keys.index(key) for key in spellings if key in keys), NONE)
+
+    def codes_in(self, column: str) -> Codes | None:
+        """A code for each text in a column of the source, and NONE for an empty cell."""
+        texts = self.source.rows.get(column)
+        return None if texts is None else np.where(texts == "", NONE, pd.factorize(texts)[0])
 
     def per_slice(self, rows: Flags) -> Codes:
         return np.bincount(self.slice[rows], minlength=len(self.slice_names))
@@ -138,8 +161,8 @@ def code_rows(source: Source, votes: pd.DataFrame, policy: AuditPolicy) -> Audit
             "decisions. Name the column with --reviewed-column, or pass votes with --reviews."
         )
     slice_names, slices = _slices(source)
-    predicted = _spellings(source, "predicted", MAX_LABELS)
-    reviewed = _spellings(source, "reviewed", MAX_LABELS)
+    predicted = _spellings(source, "predicted", _MAX_LABELS)
+    reviewed = _spellings(source, "reviewed", _MAX_LABELS)
     predicted, reviewed, voted, notes, doubts = label_cells(source, votes, predicted, reviewed)
     labels = Labels.of(predicted, [reviewed, voted], policy.reject_labels)
     _check_size(source, len(slice_names), len(labels.names))
@@ -154,7 +177,6 @@ def code_rows(source: Source, votes: pd.DataFrame, policy: AuditPolicy) -> Audit
         proposed=proposed,
         given=given,
         confidence=_confidences(source, policy),
-        pair=_pairs(source),
         consensus=settle(votes, votes["item"].to_numpy(), cast, given),
         votes=votes,
         is_empty=predicted.coded([not text for text in predicted.texts]) > 0,
@@ -182,7 +204,6 @@ def _scored(source: Source, policy: AuditPolicy) -> AuditRows:
         proposed=(score == 1).astype(np.int64),
         given=truth,
         confidence=np.full(len(score), np.nan),
-        pair=_pairs(source),
         consensus=settle(votes, no_codes, no_codes, truth),
         votes=votes,
         is_empty=np.zeros(len(score), dtype=bool),
@@ -192,10 +213,16 @@ def _scored(source: Source, policy: AuditPolicy) -> AuditRows:
 
 
 def _slices(source: Source) -> tuple[tuple[str, ...], Codes]:
-    names, codes = coded_slices(_spellings(source, "audit_slice", MAX_SLICES))
-    if names == (NO_SLICE,):
+    """The slices, each by its commonest spelling and with NO_SLICE last, and each row's code."""
+    column = _spellings(source, "audit_slice", _MAX_SLICES)
+    keys = ["" if text == NO_SLICE else slice_key(text) for text in column.texts]
+    if not any(keys):
         raise InputError(f"{source.path}: audit_slice is empty in every row.")
-    return names, codes
+    names = usual_spellings((key, *pair) for key, pair in zip(keys, column.counted(), strict=True))
+    order = sorted(names, key=lambda key: (not key, natural_order(label_key(names[key])), key))
+    codes = {key: code for code, key in enumerate(order)}
+    shown_names = tuple(names[key] if key else NO_SLICE for key in order)
+    return shown_names, column.coded([codes[key] for key in keys])
 
 
 def _spellings(source: Source, name: str, most: int) -> Spellings:
@@ -213,10 +240,10 @@ def _spellings(source: Source, name: str, most: int) -> Spellings:
 
 
 def _check_size(source: Source, slices: int, labels: int) -> None:
-    if slices > MAX_SLICES or labels > MAX_LABELS or slices * labels > MAX_CELLS:
+    if slices > _MAX_SLICES or labels > _MAX_LABELS or slices * labels > _MAX_CELLS:
         raise InputError(
             f"{source.path}: it has {slices:,} slices and {labels:,} labels. The limits are "
-            f"{MAX_SLICES:,} slices, {MAX_LABELS:,} labels and {MAX_CELLS:,} pairs of them. "
+            f"{_MAX_SLICES:,} slices, {_MAX_LABELS:,} labels and {_MAX_CELLS:,} pairs of them. "
             "Check the columns, or group the rare values."
         )
 
@@ -260,25 +287,6 @@ def shares_in(source: Source, texts: pd.Series) -> pd.Series:
     return values
 
 
-def _pairs(source: Source) -> Codes | None:
-    if "pair_id" not in source.rows:
-        return None
-    alone = source.rows["pair_id"] == ""
-    if alone.all():
-        return None
-    return np.where(alone, NONE, pd.factorize(source.rows["pair_id"])[0])
-
-
-def coded_slices(column: Spellings) -> tuple[tuple[str, ...], Codes]:
-    """The slices, each by its commonest spelling and with NO_SLICE last, and each row's code."""
-    keys = ["" if text == NO_SLICE else slice_key(text) for text in column.texts]
-    names = usual_spellings((key, *pair) for key, pair in zip(keys, column.counted(), strict=True))
-    order = sorted(names, key=lambda key: (not key, natural_order(label_key(names[key])), key))
-    codes = {key: code for code, key in enumerate(order)}
-    shown_names = tuple(names[key] if key else NO_SLICE for key in order)
-    return shown_names, column.coded([codes[key] for key in keys])
-
-
 def slice_key(name: str) -> str:
     return CROSS.join(map(_part_key, name.split(CROSS)))
 
@@ -286,18 +294,6 @@ def slice_key(name: str) -> str:
 def slice_keys_in(rows: pd.DataFrame) -> pd.Series:
     names = rows["audit_slice"]
     return names.map({name: slice_key(name) for name in names.unique()})
-
-
-def place_of(name: str, keys: Sequence[str]) -> int:
-    """A slice's code, or NONE. Crossed slices can be named without the spaces, as in en-US/chat."""
-    spellings = (slice_key(name), slice_key(name.replace("/", CROSS)))
-    return next((keys.index(key) for key in spellings if key in keys), NONE)
-
-
-def largest_with(name: str, keys: Sequence[str], sizes: Codes) -> int:
-    """The code of the largest crossed slice that has this name as a part, or NONE."""
-    places = [at for at, key in enumerate(keys) if slice_key(name) in key.split(CROSS)]
-    return places[int(np.argmax(sizes[places]))] if places else NONE
 
 
 def _part_key(name: str) -> str:

@@ -70,7 +70,7 @@ _THRESHOLDS: Columns = {
     **numbers("review_burden"),
 }
 
-FLIPS = {
+_FLIPS = {
     **text("audit_slice reference"),
     **counts("pairs flips"),
     **numbers("value low high"),
@@ -256,7 +256,7 @@ def threshold_table(audited: AuditRows, rates: Rates) -> pd.DataFrame:
 
     Each slice and threshold has one row for all labels, and one for each supported label.
     """
-    slices, labels = audited.shape
+    slices, labels = len(audited.slice_names), len(audited.labels.names)
     truth, proposed = audited.truth, audited.proposed
     thresholds = _thresholds(audited)
     steps = len(thresholds)
@@ -324,7 +324,7 @@ def flip_table(audited: AuditRows, reference: int) -> pd.DataFrame:
     Each member of a pair is compared with its reference member, else with its first by id.
     """
     if audited.pair is None:
-        return table([], FLIPS)
+        return table([], _FLIPS)
     pair, row, base = _pairs(audited, audited.pair, reference)
     truth, predicted = audited.truth, audited.predicted
     label = np.where(truth[base] == NONE, truth[row], truth[base])
@@ -354,7 +354,7 @@ def flip_table(audited: AuditRows, reference: int) -> pd.DataFrame:
     figures = published(flips, Breakdown(ACCURACY, "slices"), audited.policy.support)
     for side in ("audit_slice", "reference"):
         totals[side] = named(audited.slice_names, totals[side].to_numpy())
-    return table(totals.assign(**figures), FLIPS)
+    return table(totals.assign(**figures), _FLIPS)
 
 
 def _pairs(audited: AuditRows, pairs: Codes, reference: int) -> tuple[Codes, Codes, Codes]:

@@ -19,7 +19,7 @@ from mmd3_assets.reviews.sources import Source
 from mmd3_assets.settings.policies import AuditPolicy
 from mmd3_assets.stats.rates import WORD_ERROR_RATE
 
-MOST_WORDS = 50_000  # In one row. Aligning takes a time that grows with the square of them.
+_MOST_WORDS = 50_000  # In one row. Aligning takes a time that grows with the square of them.
 _MOST_UNSURE = 0.01  # As a share of a slice's words. So few can hide only a small gap.
 _BATCH_ROWS = 200  # jiwer keeps an object for every word of a batch.
 _TWICE = (
@@ -112,8 +112,8 @@ def _normalised(source: Source, column: str) -> pd.Series:
     places, distinct = pd.factorize(source.rows[column])
     texts = pd.array([normalised(text) for text in distinct.tolist()], dtype="str")
     words = pd.Series(texts.take(places), source.rows.index)
-    cause = f"{column} has more than the limit of {MOST_WORDS:,} words. Split the recording"
-    source.refuse(words.str.count(" ") >= MOST_WORDS, cause)
+    cause = f"{column} has more than the limit of {_MOST_WORDS:,} words. Split the recording"
+    source.refuse(words.str.count(" ") >= _MOST_WORDS, cause)
     return words
 
 
@@ -121,11 +121,11 @@ def _blind_errors(slices: pd.Series, said: pd.Series, heard: pd.Series) -> np.nd
     """Each row's errors with the transcript of another row. NaN where a slice has one sentence."""
     errors = np.full(len(said), np.nan)
     rows = pd.DataFrame({"slice": slices, "said": said, "heard": heard}).reset_index(drop=True)
-    for _, own in rows[rows["said"] != ""].sort_values(["said", "heard"]).groupby("slice"):
-        if own["said"].nunique() > 1:
-            others = np.roll(own["heard"].to_numpy(object), len(own) // 2)
-            pairs = zip(own["said"].tolist(), others, strict=True)
-            errors[own.index] = [Levenshtein.distance(a.split(), b.split()) for a, b in pairs]
+    for _, clips in rows[rows["said"] != ""].sort_values(["said", "heard"]).groupby("slice"):
+        if clips["said"].nunique() > 1:
+            others = np.roll(clips["heard"].to_numpy(object), len(clips) // 2)
+            pairs = zip(clips["said"].tolist(), others, strict=True)
+            errors[clips.index] = [Levenshtein.distance(a.split(), b.split()) for a, b in pairs]
     return errors
 
 

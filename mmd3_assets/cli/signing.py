@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from mmd3_assets.audit.history import AuditHistory
-from mmd3_assets.audit.run import AUDITS
+from mmd3_assets.audit.history import AUDITS, AuditHistory
 from mmd3_assets.cli.output import say_where_flags_hold
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import listed

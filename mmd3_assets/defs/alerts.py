@@ -8,7 +8,7 @@ from typing import Any
 
 import dagster as dg
 
-from mmd3_assets.audit.run import AUDITS
+from mmd3_assets.audit.history import AUDITS
 from mmd3_assets.automation.alerts import Alerts, Delivery, open_alerts
 from mmd3_assets.automation.evaluations import suites_in_use
 from mmd3_assets.automation.hosted import departed_models

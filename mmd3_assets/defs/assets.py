@@ -7,7 +7,7 @@ from typing import Any
 
 import dagster as dg
 
-from mmd3_assets.audit.run import AUDITS
+from mmd3_assets.audit.history import AUDITS
 from mmd3_assets.corpora.catalogue import offered_corpora, offered_suites, suite_named
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.defs.cell_graph import CellGraph

@@ -14,7 +14,7 @@ from typing import Any
 
 import dagster as dg
 
-from mmd3_assets.audit.run import AUDITS
+from mmd3_assets.audit.history import AUDITS
 from mmd3_assets.automation.alerts import OpenProblem, open_alerts
 from mmd3_assets.automation.commands import is_command_at_work
 from mmd3_assets.automation.hosted import look_for_shutdowns

@@ -22,7 +22,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from mmd3_assets.audit.run import AUDITS
+from mmd3_assets.audit.history import AUDITS
 from mmd3_assets.corpora.catalogue import offered_corpora
 from mmd3_assets.defs.links import REPORTS
 from mmd3_assets.defs.runtime import internals

@@ -46,7 +46,7 @@ def promptfoo_log(numbered: Iterable[tuple[int, Any]]) -> Log:
 
 def _sample(row: int, result: dict[str, Any], run: dict[str, str]) -> Sample:
     case = result.get("testCase") or {}
-    item = fingerprint(variables_of(result))
+    item = fingerprint(_variables_of(result))
     checks = case.get("assert") or []
     if not checks and not result.get("error"):  # It then always succeeds, which says nothing.
         result = result | {"success": None, "score": None}
@@ -71,7 +71,7 @@ def _sample(row: int, result: dict[str, Any], run: dict[str, str]) -> Sample:
     )
 
 
-def variables_of(result: _Result) -> dict[str, Any]:
+def _variables_of(result: _Result) -> dict[str, Any]:
     given = (result.get("testCase") or {}).get("vars") or result.get("vars") or {}
     # The others are promptfoo's own, such as the number of a repeat.
     return {name: value for name, value in given.items() if not name.startswith("_")}
@@ -113,7 +113,7 @@ def _by_wording(label: str, results: list[_Result]) -> list[str]:
     If the templates cannot be recovered the label stays, and the audit refuses the doubled tests.
     """
     tests = grouped(
-        results, lambda result: fingerprint(result.get("testIdx"), variables_of(result))
+        results, lambda result: fingerprint(result.get("testIdx"), _variables_of(result))
     )
     ways = max(len({_template(result, []) for result in asked}) for asked in tests.values())
     if ways == 1:
@@ -134,7 +134,7 @@ def _likely_variables(results: list[_Result]) -> Iterator[list[str]]:
     """Ever more variables, the longest first: a short value may also be a word of the template."""
     lengths = Counter[str]()
     for result in results:
-        lengths.update({name: len(str(value)) for name, value in variables_of(result).items()})
+        lengths.update({name: len(str(value)) for name, value in _variables_of(result).items()})
     names = [name for name, _ in lengths.most_common()]
     return (names[:count] for count in range(1, len(names) + 1))
 
@@ -142,7 +142,7 @@ def _likely_variables(results: list[_Result]) -> Iterator[list[str]]:
 def _template(result: _Result, variables: list[str]) -> str:
     """The prompt with these variables' names in place of their values, and its configuration."""
     text = str(result["prompt"].get("raw"))
-    values = variables_of(result)
+    values = _variables_of(result)
     for name in variables:
         value = str(values.get(name, "")).strip()
         if value:

@@ -13,7 +13,6 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.files.cells import cell_text, check_rows, text_of_values
 from mmd3_assets.files.fields import text_keys
 from mmd3_assets.files.json_records import ABSENT, field_at, field_names
-from mmd3_assets.files.wording import listed
 
 # These start the names of the columns that the log itself brings.
 RUN = "run: "
@@ -89,10 +88,6 @@ def log_table(log: Log, path: Path, titles: Mapping[str, str]) -> LogTable:
     return LogTable(pd.DataFrame(rows, index=numbers), missing, fields)
 
 
-def no_such_field(path: Path, table: LogTable, title: str) -> InputError:
-    return InputError(f"{path}: no sample has {title}. Its fields: {listed(table.fields, 30)}.")
-
-
 def _keys_of(prompts: list[str]) -> list[str]:
     return text_keys(pd.Series(pd.array(text_of_values(prompts), dtype="str"))).tolist()
 
@@ -104,9 +99,9 @@ def _cells(sample: Sample) -> dict[str, str]:
         "errored": "1" if sample.errored else "",
         "turn": sample.turn,
         "blind": str(1 / sample.options if sample.options > 1 else 0),
-        "own text": _text(sample.text)[-_LONGEST_TEXT:],
-        "own expected": _text(sample.expected)[-_LONGEST_TEXT:],
-        "own answer": _text(sample.answer)[-_LONGEST_TEXT:],
+        "logged text": _text(sample.text)[-_LONGEST_TEXT:],
+        "expected": _text(sample.expected)[-_LONGEST_TEXT:],
+        "answer": _text(sample.answer)[-_LONGEST_TEXT:],
         **{RUN + name: _text(value) for name, value in sample.run.items()},
         **{SCORE + name: _text(value) for name, value in sample.scores.items()},
     }

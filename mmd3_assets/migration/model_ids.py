@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from mmd3_assets.audit.run import AUDITS
+from mmd3_assets.audit.history import AUDITS
 from mmd3_assets.errors import DamagedStore
 from mmd3_assets.gate.signoffs import SUITES
 from mmd3_assets.models.registry import LAST_NAMES, Registry, partition_key, stored_cells

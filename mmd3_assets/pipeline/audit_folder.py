@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from mmd3_assets.audit.files import audit_with_memory
 from mmd3_assets.audit.history import FOLDER as HISTORY
 from mmd3_assets.audit.history import AuditHistory, repair_of
 from mmd3_assets.audit.inputs import DecisionsFile, title_of
@@ -25,7 +26,6 @@ from mmd3_assets.audit.remembered import (
     run_record,
 )
 from mmd3_assets.audit.result import AuditResult
-from mmd3_assets.audit.run import audit_with_memory
 from mmd3_assets.errors import InputError, is_disk_fault
 from mmd3_assets.files.cells import TEXT
 from mmd3_assets.files.wording import plural

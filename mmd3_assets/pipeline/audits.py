@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-from mmd3_assets.audit.history import AuditHistory
-from mmd3_assets.audit.run import AUDITS, audit_file, audit_fingerprint
+from mmd3_assets.audit.files import audit_file, audit_fingerprint
+from mmd3_assets.audit.history import AUDITS, AuditHistory
 from mmd3_assets.audit.tables import worst_first
 from mmd3_assets.checks.audit import AUDIT_CHECKS, audit_findings
 from mmd3_assets.checks.gate import STANDINGS, Standing

@@ -46,6 +46,10 @@ def validated(kind: type[Kind], options: Mapping[str, Any]) -> Kind:
         raise InputError(f"{name} cannot be {problem['input']!r}: {cause}.") from None
 
 
+def with_options(section: Kind, options: Mapping[str, Any]) -> Kind:
+    return validated(type(section), {**section.model_dump(), **options})
+
+
 def beside_settings_file(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path.cwd())
     return (folder / path.expanduser()).resolve()

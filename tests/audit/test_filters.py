@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
 from mmd3_assets import InputError, audit_decisions
-from mmd3_assets.audit.run import audit_file
+from mmd3_assets.audit.files import audit_file
 from mmd3_assets.gate.result import Cause
 from mmd3_assets.report.audit import audit_results
 from mmd3_assets.report.page import render_report

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from mmd3_assets import audit_decisions
-from mmd3_assets.audit.run import audit_file, audit_fingerprint
+from mmd3_assets.audit.files import audit_file, audit_fingerprint
 from mmd3_assets.errors import InputError
 from mmd3_assets.settings.policies import AuditFile
 from tests.audit.generated import RECORDED, binary, counted, random_decisions, row, votes

@@ -12,8 +12,8 @@ from whisper_normalizer.english import EnglishTextNormalizer
 
 from benchmarks.word_errors import clips_in, simulate
 from mmd3_assets import InputError, audit_decisions
-from mmd3_assets.audit.history import AuditHistory
-from mmd3_assets.audit.run import AUDITS, audit_file
+from mmd3_assets.audit.files import audit_file
+from mmd3_assets.audit.history import AUDITS, AuditHistory
 from mmd3_assets.gate.result import Cause
 from mmd3_assets.report.audit import audit_results
 from mmd3_assets.report.page import render_report
