@@ -191,35 +191,32 @@ class Alerts:
 
     def clear(self, in_order: Iterable[str], *, run_id: str = "") -> None:
         """These subjects and topics are in order. An alert is over once all that it told is."""
-        subjects = {fingerprint(subject): subject for subject in in_order}
+        mended = set(in_order)
+        names = set(map(fingerprint, mended))
         closed = {
             name: state
             for name, state in self._open.items()
-            if name in subjects or not set(state.get("topics", ())).isdisjoint(subjects.values())
+            if name in names or not mended.isdisjoint(state.get("topics", ()))
         }
         still_open = {state.get("alert") for n, state in self._open.items() if n not in closed}
         titles = dict.fromkeys(
-            state.get("title") or subjects[name].strip()
-            for name, state in closed.items()
-            if state["told"] and state.get("alert", name) not in ("", *still_open)
+            state["title"]
+            for state in closed.values()
+            if state.get("alert") and state["alert"] not in still_open
         )
         if titles:
             lines = [f"This is over: {title}." for title in titles]
             first = next(iter(titles))
             self.publish(Message(f"all clear after “{first}”", lines, clears=first), run_id=run_id)
-        self._delete(closed)
+        for name in closed:
+            self._records.delete(name)
+            del self._open[name]
 
     def topics(self) -> set[str]:
         """Those of the alerts that are open."""
         return {
             t for state in self._open.values() if state.get("told") for t in state.get("topics", ())
         }
-
-    def told_at(self, subject: str, marks: Collection[str]) -> float:
-        """When an open alert last told all these marks, or 0."""
-        state = self.recall(subject)
-        is_told = state and state["told"] and set(_digests(marks)) <= set(state["marks"])
-        return state["since"] if state and is_told else 0
 
     def recall(self, subject: str) -> dict[str, Any] | None:
         return self._open.get(fingerprint(subject))
@@ -228,9 +225,6 @@ class Alerts:
         if state != self.recall(subject):
             self._records.put(fingerprint(subject), state)
             self._open[fingerprint(subject)] = state
-
-    def forget(self, subjects: Iterable[str]) -> None:
-        self._delete(self._open.keys() & set(map(fingerprint, subjects)))
 
     def publish(self, message: Message, *, report: str = "", run_id: str = "") -> None:
         """Log and queue a message. `report` is a path on the UI's server."""
@@ -251,11 +245,6 @@ class Alerts:
     @cached_property
     def _open(self) -> dict[str, dict[str, Any]]:
         return self._records.all()
-
-    def _delete(self, names: Iterable[str]) -> None:
-        for name in names:
-            self._records.delete(name)
-            del self._open[name]
 
     def _has_changed(self, problem: OpenProblem) -> bool:
         known = self.recall(problem.subject)

@@ -2,24 +2,13 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field
-from datetime import datetime
 from typing import Any
 
 from mmd3_assets.automation.alerts import Alerts, Message
-from mmd3_assets.checks import audit, gate
 from mmd3_assets.checks.gate import Standing
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.gate.result import SIGNED_OFF
 
-# The checks that only repeat a verdict, with the status for which each fails.
-VERDICT_CHECKS = {
-    gate.NOT_BLOCKED.name: "block",
-    gate.NO_REGRESSION.name: "block",
-    gate.NO_OPEN_REVIEW.name: "review",
-    audit.NOT_BLOCKED.name: "block",
-    audit.REGRESSION.name: "block",
-    audit.GATE.name: "review",
-}
 _FURTHER_FALL = 0.01  # Of a version that is blocked already.
 _OUTCOMES = {
     "block": "is blocked",
@@ -41,7 +30,6 @@ class Verdicts:
     def __init__(self, alerts: Alerts, asset: str, place: str = "") -> None:
         """`place` names the corpus or the suite in a title. An audit has none."""
         self._alerts = alerts
-        self._asset = asset
         self._place = place
         self._subject = f"verdicts {asset}"
         self._memory = _Memory(**alerts.recall(self._subject) or {})
@@ -57,7 +45,7 @@ class Verdicts:
 
         Another asset speaks of the families in `told_elsewhere`.
         """
-        before = self._memory if self._memory.versions else self._from_open_checks(standings)
+        before = self._memory
         self._memory = after = _Memory()
         messages = []
         for family, members in grouped(standings, lambda standing: standing.family).items():
@@ -84,7 +72,6 @@ class Verdicts:
 
     def keep(self) -> None:
         self._alerts.remember(self._subject, asdict(self._memory))
-        self._alerts.forget(map(self._check_subject, VERDICT_CHECKS))
 
     def _message(self, standing: Standing, clears: str = "") -> Message:
         outcome = "has regressed" if standing.regressed else _OUTCOMES[standing.status]
@@ -97,27 +84,6 @@ class Verdicts:
             title = f"all clear: {title}"
         lines = [f"{standing.title}: {standing.reason}", standing.compared]
         return Message(title, list(filter(None, lines)), clears=clears)
-
-    def _from_open_checks(self, standings: Sequence[Standing]) -> _Memory:
-        """What a home has stored as alerts on the gate's checks. It is not said again."""
-        memory = _Memory()
-        for check, status in VERDICT_CHECKS.items():
-            for standing in standings:
-                names = [standing.model] if self._place else []
-                told_at = self._alerts.told_at(self._check_subject(check), names)
-                if not told_at:
-                    continue
-                memory.alerted[standing.family] = f"the check {check} warns ({self._asset})"
-                if standing.registered_at:
-                    is_same = datetime.fromisoformat(standing.registered_at).timestamp() < told_at
-                else:  # An audit's file may have fallen further since.
-                    is_same = not standing.regressed
-                if is_same and standing.status == status:
-                    memory.versions[standing.version] = _noted(standing, None)
-        return memory
-
-    def _check_subject(self, check: str) -> str:
-        return f"check {self._asset} {check} "
 
 
 def _is_news(standing: Standing, known: dict[str, Any] | None) -> bool:

@@ -10,7 +10,7 @@ import dagster as dg
 
 from mmd3_assets.automation.alerts import OpenProblem
 from mmd3_assets.automation.hosted import model_topic, refusal_topic, unlisted_topic
-from mmd3_assets.automation.verdicts import VERDICT_CHECKS
+from mmd3_assets.checks import audit, gate
 from mmd3_assets.checks.gate import CORPORA_READY, STANDINGS
 from mmd3_assets.defs.assets import PREFIX
 from mmd3_assets.defs.events import FAILING_PARTITIONS, OFFENDERS
@@ -24,6 +24,11 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.models.version import ModelVersion
 
 _Event = dg.DagsterEventType
+# These only repeat a verdict, which has an alert of its own.
+_VERDICT_CHECKS = {
+    *(check.name for check in (gate.NOT_BLOCKED, gate.NO_REGRESSION, gate.NO_OPEN_REVIEW)),
+    *(check.name for check in (audit.NOT_BLOCKED, audit.REGRESSION, audit.GATE)),
+}
 _NAMED_OFFENDERS = 10
 _BAD_DATA = "bad data"  # A topic, of any corpus.
 
@@ -87,7 +92,7 @@ class EndedRun:
             for check in checks
             if check.asset_key in self._assets
             and FAILING_PARTITIONS not in check.metadata
-            and not (check.asset_key in self.verdicts and check.check_name in VERDICT_CHECKS)
+            and not (check.asset_key in self.verdicts and check.check_name in _VERDICT_CHECKS)
         ]
 
     @cached_property

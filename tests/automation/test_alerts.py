@@ -26,7 +26,7 @@ def raise_and_deliver(project, *problems):
 
 def standing(model, status="block", shortfall=0.3, family="chat", **more):
     failing = {"gap en-IN": shortfall} if status == "block" else {}
-    fields = {"version": model, "registered_at": "2020-01-01T00:00:00+00:00", **more}
+    fields = {"version": model, **more}
     return Standing(model, status, "Why.", shortfalls=failing, family=family, **fields)
 
 
@@ -87,19 +87,13 @@ def test_a_verdict_alerts_once_for_each_event_even_if_no_daemon_saw_it(project, 
     assert told(project) == told(project) == expected
 
 
-def test_what_an_earlier_release_told_is_not_repeated_and_gets_its_all_clear(project):
-    def store_open(subject, *marks):
-        digests = sorted(fingerprint(mark)[:12] for mark in marks)
-        state = {"since": time.time(), "told": True, "marks": digests}
-        project.store.records("alerts", "open").put(fingerprint(subject), state)
-
-    store_open("check mmd3/games/gate not_blocked ", "a", "x")
-    store_open("settings")
-    took_its_name = standing("x", family="other", registered_at="2999-01-01T00:00:00+00:00")
-    judge(project, standing("a"), took_its_name)
-    judge(project, standing("a", "pass"), took_its_name)
-    cleared, *verdicts = told(project)
-    assert cleared.startswith("+") and verdicts == ["x", "+a"]
+def test_what_an_earlier_release_left_open_holds_back_no_verdict_and_is_closed(project):
+    records = project.store.records("alerts", "open")
+    for subject in ("check mmd3/games/gate not_blocked ", "settings"):
+        records.put(fingerprint(subject), {"since": time.time(), "told": True, "marks": []})
+    for status in ("block", "block", "pass"):
+        judge(project, standing("a", status))
+    assert told(project) == ["a", "+a"] and records.get(fingerprint("settings")) is None
 
 
 def test_problems_that_were_told_together_get_one_all_clear_after_the_last(project):
