@@ -39,7 +39,10 @@ def send_alerts(instance: dg.DagsterInstance, settings: Settings, store: Store) 
     deadline = time.monotonic() + _SECONDS_FOR_ONE_PASS
     with open_alerts(settings, store) as alerts:
         cursor = _cursor(instance, settings)
-        while time.monotonic() < deadline and (ended := _ended_after(instance, cursor)):
+        while time.monotonic() < deadline:
+            ended = _ended_after(instance, cursor)
+            if not ended:
+                break
             for record in ended:
                 run = instance.get_run_by_id(record.run_id)
                 if run and is_own(instance, run):

@@ -1,4 +1,4 @@
-"""Tell Dagster what a stored table holds, what its columns mean and what its checks found."""
+"""Tell Dagster what a stored table holds, and what its checks found."""
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,143 +10,13 @@ import dagster as dg
 
 from mmd3_assets.checks.finding import Check, Finding
 from mmd3_assets.checks.gate import STANDINGS
+from mmd3_assets.defs.columns import COLUMNS
 from mmd3_assets.defs.runtime.internals import CheckTarget
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.files.markup import markdown_text
 from mmd3_assets.pipeline.stage import findings_of
 from mmd3_assets.storage import Manifest
 from mmd3_assets.storage.hashing import fingerprint
-
-_OF_ITEMS = {
-    "clip_id": "The item's id.",
-    "subset": "A variety, or a synthetic rewrite of one.",
-    "split": "Train, valid or test. In results: the items that count, test or all.",
-    "target": "The right answer.",
-    "text": "What the model is shown.",
-    "cluster": "Items that are not independent share it, such as those of one author.",
-    "pair_id": "Items that say the same in different varieties share it.",
-    "category": "The category, as the corpus gives it.",
-    "choices": "The options, as a JSON list.",
-    "candidate": "A target that models may select.",
-    "source": "The subset that a rewrite was made from. In error analysis: who gave the labels.",
-    "method": "How a rewrite was made. In results: how the interval was computed.",
-    "file": "The file that the row came from.",
-    "row": "Its row number in that file.",
-    "fault": "What is wrong with the row, if anything.",
-    "set_aside": "Why the row is no item. In statistics: how many rows are not.",
-    "use": "What the item was used for in training.",
-}
-_OF_SUBSETS = {
-    "train": "Items in the train split.",
-    "valid": "Items in the valid split.",
-    "test": "Items in the test split.",
-    "paired": "Items that have a counterpart in another variety.",
-    "labels": "Distinct labels.",
-    "words": "Words in an average item. For a feature: in the whole subset.",
-    "feature": "A dialect feature.",
-    "per_1000_words": "How often the feature occurs in 1,000 words.",
-}
-_OF_ANSWERS = {
-    "model": "The model's registered name.",
-    "tuned_on": "What its adapter was trained on. Empty for an untuned model.",
-    "task": "What the model was asked to do.",
-    "question_hash": "Changes when the question does.",
-    "raw": "The reply as it came.",
-    "answer": "The answer that was read from the reply.",
-    "status": "Of a reply: ok, truncated, refused or failed. Of a verdict: itself, or signed-off.",
-    "reason": "Why it has this status or verdict.",
-    "correct": "Whether the answer is right.",
-    "unclear": "A reply that may be right, but gives no plain answer. In metrics: how many.",
-    "similarity": "How close the answer is to the target in meaning, at most 1.",
-    "refusal": "1 for a free reply that the provider flagged, or that declines in words.",
-    "grade": "The judge's grade, from 0 to 1.",
-    "grade_reason": "The judge's reason, or why there is no grade.",
-    "people_grade": "People's grade, where the reply is in their sample.",
-    "waiting_grade": "People's grade, where an earlier reply of their sample has none yet.",
-    "mismatched_grade": "The judge's grade for another request's reply to this request.",
-    "prompt": "Zero-shot or primed.",
-    "truncated": "Replies that were cut off. Unless they are free, they count as wrong.",
-    "refused": "Replies that were refusals. They count as wrong.",
-    "failed": "Requests that got no reply. They count as wrong.",
-    "missing": "Items that were not asked.",
-    "left_out": "Test items that its adapter is not judged on, as they are for training.",
-}
-_OF_SCORES = {
-    "audit_slice": "The slice, as the audited file labels it.",
-    "label": "The label that the rate is about.",
-    "metric": "What is measured.",
-    "count": "The cases that were counted.",
-    "n": "The items, pairs or targets that the figure rests on.",
-    "clusters": "The clusters among them.",
-    "value": "The score. A rate is a fraction.",
-    "low": "The low end of the 95% interval.",
-    "high": "The high end of the 95% interval.",
-    "partial": "Whether some items have no answer.",
-    "supported": "Whether there are enough items and clusters to judge.",
-    "disputed_low": "The lowest rate that the disputed rows allow.",
-    "disputed_high": "The highest rate that the disputed rows allow.",
-    "labelled_by": "The reviewers, or the model that suggested the labels.",
-    "error_type": "A kind of error from the paper's Table 4.",
-    "unresolved": "Answers on which the reviewers disagree.",
-    "reviewed": "Wrong answers that have been reviewed.",
-    "sampled": "Wrong answers that were drawn for review.",
-    "raw_agreement": "How often two reviewers agree.",
-    "alpha": "Krippendorff's alpha among the reviewers.",
-}
-_OF_GAPS = {
-    "comparison": "Between varieties, a rewrite and its source, tuned and untuned, or versions.",
-    "design": "The items that are compared: all, those with shared targets, or pairs.",
-    "reference": "The subset that it is compared with.",
-    "reference_model": "The model on the other side.",
-    "reference_tuned_on": "What the other side's adapter was trained on.",
-    "reference_n": "The items on the other side.",
-    "reference_value": "The score on the other side.",
-    "gap": "The score minus the other side's. In accuracy, a shortfall is negative.",
-    "p": "The two-sided p-value of the gap.",
-    "p_holm": "The p-value after Holm's correction.",
-    "detectable_gap": "The smallest gap that this much data would usually detect.",
-    "passing_margin": "The smallest margin under which it would pass.",
-    "pairs_needed": "About how many clusters would settle a review.",
-    "items_needed": "About how many items would settle a review.",
-    "more_pairs": "For pairs from sheets, about how many more would settle a review.",
-    "more_writers": "How many more writers those should come from.",
-    "control_gap": "For a rewrite, the gap of its control, which has typing slips.",
-    "p_beyond_control": "The one-sided p-value for a larger loss than the control's.",
-    "corrected": "Whether people's grades have corrected the judge's figures.",
-    "mix": "The part of the gap that comes from another mix of labels.",
-    "error": "The part of the gap that comes from more errors on the same labels.",
-    "error_low": "The low end of that part's 95% interval.",
-    "error_high": "The high end of that part's 95% interval.",
-    "shared_n": "The targets that both sides share.",
-    "shared_gap": "The gap on shared targets.",
-    "shared_low": "The low end of its 95% interval.",
-    "shared_high": "The high end of its 95% interval.",
-}
-_OF_VERDICTS = {
-    "verdict": "Pass, block or review.",
-    "form": "Untuned, each variety with its own adapter, or one adapter for all.",
-    "kind": "A gap to the reference, a regression from a baseline, or the minimum score.",
-    "worst_gap": "The bound that must clear the margin, with missing answers at their worst.",
-    "margin": "The largest shortfall or drop that is allowed.",
-    "p_shortfall": "The one-sided p-value of a shortfall, after Holm's correction.",
-    "p_alone": "The same before the correction.",
-    "provisional": "Whether the baseline was never approved, so that only a proven drop counts.",
-    "cause": "What holds a review, in a word or two.",
-    "view": "The rows that give a worse verdict than all do: distinct texts, or pairs that differ.",
-    "model_status": "Where the whole model stands.",
-    "baseline": "The version that the model was compared with.",
-    "compared": "A sentence on its baselines, or on why it has none.",
-    "note": "A choice that the gate made for lack of a setting.",
-    "regressed": "Whether a drop from a baseline blocks.",
-    "demonstration": "Whether the corpus is a sample, and so no evidence.",
-    "fingerprint": "Of these results and this policy. A sign-off is bound to it.",
-    "signed_by": "Who accepted the review.",
-    "signed_reason": "The reason that they gave.",
-    "signed_on": "The day of the sign-off.",
-    "expires": "The last day on which the sign-off holds.",
-    "sign_off_note": "A sentence on a sign-off that holds, has expired or no longer fits.",
-}
-COLUMNS = _OF_ITEMS | _OF_SUBSETS | _OF_ANSWERS | _OF_SCORES | _OF_GAPS | _OF_VERDICTS
 
 # The labels of metadata that alerts read back.
 OFFENDERS = "offenders"

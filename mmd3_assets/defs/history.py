@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 import dagster as dg
@@ -33,6 +34,8 @@ class InstanceHistory:
 
     def failures(self, work: Workspace, stage: Stage) -> Mapping[Partition, RunAttempt]:
         """The partitions that are red because of a fault, each with what was asked of it."""
+        if not self._has_failed_runs:  # It spares each tick several queries for every asset.
+            return {}
         asset = asset_key(work.name, stage.name)
         runs: dict[Partition, str]
         if stage.axis == "none":
@@ -49,28 +52,31 @@ class InstanceHistory:
                 for key, (run_id, _) in tried.items()
                 if not self._keys.unknown_model(key)  # No run can mend one under a former name.
             }
-        failed = {run_id for run_id in set(runs.values()) if run_id and self._met_a_fault(run_id)}
-        tries = {run_id: attempt for run_id in failed if (attempt := self._attempt(run_id))}
+        records = map(self._instance.get_run_record_by_id, set(filter(None, runs.values())))
+        tries = {
+            record.dagster_run.run_id: _attempt(record)
+            for record in records
+            if record and self._met_a_fault(record.dagster_run)
+        }
         return {key: tries[run_id] for key, run_id in runs.items() if run_id in tries}
 
     def maker(self, work: Workspace, stage: Stage, partition: Partition) -> RunAttempt | None:
         """The last run that made a table."""
         asset = asset_key(work.name, stage.name)
         made = last_materialization(self._instance, asset, self._keys.key(partition))
-        return self._attempt(made.run_id) if made else None
+        record = self._instance.get_run_record_by_id(made.run_id) if made else None
+        return _attempt(record) if record else None
 
-    def _attempt(self, run_id: str) -> RunAttempt | None:
-        record = self._instance.get_run_record_by_id(run_id)
-        if record is None:
-            return None
-        return RunAttempt(options_of(record.dagster_run.tags, run_id), record.end_time or 0)
+    @cached_property
+    def _has_failed_runs(self) -> bool:
+        failed = dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE])
+        return bool(self._instance.get_run_ids(failed, limit=1))
 
-    def _met_a_fault(self, run_id: str) -> bool:
+    def _met_a_fault(self, run: dg.DagsterRun) -> bool:
         """Whether a fault ended it. What a person or a budget stopped must not start unasked."""
-        run = self._instance.get_run_by_id(run_id)
-        if run is None or run.status != dg.DagsterRunStatus.FAILURE:
+        if run.status != dg.DagsterRunStatus.FAILURE:
             return False
-        steps = self._instance.all_logs(run_id, of_type=dg.DagsterEventType.STEP_FAILURE)
+        steps = self._instance.all_logs(run.run_id, of_type=dg.DagsterEventType.STEP_FAILURE)
         failures = (step.get_dagster_event().step_failure_data.user_failure_data for step in steps)
         noted = (
             failure.metadata[OVER_BUDGET]
@@ -118,6 +124,11 @@ def disown_former_cells(instance: dg.DagsterInstance, store: Store) -> None:
                 made = last_materialization(instance, asset, partition)
                 if made and shows(made, cell):
                     disown(instance, asset, partition)
+
+
+def _attempt(record: dg.RunRecord) -> RunAttempt:
+    run = record.dagster_run
+    return RunAttempt(options_of(run.tags, run.run_id), record.end_time or 0)
 
 
 def _unfulfilled(instance: dg.DagsterInstance, asset: dg.AssetKey) -> str:

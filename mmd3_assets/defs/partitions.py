@@ -125,7 +125,23 @@ def sync_model_partitions(
     With `heed_deletions`, a model without results leaves the registry with its partition.
     """
     with _SYNCING:
-        return _sync(instance, store, heed_deletions)
+        cursors = instance.daemon_cursor_storage
+        registry = Registry(store)
+        # Read in the reverse of the order of writing, since another process may be adding a model.
+        synced = json.loads(cursors.get_cursor_values({_SYNCED}).get(_SYNCED, "[]"))
+        present = instance.get_dynamic_partitions(_NAME)
+        wanted = {model_key(version): version for version in registry.all().values()}
+        for key in (wanted.keys() & synced).difference(present) if heed_deletions else ():
+            if not any(stored_cells(store, wanted[key].id)):
+                registry.withdraw(wanted.pop(key).id)
+        missing = [key for key in wanted if key not in present]
+        if missing:
+            instance.add_dynamic_partitions(_NAME, missing)
+        for key in set(synced).intersection(present).difference(wanted):
+            delete_partition(instance, key)
+        if synced != list(wanted):
+            cursors.set_cursor_values({_SYNCED: json.dumps(list(wanted))})
+        return [key for key in present if key not in wanted and key not in synced]
 
 
 def register_typed(key: str, settings: Settings, store: Store) -> None:
@@ -148,23 +164,3 @@ def can_run(key: str) -> bool:
 
 def delete_partition(instance: dg.DagsterInstance, key: str) -> None:
     instance.delete_dynamic_partition(_NAME, key)
-
-
-def _sync(instance: dg.DagsterInstance, store: Store, heed_deletions: bool) -> list[str]:
-    cursors = instance.daemon_cursor_storage
-    registry = Registry(store)
-    # Read in the reverse of the order of writing, since another process may be adding a model.
-    synced = json.loads(cursors.get_cursor_values({_SYNCED}).get(_SYNCED, "[]"))
-    present = instance.get_dynamic_partitions(_NAME)
-    wanted = {model_key(version): version for version in registry.all().values()}
-    for key in (wanted.keys() & synced).difference(present) if heed_deletions else ():
-        if not any(stored_cells(store, wanted[key].id)):
-            registry.withdraw(wanted.pop(key).id)
-    missing = [key for key in wanted if key not in present]
-    if missing:
-        instance.add_dynamic_partitions(_NAME, missing)
-    for key in set(synced).intersection(present).difference(wanted):
-        delete_partition(instance, key)
-    if synced != list(wanted):
-        cursors.set_cursor_values({_SYNCED: json.dumps(list(wanted))})
-    return [key for key in present if key not in wanted and key not in synced]

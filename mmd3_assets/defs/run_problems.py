@@ -33,13 +33,13 @@ _NAMED_OFFENDERS = 10
 _BAD_DATA = "bad data"  # A topic, of any corpus.
 
 
-def events_of(instance: dg.DagsterInstance, run: dg.DagsterRun, kind: _Event) -> list[Any]:
+def _events_of(instance: dg.DagsterInstance, run: dg.DagsterRun, kind: _Event) -> list[Any]:
     return [entry.dagster_event for entry in instance.all_logs(run.run_id, of_type=kind)]
 
 
 def own_assets(instance: dg.DagsterInstance, run: dg.DagsterRun) -> list[dg.AssetKey]:
     keys = run.asset_selection or [
-        event.asset_key for event in events_of(instance, run, _Event.ASSET_MATERIALIZATION_PLANNED)
+        event.asset_key for event in _events_of(instance, run, _Event.ASSET_MATERIALIZATION_PLANNED)
     ]
     return sorted(key for key in keys if key.path[0] == PREFIX)
 
@@ -111,7 +111,7 @@ class EndedRun:
         return next((v for v in self.models.values() if model_key(v) == self._model_key), None)
 
     def _events(self, kind: _Event) -> list[Any]:
-        return events_of(self.instance, self.run, kind)
+        return _events_of(self.instance, self.run, kind)
 
     def _run_subject(self, place: str) -> str:
         return f"run {place} {self._model.id if self._model else ''}"

@@ -141,16 +141,8 @@ class Automation:
         report.in_order.append(_WAITING)
         _alert_on(settings, store, report)
         corpora = [corpus for corpus in corpora if corpus.name not in changed]
-        audits = [
-            name
-            for name in settings.audits
-            if asset_key(AUDITS, name).to_user_string() not in changed
-        ]
-        suites = [
-            suite
-            for suite in suites
-            if asset_key(SUITES, suite.name).to_user_string() not in changed
-        ]
+        audits = [name for name in settings.audits if _asset_name(AUDITS, name) not in changed]
+        suites = [suite for suite in suites if _asset_name(SUITES, suite.name) not in changed]
         sync_model_partitions(context.instance, store, heed_deletions=True)
         disown_former_cells(context.instance, store)
         history = InstanceHistory(context.instance, store)
@@ -250,13 +242,17 @@ def _take_typed(
     report.add_errors("typed models", "a partition names no model", errors, may_pass=False)
 
 
+def _asset_name(group: str, name: str) -> str:
+    return asset_key(group, name).to_user_string()
+
+
 def _layout_of(
     settings: Settings, corpora: Sequence[Corpus], suites: Sequence[Suite]
 ) -> dict[str, str]:
     """What loaded definitions fix, by asset prefix. Every run reads the other settings anew."""
-    layout = {asset_key(AUDITS, name).to_user_string(): "" for name in settings.audits}
+    layout = {_asset_name(AUDITS, name): "" for name in settings.audits}
     # Not its corpora: one that breaks must not hold up the verdict that says so.
-    layout |= {asset_key(SUITES, suite.name).to_user_string(): "" for suite in suites}
+    layout |= {_asset_name(SUITES, suite.name): "" for suite in suites}
     for corpus in corpora:
         sources = {name: rewrite.source for name, rewrite in corpus.rewrites(settings).items()}
         layout[corpus.name] = fingerprint(

@@ -13,11 +13,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from typing import Any
 
-from mmd3_assets.migration.first_release_faults import (
-    NO_FAULTS,
-    local_faults,
-    rejudged,
-)
+from mmd3_assets.migration.first_release_faults import NO_FAULTS, local_faults, rejudged
 from mmd3_assets.models.asking import SECONDS, Reply, Request
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelProtocol, ModelVersion

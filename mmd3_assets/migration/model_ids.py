@@ -110,11 +110,8 @@ def note_imported_answers(store: Store) -> None:
 
 def _stored_versions(store: Store) -> dict[str, ModelVersion]:
     """The models whose record lies under their name, as all do in format 1."""
-    return {
-        model_id: version
-        for model_id in store.records("models").names()
-        if (version := Registry(store).with_id(model_id)) and version.name == model_id
-    }
+    versions = {name: Registry(store).with_id(name) for name in store.records("models").names()}
+    return {name: version for name, version in versions.items() if version and version.name == name}
 
 
 def _is_accounted_for(store: Store, name: str) -> bool:

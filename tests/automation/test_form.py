@@ -9,7 +9,7 @@ import pytest
 
 from mmd3_assets.cli.run import run as run_command
 from mmd3_assets.corpora.labelled import drawing
-from mmd3_assets.defs.events import COLUMNS
+from mmd3_assets.defs.columns import COLUMNS
 from mmd3_assets.defs.form_fields import form_schema, in_form_words
 from tests.automation.project import failure_of, is_all_clear
 from tests.automation.ui import wait_for

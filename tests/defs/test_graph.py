@@ -9,7 +9,7 @@ from dagster._core.definitions.partitions.context import partition_loading_conte
 import mmd3_assets
 from mmd3_assets import InputError, Settings, build_definitions
 from mmd3_assets.corpora.catalogue import resolve_corpus
-from mmd3_assets.defs.events import COLUMNS
+from mmd3_assets.defs.columns import COLUMNS
 from mmd3_assets.defs.partitions import runs_of
 from mmd3_assets.defs.runtime.op_context import with_resources
 from mmd3_assets.defs.tags import option_tags, options_of
