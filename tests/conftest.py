@@ -12,6 +12,7 @@ from mmd3_assets.models.revisions import model_folder, resolve_revision
 from mmd3_assets.storage import Store
 from tests.commands import Project
 from tests.direct_engine import without_dagster
+from tests.quick_sqlite import quicken_sqlite
 
 SMALLEST = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ABOUT_DAGSTER = ("automation", "cluster", "defs")
@@ -19,6 +20,7 @@ ABOUT_DAGSTER = ("automation", "cluster", "defs")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 gc.set_threshold(50_000)  # With torch loaded, each full collection is slow.
+quicken_sqlite()
 
 
 @pytest.hookimpl(wrapper=True)
