@@ -3,11 +3,13 @@
 import json
 import time
 from contextlib import ExitStack
+from functools import cached_property
 
 import dagster as dg
 
 from mmd3_assets.automation.alerts import log_path
 from mmd3_assets.defs.definitions import own_definitions
+from mmd3_assets.defs.engine import QUIET
 from mmd3_assets.defs.runtime.instance import open_instance
 from mmd3_assets.home.opening import open_home, open_runner
 from mmd3_assets.models.registry import Registry
@@ -20,18 +22,20 @@ rewrites = { en-MV.enabled = false, en-TR.enabled = false }
 automation = { interval_seconds = 1, remote_seconds = 0, settle_seconds = 0 }
 alerts = { url_envs = ["TEAM_HOOK"], ui_url = "http://127.0.0.1:3999" }
 """
-QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 class Project(ExitStack):
     def __init__(self, folder):
         super().__init__()
-        self.folder, self.cursors, self._repository = folder, {}, None
+        self.folder, self.cursors = folder, {}
         self._alerts_seen = 0
         self.write_corpus("en_us")
         self.write_corpus("en_in")
         self.configure()
-        self.instance = self.enter_context(open_instance(self.settings))
+
+    @cached_property
+    def instance(self):
+        return self.enter_context(open_instance(self.settings))
 
     def configure(self, text="", corpus="corpus"):
         (self.folder / "mmd3.toml").write_text(BASE.replace('"corpus"', f'"{corpus}"') + text)
@@ -54,10 +58,9 @@ class Project(ExitStack):
     def load(self):
         return own_definitions(open_home(None)[0]).get_repository_def()
 
-    @property
+    @cached_property
     def repository(self):
-        self._repository = self._repository or self.load()
-        return self._repository
+        return self.load()
 
     def tick(self, name):
         with dg.build_sensor_context(
@@ -72,9 +75,10 @@ class Project(ExitStack):
 
     def refresh(self):
         """Launch what the sensor asks for until it rests. Gives each run's last asset."""
-        made = []
+        made, loaded = [], None
         while requests := self.tick("refresh").run_requests:
-            job = self.load().get_job(requests[0].job_name)  # A run loads the settings anew.
+            loaded = loaded or self.load()  # Runs see the settings as they are now.
+            job = loaded.get_job(requests[0].job_name)
             for request in requests:
                 selection = list(request.asset_selection)
                 result = job.execute_in_process(

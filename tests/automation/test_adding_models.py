@@ -13,6 +13,7 @@ from mmd3_assets.pipeline.workspace import Workspace
 from tests.automation.project import is_all_clear, listing, skip_time
 from tests.cli.releases import SIGNED, right_label
 from tests.commands import Project as Command
+from tests.direct_engine import without_dagster
 from tests.scripted_openai import Response
 
 pytestmark = pytest.mark.slow
@@ -23,7 +24,6 @@ def declared(name, spec="openai:first"):
 
 
 def test_a_typed_key_is_registered_or_refused_with_its_reason(project, chat, monkeypatch):
-    project.build()
     typed = ["openai:first", "openai:second", "second"]
     project.instance.add_dynamic_partitions("mmd3_models", typed)
     assert project.materialize("chat/predictions", "openai:first|classify.en-US") == ""
@@ -64,18 +64,21 @@ def test_a_mistyped_entry_alerts_each_time_and_holds_up_no_other(project, chat):
 def test_a_renamed_entry_keeps_its_answers_its_sign_off_and_its_baseline(project, chat, server):
     mmd3 = Command(project.folder)
     chat(declared("old"))
-    mmd3("run")
-    mmd3("sign-off", "--model", "old", *SIGNED)
+    project.tick("watch")
+    with without_dagster():
+        mmd3("run")
+        mmd3("sign-off", "--model", "old", *SIGNED)
     chat(declared("new"))
     project.tick("watch")
     assert project.partitions() == ["new"]
     assert project.refresh() == ["predictions", "report"] and len(server.chats) == 80
     assert project.shown("chat/gate")["verdict"] == "Signed off: new."
-    mmd3("gate", "--model", "old")
 
-    server.script = lambda call: "billing"
-    chat('gate.baseline = "old"\n' + declared("new", "openai:second"))
-    assert "Do not ship" in mmd3("run").out and len(server.chats) == 160
+    with without_dagster():
+        mmd3("gate", "--model", "old")
+        server.script = lambda call: "billing"
+        chat('gate.baseline = "old"\n' + declared("new", "openai:second"))
+        assert "Do not ship" in mmd3("run").out and len(server.chats) == 160
     assert {version.family for version in project.models()} == {"old"}
 
 
@@ -129,7 +132,6 @@ def test_a_name_that_passes_to_another_model_shows_none_of_the_first_ones_figure
 
 def test_a_former_name_is_no_partition_though_it_is_still_the_models_id(project, chat, server):
     chat(declared("old"))
-    project.build()
     project.tick("watch")
     server.before = lambda call: Response({}, 500)
     assert project.materialize("chat/predictions", "old|classify.en-US")

@@ -11,10 +11,11 @@ from mmd3_assets.automation.alerts import OpenProblem, Outbox, open_alerts
 from mmd3_assets.automation.channels import Channel
 from mmd3_assets.checks.gate import STANDINGS, Standing
 from mmd3_assets.cli.alerts import test as try_channels
+from mmd3_assets.defs.engine import QUIET
 from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.settings.automation import AlertSettings
 from mmd3_assets.storage.hashing import fingerprint
-from tests.automation.project import QUIET, Webhook, is_all_clear, skip_time
+from tests.automation.project import Webhook, is_all_clear, skip_time
 from tests.scripted_openai import Response
 
 

@@ -4,8 +4,9 @@ from dagster._core.workspace.context import WorkspaceProcessContext
 from dagster._core.workspace.load_target import WorkspaceFileTarget
 
 from mmd3_assets import build_definitions
+from mmd3_assets.defs.engine import QUIET
 from mmd3_assets.resources.alerts import AlertsResource
-from tests.automation.project import QUIET, skip_time
+from tests.automation.project import skip_time
 
 
 @dg.asset(key=["sales", "gate"], check_specs=[dg.AssetCheckSpec("sums", asset=["sales", "gate"])])

@@ -6,13 +6,13 @@ import pytest
 
 from tests.automation.project import is_all_clear, listing
 from tests.cli.releases import OTHER_TEAM, right_label
-from tests.commands import Project as Command
 from tests.corpora.labelled.builders import tickets
 from tests.scripted_openai import error
 
 pytestmark = pytest.mark.slow
 
 WATCH = '[[watch]]\nspec = "openai:chat-*"\n'
+LENIENT = "gate = { margin = 0.2, allowed_regression = 0.2 }\n"  # So that 40 pairs can pass.
 SUITE = 'corpora.mail.file = "mail.csv"\nsuites.both.corpora = ["chat", "mail"]\n'
 
 
@@ -30,26 +30,17 @@ def release(project, server, *names):
     return project.models()[-1].spec, project.news()
 
 
-def test_a_watch_finds_worse_versions_and_then_a_good_one(project, chat, server):
-    names = ["chat-1-0", "chat-2-60", "chat-3-80", "chat-4-0"]
-    tickets(200).to_csv(project.folder / "chat.csv", index=False)
+def test_a_watch_finds_a_worse_version_and_then_a_good_one(project, chat, server):
+    names = ["chat-1-0", "chat-2-16", "chat-3-0"]
     server.script = wrong_on_some
-    chat(WATCH)
+    chat(LENIENT + WATCH)
     assert release(project, server, names[0])[1] == []
-    for count, drop in ((2, "30.0"), (3, "40.0")):
-        worse, (alert,) = release(project, server, *names[:count])
-        for opening in (alert["title"], alert["body"].splitlines()[0]):
-            assert worse in opening and drop in opening
-        assert "/reports/chat.html" in alert["body"] and not is_all_clear(alert)
+    worse, (alert,) = release(project, server, *names[:2])
+    for opening in (alert["title"], alert["body"].splitlines()[0]):
+        assert worse in opening and "40.0" in opening
+    assert "/reports/chat.html" in alert["body"] and not is_all_clear(alert)
     good, (alert,) = release(project, server, *names)
     assert is_all_clear(alert) and good in alert["title"]
-
-
-def test_a_watchs_suite_speaks_for_its_corpora(project, chat, server):
-    tickets().to_csv(project.folder / "mail.csv", index=False)
-    chat(f'{SUITE}{WATCH}suite = "both"\n')
-    name, (alert,) = release(project, server, "chat-1")
-    assert name in alert["title"] and "/reports/suite-both.html" in alert["body"]
 
 
 @pytest.mark.parametrize("is_looked_up_first", [True, False])
@@ -58,7 +49,6 @@ def test_a_typo_in_a_declared_model(project, chat, server, is_looked_up_first):
         chat(f'[[models]]\nspec = "openai:{name}"\n')
         project.tick("watch")
 
-    project.build()
     server.script = lambda call: error(404)
     if not is_looked_up_first:
         server.models = []
@@ -75,12 +65,11 @@ def test_a_typo_in_a_declared_model(project, chat, server, is_looked_up_first):
 
 
 def test_a_typo_in_the_form_and_in_a_partition(project, chat, server):
-    tickets(200).to_csv(project.folder / "chat.csv", index=False)
-
     def script(call):
         return right_label(call) if call.body["model"] == "first" else error(404)
 
     server.script = script
+    chat(LENIENT)
     for _ in range(2):
         assert not project.submit(model="openai:frist").success
     (alert,) = project.news()
@@ -95,19 +84,21 @@ def test_a_typo_in_the_form_and_in_a_partition(project, chat, server):
     assert "opnai:first" in alert["body"]
 
 
-def test_bad_data_in_a_suite_alerts_once_whatever_fails_after_it(project, chat, server):
-    rows = tickets(200)
-    for name in ("chat", "mail"):
-        rows.to_csv(project.folder / f"{name}.csv", index=False)
-    chat(SUITE)
-    Command(project.folder)("run", "--suite=both", "--model=openai:first")
-    assert project.news() == []
-    broken = rows.assign(label=rows["label"].mask(rows.index.isin([3, 203]), ""))
+def test_a_suite_speaks_for_its_corpora_and_bad_data_alerts_once_whatever_fails_after_it(
+    project, chat, server
+):
+    rows = tickets(40)
+    rows.to_csv(project.folder / "mail.csv", index=False)
+    chat(f'{SUITE}{WATCH}suite = "both"\n')
+    name, (alert,) = release(project, server, "chat-1")
+    assert name in alert["title"] and "/reports/suite-both.html" in alert["body"]
+
+    broken = rows.assign(label=rows["label"].mask(rows.index.isin([3, 43]), ""))
     broken.to_csv(project.folder / "chat.csv", index=False)
-    assert project.refresh()[-1] == "both"
+    assert project.refresh() == ["rows", "splits failed", "both"]
     assert project.materialize("chat/candidates")
     (alert,) = project.news()
-    assert "row 5" in alert["body"]
+    assert "1 row with no label: row 5" in alert["body"]
     rows.to_csv(project.folder / "chat.csv", index=False)
     project.refresh()
     assert list(map(is_all_clear, project.news())) == [True]

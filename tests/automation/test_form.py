@@ -16,7 +16,14 @@ from tests.automation.ui import wait_for
 from tests.cli.releases import right_label
 from tests.corpora.labelled.builders import corpus_of, tickets
 from tests.corpora.labelled.speakers import filled
+from tests.direct_engine import DirectEngine
 from tests.scripted_openai import ScriptedOpenAI
+
+
+@pytest.fixture
+def direct_form(monkeypatch):
+    """The form makes its tables without runs of their own."""
+    monkeypatch.setattr("mmd3_assets.defs.form.DagsterEngine", lambda *_, **__: DirectEngine())
 
 
 def outcome(project, **form):
@@ -47,7 +54,7 @@ def test_a_message_names_fields_and_not_flags(message, expected):
 
 
 @pytest.mark.slow
-def test_the_form_reads_a_file_for_free_replies(project, server, monkeypatch):
+def test_the_form_reads_a_file_for_free_replies(project, direct_form, server, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     rows = tickets(2)
     rows.drop(columns="label").to_csv(project.folder / "requests.csv", index=False)
@@ -83,7 +90,9 @@ def test_the_form_estimates_and_then_evaluates_through_to_the_report(project, ch
 
 
 @pytest.mark.slow
-def test_a_file_of_the_project_and_a_second_version_of_its_family(project, chat, server):
+def test_a_file_of_the_project_and_a_second_version_of_its_family(
+    project, unbuilt_chat, direct_form, server
+):
     rows = tickets(200).rename(columns={"label": "sent to"})
     rows.to_csv(project.folder / "tickets.csv", index=False, encoding="cp1252")
     form = {"corpus": "tickets.csv", "family": "router", "encoding": "cp1252"}
@@ -99,7 +108,7 @@ def test_a_file_of_the_project_and_a_second_version_of_its_family(project, chat,
 
 @pytest.mark.slow
 def test_the_ui_can_name_no_code_file_or_endpoint_of_its_own(
-    project, chat, server, tmp_path_factory
+    project, chat, direct_form, server, tmp_path_factory
 ):
     outside = tmp_path_factory.mktemp("outside") / "private.csv"
     for path in (outside, project.folder / ".hidden.csv"):
@@ -148,13 +157,14 @@ def test_terminating_the_inner_run_cancels_the_form_too(project, chat, server):
     finally:
         ended.set()
     statuses = [run.status.value for run in project.instance.get_runs()]
-    assert (statuses[0], statuses[-1]) == ("CANCELED", "CANCELED") and "FAILURE" not in statuses
+    (form,) = project.instance.get_runs(dg.RunsFilter(job_name="mmd3_evaluate"))
+    assert statuses[0] == form.status.value == "CANCELED" and "FAILURE" not in statuses
     assert project.refresh() == [] and project.news() == []
 
 
 @pytest.mark.slow
 def test_the_form_takes_a_sheet_of_the_project_and_no_other(
-    project, chat, server, tmp_path_factory
+    project, unbuilt_chat, direct_form, server, tmp_path_factory
 ):
     folder = project.folder
     rows = tickets(40, ["en-US"])[["text", "label"]]

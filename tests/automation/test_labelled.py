@@ -1,77 +1,55 @@
 import pytest
 
-from tests.automation.project import BASE, endpoint_table, listing
+from tests.automation.project import endpoint_table, listing
 from tests.commands import Project
 from tests.corpora.labelled.builders import tickets
 from tests.corpora.labelled.speakers import drawn, filled, requests
+from tests.direct_engine import without_dagster
 from tests.models.local_models import save_tiny_classifier
 
 pytestmark = pytest.mark.slow
 
+WATCH = '[[watch]]\nspec = "openai:first*"\n'
 DATA = ["rows", "splits", "candidates", "questions"]
 
 
-@pytest.fixture
-def labelled(project, monkeypatch):
-    tickets().to_csv(project.folder / "tickets.csv")
-    declared = BASE.replace('"corpus"', '"own"') + 'corpora.own.file = "tickets.csv"\n'
-    monkeypatch.setattr("tests.automation.project.BASE", declared)
-    return project
-
-
-def test_a_watched_model_is_evaluated_and_a_bad_row_alerts(labelled, server):
-    labelled.configure('[[watch]]\nspec = "openai:chat*"\n' + endpoint_table(server))
-    server.models = listing("chat-1")
-    labelled.tick("watch")
-    assert labelled.refresh() == [*DATA, "predictions", "report"]
-    assert len(server.chats) == 80
-    rows = tickets()
-    rows.loc[43, "label"] = ""
-    rows.to_csv(labelled.folder / "tickets.csv")
-    assert labelled.refresh() == ["rows", "splits failed"]
-    labelled.tick("alert")
-    assert any("1 row with no label: row 45" in alert["body"] for alert in labelled.alerts())
-
-
 @pytest.mark.model
-def test_a_watched_classifier_with_other_labels_alerts(labelled):
-    save_tiny_classifier(labelled.folder / "sorter", ["LABEL_0", "LABEL_1"])
-    labelled.configure('[[watch]]\nspec = "hf:./sorter"\n')
+def test_a_watched_classifier_with_other_labels_alerts(project, chat):
+    save_tiny_classifier(project.folder / "sorter", ["LABEL_0", "LABEL_1"])
+    chat('[[watch]]\nspec = "hf:./sorter"\n')
     for _ in range(2):  # A checkpoint must be seen unchanged.
-        labelled.tick("watch")
-    assert labelled.refresh() == [*DATA, "predictions failed"]
-    labelled.tick("alert")
-    assert any("labels do not match" in alert["body"] for alert in labelled.alerts())
+        project.tick("watch")
+    assert project.refresh() == ["predictions failed"]
+    assert any("labels do not match" in alert["body"] for alert in project.news())
 
 
-def test_a_watch_evaluates_a_suite_whose_broken_corpus_catches_up_later(labelled, server):
-    tickets(40, ("en", "pcm")).to_csv(labelled.folder / "other.csv")
-    suite = 'corpora.other.file = "other.csv"\nsuites.both.corpora = ["own", "other"]\n'
-    watch = '[[watch]]\nspec = "openai:chat*"\nsuite = "both"\nsubsets = ["en-US"]\n'
-    labelled.configure(suite + watch + endpoint_table(server))
-    server.models = listing("chat-1")
-    labelled.tick("watch")
-    assert labelled.repository.has_sensor_def("mmd3_refresh")
-    whole = (other := labelled.folder / "other.csv").read_text()
+def test_a_watch_evaluates_a_suite_whose_broken_corpus_catches_up_later(project, chat, server):
+    other = project.folder / "other.csv"
+    tickets(40, ("en", "pcm")).to_csv(other)
+    suite = 'corpora.other.file = "other.csv"\nsuites.both.corpora = ["chat", "other"]\n'
+    chat(suite + WATCH + 'suite = "both"\nsubsets = ["en-US"]\n')
+    project.tick("watch")
+    assert project.repository.has_sensor_def("mmd3_refresh")
+    whole = other.read_text()
     other.write_text("not,a,corpus\n1,2,3\n")
-    assert labelled.refresh()[-2:] == ["report", "both"] and len(server.chats) == 40
-    labelled.tick("alert")
-    assert any("corpora_ready" in alert["title"] for alert in labelled.alerts())
+    assert project.refresh()[-2:] == ["report", "both"] and len(server.chats) == 40
+    assert any("corpora_ready" in alert["title"] for alert in project.news())
     other.write_text(whole + "\n")
-    assert labelled.refresh()[-3:] == ["predictions", "report", "both"] and len(server.chats) == 120
-    assert labelled.refresh() == [] and not labelled.store.records("evaluations").all()
+    assert project.refresh()[-3:] == ["predictions", "report", "both"] and len(server.chats) == 120
+    assert project.refresh() == [] and not project.store.records("evaluations").all()
 
 
-def test_a_watch_follows_the_rewrites_and_the_sheets_in_the_settings(labelled, server):
-    requests(12).to_csv(labelled.folder / "tickets.csv", index=False)
-    sheet = filled(drawn(Project(labelled.folder), "sheet.csv", "--home=elsewhere"))
-    sheet[:5].to_csv(labelled.folder / "sheet.csv")
-    added = 'corpora.own.rewrites = "indian"\ncorpora.own.pairs = "sheet.csv"\n'
+def test_a_watch_follows_the_rewrites_and_the_sheets_in_the_settings(project, server):
+    requests(12).to_csv(project.folder / "tickets.csv", index=False)
+    with without_dagster():
+        sheet = filled(drawn(Project(project.folder), "sheet.csv", "--home=elsewhere"))
+    sheet[:5].to_csv(project.folder / "sheet.csv")
+    added = 'corpora.own = { file = "tickets.csv", rewrites = "indian", pairs = "sheet.csv" }\n'
     added += "budget.monthly_tokens = 1_000_000\n"
-    labelled.configure(added + '[[watch]]\nspec = "openai:chat*"\n' + endpoint_table(server))
-    server.models = listing("chat-1")
-    labelled.tick("watch")
-    assert labelled.refresh() == ["rows", "rewritten_rows", *DATA[1:], "predictions", "report"]
+    project.configure(added + WATCH + endpoint_table(server), corpus="own")
+    server.models = listing("first")
+    project.tick("watch")
+    assert project.refresh() == ["rows", "rewritten_rows", *DATA[1:], "predictions", "report"]
     assert len(server.chats) == 3 * 12 + 5
-    sheet.to_csv(labelled.folder / "sheet.csv")
-    assert labelled.refresh() == [*DATA, "predictions", "report"] and len(server.chats) == 4 * 12
+    sheet.to_csv(project.folder / "sheet.csv")
+    assert project.refresh() == [*DATA, "predictions", "report"] and len(server.chats) == 4 * 12

@@ -30,7 +30,6 @@ def alerts_titled(project, words):
 def test_a_corpus_file_and_an_audit_file(project, chat):
     chat('[audits.routing]\nfile = "decisions.csv"\n')
     parallel(40).to_csv(project.folder / "decisions.csv")
-    project.build()
     assert project.refresh() == ["routing"]
     files = {path: path.read_bytes() for path in project.folder.glob("*.csv")}
     for times in (1, 2):
@@ -46,7 +45,7 @@ def test_a_corpus_file_and_an_audit_file(project, chat):
     assert client.get("/reports/audits/routing/slices.csv").status_code == 404
 
 
-def test_what_failed_in_the_ui_is_finished_once_the_endpoint_is_back(project, chat, server):
+def test_what_failed_in_the_ui_is_finished_once_the_endpoint_is_back(project, unbuilt_chat, server):
     Command(project.folder)("models", "add", "openai:first", "--name", "first")
     assert "has not been made yet" in project.materialize(*CELL)
     server.before = lambda call: error(401)
@@ -88,7 +87,7 @@ def test_nothing_else_that_failed_is_paid_for_unasked(project, chat, server):
     assert project.refresh() == []
 
 
-def test_a_slice_that_fails_is_not_hidden_by_one_that_ran_later(project, chat):
+def test_a_slice_that_fails_is_not_hidden_by_one_that_ran_later(project, unbuilt_chat):
     def last_result():
         key = dg.AssetCheckKey(dg.AssetKey(["mmd3", "chat", "splits"]), "slice_support")
         return project.instance.get_latest_asset_check_evaluation_record(key).evaluation
@@ -100,5 +99,5 @@ def test_a_slice_that_fails_is_not_hidden_by_one_that_ran_later(project, chat):
     assert not last_result().passed and last_result().description.startswith("en-IN: ")
     assert len(project.news()) == 1  # Several checks warn, in several runs of one build.
     rows.to_csv(project.folder / "chat.csv", index=False)
-    project.refresh()
+    assert project.materialize("chat/rows") + project.materialize("chat/splits", "en-IN") == ""
     assert last_result().passed

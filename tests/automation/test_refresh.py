@@ -5,19 +5,20 @@ import dagster as dg
 import pytest
 
 from mmd3_assets.corpora.catalogue import chosen_corpus
+from mmd3_assets.defs.engine import QUIET
 from mmd3_assets.defs.runtime.recovery import PROCESS, process_tag
 from mmd3_assets.home.opening import open_runner
 from mmd3_assets.pipeline.workspace import Workspace
 from tests.audit.test_verdicts import SIGNED, parallel
-from tests.automation.project import QUIET, endpoint_table, is_all_clear, listing, skip_time
+from tests.automation.project import endpoint_table, is_all_clear, listing, skip_time
 from tests.commands import Project as Command
-from tests.corpora.taboo.builders import write_rows
 from tests.scripted_openai import error
 
 pytestmark = pytest.mark.slow
 
 DATA = ["masked_games", "splits", "candidates", "questions"]
 WATCH = '[[watch]]\nspec = "openai:chat*"\ntasks = ["twp"]\nsplit = "all"\n'
+BLANK = "..."  # To score any other wrong answer would load a sentence model.
 BUDGET = "[budget]\nmonthly_tokens = 1000000\n"
 
 
@@ -36,18 +37,17 @@ def tick_schedule(project):
         return project.repository.get_schedule_def("mmd3_aliases").evaluate_tick(context)
 
 
-@pytest.mark.model
 def test_new_versions_are_evaluated_once_and_a_change_redoes_only_what_follows(
     project, server, monkeypatch
 ):
     project.configure(WATCH + endpoint_table(server))
-    server.models = listing("chat-1")
+    server.script, server.models = lambda call: BLANK, listing("chat-1")
     project.tick("watch")
     assert project.refresh() == [*DATA, "predictions", "report"]
     assert len(server.chats) == 80
 
     # A model that fails holds up no other, and is tried again only later.
-    server.script = lambda call: error(404) if call.body["model"] == "chat-2" else "Kettle"
+    server.script = lambda call: error(404) if call.body["model"] == "chat-2" else BLANK
     server.models = listing("chat-1", "chat-2", "chat-3")
     project.tick("watch")
     assert project.refresh() == ["predictions failed", "predictions", "report"]
@@ -72,12 +72,11 @@ def test_new_versions_are_evaluated_once_and_a_change_redoes_only_what_follows(
     assert len(server.chats) == asked + 2
 
 
-@pytest.mark.model
 def test_an_alias_is_asked_anew_as_a_dated_version_within_the_monthly_budget(
-    project, server, monkeypatch
+    project, chat, server, monkeypatch
 ):
-    watch = WATCH + 'alias = true\nsubsets = ["en-US"]\n' + endpoint_table(server)
-    project.configure(watch)
+    watch = '[[watch]]\nspec = "openai:chat*"\nalias = true\nsubsets = ["en-US"]\n'
+    chat(watch)
     server.models = listing("chat")
     project.tick("watch")
     project.refresh()
@@ -89,7 +88,7 @@ def test_an_alias_is_asked_anew_as_a_dated_version_within_the_monthly_budget(
             return datetime(2100, 1, 4, tzinfo=zone)
 
     monkeypatch.setattr("mmd3_assets.automation.watches.datetime", NextCentury)
-    project.configure(watch + BUDGET)
+    chat(watch + BUDGET)
     assert tick_schedule(project).run_requests
     for _ in range(2):
         job = project.repository.get_job("mmd3_alias_versions")
@@ -101,27 +100,11 @@ def test_an_alias_is_asked_anew_as_a_dated_version_within_the_monthly_budget(
     assert first.family == second.family
     assert set(read(project, "metrics")["model"]) == {first.name, second.name}
 
-    project.configure(watch + "[budget]\nmonthly_tokens = 100\n")
+    chat(watch + "[budget]\nmonthly_tokens = 100\n")
     assert "used up" in tick_schedule(project).skip_message
 
 
-def test_an_audit_runs_when_its_file_changes_but_not_beside_a_command(project):
-    def write_decisions(predicted):
-        rows = [[n, f"slice {n % 2}", predicted, "ab"[n % 3 % 2]] for n in range(40)]
-        header = ["id", "audit_slice", "predicted", "reviewed"]
-        write_rows(project.folder / "decisions.csv", [header, *rows], delimiter=",")
-
-    write_decisions("a")
-    project.configure('[audits.routing]\nfile = "decisions.csv"')
-    with open_runner(None, None):
-        assert "command is at work" in project.tick("refresh").skip_message
-    assert project.refresh() == ["routing"]
-    assert project.refresh() == []
-    write_decisions("b")
-    assert project.refresh() == ["routing"]
-
-
-def test_a_named_audit_is_signed_off_and_each_worse_file_alerts_once(project):
+def test_an_audit_follows_its_file_and_its_sign_off_and_each_worse_file_alerts_once(project):
     def replace_decisions(**errors):
         parallel(**errors).to_csv(project.folder / "decisions.csv")
         assert project.refresh() == ["routing"]
@@ -134,6 +117,8 @@ def test_a_named_audit_is_signed_off_and_each_worse_file_alerts_once(project):
         return last.evaluation.passed
 
     project.configure('[audits.routing]\nfile = "decisions.csv"')
+    with open_runner(None, None):
+        assert "command is at work" in project.tick("refresh").skip_message
     assert not is_all_clear(replace_decisions()) and not gate_passes()
     Command(project.folder)("sign-off", "--audit", "routing", *SIGNED)
     assert gate_passes() and project.refresh() == []

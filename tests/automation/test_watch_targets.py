@@ -8,6 +8,7 @@ from mmd3_assets.home.opening import open_home
 from tests.automation.project import listing
 from tests.cli.releases import right_label, set_up
 from tests.commands import Project
+from tests.direct_engine import without_dagster
 
 pytestmark = pytest.mark.slow
 
@@ -21,7 +22,8 @@ automation.remote_seconds = 0
 endpoints.default.base_url = "{server.url}"
 watch = [{{ spec = "openai:m-*" }}]
 """
-    return set_up(Project(tmp_path), more)
+    with without_dagster():
+        yield set_up(Project(tmp_path), more)
 
 
 def look():

@@ -10,6 +10,7 @@ from mmd3_assets.automation.evaluations import waiting_evaluations
 from mmd3_assets.automation.watches import checkpoints_in
 from mmd3_assets.models.registry import Registry
 from tests.automation.project import endpoint_table, listing, skip_time
+from tests.corpora.labelled.builders import TEAMS
 from tests.models.local_models import use_hub_at
 from tests.scripted_openai import DROPPED, Response, error
 
@@ -57,17 +58,17 @@ def test_a_folder_gives_its_newest_checkpoint_and_then_each_new_one_once(project
     assert [evaluation.version.name for evaluation in waiting] == names[1:]
 
 
-def test_a_watched_module_is_evaluated_after_each_edit(project, monkeypatch):
+def test_a_watched_module_is_evaluated_after_each_edit(project, chat, monkeypatch):
     monkeypatch.setattr("sys.path", [*sys.path])
-    project.configure('[[watch]]\nspec = "python:guesser:answer"\ntasks = ["twp"]')
-    for word in ("Kite", "Kettle"):
+    chat('[[watch]]\nspec = "python:guesser:answer"')
+    for word in TEAMS:
         (project.folder / "guesser.py").write_text(f"answer = lambda qs: ['{word}'] * len(qs)")
         assert "is registered as" in project.tick("watch").skip_message
         assert "predictions" in project.refresh()
     assert project.tick("watch").skip_message == "No new version."
     (scores,) = (one for one in project.store.tables.under(()) if one.key[1] == "scores")
     answers = project.store.tables.read(scores).groupby("model")["answer"].first()
-    assert answers[[version.name for version in project.models()]].tolist() == ["Kite", "Kettle"]
+    assert answers[[version.name for version in project.models()]].tolist() == [*TEAMS]
 
 
 def test_a_checkpoint_saved_over_is_new_only_if_the_model_differs(project):

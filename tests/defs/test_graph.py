@@ -16,6 +16,7 @@ from mmd3_assets.defs.tags import option_tags, options_of
 from mmd3_assets.pipeline.plan import PREDICTIONS, Step
 from mmd3_assets.pipeline.workspace import Scope, StepOptions, Workspace
 from mmd3_assets.storage.store import Store
+from tests.direct_engine import without_dagster
 
 GRAPH = {
     "raw_md3": [],
@@ -99,7 +100,8 @@ def test_a_hosts_resources_override_the_settings():
 
 @pytest.mark.slow
 def test_each_partition_depends_on_what_its_table_was_made_from(sample):
-    sample("import", sample.answers({"en-US": 9, "en-IN": 9}), "--model", "m")
+    with without_dagster():
+        sample("import", sample.answers({"en-US": 9, "en-IN": 9}), "--model", "m")
     graph = build_definitions(Settings(home=sample.home)).resolve_asset_graph()
     instance = dg.DagsterInstance.ephemeral()
     instance.add_dynamic_partitions("mmd3_models", ["m"])

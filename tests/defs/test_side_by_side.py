@@ -27,6 +27,7 @@ from mmd3_assets.settings.root import Settings
 from mmd3_assets.settings_file import load_settings
 from tests.commands import Project
 from tests.defs.recovery.rig import assert_nothing_is_held, store_of, wait_until
+from tests.direct_engine import without_dagster
 from tests.scripted_openai import PROBE, ScriptedOpenAI, completion, counted, error
 
 ROWS = 40
@@ -130,7 +131,8 @@ def test_versions_that_share_their_replies_pay_for_them_once(project, server):
 
 @pytest.mark.slow
 def test_batches_take_turns_within_a_budget_that_is_enough_for_both(project, server):
-    project("run", *hosted("sizing"))
+    with without_dagster():
+        project("run", *hosted("sizing"))
     used = Ledger(store_of(project.folder), "").month_usage().tokens
     settle(project, server, f"batch = true\npoll_seconds = 0.2\n[budget]\ntokens = {3 * used}")
     project("run", *hosted("a", "b"))
@@ -148,7 +150,8 @@ def test_one_model_s_retry_after_holds_back_the_others(tmp_path):
 @pytest.mark.slow
 def test_a_run_of_two_corpora_does_not_wait_for_its_own_slot(built, project, server):
     shutil.copy(built.folder / "rows.csv", project.folder / "twin.csv")
-    project("build", "--corpus", "twin.csv")
+    with without_dagster():
+        project("build", "--corpus", "twin.csv")
     (project.folder / "plain.py").write_text("def answer(asked):\n    return ['yes'] * len(asked)")
     project("models", "add", "python:plain:answer")
     settings = load_settings(project.folder / "mmd3.toml", home=project.home)
@@ -173,7 +176,8 @@ def test_a_misspelt_model_leaves_and_the_other_s_answers_stay(project, server):
     assert "typo" in project("run", *hosted("typo", "a"), expect=2).err.splitlines()[-1]
     assert [one.source for one in Registry(store_of(project.folder)).all().values()] == ["a"]
     count = len(server.chats)
-    project("run")
+    with without_dagster():
+        project("run")
     assert len(server.chats) == count + PROBE
 
 
