@@ -8,7 +8,7 @@ from typing import Any
 
 import dagster as dg
 
-from mmd3_assets.audit.run import AUDITS
+from mmd3_assets.audit.history import AUDITS
 from mmd3_assets.automation.alerts import Alerts, Delivery, open_alerts
 from mmd3_assets.automation.evaluations import suites_in_use
 from mmd3_assets.automation.hosted import departed_models
@@ -39,7 +39,10 @@ def send_alerts(instance: dg.DagsterInstance, settings: Settings, store: Store) 
     deadline = time.monotonic() + _SECONDS_FOR_ONE_PASS
     with open_alerts(settings, store) as alerts:
         cursor = _cursor(instance, settings)
-        while time.monotonic() < deadline and (ended := _ended_after(instance, cursor)):
+        while time.monotonic() < deadline:
+            ended = _ended_after(instance, cursor)
+            if not ended:
+                break
             for record in ended:
                 run = instance.get_run_by_id(record.run_id)
                 if run and is_own(instance, run):

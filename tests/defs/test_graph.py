@@ -9,13 +9,14 @@ from dagster._core.definitions.partitions.context import partition_loading_conte
 import mmd3_assets
 from mmd3_assets import InputError, Settings, build_definitions
 from mmd3_assets.corpora.catalogue import resolve_corpus
-from mmd3_assets.defs.events import COLUMNS
+from mmd3_assets.defs.columns import COLUMNS
 from mmd3_assets.defs.partitions import runs_of
 from mmd3_assets.defs.runtime.op_context import with_resources
 from mmd3_assets.defs.tags import option_tags, options_of
 from mmd3_assets.pipeline.plan import PREDICTIONS, Step
 from mmd3_assets.pipeline.workspace import Scope, StepOptions, Workspace
 from mmd3_assets.storage.store import Store
+from tests.direct_engine import without_dagster
 
 GRAPH = {
     "raw_md3": [],
@@ -100,7 +101,8 @@ def test_a_hosts_resources_override_the_settings():
 
 @pytest.mark.slow
 def test_each_partition_depends_on_what_its_table_was_made_from(sample):
-    sample("import", sample.answers({"en-US": 9, "en-IN": 9}), "--model", "m")
+    with without_dagster():
+        sample("import", sample.answers({"en-US": 9, "en-IN": 9}), "--model", "m")
     graph = build_definitions(Settings(home=sample.home)).resolve_asset_graph()
     instance = dg.DagsterInstance.ephemeral()
     instance.add_dynamic_partitions("mmd3_models", ["m"])
