@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 import pandas as pd
 
@@ -41,7 +41,6 @@ class Standing:
     shortfalls: Mapping[str, float] = field(default_factory=dict)
     family: str = ""
     version: str = ""  # It outlasts a rename.
-    registered_at: str = ""
     is_waiting: bool = False  # Its suite lacks a corpus, so a review says nothing of the model.
     shown_as: str = ""  # What reports call it, where that is not its name.
 
@@ -85,9 +84,9 @@ def standings_in(
         standing = Standing(name)
         if name in said:
             standing = Standing.of(name, results[name], said[name], titles)
-        lineage: dict[str, Any] = {"family": version.family, "registered_at": version.registered_at}
+        title = titles.get(name, "")
         standings.append(
-            replace(standing, version=version.id, shown_as=titles.get(name, ""), **lineage)
+            replace(standing, family=version.family, version=version.id, shown_as=title)
         )
     return standings
 

@@ -12,7 +12,7 @@ from typer.main import get_command
 import mmd3_assets
 from mmd3_assets.api.evaluation import EvaluationKeywords, ItemKeywords
 from mmd3_assets.cli.main import app
-from mmd3_assets.defs.events import COLUMNS
+from mmd3_assets.defs.columns import COLUMNS
 from mmd3_assets.rewrites.engine import DIALECT_RULES
 from mmd3_assets.rewrites.normalising import STANDARD_RULES
 from mmd3_assets.rewrites.requests import REQUEST_RULES

@@ -95,6 +95,8 @@ _OF_GAPS = {
     "more_writers": "How many more writers those should come from.",
     "control_gap": "For a rewrite, the gap of its control, which has typing slips.",
     "p_beyond_control": "The one-sided p-value for a larger loss than the control's.",
+    "look": "The size of the look that settled it early, or 0 where it rests on all its answers.",
+    "cluster_turn": "The place of its cluster in the order in which items are asked.",
     "corrected": "Whether people's grades have corrected the judge's figures.",
     "mix": "The part of the gap that comes from another mix of labels.",
     "error": "The part of the gap that comes from more errors on the same labels.",

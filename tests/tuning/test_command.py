@@ -58,6 +58,7 @@ def test_a_local_model_from_the_flag_to_an_adapter_of_ones_own(sample, tmp_path)
 
     assert "already trained" in sample(*command, "--dry-run").err
     assert "Making" not in sample("run", *command[3:]).err  # The home's model keeps its recipe.
+    assert "Making" not in sample(*command[:-1], 2).err  # A smaller limit drops no answer.
 
     own = ("run", "--model", base, "--adapter", shutil.copytree(folder, tmp_path / "mine"))
     assert "only test" in sample(*own, "--split", "all", expect=2).err
