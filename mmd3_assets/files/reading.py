@@ -29,6 +29,7 @@ from mmd3_assets.files.cells import (
 from mmd3_assets.files.delimited import read_delimited, row_of_line
 from mmd3_assets.files.encoding import NotText, WrongEncoding, as_utf8, remedy_for
 from mmd3_assets.files.fields import Parser, parse_numbers
+from mmd3_assets.files.json_lines import read_plain_lines
 from mmd3_assets.files.json_records import read_json
 from mmd3_assets.files.wording import shown
 from mmd3_assets.storage.atomic import arrow_reader
@@ -148,7 +149,7 @@ def _read_cells(path: Path, wanted: WantedColumns, encoding: str) -> Cells:
     if not content or content.isspace():
         raise FileProblem("it is empty.")
     if _is_json(path, content):
-        return read_json(content, wanted)
+        return read_plain_lines(content, wanted) or read_json(content, wanted)
     return read_delimited(content, wanted)
 
 
