@@ -8,12 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from mmd3_assets.models.embedding import (
-    SENTENCE_MODEL,
-    SENTENCE_REVISION,
-    Embedder,
-    embed_sentences,
-)
+from mmd3_assets.models.embedding import SENTENCE_MODEL, SENTENCE_REVISION, Embedder
+from mmd3_assets.models.minilm import embed_without_torch
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.tasks.answers import is_correct
@@ -127,7 +123,7 @@ class Similarity(Metric):
 
     def score(self, answers: pd.DataFrame, store: Store) -> list[float]:
         pairs = list(zip(answers["answer"].tolist(), answers["target"].tolist(), strict=True))
-        cosines = similarities(pairs, store, embed_sentences)
+        cosines = similarities(pairs, store, embed_without_torch)
         return [cosines[pair] for pair in pairs]
 
 
