@@ -12,12 +12,13 @@ it, so a deletion that fails is tried again.
 import logging
 import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from urllib.parse import quote
 
-from mmd3_assets.models.hosted.api import Api, Json, id_of
+from mmd3_assets.models.hosted.api import Api, Json, T, id_of
 from mmd3_assets.models.hosted.faults import ApiFault, one_line
 from mmd3_assets.process.interrupts import pause
 from mmd3_assets.storage import Store
@@ -47,15 +48,10 @@ class Jobs:
 
     def create(self, file_id: str, fields: Json) -> str:
         """Create a job on a file that has none."""
-        tried = False
-
-        def create_unless_created() -> str:
-            nonlocal tried
-            job_id = self.find(file_id) if tried else ""
-            tried = True
-            return job_id or id_of(self.api.post(self.path, {self.file_field: file_id, **fields}))
-
-        return self.api.patiently(create_unless_created)
+        body = {self.file_field: file_id, **fields}
+        return _only_once(
+            self.api, lambda: id_of(self.api.post(self.path, body)), lambda: self.find(file_id)
+        )
 
     def wait(self, job_id: str) -> Json:
         """The job, once it has ended."""
@@ -85,10 +81,14 @@ class ProviderFiles:
 
     def upload(self, content: bytes, purpose: str, jobs: Records, job: str, record: Json) -> str:
         """The id of a file that is ready for a job. The job's record is told of each step."""
-        record["upload"] = f"mmd3-{uuid.uuid4().hex}.jsonl"
+        name = record["upload"] = f"mmd3-{uuid.uuid4().hex}.jsonl"
         jobs.put(job, record)
         try:
-            file = self._upload_once(record["upload"], content, purpose)
+            file = _only_once(
+                self._api,
+                lambda: self._api.upload(name, content, purpose),
+                lambda: next(iter(self._named(name)), None),
+            )
             record["file"] = id_of(file)
             jobs.put(job, record)
             self._wait_until_processed(file)
@@ -141,18 +141,6 @@ class ProviderFiles:
                 one_line(", ".join(self._unneeded.names()), self._api.address),
             )
 
-    def _upload_once(self, name: str, content: bytes, purpose: str) -> Json:
-        """Upload through passing faults. A try whose reply was lost makes no second file."""
-        tried = False
-
-        def upload_unless_uploaded() -> Json:
-            nonlocal tried
-            earlier = self._named(name) if tried else []
-            tried = True
-            return earlier[0] if earlier else self._api.upload(name, content, purpose)
-
-        return self._api.patiently(upload_unless_uploaded)
-
     def _wait_until_processed(self, file: Json) -> None:
         """Wait until the provider has read the file through. Azure refuses a job before that."""
         deadline = time.monotonic() + LONGEST_PROCESSING_SECONDS
@@ -182,6 +170,12 @@ class ProviderFiles:
             if fault.kind != "not_found":
                 raise
             return []  # The host does not list its files.
+
+
+def _only_once(api: Api, make: Callable[[], T], find: Callable[[], T | None]) -> T:
+    """Make something through passing faults. A try whose reply was lost makes no second one."""
+    tries = count()
+    return api.patiently(lambda: (find() if next(tries) else None) or make())
 
 
 def _path(file_id: str) -> str:
