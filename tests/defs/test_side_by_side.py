@@ -19,7 +19,7 @@ from mmd3_assets.defs.partitions import RANGE_END, RANGE_START
 from mmd3_assets.defs.runtime.instance import open_instance
 from mmd3_assets.defs.runtime.recovery import attending, process_tag
 from mmd3_assets.models.hosted.ledger import Ledger
-from mmd3_assets.models.hosted.live import shared_pacer
+from mmd3_assets.models.hosted.pacing import shared_pacer
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.process.interrupts import Job, pause, side_by_side
 from mmd3_assets.settings.hosted import Endpoint

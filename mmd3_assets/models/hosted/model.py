@@ -15,7 +15,8 @@ from mmd3_assets.models.hosted.batch import BatchAsking
 from mmd3_assets.models.hosted.chat import Chat, ChatAttempt
 from mmd3_assets.models.hosted.jobs import ProviderFiles
 from mmd3_assets.models.hosted.ledger import Ledger
-from mmd3_assets.models.hosted.live import LiveAsking, Pacer
+from mmd3_assets.models.hosted.live import LiveAsking
+from mmd3_assets.models.hosted.pacing import Pacer
 from mmd3_assets.models.hosted.parameters import room_of
 from mmd3_assets.models.hosted.usage import Usage, message_tokens, total
 from mmd3_assets.models.version import ModelVersion

@@ -48,7 +48,8 @@ class Usage:
 
 
 def total(usages: Iterable[Usage]) -> Usage:
-    return sum(usages, Usage())
+    """Their sum, field by field, as each request under a budget adds up all those in flight."""
+    return Usage(*map(sum, zip(*(vars(usage).values() for usage in usages), strict=True)))
 
 
 class Tariff:

@@ -8,8 +8,8 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.models.asking import Model, Reply, Request
 from mmd3_assets.models.hosted.address import Address
 from mmd3_assets.models.hosted.ledger import Ledger
-from mmd3_assets.models.hosted.live import shared_pacer
 from mmd3_assets.models.hosted.model import ANSWERED_BY, HostedModel, answerers, as_fact
+from mmd3_assets.models.hosted.pacing import shared_pacer
 from mmd3_assets.models.hosted.usage import Tariff, Usage
 from mmd3_assets.models.providers.provider import ModelContext, Provider
 from mmd3_assets.models.version import ModelVersion

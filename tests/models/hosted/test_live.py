@@ -13,7 +13,7 @@ from mmd3_assets.models.asking import Request, ask
 from mmd3_assets.models.hosted.address import Address
 from mmd3_assets.models.hosted.faults import fault_from
 from mmd3_assets.models.hosted.ledger import Ledger
-from mmd3_assets.models.hosted.live import Pacer
+from mmd3_assets.models.hosted.pacing import Pacer
 from mmd3_assets.settings.hosted import Endpoint
 from mmd3_assets.storage import Store
 from tests import scripted_openai as scripted
