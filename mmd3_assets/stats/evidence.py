@@ -171,7 +171,9 @@ class Cell:
             State.UNANSWERED: is_unanswered,
             State.UNCLEAR: self.unclear,
         }
-        state = np.select(list(states.values()), list(states), State.ANSWERED).astype(np.int8)
+        state = np.full(len(score), State.ANSWERED.value, np.int8)
+        for kind, applies in reversed(states.items()):  # The first that applies stands.
+            state[applies] = kind.value
         gives_labels = self.task.has_labels and metric is ACCURACY and not self.is_saved
         predicted = self._labels_given(is_answered, score > 0) if gives_labels else None
         return Outcomes(self.items.coded, metric, score, state, predicted)
@@ -225,8 +227,9 @@ def read_cells(
     """The answers by cell, less those to items that the corpus no longer holds."""
     if predictions.empty:
         return {}
-    clip_ids = predictions["clip_id"].to_numpy(object)
     # Few of these differ, so only the distinct ones become Python's strings.
+    id_codes, distinct_ids = pd.factorize(predictions["clip_id"])
+    clip_ids = distinct_ids.to_numpy(object)[id_codes]
     status_codes, statuses = pd.factorize(predictions["status"], use_na_sentinel=False)
     answer_codes, distinct_answers = pd.factorize(predictions["answer"].fillna(""))
     columns = (

@@ -158,7 +158,7 @@ class Outcomes:
         return 1 / np.bincount(wholes[self.rows])[wholes[self.rows]]
 
     def count(self, *states: State) -> int:
-        return int(self._states[list(states)].sum())
+        return sum(map(self._states.__getitem__, states))
 
     def take(self, rows: Codes) -> Self:
         return type(self)(self.items.take(rows), self.metric, self.score[rows], self.state[rows])
@@ -168,7 +168,7 @@ class Outcomes:
 
     def where(self, keep: Flags) -> Self:
         """These outcomes, as if no other item had been wanted."""
-        state = np.where(keep, self.state, np.int8(State.ANSWERED))
+        state = np.where(keep, self.state, State.ANSWERED.value)
         return replace(self, score=np.where(keep, self.score, np.nan), state=state)
 
     def at_best(self, *states: State) -> Self:
@@ -181,7 +181,7 @@ class Outcomes:
     def partners_in(self, other: "Outcomes") -> Codes:
         """For each row, the place of its other side, or NONE. Both must have the same label."""
         places = other._sides
-        partners = np.append(places, NONE)[places.index.get_indexer(self.items.pair)]
+        partners = places[np.minimum(self.items.pair, len(places) - 1)]
         if self.items.labels:
             partners[np.append(other.items.label, NONE)[partners] != self.items.label] = NONE
         if self.size is not None and other.size is not None:
@@ -189,21 +189,26 @@ class Outcomes:
         return partners
 
     @cached_property
-    def _sides(self) -> pd.Series:
-        """The one row of each pair. Of two that are no mere copies, chance would have to choose."""
-        rows = np.flatnonzero(self.items.pair != NONE)
-        places = pd.Series(rows, self.items.pair[rows])
-        if places.index.is_unique:
-            return places
-        answers = self.score if self.predicted is None else self.predicted
-        content = np.stack([self.items.pair, self.items.text, self.items.label, answers], axis=1)
-        is_copy = pd.DataFrame(content[rows]).duplicated() & (self.items.text[rows] != NONE)
-        places = places[~is_copy.to_numpy()]
-        return places[~places.index.duplicated(keep=False)]
+    def _sides(self) -> Codes:
+        """By pair, its one row, and then NONE for any further pair.
+
+        Of two rows that are no mere copies, chance would have to choose.
+        """
+        pair = self.items.pair
+        rows = np.flatnonzero(pair != NONE)
+        if np.bincount(pair[rows]).max(initial=0) > 1:
+            answers = self.score if self.predicted is None else self.predicted
+            content = np.stack([pair, self.items.text, self.items.label, answers], axis=1)
+            is_copy = pd.DataFrame(content[rows]).duplicated() & (self.items.text[rows] != NONE)
+            rows = rows[~is_copy.to_numpy()]
+            rows = rows[np.bincount(pair[rows])[pair[rows]] == 1]
+        places = np.full(pair.max(initial=0) + 2, NONE)
+        places[pair[rows]] = rows
+        return places
 
     @cached_property
-    def _states(self) -> Codes:
-        return np.bincount(self.state, minlength=len(State))
+    def _states(self) -> list[int]:
+        return np.bincount(self.state, minlength=len(State)).tolist()
 
     def _assuming(self, states: tuple[State, ...], score: float, label: Codes | int) -> Self:
         present = tuple(state for state in states if self.count(state))
