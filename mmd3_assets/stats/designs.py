@@ -1,5 +1,6 @@
 """The designs, each of which reduces the outcomes of two sides to their gaps."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -90,10 +91,16 @@ def _as_scored(
     breakdown: Breakdown,
     partners: Codes | None,
 ) -> Contrast:
-    if design == "shared_targets":
-        return _shared_targets(subset, reference)
-    if design == "paired":
-        return _paired(subset, reference, breakdown, partners)
+    if design != "all":
+        # The gate and the tables ask for the same.
+        key = (design, reference, breakdown, None if partners is None else _digest(partners))
+        if key not in subset.measured:
+            subset.measured[key] = (
+                _paired(subset, reference, breakdown, partners)
+                if design == "paired"
+                else _shared_targets(subset, reference)
+            )
+        return subset.measured[key]
     ours, theirs = tally(subset, breakdown), tally(reference, breakdown)
     gap: Gap
     if counts_passes(subset.metric):
@@ -101,6 +108,10 @@ def _as_scored(
     else:
         gap = MeanGap.between(ours.mean, theirs.mean)
     return Contrast(gap, SideFigures.of(ours), SideFigures.of(theirs))
+
+
+def _digest(partners: Codes) -> bytes:
+    return hashlib.sha256(partners.tobytes()).digest()
 
 
 def above_floor(subset: Outcomes, floor: float) -> Contrast:
@@ -216,8 +227,9 @@ def _paired(
         gap = PairedRateGap(change.value, change.df, change.gained, change.lost, change.effective_n)
     else:
         gap = MeanGap.paired(change.mean)
+    weight = weights_of(ours)
     sides = (
-        SideFigures(ratio(terms.tops(weights_of(ours)), change.total), change.n, change.clusters)
+        SideFigures(ratio(terms.tops(weight), change.total), change.n, change.clusters)
         for terms in (our_terms, their_terms)
     )
     return Contrast(gap, *sides)
@@ -259,10 +271,13 @@ def _condensed(
 
 def _shared_targets(subset: Outcomes, reference: Outcomes) -> Contrast:
     """One difference for each target. Targets and clusters cross, so both add variance."""
-    shared = np.intersect1d(subset.items.label[subset.rows], reference.items.label[reference.rows])
-    first, second = (_ByTarget.of(side, shared) for side in (subset, reference))
+    size = max(side.items.label.max(initial=0) for side in (subset, reference)) + 2  # And NONE.
+    is_asked = np.zeros((2, size), bool)
+    for asked, side in zip(is_asked, (subset, reference), strict=True):
+        asked[side.items.label[side.rows]] = True
+    first, second = (_ByTarget.of(side, is_asked[0] & is_asked[1]) for side in (subset, reference))
     differences = first.means - second.means
-    n = np.array([len(shared)], np.float64)
+    n = np.array([len(differences)], np.float64)
     variance = jackknife(differences, 1)[0] + np.maximum(first.excess + second.excess, 0)
     df = np.array([np.inf])
     is_clustered = subset.items.clusters is not None or reference.items.clusters is not None
@@ -288,10 +303,10 @@ class _ByTarget:
     df: Floats
 
     @classmethod
-    def of(cls, outcomes: Outcomes, shared: Codes) -> "_ByTarget":
-        kept = outcomes.where(np.isin(outcomes.items.label, shared))
+    def of(cls, outcomes: Outcomes, is_shared: Flags) -> "_ByTarget":
+        kept = outcomes.where(is_shared[outcomes.items.label])
         named = outcomes.items.clusters
-        targets = np.searchsorted(shared, kept.items.label[kept.rows])
+        targets = is_shared.cumsum()[kept.items.label[kept.rows]] - 1
         clusters = kept.rows if named is None else named[kept.rows]
         weights = kept.weight / np.bincount(targets, kept.weight)[targets]
         weighted = kept.score[kept.rows] * weights

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -25,6 +25,7 @@ from mmd3_assets.stats.intervals import (
 )
 
 _HALVINGS = 40
+_POINTS_AT_ONCE = 1024
 _LARGEST_STATISTIC = 1000.0
 _FEW_CHANGES = 5
 
@@ -44,7 +45,7 @@ class Gap(ABC):
         """The signed critical value at which the interval just reaches the limit."""
 
     def where(self, keep: Flags) -> Self:
-        return type(self)(*(field[keep] for field in vars(self).values()))
+        return type(self)(*(values[keep] for values in vars(self).values()))
 
     def pass_interval(self) -> Interval:
         return self.interval(PASS_LEVEL)
@@ -162,7 +163,8 @@ class PairedRateGap(Gap):
             return (self.value - gap) ** 2 <= allowed * self._row_variance_at(gap)
 
         start = self.value + 0 * allowed
-        low, high = (_last_true(is_plausible, start, np.full_like(start, end)) for end in (-1, 1))
+        ends = np.multiply.outer([-1, 1], np.ones_like(start))
+        low, high = _last_true(is_plausible, start + 0 * ends, ends)
         return low, high
 
     def _row_variance_at(self, gap: Floats) -> Floats:
@@ -222,33 +224,39 @@ class GapBatch(Gap):
     """Arrays of gaps, of any kinds, end to end. Solving them together is many times faster."""
 
     kinds: Sequence[tuple[Codes, Gap]]  # The gaps of each kind, with their places.
+    # The rules and the decisions ask for the same figures several times.
+    _intervals: dict[float, Interval] = field(default_factory=dict, init=False, repr=False)
+    _statistics: dict[bytes, Floats] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, gaps: Sequence[Gap]) -> Self:
-        ends = np.cumsum([0, *(gap.value.size for gap in gaps)])
-        value, df = np.empty(ends[-1]), np.empty(ends[-1])
+        sizes = [gap.value.size for gap in gaps]
+        value, df = np.empty(sum(sizes)), np.empty(sum(sizes))
         kinds = []
         for kind in dict.fromkeys(map(type, gaps)):
-            chosen = [number for number, gap in enumerate(gaps) if type(gap) is kind]
-            places = np.concatenate([np.arange(ends[at], ends[at + 1]) for at in chosen])
-            fields = zip(*(vars(gaps[at]).values() for at in chosen), strict=True)
-            joined = kind(*map(np.hstack, fields))
+            places = np.flatnonzero(np.repeat([type(gap) is kind for gap in gaps], sizes))
+            fields = zip(*(vars(gap).values() for gap in gaps if type(gap) is kind), strict=True)
+            joined = kind(*(np.concatenate(arrays, axis=None) for arrays in fields))
             value[places], df[places] = joined.value, joined.df
             kinds.append((places, joined))
         return cls(value, df, kinds)
 
     def interval(self, level: float = 0.95) -> Interval:
-        return self._bounds(lambda gap: gap.interval(level))
+        if level not in self._intervals:
+            self._intervals[level] = self._bounds(lambda gap: gap.interval(level))
+        return self._intervals[level]
 
     def pass_interval(self) -> Interval:
         return self._bounds(lambda gap: gap.pass_interval())
 
     def statistic(self, limit: ArrayLike = 0) -> Floats:
-        limits = np.broadcast_to(limit, self.value.shape)
-        statistics = np.empty_like(self.value)
-        for places, gap in self.kinds:
-            statistics[places] = gap.statistic(limits[places])
-        return statistics
+        limits = np.broadcast_to(floats(limit), self.value.shape) + 0  # With no negative zero.
+        if limits.tobytes() not in self._statistics:
+            statistics = np.empty_like(self.value)
+            for places, gap in self.kinds:
+                statistics[places] = gap.statistic(limits[places])
+            self._statistics[limits.tobytes()] = statistics
+        return self._statistics[limits.tobytes()]
 
     def _bounds(self, interval_of: Callable[[Gap], Interval]) -> Interval:
         low, high = np.empty_like(self.value), np.empty_like(self.value)
@@ -258,9 +266,15 @@ class GapBatch(Gap):
 
 
 def _last_true(holds: Callable[[Floats], Flags], inside: Floats, outside: Floats) -> Floats:
-    """Bisect from where a condition holds towards where it does not."""
-    for _ in range(_HALVINGS):
-        middle = (inside + outside) / 2
-        held = holds(middle)
-        inside, outside = np.where(held, middle, inside), np.where(held, outside, middle)
-    return inside
+    """Search from where a condition holds towards where it does not, for its last point on a grid.
+
+    With few gaps the time goes on numpy's calls, so each round then tries several points.
+    """
+    halvings = next((n for n in (5, 4, 2) if inside.size * 2**n <= _POINTS_AT_ONCE), 1)
+    tried = np.arange(1.0, 2**halvings).reshape(-1, *[1] * inside.ndim)
+    span = outside - inside
+    share = np.zeros(inside.shape)  # A sum of powers of two, so it is exact however it is reached.
+    for done in range(halvings, _HALVINGS + 1, halvings):
+        step = 0.5**done
+        share += step * holds(inside + span * (share + step * tried)).sum(0)
+    return inside + span * share

@@ -34,7 +34,9 @@ def floats(values: ArrayLike) -> Floats:
 def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
     """A quotient that is NaN, and raises no warning, where the divisor is zero."""
     divisor = floats(bottom)
-    return floats(top) / np.where(divisor == 0, np.nan, divisor)
+    if np.count_nonzero(divisor) < divisor.size:
+        divisor = np.where(divisor == 0, np.nan, divisor)
+    return floats(top) / divisor
 
 
 def critical_value(level: ArrayLike, df: ArrayLike) -> Floats:
@@ -73,7 +75,9 @@ def wilson(rate: ArrayLike, n: ArrayLike, critical: ArrayLike) -> Interval:
     weight = ratio(floats(critical) ** 2, n)
     centre = (rate + weight / 2) / (1 + weight)
     half = np.sqrt(weight * rate * (1 - rate) + weight**2 / 4) / (1 + weight)
-    return np.clip(centre - half, 0, rate), np.clip(centre + half, rate, 1)
+    # np.clip takes longer than all the rest, and a bisection calls this many times.
+    low, high = np.maximum(centre - half, 0), np.maximum(centre + half, rate)
+    return np.minimum(low, rate), np.minimum(high, 1)
 
 
 def holm(p_values: ArrayLike) -> Floats:

@@ -68,7 +68,7 @@ LABEL_METRICS = (PRECISION, RECALL, FALSE_POSITIVES, MISSES)
 
 def totals_by(groups: Codes, values: Floats | Flags | None, size: int) -> Floats:
     """The sum of the values in each group, without those of no group."""
-    return np.bincount(groups + 1, values, size + 1)[1:].astype(np.float64)
+    return np.bincount(groups + 1, values, size + 1)[1:].astype(np.float64, copy=False)
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,9 @@ class RateTerms:
     into: Codes
     value: Floats
 
-    def tops(self, weight: Floats) -> Floats:
-        return totals_by(self.into, self.value * weight[self.row], self.size)
+    def tops(self, weight: Floats, value: Floats | None = None) -> Floats:
+        value = self.value if value is None else value
+        return totals_by(self.into, value * weight[self.row], self.size)
 
     def bottoms(self, weight: Floats) -> Floats:
         within = totals_by(self.among, weight, self.size)
@@ -92,6 +93,8 @@ class RateTerms:
     def minus(self, other: "RateTerms") -> "RateTerms":
         """The change in each row's terms, for the same items."""
         is_same = self.into == other.into
+        if is_same.all():
+            return replace(self, value=self.value - other.value)
         return replace(
             self,
             row=np.concatenate([self.row, other.row[~is_same]]),
@@ -209,8 +212,9 @@ def published(outcomes: Outcomes, breakdown: Breakdown, support: Support) -> Arr
 
 
 def weights_of(outcomes: Outcomes) -> Floats:
-    size = 1 if outcomes.size is None else outcomes.size[outcomes.rows].clip(min=1)
-    return outcomes.weight * size
+    if outcomes.size is None:
+        return outcomes.weight
+    return outcomes.weight * outcomes.size[outcomes.rows].clip(min=1)
 
 
 def tally_terms(
@@ -220,24 +224,23 @@ def tally_terms(
     weight = weights_of(outcomes)
     total = terms.bottoms(weight)
     n = terms.bottoms(outcomes.weight if outcomes.is_distinct else np.ones(len(weight))).round()
-    gained, lost = (
-        ratio(replace(terms, value=part.clip(min=0)).tops(weight), total)
-        for part in (terms.value, -terms.value)
-    )
+    gained = ratio(terms.tops(weight, np.maximum(terms.value, 0)), total)
+    lost = ratio(terms.tops(weight, np.maximum(-terms.value, 0)), total)
     is_pass_or_fail = kind is Kind.RATE or (kind is Kind.GRADE and _are_whole(terms))
     if kind in (Kind.RATE, Kind.GRADE):  # Sums of weights can overshoot by their rounding.
-        gained, lost = gained.clip(max=1), lost.clip(max=1)
+        gained, lost = np.minimum(gained, 1), np.minimum(lost, 1)
     none = np.zeros(terms.size)
     endless = np.full(terms.size, np.inf)
     if is_pass_or_fail and not clusterings:
         return Tally(n, none, total, gained, lost, none, total, endless)
 
-    groupings = [codes[outcomes.rows] for codes in clusterings] or [np.arange(len(weight))]
-    spreads = [_spread(terms, weight, grouping, kind) for grouping in groupings]
-    variances, counts, evens = zip(*spreads, strict=True)
-    variance = np.max(variances, 0)
-    clusters = np.min(counts, 0)
-    even = np.min(evens, 0)
+    first, *others = [codes[outcomes.rows] for codes in clusterings] or [np.arange(len(weight))]
+    variance, clusters, even = _spread(terms, weight, first, kind)
+    for other in others:
+        if not np.array_equal(other, first):  # The sides of pairs mostly share their clusters.
+            spread = _spread(terms, weight, other, kind)
+            variance = np.maximum(variance, spread.variance)
+            clusters, even = np.minimum(clusters, spread.clusters), np.minimum(even, spread.even)
     if kind is Kind.RATIO:  # However alike the rows are, allow for one that fails outright.
         variance = np.maximum(variance, ratio(1, n**2))
     row_variance = gained + lost - (gained - lost) ** 2
@@ -247,9 +250,11 @@ def tally_terms(
         if is_pass_or_fail:
             effective = np.minimum(effective, n)
     else:
-        # Where all answers agree, nothing shows that copies are no further evidence.
-        distinct = terms.bottoms(outcomes.shares_of(outcomes.items.originals))
-        effective = np.where(variance == 0, distinct, effective_n(row_variance, variance, total))
+        effective = effective_n(row_variance, variance, total)
+        if not variance.all():
+            # Where all answers agree, nothing shows that copies are no further evidence.
+            distinct = terms.bottoms(outcomes.shares_of(outcomes.items.originals))
+            effective = np.where(variance == 0, distinct, effective)
     df = endless if kind is Kind.GRADE and not clusterings else clusters - 1
     return Tally(n, clusters if clusterings else none, total, gained, lost, variance, effective, df)
 
@@ -258,10 +263,35 @@ def _are_whole(terms: RateTerms) -> bool:
     return bool((terms.value == terms.value.round()).all())
 
 
-def _spread(
-    terms: RateTerms, weight: Floats, cluster: Codes, kind: Kind
-) -> tuple[Floats, Floats, Floats]:
-    """Each rate's jackknife variance, its clusters, and how many of one size they are worth."""
+class _Spread(NamedTuple):
+    variance: Floats  # Each rate's, by the jackknife.
+    clusters: Floats
+    even: Floats  # How many clusters of one size they are worth.
+
+
+def _spread(terms: RateTerms, weight: Floats, cluster: Codes, kind: Kind) -> _Spread:
+    is_single = terms.size == 1 and not terms.is_complement
+    return (_spread_of_one if is_single else _spread_of_each)(terms, weight, cluster, kind)
+
+
+def _spread_of_one(terms: RateTerms, weight: Floats, cluster: Codes, kind: Kind) -> _Spread:
+    """What `_spread_of_each` gives for a single rate, in a fifth of the time."""
+    bottoms = np.bincount(cluster, np.where(terms.among == NONE, 0, weight))
+    added = np.where(terms.into == NONE, 0, terms.value * weight[terms.row])
+    tops = np.bincount(cluster[terms.row], added, len(bottoms))
+    takes_part = (bottoms > 0) | (tops != 0) if kind is Kind.RATIO else bottoms > 0
+    tops, bottoms = tops[takes_part], bottoms[takes_part]
+    clusters, total = len(tops), bottoms.sum()
+    variance = np.nan
+    if clusters > 1:
+        without = _ratio_or_zero(tops.sum() - tops, total - bottoms)
+        deviations = without - without.sum() / clusters
+        variance = deviations @ deviations * (clusters - 1) / clusters
+    even = total**2 / (bottoms @ bottoms) if total else np.nan
+    return _Spread(*np.array([[0 if variance < NO_VARIANCE else variance], [clusters], [even]]))
+
+
+def _spread_of_each(terms: RateTerms, weight: Floats, cluster: Codes, kind: Kind) -> _Spread:
     width = terms.size + 1
     keys = (cluster[terms.row] * width + terms.into + 1, cluster * width + terms.among + 1)
     cell, cells = pd.factorize(np.concatenate(keys))
@@ -284,13 +314,17 @@ def _spread(
     takes_part = (bottoms > 0) | ((tops != 0) & (kind is Kind.RATIO))
     copies = np.where(takes_part & (group - 1 != NONE), copies, 0)
 
-    def summed(values: NDArray[Any] | float) -> Floats:
-        return np.bincount(group, copies * values, width).astype(np.float64)
+    def summed(values: NDArray[Any]) -> Floats:
+        return np.bincount(group, copies * values, width).astype(np.float64, copy=False)
 
-    clusters = summed(1)
+    clusters = summed(takes_part)
     total = summed(bottoms)
-    without = np.nan_to_num(ratio(summed(tops)[group] - tops, total[group] - bottoms))
-    centre = np.nan_to_num(ratio(summed(without), clusters))
+    without = _ratio_or_zero(summed(tops)[group] - tops, total[group] - bottoms)
+    centre = _ratio_or_zero(summed(without), clusters)
     variance = summed((without - centre[group]) ** 2) * ratio(clusters - 1, clusters)
     variance = np.where(clusters < 2, np.nan, np.where(variance < NO_VARIANCE, 0, variance))
-    return variance[1:], clusters[1:], ratio(total**2, summed(bottoms**2))[1:]
+    return _Spread(variance[1:], clusters[1:], ratio(total**2, summed(bottoms**2))[1:])
+
+
+def _ratio_or_zero(top: Floats, bottom: Floats) -> Floats:
+    return top / np.where(bottom == 0, np.inf, bottom)

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -84,20 +85,45 @@ class _Field:
         return are_whole & (self.narrowed[first] == self.narrowed[second])
 
     def by_cluster(self, values: Floats | Flags) -> Floats:
-        clusters = self.items.clusters
-        sums = values if values.dtype == bool else np.where(np.isnan(values), 0.0, values)
-        if clusters is None:
-            return floats(sums)
-        members = sparse.csr_array((np.ones(len(clusters)), (np.arange(len(clusters)), clusters)))
-        return np.asfortranarray(sums) @ members  # In any other order, SciPy copies it as floats.
+        if self.items.clusters is None:
+            return floats(values)
+        return np.asfortranarray(values) @ self._members  # SciPy would copy any other order.
 
-    def mean(self, differences: Floats) -> Mean:
-        return Mean.clustered(self.by_cluster(differences), self.by_cluster(~np.isnan(differences)))
+    @cached_property
+    def _members(self) -> Any:
+        places = np.arange(self.values.shape[1])
+        return sparse.csr_array((np.ones(len(places)), (places, self.items.clusters)))
 
-    def supports(self, differences: Floats, policy: GatePolicy) -> Flags:
-        counted = ~np.isnan(differences)
-        clusters = (self.by_cluster(counted) > 0).sum(-1) if self.items.clusters is not None else 0
-        return is_supported(counted.sum(-1), clusters, policy.support)
+
+class _Differences(NamedTuple):
+    """For each pair of entrants, a difference on each item of a field."""
+
+    field: _Field
+    values: Floats  # 0 where it does not count.
+    totals: Floats  # By cluster, the items that count.
+
+    @classmethod
+    def of(cls, field: _Field, values: Floats) -> "_Differences":
+        counted = ~np.isnan(values)
+        if counted.all():  # As is usual, and then one row of totals serves every pair.
+            totals = field.by_cluster(counted[:1])
+            return cls(field, values, np.broadcast_to(totals, (len(values), totals.shape[1])))
+        return cls(field, np.where(counted, values, 0), field.by_cluster(counted))
+
+    @property
+    def mean(self) -> Mean:
+        return Mean.clustered(self.field.by_cluster(self.values), self.totals)
+
+    def paired_rates(self) -> PairedRateGap:
+        gained, lost = self.values > 0, self.values < 0
+        if self.field.items.clusters is None:
+            return PairedRateGap.independent(gained.sum(-1), lost.sum(-1), self.totals.sum(-1))
+        by_cluster = self.field.by_cluster
+        return PairedRateGap.clustered(by_cluster(gained), by_cluster(lost), self.totals)
+
+    def supported(self, policy: GatePolicy) -> Flags:
+        clusters = 0 if self.field.items.clusters is None else (self.totals > 0).sum(-1)
+        return is_supported(self.totals.sum(-1), clusters, policy.support)
 
 
 def rivals_table(
@@ -173,39 +199,38 @@ def _differences(
     is_paired: bool,
 ) -> Iterator[dict[str, object]]:
     """The differences in score, and then in gap, which is the gap in the paired differences."""
-    here = field.against(pairs)
-    if np.isnan(here).all():
+    on_items = field.against(pairs)
+    here = _Differences.of(field, on_items)
+    if not here.totals.any():
         return
-    gained_lost_counted = (here > 0, here < 0, ~np.isnan(here))
-    gap: Gap
-    if not counts_passes(metric):
-        gap = MeanGap.paired(field.mean(here))
-    elif field.items.clusters is not None:
-        gap = PairedRateGap.clustered(*map(field.by_cluster, gained_lost_counted))
-    else:
-        gap = PairedRateGap.independent(*(items.sum(-1) for items in gained_lost_counted))
-    yield _figures("score", gap, here, field.is_fair(pairs) & field.supports(here, policy))
+    gap: Gap = here.paired_rates() if counts_passes(metric) else MeanGap.paired(here.mean)
+    yield _figures("score", gap, here, field.is_fair(pairs) & here.supported(policy))
     if reference is None:
         return
-    there = reference.against(pairs)
+    on_theirs = reference.against(pairs)
+    there = _Differences.of(reference, on_theirs)
     places = field.partners_in(reference)
-    is_fair = field.is_fair(pairs) & reference.is_fair(pairs) & reference.supports(there, policy)
+    is_fair = field.is_fair(pairs) & reference.is_fair(pairs) & there.supported(policy)
     if is_paired and (places != NONE).sum() >= min(policy.support.items, len(places)):
-        here = np.where(places != NONE, here - there[:, places], np.nan)
-        gap = MeanGap.paired(field.mean(here), largest=2)
+        on_pairs = on_items - on_theirs[:, places]
+        on_pairs[:, places == NONE] = np.nan
+        here = _Differences.of(field, on_pairs)
+        gap = MeanGap.paired(here.mean, largest=2)
     else:
-        gap = MeanGap.between(field.mean(here), reference.mean(there))
-    yield _figures("gap", gap, here, is_fair & field.supports(here, policy))
+        gap = MeanGap.between(here.mean, there.mean)
+    yield _figures("gap", gap, here, is_fair & here.supported(policy))
 
 
-def _figures(kind: str, gap: Gap, differences: Floats, comparable: Flags) -> dict[str, object]:
+def _figures(
+    kind: str, gap: Gap, differences: _Differences, comparable: Flags
+) -> dict[str, object]:
     low, high = gap.interval()
     return {
         "kind": kind,
         "difference": gap.value,
         "low": low,
         "high": high,
-        "n": (~np.isnan(differences)).sum(-1),
+        "n": differences.totals.sum(-1),
         "p": gap.p_value(),
         "comparable": comparable,
     }
