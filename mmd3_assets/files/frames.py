@@ -59,12 +59,12 @@ def typed_frame(rows: Iterable[Sequence[object]], columns: Columns) -> pd.DataFr
 def grouped(rows: pd.DataFrame | Iterable[Any], key: Callable[[Any], Key]) -> dict[Key, list[Any]]:
     """The rows by their key, a frame's as named tuples. Many small frames would be much slower."""
     groups = defaultdict(list)
-    for row in _named_rows(rows) if isinstance(rows, pd.DataFrame) else rows:
+    for row in named_rows(rows) if isinstance(rows, pd.DataFrame) else rows:
         groups[key(row)].append(row)
     return dict(groups)
 
 
-def _named_rows(frame: pd.DataFrame) -> Iterator[Any]:
+def named_rows(frame: pd.DataFrame) -> Iterator[Any]:
     """The rows as named tuples. `itertuples` is several times slower on wide frames and text."""
     values = (column.tolist() for _, column in frame.items())
     return map(_row_type(tuple(frame.columns))._make, zip(*values, strict=True))

@@ -2,16 +2,16 @@
 
 import base64
 import gzip
-import json
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pydantic import TypeAdapter
 
 from mmd3_assets.corpora.corpus import Terms
+from mmd3_assets.files.frames import Codes, Floats
 
 # Models can write pages. Their distinct outputs share this many characters of the report.
 _OUTPUT_BUDGET = 16_000_000
@@ -34,8 +34,8 @@ class Browsed(NamedTuple):
 
 def packed(browsed: Browsed) -> str:
     """Gzipped JSON in base64, which no text inside it can break out of."""
-    payload = json.dumps(browser_data(browsed), separators=(",", ":"))
-    return base64.b64encode(gzip.compress(payload.encode(), compresslevel=4, mtime=0)).decode()
+    payload = TypeAdapter(Any).dump_json(browser_data(browsed))  # Quicker than json on long lists.
+    return base64.b64encode(gzip.compress(payload, compresslevel=4, mtime=0)).decode()
 
 
 def browser_data(browsed: Browsed) -> dict[str, Any]:
@@ -43,10 +43,12 @@ def browser_data(browsed: Browsed) -> dict[str, Any]:
 
     Answers are columns of indices, grouped by item: item `i` has the next `counts[i]`.
     """
-    by_cell = browsed.answers.groupby(["model", "tuned_on", "task"], sort=True)
-    answers = browsed.answers.assign(cell=by_cell.ngroup()).sort_values(["position", "cell"])
+    answers = browsed.answers
+    by_cell = answers.groupby(["model", "tuned_on", "task"], sort=True)
+    cell, position = by_cell.ngroup().to_numpy(), answers["position"].to_numpy(int)
+    order = np.lexsort((cell, position))  # Only codes are put in order, as texts take far longer.
     outcome, outcomes = pd.factorize(answers["outcome"], sort=True)
-    counts = np.bincount(answers["position"].astype(int), minlength=len(browsed.items))
+    counts = np.bincount(position, minlength=len(browsed.items))
     return {
         **browsed._asdict(),
         "answers": None,
@@ -55,18 +57,23 @@ def browser_data(browsed: Browsed) -> dict[str, Any]:
         "terms": asdict(browsed.terms),
         "counts": counts.tolist(),
         "cells": list(by_cell.size().index),
-        "cell": answers["cell"].tolist(),
+        "cell": cell[order].tolist(),
         "outcomes": outcomes.tolist(),
-        "outcome": outcome.tolist(),
+        "outcome": outcome[order].tolist(),
         "scores": {
-            name: [None if math.isnan(share) else round(100 * share) for share in answers[name]]
-            for name in browsed.scores
+            name: _percents(answers[name].to_numpy(float)[order]) for name in browsed.scores
         },
-        **_outputs(answers, _LONGEST_REPLY if browsed.has_replies else _LONGEST_CUT),
+        **_outputs(answers, order, _LONGEST_REPLY if browsed.has_replies else _LONGEST_CUT),
     }
 
 
-def _outputs(answers: pd.DataFrame, longest: int) -> dict[str, list[Any]]:
+def _percents(shares: Floats) -> list[int | None]:
+    percents = np.nan_to_num(100 * shares).round().astype(int).astype(object)
+    percents[np.isnan(shares)] = None
+    return percents.tolist()
+
+
+def _outputs(answers: pd.DataFrame, order: Codes, longest: int) -> dict[str, list[Any]]:
     """The answer, the raw output where it says more, and the reason for a missing answer."""
     raw = answers["raw"].str.strip()
     columns = {
@@ -74,10 +81,10 @@ def _outputs(answers: pd.DataFrame, longest: int) -> dict[str, list[Any]]:
         "raw": raw.where(raw != answers["answer"], ""),
         "reason": answers["reason"],
     }
-    codes, distinct = pd.factorize(pd.concat(columns.values()))
+    codes, distinct = pd.factorize(pd.concat(columns.values(), ignore_index=True))
     lengths = distinct.str.len().to_numpy()
     while longest > _SHORTEST_CUT and np.minimum(lengths, longest).sum() > _OUTPUT_BUDGET:
         longest = max(longest // 2, _SHORTEST_CUT)
     strings = [text if len(text) <= longest else f"{text[:longest]}…" for text in distinct.tolist()]
-    indices = (part.tolist() for part in np.split(codes, len(columns)))
+    indices = (part[order].tolist() for part in np.split(codes, len(columns)))
     return {"strings": strings, **dict(zip(columns, indices, strict=True))}

@@ -1,5 +1,6 @@
 """Where one variety's errors lie, beside its reference's. The benchmark and audits share this."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mmd3_assets.files.frames import Codes
+from mmd3_assets.stats.rates import totals_by
 
 PAIRS_SHOWN = 3
 GROUPS_SHOWN = 5
@@ -102,30 +104,44 @@ def _examples(subset: pd.DataFrame, reference: pd.DataFrame) -> list[LostPair]:
 
 
 def _shares(subset: pd.DataFrame, reference: pd.DataFrame, column: str) -> list[GapShare]:
-    groups = subset.groupby(column)["correct"].agg(["size", "mean"]).drop("", errors="ignore")
-    if len(groups) < 2:
+    ours, theirs = _by_group(subset, column), _by_group(reference, column)
+    ours.pop("", None)
+    if len(ours) < 2:
         return []
-    groups["reference"] = reference.groupby(column)["correct"].mean()
-    groups["part"] = (groups["mean"] - groups["reference"]) * groups["size"] / len(subset)
-    worst = groups[groups["part"] < 0].nsmallest(GROUPS_SHOWN, "part")
-    return [GapShare(*row) for row in worst.itertuples()]
+    shares = [
+        GapShare(name, n, value, theirs[name][1], (value - theirs[name][1]) * n / len(subset))
+        for name, (n, value) in ours.items()
+        if name in theirs and value < theirs[name][1]
+    ]
+    return sorted(shares, key=lambda share: (share.part, share.name))[:GROUPS_SHOWN]
+
+
+def _by_group(side: pd.DataFrame, column: str) -> dict[str, tuple[int, float]]:
+    """Each group's size and its share of right answers. pandas' groupby is slow to start."""
+    codes, names = pd.factorize(side[column])
+    sizes = totals_by(codes, None, len(names))
+    values = totals_by(codes, side["correct"].to_numpy(bool), len(names)) / sizes
+    figures = zip(sizes.astype(int).tolist(), values.tolist(), strict=True)
+    return dict(zip(names.tolist(), figures, strict=True))
 
 
 def _confusions(subset: pd.DataFrame, reference: pd.DataFrame) -> list[Confusion]:
-    ours, theirs = (
-        side.loc[~side["correct"], ["target", "answer"]].value_counts()
-        for side in (subset, reference)
-    )
-    sizes, their_sizes = subset["target"].value_counts(), reference["target"].value_counts()
-    commonest = ours[ours > 1].sort_index().nlargest(CONFUSIONS_SHOWN)
+    ours, theirs = _wrong_answers(subset), _wrong_answers(reference)
+    repeated = sorted((-times, *wrong) for wrong, times in ours.items() if times > 1)
     return [
         Confusion(
             target,
             answer[:80],
-            times,
-            int(sizes[target]),
-            int(theirs.get((target, answer), 0)),
-            int(their_sizes.get(target, 0)),
+            ours[target, answer],
+            int((subset["target"] == target).sum()),
+            theirs[target, answer],
+            int((reference["target"] == target).sum()),
         )
-        for (target, answer), times in commonest.items()
+        for _, target, answer in repeated[:CONFUSIONS_SHOWN]
     ]
+
+
+def _wrong_answers(side: pd.DataFrame) -> Counter[tuple[str, str]]:
+    is_wrong = ~side["correct"].to_numpy(bool) & side["answer"].notna().to_numpy()
+    targets, answers = (side[name].array[is_wrong].tolist() for name in ("target", "answer"))
+    return Counter(zip(targets, answers, strict=True))

@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 from rapidfuzz.distance import Indel
 
+from mmd3_assets.files.frames import NONE, Codes, named_rows
 from mmd3_assets.gate.words import Words
 from mmd3_assets.report.corpus.replies import outcomes_of
 from mmd3_assets.report.items import Browsed
 from mmd3_assets.stats.evidence import Evidence, pair_keys
+from mmd3_assets.stats.rates import totals_by
 from mmd3_assets.tasks.chats import shown_chats
 from mmd3_assets.tasks.metric import ACCURACY
 from mmd3_assets.vocabulary import subset_order
@@ -39,13 +41,18 @@ def browsed_corpus(
     if predictions.empty:
         columns = [*_ITEM, *_ANSWER, *(metric.column for metric in further)]
         predictions = pd.DataFrame(columns=columns, dtype="str")
-    items = _answered_first(evidence.items, predictions)
-    answers = predictions.merge(items[_ITEM].assign(position=np.arange(len(items))), on=_ITEM)
-    is_baseline = answers["model"].isin(only_tuned) & (answers["tuned_on"] == "")
-    marked = np.where(answers["correct"].astype(bool), "correct", "wrong")
+    items, positions = _answered_first(evidence.items, predictions)
+    answers = predictions.assign(position=positions)
+    if (positions == NONE).any():
+        answers = answers[positions != NONE]
+    model, status = answers["model"], answers["status"]
+    is_baseline = model.isin(only_tuned) & (answers["tuned_on"] == "")
+    marks = pd.array(["wrong", "correct"], "str").take(
+        answers["correct"].to_numpy(bool).astype(int)
+    )
     answers = answers.assign(
-        model=answers["model"].mask(is_baseline, answers["model"] + _UNTUNED),
-        outcome=answers["status"].mask(answers["status"] == "ok", marked),
+        model=model.mask(is_baseline, model + _UNTUNED) if only_tuned else model,
+        outcome=status.mask(status == "ok", marks),
         **{metric.name: metric.shares(answers[metric.column].astype(float)) for metric in further},
     )
     if is_free and len(answers):
@@ -87,26 +94,27 @@ def _extend(pieces: list[str], text: str, edited: bool) -> None:
         pieces.append(text)
 
 
-def _answered_first(items: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFrame:
-    asked = pd.MultiIndex.from_frame(predictions[_ITEM].drop_duplicates())
+def _answered_first(items: pd.DataFrame, predictions: pd.DataFrame) -> tuple[pd.DataFrame, Codes]:
+    """The items in the order to show, and the place among them of each answer's, or NONE."""
+    of_items, of_answers = (pd.MultiIndex.from_frame(rows[_ITEM]) for rows in (items, predictions))
+    places = of_items.get_indexer(of_answers)
+    is_unasked = totals_by(places, None, len(items)) == 0
     subsets = sorted(items["subset"].unique(), key=subset_order)
-    return items.assign(
-        unasked=~pd.MultiIndex.from_frame(items[_ITEM]).isin(asked),
-        rank=items["subset"].map({subset: rank for rank, subset in enumerate(subsets)}),
-    ).sort_values(["unasked", "rank"], kind="stable")
+    order = np.lexsort((pd.Index(subsets).get_indexer(pd.Index(items["subset"])), is_unasked))
+    return items.iloc[order], np.append(np.argsort(order), NONE)[places]
 
 
 def _texts(items: pd.DataFrame, edits: pd.DataFrame | None, reference: str) -> list[dict[str, Any]]:
     items = items.assign(key=pair_keys(items), text=shown_chats(items["text"]))
-    places = {key: at for at, key in enumerate(zip(items["subset"], items["key"], strict=True))}
-    texts = items["text"].tolist()
+    rows = list(named_rows(items))
+    places = {(item.subset, item.key): at for at, item in enumerate(rows)}
     logs = defaultdict(list)
     if edits is not None:
-        for edit in edits.itertuples():
+        for edit in named_rows(edits):
             entry = [edit.feature, edit.ewave, edit.before, edit.after]
             logs[edit.subset, edit.clip_id].append(entry)
     listed = []
-    for item in items.itertuples():
+    for item in rows:
         shown = {
             "id": item.clip_id,
             "subset": item.subset,
@@ -121,7 +129,7 @@ def _texts(items: pd.DataFrame, edits: pd.DataFrame | None, reference: str) -> l
         if getattr(item, "choices", ""):
             shown["choices"] = json.loads(item.choices)
         if (item.source, item.key) in places:
-            shown["pair"] = marked_edits(texts[places[item.source, item.key]], item.text)
+            shown["pair"] = marked_edits(rows[places[item.source, item.key]].text, item.text)
             shown["partner"] = places[item.source, item.key]
             shown["edits"] = logs[item.subset, item.clip_id]
         elif getattr(item, "pair_id", "") and item.subset != reference:
