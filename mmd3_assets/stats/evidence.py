@@ -374,6 +374,14 @@ class Evidence:
         versions.sort(key=lambda version: (version.registered_at, version.name))
         return {version.name: version for version in versions}
 
+    def take_over(self, earlier: "Evidence") -> None:
+        """Use what was arranged and measured there, if the items and the answers are the same."""
+        tables = ("items", "predictions", "seen")
+        are_equal = (getattr(self, name).equals(getattr(earlier, name)) for name in tables)
+        if self.corpus == earlier.corpus and all(are_equal):
+            for name in vars(earlier).keys() & {"subsets", "cells"}:
+                vars(self)[name] = vars(earlier)[name]
+
     def version(self, name: str) -> ModelVersion:
         """A model's version. One that is not in `models` is an import."""
         known = self.models.get(name)

@@ -208,3 +208,19 @@ def test_results_that_are_damaged_are_judged_again(project):
     next(project.home.rglob(f"{digest[:24]}.parquet")).write_bytes(b"damaged")
     assert work_of_an_import(project, 3)["judged"] == 4
     assert_as_from_nothing(project)
+
+
+def test_arranged_answers_are_taken_over_only_where_nothing_differs():
+    def shares_cells(given):
+        earlier = submission().evidence
+        cells = earlier.cells
+        given.evidence.take_over(earlier)
+        return given.evidence.cells is cells
+
+    evidence = submission().evidence
+    assert shares_cells(submission())
+    assert not shares_cells(with_answer_of_b(submission(), correct=False, status="failed"))
+    assert not shares_cells(with_item_seen_by_b(submission()))
+    assert not shares_cells(with_evidence(submission(), items=evidence.items.assign(cluster="one")))
+    sample = evidence.corpus.model_copy(update={"demonstration": True})
+    assert not shares_cells(with_evidence(submission(), corpus=sample))

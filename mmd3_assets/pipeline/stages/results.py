@@ -48,6 +48,7 @@ class _Judgement(NamedTuple):
 
 
 _LAST_JUDGED: dict[str, _Judgement] = {}
+_LAST_READ: list[Evidence] = []  # Each stage of a command reads the same answers.
 
 
 def corpus_tables(work: Workspace, *names: str) -> dict[str, pd.DataFrame]:
@@ -63,7 +64,7 @@ def corpus_tables(work: Workspace, *names: str) -> dict[str, pd.DataFrame]:
 def read_evidence(work: Workspace, *, with_edits: bool = False) -> Evidence:
     outdated = work.read("scores", part="outdated")[list(CellKey._fields)]
     skipped = [work.read(Items.name, name, part=SKIPPED) for name in work.corpus.sheet_subsets]
-    return Evidence(
+    evidence = Evidence(
         corpus=work.corpus,
         items=work.items(),
         predictions=work.read("scores"),
@@ -73,6 +74,10 @@ def read_evidence(work: Workspace, *, with_edits: bool = False) -> Evidence:
         seen=work.read("scores", part="seen"),
         skipped=table(pd.concat(skipped) if skipped else [], SKIPPED_COLUMNS),
     )
+    for earlier in list(_LAST_READ):
+        evidence.take_over(earlier)
+    _LAST_READ[:] = [evidence]
+    return evidence
 
 
 def sign_offs(work: Workspace) -> SignOffs:
