@@ -36,14 +36,14 @@ def tables(rows: int) -> dict[str, pd.DataFrame]:
     return {"an audit's four columns": decisions, "with scores and texts": with_texts}
 
 
-def best_time(path: Path, columns: list[str]) -> tuple[float, pd.DataFrame]:
-    """Processor time, so that a reader gains nothing from further cores."""
+def best_times(path: Path, columns: list[str]) -> tuple[np.ndarray, pd.DataFrame]:
+    """Seconds and processor seconds, which differ since JSON Lines are parsed on every core."""
     times = []
     for _ in range(REPEATS):
-        started = time.process_time()
+        started = np.array([time.perf_counter(), time.process_time()])
         rows = read_table(path, required=columns).rows
-        times.append(time.process_time() - started)
-    return min(times), rows.reset_index(drop=True)
+        times.append([time.perf_counter(), time.process_time()] - started)
+    return np.min(times, axis=0), rows.reset_index(drop=True)
 
 
 def main() -> None:
@@ -51,19 +51,20 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1_000_000)
     count = parser.parse_args().rows
     ratios = []
-    print(f"{count:,} rows, in processor time, the best of {REPEATS}")
+    print(f"{count:,} rows, the best of {REPEATS}")
     for title, frame in tables(count).items():
         with tempfile.TemporaryDirectory() as folder:
             csv, lines = Path(folder, "rows.csv"), Path(folder, "rows.jsonl")
             frame.to_csv(csv, index=False)
             frame.to_json(lines, orient="records", lines=True)
-            csv_seconds, csv_rows = best_time(csv, list(frame))
-            lines_seconds, lines_rows = best_time(lines, list(frame))
+            of_csv, csv_rows = best_times(csv, list(frame))
+            of_lines, lines_rows = best_times(lines, list(frame))
         if not csv_rows.equals(lines_rows):
             sys.exit("The rows differ.")
-        ratios.append(lines_seconds / csv_seconds)
-        times = f"CSV {csv_seconds:.2f} s, JSON Lines {lines_seconds:.2f} s"
-        print(f"{title}: {times}, {ratios[-1]:.1f} times as long")
+        ratio, processor_ratio = of_lines / of_csv
+        ratios.append(ratio)
+        print(f"{title}: CSV {of_csv[0]:.2f} s, JSON Lines {of_lines[0]:.2f} s")
+        print(f"  {ratio:.1f} times as long, and {processor_ratio:.1f} times the processor time")
     if max(ratios) > TARGET:
         sys.exit(f"That is above the target of {TARGET}.")
 

@@ -33,6 +33,8 @@ def as_utf8(content: bytes, encoding: str = "") -> bytes:
     """Recode a file from the encoding that its byte-order mark names, else this one, else UTF-8."""
     marked = _marked_encoding(content)
     codec = marked or encoding or "utf-8"
+    if codec == "utf-8" and content.isascii() and not any(byte in content for byte in b"\0\r\x1a"):
+        return content  # Most large files need none of the copies below.
     if not marked and codec != "utf-8" and _is_utf8_beyond_ascii(content):
         raise NotText(f"it is UTF-8, and would be garbled as {codec}.", None, content, "utf-8")
     try:

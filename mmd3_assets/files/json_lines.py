@@ -25,7 +25,7 @@ from mmd3_assets.files.cells import (
 from mmd3_assets.storage.atomic import arrow_reader
 
 _SAMPLE_LINES = 1000
-_BLOCK_BYTES = 2**22  # No line may be longer.
+_BLOCK_BYTES = 2**20  # No line may be longer.
 _LARGEST_EXACT = 2.0**53  # A whole number beyond this loses digits in a column of floats.
 _WITHOUT_EXPONENT = (1e-4, 1e9)  # Arrow and Python write exponents in different ways.
 _TYPES = {
@@ -57,7 +57,10 @@ def read_plain_lines(content: bytes, wanted: WantedColumns) -> Cells | None:
 def _object_lines(content: bytes) -> int:
     """The number of lines, or 0 unless each break stands between two objects."""
     codes = np.frombuffer(content, np.uint8)[: content.rfind(b"}") + 1]
-    breaks = np.flatnonzero(codes == ord("\n"))
+    starts = range(0, len(codes) + 1, _BLOCK_BYTES)  # A flag for every byte at once would be large.
+    breaks = np.concatenate(
+        [at + np.flatnonzero(codes[at : at + _BLOCK_BYTES] == ord("\n")) for at in starts]
+    )
     are_between = (codes[breaks - 1] == ord("}")) & (codes[breaks + 1] == ord("{"))
     return len(breaks) + 1 if content.startswith(b"{") and are_between.all() else 0
 
@@ -80,7 +83,7 @@ def _parsed(content: bytes, schema: Any) -> Any:
     try:
         table = arrow_json.read_json(
             arrow_reader(content),
-            arrow_json.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES),
+            arrow_json.ReadOptions(block_size=_BLOCK_BYTES),
             arrow_json.ParseOptions(schema, unexpected_field_behavior="error"),
         )
         table.validate(full=True)  # Half an emoji is not UTF-8.
