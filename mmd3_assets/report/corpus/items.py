@@ -15,7 +15,6 @@ from mmd3_assets.gate.words import Words
 from mmd3_assets.report.corpus.replies import outcomes_of
 from mmd3_assets.report.items import Browsed
 from mmd3_assets.stats.evidence import Evidence, pair_keys
-from mmd3_assets.stats.rates import totals_by
 from mmd3_assets.tasks.chats import shown_chats
 from mmd3_assets.tasks.metric import ACCURACY
 from mmd3_assets.vocabulary import subset_order
@@ -98,7 +97,7 @@ def _answered_first(items: pd.DataFrame, predictions: pd.DataFrame) -> tuple[pd.
     """The items in the order to show, and the place among them of each answer's, or NONE."""
     of_items, of_answers = (pd.MultiIndex.from_frame(rows[_ITEM]) for rows in (items, predictions))
     places = of_items.get_indexer(of_answers)
-    is_unasked = totals_by(places, None, len(items)) == 0
+    is_unasked = np.bincount(places[places != NONE], minlength=len(items)) == 0
     subsets = sorted(items["subset"].unique(), key=subset_order)
     order = np.lexsort((pd.Index(subsets).get_indexer(pd.Index(items["subset"])), is_unasked))
     return items.iloc[order], np.append(np.argsort(order), NONE)[places]
