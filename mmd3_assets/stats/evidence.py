@@ -144,7 +144,9 @@ class Cell:
             State.UNANSWERED: is_unanswered,
             State.UNCLEAR: self.unclear,
         }
-        state = np.select(list(states.values()), list(states), State.ANSWERED).astype(np.int8)
+        state = np.full(len(score), State.ANSWERED.value, np.int8)
+        for kind, applies in reversed(states.items()):  # The first that applies stands.
+            state[applies] = kind.value
         gives_labels = self.task.has_labels and metric is ACCURACY and not self.is_saved
         predicted = self._labels_given(is_answered, score > 0) if gives_labels else None
         return Outcomes(self.items.coded, metric, score, state, predicted)
@@ -165,8 +167,9 @@ def read_cells(
     """The answers by cell, less those to items that the corpus no longer holds."""
     if predictions.empty:
         return {}
-    clip_ids = predictions["clip_id"].to_numpy(object)
     # Few of these differ, so only the distinct ones become Python's strings.
+    id_codes, distinct_ids = pd.factorize(predictions["clip_id"])
+    clip_ids = distinct_ids.to_numpy(object)[id_codes]
     status_codes, statuses = pd.factorize(predictions["status"], use_na_sentinel=False)
     answer_codes, distinct_answers = pd.factorize(predictions["answer"].fillna(""))
     columns = (
@@ -300,6 +303,14 @@ class Evidence:
         versions = [self.version(name) for name in {key.model for key in self.cells}]
         versions.sort(key=lambda version: (version.registered_at, version.name))
         return {version.name: version for version in versions}
+
+    def take_over(self, earlier: "Evidence") -> None:
+        """Use what was arranged and measured there, if the items and the answers are the same."""
+        tables = ("items", "predictions", "seen")
+        are_equal = (getattr(self, name).equals(getattr(earlier, name)) for name in tables)
+        if self.corpus == earlier.corpus and all(are_equal):
+            for name in vars(earlier).keys() & {"subsets", "cells"}:
+                vars(self)[name] = vars(earlier)[name]
 
     def version(self, name: str) -> ModelVersion:
         """A model's version. One that is not in `models` is an import."""
