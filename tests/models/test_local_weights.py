@@ -51,6 +51,7 @@ def assert_same_weights(network, folder):
 
     expected = AutoModelForCausalLM.from_pretrained(folder, dtype="float32")
     torch.testing.assert_close(network.state_dict(), expected.state_dict(), atol=0, rtol=0)
+    torch.testing.assert_close(list(network.buffers()), list(expected.buffers()), atol=0, rtol=0)
     assert len(list(network.parameters())) == len(list(expected.parameters()))
     assert network.name_or_path == expected.name_or_path
 
@@ -76,19 +77,34 @@ def test_a_large_model_is_held_in_half_only_if_no_bit_is_lost(tmp_path, monkeypa
     from mmd3_assets.models.local.resident import release, resident
 
     monkeypatch.setattr(packing, "_SMALL_MODEL_BYTES", 0)
+    monkeypatch.setattr(packing, "_HEAD_BLOCK", 100)
     monkeypatch.setattr(packing, "prefers_onednn", lambda: onednn)
     folder = save_tiny_model(tmp_path, tie_word_embeddings=True, attention_bias=True)
     version = version_of(resave(folder, dtype))
     network = resident(version, CPU, None).network
-    if not packing.can_pack(network.lm_head.weight):
+    if not packing.can_pack(network.model.norm.weight):
         pytest.skip("weights are laid out anew only on x86")
     requests = requests_for(version, GAMES[:2])
     assert answers_of(LocalModel(version, CPU), requests) == plain_answers(version, requests)
     layer = network.model.layers[0].mlp.up_proj
     assert isinstance(layer, packing.HalvedLinear) == (dtype == "bfloat16")
     assert isinstance(layer, packing.PackedLinear) == (onednn and dtype == "float32")
-    assert isinstance(network.lm_head, packing.TiedLinear) == onednn
+    assert str(network.lm_head.weight.dtype) == f"torch.{dtype}"
     packing.unpack(network)
     assert not isinstance(network.lm_head, packing.TiedLinear)
     assert_same_weights(network, folder)
     release()
+
+
+def test_a_file_of_mixed_precision_is_not_rounded(tmp_path):
+    from safetensors.torch import load_file, save_file
+
+    from mmd3_assets.models.local.packing import unpack
+
+    folder = resave(save_tiny_model(tmp_path), "bfloat16")
+    weights = load_file(folder / "model.safetensors", backend="pread")
+    weights["model.norm.weight"] = weights["model.norm.weight"].float() + 1e-4
+    save_file(weights, folder / "model.safetensors")
+    network = load_network(version_of(folder), CPU, to_pack=True)
+    unpack(network)
+    assert_same_weights(network, folder)

@@ -1,6 +1,6 @@
 import pytest
 
-from mmd3_assets.models.local.loading import device_maps, first_that_loads, weight_bytes
+from mmd3_assets.models.local.placement import device_maps, first_that_loads, weight_bytes
 
 
 @pytest.mark.parametrize(

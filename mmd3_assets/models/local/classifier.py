@@ -10,7 +10,6 @@ from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.models.asking import Arrivals, Reply, Request
 from mmd3_assets.models.local.failures import cannot_run, is_out_of_memory, loading_errors
 from mmd3_assets.models.local.loading import load_classifier
-from mmd3_assets.models.local.quantising import import_bitsandbytes
 from mmd3_assets.models.revisions import config_file, pinned_folder
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.models import Hardware
@@ -109,7 +108,6 @@ class Classifier:
         if folder is None and version.adapter:
             folder = pinned_folder(Path(version.adapter), version.adapter_revision)
         if folder:
-            import_bitsandbytes()  # Before PEFT does.
             from mmd3_assets.models.local.resident import attach
 
             attach(network, folder)

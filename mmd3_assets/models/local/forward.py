@@ -193,14 +193,17 @@ class Slots:
             self.layers[index] = torch.nn.functional.pad(layer, (0, 0, 0, columns))
 
 
-def can_run(network: Any) -> bool:
-    config = network.config
+def is_llama_like(config: Any) -> bool:
     return (
         config.model_type in _ARCHITECTURES
         and getattr(config, "sliding_window", None) is None
         and config.rope_parameters["rope_type"] in FIXED_ROTATIONS
-        and len({parameter.device for parameter in network.parameters()}) == 1
     )
+
+
+def can_run(network: Any) -> bool:
+    devices = {parameter.device for parameter in network.parameters()}
+    return is_llama_like(network.config) and len(devices) == 1
 
 
 def run_pass(
@@ -212,6 +215,7 @@ def run_pass(
     tensor = work[0][0].tensor
     feeds = [feed for _, batch_feeds in work for feed in batch_feeds]
     hidden = body.embed_tokens(tensor(np.concatenate([feed.tokens for feed in feeds])))
+    hidden = hidden.to(body.norm.weight.dtype)  # The embeddings may be held in 16 bits.
     positions = np.concatenate([p.positions for p in parts]) + (prefix.columns if prefix else 0)
     cos, sin = (half[0, :, None] for half in body.rotary_emb(hidden, tensor(positions)[None]))
     sizes = [len(part.positions) for part in parts]

@@ -1,8 +1,4 @@
-"""Load a model's pinned files: safetensors only, and never its own code.
-
-This chooses the class of transformers that writes the model's text, and the devices that hold it.
-One GPU is tried first, since a spread model loses the fast path.
-"""
+"""Load a model's pinned files: safetensors only, and never its own code."""
 
 import gc
 import json
@@ -15,26 +11,15 @@ from typing import Any, TypeVar
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.local.encoding import Encoding
 from mmd3_assets.models.local.failures import loading_errors
-from mmd3_assets.models.local.quantising import (
-    import_bitsandbytes,
-    published_method,
-    quantisation_options,
-)
+from mmd3_assets.models.local.halves import load_halves
+from mmd3_assets.models.local.placement import device_maps_for, first_that_loads
+from mmd3_assets.models.local.quantising import published_method, quantisation_options
 from mmd3_assets.models.revisions import model_folder
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.models import Hardware
 
 _TEXT_ALONE = "Choose a language model that can answer from text alone."
 _ROUNDING = 0.03  # In half precision, experts round a token differently beside other tokens.
-
-_Loaded = TypeVar("_Loaded")
-_SPREAD = "auto"
-_MOST_FOR_WEIGHTS = 0.8  # The rest of a GPU is for caches and activations.
-_NF4_BYTES = 0.5625  # Four bits, and a float32 scale for every 64 weights.
-_CONVERTED = ("F64", "F32", "F16", "BF16")
-
-_HALVES = {"BF16", "F16"}
-_OWN_FILES = ("quantization_config", "transformers_weights", "extra_files")
 
 
 def load_encoding(version: ModelVersion) -> Encoding:
@@ -51,11 +36,13 @@ def load_encoding(version: ModelVersion) -> Encoding:
         return Encoding(tokenizer, config, ends or ())
 
 
-def load_network(version: ModelVersion, hardware: Hardware) -> Any:
-    """A fresh transformers model, quantised as the protocol says, which the caller may change."""
+def load_network(version: ModelVersion, hardware: Hardware, *, to_pack: bool = False) -> Any:
+    """A fresh transformers model, quantised as the protocol says, which the caller may change.
+
+    One that is `to_pack` may hold weights in 16 bits, and then runs on the fast path alone.
+    """
     from transformers import GenerationConfig
 
-    import_bitsandbytes()  # Before transformers or PEFT does.
     folder = _base_folder(version)
     hardware.apply_threads()
     with loading_errors(version.source):
@@ -63,7 +50,7 @@ def load_network(version: ModelVersion, hardware: Hardware) -> Any:
         can_quantise = version.protocol.quantisation == "none" and not published_method(config)
     with loading_errors(version.source, can_quantise=can_quantise):
         kind = network_class(version.source, config)
-        network = _load_weights(kind, version, hardware, "write text").eval()
+        network = _load_weights(kind, version, hardware, "write text", to_pack=to_pack).eval()
         # Decoding is greedy for every model, whatever sampling or penalties its authors suggest.
         network.generation_config = GenerationConfig(**_special_tokens(folder, config))
     for module in network.modules():
@@ -101,7 +88,7 @@ def _load_tokenizer(version: ModelVersion) -> Any:
     return tokenizer
 
 
-def _load_weights(kind: Any, version: ModelVersion, hardware: Hardware, purpose: str) -> Any:
+def _load_weights(kind: Any, version: ModelVersion, hardware: Hardware, purpose: str, *, to_pack: bool = False) -> Any:
     import torch
 
     folder = _base_folder(version)
@@ -119,9 +106,9 @@ def _load_weights(kind: Any, version: ModelVersion, hardware: Hardware, purpose:
             "ignore_mismatched_sizes": True,  # Refused below, where the weight can be named.
         }
         if device_map == "cpu" and dtype == torch.float32 and not quantising:
-            widened = load_widened(kind, folder, config, options)
-            if widened:
-                return widened
+            loaded = load_halves(kind, folder, config, options, to_pack=to_pack)
+            if loaded:
+                return loaded
         return kind.from_pretrained(folder, **options, **quantising)
 
     four_bit = version.protocol.quantisation == "nf4"
@@ -235,102 +222,3 @@ def _wrapper_class(config: Any) -> Any:
         return None
     kinds = (AutoModelForMultimodalLM, AutoModelForSeq2SeqLM)
     return next((kind for kind in kinds if type(config) in kind._model_mapping), None)
-
-
-def device_maps(weight_bytes: float, free_bytes: Sequence[int]) -> list[str]:
-    """The device maps to try in turn, given each GPU's free memory."""
-    if len(free_bytes) < 2 or weight_bytes > _MOST_FOR_WEIGHTS * max(free_bytes):
-        return [_SPREAD]
-    return [f"cuda:{free_bytes.index(max(free_bytes))}", _SPREAD]
-
-
-def device_maps_for(folder: Path, hardware: Hardware, *, four_bit: bool) -> list[str]:
-    import torch
-
-    device = hardware.chosen_device()
-    if device != "cuda":
-        return [device]
-    width = _NF4_BYTES if four_bit else getattr(torch, hardware.chosen_dtype()).itemsize
-    free = [torch.cuda.mem_get_info(gpu)[0] for gpu in range(torch.cuda.device_count())]
-    return device_maps(weight_bytes(folder, width), free)
-
-
-def weight_bytes(folder: Path, width: float) -> float:
-    """The size of a model by its files' headers, at `width` bytes for each unquantised weight."""
-    from safetensors import safe_open
-
-    total = 0.0
-    for path in folder.glob("model*.safetensors"):
-        with safe_open(path, "pt") as file:
-            for tensor in map(file.get_slice, file.keys()):
-                dtype = tensor.get_dtype()
-                if dtype in _CONVERTED:
-                    size = width
-                elif dtype.endswith("32"):
-                    size = 4
-                else:
-                    size = 1
-                total += math.prod(tensor.get_shape()) * size
-    return total
-
-
-def first_that_loads(load: Callable[[str], _Loaded], maps: Sequence[str]) -> _Loaded:
-    import torch
-
-    for device_map in maps[:-1]:
-        # While it quantises, transformers reports a lack of memory as another RuntimeError.
-        with suppress(RuntimeError):
-            return load(device_map)
-        gc.collect()
-        torch.cuda.empty_cache()
-    return load(maps[-1])
-
-
-def load_widened(
-    kind: Any, folder: Path, config: Any, options: Mapping[str, Any]
-) -> tuple[Any, Any] | None:
-    """What `kind.from_pretrained` gives; None unless this is a plain model in half precision.
-
-    It widens one tensor at a time. transformers maps the whole file and lets go of it only at the
-    end, so at its peak it holds every weight one and a half times.
-    """
-    from transformers import GenerationConfig
-
-    network_class = kind._model_mapping.get(type(config), None)
-    is_plain = getattr(network_class, "config_class", None) is type(config)
-    if not is_plain or config.sub_configs or any(getattr(config, n, None) for n in _OWN_FILES):
-        return None
-    weights = _widened(folder)
-    if not weights:
-        return None
-    network, report = network_class.from_pretrained(
-        None, config=config, state_dict=weights, generation_config=GenerationConfig(), **options
-    )
-    network.name_or_path = network.config.name_or_path = str(folder)  # Adapters record it.
-    return network, report
-
-
-def _widened(folder: Path) -> dict[str, Any]:
-    from safetensors import safe_open
-
-    weights = {}
-    for path in _weight_files(folder):
-        with safe_open(path, "pt", backend="pread") as file:
-            names = file.keys()
-            if not _HALVES & {file.get_slice(name).get_dtype() for name in names}:
-                return {}
-            if any(".experts." in name for name in names):  # Fusing them makes a second copy.
-                return {}
-            for name in names:
-                tensor = file.get_tensor(name)
-                weights[name] = tensor.float() if tensor.is_floating_point() else tensor
-    return weights
-
-
-def _weight_files(folder: Path) -> list[Path]:
-    whole = folder / "model.safetensors"
-    index = folder / "model.safetensors.index.json"
-    if whole.is_file():
-        return [whole]
-    names = json.loads(index.read_bytes())["weight_map"].values() if index.is_file() else ()
-    return [folder / name for name in sorted(set(names))]

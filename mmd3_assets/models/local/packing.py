@@ -10,6 +10,7 @@ from mmd3_assets.models.local.memory import reuse_memory
 _TYPICAL_ROWS = 512
 _SMALL_MODEL_BYTES = 10**9  # Up to here, the time that halved weights cost matters more.
 _CACHED_BYTES = 24 * 2**20  # A larger layer would be widened into fresh pages, which is slow.
+_HEAD_BLOCK = 2048  # Tokens whose weights are widened together.
 
 
 class PackedLinear(torch.nn.Module):
@@ -32,33 +33,29 @@ class HalvedLinear(torch.nn.Module):
 
     def __init__(self, halved: torch.Tensor, bias: torch.nn.Parameter | None) -> None:
         super().__init__()
-        self.on_onednn = prefers_onednn()
-        self.halved = halved if self.on_onednn else _by_columns(halved)
+        self.halved = halved if prefers_onednn() else _by_columns(halved)
         self.bias = bias
 
     def forward(self, rows: torch.Tensor) -> torch.Tensor:
-        if self.on_onednn:
-            return _onednn_product(rows, self.dense(), self.bias)
-        return torch.nn.functional.linear(rows, self.dense(), self.bias)
+        return _product(rows, self.dense(), self.bias)
 
     def dense(self) -> torch.Tensor:
         return self.halved.float()
 
 
 class TiedLinear(torch.nn.Linear):
-    """A head that shares the embeddings' weight, on oneDNN. Packed, it would be held twice."""
+    """A head that shares the embeddings' weight. Packed, that would be held twice."""
 
     def forward(self, rows: torch.Tensor) -> torch.Tensor:
-        return _onednn_product(rows, self.weight, self.bias)
+        if self.weight.dtype == torch.float32:
+            return _product(rows, self.weight, self.bias)
+        # Only `widen` leaves a head in 16 bits, and those of the fast path have no bias.
+        blocks = self.weight.split(_HEAD_BLOCK)
+        return torch.cat([_product(rows, block.float(), None) for block in blocks], dim=-1)
 
 
 def can_pack(weight: torch.Tensor) -> bool:
-    return (
-        weight.device.type == "cpu"
-        and weight.dtype == torch.float32
-        and torch.backends.mkldnn.is_available()
-        and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-    )
+    return weight.device.type == "cpu" and weight.dtype == torch.float32 and _is_x86()
 
 
 def prefers_onednn() -> bool:
@@ -69,16 +66,36 @@ def prefers_onednn() -> bool:
     return torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
+def widen(network: Any) -> None:
+    """Make a fast-path network that was read in 16 bits compute in float32.
+
+    What `pack` would halve again is not widened, so the model is never held whole in float32.
+    """
+    kept = None
+    if _is_large(network) and _is_x86():
+        table = network.get_input_embeddings().weight
+        for name in [name for name, m in network.named_modules() if type(m) is torch.nn.Linear]:
+            layer = network.get_submodule(name)
+            if layer.weight is table:
+                layer.__class__ = TiedLinear
+                kept = table
+            elif _fits_cache(layer.weight):
+                network.set_submodule(name, HalvedLinear(layer.weight.detach(), layer.bias))
+    for weight in network.parameters():
+        if weight is not kept:
+            weight.data = weight.data.float()
+    network.config.dtype = torch.float32
+
+
 def pack(network: Any) -> None:
     embeddings = {id(m.weight) for m in network.modules() if isinstance(m, torch.nn.Embedding)}
-    is_large = sum(weight.nbytes for weight in network.parameters()) > _SMALL_MODEL_BYTES
+    is_large = _is_large(network)
 
     def packed(layer: Any) -> Any:
         if type(layer) is not torch.nn.Linear or not can_pack(layer.weight):
             return layer
         if id(layer.weight) in embeddings:
-            if prefers_onednn():
-                layer.__class__ = TiedLinear
+            layer.__class__ = TiedLinear
             return layer
         halved = _halved(layer.weight.detach()) if is_large else None
         if halved is not None:
@@ -109,6 +126,7 @@ def unpack(module: Any) -> None:
             setattr(module, name, _linear(child.dense(), child.bias))
         elif isinstance(child, TiedLinear):
             child.__class__ = torch.nn.Linear
+            child.weight.data = child.weight.data.float()
         else:
             unpack(child)
 
@@ -129,6 +147,26 @@ def expand_4bit(network: Any) -> None:
         network.set_submodule(name, _linear(weight.to(network.dtype), layer.bias))
 
 
+def _is_x86() -> bool:
+    capability = torch.backends.cpu.get_cpu_capability()
+    return torch.backends.mkldnn.is_available() and capability in ("AVX2", "AVX512")
+
+
+def _is_large(network: Any) -> bool:
+    count = sum(weight.numel() for weight in network.parameters())
+    return count * torch.float32.itemsize > _SMALL_MODEL_BYTES
+
+
+def _fits_cache(weight: torch.Tensor) -> bool:
+    return weight.numel() * torch.float32.itemsize <= _CACHED_BYTES
+
+
+def _product(rows: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    if prefers_onednn():
+        return _onednn_product(rows, weight, bias)
+    return torch.nn.functional.linear(rows, weight, bias)
+
+
 def _onednn_product(
     rows: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
 ) -> torch.Tensor:
@@ -142,7 +180,7 @@ def _by_columns(weight: torch.Tensor) -> torch.Tensor:
 
 def _halved(weight: torch.Tensor) -> torch.Tensor | None:
     """The weight in 16 bits; None if it is too large, or a bit would be lost."""
-    if weight.nbytes > _CACHED_BYTES:
+    if not _fits_cache(weight):
         return None
     for dtype in (torch.bfloat16, torch.float16):
         halved = weight.to(dtype)

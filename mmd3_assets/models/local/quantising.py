@@ -57,6 +57,8 @@ def quantisation_options(version: ModelVersion, config: Any, dtype: Any) -> dict
     from transformers.quantizers.auto import AUTO_QUANTIZATION_CONFIG_MAPPING
 
     method = published_method(config)
+    if method or version.protocol.quantisation == "nf4":
+        import_bitsandbytes()  # Before transformers does. It takes a second and 80 MB.
     # transformers would only warn, and read the rounded weights without their scales.
     if method not in ("", "bitsandbytes", *AUTO_QUANTIZATION_CONFIG_MAPPING):
         raise InputError(

@@ -14,7 +14,7 @@ from mmd3_assets.models.local.loading import load_encoding, load_network
 from mmd3_assets.models.local.memory import free_memory
 from mmd3_assets.models.local.packing import expand_4bit, pack, unpack
 from mmd3_assets.models.local.plain import longest_shared
-from mmd3_assets.models.local.quantising import report_quantised
+from mmd3_assets.models.local.quantising import import_bitsandbytes, report_quantised
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.models import Hardware
 
@@ -33,7 +33,7 @@ class Resident:
 
     def __init__(self, version: ModelVersion, hardware: Hardware) -> None:
         self.encoding = load_encoding(version)
-        self.network = load_network(version, hardware)
+        self.network = load_network(version, hardware, to_pack=True)
         self.fast = can_run(self.network)
         self.adapter: Adapter | None = None
         self.reusable = True  # False while an adapter has changed the base's own weights.
@@ -102,6 +102,7 @@ def release() -> None:
 
 
 def attach(network: Any, folder: Path) -> Any:
+    import_bitsandbytes()  # Before PEFT does.
     from peft import PeftConfig, PeftModel
 
     for name in ("adapter_config.json", "adapter_model.safetensors"):
