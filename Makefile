@@ -29,8 +29,10 @@ long-test: $(INSTALLED)
 range-test: $(INSTALLED)
 	.ci/dagster-ends
 
+# DATA may name a folder that holds md3/, hinglish/ and nollysenti/, in place of a download.
 bench: $(INSTALLED)
-	$(BIN)/python benchmarks/race.py $(CORPUS_FLAG)
+	$(BIN)/python benchmarks/race.py verdict twp classifier $(if $(DATA),--data "$(DATA)")
+	$(BIN)/python benchmarks/peak_memory.py --corpus "$(if $(DATA),$(DATA)/)md3"
 
 # Under root the test runs Postgres as `nobody`, who may not be able to read this folder.
 SERVERS ?= $(if $(filter 0,$(shell id -u)),/opt/mmd3-servers,build/servers)

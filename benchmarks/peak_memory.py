@@ -1,8 +1,9 @@
-"""A benchmark's peak memory. Standard library only, as lm-eval's environment imports it too."""
+"""Peak memory. As a program: of `mmd3 run` in a new home, with the arguments that it is given."""
 
 import re
 import resource
 import sys
+import tempfile
 from pathlib import Path
 
 
@@ -14,3 +15,18 @@ def peak_bytes() -> int:
         return int(kilobytes) * 1024
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+
+
+def measure_run(arguments: list[str]) -> None:
+    from mmd3_assets.cli.main import main
+
+    with tempfile.TemporaryDirectory() as home:
+        sys.argv = ["mmd3", "run", *arguments, "--home", home]
+        try:
+            main()
+        finally:
+            print(f"Peak memory: {peak_bytes() / 1e9:.2f} GB")
+
+
+if __name__ == "__main__":
+    measure_run(sys.argv[1:])

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
-from peak_memory import peak_bytes
 from race_sizes import at_best_size
+from transformers.utils import logging
 
 
 def generate(model: HFLM, prompts: list[list[Any]], batch_size: int) -> list[str]:
@@ -36,15 +36,13 @@ def choose(model: HFLM, prompts: list[list[Any]], batch_size: int) -> list[str]:
 
 def main() -> None:
     job = json.loads(Path(sys.argv[1]).read_bytes())
+    logging.disable_progress_bar()
     torch.set_num_threads(job["threads"])
     model = HFLM(job["folder"], dtype="float32", device="cpu")
     generate(model, [["Warm up:", 2]], 1)
     answer = choose if job["chooses"] else generate
-    rows = [
-        at_best_size("lm-eval", partial(answer, model, prompts), job["batch_sizes"])
-        for prompts in job["rows"]
-    ]
-    Path(sys.argv[2]).write_text(json.dumps({"rows": rows, "peak_memory": peak_bytes()}))
+    best = at_best_size("lm-eval", partial(answer, model, job["prompts"]), job["batch_sizes"])
+    Path(sys.argv[2]).write_text(json.dumps(best))
 
 
 if __name__ == "__main__":

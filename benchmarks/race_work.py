@@ -1,72 +1,63 @@
 """What is raced: real items, as the requests that `mmd3 run` makes of them."""
 
-from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
+from race_reference import first_line
 
 from mmd3_assets.corpora.catalogue import resolve_corpus
-from mmd3_assets.corpora.taboo.games import mask_games, read_published, read_raw, won_games
+from mmd3_assets.corpora.taboo.games import mask_games, read_raw, won_games
 from mmd3_assets.corpora.taboo.subsets import assign_splits
-from mmd3_assets.errors import InputError
-from mmd3_assets.models.asking import Request
+from mmd3_assets.models.asking import Reply, Request
 from mmd3_assets.models.embedding import embed_sentences
 from mmd3_assets.models.local.classifier import classes_of
 from mmd3_assets.models.revisions import resolve_revision
 from mmd3_assets.models.version import ModelProtocol, ModelVersion
 from mmd3_assets.settings.policies import DataSettings
-from mmd3_assets.storage.hashing import seeded_fraction
 from mmd3_assets.tasks.task import TASKS
 from mmd3_assets.vocabulary import PromptStyle
 
 
-@dataclass(frozen=True)
-class Work:
-    name: str
+class Work(NamedTuple):
+    corpus: str
+    task: str
     style: PromptStyle
-    tasks: tuple[str, ...]
-    corpus: str = ""  # A labelled one; Taboo's games otherwise.
 
 
-WORK = {
-    "listed": Work("TWS with the candidates listed", "zero-shot", ("tws",)),
-    "primed": Work("Primed TWP and TWS together", "primed", ("twp", "tws")),
-    "zero-shot": Work("Zero-shot TWP", "zero-shot", ("twp",)),
-    "sentiment": Work("NollySenti's 2 labels", "primed", ("sentiment",), "nollysenti"),
-    "intents": Work("40 intents", "primed", ("intent",), "intents"),
+_WORK = {
+    "twp": Work("md3", "twp", "zero-shot"),
+    "tws": Work("md3", "tws", "zero-shot"),
+    "classifier": Work("nollysenti", "sentiment", "primed"),
+    "intents": Work("intents", "intent", "primed"),
 }
-
-
-@dataclass(frozen=True)
-class Items:
-    texts: list[str]
-    candidates: tuple[str, ...]
 
 
 @dataclass
 class Row:
-    name: str
-    is_taboo: bool
-    items: list[list[Request]]  # The requests of each item, in the corpus's order.
-    warm_up: Request  # For an invented item.
+    requests: list[Request]  # In the corpus's order.
     answers: dict[str, str] = field(default_factory=dict)  # mmd3's, by request key.
     seconds: float = 0
-    flops: int = 0
+    size: int = 0  # The texts that the rival would have to answer.
+    outcome: str = ""
 
-    @property
-    def requests(self) -> list[Request]:
-        return [request for item in self.items for request in item]
+    def keep(self, replies: Mapping[str, Reply]) -> None:
+        """Note mmd3's answers, and drop the requests that have none."""
+        self.answers = {
+            key: first_line(reply.raw) for key, reply in replies.items() if reply.status != "failed"
+        }
+        self.requests = [request for request in self.requests if request.key in self.answers]
 
     def sample(self, size: int) -> list[Request]:
-        """The requests of this many items, which are spread evenly over the lengths."""
-        count = len(self.items)
+        """This many requests, which are spread evenly over the lengths."""
+        count = len(self.requests)
         if size >= count:
             return self.requests
-        ordered = sorted(self.items, key=lambda item: len(item[0].prompt or str(item[0].messages)))
-        return [r for at in range(size) for r in ordered[(2 * at + 1) * count // (2 * size)]]
+        ordered = sorted(self.requests, key=lambda r: len(r.prompt or str(r.messages)))
+        return [ordered[(2 * at + 1) * count // (2 * size)] for at in range(size)]
 
     def agreement(self, requests: Sequence[Request], others: Sequence[str]) -> str:
         same = [self.answers[r.key] == other for r, other in zip(requests, others, strict=True)]
@@ -76,53 +67,46 @@ class Row:
 def version_of(model: str) -> ModelVersion:
     source = str(Path(model).resolve()) if Path(model).is_dir() else model
     revision = resolve_revision(source)
-    classes = classes_of(source, revision)
     return ModelVersion(
-        name="race", family="race", kind="hf", source=source, revision=revision, classes=classes
+        name="race",
+        family="race",
+        kind="hf",
+        source=source,
+        revision=revision,
+        classes=classes_of(source, revision),
+        protocol=ModelProtocol(prompt="primed"),
     )
 
 
-def make_row(work: Work, version: ModelVersion, options: Namespace, limit: int) -> Row:
-    if work.corpus:
-        items = _labelled(work.corpus, options.data, options.split, limit)
+def corpus_in(folder: Path | None, name: str) -> Any:
+    return resolve_corpus(str(folder / name) if folder else name)
+
+
+def make_row(
+    race: str, version: ModelVersion, folder: Path | None, split: str, limit: int | None
+) -> Row:
+    """The games in en-US, or a labelled corpus in both its varieties."""
+    work = _WORK[race]
+    task = TASKS[work.task]
+    if work.corpus == "md3":
+        rows = _games(folder)
+        asked = rows[rows["subset"] == "en-US"]
     else:
-        items = _games(options.corpus, options.subset, options.split, limit)
+        rows = asked = corpus_in(folder, work.corpus).read()
+    candidates = task.candidates(set(rows["target"]) - {""}, 0)
+    texts = asked.loc[(asked["split"] == split) & (asked["text"] != ""), "text"].drop_duplicates()
+    count = min(limit or len(texts), len(texts))
+    spread = [texts.iloc[at * len(texts) // count] for at in range(count)]
     styled = version.model_copy(update={"protocol": ModelProtocol(prompt=work.style)})
-    tasks = [TASKS[name] for name in work.tasks]
-    requests = [[t.request(styled, text, items.candidates) for t in tasks] for text in items.texts]
-    warm_up = tasks[0].request(styled, tasks[0].example, items.candidates)
-    return Row(work.name, not work.corpus, requests, warm_up)
+    return Row([task.request(styled, text, candidates) for text in spread])
 
 
 @cache
-def _games(source: str, subset: str, split: str, limit: int) -> Items:
-    corpus = resolve_corpus(source)
-    if subset not in corpus.native:
-        raise InputError(f"--subset must be one of {', '.join(corpus.native)}.")
+def _games(folder: Path | None) -> pd.DataFrame:
+    corpus = corpus_in(folder, "md3")
 
     def read(name: str) -> pd.DataFrame:
-        if corpus.layout == "published":
-            return read_published(corpus, name)
         _, items = mask_games(won_games(read_raw(corpus, name)), name, embed_sentences)
-        return assign_splits(items, DataSettings())
+        return assign_splits(items, DataSettings()).assign(subset=name)
 
-    subsets = {name: read(name) for name in corpus.native}
-    targets = {target for items in subsets.values() for target in items["target"]}
-    candidates = tuple(sorted(targets, key=lambda target: seeded_fraction(0, target)))
-    return Items(_texts(subsets[subset], split, limit), candidates)
-
-
-def _labelled(name: str, folder: Path | None, split: str, limit: int) -> Items:
-    """Both of its varieties."""
-    corpus = resolve_corpus(str(folder / name) if folder else name)
-    rows = corpus.read()
-    labels = corpus.tasks[0].candidates(set(rows["target"]) - {""}, 0)
-    return Items(_texts(rows, split, limit), tuple(labels))
-
-
-def _texts(rows: pd.DataFrame, split: str, limit: int) -> list[str]:
-    texts = rows.loc[(rows["split"] == split) & (rows["text"] != ""), "text"].drop_duplicates()
-    if texts.empty:
-        raise InputError(f"This corpus has no {split} items. Choose another --split.")
-    count = min(limit, len(texts))
-    return [texts.iloc[at * len(texts) // count] for at in range(count)]
+    return pd.concat(map(read, corpus.native))
