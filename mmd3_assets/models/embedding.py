@@ -4,7 +4,6 @@ That model is the baseline that picks the candidate nearest to an item's text.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,7 @@ from numpy.typing import NDArray
 
 from mmd3_assets.errors import WorkError
 from mmd3_assets.models.asking import Arrivals, Reply, Request
-from mmd3_assets.models.local.failures import loading_errors
-from mmd3_assets.models.revisions import model_folder
+from mmd3_assets.models.local.loading import load_encoder
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.models import Hardware
 
@@ -36,21 +34,6 @@ def encode(encoder: Any, texts: Sequence[str]) -> NDArray[np.float32]:
     if not np.isfinite(vectors).all():  # The first candidate would be the nearest, every time.
         raise WorkError("The embeddings are not numbers. Check that the model's weights are whole.")
     return np.asarray(vectors, dtype=np.float32)
-
-
-@lru_cache(maxsize=2)
-def load_encoder(source: str, revision: str, device: str) -> Any:
-    folder = model_folder(source, revision)
-    from sentence_transformers import SentenceTransformer
-
-    with loading_errors(source):
-        return SentenceTransformer(
-            str(folder),
-            device=device,
-            local_files_only=True,
-            trust_remote_code=False,
-            model_kwargs={"use_safetensors": True, "dtype": "float32"},
-        )
 
 
 class EmbeddingModel:

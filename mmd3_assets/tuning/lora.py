@@ -110,10 +110,8 @@ class _FrozenLinear(torch.nn.Module):
 
     def __init__(self, linear: torch.nn.Linear) -> None:
         super().__init__()
-        transposed = torch.nn.Linear(1, 1, bias=False, device="meta")
-        transposed.weight = torch.nn.Parameter(linear.weight.T.contiguous(), requires_grad=False)
-        self.there = PackedLinear(linear)
-        self.back = PackedLinear(transposed)
+        self.there = PackedLinear(linear.weight, linear.bias)
+        self.back = PackedLinear(linear.weight.T.contiguous())
 
     def forward(self, rows: Tensor) -> Tensor:
         return _Product.apply(rows, self)

@@ -88,13 +88,25 @@ def test_a_classifier_without_its_tokenizer_is_refused(tmp_path, store):
 
 
 @pytest.mark.parametrize("architecture", ["bert", "roberta", "distilbert", "llama"])
-def test_texts_of_unlike_length_share_a_batch_where_padding_changes_nothing(tmp_path, architecture):
+def test_texts_of_near_length_share_a_batch_where_padding_changes_nothing(tmp_path, architecture):
     folder = save_tiny_classifier(tmp_path, CLASSES, architecture)
     version = pin(ModelEntry(spec=f"hf:{folder}"), Settings())
-    requests = [CLASSIFY.request(version, text, CLASSES) for text in TEXTS[:6]]
-    assert len(list(Classifier(version, CPU).answer(requests))) == 1
+    requests = [CLASSIFY.request(version, "#" * length, CLASSES) for length in (5, 9, 200, 7)]
+    batches = [sorted(at for at, _ in batch) for batch in Classifier(version, CPU).answer(requests)]
+    assert batches == [[2], [0, 1, 3]]
 
 
 def test_only_a_classifier_has_labels_to_map(tmp_path):
     with pytest.raises(InputError, match="only a sequence classifier"):
         pin(ModelEntry(spec=f"hf:{save_tiny_model(tmp_path)}", labels={"a": "b"}), Settings())
+
+
+def test_a_classifier_stays_loaded_until_another_takes_its_place(tmp_path):
+    first, second = (
+        pin(ModelEntry(spec=f"hf:{save_tiny_classifier(tmp_path / name, classes)}"), Settings())
+        for name, classes in (("first", CLASSES), ("second", CLASSES[:2]))
+    )
+    _, network = Classifier(first, CPU).load()
+    assert Classifier(first, CPU).load()[1] is network
+    assert Classifier(second, CPU).load()[1].config.num_labels == 2
+    assert Classifier(first, CPU).load()[1] is not network

@@ -88,7 +88,7 @@ def test_replies_go_on_in_the_passes_that_read_later_prompts(tmp_path, monkeypat
 
 @pytest.mark.parametrize(
     ("room", "setting", "expected"),
-    [(100, None, 4096), (5000, None, 5000), (10**6, None, 12288), (5000, 70, 70)],
+    [(5000, None, 4096), (9000, None, 9000), (10**6, None, 12288), (9000, 70, 70)],
 )
 def test_a_small_model_holds_more_tokens_unless_that_is_set(
     tmp_path, monkeypatch, room, setting, expected

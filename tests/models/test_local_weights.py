@@ -23,7 +23,7 @@ import psutil, torch
 from mmd3_assets.models.local.packing import PackedLinear, can_pack
 
 linear, sizes = torch.nn.Linear(256, 256, bias=False), []
-layer = PackedLinear(linear) if can_pack(linear.weight) else linear
+layer = PackedLinear(linear.weight) if can_pack(linear.weight) else linear
 for rows in range(800, 100, -1):
     layer(torch.zeros(rows, 256))
     sizes.append(psutil.Process().memory_info().rss)

@@ -1,7 +1,6 @@
 """An `hf:` sequence classifier. A request's choices say what each of its classes means."""
 
 import json
-from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,9 +12,11 @@ from mmd3_assets.models.local.loading import load_classifier
 from mmd3_assets.models.revisions import config_file, pinned_folder
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.models import Hardware
+from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.vocabulary import TOO_LONG
 
 _REQUESTS_AT_ONCE = 4096  # Tokenised together, which bounds memory on a large corpus.
+_PADDING_SHARE = 1 / 16  # Of a full batch. More would take longer than a further pass does.
 _TRIAL_TEXT = "Is this one read the same?"
 _TRIAL_PADDING = 5
 _ROUNDING, _HALF_ROUNDING = 1e-4, 0.02  # The share by which scores may move through rounding alone.
@@ -74,43 +75,41 @@ class Classifier:
     def answer(self, requests: Sequence[Request]) -> Iterator[Arrivals]:
         if not requests:
             return
-        yield from self.classify(*self.load(), requests)
-
-    def load(self) -> tuple[Any, Any]:
-        """Its tokenizer, and its network made ready for inference."""
-        tokenizer, network = load_classifier(self._version, self._hardware)
-        self._attach_adapter(network)
-        speed_up(network)
-        return tokenizer, network
-
-    def classify(
-        self, tokenizer: Any, network: Any, requests: Sequence[Request]
-    ) -> Iterator[Arrivals]:
+        tokenizer, network = self.load()
         longest = longest_input(tokenizer, network)
         room = self._hardware.chosen_batch_tokens() // 4 if can_batch(tokenizer, network) else 0
-        may_pad = can_pad(tokenizer, network)
+        most_padding = int(room * _PADDING_SHARE) if can_pad(tokenizer, network) else 0
         for start in range(0, len(requests), _REQUESTS_AT_ONCE):
             texts = [request.prompt for request in requests[start : start + _REQUESTS_AT_ONCE]]
             tokens = dict(enumerate(tokenizer(texts, verbose=False)["input_ids"], start))
             unfit = [at for at, ids in tokens.items() if len(ids) > longest]
             if unfit:
                 yield [(at, _too_long(len(tokens.pop(at)), longest)) for at in unfit]
-            for batch in _batches(tokens, room, may_pad=may_pad):
+            for batch in _batches(tokens, room, most_padding):
                 classes = self._classes(network, tokenizer, [tokens[at] for at in batch])
                 yield [
                     (at, Reply(requests[at].choices[number], input_tokens=len(tokens[at])))
                     for at, number in zip(batch, classes, strict=True)
                 ]
 
-    def _attach_adapter(self, network: Any) -> None:
-        version = self._version
-        folder = self._adapter[0] if self._adapter else None
-        if folder is None and version.adapter:
-            folder = pinned_folder(Path(version.adapter), version.adapter_revision)
-        if folder:
-            from mmd3_assets.models.local.resident import attach
+    def load(self) -> tuple[Any, Any]:
+        """Its tokenizer, and its network made ready for inference. They stay for the next call."""
+        from mmd3_assets.models.local.resident import kept_loaded
 
-            attach(network, folder)
+        self._hardware.apply_threads()
+        return kept_loaded((fingerprint(self.identity), self._hardware.chosen_device()), self._read)
+
+    def _read(self) -> tuple[Any, Any]:
+        from mmd3_assets.models.local.resident import attach
+
+        version = self._version
+        tokenizer, network = load_classifier(version, self._hardware)
+        if self._adapter:
+            attach(network, self._adapter[0])
+        elif version.adapter:
+            attach(network, pinned_folder(Path(version.adapter), version.adapter_revision))
+        speed_up(network)
+        return tokenizer, network
 
     def _classes(self, network: Any, tokenizer: Any, batch: list[list[int]]) -> list[int]:
         import torch
@@ -132,17 +131,19 @@ class Classifier:
             ) from error
 
 
-def _batches(tokens: Mapping[int, list[int]], room: int, *, may_pad: bool) -> Iterator[list[int]]:
+def _batches(tokens: Mapping[int, list[int]], room: int, most_padding: int) -> Iterator[list[int]]:
     """The positions of the texts, in batches of like length, the longest first."""
     waiting = sorted(tokens, key=lambda at: len(tokens[at]))
     while waiting:
-        width = len(tokens[waiting[-1]])
-        count = max(room // max(width, 1), 1)
-        if not may_pad:
-            shorter = bisect_left(waiting, width, key=lambda at: len(tokens[at]))
-            count = min(count, len(waiting) - shorter)
-        yield waiting[-count:]
-        del waiting[-count:]
+        batch = [waiting.pop()]
+        width = len(tokens[batch[0]])
+        padding = 0
+        while waiting and (len(batch) + 1) * width <= room:
+            padding += width - len(tokens[waiting[-1]])
+            if padding > most_padding:
+                break
+            batch.append(waiting.pop())
+        yield batch
 
 
 def padded_inputs(rows: Sequence[Sequence[int]], pad_token: int, device: Any) -> dict[str, Any]:

@@ -14,6 +14,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from mmd3_assets.models.local.memory import zeros_apart
+
 PROMPT = 0  # The branch that every other branch of its slot continues.
 _EMPTY = -1
 
@@ -130,8 +132,7 @@ class Slots:
         self._group = config.num_attention_heads // config.num_key_value_heads
         self._owners = np.full((count, columns), _EMPTY)
         shape = (2, count, config.num_key_value_heads, columns, body.layers[0].self_attn.head_dim)
-        # Keys, then values. Small blocks are reused, where a large one would need fresh pages.
-        self.layers = [self._weight.new_zeros(shape) for _ in body.layers]
+        self.layers = [zeros_apart(shape, self._weight) for _ in body.layers]  # Keys, then values.
 
     @property
     def count(self) -> int:
@@ -181,8 +182,10 @@ class Slots:
     def keep(self, slots: list[int]) -> None:
         """Drop every other slot, and number these from 0."""
         self._owners = self._owners[slots]
+        rows = self.tensor(np.array(slots, dtype=np.int64))
         for index, layer in enumerate(self.layers):
-            self.layers[index] = layer[:, slots]
+            kept = zeros_apart((2, len(slots), *layer.shape[2:]), layer)
+            self.layers[index] = torch.index_select(layer, 1, rows, out=kept)
 
     def tensor(self, integers: Integers) -> Tensor:
         return torch.as_tensor(integers, dtype=torch.long, device=self._weight.device)

@@ -1,12 +1,10 @@
 """Load a model's pinned files: safetensors only, and never its own code."""
 
-import gc
 import json
-import math
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.local.encoding import Encoding
@@ -75,6 +73,21 @@ def load_classifier(version: ModelVersion, hardware: Hardware) -> tuple[Any, Any
     return tokenizer, network.eval()
 
 
+@lru_cache(maxsize=2)
+def load_encoder(source: str, revision: str, device: str) -> Any:
+    folder = model_folder(source, revision)
+    from sentence_transformers import SentenceTransformer
+
+    with loading_errors(source):
+        return SentenceTransformer(
+            str(folder),
+            device=device,
+            local_files_only=True,
+            trust_remote_code=False,
+            model_kwargs={"use_safetensors": True, "dtype": "float32"},
+        )
+
+
 def _load_tokenizer(version: ModelVersion) -> Any:
     from transformers import AutoTokenizer
 
@@ -88,7 +101,9 @@ def _load_tokenizer(version: ModelVersion) -> Any:
     return tokenizer
 
 
-def _load_weights(kind: Any, version: ModelVersion, hardware: Hardware, purpose: str, *, to_pack: bool = False) -> Any:
+def _load_weights(
+    kind: Any, version: ModelVersion, hardware: Hardware, purpose: str, *, to_pack: bool = False
+) -> Any:
     import torch
 
     folder = _base_folder(version)

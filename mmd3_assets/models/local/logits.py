@@ -14,15 +14,13 @@ def require_numbers(logits: Tensor) -> Tensor:
     return logits
 
 
-def logits_at(network: Any, inputs: Mapping[str, Any], places: Tensor) -> Tensor:
-    """One row for each true place in a mask of the shape of the (decoder's) tokens."""
-    return logits_and_states(network, inputs, places)[0]
-
-
 def logits_and_states(
     network: Any, inputs: Mapping[str, Any], places: Tensor
 ) -> tuple[Tensor, Tensor | None]:
-    """The rows of `logits_at`, and their hidden states where the model's head shows those."""
+    """One row of logits for each true place in a mask of the shape of the (decoder's) tokens.
+
+    With them come their hidden states, where the model's head shows those.
+    """
     output, states = _forward(network, inputs, places)
     if states is None:
         return output.logits[places.to(output.logits.device)], None

@@ -2,8 +2,12 @@
 
 import ctypes
 import gc
+import math
+import mmap
 import platform
+from collections.abc import Sequence
 
+import pyarrow
 import torch
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # As glibc's mallopt numbers them.
@@ -20,6 +24,15 @@ def reuse_memory() -> None:
         ctypes.CDLL(None).mallopt(_TRIM_THRESHOLD, 2 * _LARGEST_REUSED)
 
 
+def zeros_apart(shape: Sequence[int], like: torch.Tensor) -> torch.Tensor:
+    """Zeros in pages of their own. In the heap, caches of many sizes leave gaps that add up."""
+    size = math.prod(shape) * like.element_size()
+    if like.device.type != "cpu" or not size:
+        return like.new_zeros(shape)
+    pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    return torch.frombuffer(pages, dtype=like.dtype).view(*shape)
+
+
 def return_pages() -> None:
     """Give the system the pages of freed weights and caches, which glibc would keep."""
     if _has_glibc():
@@ -29,6 +42,7 @@ def return_pages() -> None:
 def free_memory() -> None:
     gc.collect()
     return_pages()
+    pyarrow.default_memory_pool().release_unused()
     if torch.cuda.is_available():
         torch.cuda.empty_cache()
     if torch.backends.mps.is_available():

@@ -12,7 +12,6 @@ from mmd3_assets.models.local.planning import Backlog, Group, encode_requests, g
 from mmd3_assets.models.revisions import folder_digest, pinned_folder
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.models import Hardware
-from mmd3_assets.storage import Store
 
 if TYPE_CHECKING:
     from mmd3_assets.models.local.resident import Resident
@@ -30,7 +29,6 @@ class LocalModel:
         *,
         adapter: str | Path = "",
         adapter_revision: str = "",
-        store: Store | None = None,
     ) -> None:
         self._version = version
         self._hardware = hardware
@@ -61,8 +59,8 @@ class LocalModel:
         prompts, failures = encode_requests(requests, loaded.encoding)
         if failures:
             yield failures
-        self._batch_tokens = loaded.batch_tokens(self._hardware)
         hardware = self._hardware
+        self._batch_tokens = loaded.batch_tokens(hardware)
         details: dict[str, object] = {
             "device": hardware.chosen_device(),
             "dtype": hardware.chosen_dtype(),

@@ -16,10 +16,10 @@ _HEAD_BLOCK = 2048  # Tokens whose weights are widened together.
 class PackedLinear(torch.nn.Module):
     """Holds its weight in oneDNN's blocked layout only, so the model takes no more memory."""
 
-    def __init__(self, linear: torch.nn.Linear) -> None:
+    def __init__(self, weight: torch.Tensor, bias: torch.nn.Parameter | None = None) -> None:
         super().__init__()
-        self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), _TYPICAL_ROWS)
-        self.bias = linear.bias
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), _TYPICAL_ROWS)
+        self.bias = bias
 
     def forward(self, rows: torch.Tensor) -> torch.Tensor:
         return _onednn_product(rows, self.packed, self.bias)
@@ -101,7 +101,7 @@ def pack(network: Any) -> None:
         if halved is not None:
             return HalvedLinear(halved, layer.bias)
         if prefers_onednn():
-            return PackedLinear(layer)
+            return PackedLinear(layer.weight, layer.bias)
         layer.weight.data = _by_columns(layer.weight.detach())
         return layer
 

@@ -18,7 +18,7 @@ from mmd3_assets.models.asking import Arrivals, Reply, Request
 from mmd3_assets.models.local.encoding import Encoding
 from mmd3_assets.models.local.forward import FIXED_ROTATIONS
 from mmd3_assets.models.local.loading import trial_logits
-from mmd3_assets.models.local.logits import body_output, logits_at, require_numbers
+from mmd3_assets.models.local.logits import body_output, logits_and_states, require_numbers
 from mmd3_assets.models.local.planning import Backlog, Prompt
 from mmd3_assets.models.local.replies import REASONING_TOKENS, CandidateTree, Choosing, Writing
 
@@ -234,7 +234,7 @@ class PlainEngine:
             cache.batch_repeat_interleave(len(rows))
             inputs = {"input_ids": self._padded(rows), "cache": cache, "use_cache": True}
         lasts = self._padded([[0] * (len(row) - 1) + [1] for row in rows])
-        return logits_at(self._network, inputs, lasts.bool())
+        return logits_and_states(self._network, inputs, lasts.bool())[0]
 
     def _padded(self, rows: Sequence[Sequence[int]]) -> Tensor:
         return padded(rows, self._network.device)

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 from mmd3_assets.errors import InputError
+from mmd3_assets.models.local.failures import cause_of
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.process.progress import LOGGER
 from mmd3_assets.settings.models import Hardware
@@ -45,7 +46,7 @@ def bitsandbytes_runs(hardware: Hardware) -> bool:
 
         dequantize_4bit(*quantize_4bit(torch.ones(64, 64, device=device), quant_type="nf4"))
     except _CANNOT_RUN as error:
-        cause = str(error).strip().partition("\n")[0]
+        cause = cause_of(error)
         LOGGER.warning("bitsandbytes cannot run here (%s), so tuning uses plain LoRA.", cause)
         return False
     return True

@@ -1,16 +1,17 @@
-"""The one base model that this process keeps loaded, for all its cells and all its adapters."""
+"""The one model that this process keeps loaded, for all its cells and all its adapters."""
 
 import math
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.local.failures import loading_errors
 from mmd3_assets.models.local.forward import bytes_per_token, can_run
-from mmd3_assets.models.local.loading import load_encoding, load_network
+from mmd3_assets.models.local.loading import load_encoder, load_encoding, load_network
 from mmd3_assets.models.local.memory import free_memory
 from mmd3_assets.models.local.packing import expand_4bit, pack, unpack
 from mmd3_assets.models.local.plain import longest_shared
@@ -20,6 +21,8 @@ from mmd3_assets.settings.models import Hardware
 
 _CACHE_BYTES = 400 * 2**20
 _MOST_TOKENS = 12288  # More were no quicker on train items.
+
+_Loaded = TypeVar("_Loaded")
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,8 @@ class Resident:
         chosen = hardware.chosen_batch_tokens()
         if hardware.batch_tokens or not self.fast:
             return chosen
-        return max(chosen, min(_CACHE_BYTES // bytes_per_token(self.network), _MOST_TOKENS))
+        fitting = min(_CACHE_BYTES // bytes_per_token(self.network), _MOST_TOKENS)
+        return fitting if fitting >= 2 * chosen else chosen  # A few more are not worth the memory.
 
     def use(self, adapter: Adapter | None) -> None:
         """Put this adapter on, unmerged, since merging into 4-bit weights changes answers."""
@@ -76,29 +80,38 @@ class Resident:
         self._ready = True
 
 
-_loaded: dict[tuple[str, ...], Resident] = {}
+_loaded: dict[tuple[str, ...], Any] = {}  # At most one.
+
+
+def kept_loaded(key: tuple[str, ...], load: Callable[[], _Loaded]) -> _Loaded:
+    """What `load` gives, which takes the place of whatever another key gave."""
+    if key not in _loaded:
+        release()
+        _loaded[key] = load()
+    return _loaded[key]
 
 
 def resident(version: ModelVersion, hardware: Hardware, adapter: Adapter | None) -> Resident:
     """The loaded model with this adapter on. Another base takes the place of the one before."""
     weights = (version.source, version.revision, version.protocol.quantisation)
     key = (*weights, hardware.chosen_device(), hardware.chosen_dtype())
-    if key not in _loaded or not (_loaded[key].reusable or _loaded[key].adapter == adapter):
+    if key in _loaded and not (_loaded[key].reusable or _loaded[key].adapter == adapter):
         release()
-        _loaded[key] = Resident(version, hardware)
+    loaded = kept_loaded(key, lambda: Resident(version, hardware))
     hardware.apply_threads()
     try:
-        _loaded[key].use(adapter)
+        loaded.use(adapter)
     except BaseException:
         release()  # It may be left with half an adapter.
         raise
-    return _loaded[key]
+    return loaded
 
 
 def release() -> None:
     """Give back the loaded model's memory, as before training."""
     _loaded.clear()
-    free_memory()  # Also what earlier stages left, since loading is when memory peaks.
+    load_encoder.cache_clear()  # Left by earlier stages, it would add to the next model's peak.
+    free_memory()
 
 
 def attach(network: Any, folder: Path) -> Any:
