@@ -8,8 +8,9 @@ not lower them.
 """
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 from typing import Any, cast
 
@@ -35,6 +36,9 @@ class Lesson(Prompt):
     tie: Tie | None = None
     state: Tensor | None = None  # The base's last hidden state, from which it answers.
     anchor: Tensor | None = None
+
+
+_MicroLoss = Callable[[list[Lesson]], tuple[Tensor, Tensor | float]]  # The loss, and the pull.
 
 
 def pull_on(states: Tensor, lessons: Sequence[Lesson], weight: float) -> Tensor | float:
@@ -71,7 +75,30 @@ def set_anchors(lessons: Sequence[Lesson]) -> int:
     return sum(lesson.state is None and lesson.anchor is not None for lesson in lessons)
 
 
-class AnswerLoss:
+class _Loss:
+    """What both losses do with micro-batches."""
+
+    micro_batch: int
+
+    def shrink(self) -> str:
+        """Need less memory for the same result. Says how; empty when nothing is left to try."""
+        if self.micro_batch == 1:
+            return ""
+        self.micro_batch //= 2
+        return f"the micro-batch is now {self.micro_batch}"
+
+    def _summed(self, loss_of: _MicroLoss, lessons: Sequence[Lesson], weight: float) -> float:
+        ordered = sorted(lessons, key=lambda lesson: -len(lesson.tokens))
+        total = 0.0
+        for start in range(0, len(ordered), self.micro_batch):
+            loss, pulled = loss_of(ordered[start : start + self.micro_batch])
+            if weight:
+                ((loss + pulled) * weight).backward()
+            total += loss.item()
+        return total
+
+
+class AnswerLoss(_Loss):
     def __init__(self, network: Any, encoding: Encoding, micro_batch: int, pull: float = 0) -> None:
         self._pull = pull
         self.context = encoding.context
@@ -98,10 +125,8 @@ class AnswerLoss:
             return sum(self._group_total(shared, group, weight) for shared, group in groups)
 
     def shrink(self) -> str:
-        """Need less memory for the same result. Says how; empty when nothing is left to try."""
         if self.micro_batch > 1:
-            self.micro_batch //= 2
-            return f"the micro-batch is now {self.micro_batch}"
+            return super().shrink()
         if self._recomputes or not self._network.supports_gradient_checkpointing:
             return ""
         self._network.activation_checkpointing_enable({"use_reentrant": False})
@@ -113,13 +138,7 @@ class AnswerLoss:
         states = self._prefix_states(lessons[0].tokens[:shared]) if shared else []
         # Cut off from the prefix, so that their gradients add up before one pass back through it.
         cuts = [state.detach().requires_grad_(state.requires_grad) for state in states]
-        ordered = sorted(lessons, key=lambda lesson: -len(lesson.tokens))
-        total = 0.0
-        for start in range(0, len(ordered), self.micro_batch):
-            loss, pulled = self._loss(ordered[start : start + self.micro_batch], shared, cuts)
-            if weight:
-                ((loss + pulled) * weight).backward()
-            total += loss.item()
+        total = self._summed(partial(self._loss, shared=shared, states=cuts), lessons, weight)
         reached = [
             (state, cut.grad)
             for state, cut in zip(states, cuts, strict=True)
@@ -181,7 +200,7 @@ class AnswerLoss:
         return padded(rows, self._network.device)
 
 
-class ClassLoss:
+class ClassLoss(_Loss):
     def __init__(
         self, network: Any, tokenizer: Any, classes: Sequence[str], micro_batch: int, pull: float
     ) -> None:
@@ -202,21 +221,8 @@ class ClassLoss:
 
     def total(self, lessons: Sequence[Lesson], weight: float = 0) -> float:
         """The loss of all items. `weight` times its gradient is added to the parameters'."""
-        ordered = sorted(lessons, key=lambda lesson: -len(lesson.tokens))
-        total = 0.0
         with torch.set_grad_enabled(bool(weight)):
-            for start in range(0, len(ordered), self.micro_batch):
-                loss, pulled = self._loss(ordered[start : start + self.micro_batch])
-                if weight:
-                    ((loss + pulled) * weight).backward()
-                total += loss.item()
-        return total
-
-    def shrink(self) -> str:
-        if self.micro_batch == 1:
-            return ""
-        self.micro_batch //= 2
-        return f"the micro-batch is now {self.micro_batch}"
+            return self._summed(self._loss, lessons, weight)
 
     def _mixed_precision(self) -> torch.autocast:
         """Cast as needed, since the head is float32 also on a base in half precision."""

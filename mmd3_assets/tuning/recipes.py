@@ -9,7 +9,7 @@ from mmd3_assets.models.local.quantising import bitsandbytes_runs
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.process.progress import LOGGER
-from mmd3_assets.settings.models import Device, Hardware, Optimiser, Preset, Recipe
+from mmd3_assets.settings.models import Hardware, Optimiser, Preset, Recipe
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.tuning.hosted import EPOCHS
 
@@ -69,19 +69,15 @@ def summary(version: ModelVersion, recipe: Recipe) -> str:
     )
 
 
-def optimiser_on(device: Device, wanted: Optimiser, *, has_bitsandbytes: bool) -> Optimiser:
-    """The wanted optimiser, or AdamW. On MPS bitsandbytes quantises, but has no optimiser."""
-    return wanted if has_bitsandbytes and device != "mps" else "adamw"
-
-
 def usable_optimiser(wanted: Optimiser, hardware: Hardware) -> Optimiser:
+    """The wanted optimiser, or AdamW. On MPS bitsandbytes quantises, but has no optimiser."""
     if wanted == "adamw":
         return wanted
     device = hardware.chosen_device()
-    usable = optimiser_on(device, wanted, has_bitsandbytes=bitsandbytes_runs(hardware))
-    if usable != wanted:
-        LOGGER.warning("bitsandbytes has no 8-bit optimiser here (%s), so AdamW is used.", device)
-    return usable
+    if device != "mps" and bitsandbytes_runs(hardware):
+        return wanted
+    LOGGER.warning("bitsandbytes has no 8-bit optimiser here (%s), so AdamW is used.", device)
+    return "adamw"
 
 
 def _local_recipe(preset: Preset | None, settings: Settings) -> Recipe:

@@ -7,7 +7,7 @@ from mmd3_assets.models.local.quantising import bitsandbytes_runs
 from mmd3_assets.models.version import ModelProtocol, ModelVersion
 from mmd3_assets.settings.models import PRESETS, Hardware, Recipe
 from mmd3_assets.settings.root import Settings
-from mmd3_assets.tuning.recipes import RecipeChoice, optimiser_on, with_recipes
+from mmd3_assets.tuning.recipes import RecipeChoice, with_recipes
 
 BASE = ModelVersion(name="m", family="m", kind="hf", source="some/model")
 
@@ -59,9 +59,6 @@ def test_plain_lora_where_bitsandbytes_cannot_run(monkeypatch, caplog, request):
 
 
 def test_the_papers_recipe_falls_back_to_adamw_on_mps(monkeypatch, caplog):
-    wanted = PRESETS["paper"].optimiser
-    chosen = [optimiser_on(on, wanted, has_bitsandbytes=True) for on in ("cuda", "cpu", "mps")]
-    assert chosen == [wanted, wanted, "adamw"]
     monkeypatch.setattr(Hardware, "chosen_device", lambda _: "mps")
     monkeypatch.setattr("mmd3_assets.tuning.recipes.bitsandbytes_runs", lambda _: True)
     assert protocols(preset="paper", quantisation="nf4")[0].tuning.optimiser == "adamw"

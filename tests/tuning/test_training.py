@@ -36,9 +36,9 @@ def interfere(monkeypatch, before):
 
     forward = AnswerLoss._loss
 
-    def interfering(loss, lessons, *others):
+    def interfering(loss, lessons, **others):
         before(loss, lessons)
-        return forward(loss, lessons, *others)
+        return forward(loss, lessons, **others)
 
     monkeypatch.setattr(AnswerLoss, "_loss", interfering)
 
@@ -99,7 +99,7 @@ def test_a_killed_training_resumes_to_the_same_weights(tiny, tmp_path, monkeypat
 def test_a_training_that_moves_to_mps_starts_again_with_adamw(tiny, tmp_path, monkeypatch):
     job = job_for(tiny, tmp_path, epochs=1, optimiser="paged_adamw_8bit")
     assert train(job)[1]["optimiser"] == "paged_adamw_8bit"
-    monkeypatch.setattr("mmd3_assets.tuning.recipes.optimiser_on", lambda *_, **__: "adamw")
+    monkeypatch.setattr("mmd3_assets.tuning.recipes.bitsandbytes_runs", lambda _: False)
     files, outcome = train(job)
     assert outcome["optimiser"] == "adamw"
     assert files[WEIGHTS] == train(job_for(tiny, tmp_path / "plain", epochs=1))[0][WEIGHTS]
