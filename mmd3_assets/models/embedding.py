@@ -22,6 +22,8 @@ SENTENCE_REVISION = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 Embedder = Callable[[Sequence[str]], NDArray[np.float32]]  # One unit vector for each text.
 
 _REQUESTS_AT_ONCE = 256
+_BATCH = 32
+_CPU_WINDOWS = 8  # They are long, and a language model may still be loaded beside the encoder.
 
 
 def embed_sentences(texts: Sequence[str]) -> NDArray[np.float32]:
@@ -29,8 +31,10 @@ def embed_sentences(texts: Sequence[str]) -> NDArray[np.float32]:
     return encode(load_encoder(SENTENCE_MODEL, SENTENCE_REVISION, "cpu"), texts)
 
 
-def encode(encoder: Any, texts: Sequence[str]) -> NDArray[np.float32]:
-    vectors = encoder.encode(list(texts), normalize_embeddings=True, show_progress_bar=False)
+def encode(encoder: Any, texts: Sequence[str], batch: int = _BATCH) -> NDArray[np.float32]:
+    vectors = encoder.encode(
+        list(texts), batch_size=batch, normalize_embeddings=True, show_progress_bar=False
+    )
     if not np.isfinite(vectors).all():  # The first candidate would be the nearest, every time.
         raise WorkError("The embeddings are not numbers. Check that the model's weights are whole.")
     return np.asarray(vectors, dtype=np.float32)
@@ -81,7 +85,8 @@ def _nearest(
 def _embed_whole(encoder: Any, texts: Sequence[str]) -> list[tuple[Any, int]]:
     """Each text's vector and tokens. The encoder would cut a long text, so it reads windows."""
     windows = [_windows(encoder, text) for text in texts]
-    vectors = iter(encode(encoder, [window for parts in windows for window, _ in parts]))
+    batch = _CPU_WINDOWS if encoder.device.type == "cpu" else _BATCH
+    vectors = iter(encode(encoder, [window for parts in windows for window, _ in parts], batch))
     return [
         (sum(next(vectors) * max(size, 1) for _, size in parts), sum(size for _, size in parts))
         for parts in windows
