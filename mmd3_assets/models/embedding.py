@@ -4,7 +4,6 @@ That model is the baseline that picks the candidate nearest to an item's text.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,7 @@ from numpy.typing import NDArray
 
 from mmd3_assets.errors import WorkError
 from mmd3_assets.models.asking import Arrivals, Reply, Request
-from mmd3_assets.models.local.failures import loading_errors
-from mmd3_assets.models.revisions import model_folder
+from mmd3_assets.models.local.loading import load_encoder
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.settings.models import Hardware
 
@@ -24,6 +22,8 @@ SENTENCE_REVISION = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 Embedder = Callable[[Sequence[str]], NDArray[np.float32]]  # One unit vector for each text.
 
 _REQUESTS_AT_ONCE = 256
+_BATCH = 32
+_CPU_WINDOWS = 8  # They are long, and a language model may still be loaded beside the encoder.
 
 
 def embed_sentences(texts: Sequence[str]) -> NDArray[np.float32]:
@@ -31,26 +31,13 @@ def embed_sentences(texts: Sequence[str]) -> NDArray[np.float32]:
     return encode(load_encoder(SENTENCE_MODEL, SENTENCE_REVISION, "cpu"), texts)
 
 
-def encode(encoder: Any, texts: Sequence[str]) -> NDArray[np.float32]:
-    vectors = encoder.encode(list(texts), normalize_embeddings=True, show_progress_bar=False)
+def encode(encoder: Any, texts: Sequence[str], batch: int = _BATCH) -> NDArray[np.float32]:
+    vectors = encoder.encode(
+        list(texts), batch_size=batch, normalize_embeddings=True, show_progress_bar=False
+    )
     if not np.isfinite(vectors).all():  # The first candidate would be the nearest, every time.
         raise WorkError("The embeddings are not numbers. Check that the model's weights are whole.")
     return np.asarray(vectors, dtype=np.float32)
-
-
-@lru_cache(maxsize=2)
-def load_encoder(source: str, revision: str, device: str) -> Any:
-    folder = model_folder(source, revision)
-    from sentence_transformers import SentenceTransformer
-
-    with loading_errors(source):
-        return SentenceTransformer(
-            str(folder),
-            device=device,
-            local_files_only=True,
-            trust_remote_code=False,
-            model_kwargs={"use_safetensors": True, "dtype": "float32"},
-        )
 
 
 class EmbeddingModel:
@@ -98,7 +85,8 @@ def _nearest(
 def _embed_whole(encoder: Any, texts: Sequence[str]) -> list[tuple[Any, int]]:
     """Each text's vector and tokens. The encoder would cut a long text, so it reads windows."""
     windows = [_windows(encoder, text) for text in texts]
-    vectors = iter(encode(encoder, [window for parts in windows for window, _ in parts]))
+    batch = _CPU_WINDOWS if encoder.device.type == "cpu" else _BATCH
+    vectors = iter(encode(encoder, [window for parts in windows for window, _ in parts], batch))
     return [
         (sum(next(vectors) * max(size, 1) for _, size in parts), sum(size for _, size in parts))
         for parts in windows

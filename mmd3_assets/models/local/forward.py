@@ -14,6 +14,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from mmd3_assets.models.local.memory import zeros_apart
+
 PROMPT = 0  # The branch that every other branch of its slot continues.
 _EMPTY = -1
 
@@ -130,8 +132,7 @@ class Slots:
         self._group = config.num_attention_heads // config.num_key_value_heads
         self._owners = np.full((count, columns), _EMPTY)
         shape = (2, count, config.num_key_value_heads, columns, body.layers[0].self_attn.head_dim)
-        # Keys, then values. Small blocks are reused, where a large one would need fresh pages.
-        self.layers = [self._weight.new_zeros(shape) for _ in body.layers]
+        self.layers = [zeros_apart(shape, self._weight) for _ in body.layers]  # Keys, then values.
 
     @property
     def count(self) -> int:
@@ -181,8 +182,10 @@ class Slots:
     def keep(self, slots: list[int]) -> None:
         """Drop every other slot, and number these from 0."""
         self._owners = self._owners[slots]
+        rows = self.tensor(np.array(slots, dtype=np.int64))
         for index, layer in enumerate(self.layers):
-            self.layers[index] = layer[:, slots]
+            kept = zeros_apart((2, len(slots), *layer.shape[2:]), layer)
+            self.layers[index] = torch.index_select(layer, 1, rows, out=kept)
 
     def tensor(self, integers: Integers) -> Tensor:
         return torch.as_tensor(integers, dtype=torch.long, device=self._weight.device)
@@ -193,14 +196,17 @@ class Slots:
             self.layers[index] = torch.nn.functional.pad(layer, (0, 0, 0, columns))
 
 
-def can_run(network: Any) -> bool:
-    config = network.config
+def is_llama_like(config: Any) -> bool:
     return (
         config.model_type in _ARCHITECTURES
         and getattr(config, "sliding_window", None) is None
         and config.rope_parameters["rope_type"] in FIXED_ROTATIONS
-        and len({parameter.device for parameter in network.parameters()}) == 1
     )
+
+
+def can_run(network: Any) -> bool:
+    devices = {parameter.device for parameter in network.parameters()}
+    return is_llama_like(network.config) and len(devices) == 1
 
 
 def run_pass(
@@ -212,6 +218,7 @@ def run_pass(
     tensor = work[0][0].tensor
     feeds = [feed for _, batch_feeds in work for feed in batch_feeds]
     hidden = body.embed_tokens(tensor(np.concatenate([feed.tokens for feed in feeds])))
+    hidden = hidden.to(body.norm.weight.dtype)  # The embeddings may be held in 16 bits.
     positions = np.concatenate([p.positions for p in parts]) + (prefix.columns if prefix else 0)
     cos, sin = (half[0, :, None] for half in body.rotary_emb(hidden, tensor(positions)[None]))
     sizes = [len(part.positions) for part in parts]

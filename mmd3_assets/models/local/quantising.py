@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 from mmd3_assets.errors import InputError
+from mmd3_assets.models.local.failures import cause_of
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.process.progress import LOGGER
 from mmd3_assets.settings.models import Hardware
@@ -45,7 +46,7 @@ def bitsandbytes_runs(hardware: Hardware) -> bool:
 
         dequantize_4bit(*quantize_4bit(torch.ones(64, 64, device=device), quant_type="nf4"))
     except _CANNOT_RUN as error:
-        cause = str(error).strip().partition("\n")[0]
+        cause = cause_of(error)
         LOGGER.warning("bitsandbytes cannot run here (%s), so tuning uses plain LoRA.", cause)
         return False
     return True
@@ -57,6 +58,8 @@ def quantisation_options(version: ModelVersion, config: Any, dtype: Any) -> dict
     from transformers.quantizers.auto import AUTO_QUANTIZATION_CONFIG_MAPPING
 
     method = published_method(config)
+    if method or version.protocol.quantisation == "nf4":
+        import_bitsandbytes()  # Before transformers does. It takes a second and 80 MB.
     # transformers would only warn, and read the rounded weights without their scales.
     if method not in ("", "bitsandbytes", *AUTO_QUANTIZATION_CONFIG_MAPPING):
         raise InputError(
