@@ -55,6 +55,7 @@ class Reads:
     # Whether the partition being made reads this one now.
     only: Callable[[Workspace, Partition, Partition], object] | None = None
     even_if_failing: bool = False  # For a reader that shows the checks, and uses no rows.
+    outdates: bool = True  # Otherwise what was made stays fresh when this table changes.
 
     def partitions(self, work: Workspace, axis: Axis, partition: Partition) -> list[Partition]:
         candidates: list[Partition]
@@ -165,7 +166,12 @@ class Stage(BaseStage[Workspace]):
 
     def state(self, work: Workspace, partition: Partition) -> str:
         """A fingerprint of all that the table depends on now."""
-        sources = [work.manifest(*read) for read in self.sources(work, partition)]
+        sources = [
+            work.manifest(reads.stage.name, *read)
+            for reads in self.reads
+            if reads.outdates
+            for read in reads.partitions(work, self.axis, partition)
+        ]
         digests = [(source.key, source.digest) if source else None for source in sources]
         code = fingerprint([]) if self.outlives_upgrades else code_of(work.corpus)
         return fingerprint(digests, self.inputs(work, partition), code)

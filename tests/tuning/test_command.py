@@ -74,8 +74,8 @@ def test_transfer_and_pools_on_a_host(sample, server):
     assert "en-US + en-IN" in ran.out
     tuned_on = ("", "en-US", "en-IN", "en-US+en-IN")
     expected = {(t, s): 5 for t in tuned_on for s in ("en-US", "en-IN")}
-    # One of the five is by speakers who are kept for training.
-    assert answer_counts(sample) == expected | {(t, "en-US"): 4 for t in tuned_on[1:]}
+    # Two of the five are by speakers who are kept for training.
+    assert answer_counts(sample) == expected | {(t, "en-IN"): 3 for t in tuned_on[1:]}
 
     items = sample.table("items").query("subset in ('en-US', 'en-IN')")
     prompts = trained_on(server, list(server.tuning_jobs.values())[-1])
@@ -89,7 +89,7 @@ def test_transfer_and_pools_on_a_host(sample, server):
     counts = answer_counts(sample)
     unseen = items[~items["cluster"].isin(shown["cluster"])]
     tested = len(unseen.query("subset == 'en-US' and split == 'test'"))
-    assert (counts["en-US", "en-US"], counts["en-US", "en-IN"]) == (tested, 5)
+    assert (counts["en-US", "en-US"], counts["en-US", "en-IN"]) == (tested, 3)
     assert len(server.tuning_jobs) == 3
     answers = sample.table("predictions")
     assert answers["correct"].equals(answers["tuned_on"] != "")

@@ -129,7 +129,10 @@ class Predictions(AnswerStage):
     axis = "cell"
     reads = (
         Reads(Questions, lambda _, problem: [problem]),
-        Reads(Order, only=lambda work, cell, _: Predictions().scope(work, cell).limit),
+        # A sample that is paid for stays. If it is no longer a look, the next one completes it.
+        Reads(
+            Order, only=lambda work, cell, _: Predictions().scope(work, cell).limit, outdates=False
+        ),
         Reads(ImportedTable, only=lambda work, cell, _: work.manifest(ImportedTable.name, *cell)),
     )
 
@@ -144,8 +147,9 @@ class Predictions(AnswerStage):
         return *asked, *provider_of(version).conditions(work.settings)
 
     def state(self, work: Workspace, partition: Partition) -> str:
-        # The last place stays, since stored cells are fresh under this fingerprint.
-        return fingerprint(super().state(work, partition), self.scope(work, partition), None)
+        scope = self.scope(work, partition)
+        seed = work.settings.data.seed if scope.limit else None  # Stored cells are fresh under it.
+        return fingerprint(super().state(work, partition), scope, seed)
 
     def scope(self, work: Workspace, partition: Partition) -> Scope:
         """The scope that was asked for. But a limit never replaces a larger cell that holds."""

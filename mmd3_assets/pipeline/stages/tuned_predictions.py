@@ -50,13 +50,14 @@ class TunedPredictions(AnswerStage):
             lambda known, problem: problems_of(known.keys["subset"], [split_problem(problem)[0]]),
             only=lambda work, cell, read: split_problem(*read)[1] in _limits(work, cell),
         ),
-        Reads(Order, only=lambda work, cell, _: any(_limits(work, cell).values())),
+        Reads(Order, only=lambda work, cell, _: any(_limits(work, cell).values()), outdates=False),
     )
 
     def inputs(self, work: Workspace, partition: Partition) -> object:
         limits = _limits(work, partition)
-        # The last place stays, since stored cells are fresh under this fingerprint.
-        return _adapter(work, partition), _why_untuned(work, partition), limits, None
+        # Stored cells are fresh under a fingerprint with the seed.
+        seed = work.settings.data.seed if any(limits.values()) else None
+        return _adapter(work, partition), _why_untuned(work, partition), limits, seed
 
     def can_retry(self, work: Workspace, partition: Partition) -> int:
         adapter = work.required(self.name, *partition).info["notes"].get("adapter", {})
