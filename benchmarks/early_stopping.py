@@ -33,7 +33,7 @@ _LABELS = np.array(["negative", "positive"])
 _DIFFERING = 0.12  # Of the pairs, those that a model gets right on one side only.
 _RIGHT_ON_BOTH = 0.85  # Of the others.
 _RARE = 20  # One pair in so many is of the rare category.
-_AT_ONCE = 50
+_AT_ONCE = 200
 
 
 class Target(NamedTuple):
