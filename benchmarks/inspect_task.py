@@ -5,7 +5,7 @@ from pathlib import Path
 
 from inspect_ai import Task, task
 from inspect_ai.dataset import json_dataset
-from inspect_ai.log import list_eval_logs, read_eval_log_samples
+from inspect_ai.log import list_eval_logs, read_eval_log
 from inspect_ai.scorer import match
 
 
@@ -16,5 +16,5 @@ def labels() -> Task:
 
 if __name__ == "__main__":
     (log,) = list_eval_logs("logs")
-    replies = {sample.id: sample.output.completion for sample in read_eval_log_samples(log)}
+    replies = {sample.id: sample.output.completion for sample in read_eval_log(log).samples}
     Path("replies.json").write_text(json.dumps(replies))
