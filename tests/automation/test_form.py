@@ -36,7 +36,8 @@ def outcome(project, **form):
 def test_the_form_has_a_field_for_each_flag_of_the_command():
     fields = {name.removesuffix("s") for name in form_schema()}
     flags = {name.removesuffix("s") for name in inspect.signature(run_command).parameters}
-    assert flags - fields == {"home"}
+    # The UI judges under the settings alone, so it has no field for the policy.
+    assert flags - fields == {"home", "baseline", "margin", "min_score"}
 
 
 @pytest.mark.parametrize(
