@@ -96,6 +96,7 @@ _OF_GAPS = {
     "control_gap": "For a rewrite, the gap of its control, which has typing slips.",
     "p_beyond_control": "The one-sided p-value for a larger loss than the control's.",
     "look": "The size of the look that settled it early, or 0 where it rests on all its answers.",
+    "turn": "Its place from 0: in the order of asking, or among a conversation's turns.",
     "cluster_turn": "The place of its cluster in the order in which items are asked.",
     "corrected": "Whether people's grades have corrected the judge's figures.",
     "mix": "The part of the gap that comes from another mix of labels.",

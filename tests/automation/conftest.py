@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from dagster._core.storage.defs_state.base import set_defs_state_storage
 
 from mmd3_assets.defs.runtime.instance import open_instance
 from mmd3_assets.settings.root import Settings
@@ -34,7 +35,8 @@ def project(_empty_home, tmp_path, monkeypatch):
     monkeypatch.setenv("MMD3_SETTINGS", str(tmp_path / "mmd3.toml"))
     monkeypatch.chdir(tmp_path)
     shutil.copytree(_empty_home, tmp_path / ".mmd3")
-    with Project(tmp_path) as project:
+    # An earlier test can leave Dagster pointing at the storage of an instance that is gone.
+    with set_defs_state_storage(None), Project(tmp_path) as project:
         yield project
 
 

@@ -10,7 +10,7 @@ from tests.models.local_models import save_tiny_classifier
 pytestmark = pytest.mark.slow
 
 WATCH = '[[watch]]\nspec = "openai:first*"\n'
-DATA = ["rows", "splits", "candidates", "questions"]
+DATA = ["rows", "splits", "order", "questions"]
 
 
 @pytest.mark.model

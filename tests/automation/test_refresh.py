@@ -16,7 +16,7 @@ from tests.scripted_openai import error
 
 pytestmark = pytest.mark.slow
 
-DATA = ["masked_games", "splits", "candidates", "questions"]
+DATA = ["masked_games", "splits", "order", "questions"]
 WATCH = '[[watch]]\nspec = "openai:chat*"\ntasks = ["twp"]\nsplit = "all"\n'
 BLANK = "..."  # To score any other wrong answer would load a sentence model.
 BUDGET = "[budget]\nmonthly_tokens = 1000000\n"

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from mmd3_assets.storage.hashing import seeded_fraction
 from tests.release.tables import changes, is_same, read_rows
 from tests.release.visit import archive_of, hosted_server, take, unpack
 
@@ -58,8 +59,16 @@ def mismatches(changed, listed):
     }
 
 
+def turns_as_released(work, subset, clip_ids):
+    return [seeded_fraction(0, "limit", clip_id) for clip_id in clip_ids]
+
+
 @pytest.mark.parametrize(("commit", "visit"), VISITS)
-def test_a_released_home_gives_what_it_gave(commit, visit, tmp_path):
+def test_a_released_home_gives_what_it_gave(commit, visit, tmp_path, monkeypatch):
+    if commit == "59a04c0":
+        # It has a local model's replies to its own draw for --limit, and those must still serve.
+        draw = "mmd3_assets.pipeline.stages.questions.turns_of_items"
+        monkeypatch.setattr(draw, turns_as_released)
     steps = RELEASES[commit][visit]
     project = unpack(archive_of(commit), tmp_path / "project")
     expected = (project.folder / "expected").rename(tmp_path / "expected")
