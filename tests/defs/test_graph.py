@@ -122,7 +122,7 @@ def test_each_partition_depends_on_what_its_table_was_made_from(sample):
         assert read <= shown, manifest.key
         # These read less at times, and a rewrite's split shows its source too.
         if manifest.key[1] not in ("splits", "questions", "scores", "report"):
-            assert read == shown, manifest.key
+            assert read == shown - {("order",)}, manifest.key  # Only a limit reads the order.
         assert set(manifest.info["columns"]) <= {*COLUMNS, *resolve_corpus("sample").columns}, (
             manifest.key
         )
