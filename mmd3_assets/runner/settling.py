@@ -13,7 +13,7 @@ from mmd3_assets.pipeline.overrides import PolicyOverrides
 from mmd3_assets.pipeline.plan import PREDICTIONS, Step
 from mmd3_assets.pipeline.settling import first_steps, is_blocked, next_steps, results_so_far
 from mmd3_assets.pipeline.workspace import Workspace
-from mmd3_assets.process.progress import LOGGER, noting
+from mmd3_assets.process.progress import noting
 from mmd3_assets.runner.runner import Runner
 
 
@@ -36,8 +36,6 @@ def settle(
         if steps.get(work.name):
             going.remove(work.name)
             standing = _widest_gap(results.get(work.name))
-            if standing and work.is_on_workers:  # Their bars know nothing of the gap.
-                LOGGER.info("%s: %s", version.name, standing)
             with noting(f" on {work.corpus.title}" if runner.suite else "", standing):
                 if _completes(runner, work, version, steps[work.name]):
                     going.add(work.name)

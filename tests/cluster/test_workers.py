@@ -189,7 +189,7 @@ def test_workers_share_each_look_and_stop_at_the_verdict(rig, general, pair):
     said = rig.start(desk, *run).finish().said
     rig.server.script = answer
     assert sum(map(rig.requests_of, pair)) - before == 800
-    assert ", part 2 of 2: " in said and "after 200" in said
+    assert ", part 2 of 2 (en-IN gap 0.0 " in said
 
 
 def test_a_cut_off_worker_that_returns_gives_way_and_works_again(rig, general, pair, instance):
