@@ -31,6 +31,7 @@ from mmd3_assets.storage.hashing import fingerprint
 
 _TARGETS = "watch_targets"  # The records of the corpus or suite that each watch keeps.
 _EVALUATIONS = "evaluations"  # The records of what watches have ordered, by the id of the model.
+_SETTLED = "settled_evaluations"  # The same for those that were done, and may have stopped early.
 
 
 class WatchTarget(NamedTuple):
@@ -130,7 +131,16 @@ def order_evaluation(
 
 def waiting_evaluations(settings: Settings, store: Store) -> list[Evaluation]:
     """Those not done yet, oldest first. Removing its model, watch or suite withdraws one."""
-    orders = store.records(_EVALUATIONS).all()
+    return _recorded(_EVALUATIONS, settings, store)
+
+
+def settled_evaluations(settings: Settings, store: Store) -> list[Evaluation]:
+    """Those that may have stopped early, whose verdict a new corpus or policy can open again."""
+    return [done for done in _recorded(_SETTLED, settings, store) if done.watch.until_settled]
+
+
+def _recorded(kind: str, settings: Settings, store: Store) -> list[Evaluation]:
+    orders = store.records(kind).all()
     watches = {watch_key(watch): watch for watch in settings.watch}
     return [
         evaluation
@@ -148,6 +158,8 @@ def close_evaluation(evaluation: Evaluation, settings: Settings, store: Store) -
         records.put(model_id, order | {"done": [*order["done"], evaluation.corpus]})
         if any(other.version.id == model_id for other in waiting_evaluations(settings, store)):
             return
+    if order and evaluation.watch.until_settled:
+        store.records(_SETTLED).put(model_id, order | {"done": []})
     records.delete(model_id)
 
 

@@ -8,7 +8,12 @@ from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple, Protocol
 
-from mmd3_assets.automation.evaluations import Evaluation, close_evaluation, waiting_evaluations
+from mmd3_assets.automation.evaluations import (
+    Evaluation,
+    close_evaluation,
+    settled_evaluations,
+    waiting_evaluations,
+)
 from mmd3_assets.automation.hosted import endpoint_answers, spending_refusal
 from mmd3_assets.corpora.catalogue import remember, suite_named
 from mmd3_assets.corpora.corpus import Corpus
@@ -35,7 +40,13 @@ from mmd3_assets.pipeline.plan import (
     stages_of,
 )
 from mmd3_assets.pipeline.recipients import note_recipients
-from mmd3_assets.pipeline.settling import first_steps, is_blocked, next_steps, results_so_far
+from mmd3_assets.pipeline.settling import (
+    first_steps,
+    is_blocked,
+    next_steps,
+    results_so_far,
+    was_left_open,
+)
 from mmd3_assets.pipeline.stage import BaseStage, Stage, require_sound
 from mmd3_assets.pipeline.stages.questions import Candidates
 from mmd3_assets.pipeline.suites import Suite, suite_step
@@ -142,6 +153,7 @@ class _CorpusBacklog:
         yield from filter(None, map(self._evaluate, begun))
         # Before the next new version, so that a stream of checkpoints cannot put results off.
         results = _due(result_step(work), self._history) if self._has_results() else None
+        yield from self._reopened_looks(are_results_due=bool(results))
         if results:
             yield self._owed("results", results)
         for evaluation in self._evaluations:
@@ -239,6 +251,19 @@ class _CorpusBacklog:
                 wanted = replace(wanted, partitions=cells)
             name = version_at(work.store, step.partitions[0][0]).name
             yield self._owed(f"{name} {GRADES.name}", wanted, None if held else judge.version)
+
+    def _reopened_looks(self, *, are_results_due: bool) -> Iterator[OwedStep | str]:
+        """Whatever outdates the results may also leave a verdict open that had stopped early."""
+        work = self._work
+        for evaluation in settled_evaluations(work.settings, work.store):
+            version = evaluation.version
+            if evaluation.corpus != work.name or not self._has_begun(evaluation):
+                continue
+            may_be_open = are_results_due or was_left_open(work, version)
+            owed = self._evaluate(evaluation) if may_be_open else None
+            if owed:
+                held = self._held(version.name) if provider_of(version).is_hosted else ""
+                yield held or owed
 
     def _unfinished(self, version: ModelVersion, cell: Partition) -> StepOptions | None:
         """The options of a launch in the UI that left this cell undone. Its budget still holds."""
@@ -338,7 +363,7 @@ class _CorpusBacklog:
         command = step_options.command or self._command("data" if is_data else title)
         title = f"{work.name}: {title}"
         is_up = asks and provider_of(asks).is_hosted and endpoint_answers(work.settings, asks)
-        key = fingerprint(_owed(title, replace(step, work=work)).key, is_up)
+        key = fingerprint(_owed(title, replace(step, work=work)).key, step_options.scope, is_up)
         ordered = replace(work, step_options=replace(step_options, command=command))
         return OwedStep(title, replace(step, work=ordered), key)
 

@@ -70,11 +70,7 @@ def with_looks(
             return compare(answers) if whole.subset.partial else whole
         is_ahead = is_caught_up and _is_ahead(ours, theirs, looks)
         is_last = is_ahead and is_final  # No later look can come, so it needs no strict test.
-        if theirs.has_stopped:
-            hold = Cause.PARTIAL if is_ahead else whole.hold
-            whole = replace(whole, is_early=True, hold=hold, of_reference=is_ahead)
-        elif is_ahead and whole.subset.partial:
-            whole = replace(whole, of_reference=True)
+        whole = _against_unfinished(whole, theirs, is_ahead=is_ahead)
     complete = [
         size
         for size, look in looks.items()
@@ -88,6 +84,16 @@ def with_looks(
         at_look = replace(at_look, hold=Cause.PARTIAL)
     has_more = (ours.answered & ~look.subset).any() or (theirs.answered & ~look.reference).any()
     return replace(whole, at_look=at_look, as_answered=compare(answers) if has_more else None)
+
+
+def _against_unfinished(regression: Comparison, baseline: _Side, *, is_ahead: bool) -> Comparison:
+    """A version that is ahead of its baseline waits for the baseline's answers, and not its own."""
+    if baseline.has_stopped:
+        hold = Cause.PARTIAL if is_ahead else regression.hold
+        return replace(regression, is_early=True, hold=hold, of_reference=is_ahead)
+    if is_ahead and regression.subset.partial:
+        return replace(regression, of_reference=True)
+    return regression
 
 
 def _side(evidence: Evidence, cell: Cell, whole: Comparison) -> _Side:

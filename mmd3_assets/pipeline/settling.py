@@ -5,20 +5,20 @@ anything, so no report or alert speaks of a verdict that is still on its way.
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.gate.corpus import Submission, judge_models
 from mmd3_assets.gate.result import Decision, Result
 from mmd3_assets.gate.slices import judged_metrics, keys_of
 from mmd3_assets.gate.suites import policies_over
+from mmd3_assets.gate.tables import restored
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.models import still_askable
 from mmd3_assets.pipeline.overrides import AS_STORED, PolicyOverrides
 from mmd3_assets.pipeline.plan import PREDICTIONS, Step, model_step
-from mmd3_assets.pipeline.stages.results import evidence_from, sign_offs
+from mmd3_assets.pipeline.stages.results import Gate, evidence_from, sign_offs
 from mmd3_assets.pipeline.stages.scores import Scores
 from mmd3_assets.pipeline.workspace import Scope, Workspace, problem_key, split_problem
 from mmd3_assets.stats.evidence import CellKey, Evidence
@@ -36,13 +36,13 @@ def first_steps(work: Workspace, version: ModelVersion, problems: Sequence[str])
         cell = version.id, problem
         if not work.manifest(PREDICTIONS.name, *cell):
             return first
-        stored = PREDICTIONS.scope(_asking(work, None), cell)
+        stored = PREDICTIONS.scope(work.with_scope(None), cell)
         if split == "all" and stored == Scope("test"):  # No part may replace a whole test split.
             return Scope("all")
         return stored if stored.covers(first) and PREDICTIONS.can_retry(work, cell) else first
 
     return [
-        model_step(_asking(work, scope), PREDICTIONS, version, alike)
+        model_step(work.with_scope(scope), PREDICTIONS, version, alike)
         for scope, alike in grouped(problems, scope_of).items()
     ]
 
@@ -67,6 +67,16 @@ def results_so_far(
 def is_blocked(results: dict[str, Result]) -> bool:
     """A block on one corpus of a suite settles them all."""
     return any(result.verdict == "block" for result in results.values())
+
+
+def was_left_open(work: Workspace, version: ModelVersion) -> bool:
+    """Whether the stored verdict is a review that further answers could settle."""
+    if not work.manifest(Gate.name):
+        return False
+    result = restored(work.read(Gate.name, part="results")).get(version.name)
+    if result is None or result.verdict != "review":
+        return False
+    return any(_awaited(decision, version.name) for decision in result.decisions)
 
 
 def next_steps(
@@ -105,7 +115,7 @@ def _awaited(decision: Decision, model: str) -> list[CellKey]:
 def _next_step(
     work: Workspace, version: ModelVersion, awaited: Collection[str], problems: Sequence[str]
 ) -> Iterator[Step]:
-    as_stored = _asking(work, None)
+    as_stored = work.with_scope(None)
     limits = {
         problem: PREDICTIONS.scope(as_stored, (version.id, problem)).limit
         for problem in problems
@@ -119,7 +129,7 @@ def _next_step(
     if scope.limit is None:  # A control settles nothing, and is read only beside a whole rewrite.
         wanted |= {problem_key(task, control_of(of)) for task, of in map(split_problem, limited)}
     asked = [problem for problem in problems if problem in wanted]
-    yield model_step(_asking(work, scope), PREDICTIONS, version, asked)
+    yield model_step(work.with_scope(scope), PREDICTIONS, version, asked)
 
 
 def _evidence(work: Workspace, version: ModelVersion, overrides: PolicyOverrides) -> Evidence:
@@ -144,7 +154,3 @@ def _next_look(work: Workspace, above: int) -> Scope:
 
 def _split(work: Workspace) -> EvaluatedSplit:
     return (work.step_options.scope or Scope()).split
-
-
-def _asking(work: Workspace, scope: Scope | None) -> Workspace:
-    return replace(work, step_options=replace(work.step_options, scope=scope))

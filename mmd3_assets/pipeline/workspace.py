@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -161,6 +161,10 @@ class Workspace(TableGroup):
     @property
     def model_context(self) -> ModelContext:
         return ModelContext(self.settings, self.store, self.step_options.command, self.name)
+
+    def with_scope(self, scope: Scope | None) -> "Workspace":
+        """With None, each cell is asked as it last was."""
+        return replace(self, step_options=replace(self.step_options, scope=scope))
 
     def judges_input(self, stage: str) -> bool:
         return any(table.judges_input for table in self.corpus.stages if table.name == stage)

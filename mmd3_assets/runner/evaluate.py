@@ -1,7 +1,7 @@
 """Evaluate the models that are named."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import product
 
@@ -287,7 +287,7 @@ def _is_trainable(runner: Runner, work: Workspace) -> bool:
 
 def _record_as_not_applicable(runner: Runner, plan: _Plan) -> None:
     """Store empty cells, so that the report and the UI say why these models have no results."""
-    unscoped = replace(plan.work, step_options=replace(plan.work.step_options, scope=None))
+    unscoped = plan.work.with_scope(None)
     for version in plan.unfit:
         Registry(runner.store).add(version)
         runner.complete([model_step(unscoped, PREDICTIONS, version, plan.problems)])

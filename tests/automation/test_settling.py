@@ -1,6 +1,6 @@
 import pytest
 
-from tests.automation.project import BASE, endpoint_table, listing
+from tests.automation.project import BASE, endpoint_table, is_all_clear, listing
 from tests.cli.releases import right_label
 from tests.corpora.labelled.builders import TEAMS, tickets
 
@@ -30,6 +30,28 @@ def test_a_watch_goes_from_look_to_look_and_alerts_only_on_the_verdict(labelled,
     assert labelled.refresh() == ["predictions", "report"]
     (alert,) = labelled.news()
     assert len(server.chats) == 300 and "after 100 of 800 questions" in alert["body"]
+
+
+def test_a_watch_asks_on_within_a_budget_once_an_edit_opens_its_verdict(labelled, server):
+    watch = '[[watch]]\nspec = "openai:chat*"\nuntil_settled = true\n' + endpoint_table(server)
+    labelled.configure(watch)
+    server.models = listing("chat-1")
+    labelled.tick("watch")
+    labelled.refresh()
+    assert len(server.chats) == 200
+
+    # No look can pass before it has 30 items of the rare category, which takes all the items.
+    rows = tickets(400)
+    rows["category"] = ["rare" if number % 400 < 30 else "common" for number in rows.index]
+    rows.to_csv(labelled.folder / "tickets.csv")
+    labelled.refresh()
+    (alert,) = labelled.news()
+    assert len(server.chats) == 200 and "review" in alert["title"]
+
+    labelled.configure("budget.monthly_tokens = 9_000_000\n" + watch)
+    labelled.refresh()
+    (alert,) = labelled.news()
+    assert len(server.chats) == 800 and is_all_clear(alert)
 
 
 def test_the_form_stops_early(labelled, server):

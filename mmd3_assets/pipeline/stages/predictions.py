@@ -85,8 +85,9 @@ def _in_rounds(
 
 def _by_look(work: Workspace, questions: list[_Question]) -> Iterator[list[list[_Question]]]:
     """For each subset and task, the questions that each look adds."""
+    order = work.read(Order.name)
     for (subset, _), alike in grouped(questions, lambda question: question[:2]).items():
-        turns = turns_of_items(work, subset, pd.Series([question[2] for question in alike]))
+        turns = turns_of_items(work, order, subset, pd.Series([question[2] for question in alike]))
         in_order = [alike[at] for at in turns.argsort()]
         ends = [0, *look_sizes(len(alike)), len(alike)]
         yield [in_order[start:end] for start, end in pairwise(ends)]
@@ -182,7 +183,7 @@ class Predictions(AnswerStage):
         That is these problems as they are ordered, and its other cells as they are stored.
         """
         model, built = version.id, work.built_problems()
-        as_stored = replace(work, step_options=replace(work.step_options, scope=None))
+        as_stored = work.with_scope(None)
         stored = (cell.key[-1] for cell in work.manifests(self.name, model) if cell.info["rows"])
         scopes = {
             problem: self.scope(work if problem in problems else as_stored, (model, problem))

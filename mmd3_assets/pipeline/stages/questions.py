@@ -53,11 +53,9 @@ class Order(Stage):
         return Output({"rows": rows}, previews={"preview": preview(rows)})
 
 
-def turns_of_items(work: Workspace, subset: str, clip_ids: pd.Series) -> Codes:
+def turns_of_items(work: Workspace, order: pd.DataFrame, subset: str, clip_ids: pd.Series) -> Codes:
     sources = {name: rewrite.source for name, rewrite in work.rewrites.items()}
-    return turns_in(
-        work.read(Order.name), subset, clip_ids, sources | work.partitions.controls
-    ).item
+    return turns_in(order, subset, clip_ids, sources | work.partitions.controls).item
 
 
 class Questions(Stage):
@@ -136,7 +134,9 @@ class Problem:
         items = self.in_split(scope.split)
         if scope.limit is None or items.empty:
             return items
-        turns = turns_of_items(work, items["subset"].iloc[0], items["clip_id"])
+        turns = turns_of_items(
+            work, work.read(Order.name), items["subset"].iloc[0], items["clip_id"]
+        )
         is_first = pd.Series(turns, items.index).rank(method="first") <= scope.limit
         return items[is_first | (items["clip_id"] + items["question_hash"]).isin(kept)]
 
