@@ -22,6 +22,7 @@ from mmd3_assets.audit.history import (
     numbered,
     outcomes_of,
     regression_terms,
+    same_rows,
 )
 from mmd3_assets.audit.outcomes import SliceOutcomes, workload_of
 from mmd3_assets.audit.probabilities import flagged
@@ -42,7 +43,6 @@ from mmd3_assets.gate.baselines import (
 from mmd3_assets.gate.comparison import Comparison
 from mmd3_assets.gate.result import Baseline, Slice
 from mmd3_assets.reviews.labels import Spellings
-from mmd3_assets.reviews.votes import positions_in
 from mmd3_assets.stats.outcomes import CodedItems, Groups, Outcomes, codes_of
 
 FEW = 0.05  # A share of rows too small to hide more than the default allowance.
@@ -81,7 +81,7 @@ class EarlierRows:
     @cached_property
     def place(self) -> Codes:
         """Today's row with the same id, slice and label, or NONE."""
-        place = positions_in(self.today.source.rows["id"], self.table["id"])
+        place = same_rows(self.today.source.rows["id"], self.table["id"])
         is_same = (self.today.slice[place] == self.slice) & (self.truth != NONE)
         if self.today.score is None:  # A row that has no score today is still the same row.
             is_same &= self.today.truth[place] == self.truth
@@ -243,6 +243,7 @@ def _named(path: Path, audited: AuditRows, slices: Sequence[SliceOutcomes]) -> l
     return [EarlierRows(name, Baseline.NAMED, table, audited, slices)] + [
         EarlierRows(name_before(name, number), Baseline.BEST, rows, audited, slices)
         for number, rows in enumerate(best, 1)
+        if _is_alike(rows, audited)
     ]
 
 
@@ -333,10 +334,19 @@ def _named_outcomes(path: Path) -> tuple[str, pd.DataFrame, list[pd.DataFrame]]:
 
         return path.name, typed(saved.rows), [typed(rows) for rows in saved.best]
     history = AuditHistory.in_folder(path)
-    version = history.latest()
-    if version is None:
+    versions = history.earlier(key="")
+    if not versions:
         raise InputError(
             f"The baseline {path} holds no decisions. It must be a file from --save-baseline, or "
             "the --output folder of an audit; if an older release wrote it, run that audit again."
         )
-    return f"the audit in {path.name}", history.outcomes(version), []
+    sound = [(version, earlier) for version, earlier in versions if not earlier.regressed]
+    if not sound:
+        raise InputError(
+            f"The baseline {path} holds only decisions that were blocked for a regression. Name "
+            "the folder or the file that they were compared with."
+        )
+    (last, _), *older = sound
+    name = "the audit" if last == history.latest() else last.name
+    approved = [history.outcomes(version) for version, earlier in older if earlier.approved]
+    return f"{name} in {path.name}", history.outcomes(last), approved

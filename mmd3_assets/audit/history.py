@@ -15,8 +15,10 @@ import pyarrow.csv
 
 from mmd3_assets.audit.rows import AuditRows, named
 from mmd3_assets.errors import InputError
+from mmd3_assets.files.frames import NONE, Codes
 from mmd3_assets.gate.baselines import Earlier
 from mmd3_assets.gate.signoffs import Signature, SignOffs, require_review
+from mmd3_assets.reviews.votes import id_stems, positions_in
 from mmd3_assets.settings.policies import AuditPolicy
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.hashing import fingerprint
@@ -73,6 +75,18 @@ def outcomes_of(audited: AuditRows) -> pd.DataFrame:
 def numbered(names: pd.Series) -> pd.Series:
     """A number in place of each name that is not empty."""
     return pd.Series(pd.factorize(names)[0], names.index).astype("str").where(names != "", "")
+
+
+def same_rows(known: pd.Series, ids: pd.Series) -> Codes:
+    """Where each id of one version is among those of another, or NONE.
+
+    A spreadsheet saves the id 007 as 7, and pandas may save it as 7.0.
+    """
+    places = positions_in(known, ids)
+    if (places != NONE).all():
+        return places
+    stems = id_stems(known), id_stems(ids)
+    return positions_in(*stems) if all(side.is_unique for side in stems) else places
 
 
 def regression_terms(policy: AuditPolicy) -> str:

@@ -3,15 +3,21 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
 from mmd3_assets.audit.baselines import FEW, EarlierRows
-from mmd3_assets.audit.history import AuditHistory
+from mmd3_assets.audit.history import AuditHistory, digest_of, same_rows
 from mmd3_assets.audit.probabilities import POSITIVE, flagged
 from mmd3_assets.audit.rows import AuditRows
-from mmd3_assets.files.frames import NONE, Codes, Floats
+from mmd3_assets.files.frames import NONE, Codes, Flags, Floats
 from mmd3_assets.files.wording import listed
 from mmd3_assets.gate.result import Baseline, Cause, Hold
-from mmd3_assets.reviews.votes import mixed_versions, positions_in
+from mmd3_assets.gate.rules import ROUNDING
+from mmd3_assets.reviews.votes import mixed_versions
+from mmd3_assets.storage.hashing import fingerprint
+
+_FEWEST_TO_PASS = 60  # A smaller part is too thin to pass, whichever of its rows are left out.
+_DECIMALS = range(1, 8)
 
 
 def holds_of(
@@ -60,15 +66,36 @@ def withheld_rows(
                 break
             if version.verdict == "block":
                 watched.append((version.name, history.outcomes(version)))
-    judged = audited.source.rows["id"][(audited.truth != NONE) | audited.disputed]
-    for name, table in watched:
-        then = table["id"][table["reviewed"] != ""]
-        kept = int((positions_in(judged, then) != NONE).sum())
-        if kept >= (1 - FEW) * len(judged) and kept < (1 - FEW) * len(then):
-            return (
-                f"{len(then) - kept:,} of the {len(then):,} reviewed rows of {name} are left out."
-            )
+    sentences = (_left_out(audited, name, table) for name, table in watched)
+    return next(filter(None, sentences), "")
+
+
+def version_key(audited: AuditRows, key: str, history: AuditHistory) -> str:
+    """The decisions' key. Emptying labels makes a new version, so that a block stays on record."""
+    for version in history.versions():
+        is_blocked = version.key == key and version.verdict == "block"
+        if is_blocked and _left_out(audited, version.name, history.outcomes(version)):
+            judged = digest_of(_judged_ids(audited).sort_values().to_frame())
+            return version_key(audited, fingerprint(key, judged), history)
+    return key
+
+
+def _left_out(audited: AuditRows, name: str, table: pd.DataFrame) -> str:
+    then = table[table["reviewed"] != ""]
+    judged = _judged_ids(audited)
+    is_lost = pd.Series(same_rows(judged, then["id"]) == NONE, then.index)
+    if (~is_lost).sum() < (1 - FEW) * len(judged):  # These are other rows, and no selection.
+        return ""
+    # Few rows of the whole can be many of one slice, or of one label in it.
+    for parts in ([then["audit_slice"]], [then["audit_slice"], then["reviewed"]]):
+        lost = is_lost.groupby(parts)
+        if (lost.sum() > FEW * lost.size().clip(lower=_FEWEST_TO_PASS)).any():
+            return f"{is_lost.sum():,} of the {len(then):,} reviewed rows of {name} are left out."
     return ""
+
+
+def _judged_ids(audited: AuditRows) -> pd.Series:
+    return audited.source.rows["id"][(audited.truth != NONE) | audited.disputed]
 
 
 def is_cutoff_picked(
@@ -92,9 +119,9 @@ def is_cutoff_picked(
         table = history.outcomes(version)
         if "probability" not in table:
             continue
-        places = positions_in(table["id"], audited.source.rows["id"])
+        places = same_rows(table["id"], audited.source.rows["id"])
         then = table["probability"].to_numpy()
-        if 2 * (np.append(then, np.nan)[places] == audited.probability).sum() <= len(places):
+        if 2 * _agree(np.append(then, np.nan)[places], audited.probability).sum() <= len(places):
             continue
         said = audited.labels.codes_of(table["predicted"])
         if not _is_at_a_cutoff(then, said):
@@ -104,6 +131,14 @@ def is_cutoff_picked(
             return False
         has_failed |= not earlier.approved
     return has_failed
+
+
+def _agree(then: Floats, now: Floats) -> Flags:
+    """Where they are equal, to as many decimals as the rounder side was saved with."""
+    for decimals in _DECIMALS:
+        if any(np.array_equal(side.round(decimals), side, equal_nan=True) for side in (then, now)):
+            return np.abs(then - now) <= 0.5 * 10.0**-decimals + ROUNDING
+    return np.abs(then - now) <= 10.0 ** -_DECIMALS[-1]
 
 
 def _is_at_a_cutoff(probability: Floats, said: Codes) -> bool:

@@ -29,7 +29,7 @@ def notes_on(
         if earlier.role in (Baseline.APPROVED, Baseline.PROVISIONAL) and earlier.lost_slices:
             yield f"In {earlier.name}, and with no rows now: {listed(earlier.lost_slices)}."
     yield from _label_notes(audited)
-    yield from _ruling_notes(audited)
+    yield from _slip_notes(audited)
     yield from _vote_notes(audited, votes)
 
 
@@ -47,9 +47,13 @@ def _row_notes(audited: AuditRows, queue_reasons: Codes) -> Iterator[str]:
         return
     if audited.probability is not None:
         yield from _score_notes(audited, audited.probability)
-    unreviewed = _count((audited.truth == NONE) & ~audited.disputed)
-    if unreviewed:
-        yield f"Left out of the error rates for want of a label: {plural(unreviewed, 'row')}."
+    unreviewed = audited.per_slice((audited.truth == NONE) & ~audited.disputed)
+    if unreviewed.any():
+        most = int(unreviewed.argmax())
+        yield (
+            f"Left out of the error rates for want of a label: {plural(unreviewed.sum(), 'row')}, "
+            f"with {unreviewed[most]:,} in {audited.slice_names[most]}."
+        )
     disputed = _count(audited.disputed)
     if disputed:
         yield f"Left out of the error rates until adjudicated: {plural(disputed, 'dispute')}."
@@ -137,8 +141,8 @@ def _label_notes(audited: AuditRows) -> Iterator[str]:
             yield f"{what}: {listed([f'“{names[code]}”' for code in sorted(codes)])}."
 
 
-def _ruling_notes(audited: AuditRows) -> Iterator[str]:
-    """A note on labels that only an adjudicator used. Nothing outvotes a slip of theirs."""
+def _slip_notes(audited: AuditRows) -> Iterator[str]:
+    """A note on labels that only one reviewer used, which may be slips."""
     votes, labels = audited.votes, audited.labels
     votes = votes.assign(code=labels.codes_of(votes["label"]), who=reviewer_keys(votes))
     users = votes.groupby("code")["who"].nunique()
@@ -146,13 +150,13 @@ def _ruling_notes(audited: AuditRows) -> Iterator[str]:
         *pd.unique(audited.proposed),
         *pd.unique(audited.given),
     }
-    rulings = votes[votes["adjudicated"]].drop_duplicates(["item", "who"], keep="last")
+    latest = votes.drop_duplicates(["item", "who"], keep="last")
     named = [
         f"“{vote.label}” by {vote.reviewer} on id {vote.id}"
-        for vote in rulings[rulings["code"].isin(lone)].itertuples()
+        for vote in latest[latest["code"].isin(lone)].itertuples()
     ]
     if named:
-        yield f"Adjudicated with a label that nobody else used: {listed(named)}. Is it misspelt?"
+        yield f"Votes for a label that nobody else used: {listed(named)}. Is it misspelt?"
 
 
 def _vote_notes(audited: AuditRows, votes: pd.DataFrame) -> Iterator[str]:

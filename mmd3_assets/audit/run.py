@@ -24,7 +24,7 @@ from mmd3_assets.audit.history import (
     outcomes_of,
     regression_terms,
 )
-from mmd3_assets.audit.holds import holds_of, is_cutoff_picked, withheld_rows
+from mmd3_assets.audit.holds import holds_of, is_cutoff_picked, version_key, withheld_rows
 from mmd3_assets.audit.notes import notes_on
 from mmd3_assets.audit.outcomes import (
     SliceOutcomes,
@@ -96,7 +96,7 @@ def run_audit(
     key = ""
     if history:
         outcomes = outcomes_of(audited)
-        key = digest_of(outcomes.filter(_VERSIONED))
+        key = version_key(audited, digest_of(outcomes.filter(_VERSIONED)), history)
     slices = slices_of(audited)
     baselines = baselines_of(audited, slices, history, key)
     withheld = withheld_rows(audited, baselines, history, key)
@@ -107,7 +107,11 @@ def run_audit(
         result = replace(result, _lost_cover=True)
     if history is None:
         return PendingAudit(result, lambda: None)
-    gate = replace(result._gate, fingerprint=_fingerprint(result, outcomes, baselines))
+    gate = replace(
+        result._gate,
+        fingerprint=_fingerprint(result, outcomes, baselines),
+        has_earlier=result._gate.has_earlier or bool(history.earlier(key)),
+    )
     version = AuditedVersion(
         key=key,
         name=history.name_for(key, source.path.name),

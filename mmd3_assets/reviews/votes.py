@@ -164,12 +164,12 @@ def _restored_ids(ids: pd.Series, known: pd.Series) -> pd.Series:
     lost = positions_in(known, ids) < 0
     if not lost.any():
         return ids
-    by_stem = pd.Series(known.array, index=_stems(known))
+    by_stem = pd.Series(known.array, index=id_stems(known))
     by_stem = by_stem[~by_stem.index.duplicated(keep=False)]
-    return ids.mask(lost, _stems(ids[lost]).map(by_stem)).fillna(ids)
+    return ids.mask(lost, id_stems(ids[lost]).map(by_stem)).fillna(ids)
 
 
-def _stems(ids: pd.Series) -> pd.Series:
+def id_stems(ids: pd.Series) -> pd.Series:
     return ids.str.lstrip("'0").str.removesuffix(".0")
 
 

@@ -235,6 +235,15 @@ def test_a_cutoff_that_is_picked_after_a_failure_cannot_pass(project):
     project("audit", "day.csv", "--output=out", "--gate")
 
 
+def test_rounding_the_probabilities_does_not_hide_that_a_cutoff_was_picked(project):
+    rows = beside_us()
+    rows.loc[2100:2300, "p"] = 0.55
+    rows.assign(p=rows["p"] + 0.0012).to_csv(project.folder / "day.csv", index=False)
+    project("audit", "day.csv", "--output=out", *FLAGS, "--cutoff=0.5", expect=3)
+    rows.to_csv(project.folder / "day.csv", index=False)
+    project("audit", "day.csv", "--output=out", "--cutoff=0.58", "--gate", expect=4)
+
+
 def test_mending_the_positive_label_is_no_try_of_a_cutoff(store, tmp_path):
     beside_us().to_csv(tmp_path / "day.csv")
     for positive, verdict in (("ok", "review"), ("toxic", "pass")):

@@ -292,6 +292,38 @@ def test_leaving_out_the_rows_that_block_brings_no_pass(audit):
     audit(bad[bad["pair_id"] < 300], "review", "--baseline", "named")
 
 
+def test_emptying_the_labels_that_block_brings_no_pass_however_often_it_is_tried(audit):
+    bad = parallel(lost=range(300, 400))
+    audit(bad, "block", output="same")
+    emptied = bad.assign(reviewed=bad["reviewed"].where(bad["reviewed"] == bad["predicted"], ""))
+    for _ in range(2):
+        assert "100 of the 800 reviewed rows" in audit(emptied, "review", output="same")
+    audit(bad, "block", output="same")
+
+
+def test_rows_that_are_few_of_the_whole_but_many_of_a_label_cannot_be_left_out(audit):
+    fair = {"ok>ok": 3000, "spam>spam": 300}
+    rows = counted({"en-US": fair, "en-IN": fair | {"spam>ok": 60}})
+    audit(rows, "block", output="same")
+    audit(rows[rows["reviewed"] == rows["predicted"]], "review", output="same")
+    audit(rows[rows["reviewed"] == rows["predicted"]], "pass")
+
+
+def test_ids_that_lose_their_leading_zeros_are_the_same_rows(audit):
+    good, poor = parallel(), parallel(wrong=range(100))
+    audit(good.assign(id=[f"{number:06}" for number in good.index]), "pass", output="same")
+    audit(poor.assign(id=poor.index), "block", output="same")
+
+
+def test_a_folder_is_no_baseline_through_decisions_that_regressed(project, audit):
+    poor = parallel(wrong=range(100))
+    audit(parallel(), "pass", output="v1")
+    audit(poor, "block", output="v1")
+    audit(poor, "block", "--baseline", "v1", output="v2")
+    refused = project("audit", "decisions.csv", "--output", "v3", "--baseline", "v2", expect=2)
+    assert "blocked for a regression" in refused.err
+
+
 def test_a_setting_that_is_deleted_no_longer_holds(audit, project):
     project.settings("audit.margin = 0.4")
     audit(parallel(lost=range(80)), "pass", output="same")
