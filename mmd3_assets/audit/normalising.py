@@ -20,8 +20,10 @@ _SOUNDS = (
 _TAG = re.compile(
     rf"[\[(<{{] ?(?:[a-z]+[ _-])?(?:{_SOUNDS})(?: playing| [\d:.]+)? ?[\])>}}]|</?[a-z_]+>"
 )
-# The normaliser makes "$5" of "five dollars". It would only drop the sign for rupees.
-_RUPEES = re.compile(r"(?:₹|\brs\b\.?) ?(\d+(?:[,.]\d+)*(?: (?:thousand|lakh|crore)s?\b)?)")
+# The normaliser makes "$5" of "five dollars". It would only drop the signs of these.
+_AMOUNT = r" ?(\d+(?:[,.]\d+)*(?: (?:thousand|lakh|crore|million|billion)s?\b)?)"
+_RUPEES = re.compile(rf"(?:₹|\brs\b\.?){_AMOUNT}")
+_NAIRA = re.compile(f"₦{_AMOUNT}")
 _BREAKS = re.compile(r"[()\[\]<>]|\.{2,}")
 _STRAY_SIGNS = re.compile(r"(?<!\S)[.%$¢€£]+(?!\S)")
 _DIGIT = re.compile(r"\d")
@@ -34,7 +36,7 @@ def normalised(text: str) -> str:
     plain = unicodedata.normalize("NFKC", text.translate(_PLAINER)).lower()
     plain = _BREAKS.sub(" ", _TAG.sub(" ", " ".join(plain.split())))
     # The normaliser's time grows with the square of a run of spaces.
-    plain = _RUPEES.sub(r" \1 rupees", " ".join(plain.split()))
+    plain = _NAIRA.sub(r" \1 naira", _RUPEES.sub(r" \1 rupees", " ".join(plain.split())))
     if plain.isascii():
         return _as_english(plain)
     hidden, restored = _other_scripts()

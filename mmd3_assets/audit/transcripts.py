@@ -13,6 +13,7 @@ from mmd3_assets.audit.rows import slice_keys_in
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.cells import name_key
 from mmd3_assets.files.fields import text_keys
+from mmd3_assets.files.frames import Codes, Flags
 from mmd3_assets.files.wording import listed, plural
 from mmd3_assets.gate.words import rate_name
 from mmd3_assets.reviews.sources import Source
@@ -82,6 +83,8 @@ def with_word_errors(source: Source, policy: AuditPolicy) -> Source:
     errors = np.array([sum(stretch.errors for stretch in row) for row in alignments])
     errored = rows.get("errored", pd.Series(False, rows.index))
     slices = slice_keys_in(rows)
+    unwritten = _unwritten(rows["spoken"], errors, words, slices)
+    errors[unwritten] = 0  # They hold the audit, and can prove no block.
     # Many people may read one sentence, so only one speaker's own are repeats.
     speakers = rows.get("cluster", pd.Series("", rows.index, "str"))
     if "item" not in rows:  # A log says which of its samples are repeats.
@@ -102,8 +105,8 @@ def with_word_errors(source: Source, policy: AuditPolicy) -> Source:
     )
     return source.with_rows(
         measured,
-        notes=[*source.notes, *_notes(measured, speakers)],
-        doubts=[*source.doubts, *_blank_doubts(measured, slices, policy.spoken_column)],
+        notes=[*source.notes, *_notes(measured[~unwritten], speakers[~unwritten])],
+        doubts=[*source.doubts, *_blank_doubts(unwritten, policy.spoken_column)],
         score_name=rate_name(WORD_ERROR_RATE.name, ""),
     )
 
@@ -129,12 +132,17 @@ def _blind_errors(slices: pd.Series, said: pd.Series, heard: pd.Series) -> np.nd
     return errors
 
 
-def _blank_doubts(rows: pd.DataFrame, slices: pd.Series, title: str) -> Iterator[str]:
-    """An empty cell may be a clip that nobody has written out, whose errors would be none."""
-    unsure = rows["errors"].where(rows["text"] == "", 0)
-    if (unsure.groupby(slices).sum() > _MOST_UNSURE * rows["words"].groupby(slices).sum()).any():
+def _unwritten(spoken: pd.Series, errors: Codes, words: Codes, slices: pd.Series) -> Flags:
+    """The clips that nobody may have written out, unless they are too few to matter."""
+    unsure = np.where(spoken == "", errors, 0)
+    totals = pd.DataFrame({"unsure": unsure, "words": words}, slices.index).groupby(slices).sum()
+    return (unsure > 0) & (totals["unsure"] > _MOST_UNSURE * totals["words"]).any()
+
+
+def _blank_doubts(unwritten: Flags, title: str) -> Iterator[str]:
+    if unwritten.any():
         yield (
-            f"{title} is empty in {plural(int((unsure > 0).sum()), 'clip')} with a transcript. "
+            f"{title} is empty in {plural(int(unwritten.sum()), 'clip')} with a transcript. "
             "Write [silence] where nothing was said, and remove the clips that are not written out."
         )
 

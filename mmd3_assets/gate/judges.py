@@ -59,10 +59,11 @@ def with_judge_checked(
         obstacle = Cause.NONE if is_corrected else bias
         if not judge.is_function:
             # Only the other side can rule out a block, as the subset's own replies may all be bad.
-            if not (trials[1].is_proven or reference.is_saved):
+            is_untried = not (trials[1].is_proven or reference.is_saved)
+            if is_untried and not is_corrected:  # People's grades can block, whatever the judge.
                 obstacle = Cause.LAX_JUDGE
             is_lax = accepted > MOST_MISMATCHES_ACCEPTED and not is_corrected
-            if is_lax or not trials[0].is_proven:
+            if is_lax or is_untried or not trials[0].is_proven:
                 hold = Cause.LAX_JUDGE
     if reference.is_saved and evidence.saved and evidence.saved.judge != judge.key:
         obstacle = Cause.OTHER_JUDGE

@@ -126,7 +126,9 @@ def decide(comparisons: Sequence[Sequence[Measurement]]) -> list[ComparisonDecis
 def _result(case: Case, judged: Sequence[_Judged]) -> Result:
     decisions = []
     shown = [decision for _, lists in judged for decision in lists.shown]
-    gaps = [comparison for comparison, _ in judged if comparison.is_gap]
+    # A slice that blocks against the guess says nothing of whether the guess was a poor one.
+    blocked = {d.slice for _, lists in judged for d in lists.counted if d.verdict == "block"}
+    gaps = [gap for gap, _ in judged if gap.is_gap and gap.slice not in blocked]
     outdone = _outdoing_a_guess(gaps, case.policy) if case.reference.is_guess else {}
     for comparison, lists in judged:
         for decision in (_with_needs(d, comparison, case.policy) for d in lists.counted):

@@ -9,6 +9,7 @@ from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.registry import Registry, stored_cells
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.pipeline.blocks import holds_for_dropping
+from mmd3_assets.pipeline.superseded import holds_on_superseded
 from mmd3_assets.pipeline.workspace import Workspace
 from mmd3_assets.storage import Manifest, Store
 from mmd3_assets.storage.hashing import fingerprint
@@ -21,7 +22,7 @@ def holds_on(work: Workspace) -> dict[str, Hold]:
     """The hold on each model that has one, by the model's name."""
     registered = Registry(work.store).all().values()
     unconfirmed = set(_unconfirmed(work.store, work.corpus.name).names())
-    holds = holds_for_dropping(work)
+    holds = dict(holds_on_superseded(work)) | holds_for_dropping(work)
     if not unconfirmed and not any(map(_may_cause_a_hold, registered)):
         return holds  # Without reading every cell's manifest.
     versions = _with_answers(work.store, work.corpus.name, registered)

@@ -71,6 +71,19 @@ def _protocol(entry: ModelEntry, provider: Provider) -> ModelProtocol:
     )
 
 
+def is_as_declared(version: ModelVersion, entry: ModelEntry) -> bool:
+    """Whether a table still means this version, but for its revision and for what flags change."""
+    provider, source, _ = parse_spec(entry.spec)
+    asked = version.protocol
+    try:
+        declared = _protocol(entry, provider)
+    except InputError:  # Its template is elsewhere, as on a machine that only runs the gate.
+        declared = asked
+    request = declared.request.model_copy(update={"endpoint": asked.request.endpoint})
+    is_same_spec = version.spec == f"{provider.kind}:{source}"
+    return is_same_spec and (declared.templates, request) == (asked.templates, asked.request)
+
+
 def _refuse_misplaced(entry: ModelEntry, provider: Provider) -> None:
     if (entry.adapter or entry.quantisation != "none") and not provider.takes_adapters:
         raise InputError(f"{entry.spec}: only an hf: model can have an adapter or be quantised.")

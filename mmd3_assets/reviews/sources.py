@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 import pandas as pd
 
-from mmd3_assets.errors import InputError
+from mmd3_assets.errors import InputError, MissingColumns
 from mmd3_assets.files.cells import name_key
 from mmd3_assets.files.fields import Field, text_keys
 from mmd3_assets.files.mapper import Origin, Where, text_rows, typed_rows
@@ -24,6 +24,7 @@ CATEGORY = "category: "  # Starts the name of a column that groups the rows.
 CROSS = " / "  # Between the parts of a slice that several columns make.
 _NO_PART = "(none)"
 _SPEAKERS = ("speaker", "speaker_id", "client_id")  # The last is Common Voice's.
+_FLAGS = {"audit_slice": "--slice-column", "predicted": "--predicted-column"}
 _QUEUE_MARKS = ("reason", "predicted", "votes")
 
 MOST_CATEGORIES = 2_000
@@ -99,14 +100,19 @@ def decisions_source(origin: Origin, policy: AuditPolicy, *, needs_slices: bool 
     ]
     usual = {field.name for field in fields}
     fields += [Field(name, shared=name.startswith(CONTEXT)) for name in titles if name not in usual]
-    table = text_rows(
-        origin,
-        fields,
-        titles=titles,
-        where=decision_filters(policy),
-        encoding=policy.encoding,
-        frame_name="decisions",
-    )
+    try:
+        table = text_rows(
+            origin,
+            fields,
+            titles=titles,
+            where=decision_filters(policy),
+            encoding=policy.encoding,
+            frame_name="decisions",
+        )
+    except MissingColumns as error:
+        flags = " ".join(f"{_FLAGS[name]} COLUMN" for name in error.names if name in _FLAGS)
+        hint = f" Name yours with {flags}, or with columns under [audits.NAME]." if flags else ""
+        raise MissingColumns(f"{error}{hint}", error.names) from error
     notes = weight_notes(table.path, table.titles)
     is_numbered = "id" not in table.rows
     if is_numbered:

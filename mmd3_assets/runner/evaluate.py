@@ -7,6 +7,7 @@ from itertools import product
 
 from mmd3_assets.console import say, warn
 from mmd3_assets.errors import InputError, Mmd3Error, WorkError
+from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.models.asking import forget_replies
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.registry import Registry
@@ -18,6 +19,7 @@ from mmd3_assets.pipeline.plan import PREDICTIONS, Step, model_step
 from mmd3_assets.pipeline.recipients import note_recipients
 from mmd3_assets.pipeline.settling import first_steps
 from mmd3_assets.pipeline.stages.report import data_findings
+from mmd3_assets.pipeline.superseded import note_failure, note_success
 from mmd3_assets.pipeline.workspace import Workspace, problems_of
 from mmd3_assets.process.interrupts import Job, raise_first
 from mmd3_assets.runner.drift import Questioning, as_it_answers_now
@@ -121,9 +123,9 @@ def evaluate(
     if runner.suite:
         asked |= Registry(runner.store).all().keys()
     names = [now.get(version.name, version).name for version in selected]
-    shown = [name for name in names if name in asked]
-    if shown:
-        show_results(runner, shown)
+    answered = [name for name in names if name in asked]
+    if answered:
+        show_results(runner, answered)
     runner.require_every_corpus()
     require_answers(failed)
 
@@ -224,6 +226,17 @@ def _ask(runner: Runner, plans: Sequence[_Plan]) -> None:
             tried = [job for job in jobs if job.title == version.name]
             if not _stays(runner, version, tried):
                 registry.withdraw(version.id)
+        for plan in plans:
+            _note_outcomes(plan)
+
+
+def _note_outcomes(plan: _Plan) -> None:
+    """The gate must not pass an earlier version in place of one that has left no answers."""
+    for version, job in zip(plan.able, plan.jobs, strict=True):
+        if not plan.work.manifests(PREDICTIONS.name, version.id):
+            note_failure(plan.work, version)
+        elif job.has_started and not job.error:
+            note_success(plan.work, version)
 
 
 def _settle_each(runner: Runner, plans: Sequence[_Plan], overrides: PolicyOverrides) -> None:
@@ -276,7 +289,12 @@ def _finish(runner: Runner, plans: Sequence[_Plan]) -> tuple[set[str], int]:
 
 
 def _is_trainable(runner: Runner, work: Workspace) -> bool:
-    if (work.items()["split"] != "test").any():
+    items = work.items()
+    is_test = items["split"] == "test"
+    if not is_test.all():
+        untaught = set(items["target"][is_test]).difference(items["target"][~is_test])
+        if untaught and any(task.has_labels for task in work.corpus.tasks):
+            warn(f"No item to tune on has these labels: {listed(sorted(map(shown, untaught)))}.")
         return True
     cause = f"Models cannot be tuned on {work.corpus.title}, which has only test items."
     if not runner.suite:

@@ -56,6 +56,31 @@ def _store(text: str, info: ValidationInfo) -> str:
 FILE_NAME = "mmd3.toml"
 
 
+# The other keys say how to read one file, and would not fit another.
+_SHARED_BY_AUDITS = (
+    "no_text",
+    "slice_source",
+    "consent",
+    "margin",
+    "allowed_regression",
+    "min_score",
+    "support",
+)
+
+
+def _under_shared_policy(
+    audits: dict[str, AuditFile], info: ValidationInfo
+) -> dict[str, AuditFile]:
+    shared = info.data.get("audit", AuditPolicy())
+    given = shared.model_fields_set.intersection(_SHARED_BY_AUDITS)
+    return {
+        name: audit.model_copy(
+            update={key: getattr(shared, key) for key in given - audit.model_fields_set}
+        )
+        for name, audit in audits.items()
+    }
+
+
 class Settings(Section):
     """What mmd3.toml holds. `mmd3 init` lists every setting."""
 
@@ -91,8 +116,10 @@ class Settings(Section):
     tuning: TuningSettings = Field(TuningSettings(), description="How --tune trains adapters.")
     gate: GatePolicy = Field(GatePolicy(), description="The release policy.")
     audit: AuditPolicy = Field(AuditPolicy(), description="The policy of `mmd3 audit`.")
-    audits: dict[SubsetName, AuditFile] = Field(
-        {}, description="An audit that runs as an asset, with the keys of [audit] and its files."
+    audits: Annotated[dict[SubsetName, AuditFile], AfterValidator(_under_shared_policy)] = Field(
+        {},
+        description="An audit that runs as an asset, with the keys of [audit] and its files. "
+        f"Unless it sets them, it takes these from [audit]: {', '.join(_SHARED_BY_AUDITS)}.",
     )
     watch: Annotated[tuple[Watch, ...], AfterValidator(_watches)] = Field(
         (), description="A model whose new versions are evaluated, with the keys of [[models]]."

@@ -46,6 +46,14 @@ def test_an_advantage_passes_but_a_default_reference_is_questioned():
     assert audit_decisions(decisions, reference=" EN-in").verdict == "block"
 
 
+def test_a_slice_that_blocks_is_not_held_against_a_guessed_reference():
+    slices = {"us": binary(4000), "england": binary(missed=0.11), "india": binary(missed=0.4)}
+    verdicts = audit_decisions(counted(slices), **RECORDED).slices.set_index("audit_slice")[
+        "verdict"
+    ]
+    assert verdicts[["england", "india"]].tolist() == ["pass", "block"]
+
+
 def test_thin_evidence_needs_review_and_says_what_would_pass():
     decisions = counted({"en-US": binary(100), "en-IN": binary(100)})
     result = audit_decisions(decisions, **RECORDED)

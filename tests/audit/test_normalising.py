@@ -15,6 +15,7 @@ WORDS = "I won't it's been Mr. Dr St gonna um and a half twenty five oh 1 3rd $4
         ("The Colour, of COURSE!", "the color of course"),
         ("twenty-five", "25"),
         ("five hundred rupees, or two lakh rupees", "₹500, or Rs. 2 lakh"),
+        ("five thousand naira, or two million naira", "₦5,000, or ₦2 million"),
         ("Don’t", "do not"),
         ("archaeology", "archeology"),
         ("Wait... no…", "wait no"),

@@ -136,7 +136,7 @@ def test_words_that_are_invented_in_silence_are_errors(are_other_speakers):
 def test_clips_that_nobody_wrote_out_cannot_hide_a_gap():
     rows = with_silence(both(indian=2), "so it goes on", said="", accents=["en-US"])
     result = audit(rows.drop(columns="category"))
-    assert result.verdict == "review" and result._gate.holds[0].cause is Cause.DOUBTFUL_INPUT
+    assert result.verdict == "block" and result._gate.holds[0].cause is Cause.DOUBTFUL_INPUT
 
 
 def test_inventing_words_for_everyone_is_a_drop(store, tmp_path):
@@ -277,3 +277,9 @@ def test_the_page_has_the_lost_words_and_the_aligned_errors(tmp_path):
         first = seen.page.locator("#words tbody tr").first.inner_text()
         assert " ".join(first.split()) == "lakh 200 of 200 0 of 0 lack"
         assert seen.page.locator(".swap").nth(1).inner_text().split() == ["lakh", "lack"]
+
+
+def test_clips_that_nobody_wrote_out_prove_no_block():
+    rows = both()
+    rows.loc[200:260, "sentence"] = ""
+    assert audit(rows).verdict == "review"

@@ -387,3 +387,8 @@ def test_the_forms_for_ci_and_the_first_screen(audit, project):
     assert "Collect more pairs of Indian English" in audit(
         parallel(100, lost=range(9), gained=range(9, 16)), "review"
     )
+
+
+def test_a_missing_column_is_refused_with_the_flag_that_names_it(project):
+    parallel(10).rename(columns={"audit_slice": "locale"}).to_csv(project.folder / "own.csv")
+    assert "--slice-column" in project("audit", "own.csv", "--output", "out", expect=2).err

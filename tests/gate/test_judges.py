@@ -49,6 +49,14 @@ def test_which_gap_may_pass_or_block(world, kind, expected):
     assert ruling(world, kind=kind) == expected
 
 
+@pytest.mark.parametrize(("shortfall", "expected"), [(0.4, "block"), (0, Cause.LAX_JUDGE)])
+def test_people_can_prove_a_gap_that_a_judge_of_no_use_hides(shortfall, expected):
+    world = World(shortfall, 0, 1000, items=1000, is_paired=True)
+    replies = replies_in(world).assign(grade=1.0)
+    replies[MISMATCHED_GRADE] = replies[MISMATCHED_GRADE].clip(lower=1)
+    assert ruling(world, replies) == expected
+
+
 @pytest.mark.parametrize("accepted", [1.0, 0.6, np.nan])
 def test_a_judge_that_accepts_replies_to_other_requests_cannot_pass(accepted):
     replies = replies_in(PAIRED).assign(grade=1.0)

@@ -101,3 +101,11 @@ def test_init_shows_the_true_defaults_and_replaces_nothing(project, file):
     assert "\nmargin = 0.1" in file.read_text()
     assert load_settings().model_dump() == defaults
     assert "already exists" in project("init", expect=2).err
+
+
+def test_a_declared_audit_inherits_the_policy_but_not_how_a_file_is_read(file):
+    shared = 'audit = { no_text = true, margin = 0.02, consent = "Terms.", reference = "en-GB" }'
+    file.write_text(f'{shared}\naudits.router = {{ file = "a.csv", consent = "A form." }}')
+    audit = load_settings().audits["router"]
+    assert (audit.no_text, audit.margin, audit.consent) == (True, 0.02, "A form.")
+    assert audit.reference != "en-GB"
