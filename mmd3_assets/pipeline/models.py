@@ -288,8 +288,17 @@ def _registered(registry: Registry, text: str, settings: Settings) -> ModelVersi
         version = registry.newest(text)
     except InputError as error:
         raise InputError(f"{error} A new model is named as {spec_forms()}.") from None
-    means_the_code = provider_of(version).runs_code and version.is_unpinned
-    return _as_on_disk(version, settings) if means_the_code else version
+    if not provider_of(version).runs_code:
+        return version
+    if version.is_unpinned:
+        return _as_on_disk(version, settings)
+    newest = [other for other in registry.all().values() if other.spec == version.spec][-1]
+    if newest.revision != version.revision:  # Another code's replies would be stored as its own.
+        raise InputError(
+            f"{version.name} cannot be asked, as {version.spec} has changed since. To ask it, put "
+            f"the code of that revision back, and give --model {version.spec}@{version.revision}."
+        )
+    return version
 
 
 def _varied(

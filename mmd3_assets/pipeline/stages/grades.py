@@ -28,7 +28,7 @@ from mmd3_assets.pipeline.models import usage_facts, version_at
 from mmd3_assets.pipeline.stage import Items, Output, Reads, code_of, preview
 from mmd3_assets.pipeline.stages.answers import AnswerStage, with_answers
 from mmd3_assets.pipeline.stages.predictions import Predictions
-from mmd3_assets.pipeline.stages.questions import Questions, read_problem
+from mmd3_assets.pipeline.stages.questions import Questions, read_problem, under_current_ids
 from mmd3_assets.pipeline.workspace import Partition, Workspace
 from mmd3_assets.process.progress import reporter
 from mmd3_assets.stats.evidence import MISMATCHED_GRADE
@@ -133,8 +133,9 @@ def ask_anew(work: Workspace) -> None:
 
 def replies_in(work: Workspace, cell: Partition) -> pd.DataFrame:
     """A cell's replies to its questions as they stand."""
-    questions = read_problem(work, cell[1]).items[["clip_id", "question_hash", "target", "offered"]]
-    return with_replies(work.read(Predictions.name, *cell).merge(questions))
+    questions = read_problem(work, cell[1]).items
+    answers = under_current_ids(work.read(Predictions.name, *cell), questions)
+    return with_replies(answers.merge(questions[["clip_id", "question_hash", "target", "offered"]]))
 
 
 def with_replies(answers: pd.DataFrame) -> pd.DataFrame:

@@ -27,7 +27,13 @@ from mmd3_assets.pipeline.stages.answers import (
     not_applicable,
 )
 from mmd3_assets.pipeline.stages.imports import imported_output
-from mmd3_assets.pipeline.stages.questions import Order, Questions, read_problem, turns_of_items
+from mmd3_assets.pipeline.stages.questions import (
+    Order,
+    Questions,
+    read_problem,
+    turns_of_items,
+    under_current_ids,
+)
 from mmd3_assets.pipeline.workspace import Partition, Scope, Workspace, split_problem
 from mmd3_assets.stats.order import look_sizes
 from mmd3_assets.storage import Manifest
@@ -48,8 +54,8 @@ def compare_replies(
     work: Workspace, version: ModelVersion, scopes: Mapping[str, Scope]
 ) -> Likeness:
     """`scopes` is by problem. The new replies are kept for this command, so none is asked twice."""
-    earlier = _earlier_replies(work, version)
-    if not earlier or not scopes:
+    earlier = _earlier_replies(work, version, scopes)
+    if not earlier:
         return Likeness.SAME
     requests = _by_question(asking(work, version, scopes, _kept(work, version, scopes)))
     due = {question: request for question, request in requests.items() if question in earlier}
@@ -93,13 +99,23 @@ def _by_look(work: Workspace, questions: list[_Question]) -> Iterator[list[list[
         yield [in_order[start:end] for start, end in pairwise(ends)]
 
 
-def _earlier_replies(work: Workspace, version: ModelVersion) -> dict[_Question, str]:
+def _earlier_replies(
+    work: Workspace, version: ModelVersion, problems: Collection[str]
+) -> dict[_Question, str]:
     """On every corpus, since an edited DataFrame is another one with the same questions."""
     replies: dict[_Question, str] = {}
     for cell in answer_cells(work.store, version):
-        rows = work.store.tables.read(cell).query("status != 'failed'")
-        replies.update(zip(_questions(rows), rows["raw"], strict=True))
+        if cell.key[-1] in problems:
+            rows = _replied(work, version, cell)
+            replies.update(zip(_questions(rows), rows["raw"], strict=True))
     return replies
+
+
+def _replied(work: Workspace, version: ModelVersion, cell: Manifest) -> pd.DataFrame:
+    """The rows of a stored cell that have a reply, under this corpus's ids."""
+    is_own = version.protocol.candidates == "own"
+    questions = read_problem(work, cell.key[-1], own_candidates=is_own).items
+    return under_current_ids(work.store.tables.read(cell), questions).query("status != 'failed'")
 
 
 def _kept(
@@ -110,7 +126,7 @@ def _kept(
     for problem, scope in scopes.items():
         cell = work.manifest(Predictions.name, version.id, problem) if scope.limit else None
         if cell and work.store.tables.is_whole(cell):
-            rows = work.store.tables.read(cell).query("status != 'failed'")
+            rows = _replied(work, version, cell)
             kept[problem] = rows["clip_id"] + rows["question_hash"]
     return kept
 

@@ -165,6 +165,26 @@ def read_problem(work: Workspace, problem: str, *, own_candidates: bool = False)
     return Problem(task, items, candidates, *said)
 
 
+def under_current_ids(answers: pd.DataFrame, questions: pd.DataFrame) -> pd.DataFrame:
+    """One cell's answers, each with the id that its question has now.
+
+    Row numbers serve as ids where a file has none, so one row that is added or deleted moves all
+    that follow. Their answers must stay, or a baseline would be lost with them.
+    """
+    key = ["subset", "clip_id", "question_hash"]
+    answered, asked = (pd.MultiIndex.from_frame(rows[key]) for rows in (answers, questions))
+    has_moved = ~answered.isin(asked)
+    if not has_moved.any():
+        return answers
+    content = ["subset", "question_hash"]
+    moved, vacant = (
+        rows.assign(repeat=rows.groupby(content).cumcount())
+        for rows in (answers[has_moved][content], questions[~asked.isin(answered)][key])
+    )
+    new_ids = moved.merge(vacant, how="left")["clip_id"].set_axis(moved.index)
+    return answers.assign(clip_id=new_ids.reindex(answers.index).fillna(answers["clip_id"]))
+
+
 def exported_questions(problem: Problem, split: EvaluatedSplit) -> Iterator[pd.DataFrame]:
     """Piece by piece: every prompt may hold the whole list, so all grow with the size squared."""
     items = problem.in_split(split)

@@ -1,7 +1,8 @@
 """Every model's answers in one table, scored against the targets."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from mmd3_assets.pipeline.stages.answers import ANSWER_COLUMNS, with_answers
 from mmd3_assets.pipeline.stages.grades import GRADE_COLUMNS, Grades
 from mmd3_assets.pipeline.stages.imports import behind_imports
 from mmd3_assets.pipeline.stages.predictions import Predictions
-from mmd3_assets.pipeline.stages.questions import Questions, read_problem
+from mmd3_assets.pipeline.stages.questions import Questions, read_problem, under_current_ids
 from mmd3_assets.pipeline.stages.training_sets import (
     TrainingSet,
     circles_of,
@@ -46,6 +47,9 @@ from mmd3_assets.tasks.task import TASKS, Task
 
 ANSWERS_CURRENT = Check("answers_current", "Every answer is to a question as it stands now.")
 
+_Questions = Callable[
+    [Task, str, bool], pd.DataFrame
+]  # By subset, and whether with own candidates.
 _OF_CELLS = (Predictions.name, TunedPredictions.name, Grades.name)
 _CELL_COLUMNS = {**text("model tuned_on"), **flags("own"), **ANSWER_COLUMNS}
 _SCORED_COLUMNS = {
@@ -146,17 +150,21 @@ class _Cell(NamedTuple):
 
 
 def _parts(work: Workspace, metrics: Collection[Metric]) -> dict[str, pd.DataFrame]:
-    answers, seen = _answers(work)
-    current, outdated = _with_targets(work, answers)
+    @cache
+    def questions(task: Task, subset: str, own: bool) -> pd.DataFrame:
+        return read_problem(work, problem_key(task, subset), own_candidates=own).items
+
+    answers, seen = _answers(work, questions)
+    current, outdated = _with_targets(answers, questions)
     read = with_answers(current)
     is_free = work.corpus.tasks[0].is_free
     rows = _of_free_replies(work, read) if is_free else _scored(work, read, metrics)
     return {"rows": rows, "outdated": outdated[[*CellKey._fields, "clip_id"]], "seen": seen}
 
 
-def _answers(work: Workspace) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _answers(work: Workspace, questions: _Questions) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Every cell's answers, and the items that its adapter has seen."""
-    cells = [*_plain_cells(work), *_tuned_cells(work)]
+    cells = [*_plain_cells(work, questions), *_tuned_cells(work, questions)]
     answers = _stacked([(cell, cell.rows) for cell in cells], _CELL_COLUMNS)
     seen = _stacked([(cell, cell.seen) for cell in cells if cell.seen is not None], SEEN_COLUMNS)
     return answers, seen
@@ -180,14 +188,14 @@ def _stacked(frames: Sequence[tuple[_Cell, pd.DataFrame]], columns: Columns) -> 
     return table(rows.assign(**names.reset_index(drop=True)), columns)
 
 
-def _plain_cells(work: Workspace) -> Iterator[_Cell]:
+def _plain_cells(work: Workspace, questions: _Questions) -> Iterator[_Cell]:
     """The untuned cells. A user's own adapter counts only on test items that it has not seen."""
     models = Registry(work.store).by_id()
     items = work.items()
     for key, problem in work.in_use(Predictions):
         version = models[key]
         task, subset = split_problem(problem)
-        rows = work.read(Predictions.name, key, problem)
+        rows = _as_asked_now(work.read(Predictions.name, key, problem), version, task, questions)
         seen = None
         if version.adapter:
             rows = rows[~is_among(rows, items[items["split"] != "test"])]
@@ -197,6 +205,14 @@ def _plain_cells(work: Workspace) -> Iterator[_Cell]:
             # With nothing left the answers stay, so that the gate can say why they cannot pass.
             rows = rows[is_new] if is_new.any() else rows
         yield _Cell(version, "", task, rows, seen)
+
+
+def _as_asked_now(
+    rows: pd.DataFrame, version: ModelVersion, task: Task, questions: _Questions
+) -> pd.DataFrame:
+    is_own = version.protocol.candidates == "own"
+    asked = [questions(task, subset, is_own) for subset in rows["subset"].unique()]
+    return under_current_ids(rows, pd.concat(asked, ignore_index=True)) if asked else rows
 
 
 def _scored(work: Workspace, answers: pd.DataFrame, metrics: Collection[Metric]) -> pd.DataFrame:
@@ -242,18 +258,18 @@ def _of_free_replies(work: Workspace, answers: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _with_targets(work: Workspace, answers: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _with_targets(
+    answers: pd.DataFrame, questions: _Questions
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The answers whose question is unchanged, with its target, and the others."""
     keys = ["subset", "task", "own", "clip_id", "question_hash"]
     problems = answers[keys[:3]].drop_duplicates().itertuples(index=False)
     frames = [
-        read_problem(work, problem_key(TASKS[task], subset), own_candidates=is_own).items.assign(
-            own=is_own
-        )
+        questions(TASKS[task], subset, is_own).assign(own=is_own)
         for subset, task, is_own in problems
     ]
-    questions = pd.concat(frames) if frames else answers.assign(target="", offered=None)
-    joined = answers.merge(questions[[*keys, "target", "offered"]], on=keys, how="left")
+    asked = pd.concat(frames) if frames else answers.assign(target="", offered=None)
+    joined = answers.merge(asked[[*keys, "target", "offered"]], on=keys, how="left")
     return joined[joined["target"].notna()], joined[joined["target"].isna()]
 
 
@@ -268,7 +284,7 @@ def _check_current(outdated: pd.DataFrame) -> Finding:
     return Finding(ANSWERS_CURRENT.name, False, message, sorted(set(outdated["clip_id"])))
 
 
-def _tuned_cells(work: Workspace) -> Iterator[_Cell]:
+def _tuned_cells(work: Workspace, questions: _Questions) -> Iterator[_Cell]:
     """The adapters' cells. An answer that no longer counts loses its hash, and so is outdated.
 
     It counts while its item is a test item and its adapter's data is what training would use now.
@@ -287,10 +303,11 @@ def _tuned_cells(work: Workspace) -> Iterator[_Cell]:
             holds = now.data.fingerprint == manifest.info["notes"]["adapter"]["data"]
             holds = holds and check_leaks(now.items, now.corpus).passed
             rows = work.read(TunedPredictions.name, model, problem)
+            task, tuned_on = split_problem(problem)
             rows = rows[rows["subset"].isin(work.built_subsets())]
+            rows = _as_asked_now(rows, version, task, questions)
             counts = is_among(rows, now.corpus[now.corpus["split"] == "test"]) & holds
             rows = rows.assign(question_hash=rows["question_hash"].where(counts, ""))
-            task, tuned_on = split_problem(problem)
             yield _Cell(version, tuned_on, task, rows, _speakers_seen(work, version, now))
 
 
