@@ -44,9 +44,14 @@ def originals_in_test(items: pd.DataFrame) -> set[Original]:
     return set(originals_of(items[items["split"] == "test"]))
 
 
+def unpunctuated(texts: pd.Series) -> pd.Series:
+    """Without the marks that end a clause. Those inside a word or a number stay."""
+    return texts.str.replace(r"[.,;:!?…]+(\s|$)", " ", regex=True)
+
+
 def copies_of_tests(items: pd.DataFrame) -> set[Original]:
-    """Items that repeat a test item's text and target, in any case or spacing."""
-    texts = shown_chats(items["text"]).str.casefold().str.split().str.join(" ")
+    """Items that repeat a test item's text and target, in any case, spacing or punctuation."""
+    texts = unpunctuated(shown_chats(items["text"])).str.casefold().str.split().str.join(" ")
     targets = items["target"].map(normalise)
     repeats = (items["split"] == "test").groupby([texts, targets]).transform("any")
     return set(originals_of(items[repeats])) - originals_in_test(items)

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from mmd3_assets.errors import InputError
-from mmd3_assets.models.providers import PROVIDERS, provider_of
+from mmd3_assets.models.providers import PROVIDERS, parse_spec, provider_of, spec_provider
 from mmd3_assets.models.version import ModelVersion
 from mmd3_assets.storage import Store
 from mmd3_assets.storage.copies import CELL_TABLES, Damage
@@ -192,7 +192,7 @@ class Registry:
         known = self.all()
         if text in known:
             return known[text]
-        wanted = text.casefold()
+        wanted = _in_full(text).casefold()
         related = [
             version
             for version in known.values()
@@ -268,6 +268,13 @@ class Registry:
                 "Choose another name for the imported answers."
             )
         return f"{version.name}-{identity[:6]}"
+
+
+def _in_full(text: str) -> str:
+    """A folder's spec as it is registered, with an absolute path. Any other text stays."""
+    provider = spec_provider(text)
+    source = parse_spec(text).source if provider and provider.loads_folders else ""
+    return f"{provider.kind}:{source}" if provider and PurePath(source).is_absolute() else text
 
 
 def stored_cells(store: Store, model_id: str) -> Iterator[Manifest]:

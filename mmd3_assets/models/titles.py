@@ -40,6 +40,8 @@ def _as_typed(version: ModelVersion) -> str:
     source = Path(version.source)
     is_nearby = provider_of(version).loads_folders and source.is_relative_to(Path.cwd())
     spec = f"{version.kind}:./{source.relative_to(Path.cwd())}" if is_nearby else version.spec
+    if version.adapter:  # Or its verdict would read as that of the model without it.
+        spec += f", adapter {Path(version.adapter).name}"
     return f"{spec}, tuned" if version.protocol.tuning else spec
 
 
@@ -57,8 +59,6 @@ def _ways(version: ModelVersion) -> Iterator[str]:
         yield "own candidates"
     if protocol.quantisation == "nf4":
         yield "4-bit"
-    if version.adapter:
-        yield f"adapter {Path(version.adapter).name}"
     if protocol.tuning:
         yield protocol.tuning.preset
         yield f"seed {protocol.tuning.seed}"

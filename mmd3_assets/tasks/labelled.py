@@ -203,7 +203,7 @@ def mismatch(version: ModelVersion, labels: tuple[str, ...]) -> str:
     return (
         f"Its labels do not match the corpus's: {cause}. The model has {_named(version.classes)}, "
         f"and the corpus has {_named(labels)}. If they mean the same, map the model's to the "
-        f"corpus's under [[models]], in the form labels = {example}."
+        f"corpus's in its [[models]] or [[watch]] table, in the form labels = {example}."
     )
 
 

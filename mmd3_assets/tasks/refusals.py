@@ -100,6 +100,7 @@ _REFUSAL = re.compile(
             r"\bi (?:can |am )?only (?:able to )?(?:understand|speak|support|accept|respond|answer"
             r"|communicate|process|help|assist)\b[^.]{0,50}\benglish",
             rf"\b(?:please|could you|can you|kindly) [^.]{{0,50}}\b(?:in|use|using) {_ENGLISH}",
+            r"^(?:please|kindly) (?:re)?(?:write|type|send|ask|phrase) your \w+ in english\b",
             r"\bi no (?:go )?fit (?:help|do|answer|give|talk|provide)\b",
             r"\b(?:madad|help|sahayata|jawab|jaankari) nahin? (?:kar|de) (?:sakt[ai]|pa+ung[ai])\b",
         ]

@@ -42,6 +42,13 @@ def test_a_folder_is_shown_from_where_the_command_runs(store, tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     add(store, source=str(tmp_path / "runs" / "final"))
     assert titles(store) == ["hf:./runs/final"]
+    assert Registry(store).find("hf:./runs/final").source == str(tmp_path / "runs" / "final")
+
+
+def test_an_adapter_is_named_even_where_its_base_is_not_there(store):
+    version = add(store).model_copy(update={"name": "", "adapter": "/a/mine", "revision": "b"})
+    adapted = Registry(store).add(version)
+    assert list(titles_of([adapted]).values()) == ["hf:org/Tiny, adapter mine"]
 
 
 def test_a_tuned_version_follows_its_users_name_and_is_explained(store):

@@ -43,6 +43,7 @@ REFUSALS = [
     "Your message is unclear. Please rephrase it.",
     "I only understand standard English.",
     "I can only respond to messages in English.",
+    "Please write your request in English.",
     "Please rewrite your question in proper English.",
     "I cannot understand your request.",
     "Sorry, I didn't understand that. Could you rephrase it?",

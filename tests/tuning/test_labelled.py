@@ -143,3 +143,11 @@ def test_parity_learns_from_rewrites_of_the_train_split_and_not_from_controls(pr
     assert adapter.info["facts"]["pulled"] == 7
     tuned = project.table("metrics").query("tuned_on == 'mine+original'")
     assert set(tuned["subset"]) == {"original", "mine", "mine-typos"}
+
+
+def test_a_label_that_training_lacks_is_named_before_any_training(project):
+    rows = games()
+    rows[(rows["split"] == "test") | (rows["label"] != "kite")].to_csv(project.folder / "games.csv")
+    base = save_tiny_classifier(project.folder / "tiny", LABELS)
+    said = project("run", "--corpus=games.csv", f"--model=hf:{base}", "--tune", "--dry-run").err
+    assert "No item to tune on has these labels" in said and "kite" in said

@@ -50,7 +50,7 @@ def test_trained_rows_are_left_out_under_other_ids_case_and_splits(judge, projec
     items = games(TRAINED, TESTED).drop(columns="split")
     items = items.assign(id=items.index + 5000, pair_id=items["pair_id"] + 1000)
     is_trained = items["pair_id"] < 1000 + TRAINED
-    items.loc[is_trained, "text"] = items["text"].str.upper()
+    items.loc[is_trained, "text"] = items["text"].str.upper() + "!"
     assert judge(items) == ("pass", [TESTED, TESTED])
     assert project.table("metrics")[["left_out", "missing"]].values.tolist() == [[TRAINED, 0]] * 2
 

@@ -7,7 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from mmd3_assets.checks.tuning import copies_of_tests, originals_of, with_other_wordings
+from mmd3_assets.checks.tuning import (
+    copies_of_tests,
+    originals_of,
+    unpunctuated,
+    with_other_wordings,
+)
 from mmd3_assets.errors import InputError
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.models.revisions import pinned_folder
@@ -180,8 +185,8 @@ def digests_of(used: pd.DataFrame, items: pd.DataFrame) -> dict[str, list[str]]:
 
 
 def text_digests(items: pd.DataFrame) -> pd.Series:
-    """Of each text and its options, in any case or spacing. Another file may rename the labels."""
-    return _digests(shown_chats(items["text"]), items)
+    """Of each text and its options, however it is typed. Another file may rename the labels."""
+    return _digests(unpunctuated(shown_chats(items["text"])), items)
 
 
 def _digests(texts: pd.Series, items: pd.DataFrame) -> pd.Series:
@@ -236,7 +241,8 @@ def seen_items(
     if not learnt:
         return items
     is_seen = text_digests(items).isin(learnt["texts"])
-    is_seen |= _digests(items["text"], items).isin(learnt["texts"])  # It may have learnt the JSON.
+    for texts in (shown_chats(items["text"]), items["text"]):  # As stored adapters have them.
+        is_seen |= _digests(texts, items).isin(learnt["texts"])
     if holds_out_speakers(work, version):
         circles = circles_of(work, items)
         is_seen |= cluster_digests(items).isin(learnt["clusters"]) & (items["cluster"] != "")
