@@ -3,7 +3,8 @@
 import pytest
 
 from tests.cli.releases import right_label
-from tests.corpora.labelled.builders import tickets
+from tests.corpora.labelled.builders import TEAMS, tickets
+from tests.models.local_models import save_tiny_classifier
 from tests.scripted_openai import Response, ScriptedOpenAI
 
 
@@ -39,3 +40,18 @@ def test_a_version_that_could_not_answer_holds_the_one_before_it(project, server
     project("gate", "--model", "bot", expect=4)
     project("run", "--model", "bot")
     project("gate", "--model", "bot")
+
+
+def test_other_weights_in_a_declared_folder_hold_the_answers_of_before(project):
+    tickets(40).to_csv(project.folder / "tickets.csv", index=False)
+    project.settings('corpus = "tickets.csv"\nmodels = [{ spec = "hf:./ship" }]')
+
+    def is_held():
+        return "has changed since" in " ".join(project("gate", expect=(3, 4)).out.split())
+
+    save_tiny_classifier(project.folder / "ship", TEAMS)
+    project("run")
+    (project.folder / "ship/config.json").touch()
+    assert not is_held()
+    save_tiny_classifier(project.folder / "ship", TEAMS, initializer_range=0.2)
+    assert is_held()
