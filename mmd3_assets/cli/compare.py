@@ -27,6 +27,7 @@ def compare(
     """Say which model is best for each variety and which is fairest, and what each used."""
     from mmd3_assets.cli.output import show_comparison
     from mmd3_assets.home.opening import open_runner
+    from mmd3_assets.runner.outputs import replacing
     from mmd3_assets.runner.verdicts import PolicyFlags, compared
 
     flags = PolicyFlags(baseline, margin, min_score)
@@ -37,4 +38,5 @@ def compare(
                 f"A comparison needs two models with results on {comparison.gate_results.title}. "
                 "Use `mmd3 run` or `mmd3 import`."
             )
-        show_comparison(comparison, options.format_of(format, output), output)
+        with replacing(runner, output):
+            show_comparison(comparison, options.format_of(format, output), output)

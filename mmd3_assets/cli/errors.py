@@ -33,12 +33,15 @@ def sheet(
 ) -> None:
     """Draw 30 errors for each model and subset, as a sheet to fill in."""
     from mmd3_assets.reviews.error_sheets import SHEET_HELP, write_sheet
+    from mmd3_assets.reviews.votes import FILLED_IN
+    from mmd3_assets.runner.outputs import replacing
     from mmd3_assets.runner.verdicts import chosen_models
 
     with _open_games(home, corpus, suite) as (runner, work):
         drawn = _drawn(runner, work, chosen_models(work.store, models or ()))
         notice = work.corpus.notice
-        write_sheet(drawn.assign(notice=notice) if notice else drawn, output)
+        with replacing(runner, output, list(drawn), FILLED_IN):
+            write_sheet(drawn.assign(notice=notice) if notice else drawn, output)
         say(f"Wrote {len(drawn)} errors to {output}.\n{SHEET_HELP}")
 
 

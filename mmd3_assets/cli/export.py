@@ -24,7 +24,10 @@ def export(
     ] = None,
     output: options.Output = None,
     models: Annotated[
-        list[str] | None, typer.Option("--model", metavar="NAME", help="Only its rows. Repeatable.")
+        list[str] | None,
+        typer.Option(
+            "--model", metavar="NAME", help="Only its rows, or the questions it lacks. Repeatable."
+        ),
     ] = None,
     subsets: options.Subsets = None,
     tasks: options.Tasks = None,

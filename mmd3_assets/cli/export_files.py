@@ -3,6 +3,7 @@
 import io
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Literal, get_args
@@ -18,11 +19,19 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.files.markup import latex_table, markdown_table, markdown_text
 from mmd3_assets.files.wording import printable
 from mmd3_assets.files.writing import render_table
+from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.options import narrowed
-from mmd3_assets.pipeline.stages.questions import exported_questions, read_problem
+from mmd3_assets.pipeline.plan import PREDICTIONS
+from mmd3_assets.pipeline.stages.questions import (
+    EXPORTED_COLUMNS,
+    Problem,
+    exported_questions,
+    read_problem,
+)
 from mmd3_assets.pipeline.workspace import Workspace, problems_of
 from mmd3_assets.report.corpus.part import corpora_of
 from mmd3_assets.report.corpus.results import results_of
+from mmd3_assets.runner.outputs import replacing
 from mmd3_assets.runner.runner import Runner
 from mmd3_assets.runner.tables import UNDER_POLICY, Filters, table_of, tables_of
 from mmd3_assets.runner.verdicts import PolicyFlags, chosen_models, warn_of_answers
@@ -50,20 +59,23 @@ def export_table(
     chosen = narrowed(works, filters.subsets, filters.tasks)
     models = chosen_models(runner.store, filters.models)
     if name == "results":
-        deliver(_results(runner, models, format), output)
+        with replacing(runner, output):
+            deliver(_results(runner, models, format), output)
         return
     notice = " ".join(dict.fromkeys(work.corpus.notice for work in works if work.corpus.notice))
     is_file = output is not None and str(output) != "-"
     form: _FileFormat = "guarded-csv" if format == "csv" and is_file else format
     if name == "questions":
-        pieces = runner.each(lambda work: _questions(runner, work, filters, chosen))
-        deliver(_streamed(chain(*pieces), form, notice), output)
+        pieces = runner.each(lambda work: _questions(runner, work, filters, chosen, models))
+        with replacing(runner, output, EXPORTED_COLUMNS):
+            deliver(_streamed(chain(*pieces), form, notice), output)
         runner.require_every_corpus()
         return
     frame = table_of(runner, name, filters)
     if frame.empty:
         say(f"The {name} table has no rows.")
-    deliver(_rendered(frame, form, notice), output)
+    with replacing(runner, output, list(frame)):
+        deliver(_rendered(frame, form, notice), output)
     runner.require_every_corpus()
 
 
@@ -80,15 +92,30 @@ def _questions(
     work: Workspace,
     filters: Filters,
     chosen: Mapping[str, tuple[list[str], list[Task]]],
+    models: Sequence[str],
 ) -> Iterable[pd.DataFrame]:
     if work.corpus.name not in chosen:
         return []
     subsets, tasks = chosen[work.corpus.name]
     runner.build(work, subsets)
     built = [subset for subset in subsets if filters.subsets or subset in work.built_subsets()]
-    problems = (read_problem(work, key) for key in problems_of(built, tasks))
+    problems = (_unanswered(work, key, models) for key in problems_of(built, tasks))
     pieces = (piece for problem in problems for piece in exported_questions(problem, filters.split))
     return (p.assign(corpus=work.corpus.name) if runner.suite else p for p in pieces)
+
+
+def _unanswered(work: Workspace, key: str, models: Sequence[str]) -> Problem:
+    """The problem without the questions that every one of these models has answered."""
+    problem = read_problem(work, key)
+    is_missing = pd.Series(not models, problem.items.index)
+    asked = problem.items["clip_id"] + problem.items["question_hash"]
+    for model in models:
+        cell = (PREDICTIONS.name, Registry(work.store).find(model).id, key)
+        if not work.manifest(*cell):
+            return problem
+        answered = work.read(*cell).query("status != 'failed'")
+        is_missing |= ~asked.isin(answered["clip_id"] + answered["question_hash"])
+    return replace(problem, items=problem.items[is_missing])
 
 
 def _results(runner: Runner, models: Sequence[str], format: ExportFormat) -> bytes:

@@ -17,6 +17,7 @@ from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import plural
 from mmd3_assets.pipeline.workspace import Workspace
 from mmd3_assets.reviews import handouts
+from mmd3_assets.runner.outputs import replacing
 from mmd3_assets.runner.runner import Runner
 from mmd3_assets.runner.tables import Filters
 from mmd3_assets.runner.verdicts import gated
@@ -33,7 +34,7 @@ def export_sheet(
 ) -> None:
     (work,) = runner.works
     corpus = cast(LabelledCorpus, work.corpus)
-    output = _checked_output(output, format, corpus)
+    output = _checked_output(output, format)
     if not variety.strip():
         raise InputError("A sheet needs its writers' variety, as in --variety en-IN.")
     if filters.subsets or filters.split != "test":
@@ -60,7 +61,8 @@ def export_sheet(
         rows, size, variety, work.settings.data.seed, by_label=corpus.tasks[0].has_labels
     )
     notes = drawing.instructions(sheet, plain_name(variety, corpus.names), writers)
-    deliver(handouts.rendered(sheet, output, notes, drawing.HINTS), output)
+    with replacing(runner, output, drawing.COLUMNS, drawing.HINTS):
+        deliver(handouts.rendered(sheet, output, notes, drawing.HINTS), output)
     if len(sheet) < size:
         warn(
             f"It has all {plural(len(sheet), 'test row')} of {reference} that can be drawn, and "
@@ -75,14 +77,11 @@ def export_sheet(
     say(f"When it is filled in, evaluate or import your model with: {shlex.join(flags)}")
 
 
-def _checked_output(output: Path | None, format: str | None, corpus: LabelledCorpus) -> Path:
+def _checked_output(output: Path | None, format: str | None) -> Path:
     if output is None or output.suffix.lower() not in handouts.SUFFIXES:
         raise InputError("A sheet needs a file that ends in .xlsx or .csv: --output sheet.xlsx.")
     if format and output.suffix.lower() != f".{format}":
         raise InputError(f"{output} is no {format} file. Leave out --format.")
-    if str(output.resolve()) in corpus.sheets:
-        raise InputError(f"{output} is in use as pairs. Give another --output.")
-    handouts.refuse_to_replace(output, drawing.COLUMNS, drawing.HINTS)
     return output
 
 

@@ -36,6 +36,7 @@ def gate(
     from mmd3_assets.cli.output import save_as_baseline, show_gate
     from mmd3_assets.corpora.labelled.additions import Additions
     from mmd3_assets.home.opening import open_runner
+    from mmd3_assets.runner.outputs import replacing
     from mmd3_assets.runner.verdicts import PolicyFlags, gated
 
     flags = PolicyFlags(baseline, margin, min_score)
@@ -44,5 +45,6 @@ def gate(
         gate_results = gated(runner, models or (), flags)
         if save_baseline:
             save_as_baseline(gate_results, save_baseline)
-        code = show_gate(gate_results, options.format_of(format, output), output)
+        with replacing(runner, output):
+            code = show_gate(gate_results, options.format_of(format, output), output)
     raise typer.Exit(code)

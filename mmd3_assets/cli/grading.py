@@ -15,6 +15,7 @@ from mmd3_assets.pipeline.stages.results import read_evidence
 from mmd3_assets.pipeline.stages.scores import Scores
 from mmd3_assets.pipeline.workspace import Workspace
 from mmd3_assets.reviews import grading, handouts
+from mmd3_assets.runner.outputs import replacing
 from mmd3_assets.runner.runner import Runner
 from mmd3_assets.runner.tables import Filters
 from mmd3_assets.storage.lock import only_one_process
@@ -30,7 +31,6 @@ def export_grading(
     suffix = output.suffix.lower() if output else ""
     if output is None or suffix not in handouts.SUFFIXES or format not in (None, suffix[1:]):
         raise InputError("A grading sheet needs --output with a file that ends in .xlsx or .csv.")
-    handouts.refuse_to_replace(output, grading.COLUMNS, ["grade"])
     models = filters.models or models_to_judge(read_evidence(work), work.policy)
     if len(models) != 1:
         raise InputError(
@@ -52,7 +52,8 @@ def export_grading(
         "Grade what the reply does for its request, and not how the request is worded.",
         "Take the rows in order, the hard ones too. You may stop early, but skip none.",
     ]
-    deliver(handouts.rendered(sheet, output, notes, {"grade": _HINT}), output)
+    with replacing(runner, output, grading.COLUMNS, ["grade"]):
+        deliver(handouts.rendered(sheet, output, notes, {"grade": _HINT}), output)
     say(f"It has {len(sheet):,} of the replies, drawn at random, without the judge's grades.")
     where = "Send these with it" if suffix == ".csv" else "They are in the workbook"
     say("\n  ".join([f"Instructions for the graders. {where}:", *notes]))

@@ -27,9 +27,13 @@ def report(
     """Make the HTML report from the stored answers, and print its path."""
     from mmd3_assets.corpora.labelled.additions import Additions
     from mmd3_assets.home.opening import open_runner
+    from mmd3_assets.runner.outputs import replacing
     from mmd3_assets.runner.verdicts import PolicyFlags, report_under
 
     flags = PolicyFlags(baseline, margin, min_score)
     added = Additions(rewrites, pairs)
-    with open_runner(home, corpus, suite, columns, encoding=encoding, additions=added) as runner:
+    with (
+        open_runner(home, corpus, suite, columns, encoding=encoding, additions=added) as runner,
+        replacing(runner, output),
+    ):
         print(report_under(runner, flags, output, no_text=no_text))

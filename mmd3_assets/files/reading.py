@@ -103,7 +103,7 @@ def read_table(
 
 def read_wanted(path: Path, wanted: WantedColumns, encoding: str) -> Table:
     try:
-        cells = _read_cells(path, wanted, encoding)
+        cells = read_cells(path, wanted, encoding)
         return Table(path, _tidy(cells, wanted), cells.titles)
     except FileProblem as problem:
         raise error_of(path, problem) from problem
@@ -129,7 +129,7 @@ def error_of(path: Path, problem: FileProblem) -> InputError:
     return MissingColumns(str(error), problem.missing) if problem.missing else error
 
 
-def _read_cells(path: Path, wanted: WantedColumns, encoding: str) -> Cells:
+def read_cells(path: Path, wanted: WantedColumns, encoding: str) -> Cells:
     """Read the file in the format that its content shows, because files are often misnamed."""
     content = content_of(path)
     if content.startswith(b"PAR1"):

@@ -18,8 +18,7 @@ from mmd3_assets.reviews.labels import MAY_MEAN_MISSING
 from mmd3_assets.tasks.task import TASKS
 from mmd3_assets.vocabulary import Status, subset_order
 
-_CELL = ["subset", "task"]
-_KEY = [*_CELL, "clip_id"]
+_KEY = ["subset", "task", "clip_id"]
 _NAMED_ROWS = 8
 
 
@@ -84,7 +83,6 @@ def _checked(table: Table, questions: pd.DataFrame) -> AnswerFile:
             "Empty answers, which get the worst score",
             answers[(answers["answer"] == "") & (answers["status"] == "ok")],
         ),
-        *_missing(answers, questions),
     ]
     return AnswerFile(answers[[*_KEY, "answer", "status"]].reset_index(drop=True), notices)
 
@@ -155,19 +153,6 @@ def _conflicts(answers: pd.DataFrame) -> Iterator[str]:
         side_by_side = conflicting.sort_values(_KEY, kind="stable")
         yield from _notice("Duplicate ids with different answers", side_by_side)
         yield "Keep one answer for each clip_id, subset and task."
-
-
-def _missing(answers: pd.DataFrame, questions: pd.DataFrame) -> Iterator[str]:
-    """Only cells that the file covers can have missing answers."""
-    tests = questions[questions["split"] == "test"]
-    for (subset, task), cell in answers.groupby(_CELL, sort=False):
-        asked = tests.loc[(tests["subset"] == subset) & (tests["task"] == task), "clip_id"]
-        missing = asked[~asked.isin(cell["clip_id"])].tolist()
-        if missing:
-            yield (
-                f"{subset} {task} is missing {len(missing):,} of {len(asked):,} test answers, "
-                f"so it is partial: {listed(missing)}."
-            )
 
 
 def _notice(title: str, rows: pd.DataFrame) -> Iterator[str]:

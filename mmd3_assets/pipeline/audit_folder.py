@@ -28,6 +28,7 @@ from mmd3_assets.audit.remembered import (
 from mmd3_assets.audit.result import AuditResult
 from mmd3_assets.errors import InputError, is_disk_fault
 from mmd3_assets.files.cells import TEXT
+from mmd3_assets.files.replacing import refuse_inputs, refuse_work
 from mmd3_assets.files.wording import plural
 from mmd3_assets.files.writing import render_table, write_file
 from mmd3_assets.gate.reasons import baseline_doubt
@@ -239,8 +240,11 @@ def _refuse_to_overwrite(
     inputs = [(file.path, [*names, QUEUE, KEPT_VOTES]) for file in files]
     inputs += [(path, names) for path in reviews]
     for path, outputs in inputs:
-        if path.resolve() in {(folder / name).resolve() for name in outputs}:
-            raise InputError(f"{path}: the audit would overwrite it. Choose another --output.")
+        for name in outputs:
+            refuse_inputs(folder / name, [path])
+    if not (folder / SUMMARY).exists() and not (folder / HISTORY).exists():  # It is new to audits.
+        for table, rows in result.tables.items():
+            refuse_work(folder / f"{table}.csv", list(rows))
 
 
 def _digest(content: bytes) -> str:

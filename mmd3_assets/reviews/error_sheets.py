@@ -28,7 +28,6 @@ from mmd3_assets.reviews.error_analysis import (
 from mmd3_assets.reviews.sources import reviews_source
 from mmd3_assets.reviews.vote_log import VoteLog
 from mmd3_assets.reviews.votes import (
-    FILLED_IN,
     mixed_versions,
     read_votes,
     unlabelled_notes,
@@ -83,7 +82,6 @@ class Imported:
 def write_sheet(sheet: pd.DataFrame, path: Path) -> None:
     if path.suffix.lower() not in handouts.SUFFIXES:
         raise InputError(f"{path}: the sheet's name must end in .csv or .xlsx.")
-    handouts.refuse_to_replace(path, list(sheet), FILLED_IN)
     write_file(path, handouts.rendered(sheet, path))
 
 

@@ -165,8 +165,12 @@ def test_votes_in_a_newer_format_are_refused():
 
 def test_an_input_is_not_overwritten():
     shutil.copy("decisions.csv", "slices.csv")
-    with pytest.raises(InputError, match="would overwrite it"):
+    with pytest.raises(InputError, match="not replaced"):
         run(file="slices.csv", output=".")
+    with pytest.raises(InputError, match="not replaced"):
+        run(output=".")
+    with pytest.raises(InputError, match=r"slices\.csv"):
+        run("--save-baseline", "slices.csv")
     assert Path("slices.csv").read_bytes() == Path("decisions.csv").read_bytes()
 
 

@@ -41,12 +41,6 @@ def test_spelling_of_subset_and_task_is_forgiven(read):
     assert notices == []
 
 
-def test_missing_test_ids_are_named_for_covered_cells_only(read):
-    _, [notice] = read("a,en-IN,tws,x")
-    assert notice.startswith("en-IN tws is missing 2 of 3 test answers")
-    assert notice.endswith("b, 7.")
-
-
 def test_an_empty_answer_is_kept_and_an_exact_duplicate_counts_once(read):
     answers, notices = read("a,en-US,twp,x", "b,en-US,twp,", "7,en-US,twp,z", "a,en_us,twp,x")
     assert answers["answer"].tolist() == ["x", "", "z"]

@@ -60,7 +60,7 @@ def test_a_reports_commands_run_from_anywhere_under_its_flags(project, elsewhere
     assert json.loads((elsewhere.folder / "baseline.json").read_text())["model"] == "fair"
     elsewhere(*only(commands, "unsure", "gate"))
     elsewhere(*only(commands, "questions"))
-    assert (elsewhere.folder / "questions.csv").read_text().count("en-IN/") >= 100
+    assert (elsewhere.folder / "questions-after-300.csv").read_text().count("\n") == 1 + 100
     signing = only(commands, "unsure", "sign-off", "0.04")
     assert "--by" in elsewhere(*signing, expect=2).err
     elsewhere(*signing, typed=SIGNATURE)

@@ -4,6 +4,7 @@ import pytest
 
 from mmd3_assets.errors import InputError, WorkError
 from mmd3_assets.files.reading import read_table
+from mmd3_assets.files.replacing import refuse_work
 from mmd3_assets.models.asking import Reply
 from mmd3_assets.reviews.error_analysis import (
     ERROR_TABLE_COLUMNS,
@@ -13,6 +14,7 @@ from mmd3_assets.reviews.error_analysis import (
     error_table,
 )
 from mmd3_assets.reviews.error_sheets import import_sheet, parse_types, suggest_types, write_sheet
+from mmd3_assets.reviews.votes import FILLED_IN
 
 ITEMS = pd.DataFrame(
     {
@@ -85,6 +87,7 @@ def test_the_sample_depends_on_the_seed_and_not_on_order_or_other_models():
 @pytest.mark.parametrize("name", ["sheet.csv", "sheet.xlsx"])
 def test_a_written_sheet_reads_back_and_can_be_written_again(tmp_path, name):
     for _ in range(2):
+        refuse_work(tmp_path / name, list(SHEET), FILLED_IN)
         write_sheet(SHEET.assign(notice="a demonstration"), tmp_path / name)
     rows = read_table(tmp_path / name, required=SHEET_COLUMNS).rows
     assert rows.to_numpy().tolist() == SHEET.to_numpy().tolist()
@@ -95,10 +98,8 @@ def test_a_written_sheet_reads_back_and_can_be_written_again(tmp_path, name):
 def test_a_sheet_in_which_someone_has_written_is_not_replaced(tmp_path, name, column):
     path = tmp_path / name
     write_sheet(SHEET.assign(**{column: "thinking about it"}), path)
-    before = path.read_bytes()
     with pytest.raises(InputError, match="not replaced"):
-        write_sheet(SHEET, path)
-    assert path.read_bytes() == before
+        refuse_work(path, list(SHEET), FILLED_IN)
 
 
 def test_no_predictions_give_no_sheet_and_an_empty_table(store):

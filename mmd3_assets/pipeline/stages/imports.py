@@ -29,6 +29,7 @@ from mmd3_assets.pipeline.stages.answers import (
 )
 from mmd3_assets.pipeline.stages.questions import Problem, read_problem
 from mmd3_assets.pipeline.workspace import Partition, Workspace, problem_key
+from mmd3_assets.process.progress import LOGGER
 from mmd3_assets.storage.lock import only_one_process
 from mmd3_assets.tasks.task import TASKS
 
@@ -116,6 +117,16 @@ def _merged(
                 "so the full set was kept."
             )
         rows = pd.concat([stored, rows]).drop_duplicates(_QUESTION, keep="last")
+        if 0 < len(stored) < len(rows):
+            added = plural(len(rows) - len(stored), "answer")
+            LOGGER.info("%s", f"{cell}: added {added} to the {len(stored):,} of {version.name}.")
+    tested = cell.problem.in_split("test")
+    missing = tested.loc[~tested["clip_id"].isin(tested.merge(rows[_QUESTION])["clip_id"])]
+    if len(missing):
+        notices.append(
+            f"{cell} is missing {len(missing):,} of {len(tested):,} test answers, so it is "
+            f"partial: {listed(missing['clip_id'].tolist())}."
+        )
     return frames.table(rows.sort_values(_QUESTION), ANSWER_COLUMNS), notices
 
 

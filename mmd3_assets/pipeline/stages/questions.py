@@ -21,6 +21,7 @@ from mmd3_assets.tasks.task import Task
 from mmd3_assets.vocabulary import EvaluatedSplit
 
 _ASKED = ["clip_id", "subset", "split", "target", "text", "pair_id", "choices"]
+EXPORTED_COLUMNS = ["clip_id", "subset", "task", "messages", "question_hash"]
 _PIECE_CHARACTERS = 4_000_000
 
 
@@ -176,6 +177,4 @@ def exported_questions(problem: Problem, split: EvaluatedSplit) -> Iterator[pd.D
             problem.task.messages(text, offered, problem.instruction) for text, offered in asked
         )
         messages = pd.array([json.dumps(chat, ensure_ascii=False) for chat in chats], dtype="str")
-        yield piece.assign(messages=messages)[
-            ["clip_id", "subset", "task", "messages", "question_hash"]
-        ]
+        yield piece.assign(messages=messages)[EXPORTED_COLUMNS]

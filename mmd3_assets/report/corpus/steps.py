@@ -158,8 +158,13 @@ def _evaluating(
     version = data.evidence.version(model)
     whom = "it" if row is None or row.slice.model == model else data.words.model(model)
     if not provider_of(version).is_asked:
-        questions = commands.command("export questions", *flags, "--output", "questions.csv")
-        return NextStep(f"Have {whom} answer the missing questions, and import them.", questions)
+        cells = (cell for key, cell in data.evidence.cells.items() if key.model == model)
+        answers = sum(int(((cell.status != NOT_ASKED) & ~cell.lacking).sum()) for cell in cells)
+        file = f"questions-after-{answers}.csv"  # Never one that has been filled in and imported.
+        return NextStep(
+            f"Have {whom} answer the missing questions, and import them under the same name.",
+            commands.command("export questions", "--model", model, *flags, "--output", file),
+        )
     if not provider_of(version).forms:  # No command can name a function that was passed in.
         return NextStep(f"Evaluate {whom} in full, from Python.")
     if row and row.slice.tuned_on and row.slice.model == model:
