@@ -1,6 +1,7 @@
 """Each cause of a review in words. No other code words one."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from mmd3_assets.files.wording import listed, plural
@@ -13,6 +14,8 @@ from mmd3_assets.stats.rates import FALSE_POSITIVES, MISSES, WORD_ERROR_RATE
 from mmd3_assets.tasks.metric import ACCEPTANCE, REFUSAL_RATE
 
 _MOST_NEW_ITEMS = 3
+_FEW_COPIES = 0.1  # Some texts do come out the same in a speaker's words.
+_TOO_LITTLE = (Cause.UNSUPPORTED, Cause.FEW_WRITERS, Cause.WIDE)
 
 
 class Phrase(NamedTuple):
@@ -21,13 +24,13 @@ class Phrase(NamedTuple):
     remedy: str = ""  # Empty where the remedy is a size to collect or a command to run.
 
 
-_CHECK_POLICY = "Check the corpus, the baseline, and what [gate] in mmd3.toml asks for."
+_CHECK_POLICY = "Check the corpus, the baseline, and what {policy} asks for."
 _MEND_MODEL = "Read its answers, and then mend its prompt or labels, or drop it."
 
 PHRASES = {
     Cause.NO_ANSWERS: Phrase("not asked", "{absent_model} has no {task} answers for {absent_cell}"),
     Cause.NO_METRIC: Phrase(
-        "not measured", "{task} has no {metric}", "Set tasks or metric under [gate] in mmd3.toml."
+        "not measured", "{task} has no {metric}", "Set tasks or metric under {policy}."
     ),
     Cause.NO_SUCH_VARIETY: Phrase(
         "not in the data",
@@ -103,7 +106,7 @@ PHRASES = {
     Cause.GUESSED: Phrase(
         "no reference named",
         "nobody chose {reference} as the reference, and the model would not pass against {subset}",
-        "Name the best-served variety as the reference, under [gate] or with an audit's flag.",
+        "Name the best-served variety {as_reference}.",
     ),
     Cause.NO_VARIETY: Phrase(
         "",
@@ -217,6 +220,36 @@ def phrase_of(decision: Decision, words: Words) -> Phrase:
     return Phrase(*(text.format_map(fields) for text in phrase))
 
 
+class SheetFault(NamedTuple):
+    sentence: str
+    remedy: str
+    is_of_most: bool  # Until it is mended, no size to collect means anything.
+
+
+def faults_of_sheets(decision: Decision, words: Words) -> Iterator[SheetFault]:
+    """What the rows that are already written could do for a review of too little evidence."""
+    if not decision.slice.is_from_sheets or decision.cause not in _TOO_LITTLE:
+        return
+    written, copied, unsigned = words.sheet_faults(decision.slice.subset)
+    of_them = f"Of its {plural(written, 'written row')},"
+    if copied > _FEW_COPIES * written:
+        yield SheetFault(
+            f"{of_them} {copied:,} only copy their original, apart from case and punctuation.",
+            "Have the rows that copy their original put into the writers' own words.",
+            2 * copied > written,
+        )
+    if unsigned:
+        yield SheetFault(
+            f"{of_them} {unsigned:,} count as one writer's, since writer is empty in some.",
+            "Fill in the column writer in every row that has a text.",
+            2 * unsigned > written,
+        )
+
+
+def must_mend_sheets(decision: Decision, words: Words) -> bool:
+    return any(fault.is_of_most for fault in faults_of_sheets(decision, words))
+
+
 def loss_of(decision: Decision) -> str:
     if decision.metric == REFUSAL_RATE.name:
         return "rise" if decision.slice.baseline else "gap"
@@ -229,6 +262,8 @@ def _names(decision: Decision, words: Words) -> dict[str, str]:
     tuned = f" when tuned on {absent.tuned_on}" if absent.tuned_on else ""
     is_floor = decision.slice.kind == "floor"
     return {
+        "policy": words.policy_table,
+        "as_reference": words.naming_reference,
         "subset": subset,
         "reference": reference,
         "culprit": reference if decision.of_reference else subset,

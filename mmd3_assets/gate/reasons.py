@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from mmd3_assets.files.figures import points
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.files.wording import capitalised, in_a_row, listed, plural
-from mmd3_assets.gate.causes import loss_of, phrase_of
+from mmd3_assets.gate.causes import faults_of_sheets, loss_of, must_mend_sheets, phrase_of
 from mmd3_assets.gate.comparison import EARLY_ALPHA
 from mmd3_assets.gate.result import (
     DOUBTS,
@@ -60,7 +60,11 @@ def verdict_reason(result: Result, words: Words, *, is_in_suite: bool = False) -
     if first and _is_held(first, result.holds):
         sentences.append(f"{finding(first, words)}.")
     elif first:
-        sentences += [_gist(first, words), *_others(first, result, words)]
+        sentences += [
+            _gist(first, words),
+            *_of_sheets(first, words),
+            *_others(first, result, words),
+        ]
     sentences += _worst_parts(first, result, words)
     if result.verdict == "pass" and {d.metric for d in result.decisions} == {REFUSAL_RATE.name}:
         sentences.append("Only refusals were judged, and not how good the other replies are.")
@@ -88,7 +92,11 @@ def reason(decision: Decision, words: Words, holds: Sequence[Hold] = ()) -> str:
     held = [f"{hold_sentence(hold)} {hold.remedy}".strip() for hold in holds]
     if _is_held(decision, holds):
         return " ".join([f"{finding(decision, words)}.", *held])
-    sentences = [_gist(decision, words), *_small_print(decision, words)]
+    sentences = [
+        _gist(decision, words),
+        *_of_sheets(decision, words),
+        *_small_print(decision, words),
+    ]
     return " ".join(sentences + held if decision.verdict == "review" else sentences)
 
 
@@ -123,6 +131,8 @@ def growth_needed(decision: Decision) -> float:
 def size_needed(decision: Decision, words: Words) -> str:
     """How much evidence would settle a review, as in "about 900 pairs of X, up from 500"."""
     slice = decision.slice
+    if must_mend_sheets(decision, words):
+        return ""
     if not math.isnan(decision.more_pairs):
         pairs = f"about {plural(int(decision.more_pairs), 'more pair')}"
         size = f"{pairs} of {words.variety(slice.subset)}"
@@ -225,6 +235,10 @@ def _gist(decision: Decision, words: Words) -> str:
     if _has_mix(decision):
         sentences += f" At an equal mix of labels, the gap is {points(decision.error)} points."
     return sentences
+
+
+def _of_sheets(decision: Decision, words: Words) -> list[str]:
+    return [fault.sentence for fault in faults_of_sheets(decision, words)]
 
 
 def _settled(decision: Decision) -> str:
@@ -350,9 +364,12 @@ def _worst_parts(first: Decision | None, result: Result, words: Words) -> Iterat
         reverse=True,
     )
     if result.verdict != "block":
-        for part in parts[:_MOST_SUSPECTS]:
+        by_slice = grouped(parts[:_MOST_SUSPECTS], lambda part: (part.slice, part.verdict))
+        for part, *others in by_slice.values():
             beyond = "is" if part.verdict == "block" else "may be"
-            yield f"{finding(part, words, 'yet')}. That {beyond} beyond the limit."
+            names = dict.fromkeys(f"“{d.label or d.category}”" for d in (part, *others))
+            too = f", here and on {in_a_row([*names][1:])}" if len(names) > 1 else ""
+            yield f"{finding(part, words, 'yet')}. That {beyond} beyond the limit{too}."
     elif first:
         alike = (part for part in parts if part.slice.kind == first.slice.kind)
         worst = next(alike, first)

@@ -10,6 +10,7 @@ from mmd3_assets.files.wording import capitalised, plural
 from mmd3_assets.gate.result import Baseline, Decision, Slice, View
 from mmd3_assets.settings.policies import Support
 from mmd3_assets.stats.rates import FALSE_POSITIVES, MISSES
+from mmd3_assets.stats.sheets import SheetFaults
 from mmd3_assets.tasks.metric import ACCEPTANCE, ACCURACY, REFUSAL_RATE
 
 Titles = Mapping[str, str]  # What reports call each model.
@@ -37,6 +38,18 @@ class Words:
     kinds: Mapping[str, str] = field(default_factory=dict)  # Of the items that a metric counts.
     # The ids of a slice's items that its saved baseline has no result for.
     new_items: Callable[[Slice], Sequence[str]] = lambda _: ()
+    sheet_faults: Callable[[str], SheetFaults] = lambda _: SheetFaults()  # Of a subset.
+    is_of_corpus: bool = False  # Otherwise they are an audit's.
+
+    @property
+    def policy_table(self) -> str:
+        return "[gate] in mmd3.toml" if self.is_of_corpus else "[audit] in mmd3.toml"
+
+    @property
+    def naming_reference(self) -> str:
+        """Completes "Name it ..."."""
+        flag = "" if self.is_of_corpus else "with --reference, or "
+        return f"{flag}as reference under {self.policy_table}"
 
     def variety(self, subset: str) -> str:
         name = in_words(subset, self.names) or f"the group of {self.terms.item}s with no variety"

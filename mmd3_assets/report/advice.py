@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mmd3_assets.corpora.varieties import plain_name
 from mmd3_assets.files.figures import margin_points, points
 from mmd3_assets.files.wording import in_a_row
-from mmd3_assets.gate.causes import PHRASES, phrase_of
+from mmd3_assets.gate.causes import PHRASES, faults_of_sheets, must_mend_sheets, phrase_of
 from mmd3_assets.gate.reasons import (
     gravity,
     growth_needed,
@@ -18,7 +18,7 @@ from mmd3_assets.gate.reasons import (
     size_needed,
     verdict_reason,
 )
-from mmd3_assets.gate.result import SIGNED_OFF, UNMEASURED, USELESS, Cause
+from mmd3_assets.gate.result import SIGNED_OFF, UNMEASURED, USELESS, Baseline, Cause
 from mmd3_assets.gate.suites import gravest_member
 from mmd3_assets.gate.words import evidence_amount
 from mmd3_assets.report.commands import NextStep
@@ -135,7 +135,15 @@ def _after_a_block(gate_results: GateResults, model: str, ruling: Ruling) -> Ite
     part, row = ruling
     if row.slice.kind == "regression":
         baseline = part.words.baseline(row.slice)
-        yield NextStep(f"Keep the earlier version ({baseline}), and find out what changed since.")
+        earlier = part.results.get(row.slice.reference_model)
+        is_unfit = earlier is not None and earlier.status not in ("pass", SIGNED_OFF)
+        if row.slice.baseline is Baseline.UNTUNED:
+            words = "Find out why the adapter does worse than the untuned model."
+        elif row.is_provisional or is_unfit:
+            words = f"Find out what changed since {baseline}. That was not ready to ship either."
+        else:
+            words = f"Keep the earlier version ({baseline}), and find out what changed since."
+        yield NextStep(words)
     elif row.slice.kind == "floor":
         yield NextStep("Use a stronger model or prompt, and judge it again.")
     else:
@@ -159,6 +167,9 @@ def _ways_to_settle(
         yield from _without_results(gate_results, model)
         return
     part, row = ruling
+    yield from (NextStep(fault.remedy) for fault in faults_of_sheets(row, part.words))
+    if must_mend_sheets(row, part.words):
+        return
     if row.verdict == "review":
         remedy = phrase_of(row, part.words).remedy
         is_synthetic = row.slice.is_synthetic and row.cause not in _NOT_WORTH_SIGNING

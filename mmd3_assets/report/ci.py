@@ -75,9 +75,11 @@ def gate_markdown(gate_results: GateResults) -> bytes:
     overview = overview_of(gate_results)
     advice = sorted(overview.advice, key=lambda model: -BEST_FIRST.index(model.status))
     lines = [overview.headline, *overview.notices, *overview.warnings]
+    is_judged = any(model in gate_results.results for model in gate_results.models)
+    verdict = VERDICT_WORDS[gate_results.overall] if is_judged else "No results"
+    parts = [f"## {verdict}: {markdown_text(gate_results.title)}"]
     if not gate_results.models:
-        lines.append(NO_MODEL)
-    parts = [f"## {VERDICT_WORDS[gate_results.overall]}: {markdown_text(gate_results.title)}"]
+        parts.append(f"{NO_MODEL} If a run failed, its log says why.")
     parts += map(markdown_text, filter(None, lines))
     parts += map(_advice, advice[:_MOST_MODELS])
     entrants = sorted(overview.columns, key=lambda e: -BEST_FIRST.index(overview.status(e)))

@@ -101,12 +101,22 @@ def overview_of(gate_results: GateResults) -> Overview:
         notices=gate_results.notices,
         is_demonstration=gate_results.is_demonstration,
         is_of_suite=bool(gate_results.suite),
-        warnings=[
-            f"{member.title} is left out{', and is advisory' if member.advisory else ''}. "
-            f"{member.problem}"
-            for member in gate_results.missing
-        ],
+        warnings=[*_warnings(gate_results)],
     )
+
+
+def _warnings(gate_results: GateResults) -> Iterator[str]:
+    for member in gate_results.missing:
+        advisory = ", and is advisory" if member.advisory else ""
+        yield f"{member.title} is left out{advisory}. {member.problem}"
+    for part in gate_results.parts:
+        guesses = (r.reference.name for r in part.results.values() if r.reference.is_guess)
+        for name in dict.fromkeys(guesses):
+            where = f" for {part.title}" if gate_results.suite else ""
+            yield (
+                f"No reference is named{where}, so it is {name}, the largest. Name the "
+                f"best-served variety {part.words.naming_reference}."
+            )
 
 
 Cells = dict[Place, dict[Entrant, CellResult]]

@@ -97,8 +97,6 @@ def _verdict(part: Part, result: Result) -> ModelVerdict:
     groups = list(dict.fromkeys(judged.plotted.group for judged in slices))
     slices.sort(key=lambda judged: groups.index(judged.plotted.group))
     notes = [part.about(result.model), sign_off_note(result), compared_with(result, part.words)]
-    if result.reference.is_guess:
-        notes.append(f"No reference is named, so it is {result.reference.name}, the largest.")
     if len(rates) > len(slices):
         notes.append(f"These are the {len(slices)} gravest of {len(rates):,} comparisons.")
     return ModelVerdict(

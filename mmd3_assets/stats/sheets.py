@@ -14,6 +14,7 @@ from mmd3_assets.stats.outcomes import Outcomes
 from mmd3_assets.stats.subsets import SubsetItems
 
 DIFFERING_SHARE = 0.12  # Of pairs, those that a model is expected to get right on one side only.
+UNNAMED = "unnamed"  # Ends the name of the cluster that has the rows with no writer.
 _SKIPPING_LEVEL = 0.005  # For each of four tests, so that a fair sheet is seldom doubted.
 
 
@@ -45,6 +46,19 @@ class SheetFacts(NamedTuple):
         return int(pairs[np.argmax(even.round(6) >= fewest)]), writers
 
 
+class SheetFaults(NamedTuple):
+    """Of a variety's written rows, how many add less than they could."""
+
+    written: int = 0
+    copied: int = 0
+    unsigned: int = 0  # With the rows of the writer whom they join.
+
+
+def sheet_faults(items: SubsetItems, given: pd.DataFrame) -> SheetFaults:
+    unsigned = items.rows["cluster"].str.endswith(UNNAMED)
+    return SheetFaults(len(items.rows), int(_are_copies(items, given).sum()), int(unsigned.sum()))
+
+
 def pairs_for_margin(margin: float, support: Support) -> int:
     """The pairs with which a model that has no gap passes at least four times in five.
 
@@ -62,14 +76,10 @@ def sheet_facts(
     subset: Outcomes,
     reference: Outcomes,
 ) -> SheetFacts:
-    """`skipped` has the pair ids of the sheets' empty rows, and `given` the corpus's own items.
-
-    A copy of any of a pair's given sides is a copy, as the reference may have changed since.
-    """
+    """`skipped` has the pair ids of the sheets' empty rows, and `given` the corpus's own items."""
     partners = subset.partners_in(reference)
     is_paired = (partners != NONE) & subset.counted
-    sides = given[given["pair_id"].isin(items.rows["pair_id"])]
-    is_copied = is_paired & _wordings(items.rows).isin(_wordings(sides))
+    is_copied = is_paired & _are_copies(items, given)
     is_skipped = originals.rows["pair_id"].isin(skipped).to_numpy(bool) & reference.counted
     written = partners[is_paired & reference.counted[partners]]
     clusters = subset.items.clusters
@@ -86,6 +96,12 @@ def sheet_facts(
 def _fewest_even_writers(support: Support) -> float:
     """Half of those that are required, so that a few token rows cannot stand for a writer."""
     return support.clusters / 2
+
+
+def _are_copies(items: SubsetItems, given: pd.DataFrame) -> Flags:
+    """A copy of any of a pair's given sides is a copy, as the reference may have changed since."""
+    sides = given[given["pair_id"].isin(items.rows["pair_id"])]
+    return _wordings(items.rows).isin(_wordings(sides))
 
 
 def _wordings(rows: pd.DataFrame) -> pd.MultiIndex:

@@ -20,6 +20,7 @@ from mmd3_assets.files.mapper import read_rows
 from mmd3_assets.files.reading import file_error, file_version
 from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.reviews.labels import MAY_MEAN_MISSING
+from mmd3_assets.stats.sheets import UNNAMED
 from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.tasks.characters import STRAIGHT_QUOTES, without_accents
 from mmd3_assets.tasks.chats import user_turns, with_user_turns
@@ -190,7 +191,7 @@ def _writers(sheets: pd.DataFrame) -> pd.Series:
         if (of_variety == "").any():
             busiest = min(of_variety[of_variety != ""].mode(), default="")
             joined = of_variety.index[of_variety.isin(["", busiest])]
-            names[joined] = f"{busiest} or unnamed" if busiest else "unnamed"
+            names[joined] = f"{busiest} or {UNNAMED}" if busiest else UNNAMED
     return names
 
 
