@@ -39,7 +39,7 @@ from mmd3_assets.models.hosted.address import Address
 from mmd3_assets.models.hosted.api import list_models
 from mmd3_assets.models.providers import parse_spec
 from mmd3_assets.models.registry import Registry
-from mmd3_assets.pipeline.audit_folder import require_memory
+from mmd3_assets.pipeline.audit_folder import require_memory, restore_summary
 from mmd3_assets.pipeline.integrity import survey
 from mmd3_assets.pipeline.plan import data_steps
 from mmd3_assets.process.environment import cache_folder
@@ -97,6 +97,8 @@ def audit_folder(folder: Path, *, repair: bool) -> Iterator[Sign]:
     yield from signs
     if all(sign.status != "fix" for sign in signs):
         try:
+            if repair and restore_summary(folder):
+                yield Sign("note", f"{folder / SUMMARY} is restored from its copy.")
             require_memory(folder)
         except Mmd3Error as error:
             yield _fault(error)
@@ -134,22 +136,21 @@ def _store(location: str, command: str, repair: bool) -> Generator[Sign, None, s
     if marker:
         yield Sign("note", f"{marker} was damaged, and is written again.")
     store = open_store(location, create=False, repair=command)
-    store_faults = list(survey(store))
-    for what, outcome, cure, _ in store_faults:
-        if cure and repair:
-            cure()
-            yield Sign("note", f"{what} {outcome}")
-        elif cure:
-            yield Sign("fix", f"{what} Run `{command}`.")
-    # A record that is back may bring further tables into use.
-    remaining = survey(store) if repair and store_faults else store_faults
-    for what, outcome, cure, _ in remaining:
-        if repair or not cure:
-            remedy = f"Run `{command}`." if cure else outcome
-            yield Sign("fix", f"{what} {remedy}")
-    if not store_faults:
+    faults = list(survey(store))
+    if not faults:
         yield Sign("ok", f"{location}: every table, record and reply is whole")
-    return {store_fault.corpus for store_fault in store_faults if store_fault.cure}
+    cured: dict[str, str] = {}  # Each fault's corpus.
+    # A record that is back may bring further tables into use.
+    while repair and any(fault.cure and fault.what not in cured for fault in faults):
+        for what, outcome, cure, corpus in faults:
+            if cure and what not in cured:
+                cure()
+                cured[what] = corpus
+                yield Sign("note", f"{what} {outcome}")
+        faults = list(survey(store))
+    for what, outcome, cure, _ in faults:
+        yield Sign("fix", f"{what} Run `{command}`." if cure else f"{what} {outcome}")
+    return set(cured.values())
 
 
 def _rebuild(settings: Settings, names: set[str]) -> Iterator[Sign]:

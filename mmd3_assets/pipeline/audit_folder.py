@@ -39,7 +39,8 @@ from mmd3_assets.report.page import render_report
 from mmd3_assets.reviews.vote_log import VoteLog
 from mmd3_assets.settings.policies import AuditPolicy
 from mmd3_assets.storage import Store
-from mmd3_assets.storage.atomic import AnyPath, write_atomically
+from mmd3_assets.storage.atomic import AnyPath, content_of, write_atomically
+from mmd3_assets.storage.records import Records, as_object
 
 REPORT = "report.html"
 QUEUE = "review_queue.csv"
@@ -86,7 +87,10 @@ def audit_into_folder(
             "To settle one, write yes in its adjudicated column."
         )
     origin = RunInputs(files, settings or {})
+    summaries = _summaries(folder)
+    summaries.delete(SUMMARY)  # A copy must never bring an earlier policy back.
     copy = write_audit(result, folder, title_of(files), folder_commands(files, folder), origin)
+    summaries.put(SUMMARY, json.loads((folder / SUMMARY).read_bytes()))
     if copy:
         imported = (folder / QUEUE).resolve() in {path.resolve() for path in reviews}
         advice = "" if imported else " Pass it to --reviews to count its votes."
@@ -110,6 +114,19 @@ def require_memory(folder: Path) -> None:
     log, history = _memory(folder)
     require_history(folder, history)
     require_votes(folder, len(log.read()))
+    remembered_run(folder)
+
+
+def restore_summary(folder: Path) -> bool:
+    """Put a missing or damaged summary back, if it has a copy. It holds the folder's policy."""
+    copy = None if as_object(content_of(folder / SUMMARY)) else _summaries(folder).get(SUMMARY)
+    if copy:
+        write_file(folder / SUMMARY, json.dumps(copy, indent=1, ensure_ascii=False))
+    return bool(copy)
+
+
+def _summaries(folder: Path) -> Records:
+    return Store(folder / HISTORY, create=False, repair=repair_of(folder)).records("summaries")
 
 
 def sign_folder(folder: Path, signature: Signature) -> None:

@@ -4,7 +4,7 @@ A verdict may come only from whole evidence. Other tables are made again when th
 deletes nothing.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -35,6 +35,10 @@ WITHOUT_SIGN_OFF = (
 )
 
 _RESTORED = "It is restored from its copy."
+_WITHOUT = {
+    "audit_history": "Or start anew, with another output folder or name for the audit.",
+    UNFINISHED: "Or delete its folder, and import again.",
+}
 
 
 class DamagedEvidence(NamedTuple):
@@ -52,7 +56,7 @@ class DamagedEvidence(NamedTuple):
 
 def require_whole(store: Store, corpora: Iterable[str], *, with_parts: bool = True) -> None:
     """Refuse damaged evidence on these corpora, after finishing any import that was stopped."""
-    store.refuse(store.damaged_tables(UNFINISHED), "Or delete its folder, and import again.")
+    store.refuse(store.damaged_tables(UNFINISHED), _WITHOUT[UNFINISHED])
     _raise_first(store, record_faults(store))
     finish_imports(store)
     cells = (cell_faults(store, corpus, with_parts=with_parts) for corpus in corpora)
@@ -205,7 +209,9 @@ def survey(store: Store) -> Iterator[StoreFault]:
         corpus = damage.key[0] if damage.area == "tables" else ""
         yield StoreFault(str(damage), remedy, damage.restore, corpus)
     yield from _records(store)
-    yield from _tables(store)
+    lost = {damage.key[-1] for damage, _ in by_path.values() if damage.area == "records"}
+    yield from _tables(store, lost - Registry(store).by_id().keys())
+    yield from _lost_decisions(store, "audit_history")
     yield from _answers(store)
     yield from _files(store)
 
@@ -216,7 +222,7 @@ def _records(store: Store) -> Iterator[StoreFault]:
         if damage.restore:
             yield StoreFault(str(damage), _RESTORED, damage.restore)
         elif damage.key[0] == "audit_history":
-            yield _incurable(store, damage, "Or start anew, with another folder or name.")
+            yield _incurable(store, damage, _WITHOUT["audit_history"])
         elif damage.key[0] == "sign-offs":  # Without it, a drop from its model could pass.
             yield _incurable(store, damage, WITHOUT_SIGN_OFF)
         else:
@@ -229,7 +235,7 @@ def _records(store: Store) -> Iterator[StoreFault]:
             )
 
 
-def _tables(store: Store) -> Iterator[StoreFault]:
+def _tables(store: Store, lost: Collection[str]) -> Iterator[StoreFault]:
     for key in filter(None, store.tables.keys(())):
         damage = store.tables.examine(key)
         if damage is None:
@@ -241,7 +247,22 @@ def _tables(store: Store) -> Iterator[StoreFault]:
         elif key[0] in KEPT_ROOTS and damage.restore:
             yield StoreFault(str(damage), _RESTORED, damage.restore)
         elif key[0] in KEPT_ROOTS:
-            yield _incurable(store, damage, WITHOUT_VOTES)
+            yield _incurable(store, damage, _WITHOUT.get(key[0], WITHOUT_VOTES))
+        elif key[2] in lost:  # `cell_faults` needs its model's record.
+            outcome = _RESTORED if damage.restore else "Put the record of its model back first."
+            yield StoreFault(str(damage), outcome, damage.restore, key[0])
+
+
+def _lost_decisions(store: Store, *kind: str) -> Iterator[StoreFault]:
+    """The versions that an audit's history lists, and whose table has left no trace."""
+    records = store.records(*kind)
+    for version in (as_object(records.content("versions")) or {}).get("all", ()):
+        key = (*kind, version["key"])
+        if not any(store.tables.keys(key)):
+            path = store.root.joinpath("tables", *map(file_name, key))
+            yield _incurable(store, Damage(path, True, "tables", key), _WITHOUT[kind[0]])
+    for inner in records.inner_kinds():
+        yield from _lost_decisions(store, *kind, inner)
 
 
 def _answers(store: Store) -> Iterator[StoreFault]:
