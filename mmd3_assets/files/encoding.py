@@ -2,6 +2,9 @@
 
 import codecs
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import cast
 
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.cells import FileProblem
@@ -73,6 +76,20 @@ def remedy_for(problem: NotText) -> str:
         "Mend that row, or save the file as UTF-8. If all of it is in another encoding, name that, "
         f"as in {flag}, or {setting}."
     )
+
+
+@contextmanager
+def beside_main_file(path: object, main_file: str) -> Iterator[None]:
+    """Read a further file within this. The usual advice is a flag that is the main file's too."""
+    try:
+        yield
+    except WrongEncoding as error:
+        problem = cast(NotText, error.__cause__)
+        where = f"{path}, row {problem.row}" if problem.row else path
+        raise InputError(
+            f'{where}: {problem.cause} Save it as xlsx or "CSV UTF-8", since --encoding is for '
+            f"{main_file}."
+        ) from error
 
 
 def _marked_encoding(content: bytes) -> str:

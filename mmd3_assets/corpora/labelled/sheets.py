@@ -5,15 +5,14 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import cast
 
 import pandas as pd
 
 from mmd3_assets.corpora.labelled.rows import ROWS
 from mmd3_assets.corpora.varieties import parse_varieties
 from mmd3_assets.errors import InputError
-from mmd3_assets.files.cells import FileProblem, name_key
-from mmd3_assets.files.encoding import WrongEncoding
+from mmd3_assets.files.cells import name_key
+from mmd3_assets.files.encoding import beside_main_file
 from mmd3_assets.files.fields import Field
 from mmd3_assets.files.frames import table
 from mmd3_assets.files.mapper import read_rows
@@ -119,11 +118,8 @@ def _version(path: str) -> tuple[int, ...]:
 
 @lru_cache(maxsize=32)  # Finding a corpus reads them, and a sensor does that on every tick.
 def _read(path: Path, _version: tuple[int, ...]) -> pd.DataFrame:
-    try:
+    with beside_main_file(path, "the corpus's file"):
         rows = read_rows(path, FIELDS).rows
-    except WrongEncoding as error:  # Its own advice is a flag that is for the corpus's file.
-        row = cast(FileProblem, error.__cause__).row
-        raise file_error(path, row, 'it is not UTF-8. Save it as xlsx or "CSV UTF-8".') from error
     # What people type for a row that they pass over would be scored as their wording.
     is_mark = rows["text"].str.casefold().isin(_NO_TEXT) | ~rows["text"].map(_has_words)
     is_mark &= rows["text"] != rows["original"]
