@@ -201,10 +201,7 @@ def comparison_of(
     sheet = None
     if slice.is_from_sheets:
         skipped = evidence.skipped.loc[evidence.skipped["subset"] == slice.subset, "pair_id"]
-        items = evidence.items
-        given = items[
-            (items["source"] == "") & ~items["subset"].isin(evidence.corpus.sheet_subsets)
-        ]
+        given = evidence.given_items
         sheet = sheet_facts(pair.cell.items, pair.reference.items, skipped, given, *sides)
         if is_early:  # A look is too small to show that the skipped rows are like the others.
             sheet = sheet._replace(is_selective=True)

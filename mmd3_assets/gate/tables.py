@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import pandas as pd
 from pydantic import TypeAdapter
@@ -32,6 +32,7 @@ from mmd3_assets.stats.cell_pairs import CellPair, all_comparisons
 from mmd3_assets.stats.designs import contrast, summarise
 from mmd3_assets.stats.evidence import NOT_ASKED, Evidence
 from mmd3_assets.stats.intervals import holm
+from mmd3_assets.stats.sheets import sheet_faults
 from mmd3_assets.stats.tables import (
     confounds_table,
     feature_effects_table,
@@ -109,6 +110,8 @@ def words_of(evidence: Evidence, policy: GatePolicy) -> Words:
         synthetic=evidence.subsets.keys() - {*evidence.native},
         from_sheets=corpus.sheet_subsets,
         new_items=partial(_new_items, evidence),
+        sheet_faults=cache(lambda name: sheet_faults(evidence.subsets[name], evidence.given_items)),
+        is_of_corpus=True,
     )
 
 

@@ -279,6 +279,12 @@ class Evidence:
         }
 
     @cached_property
+    def given_items(self) -> pd.DataFrame:
+        """Those of the corpus's own files: no rewrite, and none from a sheet."""
+        items = self.items
+        return items[(items["source"] == "") & ~items["subset"].isin(self.corpus.sheet_subsets)]
+
+    @cached_property
     def native(self) -> list[str]:
         return [name for name, subset in self.subsets.items() if not subset.source]
 
