@@ -18,6 +18,7 @@ from mmd3_assets.audit.rows import slice_key, slice_keys_in
 from mmd3_assets.audit.scores import read_scores
 from mmd3_assets.audit.transcripts import with_word_errors
 from mmd3_assets.errors import InputError
+from mmd3_assets.files.encoding import beside_main_file
 from mmd3_assets.files.fields import text_keys
 from mmd3_assets.files.wording import listed, shown
 from mmd3_assets.logs.opening import opened_log
@@ -105,7 +106,8 @@ def votes_on(
     key: dict[ReviewColumn, str] = {}
     if "id" in policy.columns:
         key["id"] = str(policy.columns["id"])
-    source = reviews_source(origin, key | policy.review_columns, policy.encoding)
+    with beside_main_file(origin, "the decisions too"):
+        source = reviews_source(origin, key | policy.review_columns, policy.encoding)
     ids = decisions.rows["id"]
     votes = read_votes(source, ids, reviewer=reviewer, keep_rationales=not policy.no_text)
     if len(votes) and (positions_in(ids, votes["id"]) < 0).all():

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mmd3_assets.audit.history import FOLDER as HISTORY
-from mmd3_assets.audit.history import AuditHistory
+from mmd3_assets.audit.history import AuditHistory, repair_of
 from mmd3_assets.audit.inputs import DecisionsFile
 from mmd3_assets.errors import DamagedStore, InputError
 from mmd3_assets.files.reading import read_table
@@ -25,7 +25,7 @@ from mmd3_assets.storage.atomic import AnyPath, content_of
 from mmd3_assets.storage.records import as_object
 
 SUMMARY = "audit.json"
-_ANEW = "Give the audit its flags again with --reset-policy, or choose another folder."
+_ANEW = "give the audit its flags again with --reset-policy, or choose another folder."
 _SOURCE = "(file)"  # Among the remembered settings: where they came from.
 
 KEPT_VOTES = "kept_votes.csv"
@@ -60,6 +60,10 @@ def run_record(policy: AuditPolicy, folder: AnyPath, origin: RunInputs | None) -
 
 def remembered_run(folder: Path) -> RememberedRun | None:
     path = folder / SUMMARY
+    lost = (
+        f"and held this folder's policy. `{repair_of(folder)}` restores it if it has a copy. "
+        f"If not, {_ANEW}"
+    )
     try:
         summary = json.loads(path.read_bytes())
         policy = AuditPolicy.model_validate(summary["policy"], context={"folder": folder.resolve()})
@@ -68,11 +72,13 @@ def remembered_run(folder: Path) -> RememberedRun | None:
         return RememberedRun(policy, RunInputs(files, dict(summary.get("settings", {}))))
     except (FileNotFoundError, NotADirectoryError):
         if folder.is_dir() and AuditHistory.in_folder(folder).was_shown:
-            raise InputError(f"{path} is missing, and held this folder's policy. {_ANEW}") from None
+            raise InputError(f"{path} is missing, {lost}") from None
         return None
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is damaged, {lost}") from error
     except (OSError, ValueError, KeyError, TypeError) as error:
         cause = "does not hold a policy that this release can read"
-        raise InputError(f"{path} {cause}. {_ANEW}") from error
+        raise InputError(f"{path} {cause}. To go on, {_ANEW}") from error
 
 
 def choose_policy(
