@@ -23,7 +23,7 @@ from mmd3_assets.corpora.taboo.games import (
     read_published,
     read_raw,
 )
-from mmd3_assets.corpora.taboo.own_games import subsets_of
+from mmd3_assets.corpora.taboo.own_games import are_of_games, subsets_of
 from mmd3_assets.corpora.taboo.report import (
     PaperComparison,
     compare_with_paper,
@@ -85,7 +85,14 @@ class TabooCorpus(Corpus):
         path = Path(text).expanduser().resolve()
         if name and path.is_dir():
             return _folder_corpus(path, encoding)
-        return _file_corpus(path, encoding) if path.is_file() else None
+        return _file_corpus(path, encoding, {}) if path.is_file() else None
+
+    @classmethod
+    def with_columns(cls, text: str, columns: Mapping[str, str], encoding: str) -> Corpus | None:
+        """The file of games that these --column flags describe, if it is one."""
+        path = Path(text).expanduser().resolve()
+        is_games = columns and are_of_games(path, encoding, columns)
+        return _file_corpus(path, encoding, dict(columns)) if is_games else None
 
     @property
     def stages(self) -> Sequence[Stage]:
@@ -195,7 +202,7 @@ def _no_layout_message(folder: Path) -> str:
     )
 
 
-def _file_corpus(path: Path, encoding: str) -> TabooCorpus:
+def _file_corpus(path: Path, encoding: str, titles: dict[str, str]) -> TabooCorpus:
     if RAW.identify(path):
         raise InputError(f"{path} is one file of raw MD3. Give its folder: --corpus {path.parent}")
     return TabooCorpus(
@@ -203,5 +210,6 @@ def _file_corpus(path: Path, encoding: str) -> TabooCorpus:
         layout="games",
         location=str(path),
         encoding=encoding,
-        native=tuple(sorted(subsets_of(path, encoding), key=subset_order)),
+        column_titles=titles,
+        native=tuple(sorted(subsets_of(path, encoding, titles), key=subset_order)),
     )

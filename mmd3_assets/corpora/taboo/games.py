@@ -38,7 +38,7 @@ class _FromGameFiles(FromFiles):
 
     def inputs(self, work: Workspace, partition: Partition) -> object:
         digests = [file_digest(path) for path in source_files(work.corpus, *partition)]
-        return digests, work.corpus.encoding
+        return digests, work.corpus.encoding, work.corpus.column_titles
 
 
 class RawGames(_FromGameFiles):
@@ -129,7 +129,7 @@ def read_raw(corpus: Corpus, subset: str) -> dict[str, pd.DataFrame]:
     """`rows`, one for each game, and `utterances` in file order. Not for published splits."""
     paths = source_files(corpus, subset)
     if corpus.layout == "games":
-        return read_own_games(paths[0], subset, corpus.encoding)
+        return read_own_games(paths[0], subset, corpus.encoding, corpus.column_titles)
     return read_locale(*paths, encoding=corpus.encoding)
 
 

@@ -1,5 +1,7 @@
 """A file of the user's own games, read into raw MD3's tables."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -45,13 +47,26 @@ _FIELDS = (
 )
 
 
-def subsets_of(path: Path, encoding: str) -> list[str]:
-    return _games(path, encoding).rows["variety"].unique().tolist()
+def are_of_games(path: Path, encoding: str, titles: Mapping[str, str]) -> bool:
+    """Whether these --column flags describe a file of games, and not a labelled one."""
+    if not path.is_file() or not titles.keys() <= {field.name for field in _FIELDS}:
+        return False
+    if not titles.keys().isdisjoint(("target", "conversation")):
+        return True
+    with suppress(InputError):
+        return "label" not in map(name_key, _games(path, encoding, titles).titles)
+    return False
 
 
-def read_own_games(path: Path, subset: str, encoding: str) -> dict[str, pd.DataFrame]:
+def subsets_of(path: Path, encoding: str, titles: Mapping[str, str]) -> list[str]:
+    return _games(path, encoding, titles).rows["variety"].unique().tolist()
+
+
+def read_own_games(
+    path: Path, subset: str, encoding: str, titles: Mapping[str, str] = {}
+) -> dict[str, pd.DataFrame]:
     """One variety's games as raw MD3's tables. Every game counts as a won word game."""
-    table = _games(path, encoding)
+    table = _games(path, encoding, titles)
     games = table.rows[table.rows["variety"] == subset]
     if games.empty:
         raise InputError(f"{path} no longer has a game of the variety {subset}.")
@@ -81,14 +96,25 @@ def read_own_games(path: Path, subset: str, encoding: str) -> dict[str, pd.DataF
     }
 
 
-def _games(path: Path, encoding: str) -> Table:
-    return _read(path, encoding, file_version(path))
+def _games(path: Path, encoding: str, titles: Mapping[str, str]) -> Table:
+    return _read(path, encoding, tuple(titles.items()), file_version(path))
 
 
 @lru_cache(maxsize=1)  # Each variety asks for the same file.
-def _read(path: Path, encoding: str, _version: tuple[int, ...]) -> Table:
-    table = text_rows(path, _FIELDS, encoding=encoding)
-    if "id" not in table.rows and "text" in map(name_key, table.titles):
+def _read(
+    path: Path, encoding: str, titles: tuple[tuple[str, str], ...], _version: tuple[int, ...]
+) -> Table:
+    try:
+        table = text_rows(path, _FIELDS, titles=dict(titles), encoding=encoding)
+    except MissingColumns as error:
+        flags = [f"--column {field.name}=COLUMN" for field in _FIELDS if field.name in error.names]
+        advice = f" If it holds games, name yours with {' '.join(flags)}." if flags else ""
+        raise MissingColumns(f"{error}{advice}", error.names) from error
+    if (
+        "id" not in table.rows
+        and "target" not in dict(titles)
+        and "text" in map(name_key, table.titles)
+    ):
         # That is more likely a labelled file.
         raise MissingColumns(f"{path}: the column id is missing.", ("id",))
     for note in weight_notes(path, table.titles):
