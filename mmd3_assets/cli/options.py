@@ -43,7 +43,7 @@ Columns = Annotated[
     typer.Option(
         "--column",
         metavar="FIELD=COLUMN",
-        help="A labelled file's own name for a column, such as text=body. Repeatable; remembered.",
+        help="Your file's own name for a column, such as text=body. Repeatable; remembered.",
     ),
 ]
 Encoding = Annotated[

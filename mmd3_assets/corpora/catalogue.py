@@ -84,6 +84,10 @@ def _of_its_files(
         encoding = here[0].encoding
     if earlier and task in ("", earlier.task):
         task = earlier.declared.task
+    titles = columns or (here[0].column_titles if here else {})
+    games = None if task == "respond" else TabooCorpus.with_columns(text, titles, encoding)
+    if games:
+        return games
     is_new_file = not earlier and text not in NAMED_CORPORA and is_file(text)
     if columns or (task and is_new_file):
         return OwnCorpus.with_columns(text, columns, encoding, earlier, task)

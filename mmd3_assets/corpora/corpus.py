@@ -59,6 +59,7 @@ class Corpus(BaseModel, ABC):
     layout: str
     location: str  # As --corpus takes it: a name, or an absolute path.
     encoding: str = ""  # Of its text files, where the user has named one.
+    column_titles: dict[str, str] = {}  # What --column has said of a file of games.
     demonstration: bool = False
     native: tuple[str, ...]
     derived: dict[str, str] = {}  # Each frozen rewrite that comes with the corpus, and its source.
