@@ -206,3 +206,32 @@ def test_the_example_is_what_its_script_makes_and_blocks_as_its_guide_says():
     assert run("--reviews", "reviews.csv", "--gate").exit_code == 3
     assert read("slices.csv")["verdict"].tolist() == ["block", "review", ""]
     assert read("slices.csv")["disputed"].tolist() == ["3", "0", "3"]
+
+
+@pytest.mark.parametrize(("of_decisions", "of_votes"), [("utf-8", "cp1252"), ("cp1252", "utf-8")])
+def test_the_advice_on_votes_in_another_encoding_works(of_decisions, of_votes):
+    DECISIONS.to_csv("decisions.csv", index=False, encoding=of_decisions)
+    cast = votes(f"{DECISIONS['id'][0]} Zoë true")
+    cast.to_csv("votes.csv", index=False, encoding=of_votes)
+    flags = ("--reviews", "votes.csv", "--encoding", of_decisions)
+    with pytest.raises(InputError, match=r"votes\.csv.*CSV UTF-8"):
+        run(*flags)
+    cast.to_csv("votes.csv", index=False, encoding="utf-8-sig")
+    run(*flags)
+    assert read("kept_votes.csv")["reviewer"].tolist() == ["Zoë"]
+
+
+@pytest.mark.parametrize(("missed", "is_kept"), [(0.1, True), (0.3, False)])
+def test_only_a_version_that_could_ship_is_one_to_keep(missed, is_kept):
+    for share in (missed, 0.6):
+        counted({"en-US": binary(), "en-NG": binary(missed=share)}).to_csv("d.csv", index=False)
+        (model,) = json.loads(run(*RECORDED, "--format=json", file="d.csv").stdout)["models"]
+    assert model["verdict"] == "block" and model["baseline"]
+    assert model["next"][0]["words"].startswith("Keep") == is_kept
+
+
+def test_a_guessed_reference_is_announced_with_an_audits_own_flag():
+    counted({"Scots": binary(600), "Welsh": binary(500)}).to_csv("decisions.csv", index=False)
+    shown = run("--format=markdown").stdout
+    assert "--reference" in shown and r"\[gate" not in shown
+    assert "--reference" not in run("--format=markdown", "--reference=Welsh").stdout

@@ -106,5 +106,5 @@ def test_a_partial_import_is_completed_from_the_questions_that_it_lacks(judged):
     assert "partial:" in judged("import", "part.csv", "--model=c").err
     assert judged.table("questions", "--model=c")["clip_id"].isin(answers["id"][70:]).sum() == 10
     answers[70:].to_csv(judged.folder / "rest.csv", index=False)
-    assert "partial" not in judged("import", "rest.csv", "--model=c").err
+    assert "partial:" not in judged("import", "rest.csv", "--model=c").err
     assert judged.table("questions", "--model=c").empty

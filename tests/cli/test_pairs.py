@@ -1,5 +1,6 @@
 """From a file with no variety, through sheets, to a verdict."""
 
+import json
 import math
 
 import pandas as pd
@@ -167,3 +168,16 @@ def test_pairs_in_the_settings_and_in_python(desk, monkeypatch):
     monkeypatch.chdir(desk.folder)
     result = evaluate("python:router:route@1", requests(), pairs=desk.folder / "sheet.csv")
     assert result.verdict == "block"
+
+
+@pytest.mark.parametrize("fault", ["writer", "copy"])
+def test_a_sheet_that_can_be_mended_is_not_answered_with_a_size_to_collect(desk, fault):
+    sheet = filled(drawn(desk))
+    if fault == "writer":
+        sheet["writer"] = sheet["writer"].mask(sheet["writer"].duplicated(), "")
+    else:
+        sheet["text"] = sheet["original"] + "!"
+    judged(desk, sheet)
+    (model,) = json.loads(desk("gate", "--format=json", expect=4).out)["models"]
+    (step,) = model["next"]
+    assert fault in step["words"] and not step["command"]

@@ -227,9 +227,32 @@ def test_a_repair_does_not_drop_the_sign_off_that_sets_a_baseline(project):
     project("gate", expect=1)
 
 
-def test_an_audit_does_not_forget_its_policy_in_silence(project):
-    (project.folder / "out" / "audit.json").unlink()
+@pytest.mark.parametrize("harm", HARMS.values())
+def test_an_audit_does_not_forget_its_policy(project, harm):
+    path = project.folder / "out" / "audit.json"
+    before = path.read_bytes()
+    harm(path, random.Random(0))
     assert "--reset-policy" in project(*AUDIT, expect=2).err
+    project("doctor", "--audit=out", expect=1)
+    project("doctor", "--audit=out", "--repair")
+    assert path.read_bytes() == before
+
+
+def test_the_doctor_misses_decisions_that_have_left_an_audits_history(project):
+    for folder in ("tables", "copies/tables"):
+        shutil.rmtree(project.folder / "out/history" / folder / "audit_history")
+    project("doctor", "--audit=out", "--repair", expect=1)
+
+
+def test_one_repair_mends_a_model_and_its_answers(project):
+    record = project.folder / STORE / "records/models/v2.json"
+    cell = next((project.folder / STORE).glob("tables/chat/imported_answers/v2/*/*.parquet"))
+    for path in (record, cell):
+        path.write_bytes(b"")
+    listed = project("doctor", expect=1).out
+    assert record.name in listed and cell.name in listed
+    project("doctor", "--repair")
+    project("gate", expect=3)
 
 
 def test_a_bad_model_record_stops_only_verdicts(project):

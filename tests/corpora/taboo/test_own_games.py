@@ -178,3 +178,15 @@ SPEECH = st.text("ab1 :,.?-[]", min_size=1, max_size=20).map(lambda text: " ".jo
 def test_labelled_lines_are_read_back_whatever_is_said(turns):
     text = "\n".join(f"{name}: {text}" for name, text in turns)
     assert parse_conversation(text) == (turns, [], True)
+
+
+@pytest.mark.parametrize(("field", "title"), [("target", "Secret word"), ("variety", "Accent")])
+def test_games_keep_their_own_column_names(project, field, title):
+    header = [title if name == field else name for name in HEADER]
+    games = [(f"g{n}", "Scots", "Kettle", written("{}: {}") + "!" * n) for n in range(3)]
+    write_rows(project.folder / "games.csv", [header, *games], delimiter=",")
+    assert f"--column {field}=" in project("build", "--corpus=games.csv", expect=2).err
+    project("build", "--corpus=games.csv", f"--column={field}={title}")
+    for remembered in ((), ("--corpus=games.csv",)):
+        items = project.table("items", *remembered)
+        assert set(zip(items["subset"], items["target"], strict=True)) == {("Scots", "Kettle")}
