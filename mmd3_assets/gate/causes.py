@@ -101,7 +101,8 @@ PHRASES = {
     Cause.SEEN: Phrase(
         "seen in training",
         "its adapter may have been trained on these {item}s, or on their speakers",
-        "Tune it again with another --seed, or test it on {item}s that are new to it.",
+        "Test it on {item}s that are new to it. If the splits have changed since it was tuned, "
+        "another --seed tunes it anew on today's.",
     ),
     Cause.GUESSED: Phrase(
         "no reference named",
@@ -169,6 +170,9 @@ _NEW_ITEMS = Phrase(
     "{new_items} new since the baseline was saved, so it is taken to have got them right",
     "Evaluate the model that you ship on today's corpus, and save the baseline again.",
 )
+_PARTIAL_BASELINE = Phrase(
+    "answers missing", "{reference} is partial: it stopped early, or some {item}s have no answer"
+)
 _OF_GRADES = {
     Cause.PARTIAL: Phrase("not graded", "some {item}s of {culprit} have no reply or no grade yet"),
     Cause.UNSCORED: Phrase(
@@ -211,6 +215,8 @@ def phrase_of(decision: Decision, words: Words) -> Phrase:
     """The words for a decision's cause, with its names and figures filled in."""
     new_items = words.new_items(decision.slice) if decision.cause is Cause.UNANSWERED else ()
     phrase = _NEW_ITEMS if new_items else PHRASES[decision.cause]
+    if decision.awaits_baseline:
+        phrase = _PARTIAL_BASELINE
     if not decision.label:
         phrase = _BY_METRIC.get(decision.metric, {}).get(decision.cause, phrase)
     fields = _names(decision, words) | _figures(decision, words)

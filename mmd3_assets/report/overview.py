@@ -181,17 +181,25 @@ def _headline(gate_results: GateResults, models: Sequence[str], cells: Cells) ->
         return ""
     ready = [model for model in models if gate_results.status(model) in ("pass", SIGNED_OFF)]
     if not ready:
-        best = max(models, key=_mean_scores(models, cells).__getitem__)
-        highest = f" {gate_results.model_title(best)} scores highest." if cells else ""
+        highest = f" {_highest(gate_results, models, cells)}." if cells else ""
         return f"None of the {len(models)} models is ready to ship.{highest}"
+    can_ship = f"{len(ready)} of {len(models)} models can ship"
     best = gate_results.model_title(ready[0])
     if len(ready) == 1:
-        return f"1 of {len(models)} models can ship: {best}."
+        return f"{can_ship}: {best}."
     rivals = [model for model in ready if gate_results.status(model) == "pass"] or ready
-    among = "scores highest" if len(rivals) > 1 else "needs no sign-off"
-    if 1 < len(rivals) < len(ready):
-        among += " of those that need no sign-off"
-    return f"{len(ready)} of {len(models)} models can ship. The best is {best}, which {among}."
+    if len(rivals) == 1:
+        return f"{can_ship}. Only {best} needs no sign-off."
+    among = " of those that need no sign-off" if len(rivals) < len(ready) else " of them"
+    return f"{can_ship}. {_highest(gate_results, rivals, cells)}{among}."
+
+
+def _highest(gate_results: GateResults, rivals: Sequence[str], cells: Cells) -> str:
+    """It calls none the best, since only a comparison on the same items can prove that."""
+    means = _mean_scores(gate_results.models, cells)
+    top = max(means[model] for model in rivals)
+    level = [gate_results.model_title(m) for m in rivals if math.isclose(means[m], top)]
+    return f"{in_a_row(level)} {'scores' if len(level) == 1 else 'tie as'} highest"
 
 
 def _results_on(part: Part, entrant: Entrant) -> Iterator[tuple[Place, CellResult]]:

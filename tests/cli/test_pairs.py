@@ -181,3 +181,12 @@ def test_a_sheet_that_can_be_mended_is_not_answered_with_a_size_to_collect(desk,
     (model,) = json.loads(desk("gate", "--format=json", expect=4).out)["models"]
     (step,) = model["next"]
     assert fault in step["words"] and not step["command"]
+
+
+def test_no_command_is_offered_that_would_ask_new_code_for_an_old_revision(desk):
+    pairs = save(desk, filled(drawn(desk)))
+    desk("run", f"{MODEL}@1", pairs, "--limit=100")
+    desk("run", f"{MODEL}@2")
+    old = desk.table("predictions")["model"].value_counts().index[-1]
+    (model,) = json.loads(desk("gate", "--format=json", f"--model={old}", expect=4).out)["models"]
+    assert model["next"] and not any("run" in step["command"].split() for step in model["next"])

@@ -178,3 +178,11 @@ def test_a_rewrite_leads_to_a_sheet_and_a_review_to_the_next_one(project):
     (model,) = json.loads(project("gate", "--format=json", expect=4).out)["models"]
     assert "451 empty rows" in model["next"][0]["words"]
     assert not any("export" in step["command"] for step in model["next"])
+
+
+def test_the_headline_singles_out_none_of_two_equal_models(project):
+    tickets(200).drop(columns="answer").to_csv(project.folder / "t.csv", index=False)
+    for model, wrong in {"alpha": 20, "beta": 20, "gamma": 30}.items():
+        bring(project, model, tickets(200, wrong=range(wrong)), "--corpus=t.csv")
+    headline = project("gate", "--format=markdown").out.split("\n\n")[1]
+    assert [model in headline for model in ("alpha", "beta", "gamma")] == [True, True, False]

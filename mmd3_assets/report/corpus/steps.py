@@ -165,6 +165,11 @@ def _evaluating(
             f"Have {whom} answer the missing questions, and import them under the same name.",
             commands.command("export questions", "--model", model, *flags, "--output", file),
         )
+    kin = (other for other in data.evidence.versions.values() if other.spec == version.spec)
+    newest = max([version, *kin], key=lambda other: other.registered_at)
+    if provider_of(version).runs_code and newest.revision != version.revision:
+        # No command, since today's code would answer in its name.
+        return NextStep(f"Put the code of {whom} back first, and then evaluate it in full.")
     if not provider_of(version).forms:  # No command can name a function that was passed in.
         return NextStep(f"Evaluate {whom} in full, from Python.")
     if row and row.slice.tuned_on and row.slice.model == model:
