@@ -1,5 +1,6 @@
 """From a file with no variety, through sheets, to a verdict."""
 
+import json
 import math
 
 import pandas as pd
@@ -167,3 +168,25 @@ def test_pairs_in_the_settings_and_in_python(desk, monkeypatch):
     monkeypatch.chdir(desk.folder)
     result = evaluate("python:router:route@1", requests(), pairs=desk.folder / "sheet.csv")
     assert result.verdict == "block"
+
+
+@pytest.mark.parametrize("fault", ["writer", "copy"])
+def test_a_sheet_that_can_be_mended_is_not_answered_with_a_size_to_collect(desk, fault):
+    sheet = filled(drawn(desk))
+    if fault == "writer":
+        sheet["writer"] = sheet["writer"].mask(sheet["writer"].duplicated(), "")
+    else:
+        sheet["text"] = sheet["original"] + "!"
+    judged(desk, sheet)
+    (model,) = json.loads(desk("gate", "--format=json", expect=4).out)["models"]
+    (step,) = model["next"]
+    assert fault in step["words"] and not step["command"]
+
+
+def test_no_command_is_offered_that_would_ask_new_code_for_an_old_revision(desk):
+    pairs = save(desk, filled(drawn(desk)))
+    desk("run", f"{MODEL}@1", pairs, "--limit=100")
+    desk("run", f"{MODEL}@2")
+    old = desk.table("predictions")["model"].value_counts().index[-1]
+    (model,) = json.loads(desk("gate", "--format=json", f"--model={old}", expect=4).out)["models"]
+    assert model["next"] and not any("run" in step["command"].split() for step in model["next"])
