@@ -41,11 +41,10 @@ from mmd3_assets.gate.baselines import (
     still_binding,
 )
 from mmd3_assets.gate.comparison import Comparison
+from mmd3_assets.gate.lost_items import FEW
 from mmd3_assets.gate.result import Baseline, Slice
 from mmd3_assets.reviews.labels import Spellings
 from mmd3_assets.stats.outcomes import CodedItems, Groups, Outcomes, codes_of
-
-FEW = 0.05  # A share of rows too small to hide more than the default allowance.
 
 _TEXTS = ("id", "audit_slice", "reviewed", "predicted", "cluster")
 # What follows the texts in each kind of audit. Every table of decisions has confidences.

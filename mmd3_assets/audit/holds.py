@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from mmd3_assets.audit.baselines import FEW, EarlierRows
+from mmd3_assets.audit.baselines import EarlierRows
 from mmd3_assets.audit.history import AuditHistory, digest_of, same_rows
 from mmd3_assets.audit.probabilities import POSITIVE, flagged
 from mmd3_assets.audit.rows import AuditRows
 from mmd3_assets.files.frames import NONE, Codes, Flags, Floats
 from mmd3_assets.files.wording import listed
+from mmd3_assets.gate.lost_items import is_selection
 from mmd3_assets.gate.result import Baseline, Cause, Hold
 from mmd3_assets.gate.rules import ROUNDING
 from mmd3_assets.reviews.votes import mixed_versions
 from mmd3_assets.storage.hashing import fingerprint
 
-_FEWEST_TO_PASS = 60  # A smaller part is too thin to pass, whichever of its rows are left out.
 _DECIMALS = range(1, 8)
 
 
@@ -84,13 +84,9 @@ def _left_out(audited: AuditRows, name: str, table: pd.DataFrame) -> str:
     then = table[table["reviewed"] != ""]
     judged = _judged_ids(audited)
     is_lost = pd.Series(same_rows(judged, then["id"]) == NONE, then.index)
-    if (~is_lost).sum() < (1 - FEW) * len(judged):  # These are other rows, and no selection.
-        return ""
-    # Few rows of the whole can be many of one slice, or of one label in it.
-    for parts in ([then["audit_slice"]], [then["audit_slice"], then["reviewed"]]):
-        lost = is_lost.groupby(parts)
-        if (lost.sum() > FEW * lost.size().clip(lower=_FEWEST_TO_PASS)).any():
-            return f"{is_lost.sum():,} of the {len(then):,} reviewed rows of {name} are left out."
+    parts = then["audit_slice"], then["reviewed"]
+    if is_selection(is_lost, *parts, kept=(~is_lost).sum(), judged=len(judged)):
+        return f"{is_lost.sum():,} of the {len(then):,} reviewed rows of {name} are left out."
     return ""
 
 
