@@ -230,6 +230,20 @@ class Saved(NamedTuple):
     varieties: Sequence[str]  # They stay required, even if the corpus has lost one.
     judge: str = ""  # The key of the judge that graded it, if one did.
     misjudged: Sequence[str] = ()  # The varieties on which people have proven that judge unfair.
+    left_out: str = ""  # How many of its items the corpus lacks, if they could hide a drop.
+
+
+class Past(NamedTuple):
+    """A version as it was judged on another edition of the corpus. It can be a baseline."""
+
+    name: str
+    version: ModelVersion
+    digest: str
+    cells: Mapping[CellKey, Cell]
+    verdict: str
+    is_signed: bool
+    is_same: bool  # It is the model that answers here as that version.
+    is_repeated: bool  # That has also answered all of these items here.
 
 
 @dataclass(frozen=True, eq=False)
@@ -244,6 +258,7 @@ class Evidence:
     # Cells whose questions have since changed. They have no rows, and must not be overlooked.
     outdated: Sequence[CellKey] = ()
     saved: Saved | None = None
+    past: Sequence[Past] = ()  # Oldest first.
     seen: pd.DataFrame = field(default_factory=lambda: table([], SEEN_COLUMNS))
     skipped: pd.DataFrame = field(default_factory=lambda: table([], SKIPPED_COLUMNS))
 
@@ -266,7 +281,8 @@ class Evidence:
     @cached_property
     def comparable(self) -> Mapping[CellKey, Cell]:
         saved = chain(self.saved.cells.values(), *self.saved.best.values()) if self.saved else ()
-        return {**self.cells, **{cell.key: cell for cell in saved}}
+        earlier = (cell for past in self.past for cell in past.cells.values())
+        return {**self.cells, **{cell.key: cell for cell in chain(saved, earlier)}}
 
     @cached_property
     def turns(self) -> dict[str, Turns]:
@@ -314,7 +330,7 @@ class Evidence:
 
     def version(self, name: str) -> ModelVersion:
         """A model's version. One that is not in `models` is an import."""
-        known = self.models.get(name)
+        known = self.models.get(name) or self._past_versions.get(name)
         return known or ModelVersion(name=name, family=name, kind="import", source=name)
 
     def cells_of(self, model: str) -> list[Cell]:
@@ -322,7 +338,8 @@ class Evidence:
 
     def asked(self, model: str) -> list[CellKey]:
         outdated = [key for key in self.outdated if key.model == model]
-        return [*(cell.key for cell in self.cells_of(model)), *outdated]
+        earlier = [key for past in self.past if past.name == model for key in past.cells]
+        return [*(cell.key for cell in self.cells_of(model)), *outdated, *earlier]
 
     def reference(self, named: str = "") -> Reference:
         return Reference(named) if named else self._usual_reference
@@ -330,6 +347,15 @@ class Evidence:
     @cached_property
     def _usual_reference(self) -> Reference:
         return corpus_reference(self.corpus, "", self.items)
+
+    @cached_property
+    def _past_versions(self) -> dict[str, ModelVersion]:
+        return {
+            name: version.model_copy(
+                update={"name": name, "gave_up": "", "former_names": (version.signed_name,)}
+            )
+            for name, version, *_ in self.past
+        }
 
     @cached_property
     def _cells_by_model(self) -> dict[str, list[Cell]]:
