@@ -5,7 +5,7 @@ under another path or in another order.
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
@@ -20,14 +20,13 @@ from mmd3_assets.files.documents import Document, read_document
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.gate.baselines import best_of, name_before, still_binding
 from mmd3_assets.gate.judges import errs_unevenly
+from mmd3_assets.gate.lost_items import digests_of, left_out, tested_in
 from mmd3_assets.gate.result import Baseline, Result
 from mmd3_assets.gate.slices import judged_metrics, keys_of, leading_cells
 from mmd3_assets.settings.policies import GatePolicy
 from mmd3_assets.settings.section import Section
 from mmd3_assets.stats.cell_pairs import protocol_terms, ships_adapter
 from mmd3_assets.stats.evidence import NOT_ASKED, Cell, CellKey, Evidence, Saved
-from mmd3_assets.stats.subsets import SubsetItems
-from mmd3_assets.storage.hashing import fingerprint
 from mmd3_assets.tasks.metric import ACCURACY
 
 _RIGHT, _WRONG, _UNCLEAR, _LACKING = "1", "0", "u", "f"
@@ -67,6 +66,7 @@ class SavedCorpus(Section):
     judge: str = Field(default="", exclude_if=lambda key: not key)
     # The varieties on which people have proven that judge unfair. A fresh home lacks their grades.
     misjudged: list[str] = Field(default=[], exclude_if=lambda names: not names)
+    tested: dict[str, list[str]] = Field(default={})  # Its test items, by subset and label.
 
 
 class BaselineFile(Document):
@@ -128,7 +128,7 @@ def _saved_corpus(
             leading = partial(leading_cells, evidence, policy, metric, cell)
             others = still_binding(leading(overwritten), policy.allowed_regression)
             ahead += best_of([*leading(baselines), *others])
-        best.append([_saved_cell(replace(other, key=cell.key)) for other in dict.fromkeys(ahead)])
+        best.append([saved_cell(replace(other, key=cell.key)) for other in dict.fromkeys(ahead)])
     gaps = (keys_of(gap.slice) for gap in result.of_kind("gap") if gap.judge)
     misjudged = {
         key.subset
@@ -140,10 +140,11 @@ def _saved_corpus(
     return SavedCorpus(
         title=evidence.corpus.title,
         varieties=[subset for subset in required if subset in answered],
-        cells=list(map(_saved_cell, cells)),
+        cells=list(map(saved_cell, cells)),
         best=tuple([*filter(None, in_rank)] for in_rank in zip_longest(*best)),
         judge=judge,
         misjudged=sorted(misjudged),
+        tested=tested_in({subset: evidence.subsets[subset] for subset in evidence.native}),
     )
 
 
@@ -153,8 +154,7 @@ def read_baseline(path: Path) -> BaselineFile:
 
 def with_baseline(evidence: Evidence, file: BaselineFile, name: str) -> Evidence:
     """The evidence with a saved baseline: of the file's corpora, the one that shares most items."""
-    digests = {subset: _digests(items) for subset, items in evidence.subsets.items()}
-    candidates = [(_cells(evidence, saved.cells, digests, name), saved) for saved in file.corpora]
+    candidates = [(cells_from(evidence, saved.cells, name), saved) for saved in file.corpora]
 
     def fit(candidate: tuple[dict[CellKey, Cell], SavedCorpus]) -> tuple[int, bool]:
         cells, corpus = candidate
@@ -164,24 +164,30 @@ def with_baseline(evidence: Evidence, file: BaselineFile, name: str) -> Evidence
     cells, corpus = max(candidates, key=fit)
     best: dict[CellKey, list[Cell]] = {}
     for number, saved in enumerate(corpus.best, 1):
-        for key, cell in _cells(evidence, saved, digests, name_before(name, number)).items():
+        for key, cell in cells_from(evidence, saved, name_before(name, number)).items():
             best.setdefault(key._replace(model=name), []).append(cell)
     varieties = corpus.varieties if cells else []
+    judging = corpus.judge, corpus.misjudged
+    lost = _left_out(evidence, corpus)
     return replace(
-        evidence,
-        saved=Saved(name, file.protocol, cells, best, varieties, corpus.judge, corpus.misjudged),
+        evidence, saved=Saved(name, file.protocol, cells, best, varieties, *judging, lost)
     )
 
 
-def _digests(items: SubsetItems) -> pd.Index:
-    """A digest of each item. Items of equal content are numbered, so that no two share one."""
-    content = items.rows.reindex(columns=["text", "target", "choices"], fill_value="")
-    numbered = content.assign(number=content.groupby(list(content)).cumcount())
-    return pd.Index([fingerprint(*row)[:12] for row in numbered.values.tolist()], dtype=object)
+def _left_out(evidence: Evidence, corpus: SavedCorpus) -> str:
+    native = {subset: evidence.subsets[subset] for subset in evidence.native}
+    then = dict(corpus.tested)
+    for cell in corpus.cells:
+        if cell.subset in native and cell.subset not in then:  # The file has only its answers.
+            items = native[cell.subset]
+            then[cell.subset] = [
+                " ".join({*cell.items.split()} - {*digests_of(items)[~items.in_test]})
+            ]
+    return left_out(then, tested_in(native), native, native)
 
 
-def _saved_cell(cell: Cell) -> SavedCell:
-    digests = _digests(cell.items)
+def saved_cell(cell: Cell) -> SavedCell:
+    digests = digests_of(cell.items)
     order = np.array([at for at in digests.argsort() if cell.status[at] != NOT_ASKED])
     letters = np.select(
         [cell.lacking, cell.unclear, *(cell.status == status for status in _UNANSWERED)],
@@ -205,16 +211,15 @@ def _saved_cell(cell: Cell) -> SavedCell:
     )
 
 
-def _cells(
-    evidence: Evidence, saved: Sequence[SavedCell], digests: Mapping[str, pd.Index], name: str
-) -> dict[CellKey, Cell]:
+def cells_from(evidence: Evidence, saved: Sequence[SavedCell], name: str) -> dict[CellKey, Cell]:
     cells = {}
     tasks = {task.name for task in evidence.corpus.tasks}
     for cell in saved:
-        if cell.subset not in digests or cell.task not in tasks:
+        if cell.subset not in evidence.subsets or cell.task not in tasks:
             continue
+        items = evidence.subsets[cell.subset]
         # An item that the file lacks has the place -1, and so takes the last, blank value.
-        places = pd.Index(cell.items.split(), dtype=object).get_indexer(digests[cell.subset])
+        places = pd.Index(cell.items.split(), dtype=object).get_indexer(digests_of(items))
         if (places < 0).all():
             continue
         letters = np.array([*cell.outcomes, " "])[places]
@@ -228,7 +233,6 @@ def _cells(
         key = CellKey(name, cell.tuned_on, cell.subset, cell.task)
         status = np.array([_STATUSES[letter] for letter in letters])
         answers = np.full(len(places), "", object)
-        items = evidence.subsets[cell.subset]
         lacking = letters == _LACKING
         unclear = letters == _UNCLEAR
         cells[key] = Cell(key, items, status, answers, values, lacking, unclear, is_saved=True)

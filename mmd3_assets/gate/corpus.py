@@ -8,6 +8,7 @@ from mmd3_assets.gate.baselines import Earlier, baselines_among, best_of
 from mmd3_assets.gate.comparison import Comparison
 from mmd3_assets.gate.controls import rewrite_losses
 from mmd3_assets.gate.judging import Case, judge
+from mmd3_assets.gate.lost_items import FEW
 from mmd3_assets.gate.result import Baseline, Cause, Hold, QuestionCount, Result
 from mmd3_assets.gate.slices import (
     floors_of,
@@ -35,6 +36,9 @@ Results = dict[str, Result]  # By model, oldest first.
 _NO_JUDGE = Hold(
     Cause.DROPPED, "a judge graded its baseline, and none is named now", "Name it with --judge."
 )
+_SAVE_ANEW = (
+    "Put them back. If you removed them on purpose, save a new baseline, without --baseline."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,13 +64,15 @@ def judge_models(*corpora: Submission, settled: Mapping[str, Result] = {}) -> li
     for model in sorted(versions, key=lambda name: (versions[name].registered_at, name)):
         answered = [corpus for corpus in corpora if model in corpus.evidence.versions]
         families = [earlier.setdefault((corpus, versions[model].family), []) for corpus in answered]
+        histories = list(map(partial(_with_past, model), answered, families))
         if model in settled:
             decided = [settled[model]]
         else:
-            cases = list(map(partial(_case, model), answered, families))
+            cases = list(map(partial(_case, model), answered, histories))
             decided = list(map(_with_gap_facts, judge(*cases), cases, answered))
-        for corpus, family, result in zip(answered, families, decided, strict=True):
-            results[corpus][model] = _completed(result, corpus, has_earlier=bool(family))
+        judged = zip(answered, families, histories, decided, strict=True)
+        for corpus, family, history, result in judged:
+            results[corpus][model] = _completed(result, corpus, has_earlier=bool(history))
             # A hold must not lower the bar for later versions, so they see the verdict without it.
             family.append(
                 Earlier(model, result.verdict, result.regressed, model in corpus.signed_off)
@@ -99,6 +105,26 @@ def newest_asked(corpora: Sequence[Evidence], baseline: str) -> list[str]:
     newest = [version.name for version in newest_versions(versions)]
     moved = {version.first_name for version in versions if version.first_name != version.name}
     return [name for name in newest if name != baseline or name in moved] or newest
+
+
+def _with_past(model: str, corpus: Submission, family: Sequence[Earlier]) -> list[Earlier]:
+    """Its earlier versions, also as they were on other editions of the corpus, oldest first."""
+    evidence = corpus.evidence
+    version = evidence.version(model)
+    approved = {earlier.name: earlier.approved for earlier in family}
+    elsewhere = []
+    for past in evidence.past:
+        then = Earlier(past.name, past.verdict, False, past.is_signed)
+        if past.version == version:
+            counts = not past.is_same
+        elif past.is_repeated and past.version.name in approved:
+            counts = then.approved and not approved[past.version.name]
+        else:
+            is_before = past.version.registered_at < version.registered_at
+            counts = is_before and past.version.family == version.family
+        elsewhere += [then] if counts else []
+    both = [*elsewhere, *family]
+    return sorted(both, key=lambda earlier: evidence.version(earlier.name).registered_at)
 
 
 def _case(model: str, corpus: Submission, family: Sequence[Earlier]) -> Case:
@@ -158,9 +184,9 @@ def _against_baselines(
             role = Baseline.APPROVED if is_approved else Baseline.PROVISIONAL
             yield from against(shipped_key(evidence, key, name), role)
         approved = [
-            evidence.cells[other]
+            evidence.comparable[other]
             for earlier, other in keys.items()
-            if earlier.approved and earlier.name not in chosen and other in evidence.cells
+            if earlier.approved and earlier.name not in chosen and other in evidence.comparable
         ]
         bests = (
             best.key
@@ -184,7 +210,12 @@ def _comparable(
         if key in evidence.outdated and key._replace(tuned_on="") in evidence.cells:
             # It may have shipped, and a change of training data must not lower the bar.
             yield earlier._replace(verdict="pass"), False
-        elif key in evidence.cells:
+        elif key in evidence.comparable:
+            cell = evidence.comparable[key]
+            if cell.is_saved and cell.count(NOT_ASKED) > FEW * cell.wanted(cell.split).sum():
+                # It can be asked no more, so it can only block: as the best, or as unapproved.
+                yield from () if earlier.approved else [(earlier, False)]
+                continue
             drops = against(key, Baseline.APPROVED)
             if CANDIDATES not in drops[0].slice.changes:
                 # One that passed early has met its own baselines, and so stands in for them.
@@ -206,7 +237,11 @@ def _completed(result: Result, corpus: Submission, *, has_earlier: bool) -> Resu
         fingerprint=_fingerprint(result, corpus.evidence, corpus.policy),
     )
     hold = corpus.holds.get(result.model)
-    if corpus.evidence.saved and corpus.evidence.saved.judge and not corpus.evidence.corpus.judge:
+    saved = corpus.evidence.saved
+    if saved and saved.left_out and not hold:
+        doubt = f"{saved.left_out} of its baseline have been left out"
+        hold = Hold(Cause.DROPPED, doubt, _SAVE_ANEW)
+    if saved and saved.judge and not corpus.evidence.corpus.judge:
         hold = _NO_JUDGE
     if hold:
         return replace(result.held(hold), fingerprint=fingerprint(result.fingerprint, hold.doubt))

@@ -69,7 +69,7 @@ class Cause(StrEnum):
     LOST_ROWS = "lost rows"
     MIXED_VOTES = "mixed votes"
     UNRECORDED = "unrecorded"
-    DROPPED = "dropped evidence"  # The pairs, rewrite or judge that blocked it have gone.
+    DROPPED = "dropped evidence"  # Items or a judge have gone that blocked it, or could.
 
 
 UNMEASURED = (

@@ -31,6 +31,7 @@ def bases_of(submission: Submission, code_digest: str) -> dict[str, str]:
         evidence.skipped.values.tolist(),
         # People's grades of any model's replies can show that the judge is unfair.
         [_about_model(submission, model) for model in evidence.graded_by_people],
+        [(past.name, past.digest, past.version.model_dump(mode="json")) for past in evidence.past],
         submission.policy.model_dump(mode="json"),
         _about_model(submission, submission.policy.baseline),
     )

@@ -14,6 +14,7 @@ from mmd3_assets.gate.result import UNMEASURED, Cause, Hold, Result
 from mmd3_assets.gate.slices import keys_of
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.models.version import ModelVersion
+from mmd3_assets.pipeline.history import losses_since_blocks, note_results, note_sign_offs
 from mmd3_assets.pipeline.workspace import ItemsTable, Workspace
 from mmd3_assets.stats.evidence import NOT_ASKED, Cell, Evidence
 from mmd3_assets.storage.hashing import fingerprint
@@ -22,6 +23,7 @@ from mmd3_assets.tasks.metric import ACCEPTANCE, Metric
 
 _Mark = tuple[str, str]  # A subset, and the digest of one of its texts or of its method.
 _JUDGE: _Mark = ("", "judge")
+_RESTORE = "Put back what was left out. A sign-off accepts its loss for later versions too."
 
 
 class _Noted(BaseModel):
@@ -39,8 +41,12 @@ def note_blocks(
 
     A trial under a command's flags can add a block, and clears none.
     """
+    if work.store.is_read_only:
+        return
+    if not work.corpus.demonstration:
+        note_results(work, evidence, results, holds_for_dropping(work), is_trial=is_trial)
     added = {*work.corpus.sheet_subsets, *work.corpus.asked_rewrites} & evidence.subsets.keys()
-    if not (added or work.corpus.judge) or work.store.is_read_only:
+    if not (added or work.corpus.judge):
         return
     present = {subset: _marks(work, subset, evidence.subsets[subset].rows) for subset in added}
     for version, earlier, inherited in _lineage(work):
@@ -81,14 +87,23 @@ def _note_judge(noted: _Noted, result: Result, inherited: set[_Mark], *, is_tria
 def note_acceptance(work: Workspace, results: Mapping[str, Result]) -> None:
     """End the inheritance at each version whose hold is signed off."""
     accepted = {name for name, result in results.items() if result.is_signed_off}
-    held = accepted & holds_for_dropping(work).keys() if accepted else ()
-    for version, noted, _ in _lineage(work) if held and not work.store.is_read_only else ():
+    if not accepted or work.store.is_read_only:
+        return
+    note_sign_offs(work, accepted)
+    held = accepted & _holds_for_additions(work).keys()
+    for version, noted, _ in _lineage(work):
         if version.name in held and not noted.is_accepted:
             _keep(work, version, noted.model_copy(update={"is_accepted": True}))
 
 
 def holds_for_dropping(work: Workspace) -> dict[str, Hold]:
     """By model, a hold on each whose line was blocked by what the corpus no longer has."""
+    losses = losses_since_blocks(work).items()
+    holds = {name: Hold(Cause.DROPPED, loss, _RESTORE) for name, loss in losses}
+    return holds | _holds_for_additions(work)
+
+
+def _holds_for_additions(work: Workspace) -> dict[str, Hold]:
     if not _blocks(work).names():
         return {}
     owed = {
