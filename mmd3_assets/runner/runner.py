@@ -31,7 +31,7 @@ from mmd3_assets.pipeline.stage import BaseStage, explain, require_sound
 from mmd3_assets.pipeline.stages.grades import ask_anew
 from mmd3_assets.pipeline.stages.imports import behind_imports
 from mmd3_assets.pipeline.stages.report import report_path
-from mmd3_assets.pipeline.stages.results import sign_offs
+from mmd3_assets.pipeline.stages.results import Gate, sign_offs
 from mmd3_assets.pipeline.suites import BUILD_FAILURES, Suite, suite_results, suite_step
 from mmd3_assets.pipeline.workspace import Partition, StepOptions, Table, TableGroup, Workspace
 from mmd3_assets.process.interrupts import Job, raise_first, side_by_side
@@ -157,6 +157,11 @@ class Runner:
         self.build_all()
         self._each_at_once(self.score)
         if self.suite:
+            for _ in self.works:  # Corpora that share items are baselines for each other.
+                sound = (work for work in self.works if work.name not in self._broken)
+                if all(Gate().is_fresh(work, ()) for work in sound):
+                    break
+                self._each_at_once(self.score)
             self._standing = self.suite.as_it_stands()
             if self.engine:
                 self.complete([suite_step(self._standing, self.step_options)])

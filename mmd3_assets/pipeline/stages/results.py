@@ -17,6 +17,7 @@ from mmd3_assets.gate.slices import judged_metrics
 from mmd3_assets.gate.tables import gap_tables, gate_table, restored, standings_of, stored, words_of
 from mmd3_assets.models.registry import Registry
 from mmd3_assets.pipeline.blocks import note_acceptance, note_blocks
+from mmd3_assets.pipeline.history import past_state, with_past
 from mmd3_assets.pipeline.holds import holds_on
 from mmd3_assets.pipeline.stage import (
     Export,
@@ -83,7 +84,7 @@ def evidence_from(
     for earlier in list(_LAST_READ):
         evidence.take_over(earlier)
     _LAST_READ[:] = [evidence]
-    return evidence
+    return with_past(work, evidence)
 
 
 def sign_offs(work: Workspace) -> SignOffs:
@@ -159,7 +160,8 @@ class OfEvidence(Stage):
     def inputs(self, work: Workspace, partition: Partition) -> object:
         policy = work.policy.model_dump(mode="json")
         judge = work.corpus.judge and (work.corpus.judge.key, work.corpus.judge.is_function)
-        return policy, work.corpus.demonstration, _lineage(work), holds_on(work), judge
+        history = _lineage(work), holds_on(work), past_state(work)
+        return policy, work.corpus.demonstration, history, judge
 
 
 class Metrics(OfEvidence):
