@@ -17,7 +17,7 @@ from mmd3_assets.corpora.labelled.own import OwnCorpus, is_file
 from mmd3_assets.corpora.taboo.corpus import TabooCorpus
 from mmd3_assets.errors import InputError, MissingColumns, Mmd3Error
 from mmd3_assets.pipeline.suites import Member, Suite
-from mmd3_assets.settings.corpora import BUILT_IN_SUITES, SuiteSettings
+from mmd3_assets.settings.corpora import BUILT_IN_SUITES, LabelledFile, SuiteSettings
 from mmd3_assets.settings.root import Settings
 from mmd3_assets.storage import Store
 from mmd3_assets.vocabulary import NAMED_CORPORA
@@ -75,7 +75,7 @@ def _of_its_files(
         if columns or encoding or (task == "respond" and declared.task != task):
             key = "columns" if columns else "encoding" if encoding else "task"
             raise InputError(f"{text} is declared in the settings. Set its {key} there.")
-        return OwnCorpus.declared_as(text, declared, earlier)
+        return _declared(text, declared, earlier, known)
     if encoding and text.strip().lower() in NAMED_CORPORA:
         raise InputError(
             f"--encoding is for your own files, and {text} is built in. Give --corpus."
@@ -91,6 +91,23 @@ def _of_its_files(
         remembered = earlier.declared.model_copy(update={"encoding": encoding, "task": task})
         return OwnCorpus.declared_as(text, remembered, earlier)
     return resolve_corpus(text, encoding)
+
+
+def _declared(
+    name: str, declared: LabelledFile, earlier: OwnCorpus | None, known: Mapping[str, Corpus]
+) -> OwnCorpus:
+    """A new declaration that names no columns keeps those that flags gave for its file."""
+    columns = {}
+    if earlier and earlier.declared.file == declared.file:
+        columns = earlier.inherited_columns
+    elif not earlier:
+        for corpus in known.values():
+            if isinstance(corpus, OwnCorpus) and corpus.location == declared.file:
+                columns = corpus.declared.columns
+    if "columns" in declared.model_fields_set or not columns:
+        return OwnCorpus.declared_as(name, declared, earlier)
+    corpus = OwnCorpus.declared_as(name, declared.model_copy(update={"columns": columns}), earlier)
+    return corpus.model_copy(update={"inherited_columns": columns})
 
 
 def chosen_corpus(

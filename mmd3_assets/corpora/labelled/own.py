@@ -12,6 +12,7 @@ from typing import Self, get_args
 from urllib.parse import unquote
 
 import pandas as pd
+from pydantic import Field
 
 from mmd3_assets.corpora.corpus import Corpus, Terms, asset_name, name_at
 from mmd3_assets.corpora.labelled.corpus import USUAL_MARGIN, LabelledCorpus
@@ -44,6 +45,8 @@ class OwnCorpus(LabelledCorpus):
     )
 
     declared: LabelledFile
+    # Those of its columns that flags named before the file was declared.
+    inherited_columns: dict[LabelledColumn, str] = Field(default={}, exclude_if=lambda c: not c)
     commit: str = ""  # Of a file on the hub, as it was when it was first used.
     task: str
     has_pairs: bool
