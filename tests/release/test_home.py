@@ -59,7 +59,7 @@ def mismatches(changed, listed):
     }
 
 
-def turns_as_released(work, subset, clip_ids):
+def turns_as_released(work, order, subset, clip_ids):
     return [seeded_fraction(0, "limit", clip_id) for clip_id in clip_ids]
 
 
