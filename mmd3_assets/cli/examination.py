@@ -137,7 +137,9 @@ def _store(location: str, command: str, repair: bool) -> Generator[Sign, None, s
         yield Sign("note", f"{marker} was damaged, and is written again.")
     store = open_store(location, create=False, repair=command)
     faults = list(survey(store))
-    if not faults:
+    if not faults and store.read_format().is_new:
+        yield Sign("note", f"{location} holds nothing yet. The first run makes it.")
+    elif not faults:
         yield Sign("ok", f"{location}: every table, record and reply is whole")
     cured: dict[str, str] = {}  # Each fault's corpus.
     # A record that is back may bring further tables into use.

@@ -11,6 +11,7 @@ from mmd3_assets.console import say, showing_progress, warn
 from mmd3_assets.corpora.catalogue import (
     chosen_corpus,
     chosen_suite,
+    remember,
     remember_suite,
     suite_named,
     take_up,
@@ -18,6 +19,7 @@ from mmd3_assets.corpora.catalogue import (
 from mmd3_assets.corpora.corpus import Corpus
 from mmd3_assets.corpora.labelled.additions import AS_REMEMBERED, Additions
 from mmd3_assets.corpora.labelled.corpus import LabelledCorpus
+from mmd3_assets.corpora.labelled.own import OwnCorpus
 from mmd3_assets.errors import InputError
 from mmd3_assets.files.wording import listed
 from mmd3_assets.home.lazy_engine import LazyEngine, open_engine
@@ -65,6 +67,7 @@ def open_runner(
     refuse_both(corpus or is_described, suite)
     settings, store = open_home(home, corpus)
     chosen: Suite | Corpus
+    earlier = None
     if not (suite or is_described):
         suite = chosen_suite(settings, store)
     if suite:
@@ -76,7 +79,12 @@ def open_runner(
         introduce(chosen)
         _introduce_additions(chosen, earlier)
     with at_work(settings, store) as engine:
-        yield Runner(settings, store, engine, chosen, step_options)
+        try:
+            yield Runner(settings, store, engine, chosen, step_options)
+        finally:
+            # Rewrites or pairs that were only priced must not change a verdict.
+            if earlier and additions.judging.is_dry_run and additions.are_subsets:
+                remember(store, earlier, as_last=False)
 
 
 @contextmanager
@@ -151,6 +159,10 @@ def _introduce_additions(corpus: Corpus, earlier: Corpus | None) -> None:
         dropped = [name for name in (*earlier.asked_rewrites, *earlier.sheets) if name not in now]
         if dropped:
             warn(f"No longer used: {listed(dropped)}. To keep one, name it beside the others.")
+    if isinstance(earlier, OwnCorpus) and isinstance(corpus, OwnCorpus):
+        unmapped = sorted(earlier.declared.columns.keys() - corpus.declared.columns.keys())
+        if unmapped:
+            warn(f"No column is named any more for {listed(unmapped)}. Name all of them at once.")
 
 
 def _introduce_suite(suite: Suite) -> None:

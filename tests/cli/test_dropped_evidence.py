@@ -53,6 +53,7 @@ def test_a_rewrite_that_is_changed_under_its_name_is_dropped(desk):
         texts = pd.DataFrame({"clip_id": rows.index + 2, "text": opening + rows["text"]})
         texts.to_csv(desk.folder / "mine.csv", index=False)
 
+    requests().assign(id=lambda rows: rows.index + 2).to_csv(desk.folder / "tickets.csv")
     pairs = save(desk, filled(drawn(desk)))
     desk.settings('[rewrites.mine]\nfile = "mine.csv"')
     supply(f"{CONFUSING} ")

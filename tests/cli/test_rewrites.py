@@ -27,6 +27,7 @@ SUPPLIED = '[rewrites.mine]\nfile = "mine.csv"\n'
 
 def supply(desk, change):
     rows = requests()
+    rows.assign(id=rows.index + 2).to_csv(desk.folder / "tickets.csv", index=False)
     supplied = pd.DataFrame({"clip_id": rows.index + 2, "text": rows["text"].map(change)})
     supplied.to_csv(desk.folder / "mine.csv", index=False)
     desk.settings(SUPPLIED)
@@ -144,6 +145,22 @@ def test_a_built_in_corpus_is_rewritten_beside_its_real_pairs(desk):
 def test_a_rewrite_that_cannot_be_used_is_refused(desk, settings, flags, message):
     set_up(desk, tickets()).settings(settings)
     assert message in desk("build", "--corpus=tickets.csv", *flags, expect=2).err
+
+
+def test_rewrites_from_a_file_are_never_joined_to_row_numbers(desk):
+    supply(desk, lambda text: f"do {text}")
+    requests().rename_axis("Ticket").to_csv(desk.folder / "tickets.csv")
+    build = ("build", "--corpus=tickets.csv", "--rewrite=mine")
+    assert "--column id=" in desk(*build, expect=2).err
+    desk(*build, "--column=id=Ticket")
+    assert "any more for id" in desk(*build[:2], "--rewrite=none", "--column=text=text").err
+
+
+def test_pricing_other_rewrites_leaves_the_verdict_alone(desk):
+    supply(desk, lambda text: f"{CONFUSING} {text}")
+    desk("run", "--corpus=tickets.csv", MODEL, "--rewrite=mine")
+    desk("run", MODEL, "--rewrite=none", "--dry-run")
+    desk("gate", expect=3)
 
 
 def test_a_table_for_another_corpus_can_be_left_unused(desk):

@@ -129,7 +129,7 @@ def test_parity_learns_from_rewrites_of_the_train_split_and_not_from_controls(pr
     # The first train row's rewrite is a test row's text.
     texts = ["hot water 8", *("so " + rows["text"][1:])]
     rows.loc[0, "text"] = "warm water 8"
-    rows.to_csv(project.folder / "games.csv", index=False)
+    rows.assign(id=rows.index + 2).to_csv(project.folder / "games.csv", index=False)
     pd.DataFrame({"id": rows.index + 2, "text": texts}).to_csv(project.folder / "mine.csv")
     base = save_tiny_classifier(project.folder / "tiny", LABELS)
     project.settings('[tuning]\nepochs = 1\n[rewrites.mine]\nfile = "mine.csv"\n')

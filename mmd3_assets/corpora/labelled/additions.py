@@ -160,6 +160,12 @@ def _with_rewrites(
                 f"[rewrites.{name}] has the source {rewrite.source}, and {corpus.title} has "
                 f"{listed(corpus.file_subsets)}. Without a source, it rewrites the reference."
             )
+        if rewrite.file and isinstance(corpus, OwnCorpus) and corpus.lacks_ids():
+            # Its ids would be taken for row numbers, and join each rewrite to another text.
+            raise InputError(
+                f"{corpus.declared.file}: the column id is missing, and {rewrite.file.name} needs "
+                "it to find its rows. Add it, or name yours with --column id=COLUMN."
+            )
         if rewrite.method == "normalise" and not rewrite.model:
             raise InputError(
                 f"[rewrites.{name}]: the normaliser's rules are for speech. For labelled data, "

@@ -97,7 +97,7 @@ class OwnCorpus(LabelledCorpus):
             return earlier
         pinned = earlier.commit if earlier and earlier.declared.file == declared.file else ""
         path, commit = _local(declared.file, pinned)
-        rows, task, _, has_variety = read_own_file(path, declared)
+        rows, task, _, has_variety, _ = read_own_file(path, declared)
         sizes = rows["subset"].value_counts(sort=False)
         if declared.reference and not has_variety:
             sizes = sizes.set_axis([subset_name(declared.reference)])
@@ -128,6 +128,9 @@ class OwnCorpus(LabelledCorpus):
 
     def files(self) -> list[Path]:
         return [_local(self.declared.file, self.commit)[0]]
+
+    def lacks_ids(self) -> bool:
+        return not (self.files_are_gone or read_own_file(self.files()[0], self.declared).has_ids)
 
     def read(self) -> pd.DataFrame:
         rows = read_own_file(self.files()[0], self.declared).rows

@@ -83,6 +83,7 @@ class OwnRows(NamedTuple):
     task: str
     first_place: int | None = None  # Where its labels count the options.
     has_variety: bool = True  # Otherwise all its rows are the subset ORIGINAL.
+    has_ids: bool = True  # Otherwise its row numbers serve.
 
 
 def read_own_file(path: Path, declared: LabelledFile) -> OwnRows:
@@ -94,7 +95,8 @@ def _read(path: Path, settings: str, _version: tuple[int, ...]) -> OwnRows:
     declared = LabelledFile.model_validate_json(settings)
     is_free = declared.task == "respond"
     fields = [_GOOD_REPLY if is_free and field is _LABEL else field for field in _FIELDS]
-    table = typed_rows(_chosen_rows(path, declared, fields), fields)
+    as_text = _chosen_rows(path, declared, fields)
+    table = typed_rows(as_text, fields)
     given = table.rows
     title = declared.columns.get("text", "text" if "text" in map(name_key, table.titles) else "")
     table.parsed("text", partial(checked_chats, has_chats=name_key(title) in ("", "messages")))
@@ -127,7 +129,7 @@ def _read(path: Path, settings: str, _version: tuple[int, ...]) -> OwnRows:
         }
     )
     read = _with_options(rows, table) if task == "choose" else OwnRows(as_rows(rows), task)
-    return read._replace(has_variety="variety" in given)
+    return read._replace(has_variety="variety" in given, has_ids="id" in as_text.rows)
 
 
 def _good_reply(text: str) -> str:
