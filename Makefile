@@ -20,8 +20,9 @@ test: $(INSTALLED)
 	$(PYTEST) --numprocesses 2 -m "not slow"
 
 # More workers than two cores, as the tests of the UI and the daemon often wait.
+SLOW_TESTS ?= tests
 slow-test: $(INSTALLED)
-	$(PYTEST) --numprocesses 3 -m "slow and not long"
+	$(PYTEST) --numprocesses 3 -m "slow and not long" $(SLOW_TESTS)
 
 long-test: $(INSTALLED)
 	$(PYTEST) --numprocesses 3 -m long

@@ -115,7 +115,7 @@ def test_a_chat_model_rewrites_only_the_users_turns_and_only_once_named(desk, mo
         desk("build", "--corpus=tickets.csv", "--rewrite=indian")
         desk("run", MODEL, "--rewrite=chatty", "--dry-run")
         assert not server.chats
-        desk("run", MODEL)
+        desk("run", MODEL, "--rewrite=chatty")
         asked = [call.text for call in server.chats]
     assert len(asked) == 5 and all("Kenyan English" in t and "secret" not in t for t in asked)
     texts = texts_of(desk).dropna().map(json.loads)
@@ -149,7 +149,7 @@ def test_a_rewrite_that_cannot_be_used_is_refused(desk, settings, flags, message
 
 def test_rewrites_from_a_file_are_never_joined_to_row_numbers(desk):
     supply(desk, lambda text: f"do {text}")
-    requests().rename_axis("Ticket").to_csv(desk.folder / "tickets.csv")
+    requests().set_axis(range(2, 242)).rename_axis("Ticket").to_csv(desk.folder / "tickets.csv")
     build = ("build", "--corpus=tickets.csv", "--rewrite=mine")
     assert "--column id=" in desk(*build, expect=2).err
     desk(*build, "--column=id=Ticket")
