@@ -289,6 +289,13 @@ def newest_versions(versions: Iterable[ModelVersion]) -> list[ModelVersion]:
     return list({(v.family, v.protocol.key, v.adapter): v for v in versions}.values())
 
 
+def has_later_revision(version: ModelVersion, versions: Iterable[ModelVersion]) -> bool:
+    """Whether the newest version of its spec is of another revision."""
+    kin = (other for other in versions if other.spec == version.spec)
+    newest = max([version, *kin], key=lambda other: other.registered_at)
+    return newest.revision != version.revision
+
+
 def is_unnamed(version: ModelVersion) -> bool:
     """Whether its name was made for it, since its user gave it none."""
     return version.name == _usual_name(version)

@@ -11,7 +11,7 @@ from mmd3_assets.models.embedding import SENTENCE_MODEL
 from mmd3_assets.models.local.classifier import classes_of
 from mmd3_assets.models.providers import parse_spec, provider_of, spec_forms, spec_provider
 from mmd3_assets.models.providers.provider import Provider
-from mmd3_assets.models.registry import Registry, newest_versions, tuned_name
+from mmd3_assets.models.registry import Registry, has_later_revision, newest_versions, tuned_name
 from mmd3_assets.models.revisions import (
     folder_digest,
     is_folder,
@@ -292,8 +292,8 @@ def _registered(registry: Registry, text: str, settings: Settings) -> ModelVersi
         return version
     if version.is_unpinned:
         return _as_on_disk(version, settings)
-    newest = [other for other in registry.all().values() if other.spec == version.spec][-1]
-    if newest.revision != version.revision:  # Another code's replies would be stored as its own.
+    if has_later_revision(version, registry.all().values()):
+        # Another code's replies would be stored as its own.
         raise InputError(
             f"{version.name} cannot be asked, as {version.spec} has changed since. To ask it, put "
             f"the code of that revision back, and give --model {version.spec}@{version.revision}."

@@ -47,9 +47,8 @@ from mmd3_assets.tasks.task import TASKS, Task
 
 ANSWERS_CURRENT = Check("answers_current", "Every answer is to a question as it stands now.")
 
-_Questions = Callable[
-    [Task, str, bool], pd.DataFrame
-]  # By subset, and whether with own candidates.
+# The questions of a task on a subset, with its own candidates or the shared ones.
+_Questions = Callable[[Task, str, bool], pd.DataFrame]
 _OF_CELLS = (Predictions.name, TunedPredictions.name, Grades.name)
 _CELL_COLUMNS = {**text("model tuned_on"), **flags("own"), **ANSWER_COLUMNS}
 _SCORED_COLUMNS = {

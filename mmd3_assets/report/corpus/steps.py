@@ -7,6 +7,7 @@ from functools import partial
 from mmd3_assets.files.wording import plural
 from mmd3_assets.gate.result import Cause, Decision
 from mmd3_assets.gate.slices import keys_of
+from mmd3_assets.models.registry import has_later_revision
 from mmd3_assets.models.providers import provider_of
 from mmd3_assets.report.commands import HomeCommands, NextStep
 from mmd3_assets.report.corpus.data import ReportData
@@ -165,9 +166,8 @@ def _evaluating(
             f"Have {whom} answer the missing questions, and import them under the same name.",
             commands.command("export questions", "--model", model, *flags, "--output", file),
         )
-    kin = (other for other in data.evidence.versions.values() if other.spec == version.spec)
-    newest = max([version, *kin], key=lambda other: other.registered_at)
-    if provider_of(version).runs_code and newest.revision != version.revision:
+    is_replaced = has_later_revision(version, data.evidence.versions.values())
+    if provider_of(version).runs_code and is_replaced:
         # No command, since today's code would answer in its name.
         return NextStep(f"Put the code of {whom} back first, and then evaluate it in full.")
     if not provider_of(version).forms:  # No command can name a function that was passed in.
