@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from mmd3_assets.files.figures import points
 from mmd3_assets.files.frames import grouped
 from mmd3_assets.files.wording import capitalised, in_a_row, listed, plural
-from mmd3_assets.gate.causes import faults_of_sheets, loss_of, must_mend_sheets, phrase_of
+from mmd3_assets.gate.causes import faults_of_sheets, loss_of, phrase_of
 from mmd3_assets.gate.comparison import EARLY_ALPHA
 from mmd3_assets.gate.result import (
-    DOUBTS,
     SEVERITY,
     UNMEASURED,
     USELESS,
@@ -20,7 +19,8 @@ from mmd3_assets.gate.result import (
     Result,
     urgency,
 )
-from mmd3_assets.gate.words import OF_REPLIES, Words, finding, has_clusters, in_context, worst_part
+from mmd3_assets.gate.sizes import size_needed
+from mmd3_assets.gate.words import OF_REPLIES, Words, finding, in_context, worst_part
 from mmd3_assets.stats.intervals import ALPHA, margin_to_show
 from mmd3_assets.stats.rates import MISSES
 from mmd3_assets.tasks.metric import REFUSAL_RATE
@@ -28,7 +28,6 @@ from mmd3_assets.tasks.metric import REFUSAL_RATE
 SMALLEST_MIX = 0.005
 _MOST_SUSPECTS = 3
 _MOST_OTHERS = 2
-_MORE_DATA_SETTLES = (Cause.WIDE, Cause.UNSUPPORTED, Cause.LABEL_MIX)
 _OF_JUDGES = (Cause.SIGHTED_JUDGE, Cause.UNEVEN_JUDGE, Cause.OTHER_JUDGE, Cause.LAX_JUDGE)
 # The last comes first.
 _FIRST_TO_MEND = (*_OF_JUDGES, Cause.PARTIAL, *UNMEASURED, *reversed(USELESS))
@@ -118,54 +117,6 @@ def short_reason(decision: Decision, words: Words) -> str:
 
 def hold_sentence(hold: Hold) -> str:
     return f"It cannot pass, since {hold.doubt}." if hold.remedy else hold.doubt
-
-
-def growth_needed(decision: Decision) -> float:
-    """How many times its present evidence would settle a review."""
-    is_drawn = not math.isnan(decision.more_pairs)
-    return (decision.n + decision.more_pairs if is_drawn else decision.items_needed) / max(
-        decision.n, 1
-    )
-
-
-def size_needed(decision: Decision, words: Words) -> str:
-    """How much evidence would settle a review, as in "about 900 pairs of X, up from 500"."""
-    slice = decision.slice
-    if must_mend_sheets(decision, words):
-        return ""
-    if not math.isnan(decision.more_pairs):
-        pairs = f"about {plural(int(decision.more_pairs), 'more pair')}"
-        size = f"{pairs} of {words.variety(slice.subset)}"
-        writers = plural(int(decision.more_writers), "more writer")
-        if not decision.more_writers:
-            return size
-        if decision.cause in DOUBTS:  # There are enough writers, and they could write more each.
-            return f"{size}, which is {writers} if each writes as many as the present ones"
-        return f"{size}, from at least {writers}"
-    if decision.cause not in _MORE_DATA_SETTLES:
-        return ""
-    if decision.judge and decision.judge.is_corrected:  # More grades may do without more items.
-        return ""
-    if math.isnan(decision.items_needed) or slice.is_from_sheets or not slice.subset:
-        return ""
-    name = slice.subset
-    unit = words.unit(decision)
-    growth = growth_needed(decision)
-    needed, now = decision.items_needed, decision.n
-    is_two_samples = decision.design != "paired" and slice.kind == "gap"
-    in_step = f", with {words.variety(slice.reference)} grown in step" if is_two_samples else ""
-    if decision.of_reference and is_two_samples:
-        name = slice.reference
-        needed, now = growth * decision.reference_n, decision.reference_n
-        in_step = ""
-    elif has_clusters(decision):
-        unit = words.terms.cluster
-        needed, now = decision.clusters_needed, decision.clusters
-    if not decision.is_whole:
-        kind = "differently worded " if decision.view else ""
-        times = math.ceil(10 * growth) / 10 if growth < 10 else math.ceil(growth)
-        return f"about {times:,g} times as many {kind}{unit}s of {words.variety(name)}{in_step}"
-    return f"about {needed:,.0f} {unit}s of {words.variety(name)}, up from {now:,}{in_step}"
 
 
 def compared_with(result: Result, words: Words) -> str:

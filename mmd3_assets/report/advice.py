@@ -11,14 +11,13 @@ from mmd3_assets.files.wording import in_a_row
 from mmd3_assets.gate.causes import PHRASES, faults_of_sheets, must_mend_sheets, phrase_of
 from mmd3_assets.gate.reasons import (
     gravity,
-    growth_needed,
     leading,
     short_reason,
     sign_off_note,
-    size_needed,
     verdict_reason,
 )
 from mmd3_assets.gate.result import SIGNED_OFF, UNMEASURED, USELESS, Baseline, Cause
+from mmd3_assets.gate.sizes import growth_needed, size_needed
 from mmd3_assets.gate.suites import gravest_member
 from mmd3_assets.gate.words import evidence_amount
 from mmd3_assets.report.commands import NextStep

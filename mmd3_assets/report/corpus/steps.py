@@ -7,8 +7,8 @@ from functools import partial
 from mmd3_assets.files.wording import plural
 from mmd3_assets.gate.result import Cause, Decision
 from mmd3_assets.gate.slices import keys_of
-from mmd3_assets.models.registry import has_later_revision
 from mmd3_assets.models.providers import provider_of
+from mmd3_assets.models.registry import has_later_revision
 from mmd3_assets.report.commands import HomeCommands, NextStep
 from mmd3_assets.report.corpus.data import ReportData
 from mmd3_assets.stats.cell_pairs import OWN
